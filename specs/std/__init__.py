@@ -1,0 +1,1 @@
+"""Rule functions and kernel declarations that every project sees."""

@@ -1,0 +1,1 @@
+"""Jinja templates, and the support files that are copied into `generated/` as they are."""

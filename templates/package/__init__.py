@@ -1,0 +1,1 @@
+"""Support files of the generated Python package."""
