@@ -1,0 +1,1 @@
+"""Compile generated C++ against torch_npu."""
