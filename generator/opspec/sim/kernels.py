@@ -1,0 +1,40 @@
+"""The kernels file: what it must hold, and loading it."""
+
+import importlib.util
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Protocol
+
+from opspec.templates.package.contracts._env import Env
+
+
+class Refusal(Exception):
+    """A kernel does not accept a launch."""
+
+
+class Param(Protocol):
+    name: str
+    type: str
+    role: str
+    optional: bool
+
+
+class Kernel(Protocol):
+    name: str
+    params: Sequence[Param]
+    model: Callable[..., Mapping[str, object]] | None
+
+    def refusal(self, env: Env, args: dict[str, object]) -> str | None: ...
+
+
+def load(path: Path) -> Mapping[str, Kernel]:
+    """The file's `KERNELS`. It is a module of its folder's package, so it may import its neighbours."""
+    spec = importlib.util.spec_from_file_location(f"{path.parent.name}.{path.stem}", path)
+    if spec is None or spec.loader is None:
+        raise ImportError(f"{path} is not a Python file")
+    module = importlib.util.module_from_spec(spec)
+    sys.modules.setdefault(spec.name, module)
+    spec.loader.exec_module(module)
+    kernels: Mapping[str, Kernel] = module.KERNELS
+    return kernels

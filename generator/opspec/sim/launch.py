@@ -1,0 +1,58 @@
+"""The environment in which a command gets the real torch_npu on a simulated device. Nothing here imports torch."""
+
+import os
+import site
+from pathlib import Path
+from typing import Literal
+
+from opspec.build import vendor
+from opspec.errors import UserError
+from opspec.sim import standin
+from opspec.sim.settings import Settings
+from opspec.templates.package.contracts._env import Env
+
+
+def environment(
+    env: Env,
+    *,
+    kernels: Path,
+    trace: Literal["text", "json"] | None = None,
+    trace_file: Path | None = None,
+    values: bool = True,
+) -> dict[str, str]:
+    """This process's environment, changed so that torch_npu runs on `env` with the kernels in the file `kernels`.
+
+    A trace goes to standard error, or to `trace_file`, which is emptied now. Without `values`, a kernel that has no
+    model leaves its outputs unwritten instead of raising.
+    """
+    kernels = kernels.absolute()
+    trace_file = trace_file.absolute() if trace and trace_file else None
+    try:
+        declared = standin.kernel_names(kernels.read_bytes())
+    except OSError as error:
+        raise UserError(f"cannot read {kernels}: {error.strerror}", "run `opspec generate`") from None
+    packages = vendor.locate()
+    library = standin.build(packages / "torch_npu", declared)
+
+    variables = os.environ | Settings(env, library, kernels, values, trace, trace_file).variables()
+    # These must not lead torch_npu to the kernels of an installed CANN.
+    variables |= {"ASCEND_HOME_PATH": str(library.parent), "ASCEND_OPP_PATH": str(library.parent / "opp")}
+    variables.pop("ASCEND_CUSTOM_OPP_PATH", None)
+    # A block that the caching allocator hands out again would hold old values instead of poison.
+    variables.setdefault("PYTORCH_NO_NPU_MEMORY_CACHING", "1")
+    _prepend(variables, "LD_LIBRARY_PATH", library.parent)
+    if str(packages) not in (*site.getsitepackages(), site.getusersitepackages()):
+        _prepend(variables, "PYTHONPATH", packages)
+    _prepend(variables, "PYTHONPATH", kernels.parent.parent)
+    if trace_file:
+        try:
+            trace_file.write_text("")
+        except OSError as error:
+            raise UserError(f"cannot write the trace to {trace_file}: {error.strerror}") from None
+    return variables
+
+
+def _prepend(variables: dict[str, str], name: str, folder: Path) -> None:
+    if os.pathsep in str(folder):
+        raise UserError(f"{folder} cannot go on {name}, because it holds a `{os.pathsep}`", "use another folder")
+    variables[name] = os.pathsep.join(filter(None, [str(folder), variables.get(name)]))

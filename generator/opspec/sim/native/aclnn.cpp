@@ -1,0 +1,141 @@
+// aclnn launches. The first call reads the arguments as the kernel's declaration types them; the second runs it.
+#include <fcntl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <cctype>
+#include <map>
+
+#include "entries.h"
+#include "standin.h"
+
+namespace {
+
+constexpr size_t MOST_ARGUMENTS = 96;
+
+struct Executor {
+  std::string call;
+  bool checked;
+};
+
+struct Prototypes {
+  std::mutex mutex;
+  // One letter for each parameter: handle, integer, float or string.
+  std::map<std::string, std::string> letters;
+};
+
+Prototypes& prototypes = immortal<Prototypes>();
+
+// Reads through the kernel, which answers a bad address with an error instead of a crash.
+bool peek(const void* address, void* into, size_t size) {
+  static std::mutex mutex;
+  static int ends[2];
+  static bool opened = pipe2(ends, O_CLOEXEC) == 0;
+  Lock lock(mutex);
+  long written = opened ? syscall(SYS_write, ends[1], address, size) : -1;
+  return written > 0 && read(ends[0], into, written) == static_cast<long>(size);
+}
+
+class Arguments {
+ public:
+  explicit Arguments(const Frame& frame) : frame_(&frame) {}
+
+  Word integer() { return integers_ < INTEGER_REGISTERS ? frame_->integers[integers_++] : stacked(); }
+
+  Word floating() {
+    if (floats_ == FLOAT_REGISTERS) return stacked();
+    Word bits;
+    std::memcpy(&bits, &frame_->floats[floats_++], sizeof bits);
+    return bits;
+  }
+
+  // Every call ends with the addresses of a zeroed workspace size and a null executor. Gives the second, if next.
+  Executor** ending() const {
+    Arguments rest = *this;
+    Word size = rest.integer(), executor = rest.integer();
+    return size != executor && holds_zero(size) && holds_zero(executor) ? reinterpret_cast<Executor**>(executor) : nullptr;
+  }
+
+ private:
+  static bool holds_zero(Word address) {
+    Word value;
+    return address != 0 && address % 8 == 0 && !is_handle(address) &&
+           peek(reinterpret_cast<void*>(address), &value, sizeof value) && value == 0;
+  }
+
+  Word stacked() { return static_cast<const Word*>(frame_->stack)[stacked_++]; }
+
+  const Frame* frame_;
+  size_t integers_ = 0, floats_ = 0, stacked_ = 0;
+};
+
+std::string describe_string(Word word) {
+  const char* text = reinterpret_cast<const char*>(word);
+  char first;
+  return peek(text, &first, 1) ? object("char*", field("bytes", hex(text))) : describe_handle(word);
+}
+
+std::string describe_declared(char letter, Arguments& arguments) {
+  Word word = letter == 'f' ? arguments.floating() : arguments.integer();
+  if (letter == 's') return describe_string(word);
+  if (letter == 'h' || (letter == 'i' && is_handle(word))) return describe_handle(word);
+  return bytes_of("register", &word, sizeof word);
+}
+
+std::string describe_undeclared(Word word) {
+  char first;
+  bool text = peek(reinterpret_cast<void*>(word), &first, 1) && (first == 0 || std::isprint(first));
+  return text ? describe_string(word) : word == 0 ? bytes_of("int64_t", &word, sizeof word) : describe_handle(word);
+}
+
+const std::string* prototype(const char* name) {
+  Lock lock(prototypes.mutex);
+  auto found = prototypes.letters.find(name);
+  return found == prototypes.letters.end() ? nullptr : &found->second;
+}
+
+}  // namespace
+
+EXPORT void sim_declare(const char* name, const char* letters) {
+  Lock lock(prototypes.mutex);
+  prototypes.letters[name] = letters;
+}
+
+void* unless_hidden(const char* name, void* function) {
+  std::string hidden = std::string(",") + setting("OPSPEC_SIM_MISSING") + ",";
+  return hidden.find(std::string(",") + name + ",") == std::string::npos ? function : nullptr;
+}
+
+int plan_kernel(const char* name, const Frame* frame) {
+  if (idle) return OK;
+  Arguments arguments(*frame);
+  std::vector<std::string> described;
+  Executor** executor = nullptr;
+  if (const std::string* letters = prototype(name)) {
+    for (char letter : *letters) described.push_back(describe_declared(letter, arguments));
+    executor = arguments.ending();
+  } else {
+    while (!(executor = arguments.ending()) && described.size() < MOST_ARGUMENTS) {
+      described.push_back(describe_undeclared(arguments.integer()));
+    }
+  }
+  std::string call = object("aclnn", field("name", hex(name)) + field("arguments", list(described)) +
+                                         field("complete", executor ? "true" : "false"));
+  bool checked = !on_task_queue();
+  if (checked) {
+    std::string refusal = check(call);
+    if (!refusal.empty()) return fail(INVALID_PARAM, refusal);
+  }
+  if (executor == nullptr) return launch(call, checked);
+  *executor = new Executor{call, checked};
+  return OK;
+}
+
+int run_kernel(void*, uint64_t, void* handle, void*) {
+  // There is no executor in idle mode, or where the first call has already dealt with a malformed launch.
+  Executor* executor = static_cast<Executor*>(handle);
+  if (executor == nullptr) return OK;
+  int status = launch(executor->call, executor->checked);
+  delete executor;
+  return status;
+}

@@ -1,0 +1,111 @@
+// aclTensor and its kin. A handle is a number that is never used again, so a stale one is recognised, not followed.
+#include <map>
+
+#include "standin.h"
+
+namespace {
+
+constexpr Word FIRST_HANDLE = 0x5AC1'0000'0000'0000;
+
+struct Handle {
+  std::string json;
+  std::vector<Word> owned;
+  std::vector<int64_t> shape;
+  void* data = nullptr;
+};
+
+struct Handles {
+  std::mutex mutex;
+  std::map<Word, Handle> live;
+  Word next = FIRST_HANDLE + 1;
+};
+
+Handles& handles = immortal<Handles>();
+
+Word create(Handle handle) {
+  Lock lock(handles.mutex);
+  handles.live[handles.next] = std::move(handle);
+  return handles.next++;
+}
+
+Word create_array(const char* kind, const void* values, size_t bytes) {
+  return idle ? FIRST_HANDLE : create({bytes_of(kind, values, bytes), {}, {}});
+}
+
+Word create_list(const char* kind, const Word* items, size_t count) {
+  if (idle) return FIRST_HANDLE;
+  std::vector<std::string> described;
+  for (size_t i = 0; i < count; ++i) described.push_back(describe_handle(items[i]));
+  return create({object(kind, field("items", list(described))), {items, items + count}, {}});
+}
+
+int destroy(Word handle) {
+  if (handle == FIRST_HANDLE) return OK;
+  Lock lock(handles.mutex);
+  if (auto node = handles.live.extract(handle)) {
+    for (Word item : node.mapped().owned) handles.live.erase(item);
+  }
+  return OK;
+}
+
+size_t scalar_size(int dtype) {
+  switch (dtype) {
+    case 17: return 16;                          // complex128
+    case 9: case 10: case 11: case 16: return 8; // int64, uint64, float64, complex64
+    case 0: case 3: case 8: case 33: return 4;   // float32, int32, uint32, complex32
+    case 1: case 6: case 7: case 27: return 2;   // float16, int16, uint16, bfloat16
+    default: return 1;
+  }
+}
+
+}  // namespace
+
+bool is_handle(Word word) { return word >> 48 == FIRST_HANDLE >> 48; }
+
+std::string describe_handle(Word word) {
+  if (word == 0) return "null";
+  Lock lock(handles.mutex);
+  auto found = handles.live.find(word);
+  if (found != handles.live.end()) return found->second.json;
+  return is_handle(word) ? object("destroyed handle", "") : bytes_of("int64_t", &word, sizeof word);
+}
+
+EXPORT Word aclCreateTensor(const int64_t* shape, uint64_t rank, int dtype, const int64_t* strides, int64_t offset,
+                            int format, const int64_t*, uint64_t, void* data) {
+  if (idle) return FIRST_HANDLE;
+  std::string fields = number("dtype", dtype) + number("format", format) + field("shape", hex(shape, 8 * rank)) +
+                       (strides ? field("strides", hex(strides, 8 * rank)) : "") + number("offset", offset) +
+                       number("address", reinterpret_cast<int64_t>(data));
+  return create({object("Tensor", fields), {}, {shape, shape + rank}, data});
+}
+
+EXPORT int aclGetViewShape(Word tensor, int64_t** shape, uint64_t* rank) {
+  wait_for_device();
+  Lock lock(handles.mutex);
+  auto found = handles.live.find(tensor);
+  if (found == handles.live.end()) return fail(INVALID_PARAM, "aclGetViewShape needs a live tensor");
+  take_resize(found->second.data, found->second.shape);
+  *rank = found->second.shape.size();
+  *shape = new int64_t[*rank];
+  std::copy(found->second.shape.begin(), found->second.shape.end(), *shape);
+  return OK;
+}
+
+EXPORT Word aclCreateScalar(void* value, int dtype) {
+  if (idle) return FIRST_HANDLE;
+  return create({object("Scalar", number("dtype", dtype) + field("bytes", hex(value, scalar_size(dtype)))), {}, {}});
+}
+
+EXPORT Word aclCreateIntArray(const int64_t* values, uint64_t count) { return create_array("int[]", values, 8 * count); }
+EXPORT Word aclCreateFloatArray(const float* values, uint64_t count) { return create_array("float[]", values, 4 * count); }
+EXPORT Word aclCreateBoolArray(const bool* values, uint64_t count) { return create_array("bool[]", values, count); }
+EXPORT Word aclCreateTensorList(const Word* items, uint64_t count) { return create_list("Tensor[]", items, count); }
+EXPORT Word aclCreateScalarList(const Word* items, uint64_t count) { return create_list("Scalar[]", items, count); }
+
+EXPORT int aclDestroyTensor(Word handle) { return destroy(handle); }
+EXPORT int aclDestroyScalar(Word handle) { return destroy(handle); }
+EXPORT int aclDestroyIntArray(Word handle) { return destroy(handle); }
+EXPORT int aclDestroyFloatArray(Word handle) { return destroy(handle); }
+EXPORT int aclDestroyBoolArray(Word handle) { return destroy(handle); }
+EXPORT int aclDestroyTensorList(Word handle) { return destroy(handle); }
+EXPORT int aclDestroyScalarList(Word handle) { return destroy(handle); }

@@ -1,0 +1,74 @@
+"""For code that runs inside a simulated process: choose the environment, record launches, or switch kernels off."""
+
+import importlib
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from opspec.errors import UserError
+from opspec.sim import bridge, device
+from opspec.sim.records import Launch, ScalarArg, TensorArg
+from opspec.sim.settings import Settings, env_variables
+from opspec.templates.package.contracts._env import Env
+
+__all__ = ["Launch", "ScalarArg", "TensorArg", "configure", "env", "idle", "record"]
+
+
+def env() -> Env:
+    """The simulated environment, with the current JIT mode. This touches the device."""
+    return _device().env()
+
+
+def configure(env: Env) -> None:
+    """Simulate `env` in this process and those that it starts. Call it before the device is first touched."""
+    variables = env_variables(env)
+    for name, value in variables.items():
+        fixed = bridge.library().sim_fixed_setting(name.encode())
+        if value != os.environ[name] and (device.running or fixed is not None):
+            raise UserError(
+                f"torch_npu has already read {name}={os.environ[name]}, so it cannot become {value!r}",
+                "call `configure` earlier, or in a new process",
+            )
+    os.environ.update(variables)
+
+
+@contextmanager
+def record(values: bool = True, refusals: bool = True) -> Iterator[list[Launch]]:
+    """Collect the launches made inside the block. The list is complete once the block ends.
+
+    Without `values`, a kernel whose model is missing or fails leaves its outputs unwritten instead of raising.
+    Without `refusals`, so does a kernel that refuses its arguments; `Launch.refused` still says why.
+    """
+    running = _device()
+    running.synchronize()
+    recording = device.Recording(values, refusals)
+    running.recordings.append(recording)
+    bridge.library().sim_hold_addresses(1)
+    try:
+        yield recording.launches
+    finally:
+        try:
+            running.synchronize()
+        finally:
+            running.recordings.remove(recording)
+            bridge.library().sim_hold_addresses(-1)
+
+
+@contextmanager
+def idle() -> Iterator[None]:
+    """Make every kernel return at once, in native code, so that a benchmark measures the host's work alone."""
+    running = _device()
+    running.synchronize()
+    before = bridge.library().sim_set_idle(True)
+    try:
+        yield
+    finally:
+        running.synchronize()
+        bridge.library().sim_set_idle(before)
+
+
+def _device() -> device.Device:
+    Settings.current()
+    importlib.import_module("torch_npu").npu.init()
+    assert device.running is not None
+    return device.running

@@ -1,0 +1,62 @@
+"""What a simulated process is told, as environment variables. The native stand-in reads some of them too."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from opspec.errors import UserError
+from opspec.templates.package.contracts._env import Env, Soc, cann_order, find_soc
+
+
+def env_variables(env: Env) -> dict[str, str]:
+    try:
+        cann_order(env.cann)
+    except ValueError as error:
+        raise UserError(str(error)) from None
+    return {
+        "OPSPEC_SIM_SOC": "Ascend910B4-1" if env.soc == Soc.Ascend910B4_1 else env.soc.name,
+        "OPSPEC_SIM_JIT": str(int(env.jit)),
+        "OPSPEC_SIM_CANN": env.cann,
+        "OPSPEC_SIM_MISSING": ",".join(sorted(env.missing)),
+        # Otherwise the default JIT mode reaches only the first thread, and not autograd's. The 950 has no aclop.
+        "ACL_OP_INIT_MODE": "2" if env.soc == Soc.Ascend950 else "0",
+    }
+
+
+@dataclass(frozen=True)
+class Settings:
+    env: Env
+    library: Path
+    kernels: Path
+    values: bool
+    trace: str | None
+    trace_file: Path | None
+
+    def variables(self) -> dict[str, str]:
+        return {
+            **env_variables(self.env),
+            "OPSPEC_SIM_LIBRARY": str(self.library),
+            "OPSPEC_SIM_KERNELS": str(self.kernels),
+            "OPSPEC_SIM_VALUES": str(int(self.values)),
+            "OPSPEC_SIM_TRACE": self.trace or "",
+            "OPSPEC_SIM_TRACE_FILE": str(self.trace_file or ""),
+        }
+
+    @classmethod
+    def current(cls) -> Self:
+        if "OPSPEC_SIM_LIBRARY" not in os.environ:
+            raise UserError("this process has no simulated device", "run it as `opspec sim -- COMMAND`")
+
+        def read(name: str) -> str:
+            return os.environ[f"OPSPEC_SIM_{name}"]
+
+        missing = frozenset(filter(None, read("MISSING").split(",")))
+        return cls(
+            env=Env(soc=find_soc(read("SOC")), jit=read("JIT") == "1", missing=missing, cann=read("CANN")),
+            library=Path(read("LIBRARY")),
+            kernels=Path(read("KERNELS")),
+            values=read("VALUES") == "1",
+            trace=read("TRACE") or None,
+            trace_file=Path(read("TRACE_FILE")) if read("TRACE_FILE") else None,
+        )

@@ -1,0 +1,77 @@
+"""Build the native stand-in for the CANN libraries into the cache."""
+
+import hashlib
+import os
+import re
+import subprocess
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+from filelock import FileLock
+
+from opspec.build import vendor
+from opspec.errors import Unavailable
+
+SOURCES = Path(__file__).parent / "native"
+LIBRARY = "libopspec_sim.so"
+
+# Every library that torch_npu loads is a link to the one stand-in.
+ALIASES = ("ascendcl", "acl_op_compiler", "acl_tdt_channel", "ge_runner", "graph", "hccl", "nnopbase", "opapi")
+
+
+def kernel_names(text: bytes) -> set[str]:
+    """The aclnn kernels that a binary or a source file names."""
+    return {name.decode().removesuffix("GetWorkspaceSize") for name in re.findall(rb"aclnn[A-Z0-9]\w*", text)}
+
+
+def build(torch_npu: Path, declared: set[str]) -> Path:
+    """The stand-in, with the symbols of every kernel that the package `torch_npu` names and of those in `declared`."""
+    kernels = "".join(f"KERNEL({name})\n" for name in sorted(_vendor_kernels(torch_npu) | declared))
+    sources = [path.read_text() for path in (Path(__file__), *sorted(SOURCES.iterdir()))]
+    return _cached("standin", [kernels, *sources], lambda folder: _compile(folder, kernels)) / LIBRARY
+
+
+def _vendor_kernels(torch_npu: Path) -> set[str]:
+    binary = torch_npu / "lib" / "libtorch_npu.so"
+
+    def scan(folder: Path) -> None:
+        (folder / "names").write_text("\n".join(kernel_names(binary.read_bytes())))
+
+    key = [str(binary), str(binary.stat().st_size), str(binary.stat().st_mtime_ns)]
+    return set((_cached("kernels", key, scan) / "names").read_text().split())
+
+
+def _cached(kind: str, key: list[str], make: Callable[[Path], None]) -> Path:
+    digest = hashlib.sha256("\0".join([os.uname().machine, *key]).encode()).hexdigest()[:16]
+    target = vendor.cache_dir() / "sim" / f"{kind}-{digest}"
+    if not target.is_dir():
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(f"{target}.lock"), tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+            if not target.is_dir():
+                partial = Path(scratch, "partial")
+                partial.mkdir()
+                make(partial)
+                partial.rename(target)
+    return target
+
+
+def _compile(folder: Path, kernels: str) -> None:
+    (folder / "kernels.inc").write_text(kernels)
+    # One translation unit, because parsing the standard headers is most of the time.
+    (folder / "all.cpp").write_text("".join(f'#include "{path.name}"\n' for path in sorted(SOURCES.glob("*.cpp"))))
+    # Without builtins, memcpy and strlen stay calls that AddressSanitizer can intercept.
+    flags = ["-shared", "-fPIC", "-pthread", "-fvisibility=hidden", "-fno-builtin", "-I.", f"-I{SOURCES}"]
+    inputs = ["-std=c++17", "all.cpp", "-x", "c", str(SOURCES / "entries.c")]
+    command = [vendor.compiler(), *flags, *inputs, "-o", LIBRARY]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        raise Unavailable(
+            f"could not compile the simulator's stand-in for CANN:\n{done.stderr.strip()}",
+            "set CXX to the path of g++ 10 or newer",
+        )
+    for alias in ALIASES:
+        (folder / f"lib{alias}.so").symlink_to(LIBRARY)
+    # torch_npu looks for these when it is imported.
+    for part in ("compiler", "opp", "runtime"):
+        (folder / part).mkdir()
