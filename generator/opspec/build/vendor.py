@@ -52,12 +52,16 @@ def locate() -> Path:
     return installed.parent
 
 
-def torch_release() -> str:
-    """The installed torch's release, such as `2.13.0`, provided that torch_npu can load beside it."""
+def torch_folder() -> Path:
     folder = _package_folder("torch")
     if folder is None:
         raise Unavailable("torch is not installed", f"run `{_pip('install', 'torch', '--index-url', CPU_INDEX)}`")
-    version = _version_module(folder)
+    return folder
+
+
+def torch_release() -> str:
+    """The installed torch's release, such as `2.13.0`, provided that torch_npu can load beside it."""
+    version = _version_module(torch_folder())
     release = _release(version)
     for key, name in (("cuda", "CUDA"), ("hip", "ROCm"), ("xpu", "XPU")):
         if version.get(key):

@@ -1,0 +1,57 @@
+"""Build the stand-alone extension into the cache. The logic is the one that generated/ carries for pip."""
+
+import subprocess
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from opspec.build import vendor
+from opspec.errors import Unavailable, UserError
+from opspec.templates.extension.build import build as build_library
+from opspec.templates.extension.project import BuildError, Project
+from opspec.templates.extension.toolchain import Toolchain
+
+
+def show_progress(line: str) -> None:
+    print(line, file=sys.stderr, flush=True)
+
+
+def toolchain(*, sanitize: bool = False) -> Toolchain:
+    return Toolchain(vendor.compiler(), vendor.torch_folder(), vendor.locate() / "torch_npu", sanitize)
+
+
+def build(
+    generated: Path,
+    *,
+    ops: Sequence[str] | None = None,
+    sanitize: bool = False,
+    progress: Callable[[str], None] = show_progress,
+) -> Path:
+    """The path of the library that has `ops` (or all) and the ops that they need."""
+    if sanitize:
+        _runtime("libasan.so")
+    cache = vendor.cache_dir() / "extension"
+    try:
+        return build_library(Project(generated), toolchain(sanitize=sanitize), cache, ops, progress)
+    except BuildError as error:
+        raise UserError(error.reason, error.fix) from None
+
+
+def sanitizer_environment() -> dict[str, str]:
+    """What a Python process needs in order to load a library built with `sanitize`."""
+    return {
+        # The sanitizer wraps `throw` as it starts, when Python has not loaded the C++ runtime yet.
+        "LD_PRELOAD": f"{_runtime('libasan.so')}:{_runtime('libstdc++.so')}",
+        # Python and torch leave memory to the end of the process on purpose.
+        "ASAN_OPTIONS": "detect_leaks=0:detect_stack_use_after_return=1",
+    }
+
+
+def _runtime(name: str) -> Path:
+    answer = subprocess.run([vendor.compiler(), f"-print-file-name={name}"], capture_output=True, text=True).stdout
+    path = Path(answer.strip())
+    if not path.is_absolute():
+        raise Unavailable(
+            f"the compiler has no {name}", "run `sudo apt-get install g++` (or `sudo dnf install libasan`)"
+        )
+    return path.resolve()
