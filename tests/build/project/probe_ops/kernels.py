@@ -1,0 +1,36 @@
+"""The simulator's kernels for the probes."""
+
+from types import SimpleNamespace
+
+
+def kernel(name, inputs, model, refusal=lambda env, args: None):
+    params = [SimpleNamespace(name=key, type=kind, role="in", optional=True) for key, kind in inputs.items()]
+    params.append(SimpleNamespace(name="out", type="Tensor", role="out", optional=False))
+    return name, SimpleNamespace(name=name, params=params, model=model, refusal=refusal)
+
+
+def absolute(env, x, **rest):
+    return {"out": x.abs()}
+
+
+PROBE_INPUTS = {
+    "x": "Tensor",
+    "maybe": "Tensor",
+    "many": "Tensor[]",
+    "scalar": "Scalar",
+    "sizes": "int[]",
+    "axes": "int[]",
+    "mask": "bool[]",
+    "mode": "char*",
+    "dtype": "dtype",
+    "eps": "double",
+    "narrow": "float",
+    "cube": "int8_t",
+}
+KERNELS = dict(
+    [
+        kernel("aclnnAbs", {"x": "Tensor"}, absolute),
+        kernel("Abs", {"x": "Tensor"}, absolute),
+        kernel("aclnnProbe", PROBE_INPUTS, absolute, lambda env, args: "bad mode" if args["mode"] == "bad" else None),
+    ]
+)
