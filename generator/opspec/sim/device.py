@@ -73,7 +73,7 @@ class Device:
             refusal = failure = _no_model(call.name, kernel)
         if request["kind"] == "check":
             if failure:
-                self._drain()
+                self._drain()  # The refusal is recorded after the launches that were made before it.
             return failure
         self._log(Launch(call.name, call.args, refusal))
         if refusal or kernel is None:

@@ -28,11 +28,11 @@ def environment(
     kernels = kernels.absolute()
     trace_file = trace_file.absolute() if trace and trace_file else None
     try:
-        declared = standin.kernel_names(kernels.read_bytes())
+        declarations = kernels.read_bytes()
     except OSError as error:
         raise UserError(f"cannot read {kernels}: {error.strerror}", "run `opspec generate`") from None
     packages = vendor.locate()
-    library = standin.build(packages / "torch_npu", declared)
+    library = standin.build(packages / "torch_npu", declarations)
 
     variables = os.environ | Settings(env, library, kernels, values, trace, trace_file).variables()
     # These must not lead torch_npu to the kernels of an installed CANN.

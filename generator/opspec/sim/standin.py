@@ -20,13 +20,9 @@ LIBRARY = "libopspec_sim.so"
 ALIASES = ("ascendcl", "acl_op_compiler", "acl_tdt_channel", "ge_runner", "graph", "hccl", "nnopbase", "opapi")
 
 
-def kernel_names(text: bytes) -> set[str]:
-    """The aclnn kernels that a binary or a source file names."""
-    return {name.decode().removesuffix("GetWorkspaceSize") for name in re.findall(rb"aclnn[A-Z0-9]\w*", text)}
-
-
-def build(torch_npu: Path, declared: set[str]) -> Path:
-    """The stand-in, with the symbols of every kernel that the package `torch_npu` names and of those in `declared`."""
+def build(torch_npu: Path, declarations: bytes) -> Path:
+    """The stand-in, with the symbols of every aclnn kernel that the package `torch_npu` or `declarations` names."""
+    declared = {name.decode().removesuffix("GetWorkspaceSize") for name in re.findall(rb"\baclnn\w+", declarations)}
     kernels = "".join(f"KERNEL({name})\n" for name in sorted(_vendor_kernels(torch_npu) | declared))
     sources = [path.read_text() for path in (Path(__file__), *sorted(SOURCES.iterdir()))]
     return _cached("standin", [kernels, *sources], lambda folder: _compile(folder, kernels)) / LIBRARY
@@ -36,10 +32,10 @@ def _vendor_kernels(torch_npu: Path) -> set[str]:
     binary = torch_npu / "lib" / "libtorch_npu.so"
 
     def scan(folder: Path) -> None:
-        (folder / "names").write_text("\n".join(kernel_names(binary.read_bytes())))
+        (folder / "names").write_bytes(b"\n".join(re.findall(rb"(aclnn\w+)GetWorkspaceSize\0", binary.read_bytes())))
 
     key = [str(binary), str(binary.stat().st_size), str(binary.stat().st_mtime_ns)]
-    return set((_cached("kernels", key, scan) / "names").read_text().split())
+    return set((_cached("names", key, scan) / "names").read_text().split())
 
 
 def _cached(kind: str, key: list[str], make: Callable[[Path], None]) -> Path:

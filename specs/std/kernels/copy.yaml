@@ -8,6 +8,10 @@ kernels:
     params: self, dtype dtype, out out
     model: out = self.to(dtype)
 
+  aclnnNpuFormatCast:
+    params: src, out dst
+    model: dst = src
+
   aclnnInplaceZero:
     params: inout self
     model: self = torch.zeros_like(self)

@@ -1,7 +1,13 @@
 """Everyday torch code, as functions of two 4x6 tensors, that the standard kernels must cover."""
 
+import multiprocessing
+
 import torch
+import torch._dynamo  # Optimizers import it, which would cost each child a second.
 import torch.nn.functional as F
+
+from opspec.sim import session
+from opspec.templates.package.contracts._env import REPRESENTATIVE, Env, Soc
 
 
 def in_place(name, *args, **kwargs):
@@ -39,6 +45,15 @@ def sgd(foreach):
         return weight.detach()
 
     return run
+
+
+def random(x, y):
+    torch.manual_seed(1)
+    normal, uniform = (torch.empty(20_000, device=x.device) for _ in range(2))
+    normal, uniform = normal.normal_(3, 2).cpu(), uniform.uniform_(1, 5).cpu()
+    moments = torch.stack([normal.mean(), normal.std(), uniform.min(), uniform.max()]).round()
+    first, second = (torch.randn(4, device=x.device) for _ in range(2))
+    return moments + torch.equal(first, second)
 
 
 def transformer(x, y):
@@ -134,8 +149,34 @@ ACLNN_ONLY = {
     "arange": lambda x, y: torch.arange(1, 9, 2, device=x.device) + torch.arange(0, 2, 0.5, device=x.device),
     "log and tanh": lambda x, y: x.log() + y.tanh() + x.sigmoid(),
     "foreach sgd": sgd(foreach=True),
+    "random": random,
     "transformer": transformer,
 }
 for name in ("eq", "ne", "lt", "le", "gt", "ge"):
     ACLNN_ONLY[name] = lambda x, y, name=name: getattr(x.int(), name)(y.int())
     ACLNN_ONLY[f"{name} scalar"] = lambda x, y, name=name: getattr(x.int(), name)(1)
+
+
+def compare(env):
+    """Print how many cases equal the CPU's results on `env`, and why each of the others does not."""
+    session.configure(env)
+    torch.manual_seed(0)
+    x, y = torch.rand(2, 4, 6) + 0.5
+    cases, equal = BASIC if env.jit else BASIC | ACLNN_ONLY, 0
+    for name, case in cases.items():
+        try:
+            with session.record():
+                actual = case(x.npu(), y.npu())
+            torch.testing.assert_close(actual.cpu(), case(x, y))
+            equal += 1
+        except (AssertionError, RuntimeError) as error:
+            print(f"{name}: {error}")
+    print(f"{env.soc}, jit {env.jit}: {'all' if equal == len(cases) else equal} equal", flush=True)
+
+
+if __name__ == "__main__":
+    for soc in REPRESENTATIVE.values():
+        for jit in [False] if soc == Soc.Ascend950 else [False, True]:
+            child = multiprocessing.get_context("fork").Process(target=compare, args=[Env(soc, jit)])
+            child.start()
+            child.join()

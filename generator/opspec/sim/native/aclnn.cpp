@@ -13,10 +13,8 @@ namespace {
 
 constexpr size_t MOST_ARGUMENTS = 96;
 
-struct Executor {
-  std::string call;
-  bool checked;
-};
+// An aclOpExecutor is the description of the call.
+using Executor = std::string;
 
 struct Prototypes {
   std::mutex mutex;
@@ -53,7 +51,8 @@ class Arguments {
   Executor** ending() const {
     Arguments rest = *this;
     Word size = rest.integer(), executor = rest.integer();
-    return size != executor && holds_zero(size) && holds_zero(executor) ? reinterpret_cast<Executor**>(executor) : nullptr;
+    bool found = size != executor && holds_zero(size) && holds_zero(executor);
+    return found ? reinterpret_cast<Executor**>(executor) : nullptr;
   }
 
  private:
@@ -121,21 +120,18 @@ int plan_kernel(const char* name, const Frame* frame) {
   }
   std::string call = object("aclnn", field("name", hex(name)) + field("arguments", list(described)) +
                                          field("complete", executor ? "true" : "false"));
-  bool checked = !on_task_queue();
-  if (checked) {
-    std::string refusal = check(call);
-    if (!refusal.empty()) return fail(INVALID_PARAM, refusal);
-  }
-  if (executor == nullptr) return launch(call, checked);
-  *executor = new Executor{call, checked};
-  return OK;
+  std::string refusal = on_task_queue() ? "" : check(call);
+  // A refused launch gets an executor too, so that a caller that ignores the status meets the refusal again.
+  if (executor != nullptr) *executor = new Executor(call);
+  if (!refusal.empty()) return fail(INVALID_PARAM, refusal);
+  return executor != nullptr ? OK : launch(call);
 }
 
 int run_kernel(void*, uint64_t, void* handle, void*) {
   // There is no executor in idle mode, or where the first call has already dealt with a malformed launch.
   Executor* executor = static_cast<Executor*>(handle);
   if (executor == nullptr) return OK;
-  int status = launch(executor->call, executor->checked);
+  int status = launch(*executor);
   delete executor;
   return status;
 }

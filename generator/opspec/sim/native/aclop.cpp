@@ -112,7 +112,7 @@ EXPORT int aclopCompileAndExecute(const char* name, int input_count, Descriptor*
   std::string fields = field("name", hex(name)) + field("inputs", operands(input_count, inputs, input_buffers)) +
                        field("outputs", operands(output_count, outputs, output_buffers)) +
                        field("attributes", attributes ? list(*attributes) : "[]");
-  return launch(object("aclop", fields), false);
+  return launch(object("aclop", fields));
 }
 
 // The form that waits, and leaves the outputs' final shapes in their descriptors.

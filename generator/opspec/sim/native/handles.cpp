@@ -1,4 +1,5 @@
 // aclTensor and its kin. A handle is a number that is never used again, so a stale one is recognised, not followed.
+#include <algorithm>
 #include <map>
 
 #include "standin.h"
@@ -91,13 +92,20 @@ EXPORT int aclGetViewShape(Word tensor, int64_t** shape, uint64_t* rank) {
   return OK;
 }
 
+// Not a kernel, despite its name. Every format has the plain layout here, so the storage shape is the tensor's.
+EXPORT int aclnnNpuFormatCastCalculateSizeAndFormat(Word tensor, int format, int, int64_t** shape, uint64_t* rank,
+                                                    int* actual_format) {
+  *actual_format = format;
+  return aclGetViewShape(tensor, shape, rank);
+}
+
 EXPORT Word aclCreateScalar(void* value, int dtype) {
   if (idle) return FIRST_HANDLE;
   return create({object("Scalar", number("dtype", dtype) + field("bytes", hex(value, scalar_size(dtype)))), {}, {}});
 }
 
-EXPORT Word aclCreateIntArray(const int64_t* values, uint64_t count) { return create_array("int[]", values, 8 * count); }
-EXPORT Word aclCreateFloatArray(const float* values, uint64_t count) { return create_array("float[]", values, 4 * count); }
+EXPORT Word aclCreateIntArray(const int64_t* items, uint64_t count) { return create_array("int[]", items, 8 * count); }
+EXPORT Word aclCreateFloatArray(const float* items, uint64_t size) { return create_array("float[]", items, 4 * size); }
 EXPORT Word aclCreateBoolArray(const bool* values, uint64_t count) { return create_array("bool[]", values, count); }
 EXPORT Word aclCreateTensorList(const Word* items, uint64_t count) { return create_list("Tensor[]", items, count); }
 EXPORT Word aclCreateScalarList(const Word* items, uint64_t count) { return create_list("Scalar[]", items, count); }

@@ -43,7 +43,7 @@ std::string describe_handle(Word word);
 bool on_task_queue();
 void wait_for_device();
 std::string check(const std::string& call);
-int launch(const std::string& call, bool checked);
+int launch(const std::string& call);
 
 // Goes through memcpy, which AddressSanitizer intercepts, so that it reports a dangling pointer.
 inline std::string hex(const void* data, size_t size) {

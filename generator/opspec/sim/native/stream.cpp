@@ -8,6 +8,7 @@
 #include <condition_variable>
 #include <deque>
 #include <functional>
+#include <stdexcept>
 
 #include "standin.h"
 
@@ -20,9 +21,9 @@ void PyEval_RestoreThread(void*);
 namespace {
 
 struct Job {
-  std::string request;          // for Python, unless it is empty
-  std::string* answer;          // null if nobody waits, and a failure is kept for the next synchronisation
-  std::function<void()> copy;
+  std::string request;
+  std::string* answer;         // Null if nobody waits: a failure is then kept for the next synchronisation.
+  std::function<void()> copy;  // Set for a job that needs no Python.
 };
 
 struct Stream {
@@ -99,12 +100,14 @@ std::string check(const std::string& call) {
   if (on_device_thread) return "a kernel's model used an NPU tensor; models compute on the CPU";
   std::string refusal = ask(request("check", call));
   // Posted afresh, so that the record follows the launches that were still in the task queue.
-  if (!refusal.empty()) post({object("refused", field("call", call) + field("reason", hex(refusal.c_str()))), nullptr, nullptr});
+  if (!refusal.empty()) {
+    post({object("refused", field("call", call) + field("reason", hex(refusal.c_str()))), nullptr, nullptr});
+  }
   return refusal;
 }
 
-int launch(const std::string& call, bool checked) {
-  std::string text = request(checked ? "run" : "check and run", call);
+int launch(const std::string& call) {
+  std::string text = request("run", call);
   if (on_task_queue() || on_device_thread) {
     post({text, nullptr, nullptr});
     return OK;
@@ -144,9 +147,12 @@ EXPORT const char* sim_take_failure() {
 
 EXPORT bool sim_set_idle(bool value) { return idle.exchange(value); }
 
+// Throws, because torch_npu's copies turn a status into an exception that lacks the message.
 EXPORT int aclrtSynchronizeStream(void*) {
-  std::string failure = sim_take_failure();
-  return failure.empty() ? OK : fail(INTERNAL_ERROR, failure);
+  wait_for_device();
+  std::string failure = on_task_queue() ? "" : sim_take_failure();
+  if (!failure.empty()) throw std::runtime_error(failure);
+  return OK;
 }
 
 EXPORT int aclrtSynchronizeStreamWithTimeout(void* handle, int32_t) { return aclrtSynchronizeStream(handle); }
