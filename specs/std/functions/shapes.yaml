@@ -1,0 +1,77 @@
+# Shapes that many ops share.
+functions: |
+  def broadcast(a: list[int], b: list[int]) -> list[int]:
+      """The shape that two shapes broadcast to."""
+      rank = max(len(a), len(b))
+      left = [1] * (rank - len(a)) + a
+      right = [1] * (rank - len(b)) + b
+      require(
+          all(left[i] == 1 or right[i] == 1 or left[i] == right[i] for i in range(rank)),
+          f"the shapes {a} and {b} do not broadcast",
+      )
+      return [right[i] if left[i] == 1 else left[i] for i in range(rank)]
+
+  def broadcast_optional(shape: list[int], x: Tensor | None) -> list[int]:
+      """A shape, broadcast with a tensor's if that is given."""
+      return shape if x is None else broadcast(shape, x.shape)
+
+  def reduce_shape(shape: list[int], dims: list[int], keepdim: bool) -> list[int]:
+      """The shape left by reducing over `dims`, or over every axis if there are none."""
+      axes = [wrap_dim(dim, len(shape)) for dim in dims]
+      if keepdim:
+          return [1 if len(axes) == 0 or i in axes else shape[i] for i in range(len(shape))]
+      return [shape[i] for i in range(len(shape)) if len(axes) > 0 and i not in axes]
+
+  def halved(shape: list[int], dim: int = -1) -> list[int]:
+      """The shape with one axis halved, rounding down, as gated activations give."""
+      return replace(shape, dim, shape[dim] // 2)
+
+  def stacked_shape(tensors: list[Tensor], dim: int) -> list[int]:
+      """The shape of equal tensors joined along a new axis."""
+      shape = tensors[0].shape
+      axis = wrap_dim(dim, len(shape) + 1)
+      return shape[:axis] + [len(tensors)] + shape[axis:]
+
+  def repeated_shape(shape: list[int], repeats: list[int]) -> list[int]:
+      """The shape tiled `repeats[i]` times along axis i. Extra repeats add leading axes."""
+      require(len(repeats) >= len(shape), f"a tensor of shape {shape} needs a repeat for each axis, but got {repeats}")
+      full = [1] * (len(repeats) - len(shape)) + shape
+      return [full[i] * repeats[i] for i in range(len(repeats))]
+
+  def statistics_shape(shape: list[int], axes: int) -> list[int]:
+      """The shape of a statistic over the last `axes` axes, which are kept with size 1."""
+      require(axes <= len(shape), f"cannot normalise {axes} axes of a tensor of shape {shape}")
+      return shape[: len(shape) - axes] + [1] * axes
+
+  def gathered_shape(shape: list[int], index: list[int]) -> list[int]:
+      """The shape of a tensor's rows, picked by an index of any rank."""
+      if len(shape) == 0:
+          return shape
+      require(len(index) + len(shape) <= 9, f"indexing shape {shape} by shape {index} gives more than 8 axes")
+      return index + shape[1:]
+
+  def diag_shape(shape: list[int], offset: int) -> list[int]:
+      """The matrix that has a vector as its diagonal, or the diagonal of a matrix."""
+      require(1 <= len(shape) <= 2, f"expected a vector or a matrix, but the shape is {shape}")
+      if len(shape) == 1:
+          return [shape[0] + abs(offset)] * 2
+      return [max(min(shape[0] + min(offset, 0), shape[1] - max(offset, 0)), 0)]
+
+  def batch_shape(a: list[int], b: list[int]) -> list[int]:
+      """The common batch axes of two batches of matrices."""
+      require(len(a) >= 2 and len(b) >= 2, f"expected matrices, but the shapes are {a} and {b}")
+      return broadcast(a[:-2], b[:-2])
+
+  def with_rank(x: Tensor, low: int, high: int) -> list[int]:
+      """The shape of a tensor that must have from `low` to `high` axes."""
+      require(low <= x.ndim <= high, f"expected {low} to {high} dimensions, but the shape is {x.shape}")
+      return x.shape
+
+  def matrix_shape(x: Tensor) -> list[int]:
+      """The shape of a tensor that must have two axes."""
+      require(x.ndim == 2, f"expected 2 dimensions, but the shape is {x.shape}")
+      return x.shape
+
+  def round_up(n: int, multiple: int) -> int:
+      """The least multiple of `multiple` that is at least `n`."""
+      return ceil_div(n, multiple) * multiple
