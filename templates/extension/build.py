@@ -1,6 +1,6 @@
 """Build a generated folder into one shared library.
 
-Every product is named after what it is made from, and appears in the cache by a rename, so it is never stale or partial:
+Each product is named after what it is made from, and enters the cache by a rename, so none is stale or partial:
 
     <cache>/<toolchain and support layer>/
         shared/                  the precompiled header and the support layer's object
@@ -22,9 +22,9 @@ from .project import BuildError, Op, Project, digest, digest_files, write_files
 from .steps import Progress, Step, StepFailed, Workspace, batches, workspace
 from .toolchain import Toolchain
 
-# Each translation unit costs about as much as three ops before it starts, and its memory grows with its length.
+# A translation unit costs as much as several ops before its first line, and its memory grows with its length.
 BATCH_LIMIT = 40
-# Adapters are mostly calls into torch: -O2 compiles them more slowly for no gain. The support layer gets -O2.
+# Adapters are mostly calls into torch, so -O2 would only compile them more slowly.
 OP_OPTIMISATION = "-O1"
 UNUSED_SECONDS = 14 * 24 * 3600
 SUPPORT = "extension/support"
@@ -163,6 +163,6 @@ def _forget_unused(cache: Path, store: Path) -> None:
     for other in cache.iterdir():
         if other.stat().st_mtime < oldest:
             shutil.rmtree(other, ignore_errors=True)
-    for product in (*store.glob("libraries/*.so"), *store.glob("objects/*.o")):
+    for product in (*store.glob("libraries/*.so"), *store.glob("libraries/*.lock"), *store.glob("objects/*.o")):
         if product.stat().st_mtime < oldest:
             product.unlink(missing_ok=True)

@@ -49,7 +49,7 @@ class Op:
 
 
 class Project:
-    """Each file is read once and compiled from a copy, so an edit during a build cannot put a wrong object in the cache."""
+    """Each file is read once and compiled from a copy, so an edit during a build cannot corrupt the cache."""
 
     def __init__(self, root: Path) -> None:
         self.root = root

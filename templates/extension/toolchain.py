@@ -16,8 +16,8 @@ SUPPLIED_AT_LOAD = (
     "PyErr_Clear",
     "PyGILState_Ensure",
     "PyGILState_Release",
-    "PyObject_CallOneArg",
-    "PyUnicode_FromString",
+    "PyObject_CallFunction",
+    "_PyObject_CallFunction_SizeT",
     "Py_DecRef",
     "Py_IncRef",
     "aclopCreateAttr",
@@ -54,7 +54,8 @@ class Toolchain:
 
     def code_flags(self) -> list[str]:
         # One section for each function lets the link drop the outdated ops in an object.
-        flags = ["-fPIC", "-fvisibility=hidden", "-ffunction-sections", "-fdata-sections", "-fno-gnu-unique", "-w"]
+        flags = ["-ffunction-sections", "-fdata-sections", "-fno-gnu-unique"]
+        flags += ["-fPIC", "-fno-plt", "-fvisibility=hidden", "-w"]
         return flags + (["-fsanitize=address", "-fno-omit-frame-pointer", "-g1"] if self.sanitize else [])
 
     def link_flags(self) -> list[str]:

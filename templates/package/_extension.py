@@ -12,9 +12,6 @@ from typing import NoReturn
 
 import torch
 
-# Dropping a Library would unregister its kernels.
-_libraries: list[torch.library.Library] = []
-
 
 def load(package: str) -> None:
     """Gives the ops, which must be defined already, their NPU kernels. Without torch_npu it does nothing."""
@@ -27,30 +24,40 @@ def load(package: str) -> None:
         reason = f"{path} was built without it"
     else:
         reason = "the package's library is not built"
-    advice = f"Run `pip install --no-build-isolation` on the generated folder, or set {variable} to what `opspec build` prints."
+    advice = f"Install the generated folder with pip, or set {variable} to the path that `opspec build` prints."
     _refuse_the_rest(package, f"{reason}. {advice}")
 
 
 def _register(package: str, path: Path) -> None:
-    torch_npu = importlib.import_module("torch_npu")
+    native = importlib.import_module("torch_npu")._C
     try:
-        register = ctypes.PyDLL(str(path)).opspec_load
+        library = ctypes.PyDLL(str(path))
+        register, options_changed = library.opspec_load, library.opspec_options_changed
     except (OSError, AttributeError) as error:
         raise ImportError(f"{package} cannot load its library: {error}. Build it again.") from None
     register.argtypes = [ctypes.c_char_p, ctypes.py_object]
     register.restype = ctypes.c_char_p
-    if failure := register(package.encode(), torch_npu._C._npu_getOption):
+    if failure := register(package.encode(), native._npu_getOption):
         raise ImportError(f"{path} does not match {package}: {failure.decode()}. Build it again.")
+
+    # The library caches options such as the JIT mode. Every setter in torch_npu goes through this function.
+    set_option = native._npu_setOption
+
+    def set_option_and_tell(options: dict[str, str]) -> None:
+        try:
+            set_option(options)
+        finally:
+            options_changed()
+
+    native._npu_setOption = set_option_and_tell
 
 
 def _refuse_the_rest(package: str, reason: str) -> None:
     """torch_npu would otherwise run an op that has no NPU kernel on the CPU, and copy the results back."""
-    library = torch.library.Library(package, "IMPL", "PrivateUse1")
-    _libraries.append(library)
     has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
     for name in torch._C._dispatch_get_all_op_names():
         if name.startswith(f"{package}::") and has_kernel(name, "CPU") and not has_kernel(name, "PrivateUse1"):
-            library.impl(name, _refusal(f"{name} cannot run on NPU tensors: {reason}"))
+            torch.library.impl(name, "PrivateUse1", _refusal(f"{name} cannot run on NPU tensors: {reason}"))
 
 
 def _refusal(message: str) -> Callable[..., NoReturn]:

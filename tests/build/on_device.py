@@ -56,8 +56,8 @@ def kernels(call, *arguments):
 
 
 def probe(x, **changes):
-    usual = dict(maybe=None, many=[x], scalar=1, sizes=[1], axes=None, mask=[True, True], mode="", dtype=None)
-    return ops.probe(x, **{**usual, "eps": 0.5, "wrap_as": None, **changes})
+    usual = {"maybe": None, "many": [x], "scalar": 1, "sizes": [1], "axes": None, "mask": [True, True], "mode": ""}
+    return ops.probe(x, **{**usual, "dtype": None, "eps": 0.5, "wrap_as": None, **changes})
 
 
 def test_the_first_route_follows_the_default_jit_mode(x):
@@ -190,6 +190,10 @@ class TestLaunches:
         down = ENV.soc.value < 220
         expected = {(False, False): 0, (True, True): 1, (False, True): 2, (True, False): 3}[hf32, down]
         assert launches[-1].args["cube"] == ops.conv_math(x) == expected
+        with session.record(values=False, refusals=False) as launches:
+            torch.mm(x, x)
+        assert launches[-1].kernel == "aclnnMm"
+        assert launches[-1].args["cubeMathType"] == expected
 
     def test_the_python_autograd_kernel_runs_only_when_a_gradient_is_needed(self, x):
         def entered_python(call):

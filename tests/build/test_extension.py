@@ -1,4 +1,4 @@
-"""What is rebuilt, and what happens when a build goes wrong. These share the user's cache, for its precompiled header."""
+"""What is rebuilt, and builds that go wrong. These use the real cache, for its precompiled header."""
 
 import os
 import shutil

@@ -38,7 +38,8 @@ def test_the_support_layer_behaves_as_the_vendors(project, env, queue):
 
 
 def test_the_sanitizer_finds_nothing_in_the_support_layer_but_does_find_a_fault(project):
-    then_overflow = f"import pytest; assert not pytest.main({CHECKS[2:]}); {START}print('passed', flush=True); ops.pick(x, 3, [1, 2, 3])"
+    checks = f"import pytest; assert not pytest.main({CHECKS[2:]}); print('passed', flush=True); "
+    then_overflow = checks + START + "ops.pick(x, 3, [1, 2, 3])"
     library = build(project, sanitize=True)
     done = simulate(project, library, "-c", then_overflow, TASK_QUEUE_ENABLE="1", **sanitizer_environment())
     assert done.stdout.endswith("passed\n"), done.stdout + done.stderr
@@ -46,9 +47,9 @@ def test_the_sanitizer_finds_nothing_in_the_support_layer_but_does_find_a_fault(
     assert "extension/ops/ask.cpp" in done.stderr
 
 
-def test_the_library_exports_one_symbol(project):
+def test_the_library_exports_only_what_the_package_calls(project):
     listing = subprocess.check_output(["nm", "-D", "--defined-only", build(project)], text=True)
-    assert [line.split()[-1] for line in listing.splitlines()] == ["opspec_load"]
+    assert [line.split()[-1] for line in listing.splitlines()] == ["opspec_load", "opspec_options_changed"]
 
 
 def test_an_edited_header_reaches_its_op_although_an_older_copy_is_linked(project):

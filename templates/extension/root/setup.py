@@ -1,4 +1,5 @@
 """Installs the Python package with the compiled extension beside it."""
+# mypy: disable-error-code="import-untyped, import-not-found, misc"
 
 import importlib.util
 import os
@@ -35,7 +36,7 @@ class BuildLibrary(build_ext):
         toolchain = Toolchain(compiler, package_folder("torch"), package_folder("torch_npu"))
         target = Path(self.get_ext_fullpath(extension.name))
         target.parent.mkdir(parents=True, exist_ok=True)
-        # The same variable and folder as `opspec build` uses, so that objects it has compiled are reused.
+        # Where OPSPEC_CACHE is set, what `opspec build` has compiled there is reused.
         cache = Path(os.environ.get("OPSPEC_CACHE") or self.build_temp).resolve() / "extension"
         try:
             shutil.copy(build(PROJECT, toolchain, cache, None, print), target)

@@ -28,14 +28,23 @@ bool Call::is_none(size_t index) const
 
 void Call::read_flags(size_t index, bool* flags, size_t count)
 {
-    const auto values = elements<bool>(arguments_[index], &c10::IValue::toBool);
+    const at::ArrayRef<c10::IValue> values = arguments_[index].toListRef();
     TORCH_CHECK(values.size() == count, "expected a list of ", count, " bools, but got ", values.size());
-    std::copy(values.begin(), values.end(), flags);
+    std::ranges::transform(values, flags, &c10::IValue::toBool);
 }
 
 at::Tensor& Call::read(size_t index, As<at::Tensor>)
 {
     return arguments_[index].toTensor();
+}
+
+// Taken from the stack, which is dropped after the call, to save counting a reference.
+std::optional<at::Tensor> Call::read(size_t index, As<std::optional<at::Tensor>>)
+{
+    if (is_none(index)) {
+        return std::nullopt;
+    }
+    return std::move(arguments_[index]).toTensor();
 }
 
 at::TensorList Call::read(size_t index, As<at::TensorList>)

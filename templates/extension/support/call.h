@@ -15,6 +15,7 @@ public:
     explicit Call(c10::IValue* arguments) : arguments_(arguments) {}
 
     at::Tensor& read(size_t index, As<at::Tensor>);
+    std::optional<at::Tensor> read(size_t index, As<std::optional<at::Tensor>>);
     at::TensorList read(size_t index, As<at::TensorList>);
     at::ITensorListRef read(size_t index, As<at::ITensorListRef>);
     const c10::List<std::optional<at::Tensor>>& read(size_t index, As<c10::List<std::optional<at::Tensor>>>);

@@ -35,18 +35,21 @@ public:
         const at::ArrayRef<c10::IValue> arguments = torch::jit::last(*stack, overload_.arguments);
         const bool may_be_unsafe = c10_npu::get_npu_data_unsafe_flag();
         std::optional<at::Device> device;
+        bool one_device = true;
         bool base_formats = true;
         for_each_tensor(arguments, [&](size_t, const at::Tensor& tensor) {
             if (!tensor.is_privateuseone()) {
+                one_device = false;
                 return;
             }
             device = device.value_or(tensor.device());
+            one_device = one_device && tensor.device() == *device;
             base_formats = base_formats && at_npu::native::FormatHelper::IsOpInputBaseFormat(tensor);
             if (may_be_unsafe) {
                 c10_npu::check_npu_tensor_is_safe(tensor);
             }
         });
-        if (overload_.backends.check_devices && device.has_value()) {
+        if (overload_.backends.check_devices && !one_device && device.has_value()) {
             for_each_tensor(arguments, [&](size_t position, const at::Tensor& tensor) {
                 TORCH_CHECK(tensor.device() == *device, "Expected all tensors to be on the same device, but ",
                             op.operator_name().name, " got ", op.schema().arguments()[position].name(), " on ",

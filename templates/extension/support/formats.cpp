@@ -111,8 +111,8 @@ int64_t OpPreparation::get_tensor_npu_format(const at::Tensor& tensor)
         return ACL_FORMAT_ND;
     }
     const size_t rank = tensor.sizes().size();
-    const bool lost_depth = storage.origin_format_ == ACL_FORMAT_NCDHW && rank <= 4 && rank != storage.base_sizes_.size();
-    return lost_depth ? ACL_FORMAT_NCHW : storage.origin_format_;
+    const bool lost_axes = rank <= 4 && rank != storage.base_sizes_.size();
+    return storage.origin_format_ == ACL_FORMAT_NCDHW && lost_axes ? ACL_FORMAT_NCHW : storage.origin_format_;
 }
 
 bool NpuUtils::check_match(const at::Tensor* tensor)

@@ -16,6 +16,15 @@ void call_hook(void* hook, Args... args)
     }
 }
 
+void check_status(const char* kernel, int status)
+{
+    if (status != 0) {
+        const char* detail = c10_npu::c10_npu_get_error_message();
+        TORCH_CHECK(false, "call ", kernel, " failed, error code is ", status, OPS_ERROR(ErrCode::ACL), "\n",
+                    detail == nullptr ? "" : detail);
+    }
+}
+
 } // namespace
 
 Kernel::Kernel(const char* kernel_name)
@@ -47,20 +56,32 @@ struct Launch::Task {
         return handle;
     }
 
-    void release_handles()
+    ~Task()
     {
         for (const Handle& handle : handles) {
             handle.release(handle.address);
         }
-        handles.clear();
     }
 
-    ~Task()
+    static int run(std::unique_ptr<Task> task)
     {
-        release_handles();
+        static void* const release_arena = GetOpApiFuncAddr("ReleaseHugeMem");
+        const Kernel& kernel = *task->kernel;
+        InitExecSubTheadCtx(task->stream);
+        const auto run_kernel = reinterpret_cast<OpApiFunc>(kernel.run);
+        const int status = run_kernel(task->workspace, task->workspace_size, task->executor, task->stream);
+        check_status(kernel.name, status);
+        task.reset();
+        call_hook<void*, bool>(release_arena, nullptr, false);
+        return status;
     }
 
-    c10::SmallVector<Handle, 16> handles;
+    const Kernel* kernel;
+    aclrtStream stream;
+    aclOpExecutor* executor;
+    void* workspace;
+    uint64_t workspace_size;
+    c10::SmallVector<Handle, 12> handles;
     std::forward_list<std::string> texts;
 };
 
@@ -76,8 +97,8 @@ Launch::Launch(const Kernel& kernel, bool use_cache) : kernel_(kernel), use_cach
 Launch::~Launch()
 {
     static void* const end_arena = GetOpApiFuncAddr("UnInitHugeMemThreadLocal");
-    if (task_) {
-        task_.reset();
+    task_.reset();
+    if (planning_) {
         call_hook<void*, bool>(end_arena, nullptr, false);
     }
     UnInitCacheThreadLocal();
@@ -150,32 +171,27 @@ bool Launch::run_cached()
 void Launch::begin_plan()
 {
     static void* const begin_arena = GetOpApiFuncAddr("InitHugeMemThreadLocal");
-    task_ = std::make_shared<Task>();
+    task_ = std::make_unique<Task>();
+    planning_ = true;
     call_hook<void*, bool>(begin_arena, nullptr, false);
 }
 
 void Launch::enqueue(int plan_status)
 {
-    if (plan_status != 0) {
-        const char* detail = c10_npu::c10_npu_get_error_message();
-        TORCH_CHECK(false, "call ", kernel_.name, " failed, error code is ", plan_status, OPS_ERROR(ErrCode::ACL), "\n",
-                    detail == nullptr ? "" : detail);
-    }
-    // The allocator hands a freed block only to later work on the same stream, so it is held just until this is queued.
+    check_status(kernel_.name, plan_status);
+    // A freed block goes only to later work on the same stream, so it is held just until the task is queued.
     c10::DataPtr workspace;
     if (workspace_size_ != 0) {
         workspace = c10_npu::NPUCachingAllocator::get()->allocate(workspace_size_);
     }
-    auto run = [task = task_, kernel = reinterpret_cast<OpApiFunc>(kernel_.run), address = workspace.get(),
-                size = workspace_size_, executor = executor_, stream = stream_] {
-        static void* const release_arena = GetOpApiFuncAddr("ReleaseHugeMem");
-        InitExecSubTheadCtx(stream);
-        const int status = kernel(address, size, executor, stream);
-        task->release_handles();
-        call_hook<void*, bool>(release_arena, nullptr, false);
-        return status;
-    };
-    at_npu::native::OpCommand::RunOpApiV2(kernel_.name, std::move(run));
+    task_->kernel = &kernel_;
+    task_->stream = stream_;
+    task_->executor = executor_;
+    task_->workspace = workspace.get();
+    task_->workspace_size = workspace_size_;
+    // A lone pointer fits inside the std::function, which the queue then copies without allocating.
+    at_npu::native::OpCommand::RunOpApiV2(kernel_.name,
+                                          [task = task_.release()] { return Task::run(std::unique_ptr<Task>(task)); });
 }
 
 } // namespace opspec

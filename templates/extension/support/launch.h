@@ -82,7 +82,8 @@ private:
     aclrtStream stream_ = nullptr;
     uint64_t workspace_size_ = 0;
     aclOpExecutor* executor_ = nullptr;
-    std::shared_ptr<Task> task_;
+    bool planning_ = false;
+    std::unique_ptr<Task> task_;
 };
 
 } // namespace opspec

@@ -7,42 +7,42 @@ namespace opspec {
 namespace {
 
 PyObject* option_reader = nullptr;
+std::atomic<uint64_t> options_generation = 1;
 
+// One thread's copy of an option. It is read again only after a change, since reading takes the GIL.
 class Option {
 public:
-    constexpr explicit Option(const char* name) : name_(name) {}
+    explicit Option(const char* name) : name_(name) {}
 
-    // The value of this option, or else of `otherwise`; empty when neither is set.
-    std::string value(Option* otherwise = nullptr)
+    // Empty when the option is not set.
+    const std::string& value()
     {
-        const PyGILState_STATE gil = PyGILState_Ensure();
-        std::optional<std::string> text = read();
-        if (otherwise != nullptr && text == "") {
-            text = otherwise->read();
+        const uint64_t current = options_generation;
+        if (generation_ != current) {
+            read();
+            generation_ = current;
         }
-        PyGILState_Release(gil);
-        TORCH_CHECK(text.has_value(), "could not read torch_npu's option ", name_, PTA_ERROR(ErrCode::INTERNAL));
-        return *text;
+        return value_;
     }
 
 private:
-    std::optional<std::string> read()
+    void read()
     {
-        if (key_ == nullptr) {
-            key_ = PyUnicode_FromString(name_);
-        }
-        PyObject* answer = key_ == nullptr ? nullptr : PyObject_CallOneArg(option_reader, key_);
-        if (answer == nullptr) {
-            PyErr_Clear();
-            return std::nullopt;
-        }
-        std::string text = PyBytes_Check(answer) ? PyBytes_AsString(answer) : "";
+        const PyGILState_STATE gil = PyGILState_Ensure();
+        PyObject* answer = PyObject_CallFunction(option_reader, "s", name_);
+        const bool answered = answer != nullptr;
+        value_ = answered && PyBytes_Check(answer) ? PyBytes_AsString(answer) : "";
         Py_DecRef(answer);
-        return text;
+        if (!answered) {
+            PyErr_Clear();
+        }
+        PyGILState_Release(gil);
+        TORCH_CHECK(answered, "could not read torch_npu's option ", name_, PTA_ERROR(ErrCode::INTERNAL));
     }
 
     const char* name_;
-    PyObject* key_ = nullptr;
+    uint64_t generation_ = 0;
+    std::string value_;
 };
 
 // The values of aclnn's cubeMathType.
@@ -58,6 +58,11 @@ void read_options_with(PyObject* get_option)
 
 } // namespace opspec
 
+extern "C" __attribute__((visibility("default"))) void opspec_options_changed()
+{
+    ++opspec::options_generation;
+}
+
 namespace at_npu::native {
 namespace env {
 
@@ -66,28 +71,28 @@ bool CheckJitDisable()
     if (c10_npu::IsAclnnOnly()) {
         return true;
     }
-    static opspec::Option chosen("jitCompile");
-    static opspec::Option cann_default("jitCompileInit");
-    const std::string mode = chosen.value(&cann_default);
+    thread_local opspec::Option chosen("jitCompile");
+    thread_local opspec::Option cann_default("jitCompileInit");
+    const std::string& mode = chosen.value().empty() ? cann_default.value() : chosen.value();
     return mode.empty() ? c10_npu::GetSocVersion() >= c10_npu::SocVersion::Ascend910B1 : mode == "disable";
 }
 
 bool IsAllowConvHF32()
 {
-    static opspec::Option option("ALLOW_CONV_HF32");
+    thread_local opspec::Option option("ALLOW_CONV_HF32");
     return option.value() != "disable";
 }
 
 bool IsAllowMatmulHF32()
 {
-    static opspec::Option option("ALLOW_MATMUL_HF32");
+    thread_local opspec::Option option("ALLOW_MATMUL_HF32");
     return option.value() == "enable";
 }
 
 bool IsAllowFP32ToFP16()
 {
-    static opspec::Option option("ACL_PRECISION_MODE");
-    const std::string mode = option.value();
+    thread_local opspec::Option option("ACL_PRECISION_MODE");
+    const std::string& mode = option.value();
     if (mode == "must_keep_origin_dtype") {
         return false;
     }
@@ -98,8 +103,8 @@ bool IsAllowFP32ToFP16()
 
 int8_t OpPreparation::get_cube_math_type()
 {
-    static opspec::Option option("CUBE_MATH_TYPE");
-    const std::string text = option.value();
+    thread_local opspec::Option option("CUBE_MATH_TYPE");
+    const std::string& text = option.value();
     const int chosen = text.empty() ? opspec::UNSET : std::stoi(text);
     return static_cast<int8_t>(chosen >= opspec::KEEP_DTYPE && chosen <= opspec::USE_FP32_ADD ? chosen : opspec::UNSET);
 }

@@ -5,7 +5,7 @@
 
 namespace opspec {
 
-// `get_option` is torch_npu._C._npu_getOption: torch_npu's options can change at any time, and only Python can read them.
+// `get_option` is torch_npu._C._npu_getOption: only Python can read torch_npu's options.
 void read_options_with(PyObject* get_option);
 
 } // namespace opspec

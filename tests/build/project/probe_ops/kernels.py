@@ -3,9 +3,11 @@
 from types import SimpleNamespace
 
 
-def kernel(name, inputs, model, refusal=lambda env, args: None):
-    params = [SimpleNamespace(name=key, type=kind, role="in", optional=True) for key, kind in inputs.items()]
-    params.append(SimpleNamespace(name="out", type="Tensor", role="out", optional=False))
+def kernel(name, types, model, refusal=lambda env, args: None):
+    params = [
+        SimpleNamespace(name=key, type=kind, role="out" if key == "out" else "in", optional=key != "out")
+        for key, kind in (types | {"out": "Tensor"}).items()
+    ]
     return name, SimpleNamespace(name=name, params=params, model=model, refusal=refusal)
 
 
@@ -30,6 +32,7 @@ PROBE_INPUTS = {
 KERNELS = dict(
     [
         kernel("aclnnAbs", {"x": "Tensor"}, absolute),
+        kernel("aclnnMm", {"a": "Tensor", "b": "Tensor", "out": "Tensor", "cubeMathType": "int8_t"}, None),
         kernel("Abs", {"x": "Tensor"}, absolute),
         kernel("aclnnProbe", PROBE_INPUTS, absolute, lambda env, args: "bad mode" if args["mode"] == "bad" else None),
     ]
