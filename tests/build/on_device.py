@@ -227,6 +227,22 @@ def test_a_hand_written_backend_that_the_vendor_lacks_is_an_error(x, name):
         ops.borrow(x, name)
 
 
+def test_the_rarer_types_pass_through_the_library_and_on_to_the_vendor(x):
+    received = []
+
+    def receive(*arguments):
+        received.append(arguments)
+        return [x, x]
+
+    absent = ([x], [None], None, None, [], None, None, None, None, None, None, None, None, None, [True, False])
+    given = ([x], [None, x], [x], True, [1, 2.5], [0.5], [1], [2], 3, "text", torch.half, x.device)
+    given += (torch.channels_last, None, [False, True])
+    with torch.library._scoped_library("probe_ops", "IMPL") as library:
+        library.impl("receive", receive, "PrivateUse1")
+        assert [len(ops.forward(*arguments)) for arguments in (absent, given)] == [2, 2]
+    assert received == [absent, given]
+
+
 def test_an_op_that_is_not_in_the_library_does_not_run_on_the_cpu(x):
     with pytest.raises(NotImplementedError, match=f"{probe_ops.__name__}::unbuilt cannot run on NPU tensors"):
         ops.unbuilt(x)

@@ -1,5 +1,6 @@
 """The library on the real torch_npu."""
 
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -45,6 +46,27 @@ def test_the_sanitizer_finds_nothing_in_the_support_layer_but_does_find_a_fault(
     assert done.stdout.endswith("passed\n"), done.stdout + done.stderr
     assert "heap-buffer-overflow" in done.stderr
     assert "extension/ops/ask.cpp" in done.stderr
+
+
+@pytest.mark.parametrize("queue", ["0", "1"])
+def test_a_kernel_that_fails_while_running_raises(project, queue):
+    crash = "ops.probe(x, None, [x], 1, [], None, [True, True], 'crash', None, 0.0, None)[0].cpu()"
+    done = simulate(project, build(project), "-c", START + crash, TASK_QUEUE_ENABLE=queue)
+    assert done.returncode == 1
+    assert re.search(r"(?s)RuntimeError: .*aclnnProbe", done.stderr)
+
+
+def test_workspaces_and_the_executor_cache_are_used_as_the_vendor_uses_them(project, tmp_path):
+    custom = tmp_path / "op_api/lib/libcust_opapi.so"
+    custom.parent.mkdir(parents=True)
+    source = Path(__file__).with_name("cann_hooks.c")
+    subprocess.run([vendor.compiler(), "-xc", "-shared", "-fPIC", source, "-o", custom], check=True)
+    calls = "y = torch.ones(2).npu()\nfor f in (ops.abs, torch.abs): print(flush=True); f(x); f(x); f(y)"
+    variables = {"ASCEND_CUSTOM_OPP_PATH": str(tmp_path), "TASK_QUEUE_ENABLE": "0"}
+    done = simulate(project, build(project), "-c", START + calls, **variables)
+    ours, theirs = (line.split() for line in done.stdout.splitlines()[-2:])
+    assert ours == theirs, done.stderr
+    assert [word for word in ours if "-" not in word] == ["miss", "plan", "run", "hit", "run", "miss", "plan", "run"]
 
 
 def test_the_library_exports_only_what_the_package_calls(project):

@@ -100,8 +100,8 @@ Launch::~Launch()
     task_.reset();
     if (planning_) {
         call_hook<void*, bool>(end_arena, nullptr, false);
+        UnInitCacheThreadLocal();
     }
-    UnInitCacheThreadLocal();
 }
 
 aclTensor* Launch::keep(aclTensor* handle)

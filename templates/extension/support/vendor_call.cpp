@@ -39,8 +39,9 @@ bool complete(const c10::FunctionSchema& schema, std::vector<c10::IValue>& stack
     return std::equal(stack.begin(), stack.end(), parameters.begin(), parameters.end(),
                       [](const c10::IValue& value, const c10::Argument& parameter) {
                           const c10::TypePtr type = value.isTensor() ? c10::TensorType::get() : value.type();
+                          // A Scalar may hold a bool, which is not one of the schema's numbers.
                           return type->isSubtypeOf(*parameter.type()) ||
-                                 (value.isBool() && parameter.type()->kind() == c10::TypeKind::NumberType);
+                                 (value.isBool() && c10::NumberType::get()->isSubtypeOf(*parameter.type()));
                       });
 }
 

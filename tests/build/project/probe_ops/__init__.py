@@ -4,6 +4,10 @@ import torch
 
 from . import _extension
 
+RARE = (
+    "(Tensor[] a, Tensor?[] b, Tensor[]? c, Scalar? d, Scalar[] e, float[]? f, int[]? g, SymInt[]? h, SymInt? i,"
+    " str? j, ScalarType? k, Device? l, MemoryFormat? m, Generator? n, bool[2] o) -> Tensor[]"
+)
 library = torch.library.Library(__name__, "DEF")
 for schema in (
     "abs(Tensor self) -> Tensor",
@@ -22,6 +26,8 @@ for schema in (
     "to_device(Tensor scalar, Tensor like) -> Tensor",
     "pick(Tensor x, SymInt index, SymInt[] sizes) -> int",
     "borrow(Tensor x, str name) -> Tensor",
+    f"forward{RARE}",
+    f"receive{RARE}",
     "unbuilt(Tensor x) -> Tensor",
 ):
     library.define(schema)

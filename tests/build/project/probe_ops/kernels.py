@@ -12,6 +12,7 @@ def kernel(name, types, model, refusal=lambda env, args: None):
 
 
 def absolute(env, x, **rest):
+    assert rest.get("mode") != "crash"
     return {"out": x.abs()}
 
 

@@ -31,4 +31,12 @@ OPSPEC_REGISTER(ask)
     registry.add<at::Tensor(Tensor, c10::string_view)>("borrow", {.op_api = [](Tensor x, c10::string_view name) {
         return opspec::call_vendor<at::Tensor>("acl_op::borrow", std::string(name).c_str(), x);
     }});
+    registry.add<std::vector<at::Tensor>(const at::ITensorListRef&, const c10::List<c10::optional<at::Tensor>>&,
+        c10::optional<at::TensorList>, const c10::optional<at::Scalar>&, at::ArrayRef<at::Scalar>,
+        c10::optional<at::ArrayRef<double>>, at::OptionalIntArrayRef, at::OptionalSymIntArrayRef,
+        c10::optional<c10::SymInt>, c10::optional<c10::string_view>, c10::optional<at::ScalarType>,
+        c10::optional<at::Device>, c10::optional<at::MemoryFormat>, c10::optional<at::Generator>, std::array<bool, 2>)>(
+        "forward", {.op_api = []<typename... Ts>(Ts... arguments) {
+            return opspec::call_vendor<std::vector<at::Tensor>>("op_api::forward", "probe_ops::receive", arguments...);
+        }});
 }
