@@ -257,7 +257,7 @@ class Run:
         self.unwritten.add(target.label)
         return target.replace(shape=shape)
 
-    def write(self, tensor: Tensor) -> None:
+    def write(self, tensor: Tensor, source: object = None) -> None:
         self.unwritten.discard(tensor.origin or "")
 
     def warn(self, message: str) -> None:

@@ -27,6 +27,7 @@ __all__ = [
 ]
 
 MAX_ITEMS = 65536
+DEVICE_SETTING = "<a setting of the device>"  # a launch argument whose value the contract does not predict
 
 
 class ContractError(RuntimeError):
@@ -104,7 +105,7 @@ def acl_code(dtype: str) -> int:
 
 
 def storage_dtype(dtype: str) -> str:
-    return dtype if dtype in DTYPES else "uint8"
+    return "float8_e8m0fnu" if dtype == "float8_e8m0" else dtype if dtype in DTYPES else "uint8"
 
 
 def cat(tensors: Sequence[Tensor], dim: int) -> Tensor:
@@ -137,3 +138,42 @@ def text(value: Any) -> str:
     if isinstance(value, tuple):
         return f"[{', '.join(map(text, value))}]"
     return f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def expect_rank(name: str, value: Tensor | tuple[Tensor, ...] | None, least: int, exactly: bool) -> None:
+    for tensor in _present(value):
+        if tensor.ndim < least or (exactly and tensor.ndim > least):
+            wanted = least if exactly else f"at least {least}"
+            raise DomainError(f"{name} must have {wanted} dimensions, but has the shape {text(tensor.shape)}")
+
+
+def expect(
+    name: str,
+    value: Tensor | tuple[Tensor, ...] | None,
+    shape: Shape | None = None,
+    dtypes: tuple[str, ...] = (),
+    target: Shape | None = None,
+) -> None:
+    """Holds a tensor input to its shape, its dtypes, and the shape that it must broadcast to."""
+    for tensor in _present(value):
+        if shape is not None and (len(tensor.shape) != len(shape) or tensor.shape != shape):
+            raise DomainError(f"{name} must have the shape {text(shape)}, but has {text(tensor.shape)}")
+        if dtypes and tensor.dtype not in dtypes:
+            raise DomainError(f"{name} must be {' or '.join(dtypes)}, but is {tensor.dtype}")
+        if target is not None and not broadcasts_to(tensor.shape, target):
+            raise DomainError(f"{name} must broadcast to {text(target)}, but has the shape {text(tensor.shape)}")
+
+
+def expect_range(name: str, value: Any, low: Any = None, high: Any = None) -> None:
+    """A tensor's `value` is a function that gives its extremes, where the caller has its values to hand."""
+    for item in _present(value):
+        numbers = (item.value() if callable(item.value) else ()) if isinstance(item, Tensor) else (item,)
+        for number in numbers:
+            if low is not None and number < low:
+                raise DomainError(f"{name} must be at least {text(low)}, but got {text(number)}")
+            if high is not None and number > high:
+                raise DomainError(f"{name} must be at most {text(high)}, but got {text(number)}")
+
+
+def _present(value: Any) -> tuple[Any, ...]:
+    return value if isinstance(value, tuple) else () if value is None else (value,)

@@ -1,0 +1,1 @@
+"""Nodes to the typed model, reporting every fault on the way."""

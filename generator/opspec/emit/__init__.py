@@ -1,0 +1,1 @@
+"""The typed model to the text of generated files."""

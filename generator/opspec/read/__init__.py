@@ -1,0 +1,1 @@
+"""Spec files to nodes that know their positions."""

@@ -1,0 +1,207 @@
+"""The keys that spec files may hold. The reader and the JSON Schema both come from these definitions."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+FORMAT_VERSION = 1
+
+
+class Form(NamedTuple):
+    """What a value may be: text, a list, a record or a mapping by name, or several of them."""
+
+    doc: str = ""
+    text: bool = False
+    choices: tuple[str, ...] = ()  # the only texts allowed, in any letter case
+    items: Form | None = None
+    fields: Mapping[str, Form] | None = None
+    required: tuple[str, ...] = ()
+    values: Form | None = None
+
+
+def _text(doc: str) -> Form:
+    return Form(doc, text=True)
+
+
+def _choice(doc: str, *choices: str) -> Form:
+    return Form(doc, text=True, choices=choices)
+
+
+def _flag(doc: str) -> Form:
+    return _choice(doc, "true", "false")
+
+
+def _texts(doc: str) -> Form:
+    return Form(doc, text=True, items=_text(doc))
+
+
+def _records(doc: str, fields: Mapping[str, Form], *required: str, text: bool = False) -> Form:
+    return Form(doc, items=Form(doc, text=text, fields=fields, required=required))
+
+
+_DOC = _text("A description.")
+_LITERALS = Form(text=True, items=Form(text=True, items=Form(text=True)))
+
+_ON_DEVICE = Form(
+    "Where the device gives this tensor another meaning than the reference does.",
+    fields={
+        "when": _text("A rule for when it does. Always, by default."),
+        "holds": _text("What the tensor holds then."),
+        "value": _text("A torch expression that converts from the reference's meaning."),
+    },
+    required=("holds", "value"),
+)
+
+_INPUT = Form(
+    "A schema type with an optional default, such as `float = 1e-05`, or a mapping.",
+    text=True,
+    fields={
+        "type": _text("A schema type with an optional default. `Tensor` by default."),
+        "doc": _DOC,
+        "shape": _texts("A pattern such as `[...batch, H]`, or a rule."),
+        "broadcasts_to": _texts("A shape that this tensor must broadcast to."),
+        "dtype": _texts("The allowed dtypes, or a rule for the one dtype."),
+        "like": _text("A tensor input whose shape and dtype are the defaults of this one's."),
+        "min": _text("A rule for the least value."),
+        "max": _text("A rule for the greatest value."),
+        "values": Form("The allowed values, or a mapping of them to numbers.", items=_text(""), values=_text("")),
+        "samples": _LITERALS._replace(doc="Values worth testing."),
+        "mutated": _text("`true`, or a rule for when, if the op writes to this tensor."),
+        "cpu_scalar": _flag("Whether a 0-dim CPU tensor is accepted."),
+        "on_device": _ON_DEVICE,
+    },
+)
+
+_OUTPUT = Form(
+    "A result of the op.",
+    fields={
+        "doc": _DOC,
+        "shape": _texts("A rule for the shape."),
+        "dtype": _text("A rule for the dtype."),
+        "like": _text("An input or earlier output whose shape and dtype are the defaults."),
+        "present_if": _text("A rule for when the output exists."),
+        "absent": _choice("What stands for an absent output.", "none", "empty", "scalar"),
+        "written_if": _text("A rule for when the kernel writes the output."),
+        "alias": _text("The input that is returned in its place."),
+        "on_device": _ON_DEVICE,
+    },
+)
+
+_BACKEND_FIELDS = {
+    "steps": _text("Statements that write the outputs."),
+    "formats": Form("An input whose format the outputs take, or a format's name.", text=True, values=_text("")),
+}
+_FALLBACK = Form(
+    "The backend that runs when a kernel is missing from the installed CANN.",
+    text=True,
+    fields={
+        "to": _text("The backend: `acl_op`."),
+        "also_when": _text("A rule for other calls that fall back."),
+        "when_missing": _texts("The kernels whose absence causes the fallback."),
+    },
+    required=("to",),
+)
+_ACL_OP = Form("The backend that runs OpCommands.", True, ("hand_written", "none"), None, _BACKEND_FIELDS, ("steps",))
+_OP_API = _ACL_OP._replace(
+    doc="The backend that launches aclnn kernels.",
+    fields=_BACKEND_FIELDS
+    | {"fallback": _FALLBACK, "internal_formats": _flag("Whether the kernels take internal formats such as NZ.")},
+)
+
+_MESSAGE = _text("The error's text. `{...}` holds a rule.")
+VARIANT_FIELDS = {
+    "op_api": _OP_API,
+    "acl_op": _ACL_OP,
+    "checks": _records(
+        "Errors that Python and C++ both raise.",
+        {"require": _text("A rule that must hold."), "message": _MESSAGE},
+        "require",
+    ),
+    "differences": _records(
+        "Where the op differs from the vendor's on purpose.",
+        {
+            "what": _texts("The differences, as `opspec verify` names them."),
+            "route": _choice("The route that they occur on.", "op_api", "acl_op"),
+            "when": _text("A rule for the calls that they occur in."),
+            "reason": _text("Why ours is right."),
+        },
+        "what",
+        "reason",
+    ),
+    "versions": Form("The first and last torch release, such as `[2.7, newest]`.", items=_text("")),
+    "exposed": _flag("Whether the op is public API of torch_npu."),
+}
+_VARIANT = Form(
+    text=True,
+    fields={
+        "overload": _text("The variant's overload name, or `default`."),
+        "dtype": _choice("Which dtypes the target may have.", "same", "castable", "any"),
+    }
+    | VARIANT_FIELDS,
+)
+
+_TOLERANCE = {"rtol": _text("Relative tolerance."), "atol": _text("Absolute tolerance.")}
+_OVERLOAD_FIELDS = {
+    "doc": _DOC,
+    "inputs": Form("The arguments, in order.", values=_INPUT),
+    "keyword_inputs": Form("The keyword-only arguments.", values=_INPUT),
+    "where": _texts("Predicates that complete the domain."),
+    "let": Form("Named values, in any order.", values=_texts("A rule.")),
+    "unsupported": _records(
+        "Modes that the spec leaves out: inputs that must keep their default, or conditions.",
+        {"when": _text("A rule for the calls that are refused."), "message": _MESSAGE},
+        "when",
+        "message",
+        text=True,
+    ),
+    "outputs": Form("The results, in order.", values=_OUTPUT),
+    "named_outputs": _flag("Whether the schema names the outputs."),
+    **VARIANT_FIELDS,
+    "reference": _text("torch code that computes the outputs, or `aten`."),
+    "oracle": _text("torch code that computes the outputs another way, or `aten`."),
+    "prepare": _text("torch code that makes random test inputs agree with one another."),
+    "tolerance": Form("`rtol` and `atol`, for all outputs or for each.", values=Form(text=True, fields=_TOLERANCE)),
+    "examples": _texts("Calls that are always tested, such as `x=f16[2, 8], dim=1`."),
+    "sizes": Form("For a dimension, the sizes worth testing.", values=_LITERALS),
+    "backward": Form("For each group of inputs, a rule for their gradients.", values=_text("A rule.")),
+    "out": _VARIANT._replace(doc="Derives the out= variant with this overload name."),
+    "inplace": _VARIANT._replace(doc="Derives the in-place variant with this overload name, or `default`."),
+    "functional": _flag("`false` leaves only the variants."),
+}
+
+_FORMAT = _text("The version of the spec format.")
+OP = Form(
+    "An op.",
+    fields={
+        "op": _text("The op's name."),
+        "format": _FORMAT,
+        "aten": _flag("Whether this is one of ATen's ops."),
+        **_OVERLOAD_FIELDS,
+        "overloads": Form("Overloads by name. They share the op's other keys.", values=Form(fields=_OVERLOAD_FIELDS)),
+        "waive": Form("For each warning that does not apply, the reason.", values=_text("The reason.")),
+    },
+    required=("op",),
+)
+
+KERNEL = Form(
+    "A kernel's prototype, support and model.",
+    fields={
+        "doc": _DOC,
+        "params": _text("`[out|inout] [type] name[?]` for each parameter, separated by commas."),
+        "socs": _texts("The SoC families that have the kernel."),
+        "requires": _texts("Rules that the arguments must satisfy."),
+        "model": _text("torch code that assigns the outputs."),
+        "named_slots": _flag("Whether OpCommand passes the tensors' names."),
+    },
+    required=("params",),
+)
+LIBRARY = Form(
+    "Kernels and rule functions that ops share.",
+    fields={
+        "format": _FORMAT,
+        "doc": _DOC,
+        "kernels": Form("Kernels by name.", values=KERNEL),
+        "functions": _text("Typed `def`s in the rule language."),
+    },
+)

@@ -1,0 +1,1 @@
+"""Generated text to disk, without losing anything that a user wrote."""
