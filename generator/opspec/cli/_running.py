@@ -1,0 +1,48 @@
+"""What `test` and `verify` share: their options, and how a report is printed."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import click
+
+from opspec.diagnostics import FORMATS, render
+from opspec.templates.package.contracts._env import Soc, find_soc
+
+if TYPE_CHECKING:
+    from opspec.run.report import Report
+
+
+def _socs(context: click.Context, parameter: click.Parameter, names: tuple[str, ...]) -> tuple[Soc, ...]:
+    try:
+        return tuple(dict.fromkeys(map(find_soc, names)))
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from None
+
+
+ops_argument = click.argument("ops", nargs=-1, metavar="[OP]...")
+socs_option = click.option(
+    "--soc",
+    "socs",
+    multiple=True,
+    callback=_socs,
+    metavar="NAME",
+    help="Only this SoC or family, such as 910B1, 310P or A3. May be repeated.  [default: one SoC of each family]",
+)
+format_option = click.option(
+    "--format",
+    type=click.Choice(FORMATS),
+    default="text",
+    show_default=True,
+    help="How findings are printed. With json or github, the tables go to standard error.",
+)
+
+
+def finish(report: Report, format: str) -> None:
+    aside = format != "text"
+    click.echo("".join(f"{line}\n" for line in report.lines), nl=False, err=aside)
+    if findings := render(report.findings, format):
+        click.echo(findings + "\n" * (not aside))
+    click.echo(report.last_line, err=aside)
+    if report.failed:
+        raise SystemExit(1)

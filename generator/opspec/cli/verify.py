@@ -1,0 +1,37 @@
+"""`opspec verify`."""
+
+import click
+
+from opspec.cli._running import finish, format_option, ops_argument, socs_option
+from opspec.templates.package.contracts._env import Soc
+
+
+@click.command("verify", short_help="Compare the generated C++ with torch_npu's own op, launch by launch.")
+@ops_argument
+@socs_option
+@format_option
+def command(ops: tuple[str, ...], socs: tuple[Soc, ...], format: str) -> None:
+    """Run the named ops (or all) and torch_npu's own on the same calls, on the simulator, and compare what they do.
+
+    Each launch is compared: its kernel and place in the order, each tensor's identity, shape, strides, dtype and
+    format, and each scalar's value. So are the outputs, and whether the call raises. A difference fails unless the spec
+    declares it, by the name that this command prints:
+
+    \b
+      differences:
+        - what: [output dr1 dtype, extra Cast]
+          route: acl_op
+          reason: The vendor's two backends disagree.
+
+    An overload is verified if it has no other difference, and launches a kernel on both sides for at least one call.
+    The report also says where the vendor's meta is missing, or disagrees with the vendor's adapter.
+
+    \b
+    Examples:
+      opspec verify
+      opspec verify npu_add_layer_norm --soc 310P
+    """
+    from opspec.project import Project
+    from opspec.run import verifying
+
+    finish(verifying.verify(Project.open(), ops, socs), format)

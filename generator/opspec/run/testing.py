@@ -1,0 +1,131 @@
+"""`opspec test`: runs the tiers, and reports what each showed."""
+
+import contextlib
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+
+from opspec.diagnostics import Finding
+from opspec.errors import Unavailable
+from opspec.project import Project
+from opspec.run import device_runs
+from opspec.run.job import Job, Place, worker
+from opspec.run.report import Report, by_form, chosen_ops, counted, table, total
+from opspec.templates.package.contracts._env import FAMILIES, REPRESENTATIVE, Soc
+from opspec.templates.tests.harness.results import Result
+
+_PLACES = {"cpu": "the CPU", "sim": "the simulator", "npu": "the NPU"}
+
+
+def test(
+    project: Project, names: Sequence[str], asked: Sequence[str], socs: Sequence[Soc], place: Place, sanitize: bool
+) -> Report:
+    """`asked` are the tiers that the user named. Such a tier fails if it cannot run; others are skipped."""
+    tiers = asked or ("cpu", "device")
+    job = Job(project.generated, chosen_ops(project, names), tuple(socs or REPRESENTATIVE.values()), ())
+    cpu_job = replace(job, tiers=tuple(tier for tier in ("cpu", "compile") if tier in tiers))
+    device_job = replace(job, tiers=tuple(tier for tier in ("device", "compile") if tier in tiers))
+    on_cpu: dict[str, list[Result]] = {}
+    on_device: dict[str, list[Result]] = {}
+    unavailable = None
+
+    with contextlib.ExitStack() as stack:
+        cpu = None
+        if cpu_job.tiers:
+            # An installed torch_npu would be loaded by torch, and that fails without CANN.
+            variables = os.environ | {"TORCH_DEVICE_BACKEND_AUTOLOAD": "0"}
+            variables.pop(f"{project.settings.package.upper()}_LIBRARY", None)
+            cpu = stack.enter_context(worker("cpu", variables, ("torch._dynamo",)))
+            cpu.send(cpu_job)
+        try:
+            if device_job.tiers:
+                on_device = device_runs.run(project, device_job, place, sanitize)
+        except Unavailable as error:
+            unavailable = error
+        if cpu:
+            on_cpu = cpu.wait().results
+
+    report = Report()
+    if "cpu" in on_cpu:
+        _report_cpu(report, on_cpu["cpu"])
+    if "device" in on_device:
+        _report_device(report, on_device["device"], _PLACES[place] + " under AddressSanitizer" * sanitize)
+    for where, results in (("cpu", on_cpu), (place, on_device)):
+        if "compile" in results:
+            _report_compile(report, results["compile"], _PLACES[where])
+    skipped = ""
+    if unavailable:
+        what = "device tier" if "device" in tiers else f"compile tier on {_PLACES[place]}"
+        if "device" in asked or sanitize or place == "npu":
+            message = f"the {what} cannot run: {unavailable.reason}"
+            report.findings.append(Finding("unavailable", message, help=unavailable.fix))
+        else:
+            report.lines += [f"{what.capitalize()}: skipped, because {unavailable.reason}"]
+            report.lines += [f"  help: {unavailable.fix}"] * bool(unavailable.fix) + [""]
+            skipped = f"; the {what} was skipped"
+    errors = sum(finding.severity == "error" for finding in report.findings)
+    ops = counted(len(job.ops), "op")
+    report.last_line = (f"FAILED: {counted(errors, 'error')} in {ops}" if errors else f"passed: {ops}") + skipped
+    return report
+
+
+def _verdict(results: list[Result], note: str = "") -> str:
+    if any(result.failures for result in results):
+        return "FAILED"
+    return f"skipped: {results[0].skipped}" if all(result.skipped for result in results) else f"ok{note}"
+
+
+def _report_cpu(report: Report, results: list[Result]) -> None:
+    columns = ("oracle", "shapes", "raised", "gradients", "opcheck")
+    rows: list[Sequence[object]] = [("", "match the oracle", "shapes only", "raise", "gradients", "opcheck", "")]
+    for result in results:
+        verdict = _verdict([result], f" ({result.limit})" if result.limit else "")
+        rows.append((result.form, *(result.counts[column] for column in columns), verdict))
+    report.lines += ["CPU tier: cases", *table(rows), ""]
+    report.add_problems(results)
+
+
+def _report_device(report: Report, results: list[Result], where: str) -> None:
+    families = [family for family in FAMILIES if any(result.family == family for result in results)]
+    report.add_problems(results)
+    rows: list[Sequence[object]] = [("", *(family.removeprefix("Ascend") for family in families), "gradients", "")]
+    for form, group in by_form(results).items():
+        counts = total(group)
+        cells = [_cell([result for result in group if result.family == family]) for family in families]
+        limit = next((result.limit for result in group if result.limit), "")
+        verdict = _verdict(group, f" ({limit})" if limit else "")
+        if verdict != "FAILED" and (uncompared := _uncompared(group)):
+            verdict = "FAILED"
+            message = f"{form}: no case compared values on {'; '.join(uncompared)}"
+            report.findings.append(Finding("no-values", message, help="add a call with elements to `examples`"))
+        elif verdict == "ok" and not counts["values"] and not counts["shapes"]:
+            verdict = "ok (no generated route works here)"
+        rows.append((form, *cells, counts["gradients"], verdict))
+    legend = "cases that compared values / raised as predicted / ran the vendor's code"
+    extra = ["  (n): cases that checked only shapes and launches"] if total(results)["shapes"] else []
+    report.lines += [f"Device tier on {where}: {legend}", *table(rows), *extra, ""]
+
+
+def _cell(results: list[Result]) -> str:
+    counts = total(results)
+    shapes = f"({counts['shapes']})" if counts["shapes"] else ""
+    return f"{counts['values']}{shapes}/{counts['raised']}/{counts['vendor']}"
+
+
+def _uncompared(results: list[Result]) -> list[str]:
+    compared: dict[str, bool] = {}
+    for result in results:
+        for route, done in result.routes.items():
+            key = f"{route} on {result.family}"
+            compared[key] = compared.get(key, False) or done
+    return [key for key, done in compared.items() if not done]
+
+
+def _report_compile(report: Report, results: list[Result], where: str) -> None:
+    rows = []
+    for result in results:
+        parts = (("compiled", "forward"), ("gradients", "backward"), ("resized", "a new size with no recompilation"))
+        done = ", ".join(text for key, text in parts if result.counts[key])
+        rows.append((result.form, result.family, _verdict([result], f" ({done})")))
+    report.lines += [f"Compile tier on {where}", *table(rows), ""]
+    report.add_problems(results)

@@ -1,0 +1,175 @@
+"""The process that imports torch, the ops and their tests, and forks a child for each op or environment."""
+
+import gc
+import importlib
+import os
+import pickle
+import sys
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from opspec.errors import Unavailable, UserError
+from opspec.run import pool, schedule
+from opspec.run.job import Answer, Job, adopt
+from opspec.run.pool import Task, Unit
+from opspec.templates.package.contracts._env import Env, Soc
+from opspec.templates.tests.harness.results import Problem, Result, Watch
+
+
+def main(place: str, answer_file: str, *preload: str) -> None:
+    # Collecting garbage is a fifth of importing torch, and touching old objects makes each fork copy them.
+    gc.disable()
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+    answer: Answer | tuple[bool, str, str]
+    try:
+        for module in ("torch", *(() if place == "cpu" else ("torch_npu",)), *preload):
+            _import(module)
+        if not sys.stdin.buffer.peek():  # type: ignore[attr-defined]
+            return
+        answer = _Run(place, pickle.load(sys.stdin.buffer)).answer()
+    except UserError as error:
+        answer = (isinstance(error, Unavailable), error.reason, error.fix)
+    Path(answer_file).write_bytes(pickle.dumps(answer))
+    sys.stdout.flush()
+    os._exit(0)  # Tearing torch down takes half a second.
+
+
+def _import(module: str) -> None:
+    try:
+        importlib.import_module(module)
+    except (ImportError, RuntimeError, OSError) as error:
+        fix = "check that `python -c 'import torch, torch_npu'` works here; CANN's set_env.sh must be sourced for it"
+        raise Unavailable(f"cannot import {module}: {error}", fix if "npu" in f"{module} {error}" else "") from None
+
+
+def _harness(module: str) -> Any:
+    return importlib.import_module(f"harness.{module}")
+
+
+def _lost(form: Any, family: str, reason: str) -> Result:
+    return Result(form.spec, form.name, family, failures=[Problem("crash", f"{form.name}: {reason}")])
+
+
+class _Run:
+    def __init__(self, place: str, job: Job) -> None:
+        self.place, self.job = place, job
+        self.other_cann: dict[str, set[str]] = {}
+        os.environ.update(job.variables)
+        sys.path[:0] = [str(job.generated / "tests"), str(job.generated)]
+        try:
+            self.tiers = _harness("tiers")
+            self.by_op: list[list[Any]] = [importlib.import_module(f"test_{op}").FORMS for op in job.ops]
+        except Exception as error:
+            raise UserError(f"cannot import the generated code: {type(error).__name__}: {error}") from None
+        self.forms = [form for forms in self.by_op for form in forms]
+        self.envs = _harness("subject").envs
+        self.socs = [self.envs.Soc(soc) for soc in job.socs]
+        gc.freeze()
+        gc.enable()
+
+    def answer(self) -> Answer:
+        runs = {"cpu": self._cpu, "compile": self._compile, "verify": self._verify}
+        runs["device"] = self._hardware if self.place == "npu" else partial(self._simulate, self.forms, "device")
+        return Answer({tier: runs[tier]() for tier in self.job.tiers}, self.other_cann)
+
+    def _cpu(self) -> list[Result]:
+        def run(forms: list[Any], _: None, watch: Watch) -> list[Result]:
+            return [adopt(result) for result in self.tiers.on_cpu(forms, self.socs, watch)]
+
+        def lost(forms: list[Any], reason: str) -> list[Result]:
+            return [_lost(form, "", reason) for form in forms]
+
+        units = [Unit(partial(run, forms), partial(lost, forms)) for forms in self.by_op if forms]
+        return [result for results in _spread(units) for result in results]
+
+    def _compile(self) -> list[Result]:
+        def run(form: Any, device: Any, _: Watch) -> Result:
+            return adopt(self.tiers.on_compiler(form, self.socs, device))
+
+        units = [Unit(partial(run, form), partial(_lost, form, "")) for form in self.forms]
+        if self.place == "cpu":
+            return _spread(units)
+        if self.place == "npu":
+            return pool.run([Task(units, partial(_open_hardware, None), quiet=True)])
+        # Tracing does not depend on the SoC, so an op runs on the first where it can.
+        results: dict[str, Result] = {}
+        for soc in sorted(self.job.socs, key=lambda soc: (soc != Env().soc, -soc)):
+            pending = zip(self.forms, units, strict=True)
+            left = [unit for form, unit in pending if form.name not in results or results[form.name].skipped]
+            results |= {result.form: result for result in _spread(left, partial(_open_simulator, Env(soc)))}
+        return list(results.values())
+
+    def _hardware(self) -> list[Result]:
+        def run(form: Any, device: Any, watch: Watch) -> Result:
+            return adopt(self.tiers.on_hardware(form, device, watch))
+
+        probe = Unit[str | None](lambda *_: None, str)
+        if failure := pool.run([Task([probe], partial(_open_hardware, None), quiet=True)])[0]:
+            raise Unavailable(f"cannot open an NPU: {failure}", "check `npu-smi info`, or leave out `--device npu`")
+        units = [Unit(partial(run, form), partial(_lost, form, "")) for form in self.forms]
+        return pool.run([Task(units, partial(_open_hardware, jit), quiet=True) for jit in (False, True)])
+
+    def _verify(self) -> list[Result]:
+        counterpart = _harness("vendor").counterpart
+        alone = [form for form in self.forms if counterpart(form) is None]
+        results = self._simulate([form for form in self.forms if form not in alone], "vendor")
+        return results + [Result(form.spec, form.name, skipped="no vendor op") for form in alone]
+
+    def _simulate(self, forms: list[Any], module: str) -> list[Result]:
+        check = _harness(module).check
+
+        def run(form: Any, cases: list[Any], device: Any, watch: Watch) -> Result:
+            result = self.tiers.Result(form.spec, form.name, device.env.family)
+            check(form, cases, result, device, watch)
+            return adopt(result)
+
+        results, wishes = [], []
+        for form, (result, cases) in self._draw(forms):
+            results.append(result)
+            for drawn in dict.fromkeys(case.env for case in cases):
+                env = Env(Soc(drawn.soc), drawn.jit, drawn.missing, drawn.cann)
+                # torch_npu reads the CANN version as it is imported, so another needs another worker.
+                if env.cann != os.environ["OPSPEC_SIM_CANN"]:
+                    self.other_cann.setdefault(env.cann, set()).add(form.spec)
+                    continue
+                chosen = [case for case in cases if case.env == drawn]
+                unit = Unit(partial(run, form, chosen), partial(_lost, form, env.family))
+                wishes.append((unit, env, self.tiers.drawing.hideable(form.contract)))
+        groups = sorted(schedule.pack(wishes), key=lambda group: (group.env.jit, len(group.env.missing)))
+        return results + pool.run([Task(g.members, partial(_open_simulator, g.env), quiet=True) for g in groups])
+
+    def _draw(self, forms: list[Any]) -> list[tuple[Any, tuple[Result, list[Any]]]]:
+        def run(form: Any, soc: Any, *_: object) -> tuple[Result, list[Any]]:
+            result = self.tiers.Result(form.spec, form.name, self.envs.FAMILY_OF[soc])
+            cases = self.tiers.draw(form, self.tiers.environments(form, [soc]), result)
+            return adopt(result), cases
+
+        def lost(form: Any, reason: str) -> tuple[Result, list[Any]]:
+            return _lost(form, "", reason), []
+
+        pairs = [(form, soc) for form in forms for soc in self.socs]
+        answers = _spread([Unit(partial(run, form, soc), partial(lost, form)) for form, soc in pairs])
+        return [(form, answer) for (form, _), answer in zip(pairs, answers, strict=True)]
+
+
+def _spread(units: Sequence[Unit[pool.T]], start: Callable[[], Any] | None = None) -> list[pool.T]:
+    """One process for each core, since each pays for what torch imports lazily."""
+    count = pool.cores()
+    tasks = [Task(units[index::count], start or (lambda: None), quiet=start is not None) for index in range(count)]
+    pool.run(tasks)
+    return [tasks[index % count].answers[index // count] for index in range(len(units))]
+
+
+def _open_simulator(env: Env) -> Any:
+    importlib.import_module("opspec.sim.session").configure(env)
+    return _harness("devices").Simulator()
+
+
+def _open_hardware(jit: bool | None) -> Any:
+    return _harness("devices").Hardware(jit)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
