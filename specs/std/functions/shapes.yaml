@@ -61,17 +61,3 @@ functions: |
       """The common batch axes of two batches of matrices."""
       require(len(a) >= 2 and len(b) >= 2, f"expected matrices, but the shapes are {a} and {b}")
       return broadcast(a[:-2], b[:-2])
-
-  def with_rank(x: Tensor, low: int, high: int) -> list[int]:
-      """The shape of a tensor that must have from `low` to `high` axes."""
-      require(low <= x.ndim <= high, f"expected {low} to {high} dimensions, but the shape is {x.shape}")
-      return x.shape
-
-  def matrix_shape(x: Tensor) -> list[int]:
-      """The shape of a tensor that must have two axes."""
-      require(x.ndim == 2, f"expected 2 dimensions, but the shape is {x.shape}")
-      return x.shape
-
-  def round_up(n: int, multiple: int) -> int:
-      """The least multiple of `multiple` that is at least `n`."""
-      return ceil_div(n, multiple) * multiple

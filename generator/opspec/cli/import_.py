@@ -1,0 +1,40 @@
+"""`opspec import`."""
+
+from pathlib import Path
+
+import click
+
+from opspec.diagnostics import FORMATS, Fault, Findings, render
+from opspec.project import Project
+
+
+@click.command("import")
+@click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
+@click.option("--op", "ops", multiple=True, metavar="NAME", help="Import only this op of a table. May be repeated.")
+@click.option("--force", is_flag=True, help="Replace specs that exist.")
+@click.option("--format", type=click.Choice(FORMATS), default="text", help="How to list what is not imported.")
+def command(file: Path, ops: tuple[str, ...], force: bool, format: str) -> None:
+    """Turn an op-plugin table or an aclnn header into specs.
+
+    Entries that cannot be translated are listed with their line and the reason, and the rest are still imported.
+    """
+    from opspec.importer.custom import import_header
+    from opspec.importer.destination import Destination
+    from opspec.importer.op_plugin import import_table
+
+    is_header = file.suffix in (".h", ".hpp")
+    if is_header and ops:
+        raise click.UsageError("--op chooses among a table's ops, and this is a header")
+    project = Project.open()
+    try:
+        destination = Destination(project.root, project.specs, force)
+        outcome = import_header(file, destination) if is_header else import_table(file, destination, ops)
+    except Fault as fault:
+        raise Findings([fault.finding] if fault.finding else []) from None
+    destination.write(outcome.files)
+    if outcome.findings or format == "json":
+        click.echo(render(outcome.findings, format))
+    for line in (*outcome.remarks, f"imported {len(outcome.imported)} of {outcome.total} entries"):
+        click.echo(line, err=format == "json")
+    if len(outcome.imported) < outcome.total:
+        raise SystemExit(1)

@@ -1,0 +1,109 @@
+"""Turns an aclnn header into kernel declarations and op specs, with a TODO wherever a header cannot say."""
+
+import keyword
+from collections.abc import Sequence
+from pathlib import Path
+
+from opspec.diagnostics import Finding
+from opspec.errors import UserError
+from opspec.importer.destination import Destination, Outcome
+from opspec.importer.headers import Prototype, plain_name, read_header
+from opspec.importer.layout import Remark, Value, document
+from opspec.importer.schema import REFERENCE_HINT, placeholder_output
+from opspec.importer.signatures import Argument
+from opspec.importer.table import skipped
+from opspec.importer.terms import Untranslatable
+from opspec.model.kernel import Param
+
+_SCHEMA_TYPES = {"double": "float", "char*": "str", "dtype": "ScalarType", "bool[]": "bool[1]"}
+
+
+def import_header(path: Path, destination: Destination) -> Outcome:
+    found = {prototype.name: prototype for prototype in read_header(path)}
+    if not found:
+        raise UserError(f"{path} declares no kernel", "an aclnn header has a function named aclnn...GetWorkspaceSize")
+    outcome = Outcome(total=len(found))
+    for name, prototype in found.items():
+        try:
+            files = _files(prototype, destination)
+            if kept := [file for file, text in files.items() if destination.protects(file, text)]:
+                reason = f"{kept[0]} exists, and differs"
+                outcome.findings.append(skipped(name, prototype.span, reason, "pass --force to replace it"))
+                continue
+            if not files.keys().isdisjoint(outcome.files):
+                raise Untranslatable("another kernel in the header gives an op of the same name")
+            for fault in destination.faults(outcome.files | files).values():
+                raise Untranslatable(f"its spec does not pass `check`: {fault.message}")
+        except Untranslatable as error:
+            outcome.findings.append(skipped(name, prototype.span, error))
+            continue
+        outcome.files |= files
+        outcome.imported.append(name)
+        outcome.remarks += [f"wrote {file}: {text.count('TODO')} TODO to settle" for file, text in files.items()]
+        if not any(param.role != "in" for param in prototype.params):
+            message = f"{name}: no name ends in Out or Ref, so which tensors it writes is a guess"
+            outcome.findings.append(Finding("guessed", message, prototype.span, severity="warning"))
+    return outcome
+
+
+def _files(prototype: Prototype, destination: Destination) -> dict[str, str]:
+    if prototype.problem:
+        raise Untranslatable(prototype.problem)
+    params = _renamed(_with_roles(prototype))
+    op = plain_name(prototype.name.removeprefix("aclnn") + "_")[:-1]
+    listed: Value = ", ".join(map(str, params))
+    written = {param.name for param in prototype.params if param.role != "in"}
+    # msopgen's own headers make every tensor const and name the outputs last; any other deserves a second look.
+    if not written or prototype.writable or [param.role for param in params] != [p.role for p in prototype.params]:
+        listed = Remark(listed, "TODO: confirm which tensors are `out` or `inout`, and which may be null (`?`)")
+    kernel = document({"kernels": {prototype.name: Remark({"params": listed}, "TODO: list its `socs`")}})
+    return {destination.path(prototype.name, "kernels"): kernel, destination.path(op): _op(op, prototype.name, params)}
+
+
+def _with_roles(prototype: Prototype) -> list[Param]:
+    """Outputs come last, so an earlier name such as `gradOut` is an input unless it is writable."""
+    params = list(prototype.params)
+    tensors = [position for position, param in enumerate(params) if param.is_tensor]
+    reading = [at for at in tensors if params[at].role == "in" and params[at].name not in prototype.writable]
+    for at in tensors:
+        param, late = params[at], at > max(reading, default=-1)
+        if param.role == "out" and not late and param.name not in prototype.writable:
+            params[at] = param._replace(role="in")
+        elif param.role == "in" and late and reading:
+            params[at] = param._replace(role="out")
+    if tensors and all(param.role == "in" for param in params):
+        params[tensors[-1]] = params[tensors[-1]]._replace(role="out" if len(tensors) > 1 else "inout")
+    return params
+
+
+def _renamed(params: Sequence[Param]) -> list[Param]:
+    renamed: list[Param] = []
+    for param in params:
+        name = plain_name(param.name + "_")[:-1] if param.role == "in" and param.name.endswith("Out") else None
+        name = name or plain_name(param.name)
+        while keyword.iskeyword(name) or any(name == other.name for other in renamed):
+            name += "_out" if param.role == "out" else "_"
+        renamed.append(param._replace(name=name))
+    return renamed
+
+
+def _op(op: str, kernel: str, params: Sequence[Param]) -> str:
+    inputs: dict[str, Value] = {}
+    arguments = []
+    for param in params:
+        if param.type == "Scalar[]" or (param.role == "out" and param.type != "Tensor"):
+            raise Untranslatable(f"an op cannot yet take or return `{param}`")
+        if param.role == "out":
+            continue
+        type = "int" if param.type.endswith("_t") else _SCHEMA_TYPES.get(param.type, param.type)
+        type += "?" if param.optional and param.type != "bool[]" else ""
+        argument = Argument(param.name, type, "", None, False)
+        arguments.append(argument)
+        fields: dict[str, Value] = {"mutated": "true"} if param.role == "inout" else {}
+        doubt = "its default, and its range or values"
+        if param.is_tensor or param.type == "bool[]":
+            doubt = "its shape and dtypes" if param.is_tensor else "its length"
+        inputs[param.name] = Remark(argument.declaration(**fields), f"TODO: state {doubt}")
+    outputs = {param.name: placeholder_output(arguments) for param in params if param.role == "out"}
+    steps = f"{kernel}({', '.join(param.name for param in params)})"
+    return document({"op": op, "inputs": inputs, "outputs": outputs, "op_api": {"steps": steps}}) + REFERENCE_HINT

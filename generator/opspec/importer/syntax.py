@@ -1,0 +1,68 @@
+"""Parsing C and C++ with tree-sitter."""
+
+import functools
+from collections.abc import Iterator
+
+import tree_sitter_cpp
+from tree_sitter import Language, Node, Parser
+
+from opspec.importer.terms import Untranslatable
+
+MAX_DEPTH = 48
+
+
+@functools.cache
+def _parser() -> Parser:
+    return Parser(Language(tree_sitter_cpp.language()))
+
+
+def parse_file(code: str) -> Node:
+    return _parser().parse(code.encode()).root_node
+
+
+def parse_expression(code: str) -> Node:
+    """The code as the right side of `auto x = ...;`, which is where the vendor's generator pastes it."""
+    root = parse_file(f"auto x = {code}\n;")
+    declarators = [part for node in children(root) for part in node.children_by_field_name("declarator")]
+    value = declarators[0].child_by_field_name("value") if len(declarators) == 1 else None
+    if root.has_error or len(children(root)) != 1 or value is None:
+        raise Untranslatable(f"`{code}` is not a C++ expression")
+    if any(depth > MAX_DEPTH for _, depth in walk(value)):
+        raise Untranslatable(f"the expression is nested more than {MAX_DEPTH} deep")
+    return value
+
+
+def walk(root: Node) -> Iterator[tuple[Node, int]]:
+    """Every node in source order, with its depth."""
+    stack = [(root, 0)]
+    while stack:
+        node, depth = stack.pop()
+        yield node, depth
+        stack += [(child, depth + 1) for child in reversed(node.children)]
+
+
+def children(node: Node) -> list[Node]:
+    return [child for child in node.named_children if child.type != "comment"]
+
+
+def part(node: Node, name: str) -> Node:
+    child = node.child_by_field_name(name)
+    if child is None:
+        raise Untranslatable(f"`{text(node)}` has no translation")
+    return child
+
+
+def text(node: Node) -> str:
+    return (node.text or b"").decode()
+
+
+def split_name(node: Node) -> tuple[list[str], list[Node]]:
+    """The parts of a name such as `std::get<0>`, and its template arguments."""
+    scopes = []
+    while node.type == "qualified_identifier":
+        scope = node.child_by_field_name("scope")
+        scopes += [text(scope)] if scope else []
+        node = part(node, "name")
+    if node.type in ("template_function", "template_type"):
+        return [*scopes, text(part(node, "name"))], children(part(node, "arguments"))
+    return [*scopes, text(node)], []
