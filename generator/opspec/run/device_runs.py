@@ -18,7 +18,7 @@ def run(project: Project, job: Job, place: Place, sanitize: bool = False) -> dic
     """The results by tier, or `Unavailable`."""
     vendor.compiler()
     extra = extension.sanitizer_environment() if sanitize else {}
-    preload = ("opspec.sim.session",) if place == "sim" else ()
+    preload: tuple[str, ...] = ("opspec.sim.session",) if place == "sim" else ()
     if {"compile", "verify"} & {*job.tiers}:
         preload += ("torch._dynamo",)  # Meta functions import it too.
 

@@ -26,9 +26,9 @@ def main(place: str, answer_file: str, *preload: str) -> None:
     try:
         for module in ("torch", *(() if place == "cpu" else ("torch_npu",)), *preload):
             _import(module)
-        if not sys.stdin.buffer.peek():  # type: ignore[attr-defined]
+        if not (job := sys.stdin.buffer.read()):
             return
-        answer = _Run(place, pickle.load(sys.stdin.buffer)).answer()
+        answer = _Run(place, pickle.loads(job)).answer()
     except UserError as error:
         answer = (isinstance(error, Unavailable), error.reason, error.fix)
     Path(answer_file).write_bytes(pickle.dumps(answer))

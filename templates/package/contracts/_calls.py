@@ -32,7 +32,7 @@ class Sample(Tensor):
     layout: str | None = None  # one of LAYOUTS, if it is not contiguous
     bounds: tuple[Number | None, Number | None] = (None, None)
     same_as: str | None = None  # the argument that it is, for an out= target
-    data: Any = None  # its elements, where random ones will not do
+    data: list[Number] | None = None  # its elements in order, where random ones will not do
 
     def changed(self, **changes: Any) -> Sample:
         other = copy.copy(self)

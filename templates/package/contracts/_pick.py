@@ -131,7 +131,7 @@ class Picker:
         trainable = category >= FLOATING and DTYPES[dtype].itemsize > 1 and not input.mutated
         sample = Sample(shape, dtype, trainable and self._among("grad", name, (False, False, True)))
         sample.bounds = (min, max)
-        sample.layout = _layout(sample.shape, self._among("layout", name, (None,) * 5 + LAYOUTS))
+        sample.layout = fitting_layout(sample.shape, self._among("layout", name, (None,) * 5 + LAYOUTS))
         self._first = self._first or sample
         if length is None:
             return sample
@@ -181,7 +181,7 @@ class Picker:
                 if fits and not value.is_cpu_scalar and not value.requires_grad:
                     return Sample.changed(value, same_as=input.name)
         if how == "strided":
-            return blank.changed(shape=shape, layout=_layout(shape, how))
+            return blank.changed(shape=shape, layout=fitting_layout(shape, how))
         return blank.changed(shape={"empty": (0,), "oversized": (2, *shape)}.get(how, shape))
 
 
@@ -189,7 +189,7 @@ def _frozen(value: Any) -> Any:
     return tuple(value) if isinstance(value, list) else value
 
 
-def _layout(shape: Shape, layout: str | None) -> str | None:
+def fitting_layout(shape: Shape, layout: str | None) -> str | None:
     """The layout, if it makes a tensor of this shape non-contiguous."""
     long_axes = sum(size > 1 for size in shape)
     return layout if 0 not in shape and long_axes >= (2 if layout == "transposed" else 1) else None

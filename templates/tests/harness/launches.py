@@ -69,7 +69,7 @@ def _fault(
         single = param.type in ("float", "float[]") or not aclnn
         return bool(want == got or (not isinstance(want, str) and _close(want, got, 1e-6 if single else 0.0)))
 
-    got = seen.get(param.name)
+    got: Any = seen.get(param.name)
     if fits(planned, got):
         return None
     memory = f" (the memory of {owners[got.address][0]})" if getattr(got, "address", 0) in owners else ""

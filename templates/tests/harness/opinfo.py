@@ -6,14 +6,13 @@ import contextlib
 import functools
 import importlib
 import itertools
-from collections.abc import Iterator
 from typing import Any
 
 import torch
 
-from .subject import calls, contracts, drawing, dtypes
+from .subject import calls, contracts, drawing, dtypes, picks
 
-DTYPES = (torch.float32, torch.float16, torch.int32, torch.bool)
+DTYPES = (torch.float32, torch.float16, torch.bfloat16, torch.int32, torch.int64, torch.bool)
 MAX_SAMPLES = 24  # for each dtype
 
 
@@ -22,7 +21,7 @@ def applies(contract: contracts.Contract) -> bool:
 
 
 @functools.cache
-def database() -> dict[str, list[Any]]:
+def _database() -> dict[str, list[Any]]:
     """PyTorch's OpInfo records by ATen name. Importing them takes seconds."""
     found: dict[str, list[Any]] = {}
     for info in importlib.import_module("torch.testing._internal.common_methods_invocations").op_db:
@@ -35,20 +34,22 @@ def known_calls(contract: contracts.Contract) -> list[list[Any]]:
     """The samples that fit the schema, without out= targets."""
     found = []
     name = contract.name.partition(".")[0]
-    for info in database().get(name.removesuffix("_") if contract.kind == "inplace" else name, ()):
-        for sample in _samples(info):
-            with contextlib.suppress(ValueError):
-                found.append(_bind(contract, [sample.input, *sample.args], sample.kwargs))
+    for sample in _samples(name.removesuffix("_") if contract.kind == "inplace" else name):
+        with contextlib.suppress(ValueError):
+            found.append(_bind(contract, [sample.input, *sample.args], sample.kwargs))
+    for tensor in [tensor for args in found[1::3] for tensor in calls.samples(args)]:
+        tensor.layout = picks.fitting_layout(tensor.shape, "strided")
     return found
 
 
 @functools.cache
-def _samples(info: Any) -> list[Any]:
-    def of(dtype: torch.dtype) -> Iterator[Any]:
-        torch.manual_seed(0)
-        return itertools.islice(info.sample_inputs("cpu", dtype), MAX_SAMPLES)
-
-    return [sample for dtype in DTYPES if dtype in info.supported_dtypes("cpu") for sample in of(dtype)]
+def _samples(name: str) -> list[Any]:
+    found: list[Any] = []
+    for info, dtype in itertools.product(_database().get(name, ()), DTYPES):
+        if dtype in info.supported_dtypes("cpu"):
+            torch.default_generator.manual_seed(0)
+            found += itertools.islice(info.sample_inputs("cpu", dtype), MAX_SAMPLES)
+    return found
 
 
 def _bind(contract: contracts.Contract, args: list[Any], kwargs: dict[str, Any]) -> list[Any]:
@@ -70,5 +71,5 @@ def _describe(value: Any) -> Any:
     if dtype is None or value.layout != torch.strided or value.numel() > drawing.MAX_ELEMENTS:
         raise ValueError("the harness cannot make this tensor")
     sample = calls.Sample(tuple(value.shape), dtype)
-    sample.data = value.detach().contiguous()
+    sample.data = value.flatten().tolist()
     return sample

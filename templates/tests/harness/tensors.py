@@ -68,8 +68,8 @@ def make(form: Form, case: drawing.Case) -> Values:
 
 def _filled(sample: calls.Sample, generator: torch.Generator) -> torch.Tensor:
     dtype = getattr(torch, sample.dtype)
-    if sample.data is not None and (tuple(sample.data.shape), sample.data.dtype) == (sample.shape, dtype):
-        return torch.clone(sample.data)
+    if sample.data is not None:
+        return torch.tensor(sample.data, dtype=dtype).reshape(sample.shape)
     if sample.is_cpu_scalar:
         return torch.tensor(sample.item()).to(dtype)
     low, high = (None if bound is None else bound.real for bound in sample.bounds)

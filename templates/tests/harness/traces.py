@@ -96,7 +96,7 @@ def _align(kernels: list[list[str]], facts: list[list[dict[str, str]]]) -> dict[
     if kernels[0] == kernels[1]:
         return {index: index for index in range(len(kernels[0]))}
     pairs: dict[int, int] = {}
-    for _, a, a_end, b, b_end in difflib.SequenceMatcher(None, *whole, autojunk=False).get_opcodes():
+    for _, a, a_end, b, b_end in difflib.SequenceMatcher(None, whole[0], whole[1], autojunk=False).get_opcodes():
         by_name = difflib.SequenceMatcher(None, kernels[0][a:a_end], kernels[1][b:b_end], autojunk=False)
         for i, j, count in by_name.get_matching_blocks():
             pairs |= {a + i + step: b + j + step for step in range(count)}
