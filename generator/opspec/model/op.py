@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
 
 from opspec.diagnostics import Span
-from opspec.model import ir
+from opspec.model import ir, types
 from opspec.model.ir import Block, Expr, Rule
 from opspec.model.kernel import Code, Kernel
 from opspec.model.schema import SchemaType
@@ -83,6 +83,14 @@ class Output(NamedTuple):
     def may_be_none(self) -> bool:
         return self.present_if is not None and self.absent == "none"
 
+    @property
+    def allocated_shape(self) -> Expr:
+        """The shape, or that of the placeholder where a tensor stands for an absent output."""
+        if self.present_if is None or self.may_be_none:
+            return self.shape.expr
+        placeholder = ir.ListOf(types.INTS, (ir.Const(types.INT, 0),) * (self.absent == "empty"))
+        return ir.Conditional(types.INTS, self.present_if.expr, self.shape.expr, placeholder)
+
 
 class Check(NamedTuple):
     rule: Rule
@@ -117,7 +125,7 @@ class Form(NamedTuple):
     overload: str  # "" for the unnamed one
     kind: str  # "functional", "out", "inplace"
     params: tuple[Input, ...]  # with the out= targets
-    checks: tuple[Check, ...]  # in the order that they run: enum values, the spec's own, then the targets'
+    checks: tuple[Check, ...]  # in the order that they run: enum values, unsupported modes, the spec's own
     target_checks: tuple[Check, ...]
     op_api: Backend | None
     acl_op: Backend | None
@@ -138,6 +146,11 @@ class Gradient(NamedTuple):
     inputs: tuple[str, ...]  # "_" skips a result
     value: Expr | ir.OpCall
     text: str
+
+
+def needs_grad(input: str) -> ir.Var:
+    """`needs_grad(input)` in a gradient. No name in a spec can be spelt like this."""
+    return ir.Var(types.BOOL, f"needs.{input}", types.BOOL)
 
 
 class Overload(NamedTuple):

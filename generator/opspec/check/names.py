@@ -1,0 +1,47 @@
+"""Names that would not survive being written into C++ and Python."""
+
+from __future__ import annotations
+
+import keyword
+import re
+
+from opspec.diagnostics import Span, fault
+
+_CPP = frozenset(
+    """alignas alignof and_eq asm auto bitand bitor bool case catch char char8_t char16_t char32_t compl concept const
+    consteval constexpr constinit const_cast co_await co_return co_yield decltype default delete do double dynamic_cast
+    enum explicit export extern false float friend goto inline int long mutable namespace new noexcept not_eq nullptr
+    operator or_eq private protected public register reinterpret_cast requires short signed sizeof static static_assert
+    static_cast struct switch template this thread_local throw true typedef typeid typename typeof union unsigned using
+    virtual void volatile wchar_t xor xor_eq errno linux unix stdin stdout stderr offsetof string h_errno st_atime
+    st_mtime st_ctime sa_handler si_pid""".split()  # noqa: SIM905
+)
+# Names that generated code, or the body of the vendor's EXEC_NPU_CMD, has for itself.
+_TAKEN = frozenset(
+    """env run pick rules ops aclop soc jit cann torch_version torch math reference tuple needs Tensor F opspec op_rules
+    npu_preparation acl_stream workspace_size workspace_addr workspace_tensor workspace_status executor executor_addr
+    snapshot converted_params copied_params acl_call hit_cache call""".split()  # noqa: SIM905
+)
+_MACRO = re.compile(r"[A-Z][A-Z0-9_]{2,}|M_\w+|_[A-Z]\w*|\w*__\w*|u?int\d+_t|size_t")
+_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,99}")
+
+
+def why_not(name: str) -> str | None:
+    if not _NAME.fullmatch(name) or not name.strip("_"):
+        return "a name is up to 100 ASCII letters, digits and underscores, and does not start with a digit"
+    if keyword.iskeyword(name):
+        return "it is a Python keyword"
+    if name in _CPP or _MACRO.fullmatch(name):
+        return "C++ reserves it, or a macro may have it"
+    if name in _TAKEN or name.startswith(("aclnn", "aclop_")):
+        return "generated code uses it"
+    return None
+
+
+def check_name(name: str, span: Span) -> str:
+    if reason := why_not(name):
+        other = re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")
+        other = other if why_not(other) is None else f"{other}_value"
+        help = f"rename it, say to `{other}`" if why_not(other) is None else "rename it"
+        raise fault("bad-name", f"`{name}` cannot be a name: {reason}", span, help)
+    return name

@@ -1,0 +1,80 @@
+"""Python syntax inside YAML text, with positions that lead back to the file."""
+
+from __future__ import annotations
+
+import ast
+import re
+from typing import NamedTuple
+
+from opspec.diagnostics import Fault, Span, fault
+from opspec.read.hints import FULL_WIDTH, full_width_cause
+from opspec.read.nodes import Text
+
+MAX_DEPTH = 48
+
+
+class Snippet(NamedTuple):
+    """Part of a YAML scalar that was parsed as Python. `code` starts at `offset` in the scalar."""
+
+    text: Text
+    code: str
+    offset: int = 0
+
+    def _index(self, line: int, column: int, *, in_bytes: bool = True) -> int:
+        lines = self.code.split("\n")
+        line = min(max(line, 1), len(lines))
+        if in_bytes:
+            column = len(lines[line - 1].encode()[:column].decode(errors="ignore"))
+        return self.offset + sum(len(before) + 1 for before in lines[: line - 1]) + column
+
+    def span(self, node: ast.AST) -> Span:
+        if not isinstance(node, ast.expr | ast.stmt | ast.arg | ast.keyword):
+            return self.text.span
+        end = self._index(node.end_lineno or node.lineno, node.end_col_offset or 0)
+        return self.text.within(self._index(node.lineno, node.col_offset), end)
+
+    def fault(self, rule: str, message: str, node: ast.AST, help: str = "") -> Fault:
+        return fault(rule, message, self.span(node), help)
+
+    def syntax_fault(self, error: SyntaxError) -> Fault:
+        at = self._index(error.lineno or 1, max((error.offset or 1) - 1, 0), in_bytes=False)
+        span = self.text.within(at, at + 1)
+        if match := FULL_WIDTH.match(self.text.value, at):
+            return fault("syntax", full_width_cause(match[0]), span, "retype it")
+        help = "this is Python syntax"
+        if re.search(r"&&|\|\||!(?!=)", self.code):
+            help = "write `and`, `or` and `not`, as in Python"
+        elif "\n" not in self.code and "\n" in self.text.span.source.text[self.text.span.start : self.text.span.end]:
+            help = "YAML joined these lines into one; put `|` after the key to keep them apart"
+        return fault("syntax", error.msg, span, help)
+
+    def parse(self, mode: str) -> ast.AST:
+        try:
+            return ast.parse(self.code, mode=mode)
+        except SyntaxError as error:
+            raise self.syntax_fault(error) from None
+        except ValueError as error:
+            raise fault("syntax", str(error), self.text.span) from None
+        except (RecursionError, MemoryError):
+            raise too_deep(self.text.span) from None
+
+
+def too_deep(span: Span) -> Fault:
+    return fault("limit", f"this nests more than {MAX_DEPTH} levels deep", span, "simplify it")
+
+
+def expression(text: Text, start: int = 0, end: int | None = None) -> tuple[Snippet, ast.expr]:
+    code = text.value[start:end].replace("\n", " ")
+    snippet = Snippet(text, code.strip(), start + len(code) - len(code.lstrip()))
+    if not snippet.code:
+        raise fault("syntax", "a rule is missing here", text.span, "write an expression")
+    tree = snippet.parse("eval")
+    assert isinstance(tree, ast.Expression)
+    return snippet, tree.body
+
+
+def statements(text: Text) -> tuple[Snippet, list[ast.stmt]]:
+    snippet = Snippet(text, text.value)
+    tree = snippet.parse("exec")
+    assert isinstance(tree, ast.Module)
+    return snippet, tree.body
