@@ -30,6 +30,7 @@ _C_TYPES = {
     "float": ("float", "float"),
     "bool": ("bool", ""),
     "char*": ("str", ""),
+    "string": ("str", ""),
     "Scalar": ("Scalar", "Scalar"),
 }
 _RETURNS = {"size": ("int", ""), "int8_t": ("int", "exact")}

@@ -36,8 +36,7 @@ class Form:
     launches: tuple[Launch, ...]  # the first that applies runs
     effects: Effects
     cpu_scalars: tuple[str, ...]
-    acl_op: bool
-    acl_op_when: ast.expr | None
+    identity: str | None  # an input that is the result where it holds integers
     through_out: bool = False  # an in-place form that calls the out= form
 
     @property
@@ -106,11 +105,10 @@ def _translate(entry: Entry, recipe: Table) -> Form:
         read.append(name)
     launches.append(Launch(_kernel(kernel), tuple((key, terms[key]) for key in passed)))
 
-    acl_op_when = None
-    for name in _tensors(fields.get("integral_identity_tensor"), "integral_identity_tensor", tensors):
-        acl_op_when = rule("is_integer(x.dtype)", x=ast.Name(name))
-    acl_op = entry.acl_op or acl_op_when is not None
-    return Form(entry, results, tuple(launches), translator.effects, (*copied, *read), acl_op, acl_op_when)
+    identity = _tensors(fields.get("integral_identity_tensor"), "integral_identity_tensor", tensors)
+    if identity and (len(identity), len(schema.returns)) != (1, 1):
+        raise Untranslatable("`integral_identity_tensor` needs one tensor, and an op with one result")
+    return Form(entry, results, tuple(launches), translator.effects, (*copied, *read), next(iter(identity), None))
 
 
 def _result_names(entry: Entry, described: Mapping[str, Node]) -> list[str]:

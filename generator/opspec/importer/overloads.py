@@ -207,9 +207,7 @@ class _Builder:
             )
             checks.setdefault(self._text(form, condition), message)
         op_api: dict[str, Value] = {}
-        if form.acl_op_when:
-            op_api["fallback"] = {"to": "acl_op", "also_when": self._text(form, form.acl_op_when)}
-        elif form.acl_op:
+        if form.entry.acl_op:
             op_api["fallback"] = "acl_op"
         if form.entry.internal_formats:
             op_api["internal_formats"] = "true"
@@ -217,7 +215,7 @@ class _Builder:
         return {
             "checks": [{"require": condition, "message": message} for condition, message in checks.items()],
             "op_api": op_api,
-            "acl_op": "hand_written" if form.acl_op else "",
+            "acl_op": "hand_written" if form.entry.acl_op else "",
             "versions": form.entry.versions.written() if form.entry.versions != Versions() else [],
             "exposed": "true" if form.entry.exposed else "",
         }
@@ -236,6 +234,9 @@ class _Builder:
                 if result.dtype:
                     test = self._text(form, rule("x.dtype == y", x=ast.Name(slot(position)), y=result.dtype))
                     yield f'require({test}, "{result.name} has the wrong dtype")'
+        if form.identity:
+            yield f"if is_integer({form.identity}.dtype):"
+            yield from (f"    {self._text(form, ast.Name(slot(0)))}.copy_({form.identity})", "    return")
         *special, usual = form.launches
         for index, launch in enumerate(special):
             assert launch.when

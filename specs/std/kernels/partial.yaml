@@ -1,0 +1,31 @@
+# Kernels of ATen ops whose arguments are not the op's own, so that the op's reference cannot be their model.
+kernels:
+  aclnnLogSoftmax:
+    params: self, int64_t dim, out out
+    model: out = torch.log_softmax(self, dim, dtype=out.dtype)
+
+  aclnnLogSoftmaxBackward:
+    params: grad_output, output, int64_t dim, out out
+    model: out = grad_output - output.exp() * grad_output.sum(dim, keepdim=True)
+
+  aclnnCdist:
+    params: x1, x2, float p, int64_t compute_mode, out out
+    model: out = torch.cdist(x1.double(), x2.double(), p)
+
+  aclnnCumprod:
+    params: input, Scalar dim, dtype dtype, out out
+    model: out = torch.cumprod(input, dim, dtype=dtype)
+
+  aclnnSearchSorted:
+    params: sorted_sequence, self, bool out_int32, bool right, sorter?, out out
+    model: out = torch.searchsorted(sorted_sequence, self, right=right, sorter=sorter)
+
+  aclnnSearchSorteds:
+    params: sorted_sequence, Scalar self, bool out_int32, bool right, sorter?, out out
+    model: out = torch.searchsorted(sorted_sequence, self, right=right, sorter=sorter)
+
+  aclnnSvd:
+    params: input, bool full_matrices, bool compute_uv, out sigma, out u, out v
+    model: |
+      u, sigma, vh = torch.ops.aten._linalg_svd(input, full_matrices, compute_uv)
+      v = vh.mT if compute_uv else vh
