@@ -11,7 +11,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from . import tensors
 from .compare import hold_to_values, written
 from .form import Form, Values
-from .subject import calls, contracts, drawing, library, package, rules
+from .subject import calls, contracts, drawing, library, package, references, rules
 
 
 def applies(form: Form) -> bool:
@@ -62,15 +62,10 @@ def _by_autograd(form: Form, values: Values, upstream: Values, wanted: Collectio
     for leaf in tensors.flat([leaves[name] for name in wanted]):
         leaf.requires_grad_()
     with torch.enable_grad():
-        results = mathematics(form, leaves)
+        results, _ = references.compute(form.contract, form.op.reference, list(leaves.values()))
         outputs = {name: results[name].reshape(grad.shape) for name, grad in upstream.items()}
         outputs = {name: y for name, y in outputs.items() if y.requires_grad}
         return _grad(outputs, tensors.widened(upstream), leaves, wanted)
-
-
-def mathematics(form: Form, inputs: Values) -> Values:
-    results: Values = form.op.reference(**inputs)
-    return results
 
 
 def _grad(outputs: Values, upstream: Values, inputs: Values, wanted: Collection[str]) -> Values:

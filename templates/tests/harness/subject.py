@@ -5,12 +5,25 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["calls", "contracts", "coverage", "drawing", "dtypes", "envs", "library", "package", "picks", "rules"]
+__all__ = [
+    "calls",
+    "contracts",
+    "coverage",
+    "drawing",
+    "dtypes",
+    "envs",
+    "library",
+    "package",
+    "picks",
+    "references",
+    "rules",
+]
 
 _NAME = json.loads((Path(__file__).parents[2] / "extension" / "ops.json").read_bytes())["package"]
 
 package: Any = importlib.import_module(_NAME)
 library: Any = importlib.import_module(f"{_NAME}._library")
+references: Any = importlib.import_module(f"{_NAME}._reference")
 
 if TYPE_CHECKING:
     from ...package.contracts import _calls as calls
