@@ -4,7 +4,8 @@ from pathlib import Path
 
 import click
 
-from opspec.diagnostics import FORMATS, Fault, Findings, render
+from opspec.cli.options import format_option
+from opspec.diagnostics import render
 from opspec.project import Project
 
 
@@ -12,7 +13,7 @@ from opspec.project import Project
 @click.argument("file", type=click.Path(exists=True, dir_okay=False, path_type=Path))
 @click.option("--op", "ops", multiple=True, metavar="NAME", help="Import only this op of a table. May be repeated.")
 @click.option("--force", is_flag=True, help="Replace specs that exist.")
-@click.option("--format", type=click.Choice(FORMATS), default="text", help="How to list what is not imported.")
+@format_option
 def command(file: Path, ops: tuple[str, ...], force: bool, format: str) -> None:
     """Turn an op-plugin table or an aclnn header into specs.
 
@@ -25,12 +26,8 @@ def command(file: Path, ops: tuple[str, ...], force: bool, format: str) -> None:
     is_header = file.suffix in (".h", ".hpp")
     if is_header and ops:
         raise click.UsageError("--op chooses among a table's ops, and this is a header")
-    project = Project.open()
-    try:
-        destination = Destination(project.root, project.specs, force)
-        outcome = import_header(file, destination) if is_header else import_table(file, destination, ops)
-    except Fault as fault:
-        raise Findings([fault.finding] if fault.finding else []) from None
+    destination = Destination(Project.open(), force)
+    outcome = import_header(file, destination) if is_header else import_table(file, destination, ops)
     destination.write(outcome.files)
     if outcome.findings or format == "json":
         click.echo(render(outcome.findings, format))

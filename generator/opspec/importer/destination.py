@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from opspec.diagnostics import Finding, Source
-from opspec.errors import UserError
 from opspec.pipeline import check_sources
+from opspec.project import Project
 from opspec.read.nodes import read_source
 
 
@@ -20,12 +20,10 @@ class Outcome:
 
 
 class Destination:
-    def __init__(self, root: Path, specs: Path, force: bool) -> None:
-        self.root, self.force = root, force
-        self.specs = specs.relative_to(root)
-        paths = sorted(path for path in specs.rglob("*") if path.suffix in (".yaml", ".yml") and not path.is_dir())
-        shown = {path.relative_to(root).as_posix(): path for path in paths}
-        self.existing = {name: read_source(path, name) for name, path in shown.items()}
+    def __init__(self, project: Project, force: bool) -> None:
+        self.root, self.force = project.root, force
+        self.specs = project.specs.relative_to(project.root)
+        self.existing = {name: read_source(path, name) for name, path in project.spec_files().items()}
         self._by_stem = {Path(name).stem: name for name in self.existing}
 
     def path(self, name: str, folder: str = "") -> str:
@@ -47,9 +45,6 @@ class Destination:
             path = self.root / name
             if name in self.existing and self.existing[name].text == text:
                 continue
-            try:
-                path.parent.mkdir(parents=True, exist_ok=True)
-                with path.open("w" if name in self.existing else "x", encoding="utf-8", newline="\n") as file:
-                    file.write(text)
-            except OSError as error:
-                raise UserError(f"cannot write {name}: {error.strerror}") from None
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("w" if name in self.existing else "x", encoding="utf-8", newline="\n") as file:
+                file.write(text)

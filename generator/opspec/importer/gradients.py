@@ -7,9 +7,10 @@ from opspec.importer.expressions import Translator, expect
 from opspec.importer.layout import Value
 from opspec.importer.overloads import Overload
 from opspec.importer.signatures import Schema
-from opspec.importer.table import OLDEST, Release, known_releases, read_versions, text_of, texts_of
-from opspec.importer.terms import Term, Untranslatable, rule
+from opspec.importer.table import known_releases, read_versions, text_of, texts_of
+from opspec.importer.terms import Term, Untranslatable, names_in, rule
 from opspec.importer.vocabulary import convert
+from opspec.model.op import OLDEST, Version
 from opspec.read.nodes import Items, Node, Table, Text
 
 _NOT_FORMULAS = ("name", "version", "output_differentiability")
@@ -22,7 +23,7 @@ def read_derivatives(root: Node) -> dict[str, Table]:
         raise Untranslatable("it has no `backward` section")
     releases = known_releases(root)
 
-    def last(entry: Table) -> Release:
+    def last(entry: Table) -> Version:
         return read_versions(entry.entries["version"], releases).last if "version" in entry.entries else OLDEST
 
     entries = [item for item in section.items if isinstance(item, Table)] if isinstance(section, Items) else []
@@ -59,6 +60,13 @@ def _call(schema: Schema, arguments: list[Term]) -> ast.expr | None:
     return call
 
 
+def _operands(tree: ast.expr) -> list[ast.expr]:
+    """The arguments of a call to an op, or else the whole rule."""
+    if isinstance(tree, ast.Call) and "(" not in ast.unparse(tree.func):
+        return [*tree.args, *(keyword.value for keyword in tree.keywords)]
+    return [tree]
+
+
 def backward(entry: Table, overload: Overload, ops: Sequence[Schema]) -> tuple[dict[str, Value], list[str]]:
     """The declaration, and notes on what it leaves out."""
     schema = overload.forms["functional"].entry.schema
@@ -90,7 +98,8 @@ def backward(entry: Table, overload: Overload, ops: Sequence[Schema]) -> tuple[d
         mask = ast.List([rule("needs_grad(x)", x=ast.Name(name)) for name in targets])
         formulas = _Formulas(names | {"grad_input_mask": Term(mask, "list[bool]")}, ops)
         term = formulas.translate(text_of(node, key))
-        if formulas.effects.let or formulas.effects.checks or formulas.effects.values:
+        nested = any("ops" in names_in(part) for part in _operands(term.rule))
+        if nested or formulas.effects.let or formulas.effects.checks or formulas.effects.values:
             raise Untranslatable("it is not a plain call")
         wanted = "Tensor" if len(targets) == 1 else f"{len(targets)} tensors"
         declaration[", ".join(targets)] = ast.unparse(expect(term, wanted).rule)

@@ -95,16 +95,11 @@ def plain_name(name: str) -> str:
 
 def compare(kernels: Mapping[str, Kernel], folder: Path) -> list[Finding]:
     """How the kernels differ from the headers under `folder`. A kernel that has no header there is not compared."""
-    if not folder.is_dir():
-        raise UserError(f"{folder} is not a folder")
     wanted = {f"{name}{_SUFFIX}".encode() for name, kernel in kernels.items() if kernel.is_aclnn}
     findings = []
     compared = set()
     for path in sorted(path for path in folder.rglob("*.h") if path.is_file()):
-        try:
-            mentioned = wanted.intersection(re.findall(rb"aclnn\w+", path.read_bytes()))
-        except OSError as error:
-            raise UserError(f"cannot read {path}: {error.strerror}") from None
+        mentioned = wanted.intersection(re.findall(rb"aclnn\w+", path.read_bytes()))
         for prototype in read_header(path) if mentioned else ():
             if prototype.name in kernels:
                 compared.add(prototype.name)

@@ -16,7 +16,7 @@ from opspec.importer.terms import Untranslatable
 from opspec.read.nodes import Node, Table, parse, read_source
 
 MAX_BYTES = 8 << 20
-_SHARED = ("aten", "exposed", "versions", "inputs", "keyword_inputs", "outputs", "acl_op", "reference")
+_SHARED = ("exposed", "versions", "inputs", "keyword_inputs", "outputs", "acl_op", "reference")
 _MANY = 5  # a note that more entries than this share is given once
 
 
@@ -162,8 +162,9 @@ class _Job:
 
 def _spec(op: str, overloads: Sequence[Overload]) -> str:
     comments = [line for overload in overloads for line in overload.todo]
+    head = {"op": op} | ({"aten": "true"} if next(iter(overloads[0].forms.values())).entry.aten else {})
     if len(overloads) == 1 and not overloads[0].name:
-        return document({"op": op, **overloads[0].fields}, comments)
+        return document({**head, **overloads[0].fields}, comments)
     own = {overload.name or "default": dict(overload.fields) for overload in overloads}
     first, *others = own.values()
     shared: dict[str, Value] = {}
@@ -173,7 +174,7 @@ def _spec(op: str, overloads: Sequence[Overload]) -> str:
             for fields in own.values():
                 del fields[key]
     last = {key: shared.pop(key) for key in ("acl_op", "reference") if key in shared}
-    return document({"op": op, **shared, "overloads": own, **last}, comments)
+    return document({**head, **shared, "overloads": own, **last}, comments)
 
 
 def _same(a: Value | None, b: Value) -> bool:

@@ -9,7 +9,7 @@ from opspec.importer.forms import Form, Launch, slot
 from opspec.importer.layout import Remark, Value
 from opspec.importer.signatures import Argument, input_fields, output_names
 from opspec.importer.table import Versions
-from opspec.importer.terms import names_in, rule, substitute
+from opspec.importer.terms import Untranslatable, names_in, rule, substitute
 from opspec.importer.vocabulary import data
 
 KINDS = ("functional", "out", "inplace")
@@ -27,6 +27,8 @@ class Overload:
 
 def group(forms: Sequence[Form]) -> list[Overload]:
     """The overloads of one op."""
+    if len({form.entry.aten for form in forms}) > 1:
+        raise Untranslatable("the op has entries in both the `official` and the `custom` section, and a spec is in one")
     groups: list[dict[str, Form]] = []
     for form in sorted(forms, key=lambda form: KINDS.index(form.kind)):
         home = next((members for members in groups if _belongs(form, members)), None)
@@ -54,7 +56,7 @@ def _belongs(form: Form, members: Mapping[str, Form]) -> bool:
     ours, theirs = form.entry.schema, first.entry.schema
     if form.kind in members or ours.inputs != theirs.inputs or len(ours.returns) != len(theirs.returns):
         return False
-    if form.entry.aten != first.entry.aten or form.effects.values != first.effects.values or _is_buffer_op(first):
+    if form.effects.values != first.effects.values or _is_buffer_op(first):
         return False
     pairs = zip(form.results, first.results, strict=False)
     return all(not a.shape or not b.shape or _plain(form, a.shape) == _plain(first, b.shape) for a, b in pairs)
@@ -140,7 +142,6 @@ class _Builder:
         for name in dict.fromkeys(name for form in self.forms.values() for name in form.cpu_scalars):
             extra[name] = {"cpu_scalar": "true"}
         fields: dict[str, Value] = {
-            "aten": "true" if main.entry.aten else "",
             "exposed": own["exposed"],
             "versions": own["versions"],
             **input_fields(self.inputs, extra),
@@ -264,7 +265,12 @@ class _Builder:
             fields["dtype"] = "any"
         elif form.through_out and _plain(self.main, self.dtypes[0]) != f"{self.inputs[0].name}.dtype":
             fields["dtype"] = "same"
-        nothing: dict[str, Value] = {"acl_op": "none", "exposed": "false", "versions": ["1.0", "newest"], "checks": []}
+        nothing: dict[str, Value] = {
+            "acl_op": "none",
+            "exposed": "false",
+            "versions": Versions().written(),
+            "checks": [],
+        }
         for key, value in self._variant_keys(form).items():
             if value != shared[key]:
                 fields[key] = value or nothing[key]

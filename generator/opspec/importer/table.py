@@ -8,18 +8,17 @@ from opspec.diagnostics import Finding, Span
 from opspec.errors import UserError
 from opspec.importer.signatures import Schema, parse_schema, require_tensor_results
 from opspec.importer.terms import Untranslatable
+from opspec.model.op import NEWEST, OLDEST, Version
 from opspec.read.nodes import Items, Node, Table, Text
 
-Release = tuple[int, int]
-OLDEST, NEWEST = (0, 0), (1 << 30, 0)
 _SECTIONS = ("official", "custom", "autograd")
 _KEYS = ("func", "op_api", "acl_op", "gen_opapi", "exposed", "structured", "internal_format_opapi")
 
 
 @dataclass(frozen=True)
 class Versions:
-    first: Release = OLDEST
-    last: Release = NEWEST
+    first: Version = OLDEST
+    last: Version = NEWEST
 
     def written(self) -> list[str]:
         return ["newest" if release == NEWEST else "{}.{}".format(*release) for release in (self.first, self.last)]
@@ -44,7 +43,7 @@ class Contents:
     entries: list[Entry]
     refused: list[Finding]  # one for each gen_opapi entry that is not among `entries`
     hand_written: int
-    releases: list[Release]
+    releases: list[Version]
 
 
 def skipped(name: str, span: Span, reason: object, help: str = "") -> Finding:
@@ -81,7 +80,7 @@ def read_table(root: Node, shown: str) -> Contents:
     return Contents(list(entries.values()), refused, hand_written, releases)
 
 
-def _entry(item: Table, span: Span, section: str, releases: Sequence[Release]) -> Entry:
+def _entry(item: Table, span: Span, section: str, releases: Sequence[Version]) -> Entry:
     if section not in _SECTIONS:
         raise Untranslatable(f"gen_opapi has no effect in the `{section}` section")
     fields = item.entries
@@ -90,6 +89,9 @@ def _entry(item: Table, span: Span, section: str, releases: Sequence[Release]) -
     if "op_api" not in fields:
         raise Untranslatable("gen_opapi has no effect without `op_api`")
     versions = read_versions(fields["op_api"], releases)
+    if versions.last < OLDEST:
+        raise Untranslatable("it is only for releases of torch before {}.{}, which specs do not cover".format(*OLDEST))
+    versions = Versions(max(versions.first, OLDEST), versions.last)
     notes = [f"its `{key}` has no counterpart in a spec, and is left out" for key in fields if key not in _KEYS]
 
     def applies(key: str) -> bool:
@@ -111,7 +113,7 @@ def _entry(item: Table, span: Span, section: str, releases: Sequence[Release]) -
     return Entry(span, schema, section != "custom", versions, *flags, structured, recipe, tuple(notes))
 
 
-def known_releases(root: Table) -> list[Release]:
+def known_releases(root: Table) -> list[Version]:
     node = root.entries.get("all_version")
     try:
         return sorted(map(_release, texts_of(node, "all_version"))) if node else []
@@ -119,7 +121,7 @@ def known_releases(root: Table) -> list[Release]:
         raise UserError(f"{root.span.source.path}: in `all_version`, {error}") from None
 
 
-def read_versions(node: Node, releases: Sequence[Release]) -> Versions:
+def read_versions(node: Node, releases: Sequence[Version]) -> Versions:
     words = texts_of(node, "a version range")
     if words == ["all_version"]:
         return Versions()
@@ -133,7 +135,7 @@ def read_versions(node: Node, releases: Sequence[Release]) -> Versions:
     return Versions(listed[0], listed[-1])
 
 
-def _release(word: str) -> Release:
+def _release(word: str) -> Version:
     match = re.fullmatch(r"v?([0-9]{1,3})\.([0-9]{1,3})", word)
     if match is None:
         raise Untranslatable(f"`{word}` is not a torch release such as v2.7")

@@ -1,0 +1,96 @@
+import ast
+
+import pytest
+
+from opspec.importer.expressions import Translator
+from opspec.importer.signatures import parse_schema
+from opspec.importer.terms import Untranslatable
+
+SCHEMA = parse_schema(
+    "f(Tensor x, Tensor? w, Tensor[] xs, int n, int? m, float p, bool flag, str mode, str? name, int[] dims, "
+    "int[]? axes, ScalarType? to, Scalar s) -> Tensor"
+)
+
+
+def translator():
+    return Translator({argument.name: argument.term for argument in SCHEMA.arguments})
+
+
+@pytest.mark.parametrize(
+    ("code", "rule", "type"),
+    [
+        ("{x.size(0), n * (n + 1), 8L}", "[x.shape[0], n * (n + 1), 8]", "list[int]"),
+        ("c10::SmallVector<int64_t, SIZE>{}", "[]", "list[int]"),
+        ("flag ? x.sizes() : at::ArrayRef<int64_t>()", "x.shape if flag else []", "list[int]"),
+        ("x.size(-1) / 2", "x.shape[-1] // 2", "int"),
+        ("(x.size(-1) - n) / 2", "trunc_div(x.shape[-1] - n, 2)", "int"),
+        ("n % 2", "trunc_mod(n, 2)", "int"),
+        ("p / 2", "p / 2", "float"),
+        ("n ? 1 : 0x10", "1 if n != 0 else 16", "int"),
+        ("n - (n - 1) /* a comment */", "n - (n - 1)", "int"),
+        ("n < 1 == flag", "(n < 1) == flag", "bool"),
+        ("!(flag && n > 0) || p <= 1e-3", "not (flag and n > 0) or p <= 0.001", "bool"),
+        ("to.has_value() ? to.value() : at::ScalarType::Half", "value_or(to, float16)", "dtype"),
+        ("w.has_value() && w->defined() ? w->scalar_type() : kLong", "w.dtype if w is not None else int64", "dtype"),
+        ("axes.value_or(at::IntArrayRef{1})", "value_or(axes, [1])", "list[int]"),
+        ("name.has_value() ? const_cast<char *>(name.value().data()) : nullptr", "name", "str | None"),
+        ("isIntegralType(x.scalar_type(), true) ? at::kFloat : x.scalar_type()", "floating_dtype(x.dtype)", "dtype"),
+        ("at::isIntegralType(x.scalar_type(), false)", "is_integer(x.dtype)", "bool"),
+        ("at::native::result_type({x, xs[0]})", "result_type([x, xs[0]])", "dtype"),
+        ("op_infer::reduce_ops_npu_output_size(x, n, flag)", "reduce_shape(x.shape, [n], flag)", "list[int]"),
+        ("std::get<1>(rms_norm_npu_output_size(x, xs[1]))", "statistics_shape(x.shape, xs[1].ndim)", "list[int]"),
+        ('mode == "a, b"', "mode == 'a, b'", "bool"),
+    ],
+)
+def test_translation(code, rule, type):
+    term = translator().translate(code)
+    assert (ast.unparse(term.rule), term.type) == (rule, type)
+
+
+@pytest.mark.parametrize(
+    ("code", "c_type"),
+    [
+        ("0", "int32"),
+        ("0L", ""),
+        ("(int64_t)-1", ""),
+        ("flag ? 1 : 0", "int32"),
+        ("flag ? 1 : n", ""),
+        ("std::max(1, 2)", "int32"),
+        ("static_cast<float>(p)", "float"),
+        ("0.5f * 2", "float"),
+        ("0.5f * p", ""),
+        ("at::Scalar(n)", "Scalar"),
+    ],
+)
+def test_a_value_keeps_the_type_that_cpp_would_pass(code, c_type):
+    assert translator().translate(code).c_type == c_type
+
+
+@pytest.mark.parametrize(
+    ("code", "reason"),
+    [
+        ("x.size(0", "is not a C++ expression"),
+        ("1; int y = 2", "is not a C++ expression"),
+        ("mystery(x)", "`mystery` is not known"),
+        ("x.stride(0)", "`stride` of Tensor is not known"),
+        ("y", "`y` is not an argument"),
+        ("broadcast_ops_npu_output_size(x, p)", "not known for (Tensor, float)"),
+        ("flag ? x : n", "one branch is Tensor and the other int"),
+        ("n << 2", "`<<` of int and int"),
+        ("010", "the number `010`"),
+        ("c10::SmallVector<int64_t, 8>(2, 1)", "constructor"),
+        ("[&] { return 1; }()", "is not known"),
+        ("(" * 60 + "1" + ")" * 60, "nested more than"),
+    ],
+)
+def test_what_has_no_translation_is_refused_with_the_reason(code, reason):
+    with pytest.raises(Untranslatable) as refusal:
+        translator().translate(code)
+    assert reason in str(refusal.value)
+
+
+def test_a_helper_in_a_branch_checks_only_on_that_branch():
+    one = translator()
+    one.translate("flag ? npu_gelu_approximate_mode(mode) : 0L")
+    assert [ast.unparse(condition) for condition, _ in one.effects.checks] == ["not flag or mode in ['none', 'tanh']"]
+    assert not one.effects.values
