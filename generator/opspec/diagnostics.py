@@ -125,7 +125,9 @@ def _github(finding: Finding) -> str:
 
 def _text(finding: Finding) -> str:
     lines = [f"{finding.severity}[{finding.rule}]: {finding.message}"]
-    if span := finding.span:
+    if (span := finding.span) and not span.source.text:
+        lines = [f"{span}: {lines[0]}"]
+    elif span:
         text = span.source.text
         first = max(span.start - span.column + 1, span.start - _EXCERPT // 2)
         shown = text[first : first + _EXCERPT].partition("\n")[0]

@@ -18,7 +18,7 @@ def load(package: str) -> None:
     if "torch_npu" not in sys.modules and importlib.util.find_spec("torch_npu") is None:
         return
     variable = f"{package.upper()}_LIBRARY"
-    installed = Path(__file__).with_name("_library" + sysconfig.get_config_var("EXT_SUFFIX"))
+    installed = Path(__file__).with_name("_native" + sysconfig.get_config_var("EXT_SUFFIX"))
     if path := os.environ.get(variable) or (installed if installed.exists() else None):
         _register(package, Path(path).absolute())
         reason = f"{path} was built without it"

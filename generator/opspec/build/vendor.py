@@ -10,17 +10,12 @@ import sys
 import sysconfig
 from pathlib import Path
 
-import platformdirs
 from filelock import FileLock
 
+from opspec.cache import cache_dir
 from opspec.errors import Unavailable
 
 CPU_INDEX = "https://download.pytorch.org/whl/cpu"
-
-
-def cache_dir() -> Path:
-    """The folder for downloads and build products. Deleting it loses only time."""
-    return Path(os.environ.get("OPSPEC_CACHE") or platformdirs.user_cache_dir("opspec")).absolute()
 
 
 def compiler() -> str:

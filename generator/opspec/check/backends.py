@@ -40,7 +40,11 @@ def check_backend(
     inner.present |= present_when(also_when.expr, False) if also_when else frozenset()
     snippet, nodes = syntax.statements(text)
     steps = Steps(inner, snippet, route, Results(outputs, allocations, targets, params), linker).run(nodes)
-    resizes = [ir.Resize(targets[o.name], o.shape.expr) for o in outputs if o.name in targets and targets[o.name].name == o.name]
+    resizes = [
+        ir.Resize(targets[o.name], o.shape.expr)
+        for o in outputs
+        if o.name in targets and targets[o.name].name == o.name
+    ]
     fallback = None
     if "fallback" in table.entries:
         fallback = Fallback(_missing_kernels(table, owner, steps), also_when)
@@ -80,7 +84,9 @@ def _missing_kernels(table: Table, owner: Table, steps: ir.Block) -> tuple[str, 
     if "when_missing" in fields.entries:
         for text in fields.texts("when_missing"):
             if not gates.is_aclnn_name(text.value):
-                raise fault("bad-value", f"`{text.value}` is not an aclnn kernel's name", text.span, "it starts with `aclnn`")
+                raise fault(
+                    "bad-value", f"`{text.value}` is not an aclnn kernel's name", text.span, "it starts with `aclnn`"
+                )
         return tuple(text.value for text in fields.texts("when_missing"))
     nodes = ir.walk(steps)
     probed = {node.value for node in nodes if isinstance(node, ir.Gate)}

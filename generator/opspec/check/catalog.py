@@ -71,7 +71,9 @@ class _Definitions(Generic[T]):
 
 
 def duplicate(kind: str, name: str, span: Span, first: str) -> Finding:
-    return Finding(f"duplicate-{kind}", f"the {kind} `{name}` is defined twice", span, f"it is first defined at {first}")
+    return Finding(
+        f"duplicate-{kind}", f"the {kind} `{name}` is defined twice", span, f"it is first defined at {first}"
+    )
 
 
 class Catalog:
@@ -110,7 +112,12 @@ class Catalog:
         with self.report:
             if not isinstance(node, ast.FunctionDef):
                 raise snippet.fault("syntax", "`functions` holds only `def`s", node, "make it a function")
-            self.functions.add(node.name, lambda: snippet.span(node), lambda: check_function(snippet, node, self, self.report), standard)
+            self.functions.add(
+                node.name,
+                lambda: snippet.span(node),
+                lambda: check_function(snippet, node, self, self.report),
+                standard,
+            )
 
     def read_standard(self, mentioning: str = "") -> None:
         """Reads the standard library's files, or only those that could define one name."""

@@ -8,7 +8,9 @@ from opspec.model import ir, types
 from opspec.model.builtins import BUILTINS, Builtin
 from opspec.model.types import Type
 
-_IMPLICIT = {(found.params[0], found.result): found for name in BUILTINS if name[:3] == "as " for found in BUILTINS[name]}
+_IMPLICIT = {
+    (found.params[0], found.result): found for name in BUILTINS if name[:3] == "as " for found in BUILTINS[name]
+}
 
 
 def convert(value: ir.Expr, wanted: Type) -> ir.Expr | None:

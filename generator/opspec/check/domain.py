@@ -27,7 +27,9 @@ class Dimensions:
         self.first: dict[str, Text] = {}
         for input in inputs:
             if isinstance(shape := fields[input.name].entries.get("shape"), Items):
-                items = [self._named(input, index, item) for index, item in enumerate(shape.items) if isinstance(item, Text)]
+                items = [
+                    self._named(input, index, item) for index, item in enumerate(shape.items) if isinstance(item, Text)
+                ]
                 self.patterns[input.name] = Items(list(items), shape.span)
         self._define()
 
@@ -51,7 +53,9 @@ class Dimensions:
         unsettled = list(self.variadic)
         for from_optionals in (False, True):
             for _ in range(len(unsettled)):
-                found = next(((n, rule) for n in unsettled if (rule := self._source(n, unsettled, from_optionals))), None)
+                found = next(
+                    ((n, rule) for n in unsettled if (rule := self._source(n, unsettled, from_optionals))), None
+                )
                 if found is None:
                     break
                 self.scope.definitions[found[0]] = Text(found[1], self.first[found[0]].span)
@@ -80,8 +84,12 @@ class Dimensions:
         for name in sizes.entries:
             with self.scope.report:
                 if name not in hints:
-                    raise fault("unknown-name", f"no dimension is named `{name}`", sizes.keys[name].span, suggest(name, hints))
-                hints[name] = tuple(literal(n, types.INTS if self.variadic[name] else types.INT) for n in sizes.nodes(name))
+                    raise fault(
+                        "unknown-name", f"no dimension is named `{name}`", sizes.keys[name].span, suggest(name, hints)
+                    )
+                hints[name] = tuple(
+                    literal(n, types.INTS if self.variadic[name] else types.INT) for n in sizes.nodes(name)
+                )
         return hints
 
 
@@ -97,7 +105,11 @@ def _read(name: str, tensor: str, items: list[str], unsettled: list[str]) -> str
     for index, item in enumerate(items):
         before, after = width(items[:index]), width(items[index + 1 :])
         if item == f"...{name}" and before is not None and after is not None:
-            stop = " - ".join([f"{tensor}.ndim", *after]) if any("len" in term for term in after) else "-".join(["", *after])
+            stop = (
+                " - ".join([f"{tensor}.ndim", *after])
+                if any("len" in term for term in after)
+                else "-".join(["", *after])
+            )
             return f"{tensor}.shape[{' + '.join(before)}:{stop}]"
         if item == name and before is not None and (after is None or len(before) <= 1):
             return f"{tensor}.shape[{' + '.join(before) or 0}]"
@@ -144,7 +156,9 @@ def _domain(input: Input, table: Table, dimensions: Dimensions) -> Domain:
         for item in table.texts("dtype"):
             with scope.report:
                 if (found := find_dtype(item.value)) is None:
-                    raise fault("unknown-dtype", f"no dtype is named `{item.value}`", item.span, suggest(item.value, DTYPES))
+                    raise fault(
+                        "unknown-dtype", f"no dtype is named `{item.value}`", item.span, suggest(item.value, DTYPES)
+                    )
                 dtypes.append(found)
     tie = rule(dtype, types.DTYPE) if isinstance(dtype, Text) else None
     if tie and isinstance(tie.expr, ir.Const):
@@ -180,14 +194,18 @@ def _refuse_cycles(inputs: list[Input], dimensions: Dimensions) -> None:
     """Tests draw the dimensions first and then each input from its rules, so those must have an order."""
     needs = {input.name: ir.reads(input.domain.rules) for input in inputs}
     if any(needs.values()):
-        needs |= {name: ir.reads([r.expr]) for name, r in dimensions.scope.lets.items() if name not in dimensions.variadic}
+        needs |= {
+            name: ir.reads([r.expr]) for name, r in dimensions.scope.lets.items() if name not in dimensions.variadic
+        }
         try:
             graphlib.TopologicalSorter(needs).prepare()
         except graphlib.CycleError as error:
             cycle = error.args[1]
             span = next(input.span for input in inputs if input.name in cycle)
             help = "name the dimension in a shape pattern, or move the rule to `where`"
-            raise fault("cycle", f"these inputs' rules depend on one another: {' -> '.join(cycle)}", span, help) from None
+            raise fault(
+                "cycle", f"these inputs' rules depend on one another: {' -> '.join(cycle)}", span, help
+            ) from None
 
 
 def check_on_device(table: Table, scope: Names, visible: list[str]) -> OnDevice | None:

@@ -136,7 +136,9 @@ class Typer:
         name = ast.unparse(node)
         if found := find_dtype(name):
             return ir.Const(types.DTYPE, found)
-        raise self.fault("unknown-dtype", f"no dtype is named `{name}`", node, suggest(name, [*DTYPES, *self.scope.names()]))
+        raise self.fault(
+            "unknown-dtype", f"no dtype is named `{name}`", node, suggest(name, [*DTYPES, *self.scope.names()])
+        )
 
     def _Name(self, node: ast.Name) -> ir.Expr:
         name = node.id
@@ -194,7 +196,9 @@ class Typer:
         if name in BUILTINS:
             return self.builtin(name, node, nodes)
         owner = self.infer(attribute.value)
-        members = [known for known, each in BUILTINS.items() if known[0] == "." and each[0].params[0] == owner.type.required]
+        members = [
+            known for known, each in BUILTINS.items() if known[0] == "." and each[0].params[0] == owner.type.required
+        ]
         help = suggest("." + _OTHER_SPELLINGS.get(attribute.attr, attribute.attr), members) if members else ""
         raise self.fault("unknown-name", f"{owner.type} has no `{name}`", node, help or "see docs/rules.md")
 
@@ -287,11 +291,15 @@ class Typer:
         if value.type == types.STR and isinstance(value, ir.Var) and isinstance(option, ir.Const):
             allowed = self.scope.numbers(value.name)
             if allowed and option.value not in allowed:
-                raise self.fault("bad-value", f"`{value.name}` is never {option.value!r}", node, suggest(option.value, allowed))
+                raise self.fault(
+                    "bad-value", f"`{value.name}` is never {option.value!r}", node, suggest(option.value, allowed)
+                )
 
     def membership(self, node: ast.expr, left: ast.expr, nodes: Sequence[ast.expr], negated: bool) -> ir.Expr:
         value = self.repeated(left)
-        tests = [self.builtin("!=" if negated else "==", node, [left, each], [value, self.infer(each)]) for each in nodes]
+        tests = [
+            self.builtin("!=" if negated else "==", node, [left, each], [value, self.infer(each)]) for each in nodes
+        ]
         pairs = [test.args for test in tests if isinstance(test, ir.Apply)]
         for (_, option), each in zip(pairs, nodes, strict=True):
             self.check_option(value, option, each)
@@ -305,8 +313,13 @@ class Typer:
     # Lists
 
     def _List(self, node: ast.List | ast.Tuple) -> ir.Expr:
-        parts = [(self.infer(each.value if isinstance(each, ast.Starred) else each), isinstance(each, ast.Starred)) for each in node.elts]
-        return joined(parts, lambda message: self.fault("type", message, node, "a list holds ints, floats, bools or tensors"))
+        parts = [
+            (self.infer(each.value if isinstance(each, ast.Starred) else each), isinstance(each, ast.Starred))
+            for each in node.elts
+        ]
+        return joined(
+            parts, lambda message: self.fault("type", message, node, "a list holds ints, floats, bools or tensors")
+        )
 
     _Tuple = _List
 
@@ -318,7 +331,9 @@ class Typer:
             return self.builtin("[]", node, [node.value, node.slice], [items, index])
         lower, upper, step = node.slice.lower, node.slice.upper, node.slice.step
         if step is not None and (lower or upper or ast.unparse(step) != "-1"):
-            raise self.fault("syntax", "the only slice with a step is `[::-1]`", node, "use a comprehension over `range`")
+            raise self.fault(
+                "syntax", "the only slice with a step is `[::-1]`", node, "use a comprehension over `range`"
+            )
         if not (lower or upper or step):
             return self.infer(node.value)
         name = "[::-1]" if step else f"[{'i' if lower else ''}:{'j' if upper else ''}]"
@@ -338,7 +353,9 @@ class Typer:
             del self.loop_names[variable.name]
         self.need_present(item, node.elt)
         if f"list[{item.type}]" not in types.NAMED:
-            raise self.fault("type", f"a list cannot hold {item.type}", node.elt, "it holds ints, floats, bools or tensors")
+            raise self.fault(
+                "type", f"a list cannot hold {item.type}", node.elt, "it holds ints, floats, bools or tensors"
+            )
         kind = Type("list", item.type.kind) if reduction == "list" else types.BOOL
         return ir.Comprehension(kind, reduction, variable.name, source, test, item)
 
@@ -404,7 +421,12 @@ class Typer:
         return tuple(arg for arg in args if arg)
 
     def match(
-        self, node: ast.Call, callee: str, names: Sequence[str], args: Sequence[ast.expr], keywords: Sequence[ast.keyword]
+        self,
+        node: ast.Call,
+        callee: str,
+        names: Sequence[str],
+        args: Sequence[ast.expr],
+        keywords: Sequence[ast.keyword],
     ) -> dict[str, ast.expr]:
         """A call's arguments by parameter name."""
         if len(args) > len(names):

@@ -22,7 +22,9 @@ _TARGET = SchemaType("Tensor", annotated=True)
 
 def overload_name(text: Text) -> str:
     if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,59}", text.value) or "__" in text.value:
-        raise fault("bad-name", f"`{text.value}` cannot be an overload's name", text.span, "use letters, digits and `_`")
+        raise fault(
+            "bad-name", f"`{text.value}` cannot be an overload's name", text.span, "use letters, digits and `_`"
+        )
     return "" if text.value == "default" else text.value
 
 
@@ -36,7 +38,9 @@ def check_checks(table: Table, inputs: Sequence[Input], scope: Names) -> list[Ch
                 checks.append(_left_at_default(node, inputs))
             elif isinstance(node, Table) and (when := node.text("when")) and (message := node.text("message")):
                 rule = scope.rule(when, types.BOOL)
-                checks.append(Check(Rule(negation(rule.expr), f"not ({rule.text})", rule.span), scope.message(message), True))
+                checks.append(
+                    Check(Rule(negation(rule.expr), f"not ({rule.text})", rule.span), scope.message(message), True)
+                )
                 scope.present |= present_when(rule.expr, False)
     for node in table.nodes("checks"):
         if isinstance(node, Table) and (require := node.text("require")):
@@ -57,7 +61,10 @@ def _enum_check(input: Input) -> Check:
         test = ir.Logic(types.BOOL, "or", (ir.IsNone(types.BOOL, input.var, False), test))
     *others, last = map(str, input.values)
     listed = f"{', '.join(others)} or {last}" if others else last
-    return Check(Rule(test, f"{input.name} in {list(input.values)}", input.span), (f"{input.name} must be {listed}, but got ", value))
+    return Check(
+        Rule(test, f"{input.name} in {list(input.values)}", input.span),
+        (f"{input.name} must be {listed}, but got ", value),
+    )
 
 
 def _left_at_default(name: Text, inputs: Sequence[Input]) -> Check:
@@ -70,7 +77,9 @@ def _left_at_default(name: Text, inputs: Sequence[Input]) -> Check:
     if isinstance(default, ir.Const) and default.value is None:
         rule = Rule(ir.IsNone(types.BOOL, input.var, False), f"{input.name} is None", name.span)
     elif input.type.optional or input.type.base == "Scalar" or input.type.rule_type in (types.FLOATS, types.BOOLS):
-        raise fault("type", f"rules cannot compare {input.type} with its default", name.span, "give `when` and `message`")
+        raise fault(
+            "type", f"rules cannot compare {input.type} with its default", name.span, "give `when` and `message`"
+        )
     else:
         rule = Rule(built("==", input.var, default), f"{input.name} == {input.default_text}", name.span)
     return Check(rule, (f"{input.name} is not supported; leave it at its default",), True)
@@ -96,7 +105,9 @@ def check_forms(
             own_checks = check_checks(merged, inputs, inner) if "checks" in own.entries else checks
             if not scope.present <= inner.present:
                 message = "these checks drop a guard that the outputs rely on"
-                raise fault("unguarded-optional", message, own.keys["checks"].span, "repeat the overload's `is not None` checks")
+                raise fault(
+                    "unguarded-optional", message, own.keys["checks"].span, "repeat the overload's `is not None` checks"
+                )
             overload, params, target_checks = name, inputs, []
             if kind != "functional":
                 span = table.keys[kind].span
@@ -155,8 +166,12 @@ def _target_checks(params: list[Input], outputs: list[Output], policy: str, kind
             rule = Rule(built("==", dtype, output.dtype.expr), f"{name}.dtype == {output.dtype.text}", span)
             checks.append(Check(rule, (f"{name} must be ", output.dtype.expr, ", but is ", dtype)))
         if policy == "castable" and output.dtype.expr != dtype:
-            rule = Rule(built("can_cast", output.dtype.expr, dtype), f"can_cast({output.dtype.text}, {name}.dtype)", span)
-            checks.append(Check(rule, ("the result is ", output.dtype.expr, f", which cannot be cast to {name}'s ", dtype)))
+            rule = Rule(
+                built("can_cast", output.dtype.expr, dtype), f"can_cast({output.dtype.text}, {name}.dtype)", span
+            )
+            checks.append(
+                Check(rule, ("the result is ", output.dtype.expr, f", which cannot be cast to {name}'s ", dtype))
+            )
     return checks
 
 
@@ -169,7 +184,12 @@ def _versions(table: Table) -> tuple[Version, Version]:
         last = NEWEST if texts[1].value == "newest" else gates.torch_release(texts[1].value, texts[1].span)
         if first <= last:
             return first, last
-    raise fault("bad-value", "`versions` holds the first release and the last", table.entries["versions"].span, "write `[2.7, newest]`")
+    raise fault(
+        "bad-value",
+        "`versions` holds the first release and the last",
+        table.entries["versions"].span,
+        "write `[2.7, newest]`",
+    )
 
 
 def _difference(table: Table, scope: Names) -> Difference:

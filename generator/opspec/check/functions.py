@@ -24,7 +24,9 @@ def check_function(snippet: Snippet, node: ast.FunctionDef, library: Functions, 
         raise snippet.fault("bad-name", f"`{node.name}` is a built-in", node, "rename the function")
     args = node.args
     if node.decorator_list or args.vararg or args.kwarg or args.kwonlyargs or args.posonlyargs or node.returns is None:
-        raise snippet.fault("syntax", "a function has plain parameters and a result type", node, "`def f(n: int) -> int:`")
+        raise snippet.fault(
+            "syntax", "a function has plain parameters and a result type", node, "`def f(n: int) -> int:`"
+        )
     params: list[ir.Parameter] = []
     defaults = [None] * (len(args.args) - len(args.defaults)) + args.defaults
     for arg, default in zip(args.args, defaults, strict=True):
@@ -48,4 +50,6 @@ def check_function(snippet: Snippet, node: ast.FunctionDef, library: Functions, 
     if depth > MAX_DEPTH:
         raise too_deep(snippet.span(node))
     doc = ast.get_docstring(node) or ""
-    return ir.Function(node.name, doc, tuple(params), result, body, ir.reads_env(body), ir.reads_requires_grad(body), depth)
+    return ir.Function(
+        node.name, doc, tuple(params), result, body, ir.reads_env(body), ir.reads_requires_grad(body), depth
+    )

@@ -52,7 +52,9 @@ def comparison(snippet: Snippet, subject: str, operator: str, other: ast.expr) -
     if subject == "soc":
         return _soc(snippet, operator, other)
     if operator not in (">=", "<"):
-        raise snippet.fault("type", f"`{subject}` compares with `>=` and `<` only", other, "rewrite it with one of them")
+        raise snippet.fault(
+            "type", f"`{subject}` compares with `>=` and `<` only", other, "rewrite it with one of them"
+        )
     version = _word(snippet, other)
     if subject == "torch_version":
         gate = ir.Gate(types.BOOL, "torch", "{}.{}".format(*torch_release(version, snippet.span(other))))
@@ -71,7 +73,10 @@ def comparison(snippet: Snippet, subject: str, operator: str, other: ast.expr) -
 def _soc(snippet: Snippet, operator: str, other: ast.expr) -> ir.Expr:
     if operator in ("in", "not in"):
         nodes = other.elts if isinstance(other, ast.List | ast.Tuple) and other.elts else [other]
-        names = {_FAMILY_SPELLINGS.get(_spelling(_word(snippet, n))) or family(_word(snippet, n), snippet.span(n)) for n in nodes}
+        names = {
+            _FAMILY_SPELLINGS.get(_spelling(_word(snippet, n))) or family(_word(snippet, n), snippet.span(n))
+            for n in nodes
+        }
         return ir.InFamilies(types.BOOL, tuple(name for name in FAMILIES if name in names), operator == "not in")
     name = _word(snippet, other)
     soc = next((soc for soc in Soc if _spelling(soc.name) == _spelling(name).replace("-", "_")), None)

@@ -28,7 +28,9 @@ class _GradientTyper(Typer):
         return needs_grad(name)
 
 
-def check_gradients(table: Table, inputs: Sequence[Input], outputs: Sequence[Output], outer: Names, linker: Linker) -> list[Gradient]:
+def check_gradients(
+    table: Table, inputs: Sequence[Input], outputs: Sequence[Output], outer: Names, linker: Linker
+) -> list[Gradient]:
     scope = Names(outer.library, outer.report)
     scope.variables = {name: value for name, value in outer.variables.items() if name not in outer.lets}
     scope.enums, scope.present = outer.enums, outer.present
@@ -41,7 +43,9 @@ def check_gradients(table: Table, inputs: Sequence[Input], outputs: Sequence[Out
         with outer.report:
             for name in grads:
                 if outer.variables.get(name):
-                    raise fault("bad-name", f"`{name}` is an input, and also an output's gradient", key.span, "rename one")
+                    raise fault(
+                        "bad-name", f"`{name}` is an input, and also an output's gradient", key.span, "rename one"
+                    )
                 scope.declare(name, types.TENSOR)
             group = [name.strip() for name in key.value.split(",")]
             for name in group:
@@ -66,7 +70,9 @@ def _gradient(group: list[str], text: Text, scope: Names, linker: Linker, grads:
         op, overload, form = callee
         if ir.reads_requires_grad(overload.roots()):
             message = f"`{form.name}` reads `requires_grad`, which is false inside a compiled graph"
-            raise typer.fault("bad-call", message, tree.func, "call an overload that takes a bool, and pass `needs_grad(...)`")
+            raise typer.fault(
+                "bad-call", message, tree.func, "call an overload that takes a bool, and pass `needs_grad(...)`"
+            )
         args = list(op_arguments(typer, tree, form))
         for index, (param, arg) in enumerate(zip(form.params, args, strict=True)):
             if param.type.optional and isinstance(arg, ir.Var) and arg.name in grads:
@@ -84,8 +90,12 @@ def _gradient(group: list[str], text: Text, scope: Names, linker: Linker, grads:
             if {types.TENSOR, types.TENSORS, types.DTYPE} & {*node.builtin.params, node.type}:
                 help = "compute it in the backward op"
                 raise typer.fault("bad-call", f"a gradient cannot use `{node.builtin.name}`", tree, help)
-        elif isinstance(node, ir.Call) and any(isinstance(n, ir.Const) and n.type == types.DTYPE for n in ir.walk(node.function.body)):
-            raise typer.fault("bad-call", f"a gradient cannot use `{node.function.name}`, which names a dtype", tree, "inline it")
+        elif isinstance(node, ir.Call) and any(
+            isinstance(n, ir.Const) and n.type == types.DTYPE for n in ir.walk(node.function.body)
+        ):
+            raise typer.fault(
+                "bad-call", f"a gradient cannot use `{node.function.name}`, which names a dtype", tree, "inline it"
+            )
     if ir.reads_env([value]):
         raise typer.fault("bad-call", "a gradient cannot depend on the device", tree, "put the gate in the backward op")
     return Gradient(tuple(group), value, snippet.code)

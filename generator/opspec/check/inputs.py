@@ -51,7 +51,9 @@ def declare_inputs(tables: list[tuple[Text, Table, bool]], scope: Names) -> list
             check_name(name.value, name.span)
             if not keyword and not input.default and len(inputs) > 1 and inputs[-2].default:
                 help = "give it a default, move it up, or put it under `keyword_inputs`"
-                raise fault("bad-default", f"`{input.name}` has no default, but follows an input with one", name.span, help)
+                raise fault(
+                    "bad-default", f"`{input.name}` has no default, but follows an input with one", name.span, help
+                )
     return inputs
 
 
@@ -62,14 +64,29 @@ def _input(name: Text, fields: Table, keyword: bool, scope: Names) -> Input:
         kind = parse_type(spelled.strip())
     except ValueError as error:
         base = re.split(r"[^\w]", spelled.strip())[0]
-        help = "see docs/spec-language.md for the types" if base in BASES else suggest(_TYPE_SPELLINGS.get(base, base), BASES)
+        help = (
+            "see docs/spec-language.md for the types"
+            if base in BASES
+            else suggest(_TYPE_SPELLINGS.get(base, base), BASES)
+        )
         raise fault("bad-type", str(error), text.within(0, len(spelled.rstrip())), help) from None
-    input = Input(name.value, kind, name.span, keyword=keyword, doc=fields.string("doc"), cpu_scalar=fields.flag("cpu_scalar"))
+    input = Input(
+        name.value, kind, name.span, keyword=keyword, doc=fields.string("doc"), cpu_scalar=fields.flag("cpu_scalar")
+    )
     allowed = {"Tensor": (*_TENSOR_FIELDS, "min", "max"), "str": ("values", "samples"), "ScalarType": ("samples",)}
-    extra = ("samples",) if kind.base == "bool" else ("samples", "min", "max", *(["values"] * (kind.rule_type.kind == "int")))
+    extra = (
+        ("samples",)
+        if kind.base == "bool"
+        else ("samples", "min", "max", *(["values"] * (kind.rule_type.kind == "int")))
+    )
     for key in fields.entries.keys() - {"type", "doc", *allowed.get(kind.base, extra)}:
         with scope.report:
-            raise fault("unknown-key", f"an input of type {kind} has no `{key}`", fields.keys[key].span, "remove it, or set `type`")
+            raise fault(
+                "unknown-key",
+                f"an input of type {kind} has no `{key}`",
+                fields.keys[key].span,
+                "remove it, or set `type`",
+            )
     with scope.report:
         input = input._replace(values=_values(fields.entries.get("values"), kind))
     with scope.report:
@@ -101,9 +118,12 @@ def _default(text: Text, start: int, input: Input, scope: Names) -> tuple[ir.Exp
         problem = f"the default must have {kind.length} items"
     elif isinstance(value, ir.Const) and value.value is not None:
         if input.values and value.value not in input.values:
-            problem, help = f"the default is not one of `values`", suggest(str(value.value), map(str, input.values))
+            problem, help = "the default is not one of `values`", suggest(str(value.value), map(str, input.values))
         elif value.type == types.DTYPE and value.value not in _DEFAULT_DTYPES:
-            problem, help = "PyTorch's schemas cannot have this dtype as a default", "use `ScalarType? = None` and `value_or`"
+            problem, help = (
+                "PyTorch's schemas cannot have this dtype as a default",
+                "use `ScalarType? = None` and `value_or`",
+            )
         elif value.type == types.STR and not (value.value.isascii() and value.value.isprintable()):
             problem, help = "a schema's default must be printable ASCII", "use `str? = None` and `value_or`"
     if problem or default is None:
@@ -143,7 +163,9 @@ def literal(node: Node, kind: types.Type) -> Any:
         value = text.lower() == "true"
     elif kind.kind in ("int", "Scalar") and re.fullmatch(r"-?[0-9]{1,18}", text):
         value = int(text)
-    elif kind.kind in ("float", "Scalar") and re.fullmatch(r"-?([0-9]{1,30}\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})?", text):
+    elif kind.kind in ("float", "Scalar") and re.fullmatch(
+        r"-?([0-9]{1,30}\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]{1,2})?", text
+    ):
         value = float(text)
     if value is None:
         raise _not_literal(node, kind)

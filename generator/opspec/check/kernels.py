@@ -34,7 +34,9 @@ def check_kernel(name: Text, table: Table, library: Functions, report: Report) -
         with report:
             model = check_code(text, [param.name for param in params], [], report)
     named = table.flag("named_slots")
-    return Kernel(name.value, params, name.span, True, socs, tuple(filter(None, requires)), model, named, table.string("doc"))
+    return Kernel(
+        name.value, params, name.span, True, socs, tuple(filter(None, requires)), model, named, table.string("doc")
+    )
 
 
 def _params(text: Text, is_aclnn: bool) -> tuple[Param, ...]:
@@ -49,7 +51,11 @@ def _params(text: Text, is_aclnn: bool) -> tuple[Param, ...]:
             if param.type not in PARAM_TYPES:
                 problem = f"no parameter type is named `{param.type}`"
                 help = suggest(_OTHER_SPELLINGS.get(param.type, param.type), PARAM_TYPES)
-            elif param.name in params or keyword.iskeyword(param.name) or param.name in PROVIDED | {"rules", "soc", "tuple"}:
+            elif (
+                param.name in params
+                or keyword.iskeyword(param.name)
+                or param.name in PROVIDED | {"rules", "soc", "tuple"}
+            ):
                 problem, help = f"the name `{param.name}` is taken", "rename the parameter"
             elif param.role != "in" and not param.is_tensor:
                 problem = "only a tensor can be an output"

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from opspec.check.conversions import convert
 from opspec.check.expressions import Typer
 from opspec.check.kernels import ATTRIBUTE_TYPES
-from opspec.diagnostics import Fault, Finding, fault
+from opspec.diagnostics import Fault, fault
 from opspec.model import ir, types
 from opspec.model.builtins import VIEWS
 from opspec.model.kernel import NULLABLE, PARAM_TYPES, Kernel, Param
@@ -50,7 +50,11 @@ def fit(typer: Typer, call: ast.Call, kernel: Kernel) -> Arguments:
             outputs, keywords = _aclop_outputs(call)
             nodes = typer.match(call, kernel.name, names, [], keywords)
             for given, is_input in ((call.args, True), (outputs, False)):
-                slots = [p.name for p in kernel.params if p.is_tensor and (p.role == "in") == is_input and p.name not in nodes]
+                slots = [
+                    p.name
+                    for p in kernel.params
+                    if p.is_tensor and (p.role == "in") == is_input and p.name not in nodes
+                ]
                 nodes |= typer.match(call, kernel.name, slots, given, [])
     except Fault as error:
         assert error.finding is not None
@@ -66,7 +70,9 @@ def fit(typer: Typer, call: ast.Call, kernel: Kernel) -> Arguments:
             rightful = nodes.get(node.id)
             if kernel.is_aclnn and not (isinstance(rightful, ast.Name) and rightful.id == node.id):
                 message = f"`{node.id}` is passed as `{param.name}`, but `{kernel.name}` has a slot named `{node.id}`"
-                raise typer.fault("bad-launch", message, node, f"{prototype}; if this is meant, write `{param.name}={node.id}`")
+                raise typer.fault(
+                    "bad-launch", message, node, f"{prototype}; if this is meant, write `{param.name}={node.id}`"
+                )
         arguments.append((_argument(typer, typer.infer(node), node, param, kernel), node))
     return arguments
 
@@ -78,14 +84,20 @@ def _argument(typer: Typer, value: ir.Expr, node: ast.expr, param: Param, kernel
     if types.C_TYPES.get(value.type.kind) == param.type:
         return value
     # OpCommand has no form for an attribute, or a host input, that is absent only at run time.
-    wanted = param.rule_type if kernel.is_aclnn or param.type == "Tensor" or value.type == types.NONE else param.rule_type.required
+    wanted = (
+        param.rule_type
+        if kernel.is_aclnn or param.type == "Tensor" or value.type == types.NONE
+        else param.rule_type.required
+    )
     if converted := convert(value, wanted):
         return converted
     if value.type.required == wanted.required:
         typer.need_present(value, node)
     found = types.C_TYPES.get(value.type.kind, value.type)
     message = f"`{kernel.name}` takes {param.type} for `{param.name}`, but this is {found}"
-    raise typer.fault("bad-launch", message, node, f"the prototype is {kernel.name}({', '.join(map(str, kernel.params))})")
+    raise typer.fault(
+        "bad-launch", message, node, f"the prototype is {kernel.name}({', '.join(map(str, kernel.params))})"
+    )
 
 
 def infer(typer: Typer, call: ast.Call, name: str, role: Callable[[ir.Expr], str]) -> tuple[Kernel, Arguments]:
@@ -93,7 +105,9 @@ def infer(typer: Typer, call: ast.Call, name: str, role: Callable[[ir.Expr], str
     outputs, keywords = ([], call.keywords) if is_aclnn else _aclop_outputs(call)
     if is_aclnn and keywords:
         help = "declare it under `kernels:`, or pass the arguments in order"
-        raise typer.fault("bad-launch", f"`{name}` has no declared prototype to give its slots names", keywords[0], help)
+        raise typer.fault(
+            "bad-launch", f"`{name}` has no declared prototype to give its slots names", keywords[0], help
+        )
     slots: list[tuple[str | None, ast.expr]] = [(None, node) for node in (*call.args, *outputs)]
     slots += [(each.arg or "", each.value) for each in keywords]
     kernel = Kernel(name, (), typer.snippet.span(call.func), declared=False)
@@ -120,15 +134,12 @@ def infer(typer: Typer, call: ast.Call, name: str, role: Callable[[ir.Expr], str
 
 def agreed(first: Kernel, second: Kernel) -> Kernel:
     """One inferred prototype that fits the launches of both."""
-    if problem := disagreement(first.name, [p.type for p in first.params], [p.type for p in second.params], str(first.span)):
-        raise fault(problem.rule, problem.message, second.span, problem.help)
+    before, now = (", ".join(param.type for param in kernel.params) for kernel in (first, second))
+    if before != now:
+        message = f"`{first.name}` is launched with ({now}) here, but with ({before}) at {first.span}"
+        raise fault("bad-launch", message, second.span, "make them agree, or declare the kernel's prototype")
     pairs = zip(first.params, second.params, strict=True)
-    merged = [a._replace(optional=a.optional or b.optional, role=b.role if a.role == "in" else a.role) for a, b in pairs]
+    merged = [
+        a._replace(optional=a.optional or b.optional, role=b.role if a.role == "in" else a.role) for a, b in pairs
+    ]
     return first._replace(params=tuple(merged))
-
-
-def disagreement(kernel: str, first: list[str], second: list[str], first_place: str) -> Finding | None:
-    if first == second:
-        return None
-    message = f"`{kernel}` is launched with ({', '.join(second)}) here, but with ({', '.join(first)}) at {first_place}"
-    return Finding("bad-launch", message, None, "make them agree, or declare the kernel's prototype")

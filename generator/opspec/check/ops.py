@@ -35,11 +35,15 @@ def check_overloads(op: Text, table: Table, library: Functions, linker: Linker, 
         with report:
             overload = _overload(op.value, overload_name(key), body, Names(library, report), linker, table.flag("aten"))
             if not overload.forms and "functional" in body.keys and not {"out", "inplace"} & body.keys.keys():
-                raise fault("bad-value", "this leaves the op no form", body.keys["functional"].span, "add `out` or `inplace`")
+                raise fault(
+                    "bad-value", "this leaves the op no form", body.keys["functional"].span, "add `out` or `inplace`"
+                )
             for form in overload.forms:
                 signature = (form.op, form.kind == "out", *(_in_cpp(param) for param in form.params))
                 if form.name in seen:
-                    raise fault("duplicate-op", f"`{form.name}` is defined twice", key.span, "give one another overload name")
+                    raise fault(
+                        "duplicate-op", f"`{form.name}` is defined twice", key.span, "give one another overload name"
+                    )
                 if signature in seen:
                     message = f"`{form.name}` and `{seen[signature].name}` take the same C++ types"
                     raise fault("duplicate-op", message, key.span, "overloads must differ in their inputs' types")
@@ -112,14 +116,22 @@ def _stand_in(name: str, table: Table) -> Output:
     """Takes a faulty output's place, so that the steps can still be checked."""
     span = table.table("outputs").keys[name].span
     always = Rule(ir.TRUE, "", span)
-    return Output(name, span, Rule(ir.ListOf(types.INTS, ()), "", span), Rule(ir.Const(types.DTYPE, "float32"), "", span), written_if=always)
+    return Output(
+        name,
+        span,
+        Rule(ir.ListOf(types.INTS, ()), "", span),
+        Rule(ir.Const(types.DTYPE, "float32"), "", span),
+        written_if=always,
+    )
 
 
 def _check_signature(table: Table, inputs: list[Input], outputs: list[Output]) -> None:
     start = table.span._replace(end=table.span.start)
     if not any(input.type.base == "Tensor" and not input.type.optional for input in inputs):
         span = table.keys["inputs"].span if "inputs" in table.keys else start
-        raise fault("missing-key", "the op needs a required tensor input, to take its device from", span, "add one to `inputs`")
+        raise fault(
+            "missing-key", "the op needs a required tensor input, to take its device from", span, "add one to `inputs`"
+        )
     if not outputs and not any(input.mutated for input in inputs):
         raise fault("missing-key", "the op has no output and mutates no input", start, "add `outputs`")
     if len(outputs) + sum(input.written_to for input in inputs) > 26:
@@ -148,7 +160,9 @@ def _code_or_aten(
 
 def _tolerance(table: Table, names: list[str], report: Report) -> dict[str, tuple[float, float]]:
     def pair(fields: Table) -> tuple[float, float]:
-        rtol, atol = (literal(fields.entries[key], types.FLOAT) if key in fields.entries else 0.0 for key in ("rtol", "atol"))
+        rtol, atol = (
+            literal(fields.entries[key], types.FLOAT) if key in fields.entries else 0.0 for key in ("rtol", "atol")
+        )
         return rtol, atol
 
     tolerance = {}
@@ -172,5 +186,7 @@ def _example(text: Text, inputs: Collection[str], report: Report) -> str:
             raise fault("syntax", "this is not a list of arguments", text.span, "write `x=f16[2, 8], dim=1`")
         for keyword in call.keywords:
             if keyword.arg not in inputs:
-                raise snippet.fault("unknown-name", f"no input is named `{keyword.arg}`", keyword, suggest(keyword.arg or "", inputs))
+                raise snippet.fault(
+                    "unknown-name", f"no input is named `{keyword.arg}`", keyword, suggest(keyword.arg or "", inputs)
+                )
     return " ".join(text.value.split("\n")).strip()

@@ -29,11 +29,17 @@ def _output(key: Text, table: Table, inputs: list[Input], earlier: dict[str, Out
     alias = table.text("alias")
     tensors = [input.name for input in inputs if input.is_plain_tensor]
     if alias and alias.value not in tensors:
-        raise fault("unknown-name", f"no required tensor is named `{alias.value}`", alias.span, suggest(alias.value, tensors))
+        raise fault(
+            "unknown-name", f"no required tensor is named `{alias.value}`", alias.span, suggest(alias.value, tensors)
+        )
     for extra in sorted({"shape", "dtype", "like", "written_if", "absent"} & table.keys.keys()) if alias else ():
-        raise fault("unknown-key", f"an alias has no `{extra}`: it is the input itself", table.keys[extra].span, "remove it")
+        raise fault(
+            "unknown-key", f"an alias has no `{extra}`: it is the input itself", table.keys[extra].span, "remove it"
+        )
     if "absent" in table.keys and "present_if" not in table.keys:
-        raise fault("missing-key", "`absent` needs `present_if`", table.keys["absent"].span, "say when the output exists")
+        raise fault(
+            "missing-key", "`absent` needs `present_if`", table.keys["absent"].span, "say when the output exists"
+        )
     like = alias or table.text("like")
 
     def rule(field: str, wanted: types.Type) -> Rule | None:
@@ -48,9 +54,22 @@ def _output(key: Text, table: Table, inputs: list[Input], earlier: dict[str, Out
         return scope.rule(Text(f"{like.value}.{field}", like.span), wanted)
 
     shape, dtype = rule("shape", types.INTS), rule("dtype", types.DTYPE)
-    present_if, written_if = (scope.optional_rule(table.entries.get(f), types.BOOL) for f in ("present_if", "written_if"))
+    present_if, written_if = (
+        scope.optional_rule(table.entries.get(f), types.BOOL) for f in ("present_if", "written_if")
+    )
     on_device = check_on_device(table, scope, [*(input.name for input in inputs), *earlier])
     if shape is None or dtype is None or ("written_if" in table.entries and not written_if):
         raise Fault
     absent = table.string("absent", "none")
-    return Output(key.value, key.span, shape, dtype, present_if, absent, written_if, alias and alias.value, on_device, table.string("doc"))
+    return Output(
+        key.value,
+        key.span,
+        shape,
+        dtype,
+        present_if,
+        absent,
+        written_if,
+        alias and alias.value,
+        on_device,
+        table.string("doc"),
+    )

@@ -48,9 +48,13 @@ def check_code(text: Text, given: Collection[str], must_assign: Collection[str],
                 help = suggest(name.id, [*given, *bound, *PROVIDED])
                 raise snippet.fault("unknown-name", f"no input or value is named `{name.id}`", name, help)
     if missing := [name for name in must_assign if name not in bound]:
-        raise fault("unwritten-output", f"this never assigns `{'`, `'.join(missing)}`", text.span, f"add `{missing[0]} = ...`")
+        raise fault(
+            "unwritten-output", f"this never assigns `{'`, `'.join(missing)}`", text.span, f"add `{missing[0]} = ...`"
+        )
     # The code is indented when it is written out, which would change a string that spans lines.
-    code = "\n".join(map(ast.unparse, body)) if has_long_string or "\r" in text.value or "\f" in text.value else text.value
+    code = (
+        "\n".join(map(ast.unparse, body)) if has_long_string or "\r" in text.value or "\f" in text.value else text.value
+    )
     reads = frozenset(name.id for name in loads if name.id in given or name.id not in bound)
     return Code(textwrap.dedent(code).strip("\n").rstrip(), reads, frozenset(bound), text.span)
 

@@ -89,7 +89,9 @@ class Names:
             snippet, tree = syntax.expression(node)
             typer = Typer(self, snippet, present)
             value = typer.typed(tree, wanted) if wanted else typer.infer(tree)
-            return Rule(value if wanted else typer.fit(value, typer.storable(value.type, tree), tree), snippet.code, node.span)
+            return Rule(
+                value if wanted else typer.fit(value, typer.storable(value.type, tree), tree), snippet.code, node.span
+            )
         assert isinstance(node, Items)
         parts = []
         texts = [item for item in node.items if isinstance(item, Text)]

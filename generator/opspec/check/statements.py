@@ -79,7 +79,11 @@ class Statements:
         block = self.block(nodes)
         if self.first_assigned and self.report.faults == faults:
             appended = [node.target for node in ir.walk(block) if isinstance(node, ir.Append)]
-            read = {node.name for node in ir.walk(block) if isinstance(node, ir.Var) and not any(node is a for a in appended)}
+            read = {
+                node.name
+                for node in ir.walk(block)
+                if isinstance(node, ir.Var) and not any(node is a for a in appended)
+            }
             for name, node in self.first_assigned.items():
                 if name not in read:
                     with self.report:
@@ -119,7 +123,9 @@ class Statements:
         for name in self.locals.keys() - self.path.bound:
             if finding and finding.message == f"no input or value is named `{name}`":
                 message = f"`{name}` is not assigned on every path to here"
-                error.finding = finding._replace(message=message, help="assign it before the branch, or in every branch")
+                error.finding = finding._replace(
+                    message=message, help="assign it before the branch, or in every branch"
+                )
 
     def _Pass(self, node: ast.Pass) -> list[ir.Statement]:
         return []
@@ -180,8 +186,12 @@ class Statements:
             return [ir.Require(test, message)]
         if isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute) and call.func.attr == "append":
             target = self.typer.infer(call.func.value)
-            if not (isinstance(target, ir.Var) and target.name in self.locals and target.type.item and len(call.args) == 1):
-                raise self.fault("type", "`append` adds one item to a list bound here", call, "copy the list to a new name")
+            if not (
+                isinstance(target, ir.Var) and target.name in self.locals and target.type.item and len(call.args) == 1
+            ):
+                raise self.fault(
+                    "type", "`append` adds one item to a list bound here", call, "copy the list to a new name"
+                )
             return [ir.Append(target, self.typer.typed(call.args[0], Type(target.type.item)))]
         return self.effect(call)
 

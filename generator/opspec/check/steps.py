@@ -47,15 +47,23 @@ def called_op(typer: Typer, call: ast.Call, linker: Linker) -> tuple[Op, Overloa
     op = linker.op(name.partition(".")[0], typer.snippet.span(call.func))
     functional = [form.name for _, form in op.forms() if form.kind == "functional"]
     if name not in functional:
-        raise typer.fault("unknown-name", f"no functional overload is named `{name}`", call.func, suggest(name, functional))
+        raise typer.fault(
+            "unknown-name", f"no functional overload is named `{name}`", call.func, suggest(name, functional)
+        )
     return op, *op.find(name)
 
 
 def op_arguments(typer: Typer, call: ast.Call, form: Form) -> tuple[ir.Expr, ...]:
     args = typer.arguments(call, form.name, [ir.Parameter(p.name, p.type.rule_type, p.default) for p in form.params])
     for param, arg in zip(form.params, args, strict=True):
-        if param.type.base == "bool" and param.type.is_list and not (isinstance(arg, ir.ListOf) and len(arg.items) == param.type.length):
-            raise typer.fault("type", f"`{param.name}` takes a list of {param.type.length} bools", call, "write out its items")
+        if (
+            param.type.base == "bool"
+            and param.type.is_list
+            and not (isinstance(arg, ir.ListOf) and len(arg.items) == param.type.length)
+        ):
+            raise typer.fault(
+                "type", f"`{param.name}` takes a list of {param.type.length} bools", call, "write out its items"
+            )
     return args
 
 
@@ -74,7 +82,9 @@ class Steps(Statements):
 
     def run(self, nodes: Sequence[ast.stmt]) -> ir.Block:
         assigned = {name for node in nodes for name in assigned_names(node)}
-        self.deferred = {name for name in assigned & self.results.allocations.keys() if not self.outputs[name].present_if}
+        self.deferred = {
+            name for name in assigned & self.results.allocations.keys() if not self.outputs[name].present_if
+        }
         for name in self.results.allocations:
             self.locals[name] = types.TENSOR.or_none if self.outputs[name].may_be_none else types.TENSOR
         block = self.allocate(name for name in self.results.allocations if name not in self.deferred)
@@ -157,15 +167,23 @@ class Steps(Statements):
             return self.call_op(node.value, target.elts if isinstance(target, ast.Tuple) else [target], *callee)
         return super()._Assign(node)
 
-    def call_op(self, call: ast.Call, targets: Sequence[ast.expr], op: Op, overload: Overload, form: Form) -> list[ir.Statement]:
+    def call_op(
+        self, call: ast.Call, targets: Sequence[ast.expr], op: Op, overload: Overload, form: Form
+    ) -> list[ir.Statement]:
         if self.route not in form.backends:
-            raise self.fault("unknown-backend", f"`{form.name}` has no `{self.route}` backend", call.func, "add one to it")
+            raise self.fault(
+                "unknown-backend", f"`{form.name}` has no `{self.route}` backend", call.func, "add one to it"
+            )
         args = op_arguments(self.typer, call, form)
         for param, arg in zip(form.params, args, strict=True):
             if param.written_to:
                 self.write(arg, call)
-            if param.type.annotated and not (isinstance(arg, ir.Var) and arg.name in self.locals and not arg.declared.optional):
-                raise self.fault("type", f"`{param.name}` is passed by reference", call, "bind the tensor to a new name first")
+            if param.type.annotated and not (
+                isinstance(arg, ir.Var) and arg.name in self.locals and not arg.declared.optional
+            ):
+                raise self.fault(
+                    "type", f"`{param.name}` is passed by reference", call, "bind the tensor to a new name first"
+                )
         names = [target for target in targets if isinstance(target, ast.Name)]
         if targets and (len(names) != len(targets) or len(names) != len(overload.outputs)):
             help = f"assign {', '.join(output.name for output in overload.outputs)} to names; `_` drops one"
@@ -208,7 +226,9 @@ class Steps(Statements):
     def launch(self, call: ast.Call, spelled: str) -> ir.Launch:
         name = spelled.removeprefix("aclop.")
         if name.startswith("aclnn") and (self.route == "acl_op" or name != spelled):
-            raise self.fault("bad-launch", "aclnn kernels are launched by name, in `op_api`", call.func, "move the step")
+            raise self.fault(
+                "bad-launch", "aclnn kernels are launched by name, in `op_api`", call.func, "move the step"
+            )
         kernel = self.linker.declared_kernel(name)
         if kernel is not None:
             arguments = launches.fit(self.typer, call, kernel)
@@ -219,7 +239,12 @@ class Steps(Statements):
         slots = list(zip(kernel.params, arguments, strict=True))
         for param, (value, node) in slots:
             root = self.root(value)
-            if param.role == "in" and param.is_tensor and root in self.results.allocations and root not in self.ever_written:
+            if (
+                param.role == "in"
+                and param.is_tensor
+                and root in self.results.allocations
+                and root not in self.ever_written
+            ):
                 message = f"`{name}` reads `{root}` as its `{param.name}`, but nothing has written that output yet"
                 raise self.fault("bad-launch", message, node, "check the order of the arguments")
         in_place = set()
@@ -235,7 +260,9 @@ class Steps(Statements):
         empty = isinstance(node.value, ast.Name) and node.value.id == "empty"
         if node.value is not None and not empty:
             self.path = self.path._replace(ended=True)
-            raise self.fault("syntax", "steps return the declared outputs", node.value, "write `return`, or `return empty`")
+            raise self.fault(
+                "syntax", "steps return the declared outputs", node.value, "write `return`, or `return empty`"
+            )
         return self.finish(node, empty=empty)
 
     def finish(self, node: ast.stmt | None, *, empty: bool) -> list[ir.Statement]:
@@ -255,8 +282,12 @@ class Steps(Statements):
         return [*block, ir.Finish(tuple(results))]
 
     def unwritten(self, output: Output, node: ast.stmt | None, where: str) -> None:
-        if self.report.faults == self.faults and (not where or self.root_name(output) in self.ever_written or isinstance(node, ast.Return)):
+        if self.report.faults == self.faults and (
+            not where or self.root_name(output) in self.ever_written or isinstance(node, ast.Return)
+        ):
             span = self.snippet.span(node) if node else self.snippet.text.span
-            help = "pass it to a launch or assign it; or give it `written_if`; or, if it has no elements, `return empty`"
+            help = (
+                "pass it to a launch or assign it; or give it `written_if`; or, if it has no elements, `return empty`"
+            )
             message = f"no step of `{self.route}` writes `{output.name}`{where}"
             self.report.append(Finding("unwritten-output", message, span, help))

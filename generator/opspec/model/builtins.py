@@ -157,7 +157,17 @@ _helper(".is_cpu_scalar", "Tensor", "bool")
 
 # Views
 VIEWS = frozenset(
-    {".view()", ".reshape()", ".expand()", ".permute()", ".transpose()", ".unsqueeze()", ".squeeze()", ".narrow()", "wrap"}
+    {
+        ".view()",
+        ".reshape()",
+        ".expand()",
+        ".permute()",
+        ".transpose()",
+        ".unsqueeze()",
+        ".squeeze()",
+        ".narrow()",
+        "wrap",
+    }
 )
 for _name in ("view", "reshape", "expand", "permute"):
     _define(f".{_name}()", "Tensor ints", "Tensor", f"{{0}}.{_name}({{1}})")

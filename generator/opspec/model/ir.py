@@ -187,7 +187,21 @@ class Finish(NamedTuple):
 
 
 Statement = (
-    Assign | Append | Require | If | For | Jump | Return | Warn | Effect | Launch | OpCall | Allocate | Resize | FallBack | Finish
+    Assign
+    | Append
+    | Require
+    | If
+    | For
+    | Jump
+    | Return
+    | Warn
+    | Effect
+    | Launch
+    | OpCall
+    | Allocate
+    | Resize
+    | FallBack
+    | Finish
 )
 Block = tuple[Statement, ...]
 

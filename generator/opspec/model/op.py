@@ -173,7 +173,10 @@ class Overload(NamedTuple):
     def values(self) -> ir.Values:
         return ir.Values({name: rule.expr for name, rule in self.lets.items()})
 
-    def roots(self) -> list[object]:
+    def tensors(self) -> list[Input | Output]:
+        return [*(input for input in self.inputs if input.type.base == "Tensor"), *self.outputs]
+
+    def roots(self, *, steps: bool = True) -> list[object]:
         """Every rule and statement that the contract evaluates."""
         rules: list[Rule | None] = [*self.lets.values(), *self.where]
         for output in self.outputs:
@@ -183,7 +186,7 @@ class Overload(NamedTuple):
             roots += input.domain.rules
         for form in self.forms:
             roots += [ir.Require(check.rule.expr, check.message) for check in form.checks]
-            roots += [statement for backend in form.backends.values() for statement in backend.body or ()]
+            roots += [statement for backend in form.backends.values() if steps for statement in backend.body or ()]
         return roots
 
 

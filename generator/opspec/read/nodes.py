@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 import yaml
 
 from opspec.diagnostics import Fault, Finding, Source, Span, fault
+from opspec.project import MAX_SPEC_BYTES
 from opspec.read.hints import FULL_WIDTH, syntax_help
 
-MAX_BYTES = 1 << 20
 MAX_DEPTH = 32
 MAX_NODES = 200_000
 
@@ -79,7 +79,7 @@ class Table(NamedTuple):
 Node = Text | Items | Table
 
 
-def read_source(path: Path, shown: str, limit: int = MAX_BYTES) -> Source:
+def read_source(path: Path, shown: str, limit: int = MAX_SPEC_BYTES) -> Source:
     nowhere = Span(Source(shown, ""), 0, 0)
     try:
         with path.open("rb") as file:
@@ -89,7 +89,7 @@ def read_source(path: Path, shown: str, limit: int = MAX_BYTES) -> Source:
     return decode(data, shown, limit)
 
 
-def decode(data: bytes, shown: str, limit: int = MAX_BYTES) -> Source:
+def decode(data: bytes, shown: str, limit: int = MAX_SPEC_BYTES) -> Source:
     if len(data) > limit:
         raise fault("limit", f"the file is larger than {limit >> 20} MiB", Span(Source(shown, ""), 0, 0), "split it")
     try:

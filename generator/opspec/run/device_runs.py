@@ -24,7 +24,12 @@ def run(project: Project, job: Job, place: Place, sanitize: bool = False) -> dic
 
     def variables(cann: str) -> dict[str, str]:
         if place == "sim":
-            return launch.environment(Env(cann=cann), kernels=pipeline.simulator_kernels(project)) | extra
+            return (
+                launch.environment(
+                    Env(cann=cann), kernels=pipeline.simulator_kernels(project), generated=project.generated
+                )
+                | extra
+            )
         if importlib.util.find_spec("torch_npu") is None:
             raise Unavailable("torch_npu is not installed", "install it beside CANN, or leave out `--device npu`")
         return os.environ | extra

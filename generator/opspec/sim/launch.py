@@ -16,6 +16,7 @@ def environment(
     env: Env,
     *,
     kernels: Path,
+    generated: Path | None = None,
     trace: Literal["text", "json"] | None = None,
     trace_file: Path | None = None,
     values: bool = True,
@@ -43,7 +44,7 @@ def environment(
     _prepend(variables, "LD_LIBRARY_PATH", library.parent)
     if str(packages) not in (*site.getsitepackages(), site.getusersitepackages()):
         _prepend(variables, "PYTHONPATH", packages)
-    _prepend(variables, "PYTHONPATH", kernels.parent.parent)
+    _prepend(variables, "PYTHONPATH", generated or kernels.parent.parent)
     if trace_file:
         try:
             trace_file.write_text("")

@@ -11,6 +11,7 @@ from pathlib import Path
 from filelock import FileLock
 
 from opspec.build import vendor
+from opspec.cache import cache_dir
 from opspec.errors import Unavailable
 
 SOURCES = Path(__file__).parent / "native"
@@ -40,7 +41,7 @@ def _vendor_kernels(torch_npu: Path) -> set[str]:
 
 def _cached(kind: str, key: list[str], make: Callable[[Path], None]) -> Path:
     digest = hashlib.sha256("\0".join([os.uname().machine, *key]).encode()).hexdigest()[:16]
-    target = vendor.cache_dir() / "sim" / f"{kind}-{digest}"
+    target = cache_dir() / "sim" / f"{kind}-{digest}"
     if not target.is_dir():
         target.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{target}.lock"), tempfile.TemporaryDirectory(dir=target.parent) as scratch:

@@ -52,7 +52,7 @@ with tempfile.TemporaryDirectory() as scratch:
         packages=find_packages(include=[PROJECT.package, f"{PROJECT.package}.*"]),
         package_data={PROJECT.package: ["py.typed"]},
         install_requires=["torch"],
-        ext_modules=[Extension(f"{PROJECT.package}._library", sources=[])],
+        ext_modules=[Extension(f"{PROJECT.package}._native", sources=[])],
         cmdclass={"build_ext": BuildLibrary},
         options={"build": {"build_base": scratch}, "egg_info": {"egg_base": scratch}},
     )

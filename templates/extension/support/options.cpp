@@ -68,9 +68,6 @@ namespace env {
 
 bool CheckJitDisable()
 {
-    if (c10_npu::IsAclnnOnly()) {
-        return true;
-    }
     thread_local opspec::Option chosen("jitCompile");
     thread_local opspec::Option cann_default("jitCompileInit");
     const std::string& mode = chosen.value().empty() ? cann_default.value() : chosen.value();

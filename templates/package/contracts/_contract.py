@@ -232,9 +232,7 @@ class Run:
         self.unwritten: set[str] = set()
         self._contract: Contract
 
-    def enter(
-        self, contract: Contract, route: str, why: str, args: Sequence[Any]
-    ) -> tuple[Tensor | None, ...] | None:
+    def enter(self, contract: Contract, route: str, why: str, args: Sequence[Any]) -> tuple[Tensor | None, ...] | None:
         """Runs a backend. None stands for the results of hand-written code."""
         self._contract, self.plan.route, self.plan.why = contract, route, why
         backend: Backend | str = getattr(contract, route)
@@ -286,5 +284,3 @@ class Run:
         self.plan.hand_written |= inner.plan.hand_written
         results = tuple(out and Tensor(out.shape, out.dtype, label=f"{name}(...)") for out in outputs)
         return results[0] if len(results) == 1 else results
-
-

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import inspect
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from types import FunctionType, ModuleType
 from typing import Any, NamedTuple
 
@@ -51,8 +51,8 @@ class Coverage:
         own = not self._copies
         copy = self._copies[module.__name__] = ModuleType(module.__name__)
         tree = ast.parse(inspect.getsource(module))
-        for node in reversed(list(ast.walk(tree))):
-            if own and isinstance(node, ast.If | ast.IfExp):
+        for node in _own_rules(tree) if own else ():
+            if isinstance(node, ast.If | ast.IfExp):
                 self._name_arms(node)
         for node in list(ast.walk(tree)):
             if isinstance(node, ast.If | ast.IfExp):
@@ -85,3 +85,12 @@ class Coverage:
         self._count += 1
         self._branches |= {(self._count, arm.outcome): arm for arm in arms}
         return ast.Call(ast.Name("_watch", ast.Load()), [ast.Constant(self._count), test], [])
+
+
+def _own_rules(tree: ast.Module) -> Iterator[ast.AST]:
+    """The nodes outside the kernels' requirements, which a right spec may well never break."""
+    keywords = (node for node in ast.walk(tree) if isinstance(node, ast.keyword))
+    requirements = {ast.unparse(keyword.value) for keyword in keywords if keyword.arg == "requires"}
+    for function in tree.body:
+        if isinstance(function, ast.FunctionDef) and function.name not in requirements:
+            yield from ast.walk(function)

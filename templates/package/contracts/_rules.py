@@ -33,6 +33,9 @@ DEVICE_SETTING = "<a setting of the device>"  # a launch argument whose value th
 class ContractError(RuntimeError):
     """The op refuses the call."""
 
+    def __init__(self, *parts: Any) -> None:
+        super().__init__("".join(map(text, parts)))
+
 
 class CheckError(ContractError):
     """A check failed. The C++ raises the same message."""
@@ -167,7 +170,9 @@ def expect(
 def expect_range(name: str, value: Any, low: Any = None, high: Any = None) -> None:
     """A tensor's `value` is a function that gives its extremes, where the caller has its values to hand."""
     for item in _present(value):
-        numbers = (item.value() if callable(item.value) else ()) if isinstance(item, Tensor) else (item,)
+        numbers = (
+            (item.value() if callable(item.value) else _present(item.value)) if isinstance(item, Tensor) else (item,)
+        )
         for number in numbers:
             if low is not None and number < low:
                 raise DomainError(f"{name} must be at least {text(low)}, but got {text(number)}")

@@ -1,0 +1,3 @@
+from opspec.cli.main import main
+
+main(prog_name="opspec")

@@ -1,0 +1,67 @@
+"""Checks a whole set of specs."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from opspec.check.catalog import Catalog
+from opspec.check.launches import agreed
+from opspec.diagnostics import Finding, Findings, Report, Source
+from opspec.model.kernel import Kernel
+from opspec.model.op import Op
+from opspec.project import STANDARD, spec_files
+from opspec.read.nodes import read_source
+
+
+class Checked(NamedTuple):
+    ops: dict[str, Op]  # those without faults, by name
+    inferred: dict[str, Kernel]  # the kernels that are launched but not declared
+    findings: list[Finding]
+    catalog: Catalog
+
+    def or_raise(self) -> Checked:
+        if self.findings:
+            raise Findings(self.findings)
+        return self
+
+    def kernels(self) -> dict[str, Kernel]:
+        return self.inferred | dict(self.catalog.all_kernels())
+
+
+def read_sources(files: Mapping[str, Path], report: Report) -> list[Source]:
+    sources = []
+    for shown, path in files.items():
+        with report:
+            sources.append(read_source(path, shown))
+    return sources
+
+
+@functools.cache
+def standard_sources() -> list[Source]:
+    return [read_source(path, shown) for shown, path in spec_files(STANDARD, "<opspec>/std").items()]
+
+
+def check_files(files: Mapping[str, Path]) -> Checked:
+    report = Report()
+    checked = check_sources(read_sources(files, report))
+    return checked._replace(findings=[*report, *checked.findings])
+
+
+def check_sources(sources: Sequence[Source]) -> Checked:
+    catalog = Catalog(sources, standard_sources())
+    catalog.check_libraries()
+    ops = {op.name: op for op in catalog.ops.sound(sorted(catalog.ops.own))}
+    inferred = inferred_kernels((kernel for op in ops.values() for kernel in op.kernels.values()), catalog.report)
+    return Checked(ops, inferred, catalog.report, catalog)
+
+
+def inferred_kernels(launched: Iterable[Kernel], report: Report) -> dict[str, Kernel]:
+    inferred: dict[str, Kernel] = {}
+    for kernel in launched:
+        if not kernel.declared:
+            with report:
+                inferred[kernel.name] = agreed(inferred[kernel.name], kernel) if kernel.name in inferred else kernel
+    return inferred

@@ -1,0 +1,17 @@
+from __future__ import annotations
+
+import shlex
+from pathlib import Path
+
+import click
+
+from opspec.scaffold import start_project
+
+
+@click.command()
+@click.argument("folder", default=".", type=click.Path(file_okay=False, path_type=Path))
+def command(folder: Path) -> None:
+    """Start a project in FOLDER, with one working op to copy from. No existing file is changed."""
+    for path in start_project(folder):
+        click.echo(f"wrote {path}")
+    click.echo(f"next: {'' if folder == Path() else f'cd {shlex.quote(str(folder))} && '}opspec test")

@@ -1,0 +1,77 @@
+"""The `opspec` command. A subcommand's module is imported only when it runs, so that `--help` is quick."""
+
+from __future__ import annotations
+
+import gc
+import importlib
+from typing import Any
+
+import click
+
+from opspec import __version__
+from opspec.diagnostics import Fault, Findings, render
+from opspec.errors import UserError
+
+COMMANDS = {
+    "init": "Start a project with one working op.",
+    "new": "Add the skeleton of an op's spec.",
+    "check": "Report every fault in the specs.",
+    "generate": "Write the C++, Python, tests and contract pages.",
+    "test": "Regenerate, then run the generated tests.",
+    "build": "Compile the stand-alone extension.",
+    "sim": "Run a command with a simulated NPU.",
+    "verify": "Compare the generated C++ with torch_npu's own ops.",
+    "import": "Turn an op-plugin table or an aclnn header into specs.",
+    "show": "Print contracts, answer for one call, or write a site.",
+    "diff": "Show how the contracts changed since a git revision.",
+}
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = importlib.import_module(f"opspec.cli.{cmd_name}{'_' * (cmd_name == 'import')}").command
+        command.name = cmd_name
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(COMMANDS.items()))
+
+    def invoke(self, ctx: click.Context) -> Any:
+        # The model is one large tree with no cycles, and the default threshold would scan it again and again.
+        gc.set_threshold(200_000)
+        try:
+            return super().invoke(ctx)
+        except (Findings, Fault) as error:
+            findings = error.findings if isinstance(error, Findings) else filter(None, [error.finding])
+            format = ctx.meta.get("format", "text")
+            click.echo(render(findings, format), err=format == "text")
+        except UserError as error:
+            click.echo(f"error: {error}", err=True)
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            click.echo(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}", err=True)
+        ctx.exit(1)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__)
+def main() -> None:
+    """Write a PyTorch op for Ascend NPUs once, in YAML, and get its C++, Python, tests and contract.
+
+    Commands work on the project in the current folder: they read specs/ and write generated/.
+
+    \b
+    To start:
+      opspec init demo && cd demo
+      opspec test
+      opspec new my_op
+
+    The exit status is 0 if all is well, 1 for findings or failures, and 2 for wrong usage.
+    """

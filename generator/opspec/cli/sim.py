@@ -1,0 +1,75 @@
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import Literal
+
+import click
+
+from opspec import pipeline
+from opspec.cli.options import parse_soc
+from opspec.errors import UserError
+from opspec.project import Project
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.option(
+    "--soc", default="Ascend910B1", show_default=True, metavar="NAME", help="A SoC, or a family such as 310P."
+)
+@click.option("--jit", is_flag=True, help="Start with JIT compilation on, which sends ops to aclop.")
+@click.option("--cann", metavar="VERSION", help="The CANN version that torch_npu sees, such as 8.3.RC1.")
+@click.option("--hide", multiple=True, metavar="KERNEL", help="Leave an aclnn kernel out, to force a fallback.")
+@click.option("--trace", is_flag=True, help="Print each launch with its arguments.")
+@click.option(
+    "--trace-format", type=click.Choice(["text", "json"]), help="Trace in this form; json is a line a launch."
+)
+@click.option("--trace-file", type=click.Path(dir_okay=False, path_type=Path), help="Trace to this file.")
+@click.option("--no-values", is_flag=True, help="Let kernels with no model run, leaving their outputs unwritten.")
+@click.argument("words", nargs=-1, required=True, metavar="-- COMMAND...")
+def command(
+    soc: str,
+    jit: bool,
+    cann: str | None,
+    hide: tuple[str, ...],
+    trace: bool,
+    trace_format: Literal["text", "json"] | None,
+    trace_file: Path | None,
+    no_values: bool,
+    words: tuple[str, ...],
+) -> None:
+    """Run a command with the real torch_npu on a simulated device, and the project's ops built and importable.
+
+    \b
+      opspec sim -- python train.py
+      opspec sim --soc 310P --trace -- pytest tests/
+      opspec sim --hide aclnnRmsNorm -- python train.py
+
+    Kernels compute their values from models written in torch, so this tests adapters and not Huawei's kernels.
+    """
+    from opspec.build.extension import build
+    from opspec.check.gates import is_aclnn_name
+    from opspec.sim.launch import environment
+    from opspec.templates.package.contracts._env import Env, cann_order
+
+    env = Env(
+        parse_soc(soc), jit, frozenset(name for names in hide for name in names.split(",")), (cann or Env.cann).upper()
+    )
+    try:
+        cann_order(env.cann)
+    except ValueError as error:
+        raise click.BadParameter(str(error), param_hint="--cann") from None
+    if not all(map(is_aclnn_name, env.missing)):
+        raise click.BadParameter("only aclnn kernels can be hidden, as in `--hide aclnnAdd`", param_hint="--hide")
+    project = Project.open()
+    pipeline.generate(project)
+    form = trace_format or ("text" if trace or trace_file else None)
+    kernels = pipeline.simulator_kernels(project)
+    variables = environment(
+        env, kernels=kernels, generated=project.generated, trace=form, trace_file=trace_file, values=not no_values
+    )
+    if pipeline.op_names(project):
+        variables[f"{project.settings.package.upper()}_LIBRARY"] = str(build(project.generated))
+    try:
+        os.execvpe(words[0], words, variables)
+    except OSError as error:
+        raise UserError(f"cannot run {words[0]}: {error.strerror}") from None

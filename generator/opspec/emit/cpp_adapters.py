@@ -1,0 +1,255 @@
+"""A backend as a C++ adapter: allocation, fallback, EXEC_NPU_CMD and OpCommand."""
+
+from __future__ import annotations
+
+import re
+
+from opspec.emit.cpp_rules import CppRules, value_type
+from opspec.emit.cpp_signatures import forwarded, function_name, signature
+from opspec.emit.cpp_statements import CppStatements
+from opspec.emit.printer import ATOM
+from opspec.emit.text import INDENT, WIDTH, cpp_string, pieces, wrapped
+from opspec.model import ir, types
+from opspec.model.kernel import Kernel, Param
+from opspec.model.op import Form, Op, Overload
+
+_LIST_VIEWS = {
+    "int[]": "at::IntArrayRef",
+    "bool[]": "at::ArrayRef<bool>",
+    "float[]": "at::ArrayRef<float>",
+    "Tensor[]": "at::TensorList",
+    "Scalar[]": "at::ArrayRef<at::Scalar>",
+}
+_PARAGRAPHS = {ir.Require: "checks", ir.FallBack: "checks", ir.Launch: "launch", ir.Finish: "launch"}
+
+
+def adapter(op: Op, overload: Overload, form: Form, route: str, steps: ir.Block) -> str:
+    checks = [ir.Require(check.rule.expr, check.message) for check in (*form.checks, *form.target_checks)]
+    body = overload.values().place([*checks, *steps])
+    printer = _Adapter(op, form, route, body)
+    printer.block(body)
+    used = set(re.findall(r"\w+", re.sub(r'"(?:[^"\\]|\\.)*"|[.:]\w+', "", "\n".join(printer.lines))))
+    return "\n".join([signature(overload, form, used=used), "{", *printer.lines, "}"])
+
+
+def _attribute_of(node: ir.Expr, attribute: str) -> ir.Expr | None:
+    return node.args[0] if isinstance(node, ir.Apply) and node.builtin.name == attribute else None
+
+
+class _Adapter(CppStatements):
+    def __init__(self, op: Op, form: Form, route: str, body: ir.Block) -> None:
+        optionals = [p.name for p in form.params if p.type.base == "Tensor" and p.type.optional]
+        super().__init__((param.name for param in form.params), body, optionals)
+        self.op, self.form, self.route = op, form, route
+        self.tensors = [param for param in form.params if param.is_plain_tensor]
+        self.overlap_checked = form.kind == "functional"
+
+    def separate(self, start: int, statements: ir.Block, index: int) -> None:
+        def paragraph(node: ir.Statement) -> str:
+            falls_back = isinstance(node, ir.If) and node.then and isinstance(node.then[-1], ir.FallBack)
+            return "checks" if falls_back else _PARAGRAPHS.get(type(node), "values")
+
+        node, before = statements[index], statements[index - 1]
+        feeds_check = isinstance(before, ir.Assign) and paragraph(node) == "checks"
+        is_apart = paragraph(node) != paragraph(before) or isinstance(node, ir.Launch)
+        if index and is_apart and not feeds_check and not isinstance(node, ir.Finish):
+            self.lines.insert(start, "")
+
+    def statement(self, node: ir.Statement) -> None:
+        if not self.overlap_checked and self.depth == 1 and not isinstance(node, ir.Require | ir.FallBack | ir.Assign):
+            self.overlap_checked = True
+            sources = ", ".join(p.name for p in self.tensors if not p.target)
+            targets = ", ".join(p.name for p in self.tensors if p.target)
+            self.line(f"npu_preparation::check_memory({{{sources}}}, {{{targets}}});")
+        super().statement(node)
+
+    # Outputs
+
+    def options(self, dtype: ir.Expr) -> str:
+        on_device = [param.name for param in self.tensors if not param.cpu_scalar]
+        owner = _attribute_of(dtype, ".dtype")
+        if isinstance(owner, ir.Var) and owner.name in on_device:
+            return f"{owner.name}.options()"
+        if on_device:
+            source = on_device[0]
+        elif lists := [p.name for p in self.form.params if p.type.rule_type == types.TENSORS]:
+            source = f"opspec::item({lists[0]}, 0)"
+        else:
+            source = f"opspec::on_device({{{', '.join(param.name for param in self.tensors)}}})"
+        return f"{source}.options().dtype({self.expr(dtype)})"
+
+    def _Allocate(self, node: ir.Allocate) -> None:
+        name, args = "apply_tensor_without_format", [self.braced(node.shape), self.options(node.dtype)]
+        if node.format is not None:
+            name = "apply_tensor_with_format" if node.format.type == types.FORMAT else "apply_tensor"
+            if _attribute_of(node.shape, ".shape") == _attribute_of(node.dtype, ".dtype") == node.format:
+                args = []
+            args += [self.expr(node.format)] + ["true"] * (node.format == ir.Const(types.FORMAT, "NZ"))
+        self.line(f"{self.typed(node.name, types.TENSOR)} = npu_preparation::{name}({', '.join(args)});")
+
+    def _Resize(self, node: ir.Resize) -> None:
+        sources, name = ", ".join(p.name for p in self.tensors if not p.target), node.target.name
+        self.line(
+            f"npu_preparation::check_tensor({{{sources}}}, {name}, {name}.scalar_type(), {self.braced(node.shape)});"
+        )
+
+    def _Finish(self, node: ir.Finish) -> None:
+        if len(node.results) > 1:
+            self.line(
+                f"return std::{'make_tuple' if self.form.kind == 'functional' else 'tie'}({self.listed(node.results)});"
+            )
+        elif node.results or self.depth > 1:
+            self.line(f"return {self.listed(node.results)}".rstrip() + ";")
+
+    # Other steps
+
+    def _FallBack(self, node: ir.FallBack) -> None:
+        call = f"acl_op::{function_name(self.form)}({forwarded(self.form)})"
+        self.line(f"DO_COMPATIBILITY({node.kernel}, {call});" if node.kernel else f"return {call};")
+
+    def _Warn(self, node: ir.Warn) -> None:
+        self.line(f"TORCH_NPU_WARN_ONCE({', '.join(map(cpp_string, pieces(node.text)))});")
+
+    def _Effect(self, node: ir.Effect) -> None:
+        self.line(f"{self.expr(node.value)};")
+
+    def _OpCall(self, node: ir.OpCall) -> None:
+        _, form = self.op.callees[node.op].find(node.form)
+        args = [
+            call_argument(self, param.type.rule_type, arg) for param, arg in zip(form.params, node.args, strict=True)
+        ]
+        call = f"{self.route}::{function_name(form)}({', '.join(args)})"
+        if set(node.targets) <= {"_"}:
+            self.line(f"{call};")
+        elif len(node.targets) == 1:
+            self.line(f"{self.typed(node.targets[0], types.TENSOR)} = {call};")
+        else:
+            for name in node.targets:
+                if name != "_" and name not in self.declared:
+                    self.line(f"{self.typed(name, types.TENSOR)};")
+            self.line(
+                f"std::tie({', '.join('std::ignore' if name == '_' else name for name in node.targets)}) = {call};"
+            )
+
+    def _Launch(self, node: ir.Launch) -> None:
+        kernel = self.op.kernels[node.kernel]
+        if kernel.is_aclnn:
+            args = [self.lvalue(param, arg) for param, arg in zip(kernel.params, node.args, strict=True)]
+            self.line(f"EXEC_NPU_CMD({', '.join([kernel.name, *args])});")
+        else:
+            self.command(kernel, node)
+
+    def local(self, c_type: str, name: str, value: str | None) -> str:
+        name = self.fresh(name)
+        self.line(f"{c_type} {name}{'' if value is None else f' = {value}'};")
+        return name
+
+    def tensor(self, param: Param, value: ir.Expr) -> str:
+        if isinstance(value, ir.Var) and (value.name not in self.boxed or value.type.optional):
+            return value.name
+        cast = _attribute_of(value, ".to()") or _attribute_of(value, "dtype_cast")
+        name = f"{cast.name}_cast" if isinstance(cast, ir.Var) else param.name
+        return self.local("at::Tensor", name, None if isinstance(value, ir.Const) else self.expr(value))
+
+    def lvalue(self, param: Param, value: ir.Expr) -> str:
+        """EXEC_NPU_CMD passes each argument as it is, so it needs a name, an owner and exactly the prototype's type."""
+        is_name = isinstance(value, ir.Var) and value.type == value.declared
+        base = value.name if isinstance(value, ir.Var) else param.name
+        if value.type == types.WRAPPED and isinstance(value, ir.Apply):
+            owner = self.tensor(param, value.args[0])
+            return self.local("TensorWrapper", f"{owner}_wrapper", f"{{{owner}, {self.expr(value.args[1])}}}")
+        if param.type == "Tensor":
+            return base if isinstance(value, ir.Var) else self.tensor(param, value)
+        if param.type == "char*":
+            return self.c_string(base, value)
+        if param.type in _LIST_VIEWS:
+            return self.list_view(param, base, value, is_name)
+        if value.type.kind in types.C_TYPES:
+            return self.local(param.type, base, self.expr(value))
+        c_type = value_type(value.type) if param.type in ("Scalar", "dtype") else param.type
+        if c_type != value_type(value.type):
+            return self.local(c_type, base, f"static_cast<{c_type}>({self.expr(value)})")
+        return base if is_name else self.local(c_type, base, self.expr(value))
+
+    def c_string(self, base: str, value: ir.Expr) -> str:
+        if value == ir.Const(value.type, None):
+            return self.local("char*", f"{base}_ptr", "nullptr")
+        text = self.expr(value, ATOM if value.type.optional else 0)
+        owner = self.fresh(f"{base}_str")
+        self.line(f"""std::string {owner}({text}{'.value_or("")' * value.type.optional});""")
+        pointer = f"{text}.has_value() ? {owner}.data() : nullptr" if value.type.optional else f"{owner}.data()"
+        return self.local("char*", f"{base}_ptr", pointer)
+
+    def list_view(self, param: Param, base: str, value: ir.Expr, is_name: bool) -> str:
+        view = _LIST_VIEWS[param.type]
+        if value == ir.Const(value.type, None):
+            return self.local("at::OptionalIntArrayRef" if param.type == "int[]" else view, base, None)
+        if param.type == "float[]":
+            owner = self.local("std::vector<float>", f"{base}_values", f"opspec::floats({self.expr(value)})")
+        elif param.type == "Scalar[]" and isinstance(value, ir.ListOf):
+            owner = self.local("std::vector<at::Scalar>", f"{base}_values", f"{{{self.listed(value.items)}}}")
+        elif is_name and base not in self.owners:
+            return base
+        else:
+            owner = (
+                base
+                if is_name
+                else self.local(value_type(value.type), f"{base}_values", self.stored(value, value.type))
+            )
+        return self.local(view, f"{base}_ref", owner)
+
+    def command(self, kernel: Kernel, node: ir.Launch) -> None:
+        inputs, outputs, attributes, afterwards = [], [], [], []
+        for index, (param, value) in enumerate(zip(kernel.params, node.args, strict=True)):
+            slot = f', "{param.name}"' * kernel.named_slots
+            if not param.is_tensor:
+                if value != ir.Const(value.type, None):
+                    attributes.append(f'.Attr("{param.name}", {self.attribute(param, value)})')
+            elif param.type == "Tensor[]":
+                inputs.append(f".Inputs({self.expr(value)})")
+            elif param.role != "out" and value.type == types.HOST:
+                inputs.append(f".Input({self.expr(value)})")
+            elif isinstance(value, ir.Const):
+                inputs += [".Input()"] * (param.role != "out")
+            else:
+                name = self.expr(value) if param.role == "in" else self.tensor(param, value)
+                if index in node.in_place:
+                    target, name = (
+                        name,
+                        self.local("at::Tensor", f"{name}_contiguous", f"opspec::contiguous_target({name})"),
+                    )
+                    afterwards.append(f"opspec::write_back({target}, {name});")
+                inputs += [f".Input({name}{slot})"] * (param.role != "out")
+                outputs += [f".Output({name}{slot})"] * (param.role != "in")
+        several = sum(isinstance(each, ir.Launch) for each in self.nodes) > 1
+        cmd = self.fresh("cmd_" + re.sub(r"(?<=[a-z])(?=[A-Z])", "_", kernel.name).lower() if several else "cmd", "_")
+        self.line(f"at_npu::native::OpCommand {cmd};")
+        calls = [f'{cmd}.Name("{kernel.name}")', *inputs, *outputs, *attributes, ".Run();"]
+        if len(self.margin + "".join(calls)) <= WIDTH - 30:
+            calls = ["".join(calls)]
+        self.lines += [
+            part for index, call in enumerate(calls) for part in wrapped(self.margin + INDENT * bool(index) + call)
+        ]
+        for line in afterwards:
+            self.line(line)
+
+    def attribute(self, param: Param, value: ir.Expr) -> str:
+        """Attr is a template, so the argument's own type decides the attribute's."""
+        text = self.expr(value)
+        if param.type == "float[]":
+            return f"at::ArrayRef<float>(opspec::floats({text}))"
+        if value.type == types.ACL_DTYPE or param.type in ("float", "int64_t"):
+            exact = value.type.kind == "c_float" or (value.type == types.INT and isinstance(value, ir.Var))
+            return text if exact else f"static_cast<{'float' if param.type == 'float' else 'int64_t'}>({text})"
+        return f"std::string({text})" if param.type == "char*" else text
+
+
+def call_argument(printer: CppRules, kind: types.Type, value: ir.Expr) -> str:
+    """An argument of another op's function, typed exactly so that C++ picks the right overload."""
+    if isinstance(value, ir.Var) and value.name in printer.boxed and kind.optional:
+        return value.name
+    if kind == types.BOOLS and isinstance(value, ir.ListOf):
+        return f"std::array<bool, {len(value.items)}>{printer.braced(value)}"
+    if kind.kind in ("int", "str") and not isinstance(value, ir.Var) and not value.type.optional:
+        return f"{value_type(kind.required)}{{{printer.expr(value)}}}"
+    return printer.expr(value)

@@ -1,0 +1,203 @@
+"""The torch side of an op: its reference, gradients and registration, and the spec's code for its tests."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from opspec.emit.contracts import Entry, identifier, keywords
+from opspec.emit.printer import ATOM, Printed
+from opspec.emit.python_rules import PythonRules, definition, literal
+from opspec.emit.text import INDENT, python_long_string, wrapped
+from opspec.model import ir, types
+from opspec.model.kernel import Code
+from opspec.model.op import Form, Input, Op, Overload, schema
+from opspec.model.types import Type
+
+_ANNOTATIONS = {"Tensor": "torch.Tensor", "Scalar": "bool | int | float | complex", "dtype": "torch.dtype"}
+
+
+class _TorchRules(PythonRules):
+    """For rules that run on torch's own tensors."""
+
+    def _Const(self, node: ir.Const) -> Printed:
+        return (f"torch.{node.value}", ATOM) if node.type == types.DTYPE else super()._Const(node)
+
+    def _Var(self, node: ir.Var) -> Printed:
+        name = node.name.removeprefix("needs.")
+        return (f'needs["{name}"]' if name != node.name else name), ATOM
+
+
+def torch_annotation(kind: Type) -> str:
+    name = f"list[{_ANNOTATIONS.get(kind.item, kind.item)}]" if kind.item else _ANNOTATIONS.get(kind.kind, kind.kind)
+    return name + " | None" * kind.optional
+
+
+def _parameters(inputs: Sequence[Input]) -> list[str]:
+    params: list[str] = []
+    for input in inputs:
+        params += ["*"] * (input.keyword and "*" not in params)
+        default = f" = {_TorchRules().expr(input.default)}" if input.default else ""
+        params.append(f"{input.name}: {torch_annotation(input.type.rule_type)}{default}")
+    return params
+
+
+def spec_code(code: Code) -> list[str]:
+    """A spec's Python as the start of a function's body."""
+    return [f"{INDENT}env = get_env()"] * ("env" in code.reads) + textwrap.indent(code.text, INDENT).split("\n")
+
+
+def _returning(value: str) -> list[str]:
+    return wrapped(f"{INDENT}return {value}", inside_brackets=True)
+
+
+def as_dict(names: Sequence[str]) -> list[str]:
+    return _returning(f"{{{', '.join(f'{literal(name)}: {name}' for name in names)}}}")
+
+
+def reference_name(op: Op, overload: Overload) -> str:
+    return f"{op.name}_{overload.name}" if overload.name else op.name
+
+
+def hidden_name(form: Form) -> str:
+    """PyTorch cannot trace an op that returns its inputs, so such an op is a composite over one that does not."""
+    return form.name.replace(form.op, f"_{form.op}_kernel", 1)
+
+
+def has_aliases(overload: Overload) -> bool:
+    return any(output.alias for output in overload.outputs)
+
+
+class PackageModule:
+    def __init__(self, op: Op, package: str) -> None:
+        self.op, self.package = op, package
+        self.functions: list[str] = []
+        self.reads = {"torch"} if any(isinstance(o.reference, Code) or o.backward for o in op.overloads) else set()
+        self.rule_functions: list[str] = []
+        self.entries: list[Entry] = []
+        for overload in op.overloads:
+            reference, backward = self._reference(overload), self._backward(overload)
+            for form in overload.forms:
+                fields: dict[str, str | list[str] | None] = {"reference": reference, "backward": backward}
+                if has_aliases(overload):
+                    made = overload._replace(outputs=tuple(output for output in overload.outputs if not output.alias))
+                    hidden = schema(made, form, for_table=False).replace(form.name, hidden_name(form), 1)
+                    fields["hidden_schema"] = python_long_string(hidden)
+                self.entries.append(Entry(form.name, keywords(fields, 1)))
+
+    def _reference(self, overload: Overload) -> str | None:
+        code = overload.reference
+        if not isinstance(code, Code):
+            main = next((form for form in overload.forms if form.kind == "functional"), overload.forms[0])
+            return code and f'aten_reference(CONTRACTS["{main.name}"])'
+        self.reads |= code.reads
+        made = [output for output in overload.outputs if not output.alias]
+        mutated = [input for input in overload.inputs if input.mutated]
+        kinds = [torch_annotation(Type("Tensor", "", output.present_if is not None)) for output in made]
+        kinds += [torch_annotation(input.type.rule_type) for input in mutated]
+        names = [each.name for each in (*made, *mutated)]
+        absent = [f"{INDENT}{output.name} = None" for output in made if output.present_if or output.written_if]
+        returned = ", ".join(names) if len(", ".join(names)) < 100 else f"({', '.join(names)})"
+        result = kinds[0] if len(kinds) == 1 else f"tuple[{', '.join(kinds) or '()'}]"
+        body = [*absent, *spec_code(code), *_returning(returned or "()")]
+        # The suffix keeps an op named `abs` or `max` from hiding the built-in from its own reference.
+        name = reference_name(self.op, overload)
+        name = f"{name}_reference" if name in code.reads or name in _IMPORTED else name
+        self.functions.append(definition(name, _parameters(overload.inputs), result, body, overload.doc))
+        return name
+
+    def _backward(self, overload: Overload) -> str | None:
+        if not overload.backward:
+            return None
+        values = [gradient.value for gradient in overload.backward]
+        used = {node.name: node for node in ir.walk(values) if isinstance(node, ir.Var)}
+        known = {tensor.name for tensor in (*overload.inputs, *overload.outputs)}
+        grads = [f"grad_{output.name}" for output in overload.outputs if f"grad_{output.name}" in used.keys() - known]
+        saved = [name for name in used if name in known]
+        dense = {node.name for node in ir.walk(values) if isinstance(node, ir.Var) and not node.type.optional}
+        self.rule_functions += ir.functions(values)
+        printer = _TorchRules(used, values)
+        printer.line("grads = {}")
+        for gradient in overload.backward:
+            names = [name for name in gradient.inputs if name != "_"]
+            printer.line("if ", " or ".join(f'needs["{name}"]' for name in names), ":")
+            printer.depth += 1
+            targets = ", ".join("_" if name == "_" else f'grads["{name}"]' for name in gradient.inputs)
+            printer.line(f"{targets} = ", self._gradient(printer, gradient.value))
+            printer.depth -= 1
+        printer.line("return grads")
+        kinds = {name: used[name].declared for name in saved} | {n: Type("Tensor", "", n not in dense) for n in grads}
+        params = ["needs: dict[str, bool]", *(f"{name}: {torch_annotation(kind)}" for name, kind in kinds.items())]
+        name = f"_{reference_name(self.op, overload)}_gradients"
+        self.functions.append(definition(name, params, "dict[str, torch.Tensor | None]", printer.lines))
+        inputs = [name for gradient in overload.backward for name in gradient.inputs if name != "_"]
+        outputs = {grad[5:]: grad in dense for grad in grads}
+        return f"Backward({name}, inputs={literal(inputs)}, outputs={outputs!r}, saved={literal(saved)})".replace(
+            "'", '"'
+        )
+
+    def _gradient(self, printer: _TorchRules, value: ir.Expr | ir.OpCall) -> str:
+        if not isinstance(value, ir.OpCall):
+            return printer.expr(value)
+        _, form = self.op.callees[value.op].find(value.form)
+        args = [f"{p.name}=" * p.keyword + printer.expr(arg) for p, arg in zip(form.params, value.args, strict=True)]
+        return f"torch.ops.{self.package}.{form.op}.{form.overload or 'default'}({', '.join(args)})"
+
+
+_IMPORTED = ("register", "Backward", "aten_reference", "get_env")
+
+
+class FormTests(NamedTuple):
+    name: str
+    ident: str
+    oracle: str
+    prepare: str
+    on_device: str
+    tolerance: str
+
+
+class TestModule:
+    def __init__(self, op: Op) -> None:
+        self.functions: list[str] = []
+        self.reads: set[str] = set()
+        self.forms: list[FormTests] = []
+        for overload in op.overloads:
+            suffix = f"_{overload.name}" * bool(overload.name)
+            inputs = [input.name for input in overload.inputs]
+            oracle = prepare = on_device = "None"
+            if isinstance(code := overload.oracle, Code):
+                results = [
+                    t.name
+                    for t in (*overload.outputs, *(i for i in overload.inputs if i.mutated))
+                    if t.name in code.assigns
+                ]
+                unset = [
+                    f"{INDENT}{o.name} = None"
+                    for o in overload.outputs
+                    if o.name in results and (o.present_if or o.written_if)
+                ]
+                oracle = self._define(f"oracle{suffix}", inputs, code, [*unset, *spec_code(code), *as_dict(results)])
+            elif code:
+                oracle = '"aten"'
+            if code := overload.prepare:
+                prepare = self._define(f"prepare{suffix}", inputs, code, [*spec_code(code), *as_dict(inputs)])
+            if meanings := {tensor.name: tensor.on_device.value for tensor in overload.tensors() if tensor.on_device}:
+                items = [
+                    f'{INDENT}"{name}": None if {name} is None else (\n{INDENT * 2}{value.text}\n{INDENT}),'
+                    for name, value in meanings.items()
+                ]
+                reads = frozenset().union(*(value.reads for value in meanings.values()))
+                code = next(iter(meanings.values()))._replace(text="\n".join(["return {", *items, "}"]), reads=reads)
+                on_device = self._define(
+                    f"on_device{suffix}", inputs + [f"{o.name}=None" for o in overload.outputs], code, spec_code(code)
+                )
+            tolerance = repr(dict(overload.tolerance)).replace("'", '"')
+            self.forms += [
+                FormTests(f.name, identifier(f), oracle, prepare, on_device, tolerance) for f in overload.forms
+            ]
+
+    def _define(self, name: str, params: list[str], code: Code, body: list[str]) -> str:
+        self.reads |= code.reads
+        self.functions.append(definition(name, params, "dict", body))
+        return name

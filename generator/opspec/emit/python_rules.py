@@ -1,0 +1,171 @@
+"""Rules and statements as Python. Lists are tuples, and dtypes are names."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from opspec.check.conversions import negation
+from opspec.emit.printer import ATOM, COMPARISON, CONDITIONAL, OR, SUM, UNARY, Printed, Printer
+from opspec.emit.text import INDENT, WIDTH, docstring, pieces, python_string, wrapped
+from opspec.model import ir, types
+from opspec.model.types import Type
+
+_SHADOWABLE = frozenset({"len", "min", "max", "sum", "abs", "any", "all", "sorted"})
+_NAMED = (ir.Assign, ir.For, ir.Comprehension, ir.Allocate, ir.Var)
+_ANNOTATIONS = {"dtype": "str", "acl_dtype": "str", "Scalar": "Number"}
+
+
+def annotation(kind: Type) -> str:
+    name = f"tuple[{kind.item}, ...]" if kind.item else _ANNOTATIONS.get(kind.kind, kind.kind)
+    return name.replace("Scalar", "Number") + " | None" * kind.optional
+
+
+def tuple_of(items: Sequence[str]) -> str:
+    return f"({items[0]},)" if len(items) == 1 else f"({', '.join(items)})"
+
+
+def literal(value: Any) -> str:
+    if isinstance(value, tuple | list):
+        return tuple_of([literal(item) for item in value])
+    return python_string(value) if isinstance(value, str) else repr(value)
+
+
+def definition(name: str, params: Sequence[str], result: str, body: Iterable[str], doc: str = "") -> str:
+    head = [f"def {name}({', '.join(params)}) -> {result}:"]
+    if len(head[0]) > WIDTH:
+        head = [
+            f"def {name}(",
+            *(f"{INDENT}{param}," for param in params),
+            *wrapped(f") -> {result}:", inside_brackets=True),
+        ]
+    return "\n".join([*head, *([docstring(doc, INDENT)] if doc else []), *body])
+
+
+class PythonRules(Printer):
+    def __init__(self, names: Iterable[str] = (), roots: Iterable[object] = ()) -> None:
+        super().__init__()
+        self.shadowed = _SHADOWABLE.intersection(names)
+        self.shadow(roots)
+
+    def shadow(self, roots: Iterable[object]) -> None:
+        self.shadowed |= {node.name for node in ir.walk(roots) if isinstance(node, _NAMED) and node.name in _SHADOWABLE}
+
+    def builtin(self, code: str) -> str:
+        """Code that calls Python's built-ins, safe from an input named `min`, say."""
+        for name in self.shadowed:
+            code = re.sub(rf"(?<![\w.]){name}\(", f"rules.builtins.{name}(", code)
+        return code
+
+    def _Const(self, node: ir.Const) -> Printed:
+        text = f"rules.Soc.{node.value}" if node.type == types.SOC else literal(node.value)
+        return text, UNARY if text[0] == "-" else ATOM
+
+    def _Var(self, node: ir.Var) -> Printed:
+        return node.name, ATOM
+
+    def _Apply(self, node: ir.Apply) -> Printed:
+        return self.filled(self.builtin(node.builtin.python), [self.printed(arg) for arg in node.args])
+
+    def _ListOf(self, node: ir.ListOf) -> Printed:
+        return tuple_of([self.expr(item) for item in node.items]), ATOM
+
+    def _Conditional(self, node: ir.Conditional) -> Printed:
+        then, test, otherwise = (
+            self.expr(node.then, OR),
+            self.expr(node.test, OR),
+            self.expr(node.otherwise, CONDITIONAL),
+        )
+        return f"{then} if {test} else {otherwise}", CONDITIONAL
+
+    def _Logic(self, node: ir.Logic) -> Printed:
+        return self.joined(node.operator, node)
+
+    def _IsNone(self, node: ir.IsNone) -> Printed:
+        return f"{self.expr(node.value, SUM)} is {'not ' * node.negated}None", COMPARISON
+
+    def _Member(self, node: ir.Member) -> Printed:
+        options = tuple_of([self.expr(option) for option in node.options])
+        return f"{self.expr(node.value, SUM)} {'not ' * node.negated}in {options}", COMPARISON
+
+    def _InFamilies(self, node: ir.InFamilies) -> Printed:
+        return f"env.family {'not ' * node.negated}in {literal(node.families)}", COMPARISON
+
+    def _Gate(self, node: ir.Gate) -> Printed:
+        if node.subject == "torch":
+            return f"env.torch >= ({node.value.replace('.', ', ')})", COMPARISON
+        return f'env.{"has_kernel" if node.subject == "kernel" else "cann_at_least"}("{node.value}")', ATOM
+
+    def _Comprehension(self, node: ir.Comprehension) -> Printed:
+        test = f" if {self.expr(node.test, OR)}" if node.test else ""
+        opening = self.builtin("tuple(" if node.reduction == "list" else f"{node.reduction}(")
+        return f"{opening}{self.expr(node.item)} for {node.name} in {self.expr(node.source, OR)}{test})", ATOM
+
+    def _Call(self, node: ir.Call) -> Printed:
+        args = ["env"] * node.function.reads_env + [self.expr(arg) for arg in node.args]
+        return f"{node.function.name}({', '.join(args)})", ATOM
+
+    # Statements
+
+    def line(self, before: str, value: str = "", after: str = "") -> None:
+        """Brackets the value if the line must be broken where it has none of its own."""
+        lines = wrapped(f"{self.margin}{before}{value}{after}", inside_brackets=True)
+        if value and (len(lines) > 1 or len(lines[0]) > WIDTH):
+            inner = wrapped(f"{self.margin}{INDENT}{value}")
+            lines = [f"{self.margin}{before}(", *inner, f"{self.margin}){after}"]
+        self.lines += lines
+
+    def block(self, statements: Iterable[ir.Statement]) -> None:
+        for node in statements:
+            self.statement(node)
+
+    def nested(self, statements: ir.Block) -> None:
+        self.depth += 1
+        self.block(statements)
+        if not statements:
+            self.line("pass")
+        self.depth -= 1
+
+    def _Assign(self, node: ir.Assign) -> None:
+        self.line(f"{node.name} = ", self.expr(node.value))
+
+    def _Append(self, node: ir.Append) -> None:
+        self.line(f"{node.target.name} += ({self.expr(node.value)},)")
+
+    def _Require(self, node: ir.Require) -> None:
+        parts = [
+            text
+            for part in node.message
+            for text in (map(python_string, pieces(part)) if isinstance(part, str) else [self.expr(part)])
+        ]
+        self.line("if ", self.expr(negation(node.test)), ":")
+        self.line(f"{INDENT}raise rules.{node.error.title()}Error({', '.join(parts)})")
+
+    def _If(self, node: ir.If, word: str = "if") -> None:
+        self.line(f"{word} ", self.expr(node.test), ":")
+        self.nested(node.then)
+        if len(node.otherwise) == 1 and isinstance(node.otherwise[0], ir.If):
+            self._If(node.otherwise[0], "elif")
+        elif node.otherwise:
+            self.line("else:")
+            self.nested(node.otherwise)
+
+    def _For(self, node: ir.For) -> None:
+        self.line(f"for {node.name} in ", self.expr(node.source), ":")
+        self.nested(node.body)
+
+    def _Jump(self, node: ir.Jump) -> None:
+        self.line(node.keyword)
+
+    def _Return(self, node: ir.Return) -> None:
+        self.line("return ", self.expr(node.value))
+
+
+def python_function(function: ir.Function) -> str:
+    printer = PythonRules((param.name for param in function.params), function.body)
+    printer.block(function.body)
+    params = ["env: Env"] * function.reads_env + [
+        f"{param.name}: {annotation(param.type)}" for param in function.params
+    ]
+    return definition(function.name, params, annotation(function.result), printer.lines, function.doc)

@@ -1,0 +1,89 @@
+"""Line wrapping, and users' text as comments and literals that stay text."""
+
+from __future__ import annotations
+
+import re
+import textwrap
+
+WIDTH = 120
+INDENT = "    "
+_TOKEN = re.compile(
+    r'"(?:[^"\\]|\\.)*"|[(\[{]|[)\]}]|, |; |(?<=") (?=")| (?:&&|\|\||\?|:|=) | (?=(?:and|or|if|else|for) )'
+)
+_ESCAPES = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\t": "\\t"}
+_PIECE = re.compile(r".{1,80}(?:\s|$)|.{1,80}", re.DOTALL)
+
+
+def wrapped(line: str, *, inside_brackets: bool = False) -> list[str]:
+    """Breaks an indented line of code at its shallowest commas and operators. Python may break only inside brackets."""
+    if len(line) <= WIDTH:
+        return [line]
+    breaks: list[tuple[int, float]] = []
+    depth = 0
+    for token in _TOKEN.finditer(line):
+        text = token[0]
+        if text in ("(", "[", "{"):
+            depth += 1
+            if line[token.end() : token.end() + 1] not in ")]}":
+                breaks.append((token.end(), depth + 0.2))
+        elif text in (")", "]", "}"):
+            depth -= 1
+        elif text[0] != '"' and (depth or not inside_brackets):
+            breaks.append((token.end(), depth + (1.1 if text == " = " else 0 if text == ", " else 0.1)))
+    margin = line[: len(line) - len(line.lstrip())] + INDENT
+    lines: list[str] = []
+    start = first = 0
+    while len(line) - start > (room := WIDTH - len(margin) * bool(lines)) and first < len(breaks):
+        last = first + 1
+        while last < len(breaks) and breaks[last][0] - start <= room:
+            last += 1
+        first = min(range(first, last), key=lambda index: (breaks[index][1], -index))
+        lines.append(margin * bool(lines) + line[start : breaks[first][0]].rstrip())
+        start, first = breaks[first][0], first + 1
+    return [*lines, margin * bool(lines) + line[start:]]
+
+
+def pieces(text: str) -> list[str]:
+    """A long message as parts that each fit a line."""
+    return [text] if len(text) <= 80 else _PIECE.findall(text)
+
+
+def python_string(text: str) -> str:
+    return (
+        '"' + "".join(_ESCAPES.get(char) or (char if char.isprintable() else ascii(char)[1:-1]) for char in text) + '"'
+    )
+
+
+def python_long_string(text: str) -> str:
+    """Adjacent literals, for use inside brackets."""
+    return python_string(text) if len(text) <= 80 else f"({' '.join(map(python_string, pieces(text)))})"
+
+
+def cpp_string(text: str) -> str:
+    def escaped(char: str) -> str:
+        return _ESCAPES.get(char) or (
+            char if char.isprintable() else "".join(f"\\{byte:03o}" for byte in char.encode())
+        )
+
+    return '"' + re.sub(r"\?(?=\?)", r"?\\", "".join(map(escaped, text))) + '"'
+
+
+def _paragraphs(text: str, width: int) -> list[str]:
+    lines = [
+        "".join(c if c.isprintable() else " " for c in line) if not line.isprintable() else line
+        for line in text.splitlines()
+    ]
+    return [part.rstrip() for line in lines for part in (textwrap.wrap(line, width) if len(line) > width else [line])]
+
+
+def comment(text: str, marker: str) -> str:
+    """In C++ a trailing backslash would swallow the next line, so it gets a full stop."""
+    lines = (line + "." * line.endswith(("\\", "??/")) for line in _paragraphs(text, WIDTH - 4))
+    return "\n".join(f"{marker} {line}".rstrip() for line in lines)
+
+
+def docstring(text: str, indent: str = "") -> str:
+    lines = [line.replace("\\", "\\\\").replace('"', '\\"') for line in _paragraphs(text, WIDTH - 10 - len(indent))]
+    if len(lines) <= 1:
+        return f'{indent}"""{"".join(lines)}"""'
+    return textwrap.indent('"""' + "\n".join(lines) + '\n"""', indent)

@@ -1,0 +1,179 @@
+"""Every file that one op's spec gives, and what the project-wide files need to know of it."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from opspec.emit import extension, tables
+from opspec.emit.contracts import ContractModule
+from opspec.emit.cpp_adapters import adapter
+from opspec.emit.cpp_signatures import guarded
+from opspec.emit.cpp_statements import cpp_function
+from opspec.emit.imports import contract_imports, from_import, grouped, names_in, torch_imports
+from opspec.emit.package import PackageModule, TestModule
+from opspec.emit.python_rules import python_function
+from opspec.emit.render import Renderer
+from opspec.emit.text import comment, docstring
+from opspec.model import ir
+from opspec.model.op import Op
+
+_SOURCES = {"op_api": "op_plugin/ops/opapi/{}KernelNpuOpApi.cpp", "acl_op": "op_plugin/ops/aclops/{}KernelNpu.cpp"}
+
+
+class Unit(NamedTuple):
+    files: dict[str, str]
+    summary: dict[str, Any]  # plain data, so that it can be cached
+
+
+class Emitter:
+    def __init__(self, renderer: Renderer) -> None:
+        self.renderer = renderer
+        self.package = renderer.settings.package
+        self._function_files: dict[str, str] = {}
+
+    def unit(self, op: Op, stem: str, *, only_cpp: bool) -> Unit:
+        files = self.cpp_files(op, stem)
+        calls = (
+            ir.walk(s for _, form in op.forms() for b in form.backends.values() for s in b.body or ())
+            if op.callees
+            else []
+        )
+        summary = {
+            "spec": op.span.source.path,
+            "aten": op.aten,
+            "doc": op.doc.partition("\n")[0],
+            "sources": [path for path in files if path.endswith(".cpp")],
+            "needs": sorted({node.op for node in calls if isinstance(node, ir.OpCall)}),
+            "table": tables.table_entries(op),
+            "derivatives": tables.derivative_entries(op),
+        }
+        if not only_cpp:
+            files |= self.contract_files(op) | self._package_files(op) | self._extension_files(op)
+        return Unit(files, summary)
+
+    def cpp_files(self, op: Op, stem: str) -> dict[str, str]:
+        files = {}
+        rules = ir.functions(root for overload in op.overloads for root in overload.roots())
+        for route, path in _SOURCES.items():
+            backends = [(overload, form, form.backends.get(route)) for overload, form in op.forms()]
+            code = [guarded(f, adapter(op, o, f, route, b.body)) for o, f, b in backends if b and b.body is not None]
+            if code:
+                text = "\n".join(code)
+                interfaces = ["AclOpsInterface.h"] * ("acl_op::" in text or route == "acl_op")
+                interfaces += (
+                    ["OpApiInterface.h", "utils/op_api_common.h"] if route == "op_api" else ["utils/OpAdapter.h"]
+                )
+                files[path.format(stem)] = self.renderer.render(
+                    "op_plugin/source.cpp.j2",
+                    op.span.source.path,
+                    includes=[f"op_plugin/{name}" for name in interfaces] + _includes(text, rules, route),
+                    namespace=route,
+                    uses_preparation="npu_preparation::" in text,
+                    functions=code,
+                )
+        for name, function in rules.items():
+            path = f"op_plugin/utils/opspec/{name}.h"
+            if path not in self._function_files:
+                text = cpp_function(function)
+                self._function_files[path] = self.renderer.render(
+                    "op_plugin/function.h.j2",
+                    includes=_includes(f"opspec::\n{text}", ir.functions(function.body), "acl_op"),
+                    doc=comment(function.doc, "//"),
+                    function=text,
+                )
+            files[path] = self._function_files[path]
+        return files
+
+    def contract_files(self, op: Op) -> dict[str, str]:
+        module = ContractModule(op)
+        roots = [root for overload in op.overloads for root in overload.roots()]
+        roots += [rule.expr for kernel in op.kernels.values() for rule in kernel.requires]
+        roots += [each.when.expr for _, form in op.forms() for each in form.differences if each.when]
+        roots += [gradient.value for overload in op.overloads for gradient in overload.backward]
+        roots += [t.on_device.when.expr for o in op.overloads for t in o.tensors() if t.on_device and t.on_device.when]
+        rules = ir.functions(roots)
+        used = names_in([*module.functions, *(line for entry in module.entries for line in entry.lines), "Contract"])
+        files = {
+            f"{self.package}/contracts/{op.name}.py": self.renderer.render(
+                "package/contract.py.j2",
+                op.span.source.path,
+                doc=docstring(f"The contract of {op.name}."),
+                imports=contract_imports(used, rules, ".", ".functions."),
+                functions=module.functions,
+                entries=module.entries,
+            )
+        }
+        for name, function in rules.items():
+            path = f"{self.package}/contracts/functions/{name}.py"
+            if path not in self._function_files:
+                text = python_function(function)
+                imports = contract_imports(names_in([text]), ir.functions(function.body), "..", ".")
+                self._function_files[path] = self.renderer.render(
+                    "package/function.py.j2", imports=imports, function=text
+                )
+            files[path] = self._function_files[path]
+        return files
+
+    def _package_files(self, op: Op) -> dict[str, str]:
+        module, tests = PackageModule(op, self.package), TestModule(op)
+        used = names_in(line for entry in module.entries for line in entry.lines)
+        rules = names_in(module.functions) if any(overload.backward for overload in op.overloads) else set()
+        own = [
+            *from_import(".._autograd", used & {"Backward"}),
+            *from_import(".._device", ["get_env"] * ("env" in module.reads)),
+            "from .._library import register",
+            *from_import(".._reference", used & {"aten_reference"} | module.reads & {"reference"}),
+            *contract_imports(rules & {"rules"}, (), "..contracts.", ""),
+            *(
+                f"from ..contracts.functions.{name} import {name}"
+                for name in sorted(rules.intersection(module.rule_functions))
+            ),
+            f"from ..contracts.{op.name} import CONTRACTS",
+        ]
+        helpers = from_import(
+            self.package, tests.reads & {"reference"} | ({"get_env"} if "env" in tests.reads else set())
+        )
+        standard, third_party = torch_imports(tests.reads)
+        spec = op.span.source.path
+        return {
+            f"{self.package}/ops/{op.name}.py": self.renderer.render(
+                "package/op.py.j2",
+                spec,
+                doc=docstring(f"{op.name}: its reference, gradients and registration."),
+                imports=grouped(*torch_imports(module.reads), own),
+                functions=module.functions,
+                entries=module.entries,
+            ),
+            f"tests/test_{op.name}.py": self.renderer.render(
+                "tests/test_op.py.j2",
+                spec,
+                op=op.name,
+                imports=standard + [""] * bool(standard) + third_party + helpers,
+                functions=tests.functions,
+                forms=tests.forms,
+            ),
+        }
+
+    def _extension_files(self, op: Op) -> dict[str, str]:
+        text = self.renderer.render(
+            "extension/op.cpp.j2",
+            op.span.source.path,
+            op=op.name,
+            namespaces={route: found for route in _SOURCES if (found := extension.declarations(op, route))},
+            registrations=[extension.registration(overload, form) for overload, form in op.forms()],
+        )
+        return {f"extension/ops/{op.name}.cpp": text}
+
+
+def _includes(code: str, rules: dict[str, ir.Function], route: str) -> list[str]:
+    """The headers that the code needs beyond a backend's usual ones."""
+    needs = {
+        "op_plugin/utils/op_api_common.h": route != "op_api" and "check_aclnn_kernel_available(" in code,
+        "op_plugin/utils/OpSpecRules.h": "opspec::" in code or "at::native::result_type" in code,
+        **{f"op_plugin/utils/opspec/{name}.h": f"op_rules::{name}(" in code for name in sorted(rules)},
+        "torch_npu/csrc/aten/CustomFunctions.h": route == "op_api" and "custom_ops::" in code,
+        "torch_npu/csrc/core/npu/GetCANNInfo.h": "IsGteCANNVersion(" in code,
+        "torch_npu/csrc/core/npu/NpuVariables.h": route != "op_api" and "GetSocVersion" in code,
+        "torch_npu/csrc/framework/interface/EnvVariables.h": "CheckJitDisable" in code,
+    }
+    return [header for header, needed in needs.items() if needed]

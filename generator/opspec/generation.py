@@ -1,0 +1,81 @@
+"""Specs to the text of `generated/`, for all the specs or for those that an edit reaches."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+
+from opspec.check.project import check_sources
+from opspec.diagnostics import Finding, Findings, Report, Source
+from opspec.emit import layout, shared
+from opspec.emit.render import Renderer
+from opspec.emit.units import Emitter
+from opspec.model.op import Op
+from opspec.project import Project
+from opspec.read.nodes import decode
+from opspec.write.manifest import checksum
+from opspec.write.memo import Entry, Memo, digest
+
+
+class Incomplete(Exception):
+    """The edit reaches further than the specs that were read again."""
+
+
+def generate(
+    project: Project, specs: Mapping[str, bytes], known: Mapping[str, Entry], needed: Collection[str], only_cpp: bool
+) -> tuple[dict[str, str], Memo]:
+    """The files of the specs that are not `known`, and the project-wide ones. The `needed` specs are read as well."""
+    report = Report()
+    sources: list[Source] = []
+    for path, data in specs.items():
+        if path not in known or path in needed:
+            with report:
+                sources.append(decode(data, path))
+    checked = check_sources(sources)
+    names = [entry.op for path, entry in known.items() if entry.op and path not in needed] + list(checked.ops)
+    stems = layout.stems(names)
+    is_new_library = any(source.path not in known and source.path not in checked.catalog.defined for source in sources)
+    is_renamed = any(entry.op and entry.stem != stems.get(entry.op) for entry in known.values())
+    if known and (report or checked.findings or len(stems) != len(names) or is_new_library or is_renamed):
+        raise Incomplete
+    if report or checked.findings:
+        raise Findings([*report, *checked.findings])
+
+    renderer = Renderer(project.settings, project.overrides)
+    emitter = Emitter(renderer)
+    entries = {path: known.get(path) or Entry(digest(data)) for path, data in specs.items()}
+    texts: dict[str, str] = {}
+    for op in checked.ops.values():
+        if (path := op.span.source.path) not in known:
+            files, summary = emitter.unit(op, stems[op.name], only_cpp=only_cpp)
+            kernels = {name: " ".join(p.type for p in k.params) for name, k in op.kernels.items() if not k.declared}
+            entries[path] = Entry(
+                entries[path].digest, op.name, stems[op.name], _callees(op), kernels, summary, _sums(files)
+            )
+            texts |= files
+    prototypes = {pair for entry in entries.values() for pair in entry.kernels.items()}
+    if len(prototypes) != len(dict(prototypes)):
+        raise Incomplete
+
+    summaries = dict(sorted((entry.op, entry.summary) for entry in entries.values() if entry.op))
+    files = shared.cpp_files(renderer, summaries) | ({} if only_cpp else shared.other_files(renderer, summaries))
+    for op in checked.ops.values():
+        if clash := files.keys() & entries[op.span.source.path].files.keys():
+            raise Findings(
+                [Finding("bad-name", f"this op's file would replace {min(clash)}", op.span, "rename the op")]
+            )
+    return texts | files, Memo(entries, _sums(files))
+
+
+def _callees(op: Op) -> list[str]:
+    """The specs of the ops that it calls, directly or not."""
+    found: dict[str, Op] = {}
+    pending = list(op.callees.values())
+    for callee in pending:
+        if callee.name not in found:
+            found[callee.name] = callee
+            pending += callee.callees.values()
+    return sorted(callee.span.source.path for callee in found.values())
+
+
+def _sums(files: Mapping[str, str]) -> dict[str, str]:
+    return {name: checksum(text.encode(errors="replace")) for name, text in files.items()}

@@ -1,0 +1,135 @@
+"""The stages joined up, as the commands use them. Each stage is imported only when it has work, to start quickly."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from opspec.diagnostics import Finding, Findings, Source, Span
+from opspec.project import MAX_SPEC_BYTES, Project
+from opspec.write import changes, memo
+from opspec.write.changes import Changes, Folder
+from opspec.write.memo import Entry, Memo
+
+if TYPE_CHECKING:
+    from opspec.check.project import Checked
+
+_CPP = ("op_plugin/ops/", "op_plugin/utils/", "op_plugin/config/")
+
+
+def check(project: Project) -> Checked:
+    from opspec.check.project import check_files
+
+    return check_files(project.spec_files())
+
+
+def check_sources(sources: Sequence[Source]) -> list[Finding]:
+    from opspec.check import project
+
+    return project.check_sources(sources).findings
+
+
+def plan(project: Project, *, only_cpp: bool = False) -> tuple[Changes, Memo, str]:
+    """What `generate` would do, and what to remember afterwards under which key."""
+    specs = {}
+    for shown, path in project.spec_files().items():
+        with path.open("rb") as file:
+            specs[shown] = file.read(min(path.stat().st_size, MAX_SPEC_BYTES) + 1)
+    key, folder = memo.fingerprint(project, only_cpp), Folder(project.generated)
+    remembered = memo.load(project, key)
+    known = _still_true(remembered, specs, folder)
+    texts: dict[str, str] = {}
+    if not (
+        known.keys() == specs.keys() == remembered.entries.keys()
+        and remembered.shared
+        and _intact(remembered.shared, folder)
+    ):
+        from opspec import generation
+
+        try:
+            texts, remembered = generation.generate(project, specs, known, _needed(known, specs), only_cpp)
+        except generation.Incomplete:
+            texts, remembered = generation.generate(project, specs, {}, (), only_cpp)
+    kept = remembered.shared | {
+        name: each for entry in remembered.entries.values() for name, each in entry.files.items()
+    }
+    return changes.compare(folder, texts, kept, lambda name: not only_cpp or name.startswith(_CPP)), remembered, key
+
+
+def _intact(files: Mapping[str, str], folder: Folder) -> bool:
+    return all(folder.checksum(name) == each for name, each in files.items())
+
+
+def _still_true(remembered: Memo, specs: Mapping[str, bytes], folder: Folder) -> dict[str, Entry]:
+    same = {
+        path for path, entry in remembered.entries.items() if path in specs and memo.digest(specs[path]) == entry.digest
+    }
+    if any(entry.op is None and path not in same for path, entry in remembered.entries.items()):
+        return {}
+    entries = remembered.entries.items()
+    return {
+        path: entry
+        for path, entry in entries
+        if same.issuperset([path, *entry.callees]) and _intact(entry.files, folder)
+    }
+
+
+def _needed(known: Mapping[str, Entry], specs: Mapping[str, bytes]) -> set[str]:
+    """The unchanged specs that changed ones may use: the libraries, and ops that they name."""
+    callers = b"\n".join(data for path, data in specs.items() if path not in known and b"ops." in data)
+    used = [(path, entry) for path, entry in known.items() if entry.op is None or entry.op.encode() in callers]
+    return {each for path, entry in used for each in (path, *entry.callees)}
+
+
+@contextlib.contextmanager
+def _locked(project: Project) -> Iterator[None]:
+    import filelock
+
+    memo.place(project).mkdir(parents=True, exist_ok=True)
+    with filelock.FileLock(memo.place(project) / "lock"):
+        yield
+
+
+def generate(project: Project, *, only_cpp: bool = False, force: bool = False) -> Changes:
+    with _locked(project):
+        planned, remembered, key = plan(project, only_cpp=only_cpp)
+        if planned.conflicts and not force:
+            help = (
+                "move your change into a spec or a template override, or pass --force to `opspec generate` to lose it"
+            )
+            raise Findings(
+                [
+                    file_finding("conflict", name, f"nothing was written, because {why}", help)
+                    for name, why in planned.conflicts.items()
+                ]
+            )
+        if planned.any:
+            changes.apply(project.generated, planned)
+        memo.save(project, key, remembered)
+    return planned
+
+
+def file_finding(rule: str, name: str, message: str, help: str) -> Finding:
+    return Finding(rule, message, Span(Source(f"generated/{name}", ""), 0, 0), help)
+
+
+def op_names(project: Project) -> list[str]:
+    return sorted(entry.op for entry in plan(project)[1].entries.values() if entry.op)
+
+
+def simulator_kernels(project: Project) -> Path:
+    """The table of kernels for the simulator. It holds the standard library's models too, so it lives in the cache."""
+    from opspec.emit.render import Renderer
+    from opspec.emit.simulator import kernels_module
+
+    checked = check(project).or_raise()
+    text = kernels_module(Renderer(project.settings), list(checked.kernels().values()), list(checked.ops.values()))
+    path = memo.place(project) / "simulator" / f"kernels_{memo.digest(text.encode())[:16]}.py"
+    with _locked(project):
+        if not path.exists():
+            path.parent.mkdir(exist_ok=True)
+            path.with_suffix(".tmp").write_text(text, "utf-8")
+            path.with_suffix(".tmp").replace(path)
+    return path

@@ -1,0 +1,107 @@
+"""A project on disk: its folders, its settings and its spec files."""
+
+from __future__ import annotations
+
+import keyword
+import os
+import re
+import sys
+import tomllib
+from pathlib import Path
+from typing import NamedTuple
+
+import opspec.std
+import opspec.templates
+from opspec.diagnostics import suggest
+from opspec.errors import UserError
+
+TEMPLATES = Path(opspec.templates.__file__).resolve().parent
+STANDARD = Path(opspec.std.__file__).resolve().parent
+SETTINGS_FILE = "pyproject.toml"
+MAX_SPEC_BYTES = 1 << 20
+_TAKEN_PACKAGES = {"npu", "aten", "prim", "prims", "torch", "torch_npu", "opspec", "numpy", "pytest", "setup"}
+_TAKEN_PACKAGES |= {"op_plugin", "extension", "tests", "docs", "harness", "conftest", "quantized", "c10d"}
+
+
+class Settings(NamedTuple):
+    """The `[tool.opspec]` table of the project's pyproject.toml."""
+
+    package: str = "npu_ops"
+    header: str = ""  # a licence, put at the top of each generated file
+    templates: str = ""  # a folder of overrides
+
+    @staticmethod
+    def parse(data: bytes) -> Settings:
+        try:
+            table = tomllib.loads(data.decode("utf-8-sig")).get("tool", {}).get("opspec", {})
+            items = table.items()
+        except (ValueError, AttributeError, RecursionError) as error:
+            raise UserError(f"{SETTINGS_FILE}: {error}", "it must be UTF-8 TOML, and [tool.opspec] a table") from None
+        for key, value in items:
+            if key not in Settings._fields:
+                raise UserError(f"{SETTINGS_FILE}: [tool.opspec] has no key `{key}`", suggest(key, Settings._fields))
+            if not isinstance(value, str):
+                raise UserError(f"{SETTINGS_FILE}: `{key}` in [tool.opspec] must be a string", "quote it")
+        settings = Settings(**table)
+        name = settings.package
+        if not re.fullmatch(r"[a-z][a-z0-9_]{0,59}", name) or keyword.iskeyword(name):
+            raise UserError(
+                f"{SETTINGS_FILE}: `{name}` cannot be the package", "use lower-case letters, digits and `_`"
+            )
+        if name in _TAKEN_PACKAGES or name in sys.stdlib_module_names:
+            raise UserError(f"{SETTINGS_FILE}: the package name `{name}` is taken", "pick another")
+        return settings
+
+
+def is_spec(path: str) -> bool:
+    """Whether a path under `specs/` is a spec. Editors' backups and hidden folders are not."""
+    return path.lower().endswith((".yaml", ".yml")) and not any(part.startswith(".") for part in path.split("/"))
+
+
+def spec_files(folder: Path, shown: str, skip: Path | None = None) -> dict[str, Path]:
+    """By the path that findings show."""
+    found = {}
+    for parent, folders, names in os.walk(folder):
+        folders[:] = [name for name in folders if skip is None or Path(parent, name).resolve() != skip]
+        prefix = "".join(f"{part}/" for part in Path(parent).relative_to(folder).parts)
+        found |= {f"{shown}/{prefix}{name}": Path(parent, name) for name in names if is_spec(prefix + name)}
+    return dict(sorted(found.items()))
+
+
+class Project(NamedTuple):
+    root: Path
+    settings: Settings
+
+    @staticmethod
+    def open(root: Path | None = None) -> Project:
+        root = (root or Path.cwd()).resolve()
+        if not (root / "specs").is_dir():
+            raise UserError(
+                f"{root} has no specs/ folder", "run this in a project's folder, or make one with `opspec init`"
+            )
+        path = root / SETTINGS_FILE
+        return Project(root, Settings.parse(path.read_bytes()) if path.is_file() else Settings())
+
+    @property
+    def specs(self) -> Path:
+        return self.root / "specs"
+
+    @property
+    def generated(self) -> Path:
+        return self.root / "generated"
+
+    @property
+    def overrides(self) -> Path | None:
+        if not self.settings.templates:
+            return None
+        folder = (self.root / self.settings.templates).resolve()
+        if not (folder.is_dir() and folder.is_relative_to(self.root)):
+            raise UserError(
+                f"{SETTINGS_FILE}: `templates` must name a folder inside the project, not {self.settings.templates}"
+            )
+        return folder
+
+    def spec_files(self) -> dict[str, Path]:
+        """`specs/std` in opspec's own repository is the standard library, and not part of the project."""
+        is_own_repository = (self.specs / "std" / "__init__.py").is_file()
+        return spec_files(self.specs, "specs", (self.specs / "std").resolve() if is_own_repository else None)

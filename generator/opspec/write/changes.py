@@ -1,0 +1,105 @@
+"""Compares the wanted files with those on disk, and makes the difference good."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import NamedTuple
+
+from opspec.errors import UserError
+from opspec.write import manifest
+from opspec.write.manifest import Manifest, checksum
+
+_SCRATCH = ".opspec-writing"
+
+
+class Folder:
+    """`generated/` as it is now. Each file is read once."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._sums: dict[str, str | None] = {}
+        self._inside: set[str] = set()
+        self._absent = not path.exists()
+
+    def checksum(self, name: str) -> str | None:
+        if name not in self._sums:
+            self._sums[name] = None if self._absent else self._read(name)
+        return self._sums[name]
+
+    def _read(self, name: str) -> str | None:
+        parent = name.rpartition("/")[0]
+        if parent not in self._inside:
+            if self.path.is_symlink() or (self.path / parent).resolve() != self.path / parent:
+                raise UserError(f"{self.path / parent} leads through a symbolic link", "make it a plain folder")
+            self._inside.add(parent)
+        try:
+            with open(f"{self.path}/{name}", "rb", buffering=0) as file:
+                return checksum(file.read())
+        except FileNotFoundError:
+            return None
+
+
+class Changes(NamedTuple):
+    write: dict[str, bytes]
+    remove: list[str]
+    conflicts: dict[str, str]  # among those, what opspec may not touch unforced, and why
+    before: Manifest
+    after: Manifest
+
+    @property
+    def any(self) -> bool:
+        return bool(self.write or self.remove) or self.before != self.after
+
+
+def compare(folder: Folder, texts: Mapping[str, str], kept: Mapping[str, str], owned: Callable[[str], bool]) -> Changes:
+    """`kept` has the checksums of files known to be up to date. Only paths that are `owned` can be orphans."""
+    before = manifest.load(folder.path)
+    after = {name: sums for name, sums in before.items() if not owned(name)} | {
+        name: [each] for name, each in kept.items()
+    }
+    write = {}
+    for name, text in texts.items():
+        data = text.encode(errors="replace")
+        after[name] = [checksum(data)]
+        if folder.checksum(name) != after[name][0]:
+            write[name] = data
+    remove = [name for name in before if name not in after and folder.checksum(name) is not None]
+    conflicts = {
+        name: "it was edited by hand" if name in before else "opspec did not write it"
+        for name in (*write, *remove)
+        if folder.checksum(name) not in (None, *before.get(name, ()))
+    }
+    return Changes(write, remove, conflicts, before, after)
+
+
+def apply(folder: Path, changes: Changes) -> None:
+    """The manifest first claims both versions of each file, so a run that is cut short leaves nothing that looks edited."""
+    during = changes.before | {name: [*changes.before.get(name, ()), *changes.after[name]] for name in changes.write}
+    for parent in {name.rpartition("/")[0] for name in changes.write} | {""}:
+        (folder / parent).mkdir(parents=True, exist_ok=True)
+    _replace(folder, manifest.NAME, manifest.dumped(during))
+    for name in changes.remove:
+        (folder / name).unlink(missing_ok=True)
+    for name, data in changes.write.items():
+        _replace(folder, name, data)
+    for name in changes.remove:
+        for parent in Path(name).parents[:-1]:
+            with contextlib.suppress(OSError):  # it still holds something
+                (folder / parent).rmdir()
+    _replace(folder, manifest.NAME, manifest.dumped(changes.after))
+
+
+def _replace(folder: Path, name: str, data: bytes) -> None:
+    scratch = f"{folder}/{_SCRATCH}"
+    try:
+        if name == manifest.NAME:
+            Path(scratch).unlink(missing_ok=True)  # left by a run that was killed
+        with open(scratch, "xb") as file:
+            file.write(data)
+        os.replace(scratch, f"{folder}/{name}")
+    except OSError as error:
+        Path(scratch).unlink(missing_ok=True)
+        raise UserError(f"cannot write {folder / name}: {error.strerror}", "put that right and run it again") from None
