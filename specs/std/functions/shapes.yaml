@@ -19,7 +19,7 @@ functions: |
       """The shape left by reducing over `dims`, or over every axis if there are none."""
       axes = [wrap_dim(dim, len(shape)) for dim in dims]
       if keepdim:
-          return [1 if len(axes) == 0 or i in axes else shape[i] for i in range(len(shape))]
+          return [shape[i] if len(axes) > 0 and i not in axes else 1 for i in range(len(shape))]
       return [shape[i] for i in range(len(shape)) if len(axes) > 0 and i not in axes]
 
   def halved(shape: list[int], dim: int = -1) -> list[int]:
