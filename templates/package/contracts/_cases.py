@@ -37,6 +37,11 @@ class Case:
         return sum(tensor.numel() for tensor in tensors), sum(tensor.ndim for tensor in tensors)
 
     @property
+    def order(self) -> tuple[bool, int, int]:
+        """Small calls first, but empty ones last, as they are poor examples of a fault that others show too."""
+        return self.degeneracy == 3, *self.size
+
+    @property
     def degeneracy(self) -> int:
         """0 for a call that shows wrong arithmetic well, up to 3 for one with an empty tensor."""
         tensors = samples(self.args)
@@ -84,7 +89,7 @@ def draw_cases(
     cases = []
     for soc in dict.fromkeys(env.soc for env in envs):
         cases += _Search(contract, [env for env in envs if env.soc == soc], coverage, seed).run(known)
-    return sorted(cases, key=lambda case: case.size)
+    return sorted(cases, key=lambda case: case.order)
 
 
 def redraw(contract: Contract, env: Env, choices: Choices) -> Case | None:

@@ -61,10 +61,11 @@ def _check_case(form: Form, device: Hardware | None, result: Result, case: drawi
     # Otherwise sizes that happen to be equal in the first call are assumed to stay so.
     with importlib.import_module("torch.fx.experimental._config").patch(use_duck_shape=False):
         _compare(form, case, device, wanted, compiled)
+        graphs = counter.frame_count  # A float argument makes the first call trace twice.
         other = _resized(form, case, device)
         if other is not None:
             _compare(form, other, device, wanted, compiled)
-            if counter.frame_count > 1:
+            if counter.frame_count > graphs:
                 call = calls.format_call(form.contract, other.args)
                 raise Failure("recompile", f"torch.compile compiles again for other sizes: {call}")
             result.counts["resized"] += 1

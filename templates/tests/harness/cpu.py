@@ -53,7 +53,7 @@ def distinct(cases: list[drawing.Case]) -> list[drawing.Case]:
         if case.env.soc == default or not marks <= seen:
             kept.append(case)
             seen |= marks
-    return sorted(kept, key=lambda case: case.size)
+    return sorted(kept, key=lambda case: case.order)
 
 
 def is_plain(form: Form, case: drawing.Case) -> bool:
