@@ -1,0 +1,36 @@
+# yaml-language-server: $schema=../generated/opspec.schema.json
+op: npu_rms_norm
+doc: Divides self by its root mean square over gamma's axes, and scales it by gamma.
+exposed: true
+
+inputs:
+  self: {shape: [...batch, ...norm], dtype: [float32, float16, bfloat16]}
+  gamma: {shape: [...norm], dtype: [float32, float16, bfloat16]}
+  epsilon: {type: float = 1e-06, samples: [1e-06, 0.1]}
+where:
+  - gamma.ndim >= 1 and gamma.numel() > 0
+  - gamma.dtype in [self.dtype, float32]
+sizes:
+  norm: [[16], [3, 32]]
+checks:
+  - require: gamma.ndim <= self.ndim
+    message: gamma has {gamma.ndim} dimensions, but the input has only {self.ndim}
+
+outputs:
+  y: {like: self}
+  rstd: {shape: "statistics_shape(self.shape, gamma.ndim)", dtype: float32, doc: The inverse root mean square.}
+
+op_api:
+  fallback: acl_op
+  formats: ND
+  steps: aclnnRmsNorm(self, gamma, epsilon, y, rstd)
+acl_op: hand_written
+
+backward:
+  self, gamma: ops.npu_rms_norm_backward(grad_y, self, gamma, rstd)
+
+reference: |
+  rstd = torch.rsqrt(self.square().mean(list(range(-gamma.ndim, 0)), keepdim=True) + epsilon)
+  y = self * rstd * gamma
+oracle: |
+  y, rstd = torch.ops.aten._fused_rms_norm(self, gamma.shape, gamma, epsilon)
