@@ -30,11 +30,10 @@ class Unit(Generic[T]):
 
 @dataclass
 class Task(Generic[T]):
-    """Units that share a process."""
+    """Units that share a process. What it prints is shown only if it dies."""
 
     units: Sequence[Unit[T]]
     start: Callable[[], Any] = lambda: None
-    quiet: bool = False  # what the process prints is shown only if it dies
     answers: list[T] = field(default_factory=list)
     crashes: dict[str, str] = field(default_factory=dict)  # in the current unit, by the block's key
 
@@ -74,9 +73,8 @@ class _Child(Generic[T]):
     def _work(self) -> NoReturn:
         task, status = self._task, 1
         try:
-            if task.quiet:
-                os.dup2(self._log.fileno(), 1)
-                os.dup2(self._log.fileno(), 2)
+            os.dup2(self._log.fileno(), 1)
+            os.dup2(self._log.fileno(), 2)
             signal.signal(signal.SIGINT, signal.SIG_DFL)
             self._mark("start")
             context = task.start()

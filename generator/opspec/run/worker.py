@@ -92,7 +92,7 @@ class _Run:
         if self.place == "cpu":
             return _spread(units)
         if self.place == "npu":
-            return pool.run([Task(units, partial(_open_hardware, None), quiet=True)])
+            return pool.run([Task(units, partial(_open_hardware, None))])
         # Tracing does not depend on the SoC, so an op runs on the first where it can.
         results: dict[str, Result] = {}
         for soc in sorted(self.job.socs, key=lambda soc: (soc != Env().soc, -soc)):
@@ -106,10 +106,10 @@ class _Run:
             return adopt(self.tiers.on_hardware(form, device, watch))
 
         probe = Unit[str | None](lambda *_: None, str)
-        if failure := pool.run([Task([probe], partial(_open_hardware, None), quiet=True)])[0]:
+        if failure := pool.run([Task([probe], partial(_open_hardware, None))])[0]:
             raise Unavailable(f"cannot open an NPU: {failure}", "check `npu-smi info`, or leave out `--device npu`")
         units = [Unit(partial(run, form), partial(_lost, form, "")) for form in self.forms]
-        return pool.run([Task(units, partial(_open_hardware, jit), quiet=True) for jit in (False, True)])
+        return pool.run([Task(units, partial(_open_hardware, jit)) for jit in (False, True)])
 
     def _verify(self) -> list[Result]:
         counterpart = _harness("vendor").counterpart
@@ -138,7 +138,7 @@ class _Run:
                 unit = Unit(partial(run, form, chosen), partial(_lost, form, env.family))
                 wishes.append((unit, env, self.tiers.drawing.hideable(form.contract)))
         groups = sorted(schedule.pack(wishes), key=lambda group: (group.env.jit, len(group.env.missing)))
-        return results + pool.run([Task(g.members, partial(_open_simulator, g.env), quiet=True) for g in groups])
+        return results + pool.run([Task(g.members, partial(_open_simulator, g.env)) for g in groups])
 
     def _draw(self, forms: list[Any]) -> list[tuple[Any, tuple[Result, list[Any]]]]:
         def run(form: Any, soc: Any, *_: object) -> tuple[Result, list[Any]]:
@@ -154,10 +154,10 @@ class _Run:
         return [(form, answer) for (form, _), answer in zip(pairs, answers, strict=True)]
 
 
-def _spread(units: Sequence[Unit[pool.T]], start: Callable[[], Any] | None = None) -> list[pool.T]:
+def _spread(units: Sequence[Unit[pool.T]], start: Callable[[], Any] = lambda: None) -> list[pool.T]:
     """One process for each core, since each pays for what torch imports lazily."""
     count = pool.cores()
-    tasks = [Task(units[index::count], start or (lambda: None), quiet=start is not None) for index in range(count)]
+    tasks = [Task(units[index::count], start) for index in range(count)]
     pool.run(tasks)
     return [tasks[index % count].answers[index // count] for index in range(len(units))]
 

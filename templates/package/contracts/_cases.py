@@ -10,11 +10,13 @@ from random import Random
 from typing import Any
 
 from ._calls import Sample, format_call, parse_call, samples, split_type
-from ._contract import Contract, Plan, SpecError
+from ._contract import Contract, Output, Plan, SpecError
 from ._coverage import Arm, Coverage
 from ._env import Env, Soc, cann_order
 from ._pick import UNLUCKY, Choices, Picker, explain
+from ._rules import CheckError
 
+EMPTY = 3
 MAX_DRAWS = 2000
 PATIENCE = 100  # draws that bring nothing new before the search ends, once it has found a valid call
 MAX_ELEMENTS = 1 << 16  # in one drawn tensor
@@ -28,6 +30,7 @@ class Case:
     args: tuple[Any, ...]
     valid: bool  # the checks and the domain let it through; a route or a kernel may still refuse it
     choices: Choices = field(default_factory=dict)  # what `redraw` needs to make a variation
+    degeneracy: int = 0  # from 0, where no size is small enough to hide wrong arithmetic, up to EMPTY
     arms: frozenset[Arm] = frozenset()
     traits: frozenset[Hashable] = frozenset()  # what it tests, on any route
 
@@ -39,17 +42,17 @@ class Case:
     @property
     def order(self) -> tuple[bool, int, int]:
         """Small calls first, but empty ones last, as they are poor examples of a fault that others show too."""
-        return self.degeneracy == 3, *self.size
+        return self.degeneracy == EMPTY, *self.size
 
-    @property
-    def degeneracy(self) -> int:
-        """0 for a call that shows wrong arithmetic well, up to 3 for one with an empty tensor."""
-        tensors = samples(self.args)
-        if any(tensor.numel() == 0 for tensor in tensors):
-            return 3
-        chosen = [value for (what, _), value in self.choices.items() if what in ("size", "sizes")]
-        sizes = [size for value in chosen for size in ((value or (1,)) if isinstance(value, tuple) else (value,))]
-        return max(0, 3 - min(sizes, default=3)) if chosen or not tensors else int(tensors[0].numel() < 3)
+
+def _degeneracy(args: Sequence[Any], outputs: Sequence[Output | None], choices: Choices) -> int:
+    tensors = samples(args)
+    shapes = [output.shape for output in outputs if output and output.written]
+    if any(tensor.numel() == 0 for tensor in tensors[:1]) or (shapes and 0 in shapes[0]):
+        return EMPTY
+    chosen = [value for (what, _), value in choices.items() if what in ("size", "sizes")]
+    sizes = [size for value in chosen for size in ((value or (1,)) if isinstance(value, tuple) else (value,))]
+    return max(0, EMPTY - min(sizes or [tensor.numel() for tensor in tensors[:1]], default=EMPTY))
 
 
 def hideable(contract: Contract) -> frozenset[str]:
@@ -97,10 +100,10 @@ def redraw(contract: Contract, env: Env, choices: Choices) -> Case | None:
     picker = Picker(contract, Random(0), choices)
     try:
         args = picker.call(env)
-        contract.infer(env, args)
+        outputs = contract.infer(env, args)
     except UNLUCKY:
         return None
-    return Case(env, args, True, picker.choices)
+    return Case(env, args, True, picker.choices, _degeneracy(args, outputs, picker.choices))
 
 
 def states_domain(contract: Contract) -> bool:
@@ -145,6 +148,8 @@ class _Search:
         for case in seeds[:2]:
             for args in _mutations(self.contract, case.args):
                 self._offer(self.envs[0], args, {}, mutant=True)
+        for case, env in itertools.product([find.case for find in self.finds if not find.case.valid], self.envs[:2]):
+            self._offer(env, case.args, case.choices, mutant=True)
         # Every environment gets a call, even where its route has been tested in another.
         for env, case in itertools.product(self.envs, seeds[:1]):
             self._offer(env, case.args, case.choices, required=True)
@@ -198,13 +203,17 @@ class _Search:
         valid = plan.error is None or bool(plan.outputs) or plan.route is not None
         if not valid:
             failure = (_site(plan), *self.trail[-2:-1])
-            case = Case(env, args, False, choices, arms, frozenset([failure]))
-            return self._keep(_Find(case, {failure, *(arms - self.seen)}, set(), required), {failure, *arms})
+            case = Case(env, args, False, choices, _degeneracy(args, (), choices), arms, frozenset([failure]))
+            # Each backend has its own copy of a check.
+            mark = (failure, env if isinstance(plan.error, CheckError) and env in self.envs[:2] else None)
+            return self._keep(_Find(case, {mark, *(arms - self.seen)}, set(), required), {mark, *arms})
         # A mutant's values would be drawn from ranges that were worked out for other shapes.
         if mutant and (arms <= self.seen or any(t.bounds != (None, None) or t.data is not None for t in samples(args))):
             return False
         flags, traits = self._traits(args, choices)
-        case = Case(env, args, True, choices, arms, frozenset([*flags, *traits, *arms]))
+        degeneracy = _degeneracy(args, plan.outputs, choices)
+        traits.append(("degeneracy", degeneracy))
+        case = Case(env, args, True, choices, degeneracy, arms, frozenset([*flags, *traits, *arms]))
         route = (plan.route, plan.hand_written, _site(plan))
         kernels = tuple(launch.kernel.name for launch in plan.launches)
         features: set[Hashable] = {(route, trait) for trait in (*arms, *dict.fromkeys(kernels))}
@@ -253,7 +262,7 @@ class _Search:
         chosen = [find for find in self.finds if find.required]
         covered = {feature for find in chosen if find.case.degeneracy == 0 for feature in find.features | find.pairs}
         ranked = sorted(self.finds, key=lambda find: find.case.size)
-        levels = [[find for find in ranked if find.case.degeneracy == level] for level in range(4)]
+        levels = [[find for find in ranked if find.case.degeneracy == level] for level in range(EMPTY + 1)]
         for finds in levels:
             chosen += _cover(finds, "features", covered, math.inf)
         chosen += _cover(levels[0] + levels[1], "pairs", covered, MAX_PAIR_CASES)

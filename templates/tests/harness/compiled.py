@@ -26,7 +26,7 @@ def check(form: Form, cases: list[drawing.Case], result: Result, device: Hardwar
         return
     cases = [replace(case, env=device.env) if device else case for case in cases if case.valid]
     cases.sort(key=lambda case: (case.degeneracy, -len(calls.samples(case.args))))
-    usable = [case for case in cases if case.degeneracy < 3 and _runs(form, case, device)]
+    usable = [case for case in cases if case.degeneracy < drawing.EMPTY and _runs(form, case, device)]
     chosen = next((case for case in usable if _wanted(form, case, device)), None) or next(iter(usable), None)
     if chosen is None:
         result.skipped = "no case gives values here"

@@ -34,7 +34,11 @@ def check(form: Form, cases: list[drawing.Case], result: Result, watch: Watch) -
         return
     if form.oracle is not None and not result.counts["oracle"]:
         result.failures.append(Problem("no-case", f"{form.name}: the oracle gives a value for no case"))
-    good = [case for case in good if case.degeneracy < 3 and expected(form, case, tensors.make(form, case)) is not None]
+    good = [
+        case
+        for case in good
+        if case.degeneracy < drawing.EMPTY and expected(form, case, tensors.make(form, case)) is not None
+    ]
     if gradients.applies(form):
         runner.run(form, good[:MAX_GRADIENT_CASES], partial(gradients.check_on_cpu, form), result)
         if not result.failures and not result.counts["gradients"]:
@@ -134,7 +138,7 @@ def _oracle(form: Form, case: drawing.Case, values: Values, results: Values) -> 
         with package.using_env(case.env), torch.enable_grad():
             return form.oracle(**leaves)
     except Exception as error:
-        if case.degeneracy == 3:  # Many of torch's functions refuse empty tensors.
+        if case.degeneracy == drawing.EMPTY:  # Many of torch's functions refuse empty tensors.
             return {}
         raise Failure("oracle", f"the oracle fails with {runner.explain(error)}") from error
 

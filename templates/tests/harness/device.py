@@ -13,7 +13,7 @@ from .compare import first_line, hold_to_contract, hold_to_values, written
 from .devices import Hardware
 from .form import Form, Values
 from .results import Failure, Result, Watch
-from .subject import calls, contracts, drawing, package, rules
+from .subject import calls, contracts, drawing, envs, package, rules
 
 MAX_GRADIENT_CASES = 5  # in one environment
 
@@ -23,9 +23,15 @@ def check(form: Form, cases: list[drawing.Case], result: Result, device: Hardwar
     tier = _Tier(form, result, device, watch, [form.plan(case) for case in cases if case.valid], [])
     refusals.check(form, cases, result)
     runner.run(form, cases, tier.check_case, result)
-    if gradients.applies(form) and not result.failures:
+    # Autograd launches kernels of its own, which must be there.
+    if gradients.applies(form) and not result.failures and not device.hides_kernels and not _stranded(device.env):
         compared = sorted(tier.compared, key=lambda case: case.degeneracy)
         runner.run(form, compared[:MAX_GRADIENT_CASES], tier.check_gradients, result)
+
+
+def _stranded(env: envs.Env) -> bool:
+    """With JIT on, ATen's own casts and copies go to aclop, and so raise on the 950."""
+    return env.jit and env.soc >= envs.Soc.Ascend950
 
 
 def is_promised(case: drawing.Case, plan: contracts.Plan) -> bool:
@@ -58,6 +64,15 @@ class _Tier:
     compared: list[drawing.Case]
 
     def check_case(self, case: drawing.Case) -> str:
+        try:
+            return self._check_case(case)
+        except (Failure, RuntimeError) as error:
+            # These words are those of torch_npu's dispatcher, and not of ours.
+            if _stranded(case.env) and "only support aclnn operator" in str(error):
+                return "not run"
+            raise
+
+    def _check_case(self, case: drawing.Case) -> str:
         form, plan = self.form, self.form.plan(case)
         if not is_promised(case, plan) or (not case.valid and any(other.hand_written for other in self.valid_plans)):
             return "not run"
@@ -75,7 +90,7 @@ class _Tier:
         if not comparable:
             self.result.limit = "no reference" if form.op.reference is None else "a kernel has no model"
         # An early return for empty tensors is a route with no value to compare.
-        if comparable and (plan.launches or case.degeneracy < 3):
+        if comparable and (plan.launches or case.degeneracy < drawing.EMPTY):
             self.result.routes.setdefault(_route(plan), False)
         given = self._place(case, values)
         try:

@@ -17,6 +17,8 @@ from .subject import contracts, drawing, envs, package
 
 
 class Hardware:
+    hides_kernels = False
+
     def __init__(self, jit: bool | None = None) -> None:
         """`jit` sets the JIT mode, where the SoC has a choice."""
         self._vendor = importlib.import_module("torch_npu")
@@ -62,6 +64,7 @@ class Simulator(Hardware):
     def _find_env(self) -> envs.Env:
         self._session = importlib.import_module("opspec.sim.session")
         env = self._session.env()
+        self.hides_kernels = bool(env.missing)
         self._kernels = importlib.import_module("opspec.sim.device").running.kernels
         return envs.Env(envs.Soc(env.soc), env.jit, env.missing, env.cann)
 
