@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 import math
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from random import Random
 from typing import Any
 
@@ -14,7 +15,7 @@ from ._contract import Contract, Output, Plan, SpecError
 from ._coverage import Arm, Coverage
 from ._env import Env, Soc, cann_order
 from ._pick import UNLUCKY, Choices, Picker, explain
-from ._rules import CheckError
+from ._rules import CheckError, ContractError
 
 EMPTY = 3
 MAX_DRAWS = 2000
@@ -140,8 +141,7 @@ class _Search:
         self._try_examples()
         for index, args in enumerate(known):
             for env in dict.fromkeys([self.envs[0], self.envs[index % len(self.envs)]]):
-                for _ in range(3 if self.contract.kind == "out" else 1):
-                    self._offer(env, Picker(self.contract, self.random, {}).with_targets(env, args), {})
+                self._offer(env, self._with_targets(env, args), {})
         if not known or not self._valid():
             self._explore()
         seeds = sorted(self._valid(), key=lambda case: (case.degeneracy, -len(samples(case.args)), case.size))
@@ -159,11 +159,22 @@ class _Search:
         return [find.case for find in self.finds if find.case.valid]
 
     def _try_examples(self) -> None:
+        """An op's forms share its examples, so those for an out= form get their targets here."""
+        functional = replace(self.contract, inputs=tuple(input for input in self.contract.inputs if not input.target))
         for text in self.contract.examples:
-            args = tuple(parse_call(self.contract, text))
+            args = parse_call(functional, text)
             choices = explain(self.contract, self.envs[0], args)
             for env in self.envs:
-                self._offer(env, args, choices, required=env is self.envs[0])
+                self._offer(env, self._with_targets(env, args), choices, required=env is self.envs[0])
+
+    def _with_targets(self, env: Env, args: Sequence[Any]) -> tuple[Any, ...]:
+        """The call with out= targets of a dtype that the op takes, if a few tries find one."""
+        for _ in range(60 if self.contract.kind == "out" else 1):
+            call = Picker(self.contract, self.random, {}).with_targets(env, args)
+            with contextlib.suppress(ContractError):
+                self.contract.infer(env, call)
+                break
+        return call
 
     def _explore(self) -> None:
         stale = 0
