@@ -7,9 +7,11 @@ from string import Template
 
 from opspec import pipeline
 from opspec.check.names import why_not
+from opspec.emit.json_schema import schema_file
 from opspec.emit.layout import stems
 from opspec.errors import UserError
 from opspec.project import STANDARD, Project
+from opspec.write import changes
 
 _STARTERS = STANDARD / "starters"
 
@@ -28,7 +30,18 @@ def start_project(folder: Path) -> list[Path]:
     files = {
         folder / path.relative_to(_STARTERS / "project").with_suffix(""): path.read_text("utf-8") for path in starters
     }
-    return [_create(path, text) for path, text in files.items() if not path.exists()]
+    created = [_create(path, text) for path, text in files.items() if not path.exists()]
+    return created + _write_schema(folder)
+
+
+def _write_schema(folder: Path) -> list[Path]:
+    """The specs point at it, so an editor completes them before the first `generate`."""
+    generated = changes.Folder(folder.resolve() / "generated")
+    planned = changes.compare(generated, schema_file(), {}, lambda name: False)
+    missing = [folder / "generated" / name for name in planned.write if generated.checksum(name) is None]
+    if missing:
+        changes.apply(generated.path, planned)
+    return missing
 
 
 def add_op(project: Project, name: str, schema: str | None) -> Path:

@@ -28,10 +28,11 @@ def command(headers: Path | None, strict: bool, format: str) -> None:
 
     Nothing in a spec is run, so this is safe on a stranger's pull request.
     """
+    from opspec.check.lints import lint
     from opspec.check.project import check_files
 
     checked = check_files(Project.open().spec_files())
-    findings = list(checked.findings)
+    findings = [*checked.findings, *(finding for op in checked.ops.values() for finding in lint(op))]
     if headers:
         from opspec.importer.headers import compare
 

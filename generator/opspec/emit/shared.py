@@ -6,6 +6,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from opspec.emit import json_schema, pages
 from opspec.emit.render import Renderer
 from opspec.project import TEMPLATES
 from opspec.templates.package.contracts._dtypes import ACL_CODES, ACL_OFFSET, DTYPES
@@ -48,6 +49,8 @@ def other_files(renderer: Renderer, ops: Summaries) -> dict[str, str]:
     package = renderer.settings.package
     sources = {name: {key: summary[key] for key in ("spec", "sources", "needs")} for name, summary in ops.items()}
     return support_files(package) | {
+        **pages.index(renderer, ops),
+        **json_schema.schema_file(),
         f"{package}/__init__.py": renderer.render("package/__init__.py.j2"),
         f"{package}/ops/__init__.py": renderer.render("package/ops.py.j2", ops=list(ops)),
         "op_plugin/python/meta/_opspec_meta_registrations.py": renderer.render("op_plugin/meta.py.j2"),

@@ -4,17 +4,18 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from opspec.emit import extension, tables
+from opspec.emit import extension, pages, tables
 from opspec.emit.contracts import ContractModule
 from opspec.emit.cpp_adapters import adapter
 from opspec.emit.cpp_signatures import guarded
 from opspec.emit.cpp_statements import cpp_function
+from opspec.emit.description import describe
 from opspec.emit.imports import contract_imports, from_import, grouped, names_in, torch_imports
 from opspec.emit.package import PackageModule, TestModule
 from opspec.emit.python_rules import python_function
 from opspec.emit.render import Renderer
 from opspec.emit.text import comment, docstring
-from opspec.model import ir
+from opspec.model import ir, routes
 from opspec.model.op import Op
 
 _SOURCES = {"op_api": "op_plugin/ops/opapi/{}KernelNpuOpApi.cpp", "acl_op": "op_plugin/ops/aclops/{}KernelNpu.cpp"}
@@ -49,6 +50,9 @@ class Emitter:
         }
         if not only_cpp:
             files |= self.contract_files(op) | self._package_files(op) | self._extension_files(op)
+            routings = routes.routings(op)
+            files |= pages.page(self.renderer, describe(op, routings))
+            summary["routes"] = [[name, *routes.by_family(each).values()] for name, each in routings.items()]
         return Unit(files, summary)
 
     def cpp_files(self, op: Op, stem: str) -> dict[str, str]:

@@ -1,0 +1,181 @@
+"""Warnings of contracts that are legal but suspect. Each rule's docstring says why, and a spec can waive it."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from opspec.check.satisfiable import first_impossible
+from opspec.diagnostics import Finding, Span, suggest
+from opspec.model import ir, routes
+from opspec.model.kernel import Code
+from opspec.model.op import Form, Op, Overload
+from opspec.model.routes import Routing
+from opspec.templates.package.contracts._env import REPRESENTATIVE, Soc
+
+
+class Suspect(NamedTuple):
+    message: str
+    span: Span
+    fix: str
+
+
+Routings = Mapping[str, Routing]
+
+
+def soc_order(op: Op, routings: Routings) -> Iterator[Suspect]:
+    """torch_npu numbers the 310B edge chips between A2 and A3, so `soc >= Ascend910B1` does not mean "A2 or newer"."""
+    old, edge, new = (REPRESENTATIVE[family] for family in ("Ascend310P", "Ascend310B", "A2"))
+    for overload, form in op.forms():
+        last = routes.routes_on(routings[form.name], edge)[-1]
+        if last.target == "error" and last.steps and last.steps[0].cause == "spec":
+            continue
+        for roots, span in _places(overload, form):
+            nodes = ir.walk_through_calls(roots)
+            if not any(map(_is_ordered, routes.soc_gates(nodes))):
+                continue
+            # A comparison is judged with the rest of its condition, which may shut 310B out again.
+            conditions = [n for n in nodes if type(n) is ir.Logic] + routes.soc_gates(nodes)
+            parts = {id(part) for node in nodes if type(node) is ir.Logic for part in ir.walk(node.operands)}
+            for condition in conditions:
+                if id(condition) not in parts and any(map(_is_ordered, routes.soc_gates(ir.walk([condition])))):
+                    before, on_edge, after = (routes.on_soc(condition, soc, {}) for soc in (old, edge, new))
+                    if on_edge == after != before:
+                        fix = "name the families, as in `soc in [A2, A3, Ascend950]`"
+                        yield Suspect("this ordered SoC comparison treats Ascend310B as it does A2", span, fix)
+
+
+def _is_ordered(gate: ir.Expr) -> bool:
+    return type(gate) is ir.Apply and gate.builtin.name not in ("==", "!=")
+
+
+def _places(overload: Overload, form: Form) -> Iterator[tuple[Iterable[object], Span]]:
+    rules: list[ir.Rule | None] = [*overload.lets.values(), *overload.where, *(check.rule for check in form.checks)]
+    rules += [rule for o in overload.outputs for rule in (o.shape, o.dtype, o.present_if, o.written_if)]
+    rules += [backend.fallback.also_when for backend in form.backends.values() if backend.fallback]
+    yield from (([rule.expr], rule.span) for rule in rules if rule)
+    for backend in form.backends.values():
+        yield [node for node in routes.own_steps(backend) if type(node) is not ir.Allocate], backend.span
+
+
+def unsupported_kernel(op: Op, routings: Routings) -> Iterator[Suspect]:
+    """The caller gets CANN's error from the launch, where a check or a fallback would have served better."""
+    for refusal, span, socs in _refused(routings, "kernel", lambda each: each):
+        fix = "refuse those SoCs in `checks` or `where`, or send them to `acl_op` with `also_when`"
+        yield Suspect(f"{refusal.removesuffix('this SoC')}{socs}, but calls there are routed to it", span, fix)
+
+
+def no_route(op: Op, routings: Routings) -> Iterator[Suspect]:
+    """The 950 has no aclop, so an op that needs one fails there although no rule says so."""
+    for _, span, socs in _refused(routings, "no route", lambda each: routes.usual(each)[-1:]):
+        fix = "give it an aclnn kernel in `op_api`, or refuse it in `checks` or `where`"
+        yield Suspect(f"calls on {socs} have no route, as it has no aclop", span, fix)
+
+
+def _refused(
+    routings: Routings, cause: str, among: Callable[[tuple[routes.Route, ...]], Iterable[routes.Route]]
+) -> Iterator[tuple[str, Span, str]]:
+    found: dict[tuple[str, Span], set[Soc]] = {}
+    for socs, each in (item for routing in routings.values() for item in routing.items()):
+        for route in among(each):
+            for step in route.steps or ():
+                if step.cause == cause and route.span:
+                    found.setdefault((step.refusal, route.span), set()).update(socs)
+    for (refusal, span), where in found.items():
+        yield refusal, span, routes.soc_names(tuple(sorted(where)))
+
+
+def unused_input(op: Op, routings: Routings) -> Iterator[Suspect]:
+    """A caller who passes it expects an effect, and on the device it has none."""
+    for overload, form in op.forms():
+        first = form.op_api or form.acl_op
+        if first is None or first.body is None:
+            continue
+        declared = {input.span for input in overload.inputs}  # the place of the checks that `values` gives
+        roots: list[object] = [check.rule.expr for check in form.checks if check.rule.span not in declared]
+        roots += [rule.expr for o in overload.outputs for rule in (o.shape, o.dtype, o.present_if) if rule]
+        roots += [node for backend in form.backends.values() for node in backend.body or ()]
+        read = set(ir.reads([*roots, *overload.values().needed_by(*roots)]))
+        for input in overload.inputs:
+            if input.name not in read:
+                fix = "pass it to a kernel, or list it under `unsupported`"
+                yield Suspect(f"no step, check or output rule reads `{input.name}`", input.span, fix)
+
+
+def never_true(op: Op, routings: Routings) -> Iterator[Suspect]:
+    """Every call fails it, so the op cannot be used. `require` states what must hold, not what is refused."""
+    for overload, form in op.forms():
+        if rule := first_impossible([*(check.rule for check in form.checks), *overload.where], overload):
+            fix = "compare it with the inputs' domain and the checks before it"
+            yield Suspect("no call can meet this condition", rule.span, fix)
+
+
+def maybe_unwritten(op: Op, routings: Routings) -> Iterator[Suspect]:
+    """The caller gets whatever was in device memory, and cannot tell it from a result."""
+    for output in (output for overload in op.overloads for output in overload.outputs):
+        rule = output.written_if or (output.present_if if output.absent == "scalar" else None)
+        if rule and rule.expr != ir.TRUE:
+            fix = "return None with `present_if`, or fill it with `zero_()`"
+            yield Suspect(f"`{output.name}` is returned unwritten unless `{rule.text}`", rule.span, fix)
+
+
+def no_reference(op: Op, routings: Routings) -> Iterator[Suspect]:
+    """The op does not run on CPU, and no test compares the device's values with anything."""
+    for overload in op.overloads:
+        if overload.reference is None:
+            yield Suspect(f"`{overload.forms[0].name}` has no reference", op.span, "add `reference`")
+
+
+def no_oracle(op: Op, routings: Routings) -> Iterator[Suspect]:
+    """The tests trust the reference, so a mistake in it passes them all. `reference: aten` needs no second opinion."""
+    for overload in op.overloads:
+        reference, oracle = overload.reference, overload.oracle
+        fix = "add an `oracle` that computes the outputs another way"
+        if isinstance(reference, Code) and oracle is None:
+            yield Suspect(f"nothing checks the reference of `{overload.forms[0].name}`", op.span, fix)
+        elif isinstance(reference, Code) and isinstance(oracle, Code) and _repeats(oracle, reference, op.name):
+            yield Suspect("the oracle only repeats the reference", oracle.span, "compute the outputs another way")
+
+
+def _repeats(oracle: Code, reference: Code, op: str) -> bool:
+    if oracle.assigns == reference.assigns and ast.dump(ast.parse(oracle.text)) == ast.dump(ast.parse(reference.text)):
+        return True
+    return "reference" in oracle.reads and f"reference.{op}(" in oracle.text
+
+
+RULES = {
+    rule.__name__.replace("_", "-"): rule
+    for rule in (
+        soc_order,
+        unsupported_kernel,
+        no_route,
+        unused_input,
+        never_true,
+        maybe_unwritten,
+        no_reference,
+        no_oracle,
+    )
+}
+
+
+def lint(op: Op, routings: Routings | None = None) -> list[Finding]:
+    """The warnings that the op does not waive, and the faults in its waivers."""
+    routings = routings or routes.routings(op)
+    findings = []
+    for name, (reason, span) in op.waivers.items():
+        if name not in RULES:
+            findings.append(Finding("bad-waiver", f"no warning is named `{name}`", span, suggest(name, RULES)))
+        elif not reason:
+            findings.append(Finding("bad-waiver", "a waiver needs a reason", span, "say why it does not apply"))
+    for name, rule in RULES.items():
+        suspects = list(dict.fromkeys(rule(op, routings)))
+        if name not in op.waivers:
+            findings += [
+                Finding(name, message, span, f"{fix}; or give the reason under `waive: {{{name}: ...}}`", "warning")
+                for message, span, fix in suspects
+            ]
+        elif not suspects:
+            message = f"there is no `{name}` warning to waive"
+            findings.append(Finding("unused-waiver", message, op.waivers[name][1], "remove the waiver", "warning"))
+    return findings

@@ -1,0 +1,64 @@
+"""Rules printed in the language that they were written in, for people to read."""
+
+from __future__ import annotations
+
+from opspec.check.conversions import negation
+from opspec.emit.printer import ATOM, COMPARISON, NOT, SUM, Printed
+from opspec.emit.python_rules import PythonRules
+from opspec.model import ir, types
+from opspec.model.routes import Test
+
+_BARE = (types.DTYPE, types.ACL_DTYPE, types.FORMAT, types.SOC)
+
+
+class _SpecRules(PythonRules):
+    def _Const(self, node: ir.Const) -> Printed:
+        return (str(node.value), ATOM) if node.type.required in _BARE else super()._Const(node)
+
+    def _Apply(self, node: ir.Apply) -> Printed:
+        name = node.builtin.name
+        if name.startswith("as "):
+            return self.printed(node.args[0])
+        if name in ("soc", "jit"):
+            return name, ATOM
+        if name.isidentifier() and name not in ("size", "neg", "not", "in"):
+            return f"{name}({self.listed(node.args)})", ATOM
+        template = "{0} * {1}" if name == "*" else node.builtin.python
+        return self.filled(template, [self.printed(arg) for arg in node.args])
+
+    def _ListOf(self, node: ir.ListOf) -> Printed:
+        return f"[{self.listed(node.items)}]", ATOM
+
+    def _Member(self, node: ir.Member) -> Printed:
+        return f"{self.expr(node.value, SUM)} {'not ' * node.negated}in [{self.listed(node.options)}]", COMPARISON
+
+    def _InFamilies(self, node: ir.InFamilies) -> Printed:
+        return f"soc {'not ' * node.negated}in [{', '.join(node.families)}]", COMPARISON
+
+    def _Gate(self, node: ir.Gate) -> Printed:
+        if node.subject == "kernel":
+            return f"has_kernel({node.value})", ATOM
+        return f'{"cann" if node.subject == "cann" else "torch_version"} >= "{node.value}"', COMPARISON
+
+    def _Comprehension(self, node: ir.Comprehension) -> Printed:
+        text, level = super()._Comprehension(node)
+        return f"[{text.removeprefix('tuple(')[:-1]}]" if node.reduction == "list" else text, level
+
+    def _Call(self, node: ir.Call) -> Printed:
+        return f"{node.function.name}({self.listed(node.args)})", ATOM
+
+
+_PRINTER = _SpecRules()
+
+
+def rule_text(expr: ir.Expr) -> str:
+    return _PRINTER.expr(expr)
+
+
+def condition_text(*tests: Test) -> str:
+    rules = [test.rule if test.outcome else negation(test.rule) for test in tests]
+    return " and ".join(_PRINTER.expr(rule, NOT) for rule in rules) if rules[1:] else rule_text(rules[0])
+
+
+def message_text(message: ir.Message) -> str:
+    return "".join(part if isinstance(part, str) else f"{{{rule_text(part)}}}" for part in message)
