@@ -33,10 +33,8 @@ def check_kernel(name: Text, table: Table, library: Functions, report: Report) -
     if text := table.text("model"):
         with report:
             model = check_code(text, [param.name for param in params], [], report)
-    named = table.flag("named_slots")
-    return Kernel(
-        name.value, params, name.span, True, socs, tuple(filter(None, requires)), model, named, table.string("doc")
-    )
+    named, doc, cached = table.flag("named_slots"), table.string("doc"), not table.flag("uncached")
+    return Kernel(name.value, params, name.span, True, socs, tuple(filter(None, requires)), model, named, doc, cached)
 
 
 def _params(text: Text, is_aclnn: bool) -> tuple[Param, ...]:

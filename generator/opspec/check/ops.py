@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import re
 from collections.abc import Collection
 from typing import Literal
 
@@ -180,7 +181,9 @@ def _tolerance(table: Table, names: list[str], report: Report) -> dict[str, tupl
 
 def _example(text: Text, inputs: Collection[str], report: Report) -> str:
     with report:
-        snippet = syntax.Snippet(text, f"f({' '.join(text.value.split(chr(10)))})", -2)
+        # `f32[]` is not Python. Its stand-in is as long, so that errors keep their columns.
+        source = re.sub(r"(?<=\w)\[(\s*)\]", r"(\1)", text.value.replace("\n", " "))
+        snippet = syntax.Snippet(text, f"f({source})", -2)
         call = getattr(snippet.parse("eval"), "body", None)
         if not isinstance(call, ast.Call):
             raise fault("syntax", "this is not a list of arguments", text.span, "write `x=f16[2, 8], dim=1`")

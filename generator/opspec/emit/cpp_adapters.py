@@ -135,7 +135,8 @@ class _Adapter(CppStatements):
         kernel = self.op.kernels[node.kernel]
         if kernel.is_aclnn:
             args = [self.lvalue(param, arg) for param, arg in zip(kernel.params, node.args, strict=True)]
-            self.line(f"EXEC_NPU_CMD({', '.join([kernel.name, *args])});")
+            macro = "EXEC_NPU_CMD" if kernel.cached else "EXEC_NPU_NO_FORMAT_CHECK_CMD"
+            self.line(f"{macro}({', '.join([kernel.name, *args])});")
         else:
             self.command(kernel, node)
 

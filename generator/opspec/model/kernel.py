@@ -67,6 +67,7 @@ class Kernel(NamedTuple):
     model: Code | None = None
     named_slots: bool = False
     doc: str = ""
+    cached: bool = True
 
     @property
     def is_aclnn(self) -> bool:

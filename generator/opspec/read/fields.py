@@ -193,6 +193,7 @@ KERNEL = Form(
         "requires": _texts("Rules that the arguments must satisfy."),
         "model": _text("torch code that assigns the outputs."),
         "named_slots": _flag("Whether OpCommand passes the tensors' names."),
+        "uncached": _flag("Whether launches bypass CANN's cache of executors."),
     },
     required=("params",),
 )
