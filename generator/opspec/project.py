@@ -60,7 +60,7 @@ def is_spec(path: str) -> bool:
 
 def spec_files(folder: Path, shown: str, skip: Path | None = None) -> dict[str, Path]:
     """By the path that findings show."""
-    found = {}
+    found: dict[str, Path] = {}
     for parent, folders, names in os.walk(folder):
         folders[:] = [name for name in folders if skip is None or Path(parent, name).resolve() != skip]
         prefix = "".join(f"{part}/" for part in Path(parent).relative_to(folder).parts)

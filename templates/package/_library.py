@@ -16,7 +16,7 @@ from .contracts._contract import Contract, Output
 __all__ = ["OPS", "Op", "describe", "fit", "register", "register_vendor_fakes"]
 
 _NAMESPACE = __name__.partition(".")[0]
-_LIBRARY = torch.library.Library(_NAMESPACE, "DEF")  # type: ignore[no-untyped-call]
+_LIBRARY: Any = torch.library.Library(_NAMESPACE, "DEF")  # type: ignore[no-untyped-call]
 
 
 class Op(NamedTuple):

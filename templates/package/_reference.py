@@ -42,7 +42,8 @@ def fit(result: Any, shape: Sequence[int], dtype: torch.dtype | str, what: str) 
         if [size for size in result.shape if size != 1] != [size for size in shape if size != 1]:
             raise RuntimeError(f"{what} has the shape {list(result.shape)}, but is declared as {list(shape)}")
         result = result.reshape(tuple(shape))
-    return result.to(getattr(torch, dtype) if isinstance(dtype, str) else dtype)
+    fitted: torch.Tensor = result.to(getattr(torch, dtype) if isinstance(dtype, str) else dtype)
+    return fitted
 
 
 def infer_on_cpu(contract: Contract, env: Env, args: Sequence[Any]) -> tuple[Output | None, ...]:

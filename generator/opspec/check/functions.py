@@ -36,7 +36,7 @@ def check_function(snippet: Snippet, node: ast.FunctionDef, library: Functions, 
         if kind.optional and kind.item not in ("", "int"):
             raise snippet.fault("type", "the only optional list is `list[int] | None`", arg, "pass an empty list")
         typer.new_name(arg.arg, arg)
-        params.append(ir.Parameter(arg.arg, kind, default and typer.typed(default, kind)))
+        params.append(ir.Parameter(arg.arg, kind, typer.typed(default, kind) if default else None))
     for param in params:
         scope.declare(param.name, param.type)
     result = typer.storable(annotation(snippet, node.returns), node.returns)

@@ -78,6 +78,9 @@ def fit(typer: Typer, call: ast.Call, kernel: Kernel) -> Arguments:
 
 
 def _argument(typer: Typer, value: ir.Expr, node: ast.expr, param: Param, kernel: Kernel) -> ir.Expr:
+    if kernel.is_aclnn and param.type == "float[]":
+        message = "torch_npu's EXEC_NPU_CMD cannot pass an aclFloatArray"
+        raise typer.fault("bad-launch", message, node, "mark this backend `hand_written`")
     special = types.WRAPPED if kernel.is_aclnn else types.HOST
     if (param.type, value.type) in (("Tensor", special), ("dtype", types.ACL_DTYPE)):
         return value

@@ -62,7 +62,7 @@ def check_code(text: Text, given: Collection[str], must_assign: Collection[str],
 def _compile(snippet: syntax.Snippet, body: list[ast.stmt]) -> None:
     """Finds what only the compiler refuses, such as a stray `return`. Nothing is executed."""
     try:
-        compile(ast.Module(body, []), "<spec>", "exec", dont_inherit=True)
+        compile(ast.Module(body, []), syntax.SPEC_FILE, "exec", dont_inherit=True)
     except SyntaxError as error:
         problem = snippet.syntax_fault(error)
         if problem.finding and "'return'" in error.msg:

@@ -82,8 +82,11 @@ class Steps(Statements):
 
     def run(self, nodes: Sequence[ast.stmt]) -> ir.Block:
         assigned = {name for node in nodes for name in assigned_names(node)}
+        always = {name for node in nodes if isinstance(node, ast.Assign) for name in assigned_names(node)}
         self.deferred = {
-            name for name in assigned & self.results.allocations.keys() if not self.outputs[name].present_if
+            name
+            for name in assigned & self.results.allocations.keys()
+            if name in always or not self.outputs[name].present_if
         }
         for name in self.results.allocations:
             self.locals[name] = types.TENSOR.or_none if self.outputs[name].may_be_none else types.TENSOR

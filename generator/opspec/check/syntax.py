@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import re
+import warnings
 from typing import NamedTuple
 
 from opspec.diagnostics import Fault, Span, fault
@@ -11,6 +12,10 @@ from opspec.read.hints import FULL_WIDTH, full_width_cause
 from opspec.read.nodes import Text
 
 MAX_DEPTH = 48
+SPEC_FILE = "<spec>"
+
+# Python's own warnings would name a place in no file.
+warnings.filterwarnings("ignore", module=SPEC_FILE)
 
 
 class Snippet(NamedTuple):
@@ -50,7 +55,7 @@ class Snippet(NamedTuple):
 
     def parse(self, mode: str) -> ast.AST:
         try:
-            return ast.parse(self.code, mode=mode)
+            return ast.parse(self.code, SPEC_FILE, mode)
         except SyntaxError as error:
             raise self.syntax_fault(error) from None
         except ValueError as error:

@@ -7,7 +7,7 @@ import re
 from opspec.emit.cpp_rules import CppRules, value_type
 from opspec.emit.cpp_signatures import forwarded, function_name, signature
 from opspec.emit.cpp_statements import CppStatements
-from opspec.emit.printer import ATOM
+from opspec.emit.printer import ATOM, Printed
 from opspec.emit.text import INDENT, WIDTH, cpp_string, pieces, wrapped
 from opspec.model import ir, types
 from opspec.model.kernel import Kernel, Param
@@ -16,7 +16,6 @@ from opspec.model.op import Form, Op, Overload
 _LIST_VIEWS = {
     "int[]": "at::IntArrayRef",
     "bool[]": "at::ArrayRef<bool>",
-    "float[]": "at::ArrayRef<float>",
     "Tensor[]": "at::TensorList",
     "Scalar[]": "at::ArrayRef<at::Scalar>",
 }
@@ -43,6 +42,14 @@ class _Adapter(CppStatements):
         self.op, self.form, self.route = op, form, route
         self.tensors = [param for param in form.params if param.is_plain_tensor]
         self.overlap_checked = form.kind == "functional"
+        self.masks = {p.name: p.type.length or 0 for p in form.params if p.type.base == "bool" and p.type.is_list}
+
+    def _Apply(self, node: ir.Apply) -> Printed:
+        """A mask is a std::array, so a constant index into it needs no check at run time."""
+        match node.builtin.name, node.args:
+            case "[]", (ir.Var(name=name), ir.Const(value=index)) if index in range(self.masks.get(name, 0)):
+                return f"{self.expr(node.args[0], ATOM)}[{index}]", ATOM
+        return super()._Apply(node)
 
     def separate(self, start: int, statements: ir.Block, index: int) -> None:
         def paragraph(node: ir.Statement) -> str:
@@ -65,12 +72,14 @@ class _Adapter(CppStatements):
 
     # Outputs
 
-    def options(self, dtype: ir.Expr) -> str:
+    def options(self, dtype: ir.Expr, format: ir.Expr | None) -> str:
         on_device = [param.name for param in self.tensors if not param.cpu_scalar]
         owner = _attribute_of(dtype, ".dtype")
         if isinstance(owner, ir.Var) and owner.name in on_device:
             return f"{owner.name}.options()"
-        if on_device:
+        if isinstance(format, ir.Var) and format.name in on_device:
+            source = format.name
+        elif on_device:
             source = on_device[0]
         elif lists := [p.name for p in self.form.params if p.type.rule_type == types.TENSORS]:
             source = f"opspec::item({lists[0]}, 0)"
@@ -79,7 +88,7 @@ class _Adapter(CppStatements):
         return f"{source}.options().dtype({self.expr(dtype)})"
 
     def _Allocate(self, node: ir.Allocate) -> None:
-        name, args = "apply_tensor_without_format", [self.braced(node.shape), self.options(node.dtype)]
+        name, args = "apply_tensor_without_format", [self.braced(node.shape), self.options(node.dtype, node.format)]
         if node.format is not None:
             name = "apply_tensor_with_format" if node.format.type == types.FORMAT else "apply_tensor"
             if _attribute_of(node.shape, ".shape") == _attribute_of(node.dtype, ".dtype") == node.format:
@@ -185,9 +194,7 @@ class _Adapter(CppStatements):
         view = _LIST_VIEWS[param.type]
         if value == ir.Const(value.type, None):
             return self.local("at::OptionalIntArrayRef" if param.type == "int[]" else view, base, None)
-        if param.type == "float[]":
-            owner = self.local("std::vector<float>", f"{base}_values", f"opspec::floats({self.expr(value)})")
-        elif param.type == "Scalar[]" and isinstance(value, ir.ListOf):
+        if param.type == "Scalar[]" and isinstance(value, ir.ListOf):
             owner = self.local("std::vector<at::Scalar>", f"{base}_values", f"{{{self.listed(value.items)}}}")
         elif is_name and base not in self.owners:
             return base
@@ -222,8 +229,9 @@ class _Adapter(CppStatements):
                     afterwards.append(f"opspec::write_back({target}, {name});")
                 inputs += [f".Input({name}{slot})"] * (param.role != "out")
                 outputs += [f".Output({name}{slot})"] * (param.role != "in")
-        several = sum(isinstance(each, ir.Launch) for each in self.nodes) > 1
-        cmd = self.fresh("cmd_" + re.sub(r"(?<=[a-z])(?=[A-Z])", "_", kernel.name).lower() if several else "cmd", "_")
+        words = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", kernel.name).lower()
+        several = self.depth == 1 and sum(isinstance(each, ir.Launch) for each in self.nodes) > 1
+        cmd = self.fresh(f"cmd_{words}" if several or "cmd" in self.taken else "cmd", "_")
         self.line(f"at_npu::native::OpCommand {cmd};")
         calls = [f'{cmd}.Name("{kernel.name}")', *inputs, *outputs, *attributes, ".Run();"]
         if len(self.margin + "".join(calls)) <= WIDTH - 30:

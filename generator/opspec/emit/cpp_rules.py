@@ -116,9 +116,9 @@ class CppRules(Printer):
 
     def _Apply(self, node: ir.Apply) -> Printed:
         args = [self.printed(arg) for arg in node.args]
-        if len(args) == 2 and node.builtin.name in ("+", "-", "*", "==", "!=") and all(map(_is_literal, node.args)):
-            if node.args[0].type == types.STR or node.type == types.INT:
-                args[0] = f"{value_type(node.args[0].type)}{{{args[0][0]}}}", ATOM
+        at_risk = node.builtin.name in ("+", "-", "*") if node.type == types.INT else types.STR in node.builtin.params
+        if at_risk and all(map(_is_literal, node.args)):  # `int` would overflow, and `const char*` compare addresses
+            args[0] = f"{value_type(node.args[0].type)}{{{args[0][0]}}}", ATOM
         return self.filled(node.builtin.cpp, args)
 
     def _ListOf(self, node: ir.ListOf) -> Printed:

@@ -96,7 +96,7 @@ class PackageModule:
         mutated = [input for input in overload.inputs if input.mutated]
         kinds = [torch_annotation(Type("Tensor", "", output.present_if is not None)) for output in made]
         kinds += [torch_annotation(input.type.rule_type) for input in mutated]
-        names = [each.name for each in (*made, *mutated)]
+        names = [output.name for output in made] + [input.name for input in mutated]
         absent = [f"{INDENT}{output.name} = None" for output in made if output.present_if or output.written_if]
         returned = ", ".join(names) if len(", ".join(names)) < 100 else f"({', '.join(names)})"
         result = kinds[0] if len(kinds) == 1 else f"tuple[{', '.join(kinds) or '()'}]"
@@ -112,7 +112,7 @@ class PackageModule:
             return None
         values = [gradient.value for gradient in overload.backward]
         used = {node.name: node for node in ir.walk(values) if isinstance(node, ir.Var)}
-        known = {tensor.name for tensor in (*overload.inputs, *overload.outputs)}
+        known = {input.name for input in overload.inputs} | {output.name for output in overload.outputs}
         grads = [f"grad_{output.name}" for output in overload.outputs if f"grad_{output.name}" in used.keys() - known]
         saved = [name for name in used if name in known]
         dense = {node.name for node in ir.walk(values) if isinstance(node, ir.Var) and not node.type.optional}
@@ -167,11 +167,8 @@ class TestModule:
             inputs = [input.name for input in overload.inputs]
             oracle = prepare = on_device = "None"
             if isinstance(code := overload.oracle, Code):
-                results = [
-                    t.name
-                    for t in (*overload.outputs, *(i for i in overload.inputs if i.mutated))
-                    if t.name in code.assigns
-                ]
+                changed = [o.name for o in overload.outputs] + [i.name for i in overload.inputs if i.mutated]
+                results = [name for name in changed if name in code.assigns]
                 unset = [
                     f"{INDENT}{o.name} = None"
                     for o in overload.outputs

@@ -91,7 +91,7 @@ for _sign in ("<", "<=", ">", ">="):
     _define(_sign, "soc soc", "bool", f"{{0}} {_sign} {{1}}")
 _define("==", "ints ints", "bool", "opspec::equal({0}, {1})")
 _define("!=", "ints ints", "bool", "!opspec::equal({0}, {1})")
-_define("in", "int ints", "bool", "opspec::contains({1}, {0})")
+_define("in", "int ints", "bool", "opspec::contains({1}, {0})", "{0} in {1}")
 _define("not in", "int ints", "bool", "!opspec::contains({1}, {0})")
 
 # Lists

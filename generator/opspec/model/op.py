@@ -208,14 +208,16 @@ class Op(NamedTuple):
 
 
 def schema(overload: Overload, form: Form, *, for_table: bool) -> str:
-    """The op table keeps upstream's schema, which may leave a mutation unannotated. PyTorch needs each one annotated."""
+    """The op table keeps upstream's schema, which may leave a mutation unannotated. PyTorch needs it annotated."""
     mutated = [p.name for p in form.params if p.target or p.type.annotated or (p.mutated and not for_table)]
     alias = {name: chr(ord("a") + index) for index, name in enumerate(mutated)}
     words: list[str] = []
-    for param in form.params:
+    # op-plugin writes the table's defaults into C++ declarations, where none may come before a required parameter.
+    required = max(index for index, param in enumerate(overload.inputs) if not param.default) if for_table else -1
+    for index, param in enumerate(form.params):
         if param.keyword and "*" not in words:
             words.append("*")
-        default = f"={param.default_text}" if param.default_text else ""
+        default = f"={param.default_text}" if param.default_text and index > required else ""
         words.append(f"{param.type.spelled(alias.get(param.name, ''))} {param.name}{default}")
     targets = [param for param in form.params if param.target]
     results = [param.type.spelled(alias[param.name]) for param in targets] or ["Tensor"] * len(overload.outputs)

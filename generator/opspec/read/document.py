@@ -76,9 +76,10 @@ def _table(node: Table, form: Form, name: str, report: Report) -> Table:
             given.add(key)
         inner = form.values if form.fields is None else form.fields.get(key)
         if inner is not None:
+            if inner.fields:  # if the value is faulty, an empty one stands in, so that the key is not missed as well
+                table.entries[key], table.keys[key] = Table({}, {}, value.span), place
             with report:
-                table.entries[key] = _conform(value, inner, f"`{key}`", report)
-                table.keys[key] = place
+                table.entries[key], table.keys[key] = _conform(value, inner, f"`{key}`", report), place
     for key in form.required:
         if key not in given:
             assert form.fields is not None

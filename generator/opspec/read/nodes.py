@@ -106,6 +106,8 @@ def parse(source: Source, report: list[Finding]) -> Node:
         return _Composer(source, report).document()
     except yaml.MarkedYAMLError as error:
         at = min(error.problem_mark.index if error.problem_mark else 0, len(source.text))
+        if "nesting depth" in (error.problem or ""):  # libyaml reads ahead, and meets its own limit first
+            raise _too_deep(Span(source, at, at + 1)) from None
         opened = error.context_mark.index if error.context_mark else at
         span, cause, help = syntax_help(source, at, min(opened, at))
         message = cause or " ".join(filter(None, [error.problem, error.context]))
@@ -114,6 +116,10 @@ def parse(source: Source, report: list[Finding]) -> Node:
         match = re.search("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]", source.text)
         span = Span(source, *(match.span() if match else (0, 0)))
         raise fault("yaml-syntax", "YAML does not allow this control character", span, "remove it") from None
+
+
+def _too_deep(span: Span) -> Fault:
+    return fault("limit", f"the YAML nests more than {MAX_DEPTH} levels deep", span, "flatten it")
 
 
 class _Composer:
@@ -166,7 +172,7 @@ class _Composer:
         self.size += size
         self.deepest = max(self.deepest, depth)
         if depth >= MAX_DEPTH:
-            raise fault("limit", f"the YAML nests more than {MAX_DEPTH} levels deep", span)
+            raise _too_deep(span)
         if self.size > MAX_NODES:
             raise fault("limit", f"the YAML has more than {MAX_NODES:,} nodes, with aliases expanded", span)
 
@@ -197,7 +203,7 @@ class _Composer:
                 read.append(self.node(self.next_event(), depth + 1, event.flow_style))
             if not split_off:
                 children += read
-        span = Span(self.source, span.start, child.end_mark.index)
+        span = Span(self.source, span.start, child.end_mark.index if child.end_mark else span.end)
         self.grow(0, depth, span)
         return self.mapping(children, span) if is_table else Items(children, span)
 

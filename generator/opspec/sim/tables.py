@@ -58,6 +58,6 @@ def whole_op(package: str, name: str, receivers: Sequence[str]) -> Model:
         given = [args.get(input.name) for input in op.contract.inputs]
         with torch.no_grad():
             outputs, mutated = module._reference.compute(op.contract, op.reference, given)
-        return dict(zip(receivers, outputs.values(), strict=True)) | mutated
+        return {**dict(zip(receivers, outputs.values(), strict=True)), **mutated}
 
     return call

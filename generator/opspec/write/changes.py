@@ -76,7 +76,7 @@ def compare(folder: Folder, texts: Mapping[str, str], kept: Mapping[str, str], o
 
 
 def apply(folder: Path, changes: Changes) -> None:
-    """The manifest first claims both versions of each file, so a run that is cut short leaves nothing that looks edited."""
+    """The manifest first claims both versions of each file, so a run cut short leaves nothing that looks edited."""
     during = changes.before | {name: [*changes.before.get(name, ()), *changes.after[name]] for name in changes.write}
     for parent in {name.rpartition("/")[0] for name in changes.write} | {""}:
         (folder / parent).mkdir(parents=True, exist_ok=True)
@@ -86,9 +86,9 @@ def apply(folder: Path, changes: Changes) -> None:
     for name, data in changes.write.items():
         _replace(folder, name, data)
     for name in changes.remove:
-        for parent in Path(name).parents[:-1]:
+        for above in Path(name).parents[:-1]:
             with contextlib.suppress(OSError):  # it still holds something
-                (folder / parent).rmdir()
+                (folder / above).rmdir()
     _replace(folder, manifest.NAME, manifest.dumped(changes.after))
 
 

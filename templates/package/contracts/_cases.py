@@ -14,7 +14,7 @@ from ._calls import Sample, format_call, parse_call, samples, split_type
 from ._contract import Contract, Output, Plan, SpecError
 from ._coverage import Arm, Coverage
 from ._env import Env, Soc, cann_order
-from ._pick import UNLUCKY, Choices, Picker, explain
+from ._pick import UNLUCKY, Choices, Picker, explain, plumper
 from ._rules import CheckError, ContractError
 
 EMPTY = 3
@@ -46,10 +46,14 @@ class Case:
         return self.degeneracy == EMPTY, *self.size
 
 
+def _is_small(args: Sequence[Any]) -> bool:
+    return all(tensor.numel() <= MAX_ELEMENTS and tensor.ndim <= MAX_RANK for tensor in samples(args))
+
+
 def _degeneracy(args: Sequence[Any], outputs: Sequence[Output | None], choices: Choices) -> int:
     tensors = samples(args)
     shapes = [output.shape for output in outputs if output and output.written]
-    if any(tensor.numel() == 0 for tensor in tensors[:1]) or (shapes and 0 in shapes[0]):
+    if any(tensor.numel() == 0 for tensor in tensors[:1]) or (outputs and (not shapes or 0 in shapes[0])):
         return EMPTY
     chosen = [value for (what, _), value in choices.items() if what in ("size", "sizes")]
     sizes = [size for value in chosen for size in ((value or (1,)) if isinstance(value, tuple) else (value,))]
@@ -144,6 +148,11 @@ class _Search:
                 self._offer(env, self._with_targets(env, args), {})
         if not known or not self._valid():
             self._explore()
+        # Whatever only a degenerate call did is tried with larger sizes, where wrong values show.
+        for case in [case for case in self._valid() if case.degeneracy and case.choices]:
+            other = redraw(self.contract, case.env, plumper(case.choices))
+            if other and _is_small(other.args):
+                self._offer(other.env, other.args, other.choices)
         seeds = sorted(self._valid(), key=lambda case: (case.degeneracy, -len(samples(case.args)), case.size))
         for case in seeds[:2]:
             for args in _mutations(self.contract, case.args):
@@ -194,9 +203,7 @@ class _Search:
                 args = picker.call(env)
             except UNLUCKY:
                 continue
-            if all(t.numel() <= MAX_ELEMENTS and t.ndim <= MAX_RANK for t in samples(args)) and self._offer(
-                env, args, picker.choices
-            ):
+            if _is_small(args) and self._offer(env, args, picker.choices):
                 stale, valid = 0, self._valid()
             if stale > (PATIENCE if valid else 6 * PATIENCE):
                 return
@@ -233,8 +240,8 @@ class _Search:
         if plan.error is None and not plan.hand_written:
             features |= {(route, trait) for trait in (*flags, *traits)}
             pairs = {(route, pair) for pair in itertools.combinations(flags, 2)}
-        good = case.degeneracy == 0
-        return self._keep(_Find(case, features, pairs, required), {*arms, *((good, item) for item in features)})
+        levels = [level for level in (0, EMPTY - 1, EMPTY) if level >= degeneracy]
+        return self._keep(_Find(case, features, pairs, required), {*arms, *itertools.product(levels, features)})
 
     def _keep(self, find: _Find, marks: set[Hashable]) -> bool:
         new = not marks <= self.seen

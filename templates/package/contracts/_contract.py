@@ -84,7 +84,7 @@ class Difference(NamedTuple):
 
 
 class Pick(Protocol):
-    """The source of choices for `Contract.draw`. `hints` and `samples` are values that the spec says are worth trying."""
+    """The source of choices for `Contract.draw`. The spec says that `hints` and `samples` are worth trying."""
 
     def size(self, name: str, hints: Sequence[int] = ()) -> int: ...
 

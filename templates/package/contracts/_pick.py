@@ -274,3 +274,10 @@ def larger(choices: Choices) -> Iterator[Choices]:
             yield choices | {key: 2 * value}
         elif key[0] == "sizes" and value and value[0] > 1:
             yield choices | {key: (2 * value[0], *value[1:])}
+
+
+def plumper(choices: Choices) -> Choices:
+    """The same choices, with no size below 4."""
+    changes: Choices = {key: max(value, 4) for key, value in choices.items() if key[0] == "size"}
+    changes |= {key: tuple(max(size, 4) for size in value) for key, value in choices.items() if key[0] == "sizes"}
+    return choices | changes

@@ -1,0 +1,60 @@
+"""Runs under the simulator. Prints each call for which a rule's C++ and its Python disagree, then the totals."""
+
+import collections
+import random
+import sys
+
+import torch
+import torch_npu  # noqa: F401
+
+import npu_ops
+from npu_ops._library import describe
+from npu_ops.contracts._contract import Run
+from npu_ops.contracts._rules import CheckError
+
+
+def outcome(function, *args):
+    """The probe op raises with the rule's value as its message."""
+    try:
+        function(*args)
+    except IndexError:
+        return "index error"
+    except (ValueError, ZeroDivisionError):
+        return "value error"
+    except (CheckError, RuntimeError) as error:
+        return str(error).partition("\n")[0]
+
+
+rng = random.Random(1)
+tensors = [
+    torch.empty(shape, dtype=dtype, device="npu")
+    for shape in ([], [3], [2, 0], [4, 1, 5])
+    for dtype in (torch.half, torch.int32)
+]
+probe = npu_ops.OPS["probe"]
+totals = collections.Counter()
+for which in range(int(sys.argv[1])):
+    for _ in range(12):
+        args = [
+            rng.choice(tensors),
+            rng.randint(-4, 4),
+            rng.randint(-7, 7),
+            rng.choice([0.0, -1.5, 2.25, 1e-3]),
+            rng.random() < 0.5,
+        ]
+        args += [
+            [rng.randint(-3, 5) for _ in range(rng.randint(0, 7))],
+            rng.choice([None, -2, 3]),
+            rng.choice(["fast", "x"]),
+            which,
+        ]
+        compiled = outcome(probe.overload, *args)
+        python = outcome(probe.contract.op_api, Run(npu_ops.Env()), *map(describe, args))
+        errors = [result for result in (compiled, python) if not result.startswith("=")]
+        if compiled == python:
+            totals["errors" if errors else "values"] += 1
+        elif len(errors) == 2:
+            totals["reordered"] += 1  # of two faults in one rule, C++ may meet either first
+        else:
+            print("differs:", which, [describe(arg) for arg in args], compiled, python)
+print(dict(totals))

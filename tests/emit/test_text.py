@@ -1,0 +1,42 @@
+"""Users' text stays text in every output."""
+
+import json
+import sys
+
+import yaml
+
+HOSTILE = (
+    "a \"quote\" 'b' \\n */ /* \"\"\" ''' {{ 7*7 }} {% raw %} %s ??/ 中文 \u2028 \x1b $(id)\n#error second line\r\\"
+)
+RUN = """
+import json, torch, torch_npu, npu_ops
+for device in ("cpu", "npu"):
+    try:
+        torch.ops.npu_ops.scale(torch.ones(2, device=device), None, 0.0)
+    except RuntimeError as error:
+        print(json.dumps(str(error).split("\\n[ERROR]")[0]))
+print(json.dumps(torch.ops.npu_ops.scale.default._schema.arguments[-1].default_value))
+print(json.dumps(npu_ops.OPS["scale"].reference.__doc__))
+"""
+
+
+def test_hostile_text_survives_as_text(workspace, needs_device):
+    default = 'a"b\\: #c, (d) ??/'
+    workspace.add_samples("scale", "library")
+    spec = "specs/scale.yaml"
+    workspace.edit(spec, "Multiplies x by a factor.", json.dumps(HOSTILE))
+    workspace.edit(spec, "the factor is {factor}", json.dumps(HOSTILE.replace("{", "{{").replace("}", "}}")))
+    workspace.edit(spec, "float = 2.0", f"float = 2.0\n  mode: {json.dumps(f'str = {default!r}')}")
+    workspace.edit(spec, "    aclnnScale", f"    warn({HOSTILE!a})\n    aclnnScale")
+    workspace.write("pyproject.toml", f"[tool.opspec]\nheader = {json.dumps(HOSTILE)}\n")
+    output = workspace.finish("sim", "--", sys.executable, "-c", RUN)
+    on_cpu, on_npu, registered, doc = (json.loads(line) for line in output.splitlines() if line.startswith('"'))
+    assert on_cpu == on_npu == HOSTILE
+    assert registered == default
+    assert "\"\"\" ''' {{ 7*7 }}" in doc
+    files = workspace.generated()
+    [entry] = yaml.safe_load(files["op_plugin/config/op_plugin_functions.yaml"])["custom"]
+    assert entry["func"].endswith(f"str mode={json.dumps(default)}) -> Tensor")
+    for name, data in files.items():
+        if name.endswith(".py"):
+            compile(data, name, "exec")

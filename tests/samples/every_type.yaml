@@ -1,0 +1,34 @@
+op: every_type
+versions: [2.7, newest]
+inputs:
+  x: Tensor
+  others: Tensor[]
+  mask: bool[2]
+  state: {type: "Tensor? = None", mutated: true}
+  amount: Scalar? = None
+  dims: int[]? = None
+  weights: float[] = [1.5, 2]
+  mode: {type: str = fast, values: {fast: 0, exact: 1}}
+  note: str? = None
+  kind: ScalarType? = None
+keyword_inputs:
+  min: SymInt = 1
+  window: int[2] = 3
+unsupported:
+  - window
+let:
+  count: max(min, mode.number, len(others))
+outputs:
+  y: {shape: doubled(x.shape), dtype: "value_or(kind, x.dtype)"}
+  extra: {like: y, present_if: "mask[1]"}
+  spare: {like: x, present_if: "mask[0]", absent: empty}
+  same: {alias: x}
+op_api:
+  formats: {y: ND}
+  steps: |
+    if x.numel() == 0:
+        return empty
+    if cann < "8.5.0" or torch_version < "2.9" or not has_kernel(aclnnOther):
+        warn("an old CANN")
+    aclop.Weigh(x, host(x.shape, int64), out=spare, weights=weights, mode=mode, count=count, kind=x.dtype)
+    aclnnEveryType(wrap(x, int4), others, amount, dims, mask, mode, note, 1e-3, count, y.dtype, state, y, extra)

@@ -1,0 +1,237 @@
+"""What `generate` does to the files on disk."""
+
+import json
+import os
+import resource
+import shutil
+import signal
+import subprocess
+import sys
+
+import pytest
+
+from opspec.write import memo
+
+ADAPTER = "generated/op_plugin/ops/opapi/ScaleKernelNpuOpApi.cpp"
+MANIFEST = "generated/.opspec-manifest.json"
+SPEC = "specs/scale.yaml"
+
+
+@pytest.fixture
+def generated(workspace):
+    workspace.add_samples()
+    workspace.run("generate")
+    return workspace
+
+
+def from_scratch(workspace, new_workspace):
+    """What the same project gives with nothing remembered."""
+    fresh = new_workspace("fresh")
+    shutil.copytree(workspace.root, fresh.root, dirs_exist_ok=True, ignore=shutil.ignore_patterns("generated"))
+    fresh.finish("generate", env=os.environ | {"PYTHONHASHSEED": "7"})
+    return fresh.generated()
+
+
+def test_only_what_changes_is_written(generated):
+    def stamps():
+        return {path: path.stat().st_ino for path in (generated.root / "generated").rglob("*") if path.is_file()}
+
+    before = stamps()
+    assert "up to date" in generated.run("generate")
+    assert stamps() == before
+    generated.edit(SPEC, "y = x * factor if", "y = factor * x if")
+    generated.run("generate")
+    changed = {path.relative_to(generated.root).as_posix() for path, stamp in stamps().items() if stamp != before[path]}
+    assert "generated/npu_ops/ops/scale.py" in changed
+    assert not any(name.endswith(".cpp") or "shift" in name for name in changed)
+
+
+def test_a_fault_anywhere_stops_all_writing(generated):
+    before = generated.generated()
+    generated.edit(SPEC, "2.0", "3.0")
+    generated.edit("specs/every_type.yaml", "x.numel()", "x.numl()")
+    assert "numl" in generated.run("generate", status=1)
+    assert generated.generated() == before
+
+
+def test_check_reports_drift_and_writes_nothing(generated):
+    before = generated.generated()
+    generated.edit(SPEC, "the factor is", "bad factor")
+    assert ADAPTER in generated.run("generate", "--check", status=1)
+    assert generated.generated() == before
+
+
+def test_orphans_go_and_a_users_files_stay(generated):
+    generated.write("generated/op_plugin/ops/aclops/Mine.cpp", "mine")
+    (generated.root / "specs/shift.yaml").unlink()
+    generated.run("generate")
+    assert not [name for name in generated.generated() if "shift" in name.lower()]
+    assert generated.generated()["op_plugin/ops/aclops/Mine.cpp"] == b"mine"
+
+
+@pytest.mark.parametrize("orphaned", [False, True])
+def test_a_hand_edit_survives_unless_forced(generated, orphaned):
+    generated.write(ADAPTER, "// my fix")
+    for name in ("scale", "shift") if orphaned else ():
+        (generated.root / f"specs/{name}.yaml").unlink()
+    assert "edited by hand" in generated.run("generate", status=1)
+    assert (generated.root / ADAPTER).read_text() == "// my fix"
+    generated.run("generate", "--force")
+    assert (generated.root / ADAPTER).exists() != orphaned
+    generated.run("generate", "--check")
+
+
+def test_a_file_that_it_did_not_write_is_not_replaced(workspace):
+    workspace.add_samples("scale")
+    workspace.write(ADAPTER, "// mine")
+    assert "did not write it" in workspace.run("generate", status=1)
+    assert list(workspace.generated().values()) == [b"// mine"]
+
+
+def test_a_checkout_with_crlf_is_no_hand_edit(generated):
+    for name, data in generated.generated().items():
+        generated.write(f"generated/{name}", data.replace(b"\n", b"\r\n"))
+    generated.run("generate", "--check")
+
+
+def test_only_cpp_leaves_the_rest_alone(generated):
+    generated.edit(SPEC, "the factor is", "bad factor")
+    before = generated.generated()
+    generated.run("generate", "--only", "cpp")
+    changed = [name for name, data in generated.generated().items() if before.pop(name) != data]
+    assert (changed, before) == ([".opspec-manifest.json", ADAPTER.removeprefix("generated/")], {})
+    generated.run("generate")
+
+
+@pytest.mark.parametrize("entry", ["../precious", "/precious", "docs/../../precious", "..\\precious"])
+def test_the_manifest_cannot_reach_outside(generated, entry):
+    precious = generated.write("precious", "keep")
+    stored = json.loads((generated.root / MANIFEST).read_text())
+    stored["files"][entry] = "0"
+    generated.write(MANIFEST, json.dumps(stored))
+    assert "not a path inside" in generated.run("generate", "--force", status=1)
+    assert precious.read_text() == "keep"
+
+
+def test_a_link_cannot_lead_outside(workspace, tmp_path):
+    workspace.add_samples("scale")
+    (tmp_path / "outside").mkdir()
+    (workspace.root / "generated").mkdir()
+    (workspace.root / "generated/npu_ops").symlink_to(tmp_path / "outside")
+    assert "symbolic link" in workspace.run("generate", "--force", status=1)
+    assert not list((tmp_path / "outside").iterdir())
+
+
+def test_a_damaged_manifest_is_named(generated):
+    generated.write(MANIFEST, "<<<<<<< HEAD\n")
+    assert "is damaged" in generated.run("generate", status=1)
+
+
+KILL_MIDWAY = """
+import itertools, os, signal, sys
+from opspec.cli.main import main
+replace, calls = os.replace, itertools.count()
+os.replace = lambda *paths: os.kill(os.getpid(), signal.SIGKILL) if next(calls) == int(sys.argv[1]) else replace(*paths)
+main(["generate"])
+"""
+
+
+@pytest.mark.parametrize("after", [0, 1, 3])
+def test_the_run_after_a_killed_one_needs_no_force(generated, new_workspace, after):
+    generated.edit(SPEC, "factor", "gain")
+    generated.edit("specs/shift.yaml", "factor", "gain")
+    generated.edit("specs/library.yaml", "double factor", "double gain")
+    assert subprocess.run([sys.executable, "-c", KILL_MIDWAY, str(after)], cwd=generated.root).returncode == -9
+    generated.edit(SPEC, "the gain is", "bad gain")
+    generated.run("generate")
+    assert generated.generated() == from_scratch(generated, new_workspace)
+
+
+def test_the_run_after_a_full_disk_needs_no_force(workspace, new_workspace):
+    def small_disk():
+        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+        resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000))
+
+    workspace.add_samples()
+    output = workspace.finish("generate", status=1, preexec_fn=small_disk)
+    assert "cannot write" in output
+    assert "Traceback" not in output
+    workspace.run("generate")
+    assert workspace.generated() == from_scratch(workspace, new_workspace)
+
+
+def test_runs_at_once_all_succeed(workspace, new_workspace):
+    workspace.add_samples()
+    runs = [workspace.start("generate") for _ in range(3)]
+    assert [(run.communicate()[0].count("Traceback"), run.returncode) for run in runs] == [(0, 0)] * 3
+    assert workspace.generated() == from_scratch(workspace, new_workspace)
+
+
+def override(workspace):
+    workspace.write("mine/op_plugin/source.cpp.j2", '// first\n{% include "builtin/op_plugin/source.cpp.j2" %}')
+    workspace.write("pyproject.toml", '[tool.opspec]\ntemplates = "mine"\n')
+    workspace.run("generate")
+
+
+EDITS = {
+    "a spec": lambda w: w.edit(SPEC, "the factor is", "bad factor"),
+    "a callee's default": lambda w: w.edit(SPEC, "  factor: float = 2.0", "  factor: float = 2.0\n  more: int = 4"),
+    "a shared rule": lambda w: w.edit("specs/library.yaml", "* 2", "* 3"),
+    "a prototype": lambda w: w.edit("specs/library.yaml", "double factor", "float factor"),
+    "a new library": lambda w: w.write("specs/k.yaml", "kernels: {Add: {params: 'a, b, out c', named_slots: true}}"),
+    "a setting": lambda w: w.write("pyproject.toml", '[tool.opspec]\npackage = "my_ops"\nheader = "Mine"\n'),
+    "a template": lambda w: (override(w), w.edit("mine/op_plugin/source.cpp.j2", "first", "second")),
+    "an op whose files would clash": lambda w: w.write(
+        "specs/b.yaml", (w.root / SPEC).read_text().replace("op: ", "op: _", 1)
+    ),
+    "a deleted output": lambda w: ((w.root / ADAPTER).unlink(), w.edit("specs/every_type.yaml", "1e-3", "1e-4")),
+}
+
+
+@pytest.mark.parametrize("edit", EDITS.values(), ids=EDITS)
+def test_what_is_remembered_is_never_stale(generated, new_workspace, edit):
+    before = generated.generated()
+    edit(generated)
+    generated.run("generate")
+    assert before != generated.generated() == from_scratch(generated, new_workspace)
+
+
+def test_a_change_to_opspec_itself_is_noticed(generated, tmp_path):
+    package = tmp_path / "installed" / "opspec"
+    for source, name in (
+        (os.path.dirname(memo.opspec.__file__), ""),
+        (memo.TEMPLATES, "templates"),
+        (memo.STANDARD, "std"),
+    ):
+        shutil.copytree(source, package / name)
+    variables = os.environ | {"PYTHONPATH": str(package.parent)}
+    assert "up to date" in generated.finish("generate", env=variables)
+    render = package / "emit/render.py"
+    render.write_text(render.read_text().replace("Generated by opspec from", "Made from"))
+    generated.finish("generate", env=variables)
+    assert "Made from" in (generated.root / ADAPTER).read_text()
+
+
+def test_checking_and_generating_never_load_torch_so_its_version_cannot_matter(workspace):
+    workspace.add_samples()
+    for command in ("check", "generate"):
+        imports = workspace.finish(command, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
+        assert "opspec.check" in imports
+        assert not [line for line in imports.splitlines() if line.split("|")[-1].strip() == "torch"]
+
+
+@pytest.mark.parametrize(
+    "template",
+    [
+        "{{ ''.__class__.__mro__ }}",
+        "{{ lipsum.__globals__.os.system('touch ran') }}",
+        "{% if %}",
+        "{% include '../secret' %}",
+    ],
+)
+def test_an_override_runs_in_the_sandbox(generated, template):
+    override(generated)
+    generated.write("secret", "")
+    generated.write("mine/op_plugin/source.cpp.j2", f"\n{template}")
+    assert "source.cpp.j2:2: the template fails" in generated.run("generate", status=1)
+    assert not (generated.root / "ran").exists()
