@@ -46,7 +46,11 @@ class Picker:
 
     def call(self, env: Env) -> tuple[Any, ...]:
         """Every argument. An unlucky draw raises one of `UNLUCKY`."""
-        return self.with_targets(env, self._contract.draw(env, self))
+        args = self._contract.draw(env, self)
+        placed = samples(args[:1] if self._contract.kind == "inplace" else args)
+        if placed and all(sample.is_cpu_scalar for sample in placed):
+            raise ValueError("a CPU scalar can only stand beside a tensor on the device")
+        return self.with_targets(env, args)
 
     def with_targets(self, env: Env, args: Sequence[Any]) -> tuple[Any, ...]:
         names = [input.name for input in self._contract.inputs if input.target]

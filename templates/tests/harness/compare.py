@@ -9,7 +9,7 @@ import torch
 
 from .form import Form, Values
 from .results import Failure
-from .subject import contracts
+from .subject import contracts, drawing
 from .tensors import flat
 
 # A few units in the last place, since a route may round its intermediate values.
@@ -57,6 +57,13 @@ def written(form: Form, plan: contracts.Plan, results: Values) -> Values:
     outputs = dict(zip(form.contract.output_names, plan.outputs, strict=True))
     unwritten = {name for name, output in outputs.items() if output is None or not output.written}
     return {name: value for name, value in results.items() if name not in unwritten and value is not None}
+
+
+def defined(case: drawing.Case, values: Values) -> Values:
+    """Leaves out what has no value for an empty input, such as its mean."""
+    if case.degeneracy < drawing.EMPTY:
+        return values
+    return {name: value for name, value in values.items() if not any(x.isnan().any() for x in flat(value))}
 
 
 def precision(tensors: Iterable[torch.Tensor]) -> float:

@@ -9,7 +9,7 @@ from functools import partial
 import torch
 
 from . import gradients, refusals, runner, tensors
-from .compare import first_line, hold_to_contract, hold_to_values, signature, written
+from .compare import defined, first_line, hold_to_contract, hold_to_values, signature, written
 from .form import Form, Values, find_overload
 from .results import Failure, Problem, Result, Watch
 from .subject import contracts, drawing, envs, package
@@ -102,8 +102,8 @@ def _check_case(form: Form, case: drawing.Case) -> str:
         if signature(real) != signature(fake) or (real is not None and _strides(real) != _strides(fake)):
             found = " and ".join(f"{signature(x)} with strides {_strides(x)}" for x in (real, fake))
             raise Failure("fake", f"the reference and the fake give {name} as {found}")
-    results = written(form, plan, results)
-    truth = _oracle(form, case, values, results)
+    results = defined(case, written(form, plan, results))
+    truth = defined(case, _oracle(form, case, values, results))
     compared = hold_to_values(form, results, truth, values, "oracle", "the reference and the oracle")
     return "oracle" if compared else "shapes"
 
@@ -132,7 +132,8 @@ def _oracle(form: Form, case: drawing.Case, values: Values, results: Values) -> 
     if form.oracle is None:
         return {}
     if isinstance(form.oracle, str):
-        return _aten_oracle(form, case, values, results)
+        # Some of ATen's CPU kernels divide by an empty size, and that kills the process.
+        return _aten_oracle(form, case, values, results) if case.degeneracy < drawing.EMPTY else {}
     leaves = tensors.each(tensors.widened(form.inputs(values)), lambda x: x.requires_grad_(x.is_floating_point()))
     try:
         with package.using_env(case.env), torch.enable_grad():

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from . import cpu, gradients, launches, refusals, runner, tensors
-from .compare import first_line, hold_to_contract, hold_to_values, written
+from .compare import defined, first_line, hold_to_contract, hold_to_values, written
 from .devices import Hardware
 from .form import Form, Values
 from .results import Failure, Result, Watch
@@ -86,12 +86,13 @@ class _Tier:
             return "raised"
 
         comparable = form.op.reference is not None and self.device.computes(plan)
-        truth = cpu.expected(form, case, values) if comparable else None
+        with self._watch(case, "reference of "):
+            truth = cpu.expected(form, case, values) if comparable else None
         if not comparable:
             self.result.limit = "no reference" if form.op.reference is None else "a kernel has no model"
-        # An early return for empty tensors is a route with no value to compare.
-        if comparable and (plan.launches or case.degeneracy < drawing.EMPTY):
-            self.result.routes.setdefault(_route(plan), False)
+        # An early return for empty tensors, or a call that asks for no output, has no value to compare.
+        if comparable and (case.degeneracy < drawing.EMPTY or (plan.launches and any(plan.outputs))):
+            self.result.routes = dict.fromkeys(_routes(plan), False) | self.result.routes
         given = self._place(case, values)
         try:
             results, seen = self._call(case, given, values=truth is not None)
@@ -104,12 +105,12 @@ class _Tier:
             launches.hold_to_plan(form, plan, seen, given, results)
         if truth is None:
             return "shapes"
-        truth = in_device_terms(form, case, values, truth)
+        truth = defined(case, in_device_terms(form, case, values, truth))
         if not hold_to_values(
             form, written(form, plan, results), truth, values, "values", "the device and the reference"
         ):
             return "shapes"
-        self.result.routes[_route(plan)] = True
+        self.result.routes |= dict.fromkeys(_routes(plan), True)
         self.compared.append(case)
         return "values"
 
@@ -152,6 +153,5 @@ class _Tier:
             return gradients.check(self.form, case, values, "npu")
 
 
-def _route(plan: contracts.Plan) -> str:
-    kernels = ", ".join(dict.fromkeys(launch.kernel.name for launch in plan.launches))
-    return f"{plan.route} ({kernels or 'no launch'})"
+def _routes(plan: contracts.Plan) -> list[str]:
+    return [f"{plan.route} ({launch.kernel.name})" for launch in plan.launches] or [f"{plan.route} (no launch)"]

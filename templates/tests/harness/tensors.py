@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import math
 import zlib
 from collections.abc import Callable, Collection
@@ -118,6 +119,17 @@ def _laid_out(sample: calls.Sample, tensor: torch.Tensor, device: str) -> torch.
         doubled = torch.stack([torch.zeros_like(tensor), tensor], axes[-1] + 1).flatten(axes[-1], axes[-1] + 1)
         return doubled.to(device)[(*[slice(None)] * axes[-1], slice(1, None, 2))]
     moved = tensor.contiguous().to(device, copy=True)
-    if sample.format == "NZ" and device == "npu":
-        moved = torch.ops.npu.npu_format_cast(moved, dtypes.FORMATS["NZ"])
-    return moved
+    return _in_nz(moved) if sample.format == "NZ" and device == "npu" else moved
+
+
+def _in_nz(tensor: torch.Tensor) -> torch.Tensor:
+    """A2 and A3 forbid internal formats by default, and the cast would then keep the base format."""
+    vendor = importlib.import_module("torch_npu")
+    allowed = vendor._C._npu_getOption("ALLOW_INTERNAL_FORMAT") != b"disable"
+    vendor.npu.config.allow_internal_format = True
+    try:
+        cast: torch.Tensor = vendor.npu_format_cast(tensor, dtypes.FORMATS["NZ"])
+        vendor.npu.synchronize()
+    finally:
+        vendor.npu.config.allow_internal_format = allowed
+    return cast

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -106,9 +106,12 @@ class _Comparison:
         """Whether the spec declares every one of the differences."""
         routes = {plan.route} if case.valid else self.routes
         undeclared = []
+        left_out = self.form.contract.left_out
         for difference in found:
+            if difference.name == "only ours raises" and left_out and _holds(left_out, case):
+                continue
             entries = [entry for entry in self.form.contract.differences if difference.name in entry.what]
-            entries = [entry for entry in entries if entry.route in (None, *routes) and _holds(entry, case)]
+            entries = [entry for entry in entries if entry.route in (None, *routes) and _holds(entry.when, case)]
             self.result.declared |= {_label(entry, difference.name): True for entry in entries}
             undeclared += [] if entries else [difference]
         route = " or ".join(sorted(filter(None, routes)))
@@ -144,8 +147,8 @@ class _Comparison:
                 faults.setdefault(f"has the wrong {aspect} for {name}", shown)
 
 
-def _holds(entry: contracts.Difference, case: drawing.Case) -> bool:
+def _holds(rule: Callable[..., bool] | None, case: drawing.Case) -> bool:
     try:
-        return entry.when is None or entry.when(case.env, *case.args)
+        return rule is None or rule(case.env, *case.args)
     except picks.UNLUCKY:
         return False
