@@ -49,3 +49,8 @@ def test_any_other_crash_loses_its_unit_and_a_failed_start_loses_all():
 def test_a_hang_is_ended(monkeypatch):
     monkeypatch.setattr(pool, "SECONDS", 1)
     assert "did not answer" in pool.run([Task([Unit(lambda *_: signal.pause(), lost)])])[0]
+
+
+def test_without_fork_the_work_is_done_in_this_process(monkeypatch):
+    monkeypatch.delattr(os, "fork")
+    assert pool.run([Task([Unit(lambda pid, _: pid, lost)], os.getpid)]) == [os.getpid()]

@@ -127,6 +127,13 @@ def test_the_run_goes_on_after_a_crash(miscompiled):
     assert sum(result.counts["values"] for result in miscompiled if result.op == "crashing") > 0
 
 
+def test_a_kernels_refusal_reaches_the_caller_with_the_task_queue_off(needs_device, make_project):
+    done = opspec(make_project("own"), "test", "--tier", "device", "--soc", "310P", TASK_QUEUE_ENABLE="0")
+    cell = next(line.split()[1] for line in done.stdout.splitlines() if line.startswith("  scale_shift"))
+    compared, raised, _ = map(int, cell.split("/"))
+    assert done.returncode == 0 and compared == 0 and raised > 8
+
+
 def test_without_a_compiler_the_device_tier_is_skipped_unless_asked_for(make_project):
     root = make_project("own")
     done = opspec(root, "test", "--soc", "A2", CXX="no-such-compiler")

@@ -45,6 +45,11 @@ def cores() -> int:
 def run(tasks: Sequence[Task[T]]) -> list[T]:
     """Every unit's answer, in order."""
     waiting = deque(task for task in tasks if task.units)
+    if not hasattr(os, "fork"):  # Windows, which has the CPU tier alone.
+        for task in waiting:
+            context = task.start()
+            task.answers += [unit.run(context, contextlib.nullcontext) for unit in task.units]
+        waiting.clear()
     children: dict[int, _Child[T]] = {}
     while waiting or children:
         while waiting and len(children) < cores():

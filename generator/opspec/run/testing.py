@@ -100,6 +100,9 @@ def _report_device(report: Report, results: list[Result], where: str) -> None:
             report.findings.append(Finding("no-values", message, help="add a call with elements to `examples`"))
         elif verdict == "ok" and not counts["values"] and not counts["shapes"]:
             verdict = "ok (no generated route works here)"
+        if len(families) == len(FAMILIES) and counts["no backward"] and not counts["gradients"] and verdict == "ok":
+            message = f"{form}: on no SoC does the backward have a generated route that gives values"
+            report.findings.append(Finding("no-gradients", message, severity="warning"))
         rows.append((form, *cells, counts["gradients"], verdict))
     legend = "cases that compared values / raised as predicted / ran the vendor's code"
     extra = ["  (n): cases that checked only shapes and launches"] if total(results)["shapes"] else []
