@@ -1,0 +1,55 @@
+"""Timing, and the table of ratios."""
+
+from __future__ import annotations
+
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+OPSPEC = [str(Path(sys.executable).with_name("opspec"))]
+
+
+class Run(NamedTuple):
+    seconds: float
+    mebibytes: float
+
+
+def run(command: Sequence[str], folder: Path, variables: Mapping[str, str] = {}, statuses: Sequence[int] = (0,)) -> Run:
+    start = time.perf_counter()
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+    with subprocess.Popen(command, cwd=folder, env={**os.environ, **variables}, text=True, **pipes) as process:
+        output = process.stdout.read()
+        _, status, usage = os.wait4(process.pid, 0)
+    if os.waitstatus_to_exitcode(status) not in statuses:
+        raise SystemExit(f"{' '.join(command)} failed:\n{output[-3000:]}")
+    return Run(time.perf_counter() - start, usage.ru_maxrss / 1024)
+
+
+def medians(work: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, float]:
+    """The pieces of work take turns, so that a change in the machine's load reaches them all."""
+    samples = [{name: each() for name, each in work.items()} for _ in range(rounds)]
+    return {name: statistics.median(sample[name] for sample in samples) for name in work}
+
+
+def _shown(seconds: float) -> str:
+    return (
+        f"{seconds:.2f} s"
+        if seconds >= 0.1
+        else f"{seconds * 1e3:.1f} ms"
+        if seconds >= 1e-3
+        else f"{seconds * 1e6:.1f} µs"
+    )
+
+
+def row(work: str, ours: float, other: float | None = None, target: float | None = None) -> None:
+    cells = [work, _shown(ours), "", "", ""]
+    if other is not None:
+        cells[2:4] = _shown(other), f"{ours / other:.2f}x"
+    if other is not None and target is not None:
+        cells[4] = f"{target}x, {'met' if ours / other <= target else 'missed'}"
+    print(f"| {' | '.join(cells)} |", flush=True)
