@@ -50,8 +50,8 @@ def check_files(files: Mapping[str, Path]) -> Checked:
     return checked._replace(findings=[*report, *checked.findings])
 
 
-def check_sources(sources: Sequence[Source]) -> Checked:
-    catalog = Catalog(sources, standard_sources())
+def check_sources(sources: Sequence[Source], standard: Sequence[Source] | None = None) -> Checked:
+    catalog = Catalog(sources, standard or standard_sources())
     catalog.check_libraries()
     ops = {op.name: op for op in catalog.ops.sound(sorted(catalog.ops.own))}
     inferred = inferred_kernels((kernel for op in ops.values() for kernel in op.kernels.values()), catalog.report)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from opspec.cli.options import complete_ops, complete_socs
 from opspec.diagnostics import FORMATS, render
 from opspec.templates.package.contracts._env import Soc, find_soc
 
@@ -20,11 +21,12 @@ def _socs(context: click.Context, parameter: click.Parameter, names: tuple[str, 
         raise click.BadParameter(str(error)) from None
 
 
-ops_argument = click.argument("ops", nargs=-1, metavar="[OP]...")
+ops_argument = click.argument("ops", nargs=-1, metavar="[OP]...", shell_complete=complete_ops)
 socs_option = click.option(
     "--soc",
     "socs",
     multiple=True,
+    shell_complete=complete_socs,
     callback=_socs,
     metavar="NAME",
     help="Only this SoC or family, such as 910B1, 310P or A3. May be repeated.  [default: one SoC of each family]",

@@ -9,7 +9,7 @@ import click
 from opspec.diagnostics import FORMATS
 
 if TYPE_CHECKING:
-    from opspec.templates.package.contracts._env import Soc
+    from opspec.templates.package.contracts._env import Env, Soc
 
 
 def remember_format(ctx: click.Context, param: click.Parameter, value: str) -> str:
@@ -34,6 +34,41 @@ def parse_soc(name: str) -> Soc:
         return find_soc(name)
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint="--soc") from None
+
+
+def parse_env(soc: str, jit: bool, hide: tuple[str, ...], cann: str | None) -> Env:
+    from opspec.check.gates import is_aclnn_name
+    from opspec.templates.package.contracts._env import Env, cann_order
+
+    missing = frozenset(name for names in hide for name in names.split(","))
+    env = Env(parse_soc(soc), jit, missing, (cann or Env.cann).upper())
+    try:
+        cann_order(env.cann)
+    except ValueError as error:
+        raise click.BadParameter(str(error), param_hint="--cann") from None
+    if not all(map(is_aclnn_name, env.missing)):
+        raise click.BadParameter("only aclnn kernels can be hidden, as in `--hide aclnnAdd`", param_hint="--hide")
+    return env
+
+
+def complete_ops(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
+    """A spec is named after its op, and only an op's spec has an `op` key, so none need be parsed."""
+    import re
+
+    from opspec.errors import UserError
+    from opspec.project import Project
+
+    try:
+        paths = [path for path in Project.open().spec_files().values() if path.stem.startswith(typed)]
+        return [path.stem for path in paths if re.search(rb"\bop['\"]? *:", path.read_bytes())]
+    except (UserError, OSError):
+        return []
+
+
+def complete_socs(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
+    from opspec.templates.package.contracts._env import FAMILIES, Soc
+
+    return [name for name in dict.fromkeys([*FAMILIES, *Soc.__members__]) if name.lower().startswith(typed.lower())]
 
 
 def counted(count: int, noun: str) -> str:

@@ -7,14 +7,19 @@ from typing import Literal
 import click
 
 from opspec import pipeline
-from opspec.cli.options import parse_soc
+from opspec.cli.options import complete_socs, parse_env
 from opspec.errors import UserError
 from opspec.project import Project
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
 @click.option(
-    "--soc", default="Ascend910B1", show_default=True, metavar="NAME", help="A SoC, or a family such as 310P."
+    "--soc",
+    default="Ascend910B1",
+    show_default=True,
+    metavar="NAME",
+    shell_complete=complete_socs,
+    help="A SoC, or a family such as 310P.",
 )
 @click.option("--jit", is_flag=True, help="Start with JIT compilation on, which sends ops to aclop.")
 @click.option("--cann", metavar="VERSION", help="The CANN version that torch_npu sees, such as 8.3.RC1.")
@@ -47,19 +52,9 @@ def command(
     Kernels compute their values from models written in torch, so this tests adapters and not Huawei's kernels.
     """
     from opspec.build.extension import build
-    from opspec.check.gates import is_aclnn_name
     from opspec.sim.launch import environment
-    from opspec.templates.package.contracts._env import Env, cann_order
 
-    env = Env(
-        parse_soc(soc), jit, frozenset(name for names in hide for name in names.split(",")), (cann or Env.cann).upper()
-    )
-    try:
-        cann_order(env.cann)
-    except ValueError as error:
-        raise click.BadParameter(str(error), param_hint="--cann") from None
-    if not all(map(is_aclnn_name, env.missing)):
-        raise click.BadParameter("only aclnn kernels can be hidden, as in `--hide aclnnAdd`", param_hint="--hide")
+    env = parse_env(soc, jit, hide, cann)
     project = Project.open()
     pipeline.generate(project)
     form = trace_format or ("text" if trace or trace_file else None)

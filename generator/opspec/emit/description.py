@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from opspec.emit.spec_rules import condition_text, message_text
+from opspec.emit.spec_rules import condition_text, message_text, rule_text
 from opspec.model import ir
 from opspec.model.kernel import Code, Kernel
 from opspec.model.op import NEWEST, OLDEST, Form, Input, OnDevice, Op, Output, Overload, schema
@@ -34,7 +34,7 @@ class Table(NamedTuple):
 class Branch(NamedTuple):
     when: Line
     target: str
-    detail: Line
+    details: list[Line]  # the launches, or why the call fails
 
 
 class RouteMap(NamedTuple):
@@ -44,11 +44,11 @@ class RouteMap(NamedTuple):
     groups: dict[str, list[Branch]]
 
     def table(self) -> Table:
-        rows: list[tuple[Line, ...]] = [
-            (() if index else (socs,), branch.when, (branch.target,), branch.detail)
-            for socs, branches in self.groups.items()
-            for index, branch in enumerate(branches)
-        ]
+        rows: list[tuple[Line, ...]] = []
+        for socs, branches in self.groups.items():
+            for index, (when, target, details) in enumerate(branches):
+                rows.append((() if index else (socs,), when, (target,), details[0]))
+                rows += [((), (), (), detail) for detail in details[1:]]
         return Table(self.title, ("SoC", "When", "Route", "Launches, or the cause"), rows)
 
 
@@ -74,6 +74,7 @@ class Description(NamedTuple):
 def describe(op: Op, routings: Mapping[str, Routing]) -> Description:
     tables = [
         Table("Kernels", ("Kernel", "SoCs", "Requires"), [_kernel(kernel) for kernel in op.kernels.values()]),
+        Table("Shared rules", ("Function", "Meaning"), _functions(op)),
         Table("Waived warnings", ("Warning", "Reason"), [((Mono(n),), (w[0],)) for n, w in op.waivers.items()]),
     ]
     parts = [_part(op, overload, routings) for overload in op.overloads]
@@ -179,12 +180,14 @@ def _output(output: Output) -> tuple[Line, ...]:
 
 def _checks(form: Form) -> Iterator[tuple[Line, ...]]:
     for check in (*form.checks, *form.target_checks):
-        yield (Mono(check.rule.text),), ("Left out of this spec: " * check.unsupported + message_text(check.message),)
+        text = rule_text(check.rule.expr) if check.unsupported else check.rule.text
+        yield (Mono(text),), ("Left out of this spec: " * check.unsupported + message_text(check.message),)
 
 
 def _gradients(overload: Overload) -> list[tuple[Line, ...]]:
     rows: list[tuple[Line, ...]] = [
-        ((Mono(", ".join(gradient.inputs)),), (Mono(gradient.text),)) for gradient in overload.backward
+        ((Mono(", ".join(gradient.inputs)),), (Mono(" ".join(gradient.text.split())),))
+        for gradient in overload.backward
     ]
     covered = {name for gradient in overload.backward for name in gradient.inputs}
     if rest := [input.name for input in overload.inputs if input.type.base == "Tensor" and input.name not in covered]:
@@ -222,12 +225,30 @@ def _kernel(kernel: Kernel) -> tuple[Line, ...]:
     )
 
 
+def _functions(op: Op) -> list[tuple[Line, ...]]:
+    """Those that the other tables name."""
+    roots = [root for overload in op.overloads for root in overload.roots(steps=False)]
+    roots += [rule.expr for kernel in op.kernels.values() for rule in kernel.requires]
+    called = {node.function.name: node.function for node in ir.walk(roots) if type(node) is ir.Call}
+    return [
+        ((Mono(f"{name}({', '.join(param.name for param in each.params)})"),), (each.doc,))
+        for name, each in sorted(called.items())
+        if each.doc
+    ]
+
+
 def branches(routes: tuple[Route, ...]) -> list[Branch]:
     found = []
     for route in routes:
         when = route.when or ("otherwise" if routes[1:] else "always")
-        detail = ("hand-written",) if route.steps is None else _joined(map(_step, route.steps))
-        found.append(Branch((when if isinstance(when, str) else Mono(condition_text(when)),), route.target, detail))
+        details: list[Line] = [("hand-written",)] if route.steps is None else list(map(_step, route.steps))
+        if not details:
+            details = [
+                ("the spec refuses it" if route.span else "no kernel takes it",)
+                if route.target == "error"
+                else ("no launch",)
+            ]
+        found.append(Branch((when if isinstance(when, str) else Mono(condition_text(when)),), route.target, details))
     return found
 
 

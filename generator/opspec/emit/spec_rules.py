@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from opspec.check.conversions import negation
-from opspec.emit.printer import ATOM, COMPARISON, NOT, SUM, Printed
+from opspec.emit.printer import AND, ATOM, COMPARISON, SUM, Printed
 from opspec.emit.python_rules import PythonRules
 from opspec.model import ir, types
 from opspec.model.routes import Test
@@ -57,7 +57,7 @@ def rule_text(expr: ir.Expr) -> str:
 
 def condition_text(*tests: Test) -> str:
     rules = [test.rule if test.outcome else negation(test.rule) for test in tests]
-    return " and ".join(_PRINTER.expr(rule, NOT) for rule in rules) if rules[1:] else rule_text(rules[0])
+    return " and ".join(_PRINTER.expr(rule, AND) for rule in rules) if rules[1:] else rule_text(rules[0])
 
 
 def message_text(message: ir.Message) -> str:

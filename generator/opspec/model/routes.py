@@ -13,7 +13,7 @@ from opspec.model.socs import truth_on
 from opspec.templates.package.contracts._env import FAMILIES, FAMILY_OF, REPRESENTATIVE, Env, Soc
 
 FALSE = ir.Const(types.BOOL, False)
-_TARGETS = {"op_api": "aclnn", "acl_op": "aclop"}
+TARGETS = {"op_api": "aclnn", "acl_op": "aclop"}
 _NO_ACLOP = "this SoC has no aclop"
 
 
@@ -112,6 +112,11 @@ def _all_gates(op: Op) -> set[ir.Expr]:
 def soc_groups(op: Op) -> list[tuple[Soc, ...]]:
     """The sets of SoCs that no rule or kernel of the op tells apart."""
     return _alike(frozenset(_all_gates(op)))
+
+
+def common_groups(first: Iterable[tuple[Soc, ...]], second: Collection[tuple[Soc, ...]]) -> list[tuple[Soc, ...]]:
+    """The sets of SoCs that both groupings keep together."""
+    return [both for a in first for b in second if (both := tuple(soc for soc in a if soc in b))]
 
 
 def routings(op: Op) -> dict[str, Routing]:
@@ -248,14 +253,14 @@ class _Router:
         if name == "acl_op" and self.soc >= Soc.Ascend950 and (self.form.op_api or backend.body is None):
             return Route(when, "error", (Step("", (), _NO_ACLOP, "no route"),), backend.span)
         if backend.body is None:
-            return Route(when, _TARGETS[name], None, backend.span)
+            return Route(when, TARGETS[name], None, backend.span)
         self.backend, self.steps, self.ends = name, [], []
         self._block(own_steps(backend), _Path((), False, self.lets))
         refused = [step for step in self.steps if step.refusal]
         # An early return for empty tensors does not make a SoC supported.
         works = any(self.ends) or not refused
         steps = tuple(dict.fromkeys(self.steps if works else refused))
-        return Route(when, _TARGETS[name] if works else "error", steps, backend.span)
+        return Route(when, TARGETS[name] if works else "error", steps, backend.span)
 
     def _block(self, block: ir.Block, start: _Path) -> _Path | None:
         """The path that goes on after the block, if any does."""

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from ._dtypes import BASE_FORMATS
 from ._env import Env, Soc
-from ._rules import ContractError
+from ._rules import ContractError, DomainError
 from ._tensor import Shape, Tensor
 
 REQUIRED: Any = type("Required", (), {"__repr__": lambda self: "REQUIRED"})()
@@ -148,6 +148,7 @@ class Contract:
     on_device: Callable[..., dict[str, bool]] | None = None  # by name, whether a tensor has another meaning there
     examples: tuple[str, ...] = ()
     differences: tuple[Difference, ...] = ()
+    supports: Callable[..., bool] | None = None  # false for a call in a mode that the spec leaves out
 
     def bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
         """Every argument in order, defaults filled in."""
@@ -164,7 +165,12 @@ class Contract:
     def infer(self, env: Env, args: Sequence[Any]) -> tuple[Output | None, ...]:
         """The outputs for bound arguments, or a `ContractError`."""
         try:
-            return self.outputs(env, *args)
+            outputs = self.outputs(env, *args)
+            for name, output in zip(self.output_names, outputs, strict=True):
+                # A symbolic size is left alone, since comparing it would add a guard.
+                if output and any(isinstance(size, int) and size < 0 for size in output.shape):
+                    raise DomainError(f"{self.name}: {name} would have the shape {list(output.shape)}")
+            return outputs
         except RULE_ERRORS as error:
             raise ContractError(f"{self.name}: a rule cannot be evaluated for this call: {error}") from None
 
@@ -275,7 +281,7 @@ class Run:
 
     def call(self, op: str, name: str, route: str, *args: Any) -> Any:
         """Another op's backend, as the C++ calls it: with no dispatcher between."""
-        contracts = importlib.import_module(f".{op}", __package__).CONTRACTS
+        contracts = importlib.import_module(f"..{op}", self._contract.outputs.__module__).CONTRACTS
         callee: Contract = contracts[name]
         inner = Run(self.env)
         inner.plan.launches, inner.plan.warnings = self.plan.launches, self.plan.warnings

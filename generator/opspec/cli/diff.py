@@ -1,0 +1,43 @@
+from __future__ import annotations
+
+import click
+
+from opspec.cli.options import remember_format
+from opspec.diagnostics import FORMATS, ordered
+from opspec.project import Project
+
+
+@click.command()
+@click.argument("base", metavar="REV")
+@click.option(
+    "--format",
+    type=click.Choice([*FORMATS, "markdown"]),
+    default="text",
+    callback=remember_format,
+    help="`github` makes annotations in GitHub Actions, and `markdown` a comment for a pull request.",
+)
+def command(base: str, format: str) -> None:
+    """Show how the contracts changed since REV, a git revision or another project's folder.
+
+    \b
+      opspec diff HEAD
+      opspec diff origin/main --format markdown
+
+    Contracts are compared by meaning, so reformatting and renaming local values are no change. Each change is
+    breaking, behavioural or compatible, and the exit status is 1 if any is breaking.
+
+    The working tree is not touched and nothing in a spec is run, so this is safe on a stranger's pull request.
+    """
+    from opspec.review import diff, reports, revisions
+    from opspec.review.changes import BREAKING
+
+    project = Project.open()
+    old, new = revisions.find(project, base), revisions.in_folder(project)
+    new.checked.or_raise()
+    for finding in ordered(old.checked.findings)[:1]:
+        click.echo(f"warning: the specs in {base} have faults, such as {finding.span}: {finding.message}", err=True)
+    entries = diff.compare(old, new)
+    if text := reports.render(entries, format, base):
+        click.echo(text)
+    if any(entry.change.kind == BREAKING for entry in entries):
+        raise SystemExit(1)

@@ -1,0 +1,102 @@
+from __future__ import annotations
+
+import shutil
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from opspec.cli.options import complete_ops, complete_socs, counted, parse_env
+from opspec.diagnostics import suggest
+from opspec.errors import UserError
+from opspec.project import Project
+
+if TYPE_CHECKING:
+    from opspec.check.project import Checked
+    from opspec.model.op import Op
+
+_PIPED_WIDTH = 200
+
+
+@click.command()
+@click.argument("name", required=False, metavar="[OP]", shell_complete=complete_ops)
+@click.option("--call", metavar="ARGS", help="Answer for one call, such as 'x=f16[2, 8], dim=-1'.")
+@click.option(
+    "--soc",
+    metavar="NAME",
+    shell_complete=complete_socs,
+    help="Show only this SoC, or family such as 310P. A call is on Ascend910B1 by default.",
+)
+@click.option("--jit", is_flag=True, help="Make the call with JIT compilation on.")
+@click.option("--cann", metavar="VERSION", help="The call's CANN version, such as 8.3.RC1.")
+@click.option("--hide", multiple=True, metavar="KERNEL", help="Make the call without this aclnn kernel.")
+@click.option("--site", type=click.Path(file_okay=False, path_type=Path), help="Write a browsable site to this folder.")
+def command(
+    name: str | None,
+    call: str | None,
+    soc: str | None,
+    jit: bool,
+    cann: str | None,
+    hide: tuple[str, ...],
+    site: Path | None,
+) -> None:
+    """List the ops with their route on each SoC family, or print OP's contract.
+
+    \b
+      opspec show
+      opspec show npu_rms_norm
+      opspec show npu_rms_norm --call 'self=f16[2, 8], gamma=f16[8]' --soc 310P
+      opspec show --site site
+
+    In a call, f16[2, 8] is a tensor, grad(f16[2, 8]) one that requires grad, cpu(f32[]) a CPU scalar and
+    nz(f16[32, 32]) one in the NZ format. The exit status is 1 if the op refuses the call.
+
+    Nothing in a spec is run, so this is safe on a stranger's pull request.
+    """
+    if site and (name or soc or call is not None):
+        raise click.UsageError("--site writes every op, so it takes no OP, --soc or --call")
+    if call is not None and not name:
+        raise click.UsageError("--call needs an OP")
+    env = parse_env(soc or "Ascend910B1", jit, hide, cann)
+    if call is None and (jit or cann or hide):
+        raise click.UsageError("--jit, --cann and --hide describe a --call; without one, every condition is shown")
+    only = env.soc if soc else None
+
+    from opspec.check.project import check_files
+    from opspec.review import terminal
+
+    project = Project.open()
+    checked = check_files(project.spec_files())
+    if site:
+        from opspec.review.site import write
+
+        write(project, checked.or_raise().ops, site)
+        click.echo(f"wrote the pages of {counted(len(checked.ops), 'op')}; open {site / 'index.html'}")
+    elif not name:
+        click.echo(terminal.listing(checked.or_raise().ops.values(), only))
+    elif call is None:
+        width = shutil.get_terminal_size().columns if sys.stdout.isatty() else _PIPED_WIDTH
+        click.echo(terminal.contract(_find(checked, name)[0], only, width))
+    else:
+        from opspec.review.calls import answer
+        from opspec.review.loading import Contracts
+
+        with Contracts(checked.ops) as contracts:
+            text, works = answer(contracts, *_find(checked, name), call, env)
+        click.echo(text)
+        if not works:
+            raise SystemExit(1)
+
+
+def _find(checked: Checked, name: str) -> tuple[Op, list[str]]:
+    """The op, and the forms that the name may mean. Faults in other ops' specs do not stand in the way."""
+    known = list(checked.ops)
+    for op in checked.ops.values():
+        forms = [form for _, form in op.forms()]
+        known += [form.name for form in forms]
+        meant = [form.name for form in forms if name in (form.op, form.name, f"{form.name}.default")]
+        if meant or name == op.name:
+            return op, meant or [form.name for form in forms]
+    checked.or_raise()
+    raise UserError(f"no op is named `{name}`", suggest(name, known))

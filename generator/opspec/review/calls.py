@@ -1,0 +1,115 @@
+"""What a contract says of one call, in words."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from opspec.emit.markdown import one_line
+from opspec.errors import UserError
+from opspec.model.op import Op
+from opspec.model.routes import TARGETS
+from opspec.review.loading import Contracts
+from opspec.templates.package.contracts._calls import format_call, parse_call
+from opspec.templates.package.contracts._contract import (
+    Contract,
+    KernelError,
+    Launch,
+    Output,
+    Plan,
+    RouteError,
+    SpecError,
+)
+from opspec.templates.package.contracts._env import Env
+from opspec.templates.package.contracts._rules import CheckError, ContractError, DomainError
+from opspec.templates.package.contracts._tensor import Tensor
+
+_CAUSES = {
+    CheckError: "a check fails",
+    DomainError: "outside the domain",
+    RouteError: "no route",
+    KernelError: "the kernel refuses",
+}
+
+
+def plan(contract: Contract, env: Env, args: Sequence[Any]) -> Plan:
+    try:
+        return contract.plan(env, *args)
+    except SpecError as error:
+        return Plan(error=ContractError(f"the spec contradicts itself: {error}"))
+
+
+def env_text(env: Env) -> str:
+    words = [env.soc.name, *["JIT on"] * env.jit]
+    words += [f"without {', '.join(sorted(env.missing))}"] * bool(env.missing)
+    words += [f"CANN {env.cann}"] * (env.cann != Env.cann)
+    words += ["torch {}.{}".format(*env.torch)] * (env.torch != Env.torch)
+    return ", ".join(words)
+
+
+def error_text(error: ContractError) -> str:
+    return str(error).removeprefix("the call is outside the op's domain: ")
+
+
+def cause(error: ContractError) -> str:
+    return _CAUSES.get(type(error), "error")
+
+
+def output_text(name: str, output: Output | None) -> str:
+    if output is None:
+        return f"{name} = None"
+    return f"{name} = {output.dtype}{list(output.shape)}" + " (unwritten)" * (not output.written)
+
+
+def route_text(planned: Plan) -> str:
+    return TARGETS[planned.route or ""] + " (hand-written)" * planned.hand_written
+
+
+def _argument(value: Any) -> str:
+    if isinstance(value, tuple):
+        return f"[{', '.join(map(_argument, value))}]"
+    if not isinstance(value, Tensor):
+        return repr(value)
+    text = f"{value.wrapped or value.dtype}{list(value.shape)}" + f" {value.format}" * (value.format != "ND")
+    content = value.label if value.value is None else _argument(value.value)
+    return f"{content}: {text}" if content else text
+
+
+def launch_text(launch: Launch) -> str:
+    shown = {name: _argument(value) for name, value in launch.args.items()}
+    args = (text if text.startswith(f"{name}: ") else f"{name}={text}" for name, text in shown.items())
+    return f"{launch.kernel.name}({', '.join(args)})"
+
+
+def _bind(contracts: Contracts, op: Op, forms: Sequence[str], text: str) -> tuple[Contract, list[Any]]:
+    """The first of the forms that can take the call."""
+    refusals = []
+    for form in forms:
+        contract = contracts.contract(op.name, form)
+        try:
+            return contract, parse_call(contract, text)
+        except ValueError as error:
+            refusals.append(str(error))
+    schemas = "; ".join(contracts.contract(op.name, form).schema for form in forms)
+    raise UserError("--call: " + "; ".join(dict.fromkeys(refusals)), f"the signature is {schemas}")
+
+
+def answer(contracts: Contracts, op: Op, forms: Sequence[str], text: str, env: Env) -> tuple[str, bool]:
+    """The account of the call, and whether the call works."""
+    contract, args = _bind(contracts, op, forms, text)
+    planned = plan(contract, env, args)
+    rows = {
+        "call": [f"{contract.name}({format_call(contract, args)})"],
+        "on": [env_text(env)],
+        "outputs": list(map(output_text, contract.output_names, planned.outputs)),
+        "route": [f"{route_text(planned)}: {planned.why}"] if planned.route else [],
+        "launches": list(map(launch_text, planned.launches)),
+        "warnings": planned.warnings,
+        "error": [f"{cause(planned.error)}: {error_text(planned.error)}"] if planned.error else [],
+    }
+    lines = [
+        f"{'' if index else f'{label}:':10}{one_line(line)}"
+        for label, each in rows.items()
+        for index, line in enumerate(each)
+    ]
+    return "\n".join(lines), planned.error is None

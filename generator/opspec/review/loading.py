@@ -1,0 +1,68 @@
+"""Imports ops' contracts straight from the model. They come from the built-in templates, never from a project."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.abc
+import importlib.machinery
+import importlib.util
+import itertools
+import os
+import sys
+from collections.abc import Mapping
+from types import ModuleType
+
+from opspec.emit.render import Renderer
+from opspec.emit.units import Emitter
+from opspec.model.op import Op
+from opspec.project import Settings
+from opspec.templates.package import contracts as runtime
+from opspec.templates.package.contracts._contract import Contract
+
+_NUMBERS = itertools.count()
+_RUNTIME = ("_contract", "_dtypes", "_env", "_rules", "_tensor")
+
+
+class Contracts(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):
+    """A package in memory, for use in a `with` block. Its runtime is opspec's own, so calls can pass between two."""
+
+    def __init__(self, ops: Mapping[str, Op]) -> None:
+        self._ops = ops
+        self._root = f"opspec_contracts_{next(_NUMBERS)}"
+        self._package = f"{self._root}.contracts"
+        self._emitter = Emitter(Renderer(Settings(package=self._root)))
+        self._files: dict[str, str] = {}
+
+    def __enter__(self) -> Contracts:
+        sys.meta_path.insert(0, self)
+        for name in _RUNTIME:
+            sys.modules[f"{self._package}.{name}"] = importlib.import_module(f"{runtime.__name__}.{name}")
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        sys.meta_path.remove(self)
+        for name in [name for name in sys.modules if name.partition(".")[0] == self._root]:
+            del sys.modules[name]
+
+    def module(self, op: str) -> ModuleType:
+        return importlib.import_module(f"{self._package}.{op}")
+
+    def contract(self, op: str, form: str) -> Contract:
+        contract: Contract = self.module(op).CONTRACTS[form]
+        return contract
+
+    def find_spec(self, fullname: str, path: object, target: object = None) -> importlib.machinery.ModuleSpec | None:
+        if fullname.partition(".")[0] != self._root:
+            return None
+        if fullname in (self._root, self._package, f"{self._package}.functions"):
+            return importlib.machinery.ModuleSpec(fullname, None, is_package=True)
+        if op := self._ops.get(fullname.removeprefix(f"{self._package}.")):
+            self._files |= self._emitter.contract_files(op)
+        return importlib.util.spec_from_loader(fullname, self)
+
+    def get_filename(self, fullname: str) -> str:
+        """`inspect` prefers a file on disk to the loader's text, and none can exist under the null device."""
+        return f"{os.devnull}/{fullname.replace('.', '/')}.py"
+
+    def get_data(self, path: str) -> bytes:
+        return self._files[path.removeprefix(f"{os.devnull}/")].encode(errors="replace")

@@ -1,0 +1,81 @@
+"""Contracts as plain text."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+
+from opspec.emit.description import Table, describe
+from opspec.emit.markdown import one_line
+from opspec.model import routes
+from opspec.model.op import Op
+from opspec.templates.package.contracts._env import FAMILIES, Soc
+
+_GAP = "  "
+_NARROWEST = 18  # a column is not squeezed below this, even if the table then overflows
+
+
+def columns(rows: Sequence[Sequence[str]], width: int) -> Iterator[str]:
+    """Aligned rows. The widest columns wrap until the table fits."""
+    rows = [[one_line(cell) for cell in row] for row in rows]
+    sizes = [max(1, *map(len, column)) for column in zip(*rows, strict=True)]
+    limit = min(max(sizes), max(width, _NARROWEST))
+    while limit > _NARROWEST and sum(min(size, limit) + len(_GAP) for size in sizes) > width:
+        limit -= 1
+    cells = [[_wrapped(cell, limit) for cell in row] for row in rows]
+    sizes = [max(len(line) for cell in column for line in cell) for column in zip(*cells, strict=True)]
+    for row in cells:
+        for index in range(max(map(len, row))):
+            lines = (cell[index] if index < len(cell) else "" for cell in row)
+            yield _GAP.join(line.ljust(size) for line, size in zip(lines, sizes, strict=True)).rstrip()
+
+
+def _wrapped(text: str, width: int) -> list[str]:
+    if len(text) <= width:
+        return [text]
+    return textwrap.wrap(text, width, subsequent_indent=" ", break_long_words=False, break_on_hyphens=False) or [""]
+
+
+def _routings(op: Op, only: Soc | None) -> dict[str, routes.Routing]:
+    found = routes.routings(op)
+    return {form: {(only,): routes.routes_on(each, only)} for form, each in found.items()} if only else found
+
+
+def listing(ops: Iterable[Op], only: Soc | None) -> str:
+    rows = [
+        [form, *filter(None, routes.by_family(routing).values())]
+        for op in ops
+        for form, routing in _routings(op, only).items()
+    ]
+    if not rows:
+        return "there are no ops yet; add one with `opspec new NAME`"
+    note = "Routes with JIT off, plain formats and every kernel present. `opspec show OP` gives them all."
+    return "\n".join([*columns([["op", *([only.name] if only else FAMILIES)], *rows], 1000), "", note])
+
+
+def _section(title: str, lines: Iterable[str]) -> list[str]:
+    return ["", title, *(f"{_GAP}{line}".rstrip() for line in lines)]
+
+
+def _table(table: Table, width: int) -> list[str]:
+    rows = [["".join(line) for line in row] for row in table.rows]
+    header = [[name.lower() for name in table.header]] * (len(table.header) > 1)
+    return _section(table.title, columns([*header, *rows], width - len(_GAP)))
+
+
+def _prose(text: str, width: int) -> list[str]:
+    return textwrap.wrap(one_line(text), width)
+
+
+def contract(op: Op, only: Soc | None, width: int) -> str:
+    description = describe(op, _routings(op, only))
+    lines = [one_line(f"{op.name} ({description.spec})"), *_prose(description.doc, width)]
+    for part in description.parts:
+        lines += ["", *map(one_line, part.schemas), *_prose(part.doc, width)]
+        for table in (*part.tables, *(each.table() for each in part.routes)):
+            lines += _table(table, width)
+        code = [line if line.isprintable() else ascii(line) for line in part.reference.expandtabs(4).splitlines()]
+        lines += _section("Reference", code or ["none"])
+    for table in description.tables:
+        lines += _table(table, width)
+    return "\n".join(lines)
