@@ -12,6 +12,7 @@ from pathlib import Path
 from measure import OPSPEC, medians, row, run
 
 from opspec.build import intree, vendor
+from opspec.build.extension import toolchain
 from opspec.cache import cache_dir
 
 _EDITED = "npu_deep_norm_backward"
@@ -24,7 +25,9 @@ def against_plain_builds(catalogue: Path, adapters: Path | None, scratch: Path) 
         vendor.locate() / "torch_npu/include",
         vendor.torch_folder() / "include",
     )
-    interfaces = intree.write_interfaces(generated, scratch / "interfaces")
+    interfaces = scratch / "interfaces"
+    if failure := intree.write_interfaces(toolchain(), generated / intree.TABLE, interfaces / "op_plugin"):
+        raise SystemExit(failure)
     plugin = wheel / "third_party/op-plugin"
     folders = [interfaces, generated, wheel, plugin, plugin / "op_plugin/include", wheel / "third_party/acl/inc"]
     folders += [torch, torch / "torch/csrc/api/include", sysconfig.get_path("include")]
@@ -62,6 +65,5 @@ def against_plain_builds(catalogue: Path, adapters: Path | None, scratch: Path) 
         if adapters
         else generated / "op_plugin/ops/opapi/DeepNormBackwardKernelNpuOpApi.cpp"
     )
-    edit_and_test()
     times = medians({"ours": edit_and_test, "plain": lambda: plain(adapter)}, 3)
     row("Edit a spec and `test` it on one SoC, against g++ on one adapter", times["ours"], times["plain"], 1)

@@ -31,8 +31,8 @@ def run(command: Sequence[str], folder: Path, variables: Mapping[str, str] = {},
 
 
 def medians(work: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, float]:
-    """The pieces of work take turns, so that a change in the machine's load reaches them all."""
-    samples = [{name: each() for name, each in work.items()} for _ in range(rounds)]
+    """The pieces of work take turns, so that a change in the machine's load reaches them all. One round warms up."""
+    _, *samples = ({name: each() for name, each in work.items()} for _ in range(rounds + 1))
     return {name: statistics.median(sample[name] for sample in samples) for name in work}
 
 

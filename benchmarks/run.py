@@ -40,6 +40,9 @@ def main(checkout: Path, adapters: Path | None, parts: tuple[str, ...], rounds: 
     print("| Work | opspec | The other | Ratio | Target |\n|---|---|---|---|---|", flush=True)
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name).resolve()
+        # Both sides run from compiled bytecode, as installed programs do.
+        os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+        os.environ["PYTHONPYCACHEPREFIX"] = str(scratch / "bytecode")
         catalogue = scratch / "catalogue"
         shutil.copytree(HERE.parent / "specs", catalogue / "specs")
         corpus = scratch / "corpus"

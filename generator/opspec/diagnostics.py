@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import bisect
+import functools
 import json
+import re
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -15,6 +18,11 @@ class Source(NamedTuple):
     text: str
 
 
+@functools.lru_cache(maxsize=8)
+def line_starts(text: str) -> list[int]:
+    return [0, *(match.end() for match in re.finditer("\n", text))]
+
+
 class Span(NamedTuple):
     source: Source
     start: int
@@ -22,11 +30,11 @@ class Span(NamedTuple):
 
     @property
     def line(self) -> int:
-        return self.source.text.count("\n", 0, self.start) + 1
+        return bisect.bisect_right(line_starts(self.source.text), self.start)
 
     @property
     def column(self) -> int:
-        return self.start - self.source.text.rfind("\n", 0, self.start)
+        return self.start - line_starts(self.source.text)[self.line - 1] + 1
 
     def __str__(self) -> str:
         return f"{self.source.path}:{self.line}:{self.column}"

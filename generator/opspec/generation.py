@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 
 from opspec.check.project import check_sources
 from opspec.diagnostics import Finding, Findings, Report, Source
@@ -13,7 +13,7 @@ from opspec.model.op import Op
 from opspec.project import Project
 from opspec.read.nodes import decode
 from opspec.write.manifest import checksum
-from opspec.write.memo import Entry, Memo, digest
+from opspec.write.memo import Entry, Memo, digest, place
 
 
 class Incomplete(Exception):
@@ -21,9 +21,10 @@ class Incomplete(Exception):
 
 
 def generate(
-    project: Project, specs: Mapping[str, bytes], known: Mapping[str, Entry], needed: Collection[str], only_cpp: bool
+    project: Project, specs: Mapping[str, bytes], known: Mapping[str, Entry], last: Memo, only_cpp: bool
 ) -> tuple[dict[str, str], Memo]:
-    """The files of the specs that are not `known`, and the project-wide ones. The `needed` specs are read as well."""
+    """The files of the specs that are not `known`, and the project-wide ones unless those of `last` still hold."""
+    needed = _needed(known, specs)
     report = Report()
     sources: list[Source] = []
     for path, data in specs.items():
@@ -40,7 +41,7 @@ def generate(
     if report or checked.findings:
         raise Findings([*report, *checked.findings])
 
-    renderer = Renderer(project.settings, project.overrides)
+    renderer = Renderer(project.settings, project.overrides, place(project))
     emitter = Emitter(renderer)
     entries = {path: known.get(path) or Entry(digest(data)) for path, data in specs.items()}
     texts: dict[str, str] = {}
@@ -56,14 +57,28 @@ def generate(
     if len(prototypes) != len(dict(prototypes)):
         raise Incomplete
 
-    summaries = dict(sorted((entry.op, entry.summary) for entry in entries.values() if entry.op))
+    summaries = _summaries(entries)
+    if last.shared and summaries == _summaries(last.entries):
+        return texts, Memo(entries, last.shared)
     files = shared.cpp_files(renderer, summaries) | ({} if only_cpp else shared.other_files(renderer, summaries))
     for op in checked.ops.values():
         if clash := files.keys() & entries[op.span.source.path].files.keys():
-            raise Findings(
-                [Finding("bad-name", f"this op's file would replace {min(clash)}", op.span, "rename the op")]
-            )
+            message = f"this op's file would replace {min(clash)}"
+            raise Findings([Finding("bad-name", message, op.span, "rename the op")])
     return texts | files, Memo(entries, _sums(files))
+
+
+def _summaries(entries: Mapping[str, Entry]) -> shared.Summaries:
+    return dict(sorted((entry.op, entry.summary) for entry in entries.values() if entry.op))
+
+
+def _needed(known: Mapping[str, Entry], specs: Mapping[str, bytes]) -> set[str]:
+    """The unchanged specs that changed ones may use: the libraries, and ops that they name."""
+    callers = (
+        b"\n".join(data for path, data in specs.items() if path not in known and b"ops." in data) if known else b""
+    )
+    used = [(path, entry) for path, entry in known.items() if entry.op is None or entry.op.encode() in callers]
+    return {each for path, entry in used for each in (path, *entry.callees)}
 
 
 def _callees(op: Op) -> list[str]:

@@ -41,17 +41,15 @@ def plan(project: Project, *, only_cpp: bool = False) -> tuple[Changes, Memo, st
     remembered = memo.load(project, key)
     known = _still_true(remembered, specs, folder)
     texts: dict[str, str] = {}
-    if not (
-        known.keys() == specs.keys() == remembered.entries.keys()
-        and remembered.shared
-        and _intact(remembered.shared, folder)
-    ):
+    if not _intact(remembered.shared, folder):
+        remembered = remembered._replace(shared={})
+    if not (remembered.shared and known.keys() == specs.keys() == remembered.entries.keys()):
         from opspec import generation
 
         try:
-            texts, remembered = generation.generate(project, specs, known, _needed(known, specs), only_cpp)
+            texts, remembered = generation.generate(project, specs, known, remembered, only_cpp)
         except generation.Incomplete:
-            texts, remembered = generation.generate(project, specs, {}, (), only_cpp)
+            texts, remembered = generation.generate(project, specs, {}, remembered, only_cpp)
     kept = remembered.shared | {
         name: each for entry in remembered.entries.values() for name, each in entry.files.items()
     }
@@ -74,13 +72,6 @@ def _still_true(remembered: Memo, specs: Mapping[str, bytes], folder: Folder) ->
         for path, entry in entries
         if same.issuperset([path, *entry.callees]) and _intact(entry.files, folder)
     }
-
-
-def _needed(known: Mapping[str, Entry], specs: Mapping[str, bytes]) -> set[str]:
-    """The unchanged specs that changed ones may use: the libraries, and ops that they name."""
-    callers = b"\n".join(data for path, data in specs.items() if path not in known and b"ops." in data)
-    used = [(path, entry) for path, entry in known.items() if entry.op is None or entry.op.encode() in callers]
-    return {each for path, entry in used for each in (path, *entry.callees)}
 
 
 @contextlib.contextmanager

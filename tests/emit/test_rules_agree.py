@@ -7,7 +7,7 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 RULES = runpy.run_path(str(HERE / "random_rules.py"))
-COUNT = int(os.environ.get("OPSPEC_FUZZ_EXAMPLES", 240))
+COUNT = 240
 
 
 def test_random_rules_give_the_same_results_and_errors_in_cpp_and_python(workspace, needs_device):

@@ -29,7 +29,7 @@ def compile_in_tree(generated: Path) -> list[str]:
     if not sources:
         raise UserError(f"{generated} has no C++ under op_plugin/ops", "run `opspec generate`")
     with tempfile.TemporaryDirectory() as scratch, workspace(Path(scratch, "intree"), lambda _: None) as work:
-        if failure := _write_interfaces(tools, generated / TABLE, work.folder / "interfaces/op_plugin"):
+        if failure := write_interfaces(tools, generated / TABLE, work.folder / "interfaces/op_plugin"):
             return [f"{TABLE}: error: torchnpugen refuses the table: {failure}"]
         (work.folder / "op_plugin").symlink_to(generated / "op_plugin")
         flags = [*tools.header_flags(), "-I.", "-isysteminterfaces", "-Wall", "-Wextra", "-fsyntax-only"]
@@ -49,7 +49,7 @@ def _diagnostics(output: str) -> list[str]:
     return sorted({line.removeprefix("./") for line in DIAGNOSTIC.findall(output)})
 
 
-def _write_interfaces(tools: Toolchain, table: Path, folder: Path) -> str | None:
+def write_interfaces(tools: Toolchain, table: Path, folder: Path) -> str | None:
     """Runs the vendor's generator for OpApiInterface.h and AclOpsInterface.h, and returns its complaint, if any."""
     folder.mkdir(parents=True)
     (folder / "deprecated.yaml").write_text("deprecated:\n")

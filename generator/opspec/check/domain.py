@@ -27,6 +27,7 @@ class Dimensions:
         self.first: dict[str, Text] = {}
         for input in inputs:
             if isinstance(shape := fields[input.name].entries.get("shape"), Items):
+                syntax.at_most(16, len(shape.items), "dimensions", shape.span)
                 items = [
                     self._named(input, index, item) for index, item in enumerate(shape.items) if isinstance(item, Text)
                 ]
@@ -111,7 +112,8 @@ def _read(name: str, tensor: str, items: list[str], unsettled: list[str]) -> str
                 else "-".join(["", *after])
             )
             return f"{tensor}.shape[{' + '.join(before)}:{stop}]"
-        if item == name and before is not None and (after is None or len(before) <= 1):
+        is_counted = before is not None and not any("len(" in term for term in before)
+        if item == name and before is not None and (after is None or is_counted):
             return f"{tensor}.shape[{' + '.join(before) or 0}]"
         if item == name and after is not None:
             terms = width(items[index:]) or []

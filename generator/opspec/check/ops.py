@@ -29,6 +29,7 @@ _MERGED_BY_NAME = ("inputs", "keyword_inputs", "let", "outputs")
 
 def check_overloads(op: Text, table: Table, library: Functions, linker: Linker, report: Report) -> tuple[Overload, ...]:
     listed = table.table("overloads")
+    syntax.at_most(64, len(listed.keys), "overloads", listed.span)
     bodies = [(key, _inherit(table, listed.table(name))) for name, key in listed.keys.items()]
     overloads: list[Overload] = []
     seen: dict[object, Form] = {}
@@ -70,9 +71,11 @@ def _inherit(shared: Table, own: Table) -> Table:
 def _overload(op: str, name: str, table: Table, scope: Names, linker: Linker, aten: bool) -> Overload:
     report = scope.report
     tables = input_tables(table)
+    syntax.at_most(128, len(tables) + len(table.table("outputs").keys), "inputs and outputs", table.span)
     fields = {key.value: each for key, each, _ in tables}
     inputs = declare_inputs(tables, scope)
     lets = table.table("let")
+    syntax.at_most(1024, len(lets.keys), "values", lets.span)
     for key in lets.keys.values():
         with report:
             if key.value in scope.variables:

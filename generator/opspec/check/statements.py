@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 from opspec.check.conversions import present_when
 from opspec.check.expressions import Typer
 from opspec.check.scopes import Names
-from opspec.check.syntax import MAX_DEPTH, Snippet, too_deep
+from opspec.check.syntax import MAX_DEPTH, Snippet, at_most, too_deep
 from opspec.diagnostics import Fault, suggest
 from opspec.model import ir, types
 from opspec.model.types import Type
 
+MAX_LINES = 1024
 _LOOP_DEPTH = 6  # levels of nesting that a loop counts as; Python compiles at most 20 nested loops
 
 
@@ -76,14 +77,16 @@ class Statements:
 
     def body(self, nodes: Sequence[ast.stmt]) -> ir.Block:
         faults = self.report.faults
+        at_most(
+            MAX_LINES,
+            self.snippet.code.count(";") + (nodes[-1].end_lineno or 0) - nodes[0].lineno if nodes else 0,
+            "lines",
+            self.snippet.text.span,
+        )
         block = self.block(nodes)
         if self.first_assigned and self.report.faults == faults:
-            appended = [node.target for node in ir.walk(block) if isinstance(node, ir.Append)]
-            read = {
-                node.name
-                for node in ir.walk(block)
-                if isinstance(node, ir.Var) and not any(node is a for a in appended)
-            }
+            appended = {id(node.target) for node in ir.walk(block) if isinstance(node, ir.Append)}
+            read = {node.name for node in ir.walk(block) if isinstance(node, ir.Var) and id(node) not in appended}
             for name, node in self.first_assigned.items():
                 if name not in read:
                     with self.report:

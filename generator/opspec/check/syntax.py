@@ -7,7 +7,7 @@ import re
 import warnings
 from typing import NamedTuple
 
-from opspec.diagnostics import Fault, Span, fault
+from opspec.diagnostics import Fault, Span, fault, line_starts
 from opspec.read.hints import FULL_WIDTH, full_width_cause
 from opspec.read.nodes import Text
 
@@ -26,11 +26,11 @@ class Snippet(NamedTuple):
     offset: int = 0
 
     def _index(self, line: int, column: int, *, in_bytes: bool = True) -> int:
-        lines = self.code.split("\n")
-        line = min(max(line, 1), len(lines))
-        if in_bytes:
-            column = len(lines[line - 1].encode()[:column].decode(errors="ignore"))
-        return self.offset + sum(len(before) + 1 for before in lines[: line - 1]) + column
+        starts = line_starts(self.code)
+        start = starts[min(max(line, 1), len(starts)) - 1]
+        if in_bytes and not self.code.isascii():
+            column = len(self.code[start : start + column].encode()[:column].decode(errors="ignore"))
+        return self.offset + start + column
 
     def span(self, node: ast.AST) -> Span:
         if not isinstance(node, ast.expr | ast.stmt | ast.arg | ast.keyword):
@@ -66,6 +66,11 @@ class Snippet(NamedTuple):
 
 def too_deep(span: Span) -> Fault:
     return fault("limit", f"this nests more than {MAX_DEPTH} levels deep", span, "simplify it")
+
+
+def at_most(limit: int, count: int, what: str, span: Span) -> None:
+    if count > limit:
+        raise fault("limit", f"there are more than {limit:,} {what} here", span, "split the spec up")
 
 
 def expression(text: Text, start: int = 0, end: int | None = None) -> tuple[Snippet, ast.expr]:

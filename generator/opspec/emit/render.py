@@ -13,7 +13,8 @@ from opspec.project import TEMPLATES, Settings
 
 
 class Renderer:
-    def __init__(self, settings: Settings, overrides: Path | None = None) -> None:
+    def __init__(self, settings: Settings, overrides: Path | None = None, cache: Path | None = None) -> None:
+        """Compiled templates are kept in `cache`, if that exists. Jinja keys them by their text, but not by its sandbox."""
         self.settings = settings
         self.overrides = overrides
         kind = jinja2.Environment
@@ -23,6 +24,9 @@ class Renderer:
             kind = ImmutableSandboxedEnvironment
         self._jinja = kind(
             loader=jinja2.FunctionLoader(self._load),
+            bytecode_cache=jinja2.FileSystemBytecodeCache(str(cache))
+            if cache and not overrides and cache.is_dir()
+            else None,
             undefined=jinja2.StrictUndefined,
             trim_blocks=True,
             lstrip_blocks=True,

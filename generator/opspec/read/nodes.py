@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import bisect
+import functools
 import re
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,20 +24,30 @@ class Text(NamedTuple):
 
     def within(self, start: int, end: int) -> Span:
         """Where `value[start:end]` stands in the file, across quotes, folded lines and indentation."""
-        source, position, limit = self.span
-        text = source.text
-        if text[position : position + 1] in ("|", ">"):
-            position = text.find("\n", position) + 1
-        elif text[position : position + 1] in ("'", '"'):
-            position += 1
-        first = None
-        for index, char in enumerate(self.value[: max(end, start + 1)]):
-            found = -1 if char.isspace() else text.find(char, position, limit)
-            if found >= 0:
-                position = found + 1
-                if first is None and index >= start:
-                    first = found
-        return Span(source, position if first is None else first, position)
+        source, first, limit = self.span
+        if limit - first == len(self.value):
+            return Span(source, min(first + max(start, 0), limit), min(first + max(end, start + 1), limit))
+        indices, positions = _alignment(self)
+        low, high = bisect.bisect_left(indices, start), bisect.bisect_left(indices, max(end, start + 1))
+        stop = positions[high - 1] + 1 if high else first
+        return Span(source, positions[low] if low < high else stop, stop)
+
+
+@functools.lru_cache(maxsize=8)
+def _alignment(scalar: Text) -> tuple[list[int], list[int]]:
+    """Indices in the value, and where the same characters stand in the file."""
+    (_, text), position, limit = scalar.span
+    if text[position : position + 1] in ("|", ">"):
+        position = text.find("\n", position)
+    position += text[position : position + 1] in ("'", '"')
+    indices, positions = [], []
+    for index, char in enumerate(scalar.value):
+        found = -1 if char.isspace() else text.find(char, position, min(position + 400, limit))
+        if found >= 0:
+            indices.append(index)
+            positions.append(found)
+            position = found + 1
+    return indices, positions
 
 
 class Items(NamedTuple):
