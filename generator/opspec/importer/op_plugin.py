@@ -163,8 +163,10 @@ class _Job:
 def _spec(op: str, overloads: Sequence[Overload]) -> str:
     comments = [line for overload in overloads for line in overload.todo]
     head = {"op": op} | ({"aten": "true"} if next(iter(overloads[0].forms.values())).entry.aten else {})
+    calls_aten = any("torch.ops.aten." in str(overload.fields.get("reference")) for overload in overloads)
+    tail = {"waive": {"no-oracle": "The reference is ATen's own op."}} if calls_aten else {}
     if len(overloads) == 1 and not overloads[0].name:
-        return document({**head, **overloads[0].fields}, comments)
+        return document({**head, **overloads[0].fields, **tail}, comments)
     own = {overload.name or "default": dict(overload.fields) for overload in overloads}
     first, *others = own.values()
     shared: dict[str, Value] = {}
@@ -174,7 +176,7 @@ def _spec(op: str, overloads: Sequence[Overload]) -> str:
             for fields in own.values():
                 del fields[key]
     last = {key: shared.pop(key) for key in ("acl_op", "reference") if key in shared}
-    return document({**head, **shared, "overloads": own, **last}, comments)
+    return document({**head, **shared, "overloads": own, **last, **tail}, comments)
 
 
 def _same(a: Value | None, b: Value) -> bool:

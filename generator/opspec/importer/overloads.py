@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from opspec.importer import aten
 from opspec.importer.forms import Form, Launch, slot
@@ -62,9 +63,15 @@ def _belongs(form: Form, members: Mapping[str, Form]) -> bool:
     return all(not a.shape or not b.shape or _plain(form, a.shape) == _plain(first, b.shape) for a, b in pairs)
 
 
+def _facts(form: Form) -> dict[str, Any]:
+    """What is known of the op, and the table does not say."""
+    facts: dict[str, Any] = data("known_ops").get(form.entry.schema.full_name, {})
+    return facts if form.entry.aten != facts.get("custom", False) else {}
+
+
 def _known(form: Form, position: int, key: str) -> ast.expr | None:
     """ATen's own rule for an out= tensor."""
-    outputs = data("aten_outputs").get(form.entry.schema.full_name, {}) if form.entry.aten else {}
+    outputs = _facts(form).get("outputs", {})
     template = outputs.get(form.results[position].name, {}).get(key) if form.results else None
     return rule(template) if template else None
 
@@ -141,10 +148,14 @@ class _Builder:
         extra: dict[str, dict[str, Value]] = {name: {"values": list(v)} for name, v in main.effects.values.items()}
         for name in dict.fromkeys(name for form in self.forms.values() for name in form.cpu_scalars):
             extra[name] = {"cpu_scalar": "true"}
+        for name, domain in _facts(main).get("inputs", {}).items():
+            extra[name] = extra.get(name, {}) | domain
         fields: dict[str, Value] = {
             "exposed": own["exposed"],
             "versions": own["versions"],
             **input_fields(self.inputs, extra),
+            "where": _facts(main).get("where", []),
+            "examples": _facts(main).get("examples", []),
             "let": {name: ast.unparse(value) for name, value in self.let.items() if name in self.used},
             **body,
         }
@@ -187,14 +198,20 @@ class _Builder:
         return outputs
 
     def _reference(self) -> str:
-        main, schema = self.main, self.main.entry.schema
-        if self.counterpart and self.counterpart.overload == self.overload.name:
+        main, callee = self.main, self.counterpart
+        if "reference" in _facts(main):
+            return str(_facts(main)["reference"])
+        if callee and main.kind == "functional" and callee.overload == self.overload.name:
             return "aten"
-        if main.kind == "inplace" and main.entry.aten and aten.on_cpu(schema.name, "inplace", self.inputs):
-            first, *rest = (f"{item.name}={item.name}" if item.keyword else item.name for item in self.inputs)
-            arguments = ", ".join([f"{first}.clone()", *rest])
-            return f"{self.overload.outputs[0]} = torch.ops.aten.{schema.full_name}({arguments})"
-        return ""
+        arguments = [item.name for item in self.inputs]
+        if not callee and main.kind == "inplace" and main.entry.aten:
+            callee = aten.on_cpu(main.entry.schema.name, "inplace", self.inputs)
+            arguments[0] += ".clone()"
+        if not callee:
+            return ""
+        pairs = zip(callee.arguments, arguments, strict=True)
+        listed = ", ".join(f"{param.name}={value}" if param.keyword else value for param, value in pairs)
+        return f"{', '.join(self.overload.outputs)} = torch.ops.aten.{callee.full_name}({listed})"
 
     def _variant_keys(self, form: Form) -> dict[str, Value]:
         """What a variant may replace."""
