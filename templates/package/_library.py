@@ -35,8 +35,11 @@ def _overload(namespace: str, name: str) -> Any:
     return getattr(getattr(getattr(torch.ops, namespace), op), overload or "default")
 
 
-def _define(schema: str, kind: str) -> tuple[str, Any]:
-    _LIBRARY.define(schema, tags=[getattr(torch.Tag, kind)] if kind != "functional" else [])
+def _define(schema: str, contract: Contract) -> tuple[str, Any]:
+    # PyTorch refuses the `out` and `inplace` tags on an op that writes to anything but its targets.
+    others = contract.inputs[contract.kind == "inplace" :]
+    tagged = contract.kind != "functional" and all(input.target for input in others if input.mutated)
+    _LIBRARY.define(schema, tags=[getattr(torch.Tag, contract.kind)] if tagged else [])
     name = schema.partition("(")[0]
     return name, _overload(_NAMESPACE, name)
 
@@ -48,8 +51,8 @@ def register(
     hidden_schema: str | None = None,
 ) -> None:
     """An op that returns its inputs is a composite over the op that `hidden_schema` defines, which does not."""
-    public_name, public = _define(contract.schema, contract.kind)
-    name, op = _define(hidden_schema, contract.kind) if hidden_schema else (public_name, public)
+    public_name, public = _define(contract.schema, contract)
+    name, op = _define(hidden_schema, contract) if hidden_schema else (public_name, public)
 
     def on_cpu(*args: Any, **kwargs: Any) -> Any:
         bound = to_torch(contract, contract.bind(args, kwargs))

@@ -156,7 +156,9 @@ class _Search:
         seeds = sorted(self._valid(), key=lambda case: (case.degeneracy, -len(samples(case.args)), case.size))
         for case in seeds[:2]:
             for args in _mutations(self.contract, case.args):
-                self._offer(self.envs[0], args, {}, mutant=True)
+                # With its only tensor list empty, a call has no device, and the dispatcher refuses it first.
+                if samples(args) or not samples(case.args):
+                    self._offer(self.envs[0], args, {}, mutant=True)
         for case, env in itertools.product([find.case for find in self.finds if not find.case.valid], self.envs[:2]):
             self._offer(env, case.args, case.choices, mutant=True)
         # Every environment gets a call, even where its route has been tested in another.
@@ -174,7 +176,7 @@ class _Search:
             args = parse_call(functional, text)
             choices = explain(self.contract, self.envs[0], args)
             for env in self.envs:
-                self._offer(env, self._with_targets(env, args), choices, required=env is self.envs[0])
+                self._offer(env, self._with_targets(env, args), choices, required=True)
 
     def _with_targets(self, env: Env, args: Sequence[Any]) -> tuple[Any, ...]:
         """The call with out= targets of a dtype that the op takes, if a few tries find one."""

@@ -43,7 +43,7 @@ def check(form: Form, cases: list[drawing.Case], result: Result, watch: Watch) -
         runner.run(form, good[:MAX_GRADIENT_CASES], partial(gradients.check_on_cpu, form), result)
         if not result.failures and not result.counts["gradients"]:
             result.failures.append(Problem("no-case", f"{form.name}: the backward refuses every case"))
-    plain = [case for case in good if is_plain(form, case)]
+    plain = [case for case in good if is_plain(form, case) and not _gives_nan(form, case)]
     runner.run(form, plain[:1], partial(_opcheck, form), result, shrink=False)
 
 
@@ -171,6 +171,12 @@ def _aten(form: Form, case: drawing.Case, values: Values) -> Values | None:
         return form.call(tensors.place(form, case, values, "cpu", grads=()), overload)
     except (RuntimeError, IndexError, ValueError, TypeError):
         return None
+
+
+def _gives_nan(form: Form, case: drawing.Case) -> bool:
+    """opcheck takes two NaNs for different."""
+    results = expected(form, case, tensors.make(form, case)) or {}
+    return any(x.isnan().any() for x in tensors.flat(list(results.values())))
 
 
 def _opcheck(form: Form, case: drawing.Case) -> str:
