@@ -80,6 +80,9 @@ def _left_at_default(name: Text, inputs: Sequence[Input]) -> Check:
         raise fault(
             "type", f"rules cannot compare {input.type} with its default", name.span, "give `when` and `message`"
         )
+    elif isinstance(default, ir.Const) and input.type.rule_type == types.BOOL:
+        test = input.var if default.value else negation(input.var)
+        rule = Rule(test, "not " * (not default.value) + input.name, name.span)
     else:
         rule = Rule(built("==", input.var, default), f"{input.name} == {input.default_text}", name.span)
     return Check(rule, (f"{input.name} is not supported; leave it at its default",), True)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from opspec.emit.printer import ATOM, OR
 from opspec.emit.python_rules import PythonRules, annotation, definition, literal, tuple_of
 from opspec.emit.text import INDENT, python_long_string, wrapped
-from opspec.model import ir
+from opspec.model import ir, types
 from opspec.model.kernel import Kernel, Param
 from opspec.model.op import NEWEST, OLDEST, Domain, Form, Input, Op, Overload, schema
 
@@ -303,6 +303,8 @@ class ContractModule:
             t.name: t.on_device.when.expr if t.on_device.when else ir.TRUE for t in overload.tensors() if t.on_device
         }
         aliases = {output.name: output.alias for output in overload.outputs if output.alias}
+        modes = tuple(check.rule.expr for check in form.checks if check.unsupported)
+        supports = ir.Logic(types.BOOL, "and", modes) if modes[1:] else modes[0] if modes else None
         return {
             "name": literal(form.name),
             "schema": python_long_string(schema(overload, form, for_table=False)),
@@ -329,4 +331,5 @@ class ContractModule:
             "on_device": self._predicate("on_device", overload, form, meanings) if meanings else None,
             "examples": [python_long_string(example) for example in overload.examples],
             "differences": list(self._differences(overload, form)),
+            "supports": self._predicate("supports", overload, form, {"": supports}) if supports else None,
         }

@@ -6,7 +6,7 @@ import re
 
 from opspec.emit.cpp_rules import CppRules, value_type
 from opspec.emit.cpp_signatures import forwarded, function_name, signature
-from opspec.emit.cpp_statements import CppStatements
+from opspec.emit.cpp_statements import CppStatements, bound_names
 from opspec.emit.printer import ATOM, Printed
 from opspec.emit.text import INDENT, WIDTH, cpp_string, pieces, wrapped
 from opspec.model import ir, types
@@ -35,6 +35,10 @@ def _attribute_of(node: ir.Expr, attribute: str) -> ir.Expr | None:
     return node.args[0] if isinstance(node, ir.Apply) and node.builtin.name == attribute else None
 
 
+def _falls_back(node: ir.Statement) -> bool:
+    return isinstance(node, ir.If) and bool(node.then) and isinstance(node.then[-1], ir.FallBack)
+
+
 class _Adapter(CppStatements):
     def __init__(self, op: Op, form: Form, route: str, body: ir.Block) -> None:
         optionals = [p.name for p in form.params if p.type.base == "Tensor" and p.type.optional]
@@ -43,6 +47,8 @@ class _Adapter(CppStatements):
         self.tensors = [param for param in form.params if param.is_plain_tensor]
         self.overlap_checked = form.kind == "functional"
         self.masks = {p.name: p.type.length or 0 for p in form.params if p.type.base == "bool" and p.type.is_list}
+        self.sized: dict[str, str] = {}  # the C++ of a shape: an output that has it from here on
+        self.reassigned = bound_names(node for node in self.nodes if not isinstance(node, ir.Allocate))
 
     def _Apply(self, node: ir.Apply) -> Printed:
         """A mask is a std::array, so a constant index into it needs no check at run time."""
@@ -53,8 +59,7 @@ class _Adapter(CppStatements):
 
     def separate(self, start: int, statements: ir.Block, index: int) -> None:
         def paragraph(node: ir.Statement) -> str:
-            falls_back = isinstance(node, ir.If) and node.then and isinstance(node.then[-1], ir.FallBack)
-            return "checks" if falls_back else _PARAGRAPHS.get(type(node), "values")
+            return "checks" if _falls_back(node) else _PARAGRAPHS.get(type(node), "values")
 
         node, before = statements[index], statements[index - 1]
         feeds_check = isinstance(before, ir.Assign) and paragraph(node) == "checks"
@@ -63,7 +68,8 @@ class _Adapter(CppStatements):
             self.lines.insert(start, "")
 
     def statement(self, node: ir.Statement) -> None:
-        if not self.overlap_checked and self.depth == 1 and not isinstance(node, ir.Require | ir.FallBack | ir.Assign):
+        is_prelude = isinstance(node, ir.Require | ir.FallBack | ir.Assign) or _falls_back(node)
+        if not self.overlap_checked and self.depth == 1 and not is_prelude:
             self.overlap_checked = True
             sources = ", ".join(p.name for p in self.tensors if not p.target)
             targets = ", ".join(p.name for p in self.tensors if p.target)
@@ -87,8 +93,19 @@ class _Adapter(CppStatements):
             source = f"opspec::on_device({{{', '.join(param.name for param in self.tensors)}}})"
         return f"{source}.options().dtype({self.expr(dtype)})"
 
+    def sizes(self, name: str, shape: ir.Expr) -> str:
+        """A shape that takes some working out is read from an earlier output that has it."""
+        text = self.braced(shape)
+        if text in self.sized:
+            return f"{self.sized[text]}.sizes()"
+        is_plain = _attribute_of(shape, ".shape") is not None or "(" not in text
+        if self.depth == 1 and not is_plain and name not in self.reassigned:
+            self.sized[text] = name
+        return text
+
     def _Allocate(self, node: ir.Allocate) -> None:
-        name, args = "apply_tensor_without_format", [self.braced(node.shape), self.options(node.dtype, node.format)]
+        name = "apply_tensor_without_format"
+        args = [self.sizes(node.name, node.shape), self.options(node.dtype, node.format)]
         if node.format is not None:
             name = "apply_tensor_with_format" if node.format.type == types.FORMAT else "apply_tensor"
             if _attribute_of(node.shape, ".shape") == _attribute_of(node.dtype, ".dtype") == node.format:
@@ -98,9 +115,8 @@ class _Adapter(CppStatements):
 
     def _Resize(self, node: ir.Resize) -> None:
         sources, name = ", ".join(p.name for p in self.tensors if not p.target), node.target.name
-        self.line(
-            f"npu_preparation::check_tensor({{{sources}}}, {name}, {name}.scalar_type(), {self.braced(node.shape)});"
-        )
+        sizes = self.sizes(name, node.shape)
+        self.line(f"npu_preparation::check_tensor({{{sources}}}, {name}, {name}.scalar_type(), {sizes});")
 
     def _Finish(self, node: ir.Finish) -> None:
         if len(node.results) > 1:
@@ -198,12 +214,11 @@ class _Adapter(CppStatements):
             owner = self.local("std::vector<at::Scalar>", f"{base}_values", f"{{{self.listed(value.items)}}}")
         elif is_name and base not in self.owners:
             return base
+        elif is_name:
+            owner = base
         else:
-            owner = (
-                base
-                if is_name
-                else self.local(value_type(value.type), f"{base}_values", self.stored(value, value.type))
-            )
+            items = self.braced(value) if isinstance(value, ir.ListOf) else self.stored(value, value.type)
+            owner = self.local(value_type(value.type), f"{base}_values", items)
         return self.local(view, f"{base}_ref", owner)
 
     def command(self, kernel: Kernel, node: ir.Launch) -> None:

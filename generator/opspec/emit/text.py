@@ -18,6 +18,7 @@ def wrapped(line: str, *, inside_brackets: bool = False) -> list[str]:
     """Breaks an indented line of code at its shallowest commas and operators. Python may break only inside brackets."""
     if len(line) <= WIDTH:
         return [line]
+    margin = line[: len(line) - len(line.lstrip())] + INDENT
     breaks: list[tuple[int, float]] = []
     depth = 0
     for token in _TOKEN.finditer(line):
@@ -29,8 +30,9 @@ def wrapped(line: str, *, inside_brackets: bool = False) -> list[str]:
         elif text in (")", "]", "}"):
             depth -= 1
         elif text[0] != '"' and (depth or not inside_brackets):
-            breaks.append((token.end(), depth + (1.1 if text == " = " else 0 if text == ", " else 0.1)))
-    margin = line[: len(line) - len(line.lstrip())] + INDENT
+            # A break after `=` is wasted if the value needs one of its own.
+            assignment = 1.1 if len(margin) + len(line) - token.end() <= WIDTH else 1.3
+            breaks.append((token.end(), depth + (assignment if text == " = " else 0 if text == ", " else 0.1)))
     lines: list[str] = []
     start = first = 0
     while len(line) - start > (room := WIDTH - len(margin) * bool(lines)) and first < len(breaks):

@@ -152,7 +152,7 @@ class Emitter:
                 "tests/test_op.py.j2",
                 spec,
                 op=op.name,
-                imports=standard + [""] * bool(standard) + third_party + helpers,
+                imports=grouped(standard, [*third_party, "from harness.form import Form"], helpers).split("\n"),
                 functions=tests.functions,
                 forms=tests.forms,
             ),

@@ -106,9 +106,10 @@ class _Comparison:
         """Whether the spec declares every one of the differences."""
         routes = {plan.route} if case.valid else self.routes
         undeclared = []
-        left_out = self.form.contract.left_out
+        supports = self.form.contract.supports
+        left_out = supports is not None and _holds(lambda *args: not supports(*args), case)
         for difference in found:
-            if difference.name == "only ours raises" and left_out and _holds(left_out, case):
+            if difference.name == "only ours raises" and left_out:
                 continue
             entries = [entry for entry in self.form.contract.differences if difference.name in entry.what]
             entries = [entry for entry in entries if entry.route in (None, *routes) and _holds(entry.when, case)]
