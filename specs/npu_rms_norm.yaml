@@ -12,6 +12,8 @@ where:
   - gamma.dtype in [self.dtype, float32]
 sizes:
   norm: [[16], [3, 32]]
+examples:
+  - self=nz(f16[32, 32]), gamma=f16[32]
 checks:
   - require: gamma.ndim <= self.ndim
     message: gamma has {gamma.ndim} dimensions, but the input has only {self.ndim}
@@ -25,6 +27,8 @@ op_api:
   formats: ND
   steps: aclnnRmsNorm(self, gamma, epsilon, y, rstd)
 acl_op: hand_written
+waive:
+  unsupported-kernel: As in torch_npu, it is left to CANN to refuse a SoC that lacks the kernel.
 
 backward:
   self, gamma: ops.npu_rms_norm_backward(grad_y, self, gamma, rstd)

@@ -22,6 +22,8 @@ op_api:
   formats: ND
   steps: aclnnRmsNormGrad(dy, self, rstd, gamma, dx, dgamma)
 acl_op: hand_written
+waive:
+  unsupported-kernel: As in torch_npu, it is left to CANN to refuse a SoC that lacks the kernel.
 
 reference: |
   h = self * rstd

@@ -1,0 +1,29 @@
+# yaml-language-server: $schema=../../generated/opspec.schema.json
+# The quantised ops take their output's dtype as an int, and pack eight int4 values into each int32.
+functions: |
+  def is_int4(code: int | None) -> bool:
+      """Whether the code asks for int4, which torch spells quint4x2."""
+      return code is not None and code == torch_code(quint4x2)
+
+  def is_plain_quant_code(code: int | None) -> bool:
+      """Whether the code is absent, or is one of torch's dtypes that the quantising kernels write."""
+      return code is None or code in [
+          torch_code(int8), torch_code(quint4x2), torch_code(float8_e5m2), torch_code(float8_e4m3fn)
+      ]
+
+  def quant_type(code: int | None) -> acl_dtype:
+      """The dtype in which the kernel sees the output: int8 by default."""
+      return acl_dtype(int32) if is_int4(code) else acl_dtype(value_or(code, torch_code(int8)))
+
+  def quant_shape(shape: list[int], code: int | None) -> list[int]:
+      """The shape that holds the quantised values."""
+      if not is_int4(code):
+          return shape
+      require(shape[-1] % 8 == 0, f"int4 needs a last axis that is a multiple of 8, but the shape is {shape}")
+      return replace(shape, -1, shape[-1] // 8)
+
+  def heads_shape(layout: str, batch: int, heads: int, length: int, size: int) -> list[int]:
+      """The shape of an attention operand in the BSH, BNSD or BSND layout."""
+      if layout == "BSH":
+          return [batch, length, heads * size]
+      return [batch, heads, length, size] if layout == "BNSD" else [batch, length, heads, size]

@@ -1,0 +1,46 @@
+# yaml-language-server: $schema=../../generated/opspec.schema.json
+kernels:
+  aclnnScaledMaskedSoftmax:
+    params: x, mask, double scale, bool fixed_triu_mask, out y
+    socs: [A2, A3, Ascend950]
+    requires:
+      - not fixed_triu_mask
+      - y.dtype == x.dtype and mask.dtype == bool
+      - x.ndim == 4 and 0 < x.shape[3] <= 4096
+    model: y = reference.npu_scaled_masked_softmax(x, mask, scale)
+
+  aclnnAttentionUpdate:
+    params: Tensor[] lse, Tensor[] local_out, int64_t update_type, out out, out lse_out?
+    socs: [A2, A3, Ascend950]
+    requires:
+      - 1 <= len(lse) <= 16 and (lse_out is not None) == (update_type == 1)
+      - out.dtype == local_out[0].dtype and 8 <= out.shape[-1] <= 512 and out.shape[-1] % 8 == 0
+    model: out, lse_out = reference.npu_attention_update(lse, local_out, update_type)
+
+  aclnnIncreFlashAttentionV4:
+    params: >-
+      query, Tensor[] key, Tensor[] value, pse_shift?, atten_mask?, int[] actual_seq_lengths?,
+      dequant_scale1?, quant_scale1?, dequant_scale2?, quant_scale2?, quant_offset2?, antiquant_scale?,
+      antiquant_offset?, block_table?, kv_padding_size?, int64_t num_heads, double scale_value, char* input_layout,
+      int64_t num_key_value_heads, int64_t block_size, int64_t inner_precise, out out
+    socs: [A2, A3]
+    uncached: true
+    requires:
+      - query.dtype in [float16, bfloat16] and out.dtype == (query.dtype if quant_scale2 is None else int8)
+      - query.shape[0] <= 65536 and num_heads <= 256 and query.numel() <= query.shape[0] * num_heads * 512
+      - num_key_value_heads == 0 or num_heads <= 64 * num_key_value_heads
+    model: |
+      if any(x is not None for x in (quant_scale2, antiquant_scale, block_table, kv_padding_size)):
+          raise NotImplementedError("quantisation, paging and left padding are not modelled")
+      out = reference.npu_incre_flash_attention(
+          query,
+          torch.cat(key),
+          torch.cat(value),
+          atten_mask=None if atten_mask is None else atten_mask.bool(),
+          pse_shift=pse_shift,
+          actual_seq_lengths=actual_seq_lengths or None,
+          num_heads=num_heads,
+          scale_value=scale_value,
+          input_layout=input_layout,
+          num_key_value_heads=num_key_value_heads,
+      )

@@ -1,0 +1,28 @@
+# yaml-language-server: $schema=../../generated/opspec.schema.json
+kernels:
+  aclnnMoeGatingTopKSoftmax:
+    params: x, finished?, int64_t k, out y, out expert_idx, out row_idx
+    socs: [A2, A3]
+    requires:
+      - 0 < k <= 1024
+      - y.dtype == x.dtype and expert_idx.dtype == int32 and row_idx.dtype == int32
+    model: y, expert_idx, row_idx = reference.npu_moe_gating_top_k_softmax(x, finished, k)
+
+  aclnnMoeInitRouting:
+    params: x, row_idx, expert_idx, int64_t active_num, out expanded_x, out expanded_row_idx, out expanded_expert_idx
+    socs: [A2, A3]
+    requires:
+      - expanded_x.dtype == x.dtype and expanded_row_idx.dtype == int32 and expanded_expert_idx.dtype == int32
+    model: |
+      expanded_x, expanded_row_idx, expanded_expert_idx = reference.npu_moe_init_routing(
+          x, row_idx, expert_idx, active_num
+      )
+
+  aclnnMoeTokenUnpermute:
+    params: permuted_tokens, sorted_indices, probs?, bool padded_mode, int[] restore_shape?, out out
+    socs: [A2, A3, Ascend950]
+    requires:
+      - not padded_mode
+      - out.dtype == permuted_tokens.dtype and sorted_indices.dtype == int32
+      - probs is None or probs.shape[1] <= 512 or soc in Ascend950
+    model: out = reference._npu_moe_token_unpermute(permuted_tokens, sorted_indices, probs)

@@ -1,0 +1,79 @@
+# yaml-language-server: $schema=../../generated/opspec.schema.json
+# The models give the references torch's code for y's dtype: 1 is int8, 16 quint4x2, and 23 and 24 the float8s.
+kernels:
+  aclnnRmsNormQuant:
+    params: x, gamma, beta, scale, offset, double epsilon, out y
+    socs: [Ascend310P, A2, Ascend310B, A3, Ascend950]
+    requires:
+      - soc in Ascend950 or scale.dtype == x.dtype and offset.dtype == int8 and y.dtype in [int8, int32]
+      - soc in Ascend950 or x.dtype == float16 or x.dtype == bfloat16 and soc in [A2, A3]
+      - soc not in Ascend310P or y.shape[-1] * itemsize(y.dtype) >= 32
+    model: |
+      code = {"int8": 1, "int32": 16, "float8_e5m2": 23, "float8_e4m3fn": 24}[y.acl_dtype]
+      y = reference.npu_rms_norm_quant(x, gamma, beta, scale, offset, epsilon, dst_dtype=code)
+
+  aclnnDynamicQuant:
+    params: x, smooth_scales?, out y, out scale
+    socs: &per_token_socs [Ascend910A, Ascend310P, A2, A3, Ascend950]
+    requires: &per_token_rules
+      - scale.dtype == float32
+      - soc in Ascend950 or y.dtype in [int8, int32]
+      - soc in [A2, A3, Ascend950] or x.dtype == float16 and y.dtype == int8 and x.shape[-1] % 32 == 0
+      - soc in [A2, A3, Ascend950] or smooth_scales is None
+    model: |
+      code = {"int8": 1, "int32": 16, "float8_e5m2": 23, "float8_e4m3fn": 24}[y.acl_dtype]
+      y, scale = reference.npu_dynamic_quant(x, smooth_scales=smooth_scales, dst_type=code)
+
+  aclnnDynamicQuantV2:
+    params: x, smooth_scales?, group_index?, int64_t dst_type, out y, out scale, out offset?
+    socs: *per_token_socs
+    requires: *per_token_rules
+    model: |
+      if group_index is not None or offset is not None:
+          raise NotImplementedError("groups and asymmetric quantisation are not modelled")
+      code = {2: 1, 3: 16, 35: 23, 36: 24}[dst_type]
+      y, scale = reference.npu_dynamic_quant(x, smooth_scales=smooth_scales, dst_type=code)
+
+  aclnnDynamicQuantV3:
+    params: >-
+      x, smooth_scales?, group_index?, int64_t dst_type, bool symmetric, char* quant_mode,
+      out y, out scale, out offset?
+    socs: [Ascend950]
+    requires: &any_mode_rules
+      - scale.dtype == float32 and symmetric == (offset is None)
+      - group_index is None or quant_mode == "pertoken"
+    model: &any_mode_model |
+      if group_index is not None or not symmetric:
+          raise NotImplementedError("groups and asymmetric quantisation are not modelled")
+      code = {2: 1, 3: 16, 35: 23, 36: 24}[dst_type]
+      y, scale = reference.npu_dynamic_quant(x, smooth_scales=smooth_scales, dst_type=code, quant_mode=quant_mode)
+
+  aclnnDynamicQuantV4:
+    doc: dst_type_max counts only for hifloat8.
+    params: >-
+      x, smooth_scales?, group_index?, int64_t dst_type, bool symmetric, char* quant_mode, float dst_type_max,
+      out y, out scale, out offset?
+    socs: [Ascend950]
+    requires: *any_mode_rules
+    model: *any_mode_model
+
+  aclnnSwiGluQuantV2:
+    params: >-
+      x, smooth_scales?, offsets?, group_index?, bool activate_left, char* quant_mode, int64_t group_list_type,
+      int64_t dst_type, out y, out scale
+    socs: [A2, A3, Ascend950]
+    requires:
+      - quant_mode in ["static", "dynamic"] and dst_type in [2, 29]
+      - y.dtype == int8 and scale.dtype == float32
+    model: |
+      if group_index is not None:
+          raise NotImplementedError("groups are not modelled")
+      y, row_scale = reference.npu_swiglu_quant(
+          x,
+          smooth_scales=smooth_scales,
+          offsets=offsets,
+          activate_left=activate_left,
+          quant_mode=int(quant_mode == "dynamic"),
+          dst_type=torch.quint4x2 if dst_type == 29 else torch.int8,
+      )
+      scale = row_scale if quant_mode == "dynamic" else None

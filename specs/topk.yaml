@@ -1,0 +1,49 @@
+# yaml-language-server: $schema=../generated/opspec.schema.json
+op: topk
+aten: true
+doc: The k largest or smallest values along an axis, and their indices.
+named_outputs: true
+
+inputs:
+  self: {dtype: [float32, float16, bfloat16, float64, int8, uint8, int16, int32, int64]}
+  k: {type: SymInt, min: 0, max: "1 if self.ndim == 0 else self.shape[dim]"}
+  dim: {type: int = -1, min: "-max(self.ndim, 1)", max: "max(self.ndim, 1) - 1"}
+  largest: bool = True
+  sorted: {type: bool = True, doc: The results are sorted either way.}
+let:
+  axis: wrap_dim(dim, self.ndim)
+  output_size: self.shape if self.ndim == 0 else replace(self.shape, axis, k)
+
+outputs:
+  values: {shape: output_size, dtype: self.dtype}
+  indices: {like: values, dtype: int64}
+
+op_api:
+  fallback: {to: acl_op, also_when: not has_kernel(aclnnTopkV2) and not has_kernel(aclnnTopk), when_missing: []}
+  steps: |
+    if self.ndim == 0 and k == 0:
+        values.copy_(self)
+        indices.zero_()
+    elif has_kernel(aclnnTopkV2):
+        aclnnTopkV2(self, k, dim, largest, sorted, 1, values, indices)
+    else:
+        aclnnTopk(self, k, dim, largest, sorted, values, indices)
+acl_op: hand_written
+out: values
+waive:
+  unsupported-kernel: As in torch_npu, it is left to CANN to refuse a SoC that lacks the kernel.
+
+reference: |
+  values, indices = self.sort(dim=dim, descending=largest, stable=True)
+  if self.ndim:
+      values, indices = values.narrow(dim, 0, k), indices.narrow(dim, 0, k)
+
+# Distinct values, since the order of a tie is not defined.
+prepare: self = torch.rand(self.shape).argsort(dim)
+oracle: values, indices = self.topk(k, dim, largest)
+
+differences:
+  - what: [extra aclnnInplaceCopy, extra aclnnInplaceZero, missing aclnnInplaceZero, missing aclnnInplaceFillTensor,
+           missing aclnnInplaceFillScalar, only vendor raises]
+    when: self.ndim == 0 and k == 0
+    reason: One copy does the work of the vendor's fills, and its out form wrongly wants int64 values here.
