@@ -254,7 +254,8 @@ class Steps(Statements):
         for index, (param, (value, node)) in enumerate(slots):
             if param.role != "in" and not isinstance(value, ir.Const):
                 self.write(value, node)
-                if self.root(value) in self.writable or not isinstance(value, ir.Var) or value.name in self.roots:
+                is_view = not isinstance(value, ir.Var) or value.name in self.roots
+                if is_view or param.role == "inout" or self.root(value) in self.writable:
                     in_place.add(index)
         span = self.snippet.text.span
         return ir.Launch(name, tuple(value for value, _ in arguments), span, frozenset(in_place))

@@ -28,6 +28,11 @@ class _TorchRules(PythonRules):
         name = node.name.removeprefix("needs.")
         return (f'needs["{name}"]' if name != node.name else name), ATOM
 
+    def _Apply(self, node: ir.Apply) -> Printed:
+        if node.builtin.name == "promote":
+            return f"torch.promote_types({self.listed(node.args)})", ATOM
+        return super()._Apply(node)
+
 
 def torch_annotation(kind: Type) -> str:
     name = f"list[{_ANNOTATIONS.get(kind.item, kind.item)}]" if kind.item else _ANNOTATIONS.get(kind.kind, kind.kind)

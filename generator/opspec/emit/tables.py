@@ -12,6 +12,9 @@ from opspec.emit.printer import ATOM, Printed
 from opspec.model import ir
 from opspec.model.op import NEWEST, OLDEST, Form, Gradient, Op, Overload, schema
 
+# The code that is generated from derivatives.yaml does not include our helpers.
+_IN_ATEN = {".to()": "{0}.to({1})", "dtype_cast": "{0}.to({1})", "promote": "c10::promoteTypes({0}, {1})"}
+
 
 def _scalar(text: str) -> str:
     return json.dumps(text, ensure_ascii=False) if re.search(r": | #|^[^\w(]|:$", text) else text
@@ -58,6 +61,11 @@ class _Formula(CppRules):
             return f"({grad}.defined() ? {grad} : at::zeros_like({self.results[node.name[5:]]}))", ATOM
         name = grad or self.needs.get(node.name) or self.results.get(node.name)
         return (name, ATOM) if name else super()._Var(node)
+
+    def _Apply(self, node: ir.Apply) -> Printed:
+        if template := _IN_ATEN.get(node.builtin.name):
+            return self.filled(template, [self.printed(arg) for arg in node.args])
+        return super()._Apply(node)
 
 
 def derivative_entries(op: Op) -> list[dict[str, str]]:

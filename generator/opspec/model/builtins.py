@@ -212,6 +212,6 @@ INTERNAL = frozenset({"neg", "not", "in", "size", "soc", "jit"})  # reached thro
 
 # The built-ins of tensors and dtypes whose Python also works on torch's own, as a gradient needs.
 ON_TORCH_TENSORS = VIEWS - {"wrap"} | {
-    *("+", "-", "*", "/", "neg", "==", "!=", "size", "len", "[]", "dtype_cast"),
+    *("+", "-", "*", "/", "neg", "==", "!=", "size", "len", "[]", "dtype_cast", "promote"),
     *(".shape", ".ndim", ".dtype", ".numel()", ".to()", ".contiguous()", ".clone()", ".chunk()", ".sum_to_size()"),
 }

@@ -102,7 +102,10 @@ def _read_aclop(call: Call, described: Json, kernel: Kernel | None) -> None:
     else:
         tensors = [param for param in kernel.params if param.type in ("Tensor", "Tensor[]")]
         _bind_operands(call, "input", [param for param in tensors if param.role != "out"], described["inputs"])
-        _bind_operands(call, "output", [param for param in tensors if param.role == "out"], described["outputs"])
+        read = {param.name: call.args[param.name] for param in tensors if param.role == "inout"}
+        _bind_operands(call, "output", [param for param in tensors if param.role != "in"], described["outputs"])
+        if moved := [name for name, tensor in read.items() if call.args[name] != tensor]:
+            call.reject(f"`{moved[0]}` is updated in place, but its input and its output are different tensors")
         for param in kernel.params:
             if param not in tensors:
                 call.bind(param, attributes.pop(param.name, None), _ATTRIBUTE_KINDS.get(param.type, param.type))
