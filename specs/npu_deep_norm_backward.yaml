@@ -1,3 +1,4 @@
+# yaml-language-server: $schema=../generated/opspec.schema.json
 op: npu_deep_norm_backward
 doc: The gradients of DeepNorm, which layer-normalises alpha * x + gx over gamma's axes.
 
@@ -8,9 +9,9 @@ inputs:
   gamma: {shape: [...norm], dtype: dy.dtype}
   mean: {shape: "batch + [1] * len(norm)", dtype: float32}
   rstd: {like: mean}
-  alpha: float = 0.3
+  alpha: {type: float = 0.3, samples: [0.3, 2.0]}
 where:
-  - len(batch) >= 1 and len(norm) >= 1
+  - 1 <= gamma.ndim < dy.ndim <= 8
 
 outputs:
   dx: {like: x}
@@ -20,9 +21,11 @@ outputs:
 
 op_api:
   fallback: acl_op
-  formats: {dx: x, dgx: gx, dbeta: gamma, dgamma: gamma}
+  formats: &formats {dx: x, dgx: gx, dbeta: gamma, dgamma: gamma}
   steps: aclnnDeepNormGrad(dy, x, gx, gamma, mean, rstd, alpha, dx, dgx, dbeta, dgamma)
-acl_op: hand_written
+acl_op:
+  formats: *formats
+  steps: aclop.DeepNormGrad(dy, x, gx, gamma, mean, rstd, out=[dx, dgx, dbeta, dgamma], alpha=alpha)
 
 reference: |
   dims = list(range(-gamma.ndim, 0))
@@ -32,11 +35,11 @@ reference: |
   dx = alpha * dgx
   dbeta = dy.sum_to_size(gamma.shape)
   dgamma = (dy * h).sum_to_size(gamma.shape)
-
-prepare: |
-  var, mean = torch.var_mean(alpha * x + gx, list(range(-gamma.ndim, 0)), correction=0, keepdim=True)
-  rstd = torch.rsqrt(var + 1e-3)
+prepare: _, mean, rstd = torch.native_layer_norm(alpha * x + gx, gamma.shape, None, None, 1e-3)
 oracle: |
   beta = torch.zeros_like(gamma, requires_grad=True)
   y = F.layer_norm(alpha * x + gx, gamma.shape, gamma, beta, 1e-3)
   dx, dgx, dbeta, dgamma = torch.autograd.grad(y, [x, gx, beta, gamma], dy)
+
+waive:
+  unsupported-kernel: The vendor's adapter also leaves those SoCs to the kernel, and they may have the aclop one.

@@ -1,0 +1,58 @@
+# yaml-language-server: $schema=../../generated/opspec.schema.json
+# The modes are 0: half, 1: interleave, 2: quarter, 3: interleave-half.
+kernels:
+  aclnnRotaryPositionEmbedding:
+    params: x, cos, sin, int64_t mode, out out
+    socs: [Ascend310P, A2, A3, Ascend950]
+    requires:
+      - &forward is_soc_float(x.dtype) and is_like(out, x) and takes_rotary(x, cos, sin, mode)
+    model: out = reference.npu_rotary_mul(x, cos, sin, ["half", "interleave", "quarter", "interleave-half"][mode])
+
+  aclnnRotaryPositionEmbeddingV2:
+    params: x, cos, sin, int64_t mode, rotate?, out out
+    socs: [A2, A3, Ascend950]
+    requires:
+      - *forward
+      - rotate is None or (soc in [A2, A3] and rotate.dtype == x.dtype and rotate.shape == [x.shape[-1]] * 2)
+    model: |
+      name = ["half", "interleave", "quarter", "interleave-half"][mode]
+      out = reference.npu_rotary_mul(x, cos, sin, name, rotate)
+
+  aclnnRotaryPositionEmbeddingGrad:
+    params: dy, cos, sin, x?, int64_t mode, out dx, out dcos, out dsin
+    socs: [A2, A3, Ascend950]
+    requires:
+      - is_soc_float(dy.dtype) and (x is None or is_like(x, dy)) and takes_rotary(dy, cos, sin, mode)
+      - is_like(dx, dy) and is_like(dcos, cos) and is_like(dsin, sin)
+    model: |
+      name = ["half", "interleave", "quarter", "interleave-half"][mode]
+      dx, dcos, dsin = reference.npu_rotary_mul_backward(dy, dy if x is None else x, cos, sin, name)
+      if x is None:
+          dcos = dsin = None
+
+  RotaryMul:
+    params: x, r1, r2, out y
+    requires: x.ndim == 4 and r2.shape == r1.shape and is_like(y, x)
+    model: y = reference.npu_rotary_mul(x, r1, r2)
+
+  RotaryMulGrad:
+    params: x, r1, r2, dy, out dx, out dr1, out dr2, bool need_backward
+    requires:
+      - x.ndim == 4 and r2.shape == r1.shape and dy.shape == x.shape
+      - is_like(dx, x) and is_like(dr1, r1) and is_like(dr2, r2)
+    model: |
+      dx, dr1, dr2 = reference.npu_rotary_mul_backward(dy, x, r1, r2)
+      if not need_backward:
+          dr1 = dr2 = None
+
+functions: |
+  def takes_rotary(x: Tensor, cos: Tensor, sin: Tensor, mode: int) -> bool:
+      """Whether this SoC's aclnn kernels have the mode, and take these tables and this size of head."""
+      if not (3 <= x.ndim <= 4 and cos.ndim == x.ndim and cos.dtype == x.dtype and is_like(sin, cos)):
+          return False
+      size = x.shape[-1]
+      if cos.shape[-1] != size or any(cos.shape[axis] not in [1, x.shape[axis]] for axis in range(x.ndim)):
+          return False
+      if soc in Ascend950:
+          return 0 <= mode <= 3 and size <= 1024 and size % (4 if mode == 2 else 2) == 0
+      return 0 <= mode <= (0 if soc in Ascend310P else 1) and size < 896 and size % 2 == 0

@@ -1,0 +1,53 @@
+# yaml-language-server: $schema=../generated/opspec.schema.json
+op: npu_add_layer_norm
+doc: Adds x1 and x2, then layer-normalises the sum over gamma's axes.
+
+inputs:
+  x1: {shape: [...batch, ...norm], dtype: [float32, float16, bfloat16]}
+  x2: {shape: x1.shape, dtype: [float32, float16, bfloat16]}
+  gamma: {shape: [...norm], dtype: [float32, float16, bfloat16]}
+  beta: {like: gamma}
+  epsilon: {type: float = 1e-05, samples: [1e-05, 0.1]}
+  additional_output: bool = False
+let:
+  sum_dtype: x1.dtype if x1.dtype == x2.dtype else float32
+  stats_shape: x1.shape[:x1.ndim - gamma.ndim] + [1]
+where:
+  - 1 <= gamma.ndim and x1.ndim <= 8 and gamma.numel() > 0
+sizes:
+  norm: [[16], [2, 32]]
+
+outputs:
+  y: {shape: x1.shape, dtype: sum_dtype}
+  mean: {shape: stats_shape, dtype: float32, written_if: soc not in Ascend310P, doc: The backward needs it.}
+  rstd: {like: mean, written_if: soc not in Ascend310P}
+  x: {like: y, written_if: additional_output, doc: The sum.}
+
+op_api:
+  fallback: acl_op
+  formats: x1
+  steps: aclnnAddLayerNorm(x1, x2, gamma, beta, None, epsilon, additional_output, y, mean, rstd, x)
+acl_op:
+  formats: x1
+  steps: |
+    aclop.AddLayerNorm(x1, x2, gamma, beta, out=[y, mean, rstd, x],
+                       epsilon=epsilon, additional_output=additional_output)
+
+backward:
+  x1, x2, gamma, beta: |  # The forward kernel takes mixed dtypes, but the backward one does not.
+    ops.npu_add_layer_norm_backward(grad_y, x1.to(promote(x1.dtype, x2.dtype)), x2.to(promote(x1.dtype, x2.dtype)),
+                                    rstd, mean, gamma.to(promote(x1.dtype, x2.dtype)), grad_x)
+
+reference: |
+  dims = list(range(-gamma.ndim, 0))
+  x = x1 + x2
+  mean = x.mean(dims, keepdim=True)
+  rstd = torch.rsqrt((x - mean).square().mean(dims, keepdim=True) + epsilon)
+  y = (x - mean) * rstd * gamma + beta
+oracle: |
+  x = torch.stack([x1, x2]).sum(0)
+  y, mean, rstd = torch.native_layer_norm(x, gamma.shape, gamma, beta, epsilon)
+
+waive:
+  maybe-unwritten: The vendor's op returns four tensors, whichever of them the kernel writes.
+  unsupported-kernel: The vendor's adapter also leaves those SoCs to the kernel, and they may have the aclop one.
