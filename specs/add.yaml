@@ -18,7 +18,7 @@ checks:
 examples:
   - self=f16[3, 4], other=cpu(f32[], 2.5), alpha=2
   - self=cpu(f32[], 2.5), other=f16[3, 4], alpha=2
-  - self=cpu(bool[], True), other=i32[3, 4]
+  - self=cpu(bool[], True), other=bool[3, 4]
 
 outputs:
   out: {shape: "broadcast(self.shape, other.shape)", dtype: result_dtype}

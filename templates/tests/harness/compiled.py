@@ -20,14 +20,15 @@ from .subject import calls, contracts, drawing, package, picks
 
 
 def check(form: Form, cases: list[drawing.Case], result: Result, device: Hardware | None) -> None:
-    """Runs the case with the most tensors, among those that show wrong arithmetic well and can run here."""
+    """Runs the case with the most tensors, among those that show wrong arithmetic well, run here and can grow."""
     if form.op.reference is None and device is None:
         result.skipped = "it has no reference"
         return
     cases = [replace(case, env=device.env) if device else case for case in cases if case.valid]
     cases.sort(key=lambda case: (case.degeneracy, -len(calls.samples(case.args))))
     usable = [case for case in cases if case.degeneracy < drawing.EMPTY and _runs(form, case, device)]
-    chosen = next((case for case in usable if _wanted(form, case, device)), None) or next(iter(usable), None)
+    usable = [case for case in usable if _wanted(form, case, device)] or usable
+    chosen = next((case for case in usable if _resized(form, case, device)), None) or next(iter(usable), None)
     if chosen is None:
         result.skipped = "no case gives values here"
         return
@@ -46,7 +47,8 @@ def _runs(form: Form, case: drawing.Case, device: Hardware | None) -> bool:
 
 def _wanted(form: Form, case: drawing.Case, device: Hardware | None) -> tuple[str, ...]:
     """The inputs to differentiate, if the backward can run here."""
-    plans = gradients.plans(form, case, tensors.make(form, case)) if gradients.applies(form) else None
+    traced = form.contract.kind == "functional" and gradients.applies(form)
+    plans = gradients.plans(form, case, tensors.make(form, case)) if traced else None
     if plans is None or not all(_works(plan, device) for plan in plans):
         return ()
     return next(iter(gradients.subsets(form, case)), ())

@@ -1,0 +1,40 @@
+"""How the generated adapters read."""
+
+OP = """
+op: pair
+inputs:
+  x: {cpu_scalar: true}
+  y: Tensor
+  fused: bool = False
+unsupported: [fused]
+examples:
+  - x=cpu(f32[], 2.5), y=f32[4]
+outputs:
+  low: {shape: halved(y.shape), dtype: y.dtype}
+  high: {like: low}
+op_api:
+  steps: aclnnPair(x, y, low, high)
+"""
+KERNELS = "kernels:\n  aclnnPair: {params: 'x, y, out low, out high', uncached: %s}\n"
+
+
+def adapter(workspace, uncached="false"):
+    workspace.write("specs/pair.yaml", OP)
+    workspace.write("specs/kernels.yaml", KERNELS % uncached)
+    workspace.run("generate", "--only", "cpp")
+    return workspace.generated()["op_plugin/ops/opapi/PairKernelNpuOpApi.cpp"].decode()
+
+
+def test_outputs_of_one_shape_compute_it_once(workspace):
+    code = adapter(workspace)
+    assert code.count("op_rules::halved(") == 1
+    assert "low.sizes()" in code
+
+
+def test_a_flag_that_is_left_out_is_tested_as_a_bool(workspace):
+    assert "TORCH_CHECK(!fused," in adapter(workspace)
+
+
+def test_only_an_uncached_kernel_bypasses_the_executor_cache(workspace):
+    assert "EXEC_NPU_CMD(aclnnPair," in adapter(workspace)
+    assert "EXEC_NPU_NO_FORMAT_CHECK_CMD(aclnnPair," in adapter(workspace, uncached="true")
