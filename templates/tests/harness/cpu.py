@@ -181,7 +181,8 @@ def _gives_nan(form: Form, case: drawing.Case) -> bool:
 
 def _opcheck(form: Form, case: drawing.Case) -> str:
     values = tensors.make(form, case)
-    grads = form.op.gradients if gradients.applies(form) and gradients.can_run(form, case, values) else ()
+    traced = form.contract.kind == "functional" and gradients.applies(form) and gradients.can_run(form, case, values)
+    grads = form.op.gradients if traced else ()
     given = tensors.place(form, case, values, "cpu", grads)
     args = tuple(given[input.name] for input in form.contract.inputs if not input.keyword and not input.target)
     kwargs = {input.name: given[input.name] for input in form.contract.inputs if input.keyword or input.target}

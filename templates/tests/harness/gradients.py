@@ -15,7 +15,13 @@ from .subject import calls, contracts, drawing, library, package, references, ru
 
 
 def applies(form: Form) -> bool:
-    return bool(form.op.gradients) and form.op.reference is not None and form.contract.kind == "functional"
+    return bool(form.op.gradients) and form.op.reference is not None and form.contract.kind != "out"
+
+
+def _forward(form: Form, given: Values) -> Values:
+    """Autograd refuses to write to a leaf, so an in-place form gets a copy."""
+    first = form.contract.inputs[0].name
+    return form.call(given | {first: given[first].clone()} if form.contract.kind == "inplace" else given)
 
 
 def check_on_cpu(form: Form, case: drawing.Case) -> str:
@@ -31,7 +37,7 @@ def check(form: Form, case: drawing.Case, values: Values, device: str) -> str:
     for wanted in subsets(form, case):
         given = tensors.place(form, case, values, device, wanted)
         with package.using_env(case.env):
-            actual, upstream = backward(form, case, given, wanted, form.call(given))
+            actual, upstream = backward(form, case, given, wanted, _forward(form, given))
             truth = _by_autograd(form, values, upstream, wanted)
         whose = "the declared backward and autograd of the reference"
         compared |= hold_to_values(form, actual, truth, values, "gradient", whose)
@@ -93,7 +99,7 @@ def plans(form: Form, case: drawing.Case, values: Values) -> list[contracts.Plan
         for wanted in subsets(form, case):
             given = tensors.place(form, case, values, "cpu", wanted)
             with package.using_env(case.env):
-                results = form.call(given)
+                results = _forward(form, given)
                 with seen:
                     backward(form, case, given, wanted, results)
     except rules.ContractError:
