@@ -175,7 +175,7 @@ def lint(op: Op, routings: Routings | None = None) -> list[Finding]:
                 Finding(name, message, span, f"{fix}; or give the reason under `waive: {{{name}: ...}}`", "warning")
                 for message, span, fix in suspects
             ]
-        elif not suspects:
+        elif not suspects and op.waivers[name][0]:
             message = f"there is no `{name}` warning to waive"
             findings.append(Finding("unused-waiver", message, op.waivers[name][1], "remove the waiver", "warning"))
     return findings

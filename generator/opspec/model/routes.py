@@ -146,7 +146,7 @@ def _by_default(part: ir.Expr) -> bool | None:
 
 def usual(routes: Sequence[Route]) -> list[Route]:
     """The routes that are open with JIT off, plain formats, every kernel present and current versions."""
-    found = []
+    found: list[Route] = []
     for route in routes:
         if isinstance(route.when, str):
             continue
@@ -259,7 +259,7 @@ class _Router:
         refused = [step for step in self.steps if step.refusal]
         # An early return for empty tensors does not make a SoC supported.
         works = any(self.ends) or not refused
-        steps = tuple(dict.fromkeys(self.steps if works else refused))
+        steps = tuple(dict.fromkeys(self.steps if works else (step._replace(when=()) for step in refused)))
         return Route(when, TARGETS[name] if works else "error", steps, backend.span)
 
     def _block(self, block: ir.Block, start: _Path) -> _Path | None:
@@ -320,7 +320,7 @@ class _Router:
         if not kernel.is_aclnn and self.soc >= Soc.Ascend950:
             return Step("", path.when, _NO_ACLOP, "no route")
         if (kernel.socs is not None and FAMILY_OF[self.soc] not in kernel.socs) or any(
-            truth_on(rule.expr, self.soc) is False for rule in kernel.requires
+            on_soc(rule.expr, self.soc, {}) == FALSE for rule in kernel.requires
         ):
             return Step("", path.when, f"{kernel.name} does not run on this SoC", "kernel")
         return Step(kernel.name, path.when)

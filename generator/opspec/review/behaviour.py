@@ -110,7 +110,7 @@ def routing(pair: Pair) -> Iterator[Change]:
         if was != now and "error" in (was, now):
             kind, verb, effect = (BREAKING, "no longer", REFUSED) if now == "error" else (COMPATIBLE, "now", ACCEPTED)
             change = Change(kind, "soc", f"it {verb} runs on ", None, was, now, (effect,))
-        elif old.keys() != new.keys() and "error" not in (was, now):
+        elif old.keys() != new.keys():
             was, now = ("\n".join(text for key, text in a.items() if key not in b) for a, b in ((old, new), (new, old)))
             effects, marks = (REFUSED, LAUNCHES, ACCEPTED), ("RouteError", "KernelError")
             change = Change(BEHAVIOURAL, "route", "the routes changed on ", None, was, now, effects, marks, False)

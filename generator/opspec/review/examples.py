@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from random import Random
@@ -15,16 +16,18 @@ from opspec.review.changes import ACCEPTED, BREAKING, EFFECTS, LAUNCHES, REFUSED
 from opspec.review.loading import Contracts
 from opspec.review.meaning import launched
 from opspec.templates.package.contracts._calls import Sample, conform, format_call
-from opspec.templates.package.contracts._cases import Case, draw_cases, environments
+from opspec.templates.package.contracts._cases import Case, draw_cases, environments, hideable, mutations
 from opspec.templates.package.contracts._contract import REQUIRED, Contract, Plan, SpecError
 from opspec.templates.package.contracts._coverage import Coverage
 from opspec.templates.package.contracts._env import Env, Soc
 from opspec.templates.package.contracts._pick import UNLUCKY, Choices, Picker
 
 RANDOM_CALLS = 100  # from each contract, besides those that cover its branches
-MAX_CONSTANTS = 10  # whose neighbours are tried as sizes, ranks and values
+MAX_CONSTANTS = 10  # whose neighbours are tried as sizes and values
 MAX_SETTING_CALLS = 16  # that are also tried with JIT on, kernels missing and other versions
+MAX_NEIGHBOURHOODS = 4
 _MAX_RANK = 12
+_SIZES = re.compile(r"\[[\d, ]*\]")
 
 Values = dict[str, Any]  # a call's arguments, by their new names
 
@@ -103,10 +106,19 @@ class _Search:
 
     def observe(self) -> Iterator[tuple[set[str], _Seen]]:
         """The calls that the two contracts answer differently, plain ones first."""
-        sides = ((self.old, self.modules[0], self.renamed), (self.new, self.modules[1], {}))
-        seeds: list[tuple[Contract, Mapping[str, str], Case]] = []
         tried: set[tuple[str, Env]] = set()
-        for contract, module, names in sides:
+        admitted: list[_Seen] = []
+        for effects, seen in self._explore(tried):
+            admitted += [seen] * (ACCEPTED in effects)
+            yield effects, seen
+        # A call that is newly accepted reaches the changed rule, so one that is newly refused may be close by.
+        for seen in admitted[:MAX_NEIGHBOURHOODS]:
+            for args in mutations(self.new, tuple(seen.args)):
+                yield from self._compare(_values(self.new, {}, args), [seen.env], tried)
+
+    def _explore(self, tried: set[tuple[str, Env]]) -> Iterator[tuple[set[str], _Seen]]:
+        seeds: list[tuple[Contract, dict[str, str], Case]] = []
+        for contract, module, names in zip((self.old, self.new), self.modules, (self.renamed, {}), strict=True):
             cases = self._cases(contract, Coverage(module))
             seeds += [(contract, names, case) for case in cases if case.valid][:1]
             for index, case in enumerate(cases):
@@ -135,6 +147,8 @@ class _Search:
             for contract in (self.old, self.new)
             for env in environments(contract, base.soc)
             if not (env.jit and env.soc >= Soc.Ascend950)  # it has no JIT mode to switch on
+            # A newly launched kernel is taken to exist, or every change of kernel would be breaking.
+            if not env.missing or env.missing & hideable(self.old)
         ]
         oldest = max(self.old.versions[0], self.new.versions[0], (2, 1))
         return list(dict.fromkeys([*envs, replace(self.envs[0], torch=oldest)]))
@@ -174,6 +188,14 @@ class _Search:
             yield from [f"presence {name}"] * (a.shape != b.shape and not (a.written and b.written))
             yield from [f"{'writing' if a.written else 'more'} {name}"] * (a.written != b.written)
 
+    def _plainest(self, effect: str, seen: _Seen) -> _Seen:
+        """Simplifies the call for as long as it shows the same thing."""
+        for args in _simpler(self.new, seen.args):
+            for effects, plain in self._compare(_values(self.new, {}, args), [seen.env], set()):
+                if effect in effects and _SIZES.sub("", plain.error) == _SIZES.sub("", seen.error):
+                    return self._plainest(effect, plain)
+        return seen
+
     def example(self, effect: str, seen: _Seen) -> Example:
         def result(contract: Contract, names: Mapping[str, str], plan: Plan, other: Plan) -> str:
             outputs = dict(zip(contract.output_names, plan.outputs, strict=False))
@@ -193,6 +215,7 @@ class _Search:
                 own = differing
             return f"{route}: {'; '.join(own) or 'no launch'}" if own or not plan.hand_written else route
 
+        seen = self._plainest(effect, seen)
         return Example(
             format_call(self.new, seen.args),
             calls.env_text(seen.env),
@@ -218,6 +241,21 @@ def _args(contract: Contract, names: Mapping[str, str], values: Values, common: 
     ]
 
 
+def _simpler(contract: Contract, args: Sequence[Any]) -> Iterator[Sequence[Any]]:
+    """The call with a default restored, a tensor made plain, or an axis taken from every tensor that has it."""
+    for index, (input, value) in enumerate(zip(contract.inputs, args, strict=True)):
+        if input.default is not REQUIRED and value != input.default:
+            yield (*args[:index], input.default, *args[index + 1 :])
+        if isinstance(value, Sample) and (value.requires_grad or value.layout):
+            yield (*args[:index], value.changed(requires_grad=False, layout=None), *args[index + 1 :])
+    ranks = [arg.ndim if isinstance(arg, Sample) else 0 for arg in args]
+    for axis in range(-max(ranks), -1) if max(ranks) > 2 else ():
+        yield [
+            arg.changed(shape=arg.shape[:axis] + arg.shape[axis + 1 :]) if rank >= -axis else arg
+            for arg, rank in zip(args, ranks, strict=True)
+        ]
+
+
 def _variations(contract: Contract, case: Case, constants: Sequence[float]) -> Iterator[Sequence[Any]]:
     """The call with an internal format, then with each number moved beside the rules' constants, then random calls."""
     near = list(dict.fromkeys(each + step for each in constants for step in (0, 1, -1)))
@@ -240,9 +278,12 @@ def _variations(contract: Contract, case: Case, constants: Sequence[float]) -> I
 
 
 def _resized(choices: Choices, sizes: Sequence[int]) -> Iterator[Choices]:
+    for rank, (key, value) in itertools.product(range(1, _MAX_RANK), choices.items()):
+        if key[0] == "sizes":
+            yield choices | {key: ((2,) * rank + value)[-rank:]}
     for size, (key, value) in itertools.product(sizes, choices.items()):
         if key[0] == "size":
             yield choices | {key: size}
         elif key[0] == "sizes":
-            shapes = [(*value[:-1], size), (size, *value[1:]), (size,), (2,) * min(size, _MAX_RANK)]
+            shapes = [(*value[:-1], size), (size, *value[1:]), (size,)]
             yield from (choices | {key: shape} for shape in shapes)

@@ -23,7 +23,7 @@ _NUMBERS = itertools.count()
 _RUNTIME = ("_contract", "_dtypes", "_env", "_rules", "_tensor")
 
 
-class Contracts(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):
+class Contracts(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):  # type: ignore[misc]
     """A package in memory, for use in a `with` block. Its runtime is opspec's own, so calls can pass between two."""
 
     def __init__(self, ops: Mapping[str, Op]) -> None:

@@ -73,7 +73,7 @@ class Meanings:
 
     def scope(self, overload: Overload, form: Form, renamed: Mapping[str, str]) -> Scope:
         """`renamed` gives inputs and outputs the names by which both sides know them."""
-        names = {}
+        names: dict[str, Key] = {}
         for index, output in enumerate(overload.outputs):
             position = renamed.get(output.name, index)
             names |= {output.name: self.key("output", position), f"grad_{output.name}": self.key("grad", position)}

@@ -84,8 +84,10 @@ def files(project: Project, ops: Mapping[str, Op]) -> dict[str, str]:
 def write(project: Project, ops: Mapping[str, Op], folder: Path) -> None:
     """Replaces an earlier site, and no file that opspec did not write as part of one."""
     folder = folder.resolve()
-    if not all(name.endswith(".html") or name in _ASSETS for name in manifest.load(folder)):
-        raise UserError(f"{folder} holds the output of `opspec generate`", "pick another folder for the site")
+    if folder == project.generated or not all(
+        name.endswith(".html") or name in _ASSETS for name in manifest.load(folder)
+    ):
+        raise UserError(f"{folder} is for the output of `opspec generate`", "pick another folder for the site")
     planned = changes.compare(changes.Folder(folder), files(project, ops), {}, lambda name: True)
     for name, why in planned.conflicts.items():
         raise UserError(f"{folder / name} is in the way: {why}", "move it, or pick another folder; nothing was written")

@@ -155,7 +155,7 @@ class _Search:
                 self._offer(other.env, other.args, other.choices)
         seeds = sorted(self._valid(), key=lambda case: (case.degeneracy, -len(samples(case.args)), case.size))
         for case in seeds[:2]:
-            for args in _mutations(self.contract, case.args):
+            for args in mutations(self.contract, case.args):
                 # With its only tensor list empty, a call has no device, and the dispatcher refuses it first.
                 if samples(args) or not samples(case.args):
                     self._offer(self.envs[0], args, {}, mutant=True)
@@ -313,7 +313,7 @@ def _site(plan: Plan) -> Hashable:
     return type(plan.error).__name__, tuple(lines)
 
 
-def _mutations(contract: Contract, args: tuple[Any, ...]) -> Iterator[tuple[Any, ...]]:
+def mutations(contract: Contract, args: tuple[Any, ...]) -> Iterator[tuple[Any, ...]]:
     """The call with one thing wrong, or with the same thing wrong in every tensor."""
     columns = [list(_wrong(input.type, value)) for input, value in zip(contract.inputs, args, strict=True)]
     aliased = {tensor.same_as for tensor in samples(args)}

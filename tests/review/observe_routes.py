@@ -1,0 +1,59 @@
+"""Run on the simulator: calls every op on each SoC family, and writes the routes that the launches show."""
+
+import importlib
+import json
+import multiprocessing
+import sys
+from pathlib import Path
+
+import torch
+import torch_npu  # noqa: F401
+
+from opspec.sim import session
+from opspec.templates.package.contracts._env import REPRESENTATIVE, Env
+
+sys.path.insert(0, "generated/tests")
+tensors, subject = (importlib.import_module(f"harness.{name}") for name in ("tensors", "subject"))
+FORMS = [form for path in sorted(Path("generated/tests").glob("test_*.py")) for form in __import__(path.stem).FORMS]
+
+
+def calls(form, env):
+    """A call for each way that the contract can end, among the plain calls that the list of routes speaks of."""
+    cases = sorted(subject.drawing.draw_cases(form.contract, [env]), key=lambda case: (not case.valid, case.degeneracy))
+    chosen = {}
+    for case in [case for case in cases if case.valid and case.degeneracy < 3] or cases[:1]:
+        plan = form.plan(case)
+        returns_early = plan.route == "op_api" and not (plan.launches or plan.error)
+        if not returns_early and all(tensor.format == "ND" for tensor in subject.calls.samples(case.args)):
+            chosen.setdefault((plan.route, plan.error is None), case)
+    return chosen.values()
+
+
+def route(form, case):
+    given = tensors.place(form, case, tensors.make(form, case), "npu")
+    try:
+        with session.record(values=False) as launches, torch.no_grad():
+            form.call(given)
+    except RuntimeError:
+        return "error"
+    own = {kernel.name for kernel in form.contract.kernels if kernel.name.startswith("aclnn")}
+    # An aclop backend may consist of ATen calls, which launch aclnn kernels of their own.
+    return "aclnn" if own & {launch.kernel for launch in launches} else "aclop" if launches else "nothing"
+
+
+def observe(family):
+    soc = REPRESENTATIVE[family]
+    session.configure(Env(soc))
+    env = subject.envs.Env(subject.envs.Soc(soc))
+    return [
+        (form.name, family, subject.calls.format_call(form.contract, case.args), route(form, case))
+        for form in FORMS
+        for case in calls(form, env)
+    ]
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    with multiprocessing.get_context("fork").Pool(2, maxtasksperchild=1) as pool:
+        found = pool.map_async(observe, REPRESENTATIVE, chunksize=1).get(timeout=400)
+    Path(sys.argv[1]).write_text(json.dumps([each for family in found for each in family]))

@@ -1,0 +1,35 @@
+import json
+import shutil
+import sys
+from pathlib import Path
+
+from opspec.check.project import check_files
+from opspec.project import Project
+from opspec.review.calls import answer
+from opspec.review.loading import Contracts
+from opspec.templates.package.contracts._env import REPRESENTATIVE, Env
+
+ROOT = Path(__file__).parents[2]
+
+
+def test_show_prints_the_routes_that_the_simulator_observes(needs_device, workspace):
+    for shown, path in Project.open(ROOT).spec_files().items():
+        workspace.write(shown, path.read_bytes())
+    shutil.copy(ROOT / "pyproject.toml", workspace.root)
+    workspace.finish("sim", "--", sys.executable, str(Path(__file__).with_name("observe_routes.py")), "seen.json")
+    seen = json.loads((workspace.root / "seen.json").read_text())
+
+    header, *rows = (line.split() for line in workspace.run("show").partition("\n\n")[0].splitlines())
+    printed = {(form, family): word for form, *words in rows for family, word in zip(header[1:], words, strict=True)}
+    observed = {}
+    for form, family, _, route in seen:
+        observed.setdefault((form, family), set()).add(route)
+    assert {key: "/".join(sorted(routes - {"error"})) or "error" for key, routes in observed.items()} == printed
+    assert {"aclnn", "aclop", "error"} <= set(printed.values())
+
+    ops = check_files(Project.open(workspace.root).spec_files()).ops
+    owners = {form.name: op for op in ops.values() for _, form in op.forms()}
+    with Contracts(ops) as contracts:
+        for form, family, call, route in seen:
+            text, works = answer(contracts, owners[form], [form], call, Env(REPRESENTATIVE[family]))
+            assert (text.partition("route:")[2].split()[0].rstrip(":") if works else "error") == route, text
