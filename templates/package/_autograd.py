@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import torch
@@ -16,6 +16,43 @@ class Backward(NamedTuple):
     inputs: tuple[str, ...]  # those that get a gradient
     outputs: Mapping[str, bool]  # the differentiable ones, and whether an absent gradient must become zeros
     saved: tuple[str, ...]  # the inputs and outputs that the function reads
+
+
+def _needs(contract: Contract, backward: Backward | None, asked: Iterable[tuple[str, bool]]) -> dict[str, bool]:
+    needs = dict.fromkeys(backward.inputs if backward else (), False)
+    for name, needed in asked:
+        if needed and name not in needs:
+            raise NotImplementedError(f"the spec of {contract.name} declares no gradient for {name}")
+        needs[name] = needs.get(name, False) or needed
+    return needs
+
+
+def gradients_op(contract: Contract, backward: Backward) -> tuple[str, Callable[..., Any]] | None:
+    """The gradients as an op, with its schema. The extension calls it for a forward pass that it recorded in C++.
+
+    Each argument's name says where its value comes from. Ops that mutate, alias or take tensor lists get none.
+    """
+    if contract.aliases or any(input.mutated or input.type == "Tensor[]" for input in contract.inputs):
+        return None
+    operands = {
+        input.name: f"{input.type} argument_{index}"
+        for index, input in enumerate(contract.inputs)
+        if input.name in backward.saved
+    }
+    for index, name in enumerate(contract.output_names):
+        if name in backward.saved:
+            operands[name] = f"Tensor? result_{index}"
+        if name in backward.outputs:
+            operands[f"grad_{name}"] = f"Tensor{'' if backward.outputs[name] else '?'} grad_{index}"
+    names = [input.name for input in contract.inputs]
+
+    def kernel(*args: Any) -> list[torch.Tensor | None]:
+        needs = _needs(contract, backward, zip(names, args[-1], strict=True))
+        found = backward.function(needs, **dict(zip(operands, map(_constant, args), strict=False)))
+        return [found.get(name) if needs[name] else None for name in names]
+
+    op, dot, overload = contract.name.partition(".")
+    return f"{op}__gradients{dot}{overload}({', '.join(operands.values())}, bool[] needs) -> Tensor?[]", kernel
 
 
 def autograd_kernel(contract: Contract, op: Any, backward: Backward | None) -> Callable[..., Any]:
@@ -41,11 +78,7 @@ def autograd_kernel(contract: Contract, op: Any, backward: Backward | None) -> C
         return result
 
     def gradients(ctx: Any, *grads: torch.Tensor | None) -> tuple[torch.Tensor | None, ...]:
-        needs = dict.fromkeys(backward.inputs if backward else (), False)
-        for name, needed in zip(ctx.owners, ctx.needs_input_grad, strict=False):
-            if needed and name not in needs:
-                raise NotImplementedError(f"the spec of {contract.name} declares no gradient for {name}")
-            needs[name] = needs.get(name, False) or needed
+        needs = _needs(contract, backward, zip(ctx.owners, ctx.needs_input_grad, strict=False))
         assert backward is not None
         values = ctx.constants | dict(zip(ctx.saved_names, ctx.saved_tensors, strict=True))
         for name, grad in zip(made, grads, strict=True):

@@ -51,11 +51,17 @@ def _npu_env() -> Env:
     return Env(Soc(npu.utils.get_soc_version()), cann=release[0] if release else "0.0.0", torch=_DEFAULT.torch)
 
 
+def device_of(tensor: torch.Tensor) -> torch.device:
+    """Inside a Meta kernel, a fake tensor's `device` is meta."""
+    return getattr(tensor, "fake_device", None) or tensor.device
+
+
 def describe(value: Any) -> Any:
     """A tensor as a descriptor, a list as a tuple and a dtype as its name."""
     if isinstance(value, torch.Tensor):
         shape = value.shape
-        return Tensor(shape, DTYPE_NAMES[value.dtype], value.requires_grad, "ND", not shape and value.is_cpu)
+        is_cpu_scalar = not shape and device_of(value).type == "cpu"
+        return Tensor(shape, DTYPE_NAMES[value.dtype], value.requires_grad, "ND", is_cpu_scalar)
     if isinstance(value, list | tuple):
         return tuple(map(describe, value))
     return DTYPE_NAMES[value] if isinstance(value, torch.dtype) else value

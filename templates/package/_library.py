@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ._autograd import Backward, autograd_kernel
-from ._device import describe, env_on
+from ._autograd import Backward, autograd_kernel, gradients_op
+from ._device import describe, device_of, env_on
 from ._reference import Mathematics, fit, infer_on_cpu, run_reference, tensors_in, to_torch
 from ._reference import reference as _references
 from .contracts._contract import Contract, Output
@@ -64,10 +64,13 @@ def register(
         return _returned(targets or results)
 
     _LIBRARY.impl(name, on_cpu, "CPU")
-    torch.library.register_fake(op, _fake(contract, with_aliases=False), lib=_LIBRARY)
+    # Not `register_fake`, under which each allocation goes through FakeTensorMode again, at twice the cost.
+    _LIBRARY.impl(name, _fake(contract, with_aliases=False), "Meta")
     _LIBRARY.impl(name, autograd_kernel(contract, op, backward), "Autograd", with_keyset=True)
     if any(input.mutated for input in contract.inputs):
         _LIBRARY.impl(name, _counting_writes(contract, op), "ADInplaceOrView", with_keyset=True)
+    if backward and (gradients := gradients_op(contract, backward)):
+        _LIBRARY.impl(_define(gradients[0], contract)[0], gradients[1], "CompositeImplicitAutograd")
     if hidden_schema:
         _LIBRARY.impl(public_name, _composite(contract, op), "CompositeImplicitAutograd")
     if reference is not None:
@@ -94,8 +97,8 @@ def _infer(contract: Contract, args: Sequence[Any]) -> tuple[torch.Tensor, tuple
     like = args[0]
     if not isinstance(like, torch.Tensor) or not like.shape:
         tensors = tensors_in(args)
-        like = next((tensor for tensor in tensors if not tensor.is_cpu), tensors[0])
-    device, described = like.device, [describe(arg) for arg in args]
+        like = next((tensor for tensor in tensors if device_of(tensor).type != "cpu"), tensors[0])
+    device, described = device_of(like), [describe(arg) for arg in args]
     env = env_on(device)
     return like, infer_on_cpu(contract, env, described) if device.type == "cpu" else contract.infer(env, described)
 

@@ -153,6 +153,8 @@ def test_the_run_after_a_full_disk_needs_no_force(workspace, new_workspace):
         resource.setrlimit(resource.RLIMIT_FSIZE, (9000, 9000))
 
     workspace.add_samples()
+    workspace.run("generate")
+    shutil.rmtree(workspace.root / "generated")
     output = workspace.finish("generate", status=1, preexec_fn=small_disk)
     assert "cannot write" in output
     assert "Traceback" not in output

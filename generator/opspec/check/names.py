@@ -41,7 +41,7 @@ def why_not(name: str) -> str | None:
 def check_name(name: str, span: Span) -> str:
     if reason := why_not(name):
         other = re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")
-        other = other if why_not(other) is None else f"{other}_value"
+        other = other if why_not(other) is None or not other else f"{other}_value"
         help = f"rename it, say to `{other}`" if why_not(other) is None else "rename it"
         raise fault("bad-name", f"`{name}` cannot be a name: {reason}", span, help)
     return name

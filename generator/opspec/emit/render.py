@@ -14,7 +14,7 @@ from opspec.project import TEMPLATES, Settings
 
 class Renderer:
     def __init__(self, settings: Settings, overrides: Path | None = None, cache: Path | None = None) -> None:
-        """Compiled templates are kept in `cache`, if that exists. Jinja keys them by their text, but not by its sandbox."""
+        """Compiled templates are kept in `cache`, unless sandboxed: Jinja keys them by their text alone."""
         self.settings = settings
         self.overrides = overrides
         kind = jinja2.Environment

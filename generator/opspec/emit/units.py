@@ -34,17 +34,12 @@ class Emitter:
 
     def unit(self, op: Op, stem: str, *, only_cpp: bool) -> Unit:
         files = self.cpp_files(op, stem)
-        calls = (
-            ir.walk(s for _, form in op.forms() for b in form.backends.values() for s in b.body or ())
-            if op.callees
-            else []
-        )
         summary = {
             "spec": op.span.source.path,
             "aten": op.aten,
             "doc": op.doc.partition("\n")[0],
             "sources": [path for path in files if path.endswith(".cpp")],
-            "needs": sorted({node.op for node in calls if isinstance(node, ir.OpCall)}),
+            "needs": sorted(op.callees),
             "table": tables.table_entries(op),
             "derivatives": tables.derivative_entries(op),
         }

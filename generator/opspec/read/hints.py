@@ -22,6 +22,8 @@ def syntax_help(source: Source, at: int, opened: int) -> tuple[Span, str, str]:
     text = source.text
     start = text.rfind("\n", 0, at) + 1
     line = text[start:].partition("\n")[0]
+    if line.startswith("```"):
+        return Span(source, start, start + 3), "this is a Markdown fence, not YAML", "remove the line"
     if "\t" in line[: at - start + 1]:
         tab = start + line.index("\t")
         return Span(source, tab, tab + 1), "YAML does not allow a tab here", "indent with spaces"

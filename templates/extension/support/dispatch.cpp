@@ -2,6 +2,8 @@
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <torch/library.h>
 
+#include "extension/support/arguments.h"
+#include "extension/support/autograd.h"
 #include "extension/support/options.h"
 #include "extension/support/registration.h"
 #include "op_plugin/utils/op_api_common.h"
@@ -11,20 +13,6 @@ extern "C" void (*const opspec_entries[])(opspec::Registry&);
 
 namespace opspec {
 namespace {
-
-// Calls `visit(position, tensor)` on each defined tensor, those in lists included.
-template <typename Visit>
-void for_each_tensor(at::ArrayRef<c10::IValue> arguments, Visit visit)
-{
-    for (size_t position = 0; position < arguments.size(); ++position) {
-        const c10::IValue& argument = arguments[position];
-        for (const c10::IValue& value : argument.isList() ? argument.toListRef() : at::ArrayRef(argument)) {
-            if (value.isTensor() && value.toTensor().defined()) {
-                visit(position, value.toTensor());
-            }
-        }
-    }
-}
 
 class DeviceKernel final : public c10::OperatorKernel {
 public:
@@ -88,21 +76,6 @@ private:
     const Overload overload_;
 };
 
-void autograd_fast_path(const c10::OperatorHandle& op, c10::DispatchKeySet keys, c10::Stack* stack)
-{
-    const bool recording = at::GradMode::is_enabled();
-    bool differentiated = false;
-    for_each_tensor(torch::jit::last(*stack, op.schema().arguments().size()), [&](size_t, const at::Tensor& tensor) {
-        differentiated = differentiated || (recording && tensor.requires_grad()) || tensor._fw_grad(0).defined();
-    });
-    if (differentiated) {
-        op.callBoxedForDispatchKey(c10::DispatchKey::Autograd, *stack);
-        return;
-    }
-    const at::AutoDispatchBelowAutograd below_autograd;
-    op.redispatchBoxed(keys & c10::after_autograd_keyset, stack);
-}
-
 } // namespace
 
 void Registry::add(const Overload& overload)
@@ -123,7 +96,8 @@ void Registry::add(const Overload& overload)
     library->impl(overload.name, torch::dispatch(c10::DispatchKey::PrivateUse1, std::move(kernel)));
     if (overload.backends.autograd_fast_path) {
         TORCH_CHECK(op->hasKernelForDispatchKey(c10::DispatchKey::Autograd), name, " has no Autograd kernel");
-        auto fast_path = torch::CppFunction::makeFromBoxedFunction<&autograd_fast_path>();
+        auto fast_path =
+            torch::CppFunction::makeFromBoxedFunctor(std::make_unique<AutogradKernel>(op->operator_name()));
         library->impl(overload.name, torch::dispatch(c10::DispatchKey::AutogradPrivateUse1, std::move(fast_path)));
     }
 }

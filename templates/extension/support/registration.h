@@ -14,7 +14,7 @@ struct Backends {
     Signature* acl_op = nullptr;
     bool internal_format_opapi = false;
     bool check_devices = true;
-    // Skips the Autograd kernel, which is written in Python, in calls that need no gradient.
+    // Skips the Autograd kernel, which is written in Python, where AutogradKernel can stand in for it.
     bool autograd_fast_path = false;
 };
 

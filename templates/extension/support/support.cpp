@@ -1,4 +1,5 @@
 // The support layer is one translation unit, since parsing torch's headers takes longer than compiling any part of it.
+#include "extension/support/autograd.cpp"
 #include "extension/support/call.cpp"
 #include "extension/support/dispatch.cpp"
 #include "extension/support/dtypes.cpp"

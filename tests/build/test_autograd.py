@@ -1,0 +1,27 @@
+import sys
+
+
+def test_the_extension_records_a_call_as_autograd_expects(workspace, needs_device):
+    workspace.add_samples("shift", "scale", "library")
+    workspace.edit("specs/shift.yaml", "      self: grad_result\n", "")
+    program = """
+import pytest, torch, npu_ops
+
+x, other = torch.ones(2, 3).npu(), torch.ones(3).npu().requires_grad_()
+y = torch.ops.npu_ops.shift(x, other * 2)
+assert y.grad_fn.name() == "npu_ops::shift__gradients"
+y.sum().backward()
+assert other.grad.tolist() == [4, 4, 4]
+with pytest.raises(RuntimeError, match="second time"):
+    y.sum().backward()
+
+saved = other * 2
+y = torch.ops.npu_ops.shift(x, saved)
+saved.mul_(3)
+with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+    y.sum().backward()
+
+with pytest.raises(NotImplementedError, match="declares no gradient for self"):
+    torch.ops.npu_ops.shift(x.requires_grad_(), other).sum().backward()
+"""
+    workspace.finish("sim", "--", sys.executable, "-c", program)
