@@ -10,6 +10,7 @@ from typing import Any, Protocol
 
 from opspec.check import gates
 from opspec.check.conversions import apply, built, common_type, convert, present_when
+from opspec.check.lists import joined
 from opspec.check.names import check_name, why_not
 from opspec.check.syntax import MAX_DEPTH, Snippet, too_deep
 from opspec.diagnostics import Fault, closest, suggest
@@ -24,7 +25,6 @@ OPERATORS: dict[type, str] = {
     **{ast.In: "in", ast.NotIn: "not in", ast.Is: "is", ast.IsNot: "is not"},
 }
 _OTHER_SPELLINGS = {"size": "shape", "sizes": "shape", "dim": "ndim", "scalar_type": "dtype", "rank": "ndim"}
-_SHOWN_IN_MESSAGES = {"int", "float", "bool", "str", "dtype", "soc"}
 
 
 class Scope(Protocol):
@@ -411,7 +411,7 @@ class Typer:
         return self.conditional(node, test, value._replace(type=value.declared.required), self.infer(node.args[1]))
 
     def arguments(self, node: ast.Call, callee: str, params: Sequence[ir.Parameter]) -> tuple[ir.Expr, ...]:
-        nodes = self.match(node, callee, [param.name for param in params], node.args, node.keywords)
+        nodes = self.snippet.match(node, callee, [param.name for param in params], node.args, node.keywords)
         args = []
         for param in params:
             if param.name not in nodes and param.default is None:
@@ -419,72 +419,3 @@ class Typer:
                 raise self.fault("bad-call", f"`{callee}` needs `{param.name}`", node, help)
             args.append(self.typed(nodes[param.name], param.type) if param.name in nodes else param.default)
         return tuple(arg for arg in args if arg)
-
-    def match(
-        self,
-        node: ast.Call,
-        callee: str,
-        names: Sequence[str],
-        args: Sequence[ast.expr],
-        keywords: Sequence[ast.keyword],
-    ) -> dict[str, ast.expr]:
-        """A call's arguments by parameter name."""
-        if len(args) > len(names):
-            message = f"`{callee}` takes {len(names)} arguments here, but is given {len(args)}"
-            raise self.fault("bad-call", message, args[len(names)], f"its parameters are {', '.join(names)}")
-        nodes = dict(zip(names, args, strict=False))
-        for keyword in keywords:
-            name = keyword.arg or "**"
-            if name in nodes:
-                raise self.fault("bad-call", f"`{name}` is given twice", keyword, "drop one")
-            if name not in names:
-                raise self.fault("bad-call", f"`{callee}` has no parameter `{name}`", keyword, suggest(name, names))
-            nodes[name] = keyword.value
-        return nodes
-
-    # Messages
-
-    def shown(self, node: ast.expr) -> ir.Expr:
-        value = self.infer(node)
-        self.need_present(value, node)
-        value = convert(value, types.INTS) or value
-        if value.type.kind not in _SHOWN_IN_MESSAGES and value.type != types.INTS:
-            help = "show a number, a string, a dtype, a list of ints or `soc`"
-            raise self.fault("type", f"a message cannot show {value.type}", node, help)
-        return value
-
-    def message(self, node: ast.expr) -> ir.Message:
-        parts: list[str | ir.Expr] = []
-        for part in node.values if isinstance(node, ast.JoinedStr) else [node]:
-            if isinstance(part, ast.Constant) and isinstance(part.value, str):
-                parts.append(self.printable(part.value, node))
-            elif isinstance(part, ast.FormattedValue) and part.conversion == -1 and part.format_spec is None:
-                parts.append(self.shown(part.value))
-            else:
-                raise self.fault("type", "a message is a string or a plain f-string", node, 'write f"... {value}"')
-        return tuple(parts)
-
-
-def joined(parts: Sequence[tuple[ir.Expr, bool]], complain: Callable[[str], Fault]) -> ir.Expr:
-    """A list from its items and from the lists, marked True, that are unpacked into it."""
-    runs: list[ir.Expr | list[ir.Expr]] = []
-    for value, unpacked in parts:
-        if unpacked and (value.type.kind != "list" or value.type.optional):
-            raise complain(f"only a list can be unpacked, not {value.type}")
-        if not unpacked and runs and isinstance(runs[-1], list):
-            runs[-1].append(value)
-        else:
-            runs.append(value if unpacked else [value])
-    if len(runs) > MAX_DEPTH:
-        raise complain(f"a list is made of at most {MAX_DEPTH} parts")
-    result: ir.Expr | None = None
-    for run in runs:
-        if isinstance(run, list):
-            kind = common_type(run)
-            if kind is None or f"list[{kind}]" not in types.NAMED:
-                raise complain(f"a list cannot hold {' and '.join(sorted({str(item.type) for item in run}))}")
-            run = ir.ListOf(Type("list", kind.kind), tuple(convert(item, kind) or item for item in run))
-        result = run if result is None else apply("+", result, run)
-        if result is None:
-            raise complain("the parts of this list have different types")
-    return result or ir.ListOf(types.EMPTY_LIST, ())

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from opspec.check import gates
+from opspec.check import gates, messages
 from opspec.check.backends import check_backend, has_backend
 from opspec.check.conversions import built, negation, present_when
 from opspec.check.scopes import Names
@@ -39,7 +39,11 @@ def check_checks(table: Table, inputs: Sequence[Input], scope: Names) -> list[Ch
             elif isinstance(node, Table) and (when := node.text("when")) and (message := node.text("message")):
                 rule = scope.rule(when, types.BOOL)
                 checks.append(
-                    Check(Rule(negation(rule.expr), f"not ({rule.text})", rule.span), scope.message(message), True)
+                    Check(
+                        Rule(negation(rule.expr), f"not ({rule.text})", rule.span),
+                        messages.in_yaml(scope, message),
+                        True,
+                    )
                 )
                 scope.present |= present_when(rule.expr, False)
     for node in table.nodes("checks"):
@@ -47,7 +51,7 @@ def check_checks(table: Table, inputs: Sequence[Input], scope: Names) -> list[Ch
             found = scope.optional_rule(require, types.BOOL)
             with scope.report:
                 message = node.text("message")
-                parts = scope.message(message) if message else (f"expected {require.value.strip()}",)
+                parts = messages.in_yaml(scope, message) if message else (f"expected {require.value.strip()}",)
                 checks += [Check(found, parts)] if found else []
             scope.present |= present_when(found.expr, True) if found else frozenset(scope.variables)
     return checks

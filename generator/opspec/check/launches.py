@@ -45,17 +45,17 @@ def fit(typer: Typer, call: ast.Call, kernel: Kernel) -> Arguments:
             if not call.keywords and len(call.args) != len(names):
                 message = f"`{kernel.name}` takes {len(names)} arguments, but is given {len(call.args)}"
                 raise typer.fault("bad-call", message, call)
-            nodes = typer.match(call, kernel.name, names, call.args, call.keywords)
+            nodes = typer.snippet.match(call, kernel.name, names, call.args, call.keywords)
         else:
             outputs, keywords = _aclop_outputs(call)
-            nodes = typer.match(call, kernel.name, names, [], keywords)
+            nodes = typer.snippet.match(call, kernel.name, names, [], keywords)
             for given, is_input in ((call.args, True), (outputs, False)):
                 slots = [
                     p.name
                     for p in kernel.params
                     if p.is_tensor and (p.role == "in") == is_input and p.name not in nodes
                 ]
-                nodes |= typer.match(call, kernel.name, slots, given, [])
+                nodes |= typer.snippet.match(call, kernel.name, slots, given, [])
     except Fault as error:
         assert error.finding is not None
         raise Fault(error.finding._replace(rule="bad-launch", help=prototype)) from None

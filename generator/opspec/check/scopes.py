@@ -2,19 +2,17 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Mapping
 from typing import Any, Protocol
 
 from opspec.check import syntax
-from opspec.check.expressions import Typer, joined
+from opspec.check.expressions import Typer
+from opspec.check.lists import joined
 from opspec.diagnostics import Fault, Report, fault
 from opspec.model import ir, types
 from opspec.model.ir import Rule
 from opspec.model.types import Type
 from opspec.read.nodes import Items, Node, Text
-
-_MESSAGE_PART = re.compile(r"\{\{|\}\}|\{[^{}]*\}|[{}]|[^{}]+")
 
 
 class Functions(Protocol):
@@ -115,22 +113,3 @@ class Names:
             with self.report:
                 return self.rule(node, wanted, guarded=guarded)
         return None
-
-    def message(self, text: Text) -> ir.Message:
-        parts: list[str | ir.Expr] = []
-        for match in _MESSAGE_PART.finditer(text.value.rstrip()):
-            part = match[0]
-            if part in ("{", "}") or "\0" in part:
-                help = f"write `{part * 2}` for a brace" if len(part) == 1 else "remove it"
-                cause = f"this `{part}` has no partner" if part in ("{", "}") else "a C string cannot hold a NUL"
-                raise fault("syntax", cause, text.within(*match.span()), help)
-            if part[0] == "{" and part != "{{":
-                snippet, tree = syntax.expression(text, match.start() + 1, match.end() - 1)
-                parts.append(Typer(self, snippet, self.present).shown(tree))
-                continue
-            part = part[0] if part in ("{{", "}}") else part
-            if parts and isinstance(parts[-1], str):
-                parts[-1] += part
-            else:
-                parts.append(part)
-        return tuple(parts)

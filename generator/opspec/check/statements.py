@@ -6,6 +6,7 @@ import ast
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
+from opspec.check import messages
 from opspec.check.conversions import present_when
 from opspec.check.expressions import Typer
 from opspec.check.scopes import Names
@@ -184,7 +185,7 @@ class Statements:
             if len(call.args) != 2 or call.keywords:
                 raise self.fault("bad-call", "`require` takes a condition and a message", call, 'add f"..."')
             test = self.typer.typed(call.args[0], types.BOOL)
-            message = self.typer.message(call.args[1])
+            message = messages.in_code(self.typer, call.args[1])
             self.path = self.path._replace(present=self.path.present | present_when(test, True))
             return [ir.Require(test, message)]
         if isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute) and call.func.attr == "append":

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
-from opspec.check import gates, launches
+from opspec.check import gates, launches, messages
 from opspec.check.expressions import Typer
 from opspec.check.scopes import Names
 from opspec.check.statements import Path, Statements, assigned_names
@@ -206,7 +206,7 @@ class Steps(Statements):
             if callee := called_op(self.typer, node, self.linker):
                 return self.call_op(node, [], *callee)
             if name == "warn":
-                parts = self.typer.message(node.args[0]) if len(node.args) == 1 and not node.keywords else ()
+                parts = messages.in_code(self.typer, node.args[0]) if len(node.args) == 1 and not node.keywords else ()
                 if len(parts) != 1 or not isinstance(parts[0], str):
                     raise self.fault("bad-call", "`warn` takes one plain string", node, 'write `warn("...")`')
                 return [ir.Warn(parts[0])]

@@ -5,9 +5,10 @@ from __future__ import annotations
 import ast
 import re
 import warnings
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from opspec.diagnostics import Fault, Span, fault, line_starts
+from opspec.diagnostics import Fault, Span, fault, line_starts, suggest
 from opspec.read.hints import FULL_WIDTH, full_width_cause
 from opspec.read.nodes import Text
 
@@ -40,6 +41,28 @@ class Snippet(NamedTuple):
 
     def fault(self, rule: str, message: str, node: ast.AST, help: str = "") -> Fault:
         return fault(rule, message, self.span(node), help)
+
+    def match(
+        self,
+        node: ast.Call,
+        callee: str,
+        names: Sequence[str],
+        args: Sequence[ast.expr],
+        keywords: Sequence[ast.keyword],
+    ) -> dict[str, ast.expr]:
+        """A call's arguments by parameter name."""
+        if len(args) > len(names):
+            message = f"`{callee}` takes {len(names)} arguments here, but is given {len(args)}"
+            raise self.fault("bad-call", message, args[len(names)], f"its parameters are {', '.join(names)}")
+        nodes = dict(zip(names, args, strict=False))
+        for keyword in keywords:
+            name = keyword.arg or "**"
+            if name in nodes:
+                raise self.fault("bad-call", f"`{name}` is given twice", keyword, "drop one")
+            if name not in names:
+                raise self.fault("bad-call", f"`{callee}` has no parameter `{name}`", keyword, suggest(name, names))
+            nodes[name] = keyword.value
+        return nodes
 
     def syntax_fault(self, error: SyntaxError) -> Fault:
         at = self._index(error.lineno or 1, max((error.offset or 1) - 1, 0), in_bytes=False)
