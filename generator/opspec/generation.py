@@ -82,14 +82,7 @@ def _needed(known: Mapping[str, Entry], specs: Mapping[str, bytes]) -> set[str]:
 
 
 def _callees(op: Op) -> list[str]:
-    """The specs of the ops that it calls, directly or not."""
-    found: dict[str, Op] = {}
-    pending = list(op.callees.values())
-    for callee in pending:
-        if callee.name not in found:
-            found[callee.name] = callee
-            pending += callee.callees.values()
-    return sorted(callee.span.source.path for callee in found.values())
+    return sorted(callee.span.source.path for callee in op.all_callees())
 
 
 def _sums(files: Mapping[str, str]) -> dict[str, str]:

@@ -185,3 +185,18 @@ def test_the_pre_commit_hooks_catch_faults_and_drift(project):
     project.run(*drift)
     project.edit("specs/twice.yaml", "halved", "halve")
     project.run(*check, status=1)
+
+
+def test_definitions_that_each_use_the_last_twice_take_no_time(workspace):
+    levels = range(1, 41)
+    functions = "".join(f"  def f{n}() -> bool:\n      return f{n - 1}() and f{n - 1}()\n" for n in levels)
+    workspace.write("specs/library.yaml", f"functions: |\n  def f0() -> bool:\n      return soc in A2\n{functions}")
+    values = "".join(f"  v{n}: v{n - 1} and v{n - 1}\n" for n in levels)
+    head = "inputs: {x: Tensor}\noutputs: {y: {like: x}}\nop_api:\n  steps: |\n"
+    checks = "checks:\n  - require: v40 and int(f40()) == 1\n"
+    workspace.write("specs/g0.yaml", f"op: g0\n{head}    aclnnG(x, y)\nlet:\n  v0: f40()\n{values}{checks}")
+    for n in levels:
+        workspace.write(f"specs/g{n}.yaml", f"op: g{n}\n{head}    t = ops.g{n - 1}(x)\n    y = ops.g{n - 1}(t)\n")
+    assert "g40 error error aclnn error error error" in rows(workspace.run("show"))
+    assert "0 errors" in workspace.run("check")
+    assert workspace.run("diff", ".").endswith(": none\n")

@@ -222,6 +222,10 @@ class Function(NamedTuple):
     reads_requires_grad: bool
     depth: int  # the longest chain of calls that starts here
 
+    def __hash__(self) -> int:
+        """Hashing the body would visit a callee once for every path of calls to it."""
+        return hash(self.name)
+
 
 _CHILDREN: dict[type, Any] = {
     Apply: lambda node: node.args,

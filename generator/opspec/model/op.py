@@ -203,6 +203,16 @@ class Op(NamedTuple):
     def forms(self) -> list[tuple[Overload, Form]]:
         return [(overload, form) for overload in self.overloads for form in overload.forms]
 
+    def all_callees(self) -> list[Op]:
+        """The ops that it calls, directly or not."""
+        found: dict[str, Op] = {}
+        pending = list(self.callees.values())
+        for callee in pending:
+            if callee.name not in found:
+                found[callee.name] = callee
+                pending += callee.callees.values()
+        return list(found.values())
+
     def find(self, name: str) -> tuple[Overload, Form]:
         return next(pair for pair in self.forms() if pair[1].name == name)
 

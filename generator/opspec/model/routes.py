@@ -65,19 +65,21 @@ def folded(expr: ir.Expr, decide: Callable[[ir.Expr], bool | None]) -> ir.Expr:
 
 def on_soc(expr: ir.Expr, soc: Soc, values: Mapping[str, ir.Expr]) -> ir.Expr:
     """What is left of a condition on one SoC. It sees through named `values` and functions that only return."""
+    answers: dict[str, bool | None] = {}
 
-    @functools.cache
-    def named(name: str) -> bool | None:
-        return _constant(folded(values[name], decide))
+    def answer(name: str, definition: ir.Expr, visible: Mapping[str, ir.Expr]) -> bool | None:
+        if name not in answers:
+            answers[name] = _constant(folded(definition, functools.partial(decide, visible)))
+        return answers[name]
 
-    def decide(part: ir.Expr) -> bool | None:
-        if type(part) is ir.Var and part.name in values:
-            return named(part.name)
+    def decide(visible: Mapping[str, ir.Expr], part: ir.Expr) -> bool | None:
+        if type(part) is ir.Var and part.name in visible:
+            return answer(part.name, visible[part.name], visible)
         if type(part) is ir.Call and part.function.reads_env and type(first := part.function.body[0]) is ir.Return:
-            return _constant(on_soc(first.value, soc, {}))
+            return answer(f"{part.function.name}()", first.value, {})
         return truth_on(part, soc)
 
-    return folded(expr, decide)
+    return folded(expr, functools.partial(decide, values))
 
 
 def _constant(expr: ir.Expr) -> bool | None:
@@ -101,17 +103,14 @@ def _alike(gates: frozenset[ir.Expr]) -> list[tuple[Soc, ...]]:
     return [tuple(socs) for socs in groups.values()]
 
 
-def _all_gates(op: Op) -> set[ir.Expr]:
-    roots = [root for overload in op.overloads for root in overload.roots()]
-    roots += [rule.expr for kernel in op.kernels.values() for rule in kernel.requires]
-    gates = set(soc_gates(ir.walk_through_calls(roots)))
-    gates |= {ir.InFamilies(types.BOOL, k.socs, False) for k in op.kernels.values() if k.socs is not None}
-    return gates.union(*map(_all_gates, op.callees.values()))
-
-
 def soc_groups(op: Op) -> list[tuple[Soc, ...]]:
-    """The sets of SoCs that no rule or kernel of the op tells apart."""
-    return _alike(frozenset(_all_gates(op)))
+    """The sets of SoCs that no rule or kernel of the op, or of one that it calls, tells apart."""
+    ops = [op, *op.all_callees()]
+    kernels = [kernel for each in ops for kernel in each.kernels.values()]
+    roots = [root for each in ops for overload in each.overloads for root in overload.roots()]
+    gates = soc_gates(ir.walk_through_calls([*roots, *(rule.expr for kernel in kernels for rule in kernel.requires)]))
+    gates += [ir.InFamilies(types.BOOL, kernel.socs, False) for kernel in kernels if kernel.socs is not None]
+    return _alike(frozenset(gates))
 
 
 def common_groups(first: Iterable[tuple[Soc, ...]], second: Collection[tuple[Soc, ...]]) -> list[tuple[Soc, ...]]:
@@ -126,7 +125,7 @@ def routings(op: Op) -> dict[str, Routing]:
     for overload, form in op.forms():
         merged: dict[tuple[Route, ...], tuple[Soc, ...]] = {}
         for socs in groups:
-            routes = _Router(op, overload, form, socs[0]).routes()
+            routes = _Router(op, overload, form, socs[0], {}).routes()
             merged[routes] = tuple(sorted(merged[routes] + socs)) if routes in merged else socs
         found[form.name] = {socs: routes for routes, socs in merged.items()}
     return found
@@ -199,9 +198,10 @@ class _Path(NamedTuple):
 
 
 class _Router:
-    def __init__(self, op: Op, overload: Overload, form: Form, soc: Soc) -> None:
+    def __init__(self, op: Op, overload: Overload, form: Form, soc: Soc, called: dict[str, Step]) -> None:
         self.op, self.overload, self.form, self.soc = op, overload, form, soc
         self.lets = {name: rule.expr for name, rule in overload.lets.items() if rule.expr.type == types.BOOL}
+        self.called = called  # how each callee's backend ends, shared along a chain of calls
         self.backend = ""
         self.steps: list[Step] = []
         self.ends: list[bool] = []  # for each return that can be reached, whether a launch may come before it
@@ -305,15 +305,19 @@ class _Router:
         values = {name: value for name, value in then.values.items() if otherwise.values.get(name) == value}
         return _Path(path.when, then.launched or otherwise.launched, values)
 
+    def _callee(self, node: ir.OpCall) -> Step:
+        if (key := f"{self.backend} {node.form}") not in self.called:
+            callee = self.op.callees[node.op]
+            router = _Router(callee, *callee.find(node.form), self.soc, self.called)
+            last = usual([*router._refusals(), *router.entered(self.backend)])[-1]
+            self.called[key] = last.steps[0] if last.target == "error" and last.steps else Step("")
+        return self.called[key]
+
     def _step(self, node: ir.Statement, path: _Path) -> Step | None:
         if type(node) is ir.Require and on_soc(node.test, self.soc, path.values) == FALSE:
             return Step("", path.when, "a step refuses the call", "spec")
         if type(node) is ir.OpCall:
-            callee = self.op.callees[node.op]
-            router = _Router(callee, *callee.find(node.form), self.soc)
-            last = usual([*router._refusals(), *router.entered(self.backend)])[-1]
-            failed = last.steps[0] if last.target == "error" and last.steps else Step("")
-            return failed._replace(name=f"ops.{node.form}", when=path.when)
+            return self._callee(node)._replace(name=f"ops.{node.form}", when=path.when)
         if type(node) is not ir.Launch:
             return None
         kernel = self.op.kernels[node.kernel]

@@ -23,7 +23,7 @@ from opspec.templates.package.contracts._env import Env, Soc
 from opspec.templates.package.contracts._pick import UNLUCKY, Choices, Picker
 
 RANDOM_CALLS = 100  # from each contract, besides those that cover its branches
-MAX_CONSTANTS = 10  # whose neighbours are tried as sizes and values
+MAX_CONSTANTS = 12  # whose neighbours are tried as sizes and values
 MAX_SETTING_CALLS = 16  # that are also tried with JIT on, kernels missing and other versions
 MAX_NEIGHBOURHOODS = 4
 _MAX_RANK = 12
@@ -125,7 +125,10 @@ class _Search:
                 envs = self.envs + (self._settings() if case.valid and index < MAX_SETTING_CALLS else [])
                 yield from self._compare(_values(contract, names, case.args), envs, tried)
         old, new = _constants(self.pair.old), _constants(self.pair.new)
-        constants = [*sorted(old ^ new), *sorted(old & new, key=abs, reverse=True)][:MAX_CONSTANTS]
+        changed, kept = sorted(old ^ new), sorted(old & new, key=abs, reverse=True)
+        # A rule often compares a size that it has divided.
+        multiples = [each * factor for each in changed[-2:] for factor in kept if factor in (2, 4, 8)]
+        constants = [*changed, *multiples, *kept][:MAX_CONSTANTS]
         for contract, names, case in seeds:
             for args in _variations(contract, case, constants):
                 yield from self._compare(_values(contract, names, args), self.envs, tried)
