@@ -1,4 +1,4 @@
-"""What the reports of `test` and `verify` share: findings from results, and tables."""
+"""What the reports of `test` and `verify` share: the choice of ops, findings and tables."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence

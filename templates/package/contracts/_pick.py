@@ -134,7 +134,9 @@ class Picker:
             raise ValueError(f"no tensor fits {name}")
         trainable = category >= FLOATING and DTYPES[dtype].itemsize > 1 and not input.mutated
         sample = Sample(shape, dtype, trainable and self._among("grad", name, (False, False, True)))
-        sample.bounds = (min, max)
+        # Some of ATen's kernels write wherever an index points, and 0 is in range for any tensor that has elements.
+        unstated_index = not dtypes and (min, max) == (None, None) and name in ("index", "indices")
+        sample.bounds = (0, 0) if unstated_index else (min, max)
         sample.layout = fitting_layout(sample.shape, self._among("layout", name, (None,) * 5 + LAYOUTS))
         self._first = self._first or sample
         if length is None:
