@@ -104,7 +104,9 @@ differences:
            BN3DTrainingUpdate refusal, BN3DTrainingUpdate mean identity, BN3DTrainingUpdate variance identity,
            extra ViewCopy, extra aclnnInplaceCopy, order of AsStrided]
     route: acl_op
-    when: training and running_mean is not None
+    when: >-
+      training and running_mean is not None and running_var is not None
+      and not (running_mean.is_contiguous() and running_var.is_contiguous())
     reason: The vendor has the kernel write a strided running statistic as if it were contiguous.
   - what: [missing ZerosLike, missing OnesLike, missing aclnnInplaceZero, missing aclnnInplaceOne]
     route: acl_op

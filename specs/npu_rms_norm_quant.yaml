@@ -21,8 +21,7 @@ where:
 unsupported:
   - {when: not is_plain_quant_code(dst_dtype), message: "dst_dtype must be torch's int8, quint4x2 or a float8"}
 sizes: {H: [16, 64], ones: [[], [1]]}
-examples:
-  - x=f16[3, 64], gamma=f16[64], beta=f16[64], scale=f16[1], offset=i8[1], dst_dtype=16
+examples: x=f16[3, 64], gamma=f16[64], beta=f16[64], scale=f16[1], offset=i8[1], dst_dtype=16
 
 outputs:
   y: {shape: "quant_shape(x.shape, dst_dtype)", dtype: storage_dtype(y_type)}

@@ -73,6 +73,11 @@ def test_variants_calls_and_gradients_work_on_every_tier(workspace, needs_device
     assert "passed" in workspace.finish("test", "shift", "--soc", "A2", "--soc", "310B").splitlines()[-1]
 
 
+def test_wrappers_formats_gates_and_absent_outputs_launch_as_the_contract_says(workspace, needs_device):
+    workspace.add_samples("every_type", "library")
+    assert "passed" in workspace.finish("test", "--soc", "A2").splitlines()[-1]
+
+
 def test_the_docs_name_every_key_and_built_in():
     def keys(form):
         inner = [*(form.fields or {}).values(), *filter(None, [form.items, form.values])]

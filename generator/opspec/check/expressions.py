@@ -28,6 +28,8 @@ _OTHER_SPELLINGS = {"size": "shape", "sizes": "shape", "dim": "ndim", "scalar_ty
 
 
 class Scope(Protocol):
+    knows_strides: bool
+
     def lookup(self, name: str) -> ir.Expr | None:
         """Raises an empty `Fault` for a name whose own definition is faulty."""
 
@@ -193,6 +195,9 @@ class Typer:
         return result
 
     def member(self, name: str, node: ast.expr, attribute: ast.Attribute, nodes: Sequence[ast.expr]) -> ir.Expr:
+        if name == ".is_contiguous()" and not self.scope.knows_strides:
+            message = "a contract does not depend on strides; only `differences` may ask this"
+            raise self.fault("type", message, node, "use `.contiguous()`, which copies only where it must")
         if name in BUILTINS:
             return self.builtin(name, node, nodes)
         owner = self.infer(attribute.value)

@@ -201,5 +201,7 @@ def _versions(table: Table) -> tuple[Version, Version]:
 
 def _difference(table: Table, scope: Names) -> Difference:
     what = tuple(" ".join(text.value.split()) for text in table.texts("what"))
+    scope = scope.extended({})
+    scope.knows_strides = True
     when = scope.optional_rule(table.entries.get("when"), types.BOOL, guarded=False)
     return Difference(what, table.string("reason").strip(), table.string("route") or None, when)

@@ -34,6 +34,7 @@ class Names:
         self.definitions: dict[str, Node] = {}
         self.lets: dict[str, Rule] = {}
         self.present: frozenset[str] = frozenset()  # optionals that the op's checks require
+        self.knows_strides = False
         self._resolving: list[str] = []
         self._depths: dict[str, int] = {}
 

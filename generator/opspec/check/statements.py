@@ -52,6 +52,7 @@ class Statements:
         self.snippet = snippet
         self.fault = snippet.fault
         self.result = result
+        self.knows_strides = False
         self.locals: dict[str, Type | None] = {}  # None: its first assignment is faulty
         self.first_assigned: dict[str, ast.AST] = {}
         self.loop_names: dict[str, ir.Var] = {}

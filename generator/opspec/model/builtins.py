@@ -152,6 +152,7 @@ _define(".dtype", "Tensor", "dtype", "{0}.scalar_type()")
 _define(".numel()", "Tensor", "int", "{0}.numel()")
 _define(".requires_grad", "Tensor", "bool", "{0}.requires_grad()")
 _define(".item()", "Tensor", "Scalar", "{0}.item()")
+_define(".is_contiguous()", "Tensor", "bool", "{0}.is_contiguous()")  # only test cases know it
 _helper(".format", "Tensor", "format")
 _helper(".is_cpu_scalar", "Tensor", "bool")
 

@@ -34,6 +34,9 @@ class Sample(Tensor):
     same_as: str | None = None  # the argument that it is, for an out= target
     data: list[Number] | None = None  # its elements in order, where random ones will not do
 
+    def is_contiguous(self) -> bool:
+        return self.layout is None
+
     def changed(self, **changes: Any) -> Sample:
         other = copy.copy(self)
         for name, value in changes.items():

@@ -128,6 +128,8 @@ def format_cast(tensor: Tensor, format: str) -> Tensor:
 
 
 def wrap(tensor: Tensor, dtype: str) -> Tensor:
+    if dtype.startswith(("int4", "float4")) and not tensor.shape:
+        raise ValueError(f"{tensor.label} has no axis to hold pairs of {dtype}")
     return tensor.replace(wrapped=dtype)
 
 
