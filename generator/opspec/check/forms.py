@@ -171,7 +171,13 @@ def _target_checks(params: list[Input], outputs: list[Output], policy: str, kind
             checks.append(Check(rule, (f"{name} has the shape ", shape, ", but the result has ", output.shape.expr)))
         if policy == "same" and output.dtype.expr != dtype:
             rule = Rule(built("==", dtype, output.dtype.expr), f"{name}.dtype == {output.dtype.text}", span)
-            checks.append(Check(rule, (f"{name} must be ", output.dtype.expr, ", but is ", dtype)))
+            wanted = output.dtype.expr
+            start = (
+                (f"{name} must be {wanted.value}, but is ",)
+                if isinstance(wanted, ir.Const)
+                else (f"{name} must be ", wanted, ", but is ")
+            )
+            checks.append(Check(rule, (*start, dtype)))
         if policy == "castable" and output.dtype.expr != dtype:
             rule = Rule(
                 built("can_cast", output.dtype.expr, dtype), f"can_cast({output.dtype.text}, {name}.dtype)", span

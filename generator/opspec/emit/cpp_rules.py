@@ -57,6 +57,10 @@ def _is_literal(node: ir.Expr) -> bool:
     return isinstance(node, ir.Const)
 
 
+def _number_in(node: ir.Expr) -> ir.Expr:
+    return node.args[0] if isinstance(node, ir.Apply) and node.builtin.name == "as Scalar" else node
+
+
 class CppRules(Printer):
     def __init__(self, taken: Iterable[str] = (), boxed: Iterable[str] = ()) -> None:
         super().__init__()
@@ -115,7 +119,11 @@ class CppRules(Printer):
         return node.name + ".value()" * (unwrap and not node.type.optional), ATOM
 
     def _Apply(self, node: ir.Apply) -> Printed:
-        args = [self.printed(arg) for arg in node.args]
+        if node.builtin.name == "cat" and isinstance(node.args[0], ir.ListOf) and node.args[0].items:
+            return f"at::cat({self.braced(node.args[0])}, {self.expr(node.args[1])})", ATOM
+        # Beside a tensor, C++ makes a Scalar of a number by itself.
+        is_arithmetic = node.type == types.TENSOR and node.builtin.name in ("+", "-", "*", "/")
+        args = [self.printed(_number_in(arg) if is_arithmetic else arg) for arg in node.args]
         at_risk = node.builtin.name in ("+", "-", "*") if node.type == types.INT else types.STR in node.builtin.params
         if at_risk and all(map(_is_literal, node.args)):  # `int` would overflow, and `const char*` compare addresses
             args[0] = f"{value_type(node.args[0].type)}{{{args[0][0]}}}", ATOM

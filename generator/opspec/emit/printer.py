@@ -53,9 +53,11 @@ class Printer:
 
     def joined(self, word: str, node: ir.Logic) -> Printed:
         """`and` inside `or` is bracketed too: it reads better, and g++ warns without."""
-        return f" {word} ".join(
-            self.expr(operand, NOT) for operand in node.operands
-        ), AND if node.operator == "and" else OR
+        level = AND if node.operator == "and" else OR
+        operands = (
+            text if own == level or own >= NOT else f"({text})" for text, own in map(self.printed, node.operands)
+        )
+        return f" {word} ".join(operands), level
 
     def statement(self, node: ir.Statement) -> None:
         getattr(self, f"_{type(node).__name__}")(node)

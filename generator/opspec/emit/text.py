@@ -19,30 +19,34 @@ def wrapped(line: str, *, inside_brackets: bool = False) -> list[str]:
     if len(line) <= WIDTH:
         return [line]
     margin = line[: len(line) - len(line.lstrip())] + INDENT
-    breaks: list[tuple[int, float]] = []
+    breaks: list[tuple[int, float, int]] = []  # where, how reluctantly, and inside how many brackets
     depth = 0
-    for token in _TOKEN.finditer(line):
+    for token in _TOKEN.finditer(line, len(margin) - len(INDENT)):
         text = token[0]
         if text in ("(", "[", "{"):
             depth += 1
             if line[token.end() : token.end() + 1] not in ")]}":
-                breaks.append((token.end(), depth + 0.2))
+                breaks.append((token.end(), depth + 0.2, depth))
         elif text in (")", "]", "}"):
             depth -= 1
         elif text[0] != '"' and (depth or not inside_brackets):
             # A break after `=` is wasted if the value needs one of its own.
             assignment = 1.1 if len(margin) + len(line) - token.end() <= WIDTH else 1.3
-            breaks.append((token.end(), depth + (assignment if text == " = " else 0 if text == ", " else 0.1)))
+            breaks.append((token.end(), depth + (assignment if text == " = " else 0 if text == ", " else 0.1), depth))
     lines: list[str] = []
     start = first = 0
-    while len(line) - start > (room := WIDTH - len(margin) * bool(lines)) and first < len(breaks):
+    indent = ""
+    levels: list[int] = []  # the depths of the brackets that have been broken in, each of which indents further
+    while len(line) - start > (room := WIDTH - len(indent)) and first < len(breaks):
         last = first + 1
         while last < len(breaks) and breaks[last][0] - start <= room:
             last += 1
         first = min(range(first, last), key=lambda index: (breaks[index][1], -index))
-        lines.append(margin * bool(lines) + line[start : breaks[first][0]].rstrip())
-        start, first = breaks[first][0], first + 1
-    return [*lines, margin * bool(lines) + line[start:]]
+        end, _, depth = breaks[first]
+        lines.append(indent + line[start:end].rstrip())
+        levels = [level for level in levels if level < depth] + [depth]
+        start, first, indent = end, first + 1, margin + INDENT * min(len(levels) - 1, 3)
+    return [*lines, indent + line[start:]]
 
 
 def pieces(text: str) -> list[str]:
