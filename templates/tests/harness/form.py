@@ -60,6 +60,8 @@ class Form:
         args = [values[input.name] for input in inputs if not input.keyword and not input.target]
         kwargs = {input.name: values[input.name] for input in inputs if input.keyword and not input.target}
         targets = [values[input.name] for input in inputs if input.target]
+        known = {slot.name for slot in overload._schema.arguments}
+        targets += [kwargs.pop(i.name) for i in inputs if i.mutated and i.name in kwargs and i.name not in known]
         if targets:
             # The vendor names its targets otherwise, and registers several as one list.
             slots = [slot for slot in overload._schema.arguments if slot.kwarg_only and slot.name not in kwargs]
