@@ -208,7 +208,8 @@ class _Builder:
             callee = aten.on_cpu(main.entry.schema.name, "inplace", self.inputs)
             arguments[0] += ".clone()"
         if not callee:
-            return ""
+            only_out = main.kind == "out" and main.entry.aten and aten.on_cpu(main.entry.schema.op, "out", self.inputs)
+            return "aten" if only_out and not self.buffers else ""
         pairs = zip(callee.arguments, arguments, strict=True)
         listed = ", ".join(f"{param.name}={value}" if param.keyword else value for param, value in pairs)
         return f"{', '.join(self.overload.outputs)} = torch.ops.aten.{callee.full_name}({listed})"

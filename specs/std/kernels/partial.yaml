@@ -1,4 +1,4 @@
-# Kernels of ATen ops whose arguments are not the op's own, so that the op's reference cannot be their model.
+# Kernels of ATen ops that cannot take the op's reference as their model: they have other arguments, or share the op.
 kernels:
   aclnnLogSoftmax:
     params: self, int64_t dim, out out
@@ -29,3 +29,19 @@ kernels:
     model: |
       u, sigma, vh = torch.ops.aten._linalg_svd(input, full_matrices, compute_uv)
       v = vh.mT if compute_uv else vh
+
+  aclnnLerp:
+    params: self, end, weight, out out
+    model: out = torch.lerp(self, end, weight)
+
+  aclnnInplaceLerp:
+    params: inout self, end, weight
+    model: self = torch.lerp(self, end, weight)
+
+  aclnnLogicalAnd:
+    params: self, other, out out
+    model: out = torch.logical_and(self, other)
+
+  aclnnInplaceLogicalAnd:
+    params: inout self, other
+    model: self = torch.logical_and(self, other)
