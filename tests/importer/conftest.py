@@ -4,9 +4,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from opspec.build import vendor
 from opspec.cli.main import main
-from opspec.errors import Unavailable
 
 
 class Workspace:
@@ -47,12 +45,3 @@ def upstream():
     if not path.is_file():
         pytest.skip("op-plugin's table is not in ../shared/upstream")
     return path
-
-
-@pytest.fixture(scope="session")
-def needs_device():
-    try:
-        vendor.compiler()
-        vendor.locate()
-    except Unavailable as error:
-        pytest.skip(error.reason)

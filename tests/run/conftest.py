@@ -3,18 +3,6 @@ from pathlib import Path
 
 import pytest
 
-from opspec.build import vendor
-from opspec.errors import Unavailable
-
-
-@pytest.fixture(scope="session")
-def needs_device():
-    try:
-        vendor.compiler()
-        vendor.locate()
-    except Unavailable as error:
-        pytest.skip(error.reason)
-
 
 @pytest.fixture(scope="session")
 def make_project(tmp_path_factory):

@@ -4,23 +4,15 @@ from __future__ import annotations
 
 import functools
 import math
-import operator
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from opspec.model import ir, types
 from opspec.model.op import Input, Overload
 from opspec.model.routes import FALSE, folded, on_soc
+from opspec.model.socs import COMPARISONS
 from opspec.templates.package.contracts._env import Soc
 
-_COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
-    "==": operator.eq,
-    "!=": operator.ne,
-    "<": operator.lt,
-    "<=": operator.le,
-    ">": operator.gt,
-    ">=": operator.ge,
-}
 _COUNTS = (".ndim", ".numel()", "len", "size")
 _ANY_OTHER = object()
 
@@ -59,8 +51,8 @@ def _comparison(node: object) -> tuple[ir.Expr, list[Any], Callable[[Any], bool]
             return node._replace(negated=False), [], lambda value: value != negated
         case ir.Var(type=types.BOOL):
             return node, [], bool
-        case ir.Apply(builtin=builtin, args=(left, right)) if builtin.name in _COMPARISONS and left.type != types.SOC:
-            compare = _COMPARISONS[builtin.name]
+        case ir.Apply(builtin=builtin, args=(left, right)) if builtin.name in COMPARISONS and left.type != types.SOC:
+            compare = COMPARISONS[builtin.name]
             if type(right) is ir.Const and type(left) is not ir.Const:
                 return left, [right.value], lambda value: compare(value, right.value)
             if type(left) is ir.Const and type(right) is not ir.Const:
@@ -75,11 +67,11 @@ def _decide(subject: ir.Expr, value: Any, part: ir.Expr) -> bool | None:
 
 def _obvious(part: ir.Expr) -> bool | None:
     match part:
-        case ir.Apply(builtin=builtin, args=(left, right)) if builtin.name in _COMPARISONS:
+        case ir.Apply(builtin=builtin, args=(left, right)) if builtin.name in COMPARISONS:
             if type(left) is ir.Const and type(right) is ir.Const:
-                return _COMPARISONS[builtin.name](left.value, right.value)
+                return COMPARISONS[builtin.name](left.value, right.value)
             if left == right and left.type != types.FLOAT:  # NaN differs from itself
-                return _COMPARISONS[builtin.name](0, 0)
+                return COMPARISONS[builtin.name](0, 0)
     return None
 
 

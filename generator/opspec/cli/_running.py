@@ -6,19 +6,16 @@ from typing import TYPE_CHECKING
 
 import click
 
-from opspec.cli.options import complete_ops, complete_socs
-from opspec.diagnostics import FORMATS, render
-from opspec.templates.package.contracts._env import Soc, find_soc
+from opspec.cli.options import complete_ops, complete_socs, parse_soc
+from opspec.diagnostics import render
+from opspec.templates.package.contracts._env import Soc
 
 if TYPE_CHECKING:
     from opspec.run.report import Report
 
 
 def _socs(context: click.Context, parameter: click.Parameter, names: tuple[str, ...]) -> tuple[Soc, ...]:
-    try:
-        return tuple(dict.fromkeys(map(find_soc, names)))
-    except ValueError as error:
-        raise click.BadParameter(str(error)) from None
+    return tuple(dict.fromkeys(map(parse_soc, names)))
 
 
 ops_argument = click.argument("ops", nargs=-1, metavar="[OP]...", shell_complete=complete_ops)
@@ -30,13 +27,6 @@ socs_option = click.option(
     callback=_socs,
     metavar="NAME",
     help="Only this SoC or family, such as 910B1, 310P or A3. May be repeated.  [default: one SoC of each family]",
-)
-format_option = click.option(
-    "--format",
-    type=click.Choice(FORMATS),
-    default="text",
-    show_default=True,
-    help="How findings are printed. With json or github, the tables go to standard error.",
 )
 
 

@@ -4,7 +4,8 @@ from typing import Literal
 
 import click
 
-from opspec.cli._running import finish, format_option, ops_argument, socs_option
+from opspec.cli._running import finish, ops_argument, socs_option
+from opspec.cli.options import format_option
 from opspec.templates.package.contracts._env import Soc
 
 

@@ -2,7 +2,8 @@
 
 import click
 
-from opspec.cli._running import finish, format_option, ops_argument, socs_option
+from opspec.cli._running import finish, ops_argument, socs_option
+from opspec.cli.options import format_option
 from opspec.templates.package.contracts._env import Soc
 
 

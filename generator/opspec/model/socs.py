@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Callable
+from typing import Any
 
 from opspec.model import ir, types
 from opspec.templates.package.contracts._env import FAMILY_OF, Soc
 
-_COMPARISONS = {
+COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "==": operator.eq,
     "!=": operator.ne,
     "<": operator.lt,
@@ -29,7 +31,7 @@ def truth_on(expr: ir.Expr, soc: Soc) -> bool | None:
             return None if inner is None else not inner
         case ir.Apply(builtin=builtin, args=args) if builtin.params == (types.SOC, types.SOC):
             left, right = (arg.value if isinstance(arg, ir.Const) else soc for arg in args)
-            return bool(_COMPARISONS[builtin.name](left, right))
+            return COMPARISONS[builtin.name](left, right)
         case ir.Logic(operator=word, operands=operands):
             decisive = word == "or"
             values = [truth_on(operand, soc) for operand in operands]
