@@ -4,20 +4,13 @@ from pathlib import Path
 import pytest
 
 import opspec.templates
-from opspec.build import vendor
-from opspec.errors import Unavailable
 
 TEMPLATES = Path(opspec.templates.__file__).parent
 
 
 @pytest.fixture
-def project(tmp_path):
+def project(tmp_path, needs_device):
     """A generated folder of hand-written ops that between them use all of the support layer."""
-    try:
-        vendor.compiler()
-        vendor.locate()
-    except Unavailable as error:
-        pytest.skip(error.reason)
     root = tmp_path / "my $project's folder"
     shutil.copytree(Path(__file__).with_name("project"), root, ignore=shutil.ignore_patterns("__pycache__"))
     skipped = shutil.ignore_patterns("__pycache__", "*.j2", "root")

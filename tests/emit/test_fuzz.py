@@ -17,8 +17,8 @@ TOKEN = re.compile(r"[\w.]+|\n *|\W")
 STRANGE = re.split(
     " +",
     "None [] {} '' -1 0 1e999 999999999999999999999999 true _ ... *x &a !!set ? - | \t \\ \" ' */ { } \x00 \u2028 "
-    "： 名 len min max soc x.shape x y result Tensor Tensor? Tensor(a!) Tensor[] int int? str bool Scalar float[]? return "
-    "pass lambda:0 [x] x.ndim x[0] (None)if(x)else(None) [[]] f'' bias state others dims note",
+    "： 名 len min max soc x.shape x y result Tensor Tensor? Tensor(a!) Tensor[] int int? str bool Scalar "
+    "float[]? return pass lambda:0 [x] x.ndim x[0] (None)if(x)else(None) [[]] f'' bias state others dims note",
 )
 
 

@@ -7,7 +7,6 @@ from pathlib import Path
 
 import pytest
 
-from opspec.errors import Unavailable
 from opspec.sim.launch import environment
 from opspec.templates.package.contracts._env import Env
 
@@ -15,14 +14,11 @@ PROGRAMS = Path(__file__).parent / "programs"
 
 
 @pytest.fixture(scope="session")
-def simulate():
+def simulate(needs_device):
     """`environment`, with the tests' own kernels."""
 
     def variables(env=None, **options):
-        try:
-            return environment(env or Env(), kernels=PROGRAMS / "odd_kernels.py", **options)
-        except Unavailable as error:
-            pytest.skip(error.reason)
+        return environment(env or Env(), kernels=PROGRAMS / "odd_kernels.py", **options)
 
     return variables
 

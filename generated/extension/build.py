@@ -1,0 +1,168 @@
+"""Build a generated folder into one shared library.
+
+Each product is named after what it is made from, and enters the cache by a rename, so none is stale or partial:
+
+    <cache>/<toolchain and support layer>/
+        shared/                  the precompiled header and the support layer's object
+        objects/<batch>.o        several ops, with a private copy of all that they call
+        ops/<op's files>         a link to an object that holds that version of the op
+        libraries/<ops>.so
+
+An object exports only one registration function for each of its ops. When one op changes, it alone is compiled again,
+and the link leaves the old version out by not naming its function.
+"""
+
+import re
+import shutil
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from .project import BuildError, Op, Project, digest, digest_files, write_files
+from .steps import Progress, Step, StepFailed, Workspace, batches, workspace
+from .toolchain import Toolchain
+
+# A translation unit costs as much as several ops before its first line, and its memory grows with its length.
+BATCH_LIMIT = 40
+# Adapters are mostly calls into torch, so -O2 would only compile them more slowly.
+OP_OPTIMISATION = "-O1"
+UNUSED_SECONDS = 14 * 24 * 3600
+SUPPORT = "extension/support"
+
+
+def build(project: Project, toolchain: Toolchain, cache: Path, names: Sequence[str] | None, progress: Progress) -> Path:
+    """The library with the named ops (or all) and those that they need."""
+    ops = project.closure(project.ops if names is None else names)
+    keys = {op: digest(op.name, digest_files(project.files(project.closure([op.name])))) for op in ops}
+    recipe = [Path(__file__).with_name(name).read_bytes() for name in ("build.py", "toolchain.py")]
+    store = cache / digest(toolchain.identity(), digest_files(project.support()), *recipe)
+    library = store / "libraries" / f"{digest(*keys.values())}.so"
+    try:
+        if not library.exists():
+            _build_shared(project, toolchain, store, progress)
+            with workspace(library, progress) as work:
+                if not library.exists():
+                    (work.folder / "store").symlink_to(store)
+                    objects = _compile(project, toolchain, keys, work, progress)
+                    _link(toolchain, objects, work).rename(library)
+        library.touch()
+        store.touch()
+        _forget_unused(cache, store)
+    except StepFailed as failure:
+        raise _blame(str(failure), project.root, ops) from None
+    except OSError as error:
+        raise BuildError(
+            f"the build in {cache} failed: {error}", "check that it is writable and has 1 GB free"
+        ) from None
+    return library
+
+
+def _build_shared(project: Project, toolchain: Toolchain, store: Path, progress: Progress) -> None:
+    shared = store / "shared"
+    if shared.exists():
+        return
+    with workspace(shared, progress) as work:
+        if shared.exists():
+            return
+        progress("Precompiling torch's headers and the support layer (once for all projects)")
+        write_files(work.folder, project.support())
+        compiler = [toolchain.compiler, *toolchain.header_flags(), *toolchain.code_flags(), "-I."]
+        header = [*compiler, OP_OPTIMISATION, "-xc++-header", f"{SUPPORT}/prelude.h", "-o", f"{SUPPORT}/prelude.h.gch"]
+        support = [*compiler, "-O2", "-c", f"{SUPPORT}/support.cpp", "-o", "support.o"]
+        work.run([Step("precompiled header", [header]), Step("support layer", [support])], progress)
+        work.folder.rename(shared)
+
+
+def _compile(
+    project: Project, toolchain: Toolchain, keys: dict[Op, str], work: Workspace, progress: Progress
+) -> dict[Op, str]:
+    """Each op's batch, after compiling the ops that are in none."""
+    store = work.folder / "store"
+    for folder in ("ops", "objects"):
+        (store / folder).mkdir(exist_ok=True)
+    links = {op: (store / "ops" / key).resolve() for op, key in keys.items()}
+    objects = {op: path.stem for op, path in links.items() if path.exists()}
+    for batch in set(objects.values()):
+        (store / "objects" / f"{batch}.o").touch()
+    missing = [op for op in keys if op not in objects]
+    if not missing:
+        return objects
+
+    progress(f"Compiling {len(missing)} of {len(keys)} ops")
+    steps = []
+    for members in batches(missing, BATCH_LIMIT):
+        batch = digest(*(keys[op] for op in members))
+        steps.append(_batch_step(project, toolchain, batch, members, work.folder))
+        for op in members:
+            objects[op] = batch
+            # Linked before the object exists, so that a build that fails or is killed keeps its finished batches.
+            (work.folder / keys[op]).symlink_to(f"../objects/{batch}.o")
+            (work.folder / keys[op]).rename(store / "ops" / keys[op])
+    work.run(steps, progress)
+    return objects
+
+
+def _batch_step(project: Project, toolchain: Toolchain, batch: str, members: list[Op], folder: Path) -> Step:
+    ops = project.closure(op.name for op in members)
+    sources = [op.registration for op in ops] + [source for op in ops for source in op.sources]
+    unit = "".join(f'#include "{source}"\n' for source in dict.fromkeys(sources))
+    write_files(folder, {**project.files(ops), f"{batch}.cpp": unit.encode()})
+    includes = [
+        "-I.",
+        "-Istore/shared",
+        "-Istore/shared/extension/include",
+        f"-includestore/shared/{SUPPORT}/prelude.h",
+    ]
+    flags = [*toolchain.header_flags(), *toolchain.code_flags(), OP_OPTIMISATION, "-pipe", "-fmax-errors=5", *includes]
+    exports = []
+    for op in members:
+        entry = _entry(op, batch)
+        exports += [f"--redefine-sym=opspec_register_{op.name}={entry}", f"--keep-global-symbol={entry}"]
+    commands = [
+        [toolchain.compiler, *flags, "-c", f"{batch}.cpp", "-o", f"{batch}.o"],
+        # Without its groups, an inline function cannot be merged with an older version in another object.
+        ["objcopy", "--remove-section=.group", *exports, f"{batch}.o"],
+        ["mv", f"{batch}.o", "store/objects/"],
+    ]
+    others = f" and {len(members) - 1} more" if len(members) > 1 else ""
+    return Step(members[0].name + others, commands)
+
+
+def _link(toolchain: Toolchain, objects: dict[Op, str], work: Workspace) -> Path:
+    entries = "".join(f"OPSPEC_ENTRY({_entry(op, batch)})\n" for op, batch in objects.items())
+    inputs = "".join(f"store/objects/{batch}.o\n" for batch in sorted(set(objects.values())))
+    write_files(work.folder, {"entries.inc": entries.encode(), "inputs": inputs.encode()})
+    support = f"store/shared/{SUPPORT}"
+    table = [toolchain.compiler, "-xc", "-fPIC", "-I.", "-c", f"{support}/entries.c", "-o", "entries.o"]
+    link = [toolchain.compiler, "entries.o", "@inputs", "store/shared/support.o", *toolchain.link_flags()]
+    link += [f"-Wl,--version-script={support}/exports.map", "-o", "library.so"]
+    work.run([Step("link", [table, link])], lambda _: None)
+    return work.folder / "library.so"
+
+
+def _entry(op: Op, batch: str) -> str:
+    return f"opspec_{batch}_{op.name}"
+
+
+def _blame(output: str, root: Path, ops: Sequence[Op]) -> BuildError:
+    """The failure, under the specs that the faulty C++ was generated from."""
+    guilty = set()
+    for line in output.splitlines():
+        if re.search(r"error: |required from here|in expansion of macro|\bfrom \S+:\d+[,:]$", line):
+            guilty |= {op for op in ops if any(f"{path}:" in line for path in (op.registration, *op.sources))}
+        elif "in function `" in line and (named := [op for op in ops if op.name in line]):  # from the linker
+            guilty.add(max(named, key=lambda op: len(op.name)))
+    if not guilty:
+        return BuildError(f"the extension in {root} does not build:\n{output}")
+    places = sorted(f"{op.spec}: the C++ generated for `{op.name}` does not build" for op in guilty)
+    return BuildError("\n".join([*places, output]), f"the C++ files are under {root}")
+
+
+def _forget_unused(cache: Path, store: Path) -> None:
+    oldest = time.time() - UNUSED_SECONDS
+    for other in cache.iterdir():
+        if other.stat().st_mtime < oldest:
+            shutil.rmtree(other, ignore_errors=True)
+    for product in (*store.glob("libraries/*.so"), *store.glob("libraries/*.lock"), *store.glob("objects/*.o")):
+        if product.stat().st_mtime < oldest:
+            product.unlink(missing_ok=True)

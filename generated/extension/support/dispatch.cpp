@@ -1,0 +1,122 @@
+// What torch_npu's generated wrappers do around an op: check and select the device, then choose the backend.
+#include <ATen/core/dispatch/Dispatcher.h>
+#include <torch/library.h>
+
+#include "extension/support/arguments.h"
+#include "extension/support/autograd.h"
+#include "extension/support/options.h"
+#include "extension/support/registration.h"
+#include "op_plugin/utils/op_api_common.h"
+#include "torch_npu/csrc/core/npu/NPURecovery.h"
+
+extern "C" void (*const opspec_entries[])(opspec::Registry&);
+
+namespace opspec {
+namespace {
+
+class DeviceKernel final : public c10::OperatorKernel {
+public:
+    explicit DeviceKernel(const Overload& overload) : overload_(overload) {}
+
+    void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet, c10::Stack* stack)
+    {
+        const at::ArrayRef<c10::IValue> arguments = torch::jit::last(*stack, overload_.arguments);
+        const bool may_be_unsafe = c10_npu::get_npu_data_unsafe_flag();
+        std::optional<at::Device> device;
+        bool one_device = true;
+        bool base_formats = true;
+        for_each_tensor(arguments, [&](size_t, const at::Tensor& tensor) {
+            if (!tensor.is_privateuseone()) {
+                one_device = false;
+                return;
+            }
+            device = device.value_or(tensor.device());
+            one_device = one_device && tensor.device() == *device;
+            base_formats = base_formats && at_npu::native::FormatHelper::IsOpInputBaseFormat(tensor);
+            if (may_be_unsafe) {
+                c10_npu::check_npu_tensor_is_safe(tensor);
+            }
+        });
+        if (overload_.backends.check_devices && !one_device && device.has_value()) {
+            for_each_tensor(arguments, [&](size_t position, const at::Tensor& tensor) {
+                TORCH_CHECK(tensor.device() == *device, "Expected all tensors to be on the same device, but ",
+                            op.operator_name().name, " got ", op.schema().arguments()[position].name(), " on ",
+                            tensor.device(), " and another tensor on ", *device, OPS_ERROR(ErrCode::PARAM));
+            });
+        }
+        const c10::OptionalDeviceGuard guard(device);
+
+        Call call(stack->data() + stack->size() - overload_.arguments);
+        overload_.invoke(backend(base_formats), call);
+        torch::jit::drop(*stack, overload_.arguments);
+        if (!op.schema().returns().empty()) {
+            std::move(call.results.begin(), call.results.end(), std::back_inserter(*stack));
+        }
+    }
+
+private:
+    void (*backend(bool base_formats) const)()
+    {
+        const Backends<void()>& backends = overload_.backends;
+        const bool formats_fit = base_formats || backends.internal_format_opapi;
+        if (backends.acl_op == nullptr) {
+            TORCH_CHECK(formats_fit, overload_.name, " has only an aclnn backend, which takes no internal format",
+                        PTA_ERROR(ErrCode::NOT_SUPPORT));
+            return backends.op_api;
+        }
+        if (backends.op_api != nullptr && formats_fit && at_npu::native::env::CheckJitDisable()) {
+            return backends.op_api;
+        }
+        TORCH_CHECK(!c10_npu::IsAclnnOnly(), "this SoC runs only aclnn kernels, and ", overload_.name,
+                    backends.op_api == nullptr ? " has no aclnn backend" : " takes no internal format there",
+                    PTA_ERROR(ErrCode::NOT_SUPPORT));
+        return backends.acl_op;
+    }
+
+    const Overload overload_;
+};
+
+} // namespace
+
+void Registry::add(const Overload& overload)
+{
+    const std::string name = c10::str(package_, "::", overload.name);
+    const std::optional<c10::OperatorHandle> op = find_op(name);
+    TORCH_CHECK(op.has_value(), "it has ", name, ", which the package does not define");
+    const c10::FunctionSchema& schema = op->schema();
+    TORCH_CHECK(schema.arguments().size() == overload.arguments &&
+                    (schema.returns().empty() || schema.returns().size() == overload.results),
+                "its ", name, " takes ", overload.arguments, " arguments and gives ", overload.results,
+                " results, but the schema is ", schema);
+    TORCH_CHECK(overload.backends.op_api != nullptr || overload.backends.acl_op != nullptr, name, " has no backend");
+
+    // Never destroyed: the kernels stay registered for the life of the process.
+    auto* library = new torch::Library(torch::Library::IMPL, package_, std::nullopt, __FILE__, __LINE__);
+    auto kernel = torch::CppFunction::makeFromBoxedFunctor(std::make_unique<DeviceKernel>(overload));
+    library->impl(overload.name, torch::dispatch(c10::DispatchKey::PrivateUse1, std::move(kernel)));
+    if (overload.backends.autograd_fast_path) {
+        TORCH_CHECK(op->hasKernelForDispatchKey(c10::DispatchKey::Autograd), name, " has no Autograd kernel");
+        auto fast_path =
+            torch::CppFunction::makeFromBoxedFunctor(std::make_unique<AutogradKernel>(op->operator_name()));
+        library->impl(overload.name, torch::dispatch(c10::DispatchKey::AutogradPrivateUse1, std::move(fast_path)));
+    }
+}
+
+} // namespace opspec
+
+// Registers every op under `package`, and returns null or what went wrong. A static initialiser could only abort.
+extern "C" __attribute__((visibility("default"))) const char* opspec_load(const char* package, PyObject* get_option)
+{
+    static std::string failure;
+    try {
+        opspec::read_options_with(get_option);
+        opspec::Registry registry(package);
+        for (auto* entry = opspec_entries; *entry != nullptr; ++entry) {
+            (*entry)(registry);
+        }
+        return nullptr;
+    } catch (const c10::Error& error) {
+        failure = error.what_without_backtrace();
+        return failure.c_str();
+    }
+}

@@ -1,0 +1,114 @@
+// op-plugin's macros for aclnn kernels, rebuilt on what libtorch_npu.so exports. The wheel's own EXEC_NPU_CMD_EXT is
+// not used because it launches a kernel whose GetWorkspaceSize has failed.
+#ifndef OPSPEC_LAUNCH_H
+#define OPSPEC_LAUNCH_H
+
+#include "op_plugin/utils/op_api_common.h"
+
+namespace opspec {
+
+// An aclnn kernel's two functions. Either is null when the installed CANN lacks it.
+struct Kernel {
+    explicit Kernel(const char* kernel_name);
+
+    bool present() const
+    {
+        return plan != nullptr && run != nullptr;
+    }
+
+    // Raises on a SoC that has no aclop to fall back to.
+    void check_fallback_allowed() const;
+
+    const char* name;
+    void* plan;  // aclnnXGetWorkspaceSize
+    void* run;   // aclnnX
+};
+
+// One launch. It plans on the calling thread in every task-queue mode, so that a rejection raises in the caller.
+class Launch {
+public:
+    Launch(const Kernel& kernel, bool use_cache);
+    Launch(const Launch&) = delete;
+    Launch& operator=(const Launch&) = delete;
+    ~Launch();
+
+    template <typename... Args>
+    void operator()(const Args&... args)
+    {
+        if (begin_cache_key()) {
+            (add_param_to_buf(args), ...);
+            if (run_cached()) {
+                return;
+            }
+        }
+        begin_plan();
+        plan(keep(ConvertType(args))...);
+    }
+
+private:
+    struct Task;
+
+    template <typename... Converted>
+    void plan(Converted... converted)
+    {
+        static_assert((std::is_scalar_v<Converted> && ...), "a kernel argument has a type that has no aclnn form");
+        using Plan = int (*)(Converted..., uint64_t*, aclOpExecutor**);
+        enqueue(reinterpret_cast<Plan>(kernel_.plan)(converted..., &workspace_size_, &executor_));
+    }
+
+    // These hold an argument until the kernel has run, which may be after the caller has returned.
+    aclTensor* keep(aclTensor* handle);
+    aclTensorList* keep(aclTensorList* handle);
+    aclScalar* keep(aclScalar* handle);
+    aclScalarList* keep(aclScalarList* handle);
+    aclIntArray* keep(aclIntArray* handle);
+    aclBoolArray* keep(aclBoolArray* handle);
+    const char* keep(const char* text);
+    const char* keep(char* text);
+
+    template <typename T>
+    T keep(T value)
+    {
+        return value;
+    }
+
+    bool begin_cache_key();
+    bool run_cached();
+    void begin_plan();
+    void enqueue(int plan_status);
+
+    const Kernel& kernel_;
+    const bool use_cache_;
+    aclrtStream stream_ = nullptr;
+    uint64_t workspace_size_ = 0;
+    aclOpExecutor* executor_ = nullptr;
+    bool planning_ = false;
+    std::unique_ptr<Task> task_;
+};
+
+} // namespace opspec
+
+#undef DO_COMPATIBILITY
+#define DO_COMPATIBILITY(aclnn_api, fallback)                  \
+    do {                                                       \
+        static const opspec::Kernel opspec_kernel(#aclnn_api); \
+        if (!opspec_kernel.present()) {                        \
+            opspec_kernel.check_fallback_allowed();            \
+            return fallback;                                   \
+        }                                                      \
+    } while (false)
+
+#define OPSPEC_LAUNCH(name, use_cache, ...)                      \
+    do {                                                         \
+        static const opspec::Kernel opspec_kernel(name);         \
+        opspec::Launch{opspec_kernel, use_cache}(__VA_ARGS__);   \
+    } while (false)
+
+#undef EXEC_NPU_CMD
+#define EXEC_NPU_CMD(aclnn_api, ...) OPSPEC_LAUNCH(#aclnn_api, true, __VA_ARGS__)
+
+// Despite its name, all that this variant skips in op-plugin is CANN's cache of executors.
+#undef EXEC_NPU_NO_FORMAT_CHECK_CMD
+#define EXEC_NPU_NO_FORMAT_CHECK_CMD(aclnn_api, ...) OPSPEC_LAUNCH(#aclnn_api, false, __VA_ARGS__)
+
+#endif

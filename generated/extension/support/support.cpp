@@ -1,0 +1,12 @@
+// The support layer is one translation unit, since parsing torch's headers takes longer than compiling any part of it.
+#include "extension/support/autograd.cpp"
+#include "extension/support/call.cpp"
+#include "extension/support/dispatch.cpp"
+#include "extension/support/dtypes.cpp"
+#include "extension/support/errors.cpp"
+#include "extension/support/formats.cpp"
+#include "extension/support/launch.cpp"
+#include "extension/support/options.cpp"
+#include "extension/support/preparation.cpp"
+#include "extension/support/vendor_call.cpp"
+#include "extension/support/versions.cpp"

@@ -1,0 +1,72 @@
+"""The compiler, and the flags that go with one torch and torch_npu."""
+
+import runpy
+import subprocess
+import sysconfig
+from dataclasses import dataclass
+from pathlib import Path
+
+from .project import digest
+
+# g++ spends a third of a short compilation collecting garbage, unless it is told that it may use this many kB.
+LAZY_COLLECTOR = "--param=ggc-min-heapsize=1048576"
+# The interpreter and CANN supply these when the library loads. The link refuses any other undefined symbol.
+SUPPLIED_AT_LOAD = (
+    "PyBytes_AsString",
+    "PyErr_Clear",
+    "PyGILState_Ensure",
+    "PyGILState_Release",
+    "PyObject_CallFunction",
+    "_PyObject_CallFunction_SizeT",
+    "Py_DecRef",
+    "Py_IncRef",
+    "aclopCreateAttr",
+)
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    compiler: str
+    torch: Path  # the package's own folder
+    torch_npu: Path
+    sanitize: bool = False
+
+    @property
+    def version(self) -> str:
+        """torch_npu's, such as `2.13.0`."""
+        return str(runpy.run_path(str(self.torch_npu / "version.py"))["__version__"])
+
+    def header_flags(self) -> list[str]:
+        """What it takes to parse an adapter, inside op-plugin or outside."""
+        major, minor, *_ = self.version.split(".")
+        vendor = self.torch_npu / "include"
+        folders = [
+            vendor,
+            vendor / "third_party/op-plugin",
+            vendor / "third_party/op-plugin/op_plugin/include",
+            vendor / "third_party/acl/inc",
+            self.torch / "include",
+            self.torch / "include/torch/csrc/api/include",
+            sysconfig.get_path("include"),
+        ]
+        includes = [f"-isystem{folder}" for folder in folders]
+        return ["-std=c++20", f"-DCURRENT_VERSION=V{major}R{minor}", LAZY_COLLECTOR, *includes]
+
+    def code_flags(self) -> list[str]:
+        # One section for each function lets the link drop the outdated ops in an object.
+        flags = ["-ffunction-sections", "-fdata-sections", "-fno-gnu-unique"]
+        flags += ["-fPIC", "-fno-plt", "-fvisibility=hidden", "-w"]
+        return flags + (["-fsanitize=address", "-fno-omit-frame-pointer", "-g1"] if self.sanitize else [])
+
+    def link_flags(self) -> list[str]:
+        # No run path is needed: importing torch_npu loads all of these first.
+        libraries = [f"-L{self.torch_npu / 'lib'}", f"-L{self.torch / 'lib'}", "-ltorch_npu", "-ltorch_cpu", "-lc10"]
+        flags = ["-shared", "-fuse-ld=bfd", "-Wl,--gc-sections", "-Wl,-z,defs", *libraries, "-ldl"]
+        flags += [f"-Wl,--ignore-unresolved-symbol={name}" for name in SUPPLIED_AT_LOAD]
+        return flags + (["-fsanitize=address"] if self.sanitize else [])
+
+    def identity(self) -> str:
+        """Changes with the compiler, torch, torch_npu or Python, but not with where they are installed."""
+        compiler = subprocess.run([self.compiler, "-v"], capture_output=True).stderr
+        versions = [(package / "version.py").read_bytes() for package in (self.torch, self.torch_npu)]
+        return digest(compiler, *versions, sysconfig.get_config_var("SOABI"), str(self.sanitize))

@@ -1,0 +1,58 @@
+"""Installs the Python package with the compiled extension beside it."""
+# mypy: disable-error-code="import-untyped, import-not-found, misc"
+
+import importlib.util
+import os
+import shutil
+import sys
+import tempfile
+from pathlib import Path
+
+from setuptools import Extension, find_packages, setup
+from setuptools.command.build_ext import build_ext
+
+ROOT = Path(__file__).resolve().parent
+sys.path.insert(0, str(ROOT))
+
+from extension.build import build  # noqa: E402
+from extension.project import BuildError, Project  # noqa: E402
+from extension.toolchain import Toolchain  # noqa: E402
+
+PROJECT = Project(ROOT)
+
+
+def package_folder(name: str) -> Path:
+    spec = importlib.util.find_spec(name)
+    if spec is None or spec.origin is None:
+        sys.exit(f"{name} was not found: install it, then run `pip install --no-build-isolation {ROOT}`")
+    return Path(spec.origin).parent
+
+
+class BuildLibrary(build_ext):
+    def build_extension(self, extension: Extension) -> None:
+        compiler = shutil.which(os.environ.get("CXX") or "g++")
+        if compiler is None:
+            sys.exit("the C++ compiler was not found: install g++, or set CXX")
+        toolchain = Toolchain(compiler, package_folder("torch"), package_folder("torch_npu"))
+        target = Path(self.get_ext_fullpath(extension.name))
+        target.parent.mkdir(parents=True, exist_ok=True)
+        # Where OPSPEC_CACHE is set, what `opspec build` has compiled there is reused.
+        cache = Path(os.environ.get("OPSPEC_CACHE") or self.build_temp).resolve() / "extension"
+        try:
+            shutil.copy(build(PROJECT, toolchain, cache, None, print), target)
+        except BuildError as error:
+            sys.exit(str(error))
+
+
+# setuptools would otherwise leave its products in this folder, and install the files of deleted ops from them.
+with tempfile.TemporaryDirectory() as scratch:
+    setup(
+        name=PROJECT.package,
+        version=PROJECT.version,
+        packages=find_packages(include=[PROJECT.package, f"{PROJECT.package}.*"]),
+        package_data={PROJECT.package: ["py.typed"]},
+        install_requires=["torch"],
+        ext_modules=[Extension(f"{PROJECT.package}._native", sources=[])],
+        cmdclass={"build_ext": BuildLibrary},
+        options={"build": {"build_base": scratch}, "egg_info": {"egg_base": scratch}},
+    )

@@ -1,0 +1,207 @@
+"""The CPU tier: the reference against its oracle, the fake against the reference, errors, and opcheck."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from functools import partial
+
+import torch
+
+from . import gradients, refusals, runner, tensors
+from .compare import defined, first_line, hold_to_contract, hold_to_values, signature, written
+from .form import Form, Values, find_overload
+from .results import Failure, Problem, Result, Watch
+from .subject import contracts, drawing, envs, package
+
+MAX_GRADIENT_CASES = 24
+
+
+def check(form: Form, cases: list[drawing.Case], result: Result, watch: Watch) -> None:
+    def check_case(case: drawing.Case) -> str:
+        with watch(form.name + form.show(case)):
+            return _check_case(form, case)
+
+    result.limit = "no reference" if form.op.reference is None else "no oracle" if form.oracle is None else ""
+    refusals.check(form, cases, result)
+    cases = distinct(cases)
+    runner.run(form, cases, check_case, result)
+    good = sorted((case for case in cases if case.valid), key=lambda case: case.degeneracy)
+    if not good:
+        message = f"{form.name}: no call that was drawn passes the checks and the domain"
+        result.failures.append(Problem("no-case", message, "give the spec `examples`, or `sizes` for its dimensions"))
+    if result.failures or form.op.reference is None:
+        return
+    if form.oracle is not None and not result.counts["oracle"]:
+        result.failures.append(Problem("no-case", f"{form.name}: the oracle gives a value for no case"))
+    good = [
+        case
+        for case in good
+        if case.degeneracy < drawing.EMPTY and expected(form, case, tensors.make(form, case)) is not None
+    ]
+    if gradients.applies(form):
+        runner.run(form, good[:MAX_GRADIENT_CASES], partial(gradients.check_on_cpu, form), result)
+        if not result.failures and not result.counts["gradients"]:
+            result.failures.append(Problem("no-case", f"{form.name}: the backward refuses every case"))
+    plain = [case for case in good if is_plain(form, case) and not _gives_nan(form, case)]
+    runner.run(form, plain[:1], partial(_opcheck, form), result, shrink=False)
+
+
+def distinct(cases: list[drawing.Case]) -> list[drawing.Case]:
+    """All cases of the default SoC, and those of others that add something."""
+    default = envs.Env().soc
+    kept: list[drawing.Case] = []
+    seen: set[object] = set()
+    for case in sorted(cases, key=lambda case: (case.env.soc != default, case.degeneracy)):
+        marks = {*case.traits, (case.env.soc, case.valid)}
+        if case.env.soc == default or not marks <= seen:
+            kept.append(case)
+            seen |= marks
+    return sorted(kept, key=lambda case: case.order)
+
+
+def is_plain(form: Form, case: drawing.Case) -> bool:
+    """Whether PyTorch can trace the call: it neither resizes a target nor passes a tensor twice, and reads no value."""
+    targets = [arg for input, arg in zip(form.contract.inputs, case.args, strict=True) if input.target]
+    shapes = [output and output.shape for output in form.contract.infer(case.env, case.args)]
+    fitting = all(t.same_as is None and t.shape == shape for t, shape in zip(targets[::-1], shapes[::-1], strict=False))
+    return fitting and not any(getattr(arg, "is_cpu_scalar", False) for arg in case.args)
+
+
+def expected(form: Form, case: drawing.Case, values: Values) -> Values | None:
+    """The reference's results. None if the op has no reference, or if it is ATen's and ATen too refuses the call."""
+    if form.op.reference is None:
+        return None
+    with package.using_env(case.env), torch.no_grad():
+        try:
+            return form.call(tensors.place(form, case, values, "cpu"))
+        except Exception as error:
+            if form.contract.vendor == "aten" and _aten(form, case, values) is None:
+                return None
+            raise Failure("reference", f"the reference fails with {runner.explain(error)}") from error
+
+
+def _check_case(form: Form, case: drawing.Case) -> str:
+    values = tensors.make(form, case)
+    plan = form.plan(case)
+    if not case.valid:
+        for device, who in (("meta", "the fake"), ("cpu", "the reference"))[: 1 + (form.op.reference is not None)]:
+            with must_raise(plan, str(plan.error), who), package.using_env(case.env), torch.no_grad():
+                form.call(tensors.place(form, case, values, device))
+        return "raised"
+
+    given = tensors.place(form, case, values, "meta")
+    with package.using_env(case.env), torch.no_grad():
+        fakes = form.call(given)
+    hold_to_contract(form, plan, given, fakes, "the fake")
+    results = expected(form, case, values)
+    if results is None:
+        return "shapes"
+    for name in form.contract.output_names:
+        real, fake = results[name], fakes[name]
+        if signature(real) != signature(fake) or (real is not None and _strides(real) != _strides(fake)):
+            found = " and ".join(f"{signature(x)} with strides {_strides(x)}" for x in (real, fake))
+            raise Failure("fake", f"the reference and the fake give {name} as {found}")
+    results = defined(case, written(form, plan, results))
+    truth = defined(case, _oracle(form, case, values, results))
+    compared = hold_to_values(form, results, truth, values, "oracle", "the reference and the oracle")
+    return "oracle" if compared else "shapes"
+
+
+def _strides(tensor: torch.Tensor | None) -> list[int]:
+    """Those that have any effect."""
+    if tensor is None or not tensor.numel():
+        return []
+    return [stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True) if size > 1]
+
+
+@contextlib.contextmanager
+def must_raise(plan: contracts.Plan, words: str, who: str) -> Iterator[None]:
+    try:
+        yield
+    except (Failure, ChildProcessError):
+        raise
+    except Exception as error:
+        # With only empty lists of tensors, the dispatcher refuses the call before the op sees it.
+        if words not in str(error) and "There were no tensor arguments" not in str(error):
+            raise Failure("error", f"{who} raises `{first_line(error)}`; the contract says `{plan.error}`") from None
+    else:
+        raise Failure("error", f"{who} does not raise; the contract says `{plan.error}`")
+
+
+def _oracle(form: Form, case: drawing.Case, values: Values, results: Values) -> Values:
+    if form.oracle is None:
+        return {}
+    if isinstance(form.oracle, str):
+        # Some of ATen's CPU kernels divide by an empty size, and that kills the process.
+        return _aten_oracle(form, case, values, results) if case.degeneracy < drawing.EMPTY else {}
+    leaves = tensors.each(tensors.widened(form.inputs(values)), lambda x: x.requires_grad_(x.is_floating_point()))
+    try:
+        with package.using_env(case.env), torch.enable_grad():
+            return form.oracle(**leaves)
+    except Exception as error:
+        if case.degeneracy == drawing.EMPTY:  # Many of torch's functions refuse empty tensors.
+            return {}
+        raise Failure("oracle", f"the oracle fails with {runner.explain(error)}") from error
+
+
+def _aten_oracle(form: Form, case: drawing.Case, values: Values, results: Values) -> Values:
+    # Where ATen has no value it gives an empty tensor, and the vendor an unused one.
+    truth = {
+        name: value
+        for name, value in (_aten(form, case, tensors.widened(values)) or {}).items()
+        if isinstance(results.get(name), torch.Tensor) and value is not None and value.numel() and results[name].numel()
+    }
+    narrow = _aten(form, case, values) or {}
+    for name, value in truth.items():
+        ours, theirs = results[name], narrow.get(name)
+        # The vendor rightly keeps statistics and the gradients of weights in float32.
+        wider = theirs is not None and theirs.is_floating_point() and ours.dtype == torch.float32
+        if ours.shape != value.shape or (theirs is not None and theirs.dtype != ours.dtype and not wider):
+            shown = signature(value if theirs is None else theirs)
+            raise Failure("oracle", f"the spec gives {name} as {signature(ours)}, and ATen as {shown}")
+    return truth
+
+
+def _aten(form: Form, case: drawing.Case, values: Values) -> Values | None:
+    """None if ATen refuses the call."""
+    overload = find_overload("aten", form.name)
+    if overload is None:
+        raise Failure("oracle", f"ATen has no op named {form.name}")
+    try:
+        return form.call(tensors.place(form, case, values, "cpu", grads=()), overload)
+    except (RuntimeError, IndexError, ValueError, TypeError):
+        return None
+
+
+def _gives_nan(form: Form, case: drawing.Case) -> bool:
+    """opcheck takes two NaNs for different."""
+    results = expected(form, case, tensors.make(form, case)) or {}
+    return any(x.isnan().any() for x in tensors.flat(list(results.values())))
+
+
+def _opcheck(form: Form, case: drawing.Case) -> str:
+    values = tensors.make(form, case)
+    traced = form.contract.kind == "functional" and gradients.applies(form) and gradients.can_run(form, case, values)
+    grads = form.op.gradients if traced else ()
+    given = tensors.place(form, case, values, "cpu", grads)
+    args = tuple(given[input.name] for input in form.contract.inputs if not input.keyword and not input.target)
+    kwargs = {input.name: given[input.name] for input in form.contract.inputs if input.keyword or input.target}
+    with package.using_env(case.env):
+        verdicts = torch.library.opcheck(form.op.overload, args, kwargs, raise_exception=False)
+    for test, verdict in verdicts.items():
+        if isinstance(verdict, Exception):
+            raise Failure("opcheck", f"opcheck's {test} fails with {runner.explain(verdict)}")
+    return "opcheck"
+
+
+def unreached(form: Form, cases: list[drawing.Case]) -> list[Problem]:
+    """The branches of the op's contracts that none of the cases, which are those of all its forms, takes."""
+    problems = []
+    for branch in form.coverage.missed(arm for case in cases for arm in case.arms):
+        message = f"{form.spec}: no case makes `{branch.condition}` {str(branch.outcome).lower()}"
+        message += f", so none reaches `{branch.leads_to}`" if branch.leads_to else ""
+        place = f"{form.contract.outputs.__module__.replace('.', '/')}.py:{branch.line}"
+        help = f"add such a call to `examples`, or remove the branch (see generated/{place})"
+        problems.append(Problem("unreached", message, help, key=f"{branch.condition} {branch.outcome}"))
+    return problems

@@ -1,0 +1,67 @@
+"""Applies a check to cases, and reports each way of failing once, on the smallest call that shows it."""
+
+from __future__ import annotations
+
+import traceback
+import warnings
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from .compare import first_line
+from .form import Form
+from .results import Failure, Problem, Result
+from .subject import drawing, picks
+
+MAX_SHRINKS = 80
+
+# Gives the name of the count that the case adds to, or raises `Failure`.
+Check = Callable[[drawing.Case], str]
+
+
+def run(form: Form, cases: Iterable[drawing.Case], check: Check, result: Result, shrink: bool = True) -> None:
+    for case in cases:
+        outcome = _attempt(check, case)
+        if isinstance(outcome, str):
+            result.counts[outcome] += 1
+            continue
+        result.counts["failed"] += 1
+        if all(problem.rule != outcome.rule for problem in result.failures):
+            if shrink and outcome.rule != "crash":
+                case, outcome = smallest(form, check, case, outcome)
+            result.failures.append(Problem(outcome.rule, f"{form.name}: {outcome}{form.show(case)}"))
+
+
+def _attempt(check: Check, case: drawing.Case) -> str | Failure:
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            return check(case)
+    except Failure as failure:
+        return failure
+    except ChildProcessError as error:
+        return Failure("crash", str(error))
+    except Exception as error:
+        return Failure("raises", explain(error))
+
+
+def explain(error: Exception) -> str:
+    """The error, and the last line of generated code that it passed through."""
+    generated, harness = Path(__file__).parents[2], Path(__file__).parent
+    text = first_line(error)
+    for frame in reversed(traceback.extract_tb(error.__traceback__)):
+        path = Path(frame.filename)
+        if generated in path.parents and path.parent != harness and not path.name.startswith("_"):
+            return f"{text}\n  at {path.relative_to(generated.parent)}:{frame.lineno}: {frame.line}"
+    return text
+
+
+def smallest(form: Form, check: Check, case: drawing.Case, failure: Failure) -> tuple[drawing.Case, Failure]:
+    candidates = picks.simpler(case.choices if case.valid else {})
+    for _ in range(MAX_SHRINKS):
+        smaller = next(filter(None, (drawing.redraw(form.contract, case.env, each) for each in candidates)), None)
+        if smaller is None:
+            break
+        outcome = _attempt(check, smaller) if smaller.size <= case.size else ""
+        if isinstance(outcome, Failure) and outcome.rule == failure.rule:
+            case, failure, candidates = smaller, outcome, picks.simpler(smaller.choices)
+    return case, failure
