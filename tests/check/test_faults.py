@@ -20,6 +20,13 @@ FAULTS = [
     ("unknown-name", "shape: x.shape", 'shape: "x.shape[:1] + §bais.shape"', "did you mean `bias`"),
     ("unknown-name", "shape: x.shape", "shape: §x.sizes()", "`.shape`"),
     ("unknown-name", "shape: x.shape", "shape: §dubled(x.shape)", "did you mean `doubled`"),
+    ("unknown-name", "width > 4", "§x.size(-1) > 4", "`x.shape[-1]`"),
+    ("unknown-name", "x * factor if", "x * §width if", "not to torch code"),
+    ("unknown-name", "reference: |", "backward:\n  x: §scale_backward(grad_y)\nreference: |", "`ops.scale_backward`"),
+    ("type", "width > 4", "not §x.shape", "len(items) > 0"),
+    ("type", "width > 4", "§width == int8", "torch_code"),
+    ("syntax", LAUNCH, "aclnnScale(§*[x], bias, factor, y)", "pass the list itself"),
+    ("bad-value", "acl_op: hand_written", "acl_op: §aclop.Scale(x, out=y)", "under `steps:`"),
     ("unknown-name", "is {factor}", "是 {§fctor}", "did you mean `factor`"),
     (
         "unknown-name",

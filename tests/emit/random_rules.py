@@ -54,6 +54,8 @@ FORMS = {
             "I < I",
             "I <= a <= I",
             "F >= I",
+            'F < float("inf") and float("-inf") < F',
+            'F != float("nan")',
             "I != I",
             "L == L",
             "L != L",

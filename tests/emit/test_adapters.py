@@ -31,6 +31,18 @@ def test_outputs_of_one_shape_compute_it_once(workspace):
     assert "low.sizes()" in code
 
 
+def test_a_shape_with_a_loop_gets_a_name(workspace):
+    workspace.write("specs/pair.yaml", OP.replace("halved(y.shape)", '"[2 * n for n in y.shape]"'))
+    workspace.run("generate", "--only", "cpp")
+    code = workspace.generated()["op_plugin/ops/opapi/PairKernelNpuOpApi.cpp"].decode()
+    assert "low_shape.push_back(2 * n);" in code and "apply_tensor_without_format(low_shape," in code
+
+
+def test_a_dtype_among_an_ints_values_is_its_code(workspace):
+    workspace.write("specs/pair.yaml", OP.replace("bool = False", "{type: int = 1, values: [torch.int8, hifloat8]}"))
+    assert "1, 290" in workspace.run("show", "pair")
+
+
 def test_a_flag_that_is_left_out_is_tested_as_a_bool(workspace):
     assert "TORCH_CHECK(!fused," in adapter(workspace)
 

@@ -72,6 +72,8 @@ class Typer:
             (types.DTYPE, types.STR): "leave out the quotes",
         }
         help = helps.get((wanted.required, value.type), f"give a value of type {wanted}")
+        if wanted == types.BOOL and value.type.kind == "list":
+            help = "compare its length: `len(items) > 0`"
         raise self.fault("type", f"expected {wanted}, but this is {value.type}", node, help)
 
     def need_present(self, value: ir.Expr, node: ast.AST) -> None:
@@ -93,6 +95,8 @@ class Typer:
             self.depth -= 1
 
     def outside(self, node: ast.AST) -> Fault:
+        if isinstance(node, ast.Starred):
+            return self.fault("syntax", "`*` unpacks only inside a list", node, "pass the list itself")
         return self.fault("syntax", "the rule language does not have this", node, "see docs/rules.md for what it has")
 
     @contextmanager
@@ -113,7 +117,10 @@ class Typer:
         shown = {"neg": "-"}.get(name, name)
         known = "; ".join(", ".join(map(str, builtin.params)) or "nothing" for builtin in BUILTINS[name][:8])
         given = ", ".join(str(arg.type) for arg in args) or "nothing"
-        raise self.fault("type", f"`{shown}` cannot take {given}", node, f"it takes {known}")
+        help = f"it takes {known}"
+        if {arg.type for arg in args} == {types.INT, types.DTYPE}:
+            help = "an `int` argument holds a dtype's code: write `torch_code(...)` around the dtype"
+        raise self.fault("type", f"`{shown}` cannot take {given}", node, help)
 
     def repeated(self, node: ast.expr) -> ir.Expr:
         """An operand that is printed more than once. Nesting those would make the output grow exponentially."""
@@ -205,6 +212,8 @@ class Typer:
             known for known, each in BUILTINS.items() if known[0] == "." and each[0].params[0] == owner.type.required
         ]
         help = suggest("." + _OTHER_SPELLINGS.get(attribute.attr, attribute.attr), members) if members else ""
+        if name == ".size()" and len(nodes) == 2 and owner.type.required == types.TENSOR:
+            help = f"write `{ast.unparse(attribute.value)}.shape[{ast.unparse(nodes[1])}]`"
         raise self.fault("unknown-name", f"{owner.type} has no `{name}`", node, help or "see docs/rules.md")
 
     # Operators
@@ -394,6 +403,9 @@ class Typer:
             raise self.fault("syntax", "built-ins take no keyword arguments", node.keywords[0], "pass it by position")
         if isinstance(callee, ast.Attribute):
             return self.member(f".{callee.attr}()", node, callee, [callee.value, *node.args])
+        match name, node.args:
+            case "float", [ast.Constant(value="inf" | "-inf" | "nan" as word)]:
+                return built(f"float {word!s}")
         if name == "has_kernel":
             return gates.kernel_probe(self.snippet, node)
         if name == "value_or" and len(node.args) == 2:

@@ -60,6 +60,13 @@ def check_gradients(
     return gradients
 
 
+def _refuse_bare_op(typer: Typer, tree: ast.expr) -> None:
+    """derivatives.yaml names the backward op with no prefix."""
+    name = tree.func.id if isinstance(tree, ast.Call) and isinstance(tree.func, ast.Name) else ""
+    if name.endswith(("backward", "_grad")) and name != "needs_grad" and not typer.scope.function(name):
+        raise typer.fault("unknown-name", f"no function is named `{name}`", tree, f"to call an op, write `ops.{name}`")
+
+
 def _gradient(group: list[str], text: Text, scope: Names, linker: Linker, grads: Collection[str]) -> Gradient:
     snippet, tree = syntax.expression(text)
     typer = _GradientTyper(scope, snippet, scope.present)
@@ -79,6 +86,7 @@ def _gradient(group: list[str], text: Text, scope: Names, linker: Linker, grads:
                 args[index] = arg._replace(type=param.type.rule_type)  # an absent gradient need not become zeros
         value, count = ir.OpCall(tuple(group), op.name, form.name, tuple(args)), len(overload.outputs)
     else:
+        _refuse_bare_op(typer, tree)
         value = typer.typed(tree, types.TENSOR)
     if count != len(group) or set(group) == {"_"}:
         message = f"this gives {count} gradients, but the key lists {len(group)} inputs"

@@ -17,7 +17,7 @@ from opspec.model import ir, types
 from opspec.model.op import Input
 from opspec.model.schema import BASES, SchemaType, parse_type
 from opspec.read.nodes import Items, Node, Table, Text
-from opspec.templates.package.contracts._dtypes import find_dtype
+from opspec.templates.package.contracts._dtypes import ACL_CODES, ACL_OFFSET, DTYPES, find_dtype
 
 _TYPE_SPELLINGS = {"double": "float", "string": "str", "dtype": "ScalarType", "int64_t": "int", "long": "int"}
 _REDUCTIONS = {"Mean": 1, "Sum": 2}  # named defaults in ATen's schemas
@@ -79,18 +79,19 @@ def _input(name: Text, fields: Table, keyword: bool, scope: Names) -> Input:
         if kind.base == "bool"
         else ("samples", "min", "max", *(["values"] * (kind.rule_type.kind == "int")))
     )
-    for key in fields.entries.keys() - {"type", "doc", *allowed.get(kind.base, extra)}:
+    keys = allowed.get(kind.base, extra)
+    for key in fields.entries.keys() - {"type", "doc", *keys}:
         with scope.report:
             raise fault(
                 "unknown-key",
                 f"an input of type {kind} has no `{key}`",
                 fields.keys[key].span,
-                "remove it, or set `type`",
+                f"it may have {', '.join(f'`{each}`' for each in keys)}; set `type`, or put a rule under `where`",
             )
     with scope.report:
         input = input._replace(values=_values(fields.entries.get("values"), kind))
     with scope.report:
-        input = input._replace(samples=tuple(literal(node, kind.rule_type) for node in fields.nodes("samples")))
+        input = input._replace(samples=tuple(_argument(node, kind.rule_type) for node in fields.nodes("samples")))
     if equals:
         input = input._replace(default=ir.Const(types.NONE, None))  # so that a faulty default still counts as one
         with scope.report:
@@ -143,8 +144,18 @@ def _schema_literal(value: ir.Expr) -> str:
 def _values(node: Node | None, kind: SchemaType) -> dict[Any, int | None]:
     item = kind.rule_type.required
     if isinstance(node, Table):
-        return {literal(node.keys[key], item): literal(value, types.INT) for key, value in node.entries.items()}
-    return dict.fromkeys(literal(each, item) for each in node.items) if isinstance(node, Items) else {}
+        return {_argument(node.keys[key], item): literal(value, types.INT) for key, value in node.entries.items()}
+    return dict.fromkeys(_argument(each, item) for each in node.items) if isinstance(node, Items) else {}
+
+
+def _argument(node: Node, kind: types.Type) -> Any:
+    """A value of an input. torch_npu's ops take dtypes in `int` arguments, so there a dtype stands for its code."""
+    if kind.kind == "int" and isinstance(node, Text):
+        if dtype := find_dtype(node.value):
+            return DTYPES[dtype].torch_code
+        if (name := node.value.removeprefix("torch_npu.")) in ACL_CODES:
+            return ACL_CODES[name] + ACL_OFFSET
+    return literal(node, kind)
 
 
 def literal(node: Node, kind: types.Type) -> Any:

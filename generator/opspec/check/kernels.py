@@ -15,7 +15,10 @@ from opspec.read.nodes import Table, Text
 
 _PARAM = re.compile(r"(?:(out|inout) +(?=\w))?(?:(\w+(?:\[\]| ?\*)?) +)?([A-Za-z]\w*)(\?)?", re.ASCII)
 ATTRIBUTE_TYPES = ("bool", "int64_t", "float", "char*", "int[]", "float[]", "dtype")
-_OTHER_SPELLINGS = {"int": "int64_t", "int64": "int64_t", "str": "char*", "string": "char*", "ScalarType": "dtype"}
+_OTHER_SPELLINGS = {
+    **{"int": "int64_t", "int64": "int64_t", "str": "char*", "string": "char*"},
+    **{"ScalarType": "dtype", "aclDataType": "dtype"},
+}
 
 
 def check_kernel(name: Text, table: Table, library: Functions, report: Report) -> Kernel:
@@ -44,6 +47,8 @@ def _params(text: Text, is_aclnn: bool) -> tuple[Param, ...]:
         problem, help = "", "write `[out|inout] [type] name[?]`, as in `x, bias?, double eps, out y`"
         if match is None:
             problem = f"`{part[0].strip()}` is not a parameter"
+            if re.search(r"\b(const|acl[A-Z]\w+)\b", part[0]):
+                help += "; `opspec import HEADER.h` translates a C prototype"
         else:
             param = Param(match[3], (match[2] or "Tensor").replace(" ", ""), match[1] or "in", bool(match[4]))
             if param.type not in PARAM_TYPES:

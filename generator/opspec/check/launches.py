@@ -122,6 +122,8 @@ def infer(typer: Typer, call: ast.Call, name: str, role: Callable[[ir.Expr], str
         c_type = "float" if c_type == "double" and not is_aclnn else c_type
         if not c_type or not (is_aclnn or (c_type in ATTRIBUTE_TYPES if attribute is not None else "Tensor" in c_type)):
             help = "pass tensors in order, lists as `host(values, dtype)`, and attributes by name"
+            if attribute is not None and value.type == types.SCALAR:
+                help = f"an attribute has one C type: write `float({ast.unparse(node)})` or `int(...)`"
             raise typer.fault("bad-launch", f"`{name}` cannot take {value.type} here", node, help)
         base = viewed(value)
         own = attribute or (base.name if isinstance(base, ir.Var) else "")

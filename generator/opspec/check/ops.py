@@ -107,9 +107,9 @@ def _overload(op: str, name: str, table: Table, scope: Names, linker: Linker, at
         dimensions.hints(table.table("sizes")),
         tuple(filter(None, where)),
         tuple(forms),
-        _code_or_aten(table, "reference", fields, made, aten, report),
-        _code_or_aten(table, "oracle", fields, [], aten, report),
-        _code(table.text("prepare"), fields, [], report),
+        _code_or_aten(table, "reference", fields, made, aten, scope),
+        _code_or_aten(table, "oracle", fields, [], aten, scope),
+        _code(table.text("prepare"), fields, [], scope),
         _tolerance(table.table("tolerance"), [*checked, *fields], report),
         tuple(_example(text, fields, report) for text in table.texts("examples")),
         tuple(check_gradients(table.table("backward"), inputs, outputs, scope, linker)),
@@ -142,20 +142,20 @@ def _check_signature(table: Table, inputs: list[Input], outputs: list[Output]) -
         raise fault("limit", "an op has at most 26 outputs and mutated inputs", start, "split it")
 
 
-def _code(text: Text | None, given: Collection[str], must_assign: Collection[str], report: Report) -> Code | None:
+def _code(text: Text | None, given: Collection[str], must_assign: Collection[str], scope: Names) -> Code | None:
     if text is not None:
-        with report:
-            return check_code(text, given, must_assign, report)
+        with scope.report:
+            return check_code(text, given, must_assign, scope.report, scope.variables)
     return None
 
 
 def _code_or_aten(
-    table: Table, key: str, given: Collection[str], must_assign: Collection[str], aten: bool, report: Report
+    table: Table, key: str, given: Collection[str], must_assign: Collection[str], aten: bool, scope: Names
 ) -> Code | Literal["aten"] | None:
     text = table.text(key)
     if text is None or text.value.strip().lower() != "aten":
-        return _code(text, given, must_assign, report)
-    with report:
+        return _code(text, given, must_assign, scope)
+    with scope.report:
         if not aten:
             help = "add `aten: true`, or call the op in code: `y = torch.ops.aten.name(...)`"
             raise fault("bad-value", "this is not marked as one of ATen's ops", text.span, help)

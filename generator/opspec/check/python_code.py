@@ -16,8 +16,10 @@ PROVIDED = frozenset({"torch", "F", "math", "env", "reference"})
 _ALWAYS_THERE = PROVIDED | frozenset(dir(builtins))
 
 
-def check_code(text: Text, given: Collection[str], must_assign: Collection[str], report: Report) -> Code:
-    """The code becomes the body of a function that takes the `given` names."""
+def check_code(
+    text: Text, given: Collection[str], must_assign: Collection[str], report: Report, for_rules: Collection[str] = ()
+) -> Code:
+    """The code becomes the body of a function that takes the `given` names. It cannot see those `for_rules`."""
     snippet, body = syntax.statements(text)
     if not body:
         raise fault("bad-value", "there is no code here", text.span, "write some, or remove the key")
@@ -45,7 +47,10 @@ def check_code(text: Text, given: Collection[str], must_assign: Collection[str],
     for name in loads:
         if name.id not in bound and name.id not in given and name.id not in _ALWAYS_THERE:
             with report:
-                help = suggest(name.id, [*given, *bound, *PROVIDED])
+                if name.id in for_rules:
+                    message = f"`{name.id}` is known to rules, but not to torch code"
+                    raise snippet.fault("unknown-name", message, name, "work it out here from the inputs")
+                help = suggest(name.id, [*given, *sorted(bound), *sorted(PROVIDED)])
                 raise snippet.fault("unknown-name", f"no input or value is named `{name.id}`", name, help)
     if missing := [name for name in must_assign if name not in bound]:
         raise fault(

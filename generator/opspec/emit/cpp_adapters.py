@@ -101,6 +101,10 @@ class _Adapter(CppStatements):
         is_plain = _attribute_of(shape, ".shape") is not None or "(" not in text
         if self.depth == 1 and not is_plain and name not in self.reassigned:
             self.sized[text] = name
+        if any(isinstance(node, ir.Comprehension) for node in ir.walk([shape])):  # a loop reads badly as an argument
+            text = self.fresh(f"{name}_shape")
+            self.owners.add(text)
+            self._Assign(ir.Assign(text, types.INTS, shape))
         return text
 
     def _Allocate(self, node: ir.Allocate) -> None:

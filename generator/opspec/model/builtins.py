@@ -62,6 +62,9 @@ _define("int", "float", "int", "opspec::truncate({0})", "int({0})")
 _define("int", "Scalar", "int", "{0}.toLong()", "int({0})")
 _define("float", "float", "float", "{0}", "{0}")
 _define("float", "Scalar", "float", "{0}.toDouble()", "float({0})")
+_define("float inf", "", "float", "std::numeric_limits<double>::infinity()", 'float("inf")')
+_define("float -inf", "", "float", "(-std::numeric_limits<double>::infinity())", 'float("-inf")')
+_define("float nan", "", "float", "std::numeric_limits<double>::quiet_NaN()", 'float("nan")')
 
 # Numbers
 for _kind, _c in (("int", "int64_t"), ("float", "double")):

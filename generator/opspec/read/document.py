@@ -42,7 +42,7 @@ def _conform(node: Node, form: Form, name: str, report: Report) -> Node:
     allowed = {"text": form.text, "a list": form.items, "a mapping": form.fields or form.values}
     found = "text" if isinstance(node, Text) else "a list" if isinstance(node, Items) else "a mapping"
     expected = " or ".join(kind for kind, fits in allowed.items() if fits)
-    help = form.doc
+    help = f"its keys are {', '.join(f'`{key}`' for key in form.fields)}" if form.fields else form.doc
     if form.text:
         help = "quote it if it is meant as text, or put code after `|`"
     raise fault("bad-value", f"{name} must be {expected}, not {found}", node.span, help)
@@ -59,6 +59,8 @@ def _text(node: Text, form: Form, name: str) -> Text:
     spelling = node.value.lower().replace("-", "_").replace(" ", "_")
     if form.choices[0] == "true":
         spelling = {"yes": "true", "on": "true", "no": "false", "off": "false"}.get(spelling, spelling)
+    if spelling not in form.choices and "steps" in form.required and "(" in node.value:
+        raise fault("bad-value", f"{name} holds code, where a mapping belongs", node.span, "put it under `steps:`")
     if spelling not in form.choices:
         raise fault("bad-value", f"{name} cannot be `{node.value}`", node.span, suggest(node.value, form.choices))
     return Text(spelling, node.span)

@@ -36,12 +36,15 @@ def check(form: Form, cases: list[drawing.Case], result: Result, device: Hardwar
 
 
 def _works(plan: contracts.Plan, device: Hardware | None) -> bool:
-    return device is None or (plan.error is None and not plan.hand_written and device.computes(plan))
+    return device is None or (plan.error is None and not plan.hand_written and not device.without_model(plan))
 
 
 def _runs(form: Form, case: drawing.Case, device: Hardware | None) -> bool:
     if not cpu.is_plain(form, case) or not _works(form.plan(case), device):
         return False
+    targets = [arg for input, arg in zip(form.contract.inputs, case.args, strict=True) if input.target]
+    if form.contract.kind == "out" and any(target.layout for target in targets):
+        return False  # Dynamo refuses an out= tensor that is not contiguous
     return form.op.reference is None or cpu.expected(form, case, tensors.make(form, case)) is not None
 
 

@@ -85,11 +85,12 @@ class _Tier:
                 self._call(case, given, values=False)
             return "raised"
 
-        comparable = form.op.reference is not None and self.device.computes(plan)
+        comparable = form.op.reference is not None and not self.device.without_model(plan)
         with self._watch(case, "reference of "):
             truth = cpu.expected(form, case, values) if comparable else None
         if not comparable:
-            self.result.limit = "no reference" if form.op.reference is None else "a kernel has no model"
+            lacking = " and ".join(self.device.without_model(plan))
+            self.result.limit = "no reference" if form.op.reference is None else f"no `model` for {lacking}"
         # An early return for empty tensors, or a call that asks for no output, has no value to compare.
         if comparable and (case.degeneracy < drawing.EMPTY or (plan.launches and any(plan.outputs))):
             self.result.routes = dict.fromkeys(_routes(plan), False) | self.result.routes
@@ -147,7 +148,7 @@ class _Tier:
     def check_gradients(self, case: drawing.Case) -> str:
         values = tensors.make(self.form, case)
         plans = gradients.plans(self.form, case, values)
-        if plans is None or any(p.error or p.hand_written or not self.device.computes(p) for p in plans):
+        if plans is None or any(p.error or p.hand_written or self.device.without_model(p) for p in plans):
             return "no backward"
         with self._watch(case, "backward of "), self.device.record():
             return gradients.check(self.form, case, values, "npu")

@@ -47,9 +47,9 @@ class Hardware:
                 libraries.append(ctypes.CDLL(path))
         return libraries
 
-    def computes(self, plan: contracts.Plan) -> bool:
-        """Whether the planned kernels give values."""
-        return True
+    def without_model(self, plan: contracts.Plan) -> list[str]:
+        """The planned kernels that give no values."""
+        return []
 
     @contextlib.contextmanager
     def record(self, values: bool = True, refusals: bool = True) -> Iterator[list[Any] | None]:
@@ -71,8 +71,8 @@ class Simulator(Hardware):
     def has_model(self, kernel: str) -> bool:
         return kernel in self._kernels and self._kernels[kernel].model is not None
 
-    def computes(self, plan: contracts.Plan) -> bool:
-        return all(self.has_model(launch.kernel.name) for launch in plan.launches)
+    def without_model(self, plan: contracts.Plan) -> list[str]:
+        return sorted({launch.kernel.name for launch in plan.launches if not self.has_model(launch.kernel.name)})
 
     @contextlib.contextmanager
     def record(self, values: bool = True, refusals: bool = True) -> Iterator[list[Any] | None]:

@@ -8,8 +8,9 @@ from __future__ import annotations
 import itertools
 from dataclasses import replace
 
+from . import runner
 from .form import Form
-from .results import Problem, Result
+from .results import Failure, Problem, Result
 from .subject import contracts, drawing, envs
 
 _LIKELY = ("float32", "float16", "bfloat16", "int32", "int64", "int8", "uint8", "bool")
@@ -19,18 +20,37 @@ def check(form: Form, cases: list[drawing.Case], result: Result) -> None:
     reported = set()
     for case in cases:
         plan = form.plan(case)
-        if not isinstance(plan.error, contracts.KernelError) or not plan.launches:
+        if not _refused_everywhere(form, case) or (kernel := plan.launches[-1].kernel).name in reported:
             continue
-        kernel = plan.launches[-1].kernel
-        if kernel.name in reported or case.env.family not in (kernel.socs or envs.FAMILIES) or _taken(form, case):
-            continue
-        message = f"{form.name}: the domain allows this call, but on every SoC {plan.error}{form.show(case)}"
         if form.contract.kind == "functional" and (mend := _other_dtype(case.env, plan.launches[-1])):
             help = f"the kernel would take {mend}; mend the output's dtype, or narrow the domain with `where`"
-            result.failures.append(Problem("output-dtype", message, help, kernel.name))
+            result.failures.append(Problem("output-dtype", _message(form, case), help, kernel.name))
             reported.add(kernel.name)
         elif all(problem.key != kernel.name for problem in result.warnings):
-            result.warnings.append(Problem("refused", message, "narrow the domain with `where`", kernel.name))
+            help = "convert the argument in the steps, or narrow the domain with `where`"
+            result.warnings.append(Problem("refused", _message(form, _smallest(form, case)), help, kernel.name))
+
+
+def _message(form: Form, case: drawing.Case) -> str:
+    return f"{form.name}: the domain allows this call, but on every SoC {form.plan(case).error}{form.show(case)}"
+
+
+def _refused_everywhere(form: Form, case: drawing.Case) -> bool:
+    plan = form.plan(case)
+    if not isinstance(plan.error, contracts.KernelError) or not plan.launches:
+        return False
+    return case.env.family in (plan.launches[-1].kernel.socs or envs.FAMILIES) and not _taken(form, case)
+
+
+def _smallest(form: Form, case: drawing.Case) -> drawing.Case:
+    failure = Failure("refused", str(form.plan(case).error))
+
+    def check_case(other: drawing.Case) -> str:
+        if _refused_everywhere(form, other) and str(form.plan(other).error) == str(failure):
+            raise failure
+        return ""
+
+    return runner.smallest(form, check_case, case, failure)[0]
 
 
 def _taken(form: Form, case: drawing.Case) -> bool:

@@ -27,7 +27,7 @@ def run(form: Form, cases: Iterable[drawing.Case], check: Check, result: Result,
         result.counts["failed"] += 1
         if all(problem.rule != outcome.rule for problem in result.failures):
             if shrink and outcome.rule != "crash":
-                case, outcome = _smallest(form, check, case, outcome)
+                case, outcome = smallest(form, check, case, outcome)
             result.failures.append(Problem(outcome.rule, f"{form.name}: {outcome}{form.show(case)}"))
 
 
@@ -55,7 +55,7 @@ def explain(error: Exception) -> str:
     return text
 
 
-def _smallest(form: Form, check: Check, case: drawing.Case, failure: Failure) -> tuple[drawing.Case, Failure]:
+def smallest(form: Form, check: Check, case: drawing.Case, failure: Failure) -> tuple[drawing.Case, Failure]:
     candidates = picks.simpler(case.choices if case.valid else {})
     for _ in range(MAX_SHRINKS):
         smaller = next(filter(None, (drawing.redraw(form.contract, case.env, each) for each in candidates)), None)

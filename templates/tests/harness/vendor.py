@@ -32,8 +32,9 @@ def counterpart(form: Form) -> Any:
 def check(form: Form, cases: list[drawing.Case], result: Result, device: Simulator, watch: Watch) -> None:
     result.declared = {_label(entry, name): False for entry in form.contract.differences for name in entry.what}
     cases = [replace(case, env=device.env) for case in cases]
-    routes = {form.plan(case).route for case in cases if case.valid}
-    comparison = _Comparison(form, counterpart(form), result, device, watch, routes)
+    plans = [form.plan(case) for case in cases if case.valid]
+    routes, hand_written = {plan.route for plan in plans}, any(plan.hand_written for plan in plans)
+    comparison = _Comparison(form, counterpart(form), result, device, watch, routes, hand_written)
     runner.run(form, cases, comparison.check_case, result, shrink=False)
 
 
@@ -49,6 +50,7 @@ class _Comparison:
     device: Simulator
     watch: Watch
     routes: set[str | None]  # of this environment's valid calls; a call that fails a check has none of its own
+    hand_written: bool  # whether some of them reach the vendor's code
     meta_cases: int = 0
 
     def check_case(self, case: drawing.Case) -> str:
@@ -66,6 +68,8 @@ class _Comparison:
             return "vendor" if self._judge(case, plan, found) else "differs"
 
         ours = self._trace(case, values, None)
+        if ours.crashed and vendor.crashed and self.hand_written and not case.valid:
+            return "vendor"  # the dispatcher chose the vendor's code before any check of ours
         if ours.crashed:
             raise Failure("crash", str(ours.error))
         found = list(differences(ours, vendor, form.contract.output_names))
