@@ -106,6 +106,7 @@ def test_a_call_gives_outputs_route_and_launches(project):
         (("spread", "f32[4], y=f32[0]"), 0, "call: spread.out("),
         (("spread.out", "f32[4]"), 1, "error: --call: spread.out needs `y`"),
         (("pool", "x=f16[8"), 1, "error: --call: cannot read the call"),
+        (("pool", CALL, "--soc", "910B"), 2, "Error: Invalid value for --soc: write A2"),
         (("pol", ""), 1, "help: did you mean `pool`?"),
         (("pool", CALL, "--soc", "H100"), 2, "Error: Invalid value for --soc: no SoC or family is named 'H100'"),
     ],

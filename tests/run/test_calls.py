@@ -37,6 +37,11 @@ def test_a_call_prints_as_it_was_read(text):
     assert format_call(CONTRACT, parse_call(CONTRACT, text)) == text
 
 
+def test_a_dtype_given_for_an_int_is_its_code():
+    contract = Contract("op", "", (Input("a", "int"), Input("b", "int?")), output_names=(), outputs=None, draw=None)
+    assert parse_call(contract, "torch.int8, torch_npu.hifloat8") == [1, 290]
+
+
 def test_short_spellings_and_defaults():
     x, others, bias, stride, _, eps, *_, dtype, _ = parse_call(
         CONTRACT, "f16[2], [], None, 3, eps=1, dtype=torch.half, out=f32[ ]"

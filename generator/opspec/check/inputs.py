@@ -17,7 +17,7 @@ from opspec.model import ir, types
 from opspec.model.op import Input
 from opspec.model.schema import BASES, SchemaType, parse_type
 from opspec.read.nodes import Items, Node, Table, Text
-from opspec.templates.package.contracts._dtypes import ACL_CODES, ACL_OFFSET, DTYPES, find_dtype
+from opspec.templates.package.contracts._dtypes import find_code, find_dtype
 
 _TYPE_SPELLINGS = {"double": "float", "string": "str", "dtype": "ScalarType", "int64_t": "int", "long": "int"}
 _REDUCTIONS = {"Mean": 1, "Sum": 2}  # named defaults in ATen's schemas
@@ -150,12 +150,8 @@ def _values(node: Node | None, kind: SchemaType) -> dict[Any, int | None]:
 
 def _argument(node: Node, kind: types.Type) -> Any:
     """A value of an input. torch_npu's ops take dtypes in `int` arguments, so there a dtype stands for its code."""
-    if kind.kind == "int" and isinstance(node, Text):
-        if dtype := find_dtype(node.value):
-            return DTYPES[dtype].torch_code
-        if (name := node.value.removeprefix("torch_npu.")) in ACL_CODES:
-            return ACL_CODES[name] + ACL_OFFSET
-    return literal(node, kind)
+    code = find_code(node.value) if kind.kind == "int" and isinstance(node, Text) else None
+    return literal(node, kind) if code is None else code
 
 
 def literal(node: Node, kind: types.Type) -> Any:

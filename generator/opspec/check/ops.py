@@ -92,6 +92,7 @@ def _overload(op: str, name: str, table: Table, scope: Names, linker: Linker, at
     checked = check_outputs(table.table("outputs"), inputs, scope)
     outputs = [output or _stand_in(key, table) for key, output in checked.items()]
     made = [output.name for output in outputs if not output.alias]
+    targets = made if "out" in table.entries else []
     forms = []
     if len(inputs) == len(tables) and not checked.keys() & scope.variables.keys():
         with report:
@@ -111,7 +112,7 @@ def _overload(op: str, name: str, table: Table, scope: Names, linker: Linker, at
         _code_or_aten(table, "oracle", fields, [], aten, scope),
         _code(table.text("prepare"), fields, [], scope),
         _tolerance(table.table("tolerance"), [*checked, *fields], report),
-        tuple(_example(text, fields, report) for text in table.texts("examples")),
+        tuple(_example(text, [*fields, *targets], report) for text in table.texts("examples")),
         tuple(check_gradients(table.table("backward"), inputs, outputs, scope, linker)),
     )
 

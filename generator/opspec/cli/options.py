@@ -30,6 +30,10 @@ format_option = click.option(
 def parse_soc(name: str) -> Soc:
     from opspec.templates.package.contracts._env import find_soc
 
+    if (
+        name.upper() == "910B"
+    ):  # in everyday use this means A2, but in torch_npu's enum it is a chip of the older family
+        raise click.BadParameter("write A2 for 910B1 to 910B4, or Ascend910B for the older chip", param_hint="--soc")
     try:
         return find_soc(name)
     except ValueError as error:

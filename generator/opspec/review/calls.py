@@ -105,7 +105,9 @@ def answer(contracts: Contracts, op: Op, forms: Sequence[str], text: str, env: E
         "route": [f"{route_text(planned)}: {planned.why}"] if planned.route else [],
         "launches": list(map(launch_text, planned.launches)),
         "warnings": planned.warnings,
-        "error": [f"{cause(planned.error)}: {error_text(planned.error)}"] if planned.error else [],
+        "error": [f"{cause(planned.error)}: {error_text(planned.error)}".removeprefix("error: ")]
+        if planned.error
+        else [],
     }
     lines = [
         f"{'' if index else f'{label}:':10}{one_line(line)}"
