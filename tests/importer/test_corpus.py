@@ -1,4 +1,4 @@
-"""op-plugin's real table. corpus.py verifies all of it; this verifies a sample with one op for each thing that it uses."""
+"""op-plugin's real table. corpus.py verifies all of it; this verifies a sample that has each of its features."""
 
 import runpy
 import sys

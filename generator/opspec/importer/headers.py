@@ -96,7 +96,7 @@ def plain_name(name: str) -> str:
 def compare(kernels: Mapping[str, Kernel], folder: Path) -> list[Finding]:
     """How the kernels differ from the headers under `folder`. A kernel that has no header there is not compared."""
     wanted = {f"{name}{_SUFFIX}".encode() for name, kernel in kernels.items() if kernel.is_aclnn}
-    findings = []
+    findings: list[Finding] = []
     compared = set()
     for path in sorted(path for path in folder.rglob("*.h") if path.is_file()):
         mentioned = wanted.intersection(re.findall(rb"aclnn\w+", path.read_bytes()))

@@ -1,7 +1,7 @@
 """Imports an op-plugin table: one spec for each op, holding every entry that translates and passes `check`."""
 
 from collections import Counter
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from opspec.diagnostics import Fault, Finding, Span, suggest
@@ -175,10 +175,10 @@ def _spec(op: str, overloads: Sequence[Overload]) -> str:
             shared[key] = value
             for fields in own.values():
                 del fields[key]
-    last = {key: shared.pop(key) for key in ("acl_op", "reference") if key in shared}
+    last: dict[str, Value] = {key: shared.pop(key) for key in ("acl_op", "reference") if key in shared}
     return document({**head, **shared, "overloads": own, **last, **tail}, comments)
 
 
 def _same(a: Value | None, b: Value) -> bool:
     """Equal, and in the same order."""
-    return a == b and (not isinstance(a, Mapping) or list(a) == list(b))
+    return repr(a) == repr(b)
