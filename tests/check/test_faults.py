@@ -23,6 +23,8 @@ FAULTS = [
     ("unknown-name", "width > 4", "§x.size(-1) > 4", "`x.shape[-1]`"),
     ("unknown-name", "x * factor if", "x * §width if", "not to torch code"),
     ("unknown-name", "reference: |", "backward:\n  x: §scale_backward(grad_y)\nreference: |", "`ops.scale_backward`"),
+    ("unknown-name", "reference: |", "backward:\n  x: grad_y * §width\nreference: |", "not saved"),
+    ("unknown-key", "{shape: x.shape,", "{§type: Tensor, shape: x.shape,", "always one tensor"),
     ("type", "width > 4", "not §x.shape", "len(items) > 0"),
     ("type", "width > 4", "§width == int8", "torch_code"),
     ("syntax", LAUNCH, "aclnnScale(§*[x], bias, factor, y)", "pass the list itself"),

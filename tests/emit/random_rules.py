@@ -73,6 +73,7 @@ FORMS = {
             "I not in L",
             "a in [1, 2]",
             "b in [I, I]",
+            "b in [I, *L]",
             "x.dtype in [half, D]",
         ),
         *(

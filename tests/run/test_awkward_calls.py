@@ -20,12 +20,30 @@ examples:
   - parts=[]
   - parts=[f32[4], f32[4], f32[4], f32[4], f32[4]], y=strided(f32[5, 4])
 """
+# The case that the compile tier would otherwise pick for its out= form has a strided target.
+SLOPE = """
+op: leaky_relu
+aten: true
+inputs:
+  self: {dtype: [float32, float16]}
+  negative_slope: Scalar = 0.01
+outputs:
+  out: {like: self}
+op_api:
+  fallback: acl_op
+  steps: aclnnLeakyRelu(self, negative_slope, out)
+acl_op:
+  steps: aclop.LeakyRelu(self, out=out, negative_slope=float(negative_slope))
+reference: aten
+out: out
+"""
 
 
 def test_an_empty_list_and_a_strided_target_are_no_failures(tmp_path):
     (tmp_path / "specs").mkdir()
     (tmp_path / "specs/join.yaml").write_text(OP)
+    (tmp_path / "specs/leaky_relu.yaml").write_text(SLOPE)
     command = [sys.executable, "-m", "opspec", "test", "--tier", "cpu", "--tier", "compile", "--soc", "A2"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, env=os.environ | {"CXX": "absent"})
     assert done.returncode == 0, done.stdout + done.stderr
-    assert done.stdout.count("ok (forward") == 2
+    assert done.stdout.count("ok (forward") == 4

@@ -294,8 +294,9 @@ class Typer:
             return ir.IsNone(types.BOOL, value, operator in ("is not", "!="))
         if operator in ("is", "is not"):
             raise self.fault("type", "`is` compares with None only", node, "use `==`")
-        if operator in ("in", "not in") and isinstance(right, ast.List | ast.Tuple) and right.elts:
-            return self.membership(node, left, right.elts, operator == "not in")
+        items = right.elts if isinstance(right, ast.List | ast.Tuple) else []
+        if operator in ("in", "not in") and items and not any(isinstance(item, ast.Starred) for item in items):
+            return self.membership(node, left, items, operator == "not in")
         result = self.builtin(operator, node, [left, right])
         assert isinstance(result, ir.Apply)
         self.check_option(result.args[0], result.args[1], right)

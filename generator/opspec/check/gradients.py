@@ -18,6 +18,13 @@ from opspec.read.nodes import Table, Text
 
 class _GradientTyper(Typer):
     group: Sequence[str] = ()
+    forward_only: Collection[str] = ()
+
+    def _Name(self, node: ast.Name) -> ir.Expr:
+        if node.id in self.forward_only and not self.knows(node.id):
+            message = f"`{node.id}` is not known in a gradient, as it is not saved for the backward"
+            raise self.fault("unknown-name", message, node, "work it out here from the inputs and outputs")
+        return super()._Name(node)
 
     def _Call(self, node: ast.Call) -> ir.Expr:
         if not (isinstance(node.func, ast.Name) and node.func.id == "needs_grad"):
@@ -50,13 +57,15 @@ def check_gradients(
             group = [name.strip() for name in key.value.split(",")]
             for name in group:
                 if name != "_":
+                    if any(input.name == name and input.type.is_list for input in inputs):
+                        raise fault("bad-value", "a list input cannot be given a gradient", key.span, "remove this key")
                     if name not in free:
                         message = f"`{name}` is not a tensor input that still lacks a gradient"
                         raise fault("unknown-name", message, key.span, suggest(name, free))
                     free.remove(name)
             text = table.text(key.value)
             assert text is not None
-            gradients.append(_gradient(group, text, scope, linker, grads.keys()))
+            gradients.append(_gradient(group, text, scope, linker, grads.keys(), outer.lets))
     return gradients
 
 
@@ -67,10 +76,12 @@ def _refuse_bare_op(typer: Typer, tree: ast.expr) -> None:
         raise typer.fault("unknown-name", f"no function is named `{name}`", tree, f"to call an op, write `ops.{name}`")
 
 
-def _gradient(group: list[str], text: Text, scope: Names, linker: Linker, grads: Collection[str]) -> Gradient:
+def _gradient(
+    group: list[str], text: Text, scope: Names, linker: Linker, grads: Collection[str], lets: Collection[str]
+) -> Gradient:
     snippet, tree = syntax.expression(text)
     typer = _GradientTyper(scope, snippet, scope.present)
-    typer.group = group
+    typer.group, typer.forward_only = group, lets
     value: ir.Expr | ir.OpCall
     count = 1
     if isinstance(tree, ast.Call) and (callee := called_op(typer, tree, linker)):

@@ -71,7 +71,10 @@ def _table(node: Table, form: Form, name: str, report: Report) -> Table:
     given = set(node.entries)
     for key, value in node.entries.items():
         place = node.keys[key]
-        if form.fields is not None and key not in form.fields:
+        if form.fields is not None and key == "type" and key not in form.fields and "alias" in form.fields:
+            help = "an output is always one tensor; an op that returns a list cannot be described"
+            report.append(Finding("unknown-key", f"{name} has no key `type`", place.span, help))
+        elif form.fields is not None and key not in form.fields:
             report.append(Finding("unknown-key", f"{name} has no key `{key}`", place.span, suggest(key, form.fields)))
             # Reading on under the likely spelling keeps one typo from causing more errors.
             key = closest(key, form.fields.keys() - given) or ""
