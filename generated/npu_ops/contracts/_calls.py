@@ -5,11 +5,11 @@ from __future__ import annotations
 import ast
 import copy
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 from ._contract import REQUIRED, Contract, Input
-from ._dtypes import find_dtype
+from ._dtypes import find_code, find_dtype
 from ._tensor import Number, Tensor
 
 LAYOUTS = ("strided", "transposed")
@@ -80,7 +80,7 @@ def conform(input: Input, value: Any) -> Any:
     return tuple(map(item, value))
 
 
-def parse_call(contract: Contract, text: str) -> list[Any]:
+def parse_call(contract: Contract, text: str, ignored: Collection[str] = ()) -> list[Any]:
     """Every argument in order, defaults filled in, or a `ValueError` that says what is wrong with the text."""
     call = _parse(text)
     inputs = {input.name: input for input in contract.inputs}
@@ -89,6 +89,8 @@ def parse_call(contract: Contract, text: str) -> list[Any]:
         raise ValueError(f"{contract.name} takes {len(positional)} positional arguments, but got {len(call.args)}")
     nodes = dict(zip(positional, call.args, strict=False))
     for keyword in call.keywords:
+        if keyword.arg in ignored:
+            continue
         if keyword.arg not in inputs:
             raise ValueError(f"{contract.name} has no input named `{keyword.arg or '**'}`; it has {', '.join(inputs)}")
         if keyword.arg in nodes:
@@ -104,6 +106,8 @@ def parse_call(contract: Contract, text: str) -> list[Any]:
             values[name] = input.default
         elif input.target and isinstance(node, ast.Name) and isinstance(values.get(node.id), Sample):
             values[name] = values[node.id].changed(same_as=node.id)
+        elif input.type in ("int", "int?") and (code := _code(node)) is not None:
+            values[name] = code
         else:
             values[name] = conform(input, _value(node))
     return list(values.values())
@@ -154,6 +158,13 @@ def _value(node: ast.expr) -> Any:
         return ast.literal_eval(node)
     except (ValueError, TypeError, RecursionError):
         raise ValueError("an argument must be a tensor such as f16[2, 3], a literal or a dtype") from None
+
+
+def _code(node: ast.expr) -> int | None:
+    match node:
+        case ast.Name() | ast.Attribute(ast.Name()):
+            return find_code(ast.unparse(node))
+    return None
 
 
 def _marked(word: str, tensor: Any, rest: list[Any]) -> Sample:

@@ -170,13 +170,17 @@ class _Search:
         return [find.case for find in self.finds if find.case.valid]
 
     def _try_examples(self) -> None:
-        """An op's forms share its examples, so those for an out= form get their targets here."""
+        """An op's forms share its examples, so those for an out= form get their targets here, unless they name them."""
         functional = replace(self.contract, inputs=tuple(input for input in self.contract.inputs if not input.target))
+        targets = set(self.contract.output_names) - {input.name for input in functional.inputs}
         for text in self.contract.examples:
-            args = parse_call(functional, text)
+            args, whole = parse_call(functional, text, targets), None
+            if self.contract.kind == "out":
+                with contextlib.suppress(ValueError):
+                    whole = tuple(parse_call(self.contract, text))
             choices = explain(self.contract, self.envs[0], args)
             for env in self.envs:
-                self._offer(env, self._with_targets(env, args), choices, required=True)
+                self._offer(env, whole or self._with_targets(env, args), choices, required=True)
 
     def _with_targets(self, env: Env, args: Sequence[Any]) -> tuple[Any, ...]:
         """The call with out= targets of a dtype that the op takes, if a few tries find one."""

@@ -97,6 +97,14 @@ def find_dtype(spelling: str) -> str | None:
     return _SPELLINGS.get(spelling.lower().removeprefix("torch."))
 
 
+def find_code(spelling: str) -> int | None:
+    """What a dtype of torch's or of torch_npu's becomes in an `int` argument."""
+    if dtype := find_dtype(spelling):
+        return DTYPES[dtype].torch_code
+    code = ACL_CODES.get(spelling.removeprefix("torch_npu."))
+    return None if code is None else code + ACL_OFFSET
+
+
 def promote(a: str, b: str) -> str:
     """`torch.promote_types`."""
     if a == b:

@@ -30,6 +30,7 @@ def signature(tensor: torch.Tensor | None) -> str:
 
 
 def first_line(error: BaseException) -> str:
+    error = getattr(error, "inner_exception", error)  # torch.compile's own first line names only the backend
     return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
 
 

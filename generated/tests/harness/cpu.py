@@ -65,6 +65,8 @@ def is_plain(form: Form, case: drawing.Case) -> bool:
     targets = [arg for input, arg in zip(form.contract.inputs, case.args, strict=True) if input.target]
     shapes = [output and output.shape for output in form.contract.infer(case.env, case.args)]
     fitting = all(t.same_as is None and t.shape == shape for t, shape in zip(targets[::-1], shapes[::-1], strict=False))
+    if targets and any(input.mutated and not input.target for input in form.contract.inputs):
+        return False  # PyTorch cannot functionalize an out= op that also writes to an input.
     return fitting and not any(getattr(arg, "is_cpu_scalar", False) for arg in case.args)
 
 

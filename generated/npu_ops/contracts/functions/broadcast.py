@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from .. import _rules as rules
+from .broadcastable import broadcastable
 
 
 def broadcast(a: tuple[int, ...], b: tuple[int, ...]) -> tuple[int, ...]:
     """The shape that two shapes broadcast to."""
+    if not broadcastable(a, b):
+        raise rules.CheckError("the shapes ", a, " and ", b, " do not broadcast")
     rank = max(len(a), len(b))
     left = rules.repeat((1,), rank - len(a)) + a
     right = rules.repeat((1,), rank - len(b)) + b
-    if not all(left[i] == 1 or right[i] == 1 or left[i] == right[i] for i in rules.range(0, rank)):
-        raise rules.CheckError("the shapes ", a, " and ", b, " do not broadcast")
     return tuple(right[i] if left[i] == 1 else left[i] for i in rules.range(0, rank))

@@ -3,19 +3,17 @@
 #pragma once
 
 #include "op_plugin/utils/OpSpecRules.h"
+#include "op_plugin/utils/opspec/broadcastable.h"
 
 namespace op_rules {
 // The shape that two shapes broadcast to.
 inline at::DimVector broadcast(at::IntArrayRef a, at::IntArrayRef b)
 {
+    TORCH_CHECK(op_rules::broadcastable(a, b), "the shapes ", opspec::text(a), " and ", opspec::text(b),
+        " do not broadcast", OPS_ERROR(ErrCode::PARAM));
     int64_t rank = std::max<int64_t>(opspec::len(a), opspec::len(b));
     at::DimVector left = opspec::concat(opspec::repeat(at::DimVector{1}, rank - opspec::len(a)), a);
     at::DimVector right = opspec::concat(opspec::repeat(at::DimVector{1}, rank - opspec::len(b)), b);
-    TORCH_CHECK(
-        opspec::all_of(opspec::range(0, rank),
-            [&](int64_t i) -> bool { return opspec::item(left, i) == 1 || opspec::item(right, i) == 1 ||
-                opspec::item(left, i) == opspec::item(right, i); }), "the shapes ", opspec::text(a), " and ",
-        opspec::text(b), " do not broadcast", OPS_ERROR(ErrCode::PARAM));
     return opspec::collect(opspec::range(0, rank),
         [&](int64_t i) -> int64_t { return opspec::item(left, i) == 1 ? opspec::item(right, i) : opspec::item(left, i);
             });
