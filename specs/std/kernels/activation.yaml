@@ -47,7 +47,7 @@ kernels:
 
   aclnnSoftmax:
     params: self, int64_t dim, out out
-    model: out = torch.softmax(self, dim, dtype=out.dtype)
+    model: out = torch.softmax(self, dim, dtype=torch.promote_types(self.dtype, out.dtype))
 
   aclnnSoftmaxBackward:
     params: grad_output, output, int64_t dim, out out

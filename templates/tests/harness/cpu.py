@@ -65,12 +65,18 @@ def is_plain(form: Form, case: drawing.Case) -> bool:
     targets = [arg for input, arg in zip(form.contract.inputs, case.args, strict=True) if input.target]
     shapes = [output and output.shape for output in form.contract.infer(case.env, case.args)]
     fitting = all(t.same_as is None and t.shape == shape for t, shape in zip(targets[::-1], shapes[::-1], strict=False))
+    if targets and any(input.mutated and not input.target for input in form.contract.inputs):
+        return False  # PyTorch cannot functionalize an out= op that also writes to an input.
     return fitting and not any(getattr(arg, "is_cpu_scalar", False) for arg in case.args)
 
 
 def expected(form: Form, case: drawing.Case, values: Values) -> Values | None:
     """The reference's results. None if the op has no reference, or if it is ATen's and ATen too refuses the call."""
     if form.op.reference is None:
+        return None
+    # A float written to an integer target may round either way, and ATen refuses to do it.
+    narrowing = any(i.target and not values[i.name].is_floating_point() for i in form.contract.inputs)
+    if narrowing and form.contract.vendor == "aten" and _aten(form, case, values) is None:
         return None
     with package.using_env(case.env), torch.no_grad():
         try:

@@ -8,7 +8,7 @@ from typing import Any
 from .devices import storage
 from .form import Form, Values
 from .results import Failure
-from .subject import contracts, dtypes
+from .subject import contracts, dtypes, rules
 from .tensors import flat
 
 
@@ -20,7 +20,11 @@ def hold_to_plan(form: Form, plan: contracts.Plan, seen: list[Any], given: Value
         faults = []
         for index in range(position, len(seen)):
             if seen[index].kernel == kernel.name:
-                found = (_fault(kernel, param, args[param.name], seen[index].args, owners) for param in kernel.params)
+                slots = seen[index].args
+                if kernel.name.startswith("aclnn") and len(slots) == len(kernel.params):
+                    # Two ops that launch an undeclared kernel may each have their own names for its slots.
+                    slots = dict(zip((param.name for param in kernel.params), slots.values(), strict=True))
+                found = (_fault(kernel, param, args[param.name], slots, owners) for param in kernel.params)
                 faults.append(next(filter(None, found), None))
                 if faults[-1] is None:
                     position = index + 1
@@ -57,6 +61,8 @@ def _fault(
     aclnn = kernel.name.startswith("aclnn")
 
     def fits(want: Any, got: Any) -> bool:
+        if want is rules.DEVICE_SETTING:
+            return True
         if isinstance(want, tuple):
             return isinstance(got, tuple) and len(want) == len(got) and all(map(fits, want, got))
         if want is None or got is None:
