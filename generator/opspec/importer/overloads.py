@@ -139,6 +139,7 @@ class _Builder:
         if schema.returns and [result.name for result in schema.returns] == self.overload.outputs:
             body["named_outputs"] = "true"
         body |= {"op_api": own["op_api"], "acl_op": own["acl_op"], "reference": self._reference()}
+        body["prepare"] = _facts(main).get("prepare", "")
         if not self.buffers:
             body["functional"] = "" if main.kind == "functional" else "false"
             body |= {kind: self._variant(self.forms[kind], own) for kind in KINDS[1:] if kind in self.forms}

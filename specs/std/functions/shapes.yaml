@@ -2,14 +2,15 @@
 functions: |
   def broadcast(a: list[int], b: list[int]) -> list[int]:
       """The shape that two shapes broadcast to."""
+      require(broadcastable(a, b), f"the shapes {a} and {b} do not broadcast")
       rank = max(len(a), len(b))
       left = [1] * (rank - len(a)) + a
       right = [1] * (rank - len(b)) + b
-      require(
-          all(left[i] == 1 or right[i] == 1 or left[i] == right[i] for i in range(rank)),
-          f"the shapes {a} and {b} do not broadcast",
-      )
       return [right[i] if left[i] == 1 else left[i] for i in range(rank)]
+
+  def broadcastable(a: list[int], b: list[int]) -> bool:
+      """Whether two shapes broadcast."""
+      return all(a[-i] == 1 or b[-i] == 1 or a[-i] == b[-i] for i in range(1, min(len(a), len(b)) + 1))
 
   def broadcast_optional(shape: list[int], x: Tensor | None) -> list[int]:
       """A shape, broadcast with a tensor's if that is given."""
@@ -61,3 +62,8 @@ functions: |
       """The common batch axes of two batches of matrices."""
       require(len(a) >= 2 and len(b) >= 2, f"expected matrices, but the shapes are {a} and {b}")
       return broadcast(a[:-2], b[:-2])
+
+  def pairwise_shape(a: list[int], b: list[int]) -> list[int]:
+      """The shape that has a value for each pair of rows of two batches of matrices."""
+      batch = batch_shape(a, b)
+      return batch + [a[-2], b[-2]]

@@ -14,7 +14,7 @@ kernels:
 
   aclnnCumprod:
     params: input, Scalar dim, dtype dtype, out out
-    model: out = torch.cumprod(input, dim, dtype=dtype)
+    model: out = torch.cumprod(input.to(dtype), dim)
 
   aclnnSearchSorted:
     params: sorted_sequence, self, bool out_int32, bool right, sorter?, out out
@@ -27,7 +27,8 @@ kernels:
   aclnnSvd:
     params: input, bool full_matrices, bool compute_uv, out sigma, out u, out v
     model: |
-      u, sigma, vh = torch.ops.aten._linalg_svd(input, full_matrices, compute_uv)
+      wide = input.to(torch.promote_types(input.dtype, torch.float32))
+      u, sigma, vh = torch.ops.aten._linalg_svd(wide, full_matrices, compute_uv)
       v = vh.mT if compute_uv else vh
 
   aclnnLerp:
