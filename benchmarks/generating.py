@@ -77,9 +77,9 @@ def scaling(corpus: Path, scratch: Path) -> None:
     large = scratch / "large"
     shutil.copytree(corpus / "specs", large / "specs")
     for spec, copy in itertools.product(sorted((corpus / "specs").glob("*.yaml")), range(1, 10)):
-        text, is_op = re.subn(r"(?m)^op: (\w+)", rf"op: \1_v{copy}", spec.read_text("utf-8"))
+        text, is_op = re.subn(r"(?m)^op: (\w+)", rf"op: \1_copy{copy}", spec.read_text("utf-8"))
         if is_op:
-            (large / "specs" / f"{spec.stem}_v{copy}.yaml").write_text(text, "utf-8")
+            (large / "specs" / f"{spec.stem}_copy{copy}.yaml").write_text(text, "utf-8")
     peak = _cold(large)[1]
     times = medians({"large": lambda: _cold(large)[0], "small": lambda: _cold(corpus)[0]}, 3)
     row(

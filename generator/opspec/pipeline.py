@@ -7,6 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from locket import lock_file
+
 from opspec.diagnostics import Finding, Findings, Source, Span
 from opspec.project import MAX_SPEC_BYTES, Project
 from opspec.write import changes, memo
@@ -76,10 +78,8 @@ def _still_true(remembered: Memo, specs: Mapping[str, bytes], folder: Folder) ->
 
 @contextlib.contextmanager
 def _locked(project: Project) -> Iterator[None]:
-    import filelock
-
     memo.place(project).mkdir(parents=True, exist_ok=True)
-    with filelock.FileLock(memo.place(project) / "lock"):
+    with lock_file(str(memo.place(project) / "lock")):
         yield
 
 

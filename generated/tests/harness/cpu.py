@@ -74,6 +74,10 @@ def expected(form: Form, case: drawing.Case, values: Values) -> Values | None:
     """The reference's results. None if the op has no reference, or if it is ATen's and ATen too refuses the call."""
     if form.op.reference is None:
         return None
+    # A float written to an integer target may round either way, and ATen refuses to do it.
+    narrowing = any(i.target and not values[i.name].is_floating_point() for i in form.contract.inputs)
+    if narrowing and form.contract.vendor == "aten" and _aten(form, case, values) is None:
+        return None
     with package.using_env(case.env), torch.no_grad():
         try:
             return form.call(tensors.place(form, case, values, "cpu"))

@@ -10,7 +10,7 @@ import sys
 import sysconfig
 from pathlib import Path
 
-from filelock import FileLock
+from locket import lock_file
 
 from opspec.cache import cache_dir
 from opspec.errors import Unavailable
@@ -73,7 +73,7 @@ def _fetched(release: str) -> Path:
     if target.is_dir():
         return target
     target.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(f"{target}.lock"):
+    with lock_file(f"{target}.lock"):
         if target.is_dir():
             return target
         partial = Path(f"{target}.partial")

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 import importlib
 from typing import Any
@@ -43,8 +44,9 @@ class _Commands(click.Group):
             formatter.write_dl(list(COMMANDS.items()))
 
     def invoke(self, ctx: click.Context) -> Any:
-        # The model is one large tree with no cycles, and the default threshold would scan it again and again.
+        # The model is one large tree with no cycles. The collector would scan it again and again, and once more at exit.
         gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
         try:
             return super().invoke(ctx)
         except (Findings, Fault) as error:

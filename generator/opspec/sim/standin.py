@@ -8,7 +8,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from filelock import FileLock
+from locket import lock_file
 
 from opspec.build import vendor
 from opspec.cache import cache_dir
@@ -44,7 +44,7 @@ def _cached(kind: str, key: list[str], make: Callable[[Path], None]) -> Path:
     target = cache_dir() / "sim" / f"{kind}-{digest}"
     if not target.is_dir():
         target.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{target}.lock"), tempfile.TemporaryDirectory(dir=target.parent) as scratch:
+        with lock_file(f"{target}.lock"), tempfile.TemporaryDirectory(dir=target.parent) as scratch:
             if not target.is_dir():
                 partial = Path(scratch, "partial")
                 partial.mkdir()

@@ -42,4 +42,4 @@ def load(folder: Path) -> Manifest:
 
 def dumped(manifest: Manifest) -> bytes:
     files = {name: " ".join(manifest[name]) for name in sorted(manifest)}
-    return json.dumps({"format": FORMAT, "files": files}, indent=0).encode() + b"\n"
+    return json.dumps({"format": FORMAT, "files": files}, separators=(",\n", ": ")).encode() + b"\n"
