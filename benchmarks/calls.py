@@ -70,9 +70,9 @@ def fakes() -> None:
 
 def reference() -> None:
     op = npu_ops.OPS["npu_add_layer_norm"]
-    x, gamma = torch.randn(2048, 2048), torch.randn(2048)
+    x, gamma = torch.randn(4096, 4096), torch.randn(4096)
     compare(
-        "Reference of `npu_add_layer_norm`, 2048 x 2048, against its formula",
+        "Reference of `npu_add_layer_norm`, 4096 x 4096, against its formula",
         op.overload,
         op.reference,
         (x, x, gamma, gamma),

@@ -44,7 +44,7 @@ class _Commands(click.Group):
             formatter.write_dl(list(COMMANDS.items()))
 
     def invoke(self, ctx: click.Context) -> Any:
-        # The model is one large tree with no cycles. The collector would scan it again and again, and once more at exit.
+        # The model is one large tree with no cycles. The collector would scan it again and again, and at exit.
         gc.set_threshold(200_000)
         atexit.register(gc.freeze)
         try:
