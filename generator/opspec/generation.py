@@ -48,13 +48,16 @@ def generate(
     for op in checked.ops.values():
         if (path := op.span.source.path) not in known:
             files, summary = emitter.unit(op, stems[op.name], only_cpp=only_cpp)
-            kernels = {name: " ".join(p.type for p in k.params) for name, k in op.kernels.items() if not k.declared}
+            claims = {
+                f"kernel {k.name}": " ".join(p.type for p in k.params) for k in op.kernels.values() if not k.declared
+            }
+            claims |= dict.fromkeys(op.function_names(), op.name)
             entries[path] = Entry(
-                entries[path].digest, op.name, stems[op.name], _callees(op), kernels, summary, _sums(files)
+                entries[path].digest, op.name, stems[op.name], _callees(op), claims, summary, _sums(files)
             )
             texts |= files
-    prototypes = {pair for entry in entries.values() for pair in entry.kernels.items()}
-    if len(prototypes) != len(dict(prototypes)):
+    claimed = {pair for entry in entries.values() for pair in entry.claims.items()}
+    if len(claimed) != len(dict(claimed)):
         raise Incomplete
 
     summaries = _summaries(entries)

@@ -170,3 +170,10 @@ def test_two_ops_must_agree_on_an_undeclared_kernel(workspace):
     workspace.run("generate")
     workspace.edit("specs/other.yaml", "factor, y)", "c_float(factor), y)")
     assert "is launched with" in workspace.run("generate", status=1)
+
+
+def test_an_op_cannot_take_the_name_of_anothers_variant(workspace):
+    workspace.add_samples()
+    workspace.run("generate")
+    workspace.write("specs/other.yaml", (workspace.root / SPEC).read_text().replace("op: scale", "op: shift_"))
+    assert "`shift_` is defined twice" in workspace.run("generate", status=1)

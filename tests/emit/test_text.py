@@ -1,9 +1,13 @@
 """Users' text stays text in every output."""
 
 import json
+import re
 import sys
 
 import yaml
+
+from opspec.check.names import why_not
+from opspec.emit.imports import names_in
 
 HOSTILE = (
     "a \"quote\" 'b' \\n */ /* \"\"\" ''' {{ 7*7 }} {% raw %} %s ??/ 中文 \u2028 \x1b $(id)\n#error second line\r\\"
@@ -40,3 +44,30 @@ def test_hostile_text_survives_as_text(workspace, needs_device):
     for name, data in files.items():
         if name.endswith(".py"):
             compile(data, name, "exec")
+
+
+def test_any_name_in_generated_code_is_refused_as_an_input_or_does_no_harm(workspace, needs_device):
+    workspace.add_samples()
+    workspace.run("generate")
+    library = (workspace.root / "specs/library.yaml").read_text()
+    tried = []
+    for op in ("shift", "every_type"):
+        stem = op.title().replace("_", "")
+        own = [text for name, text in workspace.generated().items() if re.search(rf"({op}|{stem}\w*)\.(py|cpp)$", name)]
+        spec = (workspace.root / f"specs/{op}.yaml").read_text()
+        words = names_in(re.sub(r"//.*", "", text.decode()) for text in own) | {
+            "args",
+            "kwargs",
+            "function",
+            "contract",
+        }
+        names = sorted(name for name in words - set(re.findall(r"\w+", spec + library)) if not why_not(name))
+        assert len(names) > 25
+        spec += "keyword_inputs:\n" * ("keyword_inputs:\n" not in spec)
+        for first in range(0, len(names), 40):
+            chunk = [name for name in names[first : first + 40] if name != "grad_result"]
+            added = "".join(f"  {name}: {{type: int = 0, values: [0]}}\n" for name in chunk)
+            tried.append(f"{op}{first}")
+            text = spec.replace("keyword_inputs:\n", f"keyword_inputs:\n{added}").replace(op, tried[-1], 1)
+            workspace.write(f"specs/{tried[-1]}.yaml", text)
+    workspace.finish("test", *tried, "--soc", "A2")

@@ -95,7 +95,7 @@ TOO_MUCH = {
     "comparisons": (with_rule('"[' + "1 if 0 < (" * 20 + "1" + ") < 2 else 0" * 20 + ']"'), "give it a name"),
     "calls": (functions(999, "a"), "48 levels"),
     "steps": (with_rule("[1]").replace("hand_written", "\n  steps: |\n" + "    y.zero_()\n" * 60_000), "1,024 lines"),
-    "inputs": (with_rule("[1]").replace("{x: Tensor}", str({f"x{n}": "Tensor" for n in range(9999)})), "128 inputs"),
+    "inputs": (with_rule("[1]").replace("{x: Tensor}", str({f"x{n}": "Tensor" for n in range(9999)})), "60 inputs"),
     "recursion": (functions(3, "f0(a)"), "cannot recurse"),
 }
 

@@ -47,13 +47,13 @@ def _native_batch_norm_gradients(
     eps: float,
     grad_output: torch.Tensor,
 ) -> dict[str, torch.Tensor | None]:
-    grads = {}
+    gradient_of = {}
     if needs["input"] or needs["weight"] or needs["bias"]:
-        grads["input"], grads["weight"], grads["bias"] = (
+        gradient_of["input"], gradient_of["weight"], gradient_of["bias"] = (
             torch.ops.npu_ops.native_batch_norm_backward.default(grad_output, input, weight, running_mean, running_var,
                 save_mean, save_invstd, training, eps, (needs["input"], needs["weight"], needs["bias"]))
         )
-    return grads
+    return gradient_of
 
 
 register(

@@ -38,14 +38,14 @@ def _npu_add_layer_norm_gradients(
     grad_y: torch.Tensor | None,
     grad_x: torch.Tensor | None,
 ) -> dict[str, torch.Tensor | None]:
-    grads = {}
+    gradient_of = {}
     if needs["x1"] or needs["x2"] or needs["gamma"] or needs["beta"]:
-        grads["x1"], grads["x2"], grads["gamma"], grads["beta"] = (
+        gradient_of["x1"], gradient_of["x2"], gradient_of["gamma"], gradient_of["beta"] = (
             torch.ops.npu_ops.npu_add_layer_norm_backward.default(grad_y,
                 x1.to(torch.promote_types(x1.dtype, x2.dtype)), x2.to(torch.promote_types(x1.dtype, x2.dtype)), rstd,
                 mean, gamma.to(torch.promote_types(x1.dtype, x2.dtype)), grad_x)
         )
-    return grads
+    return gradient_of
 
 
 register(

@@ -35,12 +35,12 @@ def _npu_deep_norm_gradients(
     alpha: float,
     grad_y: torch.Tensor,
 ) -> dict[str, torch.Tensor | None]:
-    grads = {}
+    gradient_of = {}
     if needs["x"] or needs["gx"] or needs["beta"] or needs["gamma"]:
-        grads["x"], grads["gx"], grads["beta"], grads["gamma"] = (
+        gradient_of["x"], gradient_of["gx"], gradient_of["beta"], gradient_of["gamma"] = (
             torch.ops.npu_ops.npu_deep_norm_backward.default(grad_y, x, gx, gamma, mean, rstd, alpha)
         )
-    return grads
+    return gradient_of
 
 
 register(

@@ -22,10 +22,12 @@ def _npu_rms_norm_gradients(
     rstd: torch.Tensor,
     grad_y: torch.Tensor,
 ) -> dict[str, torch.Tensor | None]:
-    grads = {}
+    gradient_of = {}
     if needs["self"] or needs["gamma"]:
-        grads["self"], grads["gamma"] = torch.ops.npu_ops.npu_rms_norm_backward.default(grad_y, self, gamma, rstd)
-    return grads
+        gradient_of["self"], gradient_of["gamma"] = (
+            torch.ops.npu_ops.npu_rms_norm_backward.default(grad_y, self, gamma, rstd)
+        )
+    return gradient_of
 
 
 register(

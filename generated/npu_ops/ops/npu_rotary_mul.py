@@ -34,13 +34,13 @@ def _npu_rotary_mul_gradients(
     rotate: torch.Tensor | None,
     grad_y: torch.Tensor,
 ) -> dict[str, torch.Tensor | None]:
-    grads = {}
+    gradient_of = {}
     if needs["self"] or needs["r1"] or needs["r2"]:
-        grads["self"], grads["r1"], grads["r2"] = (
+        gradient_of["self"], gradient_of["r1"], gradient_of["r2"] = (
             torch.ops.npu_ops.npu_rotary_mul_backward.masked(grad_y, self, r1, r2, rotary_mode,
                 need_tables=needs["r1"] or needs["r2"], rotate=rotate)
         )
-    return grads
+    return gradient_of
 
 
 register(

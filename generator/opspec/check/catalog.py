@@ -152,6 +152,8 @@ class Catalog:
         before = (len(self.report), self.report.faults)
         with self.report:
             check_name(name.value, name.span)
+            if name.value in ("name", "functions"):  # an attribute of torch.ops, and a folder among the contracts
+                raise fault("bad-name", f"`{name.value}` cannot be an op's name", name.span, "rename it")
         linker = _Linker(self)
         overloads = check_overloads(name, table, self, linker, self.report)
         waive = table.table("waive")

@@ -40,6 +40,8 @@ class Dimensions:
         name = item.value.removeprefix(dots).strip()
         if name in ("", "_"):
             name = f"{input.name.strip('_').lower()}_{'sizes' if dots else 'size'}{index}"
+            while name in self.scope.variables or name in self.scope.definitions or name in self.first:
+                name += "x"
         if name.isidentifier() and name not in self.scope.variables and name not in self.scope.definitions:
             self.first.setdefault(name, item)
             with self.scope.report:

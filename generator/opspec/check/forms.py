@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import keyword
 import re
 from collections.abc import Sequence
 
@@ -17,14 +18,15 @@ from opspec.model.op import NEWEST, OLDEST, Check, Difference, Form, Input, Outp
 from opspec.model.schema import SchemaType
 from opspec.read.nodes import Table, Text
 
+# What PyTorch's schema parser takes for a keyword, and the attributes that an op has beside its overloads.
+_NOT_OVERLOADS = {*keyword.kwlist, "NoneType", "Ellipsis", "op", "overloads"}
 _TARGET = SchemaType("Tensor", annotated=True)
 
 
 def overload_name(text: Text) -> str:
-    if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]{0,59}", text.value) or "__" in text.value:
-        raise fault(
-            "bad-name", f"`{text.value}` cannot be an overload's name", text.span, "use letters, digits and `_`"
-        )
+    if not re.fullmatch(r"(?!.*__)[A-Za-z][A-Za-z0-9_]{0,59}", text.value) or text.value in _NOT_OVERLOADS:
+        help = "use letters, digits and `_`, and no keyword"
+        raise fault("bad-name", f"`{text.value}` cannot be an overload's name", text.span, help)
     return "" if text.value == "default" else text.value
 
 

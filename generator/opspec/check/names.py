@@ -20,7 +20,9 @@ _CPP = frozenset(
 _TAKEN = frozenset(
     """env run pick rules ops aclop soc jit cann torch_version torch math reference tuple needs Tensor F opspec op_rules
     npu_preparation acl_stream workspace_size workspace_addr workspace_tensor workspace_status executor executor_addr
-    snapshot converted_params copied_params acl_call hit_cache call""".split()  # noqa: SIM905
+    snapshot converted_params copied_params acl_call hit_cache call keyset gradient_of get_env Contract Difference Env
+    Input Kernel Number Output Param Pick Run TensorWrapper IsGteCANNVersion GetOpApiFuncAddr
+    check_aclnn_kernel_available formatErrorCode aclDataType all_results_ NoneType Ellipsis""".split()  # noqa: SIM905
 )
 _MACRO = re.compile(r"[A-Z][A-Z0-9_]{2,}|M_\w+|_[A-Z]\w*|\w*__\w*|u?int\d+_t|size_t")
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,99}")

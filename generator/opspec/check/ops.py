@@ -71,7 +71,8 @@ def _inherit(shared: Table, own: Table) -> Table:
 def _overload(op: str, name: str, table: Table, scope: Names, linker: Linker, aten: bool) -> Overload:
     report = scope.report
     tables = input_tables(table)
-    syntax.at_most(128, len(tables) + len(table.table("outputs").keys), "inputs and outputs", table.span)
+    # PyTorch takes 64 arguments, and the outputs may become arguments too.
+    syntax.at_most(60, len(tables) + len(table.table("outputs").keys), "inputs and outputs", table.span)
     fields = {key.value: each for key, each, _ in tables}
     inputs = declare_inputs(tables, scope)
     lets = table.table("let")

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from opspec.check.catalog import Catalog
+from opspec.check.catalog import Catalog, duplicate
 from opspec.check.launches import agreed
 from opspec.diagnostics import Finding, Findings, Report, Source
 from opspec.model.kernel import Kernel
@@ -54,6 +54,11 @@ def check_sources(sources: Sequence[Source], standard: Sequence[Source] | None =
     catalog = Catalog(sources, standard or standard_sources())
     catalog.check_libraries()
     ops = {op.name: op for op in catalog.ops.sound(sorted(catalog.ops.own))}
+    owners: dict[str, Op] = {}
+    for op in ops.values():
+        for name in op.function_names():
+            if owners.setdefault(name, op) is not op:
+                catalog.report.append(duplicate("op", name, op.span, str(owners[name].span)))
     inferred = inferred_kernels((kernel for op in ops.values() for kernel in op.kernels.values()), catalog.report)
     return Checked(ops, inferred, catalog.report, catalog)
 

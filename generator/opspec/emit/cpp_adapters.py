@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 from opspec.emit.cpp_rules import CppRules, value_type
-from opspec.emit.cpp_signatures import forwarded, function_name, signature
+from opspec.emit.cpp_signatures import forwarded, signature
 from opspec.emit.cpp_statements import CppStatements, bound_names
 from opspec.emit.printer import ATOM, Printed
 from opspec.emit.text import INDENT, WIDTH, cpp_string, pieces, wrapped
@@ -133,7 +133,7 @@ class _Adapter(CppStatements):
     # Other steps
 
     def _FallBack(self, node: ir.FallBack) -> None:
-        call = f"acl_op::{function_name(self.form)}({forwarded(self.form)})"
+        call = f"acl_op::{self.form.function_name}({forwarded(self.form)})"
         self.line(f"DO_COMPATIBILITY({node.kernel}, {call});" if node.kernel else f"return {call};")
 
     def _Warn(self, node: ir.Warn) -> None:
@@ -147,7 +147,7 @@ class _Adapter(CppStatements):
         args = [
             call_argument(self, param.type.rule_type, arg) for param, arg in zip(form.params, node.args, strict=True)
         ]
-        call = f"{self.route}::{function_name(form)}({', '.join(args)})"
+        call = f"{self.route}::{form.function_name}({', '.join(args)})"
         if set(node.targets) <= {"_"}:
             self.line(f"{call};")
         elif len(node.targets) == 1:

@@ -9,10 +9,6 @@ from opspec.emit.cpp_statements import declaration
 from opspec.model.op import NEWEST, OLDEST, Form, Input, Overload
 
 
-def function_name(form: Form) -> str:
-    return form.op + "_out" * (form.kind == "out")
-
-
 def input_type(input: Input) -> str:
     kind = input.type
     if kind.base == "bool" and kind.is_list:
@@ -35,7 +31,7 @@ def signature(overload: Overload, form: Form, end: str = "", used: Container[str
         f"{'[[maybe_unused]] ' * (used is not None and p.name not in used)}{input_type(p)} {p.name}"
         for p in form.params
     ]
-    return declaration(result_type(overload, form), function_name(form), params, end)
+    return declaration(result_type(overload, form), form.function_name, params, end)
 
 
 def forwarded(form: Form) -> str:

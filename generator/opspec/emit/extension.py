@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from opspec.emit.cpp_signatures import forwarded, function_name, guarded, input_type, result_type, signature, tuple_type
+from opspec.emit.cpp_signatures import forwarded, guarded, input_type, result_type, signature, tuple_type
 from opspec.emit.package import has_aliases, hidden_name
 from opspec.emit.tables import takes_cpu_scalars
 from opspec.emit.text import INDENT, wrapped
@@ -22,7 +22,7 @@ def declarations(op: Op, route: str) -> list[str]:
 
 
 def _call_vendor(op: Op, overload: Overload, form: Form, route: str) -> str:
-    args = f'"{route}::{function_name(form)}", "{"aten" if op.aten else "npu"}::{form.name}", {forwarded(form)}'
+    args = f'"{route}::{form.function_name}", "{"aten" if op.aten else "npu"}::{form.name}", {forwarded(form)}'
     targets = [param.name for param in form.params if param.target]
     if targets:
         returned = targets[0] if len(targets) == 1 else f"std::tie({', '.join(targets)})"
@@ -34,7 +34,7 @@ def _call_vendor(op: Op, overload: Overload, form: Form, route: str) -> str:
 
 def registration(overload: Overload, form: Form) -> str:
     name, result = form.name, result_type(overload, form)
-    functions = {route: f"{route}::{function_name(form)}" for route in form.backends}
+    functions = {route: f"{route}::{form.function_name}" for route in form.backends}
     made = [index for index, output in enumerate(overload.outputs) if not output.alias]
     if has_aliases(overload):
         name = hidden_name(form)

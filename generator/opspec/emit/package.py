@@ -6,7 +6,7 @@ import textwrap
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from opspec.emit.contracts import Entry, identifier, keywords
+from opspec.emit.contracts import Entry, keywords
 from opspec.emit.printer import ATOM, Printed
 from opspec.emit.python_rules import PythonRules, definition, literal
 from opspec.emit.text import INDENT, python_long_string, wrapped
@@ -123,15 +123,15 @@ class PackageModule:
         dense = {node.name for node in ir.walk(values) if isinstance(node, ir.Var) and not node.type.optional}
         self.rule_functions += ir.functions(values)
         printer = _TorchRules(used, values)
-        printer.line("grads = {}")
+        printer.line("gradient_of = {}")
         for gradient in overload.backward:
             names = [name for name in gradient.inputs if name != "_"]
             printer.line("if ", " or ".join(f'needs["{name}"]' for name in names), ":")
             printer.depth += 1
-            targets = ", ".join("_" if name == "_" else f'grads["{name}"]' for name in gradient.inputs)
+            targets = ", ".join("_" if name == "_" else f'gradient_of["{name}"]' for name in gradient.inputs)
             printer.line(f"{targets} = ", self._gradient(printer, gradient.value))
             printer.depth -= 1
-        printer.line("return grads")
+        printer.line("return gradient_of")
         kinds = {name: used[name].declared for name in saved} | {n: Type("Tensor", "", n not in dense) for n in grads}
         params = ["needs: dict[str, bool]", *(f"{name}: {torch_annotation(kind)}" for name, kind in kinds.items())]
         name = f"_{reference_name(self.op, overload)}_gradients"
@@ -155,7 +155,6 @@ _IMPORTED = ("register", "Backward", "aten_reference", "get_env")
 
 class FormTests(NamedTuple):
     name: str
-    ident: str
     oracle: str
     prepare: str
     on_device: str
@@ -195,9 +194,7 @@ class TestModule:
                     f"on_device{suffix}", inputs + [f"{o.name}=None" for o in overload.outputs], code, spec_code(code)
                 )
             tolerance = repr(dict(overload.tolerance)).replace("'", '"')
-            self.forms += [
-                FormTests(f.name, identifier(f), oracle, prepare, on_device, tolerance) for f in overload.forms
-            ]
+            self.forms += [FormTests(f.name, oracle, prepare, on_device, tolerance) for f in overload.forms]
 
     def _define(self, name: str, params: list[str], code: Code, body: list[str]) -> str:
         self.reads |= code.reads

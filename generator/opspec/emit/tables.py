@@ -7,7 +7,6 @@ import re
 
 from opspec.emit.cpp_adapters import call_argument
 from opspec.emit.cpp_rules import CppRules
-from opspec.emit.cpp_signatures import function_name
 from opspec.emit.printer import ATOM, Printed
 from opspec.model import ir
 from opspec.model.op import NEWEST, OLDEST, Form, Gradient, Op, Overload, schema
@@ -100,4 +99,4 @@ def _formula(op: Op, printer: _Formula, value: ir.Expr | ir.OpCall) -> str:
     args = (
         call_argument(printer, param.type.rule_type, arg) for param, arg in zip(form.params, value.args, strict=True)
     )
-    return f"{'at::' * op.callees[value.op].aten}{function_name(form)}({', '.join(args)})"
+    return f"{'at::' * op.callees[value.op].aten}{form.function_name}({', '.join(args)})"

@@ -138,6 +138,11 @@ class Form(NamedTuple):
         return f"{self.op}.{self.overload}" if self.overload else self.op
 
     @property
+    def function_name(self) -> str:
+        """In C++."""
+        return self.op + "_out" * (self.kind == "out")
+
+    @property
     def backends(self) -> dict[str, Backend]:
         return {name: backend for name, backend in (("op_api", self.op_api), ("acl_op", self.acl_op)) if backend}
 
@@ -212,6 +217,10 @@ class Op(NamedTuple):
                 found[callee.name] = callee
                 pending += callee.callees.values()
         return list(found.values())
+
+    def function_names(self) -> list[str]:
+        """A variant's name, `add_` or `add_out`, may be another op's too."""
+        return sorted({form.function_name for _, form in self.forms()})
 
     def find(self, name: str) -> tuple[Overload, Form]:
         return next(pair for pair in self.forms() if pair[1].name == name)

@@ -25,7 +25,7 @@ class Entry(NamedTuple):
     op: str | None = None
     stem: str = ""
     callees: list[str] = []  # noqa: RUF012
-    kernels: dict[str, str] = {}  # noqa: RUF012  # each undeclared kernel's parameter types
+    claims: dict[str, str] = {}  # noqa: RUF012  # no other op may differ: its functions, and inferred prototypes
     summary: dict[str, Any] = {}  # noqa: RUF012
     files: dict[str, str] = {}  # noqa: RUF012  # with their checksums
 
