@@ -39,10 +39,9 @@ def _cold(project: Path, *args: str) -> tuple[float, float]:
 def against_the_peer(checkout: Path, table: Path, corpus: Path, scratch: Path, rounds: int) -> None:
     stages = _peer(checkout, table, scratch / "peer")
     run([*OPSPEC, "init", "one"], scratch)
-    cache, edits = (
-        {"OPSPEC_CACHE": str(corpus / "cache")},
-        itertools.cycle(sorted((corpus / "specs").glob("*.yaml"))[::17]),
-    )
+    cache = {"OPSPEC_CACHE": str(corpus / "cache")}
+    texts = {spec: spec.read_text("utf-8") for spec in sorted((corpus / "specs").glob("*.yaml"))}
+    edits = itertools.cycle([spec for spec, text in texts.items() if "checks:" not in text][::11])
 
     def peer() -> float:
         for path in (scratch / "peer/out").iterdir():
@@ -51,12 +50,9 @@ def against_the_peer(checkout: Path, table: Path, corpus: Path, scratch: Path, r
 
     def edited() -> float:
         spec = next(edits)
-        text = spec.read_text("utf-8")
-        spec.write_text(
-            re.sub(r"(?m)^outputs:", "checks: [{require: 0 < 1, message: edited}]\noutputs:", text, count=1), "utf-8"
-        )
+        spec.write_text(texts[spec] + "checks: [{require: 0 < 1, message: edited}]\n", "utf-8")
         seconds = run([*OPSPEC, "generate"], corpus, cache).seconds
-        spec.write_text(text, "utf-8")
+        spec.write_text(texts[spec], "utf-8")
         return seconds
 
     work = {

@@ -37,13 +37,8 @@ def medians(work: Mapping[str, Callable[[], float]], rounds: int) -> dict[str, f
 
 
 def _shown(seconds: float) -> str:
-    return (
-        f"{seconds:.2f} s"
-        if seconds >= 0.1
-        else f"{seconds * 1e3:.1f} ms"
-        if seconds >= 1e-3
-        else f"{seconds * 1e6:.1f} µs"
-    )
+    unit, scale = ("s", 1) if seconds >= 1 else ("ms", 1e3) if seconds >= 1e-3 else ("µs", 1e6)
+    return f"{seconds * scale:.3g} {unit}"
 
 
 def row(work: str, ours: float, other: float | None = None, target: float | None = None) -> None:

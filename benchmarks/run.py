@@ -32,7 +32,7 @@ def _commands(name: str, project: Path, op: str, with_device: bool) -> None:
 @click.argument("checkout", type=_FOLDER)
 @click.option("--adapters", type=_FOLDER, help="Hand-written adapters to compile, in place of a generated one.")
 @click.option("--only", "parts", type=click.Choice(PARTS), multiple=True, default=PARTS)
-@click.option("--rounds", default=7, show_default=True)
+@click.option("--rounds", default=15, show_default=True)
 @click.option("--whole-corpus", is_flag=True, help="Also time `test` and `verify` on the corpus, which takes minutes.")
 def main(checkout: Path, adapters: Path | None, parts: tuple[str, ...], rounds: int, whole_corpus: bool) -> None:
     """CHECKOUT is a checkout of Ascend/op-plugin. Its torchnpugen is the peer, and its op table the corpus."""

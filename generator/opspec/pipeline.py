@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import os
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -37,8 +38,8 @@ def plan(project: Project, *, only_cpp: bool = False) -> tuple[Changes, Memo, st
     """What `generate` would do, and what to remember afterwards under which key."""
     specs = {}
     for shown, path in project.spec_files().items():
-        with path.open("rb") as file:
-            specs[shown] = file.read(min(path.stat().st_size, MAX_SPEC_BYTES) + 1)
+        with open(path, "rb") as file:
+            specs[shown] = file.read(min(os.fstat(file.fileno()).st_size, MAX_SPEC_BYTES) + 1)
     key, folder = memo.fingerprint(project, only_cpp), Folder(project.generated)
     remembered = memo.load(project, key)
     known = _still_true(remembered, specs, folder)

@@ -6,7 +6,6 @@ import keyword
 import os
 import re
 import sys
-import tomllib
 from pathlib import Path
 from typing import NamedTuple
 
@@ -32,6 +31,8 @@ class Settings(NamedTuple):
 
     @staticmethod
     def parse(data: bytes) -> Settings:
+        import tomllib  # many projects have no settings, and start-up counts
+
         try:
             table = tomllib.loads(data.decode("utf-8-sig")).get("tool", {}).get("opspec", {})
             items = table.items()

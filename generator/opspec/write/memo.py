@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
-import json
+import marshal
 import os
 import sys
 from pathlib import Path
@@ -56,12 +56,13 @@ def place(project: Project) -> Path:
 
 
 def load(project: Project, key: str) -> Memo:
-    with contextlib.suppress(OSError, ValueError):  # none yet, or one cut short
-        stored_key, entries, shared = json.loads((place(project) / "memo.json").read_bytes())
+    with contextlib.suppress(OSError, EOFError, TypeError, ValueError):  # none yet, or one cut short
+        stored_key, entries, shared = marshal.loads((place(project) / "memo").read_bytes())
         if stored_key == key:
             return Memo({path: Entry(*entry) for path, entry in entries.items()}, shared)
     return Memo({}, {})
 
 
 def save(project: Project, key: str, memo: Memo) -> None:
-    (place(project) / "memo.json").write_text(json.dumps([key, *memo]))
+    entries = {path: tuple(entry) for path, entry in memo.entries.items()}
+    (place(project) / "memo").write_bytes(marshal.dumps((key, entries, memo.shared)))
