@@ -45,8 +45,8 @@ def command(
 
     \b
       opspec show
-      opspec show npu_rms_norm
-      opspec show npu_rms_norm --call 'self=f16[2, 8], gamma=f16[8]' --soc 310P
+      opspec show my_op
+      opspec show my_op --call 'x=f16[2, 8], dim=-1' --soc 310P
       opspec show --site site
 
     In a call, f16[2, 8] is a tensor, grad(f16[2, 8]) one that requires grad, cpu(f32[]) a CPU scalar and

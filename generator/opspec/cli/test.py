@@ -52,7 +52,7 @@ def command(
     \b
     Examples:
       opspec test
-      opspec test npu_deep_norm --tier device --soc 910B1
+      opspec test my_op --tier device --soc 910B1
       opspec test --tier device --sanitize
     """
     from opspec.project import Project

@@ -30,7 +30,7 @@ def command(ops: tuple[str, ...], socs: tuple[Soc, ...], format: str) -> None:
     \b
     Examples:
       opspec verify
-      opspec verify npu_add_layer_norm --soc 310P
+      opspec verify my_op --soc 310P
     """
     from opspec.project import Project
     from opspec.run import verifying
