@@ -1,3 +1,9 @@
+import sys
+
+# `python -m` puts the current folder first on the path, where a stranger's `click.py` would stand in for the library.
+if not sys.flags.safe_path:
+    del sys.path[0]
+
 from opspec.cli.main import main
 
 main(prog_name="opspec")

@@ -13,6 +13,11 @@ FORMATS = ("text", "json", "github")
 _EXCERPT = 160  # characters of a long source line that are shown
 
 
+def printable(text: str) -> str:
+    """With escapes for the characters that would act on a terminal or a log, such as a line break in a file's name."""
+    return text if text.isprintable() else "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
 class Source(NamedTuple):
     path: str
     text: str
@@ -37,7 +42,7 @@ class Span(NamedTuple):
         return self.start - line_starts(self.source.text)[self.line - 1] + 1
 
     def __str__(self) -> str:
-        return f"{self.source.path}:{self.line}:{self.column}"
+        return f"{printable(self.source.path)}:{self.line}:{self.column}"
 
 
 class Finding(NamedTuple):
@@ -115,7 +120,7 @@ def render(findings: Iterable[Finding], format: str) -> str:
 
 def _record(finding: Finding) -> dict[str, object]:
     span = finding.span
-    place = {"file": span and span.source.path, "line": span and span.line, "column": span and span.column}
+    place = {"file": span and printable(span.source.path), "line": span and span.line, "column": span and span.column}
     return place | {name: getattr(finding, name) for name in ("severity", "rule", "message", "help")}
 
 
@@ -125,7 +130,7 @@ def _github(finding: Finding) -> str:
 
     properties: dict[str, object] = {"title": finding.rule}
     if span := finding.span:
-        properties = {"file": span.source.path, "line": span.line, "col": span.column} | properties
+        properties = {"file": printable(span.source.path), "line": span.line, "col": span.column} | properties
     listed = ",".join(f"{name}=" + escaped(str(value), "%\r\n:,") for name, value in properties.items())
     message = f"{finding.message}\nhelp: {finding.help}" if finding.help else finding.message
     return f"::{finding.severity} {listed}::{escaped(message)}"

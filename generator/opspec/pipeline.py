@@ -10,10 +10,12 @@ from typing import TYPE_CHECKING
 
 from locket import lock_file
 
+from opspec.cache import NoCache, writable
 from opspec.diagnostics import Finding, Findings, Source, Span
 from opspec.project import MAX_SPEC_BYTES, Project
 from opspec.write import changes, memo
 from opspec.write.changes import Changes, Folder
+from opspec.write.files import write_together
 from opspec.write.memo import Entry, Memo
 
 if TYPE_CHECKING:
@@ -79,8 +81,17 @@ def _still_true(remembered: Memo, specs: Mapping[str, bytes], folder: Folder) ->
 
 @contextlib.contextmanager
 def _locked(project: Project) -> Iterator[None]:
-    memo.place(project).mkdir(parents=True, exist_ok=True)
-    with lock_file(str(memo.place(project) / "lock")):
+    """Makes runs take turns. The lock is in the cache, or failing that on the project's folder itself."""
+    with contextlib.ExitStack() as held:
+        try:
+            held.enter_context(lock_file(str(writable(memo.place(project)) / "lock")))
+        except (NoCache, OSError):
+            with contextlib.suppress(ImportError, OSError):  # Windows and NFS cannot lock a folder
+                import fcntl
+
+                folder = os.open(project.root, os.O_RDONLY)
+                held.callback(os.close, folder)
+                fcntl.flock(folder, fcntl.LOCK_EX)
         yield
 
 
@@ -119,9 +130,6 @@ def simulator_kernels(project: Project) -> Path:
     checked = check(project).or_raise()
     text = kernels_module(Renderer(project.settings), list(checked.kernels().values()), list(checked.ops.values()))
     path = memo.place(project) / "simulator" / f"kernels_{memo.digest(text.encode())[:16]}.py"
-    with _locked(project):
-        if not path.exists():
-            path.parent.mkdir(exist_ok=True)
-            path.with_suffix(".tmp").write_text(text, "utf-8")
-            path.with_suffix(".tmp").replace(path)
+    if not os.path.exists(path):
+        write_together(writable(path.parent), {path.name: text.encode()})
     return path

@@ -12,6 +12,7 @@ from typing import NamedTuple
 import opspec.std
 import opspec.templates
 from opspec.diagnostics import suggest
+from opspec.discovery import Disk, find_specs
 from opspec.errors import UserError
 
 TEMPLATES = Path(opspec.templates.__file__).resolve().parent
@@ -54,19 +55,9 @@ class Settings(NamedTuple):
         return settings
 
 
-def is_spec(path: str) -> bool:
-    """Whether a path under `specs/` is a spec. Editors' backups and hidden folders are not."""
-    return path.lower().endswith((".yaml", ".yml")) and not any(part.startswith(".") for part in path.split("/"))
-
-
 def spec_files(folder: Path, shown: str, skip: Path | None = None) -> dict[str, Path]:
     """By the path that findings show."""
-    found: dict[str, Path] = {}
-    for parent, folders, names in os.walk(folder):
-        folders[:] = [name for name in folders if skip is None or Path(parent, name).resolve() != skip]
-        prefix = "".join(f"{part}/" for part in Path(parent).relative_to(folder).parts)
-        found |= {f"{shown}/{prefix}{name}": Path(parent, name) for name in names if is_spec(prefix + name)}
-    return dict(sorted(found.items()))
+    return find_specs(Disk(), folder, shown, skip)
 
 
 class Project(NamedTuple):
@@ -106,3 +97,10 @@ class Project(NamedTuple):
         """`specs/std` in opspec's own repository is the standard library, and not part of the project."""
         is_own_repository = (self.specs / "std" / "__init__.py").is_file()
         return spec_files(self.specs, "specs", (self.specs / "std").resolve() if is_own_repository else None)
+
+    def is_source(self, path: Path) -> bool:
+        """Whether the path leads to one of the project's specs, settings or template overrides."""
+        real = Path(os.path.realpath(path))
+        if self.overrides and real.is_relative_to(self.overrides) and real.suffix == ".j2":
+            return True
+        return real == (self.root / SETTINGS_FILE).resolve() or real in self.spec_files().values()

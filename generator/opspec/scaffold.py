@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from string import Template
 
@@ -11,37 +12,32 @@ from opspec.emit.json_schema import schema_file
 from opspec.emit.layout import stems
 from opspec.errors import UserError
 from opspec.project import STANDARD, Project
-from opspec.write import changes
+from opspec.write import changes, manifest
+from opspec.write.files import write_together
 
 _STARTERS = STANDARD / "starters"
-
-
-def _create(path: Path, text: str) -> Path:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("x", encoding="utf-8", newline="\n") as file:
-        file.write(text)
-    return path
 
 
 def start_project(folder: Path) -> list[Path]:
     if (folder / "specs").is_dir() and any((folder / "specs").iterdir()):
         raise UserError(f"{folder / 'specs'} already holds files", "add an op to it with `opspec new NAME`")
-    starters = sorted((_STARTERS / "project").rglob("*.in"))
-    files = {
-        folder / path.relative_to(_STARTERS / "project").with_suffix(""): path.read_text("utf-8") for path in starters
-    }
-    created = [_create(path, text) for path, text in files.items() if not path.exists()]
-    return created + _write_schema(folder)
+    files = {}
+    for starter in sorted((_STARTERS / "project").rglob("*.in")):
+        name = starter.relative_to(_STARTERS / "project").with_suffix("").as_posix()
+        if not os.path.lexists(folder / name):
+            files[name] = starter.read_text("utf-8").encode()
+    files |= _schema_files(folder.resolve())
+    write_together(folder.resolve(), files)
+    return [folder / name for name in files if not name.endswith(manifest.NAME)]
 
 
-def _write_schema(folder: Path) -> list[Path]:
-    """The specs point at it, so an editor completes them before the first `generate`."""
-    generated = changes.Folder(folder.resolve() / "generated")
-    planned = changes.compare(generated, schema_file(), {}, lambda name: False)
-    missing = [folder / "generated" / name for name in planned.write if generated.checksum(name) is None]
-    if missing:
-        changes.apply(generated.path, planned)
-    return missing
+def _schema_files(root: Path) -> dict[str, bytes]:
+    """The specs point at the schema, so an editor completes them before the first `generate`."""
+    planned = changes.compare(changes.Folder(root / "generated"), schema_file(), {}, lambda name: False)
+    if not planned.write or any(os.path.lexists(root / "generated" / name) for name in planned.write):
+        return {}
+    files = {manifest.NAME: manifest.dumped(planned.after), **planned.write}
+    return {f"generated/{name}": data for name, data in files.items()}
 
 
 def add_op(project: Project, name: str, schema: str | None) -> Path:
@@ -49,11 +45,14 @@ def add_op(project: Project, name: str, schema: str | None) -> Path:
         raise UserError(f"`{name}` cannot be an op's name: {reason}")
     path = project.specs / f"{name}.yaml"
     defined = {op: spec for spec, op in pipeline.check(project).catalog.defined.items()}
-    if name in defined or path.exists():
+    if name in defined or os.path.lexists(path):
         raise UserError(f"{defined.get(name) or path.relative_to(project.root)} already exists", "pick another name")
     if schema is not None:
         from opspec.importer.schema import spec_from_schema
 
-        return _create(path, spec_from_schema(name, schema))
-    skeleton = Template((_STARTERS / "op.yaml.in").read_text("utf-8"))
-    return _create(path, skeleton.safe_substitute(op=name, kernel=f"aclnn{stems([name])[name]}"))
+        text = spec_from_schema(name, schema)
+    else:
+        skeleton = Template((_STARTERS / "op.yaml.in").read_text("utf-8"))
+        text = skeleton.safe_substitute(op=name, kernel=f"aclnn{stems([name])[name]}")
+    write_together(project.root, {f"specs/{path.name}": text.encode()})
+    return path

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from opspec.build import vendor
-from opspec.cache import cache_dir
+from opspec.cache import cache_dir, writable
 from opspec.errors import Unavailable, UserError
 from opspec.templates.extension.build import build as build_library
 from opspec.templates.extension.project import BuildError, Project
@@ -31,7 +31,7 @@ def build(
     """The path of the library that has `ops` (or all) and the ops that they need."""
     if sanitize:
         _runtime("libasan.so")
-    cache = cache_dir() / "extension"
+    cache = writable(cache_dir() / "extension")
     try:
         return build_library(Project(generated), toolchain(sanitize=sanitize), cache, ops, progress)
     except BuildError as error:

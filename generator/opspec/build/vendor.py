@@ -12,7 +12,7 @@ from pathlib import Path
 
 from locket import lock_file
 
-from opspec.cache import cache_dir
+from opspec.cache import cache_dir, writable
 from opspec.errors import Unavailable
 
 CPU_INDEX = "https://download.pytorch.org/whl/cpu"
@@ -70,9 +70,9 @@ def torch_release() -> str:
 def _fetched(release: str) -> Path:
     # Kept off the default path: torch loads any torch_npu that it can see, which fails without CANN.
     target = cache_dir() / "vendor" / f"torch_npu-{release}-{sysconfig.get_config_var('SOABI')}"
-    if target.is_dir():
+    if os.path.isdir(target):
         return target
-    target.parent.mkdir(parents=True, exist_ok=True)
+    writable(target.parent)
     with lock_file(f"{target}.lock"):
         if target.is_dir():
             return target

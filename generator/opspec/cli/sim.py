@@ -56,6 +56,8 @@ def command(
 
     env = parse_env(soc, jit, hide, cann)
     project = Project.open()
+    if trace_file and project.is_source(trace_file):
+        raise UserError(f"the trace would replace {trace_file}, which is part of the project", "name another file")
     pipeline.generate(project)
     form = trace_format or ("text" if trace or trace_file else None)
     kernels = pipeline.simulator_kernels(project)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import textwrap
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -50,7 +49,9 @@ def _parameters(inputs: Sequence[Input]) -> list[str]:
 
 def spec_code(code: Code) -> list[str]:
     """A spec's Python as the start of a function's body."""
-    return [f"{INDENT}env = get_env()"] * ("env" in code.reads) + textwrap.indent(code.text, INDENT).split("\n")
+    # Not `textwrap.indent`, which also takes U+2028 in a string for the end of a line.
+    lines = [INDENT + line if line.strip() else line for line in code.text.split("\n")]
+    return [f"{INDENT}env = get_env()", *lines] if "env" in code.reads else lines
 
 
 def _returning(value: str) -> list[str]:

@@ -11,6 +11,14 @@ _TOKEN = re.compile(
     r'"(?:[^"\\]|\\.)*"|[(\[{]|[)\]}]|, |; |(?<=") (?=")| (?:&&|\|\||\?|:|=) | (?=(?:and|or|if|else|for) )'
 )
 _ESCAPES = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\t": "\\t"}
+# Words that Python or a tool obeys in a comment. In quotes, they mean nothing to it.
+_DIRECTIVE = re.compile(
+    r"\b\w*coding(?=[:=](?![ \t]*utf-8(?![-\w.])))"
+    r"|\b(?:noqa|nosec|clang-format)\b"
+    r"|\b(?:mypy|pyright|pylint|ruff|flake8|isort|fmt|yapf|pragma|cython|vim?|yaml-language-server)(?= *:)"
+    r"|(?:^|(?<=#)) *(?:type(?= *:)|///)",
+    re.IGNORECASE,
+)
 _PIECE = re.compile(r".{1,80}(?:\s|$)|.{1,80}", re.DOTALL)
 
 
@@ -83,9 +91,16 @@ def _paragraphs(text: str, width: int) -> list[str]:
 
 
 def comment(text: str, marker: str) -> str:
-    """In C++ a trailing backslash would swallow the next line, so it gets a full stop."""
-    lines = (line + "." * line.endswith(("\\", "??/")) for line in _paragraphs(text, WIDTH - 4))
-    return "\n".join(f"{marker} {line}".rstrip() for line in lines)
+    """Lines of comment that change nothing in how the file is read."""
+    lines = []
+    for line in _paragraphs(text, WIDTH - 4):
+        line = _DIRECTIVE.sub(r"`\g<0>`", line)
+        if marker == "//":
+            line = line.replace("*/", "* /").replace("NOLINT", "NO LINT")
+        if line.endswith(("\\", "??/")):  # in C++, it would swallow the next line
+            line += "."
+        lines.append(f"{marker} {line}".rstrip())
+    return "\n".join(lines)
 
 
 def docstring(text: str, indent: str = "") -> str:

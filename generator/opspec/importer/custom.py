@@ -26,9 +26,8 @@ def import_header(path: Path, destination: Destination) -> Outcome:
     for name, prototype in found.items():
         try:
             files = _files(prototype, destination)
-            if kept := [file for file, text in files.items() if destination.protects(file, text)]:
-                reason = f"{kept[0]} exists, and differs"
-                outcome.findings.append(skipped(name, prototype.span, reason, "pass --force to replace it"))
+            if obstacles := [each for file, text in files.items() if (each := destination.obstacle(file, text))]:
+                outcome.findings += [skipped(name, prototype.span, each.reason, each.fix) for each in obstacles]
                 continue
             if not files.keys().isdisjoint(outcome.files):
                 raise Untranslatable("another kernel in the header gives an op of the same name")
@@ -57,7 +56,7 @@ def _files(prototype: Prototype, destination: Destination) -> dict[str, str]:
     if not written or prototype.writable or [param.role for param in params] != [p.role for p in prototype.params]:
         listed = Remark(listed, "TODO: confirm which tensors are `out` or `inout`, and which may be null (`?`)")
     kernel = document({"kernels": {prototype.name: Remark({"params": listed}, "TODO: list its `socs`")}})
-    return {destination.path(prototype.name, "kernels"): kernel, destination.path(op): _op(op, prototype.name, params)}
+    return {destination.kernel_path(prototype.name): kernel, destination.op_path(op): _op(op, prototype.name, params)}
 
 
 def _with_roles(prototype: Prototype) -> list[Param]:

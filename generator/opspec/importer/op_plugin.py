@@ -70,11 +70,11 @@ class _Job:
         self.findings.append(Finding("left-out", message, span, severity="warning"))
 
     def _files(self) -> dict[str, str]:
-        return {self.destination.path(op): _spec(op, overloads) for op, overloads in self.ops.items()}
+        return {self.destination.op_path(op): _spec(op, overloads) for op, overloads in self.ops.items()}
 
     def _faults(self) -> dict[str, Finding]:
         faults = self.destination.faults(self._files())
-        return {op: faults[path] for op in self.ops if (path := self.destination.path(op)) in faults}
+        return {op: faults[path] for op in self.ops if (path := self.destination.op_path(op)) in faults}
 
     def _regroup(self, op: str, forms: list[Form]) -> None:
         self.forms[op] = forms
@@ -98,7 +98,7 @@ class _Job:
                 self._regroup(op, [form for form in forms if form not in culprits])
 
     def _fault_alone(self, op: str, form: Form) -> str:
-        path = self.destination.path(op)
+        path = self.destination.op_path(op)
         try:
             fault = self.destination.faults({path: _spec(op, group([form]))}).get(path)
         except Untranslatable as error:
@@ -142,9 +142,9 @@ class _Job:
         outcome = Outcome(findings=self.findings)
         notes: list[tuple[Entry, str]] = []
         for (path, text), (op, overloads) in zip(self._files().items(), self.ops.items(), strict=True):
-            if self.destination.protects(path, text):
+            if obstacle := self.destination.obstacle(path, text):
                 for form in self.forms[op]:
-                    self.skip(form.entry, f"{path} exists, and differs", "pass --force to replace it")
+                    self.skip(form.entry, obstacle.reason, obstacle.fix)
                 continue
             outcome.files[path] = text
             for overload in overloads:

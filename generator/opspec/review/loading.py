@@ -10,7 +10,7 @@ import itertools
 import os
 import sys
 from collections.abc import Mapping
-from types import ModuleType
+from types import CodeType, ModuleType
 
 from opspec.emit.render import Renderer
 from opspec.emit.units import Emitter
@@ -66,3 +66,10 @@ class Contracts(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):  # ty
 
     def get_data(self, path: str) -> bytes:
         return self._files[path.removeprefix(f"{os.devnull}/")].encode(errors="replace")
+
+    def get_source(self, fullname: str) -> str:
+        return self.get_data(self.get_filename(fullname)).decode()
+
+    def get_code(self, fullname: str) -> CodeType:
+        """Compiled from text and not from bytes, so that no comment can choose how it is decoded."""
+        return compile(self.get_source(fullname), self.get_filename(fullname), "exec", dont_inherit=True)

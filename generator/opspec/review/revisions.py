@@ -2,18 +2,16 @@
 
 from __future__ import annotations
 
-import io
-import os
-import subprocess
-from collections.abc import Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from opspec.check.project import Checked, check_sources, read_sources
 from opspec.diagnostics import Report, Source
+from opspec.discovery import find_specs
 from opspec.errors import UserError
-from opspec.project import SETTINGS_FILE, Project, Settings, is_spec, spec_files
+from opspec.project import SETTINGS_FILE, Project, Settings, spec_files
 from opspec.read.nodes import decode
+from opspec.review.git import Commit, git
 
 # In opspec's own repository the standard library is under review too.
 _STANDARD = "specs/std/"
@@ -40,7 +38,7 @@ def in_folder(project: Project) -> Snapshot:
 def find(project: Project, name: str) -> Snapshot:
     """A revision wins over a folder of the same name, so that a pull request cannot supply its own base."""
     try:
-        commit = _git(project.root, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}").decode().strip()
+        commit = git(project.root, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}").decode().strip()
     except UserError as error:
         if name and Path(name).is_dir():
             return in_folder(Project.open(Path(name)))
@@ -51,45 +49,15 @@ def find(project: Project, name: str) -> Snapshot:
     return _in_commit(project.root, commit)
 
 
-def _in_commit(root: Path, commit: str) -> Snapshot:
-    listed = _git(root, "ls-tree", "-r", "-z", "--name-only", commit, "--", "specs", SETTINGS_FILE)
-    paths = sorted(map(os.fsdecode, listed.split(b"\0")[:-1]))
-    if "specs" in paths:
-        raise UserError(f"specs is a link or a submodule in {commit[:12]}", "check that out, and name its folder")
-    prefix = _git(root, "rev-parse", "--show-prefix").removesuffix(b"\n")
-    files = _read(root, {path: commit.encode() + b":" + prefix + os.fsencode(path) for path in paths if _wanted(path)})
-    settings = Settings.parse(files.pop(SETTINGS_FILE, b""))
+def _in_commit(root: Path, name: str) -> Snapshot:
+    commit = Commit(root, name)
+    paths = find_specs(commit, root / "specs", "specs") if commit.holds(root / "specs") else {}
+    settings = Settings()
+    if commit.holds(root / SETTINGS_FILE):
+        settings = Settings.parse(commit.read([commit.follow(root / SETTINGS_FILE)[0]])[0])
     report = Report()
     sources = []
-    for path, data in files.items():
+    for shown, data in zip(paths, commit.read(list(paths.values())), strict=True):
         with report:
-            sources.append(decode(data, path))
-    return _checked(sources, report, _STANDARD_MARK in paths, settings)
-
-
-def _wanted(path: str) -> bool:
-    return (path == SETTINGS_FILE or is_spec(path)) and "\n" not in path
-
-
-def _read(root: Path, objects: Mapping[str, bytes]) -> dict[str, bytes]:
-    asked = b"".join(name + b"\n" for name in objects.values())
-    stream = io.BytesIO(_git(root, "cat-file", "--batch", "--follow-symlinks", input=asked))
-    files = {}
-    for path in objects:
-        *_, kind, size = stream.readline().split()
-        if kind != b"blob":
-            raise UserError(f"{path} is not a file in that revision", "check the revision out, and name its folder")
-        files[path] = stream.read(int(size) + 1)[:-1]
-    return files
-
-
-def _git(root: Path, *args: str, input: bytes = b"") -> bytes:
-    try:
-        done = subprocess.run(["git", *args], cwd=root, input=input, capture_output=True)
-    except OSError as error:
-        raise UserError(f"cannot run git: {error.strerror}") from None
-    if done.returncode:
-        raise UserError(
-            "git: " + done.stderr.decode(errors="replace").strip().partition("\n")[0].removeprefix("fatal: ")
-        )
-    return done.stdout
+            sources.append(decode(data, shown))
+    return _checked(sources, report, commit.holds(root / _STANDARD_MARK), settings)

@@ -11,7 +11,7 @@ from pathlib import Path
 from locket import lock_file
 
 from opspec.build import vendor
-from opspec.cache import cache_dir
+from opspec.cache import cache_dir, writable
 from opspec.errors import Unavailable
 
 SOURCES = Path(__file__).parent / "native"
@@ -42,8 +42,8 @@ def _vendor_kernels(torch_npu: Path) -> set[str]:
 def _cached(kind: str, key: list[str], make: Callable[[Path], None]) -> Path:
     digest = hashlib.sha256("\0".join([os.uname().machine, *key]).encode()).hexdigest()[:16]
     target = cache_dir() / "sim" / f"{kind}-{digest}"
-    if not target.is_dir():
-        target.parent.mkdir(parents=True, exist_ok=True)
+    if not os.path.isdir(target):
+        writable(target.parent)
         with lock_file(f"{target}.lock"), tempfile.TemporaryDirectory(dir=target.parent) as scratch:
             if not target.is_dir():
                 partial = Path(scratch, "partial")

@@ -2,17 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
-import os
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
-from opspec.errors import UserError
 from opspec.write import manifest
+from opspec.write.files import remove_if_empty, remove_scratch, require_plain_folder, write_together
 from opspec.write.manifest import Manifest, checksum
-
-_SCRATCH = ".opspec-writing"
 
 
 class Folder:
@@ -32,8 +28,7 @@ class Folder:
     def _read(self, name: str) -> str | None:
         parent = name.rpartition("/")[0]
         if parent not in self._inside:
-            if self.path.is_symlink() or (self.path / parent).resolve() != self.path / parent:
-                raise UserError(f"{self.path / parent} leads through a symbolic link", "make it a plain folder")
+            require_plain_folder(self.path, parent)
             self._inside.add(parent)
         try:
             with open(f"{self.path}/{name}", "rb", buffering=0) as file:
@@ -78,28 +73,12 @@ def compare(folder: Folder, texts: Mapping[str, str], kept: Mapping[str, str], o
 def apply(folder: Path, changes: Changes) -> None:
     """The manifest first claims both versions of each file, so a run cut short leaves nothing that looks edited."""
     during = changes.before | {name: [*changes.before.get(name, ()), *changes.after[name]] for name in changes.write}
-    for parent in {name.rpartition("/")[0] for name in changes.write} | {""}:
-        (folder / parent).mkdir(parents=True, exist_ok=True)
-    _replace(folder, manifest.NAME, manifest.dumped(during))
+    remove_scratch(folder, {name.rpartition("/")[0] for name in (*during, manifest.NAME)})
+    write_together(folder, {manifest.NAME: manifest.dumped(during)})
+    # Removal comes first: where letter case does not count, a renamed op's old and new files are the same file.
     for name in changes.remove:
         (folder / name).unlink(missing_ok=True)
-    for name, data in changes.write.items():
-        _replace(folder, name, data)
+    write_together(folder, changes.write | {manifest.NAME: manifest.dumped(changes.after)})
     for name in changes.remove:
         for above in Path(name).parents[:-1]:
-            with contextlib.suppress(OSError):  # it still holds something
-                (folder / above).rmdir()
-    _replace(folder, manifest.NAME, manifest.dumped(changes.after))
-
-
-def _replace(folder: Path, name: str, data: bytes) -> None:
-    scratch = f"{folder}/{_SCRATCH}"
-    try:
-        if name == manifest.NAME:
-            Path(scratch).unlink(missing_ok=True)  # left by a run that was killed
-        with open(scratch, "xb") as file:
-            file.write(data)
-        os.replace(scratch, f"{folder}/{name}")
-    except OSError as error:
-        Path(scratch).unlink(missing_ok=True)
-        raise UserError(f"cannot write {folder / name}: {error.strerror}", "put that right and run it again") from None
+            remove_if_empty(folder / above)

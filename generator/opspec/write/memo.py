@@ -15,7 +15,9 @@ from typing import Any, NamedTuple
 
 import opspec
 from opspec.cache import cache_dir
+from opspec.errors import UserError
 from opspec.project import STANDARD, TEMPLATES, Project
+from opspec.write.files import write_together
 
 
 class Entry(NamedTuple):
@@ -65,4 +67,5 @@ def load(project: Project, key: str) -> Memo:
 
 def save(project: Project, key: str, memo: Memo) -> None:
     entries = {path: tuple(entry) for path, entry in memo.entries.items()}
-    (place(project) / "memo").write_bytes(marshal.dumps((key, entries, memo.shared)))
+    with contextlib.suppress(UserError):  # with no cache, the next run only takes longer
+        write_together(place(project), {"memo": marshal.dumps((key, entries, memo.shared))})

@@ -1,0 +1,86 @@
+"""The one way in which opspec writes among a user's files: whole, together, and never through a link."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+import stat
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from opspec.errors import UserError
+
+_SCRATCH = ".opspec-writing"
+
+
+def require_plain_folder(root: Path, folder: str) -> None:
+    """Neither `root`, nor any folder from there down to `folder`, may be a link. They need not exist."""
+    relative = Path(folder)
+    if relative.is_absolute() or ".." in relative.parts:
+        raise UserError(f"{folder} is not a folder inside {root}")
+    for part in (relative, *relative.parents):
+        if (root / part).is_symlink():
+            raise UserError(f"{root / folder} leads through a symbolic link", "make it a plain folder")
+
+
+def write_together(root: Path, files: Mapping[str, bytes]) -> None:
+    """Writes the files, whose names are relative to `root`. After a failure, those that exist are as they were.
+
+    Each is first written beside its place. Only when all have been are they renamed, which needs no more room.
+    """
+    folders = sorted({name.rpartition("/")[0] for name in files})
+    for folder in folders:
+        require_plain_folder(root, folder)
+    target = root
+    try:
+        with contextlib.ExitStack() as undo:
+            for folder in folders:
+                target = root / folder
+                _make_folder(target, undo)
+            staged: dict[Path, Path] = {}
+            for number, (name, data) in enumerate(files.items()):
+                target = root / name
+                staged[target] = target.with_name(f"{_SCRATCH}-{os.getpid()}-{number}")
+                undo.callback(_remove, staged[target])
+                _stage(staged[target], target, data)
+            for target, scratch in staged.items():
+                os.replace(scratch, target)
+            undo.pop_all()
+    except OSError as error:
+        raise UserError(f"cannot write {target}: {error.strerror}", "put that right and run it again") from None
+
+
+def _make_folder(folder: Path, undo: contextlib.ExitStack) -> None:
+    if not folder.is_dir():
+        _make_folder(folder.parent, undo)
+        folder.mkdir(exist_ok=True)
+        undo.callback(remove_if_empty, folder)
+
+
+def _stage(scratch: Path, target: Path, data: bytes) -> None:
+    with open(scratch, "xb") as file:
+        file.write(data)
+    with contextlib.suppress(FileNotFoundError):
+        mode = target.lstat().st_mode
+        if stat.S_ISDIR(mode):
+            raise UserError(f"cannot write {target}: a folder has that name", "move it")
+        if stat.S_ISREG(mode):
+            scratch.chmod(stat.S_IMODE(mode))
+
+
+def _remove(scratch: Path) -> None:
+    with contextlib.suppress(OSError):  # it was never made, or has been renamed
+        scratch.unlink()
+
+
+def remove_if_empty(folder: Path) -> None:
+    with contextlib.suppress(OSError):
+        folder.rmdir()
+
+
+def remove_scratch(root: Path, folders: Iterable[str]) -> None:
+    """Clears away what a run that was killed left in these folders."""
+    for folder in folders:
+        require_plain_folder(root, folder)
+        for scratch in (root / folder).glob(f"{_SCRATCH}*"):
+            _remove(scratch)
