@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from opspec.check.lints import RULES
+from opspec.check.lints import NAMES
 
 SOUND = """\
 op: f
@@ -50,6 +50,10 @@ SUSPECT = [
     ("no-route", STEPS, ACLOP),
     ("no-route", STEPS, "acl_op: hand_written\n"),
     ("no-route", *falling_back("soc not in A2")),
+    ("fallback-without-aclop", *falling_back("n > 3")),
+    ("fallback-without-aclop", *falling_back("x.dtype == float16 or soc in Ascend310P")),
+    ("no-fallback", STEPS, STEPS + ACLOP),
+    ("no-fallback", STEPS, STEPS + "acl_op: hand_written\n"),
     ("unused-input", "aclnnF(x, n,", "aclnnF(x, 1,"),
     ("unused-input", "mode.number", "0"),
     ("never-true", *checks("'False'")),
@@ -77,7 +81,10 @@ HARMLESS = [
     checks("n < 0 or n > 3", "n != 4"),
     checks("x.ndim == 2 and x.dtype != float32 and mode != 'a'"),
     falling_back("soc in [Ascend910A, Ascend310P, Ascend310B]", NARROW),
-    falling_back("n > 3"),
+    falling_back("n > 3 and soc not in Ascend950"),
+    (STEPS, falling_back("n > 3")[1] + "where:\n  - soc not in Ascend950\n"),
+    (STEPS, f"{STEPS}  fallback: acl_op\n{ACLOP}"),
+    (STEPS, f"op_api: hand_written\n{ACLOP}"),
     (STEPS, NARROW + "where:\n  - soc in [A2, A3]\n"),
     (STEPS, ACLOP + "checks:\n  - require: soc not in Ascend950\n"),
     (STEPS, STEPS.replace("x, n,", "x, 1,") + "unsupported: [n]\n"),
@@ -128,8 +135,36 @@ def test_a_warning_names_the_place_and_the_socs(workspace):
     )
 
 
+@pytest.mark.parametrize(
+    "misspelt",
+    [
+        STEPS.replace("aclnnF", "aclnnFF"),
+        f"{STEPS}  fallback: {{to: acl_op, when_missing: [aclnnFF]}}\n{ACLOP}",
+        STEPS.replace("x, n,", "x, n if has_kernel(aclnnFF) else 0,"),
+    ],
+)
+def test_a_kernel_that_no_header_has_is_warned_of(workspace, misspelt):
+    prototype = "aclnnStatus aclnn{}GetWorkspaceSize(const aclTensor *x, int64_t n, int64_t kind, aclTensor *out, {});"
+    tail = "uint64_t *workspaceSize, aclOpExecutor **executor"
+    workspace.write("cann/f.h", f"{prototype.format('F', tail)}\n#if 0\n{prototype.format('FF', tail)}\n#endif\n")
+    workspace.write("include/narrow.h", prototype.format("Narrow", tail))
+    (workspace.root / "include/aclnnop").symlink_to("../cann")
+    assert findings(workspace, SOUND) == []
+    workspace.run("check", "--strict", "--headers", "include")
+    assert findings(workspace, SOUND.replace(STEPS, misspelt)) == []
+    output = workspace.run("check", "--strict", "--headers", "include", status=1)
+    assert "warning[unknown-kernel]: no header and no library declares `aclnnFF`" in output
+    assert "write `aclnnF`" in output
+    assert findings(workspace, SOUND.replace(STEPS, misspelt) + "waive: {unknown-kernel: It is ours.}\n") == []
+    workspace.run("check", "--strict", "--headers", "include")
+
+
 def test_every_rule_is_tested_and_documented():
     page = (
         (Path(__file__).parents[2] / "docs/reviewing.md").read_text().partition("## Warnings")[2].partition("\n## ")[0]
     )
-    assert set(RULES) == {rule for rule, *_ in SUSPECT} == set(re.findall(r"^\| `([a-z-]+)`", page, re.MULTILINE))
+    assert (
+        set(NAMES)
+        == {"unknown-kernel", *(rule for rule, *_ in SUSPECT)}
+        == set(re.findall(r"^\| `([a-z-]+)`", page, re.MULTILINE))
+    )

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
+from opspec.check.gates import is_aclnn_name
 from opspec.check.satisfiable import first_impossible
-from opspec.diagnostics import Finding, Span, suggest
+from opspec.diagnostics import Finding, Span, closest, suggest
 from opspec.model import ir, routes
 from opspec.model.kernel import Code
 from opspec.model.op import Form, Op, Overload
@@ -71,6 +72,66 @@ def no_route(op: Op, routings: Routings) -> Iterator[Suspect]:
     for _, span, socs in _refused(routings, "no route", lambda each: routes.usual(each)[-1:]):
         fix = "give it an aclnn kernel in `op_api`, or refuse it in `checks` or `where`"
         yield Suspect(f"calls on {socs} have no route, as it has no aclop", span, fix)
+
+
+def fallback_without_aclop(op: Op, routings: Routings) -> Iterator[Suspect]:
+    """`also_when` sends some calls to aclop. The 950 has none, so those calls fail there while the rest work."""
+    for _, form in op.forms():
+        rule = form.op_api.fallback.also_when if form.op_api and form.op_api.fallback else None
+        failing = [
+            soc
+            for socs, each in routings[form.name].items()
+            if any(_lacks_aclop(route) for route in routes.usual(each)[:-1])
+            for soc in socs
+        ]
+        if rule and failing:
+            names = routes.soc_names(tuple(sorted(failing)))
+            fix = "add `soc not in Ascend950` to the condition, or refuse those calls in `checks` or `where`"
+            yield Suspect(f"on {names}, which has no aclop, calls that meet this condition fail", rule.span, fix)
+
+
+def _lacks_aclop(route: routes.Route) -> bool:
+    return route.target == "error" and any(step.cause == "no route" for step in route.steps or ())
+
+
+def no_fallback(op: Op, routings: Routings) -> Iterator[Suspect]:
+    """Without `fallback`, only JIT mode and internal formats lead to `acl_op`. On a CANN that lacks the aclnn kernel
+    the call fails, although the op has a backend that would serve it."""
+    for _, form in op.forms():
+        if form.op_api and form.acl_op and not form.op_api.fallback:
+            nodes = ir.walk(form.op_api.body or ())
+            probed = {node.value for node in nodes if type(node) is ir.Gate}
+            launched = [node.kernel for node in nodes if type(node) is ir.Launch and is_aclnn_name(node.kernel)]
+            if needed := [name for name in launched if name not in probed]:
+                message = f"where CANN lacks {needed[0]}, calls fail and do not fall back to `acl_op`"
+                yield Suspect(message, form.op_api.span, "add `fallback: acl_op`")
+
+
+def unknown_kernel(op: Op, known: Collection[str]) -> Iterator[Suspect]:
+    """A kernel is looked up by name when the op runs. A misspelt one compiles, and then fails or always falls back."""
+    for name, span in _kernel_names(op).items():
+        if name not in known:
+            meant = closest(name, sorted(known))
+            fix = f"write `{meant}` if that is meant, or declare the kernel" if meant else "declare the kernel"
+            yield Suspect(f"no header and no library declares `{name}`", span, fix)
+
+
+def _kernel_names(op: Op) -> dict[str, Span]:
+    """The aclnn kernels that the op launches or asks after."""
+    names = {name: kernel.span for name, kernel in op.kernels.items() if kernel.is_aclnn}
+    for overload, form in op.forms():
+        for roots, span in _places(overload, form):
+            for node in ir.walk_through_calls(roots):
+                if type(node) is ir.Gate and node.subject == "kernel":
+                    names.setdefault(node.value, span)
+        if form.op_api and form.op_api.fallback:
+            for name in form.op_api.fallback.when_missing:
+                names.setdefault(name, form.op_api.span)
+    return names
+
+
+def named_kernels(ops: Iterable[Op]) -> set[str]:
+    return {name for op in ops for name in _kernel_names(op)}
 
 
 def _refused(
@@ -150,6 +211,8 @@ RULES = {
         soc_order,
         unsupported_kernel,
         no_route,
+        fallback_without_aclop,
+        no_fallback,
         unused_input,
         never_true,
         maybe_unwritten,
@@ -157,19 +220,24 @@ RULES = {
         no_oracle,
     )
 }
+UNKNOWN_KERNEL = "unknown-kernel"
+NAMES = (*RULES, UNKNOWN_KERNEL)
 
 
-def lint(op: Op, routings: Routings | None = None) -> list[Finding]:
-    """The warnings that the op does not waive, and the faults in its waivers."""
+def lint(op: Op, routings: Routings | None = None, known_kernels: Collection[str] | None = None) -> list[Finding]:
+    """The warnings that the op does not waive, and the faults in its waivers. Only headers give `known_kernels`."""
     routings = routings or routes.routings(op)
     findings = []
     for name, (reason, span) in op.waivers.items():
-        if name not in RULES:
-            findings.append(Finding("bad-waiver", f"no warning is named `{name}`", span, suggest(name, RULES)))
+        if name not in NAMES:
+            findings.append(Finding("bad-waiver", f"no warning is named `{name}`", span, suggest(name, NAMES)))
         elif not reason:
             findings.append(Finding("bad-waiver", "a waiver needs a reason", span, "say why it does not apply"))
-    for name, rule in RULES.items():
-        suspects = list(dict.fromkeys(rule(op, routings)))
+    found = {name: rule(op, routings) for name, rule in RULES.items()}
+    if known_kernels is not None:
+        found[UNKNOWN_KERNEL] = unknown_kernel(op, known_kernels)
+    for name, each in found.items():
+        suspects = list(dict.fromkeys(each))
         if name not in op.waivers:
             findings += [
                 Finding(name, message, span, f"{fix}; or give the reason under `waive: {{{name}: ...}}`", "warning")

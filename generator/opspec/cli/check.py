@@ -28,15 +28,21 @@ def command(headers: Path | None, strict: bool, format: str) -> None:
 
     Nothing in a spec is run, so this is safe on a stranger's pull request.
     """
-    from opspec.check.lints import lint
+    from opspec.check.lints import lint, named_kernels
     from opspec.check.project import check_files
 
     checked = check_files(Project.open().spec_files())
-    findings = [*checked.findings, *(finding for op in checked.ops.values() for finding in lint(op))]
+    findings = list(checked.findings)
+    known_kernels = None
     if headers:
-        from opspec.importer.headers import compare
+        from opspec.importer.headers import compare, read_headers
 
-        findings += compare(checked.kernels(), headers)
+        kernels = checked.kernels()
+        prototypes, known_kernels = read_headers(headers, {*kernels, *named_kernels(checked.ops.values())})
+        findings += compare(kernels, [prototype for prototype in prototypes if prototype.name in kernels])
+        known_kernels |= {name for name, kernel in kernels.items() if kernel.declared}
+    for op in checked.ops.values():
+        findings += lint(op, known_kernels=known_kernels)
     findings = ordered(findings)
     errors = sum(finding.severity == "error" for finding in findings)
     if findings or format == "json":

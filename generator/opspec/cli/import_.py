@@ -21,9 +21,10 @@ def command(file: Path, ops: tuple[str, ...], force: bool, format: str) -> None:
     """
     from opspec.importer.custom import import_header
     from opspec.importer.destination import Destination
+    from opspec.importer.headers import HEADER_SUFFIXES
     from opspec.importer.op_plugin import import_table
 
-    is_header = file.suffix in (".h", ".hpp")
+    is_header = file.suffix.lower() in HEADER_SUFFIXES
     if is_header and ops:
         raise click.UsageError("--op chooses among a table's ops, and this is a header")
     destination = Destination(Project.open(), force)

@@ -9,12 +9,14 @@ from opspec.errors import UserError
 from opspec.importer.destination import Destination, Outcome
 from opspec.importer.headers import Prototype, plain_name, read_header
 from opspec.importer.layout import Remark, Value, document
+from opspec.importer.roles import Roles, assign_roles
 from opspec.importer.schema import REFERENCE_HINT, placeholder_output
 from opspec.importer.signatures import Argument
 from opspec.importer.table import skipped
 from opspec.importer.terms import Untranslatable
 from opspec.model.kernel import Param
 
+_ROLES = {"in": "only read", "out": "an output", "inout": "updated in place"}
 _SCHEMA_TYPES = {"double": "float", "char*": "str", "dtype": "ScalarType", "bool[]": "bool[1]"}
 
 
@@ -25,7 +27,8 @@ def import_header(path: Path, destination: Destination) -> Outcome:
     outcome = Outcome(total=len(found))
     for name, prototype in found.items():
         try:
-            files = _files(prototype, destination)
+            roles = assign_roles(prototype)
+            files = _files(prototype, roles, destination)
             if obstacles := [each for file, text in files.items() if (each := destination.obstacle(file, text))]:
                 outcome.findings += [skipped(name, prototype.span, each.reason, each.fix) for each in obstacles]
                 continue
@@ -39,40 +42,25 @@ def import_header(path: Path, destination: Destination) -> Outcome:
         outcome.files |= files
         outcome.imported.append(name)
         outcome.remarks += [f"wrote {file}: {text.count('TODO')} TODO to settle" for file, text in files.items()]
-        if not any(param.role != "in" for param in prototype.params):
-            message = f"{name}: no name ends in Out or Ref, so which tensors it writes is a guess"
-            outcome.findings.append(Finding("guessed", message, prototype.span, severity="warning"))
+        if roles.guessed:
+            guesses = ", ".join(f"`{param.name}` is {_ROLES[param.role]}" for param in roles.guessed)
+            message = f"{name}: the header does not settle which tensors it writes; the guess is that {guesses}"
+            help = f"confirm or correct `params` in {destination.kernel_path(name)}, and the op's outputs"
+            outcome.findings.append(Finding("guessed", message, prototype.span, help, "warning"))
     return outcome
 
 
-def _files(prototype: Prototype, destination: Destination) -> dict[str, str]:
+def _files(prototype: Prototype, roles: Roles, destination: Destination) -> dict[str, str]:
     if prototype.problem:
         raise Untranslatable(prototype.problem)
-    params = _renamed(_with_roles(prototype))
+    params = _renamed(roles.params)
     op = plain_name(prototype.name.removeprefix("aclnn") + "_")[:-1]
     listed: Value = ", ".join(map(str, params))
-    written = {param.name for param in prototype.params if param.role != "in"}
     # msopgen's own headers make every tensor const and name the outputs last; any other deserves a second look.
-    if not written or prototype.writable or [param.role for param in params] != [p.role for p in prototype.params]:
+    if roles.guessed or prototype.writable:
         listed = Remark(listed, "TODO: confirm which tensors are `out` or `inout`, and which may be null (`?`)")
     kernel = document({"kernels": {prototype.name: Remark({"params": listed}, "TODO: list its `socs`")}})
     return {destination.kernel_path(prototype.name): kernel, destination.op_path(op): _op(op, prototype.name, params)}
-
-
-def _with_roles(prototype: Prototype) -> list[Param]:
-    """Outputs come last, so an earlier name such as `gradOut` is an input unless it is writable."""
-    params = list(prototype.params)
-    tensors = [position for position, param in enumerate(params) if param.is_tensor]
-    reading = [at for at in tensors if params[at].role == "in" and params[at].name not in prototype.writable]
-    for at in tensors:
-        param, late = params[at], at > max(reading, default=-1)
-        if param.role == "out" and not late and param.name not in prototype.writable:
-            params[at] = param._replace(role="in")
-        elif param.role == "in" and late and reading:
-            params[at] = param._replace(role="out")
-    if tensors and all(param.role == "in" for param in params):
-        params[tensors[-1]] = params[tensors[-1]]._replace(role="out" if len(tensors) > 1 else "inout")
-    return params
 
 
 def _renamed(params: Sequence[Param]) -> list[Param]:

@@ -1,19 +1,25 @@
 """Reads kernel prototypes from aclnn headers, and holds declarations against them."""
 
+import bisect
+import os
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from tree_sitter import Node
 
-from opspec.diagnostics import Finding, Source, Span
+from opspec.diagnostics import Finding, Source, Span, fault
 from opspec.errors import UserError
+from opspec.importer.preprocessor import live_code
 from opspec.importer.syntax import children, parse_file, text, walk
 from opspec.model.kernel import PARAM_TYPES, Kernel, Param
 from opspec.read.nodes import read_source
 
+HEADER_SUFFIXES = (".h", ".hpp")
 _SUFFIX = "GetWorkspaceSize"
+_OUTPUT_NAME = re.compile(r"^out$|Out$")
+_DOCUMENTED_OUTPUT = re.compile(r"[@\\]param *\[out\] *(\w+)")
 _TYPES = {name: name for name in PARAM_TYPES if name.islower() and "[" not in name and name != "dtype"} | {
     "aclTensor*": "Tensor",
     "aclTensorList*": "Tensor[]",
@@ -33,27 +39,42 @@ class Prototype:
     name: str
     params: tuple[Param, ...]  # named as in the header; a role or `?` is what CANN's naming rules say
     span: Span
-    writable: frozenset[str]  # the tensors that are not const
+    writable: frozenset[str] = frozenset()  # the tensors that are not const
+    documented_outputs: frozenset[str] = frozenset()  # by `@param [out]` in the comment above
     problem: str = ""  # why `params` is incomplete
 
 
 def read_header(path: Path) -> list[Prototype]:
-    return list(prototypes(read_source(path, str(path))))
+    """Each kernel once. Only comments hold more than ASCII, so their encoding does not matter."""
+    found: dict[str, Prototype] = {}
+    source = read_source(path, str(path), errors="replace")
+    if "\0" in source.text:
+        raise fault("encoding", "the file is UTF-16, or is not text", Span(source, 0, 0), "save it as UTF-8")
+    for prototype in _prototypes(source):
+        first = found.setdefault(prototype.name, prototype)
+        if (first.params, first.writable) != (prototype.params, prototype.writable) and not first.problem:
+            problem = f"line {prototype.span.line} declares it differently, and the header does not settle which holds"
+            found[first.name] = replace(first, params=(), problem=problem)
+    return list(found.values())
 
 
-def prototypes(source: Source) -> Iterator[Prototype]:
-    encoded = source.text.encode()
-    for node, _ in walk(parse_file(source.text)):
+def _prototypes(source: Source) -> Iterator[Prototype]:
+    live = live_code(source)
+    # With a byte for each character, the parser's positions are those of the source.
+    code = live.text.encode("ascii", errors="replace").decode()
+    for node, _ in walk(parse_file(code)):
         name = node.child_by_field_name("declarator") if node.type == "function_declarator" else None
         parameters = node.child_by_field_name("parameters")
         if name and parameters and (match := re.fullmatch(rf"(?:.*\s)?(aclnn\w+){_SUFFIX}", text(name), re.A | re.S)):
-            end = len(encoded[: name.end_byte].decode(errors="ignore"))
-            span = Span(source, end - len(match[1] + _SUFFIX), end)
+            span = Span(source, name.end_byte - len(match[1] + _SUFFIX), name.end_byte)
+            comment = source.text[code.rfind(";", 0, span.start) + 1 : span.start]
             try:
+                if bisect.bisect(live.undecided, span.start) != bisect.bisect(live.undecided, node.end_byte):
+                    raise ValueError("its parameters depend on a condition that the header does not settle")
                 params, writable = _params(parameters)
-                yield Prototype(match[1], params, span, writable)
+                yield Prototype(match[1], params, span, writable, frozenset(_DOCUMENTED_OUTPUT.findall(comment)))
             except ValueError as error:
-                yield Prototype(match[1], (), span, frozenset(), str(error))
+                yield Prototype(match[1], (), span, problem=str(error))
 
 
 def _params(parameters: Node) -> tuple[tuple[Param, ...], frozenset[str]]:
@@ -69,7 +90,7 @@ def _params(parameters: Node) -> tuple[tuple[Param, ...], frozenset[str]]:
         stem = name.removesuffix("Optional")
         role = "in"
         if c_type.startswith("aclTensor"):
-            role = "inout" if stem.endswith("Ref") else "out" if stem == "out" or stem.endswith("Out") else "in"
+            role = "inout" if stem.endswith("Ref") else "out" if _OUTPUT_NAME.search(stem) else "in"
         params.append(Param(name, _TYPES[c_type], role, stem != name and c_type.endswith("*")))
     writable = [name for c_type, name, const in declared if c_type.startswith("aclTensor") and not const]
     return tuple(params), frozenset(writable)
@@ -93,20 +114,38 @@ def plain_name(name: str) -> str:
     return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", stem).lower()
 
 
-def compare(kernels: Mapping[str, Kernel], folder: Path) -> list[Finding]:
-    """How the kernels differ from the headers under `folder`. A kernel that has no header there is not compared."""
-    wanted = {f"{name}{_SUFFIX}".encode() for name, kernel in kernels.items() if kernel.is_aclnn}
-    findings: list[Finding] = []
-    compared = set()
-    for path in sorted(path for path in folder.rglob("*.h") if path.is_file()):
-        mentioned = wanted.intersection(re.findall(rb"aclnn\w+", path.read_bytes()))
-        for prototype in read_header(path) if mentioned else ():
-            if prototype.name in kernels:
-                compared.add(prototype.name)
-                findings += _differences(kernels[prototype.name], prototype)
-    if not compared:
+def read_headers(folder: Path, kernels: Collection[str]) -> tuple[list[Prototype], set[str]]:
+    """The prototypes of these kernels under `folder`, and the name of every kernel that has one there."""
+    prototypes: list[Prototype] = []
+    names: set[str] = set()
+    for path in _header_files(folder):
+        mentioned = {name.decode() for name in re.findall(rb"\b(aclnn\w+)GetWorkspaceSize", path.read_bytes())}
+        if not mentioned.isdisjoint(kernels):
+            declared = read_header(path)
+            prototypes += [prototype for prototype in declared if prototype.name in kernels]
+            mentioned = {prototype.name for prototype in declared}
+        names |= mentioned
+    if not prototypes:
         raise UserError(f"no header under {folder} declares any of the project's kernels", "name CANN's include folder")
-    return findings
+    return prototypes, names
+
+
+def _header_files(folder: Path) -> list[Path]:
+    """Through links, of which an installed CANN has many."""
+    found: list[Path] = []
+    seen = set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        if (real := os.path.realpath(parent)) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders.sort()
+        found += [Path(parent, name) for name in sorted(names) if name.lower().endswith(HEADER_SUFFIXES)]
+    return [path for path in found if path.is_file()]
+
+
+def compare(kernels: Mapping[str, Kernel], prototypes: Iterable[Prototype]) -> list[Finding]:
+    return [finding for prototype in prototypes for finding in _differences(kernels[prototype.name], prototype)]
 
 
 def _differences(kernel: Kernel, header: Prototype) -> Iterator[Finding]:

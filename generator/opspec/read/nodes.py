@@ -91,21 +91,21 @@ class Table(NamedTuple):
 Node = Text | Items | Table
 
 
-def read_source(path: Path, shown: str, limit: int = MAX_SPEC_BYTES) -> Source:
+def read_source(path: Path, shown: str, limit: int = MAX_SPEC_BYTES, errors: str = "strict") -> Source:
     nowhere = Span(Source(shown, ""), 0, 0)
     try:
         with path.open("rb") as file:
             data = file.read(limit + 1)
     except OSError as error:
         raise fault("unreadable", f"the file cannot be read: {error.strerror}", nowhere) from None
-    return decode(data, shown, limit)
+    return decode(data, shown, limit, errors)
 
 
-def decode(data: bytes, shown: str, limit: int = MAX_SPEC_BYTES) -> Source:
+def decode(data: bytes, shown: str, limit: int = MAX_SPEC_BYTES, errors: str = "strict") -> Source:
     if len(data) > limit:
         raise fault("limit", f"the file is larger than {limit >> 20} MiB", Span(Source(shown, ""), 0, 0), "split it")
     try:
-        return Source(shown, data.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n"))
+        return Source(shown, data.decode("utf-8-sig", errors).replace("\r\n", "\n").replace("\r", "\n"))
     except UnicodeDecodeError as error:
         before = error.object[: error.start].decode()
         span = Span(Source(shown, before), len(before), len(before))
