@@ -12,8 +12,11 @@ from opspec.run import device_runs
 from opspec.run.job import Job, Place, worker
 from opspec.run.report import Report, by_form, chosen_ops, counted, table, total
 from opspec.templates.package.contracts._env import FAMILIES, REPRESENTATIVE, Soc
-from opspec.templates.tests.harness.results import Result
+from opspec.templates.tests.harness.results import Result, no_values
 
+ByTier = dict[str, list[Result]]
+
+_VALUES = ("oracle", "values", "gradients", "compiled")  # the counts of cases that compared values
 _PLACES = {"cpu": "the CPU", "sim": "the simulator", "npu": "the NPU"}
 
 
@@ -25,8 +28,8 @@ def test(
     job = Job(project.generated, chosen_ops(project, names), tuple(socs or REPRESENTATIVE.values()), ())
     cpu_job = replace(job, tiers=tuple(tier for tier in ("cpu", "compile") if tier in tiers))
     device_job = replace(job, tiers=tuple(tier for tier in ("device", "compile") if tier in tiers))
-    on_cpu: dict[str, list[Result]] = {}
-    on_device: dict[str, list[Result]] = {}
+    on_cpu: ByTier = {}
+    on_device: ByTier = {}
     unavailable = None
 
     with contextlib.ExitStack() as stack:
@@ -63,10 +66,36 @@ def test(
             report.lines += [f"{what.capitalize()}: skipped, because {unavailable.reason}"]
             report.lines += [f"  help: {unavailable.fix}"] * bool(unavailable.fix) + [""]
             skipped = f"; the {what} was skipped"
-    errors = sum(finding.severity == "error" for finding in report.findings)
-    ops = counted(len(job.ops), "op")
-    report.last_line = (f"FAILED: {counted(errors, 'error')} in {ops}" if errors else f"passed: {ops}") + skipped
+    _conclude(report, job.ops, bool(names), on_cpu, on_device)
+    report.last_line += skipped
     return report
+
+
+def _conclude(report: Report, ops: Sequence[str], named: bool, on_cpu: ByTier, on_device: ByTier) -> None:
+    """An op has passed only if a tier compared something of it, and its C++ did so if it had any to run."""
+    results = [result for tiers in (on_cpu, on_device) for tier in tiers.values() for result in tier]
+    compared = {result.op for result in results if _compared(result)}
+    with_values = {result.op for result in results if any(result.counts[kind] for kind in _VALUES)}
+    refusals = {result.op: result.refusal for result in on_device.get("device", ()) if result.refusal}
+    ran = {result.op for result in on_device.get("device", ()) if _compared(result)}
+    idle = [op for op in ops if op not in compared or (op in refusals and op not in ran)]
+    if idle and not report.failed and (named or len(idle) == len(ops)):
+        skips = {result.op: result.skipped for result in results if result.skipped}
+        for op in idle:
+            message = f"{op}: nothing was compared: {refusals.get(op) or skips.get(op) or 'no case could be judged'}"
+            report.findings.append(Finding("nothing-compared", message, help="choose a SoC and a tier that can run it"))
+    if errors := sum(finding.severity == "error" for finding in report.findings):
+        report.last_line = f"FAILED: {counted(errors, 'error')} in {counted(len(ops), 'op')}"
+        return
+    report.last_line = f"passed: {counted(len(ops) - len(idle), 'op')}"
+    if shapes_only := [op for op in ops if op not in idle and op not in with_values]:
+        report.last_line += f", {len(shapes_only)} of them with no values compared"
+    if idle:
+        report.last_line += f"; nothing was compared for {len(idle)} more: {', '.join(idle)}"
+
+
+def _compared(result: Result) -> bool:
+    return any(result.counts[kind] for kind in (*_VALUES, "shapes"))
 
 
 def _verdict(results: list[Result], note: str = "") -> str:
@@ -96,10 +125,10 @@ def _report_device(report: Report, results: list[Result], where: str) -> None:
         verdict = _verdict(group, f" ({limit})" if limit else "")
         if verdict != "FAILED" and (uncompared := _uncompared(group)):
             verdict = "FAILED"
-            message = f"{form}: no case compared values on {'; '.join(uncompared)}"
-            report.findings.append(Finding("no-values", message, help="add a call with elements to `examples`"))
-        elif verdict == "ok" and not counts["values"] and not counts["shapes"]:
-            verdict = "ok (no generated route works here)"
+            problem = no_values(form, uncompared)
+            report.findings.append(Finding(problem.rule, problem.message, help=problem.help))
+        elif verdict.startswith("ok") and not any(map(_compared, group)):
+            verdict = "nothing compared: no generated route works here"
         if len(families) == len(FAMILIES) and counts["no backward"] and not counts["gradients"] and verdict == "ok":
             message = f"{form}: on no SoC does the backward have a generated route that gives values"
             report.findings.append(Finding("no-gradients", message, severity="warning"))
@@ -118,8 +147,8 @@ def _cell(results: list[Result]) -> str:
 def _uncompared(results: list[Result]) -> list[str]:
     compared: dict[str, bool] = {}
     for result in results:
-        for route, done in result.routes.items():
-            key = f"{route} on {result.family}"
+        for subject, done in result.compared.items():
+            key = f"{subject} on {result.family}"
             compared[key] = compared.get(key, False) or done
     return [key for key, done in compared.items() if not done]
 

@@ -24,7 +24,7 @@ _DTYPES = {
     34: "hifloat8",
     35: "float8_e5m2",
     36: "float8_e4m3fn",
-    37: "float8_e8m0fnu",
+    37: "float8_e8m0",
     38: "float6_e3m2",
     39: "float6_e2m3",
     40: "float4_e2m1",

@@ -9,11 +9,13 @@ from opspec.sim import bridge
 from opspec.sim.codes import PER_BYTE
 from opspec.sim.kernels import Refusal
 from opspec.sim.records import TensorArg
+from opspec.templates.package.contracts._rules import storage_dtype
 
 
 def torch_dtype(name: str) -> torch.dtype:
     """The dtype in which a model sees `name`: bytes, where torch has no such dtype or cannot compute in it."""
-    return torch.uint8 if name in PER_BYTE else getattr(torch, name, torch.uint8)
+    dtype: torch.dtype = getattr(torch, storage_dtype(name))
+    return dtype
 
 
 def elements(data: bytes, dtype: str) -> tuple[complex, ...]:
