@@ -73,10 +73,10 @@ def _with_dtype(args: Sequence[Any], dtype: str) -> list[Any]:
     return [_mapped(arg, Tensor, lambda t: t.replace(dtype=dtype) if t.dtype == "float64" else t) for arg in args]
 
 
-def _with_values(value: Any) -> Any:
+def describe_with_values(value: Any) -> Any:
     """A descriptor that can give its tensor's least and greatest value."""
     if not isinstance(value, torch.Tensor):
-        return tuple(map(_with_values, value)) if isinstance(value, list | tuple) else describe(value)
+        return tuple(map(describe_with_values, value)) if isinstance(value, list | tuple) else describe(value)
     described = describe(value)
     if described.is_cpu_scalar:
         described.value = value.item()
@@ -99,7 +99,7 @@ def run_reference(
     contract: Contract, mathematics: Mathematics | None, args: Sequence[Any]
 ) -> list[torch.Tensor | None]:
     """The outputs that are not aliases: contiguous, of the declared dtype, and sharing no memory."""
-    outputs = infer_on_cpu(contract, get_env(), [_with_values(arg) for arg in args])
+    outputs = infer_on_cpu(contract, get_env(), [describe_with_values(arg) for arg in args])
     if mathematics is None:
         raise NotImplementedError(f"{contract.name} has no reference, so it cannot run on CPU tensors")
     values, mutated = compute(contract, mathematics, args)

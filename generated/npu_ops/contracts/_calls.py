@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import copy
+import functools
 import re
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -44,6 +45,7 @@ class Sample(Tensor):
         return other
 
 
+@functools.cache
 def split_type(type: str) -> tuple[str, int | None, bool]:
     """A schema type's item type, its length (0 for any, None if it is no list), and whether it is optional."""
     match = re.match(r"(\w+)(?:\(.*?\))?\??(?:\[(\d*)\])?", type)

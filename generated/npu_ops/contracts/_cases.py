@@ -5,7 +5,8 @@ from __future__ import annotations
 import contextlib
 import itertools
 import math
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass, field, replace
 from random import Random
 from typing import Any
@@ -13,16 +14,19 @@ from typing import Any
 from ._calls import Sample, format_call, parse_call, samples, split_type
 from ._contract import Contract, Output, Plan, SpecError
 from ._coverage import Arm, Coverage
+from ._edges import HIGHEST_RANK, boundary_variations, broadcast_variations, empty_variations
 from ._env import Env, Soc, cann_order
 from ._pick import UNLUCKY, Choices, Picker, explain, plumper
 from ._rules import CheckError, ContractError
+from ._traits import traits_of
 
 EMPTY = 3
 MAX_DRAWS = 2000
 PATIENCE = 100  # draws that bring nothing new before the search ends, once it has found a valid call
 MAX_ELEMENTS = 1 << 16  # in one drawn tensor
 MAX_RANK = 6
-MAX_PAIR_CASES = 12  # kept only for a new pair of flags
+MAX_PAIR_CASES = 12  # kept only for a new pair of traits
+MAX_EMPTY_PAIR_CASES = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,8 +50,8 @@ class Case:
         return self.degeneracy == EMPTY, *self.size
 
 
-def _is_small(args: Sequence[Any]) -> bool:
-    return all(tensor.numel() <= MAX_ELEMENTS and tensor.ndim <= MAX_RANK for tensor in samples(args))
+def _is_small(args: Sequence[Any], rank: int = MAX_RANK) -> bool:
+    return all(tensor.numel() <= MAX_ELEMENTS and tensor.ndim <= rank for tensor in samples(args))
 
 
 def _degeneracy(args: Sequence[Any], outputs: Sequence[Output | None], choices: Choices) -> int:
@@ -135,11 +139,13 @@ class _Search:
     def __init__(self, contract: Contract, envs: list[Env], coverage: Coverage | None, seed: int) -> None:
         self.contract = coverage.contracts[contract.name] if coverage else contract
         self.trail = coverage.trail if coverage else []
+        self.edges = coverage.edges if coverage else []
+        self.limits = coverage.limits if coverage else set()
         self.envs = envs
         self.random = Random(f"{contract.name} {envs[0].soc} {seed}")
         self.finds: list[_Find] = []
-        self.seen: set[Hashable] = set()
-        self.flags = [split_type(input.type)[0] in ("bool", "str", "ScalarType") for input in contract.inputs]
+        self.seen: set[Hashable] = set()  # the arms taken, and the ways of being refused
+        self.noted: defaultdict[Hashable, set[Hashable]] = defaultdict(set)  # what valid calls have done, by scope
 
     def run(self, known: list[Sequence[Any]]) -> list[Case]:
         self._try_examples()
@@ -154,6 +160,7 @@ class _Search:
             if other and _is_small(other.args):
                 self._offer(other.env, other.args, other.choices)
         seeds = sorted(self._valid(), key=lambda case: (case.degeneracy, -len(samples(case.args)), case.size))
+        self._go_to_the_edges(seeds)
         for case in seeds[:2]:
             for args in mutations(self.contract, case.args):
                 # With its only tensor list empty, a call has no device, and the dispatcher refuses it first.
@@ -168,6 +175,33 @@ class _Search:
 
     def _valid(self) -> list[Case]:
         return [find.case for find in self.finds if find.case.valid]
+
+    def _go_to_the_edges(self, seeds: list[Case]) -> None:
+        """Varies the best call of each route, and the best of all, whether or not a route takes it here."""
+        drawn = [case for case in seeds if case.choices]
+        by_route: dict[str | None, Case] = {}
+        for case in drawn:
+            plan = self.contract.plan(case.env, *case.args)
+            if plan.error is None and not plan.hand_written:
+                by_route.setdefault(plan.route, case)
+        for case in by_route.values() or drawn[:1]:
+            tried = {tuple(case.choices.items())}
+            for choices in itertools.chain(
+                empty_variations(self.contract, case.args, case.choices),
+                broadcast_variations(self.contract, case.args, case.choices),
+                boundary_variations(case.choices, sorted(self.limits)),
+            ):
+                if tuple(choices.items()) not in tried:
+                    tried.add(tuple(choices.items()))
+                    self._draw_and_offer(case.env, choices, HIGHEST_RANK)
+
+    def _draw_and_offer(self, env: Env, known: Choices, rank: int = MAX_RANK) -> bool:
+        picker = Picker(self.contract, self.random, known)
+        try:
+            args = picker.call(env)
+        except UNLUCKY:
+            return False
+        return _is_small(args, rank) and self._offer(env, args, picker.choices)
 
     def _try_examples(self) -> None:
         """An op's forms share its examples, so those for an out= form get their targets here, unless they name them."""
@@ -203,13 +237,8 @@ class _Search:
                 )
                 share = self.random.choice((0.1, 0.25, 0.5))
                 known = {key: value for key, value in parent.choices.items() if self.random.random() > share}
-            picker = Picker(self.contract, self.random, known)
             stale += 1
-            try:
-                args = picker.call(env)
-            except UNLUCKY:
-                continue
-            if _is_small(args) and self._offer(env, args, picker.choices):
+            if self._draw_and_offer(env, known):
                 stale, valid = 0, self._valid()
             if stale > (PATIENCE if valid else 6 * PATIENCE):
                 return
@@ -217,8 +246,9 @@ class _Search:
     def _offer(
         self, env: Env, args: tuple[Any, ...], choices: Choices, required: bool = False, mutant: bool = False
     ) -> bool:
-        """Keeps the call if it does anything new, and says whether that is more than a new pair of flags."""
+        """Keeps the call if it does anything new, and says whether that is more than a new pair of traits."""
         self.trail.clear()
+        self.edges.clear()
         try:
             plan = self.contract.plan(env, *args)
         except SpecError as error:
@@ -230,57 +260,45 @@ class _Search:
             case = Case(env, args, False, choices, _degeneracy(args, (), choices), arms, frozenset([failure]))
             # Each backend has its own copy of a check.
             mark = (failure, env if isinstance(plan.error, CheckError) and env in self.envs[:2] else None)
-            return self._keep(_Find(case, {mark, *(arms - self.seen)}, set(), required), {mark, *arms})
+            # The last value to be compared is the one that was refused.
+            edges = {("refused at", edge) for edge in self.edges[-1:]}
+            news = {mark, *edges, *arms} - self.seen
+            if news or required:
+                self.finds.append(_Find(case, {mark, *edges, *news}, set(), required))
+                self.seen |= news
+            return bool(news)
         # A mutant's values would be drawn from ranges that were worked out for other shapes.
         if mutant and (arms <= self.seen or any(t.bounds != (None, None) or t.data is not None for t in samples(args))):
             return False
-        flags, traits = self._traits(args, choices)
+        traits = traits_of(self.contract, args, choices)
         degeneracy = _degeneracy(args, plan.outputs, choices)
-        traits.append(("degeneracy", degeneracy))
-        case = Case(env, args, True, choices, degeneracy, arms, frozenset([*flags, *traits, *arms]))
+        single = {*traits.flags, *traits.details, ("degeneracy", degeneracy)}
+        edges = {("at", edge) for edge in self.edges}
+        kernels = {launch.kernel.name for launch in plan.launches}
+        runs = plan.error is None and not plan.hand_written
+        on_route = {*arms, *kernels, *(single if runs else ())}
+        pairs = traits.pairs() if runs else set()
         route = (plan.route, plan.hand_written, _site(plan))
-        kernels = tuple(launch.kernel.name for launch in plan.launches)
-        features: set[Hashable] = {(route, trait) for trait in (*arms, *dict.fromkeys(kernels))}
-        features |= {*flags, *traits}
-        pairs: set[Hashable] = set()
-        if plan.error is None and not plan.hand_written:
-            features |= {(route, trait) for trait in (*flags, *traits)}
-            pairs = {(route, pair) for pair in itertools.combinations(flags, 2)}
-        levels = [level for level in (0, EMPTY - 1, EMPTY) if level >= degeneracy]
-        return self._keep(_Find(case, features, pairs, required), {*arms, *itertools.product(levels, features)})
 
-    def _keep(self, find: _Find, marks: set[Hashable]) -> bool:
-        new = not marks <= self.seen
-        if new or find.required or not find.pairs <= self.seen:
-            self.finds.append(find)
-            self.seen |= marks | find.pairs
-        return new
+        # What a call with larger sizes has done counts for more degenerate ones too, but not the reverse.
+        is_new = False
+        for level in (0, EMPTY - 1, EMPTY):
+            if level >= degeneracy:
+                is_new |= self._note((level, route), on_route)
+                is_new |= self._note(level, single | edges)
+        self.seen |= arms
+        if self._note(route, pairs) or is_new or required:
+            case = Case(env, args, True, choices, degeneracy, arms, frozenset([*single, *edges, *arms]))
+            features = {*single, *edges, *((route, feature) for feature in on_route)}
+            self.finds.append(_Find(case, features, {(route, pair) for pair in pairs}, required))
+        return is_new
 
-    def _traits(self, args: tuple[Any, ...], choices: Choices) -> tuple[list[Hashable], list[Hashable]]:
-        """What a call is like: its flags, which are worth testing in pairs, and the rest."""
-        flags: list[Hashable] = []
-        traits: list[Hashable] = []
-        tensors = samples(args)
-        for input, is_flag, value in zip(self.contract.inputs, self.flags, args, strict=True):
-            name = input.name
-            if is_flag or ("enum", name) in choices:
-                flags.append((name, value))
-            elif input.type.endswith("?"):
-                flags.append((name, value is None))
-            if isinstance(value, tuple):
-                traits.append((name, "length", min(len(value), 3)))
-            for item in value if isinstance(value, tuple) else (value,):
-                if isinstance(item, Sample):
-                    traits += [(name, item.dtype), (name, "rank", item.ndim), (name, "layout", item.layout)]
-                    traits += [(name, "cpu", item.is_cpu_scalar), (name, "grad", item.requires_grad)]
-                    traits += [(name, "empty", 0 in item.shape), (name, "mixed", item.dtype != tensors[0].dtype)]
-                    traits += [(name, "ones", 1 in item.shape), (name, "target", choices.get(("target", name)))]
-                    traits += [(name, "is", item.same_as), (name, "format", item.format)]
-                elif isinstance(item, int | float):
-                    traits.append((name, type(item).__name__, item == input.default, item < 0, item == 0))
-        traits.append(("dtypes", frozenset(tensor.dtype for tensor in tensors[:2])))
-        traits.append(("all", tensors[0].dtype) if len({tensor.dtype for tensor in tensors}) == 1 else "mixed")
-        return flags, traits
+    def _note(self, scope: Hashable, marks: Set[Hashable]) -> bool:
+        """Whether any of the marks is new within the scope."""
+        known = self.noted[scope]
+        count = len(known)
+        known |= marks
+        return len(known) > count
 
     def _select(self) -> list[Case]:
         chosen = [find for find in self.finds if find.required]
@@ -290,6 +308,7 @@ class _Search:
         for finds in levels:
             chosen += _cover(finds, "features", covered, math.inf)
         chosen += _cover(levels[0] + levels[1], "pairs", covered, MAX_PAIR_CASES)
+        chosen += _cover(levels[EMPTY], "pairs", covered, MAX_EMPTY_PAIR_CASES)
         unique = {(find.case.env, format_call(self.contract, find.case.args)): find.case for find in chosen}
         return list(unique.values())
 
@@ -314,7 +333,7 @@ def _site(plan: Plan) -> Hashable:
     while frame:
         lines.append(frame.tb_lineno)
         frame = frame.tb_next
-    return type(plan.error).__name__, tuple(lines)
+    return type(plan.error).__name__, type(getattr(plan.error, "cause", None)).__name__, tuple(lines)
 
 
 def mutations(contract: Contract, args: tuple[Any, ...]) -> Iterator[tuple[Any, ...]]:

@@ -25,6 +25,14 @@ class KernelError(ContractError):
     """A kernel refuses its arguments, by its declaration."""
 
 
+class RuleError(ContractError):
+    """A rule has no value for the call: it divides by zero, say, or reads past the end of a list."""
+
+    def __init__(self, op: str, part: str, cause: Exception) -> None:
+        super().__init__(f"{op}: {part} cannot be evaluated for this call: {cause}")
+        self.cause = cause
+
+
 class SpecError(Exception):
     """The spec contradicts itself: its steps do not produce the outputs that it declares."""
 
@@ -172,7 +180,7 @@ class Contract:
                     raise DomainError(f"{self.name}: {name} would have the shape {list(output.shape)}")
             return outputs
         except RULE_ERRORS as error:
-            raise ContractError(f"{self.name}: a rule cannot be evaluated for this call: {error}") from None
+            raise RuleError(self.name, "a rule", error) from None
 
     def plan(self, env: Env, /, *args: Any, **kwargs: Any) -> Plan:
         """The outputs, the route and the launches, as far as the call gets before any error."""
@@ -184,7 +192,7 @@ class Contract:
         except ContractError as error:
             run.plan.error = error
         except RULE_ERRORS as error:
-            run.plan.error = ContractError(f"{self.name}: a step cannot be evaluated for this call: {error}")
+            run.plan.error = RuleError(self.name, "a step", error)
         return run.plan
 
     def _dispatch(self, env: Env, args: Sequence[Any]) -> tuple[str, str]:

@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 from ._contract import Contract
 
 Arm = tuple[int, bool]  # a condition's number, and its outcome
+Edge = tuple[int, int]  # a comparison's number, and by how much a value missed its limit: -1, 0 or 1
+MAX_LIMIT = 1 << 14  # no test has a size beyond it
 
 
 class Branch(NamedTuple):
@@ -22,10 +24,15 @@ class Branch(NamedTuple):
 
 
 class Coverage:
-    """`contracts` behave as the module's own, and append each arm that they take to `trail`."""
+    """`contracts` behave as the module's own, and append each arm that they take to `trail`.
+
+    A value that is at or next to one of the `limits`, the numbers that rules compare with, is appended to `edges`.
+    """
 
     def __init__(self, module: ModuleType) -> None:
         self.trail: list[Arm] = []
+        self.edges: list[Edge] = []
+        self.limits: set[int] = set()
         self._count = 0
         self._branches: dict[Arm, Branch] = {}
         self._shared = f"{module.__package__}.functions"
@@ -45,6 +52,11 @@ class Coverage:
         self.trail.append((number, bool(value)))
         return value
 
+    def _watch_edge(self, number: int, value: Any, limit: int) -> Any:
+        if type(value) is int and abs(value - limit) <= 1:
+            self.edges.append((number, value - limit))
+        return value
+
     def _copy(self, module: ModuleType) -> ModuleType:
         if module.__name__ in self._copies:
             return self._copies[module.__name__]
@@ -61,8 +73,12 @@ class Coverage:
                 node.values = [self._watched(value, ()) for value in node.values]
             elif isinstance(node, ast.comprehension):
                 node.ifs = [self._watched(value, ()) for value in node.ifs]
+            elif isinstance(node, ast.Compare):
+                self._watch_limit(node)
+            elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mod) and (divisor := _limit(node.right)):
+                self.limits.add(divisor)
         names = vars(copy)
-        names.update(__package__=module.__package__, _watch=self._watch)
+        names.update(__package__=module.__package__, _watch=self._watch, _watch_edge=self._watch_edge)
         exec(compile(ast.fix_missing_locations(tree), inspect.getfile(module), "exec"), names)
         for name, value in list(names.items()):
             if isinstance(value, FunctionType) and value.__module__.startswith(self._shared):
@@ -81,10 +97,31 @@ class Coverage:
                 arms.append(Branch(node.lineno, ast.unparse(node.test), outcome, leads_to))
         vars(node)["arms"] = arms
 
+    def _watch_limit(self, node: ast.Compare) -> None:
+        def watched(value: ast.expr, limit: int) -> ast.expr:
+            self._count += 1
+            self.limits.add(limit)
+            arguments = [ast.Constant(self._count), value, ast.Constant(limit)]
+            return ast.Call(ast.Name("_watch_edge", ast.Load()), arguments, [])
+
+        if len(node.ops) != 1 or isinstance(node.ops[0], ast.In | ast.NotIn):
+            return
+        if limit := _limit(node.comparators[0]):
+            node.left = watched(node.left, limit)
+        elif limit := _limit(node.left):
+            node.comparators = [watched(node.comparators[0], limit)]
+
     def _watched(self, test: ast.expr, arms: Iterable[Branch]) -> ast.expr:
         self._count += 1
         self._branches |= {(self._count, arm.outcome): arm for arm in arms}
         return ast.Call(ast.Name("_watch", ast.Load()), [ast.Constant(self._count), test], [])
+
+
+def _limit(node: ast.expr) -> int | None:
+    """0 is left out, since calls with empty tensors are drawn anyway."""
+    if isinstance(node, ast.Constant) and type(node.value) is int and 0 < node.value <= MAX_LIMIT:
+        return node.value
+    return None
 
 
 def _own_rules(tree: ast.Module) -> Iterator[ast.AST]:

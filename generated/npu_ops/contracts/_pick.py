@@ -287,3 +287,10 @@ def plumper(choices: Choices) -> Choices:
     changes: Choices = {key: max(value, 4) for key, value in choices.items() if key[0] == "size"}
     changes |= {key: tuple(max(size, 4) for size in value) for key, value in choices.items() if key[0] == "sizes"}
     return choices | changes
+
+
+def without_empty_axes(choices: Choices) -> Choices:
+    """The same choices, with each size of 0 made 4."""
+    changes: Choices = {key: value or 4 for key, value in choices.items() if key[0] == "size"}
+    changes |= {key: tuple(size or 4 for size in value) for key, value in choices.items() if key[0] == "sizes"}
+    return choices | changes

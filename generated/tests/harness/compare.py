@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+import contextlib
+import functools
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -10,19 +12,13 @@ import torch
 from .form import Form, Values
 from .results import Failure
 from .subject import contracts, drawing
-from .tensors import flat
+from .tensors import each, flat, on_host
+from .tolerances import exactly, is_inexact, precision, tests_anything, tolerance
 
-# A few units in the last place, since a route may round its intermediate values.
-_PRECISION = {
-    torch.float64: 1e-6,
-    torch.complex128: 1e-6,
-    torch.float32: 2e-4,
-    torch.complex64: 2e-4,
-    torch.float16: 5e-3,
-    torch.complex32: 5e-3,
-    torch.bfloat16: 4e-2,
-}
-_FLOAT8_PRECISION = 0.26
+# Runs both sides of a comparison on other values of the inputs, and gives the actual and the expected results.
+Rerun = Callable[[Values], tuple[Values, Values]]
+RERUNS = 6
+NOISE_MARGIN = 4
 
 
 def signature(tensor: torch.Tensor | None) -> str:
@@ -64,50 +60,101 @@ def defined(case: drawing.Case, values: Values) -> Values:
     """Leaves out what has no value for an empty input, such as its mean."""
     if case.degeneracy < drawing.EMPTY:
         return values
-    return {name: value for name, value in values.items() if not any(x.isnan().any() for x in flat(value))}
+    return {name: value for name, value in values.items() if not any(exactly(x).isnan().any() for x in flat(value))}
 
 
-def precision(tensors: Iterable[torch.Tensor]) -> float:
-    """That of the narrowest dtype. An 8-bit float is exact in every dtype that it is computed in."""
-    return max((_PRECISION.get(tensor.dtype, 0.0) for tensor in tensors), default=0.0)
-
-
-def mismatch(form: Form, name: str, actual: torch.Tensor, expected: torch.Tensor, inputs: float) -> str | None:
-    """How two tensors of as many elements differ, beyond the precision of the `inputs` and their own."""
+def mismatch(
+    form: Form,
+    name: str,
+    actual: torch.Tensor,
+    expected: torch.Tensor,
+    input_precision: float,
+    noise: torch.Tensor | float = 0.0,
+) -> str | None:
+    """How two tensors of as many elements differ, beyond their precision, that of the inputs, and `noise`."""
     if not actual.numel():
         return None
-    inexact = actual.is_floating_point() or actual.is_complex()
-    wide = torch.complex128 if actual.is_complex() or expected.is_complex() else torch.float64
-    got = actual.detach().cpu()
-    want = expected.detach().cpu().reshape(got.shape)
-    if inexact and (want.is_floating_point() or want.is_complex()) and got.itemsize > 1:
+    got, want = exactly(actual), exactly(expected).reshape(actual.shape)
+    if is_inexact(actual) and is_inexact(expected) and actual.itemsize > 1 and not expected.is_complex():
         # What overflows the output's dtype is infinite there.
-        want = torch.where(want.to(got.dtype).isinf(), want.to(got.dtype).to(wide), want.to(wide))
-    got, want = got.to(wide), want.to(wide)
-    rtol = max(inputs, _PRECISION.get(actual.dtype, _FLOAT8_PRECISION)) if inexact else 0.0
-    # A sum that cancels has the error of its largest term.
-    atol = rtol * max(1.0, float(want.abs().nan_to_num(0.0, 0.0).max()))
-    spec_rtol, spec_atol = form.tolerance.get(name, form.tolerance.get("*", (0.0, 0.0)))
-    rtol, atol = max(rtol, spec_rtol), max(atol, spec_atol)
-    wrong = ~torch.isclose(got, want, rtol=rtol, atol=atol, equal_nan=True)
+        narrowed = want.to(actual.dtype).to(got.dtype)
+        want = torch.where(narrowed.isinf(), narrowed, want)
+    allowed = tolerance(form, name, actual.dtype, want, input_precision)
+    close = want.isfinite() & ((got - want).abs() <= allowed.around(want) + noise)
+    same = got == want
+    if actual.dtype == expected.dtype == torch.int64 and not allowed.rtol and not allowed.atol:
+        close = same = on_host(actual) == on_host(expected).reshape(actual.shape)  # float64 holds only 53 bits
+    wrong = ~(close | same | (got.isnan() & want.isnan()))
     if not wrong.any():
         return None
     index = tuple(wrong.nonzero()[0].tolist())
     return (
         f"{int(wrong.sum())} of {wrong.numel()} elements, the first at {list(index)}: "
-        f"{got[index].item():.6g} and {want[index].item():.6g} (rtol {rtol:.2g}, atol {atol:.2g})"
+        f"{got[index].item():.6g} and {want[index].item():.6g} (rtol {allowed.rtol:.2g}, atol {allowed.atol:.2g})"
     )
 
 
-def hold_to_values(form: Form, actual: Values, expected: Values, inputs: Any, rule: str, whose: str) -> bool:
-    """Compares what both have, and says whether that included any element."""
-    compared = False
-    narrowest = precision(flat(inputs))
+def hold_to_values(
+    form: Form, actual: Values, expected: Values, inputs: Any, rule: str, whose: str, rerun: Rerun | None = None
+) -> bool:
+    """Compares what both have, and says whether that tested any element.
+
+    Where terms cancel, rounding may be large beside the result. With `rerun`, a difference is excused if rounding the
+    inputs another way moves the results about as far.
+    """
+    input_precision = precision(flat(inputs))
+
+    @functools.cache
+    def other_runs() -> list[tuple[Values, Values]]:
+        return _runs_on_nearby_inputs(rerun, inputs, input_precision) if rerun else []
+
     for name, value in actual.items():
-        for got, want in zip(flat(value), flat(expected.get(name)), strict=False):
+        for index, (got, want) in enumerate(zip(flat(value), flat(expected.get(name)), strict=False)):
             if [size for size in got.shape if size != 1] != [size for size in want.shape if size != 1]:
                 raise Failure(rule, f"{whose} give {name} the shapes {list(got.shape)} and {list(want.shape)}")
-            if how := mismatch(form, name, got, want, narrowest):
+            how = mismatch(form, name, got, want, input_precision)
+            if how and is_inexact(got) and other_runs():
+                noise = _noise((got, want), other_runs(), name, index)
+                how = mismatch(form, name, got, want, input_precision, noise)
+            if how:
                 raise Failure(rule, f"{whose} differ in {name}: {how}")
-            compared |= got.numel() > 0
-    return compared
+    return any(tested(form, actual, expected).values())
+
+
+def tested(form: Form, actual: Values, expected: Values) -> dict[str, bool]:
+    """For each result with elements that both sides have, whether comparing it could have shown a fault."""
+    shared = {name: [x for x in flat(expected.get(name)) if x.numel()] for name in actual}
+    return {name: any(tests_anything(form, name, x) for x in items) for name, items in shared.items() if items}
+
+
+def _runs_on_nearby_inputs(rerun: Rerun, inputs: Values, input_precision: float) -> list[tuple[Values, Values]]:
+    generator = torch.Generator().manual_seed(0)
+    last_place = input_precision / 8
+
+    def nudged(tensor: torch.Tensor) -> torch.Tensor:
+        if not is_inexact(tensor):
+            return tensor
+        steps = 2 * torch.rand(tensor.shape, generator=generator, dtype=torch.float64) - 1
+        return (exactly(tensor) * (1 + last_place * steps)).to(tensor.dtype)
+
+    runs = []
+    for _ in range(RERUNS):
+        # A nudge may take a value out of its range.
+        with contextlib.suppress(Failure, RuntimeError):
+            runs.append(rerun(each(inputs, nudged)))
+    return runs
+
+
+def _noise(
+    first: tuple[torch.Tensor, torch.Tensor], runs: list[tuple[Values, Values]], name: str, index: int
+) -> torch.Tensor:
+    """For each element of one result, a bound on the difference that rounding alone can make."""
+    shape = first[0].shape
+    moved = torch.zeros(shape, dtype=torch.float64)
+    for run in runs:
+        for before, results in zip(first, run, strict=True):
+            for after in flat(results.get(name))[index : index + 1]:
+                distance = (exactly(after).reshape(shape) - exactly(before).reshape(shape)).abs()
+                moved = torch.maximum(moved, distance.nan_to_num(nan=0.0, posinf=0.0))
+    # By chance, a few elements move far less than their neighbours.
+    return NOISE_MARGIN * moved.clamp(min=moved.median())

@@ -3,48 +3,51 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 from collections.abc import Iterator
 from functools import partial
 
 import torch
 
-from . import gradients, refusals, runner, tensors
-from .compare import defined, first_line, hold_to_contract, hold_to_values, signature, written
+from . import gradients, reach, refusals, runner, tensors
+from .compare import defined, first_line, hold_to_contract, hold_to_values, signature, tested, written
 from .form import Form, Values, find_overload
-from .results import Failure, Problem, Result, Watch
-from .subject import contracts, drawing, envs, package
+from .results import Failure, Problem, Result, Watch, no_values
+from .subject import calls, contracts, drawing, envs, package, references, rules
+from .tolerances import exactly
 
 MAX_GRADIENT_CASES = 24
 
 
 def check(form: Form, cases: list[drawing.Case], result: Result, watch: Watch) -> None:
+    computed: list[drawing.Case] = []  # the calls that the reference gave values for
+
     def check_case(case: drawing.Case) -> str:
         with watch(form.name + form.show(case)):
-            return _check_case(form, case)
+            return _check_case(form, case, result, computed)
 
     result.limit = "no reference" if form.op.reference is None else "no oracle" if form.oracle is None else ""
+    reach.check_steps(form, cases, result)
     refusals.check(form, cases, result)
     cases = distinct(cases)
     runner.run(form, cases, check_case, result)
-    good = sorted((case for case in cases if case.valid), key=lambda case: case.degeneracy)
-    if not good:
+    if not any(case.valid for case in cases):
         message = f"{form.name}: no call that was drawn passes the checks and the domain"
         result.failures.append(Problem("no-case", message, "give the spec `examples`, or `sizes` for its dimensions"))
     if result.failures or form.op.reference is None:
         return
-    if form.oracle is not None and not result.counts["oracle"]:
+    if result.uncompared:
+        result.failures.append(no_values(form.name, result.uncompared))
+    elif form.oracle is not None and not result.counts["oracle"]:
         result.failures.append(Problem("no-case", f"{form.name}: the oracle gives a value for no case"))
-    good = [
-        case
-        for case in good
-        if case.degeneracy < drawing.EMPTY and expected(form, case, tensors.make(form, case)) is not None
-    ]
+    good = sorted((case for case in computed if case.degeneracy < drawing.EMPTY), key=lambda case: case.degeneracy)
     if gradients.applies(form):
         runner.run(form, good[:MAX_GRADIENT_CASES], partial(gradients.check_on_cpu, form), result)
         if not result.failures and not result.counts["gradients"]:
             result.failures.append(Problem("no-case", f"{form.name}: the backward refuses every case"))
-    plain = [case for case in good if is_plain(form, case) and not _gives_nan(form, case)]
-    runner.run(form, plain[:1], partial(_opcheck, form), result, shrink=False)
+    good.sort(key=_has_float8)
+    plain = (case for case in good if is_plain(form, case) and not _gives_nan(form, case))
+    runner.run(form, itertools.islice(plain, 1), partial(_opcheck, form), result, shrink=False)
 
 
 def distinct(cases: list[drawing.Case]) -> list[drawing.Case]:
@@ -87,13 +90,25 @@ def expected(form: Form, case: drawing.Case, values: Values) -> Values | None:
             raise Failure("reference", f"the reference fails with {runner.explain(error)}") from error
 
 
-def _check_case(form: Form, case: drawing.Case) -> str:
+def _check_refusal(form: Form, case: drawing.Case, values: Values) -> None:
+    plan = form.plan(case)
+    given = tensors.place(form, case, values, "meta")
+    with must_raise(plan, str(plan.error), "the fake"), package.using_env(case.env), torch.no_grad():
+        form.call(given)
+    if form.op.reference is None:
+        return
+    # The reference sees the tensors' values too, and one that is out of range may be the first fault.
+    given = tensors.place(form, case, values, "cpu")
+    plan = form.contract.plan(case.env, *map(references.describe_with_values, given.values()))
+    with must_raise(plan, str(plan.error), "the reference"), package.using_env(case.env), torch.no_grad():
+        form.call(given)
+
+
+def _check_case(form: Form, case: drawing.Case, result: Result, computed: list[drawing.Case]) -> str:
     values = tensors.make(form, case)
     plan = form.plan(case)
     if not case.valid:
-        for device, who in (("meta", "the fake"), ("cpu", "the reference"))[: 1 + (form.op.reference is not None)]:
-            with must_raise(plan, str(plan.error), who), package.using_env(case.env), torch.no_grad():
-                form.call(tensors.place(form, case, values, device))
+        _check_refusal(form, case, values)
         return "raised"
 
     given = tensors.place(form, case, values, "meta")
@@ -103,14 +118,20 @@ def _check_case(form: Form, case: drawing.Case) -> str:
     results = expected(form, case, values)
     if results is None:
         return "shapes"
+    computed.append(case)
     for name in form.contract.output_names:
         real, fake = results[name], fakes[name]
         if signature(real) != signature(fake) or (real is not None and _strides(real) != _strides(fake)):
             found = " and ".join(f"{signature(x)} with strides {_strides(x)}" for x in (real, fake))
             raise Failure("fake", f"the reference and the fake give {name} as {found}")
-    results = defined(case, written(form, plan, results))
-    truth = defined(case, _oracle(form, case, values, results))
-    compared = hold_to_values(form, results, truth, values, "oracle", "the reference and the oracle")
+
+    def with_oracle(values: Values, results: Values | None = None) -> tuple[Values, Values]:
+        results = defined(case, written(form, plan, results or expected(form, case, values) or {}))
+        return results, defined(case, _oracle(form, case, values, results))
+
+    results, truth = with_oracle(values, results)
+    compared = hold_to_values(form, results, truth, values, "oracle", "the reference and the oracle", with_oracle)
+    result.note_compared({f"{name} with the oracle's": done for name, done in tested(form, results, truth).items()})
     return "oracle" if compared else "shapes"
 
 
@@ -183,7 +204,11 @@ def _aten(form: Form, case: drawing.Case, values: Values) -> Values | None:
 def _gives_nan(form: Form, case: drawing.Case) -> bool:
     """opcheck takes two NaNs for different."""
     results = expected(form, case, tensors.make(form, case)) or {}
-    return any(x.isnan().any() for x in tensors.flat(list(results.values())))
+    return any(exactly(x).isnan().any() for x in tensors.flat(results))
+
+
+def _has_float8(case: drawing.Case) -> bool:
+    return any(rules.is_floating(x.dtype) and rules.itemsize(x.dtype) == 1 for x in calls.samples(case.args))
 
 
 def _opcheck(form: Form, case: drawing.Case) -> str:
@@ -193,21 +218,13 @@ def _opcheck(form: Form, case: drawing.Case) -> str:
     given = tensors.place(form, case, values, "cpu", grads)
     args = tuple(given[input.name] for input in form.contract.inputs if not input.keyword and not input.target)
     kwargs = {input.name: given[input.name] for input in form.contract.inputs if input.keyword or input.target}
+    tests = ["test_autograd_registration", "test_faketensor", "test_aot_dispatch_dynamic"]
+    # This one looks for undeclared writes with `torch.allclose`, which has no kernel for 8-bit floats.
+    if not _has_float8(case):
+        tests.append("test_schema")
     with package.using_env(case.env):
-        verdicts = torch.library.opcheck(form.op.overload, args, kwargs, raise_exception=False)
+        verdicts = torch.library.opcheck(form.op.overload, args, kwargs, test_utils=tests, raise_exception=False)
     for test, verdict in verdicts.items():
         if isinstance(verdict, Exception):
             raise Failure("opcheck", f"opcheck's {test} fails with {runner.explain(verdict)}")
     return "opcheck"
-
-
-def unreached(form: Form, cases: list[drawing.Case]) -> list[Problem]:
-    """The branches of the op's contracts that none of the cases, which are those of all its forms, takes."""
-    problems = []
-    for branch in form.coverage.missed(arm for case in cases for arm in case.arms):
-        message = f"{form.spec}: no case makes `{branch.condition}` {str(branch.outcome).lower()}"
-        message += f", so none reaches `{branch.leads_to}`" if branch.leads_to else ""
-        place = f"{form.contract.outputs.__module__.replace('.', '/')}.py:{branch.line}"
-        help = f"add such a call to `examples`, or remove the branch (see generated/{place})"
-        problems.append(Problem("unreached", message, help, key=f"{branch.condition} {branch.outcome}"))
-    return problems

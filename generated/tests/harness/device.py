@@ -8,8 +8,8 @@ from typing import Any
 
 import torch
 
-from . import cpu, gradients, launches, refusals, runner, tensors
-from .compare import defined, first_line, hold_to_contract, hold_to_values, written
+from . import cpu, gradients, launches, reach, refusals, runner, tensors
+from .compare import defined, first_line, hold_to_contract, hold_to_values, tested, written
 from .devices import Hardware
 from .form import Form, Values
 from .results import Failure, Result, Watch
@@ -21,6 +21,8 @@ MAX_GRADIENT_CASES = 5  # in one environment
 def check(form: Form, cases: list[drawing.Case], result: Result, device: Hardware, watch: Watch) -> None:
     cases = [replace(case, env=device.env) for case in cases]
     tier = _Tier(form, result, device, watch, [form.plan(case) for case in cases if case.valid], [])
+    reach.check_steps(form, cases, result)
+    reach.check_runs_somewhere(form, cases, device.env, result)
     refusals.check(form, cases, result)
     runner.run(form, cases, tier.check_case, result)
     # Autograd launches kernels of its own, which must be there.
@@ -93,7 +95,7 @@ class _Tier:
             self.result.limit = "no reference" if form.op.reference is None else f"no `model` for {lacking}"
         # An early return for empty tensors, or a call that asks for no output, has no value to compare.
         if comparable and (case.degeneracy < drawing.EMPTY or (plan.launches and any(plan.outputs))):
-            self.result.routes = dict.fromkeys(_routes(plan), False) | self.result.routes
+            self.result.note_compared(dict.fromkeys(_routes(plan), False))
         given = self._place(case, values)
         try:
             results, seen = self._call(case, given, values=truth is not None)
@@ -106,14 +108,29 @@ class _Tier:
             launches.hold_to_plan(form, plan, seen, given, results)
         if truth is None:
             return "shapes"
-        truth = defined(case, in_device_terms(form, case, values, truth))
-        if not hold_to_values(
-            form, written(form, plan, results), truth, values, "values", "the device and the reference"
-        ):
-            return "shapes"
-        self.result.routes |= dict.fromkeys(_routes(plan), True)
-        self.compared.append(case)
-        return "values"
+        return "values" if self._compare_values(case, plan, values, results, truth) else "shapes"
+
+    def _compare_values(
+        self, case: drawing.Case, plan: contracts.Plan, values: Values, results: Values, truth: Values
+    ) -> bool:
+        form = self.form
+
+        def comparable(values: Values, results: Values, truth: Values) -> tuple[Values, Values]:
+            return written(form, plan, results), defined(case, in_device_terms(form, case, values, truth))
+
+        def rerun(values: Values) -> tuple[Values, Values]:
+            results, _ = self._call(case, self._place(case, values), values=True)
+            return comparable(values, results, cpu.expected(form, case, values) or {})
+
+        results, truth = comparable(values, results, truth)
+        compared = hold_to_values(form, results, truth, values, "values", "the device and the reference", rerun)
+        if case.degeneracy < drawing.EMPTY:
+            outputs = tested(form, results, truth)
+            self.result.note_compared({f"{name} from {plan.route}": done for name, done in outputs.items()})
+        if compared:
+            self.result.note_compared(dict.fromkeys(_routes(plan), True))
+            self.compared.append(case)
+        return compared
 
     def _place(self, case: drawing.Case, values: Values) -> Values:
         return tensors.place(self.form, case, in_device_terms(self.form, case, values), "npu")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from functools import partial
 from typing import Any
 
 import torch
@@ -33,14 +34,17 @@ def check_on_cpu(form: Form, case: drawing.Case) -> str:
 
 def check(form: Form, case: drawing.Case, values: Values, device: str) -> str:
     """Tries the gradients of all inputs together, and of those alone that the case marks."""
-    compared = False
-    for wanted in subsets(form, case):
+
+    def both(wanted: Collection[str], values: Values) -> tuple[Values, Values]:
         given = tensors.place(form, case, values, device, wanted)
         with package.using_env(case.env):
             actual, upstream = backward(form, case, given, wanted, _forward(form, given))
-            truth = _by_autograd(form, values, upstream, wanted)
+            return actual, _by_autograd(form, values, upstream, wanted)
+
+    compared = False
+    for wanted in subsets(form, case):
         whose = "the declared backward and autograd of the reference"
-        compared |= hold_to_values(form, actual, truth, values, "gradient", whose)
+        compared |= hold_to_values(form, *both(wanted, values), values, "gradient", whose, partial(both, wanted))
     return "gradients" if compared else "no backward"
 
 

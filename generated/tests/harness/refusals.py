@@ -17,7 +17,7 @@ _LIKELY = ("float32", "float16", "bfloat16", "int32", "int64", "int8", "uint8", 
 
 
 def check(form: Form, cases: list[drawing.Case], result: Result) -> None:
-    reported = set()
+    reported: set[str] = set()
     for case in cases:
         plan = form.plan(case)
         if not _refused_everywhere(form, case) or (kernel := plan.launches[-1].kernel).name in reported:
@@ -25,10 +25,10 @@ def check(form: Form, cases: list[drawing.Case], result: Result) -> None:
         if form.contract.kind == "functional" and (mend := _other_dtype(case.env, plan.launches[-1])):
             help = f"the kernel would take {mend}; mend the output's dtype, or narrow the domain with `where`"
             result.failures.append(Problem("output-dtype", _message(form, case), help, kernel.name))
-            reported.add(kernel.name)
-        elif all(problem.key != kernel.name for problem in result.warnings):
-            help = "convert the argument in the steps, or narrow the domain with `where`"
-            result.warnings.append(Problem("refused", _message(form, _smallest(form, case)), help, kernel.name))
+        else:
+            help = "convert the argument in the steps, narrow the domain with `where`, or refuse it with `require`"
+            result.failures.append(Problem("refused", _message(form, _smallest(form, case)), help, kernel.name))
+        reported.add(kernel.name)
 
 
 def _message(form: Form, case: drawing.Case) -> str:

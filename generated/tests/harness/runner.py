@@ -9,7 +9,7 @@ from pathlib import Path
 
 from .compare import first_line
 from .form import Form
-from .results import Failure, Problem, Result
+from .results import Failure, Problem, Result, SetUpError
 from .subject import drawing, picks
 
 MAX_SHRINKS = 80
@@ -24,6 +24,12 @@ def run(form: Form, cases: Iterable[drawing.Case], check: Check, result: Result,
         if isinstance(outcome, str):
             result.counts[outcome] += 1
             continue
+        if isinstance(outcome, SetUpError):
+            result.counts["not judged"] += 1
+            if all(problem.rule != "not-judged" for problem in result.warnings):
+                message = f"{form.name}: a case was not judged, because {outcome}{form.show(case)}"
+                result.warnings.append(Problem("not-judged", message))
+            continue
         result.counts["failed"] += 1
         if all(problem.rule != outcome.rule for problem in result.failures):
             if shrink and outcome.rule != "crash":
@@ -31,13 +37,13 @@ def run(form: Form, cases: Iterable[drawing.Case], check: Check, result: Result,
             result.failures.append(Problem(outcome.rule, f"{form.name}: {outcome}{form.show(case)}"))
 
 
-def _attempt(check: Check, case: drawing.Case) -> str | Failure:
+def _attempt(check: Check, case: drawing.Case) -> str | Failure | SetUpError:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
             return check(case)
-    except Failure as failure:
-        return failure
+    except (Failure, SetUpError) as outcome:
+        return outcome
     except ChildProcessError as error:
         return Failure("crash", str(error))
     except Exception as error:

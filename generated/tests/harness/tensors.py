@@ -11,6 +11,7 @@ from typing import Any
 import torch
 
 from .form import Form, Values
+from .results import setting_up
 from .subject import calls, drawing, dtypes, library, package
 
 
@@ -27,6 +28,18 @@ def flat(value: Any) -> list[torch.Tensor]:
     found: list[torch.Tensor] = []
     each(value, found.append)
     return found
+
+
+def on_host(tensor: torch.Tensor) -> torch.Tensor:
+    """The tensor's values on the CPU. It launches no kernel for a view, since the device may have none to run."""
+    tensor = tensor.detach()
+    if tensor.device.type == "cpu" or not tensor.numel():
+        return tensor if tensor.numel() else torch.empty(tensor.shape, dtype=tensor.dtype)
+    with setting_up("read a result from the device"):
+        if tensor.is_contiguous():
+            return tensor.cpu()
+        extent = 1 + sum((size - 1) * stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True))
+        return tensor.as_strided((extent,), (1,)).cpu().as_strided(tensor.shape, tensor.stride())
 
 
 def widened(values: Values) -> Values:
@@ -99,7 +112,8 @@ def place(form: Form, case: drawing.Case, values: Values, device: str, grads: Co
         if samples and samples[0].same_as:
             value = placed[samples[0].same_as]
         elif samples:
-            tensors = [_laid_out(sample, x, device) for sample, x in zip(samples, flat(value), strict=True)]
+            with setting_up(f"put {input.name} on the device"):
+                tensors = [_laid_out(sample, x, device) for sample, x in zip(samples, flat(value), strict=True)]
             for sample, tensor in zip(samples, tensors, strict=True):
                 wanted = sample.requires_grad if grads is None else input.name in grads
                 tensor.requires_grad_(wanted and (tensor.is_floating_point() or tensor.is_complex()))
@@ -116,8 +130,10 @@ def _laid_out(sample: calls.Sample, tensor: torch.Tensor, device: str) -> torch.
     if sample.layout == "transposed" and len(axes) > 1:
         return tensor.transpose(*axes[-2:]).contiguous().to(device, copy=True).transpose(*axes[-2:])
     if sample.layout and axes:
-        doubled = torch.stack([torch.zeros_like(tensor), tensor], axes[-1] + 1).flatten(axes[-1], axes[-1] + 1)
-        return doubled.to(device)[(*[slice(None)] * axes[-1], slice(1, None, 2))]
+        every_other = (*[slice(None)] * axes[-1], slice(1, None, 2))
+        doubled = tensor.new_zeros([2 * size if axis == axes[-1] else size for axis, size in enumerate(tensor.shape)])
+        doubled[every_other] = tensor
+        return doubled.to(device)[every_other]
     moved = tensor.contiguous().to(device, copy=True)
     return _in_nz(moved) if sample.format == "NZ" and device == "npu" else moved
 

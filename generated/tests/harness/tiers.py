@@ -5,9 +5,9 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterable, Sequence
 
-from . import compiled, cpu, device, devices
+from . import compiled, cpu, device, devices, reach
 from .form import Form
-from .results import Problem, Result, Watch
+from .results import Problem, Result, SetUpError, Watch, no_values
 from .subject import contracts, drawing, envs
 
 
@@ -34,16 +34,18 @@ def draw(form: Form, among: Sequence[envs.Env], result: Result) -> list[drawing.
 
 def on_cpu(forms: Sequence[Form], socs: Sequence[envs.Soc], watch: Watch = unwatched) -> list[Result]:
     """The CPU tier for forms of one op."""
-    results, drawn = [], []
+    results = []
+    drawn: dict[Form, list[drawing.Case]] = {}
     for form in forms:
         results.append(result := Result(form.spec, form.name))
-        cases = draw(form, environments(form, socs), result)
-        drawn += cases
+        cases = drawn[form] = draw(form, environments(form, socs), result)
         if not result.failures and not result.skipped:
             cpu.check(form, cases, result, watch)
     complete = len(forms) == len(forms[0].coverage.contracts) and {*socs} >= {*envs.REPRESENTATIVE.values()}
     if complete and not any(result.failures for result in results):
-        results[0].warnings += cpu.unreached(forms[0], drawn)
+        for form, result in zip(forms, results, strict=True):
+            result.failures += reach.never_working(form, drawn[form])
+        results[0].warnings += reach.unreached(forms[0], [case for cases in drawn.values() for case in cases])
     return results
 
 
@@ -51,7 +53,10 @@ def on_compiler(form: Form, socs: Sequence[envs.Soc], hardware: devices.Hardware
     result = Result(form.spec, form.name, hardware.env.family if hardware else "")
     cases = draw(form, [hardware.env] if hardware else [envs.Env(soc) for soc in socs], result)
     if not result.failures and not result.skipped:
-        compiled.check(form, cases, result, hardware)
+        try:
+            compiled.check(form, cases, result, hardware)
+        except SetUpError as error:
+            result.skipped = str(error)
     return result
 
 
@@ -72,4 +77,9 @@ def run_here(tier: str, form: Form) -> Result:
         return on_compiler(form, socs, hardware)
     if hardware is None:
         return Result(form.spec, form.name, skipped="there is no NPU; run `opspec test`, or `opspec sim -- pytest`")
-    return on_hardware(form, hardware)
+    result = on_hardware(form, hardware)
+    if result.uncompared and not result.failures:
+        result.failures.append(no_values(form.name, result.uncompared))
+    if not result.counts["values"] and not result.counts["shapes"]:
+        result.skipped = result.skipped or f"no generated code runs on this device: {result.refusal}"
+    return result

@@ -10,12 +10,13 @@ from typing import Any
 import torch
 
 from . import launches, runner, tensors
-from .compare import first_line, mismatch, precision, signature, written
+from .compare import first_line, mismatch, signature, written
 from .device import in_device_terms, is_promised
 from .devices import Simulator
 from .form import Form, Values, find_overload
 from .results import Failure, Problem, Result, Watch
 from .subject import calls, contracts, drawing, picks
+from .tolerances import precision
 from .traces import Difference, Trace, differences
 
 _RUNS_ON_NPU = ("PrivateUse1", "CompositeImplicitAutograd", "CompositeExplicitAutograd")

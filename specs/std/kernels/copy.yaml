@@ -105,7 +105,7 @@ kernels:
 
   ConcatD:
     params: Tensor[] x, out y, int64_t concat_dim, int64_t N
-    model: y = torch.cat(x, concat_dim)
+    model: y = torch.cat(x, concat_dim) if x else None  # torch_npu leaves out the empty tensors, even all of them
 
   Pack:
     params: Tensor[] x, out y, int64_t axis, int64_t N
