@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import functools
 import importlib
-import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import torch
 
-from .contracts._env import Env, Soc
+from .contracts._env import Env, Soc, installed_cann
 from .contracts._tensor import Tensor
 
 DTYPE_NAMES = {dtype: str(dtype)[6:] for dtype in vars(torch).values() if isinstance(dtype, torch.dtype)}
@@ -46,9 +45,8 @@ def env_on(device: torch.device) -> Env:
 @functools.cache
 def _npu_env() -> Env:
     npu = importlib.import_module("torch_npu").npu
-    release = re.match(r"\d+\.\d+\.(RC)?\d+", npu.utils.get_cann_version("CANN"))
-    # torch_npu takes every version gate as false where CANN does not give its version.
-    return Env(Soc(npu.utils.get_soc_version()), cann=release[0] if release else "0.0.0", torch=_DEFAULT.torch)
+    cann = installed_cann(npu.utils.get_cann_version("CANN"))
+    return Env(Soc(npu.utils.get_soc_version()), cann=cann, torch=_DEFAULT.torch)
 
 
 def device_of(tensor: torch.Tensor) -> torch.device:

@@ -2,6 +2,7 @@
 
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import probe_ops
 import pytest
@@ -9,6 +10,7 @@ import torch
 import torch_npu
 
 from opspec.sim import session
+from opspec.templates.package.contracts._env import installed_cann
 
 ops = torch.ops.probe_ops
 ENV = session.env()
@@ -251,9 +253,24 @@ def test_an_op_that_is_not_in_the_library_does_not_run_on_the_cpu(x):
 def test_the_environment(x):
     assert ops.soc(x) == ENV.soc
     assert ops.has_kernel(x, "aclnnProbe")
-    for version in ["8.1.RC1", "8.2.RC1", "8.3.RC1", "8.3.RC2", "8.3.0", "8.5.0", "8.5.1", "9.0.0", "9.0.1", "10.0.0"]:
-        assert ops.cann_at_least(x, version) == ENV.cann_at_least(version), version
-    assert ops.cann_at_least(x, "9.0.0-beta.2") == ENV.cann_at_least("9.0.0")
+
+
+def test_cann_gates_agree_in_the_vendors_binary_the_library_and_python(x):
+    names = Path(__file__).with_name("cann_versions.txt").read_text().split()
+    answers = {}
+    for version in names:
+        try:
+            answers[version] = torch_npu._C._is_gte_cann_version(version, "CANN")
+        except RuntimeError:
+            with pytest.raises(RuntimeError, match="cannot compare with CANN"):
+                ops.cann_at_least(x, version)
+    assert set(answers.values()) == {False, True}
+    assert {version: ops.cann_at_least(x, version) for version in answers} == answers
+    assert {version: ENV.cann_at_least(version) for version in answers} == answers
+
+
+def test_the_reported_version_is_kept_whole():
+    assert installed_cann(torch_npu.npu.utils.get_cann_version("CANN")) == ENV.cann
 
 
 def test_dtypes_survive_the_round_trip(x):

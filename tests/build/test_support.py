@@ -24,12 +24,20 @@ def simulate(project, library, *arguments, env=None, kernels=None, **variables):
     return subprocess.run(command, env=variables, cwd=project.parent, capture_output=True, text=True, timeout=300)
 
 
+def install_kernels(folder, source):
+    """Builds the C file as the custom kernels that ASCEND_CUSTOM_OPP_PATH=folder names."""
+    custom = folder / "op_api/lib/libcust_opapi.so"
+    custom.parent.mkdir(parents=True)
+    command = [vendor.compiler(), "-xc", "-shared", "-fPIC", Path(__file__).with_name(source), "-o", custom]
+    subprocess.run(command, check=True)
+
+
 @pytest.mark.parametrize(
     ("env", "queue"),
     [
         (Env(Soc.Ascend910B4_1, jit=True, cann="8.3.RC1"), "2"),
-        (Env(Soc.Ascend310P3, missing=HIDDEN, cann="8.5.0"), "0"),
-        (Env(Soc.Ascend950, missing=HIDDEN), "1"),
+        (Env(Soc.Ascend310P3, missing=HIDDEN, cann="8.5.0.alpha002"), "0"),
+        (Env(Soc.Ascend950, missing=HIDDEN, cann="9.1.0-beta.2"), "1"),
     ],
     ids=["A2", "310P", "950"],
 )
@@ -57,16 +65,22 @@ def test_a_kernel_that_fails_while_running_raises(project, queue):
 
 
 def test_workspaces_and_the_executor_cache_are_used_as_the_vendor_uses_them(project, tmp_path):
-    custom = tmp_path / "op_api/lib/libcust_opapi.so"
-    custom.parent.mkdir(parents=True)
-    source = Path(__file__).with_name("cann_hooks.c")
-    subprocess.run([vendor.compiler(), "-xc", "-shared", "-fPIC", source, "-o", custom], check=True)
+    install_kernels(tmp_path, "cann_hooks.c")
     calls = "y = torch.ones(2).npu()\nfor f in (ops.abs, torch.abs): print(flush=True); f(x); f(x); f(y)"
     variables = {"ASCEND_CUSTOM_OPP_PATH": str(tmp_path), "TASK_QUEUE_ENABLE": "0"}
     done = simulate(project, build(project), "-c", START + calls, **variables)
     ours, theirs = (line.split() for line in done.stdout.splitlines()[-2:])
     assert ours == theirs, done.stderr
     assert [word for word in ours if "-" not in word] == ["miss", "plan", "run", "hit", "run", "miss", "plan", "run"]
+
+
+@pytest.mark.parametrize(("soc", "queue"), [(Soc.Ascend910B1, "0"), (Soc.Ascend950, "1")], ids=["A2", "950"])
+def test_a_failed_kernel_raises_what_the_vendor_raises(project, tmp_path, soc, queue):
+    install_kernels(tmp_path, "failing_kernel.c")
+    script = str(Path(__file__).with_name("failures.py"))
+    variables = {"ASCEND_CUSTOM_OPP_PATH": str(tmp_path), "TASK_QUEUE_ENABLE": queue}
+    done = simulate(project, build(project), script, env=Env(soc), **variables)
+    assert done.stdout.endswith("passed\n"), done.stdout + done.stderr
 
 
 def test_the_library_exports_only_what_the_package_calls(project):

@@ -40,6 +40,7 @@ def falling_back(rule, steps=STEPS):
 
 
 SUSPECT = [
+    ("cann-rank", *checks("cann >= '9.1.RC1'")),
     ("soc-order", *checks("soc >= Ascend910B1")),
     ("soc-order", *checks("n > 0 or not (soc <= Ascend310P7)")),
     ("soc-order", *checks("is_new()")),

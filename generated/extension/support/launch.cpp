@@ -2,6 +2,7 @@
 
 #include <forward_list>
 
+#include "extension/support/errors.h"
 #include "torch_npu/csrc/core/npu/NPUCachingAllocator.h"
 
 namespace opspec {
@@ -19,9 +20,7 @@ void call_hook(void* hook, Args... args)
 void check_status(const char* kernel, int status)
 {
     if (status != 0) {
-        const char* detail = c10_npu::c10_npu_get_error_message();
-        TORCH_CHECK(false, "call ", kernel, " failed, error code is ", status, OPS_ERROR(ErrCode::ACL), "\n",
-                    detail == nullptr ? "" : detail);
+        raise_kernel_failure(kernel, status);
     }
 }
 

@@ -7,7 +7,6 @@ import ctypes
 import importlib
 import importlib.util
 import os
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -34,9 +33,8 @@ class Hardware:
         kernels = {name for op in package.OPS.values() for name in drawing.hideable(op.contract)}
         found = self._libraries()
         missing = frozenset(name for name in kernels if not any(hasattr(library, name) for library in found))
-        cann = re.match(r"\d+\.\d+\.(RC)?\d+", self._vendor._C._get_cann_version("CANN"))
-        # Without a version, torch_npu's gates are all false.
-        return envs.Env(soc, not npu.is_jit_compile_false(), missing, cann[0] if cann else "0.0.0")
+        cann = envs.installed_cann(self._vendor._C._get_cann_version("CANN"))
+        return envs.Env(soc, not npu.is_jit_compile_false(), missing, cann)
 
     def _libraries(self) -> list[ctypes.CDLL]:
         """Where torch_npu looks for kernels."""

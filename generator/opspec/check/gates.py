@@ -10,7 +10,7 @@ from opspec.check.syntax import Snippet
 from opspec.diagnostics import Span, fault, suggest
 from opspec.model import ir, types
 from opspec.model.op import OLDEST, Version
-from opspec.templates.package.contracts._env import FAMILIES, FAMILY_OF, Soc, cann_order, find_soc
+from opspec.templates.package.contracts._env import FAMILIES, FAMILY_OF, Soc, cann_order, find_cann, find_soc
 
 SUBJECTS = ("soc", "cann", "torch_version")
 _FAMILY_SPELLINGS = {name.lower().removeprefix("ascend"): name for name in FAMILIES} | {"910_93": "A3"}
@@ -41,6 +41,20 @@ def torch_release(text: str, span: Span) -> Version:
     return release
 
 
+def _cann_release(text: str, span: Span) -> str:
+    try:
+        release = find_cann(text)
+    except ValueError as error:
+        raise fault("bad-value", str(error), span, 'write `cann >= "8.5.0"`') from None
+    # torch_npu makes this one comparison on the text, and so refuses 8.1.0 too.
+    if cann_order(release)[0] <= 8 and release < _FIRST_CANN:
+        message = f"torch_npu cannot compare with a CANN before {_FIRST_CANN}"
+        if release.startswith("8.1."):
+            message += f", and takes {release} for one"
+        raise fault("bad-value", message, span, "test for the kernel with `has_kernel(...)`")
+    return release
+
+
 def _word(snippet: Snippet, node: ast.expr) -> str:
     """A name or a string. A number counts as typed, so that `910_93` and `2.10` keep their meaning."""
     if isinstance(node, ast.Constant) and isinstance(node.value, str):
@@ -59,14 +73,7 @@ def comparison(snippet: Snippet, subject: str, operator: str, other: ast.expr) -
     if subject == "torch_version":
         gate = ir.Gate(types.BOOL, "torch", "{}.{}".format(*torch_release(version, snippet.span(other))))
     else:
-        gate = ir.Gate(types.BOOL, "cann", version.upper())
-        try:
-            too_old = cann_order(gate.value) < cann_order(_FIRST_CANN)
-        except ValueError as error:
-            raise snippet.fault("bad-value", str(error), other, 'write `cann >= "8.5.0"`') from None
-        if too_old:
-            message = f"torch_npu cannot compare with a CANN before {_FIRST_CANN}"
-            raise snippet.fault("bad-value", message, other, "test for the kernel with `has_kernel(...)`")
+        gate = ir.Gate(types.BOOL, "cann", _cann_release(version, snippet.span(other)))
     return gate if operator == ">=" else negation(gate)
 
 

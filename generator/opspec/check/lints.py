@@ -13,7 +13,7 @@ from opspec.model import ir, routes
 from opspec.model.kernel import Code
 from opspec.model.op import Form, Op, Overload
 from opspec.model.routes import Routing
-from opspec.templates.package.contracts._env import REPRESENTATIVE, Soc
+from opspec.templates.package.contracts._env import REPRESENTATIVE, Soc, is_ranked_cann
 
 
 class Suspect(NamedTuple):
@@ -58,6 +58,16 @@ def _places(overload: Overload, form: Form) -> Iterator[tuple[Iterable[object], 
     yield from (([rule.expr], rule.span) for rule in rules if rule)
     for backend in form.backends.values():
         yield [node for node in routes.own_steps(backend) if type(node) is not ir.Allocate], backend.span
+
+
+def cann_rank(op: Op, routings: Routings) -> Iterator[Suspect]:
+    """torch_npu puts a name that it cannot rank before its whole series, so `cann >= "9.1.RC1"` holds on 9.0.0."""
+    for overload, form in op.forms():
+        for roots, span in _places(overload, form):
+            for node in ir.walk_through_calls(roots):
+                if type(node) is ir.Gate and node.subject == "cann" and not is_ranked_cann(node.value):
+                    fix = "write releases before 8.5 as 8.3.RC1, and later ones as 9.1.0 or 9.1.0-rc.1"
+                    yield Suspect(f"torch_npu cannot rank CANN {node.value}, so older ones pass this gate", span, fix)
 
 
 def unsupported_kernel(op: Op, routings: Routings) -> Iterator[Suspect]:
@@ -209,6 +219,7 @@ RULES = {
     rule.__name__.replace("_", "-"): rule
     for rule in (
         soc_order,
+        cann_rank,
         unsupported_kernel,
         no_route,
         fallback_without_aclop,

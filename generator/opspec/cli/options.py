@@ -42,14 +42,14 @@ def parse_soc(name: str) -> Soc:
 
 def parse_env(soc: str, jit: bool, hide: tuple[str, ...], cann: str | None) -> Env:
     from opspec.check.gates import is_aclnn_name
-    from opspec.templates.package.contracts._env import Env, cann_order
+    from opspec.templates.package.contracts._env import Env, find_cann
 
     missing = frozenset(name for names in hide for name in names.split(","))
-    env = Env(parse_soc(soc), jit, missing, (cann or Env.cann).upper())
     try:
-        cann_order(env.cann)
+        release = find_cann(cann or Env.cann)
     except ValueError as error:
         raise click.BadParameter(str(error), param_hint="--cann") from None
+    env = Env(parse_soc(soc), jit, missing, release)
     if not all(map(is_aclnn_name, env.missing)):
         raise click.BadParameter("only aclnn kernels can be hidden, as in `--hide aclnnAdd`", param_hint="--hide")
     return env

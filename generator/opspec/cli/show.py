@@ -29,7 +29,7 @@ _PIPED_WIDTH = 200
     help="Show only this SoC, or family such as 310P. A call is on Ascend910B1 by default.",
 )
 @click.option("--jit", is_flag=True, help="Make the call with JIT compilation on.")
-@click.option("--cann", metavar="VERSION", help="The call's CANN version, such as 8.3.RC1.")
+@click.option("--cann", metavar="VERSION", help="The call's CANN version, such as 8.3.RC1 or 9.1.0-beta.1.")
 @click.option("--hide", multiple=True, metavar="KERNEL", help="Make the call without this aclnn kernel.")
 @click.option("--site", type=click.Path(file_okay=False, path_type=Path), help="Write a browsable site to this folder.")
 def command(

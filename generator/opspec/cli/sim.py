@@ -22,7 +22,9 @@ from opspec.project import Project
     help="A SoC, or a family such as 310P.",
 )
 @click.option("--jit", is_flag=True, help="Start with JIT compilation on, which sends ops to aclop.")
-@click.option("--cann", metavar="VERSION", help="The CANN version that torch_npu sees, such as 8.3.RC1.")
+@click.option(
+    "--cann", metavar="VERSION", help="The CANN version that torch_npu sees, such as 8.3.RC1 or 9.1.0-beta.1."
+)
 @click.option("--hide", multiple=True, metavar="KERNEL", help="Leave an aclnn kernel out, to force a fallback.")
 @click.option("--trace", is_flag=True, help="Print each launch with its arguments.")
 @click.option(

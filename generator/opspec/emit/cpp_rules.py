@@ -165,7 +165,7 @@ class CppRules(Printer):
                 name, test = f"has_{words}", f'check_aclnn_kernel_available("{node.value}")'
             else:
                 name, test = (
-                    f"is_gte_cann_{node.value.lower().replace('.', '_')}",
+                    f"is_gte_cann_{re.sub('[.-]', '_', node.value.lower())}",
                     f'IsGteCANNVersion("{node.value}", "CANN")',
                 )
             self.gates[node] = self.fresh(name)

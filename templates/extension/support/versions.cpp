@@ -1,4 +1,6 @@
 // Which SoC and which CANN this process has.
+#include "extension/support/cann_order.h"
+#include "extension/support/runtime.h"
 #include "op_plugin/utils/op_api_common.h"
 #include "torch_npu/csrc/core/npu/GetCANNInfo.h"
 
@@ -17,9 +19,7 @@ c10_npu::SocVersion detect_soc()
         SOC(Ascend910_9372),    SOC(Ascend910_9362), SOC(Ascend910_9363),
     };
 #undef SOC
-    // Looked up, not linked, so that the extension builds where CANN is not installed.
-    void* runtime = dlopen("libascendcl.so", RTLD_LAZY);
-    auto get_name = reinterpret_cast<const char* (*)()>(runtime ? dlsym(runtime, "aclrtGetSocName") : nullptr);
+    const auto get_name = runtime_function<const char*()>("aclrtGetSocName");
     const char* reported = get_name ? get_name() : nullptr;
     TORCH_CHECK(reported != nullptr, "CANN did not name the SoC", PTA_ERROR(ErrCode::ACL));
     std::string name = reported;
@@ -34,85 +34,6 @@ c10_npu::SocVersion detect_soc()
     }
     TORCH_CHECK(false, "the extension does not know the SoC ", reported, PTA_ERROR(ErrCode::NOT_SUPPORT));
 }
-
-// Whether all of `text` fits the scanf `pattern`, which ends in %n.
-template <typename... Numbers>
-bool scan(const std::string& text, const char* pattern, Numbers*... numbers)
-{
-    int length = -1;
-    std::sscanf(text.c_str(), pattern, numbers..., &length);
-    return length == static_cast<int>(text.size());
-}
-
-// A release's place among those with its major and minor numbers, from the rest of its name. The weights are
-// torch_npu's, under which 8.3.RC1.alpha001 comes after 8.3.RC1.
-std::optional<int> rank_before_8_5(const std::string& rest)
-{
-    int number = 0;
-    int alpha = 0;
-    if (scan(rest, "T%d%n", &number)) {
-        return (number + 1) * 100;
-    }
-    if (scan(rest, "RC%d%n", &number) || scan(rest, "RC%d.alpha%d%n", &number, &alpha)) {
-        return 5000 + (number + 1) * 100 + alpha;
-    }
-    if (scan(rest, "%d%n", &number)) {
-        return (number + 1) * 10000;
-    }
-    if (scan(rest, "%d.alpha%d%n", &number, &alpha)) {
-        return (number + 1) * 10000 - 300 + alpha;
-    }
-    return std::nullopt;
-}
-
-std::optional<int> rank_from_8_5(const std::string& rest)
-{
-    int patch = 0;
-    if (scan(rest, "%d%n", &patch)) {
-        return patch * 1000;
-    }
-    for (const auto& [stage, lead] : {std::pair{"%d.alpha", 300}, {"%d.beta", 200}, {"%d.rc", 100}}) {
-        const std::string prefix = stage;
-        int serial = 0;
-        if (scan(rest, (prefix + "%n").c_str(), &patch) || scan(rest, (prefix + "%d%n").c_str(), &patch, &serial) ||
-            scan(rest, (prefix + ".%d%n").c_str(), &patch, &serial)) {
-            return patch * 1000 - lead + serial;
-        }
-    }
-    return std::nullopt;
-}
-
-struct CannVersion {
-    std::pair<int, int> line;  // major and minor
-    std::optional<int> rank;
-
-    static std::optional<CannVersion> parse(std::string text)
-    {
-        std::replace(text.begin(), text.end(), '-', '.');
-        std::pair<int, int> line;
-        int length = -1;
-        std::sscanf(text.c_str(), "%d.%d.%n", &line.first, &line.second, &length);
-        if (length < 0) {
-            return std::nullopt;
-        }
-        const std::string rest = text.substr(length);
-        return CannVersion{line, line < std::pair{8, 5} ? rank_before_8_5(rest) : rank_from_8_5(rest)};
-    }
-
-    // Releases in one era are compared in full, and there an unreadable name comes before all others.
-    int era() const
-    {
-        return line.first > 8 ? 3 : line == std::pair{8, 5} ? 2 : line.first == 8 && line.second < 5 ? 1 : 0;
-    }
-
-    bool at_least(const CannVersion& other) const
-    {
-        if (era() == 0 || era() != other.era()) {
-            return line >= other.line;
-        }
-        return !other.rank || (rank && std::pair{line, *rank} >= std::pair{other.line, *other.rank});
-    }
-};
 
 } // namespace
 } // namespace opspec
@@ -130,9 +51,9 @@ bool c10_npu::IsAclnnOnly()
 
 bool IsGteCANNVersion(const std::string version, const std::string module)
 {
-    const auto wanted = opspec::CannVersion::parse(version);
-    TORCH_CHECK(!wanted || wanted->line.first > 8 || version >= "8.1.RC1", "torch_npu cannot compare with CANN ",
+    const auto wanted = opspec::cann::order(version);
+    TORCH_CHECK(!wanted || wanted->front() > 8 || version >= "8.1.RC1", "torch_npu cannot compare with CANN ",
                 version, ": CANN reports its version only from 8.1.RC1", PTA_ERROR(ErrCode::VALUE));
-    const auto installed = opspec::CannVersion::parse(GetCANNVersion(module));
-    return wanted && installed && installed->at_least(*wanted);
+    const auto installed = opspec::cann::order(GetCANNVersion(module));
+    return wanted && installed && *installed >= *wanted;
 }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from dataclasses import dataclass
 from enum import IntEnum
@@ -89,12 +90,88 @@ def find_soc(name: str) -> Soc:
         raise ValueError(f"no SoC or family is named {name!r}; one of each family: {known}") from None
 
 
-def cann_order(version: str) -> tuple[int, int, int]:
-    """A sort key for CANN releases such as "8.1.RC1" and "8.5.0". Release candidates come before patch releases."""
-    match = re.fullmatch(r"(\d{1,3})\.(\d{1,3})\.(RC)?(\d{1,3})", version)
+# How torch_npu reads a release's name (GetCANNInfo.cpp), with a `-` read as a `.`. A word may be in either case only
+# where a number is joined to it. The extension's cann_order.h does the same in C++.
+_NUMBER = "[0-9]{1,9}"
+_CANN = re.compile(rf"({_NUMBER})\.({_NUMBER})\.(.*)", re.DOTALL)
+_BEFORE_8_5 = re.compile(rf"T({_NUMBER})|(RC)?({_NUMBER})(?:\.alpha({_NUMBER}))?", re.IGNORECASE)
+_FROM_8_5 = re.compile(rf"({_NUMBER})(?:\.(alpha|beta|rc)(?:\.({_NUMBER}))?|\.(?i:(alpha|beta|rc))({_NUMBER}))?")
+_LEAD_OF_STAGE = {"": 0, "rc": 100, "beta": 200, "alpha": 300}
+
+
+def _split_cann(version: str) -> tuple[int, int, str]:
+    match = _CANN.fullmatch(version.replace("-", "."))
     if match is None:
-        raise ValueError(f"{version!r} is not a CANN version; write it as 8.5.0 or 8.1.RC1")
-    return int(match[1]), int(match[2]), int(match[4]) - (1000 if match[3] else 0)
+        raise _bad_cann(version)
+    return int(match[1]), int(match[2]), match[3]
+
+
+def _bad_cann(version: str) -> ValueError:
+    return ValueError(f"{version!r} is not a CANN version; write it as 8.5.0, 8.1.RC1 or 9.1.0-beta.1")
+
+
+def _rank_before_8_5(rest: str) -> int | None:
+    """The weights are torch_npu's, under which 8.3.RC1.alpha001 comes after 8.3.RC1."""
+    match = _BEFORE_8_5.fullmatch(rest)
+    if match is None:
+        return None
+    build, is_candidate, number, alpha = match.groups()
+    if build:
+        return (int(build) + 1) * 100
+    if is_candidate:
+        return 5000 + (int(number) + 1) * 100 + int(alpha or 0)
+    return (int(number) + 1) * 10000 + (int(alpha) - 300 if alpha else 0)
+
+
+def _rank_from_8_5(rest: str) -> int | None:
+    match = _FROM_8_5.fullmatch(rest)
+    if match is None:
+        return None
+    stage, serial = match[2] or match[4] or "", match[3] or match[5] or 0
+    return int(match[1]) * 1000 - _LEAD_OF_STAGE[stage.lower()] + int(serial)
+
+
+@functools.lru_cache(maxsize=256)
+def cann_order(version: str) -> tuple[int, int, int]:
+    """A sort key that orders CANN's releases as torch_npu does.
+
+    There are three series: 8.0 to 8.4, 8.5, and 9.0 onwards. A name that has no rank, such as 9.1.RC1, comes first
+    in its series. Outside them only the major and minor numbers count.
+    """
+    major, minor, rest = _split_cann(version)
+    if major == 8 and minor < 5:
+        rank = _rank_before_8_5(rest)
+        return 8, 0, 0 if rank is None else minor * 1_000_000 + rank
+    if major > 8 or (major, minor) == (8, 5):
+        rank = _rank_from_8_5(rest)
+        place = 0 if rank is None else major * 10_000_000 + minor * 100_000 + rank
+        return (8, 5, place) if major == 8 else (9, 0, place)
+    return major, minor, 0
+
+
+def is_ranked_cann(version: str) -> bool:
+    """Whether the name has the form that its series uses."""
+    major, minor, rest = _split_cann(version)
+    rank = _rank_before_8_5(rest) if (major, minor) < (8, 5) else _rank_from_8_5(rest)
+    return rank is not None
+
+
+def find_cann(name: str) -> str:
+    """A release that a user typed, in any letter case, as CANN spells it."""
+    version = name.strip().lower()
+    _, _, rest = _split_cann(version)
+    if _rank_before_8_5(rest) is None and _rank_from_8_5(rest) is None:
+        raise _bad_cann(name)
+    return re.sub(r"^(\d+[.-]\d+[.-])(rc|t)", lambda start: start[0].upper(), version)
+
+
+def installed_cann(reported: str) -> str:
+    """The version that CANN reports. Where it gives none, torch_npu's gates are all false, as they are for 0.0.0."""
+    try:
+        _split_cann(reported)
+    except ValueError:
+        return "0.0.0"
+    return reported
 
 
 @dataclass(frozen=True)
