@@ -6,11 +6,14 @@ import importlib.util
 import os
 import sys
 import sysconfig
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NoReturn
 
 import torch
+
+_guard_domains: Callable[[bool], bool] | None = None  # the loaded library's switch, which gives its previous state
 
 
 def load(package: str) -> None:
@@ -28,11 +31,26 @@ def load(package: str) -> None:
     _refuse_the_rest(package, f"{reason}. {advice}")
 
 
+@contextmanager
+def without_domain_guard() -> Iterator[None]:
+    """Runs the ops as they run inside op-plugin, which leaves the domain to the kernels. It affects every thread."""
+    if _guard_domains is None:
+        yield
+        return
+    before = _guard_domains(False)
+    try:
+        yield
+    finally:
+        _guard_domains(before)
+
+
 def _register(package: str, path: Path) -> None:
+    global _guard_domains
     native = importlib.import_module("torch_npu")._C
     try:
         library = ctypes.PyDLL(str(path))
         register, options_changed = library.opspec_load, library.opspec_options_changed
+        _guard_domains = ctypes.PYFUNCTYPE(ctypes.c_bool, ctypes.c_bool)(("opspec_guard_domains", library))
     except (OSError, AttributeError) as error:
         raise ImportError(f"{package} cannot load its library: {error}. Build it again.") from None
     register.argtypes = [ctypes.c_char_p, ctypes.py_object]

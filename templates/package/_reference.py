@@ -8,7 +8,8 @@ from typing import Any
 import torch
 
 from ._device import describe, get_env
-from .contracts._contract import Contract, Output
+from ._memory import check_overlap, has_output_layout
+from .contracts._contract import Contract, Input, Output
 from .contracts._env import Env
 from .contracts._rules import ContractError
 from .contracts._tensor import Tensor
@@ -85,9 +86,22 @@ def describe_with_values(value: Any) -> Any:
     return described
 
 
+def _private_inputs(contract: Contract, args: Sequence[Any]) -> list[tuple[Input, Any]]:
+    """The reference's arguments. Its code may work in place, so it gets the caller's tensor only to mutate it."""
+    callers = {id(tensor) for tensor in tensors_in(args)}
+    given = []
+    for position, (input, arg) in enumerate(zip(contract.inputs, widened(args), strict=False)):
+        if input.target:
+            continue
+        if not input.mutated or (contract.kind == "inplace" and position == 0):
+            arg = _mapped(arg, torch.Tensor, lambda tensor: tensor.clone() if id(tensor) in callers else tensor)
+        given.append((input, arg))
+    return given
+
+
 def compute(contract: Contract, mathematics: Mathematics, args: Sequence[Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """The results as the reference gives them: the outputs, and the mutated inputs' new values, by name."""
-    given = [(input, arg) for input, arg in zip(contract.inputs, widened(args), strict=False) if not input.target]
+    given = _private_inputs(contract, args)
     results = mathematics(*(arg for i, arg in given if not i.keyword), **{i.name: arg for i, arg in given if i.keyword})
     results = results if isinstance(results, tuple) else () if results is None else (results,)
     made = [name for name in contract.output_names if name not in contract.aliases]
@@ -100,6 +114,7 @@ def run_reference(
 ) -> list[torch.Tensor | None]:
     """The outputs that are not aliases: contiguous, of the declared dtype, and sharing no memory."""
     outputs = infer_on_cpu(contract, get_env(), [describe_with_values(arg) for arg in args])
+    check_overlap(contract, args, outputs)
     if mathematics is None:
         raise NotImplementedError(f"{contract.name} has no reference, so it cannot run on CPU tensors")
     values, mutated = compute(contract, mathematics, args)
@@ -114,7 +129,7 @@ def run_reference(
         if not output.written and (values[name] is None or output.shape in ((), (0,))):
             values[name] = torch.zeros(output.shape)
         result = fit(values[name], output.shape, output.dtype, f"{name} from the reference of {contract.name}")
-        if result.storage_offset() or not result.is_contiguous() or result.untyped_storage().data_ptr() in taken:
+        if not has_output_layout(result) or result.untyped_storage().data_ptr() in taken:
             result = result.clone(memory_format=torch.contiguous_format)
         taken.add(result.untyped_storage().data_ptr())
         results.append(result.detach() if result.requires_grad else result)

@@ -85,7 +85,11 @@ def test_a_failed_kernel_raises_what_the_vendor_raises(project, tmp_path, soc, q
 
 def test_the_library_exports_only_what_the_package_calls(project):
     listing = subprocess.check_output(["nm", "-D", "--defined-only", build(project)], text=True)
-    assert [line.split()[-1] for line in listing.splitlines()] == ["opspec_load", "opspec_options_changed"]
+    assert [line.split()[-1] for line in listing.splitlines()] == [
+        "opspec_guard_domains",
+        "opspec_load",
+        "opspec_options_changed",
+    ]
 
 
 def test_an_edited_header_reaches_its_op_although_an_older_copy_is_linked(project):

@@ -12,6 +12,8 @@ template <typename Signature>
 struct Backends {
     Signature* op_api = nullptr;
     Signature* acl_op = nullptr;
+    // Takes the same arguments, and raises for a call that the op's contract refuses.
+    typename Invoker<Signature>::Guard* guard = nullptr;
     bool internal_format_opapi = false;
     bool check_devices = true;
     // Skips the Autograd kernel, which is written in Python, where AutogradKernel can stand in for it.
@@ -21,7 +23,7 @@ struct Backends {
 struct Overload {
     const char* name;
     Backends<void()> backends;
-    void (*invoke)(void (*function)(), Call& call);
+    void (*invoke)(Erased guard, ChooseBackend backend, Call& call);
     size_t arguments;
     size_t results;
 };
@@ -34,10 +36,10 @@ public:
     template <typename Signature>
     void add(const char* name, const Backends<Signature>& backends)
     {
-        using Erased = void (*)();
         add({name,
              {reinterpret_cast<Erased>(backends.op_api), reinterpret_cast<Erased>(backends.acl_op),
-              backends.internal_format_opapi, backends.check_devices, backends.autograd_fast_path},
+              reinterpret_cast<Erased>(backends.guard), backends.internal_format_opapi, backends.check_devices,
+              backends.autograd_fast_path},
              &Invoker<Signature>::invoke,
              Invoker<Signature>::arguments,
              Invoker<Signature>::results});

@@ -64,8 +64,10 @@ class Picker:
         except ContractError:
             return (*args, *blanks)
         shapes = [output.shape if output else (0,) for output in outputs[-len(names) :]]
-        targets = [self._target(*parts, args) for parts in zip(names, blanks, shapes, strict=True)]
-        return (*args, *targets)
+        call = list(args)
+        for name, blank, shape in zip(names, blanks, shapes, strict=True):
+            call.append(self._target(name, blank, shape, call))
+        return tuple(call)
 
     def size(self, name: str, hints: Sequence[int] = ()) -> int:
         return int(self._choose("size", name, lambda: self._hinted(hints, lambda: self._random.choice(_SIZES))))
@@ -184,7 +186,8 @@ class Picker:
         if how == "input":
             for input, value in zip(self._contract.inputs, args, strict=False):
                 fits = isinstance(value, Sample) and (value.shape, value.dtype) == (shape, blank.dtype)
-                if fits and not value.is_cpu_scalar and not value.requires_grad:
+                is_written = input.mutated or any(other.same_as == input.name for other in samples(args))
+                if fits and not is_written and not value.is_cpu_scalar and not value.requires_grad:
                     return Sample.changed(value, same_as=input.name)
         if how == "strided":
             return blank.changed(shape=shape, layout=fitting_layout(shape, how))

@@ -237,11 +237,6 @@ inline bool all(at::ArrayRef<bool> items)
     return all_of(items, [](bool each) { return each; });
 }
 
-inline std::vector<float> floats(at::ArrayRef<double> items)
-{
-    return std::vector<float>(items.begin(), items.end());
-}
-
 // SoCs
 
 struct Family {
@@ -448,6 +443,82 @@ inline std::string text(c10_npu::SocVersion soc)
         case c10_npu::SocVersion::Ascend910_9363: return "Ascend910_9363";
         case c10_npu::SocVersion::Ascend950: return "Ascend950";
         default: return "an unknown SoC";
+    }
+}
+
+inline std::string number_text(const at::Scalar& value)
+{
+    if (value.isBoolean()) {
+        return text(value.toBool());
+    }
+    return value.isFloatingPoint() ? text(value.toDouble()) : std::to_string(value.toLong());
+}
+
+// Kernel arguments. `slot` says who takes the value, as in "aclnnFoo takes span".
+
+// Whether the value becomes a `dtype` without wrapping around, and without overflowing to infinity.
+inline bool fits(const at::Scalar& value, at::ScalarType dtype)
+{
+    if (value.isComplex()) {
+        return true;
+    }
+    double number = value.toDouble();
+    switch (dtype) {
+        case at::kChar: return -129.0 < number && number < 128.0;
+        case at::kShort: return -32769.0 < number && number < 32768.0;
+        case at::kInt: return -2147483649.0 < number && number < 2147483648.0;
+        case at::kLong: return !value.isFloatingPoint() || std::abs(number) < 0x1p63;
+        case at::kByte: return -1.0 < number && number < 256.0;
+        case at::kUInt16: return -1.0 < number && number < 65536.0;
+        case at::kUInt32: return -1.0 < number && number < 4294967296.0;
+        case at::kUInt64: return -1.0 < number && number < 18446744073709551616.0;
+        case at::kHalf: return !std::isfinite(number) || std::abs(number) < 65520.0;
+        case at::kBFloat16: return !std::isfinite(number) || std::abs(number) < 3.39617752923046e+38;
+        case at::kFloat: return !std::isfinite(number) || std::abs(number) < 3.4028235677973366e+38;
+        default: return true;
+    }
+}
+
+inline at::Scalar fitting(const at::Scalar& value, at::ScalarType dtype, const char* slot)
+{
+    TORCH_CHECK(fits(value, dtype), slot, " as ", text(dtype), ", which cannot hold ", number_text(value),
+        OPS_ERROR(ErrCode::VALUE));
+    return value;
+}
+
+inline at::IntArrayRef each_fitting(at::IntArrayRef items, at::ScalarType dtype, const char* slot)
+{
+    for (int64_t each : items) {
+        fitting(each, dtype, slot);
+    }
+    return items;
+}
+
+template <typename Narrow, typename Wide>
+Narrow narrow(Wide value, const char* slot)
+{
+    fitting(value, c10::CppTypeToScalarType<Narrow>::value, slot);
+    return static_cast<Narrow>(value);
+}
+
+inline std::vector<float> floats(at::ArrayRef<double> items, const char* slot)
+{
+    std::vector<float> result;
+    for (double each : items) {
+        result.push_back(narrow<float>(each, slot));
+    }
+    return result;
+}
+
+// EXEC_NPU_CMD reads any char* to hash and to copy it, so an absent string must reach it as another kind of pointer.
+template <typename Launch>
+void with_c_string(c10::optional<c10::string_view> value, Launch launch)
+{
+    if (value.has_value()) {
+        std::string owner(*value);
+        launch(owner.data());
+    } else {
+        launch(static_cast<void*>(nullptr));
     }
 }
 } // namespace opspec

@@ -63,6 +63,8 @@ def _fault(
     def fits(want: Any, got: Any) -> bool:
         if want is rules.DEVICE_SETTING:
             return True
+        if want == () and param.type == "Tensor[]" and aclnn:
+            return got is None  # torch_npu makes no aclTensorList of an empty list
         if isinstance(want, tuple):
             return isinstance(got, tuple) and len(want) == len(got) and all(map(fits, want, got))
         if want is None or got is None:

@@ -5,12 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+from opspec.emit.admission import admission, allowed_dtypes
 from opspec.emit.printer import ATOM, OR
 from opspec.emit.python_rules import PythonRules, annotation, definition, literal, tuple_of
 from opspec.emit.text import INDENT, python_long_string, wrapped
 from opspec.model import ir, types
 from opspec.model.kernel import Kernel, Param
-from opspec.model.op import NEWEST, OLDEST, Domain, Form, Input, Op, Overload, schema
+from opspec.model.op import NEWEST, OLDEST, Form, Input, Op, Overload, schema
 
 RESULTS = "tuple[Tensor | None, ...] | None"
 
@@ -83,6 +84,20 @@ class _Contract(PythonRules):
         self.shadow(rules)
         self.place(list(self.values.needed_by(*rules)))
 
+    def _ExpectRank(self, node: ir.ExpectRank) -> None:
+        name = node.subject.name
+        self.line(f'rules.expect_rank("{name}", {name}, {node.least}, {node.exactly})')
+
+    def _ExpectTensor(self, node: ir.ExpectTensor) -> None:
+        self.expect("rules.expect", node.subject, shape=node.shape, dtypes=node.dtypes, target=node.broadcasts_to)
+
+    def _ExpectRange(self, node: ir.ExpectRange) -> None:
+        self.expect("rules.expect_range", node.subject, low=node.low, high=node.high)
+
+    def expect(self, function: str, subject: ir.Var, **rules: ir.Expr | None) -> None:
+        given = [f"{key}={self.expr(rule)}" for key, rule in rules.items() if rule]
+        self.line(f'{function}("{subject.name}", {subject.name}, {", ".join(given)})')
+
     def _Allocate(self, node: ir.Allocate) -> None:
         args = [f'"{node.name}"', self.expr(node.shape), self.expr(node.dtype)]
         if node.format is not None:
@@ -114,12 +129,11 @@ class _Contract(PythonRules):
     def _Finish(self, node: ir.Finish) -> None:
         self.line(f"return {tuple_of([self.expr(result) for result in node.results])}")
 
-    def call(self, function: str, args: Sequence[str], **rules: ir.Rule | str | None) -> str:
-        """A call whose keyword arguments are rules, after the values that they need."""
-        self.needs(*(rule.expr for rule in rules.values() if isinstance(rule, ir.Rule)))
-        given = [
-            f"{key}={rule if isinstance(rule, str) else self.expr(rule.expr)}" for key, rule in rules.items() if rule
-        ]
+    def call(self, function: str, args: Sequence[str], **rules: ir.Rule | ir.Expr | str | None) -> str:
+        """A call whose keyword arguments are rules or code, after the values that they need."""
+        values = {key: rule.expr if isinstance(rule, ir.Rule) else rule for key, rule in rules.items() if rule}
+        self.needs(*(value for value in values.values() if not isinstance(value, str)))
+        given = [f"{key}={value if isinstance(value, str) else self.expr(value)}" for key, value in values.items()]
         return f"{function}({', '.join([*args, *given])})"
 
 
@@ -127,34 +141,9 @@ def _parameters(first: str, form: Form) -> list[str]:
     return [first, *(f"{param.name}: {annotation(param.type.rule_type)}" for param in form.params)]
 
 
-def _dtypes(domain: Domain) -> ir.Rule | str | None:
-    if domain.dtype:
-        return domain.dtype._replace(expr=ir.ListOf(domain.dtype.expr.type, (domain.dtype.expr,)))
-    return literal(domain.dtypes) if domain.dtypes else None
-
-
 def _outputs(op: Op, overload: Overload, form: Form) -> list[str]:
     printer = _Contract(op, overload, form)
-    printer.place(ir.Require(check.rule.expr, check.message) for check in form.checks)
-    for input in overload.inputs:
-        if input.domain.rank and input.domain.rank != (0, False):
-            printer.line(
-                f'rules.expect_rank("{input.name}", {input.name}, {input.domain.rank[0]}, {input.domain.rank[1]})'
-            )
-    for input in overload.inputs:
-        domain, subject = input.domain, [f'"{input.name}"', input.name]
-        listed = _dtypes(domain)
-        if domain.shape or domain.broadcasts_to or listed:
-            printer.line(
-                printer.call("rules.expect", subject, shape=domain.shape, dtypes=listed, target=domain.broadcasts_to)
-            )
-        if domain.min or domain.max:
-            printer.line(printer.call("rules.expect_range", subject, low=domain.min, high=domain.max))
-    printer.place(
-        ir.Require(rule.expr, (f"the call is outside the op's domain: {rule.text}",), "domain")
-        for rule in overload.where
-    )
-    printer.place(ir.Require(check.rule.expr, check.message) for check in form.target_checks)
+    printer.place(admission(overload, form))
     targets = [param.name for param in form.params if param.target]
     results = []
     for index, output in enumerate(overload.outputs):
@@ -220,7 +209,7 @@ def _pick(printer: _Contract, input: Input) -> str:
         name,
         shape=domain.shape,
         broadcasts_to=domain.broadcasts_to,
-        dtypes=_dtypes(domain),
+        dtypes=allowed_dtypes(domain),
         min=domain.min,
         max=domain.max,
         cpu_scalar="True" if input.cpu_scalar else None,

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import re
 
+from opspec.emit.admission import overlap_checks, requirements
 from opspec.emit.cpp_rules import CppRules, value_type
-from opspec.emit.cpp_signatures import forwarded, signature
-from opspec.emit.cpp_statements import CppStatements, bound_names
+from opspec.emit.cpp_signatures import forwarded, parameters, result_type
+from opspec.emit.cpp_statements import CppStatements, bound_names, declaration
 from opspec.emit.printer import ATOM, Printed
 from opspec.emit.text import INDENT, WIDTH, cpp_string, pieces, wrapped
 from opspec.model import ir, types
 from opspec.model.kernel import Kernel, Param
 from opspec.model.op import Form, Op, Overload
+from opspec.templates.package.contracts._limits import NARROW_TYPES, fits
 
 _LIST_VIEWS = {
     "int[]": "at::IntArrayRef",
@@ -19,36 +21,67 @@ _LIST_VIEWS = {
     "Tensor[]": "at::TensorList",
     "Scalar[]": "at::ArrayRef<at::Scalar>",
 }
-_PARAGRAPHS = {ir.Require: "checks", ir.FallBack: "checks", ir.Launch: "launch", ir.Finish: "launch"}
+# EXEC_NPU_CMD would make an empty array of an empty view. It does turn an empty tensor list into null.
+_NULL_LISTS = {"bool[]": "aclBoolArray*", "Scalar[]": "aclScalarList*"}
+_PARAGRAPHS = {
+    ir.Require: "checks",
+    ir.CheckOverlap: "checks",
+    ir.FallBack: "checks",
+    ir.Launch: "launch",
+    ir.Finish: "launch",
+}
 
 
 def adapter(op: Op, overload: Overload, form: Form, route: str, steps: ir.Block) -> str:
-    checks = [ir.Require(check.rule.expr, check.message) for check in (*form.checks, *form.target_checks)]
+    checks = requirements((*form.checks, *form.target_checks))
+    # op-plugin's own check_memory sets a target against plain inputs only.
+    tensors = [param for param in form.params if param.type.base == "Tensor"]
+    if not all(param.is_plain_tensor for param in tensors) or sum(param.written_to for param in tensors) > 1:
+        checks += overlap_checks(overload, form)
     body = overload.values().place([*checks, *steps])
-    printer = _Adapter(op, form, route, body)
-    printer.block(body)
-    used = set(re.findall(r"\w+", re.sub(r'"(?:[^"\\]|\\.)*"|[.:]\w+', "", "\n".join(printer.lines))))
-    return "\n".join([signature(overload, form, used=used), "{", *printer.lines, "}"])
+    return _Adapter(op, form, route, body).definition(result_type(overload, form))
 
 
 def _attribute_of(node: ir.Expr, attribute: str) -> ir.Expr | None:
     return node.args[0] if isinstance(node, ir.Apply) and node.builtin.name == attribute else None
 
 
+def _slot(kernel: Kernel, param: Param) -> str:
+    return cpp_string(f"{kernel.name} takes {param.name}")
+
+
 def _falls_back(node: ir.Statement) -> bool:
     return isinstance(node, ir.If) and bool(node.then) and isinstance(node.then[-1], ir.FallBack)
 
 
-class _Adapter(CppStatements):
-    def __init__(self, op: Op, form: Form, route: str, body: ir.Block) -> None:
+class FormBody(CppStatements):
+    """The body of a function that takes a form's arguments."""
+
+    def __init__(self, form: Form, body: ir.Block) -> None:
         optionals = [p.name for p in form.params if p.type.base == "Tensor" and p.type.optional]
         super().__init__((param.name for param in form.params), body, optionals)
-        self.op, self.form, self.route = op, form, route
-        self.tensors = [param for param in form.params if param.is_plain_tensor]
-        self.overlap_checked = form.kind == "functional"
+        self.form, self.body = form, body
         self.masks = {p.name: p.type.length or 0 for p in form.params if p.type.base == "bool" and p.type.is_list}
-        self.sized: dict[str, str] = {}  # the C++ of a shape: an output that has it from here on
-        self.reassigned = bound_names(node for node in self.nodes if not isinstance(node, ir.Allocate))
+
+    def definition(self, result: str) -> str:
+        self.block(self.body)
+        used = set(re.findall(r"\w+", re.sub(r'"(?:[^"\\]|\\.)*"|[.:]\w+', "", "\n".join(self.lines))))
+        head = declaration(result, self.form.function_name, parameters(self.form, used))
+        return "\n".join([head, "{", *self.lines, "}"])
+
+    def tensor_list(self, input: ir.Var) -> str:
+        """A tensor input of any kind, as something that converts to an at::TensorList."""
+        return f"opspec::memory::present({input.name})" if input.name in self.boxed else input.name
+
+    def _CheckOverlap(self, node: ir.CheckOverlap) -> None:
+        def named(inputs: tuple[ir.Var, ...]) -> str:
+            return "{" + ", ".join(f'{{"{input.name}", {self.tensor_list(input)}}}' for input in inputs) + "}"
+
+        name = node.target.name
+        shape = self.braced(node.shape) if node.shape else f"{name}.sizes()"
+        self.line(
+            f'opspec::memory::check_overlap("{name}", {name}, {shape}, {named(node.read)}, {named(node.written)});'
+        )
 
     def _Apply(self, node: ir.Apply) -> Printed:
         """A mask is a std::array, so a constant index into it needs no check at run time."""
@@ -56,6 +89,35 @@ class _Adapter(CppStatements):
             case "[]", (ir.Var(name=name), ir.Const(value=index)) if index in range(self.masks.get(name, 0)):
                 return f"{self.expr(node.args[0], ATOM)}[{index}]", ATOM
         return super()._Apply(node)
+
+
+class _Adapter(FormBody):
+    def __init__(self, op: Op, form: Form, route: str, body: ir.Block) -> None:
+        super().__init__(form, body)
+        self.op, self.route = op, route
+        self.tensors = [param for param in form.params if param.is_plain_tensor]
+        self.overlap_checked = form.kind == "functional"
+        self.sized: dict[str, str] = {}  # the C++ of a shape: an output that has it from here on
+        self.reassigned = bound_names(node for node in self.nodes if not isinstance(node, ir.Allocate))
+        self.slot = ""  # a literal that names the kernel's parameter whose argument is being printed
+
+    def _Apply(self, node: ir.Apply) -> Printed:
+        if node.builtin.name in types.C_TYPES:
+            return self.converted(types.C_TYPES[node.builtin.name], node.args[0]), ATOM
+        if node.builtin.name == "host":
+            values, dtype = self.expr(node.args[0]), self.expr(node.args[1])
+            if node.args[0].type == types.SCALAR:
+                return f"opspec::fitting({values}, {dtype}, {self.slot}), {dtype}", ATOM
+            if node.args[1] != ir.Const(types.DTYPE, "int64"):
+                return f"opspec::each_fitting({values}, {dtype}, {self.slot}), {dtype}", ATOM
+        return super()._Apply(node)
+
+    def converted(self, c_type: str, value: ir.Expr) -> str:
+        """A number as a parameter's C type. One that may not fit is checked."""
+        dtype = NARROW_TYPES.get(c_type)
+        if dtype is None or (isinstance(value, ir.Const) and fits(value.value, dtype)):
+            return f"static_cast<{c_type}>({self.expr(value)})"
+        return f"opspec::narrow<{c_type}>({self.expr(value)}, {self.slot})"
 
     def separate(self, start: int, statements: ir.Block, index: int) -> None:
         def paragraph(node: ir.Statement) -> str:
@@ -68,7 +130,7 @@ class _Adapter(CppStatements):
             self.lines.insert(start, "")
 
     def statement(self, node: ir.Statement) -> None:
-        is_prelude = isinstance(node, ir.Require | ir.FallBack | ir.Assign) or _falls_back(node)
+        is_prelude = isinstance(node, ir.Require | ir.CheckOverlap | ir.FallBack | ir.Assign) or _falls_back(node)
         if not self.overlap_checked and self.depth == 1 and not is_prelude:
             self.overlap_checked = True
             sources = ", ".join(p.name for p in self.tensors if not p.target)
@@ -162,12 +224,26 @@ class _Adapter(CppStatements):
 
     def _Launch(self, node: ir.Launch) -> None:
         kernel = self.op.kernels[node.kernel]
-        if kernel.is_aclnn:
-            args = [self.lvalue(param, arg) for param, arg in zip(kernel.params, node.args, strict=True)]
-            macro = "EXEC_NPU_CMD" if kernel.cached else "EXEC_NPU_NO_FORMAT_CHECK_CMD"
-            self.line(f"{macro}({', '.join([kernel.name, *args])});")
-        else:
+        if not kernel.is_aclnn:
             self.command(kernel, node)
+            return
+        args = []
+        optional_strings = {}
+        for param, value in zip(kernel.params, node.args, strict=True):
+            self.slot = _slot(kernel, param)
+            if param.type == "char*" and value.type.optional and not isinstance(value, ir.Const):
+                args.append(self.fresh(f"{param.name}_ptr"))
+                optional_strings[args[-1]] = self.expr(value)
+            else:
+                args.append(self.lvalue(param, value))
+        for pointer, text in optional_strings.items():
+            self.line(f"opspec::with_c_string({text}, [&](auto {pointer}) {{")
+            self.depth += 1
+        macro = "EXEC_NPU_CMD" if kernel.cached else "EXEC_NPU_NO_FORMAT_CHECK_CMD"
+        self.line(f"{macro}({', '.join([kernel.name, *args])});")
+        for _ in optional_strings:
+            self.depth -= 1
+            self.line("});")
 
     def local(self, c_type: str, name: str, value: str | None) -> str:
         name = self.fresh(name)
@@ -198,21 +274,21 @@ class _Adapter(CppStatements):
             return self.local(param.type, base, self.expr(value))
         c_type = value_type(value.type) if param.type in ("Scalar", "dtype") else param.type
         if c_type != value_type(value.type):
-            return self.local(c_type, base, f"static_cast<{c_type}>({self.expr(value)})")
+            return self.local(c_type, base, self.converted(c_type, value))
         return base if is_name else self.local(c_type, base, self.expr(value))
 
     def c_string(self, base: str, value: ir.Expr) -> str:
         if value == ir.Const(value.type, None):
-            return self.local("char*", f"{base}_ptr", "nullptr")
-        text = self.expr(value, ATOM if value.type.optional else 0)
+            return self.local("void*", f"{base}_ptr", "nullptr")  # EXEC_NPU_CMD would read a null char*
         owner = self.fresh(f"{base}_str")
-        self.line(f"""std::string {owner}({text}{'.value_or("")' * value.type.optional});""")
-        pointer = f"{text}.has_value() ? {owner}.data() : nullptr" if value.type.optional else f"{owner}.data()"
-        return self.local("char*", f"{base}_ptr", pointer)
+        self.line(f"std::string {owner}({self.expr(value)});")
+        return self.local("char*", f"{base}_ptr", f"{owner}.data()")
 
     def list_view(self, param: Param, base: str, value: ir.Expr, is_name: bool) -> str:
         view = _LIST_VIEWS[param.type]
         if value == ir.Const(value.type, None):
+            if param.type in _NULL_LISTS:
+                return self.local(_NULL_LISTS[param.type], base, "nullptr")
             return self.local("at::OptionalIntArrayRef" if param.type == "int[]" else view, base, None)
         if param.type == "Scalar[]" and isinstance(value, ir.ListOf):
             owner = self.local("std::vector<at::Scalar>", f"{base}_values", f"{{{self.listed(value.items)}}}")
@@ -228,6 +304,7 @@ class _Adapter(CppStatements):
     def command(self, kernel: Kernel, node: ir.Launch) -> None:
         inputs, outputs, attributes, afterwards = [], [], [], []
         for index, (param, value) in enumerate(zip(kernel.params, node.args, strict=True)):
+            self.slot = _slot(kernel, param)
             slot = f', "{param.name}"' * kernel.named_slots
             if not param.is_tensor:
                 if value != ir.Const(value.type, None):
@@ -265,10 +342,11 @@ class _Adapter(CppStatements):
         """Attr is a template, so the argument's own type decides the attribute's."""
         text = self.expr(value)
         if param.type == "float[]":
-            return f"at::ArrayRef<float>(opspec::floats({text}))"
-        if value.type == types.ACL_DTYPE or param.type in ("float", "int64_t"):
-            exact = value.type.kind == "c_float" or (value.type == types.INT and isinstance(value, ir.Var))
-            return text if exact else f"static_cast<{'float' if param.type == 'float' else 'int64_t'}>({text})"
+            return f"at::ArrayRef<float>(opspec::floats({text}, {self.slot}))"
+        if param.type == "float":
+            return text if value.type.kind == "c_float" else self.converted("float", value)
+        if value.type == types.ACL_DTYPE or param.type == "int64_t":
+            return text if value.type == types.INT and isinstance(value, ir.Var) else self.converted("int64_t", value)
         return f"std::string({text})" if param.type == "char*" else text
 
 

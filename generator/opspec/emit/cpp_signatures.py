@@ -26,12 +26,17 @@ def result_type(overload: Overload, form: Form) -> str:
     return tuple_type(["at::Tensor" if form.kind == "functional" else "at::Tensor&"] * len(overload.outputs))
 
 
-def signature(overload: Overload, form: Form, end: str = "", used: Container[str] | None = None) -> str:
-    params = [
-        f"{'[[maybe_unused]] ' * (used is not None and p.name not in used)}{input_type(p)} {p.name}"
-        for p in form.params
-    ]
-    return declaration(result_type(overload, form), form.function_name, params, end)
+def parameters(form: Form, used: Container[str] | None = None) -> list[str]:
+    """`used` holds the names that the function's body reads."""
+    declared = []
+    for param in form.params:
+        attribute = "[[maybe_unused]] " if used is not None and param.name not in used else ""
+        declared.append(f"{attribute}{input_type(param)} {param.name}")
+    return declared
+
+
+def signature(overload: Overload, form: Form, end: str = "") -> str:
+    return declaration(result_type(overload, form), form.function_name, parameters(form), end)
 
 
 def forwarded(form: Form) -> str:

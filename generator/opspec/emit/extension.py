@@ -32,7 +32,7 @@ def _call_vendor(op: Op, overload: Overload, form: Form, route: str) -> str:
     return "\n".join([signature(overload, form), "{", *(part for line in body for part in wrapped(INDENT + line)), "}"])
 
 
-def registration(overload: Overload, form: Form) -> str:
+def registration(overload: Overload, form: Form, *, has_guard: bool) -> str:
     name, result = form.name, result_type(overload, form)
     functions = {route: f"{route}::{form.function_name}" for route in form.backends}
     made = [index for index, output in enumerate(overload.outputs) if not output.alias]
@@ -42,6 +42,8 @@ def registration(overload: Overload, form: Form) -> str:
         result = tuple_type(["at::Tensor"] * len(made))
         functions = {route: _selecting(form, function, made) for route, function in functions.items()}
     fields = [f".{route} = {function}" for route, function in functions.items()]
+    if has_guard:
+        fields.append(f".guard = op_guards::{form.function_name}")
     fields += [".internal_format_opapi = true"] * bool(form.op_api and form.op_api.internal_formats)
     fields += [".check_devices = false"] * takes_cpu_scalars(form) + [".autograd_fast_path = true"]
     kind = f"{result}({', '.join(input_type(param) for param in form.params)})"

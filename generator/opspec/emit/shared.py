@@ -11,6 +11,7 @@ from opspec.emit.render import Renderer
 from opspec.project import TEMPLATES
 from opspec.templates.package.contracts._dtypes import ACL_CODES, ACL_OFFSET, DTYPES
 from opspec.templates.package.contracts._env import FAMILIES
+from opspec.templates.package.contracts._limits import LIMITS
 
 Summaries = Mapping[str, Mapping[str, Any]]
 _RELEASES = ", ".join(f"v2.{minor}" for minor in range(1, 16))
@@ -33,10 +34,12 @@ def cpp_files(renderer: Renderer, ops: Summaries) -> dict[str, str]:
         "op_plugin/config/derivatives.yaml": renderer.render(
             table, releases=_RELEASES, sections={"backward": entries("derivatives", False)}
         ),
+        "op_plugin/utils/OpSpecMemory.h": renderer.render("op_plugin/OpSpecMemory.h.j2"),
         "op_plugin/utils/OpSpecRules.h": renderer.render(
             "op_plugin/OpSpecRules.h.j2",
             families=FAMILIES,
             dtypes=DTYPES,
+            limits=LIMITS,
             codes=sorted(
                 [code + ACL_OFFSET for code in ACL_CODES.values() if code >= 0]
                 + [d.torch_code for d in DTYPES.values() if d.acl != "undefined"]

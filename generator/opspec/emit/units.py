@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from opspec.emit import extension, pages, tables
 from opspec.emit.contracts import ContractModule
 from opspec.emit.cpp_adapters import adapter
+from opspec.emit.cpp_guards import guard
 from opspec.emit.cpp_signatures import guarded
 from opspec.emit.cpp_statements import cpp_function
 from opspec.emit.description import describe
@@ -154,12 +155,22 @@ class Emitter:
         }
 
     def _extension_files(self, op: Op) -> dict[str, str]:
+        namespaces = {route: extension.declarations(op, route) for route in _SOURCES}
+        namespaces["op_guards"] = []
+        registrations = []
+        for overload, form in op.forms():
+            if code := guard(overload, form):
+                namespaces["op_guards"].append(guarded(form, code))
+            registrations.append(extension.registration(overload, form, has_guard=code is not None))
+        rules = ir.functions(root for overload in op.overloads for root in overload.roots(steps=False))
+        code = "\n".join(function for functions in namespaces.values() for function in functions)
         text = self.renderer.render(
             "extension/op.cpp.j2",
             op.span.source.path,
             op=op.name,
-            namespaces={route: found for route in _SOURCES if (found := extension.declarations(op, route))},
-            registrations=[extension.registration(overload, form) for overload, form in op.forms()],
+            includes=["extension/domain.h", "extension/support/registration.h", *_includes(code, rules, "op_api")],
+            namespaces={name: functions for name, functions in namespaces.items() if functions},
+            registrations=registrations,
         )
         return {f"extension/ops/{op.name}.cpp": text}
 
@@ -168,6 +179,7 @@ def _includes(code: str, rules: dict[str, ir.Function], route: str) -> list[str]
     """The headers that the code needs beyond a backend's usual ones."""
     needs = {
         "op_plugin/utils/op_api_common.h": route != "op_api" and "check_aclnn_kernel_available(" in code,
+        "op_plugin/utils/OpSpecMemory.h": "opspec::memory::" in code,
         "op_plugin/utils/OpSpecRules.h": "opspec::" in code or "at::native::result_type" in code,
         **{f"op_plugin/utils/opspec/{name}.h": f"op_rules::{name}(" in code for name in sorted(rules)},
         "torch_npu/csrc/aten/CustomFunctions.h": route == "op_api" and "custom_ops::" in code,

@@ -116,7 +116,44 @@ class Append(NamedTuple):
 class Require(NamedTuple):
     test: Expr
     message: Message
-    error: str = "check"  # or "domain", which only Python enforces
+    error: str = "check"  # or "domain", which an adapter leaves to the kernel
+
+
+class ExpectRank(NamedTuple):
+    """Like the next two, it holds an input to its domain: each item of a list, and an optional where it is given."""
+
+    subject: Var
+    least: int
+    exactly: bool
+
+
+class ExpectTensor(NamedTuple):
+    subject: Var
+    shape: Expr | None
+    dtypes: ListOf | None
+    broadcasts_to: Expr | None
+
+
+class ExpectRange(NamedTuple):
+    subject: Var
+    low: Expr | None
+    high: Expr | None
+
+
+class ExpectSizes(NamedTuple):
+    """Refuses a shape with a negative size."""
+
+    output: str  # as the message names it
+    shape: Expr
+
+
+class CheckOverlap(NamedTuple):
+    """Refuses an out= or in-place target that overlaps the other arguments."""
+
+    target: Var
+    shape: Expr | None  # what it is resized to
+    read: tuple[Var, ...]
+    written: tuple[Var, ...]
 
 
 class If(NamedTuple):
@@ -190,6 +227,11 @@ Statement = (
     Assign
     | Append
     | Require
+    | ExpectRank
+    | ExpectTensor
+    | ExpectRange
+    | ExpectSizes
+    | CheckOverlap
     | If
     | For
     | Jump
@@ -239,6 +281,11 @@ _CHILDREN: dict[type, Any] = {
     Assign: lambda node: (node.value,),
     Append: lambda node: node,
     Require: lambda node: (node.test, *node.message),
+    ExpectRank: lambda node: (node.subject,),
+    ExpectTensor: lambda node: node,
+    ExpectRange: lambda node: node,
+    ExpectSizes: lambda node: (node.shape,),
+    CheckOverlap: lambda node: (node.target, node.shape, *node.read, *node.written),
     If: lambda node: (node.test, *node.then, *node.otherwise),
     For: lambda node: (node.source, *node.body),
     Return: lambda node: node,

@@ -4,6 +4,7 @@
 #define OPSPEC_CALL_H
 
 #include <ATen/ATen.h>
+#include <c10/util/FunctionRef.h>
 
 namespace opspec {
 
@@ -86,6 +87,10 @@ constexpr size_t result_count = std::is_void_v<Result> ? 0 : 1;
 template <typename... Results>
 constexpr size_t result_count<std::tuple<Results...>> = sizeof...(Results);
 
+using Erased = void (*)();
+// It may raise, so it is called after the guard, whose errors come first in the contract too.
+using ChooseBackend = c10::function_ref<Erased()>;
+
 template <typename Signature>
 struct Invoker;
 
@@ -94,20 +99,29 @@ struct Invoker<Result(Parameters...)> {
     static constexpr size_t arguments = sizeof...(Parameters);
     static constexpr size_t results = result_count<Result>;
 
-    static void invoke(void (*function)(), Call& call)
+    using Guard = void(Parameters...);
+
+    static void invoke(Erased guard, ChooseBackend backend, Call& call)
     {
-        apply(reinterpret_cast<Result (*)(Parameters...)>(function), call, std::make_index_sequence<arguments>{},
-              std::make_index_sequence<results>{});
+        apply(guard, backend, call, std::make_index_sequence<arguments>{}, std::make_index_sequence<results>{});
+    }
+
+    static Result run(Erased guard, ChooseBackend backend, Parameters... values)
+    {
+        if (guard != nullptr) {
+            reinterpret_cast<Guard*>(guard)(values...);
+        }
+        return reinterpret_cast<Result (*)(Parameters...)>(backend())(values...);
     }
 
     template <size_t... In, size_t... Out>
-    static void apply(Result (*function)(Parameters...), Call& call, std::index_sequence<In...>,
+    static void apply(Erased guard, ChooseBackend backend, Call& call, std::index_sequence<In...>,
                       std::index_sequence<Out...>)
     {
         if constexpr (results == 0) {
-            function(call.read(In, As<std::remove_cvref_t<Parameters>>{})...);
+            run(guard, backend, call.read(In, As<std::remove_cvref_t<Parameters>>{})...);
         } else {
-            const auto& result = function(call.read(In, As<std::remove_cvref_t<Parameters>>{})...);
+            const auto& result = run(guard, backend, call.read(In, As<std::remove_cvref_t<Parameters>>{})...);
             if constexpr (requires { std::tuple_size<Result>::value; }) {
                 (call.give(std::get<Out>(result)), ...);
             } else {

@@ -14,6 +14,9 @@ extern "C" void (*const opspec_entries[])(opspec::Registry&);
 namespace opspec {
 namespace {
 
+// One for the process, since autograd runs a backward pass on threads of its own.
+std::atomic<bool> guards_domains = true;
+
 class DeviceKernel final : public c10::OperatorKernel {
 public:
     explicit DeviceKernel(const Overload& overload) : overload_(overload) {}
@@ -47,7 +50,8 @@ public:
         const c10::OptionalDeviceGuard guard(device);
 
         Call call(stack->data() + stack->size() - overload_.arguments);
-        overload_.invoke(backend(base_formats), call);
+        const Erased domain_guard = guards_domains ? overload_.backends.guard : nullptr;
+        overload_.invoke(domain_guard, [&] { return backend(base_formats); }, call);
         torch::jit::drop(*stack, overload_.arguments);
         if (!op.schema().returns().empty()) {
             std::move(call.results.begin(), call.results.end(), std::back_inserter(*stack));
@@ -55,7 +59,7 @@ public:
     }
 
 private:
-    void (*backend(bool base_formats) const)()
+    Erased backend(bool base_formats) const
     {
         const Backends<void()>& backends = overload_.backends;
         const bool formats_fit = base_formats || backends.internal_format_opapi;
@@ -103,6 +107,12 @@ void Registry::add(const Overload& overload)
 }
 
 } // namespace opspec
+
+// Turns the ops' guards on or off, and returns whether they were on.
+extern "C" __attribute__((visibility("default"))) bool opspec_guard_domains(bool on)
+{
+    return opspec::guards_domains.exchange(on);
+}
 
 // Registers every op under `package`, and returns null or what went wrong. A static initialiser could only abort.
 extern "C" __attribute__((visibility("default"))) const char* opspec_load(const char* package, PyObject* get_option)

@@ -9,7 +9,8 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from ._dtypes import BASE_FORMATS
 from ._env import Env, Soc
-from ._rules import ContractError, DomainError
+from ._limits import NARROW_TYPES, fits
+from ._rules import CheckError, ContractError, DomainError
 from ._tensor import Shape, Tensor
 
 REQUIRED: Any = type("Required", (), {"__repr__": lambda self: "REQUIRED"})()
@@ -237,6 +238,16 @@ def _need_aclop(env: Env, why: str) -> None:
         raise RouteError(f"{why}, and {env.soc} has no aclop to fall back to")
 
 
+def _check_width(kernel: Kernel, param: Param, value: Any) -> None:
+    """Refuses a number that the parameter's C type, or a host input's dtype, cannot hold."""
+    dtype = NARROW_TYPES.get(param.type)
+    if isinstance(value, Tensor) and not value.is_cpu_scalar:
+        dtype, value = value.dtype, value.value
+    for number in value if isinstance(value, tuple) else (value,):
+        if dtype and isinstance(number, int | float) and not fits(number, dtype):
+            raise CheckError(f"{kernel.name} takes {param.name} as {dtype}, which cannot hold ", number)
+
+
 class Run:
     """The state that a backend's steps act on."""
 
@@ -275,7 +286,15 @@ class Run:
     def warn(self, message: str) -> None:
         self.plan.warnings.append(message)
 
+    def private(self, value: Any) -> Any:
+        """A tensor, or a list of them, that is copied if it would otherwise be one of the caller's."""
+        if isinstance(value, tuple):
+            return tuple(map(self.private, value))
+        return value and value.replace(origin=None)
+
     def launch(self, kernel: Kernel, *values: Any) -> None:
+        for param, value in zip(kernel.params, values, strict=True):
+            _check_width(kernel, param, value)
         if kernel.name in self.env.missing:
             raise RouteError(f"{kernel.name} is missing from the installed CANN")
         if not kernel.name.startswith("aclnn"):

@@ -42,7 +42,7 @@ class CheckError(ContractError):
 
 
 class DomainError(ContractError):
-    """The call is outside what the kernels take. The C++ leaves it to them."""
+    """The call is outside what the kernels take. The extension raises the same message; op-plugin leaves it to them."""
 
 
 def _bounded(count: int) -> None:

@@ -20,7 +20,7 @@ MAX_GRADIENT_CASES = 5  # in one environment
 
 def check(form: Form, cases: list[drawing.Case], result: Result, device: Hardware, watch: Watch) -> None:
     cases = [replace(case, env=device.env) for case in cases]
-    tier = _Tier(form, result, device, watch, [form.plan(case) for case in cases if case.valid], [])
+    tier = _Tier(form, result, device, watch, [])
     reach.check_steps(form, cases, result)
     reach.check_runs_somewhere(form, cases, device.env, result)
     refusals.check(form, cases, result)
@@ -37,7 +37,7 @@ def _stranded(env: envs.Env) -> bool:
 
 
 def is_promised(case: drawing.Case, plan: contracts.Plan) -> bool:
-    """The C++ leaves the domain to the kernel, so outside it only a check's error is predicted."""
+    """Whether an adapter without the extension's guard follows the contract. It leaves the domain to the kernel."""
     return case.valid or isinstance(plan.error, rules.CheckError)
 
 
@@ -62,7 +62,6 @@ class _Tier:
     result: Result
     device: Hardware
     watch: Watch
-    valid_plans: list[contracts.Plan]
     compared: list[drawing.Case]
 
     def check_case(self, case: drawing.Case) -> str:
@@ -76,8 +75,6 @@ class _Tier:
 
     def _check_case(self, case: drawing.Case) -> str:
         form, plan = self.form, self.form.plan(case)
-        if not is_promised(case, plan) or (not case.valid and any(other.hand_written for other in self.valid_plans)):
-            return "not run"
         values = tensors.make(form, case)
         if plan.hand_written:
             return self._run_vendor_code(case, plan, values)
@@ -146,8 +143,7 @@ class _Tier:
         """What the device's message must hold."""
         if isinstance(plan.error, contracts.KernelError):
             return plan.launches[-1].kernel.name
-        unrouted = not case.valid and any(isinstance(other.error, contracts.RouteError) for other in self.valid_plans)
-        return str(plan.error) if isinstance(plan.error, rules.CheckError) and not unrouted else ""
+        return str(plan.error) if isinstance(plan.error, rules.CheckError | rules.DomainError) else ""
 
     def _run_vendor_code(self, case: drawing.Case, plan: contracts.Plan, values: Values) -> str:
         """The contract does not say what hand-written code does, only that the call goes there."""

@@ -15,7 +15,7 @@ from .device import in_device_terms, is_promised
 from .devices import Simulator
 from .form import Form, Values, find_overload
 from .results import Failure, Problem, Result, Watch
-from .subject import calls, contracts, drawing, picks
+from .subject import calls, contracts, drawing, package, picks
 from .tolerances import precision
 from .traces import Difference, Trace, differences
 
@@ -36,7 +36,9 @@ def check(form: Form, cases: list[drawing.Case], result: Result, device: Simulat
     plans = [form.plan(case) for case in cases if case.valid]
     routes, hand_written = {plan.route for plan in plans}, any(plan.hand_written for plan in plans)
     comparison = _Comparison(form, counterpart(form), result, device, watch, routes, hand_written)
-    runner.run(form, cases, comparison.check_case, result, shrink=False)
+    # What goes into op-plugin is the adapter alone.
+    with package._extension.without_domain_guard():
+        runner.run(form, cases, comparison.check_case, result, shrink=False)
 
 
 def _label(entry: contracts.Difference, name: str) -> str:

@@ -32,7 +32,7 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor> npu_add_layer_norm(
         .Output(mean, "mean")
         .Output(rstd, "rstd")
         .Output(x, "x")
-        .Attr("epsilon", static_cast<float>(epsilon))
+        .Attr("epsilon", opspec::narrow<float>(epsilon, "AddLayerNorm takes epsilon"))
         .Attr("additional_output", additional_output)
         .Run();
     return std::make_tuple(y, mean, rstd, x);

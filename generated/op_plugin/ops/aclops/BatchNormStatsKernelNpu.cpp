@@ -26,7 +26,7 @@ std::tuple<at::Tensor, at::Tensor> batch_norm_stats(const at::Tensor& input, dou
     at_npu::native::OpCommand cmd_reduce_mean;
     cmd_reduce_mean.Name("ReduceMean")
         .Input(x)
-        .Input(at::IntArrayRef(axes), at::kInt)
+        .Input(opspec::each_fitting(axes, at::kInt, "ReduceMean takes axes"), at::kInt)
         .Output(mean)
         .Attr("keep_dims", false)
         .Run();
@@ -45,7 +45,7 @@ std::tuple<at::Tensor, at::Tensor> batch_norm_stats(const at::Tensor& input, dou
         .Attr("unbiased", false)
         .Attr("keepdim", false)
         .Attr("invert", true)
-        .Attr("epsilon", static_cast<float>(eps))
+        .Attr("epsilon", opspec::narrow<float>(eps, "ReduceStdWithMean takes epsilon"))
         .Run();
     return std::make_tuple(mean, invstd);
 }

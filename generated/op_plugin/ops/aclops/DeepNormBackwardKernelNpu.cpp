@@ -2,6 +2,7 @@
 
 #include "op_plugin/AclOpsInterface.h"
 #include "op_plugin/utils/OpAdapter.h"
+#include "op_plugin/utils/OpSpecRules.h"
 
 namespace acl_op {
 using npu_preparation = at_npu::native::OpPreparation;
@@ -32,7 +33,7 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor> npu_deep_norm_backwar
         .Output(dgx, "dgx")
         .Output(dbeta, "dbeta")
         .Output(dgamma, "dgamma")
-        .Attr("alpha", static_cast<float>(alpha))
+        .Attr("alpha", opspec::narrow<float>(alpha, "DeepNormGrad takes alpha"))
         .Run();
     return std::make_tuple(dx, dgx, dbeta, dgamma);
 }

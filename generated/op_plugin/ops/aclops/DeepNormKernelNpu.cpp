@@ -2,6 +2,7 @@
 
 #include "op_plugin/AclOpsInterface.h"
 #include "op_plugin/utils/OpAdapter.h"
+#include "op_plugin/utils/OpSpecRules.h"
 #include "op_plugin/utils/opspec/statistics_shape.h"
 
 namespace acl_op {
@@ -29,8 +30,8 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> npu_deep_norm(
         .Output(mean, "mean")
         .Output(rstd, "rstd")
         .Output(y, "y")
-        .Attr("alpha", static_cast<float>(alpha))
-        .Attr("epsilon", static_cast<float>(epsilon))
+        .Attr("alpha", opspec::narrow<float>(alpha, "DeepNorm takes alpha"))
+        .Attr("epsilon", opspec::narrow<float>(epsilon, "DeepNorm takes epsilon"))
         .Run();
     return std::make_tuple(mean, rstd, y);
 }

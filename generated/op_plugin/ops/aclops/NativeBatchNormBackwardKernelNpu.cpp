@@ -41,7 +41,7 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> native_batch_norm_backward(
             .Input(variance, "batch_variance")
             .Output(dscale, "diff_scale")
             .Output(doffset, "diff_offset")
-            .Attr("epsilon", static_cast<float>(eps))
+            .Attr("epsilon", opspec::narrow<float>(eps, "BN3DTrainingUpdateGrad takes epsilon"))
             .Run();
     } else {
         at_npu::native::OpCommand cmd;
@@ -52,7 +52,7 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> native_batch_norm_backward(
             .Input(variance, "batch_variance")
             .Output(dscale, "diff_scale")
             .Output(doffset, "diff_offset")
-            .Attr("epsilon", static_cast<float>(eps))
+            .Attr("epsilon", opspec::narrow<float>(eps, "BNTrainingUpdateGrad takes epsilon"))
             .Run();
     }
     at::Tensor grad_input;
@@ -65,7 +65,7 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> native_batch_norm_backward(
                 .Input(scale, "scale")
                 .Input(variance, "batch_variance")
                 .Output(dx, "x_backprop")
-                .Attr("epsilon", static_cast<float>(eps))
+                .Attr("epsilon", opspec::narrow<float>(eps, "BNInferGrad takes epsilon"))
                 .Run();
         } else if (x.dim() == 5) {
             at_npu::native::OpCommand cmd;
@@ -78,7 +78,7 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> native_batch_norm_backward(
                 .Input(mean, "batch_mean")
                 .Input(variance, "batch_variance")
                 .Output(dx, "y")
-                .Attr("epsilon", static_cast<float>(eps))
+                .Attr("epsilon", opspec::narrow<float>(eps, "BN3DTrainingReduceGrad takes epsilon"))
                 .Run();
         } else {
             at_npu::native::OpCommand cmd;
@@ -91,7 +91,7 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> native_batch_norm_backward(
                 .Input(mean, "batch_mean")
                 .Input(variance, "batch_variance")
                 .Output(dx, "y")
-                .Attr("epsilon", static_cast<float>(eps))
+                .Attr("epsilon", opspec::narrow<float>(eps, "BNTrainingReduceGrad takes epsilon"))
                 .Run();
         }
         grad_input = op_rules::from_batch_norm_layout(dx, input);

@@ -42,7 +42,7 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> native_batch_norm(
             .Input(mean, "mean")
             .Input(variance, "variance")
             .Output(y, "y")
-            .Attr("epsilon", static_cast<float>(eps))
+            .Attr("epsilon", opspec::narrow<float>(eps, "BNInfer takes epsilon"))
             .Run();
     } else {
         at::Tensor total = opspec::empty_with_format(at::DimVector{channels}, at::kFloat, x);
@@ -53,7 +53,7 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> native_batch_norm(
                 .Input(x, "x")
                 .Output(total, "sum")
                 .Output(squares, "square_sum")
-                .Attr("epsilon", static_cast<float>(eps))
+                .Attr("epsilon", opspec::narrow<float>(eps, "BN3DTrainingReduce takes epsilon"))
                 .Run();
         } else {
             at_npu::native::OpCommand cmd;
@@ -61,7 +61,7 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> native_batch_norm(
                 .Input(x, "x")
                 .Output(total, "sum")
                 .Output(squares, "square_sum")
-                .Attr("epsilon", static_cast<float>(eps))
+                .Attr("epsilon", opspec::narrow<float>(eps, "BNTrainingReduce takes epsilon"))
                 .Run();
         }
         at::Tensor new_mean = opspec::dtype_cast(mean, at::kFloat);
@@ -84,8 +84,8 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> native_batch_norm(
                 .Output(new_variance_contiguous, "variance")
                 .Output(save_mean, "batch_mean")
                 .Output(save_invstd, "batch_variance")
-                .Attr("epsilon", static_cast<float>(eps))
-                .Attr("factor", static_cast<float>(momentum))
+                .Attr("epsilon", opspec::narrow<float>(eps, "BN3DTrainingUpdate takes epsilon"))
+                .Attr("factor", opspec::narrow<float>(momentum, "BN3DTrainingUpdate takes factor"))
                 .Run();
             opspec::write_back(new_mean, new_mean_contiguous);
             opspec::write_back(new_variance, new_variance_contiguous);
@@ -106,8 +106,8 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> native_batch_norm(
                 .Output(new_variance_contiguous, "variance")
                 .Output(save_mean, "batch_mean")
                 .Output(save_invstd, "batch_variance")
-                .Attr("epsilon", static_cast<float>(eps))
-                .Attr("factor", static_cast<float>(momentum))
+                .Attr("epsilon", opspec::narrow<float>(eps, "BNTrainingUpdate takes epsilon"))
+                .Attr("factor", opspec::narrow<float>(momentum, "BNTrainingUpdate takes factor"))
                 .Run();
             opspec::write_back(new_mean, new_mean_contiguous);
             opspec::write_back(new_variance, new_variance_contiguous);

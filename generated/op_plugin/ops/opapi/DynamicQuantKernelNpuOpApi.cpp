@@ -47,7 +47,7 @@ std::tuple<at::Tensor, at::Tensor> npu_dynamic_quant(
             bool symmetric = true;
             std::string quant_mode_str(quant_mode);
             char* quant_mode_ptr = quant_mode_str.data();
-            float dst_type_max_arg = static_cast<float>(dst_type_max);
+            float dst_type_max_arg = opspec::narrow<float>(dst_type_max, "aclnnDynamicQuantV4 takes dst_type_max");
             TensorWrapper y_wrapper = {y, y_type};
             at::Tensor offset;
             EXEC_NPU_CMD(aclnnDynamicQuantV4, input, smooth_scales, group_index, dst_type_arg, symmetric,

@@ -3,6 +3,7 @@
 #include "op_plugin/AclOpsInterface.h"
 #include "op_plugin/OpApiInterface.h"
 #include "op_plugin/utils/op_api_common.h"
+#include "op_plugin/utils/OpSpecMemory.h"
 #include "op_plugin/utils/OpSpecRules.h"
 
 namespace op_api {
@@ -47,6 +48,11 @@ std::tuple<at::Tensor&, at::Tensor&> topk_out(
         ", but is ", opspec::text(values.scalar_type()), OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(indices.scalar_type() == at::kLong, "indices must be int64, but is ",
         opspec::text(indices.scalar_type()), OPS_ERROR(ErrCode::PARAM));
+
+    int64_t axis = opspec::wrap_dim(dim, self.dim());
+    at::DimVector output_size = self.dim() == 0 ? at::DimVector(self.sizes()) : opspec::replace(self.sizes(), axis, k);
+    opspec::memory::check_overlap("values", values, output_size, {{"self", self}}, {{"indices", indices}});
+    opspec::memory::check_overlap("indices", indices, output_size, {{"self", self}}, {{"values", values}});
     static const bool has_topk_v2 = check_aclnn_kernel_available("aclnnTopkV2");
     static const bool has_topk = check_aclnn_kernel_available("aclnnTopk");
     if (!has_topk_v2 && !has_topk) {
@@ -55,8 +61,6 @@ std::tuple<at::Tensor&, at::Tensor&> topk_out(
         return acl_op::topk_out(self, k, dim, largest, sorted, values, indices);
     }
 
-    int64_t axis = opspec::wrap_dim(dim, self.dim());
-    at::DimVector output_size = self.dim() == 0 ? at::DimVector(self.sizes()) : opspec::replace(self.sizes(), axis, k);
     npu_preparation::check_memory({self}, {values, indices});
     npu_preparation::check_tensor({self}, values, values.scalar_type(), output_size);
     npu_preparation::check_tensor({self}, indices, indices.scalar_type(), output_size);
