@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 import torch
 
 from ._autograd import Backward, autograd_kernel, gradients_op
-from ._device import describe, device_of, env_on
+from ._device import describe, device_of, env_on, is_symbolic
 from ._reference import Mathematics, fit, infer_on_cpu, run_reference, tensors_in, to_torch
 from ._reference import reference as _references
 from .contracts._contract import Contract, Output
@@ -100,7 +101,12 @@ def _infer(contract: Contract, args: Sequence[Any]) -> tuple[torch.Tensor, tuple
         like = next((tensor for tensor in tensors if device_of(tensor).type != "cpu"), tensors[0])
     device, described = device_of(like), [describe(arg) for arg in args]
     env = env_on(device)
-    return like, infer_on_cpu(contract, env, described) if device.type == "cpu" else contract.infer(env, described)
+    rules = partial(infer_on_cpu, contract, env) if device.type == "cpu" else partial(contract.infer, env)
+    if type(like) is torch.Tensor or not is_symbolic(described):
+        return like, rules(described)
+    from . import _symbolic  # it imports sympy, which takes a second
+
+    return like, _symbolic.infer(rules, described)
 
 
 def _fake(contract: Contract, *, with_aliases: bool) -> Callable[..., Any]:

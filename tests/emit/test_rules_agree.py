@@ -33,3 +33,53 @@ def test_random_rules_give_the_same_results_and_errors_in_cpp_and_python(workspa
     assert totals["values"] > 6 * COUNT
     assert totals["errors"] > COUNT / 2
     assert totals.get("reordered", 0) < totals["errors"] / 10
+
+
+EDGES = """\
+op: edge
+inputs: {x: Tensor, which: int, a: int, b: int}
+outputs: {y: {like: x}}
+op_api:
+  steps: |
+    require(which != 0, f"{a + b}")
+    require(which != 1, f"{a - b}")
+    require(which != 2, f"{a * b}")
+    require(which != 3, f"{abs(a)} {-a}")
+    require(which != 4, f"{prod([a, b, b])} {sum([a, b])}")
+    require(which != 5, f"{len([*range(a), *range(b)])}")
+    if which == 6:
+        items = range(a)
+        for i in range(b):
+            items.append(i)
+        require(False, f"{len(items)}")
+    require(which != 7, f"{len(x.chunk(a, 0))}")
+    require(which != 8, f"{[7] * a}")
+    require(which != 9, f"{range(a, b, 5)}")
+    require(which != 10, f"{a % b} {ceil_div(a, b)}")
+    y.zero_()
+"""
+FLIPPED = """\
+op: flipped
+inputs: {x: Tensor, n: Scalar}
+outputs:
+  less: {shape: x.shape, dtype: "result_type(x, n)"}
+  over: {shape: x.shape, dtype: "floating_dtype(result_type(x, n))"}
+op_api:
+  steps: |
+    less = n - x
+    over = n / x
+backward:
+  x: (0 - grad_less) - grad_over * (n / (x * x))
+"""
+
+
+def test_cpp_and_python_agree_at_the_limits_and_on_a_number_before_a_tensor(workspace, needs_device):
+    workspace.write("specs/edge.yaml", EDGES)
+    workspace.write("specs/flipped.yaml", FLIPPED)
+    output = workspace.finish("sim", "--", sys.executable, str(HERE / "compare_limits.py"))
+    found = ast.literal_eval(next(line for line in output.splitlines() if line.startswith("{")))
+    top, no = 2**63 - 1, "refused"
+    expected = [top, no, no, -top - 1, no, 2**62, no, f"{top} {top}", no, no, f"{2**62} {3 * 2**20}"]
+    expected += [65536, no, 65536, no, 65536, no, no, f"{[7] * 64} and 2 more", [top - 2], f"1 {-(2**63 // 3)}"]
+    assert found["device"] == found["contract"] == list(map(str, expected))
+    assert found["gradient"] == [-5, -2, -1.25]

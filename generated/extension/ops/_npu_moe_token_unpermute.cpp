@@ -39,7 +39,7 @@ void _npu_moe_token_unpermute(
         {.shape = at::IntArrayRef({rows, H}), .dtypes = {at::kFloat, at::kHalf, at::kBFloat16}});
     int64_t picks = sorted_indices.size(0);
     opspec::expect("sorted_indices", sorted_indices, {.shape = at::IntArrayRef({picks}), .dtypes = {at::kInt}});
-    opspec::expect_range("sorted_indices", sorted_indices, at::Scalar(0), at::Scalar(rows - 1));
+    opspec::expect_range("sorted_indices", sorted_indices, at::Scalar(0), at::Scalar(opspec::subtract(rows, 1)));
     int64_t tokens = (probs.has_value() && probs->defined()) ? probs.value().size(0) : 0;
     int64_t K = (probs.has_value() && probs->defined()) ? probs.value().size(1) : 0;
     opspec::expect("probs", opspec::memory::present(probs),

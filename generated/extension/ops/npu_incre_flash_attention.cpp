@@ -97,7 +97,9 @@ void npu_incre_flash_attention(
         opspec::slice(atten_mask.value().sizes(), 1, -1) : at::DimVector{};
     int64_t S = key.size(input_layout == "BNSD" ? 2 : 1);
     opspec::expect("atten_mask", opspec::memory::present(atten_mask),
-        {.shape = at::IntArrayRef(opspec::concat(opspec::concat(at::DimVector{B}, ones), at::DimVector{1 * S})),
+        {
+            .shape = at::IntArrayRef(
+                opspec::concat(opspec::concat(at::DimVector{B}, ones), at::DimVector{opspec::multiply(1, S)})),
             .dtypes = {at::kBool}});
     opspec::expect("pse_shift", opspec::memory::present(pse_shift),
         {.shape = at::IntArrayRef({B, num_heads, 1, S}), .dtypes = {query.scalar_type()}});
@@ -117,7 +119,7 @@ void npu_incre_flash_attention(
         "the call is outside the op's domain: key.shape == heads_shape(input_layout, B, ", "kv_heads, S, D)",
         OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(!atten_mask.has_value() || !atten_mask->defined() ||
-        (atten_mask.value().dim() <= 4 && atten_mask.value().numel() == B * S),
+        (atten_mask.value().dim() <= 4 && atten_mask.value().numel() == opspec::multiply(B, S)),
         "the call is outside the op's domain: atten_mask is None or atten_mask.ndim <= 4 ",
         "and atten_mask.numel() == B * S", OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(!actual_seq_lengths.has_value() || opspec::len(actual_seq_lengths.value()) == B,

@@ -41,7 +41,7 @@ void npu_moe_init_routing(
         {.shape = at::IntArrayRef(row_idx.sizes()), .dtypes = {row_idx.scalar_type()}});
     opspec::expect_range("expert_idx", expert_idx, at::Scalar(0), std::nullopt);
     int64_t active = std::min<int64_t>(active_num, x.size(0));
-    opspec::expect_sizes("npu_moe_init_routing: expanded_x", {active * expert_idx.size(1), x.size(1)});
+    opspec::expect_sizes("npu_moe_init_routing: expanded_x", {opspec::multiply(active, expert_idx.size(1)), x.size(1)});
 }
 } // namespace op_guards
 

@@ -7,6 +7,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol
 
+from ._budget import SpecError as SpecError
+from ._budget import metered
 from ._dtypes import BASE_FORMATS
 from ._env import Env, Soc
 from ._limits import NARROW_TYPES, fits
@@ -34,10 +36,6 @@ class RuleError(ContractError):
         self.cause = cause
 
 
-class SpecError(Exception):
-    """The spec contradicts itself: its steps do not produce the outputs that it declares."""
-
-
 class Param(NamedTuple):
     name: str
     type: str = "Tensor"
@@ -59,7 +57,7 @@ class Kernel:
             return f"{self.name} does not run on {env.soc}"
         try:
             if self.requires is not None:
-                self.requires(env, *(args.get(param.name) for param in self.params))
+                metered(self.name, self.requires)(env, *(args.get(param.name) for param in self.params))
         except (ContractError, *RULE_ERRORS) as error:
             return f"{self.name} refuses its arguments: {error}"
         return None
@@ -158,6 +156,14 @@ class Contract:
     examples: tuple[str, ...] = ()
     differences: tuple[Difference, ...] = ()
     supports: Callable[..., bool] | None = None  # false for a call in a mode that the spec leaves out
+
+    def __post_init__(self) -> None:
+        """Holds every function of the spec's to the limit on work."""
+        for role in ("outputs", "draw", "op_api", "acl_op", "on_device", "supports"):
+            if callable(rules := getattr(self, role)):
+                object.__setattr__(self, role, metered(self.name, rules))
+        differences = [each._replace(when=each.when and metered(self.name, each.when)) for each in self.differences]
+        object.__setattr__(self, "differences", tuple(differences))
 
     def bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
         """Every argument in order, defaults filled in."""

@@ -66,7 +66,7 @@ def _outputs(
     rules.expect("permuted_tokens", permuted_tokens, shape=(rows, H), dtypes=("float32", "float16", "bfloat16"))
     picks = sorted_indices.shape[0]
     rules.expect("sorted_indices", sorted_indices, shape=(picks,), dtypes=("int32",))
-    rules.expect_range("sorted_indices", sorted_indices, low=0, high=rows - 1)
+    rules.expect_range("sorted_indices", sorted_indices, low=0, high=rules.subtract(rows, 1))
     tokens = probs.shape[0] if probs is not None else 0
     K = probs.shape[1] if probs is not None else 0
     rules.expect("probs", probs, shape=(tokens, K), dtypes=("float32", "float16", "bfloat16"))
@@ -87,7 +87,8 @@ def _draw(env: Env, pick: Pick) -> tuple[object, ...]:
     H = pick.size("H")
     permuted_tokens = pick.tensor("permuted_tokens", shape=(rows, H), dtypes=("float32", "float16", "bfloat16"))
     picks = pick.size("picks", (12,))
-    sorted_indices = pick.tensor("sorted_indices", shape=(picks,), dtypes=("int32",), min=0, max=rows - 1)
+    sorted_indices = pick.tensor("sorted_indices", shape=(picks,), dtypes=("int32",), min=0,
+        max=rules.subtract(rows, 1))
     tokens = pick.size("tokens", (3, 4))
     K = pick.size("K", (3, 4))
     probs = pick.tensor("probs", shape=(tokens, K), dtypes=("float32", "float16", "bfloat16"))

@@ -184,7 +184,8 @@ def _difference2_inplace_Tensor(env: Env, self: Tensor, other: Tensor, alpha: Nu
     result_dtype = rules.result_type(self, other)
     return (
         not rules.can_cast(result_dtype, self.dtype) or other.ndim > self.ndim
-            or any(other.shape[-i] != 1 and other.shape[-i] != self.shape[-i] for i in rules.range(1, other.ndim + 1))
+            or any(other.shape[rules.negate(i)] != 1 and other.shape[rules.negate(i)] != self.shape[rules.negate(i)]
+                for i in rules.each(rules.range(1, other.ndim + 1)))
     )
 
 

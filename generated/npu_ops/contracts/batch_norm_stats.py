@@ -84,7 +84,7 @@ def _outputs(env: Env, input: Tensor, eps: float) -> tuple[Output | None, ...]:
     input_sizes2 = input.shape[2:]
     input_size0 = input.shape[0]
     channels = input.shape[1]
-    rules.expect("input", input, shape=(input_size0, channels) + input_sizes2,
+    rules.expect("input", input, shape=rules.concat((input_size0, channels), input_sizes2),
         dtypes=("float32", "float16", "bfloat16"))
     if not (input.ndim <= 8 and channels > 0):
         raise rules.DomainError("the call is outside the op's domain: input.ndim <= 8 and channels > 0")
@@ -98,7 +98,7 @@ def _draw(env: Env, pick: Pick) -> tuple[object, ...]:
     input_sizes2 = pick.sizes("input_sizes2")
     input_size0 = pick.size("input_size0")
     channels = pick.size("channels")
-    input = pick.tensor("input", shape=(input_size0, channels) + input_sizes2,
+    input = pick.tensor("input", shape=rules.concat((input_size0, channels), input_sizes2),
         dtypes=("float32", "float16", "bfloat16"))
     eps = pick.value("eps", samples=(1e-05, 0.1))
     return (input, eps)
@@ -120,10 +120,10 @@ def _acl_op(run: Run, input: Tensor, eps: float) -> tuple[Tensor | None, ...] | 
     mean = run.allocate("mean", (channels,), "float32", input.format)
     invstd = run.allocate("invstd", (channels,), "float32", input.format)
     x = input.to("float32")
-    axes = tuple(axis for axis in rules.range(0, input.ndim) if axis != 1)
+    axes = tuple(axis for axis in rules.each(rules.range(0, input.ndim)) if axis != 1)
     run.launch(aclop_ReduceMean, x, rules.host(axes, "int32"), mean, False, None)
     centre = mean
-    for axis in axes:
+    for axis in rules.each(axes):
         centre = centre.unsqueeze(axis)
     run.launch(aclop_ReduceStdWithMean, x, centre.expand(input.shape), invstd, axes, False, False, True, eps)
     return (mean, invstd)

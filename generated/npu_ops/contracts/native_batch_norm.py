@@ -230,7 +230,7 @@ def _outputs(
     input_sizes2 = input.shape[2:]
     input_size0 = input.shape[0]
     channels = input.shape[1]
-    rules.expect("input", input, shape=(input_size0, channels) + input_sizes2,
+    rules.expect("input", input, shape=rules.concat((input_size0, channels), input_sizes2),
         dtypes=("float32", "float16", "bfloat16"))
     rules.expect("weight", weight, shape=(channels,), dtypes=("float32", "float16", "bfloat16"))
     rules.expect("bias", bias, shape=(channels,), dtypes=("float32", "float16", "bfloat16"))
@@ -255,7 +255,7 @@ def _draw(env: Env, pick: Pick) -> tuple[object, ...]:
     input_sizes2 = pick.sizes("input_sizes2")
     input_size0 = pick.size("input_size0")
     channels = pick.size("channels")
-    input = pick.tensor("input", shape=(input_size0, channels) + input_sizes2,
+    input = pick.tensor("input", shape=rules.concat((input_size0, channels), input_sizes2),
         dtypes=("float32", "float16", "bfloat16"))
     weight = pick.tensor("weight", shape=(channels,), dtypes=("float32", "float16", "bfloat16"))
     bias = pick.tensor("bias", shape=(channels,), dtypes=("float32", "float16", "bfloat16"))

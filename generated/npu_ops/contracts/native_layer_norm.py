@@ -61,7 +61,7 @@ def _outputs(
     if not (bias is None or bias.shape == normalized_shape):
         raise rules.CheckError("bias must have the shape ", normalized_shape)
     batch = input.shape[:input.ndim - len(normalized_shape)]
-    rules.expect("input", input, shape=batch + normalized_shape, dtypes=("float32", "float16", "bfloat16"))
+    rules.expect("input", input, shape=rules.concat(batch, normalized_shape), dtypes=("float32", "float16", "bfloat16"))
     rules.expect("weight", weight, shape=normalized_shape, dtypes=("float32", "float16", "bfloat16"))
     rules.expect("bias", bias, shape=normalized_shape, dtypes=("float32", "float16", "bfloat16"))
     if not (weight is None or weight.dtype == input.dtype or weight.dtype == "float32"):
@@ -83,7 +83,7 @@ def _outputs(
 def _draw(env: Env, pick: Pick) -> tuple[object, ...]:
     batch = pick.sizes("batch", ((), (3,), (4, 5)))
     normalized_shape = pick.value("normalized_shape", samples=((8,), (3, 16)))
-    input = pick.tensor("input", shape=batch + normalized_shape, dtypes=("float32", "float16", "bfloat16"))
+    input = pick.tensor("input", shape=rules.concat(batch, normalized_shape), dtypes=("float32", "float16", "bfloat16"))
     weight = pick.tensor("weight", shape=normalized_shape, dtypes=("float32", "float16", "bfloat16"))
     bias = pick.tensor("bias", shape=normalized_shape, dtypes=("float32", "float16", "bfloat16"))
     eps = pick.value("eps", samples=(1e-05, 0.1))

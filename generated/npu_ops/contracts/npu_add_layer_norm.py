@@ -43,7 +43,8 @@ def _aclnnAddLayerNorm_requires(
         raise rules.CheckError("it requires gamma.dtype == y.dtype or gamma.dtype == float32 or soc in Ascend950")
     if (
         not (env.family not in ("Ascend310P",)
-            or (x1.dtype == x2.dtype and x2.dtype == gamma.dtype and x1.shape[-1] * rules.itemsize(x1.dtype) >= 32))
+            or (x1.dtype == x2.dtype and x2.dtype == gamma.dtype
+                and rules.multiply(x1.shape[-1], rules.itemsize(x1.dtype)) >= 32))
     ):
         raise rules.CheckError("it requires soc not in Ascend310P or (x1.dtype == x2.dtype == gamma.dtype and ",
             "x1.shape[-1] * itemsize(x1.dtype) >= 32)")
@@ -131,7 +132,7 @@ def _outputs(
 ) -> tuple[Output | None, ...]:
     norm = gamma.shape
     batch = x1.shape[:x1.ndim - len(norm)]
-    rules.expect("x1", x1, shape=batch + norm, dtypes=("float32", "float16", "bfloat16"))
+    rules.expect("x1", x1, shape=rules.concat(batch, norm), dtypes=("float32", "float16", "bfloat16"))
     rules.expect("x2", x2, shape=x1.shape, dtypes=("float32", "float16", "bfloat16"))
     rules.expect("gamma", gamma, shape=norm, dtypes=("float32", "float16", "bfloat16"))
     rules.expect("beta", beta, shape=gamma.shape, dtypes=(gamma.dtype,))
@@ -139,7 +140,7 @@ def _outputs(
         raise rules.DomainError("the call is outside the op's domain: 1 <= gamma.ndim and x1.ndim <= 8 and ",
             "gamma.numel() > 0")
     sum_dtype = x1.dtype if x1.dtype == x2.dtype else "float32"
-    stats_shape = x1.shape[:x1.ndim - gamma.ndim] + (1,)
+    stats_shape = rules.concat(x1.shape[:x1.ndim - gamma.ndim], (1,))
     return (
         Output(x1.shape, sum_dtype),
         Output(stats_shape, "float32", written=env.family not in ("Ascend310P",)),
@@ -151,7 +152,7 @@ def _outputs(
 def _draw(env: Env, pick: Pick) -> tuple[object, ...]:
     batch = pick.sizes("batch")
     norm = pick.sizes("norm", ((16,), (2, 32)))
-    x1 = pick.tensor("x1", shape=batch + norm, dtypes=("float32", "float16", "bfloat16"))
+    x1 = pick.tensor("x1", shape=rules.concat(batch, norm), dtypes=("float32", "float16", "bfloat16"))
     x2 = pick.tensor("x2", shape=x1.shape, dtypes=("float32", "float16", "bfloat16"))
     gamma = pick.tensor("gamma", shape=norm, dtypes=("float32", "float16", "bfloat16"))
     beta = pick.tensor("beta", shape=gamma.shape, dtypes=(gamma.dtype,))
@@ -174,7 +175,7 @@ def _op_api(
         return run.fall_back("aclnnAddLayerNorm is missing", x1, x2, gamma, beta, epsilon, additional_output)
     sum_dtype = x1.dtype if x1.dtype == x2.dtype else "float32"
     y = run.allocate("y", x1.shape, sum_dtype, x1.format)
-    stats_shape = x1.shape[:x1.ndim - gamma.ndim] + (1,)
+    stats_shape = rules.concat(x1.shape[:x1.ndim - gamma.ndim], (1,))
     mean = run.allocate("mean", stats_shape, "float32", x1.format)
     rstd = run.allocate("rstd", stats_shape, "float32", x1.format)
     x = run.allocate("x", x1.shape, sum_dtype, x1.format)
@@ -193,7 +194,7 @@ def _acl_op(
 ) -> tuple[Tensor | None, ...] | None:
     sum_dtype = x1.dtype if x1.dtype == x2.dtype else "float32"
     y = run.allocate("y", x1.shape, sum_dtype, x1.format)
-    stats_shape = x1.shape[:x1.ndim - gamma.ndim] + (1,)
+    stats_shape = rules.concat(x1.shape[:x1.ndim - gamma.ndim], (1,))
     mean = run.allocate("mean", stats_shape, "float32", x1.format)
     rstd = run.allocate("rstd", stats_shape, "float32", x1.format)
     x = run.allocate("x", x1.shape, sum_dtype, x1.format)

@@ -124,9 +124,9 @@ def _outputs(
     rules.expect("dy_opt", dy_opt, shape=x1.shape, dtypes=(x1.dtype,))
     batch = rstd.shape[:-1]
     norm = x1.shape[len(batch):]
-    rules.expect("x1", x1, shape=batch + norm, dtypes=("float32", "float16", "bfloat16"))
+    rules.expect("x1", x1, shape=rules.concat(batch, norm), dtypes=("float32", "float16", "bfloat16"))
     rules.expect("x2", x2, shape=x1.shape, dtypes=(x1.dtype,))
-    rules.expect("rstd", rstd, shape=batch + (1,), dtypes=("float32",))
+    rules.expect("rstd", rstd, shape=rules.concat(batch, (1,)), dtypes=("float32",))
     rules.expect("mean", mean, shape=rstd.shape, dtypes=(rstd.dtype,))
     rules.expect("gamma", gamma, shape=norm, dtypes=(x1.dtype,))
     rules.expect("dsum_opt", dsum_opt, shape=x1.shape, dtypes=(x1.dtype,))
@@ -144,10 +144,10 @@ def _outputs(
 def _draw(env: Env, pick: Pick) -> tuple[object, ...]:
     batch = pick.sizes("batch")
     norm = pick.sizes("norm")
-    x1 = pick.tensor("x1", shape=batch + norm, dtypes=("float32", "float16", "bfloat16"))
+    x1 = pick.tensor("x1", shape=rules.concat(batch, norm), dtypes=("float32", "float16", "bfloat16"))
     dy_opt = pick.tensor("dy_opt", shape=x1.shape, dtypes=(x1.dtype,))
     x2 = pick.tensor("x2", shape=x1.shape, dtypes=(x1.dtype,))
-    rstd = pick.tensor("rstd", shape=batch + (1,), dtypes=("float32",))
+    rstd = pick.tensor("rstd", shape=rules.concat(batch, (1,)), dtypes=("float32",))
     mean = pick.tensor("mean", shape=rstd.shape, dtypes=(rstd.dtype,))
     gamma = pick.tensor("gamma", shape=norm, dtypes=(x1.dtype,))
     dsum_opt = pick.tensor("dsum_opt", shape=x1.shape, dtypes=(x1.dtype,))

@@ -96,9 +96,9 @@ def _outputs(
     rules.expect_rank("key", key, 1, False)
     outer = query.shape[:-1]
     D = query.shape[-1]
-    rules.expect("query", query, shape=outer + (D,), dtypes=("float32", "float16", "bfloat16"))
+    rules.expect("query", query, shape=rules.concat(outer, (D,)), dtypes=("float32", "float16", "bfloat16"))
     key_outer = key.shape[:-1]
-    rules.expect("key", key, shape=key_outer + (D,), dtypes=(query.dtype,))
+    rules.expect("key", key, shape=rules.concat(key_outer, (D,)), dtypes=(query.dtype,))
     head_axis = 1 if layout in ("BNSD", "TND") else 2
     rules.expect("cos", cos, shape=rules.replace(query.shape, head_axis, 1), dtypes=(query.dtype,))
     rules.expect("sin", sin, shape=cos.shape, dtypes=(cos.dtype,))
@@ -120,9 +120,9 @@ def _outputs(
 def _draw(env: Env, pick: Pick) -> tuple[object, ...]:
     outer = pick.sizes("outer", ((3, 4, 5), (4, 3)))
     D = pick.size("D", (64,))
-    query = pick.tensor("query", shape=outer + (D,), dtypes=("float32", "float16", "bfloat16"))
+    query = pick.tensor("query", shape=rules.concat(outer, (D,)), dtypes=("float32", "float16", "bfloat16"))
     key_outer = pick.sizes("key_outer", ((3, 4, 5), (3, 4, 1), (3, 2, 5), (4, 1)))
-    key = pick.tensor("key", shape=key_outer + (D,), dtypes=(query.dtype,))
+    key = pick.tensor("key", shape=rules.concat(key_outer, (D,)), dtypes=(query.dtype,))
     layout = pick.value("layout", values=("BSND", "BSH", "SBND", "BNSD", "TND"))
     head_axis = 1 if layout in ("BNSD", "TND") else 2
     cos = pick.tensor("cos", shape=rules.replace(query.shape, head_axis, 1), dtypes=(query.dtype,))

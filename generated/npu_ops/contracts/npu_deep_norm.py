@@ -107,7 +107,7 @@ def _outputs(
 ) -> tuple[Output | None, ...]:
     norm = gamma.shape
     batch = x.shape[:x.ndim - len(norm)]
-    rules.expect("x", x, shape=batch + norm, dtypes=("float32", "float16", "bfloat16"))
+    rules.expect("x", x, shape=rules.concat(batch, norm), dtypes=("float32", "float16", "bfloat16"))
     rules.expect("gx", gx, shape=x.shape, dtypes=(x.dtype,))
     rules.expect("beta", beta, shape=gamma.shape, dtypes=(gamma.dtype,))
     rules.expect("gamma", gamma, shape=norm, dtypes=(x.dtype,))
@@ -125,7 +125,7 @@ def _outputs(
 def _draw(env: Env, pick: Pick) -> tuple[object, ...]:
     batch = pick.sizes("batch")
     norm = pick.sizes("norm")
-    x = pick.tensor("x", shape=batch + norm, dtypes=("float32", "float16", "bfloat16"))
+    x = pick.tensor("x", shape=rules.concat(batch, norm), dtypes=("float32", "float16", "bfloat16"))
     gx = pick.tensor("gx", shape=x.shape, dtypes=(x.dtype,))
     gamma = pick.tensor("gamma", shape=norm, dtypes=(x.dtype,))
     beta = pick.tensor("beta", shape=gamma.shape, dtypes=(gamma.dtype,))

@@ -118,11 +118,11 @@ def _outputs(
 ) -> tuple[Output | None, ...]:
     norm = gamma.shape
     batch = dy.shape[:dy.ndim - len(norm)]
-    rules.expect("dy", dy, shape=batch + norm, dtypes=("float32", "float16", "bfloat16"))
+    rules.expect("dy", dy, shape=rules.concat(batch, norm), dtypes=("float32", "float16", "bfloat16"))
     rules.expect("x", x, shape=dy.shape, dtypes=(dy.dtype,))
     rules.expect("gx", gx, shape=dy.shape, dtypes=(dy.dtype,))
     rules.expect("gamma", gamma, shape=norm, dtypes=(dy.dtype,))
-    rules.expect("mean", mean, shape=batch + rules.repeat((1,), len(norm)), dtypes=("float32",))
+    rules.expect("mean", mean, shape=rules.concat(batch, rules.repeat((1,), len(norm))), dtypes=("float32",))
     rules.expect("rstd", rstd, shape=mean.shape, dtypes=(mean.dtype,))
     if not (1 <= gamma.ndim and gamma.ndim < dy.ndim and dy.ndim <= 8):
         raise rules.DomainError("the call is outside the op's domain: 1 <= gamma.ndim < dy.ndim <= 8")
@@ -137,11 +137,11 @@ def _outputs(
 def _draw(env: Env, pick: Pick) -> tuple[object, ...]:
     batch = pick.sizes("batch")
     norm = pick.sizes("norm")
-    dy = pick.tensor("dy", shape=batch + norm, dtypes=("float32", "float16", "bfloat16"))
+    dy = pick.tensor("dy", shape=rules.concat(batch, norm), dtypes=("float32", "float16", "bfloat16"))
     x = pick.tensor("x", shape=dy.shape, dtypes=(dy.dtype,))
     gx = pick.tensor("gx", shape=dy.shape, dtypes=(dy.dtype,))
     gamma = pick.tensor("gamma", shape=norm, dtypes=(dy.dtype,))
-    mean = pick.tensor("mean", shape=batch + rules.repeat((1,), len(norm)), dtypes=("float32",))
+    mean = pick.tensor("mean", shape=rules.concat(batch, rules.repeat((1,), len(norm))), dtypes=("float32",))
     rstd = pick.tensor("rstd", shape=mean.shape, dtypes=(mean.dtype,))
     alpha = pick.value("alpha", samples=(0.3, 2.0))
     return (dy, x, gx, gamma, mean, rstd, alpha)

@@ -177,14 +177,16 @@ def _outputs(
     batch = input.shape[:-2]
     rows = input.shape[-2]
     H = input.shape[-1]
-    rules.expect("input", input, shape=batch + (rows, H), dtypes=("float16", "bfloat16"))
+    rules.expect("input", input, shape=rules.concat(batch, (rows, H)), dtypes=("float16", "bfloat16"))
     per_channel = quant_mode == "perchannel"
     rules.expect("smooth_scales", smooth_scales, shape=(rows if per_channel else H,), dtypes=(input.dtype,))
     if not (rows > 0 and H > 0 and (input.numel() > 0 or quant_mode == "pertoken")):
         raise rules.DomainError("the call is outside the op's domain: rows > 0 and H > 0 and (input.numel() > 0 ",
             "or quant_mode == \"pertoken\")")
     y_type = quant_type(dst_type)
-    scale_shape = (1,) if quant_mode == "pertensor" else input.shape[:-2] + (input.shape[-1 if per_channel else -2],)
+    scale_shape = (
+        (1,) if quant_mode == "pertensor" else rules.concat(input.shape[:-2], (input.shape[-1 if per_channel else -2],))
+    )
     return (
         Output(quant_shape(input.shape, dst_type), rules.storage_dtype(y_type)),
         Output(scale_shape, "float32"),
@@ -195,7 +197,7 @@ def _draw(env: Env, pick: Pick) -> tuple[object, ...]:
     batch = pick.sizes("batch")
     rows = pick.size("rows")
     H = pick.size("H", (32, 64))
-    input = pick.tensor("input", shape=batch + (rows, H), dtypes=("float16", "bfloat16"))
+    input = pick.tensor("input", shape=rules.concat(batch, (rows, H)), dtypes=("float16", "bfloat16"))
     quant_mode = pick.value("quant_mode", values=("pertoken", "perchannel", "pertensor"))
     per_channel = quant_mode == "perchannel"
     smooth_scales = pick.tensor("smooth_scales", shape=(rows if per_channel else H,), dtypes=(input.dtype,))
@@ -218,7 +220,9 @@ def _op_api(
     y_type = quant_type(dst_type)
     y = run.allocate("y", quant_shape(input.shape, dst_type), rules.storage_dtype(y_type))
     per_channel = quant_mode == "perchannel"
-    scale_shape = (1,) if quant_mode == "pertensor" else input.shape[:-2] + (input.shape[-1 if per_channel else -2],)
+    scale_shape = (
+        (1,) if quant_mode == "pertensor" else rules.concat(input.shape[:-2], (input.shape[-1 if per_channel else -2],))
+    )
     scale = run.allocate("scale", scale_shape, "float32")
     has_modes = env.has_kernel("aclnnDynamicQuantV2") and env.has_kernel("aclnnDynamicQuantV3")
     if quant_mode != "pertoken":

@@ -46,7 +46,8 @@ def _outputs(env: Env, self: Tensor, dim: int, approximate: int, activate_left: 
     rules.expect_rank("self", self, 1, False)
     self_sizes1 = self.shape[1:]
     self_size0 = self.shape[0]
-    rules.expect("self", self, shape=(self_size0,) + self_sizes1, dtypes=("float32", "float16", "bfloat16"))
+    rules.expect("self", self, shape=rules.concat((self_size0,), self_sizes1),
+        dtypes=("float32", "float16", "bfloat16"))
     rules.expect_range("dim", dim, low=-self.ndim, high=self.ndim - 1)
     rules.expect_range("approximate", approximate, low=0, high=1)
     if self.shape[dim] % 2 != 0:
@@ -60,7 +61,8 @@ def _outputs(env: Env, self: Tensor, dim: int, approximate: int, activate_left: 
 def _draw(env: Env, pick: Pick) -> tuple[object, ...]:
     self_sizes1 = pick.sizes("self_sizes1")
     self_size0 = pick.size("self_size0")
-    self = pick.tensor("self", shape=(self_size0,) + self_sizes1, dtypes=("float32", "float16", "bfloat16"))
+    self = pick.tensor("self", shape=rules.concat((self_size0,), self_sizes1),
+        dtypes=("float32", "float16", "bfloat16"))
     dim = pick.value("dim", min=-self.ndim, max=self.ndim - 1)
     approximate = pick.value("approximate", min=0, max=1)
     activate_left = pick.value("activate_left")

@@ -38,10 +38,13 @@ def _aclnnIncreFlashAttentionV4_requires(
     if not (query.dtype in ("float16", "bfloat16") and out.dtype == (query.dtype if quant_scale2 is None else "int8")):
         raise rules.CheckError("it requires query.dtype in [float16, bfloat16] and out.dtype == (query.dtype if ",
             "quant_scale2 is None else int8)")
-    if not (query.shape[0] <= 65536 and num_heads <= 256 and query.numel() <= query.shape[0] * num_heads * 512):
+    if (
+        not (query.shape[0] <= 65536 and num_heads <= 256
+            and query.numel() <= rules.multiply(rules.multiply(query.shape[0], num_heads), 512))
+    ):
         raise rules.CheckError("it requires query.shape[0] <= 65536 and num_heads <= 256 and query.numel() <= ",
             "query.shape[0] * num_heads * 512")
-    if not (num_key_value_heads == 0 or num_heads <= 64 * num_key_value_heads):
+    if not (num_key_value_heads == 0 or num_heads <= rules.multiply(64, num_key_value_heads)):
         raise rules.CheckError("it requires num_key_value_heads == 0 or num_heads <= 64 * num_key_value_heads")
 
 
@@ -132,13 +135,14 @@ def _outputs(
     rules.expect_rank("atten_mask", atten_mask, 2, False)
     token = query.shape[1:]
     B = query.shape[0]
-    rules.expect("query", query, shape=(B,) + token, dtypes=("float16", "bfloat16"))
+    rules.expect("query", query, shape=rules.concat((B,), token), dtypes=("float16", "bfloat16"))
     cache = key.shape[1:]
-    rules.expect("key", key, shape=(B,) + cache, dtypes=(query.dtype,))
+    rules.expect("key", key, shape=rules.concat((B,), cache), dtypes=(query.dtype,))
     rules.expect("value", value, shape=key.shape, dtypes=(key.dtype,))
     ones = atten_mask.shape[1:-1] if atten_mask is not None else ()
     S = key.shape[2 if input_layout == "BNSD" else 1]
-    rules.expect("atten_mask", atten_mask, shape=(B,) + ones + (1 * S,), dtypes=("bool",))
+    rules.expect("atten_mask", atten_mask, shape=rules.concat(rules.concat((B,), ones), (rules.multiply(1, S),)),
+        dtypes=("bool",))
     rules.expect("pse_shift", pse_shift, shape=(B, num_heads, 1, S), dtypes=(query.dtype,))
     rules.expect_range("actual_seq_lengths", actual_seq_lengths, low=1, high=S)
     rules.expect_range("num_heads", num_heads, low=1)
@@ -158,7 +162,7 @@ def _outputs(
     if key.shape != heads_shape(input_layout, B, kv_heads, S, D):
         raise rules.DomainError("the call is outside the op's domain: key.shape == heads_shape(input_layout, B, ",
             "kv_heads, S, D)")
-    if not (atten_mask is None or (atten_mask.ndim <= 4 and atten_mask.numel() == B * S)):
+    if not (atten_mask is None or (atten_mask.ndim <= 4 and atten_mask.numel() == rules.multiply(B, S))):
         raise rules.DomainError("the call is outside the op's domain: atten_mask is None or atten_mask.ndim <= 4 ",
             "and atten_mask.numel() == B * S")
     if not (actual_seq_lengths is None or len(actual_seq_lengths) == B):
@@ -170,15 +174,16 @@ def _outputs(
 def _draw(env: Env, pick: Pick) -> tuple[object, ...]:
     token = pick.sizes("token", ((1, 64), (4, 1, 16), (1, 4, 16)))
     B = pick.size("B", (3,))
-    query = pick.tensor("query", shape=(B,) + token, dtypes=("float16", "bfloat16"))
+    query = pick.tensor("query", shape=rules.concat((B,), token), dtypes=("float16", "bfloat16"))
     cache = pick.sizes("cache", ((5, 64), (2, 5, 16), (5, 2, 16)))
-    key = pick.tensor("key", shape=(B,) + cache, dtypes=(query.dtype,))
+    key = pick.tensor("key", shape=rules.concat((B,), cache), dtypes=(query.dtype,))
     value = pick.tensor("value", shape=key.shape, dtypes=(key.dtype,))
     padding_mask = pick.tensor("padding_mask")
     ones = pick.sizes("ones", ((), (1, 1)))
     input_layout = pick.value("input_layout", values=("BSH", "BNSD", "BSND"))
     S = key.shape[2 if input_layout == "BNSD" else 1]
-    atten_mask = pick.tensor("atten_mask", shape=(B,) + ones + (1 * S,), dtypes=("bool",))
+    atten_mask = pick.tensor("atten_mask", shape=rules.concat(rules.concat((B,), ones), (rules.multiply(1, S),)),
+        dtypes=("bool",))
     num_heads = pick.value("num_heads", samples=(4,), min=1)
     pse_shift = pick.tensor("pse_shift", shape=(B, num_heads, 1, S), dtypes=(query.dtype,))
     actual_seq_lengths = pick.value("actual_seq_lengths", min=1, max=S)

@@ -51,7 +51,7 @@ def _outputs(env: Env, x: Tensor, finished: Tensor | None, k: int) -> tuple[Outp
     rules.expect_rank("x", x, 1, False)
     tokens = x.shape[:-1]
     experts = x.shape[-1]
-    rules.expect("x", x, shape=tokens + (experts,), dtypes=("float32", "float16", "bfloat16"))
+    rules.expect("x", x, shape=rules.concat(tokens, (experts,)), dtypes=("float32", "float16", "bfloat16"))
     rules.expect("finished", finished, shape=tokens, dtypes=("bool",))
     rules.expect_range("k", k, low=0, high=experts)
     return (
@@ -64,7 +64,7 @@ def _outputs(env: Env, x: Tensor, finished: Tensor | None, k: int) -> tuple[Outp
 def _draw(env: Env, pick: Pick) -> tuple[object, ...]:
     tokens = pick.sizes("tokens")
     experts = pick.size("experts")
-    x = pick.tensor("x", shape=tokens + (experts,), dtypes=("float32", "float16", "bfloat16"))
+    x = pick.tensor("x", shape=rules.concat(tokens, (experts,)), dtypes=("float32", "float16", "bfloat16"))
     finished = pick.tensor("finished", shape=tokens, dtypes=("bool",))
     k = pick.value("k", min=0, max=experts)
     return (x, finished, k)

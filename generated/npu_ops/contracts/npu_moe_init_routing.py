@@ -60,9 +60,9 @@ def _outputs(env: Env, x: Tensor, row_idx: Tensor, expert_idx: Tensor, active_nu
     rules.expect("row_idx", row_idx, shape=(tokens, K), dtypes=("int32",))
     rules.expect("expert_idx", expert_idx, shape=row_idx.shape, dtypes=(row_idx.dtype,))
     rules.expect_range("expert_idx", expert_idx, low=0)
-    active = min(active_num, x.shape[0])
+    active = rules.minimum(active_num, x.shape[0])
     return (
-        Output((active * expert_idx.shape[1], x.shape[1]), x.dtype),
+        Output((rules.multiply(active, expert_idx.shape[1]), x.shape[1]), x.dtype),
         Output((row_idx.numel(),), "int32"),
         Output((row_idx.numel(),), "int32"),
     )
@@ -86,8 +86,8 @@ def _op_api(
     expert_idx: Tensor,
     active_num: int,
 ) -> tuple[Tensor | None, ...] | None:
-    active = min(active_num, x.shape[0])
-    expanded_x = run.allocate("expanded_x", (active * expert_idx.shape[1], x.shape[1]), x.dtype)
+    active = rules.minimum(active_num, x.shape[0])
+    expanded_x = run.allocate("expanded_x", (rules.multiply(active, expert_idx.shape[1]), x.shape[1]), x.dtype)
     expanded_row_idx = run.allocate("expanded_row_idx", (row_idx.numel(),), "int32")
     expanded_expert_idx = run.allocate("expanded_expert_idx", (row_idx.numel(),), "int32")
     run.warn("npu_moe_init_routing is deprecated in torch_npu, and may be removed")

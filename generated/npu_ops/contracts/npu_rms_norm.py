@@ -16,7 +16,7 @@ def _aclnnRmsNorm_requires(env: Env, x: Tensor, gamma: Tensor, epsilon: float, y
     if not (env.family not in ("Ascend310P",) or (x.dtype != "bfloat16" and gamma.dtype == x.dtype)):
         raise rules.CheckError("it requires soc not in Ascend310P or x.dtype != bfloat16 and gamma.dtype == ",
             "x.dtype")
-    if not (env.family not in ("Ascend310P",) or x.shape[-1] * rules.itemsize(x.dtype) >= 32):
+    if not (env.family not in ("Ascend310P",) or rules.multiply(x.shape[-1], rules.itemsize(x.dtype)) >= 32):
         raise rules.CheckError("it requires soc not in Ascend310P or x.shape[-1] * itemsize(x.dtype) >= 32")
 
 
@@ -39,7 +39,7 @@ def _outputs(env: Env, self: Tensor, gamma: Tensor, epsilon: float) -> tuple[Out
         raise rules.CheckError("gamma has ", gamma.ndim, " dimensions, but the input has only ", self.ndim)
     norm = gamma.shape
     batch = self.shape[:self.ndim - len(norm)]
-    rules.expect("self", self, shape=batch + norm, dtypes=("float32", "float16", "bfloat16"))
+    rules.expect("self", self, shape=rules.concat(batch, norm), dtypes=("float32", "float16", "bfloat16"))
     rules.expect("gamma", gamma, shape=norm, dtypes=("float32", "float16", "bfloat16"))
     if not (gamma.ndim >= 1 and gamma.numel() > 0):
         raise rules.DomainError("the call is outside the op's domain: gamma.ndim >= 1 and gamma.numel() > 0")
@@ -54,7 +54,7 @@ def _outputs(env: Env, self: Tensor, gamma: Tensor, epsilon: float) -> tuple[Out
 def _draw(env: Env, pick: Pick) -> tuple[object, ...]:
     batch = pick.sizes("batch")
     norm = pick.sizes("norm", ((16,), (3, 32)))
-    self = pick.tensor("self", shape=batch + norm, dtypes=("float32", "float16", "bfloat16"))
+    self = pick.tensor("self", shape=rules.concat(batch, norm), dtypes=("float32", "float16", "bfloat16"))
     gamma = pick.tensor("gamma", shape=norm, dtypes=("float32", "float16", "bfloat16"))
     epsilon = pick.value("epsilon", samples=(1e-06, 0.1))
     return (self, gamma, epsilon)

@@ -24,7 +24,7 @@ def _aclnnRmsNormGrad_requires(
     if not (env.family not in ("Ascend310P",) or (x.dtype != "bfloat16" and gamma.dtype == x.dtype)):
         raise rules.CheckError("it requires soc not in Ascend310P or x.dtype != bfloat16 and gamma.dtype == ",
             "x.dtype")
-    if not (env.family not in ("Ascend310P",) or x.shape[-1] * rules.itemsize(x.dtype) >= 32):
+    if not (env.family not in ("Ascend310P",) or rules.multiply(x.shape[-1], rules.itemsize(x.dtype)) >= 32):
         raise rules.CheckError("it requires soc not in Ascend310P or x.shape[-1] * itemsize(x.dtype) >= 32")
 
 
@@ -46,10 +46,10 @@ aclnnRmsNormGrad = Kernel(
 def _outputs(env: Env, dy: Tensor, self: Tensor, gamma: Tensor, rstd: Tensor) -> tuple[Output | None, ...]:
     norm = gamma.shape
     batch = dy.shape[:dy.ndim - len(norm)]
-    rules.expect("dy", dy, shape=batch + norm, dtypes=("float32", "float16", "bfloat16"))
+    rules.expect("dy", dy, shape=rules.concat(batch, norm), dtypes=("float32", "float16", "bfloat16"))
     rules.expect("self", self, shape=dy.shape, dtypes=(dy.dtype,))
     rules.expect("gamma", gamma, shape=norm, dtypes=("float32", "float16", "bfloat16"))
-    rules.expect("rstd", rstd, shape=batch + rules.repeat((1,), len(norm)), dtypes=("float32",))
+    rules.expect("rstd", rstd, shape=rules.concat(batch, rules.repeat((1,), len(norm))), dtypes=("float32",))
     if not (gamma.ndim >= 1 and gamma.numel() > 0):
         raise rules.DomainError("the call is outside the op's domain: gamma.ndim >= 1 and gamma.numel() > 0")
     if not (gamma.dtype == self.dtype or gamma.dtype == "float32"):
@@ -63,10 +63,10 @@ def _outputs(env: Env, dy: Tensor, self: Tensor, gamma: Tensor, rstd: Tensor) ->
 def _draw(env: Env, pick: Pick) -> tuple[object, ...]:
     batch = pick.sizes("batch")
     norm = pick.sizes("norm", ((16,), (3, 32)))
-    dy = pick.tensor("dy", shape=batch + norm, dtypes=("float32", "float16", "bfloat16"))
+    dy = pick.tensor("dy", shape=rules.concat(batch, norm), dtypes=("float32", "float16", "bfloat16"))
     self = pick.tensor("self", shape=dy.shape, dtypes=(dy.dtype,))
     gamma = pick.tensor("gamma", shape=norm, dtypes=("float32", "float16", "bfloat16"))
-    rstd = pick.tensor("rstd", shape=batch + rules.repeat((1,), len(norm)), dtypes=("float32",))
+    rstd = pick.tensor("rstd", shape=rules.concat(batch, rules.repeat((1,), len(norm))), dtypes=("float32",))
     return (dy, self, gamma, rstd)
 
 

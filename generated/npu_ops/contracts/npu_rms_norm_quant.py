@@ -34,7 +34,7 @@ def _aclnnRmsNormQuant_requires(
     ):
         raise rules.CheckError("it requires soc in Ascend950 or x.dtype == float16 or x.dtype == bfloat16 and ",
             "soc in [A2, A3]")
-    if not (env.family not in ("Ascend310P",) or y.shape[-1] * rules.itemsize(y.dtype) >= 32):
+    if not (env.family not in ("Ascend310P",) or rules.multiply(y.shape[-1], rules.itemsize(y.dtype)) >= 32):
         raise rules.CheckError("it requires soc not in Ascend310P or y.shape[-1] * itemsize(y.dtype) >= 32")
 
 
@@ -72,9 +72,9 @@ def _outputs(
     rules.expect_rank("offset", offset, 1, True)
     batch = x.shape[:-1]
     H = x.shape[-1]
-    rules.expect("x", x, shape=batch + (H,), dtypes=("float16", "bfloat16", "float32"))
+    rules.expect("x", x, shape=rules.concat(batch, (H,)), dtypes=("float16", "bfloat16", "float32"))
     ones = gamma.shape[:-1]
-    rules.expect("gamma", gamma, shape=ones + (H,), dtypes=(x.dtype,))
+    rules.expect("gamma", gamma, shape=rules.concat(ones, (H,)), dtypes=(x.dtype,))
     rules.expect("beta", beta, shape=gamma.shape, dtypes=(gamma.dtype,))
     rules.expect("scale", scale, shape=(1,), dtypes=("float16", "bfloat16", "float32"))
     rules.expect("offset", offset, shape=(1,), dtypes=("int8", "int32", "float16", "bfloat16", "float32"))
@@ -98,9 +98,9 @@ def _outputs(
 def _draw(env: Env, pick: Pick) -> tuple[object, ...]:
     batch = pick.sizes("batch")
     H = pick.size("H", (16, 64))
-    x = pick.tensor("x", shape=batch + (H,), dtypes=("float16", "bfloat16", "float32"))
+    x = pick.tensor("x", shape=rules.concat(batch, (H,)), dtypes=("float16", "bfloat16", "float32"))
     ones = pick.sizes("ones", ((), (1,)))
-    gamma = pick.tensor("gamma", shape=ones + (H,), dtypes=(x.dtype,))
+    gamma = pick.tensor("gamma", shape=rules.concat(ones, (H,)), dtypes=(x.dtype,))
     beta = pick.tensor("beta", shape=gamma.shape, dtypes=(gamma.dtype,))
     scale = pick.tensor("scale", shape=(1,), dtypes=("float16", "bfloat16", "float32"))
     offset = pick.tensor("offset", shape=(1,), dtypes=("int8", "int32", "float16", "bfloat16", "float32"))

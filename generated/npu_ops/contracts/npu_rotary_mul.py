@@ -112,7 +112,7 @@ def _outputs(
     rules.expect_rank("rotate", rotate, 2, True)
     self_sizes0 = self.shape[:-1]
     D = self.shape[-1]
-    rules.expect("self", self, shape=self_sizes0 + (D,), dtypes=("float32", "float16", "bfloat16"))
+    rules.expect("self", self, shape=rules.concat(self_sizes0, (D,)), dtypes=("float32", "float16", "bfloat16"))
     rules.expect("r1", r1, dtypes=("float32", "float16", "bfloat16"), target=self.shape)
     rules.expect("r2", r2, shape=r1.shape, dtypes=("float32", "float16", "bfloat16"))
     rules.expect("rotate", rotate, shape=(D, D), dtypes=(self.dtype,))
@@ -128,7 +128,7 @@ def _outputs(
 def _draw(env: Env, pick: Pick) -> tuple[object, ...]:
     self_sizes0 = pick.sizes("self_sizes0")
     D = pick.size("D", (8, 64))
-    self = pick.tensor("self", shape=self_sizes0 + (D,), dtypes=("float32", "float16", "bfloat16"))
+    self = pick.tensor("self", shape=rules.concat(self_sizes0, (D,)), dtypes=("float32", "float16", "bfloat16"))
     r1 = pick.tensor("r1", broadcasts_to=self.shape, dtypes=("float32", "float16", "bfloat16"))
     r2 = pick.tensor("r2", shape=r1.shape, dtypes=("float32", "float16", "bfloat16"))
     rotary_mode = pick.value("rotary_mode", values=("half", "interleave", "quarter", "interleave-half"))

@@ -98,7 +98,7 @@ def _outputs_default(
     rules.expect("grad", grad, shape=self.shape, dtypes=("float32", "float16", "bfloat16"))
     self_sizes0 = self.shape[:-1]
     D = self.shape[-1]
-    rules.expect("self", self, shape=self_sizes0 + (D,), dtypes=("float32", "float16", "bfloat16"))
+    rules.expect("self", self, shape=rules.concat(self_sizes0, (D,)), dtypes=("float32", "float16", "bfloat16"))
     rules.expect("r1", r1, dtypes=("float32", "float16", "bfloat16"), target=self.shape)
     rules.expect("r2", r2, shape=r1.shape, dtypes=("float32", "float16", "bfloat16"))
     if not (3 <= self.ndim and self.ndim <= 4 and r1.ndim == self.ndim and r1.shape[-1] == D):
@@ -118,7 +118,7 @@ def _outputs_default(
 def _draw_default(env: Env, pick: Pick) -> tuple[object, ...]:
     self_sizes0 = pick.sizes("self_sizes0")
     D = pick.size("D", (8, 64))
-    self = pick.tensor("self", shape=self_sizes0 + (D,), dtypes=("float32", "float16", "bfloat16"))
+    self = pick.tensor("self", shape=rules.concat(self_sizes0, (D,)), dtypes=("float32", "float16", "bfloat16"))
     grad = pick.tensor("grad", shape=self.shape, dtypes=("float32", "float16", "bfloat16"))
     r1 = pick.tensor("r1", broadcasts_to=self.shape, dtypes=("float32", "float16", "bfloat16"))
     r2 = pick.tensor("r2", shape=r1.shape, dtypes=("float32", "float16", "bfloat16"))
@@ -162,10 +162,10 @@ def _acl_op_default(
         raise rules.CheckError("the aclop backend has only the half mode, but got ", rotary_mode)
     if self.ndim != 4:
         raise rules.CheckError("the aclop backend takes 4 dimensions, but got ", self.ndim)
-    axes = tuple(axis for axis in rules.range(0, 4) if r1.shape[axis] != self.shape[axis])
+    axes = tuple(axis for axis in rules.each(rules.range(0, 4)) if r1.shape[axis] != self.shape[axis])
     need_tables = r1.requires_grad or r2.requires_grad
     D = self.shape[-1]
-    if D % 64 == 0 and rules.prod(tuple(self.shape[axis] for axis in axes)) <= 1024:
+    if D % 64 == 0 and rules.prod(tuple(self.shape[axis] for axis in rules.each(axes))) <= 1024:
         dr1 = rules.empty_with_format(r1.shape, r1.dtype, r1)
         dr2 = rules.empty_with_format(r2.shape, r2.dtype, r2)
         dx = run.allocate("dx", grad.shape, self.dtype, self.format)
@@ -219,7 +219,7 @@ def _outputs_masked(
     rules.expect("grad", grad, shape=self.shape, dtypes=("float32", "float16", "bfloat16"))
     self_sizes0 = self.shape[:-1]
     D = self.shape[-1]
-    rules.expect("self", self, shape=self_sizes0 + (D,), dtypes=("float32", "float16", "bfloat16"))
+    rules.expect("self", self, shape=rules.concat(self_sizes0, (D,)), dtypes=("float32", "float16", "bfloat16"))
     rules.expect("r1", r1, dtypes=("float32", "float16", "bfloat16"), target=self.shape)
     rules.expect("r2", r2, shape=r1.shape, dtypes=("float32", "float16", "bfloat16"))
     if not (3 <= self.ndim and self.ndim <= 4 and r1.ndim == self.ndim and r1.shape[-1] == D):
@@ -238,7 +238,7 @@ def _outputs_masked(
 def _draw_masked(env: Env, pick: Pick) -> tuple[object, ...]:
     self_sizes0 = pick.sizes("self_sizes0")
     D = pick.size("D", (8, 64))
-    self = pick.tensor("self", shape=self_sizes0 + (D,), dtypes=("float32", "float16", "bfloat16"))
+    self = pick.tensor("self", shape=rules.concat(self_sizes0, (D,)), dtypes=("float32", "float16", "bfloat16"))
     grad = pick.tensor("grad", shape=self.shape, dtypes=("float32", "float16", "bfloat16"))
     r1 = pick.tensor("r1", broadcasts_to=self.shape, dtypes=("float32", "float16", "bfloat16"))
     r2 = pick.tensor("r2", shape=r1.shape, dtypes=("float32", "float16", "bfloat16"))
@@ -288,9 +288,9 @@ def _acl_op_masked(
         raise rules.CheckError("the aclop backend has only the half mode, but got ", rotary_mode)
     if self.ndim != 4:
         raise rules.CheckError("the aclop backend takes 4 dimensions, but got ", self.ndim)
-    axes = tuple(axis for axis in rules.range(0, 4) if r1.shape[axis] != self.shape[axis])
+    axes = tuple(axis for axis in rules.each(rules.range(0, 4)) if r1.shape[axis] != self.shape[axis])
     D = self.shape[-1]
-    if D % 64 == 0 and rules.prod(tuple(self.shape[axis] for axis in axes)) <= 1024:
+    if D % 64 == 0 and rules.prod(tuple(self.shape[axis] for axis in rules.each(axes))) <= 1024:
         dr1 = rules.empty_with_format(r1.shape, r1.dtype, r1)
         dr2 = rules.empty_with_format(r2.shape, r2.dtype, r2)
         dx = run.allocate("dx", grad.shape, self.dtype, self.format)

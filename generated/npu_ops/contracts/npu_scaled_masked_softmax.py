@@ -87,7 +87,7 @@ def _op_api(
     if env.soc < rules.Soc.Ascend950:
         return run.fall_back("soc < Ascend950", x, mask, scale, fixed_triu_mask)
     y = run.allocate("y", x.shape, x.dtype)
-    run.launch(aclnnScaledMaskedSoftmax, x, mask, float(scale), fixed_triu_mask, y)
+    run.launch(aclnnScaledMaskedSoftmax, x, mask, rules.to_float(scale), fixed_triu_mask, y)
     return (y,)
 
 

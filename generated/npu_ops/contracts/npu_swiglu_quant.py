@@ -77,7 +77,7 @@ def _outputs(
     rules.expect_rank("x", x, 1, False)
     batch = x.shape[:-1]
     width = x.shape[-1]
-    rules.expect("x", x, shape=batch + (width,), dtypes=("float32", "float16", "bfloat16"))
+    rules.expect("x", x, shape=rules.concat(batch, (width,)), dtypes=("float32", "float16", "bfloat16"))
     rules.expect("smooth_scales", smooth_scales, shape=(1, width // 2), dtypes=("float32",))
     rules.expect("offsets", offsets, shape=(1, width // 2), dtypes=("float32",))
     if not (x.ndim >= 2 and x.numel() > 0):
@@ -91,7 +91,7 @@ def _outputs(
 def _draw(env: Env, pick: Pick) -> tuple[object, ...]:
     batch = pick.sizes("batch")
     width = pick.size("width", (16, 64))
-    x = pick.tensor("x", shape=batch + (width,), dtypes=("float32", "float16", "bfloat16"))
+    x = pick.tensor("x", shape=rules.concat(batch, (width,)), dtypes=("float32", "float16", "bfloat16"))
     smooth_scales = pick.tensor("smooth_scales", shape=(1, width // 2), dtypes=("float32",))
     offsets = pick.tensor("offsets", shape=(1, width // 2), dtypes=("float32",))
     group_index = pick.tensor("group_index")

@@ -86,7 +86,7 @@ def _outputs_default(
     rules.expect("self", self,
         dtypes=("float32", "float16", "bfloat16", "float64", "int8", "uint8", "int16", "int32", "int64"))
     rules.expect_range("k", k, low=0, high=1 if self.ndim == 0 else self.shape[dim])
-    rules.expect_range("dim", dim, low=-max(self.ndim, 1), high=max(self.ndim, 1) - 1)
+    rules.expect_range("dim", dim, low=-rules.maximum(self.ndim, 1), high=rules.maximum(self.ndim, 1) - 1)
     axis = rules.wrap_dim(dim, self.ndim)
     output_size = self.shape if self.ndim == 0 else rules.replace(self.shape, axis, k)
     return (
@@ -98,7 +98,7 @@ def _outputs_default(
 def _draw_default(env: Env, pick: Pick) -> tuple[object, ...]:
     self = pick.tensor("self",
         dtypes=("float32", "float16", "bfloat16", "float64", "int8", "uint8", "int16", "int32", "int64"))
-    dim = pick.value("dim", min=-max(self.ndim, 1), max=max(self.ndim, 1) - 1)
+    dim = pick.value("dim", min=-rules.maximum(self.ndim, 1), max=rules.maximum(self.ndim, 1) - 1)
     k = pick.value("k", min=0, max=1 if self.ndim == 0 else self.shape[dim])
     largest = pick.value("largest")
     sorted = pick.value("sorted")
@@ -149,7 +149,7 @@ def _outputs_values(
     rules.expect("self", self,
         dtypes=("float32", "float16", "bfloat16", "float64", "int8", "uint8", "int16", "int32", "int64"))
     rules.expect_range("k", k, low=0, high=1 if self.ndim == 0 else self.shape[dim])
-    rules.expect_range("dim", dim, low=-max(self.ndim, 1), high=max(self.ndim, 1) - 1)
+    rules.expect_range("dim", dim, low=-rules.maximum(self.ndim, 1), high=rules.maximum(self.ndim, 1) - 1)
     if values.dtype != self.dtype:
         raise rules.CheckError("values must be ", self.dtype, ", but is ", values.dtype)
     if indices.dtype != "int64":

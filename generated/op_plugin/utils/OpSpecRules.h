@@ -5,7 +5,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <cstdio>
+#include <numeric>
 #include <string>
 #include <vector>
 
@@ -25,23 +27,63 @@ template <typename T>
 using List = c10::SmallVector<T, at::kDimVectorStaticSize>;
 
 constexpr int64_t kMaxItems = 65536;
+constexpr size_t kMaxItemsShown = 64;
 
 // Numbers
+
+inline void check_overflow(bool overflowed)
+{
+    TORCH_CHECK_VALUE(!overflowed, "a rule's int does not fit in 64 bits", OPS_ERROR(ErrCode::VALUE));
+}
+
+inline int64_t add(int64_t a, int64_t b)
+{
+    int64_t result = 0;
+    check_overflow(__builtin_add_overflow(a, b, &result));
+    return result;
+}
+
+inline int64_t subtract(int64_t a, int64_t b)
+{
+    int64_t result = 0;
+    check_overflow(__builtin_sub_overflow(a, b, &result));
+    return result;
+}
+
+inline int64_t multiply(int64_t a, int64_t b)
+{
+    int64_t result = 0;
+    check_overflow(__builtin_mul_overflow(a, b, &result));
+    return result;
+}
+
+inline int64_t negate(int64_t a)
+{
+    return subtract(0, a);
+}
+
+inline int64_t absolute(int64_t a)
+{
+    return a < 0 ? negate(a) : a;
+}
 
 inline int64_t floor_div(int64_t a, int64_t b)
 {
     TORCH_CHECK_VALUE(b != 0, "division by zero", OPS_ERROR(ErrCode::VALUE));
+    check_overflow(a == INT64_MIN && b == -1);
     return a / b - (a % b != 0 && (a < 0) != (b < 0));
 }
 
 inline int64_t mod(int64_t a, int64_t b)
 {
-    return a - floor_div(a, b) * b;
+    TORCH_CHECK_VALUE(b != 0, "division by zero", OPS_ERROR(ErrCode::VALUE));
+    int64_t rest = b == -1 ? 0 : a % b;
+    return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 }
 
 inline int64_t ceil_div(int64_t a, int64_t b)
 {
-    return -floor_div(-a, b);
+    return floor_div(a, b) + (mod(a, b) != 0);
 }
 
 inline double divide(double a, double b)
@@ -58,7 +100,7 @@ inline double sqrt(double value)
 
 inline int64_t truncate(double value)
 {
-    TORCH_CHECK_VALUE(std::abs(value) < 0x1p63, value, " does not fit an int", OPS_ERROR(ErrCode::VALUE));
+    TORCH_CHECK_VALUE(-0x1p63 <= value && value < 0x1p63, value, " does not fit an int", OPS_ERROR(ErrCode::VALUE));
     return static_cast<int64_t>(value);
 }
 
@@ -120,18 +162,19 @@ auto reversed(const Items& items)
     return result;
 }
 
-template <typename First, typename Second>
-auto concat(const First& first, const Second& second)
-{
-    auto result = from(first, 0);
-    result.append(second.begin(), second.end());
-    return result;
-}
-
 inline void check_length(int64_t count)
 {
     TORCH_CHECK_VALUE(count <= kMaxItems, "a rule builds a list of more than ", kMaxItems, " items",
         OPS_ERROR(ErrCode::VALUE));
+}
+
+template <typename First, typename Second>
+auto concat(const First& first, const Second& second)
+{
+    check_length(len(first) + len(second));
+    auto result = from(first, 0);
+    result.append(second.begin(), second.end());
+    return result;
 }
 
 inline at::DimVector repeat(at::IntArrayRef items, int64_t times)
@@ -148,8 +191,8 @@ inline at::DimVector range(int64_t start, int64_t stop, int64_t step = 1)
 {
     TORCH_CHECK_VALUE(step != 0, "the step of a range must not be zero", OPS_ERROR(ErrCode::VALUE));
     at::DimVector result;
-    for (int64_t value = start; step > 0 ? value < stop : value > stop; value += step) {
-        result.push_back(value);
+    for (__int128_t value = start; step > 0 ? value < stop : value > stop; value += step) {
+        result.push_back(static_cast<int64_t>(value));
         check_length(len(result));
     }
     return result;
@@ -181,12 +224,14 @@ inline bool contains(at::IntArrayRef items, int64_t value)
 
 inline int64_t sum(at::IntArrayRef items)
 {
-    return c10::sum_integers(items);
+    __int128_t total = std::accumulate(items.begin(), items.end(), __int128_t{0});
+    check_overflow(total < INT64_MIN || total > INT64_MAX);
+    return static_cast<int64_t>(total);
 }
 
 inline int64_t prod(at::IntArrayRef items)
 {
-    return c10::multiply_integers(items);
+    return contains(items, 0) ? 0 : std::accumulate(items.begin(), items.end(), int64_t{1}, multiply);
 }
 
 inline int64_t min(at::IntArrayRef items)
@@ -327,6 +372,26 @@ inline at::Tensor dtype_cast(const at::Tensor& tensor, at::ScalarType dtype)
     return tensor.scalar_type() == dtype ? tensor : at_npu::native::custom_ops::_npu_dtype_cast(tensor, dtype);
 }
 
+// ATen's `number - tensor` and `number / tensor`, and torch_npu's rsub, keep an int tensor's dtype.
+inline at::Tensor number_minus(const at::Scalar& number, const at::Tensor& tensor)
+{
+    return at::rsub(cast(tensor, at::result_type(tensor, number)), number);
+}
+
+inline at::Tensor number_over(const at::Scalar& number, const at::Tensor& tensor)
+{
+    at::ScalarType dtype = at::result_type(tensor, number);
+    return at::reciprocal(cast(tensor, at::isIntegralType(dtype, true) ? at::kFloat : dtype)).mul(number);
+}
+
+inline std::vector<at::Tensor> chunk(const at::Tensor& tensor, int64_t chunks, int64_t dim)
+{
+    TORCH_CHECK_VALUE(chunks > 0, "a tensor cannot be cut into ", chunks, " chunks", OPS_ERROR(ErrCode::VALUE));
+    int64_t size = tensor.size(dim);
+    check_length(size == 0 ? chunks : ceil_div(size, ceil_div(size, chunks)));
+    return tensor.chunk(chunks, dim);
+}
+
 // To ATen, no dims means all of them.
 inline at::Tensor sum(const at::Tensor& tensor, at::IntArrayRef dims, bool keepdim)
 {
@@ -377,7 +442,10 @@ inline std::string text(double value)
 
 inline std::string text(at::IntArrayRef items)
 {
-    return c10::str(items);
+    if (items.size() <= kMaxItemsShown) {
+        return c10::str(items);
+    }
+    return c10::str(items.slice(0, kMaxItemsShown), " and ", items.size() - kMaxItemsShown, " more");
 }
 
 inline std::string text(at::ScalarType dtype)

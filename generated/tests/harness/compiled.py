@@ -3,24 +3,28 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import Callable
+import itertools
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import torch
 
-from . import cpu, gradients, runner, tensors
+from . import cpu, gradients, runner, sizes, tensors
 from .compare import hold_to_values, signature, written
 from .device import in_device_terms
 from .devices import Hardware
 from .form import Form, Values
 from .results import Failure, Result
-from .subject import calls, contracts, drawing, package, picks
+from .subject import calls, contracts, drawing, package
+
+MAX_CANDIDATES = 6  # cases that are weighed for compiling
+MAX_VALUES = 3  # new values of one size
 
 
 def check(form: Form, cases: list[drawing.Case], result: Result, device: Hardware | None) -> None:
-    """Runs the case with the most tensors, among those that show wrong arithmetic well, run here and can grow."""
+    """Runs one case: of those that show wrong arithmetic well and run here, the one with most sizes to vary."""
     if form.op.reference is None and device is None:
         result.skipped = "it has no reference"
         return
@@ -28,11 +32,28 @@ def check(form: Form, cases: list[drawing.Case], result: Result, device: Hardwar
     cases.sort(key=lambda case: (case.degeneracy, -len(calls.samples(case.args))))
     usable = [case for case in cases if case.degeneracy < drawing.EMPTY and _runs(form, case, device)]
     usable = [case for case in usable if _wanted(form, case, device)] or usable
-    chosen = next((case for case in usable if _resized(form, case, device)), None) or next(iter(usable), None)
-    if chosen is None:
+    if not usable:
         result.skipped = "no case gives values here"
         return
+    variable = filter(None, (_variable(form, case, device) for case in usable))
+    chosen = max(itertools.islice(variable, MAX_CANDIDATES), key=partial(_merit, form, device), default=usable[0])
     runner.run(form, [chosen], partial(_check_case, form, device, result), result, shrink=False)
+
+
+def _variable(form: Form, case: drawing.Case, device: Hardware | None) -> drawing.Case | None:
+    """A call like this one whose sizes can be changed, with as few as possible at 0 or 1."""
+    found = sizes.drawn_again(form, case)
+    if found is None or found.degeneracy == drawing.EMPTY or not _runs(form, found, device):
+        return None
+    for size in sizes.of(form, found):
+        if size.value < sizes.LEAST and size in sizes.of(form, found):
+            found = next((other for other in sizes.changed(form, found, size) if _runs(form, other, device)), found)
+    return found
+
+
+def _merit(form: Form, device: Hardware | None, case: drawing.Case) -> tuple[bool, int, int]:
+    variable = [size for size in sizes.of(form, case) if any(sizes.alike(form, case, size))]
+    return bool(_wanted(form, case, device)), len({size.key for size in variable}), len(variable)
 
 
 def _works(plan: contracts.Plan, device: Hardware | None) -> bool:
@@ -64,16 +85,28 @@ def _check_case(form: Form, device: Hardware | None, result: Result, case: drawi
     wanted = _wanted(form, case, device)
     compiled = _compile(form, case, wanted, counter)
     # Otherwise sizes that happen to be equal in the first call are assumed to stay so.
-    with importlib.import_module("torch.fx.experimental._config").patch(use_duck_shape=False):
-        _compare(form, case, device, wanted, compiled)
-        graphs = counter.frame_count  # A float argument makes the first call trace twice.
-        other = _resized(form, case, device)
-        if other is not None:
-            _compare(form, other, device, wanted, compiled)
-            if counter.frame_count > graphs:
-                call = calls.format_call(form.contract, other.args)
-                raise Failure("recompile", f"torch.compile compiles again for other sizes: {call}")
-            result.counts["resized"] += 1
+    no_duck_shapes = importlib.import_module("torch.fx.experimental._config").patch(use_duck_shape=False)
+    with no_duck_shapes, dynamo.config.patch(recompile_limit=256):
+
+        def compiles(call: drawing.Case) -> bool:
+            graphs = counter.frame_count
+            _compare(form, call, device, wanted, compiled)
+            return bool(counter.frame_count > graphs)
+
+        if not compiles(case):
+            raise Failure("compile", "torch.compile made no graph, so nothing was compiled")
+        constant = []
+        for size in sizes.of(form, case):
+            # A gradient's own branch costs one more graph. A size that was made constant costs one for every value.
+            others = list(itertools.islice(_resized(form, case, size, device), MAX_VALUES))
+            recompiled = list(itertools.takewhile(compiles, others))
+            result.sizes[size.name] = bool(others) and not recompiled
+            if len(recompiled) == len(others) > 1:
+                constant.append(size.name)
+    if constant:
+        names = " and ".join(constant)
+        raise Failure("recompile", f"tracing makes {names} constant, so torch.compile compiles again for every value")
+    result.counts["resized"] += any(result.sizes.values())
     result.counts["gradients"] += bool(wanted)
     return "compiled"
 
@@ -83,7 +116,8 @@ def _compile(form: Form, case: drawing.Case, wanted: tuple[str, ...], backend: A
     positional = [input.name for input in inputs if not input.keyword and not input.target]
     keywords = [input.name for input in inputs if input.name not in positional]
     mutated = [input.name for input in inputs if input.mutated and not input.target]
-    fixed = {name: value for name, value in tensors.make(form, case).items() if not tensors.flat(value)}
+    symbolic = sizes.symbolic_inputs(form)
+    fixed = {name: x for name, x in tensors.make(form, case).items() if not tensors.flat(x) and name not in symbolic}
 
     @torch.compile(backend=backend, fullgraph=True, dynamic=True)
     def graph(given: Values) -> Values:
@@ -120,18 +154,5 @@ def _compare(
     hold_to_values(form, runs[0], runs[1], values, "compile", "compiled and eager code")
 
 
-def _resized(form: Form, case: drawing.Case, device: Hardware | None) -> drawing.Case | None:
-    """The same call with one size changed, as a new batch size changes it."""
-
-    def outline(call: drawing.Case) -> list[Any]:
-        coverage = form.coverage
-        coverage.trail.clear()
-        coverage.contracts[form.name].infer(call.env, call.args)
-        tensors = [(x.dtype, x.layout, [min(size, 2) for size in x.shape]) for x in calls.samples(call.args)]
-        return [tensors, [arg for arg in call.args if not calls.samples([arg])], list(coverage.trail)]
-
-    for choices in picks.larger(case.choices):
-        other = drawing.redraw(form.contract, case.env, choices)
-        if other and other.size > case.size and outline(other) == outline(case) and _runs(form, other, device):
-            return other
-    return None
+def _resized(form: Form, case: drawing.Case, size: sizes.Size, device: Hardware | None) -> Iterator[drawing.Case]:
+    return (other for other in sizes.alike(form, case, size) if _runs(form, other, device))

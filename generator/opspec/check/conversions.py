@@ -37,7 +37,7 @@ def convert(value: ir.Expr, wanted: Type) -> ir.Expr | None:
 def common_type(values: Sequence[ir.Expr]) -> Type | None:
     """The type that all the values fit."""
     optional = any(value.type.optional for value in values)
-    for candidate in (value.type.or_none if optional else value.type for value in values):
+    for candidate in dict.fromkeys(value.type.or_none if optional else value.type for value in values):
         if all(convert(value, candidate) for value in values):
             return candidate
     return None

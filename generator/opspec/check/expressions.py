@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, Protocol
 
-from opspec.check import gates
+from opspec.check import gates, overflow
 from opspec.check.conversions import apply, built, common_type, convert, present_when
 from opspec.check.lists import joined
 from opspec.check.names import check_name, why_not
@@ -24,6 +24,7 @@ OPERATORS: dict[type, str] = {
     **{ast.Eq: "==", ast.NotEq: "!=", ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">="},
     **{ast.In: "in", ast.NotIn: "not in", ast.Is: "is", ast.IsNot: "is not"},
 }
+_MAX_REPEATED_NODES = 200_000  # in the copies of `a` that `a in [b, c, ...]` is printed with
 _OTHER_SPELLINGS = {"size": "shape", "sizes": "shape", "dim": "ndim", "scalar_type": "dtype", "rank": "ndim"}
 
 
@@ -111,7 +112,7 @@ class Typer:
     def builtin(self, name: str, node: ast.AST, nodes: Sequence[ast.expr], args: Sequence[ir.Expr] = ()) -> ir.Expr:
         args = args or [self.infer(each) for each in nodes]
         if result := apply(name, *args):
-            return result
+            return overflow.guarded(result)
         for arg, each in zip(args, nodes, strict=True):
             self.need_present(arg, each)
         shown = {"neg": "-"}.get(name, name)
@@ -312,6 +313,8 @@ class Typer:
 
     def membership(self, node: ast.expr, left: ast.expr, nodes: Sequence[ast.expr], negated: bool) -> ir.Expr:
         value = self.repeated(left)
+        if (len(ir.walk([value])) - 1) * (len(nodes) - 1) > _MAX_REPEATED_NODES:
+            raise self.fault("limit", "this is too long to compare with so many values", left, "give it a name first")
         tests = [
             self.builtin("!=" if negated else "==", node, [left, each], [value, self.infer(each)]) for each in nodes
         ]

@@ -15,6 +15,7 @@ from opspec.templates.package.contracts._env import Soc
 
 _COUNTS = (".ndim", ".numel()", "len", "size")
 _ANY_OTHER = object()
+_MAX_WORK = 200_000  # nodes visited. Each candidate value is tried on a whole rule, which is quadratic.
 
 
 def first_impossible(rules: Sequence[ir.Rule], overload: Overload) -> ir.Rule | None:
@@ -27,10 +28,18 @@ def first_impossible(rules: Sequence[ir.Rule], overload: Overload) -> ir.Rule | 
             constants.setdefault(found[0], []).extend(found[1])
     open_values = {subject: list(_candidates(subject, each, inputs)) for subject, each in constants.items()}
     socs = list(Soc)
+    work = 0
     for rule in rules:
+        nodes = ir.walk([rule.expr])
+        comparisons = list(filter(None, map(_comparison, nodes)))
+        subjects = {subject for subject, _, _ in comparisons}
+        size = len(nodes) + sum(len(values) for _, values, _ in comparisons)
+        work += size * sum(len(open_values[subject]) for subject in subjects)
+        if work > _MAX_WORK:
+            return None
         if ir.reads_env([rule.expr]):
             socs = [soc for soc in socs if on_soc(rule.expr, soc, lets) != FALSE]
-        for subject in {found[0] for node in ir.walk([rule.expr]) if (found := _comparison(node))}:
+        for subject in subjects:
             open_values[subject] = [
                 value
                 for value in open_values[subject]

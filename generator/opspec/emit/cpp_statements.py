@@ -40,6 +40,7 @@ class CppStatements(CppRules):
         loops = [node.name for node in self.nodes if type(node) in (ir.For, ir.Comprehension)]  # type: ignore[attr-defined]
         super().__init__([*self.declared, *locals_, *loops], boxed)
         self.owners = set(locals_)
+        self.appends = {node for node in self.nodes if type(node) is ir.Append}
         self.result = types.VOID
 
     def line(self, text: str) -> None:
@@ -98,6 +99,8 @@ class CppStatements(CppRules):
 
     def _Append(self, node: ir.Append) -> None:
         self.line(f"{node.target.name}.push_back({self.expr(node.value)});")
+        if node in self.appends:  # a comprehension's list is no longer than its source
+            self.line(f"opspec::check_length(opspec::len({node.target.name}));")
 
     def _Require(self, node: ir.Require) -> None:
         parts: list[str] = []

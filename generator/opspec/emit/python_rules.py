@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -12,7 +13,7 @@ from opspec.emit.text import INDENT, WIDTH, docstring, pieces, python_string, wr
 from opspec.model import ir, types
 from opspec.model.types import Type
 
-_SHADOWABLE = frozenset({"len", "min", "max", "sum", "abs", "any", "all", "sorted"})
+_SHADOWABLE = frozenset({"len", "abs", "any", "all", "list", "tuple"})
 _NAMED = (ir.Assign, ir.For, ir.Comprehension, ir.Allocate, ir.Var)
 _ANNOTATIONS = {"dtype": "str", "acl_dtype": "str", "Scalar": "Number"}
 
@@ -48,12 +49,13 @@ class PythonRules(Printer):
         super().__init__()
         self.shadowed = _SHADOWABLE.intersection(names)
         self.shadow(roots)
+        self.growing: set[str] = set()  # lists that are Python lists for the length of a loop
 
     def shadow(self, roots: Iterable[object]) -> None:
         self.shadowed |= {node.name for node in ir.walk(roots) if isinstance(node, _NAMED) and node.name in _SHADOWABLE}
 
     def builtin(self, code: str) -> str:
-        """Code that calls Python's built-ins, safe from an input named `min`, say."""
+        """Code that calls Python's built-ins, safe from an input named `abs`, say."""
         for name in self.shadowed:
             code = re.sub(rf"(?<![\w.]){name}\(", f"rules.builtins.{name}(", code)
         return code
@@ -100,7 +102,11 @@ class PythonRules(Printer):
     def _Comprehension(self, node: ir.Comprehension) -> Printed:
         test = f" if {self.expr(node.test, OR)}" if node.test else ""
         opening = self.builtin("tuple(" if node.reduction == "list" else f"{node.reduction}(")
-        return f"{opening}{self.expr(node.item)} for {node.name} in {self.expr(node.source, OR)}{test})", ATOM
+        return f"{opening}{self.expr(node.item)} for {node.name} in {self.looped(node.source)}{test})", ATOM
+
+    def looped(self, source: ir.Expr) -> str:
+        """What a loop runs over. Its turns count towards the limit on work."""
+        return f"rules.each({self.expr(source)})"
 
     def _Call(self, node: ir.Call) -> Printed:
         args = ["env"] * node.function.reads_env + [self.expr(arg) for arg in node.args]
@@ -131,7 +137,10 @@ class PythonRules(Printer):
         self.line(f"{node.name} = ", self.expr(node.value))
 
     def _Append(self, node: ir.Append) -> None:
-        self.line(f"{node.target.name} += ({self.expr(node.value)},)")
+        name, value = node.target.name, self.expr(node.value)
+        self.line(
+            f"rules.append({name}, {value})" if name in self.growing else f"{name} = rules.concat({name}, ({value},))"
+        )
 
     def _Require(self, node: ir.Require) -> None:
         parts = [
@@ -152,8 +161,16 @@ class PythonRules(Printer):
             self.nested(node.otherwise)
 
     def _For(self, node: ir.For) -> None:
-        self.line(f"for {node.name} in ", self.expr(node.source), ":")
+        # Adding to a tuple copies it, which would make the loop quadratic.
+        growing = [name for name in _only_appended_to(node) if name not in self.growing]
+        for name in growing:
+            self.line(f"{name} = {self.builtin('list(')}{name})")
+        self.growing.update(growing)
+        self.line(f"for {node.name} in {self.looped(node.source)}:")
         self.nested(node.body)
+        self.growing.difference_update(growing)
+        for name in growing:
+            self.line(f"{name} = {self.builtin('tuple(')}{name})")
 
     def _Jump(self, node: ir.Jump) -> None:
         self.line(node.keyword)
@@ -162,8 +179,17 @@ class PythonRules(Printer):
         self.line("return ", self.expr(node.value))
 
 
+def _only_appended_to(loop: ir.For) -> list[str]:
+    nodes = ir.walk([loop])
+    appends = Counter(node.target.name for node in nodes if isinstance(node, ir.Append))
+    uses = Counter(node.name for node in nodes if isinstance(node, _NAMED))
+    return [name for name, count in appends.items() if uses[name] == count]
+
+
 def python_function(function: ir.Function) -> str:
     printer = PythonRules((param.name for param in function.params), function.body)
+    if function.depth > 1:  # calls can multiply as loops do
+        printer.line("rules.spend()")
     printer.block(function.body)
     params = ["env: Env"] * function.reads_env + [
         f"{param.name}: {annotation(param.type)}" for param in function.params

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from opspec.check.conversions import negation
-from opspec.emit.printer import AND, ATOM, COMPARISON, SUM, Printed
+from opspec.emit.printer import AND, ATOM, COMPARISON, OR, SUM, Printed
 from opspec.emit.python_rules import PythonRules
 from opspec.model import ir, types
 from opspec.model.routes import Test
 
+_OPERATORS = {"+": "{0} + {1}", "-": "{0} - {1}", "*": "{0} * {1}", "neg": "-{0}"}  # Python may call a helper
 _BARE = (types.DTYPE, types.ACL_DTYPE, types.FORMAT, types.SOC)
 
 
@@ -23,8 +24,11 @@ class _SpecRules(PythonRules):
             return name, ATOM
         if name.isidentifier() and name not in ("size", "neg", "not", "in"):
             return f"{name}({self.listed(node.args)})", ATOM
-        template = "{0} * {1}" if name == "*" else node.builtin.python
+        template = _OPERATORS.get(name, node.builtin.python)
         return self.filled(template, [self.printed(arg) for arg in node.args])
+
+    def looped(self, source: ir.Expr) -> str:
+        return self.expr(source, OR)
 
     def _ListOf(self, node: ir.ListOf) -> Printed:
         return f"[{self.listed(node.items)}]", ATOM

@@ -52,16 +52,16 @@ def _helper(name: str, params: str, result: str, python: str = "") -> None:
 
 
 # Conversions. The checker inserts those whose names start with "as ".
-_define("as float", "int", "float", "static_cast<double>({0})", "float({0})")
+_define("as float", "int", "float", "static_cast<double>({0})", "rules.to_float({0})")
 for _kind in ("int", "float", "bool"):
     _define("as Scalar", _kind, "Scalar", "at::Scalar({0})", "{0}")
 _define("as acl_dtype", "dtype", "acl_dtype", "opspec::acl_dtype({0})", "rules.acl_dtype({0})")
 _define("int", "bool", "int", "static_cast<int64_t>({0})", "int({0})")
 _define("int", "int", "int", "{0}", "{0}")
-_define("int", "float", "int", "opspec::truncate({0})", "int({0})")
-_define("int", "Scalar", "int", "{0}.toLong()", "int({0})")
+_define("int", "float", "int", "opspec::truncate({0})", "rules.to_int({0})")
+_define("int", "Scalar", "int", "{0}.toLong()", "rules.to_int({0})")
 _define("float", "float", "float", "{0}", "{0}")
-_define("float", "Scalar", "float", "{0}.toDouble()", "float({0})")
+_define("float", "Scalar", "float", "{0}.toDouble()", "rules.to_float({0})")
 _define("float inf", "", "float", "std::numeric_limits<double>::infinity()", 'float("inf")')
 _define("float -inf", "", "float", "(-std::numeric_limits<double>::infinity())", 'float("-inf")')
 _define("float nan", "", "float", "std::numeric_limits<double>::quiet_NaN()", 'float("nan")')
@@ -72,8 +72,8 @@ for _kind, _c in (("int", "int64_t"), ("float", "double")):
         _define(_sign, f"{_kind} {_kind}", _kind, f"{{0}} {_sign} {{1}}")
     for _sign in ("<", "<=", ">", ">="):
         _define(_sign, f"{_kind} {_kind}", "bool", f"{{0}} {_sign} {{1}}")
-    for _name in ("min", "max"):
-        _define(_name, f"{_kind} {_kind}", _kind, f"std::{_name}<{_c}>({{0}}, {{1}})", f"{_name}({{0}}, {{1}})")
+    _define("min", f"{_kind} {_kind}", _kind, f"std::min<{_c}>({{0}}, {{1}})", "rules.minimum({0}, {1})")
+    _define("max", f"{_kind} {_kind}", _kind, f"std::max<{_c}>({{0}}, {{1}})", "rules.maximum({0}, {1})")
     _define("neg", _kind, _kind, "-{0}", "-{0}")
     _define("abs", _kind, _kind, "std::abs({0})", "abs({0})")
 _define("/", "float float", "float", "opspec::divide({0}, {1})")
@@ -84,6 +84,21 @@ _define("ceil", "float", "int", "opspec::truncate(std::ceil({0}))")
 _helper("sqrt", "float", "float")
 _helper("ceil_div", "int int", "int")
 _helper("wrap_dim", "int int", "int")
+
+
+def _checked(operator: str, helper: str, *slots: str) -> Builtin:
+    call = f"{helper}({', '.join(slots)})"
+    return Builtin(operator, (types.INT,) * len(slots), types.INT, f"opspec::{call}", f"rules.{call}")
+
+
+# What the checker puts in place of an operator on ints that could overflow.
+CHECKED_ARITHMETIC = {
+    "+": _checked("+", "add", "{0}", "{1}"),
+    "-": _checked("-", "subtract", "{0}", "{1}"),
+    "*": _checked("*", "multiply", "{0}", "{1}"),
+    "neg": _checked("neg", "negate", "{0}"),
+    "abs": _checked("abs", "absolute", "{0}"),
+}
 
 # Logic
 _define("not", "bool", "bool", "!{0}", "not {0}")
@@ -107,7 +122,7 @@ for _kind in ("int", "float", "bool", "Tensor"):
     _define("[:j]", f"{_list} int", _list, "opspec::up_to({0}, {1})", "{0}[:{1}]")
     _define("[i:j]", f"{_list} int int", _list, "opspec::slice({0}, {1}, {2})", "{0}[{1}:{2}]")
     _define("[::-1]", _list, _list, "opspec::reversed({0})", "{0}[::-1]")
-    _define("+", f"{_list} {_list}", _list, "opspec::concat({0}, {1})")
+    _define("+", f"{_list} {_list}", _list, "opspec::concat({0}, {1})", "rules.concat({0}, {1})")
 _define("*", "ints int", "ints", "opspec::repeat({0}, {1})", "rules.repeat({0}, {1})")
 _define("*", "int ints", "ints", "opspec::repeat({1}, {0})", "rules.repeat({1}, {0})")
 _define("range", "int", "ints", "opspec::range(0, {0})", "rules.range(0, {0})")
@@ -115,9 +130,10 @@ _helper("range", "int int", "ints")
 _helper("range", "int int int", "ints")
 _helper("replace", "ints int int", "ints")
 _helper("prod", "ints", "int")
-_helper("sorted", "ints", "ints", "tuple(sorted({0}))")
-for _name in ("sum", "min", "max"):
-    _helper(_name, "ints", "int", f"{_name}({{0}})")
+_helper("sorted", "ints", "ints", "rules.ascending({0})")
+_helper("sum", "ints", "int", "rules.total({0})")
+_helper("min", "ints", "int", "rules.least({0})")
+_helper("max", "ints", "int", "rules.greatest({0})")
 for _name in ("any", "all"):
     _helper(_name, "list[bool]", "bool", f"{_name}({{0}})")
 
@@ -179,7 +195,7 @@ _define(".transpose()", "Tensor int int", "Tensor", "{0}.transpose({1}, {2})")
 _define(".unsqueeze()", "Tensor int", "Tensor", "{0}.unsqueeze({1})")
 _define(".squeeze()", "Tensor int", "Tensor", "{0}.squeeze(int64_t{{{1}}})")
 _define(".narrow()", "Tensor int int int", "Tensor", "{0}.narrow({1}, {2}, {3})")
-_define(".chunk()", "Tensor int int", "tensors", "{0}.chunk({1}, {2})")
+_helper(".chunk()", "Tensor int int", "tensors")
 
 # New tensors
 _define(".to()", "Tensor dtype", "Tensor", "opspec::cast({0}, {1})")
@@ -190,6 +206,8 @@ _define("format_cast", "Tensor format", "Tensor", "at_npu::native::custom_ops::n
 for _sign in "+-*/":
     for _pair in ("Tensor Tensor", "Tensor Scalar", *(["Scalar Tensor"] if _sign in "+*" else [])):
         _define(_sign, _pair, "Tensor", f"{{0}} {_sign} {{1}}")
+_define("-", "Scalar Tensor", "Tensor", "opspec::number_minus({0}, {1})")
+_define("/", "Scalar Tensor", "Tensor", "opspec::number_over({0}, {1})")
 _define("neg", "Tensor", "Tensor", "-{0}", "-{0}")
 _helper(".sum()", "Tensor ints bool", "Tensor")
 _define(".sum_to_size()", "Tensor ints", "Tensor", "{0}.sum_to_size({1})")

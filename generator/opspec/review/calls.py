@@ -10,6 +10,7 @@ from opspec.errors import UserError
 from opspec.model.op import Op
 from opspec.model.routes import TARGETS
 from opspec.review.loading import Contracts
+from opspec.templates.package.contracts._budget import WorkError
 from opspec.templates.package.contracts._calls import format_call, parse_call
 from opspec.templates.package.contracts._contract import (
     Contract,
@@ -32,9 +33,15 @@ _CAUSES = {
 }
 
 
+class OverLimit(ContractError):
+    """The rules ask for too much work."""
+
+
 def plan(contract: Contract, env: Env, args: Sequence[Any]) -> Plan:
     try:
         return contract.plan(env, *args)
+    except WorkError as error:
+        return Plan(error=OverLimit(str(error)))
     except SpecError as error:
         return Plan(error=ContractError(f"the spec contradicts itself: {error}"))
 

@@ -26,6 +26,7 @@ RANDOM_CALLS = 100  # from each contract, besides those that cover its branches
 MAX_CONSTANTS = 12  # whose neighbours are tried as sizes and values
 MAX_SETTING_CALLS = 16  # that are also tried with JIT on, kernels missing and other versions
 MAX_NEIGHBOURHOODS = 4
+MAX_OVER_LIMIT = 2  # calls that run into the limit on work, each of which is slow
 _MAX_RANK = 12
 _SIZES = re.compile(r"\[[\d, ]*\]")
 
@@ -95,6 +96,7 @@ def _constants(side: Side) -> set[float]:
 class _Search:
     def __init__(self, pair: Pair, old: Contracts, new: Contracts) -> None:
         self.pair = pair
+        self.over_limit = 0
         self.modules = old.module(pair.old.op.name), new.module(pair.new.op.name)
         self.old: Contract = self.modules[0].CONTRACTS[pair.old.form.name]
         self.new: Contract = self.modules[1].CONTRACTS[pair.new.form.name]
@@ -166,9 +168,10 @@ class _Search:
             return
         text = format_call(self.new, after)
         for env in envs:
-            if (text, env) not in tried:
+            if (text, env) not in tried and self.over_limit < MAX_OVER_LIMIT:
                 tried.add((text, env))
                 seen = _Seen(after, env, calls.plan(self.old, env, before), calls.plan(self.new, env, after))
+                self.over_limit += any(isinstance(plan.error, calls.OverLimit) for plan in (seen.before, seen.after))
                 if effects := set(self._effects(seen.before, seen.after)):
                     yield effects, seen
 
@@ -276,7 +279,7 @@ def _variations(contract: Contract, case: Case, constants: Sequence[float]) -> I
     resized = _resized(case.choices, [size for size in whole if size >= 0])
     kept = ({k: v for k, v in case.choices.items() if random.random() < 0.5} for _ in range(RANDOM_CALLS))
     for choices in itertools.chain(resized, kept):
-        with contextlib.suppress(*UNLUCKY):
+        with contextlib.suppress(SpecError, *UNLUCKY):
             yield Picker(contract, random, choices).call(case.env)
 
 

@@ -56,7 +56,8 @@ def test(
     for where, results in (("cpu", on_cpu), (place, on_device)):
         if "compile" in results:
             _report_compile(report, results["compile"], _PLACES[where])
-    skipped = ""
+    compiled = [*on_cpu.get("compile", ()), *on_device.get("compile", ())]
+    skipped = _report_uncompiled(report, compiled, is_only_tier=set(tiers) == {"compile"})
     if unavailable:
         what = "device tier" if "device" in tiers else f"compile tier on {_PLACES[place]}"
         if "device" in asked or sanitize or place == "npu":
@@ -65,7 +66,7 @@ def test(
         else:
             report.lines += [f"{what.capitalize()}: skipped, because {unavailable.reason}"]
             report.lines += [f"  help: {unavailable.fix}"] * bool(unavailable.fix) + [""]
-            skipped = f"; the {what} was skipped"
+            skipped += f"; the {what} was skipped"
     _conclude(report, job.ops, bool(names), on_cpu, on_device)
     report.last_line += skipped
     return report
@@ -153,11 +154,30 @@ def _uncompared(results: list[Result]) -> list[str]:
     return [key for key, done in compared.items() if not done]
 
 
+def _varied(result: Result) -> str:
+    if not result.counts["compiled"]:
+        return ""
+    varied = ", ".join(name for name, done in result.sizes.items() if done)
+    others = ", ".join(name for name, done in result.sizes.items() if not done)
+    return f"varied {varied or 'no size'}" + (f"; could not vary {others}" if others else "")
+
+
+def _report_uncompiled(report: Report, results: list[Result], is_only_tier: bool) -> str:
+    """Names the overloads that were compiled nowhere. If that is all that was asked for, nothing has passed."""
+    groups = by_form(results)
+    forms = [form for form, group in groups.items() if all(result.skipped for result in group)]
+    is_error = is_only_tier and len(forms) == len(groups)
+    for form in forms:
+        message = f"{form}: the compile tier compiled nothing, because {groups[form][0].skipped}"
+        report.findings.append(Finding("not-compiled", message, severity="error" if is_error else "warning"))
+    return f"; nothing was compiled for {counted(len(forms), 'overload')}" if forms else ""
+
+
 def _report_compile(report: Report, results: list[Result], where: str) -> None:
     rows = []
     for result in results:
         parts = (("compiled", "forward"), ("gradients", "backward"), ("resized", "a new size with no recompilation"))
         done = ", ".join(text for key, text in parts if result.counts[key])
-        rows.append((result.form, result.family, _verdict([result], f" ({done})")))
+        rows.append((result.form, result.family, _verdict([result], f" ({done})"), _varied(result)))
     report.lines += [f"Compile tier on {where}", *table(rows), ""]
     report.add_problems(results)

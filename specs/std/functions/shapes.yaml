@@ -3,14 +3,14 @@ functions: |
   def broadcast(a: list[int], b: list[int]) -> list[int]:
       """The shape that two shapes broadcast to."""
       require(broadcastable(a, b), f"the shapes {a} and {b} do not broadcast")
-      rank = max(len(a), len(b))
-      left = [1] * (rank - len(a)) + a
-      right = [1] * (rank - len(b)) + b
-      return [right[i] if left[i] == 1 else left[i] for i in range(rank)]
+      common = [b[i] if a[i] == 1 else a[i] for i in range(-min(len(a), len(b)), 0)]
+      if len(a) == len(b):
+          return common
+      return (a[: len(a) - len(b)] if len(a) > len(b) else b[: len(b) - len(a)]) + common
 
   def broadcastable(a: list[int], b: list[int]) -> bool:
       """Whether two shapes broadcast."""
-      return all(a[-i] == 1 or b[-i] == 1 or a[-i] == b[-i] for i in range(1, min(len(a), len(b)) + 1))
+      return all(a[i] == 1 or b[i] == 1 or a[i] == b[i] for i in range(-min(len(a), len(b)), 0))
 
   def broadcast_optional(shape: list[int], x: Tensor | None) -> list[int]:
       """A shape, broadcast with a tensor's if that is given."""

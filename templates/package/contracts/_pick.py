@@ -276,15 +276,6 @@ def simpler(choices: Choices) -> Iterator[Choices]:
         yield from (choices | {key: option} for option in options if option != value)
 
 
-def larger(choices: Choices) -> Iterator[Choices]:
-    """The same choices, with one size doubled."""
-    for key, value in choices.items():
-        if key[0] == "size" and value > 1:
-            yield choices | {key: 2 * value}
-        elif key[0] == "sizes" and value and value[0] > 1:
-            yield choices | {key: (2 * value[0], *value[1:])}
-
-
 def plumper(choices: Choices) -> Choices:
     """The same choices, with no size below 4."""
     changes: Choices = {key: max(value, 4) for key, value in choices.items() if key[0] == "size"}

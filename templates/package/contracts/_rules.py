@@ -4,29 +4,64 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Sequence
-from math import ceil, floor, prod, sqrt
 from typing import Any
 
+from ._budget import SHORT, Item, check_length, each, reserve, spend
 from ._dtypes import ACL_CODES, ACL_OFFSET, BOOL, COMPLEX, DTYPES, FLOATING, INTEGRAL, can_cast, promote
 from ._env import Soc
+from ._numbers import (
+    absolute,
+    add,
+    ascending,
+    ceil,
+    ceil_div,
+    floor,
+    greatest,
+    least,
+    maximum,
+    minimum,
+    multiply,
+    negate,
+    prod,
+    sqrt,
+    subtract,
+    to_float,
+    to_int,
+    total,
+)
 from ._tensor import Number, Shape, Tensor, broadcasts_to, replace, result_type, scalar_dtype, wrap_dim
 
 __all__ = [
     "Soc",
+    "absolute",
+    "add",
+    "ascending",
     "broadcasts_to",
     "builtins",
     "can_cast",
     "ceil",
+    "ceil_div",
+    "each",
     "floor",
+    "greatest",
+    "least",
+    "maximum",
+    "minimum",
+    "multiply",
+    "negate",
     "prod",
     "promote",
     "replace",
     "result_type",
+    "spend",
     "sqrt",
+    "subtract",
+    "to_float",
+    "to_int",
+    "total",
     "wrap_dim",
 ]
 
-MAX_ITEMS = 65536
 DEVICE_SETTING = "<a setting of the device>"  # a launch argument whose value the contract does not predict
 
 
@@ -45,24 +80,26 @@ class DomainError(ContractError):
     """The call is outside what the kernels take. The extension raises the same message; op-plugin leaves it to them."""
 
 
-def _bounded(count: int) -> None:
-    if count > MAX_ITEMS:
-        raise ValueError(f"a rule builds a list of {count} items; the limit is {MAX_ITEMS}")
-
-
 def range(start: int, stop: int, step: int = 1) -> Shape:
     items = builtins.range(start, stop, step)
-    _bounded(len(items))
+    reserve(-((start - stop) // step))  # `len` cannot count past 63 bits
     return tuple(items)
 
 
 def repeat(items: Shape, times: int) -> Shape:
-    _bounded(len(items) * times)
+    reserve(len(items) * times)
     return items * times if items else ()
 
 
-def ceil_div(a: int, b: int) -> int:
-    return -(-a // b)
+def concat(first: tuple[Item, ...], second: tuple[Item, ...]) -> tuple[Item, ...]:
+    if len(first) + len(second) > SHORT:
+        reserve(len(first) + len(second))
+    return (*first, *second)
+
+
+def append(items: list[Item], item: Item) -> None:
+    check_length(len(items) + 1)
+    items.append(item)
 
 
 def _category(value: str | Number) -> int:
@@ -115,7 +152,7 @@ def cat(tensors: Sequence[Tensor], dim: int) -> Tensor:
     first = tensors[0]
     if any(replace(tensor.shape, dim, 0) != replace(first.shape, dim, 0) for tensor in tensors):
         raise ValueError(f"cat needs equal sizes outside axis {dim}")
-    shape = replace(first.shape, dim, sum(tensor.shape[dim] for tensor in tensors))
+    shape = replace(first.shape, dim, total([tensor.shape[dim] for tensor in tensors]))
     return Tensor(shape, result_type(*tensors), label=f"cat({', '.join(tensor.label for tensor in tensors)})")
 
 
@@ -140,15 +177,17 @@ def host(values: Shape | Number, dtype: str) -> Tensor:
 
 def text(value: Any) -> str:
     """A value as a message shows it, here and in C++."""
+    if isinstance(value, tuple) and len(value) > SHORT:
+        return f"{text(value[:SHORT])} and {len(value) - SHORT} more"
     if isinstance(value, tuple):
         return f"[{', '.join(map(text, value))}]"
     return f"{value:g}" if isinstance(value, float) else str(value)
 
 
-def expect_rank(name: str, value: Tensor | tuple[Tensor, ...] | None, least: int, exactly: bool) -> None:
+def expect_rank(name: str, value: Tensor | tuple[Tensor, ...] | None, rank: int, exactly: bool) -> None:
     for tensor in _present(value):
-        if tensor.ndim < least or (exactly and tensor.ndim > least):
-            wanted = least if exactly else f"at least {least}"
+        if tensor.ndim < rank or (exactly and tensor.ndim > rank):
+            wanted = rank if exactly else f"at least {rank}"
             raise DomainError(f"{name} must have {wanted} dimensions, but has the shape {text(tensor.shape)}")
 
 

@@ -6,10 +6,14 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
+from ._budget import SHORT, each, reserve
 from ._dtypes import COMPLEX, DTYPES, FLOATING, complex_of, promote
+from ._numbers import ceil_div, minimum, prod
 
 Shape = tuple[int, ...]
 Number = bool | int | float | complex
+
+MAX_LABEL = 1000  # characters. Each `x = x + x` doubles a label.
 
 
 class Tensor:
@@ -39,7 +43,7 @@ class Tensor:
         self.format = format
         self.is_cpu_scalar = is_cpu_scalar
         self.value = value
-        self.label = label
+        self.label = label if len(label) <= MAX_LABEL else f"{label[: MAX_LABEL - 3]}..."
         self.origin = origin
         self.wrapped = wrapped
 
@@ -58,7 +62,7 @@ class Tensor:
         return len(self.shape)
 
     def numel(self) -> int:
-        return math.prod(self.shape)
+        return math.prod(self.shape) if len(self.shape) <= SHORT else prod(self.shape)
 
     def item(self) -> Any:
         if not self.is_cpu_scalar:
@@ -74,9 +78,9 @@ class Tensor:
         return Tensor(shape, dtype, label=label)
 
     def view(self, shape: Shape) -> Tensor:
-        known = math.prod(size for size in shape if size != -1)
-        sizes = tuple(self.numel() // known if size == -1 and known else size for size in shape)
-        if math.prod(sizes) != self.numel() or min(sizes, default=0) < 0 or shape.count(-1) > 1:
+        known, numel = prod([size for size in shape if size != -1]), self.numel()
+        sizes = tuple(numel // known if size == -1 and known else size for size in shape)
+        if prod(sizes) != numel or min(sizes, default=0) < 0 or shape.count(-1) > 1:
             raise ValueError(f"shape {list(shape)} is invalid for {self.label}, which has {self.numel()} elements")
         return self._view(f"view({list(sizes)})", sizes)
 
@@ -115,11 +119,17 @@ class Tensor:
         return self._view(f"narrow({dim}, {start}, {length})", replace(self.shape, dim, length))
 
     def chunk(self, chunks: int, dim: int) -> tuple[Tensor, ...]:
+        if chunks <= 0:
+            raise ValueError(f"a tensor cannot be cut into {chunks} chunks")
         size = self.shape[dim]
         if size == 0:
+            reserve(chunks)
             return (self,) * chunks
-        step = -(-size // chunks)
-        return tuple(self.narrow(dim, start, min(step, size - start)) for start in range(0, size, step))
+        step = ceil_div(size, chunks)
+        count = ceil_div(size, step)
+        reserve(count)
+        starts = [index * step for index in range(count)]
+        return tuple(self.narrow(dim, start, minimum(step, size - start)) for start in each(starts))
 
     def to(self, dtype: str) -> Tensor:
         return self if dtype == self.dtype else self._new(f"{self.label}.to({dtype})", self.shape, dtype)
@@ -177,6 +187,12 @@ class Tensor:
         result = self._combine("/", other)
         return result if DTYPES[result.dtype].category >= FLOATING else result.replace(dtype="float32")
 
+    def __rsub__(self, other: Number) -> Tensor:
+        return self._new(f"({other} - {self.label})", self.shape, result_type(self, other))
+
+    def __rtruediv__(self, other: Number) -> Tensor:
+        return self._new(f"({other} / {self.label})", self.shape, (self / other).dtype)
+
     def __neg__(self) -> Tensor:
         return self._new(f"-{self.label}", self.shape, self.dtype)
 
@@ -192,6 +208,7 @@ def wrap_dim(dim: int, ndim: int) -> int:
 
 
 def replace(items: Shape, index: int, value: int) -> Shape:
+    reserve(len(items))
     changed = list(items)
     changed[index] = value
     return tuple(changed)
@@ -203,7 +220,7 @@ def broadcasts_to(shape: Shape, target: Shape) -> bool:
 
 def scalar_dtype(value: Number) -> str:
     """The dtype that a Python number has in promotion."""
-    kind = type(value).__name__.removeprefix("Sym").lower()
+    kind = type(value).__name__.removeprefix("Sym").removeprefix("Traced").lower()
     return {"bool": "bool", "int": "int64", "complex": "complex64"}.get(kind, "float32")
 
 

@@ -55,6 +55,7 @@ class Result:
     limit: str = ""  # why values were not compared
     refusal: str = ""  # why no valid call runs in this environment
     compared: dict[str, bool] = field(default_factory=dict)  # what should have its values compared, and whether it did
+    sizes: dict[str, bool] = field(default_factory=dict)  # whether one compiled graph served another value of each
     declared: dict[str, bool] = field(default_factory=dict)  # the spec's differences, and whether each occurred
     meta: dict[str, str] = field(default_factory=dict)  # each fault of the vendor's meta, with a call that shows it
 

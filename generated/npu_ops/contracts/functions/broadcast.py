@@ -8,9 +8,10 @@ from .broadcastable import broadcastable
 
 def broadcast(a: tuple[int, ...], b: tuple[int, ...]) -> tuple[int, ...]:
     """The shape that two shapes broadcast to."""
+    rules.spend()
     if not broadcastable(a, b):
         raise rules.CheckError("the shapes ", a, " and ", b, " do not broadcast")
-    rank = max(len(a), len(b))
-    left = rules.repeat((1,), rank - len(a)) + a
-    right = rules.repeat((1,), rank - len(b)) + b
-    return tuple(right[i] if left[i] == 1 else left[i] for i in rules.range(0, rank))
+    common = tuple(b[i] if a[i] == 1 else a[i] for i in rules.each(rules.range(-rules.minimum(len(a), len(b)), 0)))
+    if len(a) == len(b):
+        return common
+    return rules.concat(a[:len(a) - len(b)] if len(a) > len(b) else b[:len(b) - len(a)], common)

@@ -7,4 +7,6 @@ from .. import _rules as rules
 
 def broadcastable(a: tuple[int, ...], b: tuple[int, ...]) -> bool:
     """Whether two shapes broadcast."""
-    return all(a[-i] == 1 or b[-i] == 1 or a[-i] == b[-i] for i in rules.range(1, min(len(a), len(b)) + 1))
+    return (
+        all(a[i] == 1 or b[i] == 1 or a[i] == b[i] for i in rules.each(rules.range(-rules.minimum(len(a), len(b)), 0)))
+    )

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from .. import _rules as rules
+
 
 def heads_shape(layout: str, batch: int, heads: int, length: int, size: int) -> tuple[int, ...]:
     """The shape of an attention operand in the BSH, BNSD or BSND layout."""
     if layout == "BSH":
-        return (batch, length, heads * size)
+        return (batch, length, rules.multiply(heads, size))
     return (batch, heads, length, size) if layout == "BNSD" else (batch, length, heads, size)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from .. import _rules as rules
 from .._env import Env
 from .._tensor import Tensor
 from .is_soc_float import is_soc_float
@@ -9,4 +10,5 @@ from .is_soc_float import is_soc_float
 
 def is_per_channel(env: Env, vector: Tensor | None, x: Tensor) -> bool:
     """Whether an optional vector has one float for each of x's channels."""
+    rules.spend()
     return vector is None or (vector.shape == (x.shape[1],) and is_soc_float(env, vector.dtype))

@@ -8,6 +8,7 @@ from .is_int4 import is_int4
 
 def quant_shape(shape: tuple[int, ...], code: int | None) -> tuple[int, ...]:
     """The shape that holds the quantised values."""
+    rules.spend()
     if not is_int4(code):
         return shape
     if shape[-1] % 8 != 0:

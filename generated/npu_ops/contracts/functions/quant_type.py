@@ -8,6 +8,7 @@ from .is_int4 import is_int4
 
 def quant_type(code: int | None) -> str:
     """The dtype in which the kernel sees the output: int8 by default."""
+    rules.spend()
     return (
         rules.acl_dtype("int32") if is_int4(code)
             else rules.acl_dtype(code if code is not None else rules.torch_code("int8"))

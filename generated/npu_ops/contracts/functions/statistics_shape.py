@@ -9,4 +9,4 @@ def statistics_shape(shape: tuple[int, ...], axes: int) -> tuple[int, ...]:
     """The shape of a statistic over the last `axes` axes, which are kept with size 1."""
     if axes > len(shape):
         raise rules.CheckError("cannot normalise ", axes, " axes of a tensor of shape ", shape)
-    return shape[:len(shape) - axes] + rules.repeat((1,), axes)
+    return rules.concat(shape[:rules.subtract(len(shape), axes)], rules.repeat((1,), axes))

@@ -10,12 +10,14 @@ from .is_like import is_like
 
 def takes_rotary(env: Env, x: Tensor, cos: Tensor, sin: Tensor, mode: int) -> bool:
     """Whether this SoC's aclnn kernels have the mode, and take these tables and this size of head."""
+    rules.spend()
     if not (3 <= x.ndim and x.ndim <= 4 and cos.ndim == x.ndim and cos.dtype == x.dtype and is_like(sin, cos)):
         return False
     size = x.shape[-1]
     if (
         cos.shape[-1] != size
-            or any(cos.shape[axis] != 1 and cos.shape[axis] != x.shape[axis] for axis in rules.range(0, x.ndim))
+            or any(cos.shape[axis] != 1 and cos.shape[axis] != x.shape[axis]
+                for axis in rules.each(rules.range(0, x.ndim)))
     ):
         return False
     if env.family in ("Ascend950",):

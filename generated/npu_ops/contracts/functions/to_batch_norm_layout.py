@@ -13,7 +13,7 @@ def to_batch_norm_layout(x: Tensor, training: bool) -> Tensor:
     if x.ndim > 5:
         raise rules.CheckError("the aclop backend takes at most 5 dimensions, but got ", x.ndim)
     if x.ndim <= 4:
-        return x.reshape(x.shape + rules.repeat((1,), 4 - x.ndim))
+        return x.reshape(rules.concat(x.shape, rules.repeat((1,), 4 - x.ndim)))
     if training:
         return x
-    return x.transpose(1, 2).reshape((x.shape[0] * x.shape[2], x.shape[1], x.shape[3], x.shape[4]))
+    return x.transpose(1, 2).reshape((rules.multiply(x.shape[0], x.shape[2]), x.shape[1], x.shape[3], x.shape[4]))

@@ -55,7 +55,7 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> npu_rotary_mul_backward(
     } else {
         at::Tensor self_grad = self * grad;
         at::Tensor r1_grad = r1 * grad;
-        opspec::List<at::Tensor> halves((r2 * grad).chunk(2, -1));
+        opspec::List<at::Tensor> halves(opspec::chunk(r2 * grad, 2, -1));
         dx = opspec::cast(at::cat({opspec::item(halves, 1), opspec::item(halves, 0) * -1}, 3) + r1_grad,
             self.scalar_type());
         dr2 = opspec::sum(op_rules::rotate_half(self) * grad, axes, true);
@@ -116,7 +116,7 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> npu_rotary_mul_backward(
     } else {
         at::Tensor self_grad = self * grad;
         at::Tensor r1_grad = r1 * grad;
-        opspec::List<at::Tensor> halves((r2 * grad).chunk(2, -1));
+        opspec::List<at::Tensor> halves(opspec::chunk(r2 * grad, 2, -1));
         dx = opspec::cast(at::cat({opspec::item(halves, 1), opspec::item(halves, 0) * -1}, 3) + r1_grad,
             self.scalar_type());
         dr2 = opspec::sum(op_rules::rotate_half(self) * grad, axes, true);

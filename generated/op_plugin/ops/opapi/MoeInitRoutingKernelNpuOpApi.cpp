@@ -26,8 +26,8 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> npu_moe_init_routing(
     TORCH_CHECK(active_num >= 0, "active_num must not be negative, but got ", active_num, OPS_ERROR(ErrCode::PARAM));
 
     int64_t active = std::min<int64_t>(active_num, x.size(0));
-    at::Tensor expanded_x = npu_preparation::apply_tensor_without_format({active * expert_idx.size(1), x.size(1)},
-        x.options());
+    at::Tensor expanded_x = npu_preparation::apply_tensor_without_format(
+        {opspec::multiply(active, expert_idx.size(1)), x.size(1)}, x.options());
     at::Tensor expanded_row_idx = npu_preparation::apply_tensor_without_format({row_idx.numel()},
         x.options().dtype(at::kInt));
     at::Tensor expanded_expert_idx = npu_preparation::apply_tensor_without_format(expanded_row_idx.sizes(),

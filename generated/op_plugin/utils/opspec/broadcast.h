@@ -11,11 +11,14 @@ inline at::DimVector broadcast(at::IntArrayRef a, at::IntArrayRef b)
 {
     TORCH_CHECK(op_rules::broadcastable(a, b), "the shapes ", opspec::text(a), " and ", opspec::text(b),
         " do not broadcast", OPS_ERROR(ErrCode::PARAM));
-    int64_t rank = std::max<int64_t>(opspec::len(a), opspec::len(b));
-    at::DimVector left = opspec::concat(opspec::repeat(at::DimVector{1}, rank - opspec::len(a)), a);
-    at::DimVector right = opspec::concat(opspec::repeat(at::DimVector{1}, rank - opspec::len(b)), b);
-    return opspec::collect(opspec::range(0, rank),
-        [&](int64_t i) -> int64_t { return opspec::item(left, i) == 1 ? opspec::item(right, i) : opspec::item(left, i);
-            });
+    at::DimVector common;
+    for (int64_t i : opspec::range(-std::min<int64_t>(opspec::len(a), opspec::len(b)), 0)) {
+        common.push_back(opspec::item(a, i) == 1 ? opspec::item(b, i) : opspec::item(a, i));
+    }
+    if (opspec::len(a) == opspec::len(b)) {
+        return common;
+    }
+    return opspec::concat(opspec::len(a) > opspec::len(b) ? opspec::up_to(a, opspec::len(a) - opspec::len(b)) :
+        opspec::up_to(b, opspec::len(b) - opspec::len(a)), common);
 }
 } // namespace op_rules

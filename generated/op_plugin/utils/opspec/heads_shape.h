@@ -9,7 +9,7 @@ namespace op_rules {
 inline at::DimVector heads_shape(c10::string_view layout, int64_t batch, int64_t heads, int64_t length, int64_t size)
 {
     if (layout == "BSH") {
-        return at::DimVector{batch, length, heads * size};
+        return at::DimVector{batch, length, opspec::multiply(heads, size)};
     }
     return layout == "BNSD" ? at::DimVector{batch, heads, length, size} : at::DimVector{batch, length, heads, size};
 }

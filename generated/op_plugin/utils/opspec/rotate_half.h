@@ -8,7 +8,7 @@ namespace op_rules {
 // The halves (a, b) of a 4-axis tensor's last axis, as (-b, a).
 inline at::Tensor rotate_half(const at::Tensor& x)
 {
-    opspec::List<at::Tensor> halves(x.chunk(2, -1));
+    opspec::List<at::Tensor> halves(opspec::chunk(x, 2, -1));
     return at::cat({opspec::item(halves, 1) * -1, opspec::item(halves, 0)}, 3);
 }
 } // namespace op_rules

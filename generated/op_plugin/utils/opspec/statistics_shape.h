@@ -10,6 +10,7 @@ inline at::DimVector statistics_shape(at::IntArrayRef shape, int64_t axes)
 {
     TORCH_CHECK(axes <= opspec::len(shape), "cannot normalise ", axes, " axes of a tensor of shape ",
         opspec::text(shape), OPS_ERROR(ErrCode::PARAM));
-    return opspec::concat(opspec::up_to(shape, opspec::len(shape) - axes), opspec::repeat(at::DimVector{1}, axes));
+    return opspec::concat(opspec::up_to(shape, opspec::subtract(opspec::len(shape), axes)),
+        opspec::repeat(at::DimVector{1}, axes));
 }
 } // namespace op_rules

@@ -16,6 +16,7 @@ inline at::Tensor to_batch_norm_layout(const at::Tensor& x, bool training)
     if (training) {
         return x;
     }
-    return x.transpose(1, 2).reshape(at::DimVector{x.size(0) * x.size(2), x.size(1), x.size(3), x.size(4)});
+    return x.transpose(1,
+        2).reshape(at::DimVector{opspec::multiply(x.size(0), x.size(2)), x.size(1), x.size(3), x.size(4)});
 }
 } // namespace op_rules
