@@ -7,8 +7,8 @@ inputs:
   input: {shape: [_, channels, ...], dtype: [float32, float16, bfloat16]}
   weight: &vector {type: Tensor?, shape: [channels], dtype: [float32, float16, bfloat16]}
   bias: *vector
-  running_mean: {<<: *vector, mutated: training}
-  running_var: {<<: *vector, mutated: training, min: 0}
+  running_mean: {<<: *vector, mutated: training, differentiable: false}
+  running_var: {<<: *vector, mutated: training, min: 0, differentiable: false}
   training: bool
   momentum: {type: float, samples: [0.1, 0.7]}
   eps: {type: float, samples: [1e-05, 0.1]}
@@ -30,10 +30,11 @@ examples:
 
 outputs:
   output: {like: input}
-  save_mean: {shape: [channels], dtype: stats_dtype, written_if: training}
+  save_mean: {shape: [channels], dtype: stats_dtype, written_if: training, differentiable: false}
   save_invstd:
     like: save_mean
     written_if: training
+    differentiable: false
     on_device: {when: training and soc not in Ascend950, holds: the variance, value: save_invstd**-2 - eps}
 
 op_api:

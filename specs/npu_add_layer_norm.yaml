@@ -19,8 +19,8 @@ sizes:
 
 outputs:
   y: {shape: x1.shape, dtype: sum_dtype}
-  mean: {shape: stats_shape, dtype: float32, written_if: soc not in Ascend310P, doc: The backward needs it.}
-  rstd: {like: mean, written_if: soc not in Ascend310P}
+  mean: {shape: stats_shape, dtype: float32, written_if: soc not in Ascend310P, differentiable: false}
+  rstd: {like: mean, written_if: soc not in Ascend310P, differentiable: false}
   x: {like: y, written_if: additional_output, doc: The sum.}
 
 op_api:

@@ -15,8 +15,8 @@ where:
   - 1 <= gamma.ndim < x.ndim <= 8 and gamma.numel() > 0
 
 outputs:
-  mean: {shape: stats_shape, dtype: float32}
-  rstd: {like: mean}
+  mean: {shape: stats_shape, dtype: float32, differentiable: false}
+  rstd: {like: mean, differentiable: false}
   y: {like: x}
 
 op_api:

@@ -20,7 +20,11 @@ checks:
 
 outputs:
   y: {like: self}
-  rstd: {shape: "statistics_shape(self.shape, gamma.ndim)", dtype: float32, doc: The inverse root mean square.}
+  rstd:
+    doc: The inverse root mean square.
+    shape: statistics_shape(self.shape, gamma.ndim)
+    dtype: float32
+    differentiable: false
 
 op_api:
   fallback: acl_op

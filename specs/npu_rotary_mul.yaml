@@ -8,7 +8,7 @@ inputs:
   r1: {broadcasts_to: self.shape, dtype: [float32, float16, bfloat16], doc: The cosines.}
   r2: {shape: r1.shape, dtype: [float32, float16, bfloat16], doc: The sines.}
   rotary_mode: {type: str = half, values: {half: 0, interleave: 1, quarter: 2, interleave-half: 3}}
-  rotate: {type: Tensor? = None, shape: [D, D], dtype: self.dtype, doc: Turns self by a product; no backward.}
+  rotate: {type: Tensor? = None, shape: [D, D], dtype: self.dtype, differentiable: false, doc: Turns self by a product.}
 checks:
   - require: soc in Ascend950 or rotary_mode in ["half", "interleave"]
     message: rotary_mode must be half or interleave on this SoC, but got {rotary_mode}

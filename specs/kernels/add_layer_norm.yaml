@@ -2,7 +2,7 @@
 # CANN's pages give mean and rstd the rank of x1. torch_npu passes them with one trailing 1, so only their size is held.
 kernels:
   aclnnAddLayerNorm:
-    doc: On the 310P, CANN says that mean and rstd are invalid. The model writes them there too.
+    doc: On the 310P, CANN says that mean and rstd are invalid, so the model leaves them unwritten.
     params: x1, x2, gamma, beta, bias?, double epsilon, bool additional_output, out y, out mean, out rstd, out x
     socs: [Ascend310P, A2, A3, Ascend950]
     requires:
@@ -17,6 +17,8 @@ kernels:
     model: |
       y, mean, rstd, x = reference.npu_add_layer_norm(x1, x2 if bias is None else x2 + bias, gamma, beta, epsilon)
       x = x if additional_output else None
+      if env.family == "Ascend310P":
+          mean = rstd = None
 
   AddLayerNorm:
     params: x1, x2, gamma, beta, out y, out mean, out rstd, out x, float epsilon, bool additional_output
@@ -25,6 +27,8 @@ kernels:
     model: |
       y, mean, rstd, x = reference.npu_add_layer_norm(x1, x2, gamma, beta, epsilon)
       x = x if additional_output else None
+      if env.family == "Ascend310P":
+          mean = rstd = None
 
   aclnnAddLayerNormGrad:
     params: dy, x1, x2, rstd, mean, gamma, dsum?, out dx, out dgamma, out dbeta

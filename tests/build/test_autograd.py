@@ -1,4 +1,7 @@
 import sys
+from pathlib import Path
+
+PROJECT = Path(__file__).parent / "autograd"
 
 
 def test_the_extension_records_a_call_as_autograd_expects(workspace, needs_device):
@@ -25,3 +28,10 @@ with pytest.raises(NotImplementedError, match="declares no gradient for self"):
     torch.ops.npu_ops.shift(x.requires_grad_(), other).sum().backward()
 """
     workspace.finish("sim", "--", sys.executable, "-c", program)
+
+
+def test_every_mode_of_differentiation_is_right_or_refused(workspace, needs_device):
+    for spec in (PROJECT / "specs").iterdir():
+        workspace.write(f"specs/{spec.name}", spec.read_bytes())
+    program = workspace.write("modes.py", (PROJECT / "modes.py").read_bytes())
+    workspace.finish("sim", "--soc", "A2", "--", sys.executable, "-m", "pytest", "-q", "--tb=short", str(program))

@@ -18,7 +18,7 @@ FAULTS = {
     "wrong_shape": ("total: {shape: [...batch]", "total: {shape: [H]"),
     "wrong_gradient": ("x: grad_y * scale", "x: grad_y * shift"),
     "swapped": ("(x, scale, shift, bias, y, total)", "(x, scale=shift, shift=scale, bias=bias, y=y, total=total)"),
-    "wrong_dtype": ("dtype: float32}", "dtype: x.dtype}"),
+    "wrong_dtype": ("dtype: float32,", "dtype: x.dtype,"),
     "impossible": ("checks:", "where: [H < 0]\nchecks:"),
     "dead_branch": ("steps: aclnn", "steps: |\n    if H == 12345:\n        warn('never')\n    aclnn"),
 }

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from opspec.check import syntax
 from opspec.check.expressions import Typer
@@ -65,8 +65,20 @@ def check_gradients(
                     free.remove(name)
             text = table.text(key.value)
             assert text is not None
-            gradients.append(_gradient(group, text, scope, linker, grads.keys(), outer.lets))
+            gradient = _gradient(group, text, scope, linker, grads.keys(), outer.lets)
+            _hold_to_declarations(gradient, key, inputs, grads)
+            gradients.append(gradient)
     return gradients
+
+
+def _hold_to_declarations(gradient: Gradient, key: Text, inputs: Sequence[Input], grads: Mapping[str, Output]) -> None:
+    given = [input for input in inputs if input.name in gradient.inputs]
+    read = [grads[name] for name in ir.reads([gradient.value]) if name in grads]
+    tensors: list[Input | Output] = [*given, *read]
+    for tensor in tensors:
+        if not tensor.differentiable:
+            message = f"`{tensor.name}` has `differentiable: false`, so it has no gradient"
+            raise fault("bad-value", message, key.span, "remove that field, or leave its gradient out here")
 
 
 def _refuse_bare_op(typer: Typer, tree: ast.expr) -> None:

@@ -23,7 +23,7 @@ _TYPE_SPELLINGS = {"double": "float", "string": "str", "dtype": "ScalarType", "i
 _REDUCTIONS = {"Mean": 1, "Sum": 2}  # named defaults in ATen's schemas
 # The only dtypes that PyTorch's schema parser takes as a default.
 _DEFAULT_DTYPES = {"float32": "float", "int64": "long", "complex64": "complex"}
-_TENSOR_FIELDS = ("shape", "broadcasts_to", "dtype", "like", "mutated", "cpu_scalar", "on_device")
+_TENSOR_FIELDS = ("shape", "broadcasts_to", "dtype", "like", "mutated", "cpu_scalar", "on_device", "differentiable")
 
 
 def input_tables(table: Table) -> list[tuple[Text, Table, bool]]:
@@ -71,7 +71,13 @@ def _input(name: Text, fields: Table, keyword: bool, scope: Names) -> Input:
         )
         raise fault("bad-type", str(error), text.within(0, len(spelled.rstrip())), help) from None
     input = Input(
-        name.value, kind, name.span, keyword=keyword, doc=fields.string("doc"), cpu_scalar=fields.flag("cpu_scalar")
+        name.value,
+        kind,
+        name.span,
+        keyword=keyword,
+        doc=fields.string("doc"),
+        cpu_scalar=fields.flag("cpu_scalar"),
+        differentiable=fields.flag("differentiable", default=True),
     )
     allowed = {"Tensor": (*_TENSOR_FIELDS, "min", "max"), "str": ("values", "samples"), "ScalarType": ("samples",)}
     extra = (

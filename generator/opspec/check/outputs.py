@@ -32,7 +32,11 @@ def _output(key: Text, table: Table, inputs: list[Input], earlier: dict[str, Out
         raise fault(
             "unknown-name", f"no required tensor is named `{alias.value}`", alias.span, suggest(alias.value, tensors)
         )
-    for extra in sorted({"shape", "dtype", "like", "written_if", "absent"} & table.keys.keys()) if alias else ():
+    for extra in (
+        sorted({"shape", "dtype", "like", "written_if", "absent", "differentiable"} & table.keys.keys())
+        if alias
+        else ()
+    ):
         raise fault(
             "unknown-key", f"an alias has no `{extra}`: it is the input itself", table.keys[extra].span, "remove it"
         )
@@ -72,4 +76,5 @@ def _output(key: Text, table: Table, inputs: list[Input], earlier: dict[str, Out
         alias and alias.value,
         on_device,
         table.string("doc"),
+        table.flag("differentiable", default=True),
     )

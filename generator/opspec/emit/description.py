@@ -155,6 +155,8 @@ def _input(input: Input) -> tuple[Line, ...]:
     notes += [(word, Mono(rule.text)) for word, rule in (("at least ", domain.min), ("at most ", domain.max)) if rule]
     if input.mutated:
         notes.append(("mutated",) if input.mutated.expr == ir.TRUE else ("mutated if ", Mono(input.mutated.text)))
+    if not input.differentiable:
+        notes.append(("not differentiable",))
     notes += [("may be a CPU scalar",) * input.cpu_scalar, _on_device(input.on_device), (input.doc,) * bool(input.doc)]
     anything: Line = ("any",) * (input.type.base == "Tensor")
     kind = f"{input.type} = {input.default_text}" if input.default_text else str(input.type)
@@ -174,6 +176,8 @@ def _output(output: Output) -> tuple[Line, ...]:
         notes.append((f"{_ABSENT[output.absent]} unless ", Mono(output.present_if.text)))
     if output.written_if:
         notes.append(("unwritten unless ", Mono(output.written_if.text)))
+    if not output.differentiable:
+        notes.append(("not differentiable",))
     notes += [_on_device(output.on_device), (output.doc,) * bool(output.doc)]
     return (Mono(output.name),), (Mono(output.shape.text),), (Mono(output.dtype.text),), _joined(notes)
 

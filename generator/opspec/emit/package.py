@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from opspec.emit.contracts import Entry, keywords
 from opspec.emit.printer import ATOM, Printed
-from opspec.emit.python_rules import PythonRules, definition, literal
+from opspec.emit.python_rules import PythonRules, annotation, definition, literal
 from opspec.emit.text import INDENT, python_long_string, wrapped
 from opspec.model import ir, types
 from opspec.model.kernel import Code
@@ -31,6 +31,26 @@ class _TorchRules(PythonRules):
         if node.builtin.name == "promote":
             return f"torch.promote_types({self.listed(node.args)})", ATOM
         return super()._Apply(node)
+
+
+class _GradientRules(_TorchRules):
+    """An output that the device left unwritten is None here, and reading it raises."""
+
+    def __init__(self, op: Op, overload: Overload, roots: Sequence[object]) -> None:
+        super().__init__(ir.reads(roots), roots)
+        self.op_name = op.name
+        self.maybe_unwritten = {output.name for output in overload.outputs if output.written_if}
+
+    def _Var(self, node: ir.Var) -> Printed:
+        if node.name in self.maybe_unwritten and not node.type.optional:
+            return f'rules.written({node.name}, "{node.name} of {self.op_name}")', ATOM
+        return super()._Var(node)
+
+    def argument(self, param: Input, value: ir.Expr) -> str:
+        """An op that takes None for the parameter can do without an unwritten output."""
+        if param.type.optional and isinstance(value, ir.Var):
+            value = value._replace(type=value.type.or_none)
+        return f"{param.name}={self.expr(value)}" if param.keyword else self.expr(value)
 
 
 def torch_annotation(kind: Type) -> str:
@@ -86,6 +106,8 @@ class PackageModule:
             reference, backward = self._reference(overload), self._backward(overload)
             for form in overload.forms:
                 fields: dict[str, str | list[str] | None] = {"reference": reference, "backward": backward}
+                if declared := [tensor.name for tensor in overload.tensors() if not tensor.differentiable]:
+                    fields["non_differentiable"] = literal(declared)
                 if has_aliases(overload):
                     made = overload._replace(outputs=tuple(output for output in overload.outputs if not output.alias))
                     hidden = schema(made, form, for_table=False).replace(form.name, hidden_name(form), 1)
@@ -119,11 +141,11 @@ class PackageModule:
         values = [gradient.value for gradient in overload.backward]
         used = {node.name: node for node in ir.walk(values) if isinstance(node, ir.Var)}
         known = {input.name for input in overload.inputs} | {output.name for output in overload.outputs}
-        grads = [f"grad_{output.name}" for output in overload.outputs if f"grad_{output.name}" in used.keys() - known]
+        grads = [f"grad_{name}" for name in overload.outputs_with_gradient()]
         saved = [name for name in used if name in known]
         dense = {node.name for node in ir.walk(values) if isinstance(node, ir.Var) and not node.type.optional}
         self.rule_functions += ir.functions(values)
-        printer = _TorchRules(used, values)
+        printer = _GradientRules(self.op, overload, values)
         printer.line("gradient_of = {}")
         for gradient in overload.backward:
             names = [name for name in gradient.inputs if name != "_"]
@@ -134,24 +156,45 @@ class PackageModule:
             printer.depth -= 1
         printer.line("return gradient_of")
         kinds = {name: used[name].declared for name in saved} | {n: Type("Tensor", "", n not in dense) for n in grads}
+        kinds |= {name: kinds[name].or_none for name in saved if name in printer.maybe_unwritten}
         params = ["needs: dict[str, bool]", *(f"{name}: {torch_annotation(kind)}" for name, kind in kinds.items())]
         name = f"_{reference_name(self.op, overload)}_gradients"
         self.functions.append(definition(name, params, "dict[str, torch.Tensor | None]", printer.lines))
         inputs = [name for gradient in overload.backward for name in gradient.inputs if name != "_"]
         outputs = {grad[5:]: grad in dense for grad in grads}
-        return f"Backward({name}, inputs={literal(inputs)}, outputs={outputs!r}, saved={literal(saved)})".replace(
-            "'", '"'
-        )
+        fields = [name, f"inputs={literal(inputs)}", f"outputs={outputs!r}", f"saved={literal(saved)}"]
+        if written := self._written(overload, saved):
+            fields.append(f"written={written}")
+        return f"Backward({', '.join(fields)})".replace("'", '"')
 
-    def _gradient(self, printer: _TorchRules, value: ir.Expr | ir.OpCall) -> str:
+    def _written(self, overload: Overload, saved: Sequence[str]) -> str | None:
+        """Defines the `written_if` rules of the outputs that the backward reads, or whose gradient it reads."""
+        relevant = {*saved, *overload.outputs_with_gradient()}
+        conditions = {o.name: o.written_if.expr for o in overload.outputs if o.written_if and o.name in relevant}
+        if not conditions:
+            return None
+        lets = list(overload.values().needed_by(*conditions.values()))
+        roots = [*lets, *conditions.values()]
+        self.rule_functions += ir.functions(roots)
+        printer = PythonRules(roots=roots)
+        printer.block(lets)
+        items = [f"{literal(name)}: {printer.expr(condition)}" for name, condition in conditions.items()]
+        read = [input for input in overload.inputs if input.name in ir.reads(roots)]
+        params = ["env: Env", *(f"{input.name}: {annotation(input.type.rule_type)}" for input in read)]
+        name = f"_{reference_name(self.op, overload)}_written"
+        body = [*printer.lines, *_returning(f"{{{', '.join(items)}}}")]
+        self.functions.append(definition(name, params, "dict[str, bool]", body))
+        return f"Written({name}, reads={literal([input.name for input in read])})"
+
+    def _gradient(self, printer: _GradientRules, value: ir.Expr | ir.OpCall) -> str:
         if not isinstance(value, ir.OpCall):
             return printer.expr(value)
         _, form = self.op.callees[value.op].find(value.form)
-        args = [f"{p.name}=" * p.keyword + printer.expr(arg) for p, arg in zip(form.params, value.args, strict=True)]
+        args = [printer.argument(param, arg) for param, arg in zip(form.params, value.args, strict=True)]
         return f"torch.ops.{self.package}.{form.op}.{form.overload or 'default'}({', '.join(args)})"
 
 
-_IMPORTED = ("register", "Backward", "aten_reference", "get_env")
+_IMPORTED = ("register", "Backward", "Written", "aten_reference", "get_env")
 
 
 class FormTests(NamedTuple):

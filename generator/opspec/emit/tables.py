@@ -74,12 +74,12 @@ def derivative_entries(op: Op) -> list[dict[str, str]]:
     """ATen's ops have their derivatives in PyTorch, so they get none here."""
     entries = []
     for overload, form in op.forms():
-        if not overload.backward or form.kind != "functional" or op.aten:
+        all_constant = bool(overload.outputs) and not any(output.differentiable for output in overload.outputs)
+        if not (overload.backward or all_constant) or form.kind != "functional" or op.aten:
             continue
-        read = ir.reads(gradient.value for gradient in overload.backward)
-        differentiable = [output.name for output in overload.outputs if f"grad_{output.name}" in read]
+        differentiable = overload.outputs_with_gradient()
         entry = {"name": _scalar(schema(overload, form, for_table=True))}
-        if len(overload.outputs) > 1:
+        if len(overload.outputs) > 1 or all_constant:
             entry["output_differentiability"] = json.dumps(
                 [output.name in differentiable for output in overload.outputs]
             )

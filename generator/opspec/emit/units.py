@@ -119,11 +119,11 @@ class Emitter:
         used = names_in(line for entry in module.entries for line in entry.lines)
         rules = names_in(module.functions) if any(overload.backward for overload in op.overloads) else set()
         own = [
-            *from_import(".._autograd", used & {"Backward"}),
+            *from_import(".._backward", used & {"Backward", "Written"}),
             *from_import(".._device", ["get_env"] * ("env" in module.reads)),
             "from .._library import register",
             *from_import(".._reference", used & {"aten_reference"} | module.reads & {"reference"}),
-            *contract_imports(rules & {"rules"}, (), "..contracts.", ""),
+            *contract_imports(rules & {"rules", "Env", "Tensor", "Number"}, (), "..contracts.", ""),
             *(
                 f"from ..contracts.functions.{name} import {name}"
                 for name in sorted(rules.intersection(module.rule_functions))

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Mapping, Sequence
 
 from opspec.importer.expressions import Translator, expect
-from opspec.importer.layout import Value
+from opspec.importer.layout import Remark, Value
 from opspec.importer.overloads import Overload
 from opspec.importer.signatures import Schema
 from opspec.importer.table import known_releases, read_versions, text_of, texts_of
@@ -67,6 +67,39 @@ def _operands(tree: ast.expr) -> list[ast.expr]:
     return [tree]
 
 
+def _differentiability(entry: Table, overload: Overload) -> dict[str, bool]:
+    flags = entry.entries.get("output_differentiability")
+    marks = [word.lower() == "true" for word in texts_of(flags, "output_differentiability")] if flags else []
+    return dict.fromkeys(overload.outputs, not marks) | dict(zip(overload.outputs, marks, strict=False))
+
+
+def _is_non_differentiable(formula: Node) -> bool:
+    return isinstance(formula, Text) and formula.value == "non_differentiable"
+
+
+def mark_non_differentiable(entry: Table, overload: Overload) -> None:
+    """Gives `differentiable: false` to the outputs and tensor inputs that the entry says have no gradient."""
+    names = {name for name, is_differentiable in _differentiability(entry, overload).items() if not is_differentiable}
+    tensors = {each.name for each in overload.forms["functional"].entry.schema.arguments if "Tensor" in each.type}
+    for key, formula in entry.entries.items():
+        if _is_non_differentiable(formula):
+            names |= tensors.intersection(name.strip() for name in key.split(","))
+    for section in ("inputs", "keyword_inputs", "outputs"):
+        declared = overload.fields.get(section)
+        if isinstance(declared, Mapping):
+            overload.fields[section] = {
+                name: _marked(fields) if name in names else fields for name, fields in declared.items()
+            }
+
+
+def _marked(fields: Value) -> Value:
+    if isinstance(fields, Remark):
+        return Remark(_marked(fields.value), fields.comment)
+    if not isinstance(fields, Mapping):
+        return {"type": fields, "differentiable": "false"}
+    return fields if "alias" in fields else {**fields, "differentiable": "false"}
+
+
 def backward(entry: Table, overload: Overload, ops: Sequence[Schema]) -> tuple[dict[str, Value], list[str]]:
     """The declaration, and notes on what it leaves out."""
     schema = overload.forms["functional"].entry.schema
@@ -75,22 +108,17 @@ def backward(entry: Table, overload: Overload, ops: Sequence[Schema]) -> tuple[d
     for position, (result, output) in enumerate(zip(schema.returns, overload.outputs, strict=True)):
         for spelling in (result.name, "result" if len(schema.returns) == 1 else f"result{position}"):
             names.setdefault(spelling, Term(ast.Name(output), "Tensor"))
-    flags = entry.entries.get("output_differentiability")
-    marks = [word.lower() == "true" for word in texts_of(flags, "output_differentiability")] if flags else None
-    grads: list[ast.expr] = [
-        ast.Name(f"grad_{output}")
-        for output, mark in zip(overload.outputs, marks or [True] * len(overload.outputs), strict=False)
-        if mark
-    ]
+    marks = _differentiability(entry, overload)
+    grads: list[ast.expr] = [ast.Name(f"grad_{output}") for output, mark in marks.items() if mark]
     if not grads:
-        raise Untranslatable("it has no differentiable result")
+        return {}, []
     names |= {"grad": Term(grads[0], "Tensor"), "grads": Term(ast.Tuple(grads), "tensors")}
 
     declaration: dict[str, Value] = {}
     notes = []
     for key, node in entry.entries.items():
         targets = [name.strip() for name in key.split(",")]
-        if key in _NOT_FORMULAS or (isinstance(node, Text) and node.value == "non_differentiable"):
+        if key in _NOT_FORMULAS or _is_non_differentiable(node):
             continue
         if not inputs.issuperset(targets):
             notes.append(f"the forward-mode formula for `{key}` is left out")

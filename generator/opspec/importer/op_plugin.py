@@ -8,7 +8,7 @@ from opspec.diagnostics import Fault, Finding, Span, suggest
 from opspec.errors import UserError
 from opspec.importer.destination import Destination, Outcome
 from opspec.importer.forms import Form, translate
-from opspec.importer.gradients import backward, read_derivatives
+from opspec.importer.gradients import backward, mark_non_differentiable, read_derivatives
 from opspec.importer.layout import Value, document
 from opspec.importer.overloads import Overload, group
 from opspec.importer.table import Entry, read_table, skipped
@@ -120,6 +120,7 @@ class _Job:
             if (entry := derivatives.get(schema.full_name)) is None:
                 continue
             try:
+                mark_non_differentiable(entry, overload)
                 declaration, notes = backward(entry, overload, schemas)
             except Untranslatable as error:
                 self._no_gradient(overload, entry, error)

@@ -53,6 +53,7 @@ class Input(NamedTuple):
     cpu_scalar: bool = False
     on_device: OnDevice | None = None
     target: bool = False  # it receives an output of an out= or in-place variant
+    differentiable: bool = True
 
     @property
     def var(self) -> ir.Var:
@@ -78,6 +79,7 @@ class Output(NamedTuple):
     alias: str | None = None
     on_device: OnDevice | None = None
     doc: str = ""
+    differentiable: bool = True
 
     @property
     def may_be_none(self) -> bool:
@@ -180,6 +182,12 @@ class Overload(NamedTuple):
 
     def tensors(self) -> list[Input | Output]:
         return [*(input for input in self.inputs if input.type.base == "Tensor"), *self.outputs]
+
+    def outputs_with_gradient(self) -> list[str]:
+        """The outputs whose gradient the backward reads."""
+        read = set(ir.reads(gradient.value for gradient in self.backward))
+        read -= {tensor.name for tensor in (*self.inputs, *self.outputs)}
+        return [output.name for output in self.outputs if f"grad_{output.name}" in read]
 
     def roots(self, *, steps: bool = True) -> list[object]:
         """Every rule and statement that the contract evaluates."""

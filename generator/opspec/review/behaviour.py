@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -10,7 +11,8 @@ from opspec.emit.description import branches
 from opspec.emit.spec_rules import message_text
 from opspec.model import ir, routes
 from opspec.model.kernel import Code, Kernel
-from opspec.model.op import Backend, Gradient
+from opspec.model.op import Backend, Gradient, Input, needs_grad
+from opspec.review import signatures
 from opspec.review.changes import (
     ACCEPTED,
     BEHAVIOURAL,
@@ -223,7 +225,7 @@ def mathematics(pair: Pair) -> Iterator[Change]:
 
 def _gradients(side: Side) -> dict[str, tuple[Hashable, Gradient]]:
     found: dict[str, tuple[Hashable, Gradient]] = {}
-    for gradient in side.overload.backward if side.form.kind == "functional" else ():
+    for gradient in side.overload.backward if side.form.kind != "out" else ():
         value, scope = gradient.value, side.scope
         if isinstance(value, ir.OpCall):
             key: Hashable = scope.statement(value._replace(targets=())), scope.meanings.references(value.op)
@@ -233,15 +235,78 @@ def _gradients(side: Side) -> dict[str, tuple[Hashable, Gradient]]:
     return found
 
 
+def _flows(side: Side) -> dict[str, set[str]]:
+    """For each input that has a gradient, the outputs whose gradients its rule reads."""
+    outputs = side.overload.outputs_with_gradient()
+    flows = {}
+    for name, (_, gradient) in _gradients(side).items():
+        read = Counter(ir.reads([gradient.value]))
+        for node in ir.walk([gradient.value]):
+            if _is_product_with_zero(node):
+                read -= Counter(ir.reads([node]))
+        flows[name] = {output for output in outputs if read[f"grad_{output}"]}
+    return flows
+
+
+def _is_product_with_zero(node: object) -> bool:
+    if not (isinstance(node, ir.Apply) and node.builtin.name == "*"):
+        return False
+    return any(signatures.number(factor) == 0 for factor in node.args)
+
+
+def _is_switched_off(old: Gradient, new: Gradient, old_name: str, new_name: str) -> bool:
+    """Whether `False` has taken the place of the input's `needs_grad`."""
+
+    def count(gradient: Gradient, name: str) -> tuple[int, int]:
+        nodes = list(ir.walk([gradient.value]))
+        return nodes.count(needs_grad(name)), sum(isinstance(n, ir.Const) and n.value is False for n in nodes)
+
+    (asked_before, false_before), (asked_now, false_now) = count(old, old_name), count(new, new_name)
+    return asked_now < asked_before and false_now > false_before
+
+
+def gradient_flow(pair: Pair) -> Iterator[Change]:
+    """Gradients that stop reaching an input, though it keeps a rule, and tensors that stop carrying any."""
+    if pair.new.form.kind == "out":
+        return
+    old, new = _flows(pair.old), _flows(pair.new)
+    lost: dict[str, list[str]] = {}
+    for name, outputs in old.items():
+        if (input := pair.inputs.get(name)) in new:
+            for output in sorted({pair.outputs[each] for each in outputs if each in pair.outputs} - new[input]):
+                lost.setdefault(output, []).append(f"`{input}`")
+    for output, inputs in lost.items():
+        yield Change(BREAKING, "gradient", f"the gradient of `{output}` no longer reaches {', '.join(inputs)}")
+
+    tensors = {tensor.name: tensor for tensor in pair.new.overload.tensors()}
+    for was in pair.old.overload.tensors():
+        now = tensors.get((pair.inputs if isinstance(was, Input) else pair.outputs).get(was.name, ""))
+        if now is None or was.differentiable == now.differentiable or now.name in lost:
+            continue
+        if now.differentiable:
+            # It comes to require grad, and a gradient that reaches it raises unless the backward reads it.
+            is_state = isinstance(now, Input) and (not now.mutated or bool(new))
+            is_covered = is_state or now.name in pair.new.overload.outputs_with_gradient()
+            message = f"`{now.name}` is no longer declared non-differentiable"
+            yield Change(BEHAVIOURAL if is_covered else BREAKING, "gradient", message, now.span)
+        else:
+            # It had no gradient to lose, or that loss is reported by itself.
+            yield Change(BEHAVIOURAL, "gradient", f"`{now.name}` is now declared non-differentiable", now.span)
+
+
 def gradients(pair: Pair) -> Iterator[Change]:
     old = {pair.inputs[name]: each for name, each in _gradients(pair.old).items() if name in pair.inputs}
     new = _gradients(pair.new)
+    old_names = {now: was for was, now in pair.inputs.items()}
     found: dict[Change, list[str]] = {}
     for name in old | new:
         if name not in new:
             change = Change(BREAKING, "gradient", "there is no longer a gradient of {}")
         elif name not in old:
             change = Change(COMPATIBLE, "gradient", "there is now a gradient of {}", now=new[name][1].text)
+        elif _is_switched_off(old[name][1], new[name][1], old_names[name], name):
+            was, now = old[name][1], new[name][1]
+            change = Change(BREAKING, "gradient", "the gradient of {} is no longer asked for", None, was.text, now.text)
         elif old[name][0] != new[name][0]:
             was, now = old[name][1], new[name][1]
             through = pair.through([was.value], [now.value])

@@ -24,6 +24,7 @@ _COMPARISONS = (
     behaviour.kernels,
     behaviour.mathematics,
     behaviour.gradients,
+    behaviour.gradient_flow,
 )
 
 

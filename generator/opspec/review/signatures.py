@@ -132,7 +132,7 @@ def _domain(pair: Pair, old: Input, new: Input) -> Iterator[Change]:
     yield from _limit(pair, "shape", f"what `{new.name}` broadcasts to", a.broadcasts_to, b.broadcasts_to, *marks)
     for word, sign, was, now in (("least", 1, a.min, b.min), ("greatest", -1, a.max, b.max)):
         for change in _limit(pair, "input", f"the {word} value of `{new.name}`", was, now, *marks):
-            ends = [_number(rule.expr) for rule in (was, now) if rule]
+            ends = [number(rule.expr) for rule in (was, now) if rule]
             if len(ends) == 2 and ends[0] is not None and ends[1] is not None:
                 wider = sign * ends[1] <= sign * ends[0]
                 change = change._replace(kind=COMPATIBLE if wider else BREAKING, is_settled=True)
@@ -141,9 +141,9 @@ def _domain(pair: Pair, old: Input, new: Input) -> Iterator[Change]:
             yield change
 
 
-def _number(expr: ir.Expr) -> float | None:
+def number(expr: ir.Expr) -> float | None:
     if isinstance(expr, ir.Apply) and expr.builtin.name.startswith("as "):
-        return _number(expr.args[0])
+        return number(expr.args[0])
     return expr.value if isinstance(expr, ir.Const) else None
 
 

@@ -10,7 +10,7 @@ checks:
     message: expected at least 2 dimensions, but got {x.ndim}
 outputs:
   y: {like: x}
-  total: {shape: [...batch], dtype: float32}
+  total: {shape: [...batch], dtype: float32, differentiable: false}
 op_api:
   steps: aclnnScaleShift(x, scale, shift, bias, y, total)
 reference: |
@@ -21,4 +21,5 @@ oracle: |
   total = x @ torch.ones_like(scale)
 backward:
   x: grad_y * scale
+  scale: (grad_y * x).sum_to_size(scale.shape)
   shift: grad_y.sum_to_size(shift.shape)
