@@ -241,7 +241,7 @@ def _is_asked_for(node: Any) -> bool:
 
 
 class _Overwritten(torch.autograd.Function):
-    """Replaces the history of a mutated input. Each gets its own, as a function that writes to a view has one result."""
+    """Replaces the history of a mutated input. Each has its own: a function that writes a view has one result."""
 
     @staticmethod
     def forward(ctx: Any, *args: Any) -> torch.Tensor:

@@ -23,6 +23,12 @@ FAULTS = [
     ("unknown-name", "width > 4", "§x.size(-1) > 4", "`x.shape[-1]`"),
     ("unknown-name", "x * factor if", "x * §width if", "not to torch code"),
     ("unknown-name", "reference: |", "backward:\n  x: §scale_backward(grad_y)\nreference: |", "`ops.scale_backward`"),
+    (
+        "bad-value",
+        "dtype: x.dtype}\n\nop_api",
+        "dtype: x.dtype, differentiable: false}\nbackward:\n  §x: grad_y\nop_api",
+        "`y`",
+    ),
     ("unknown-name", "reference: |", "backward:\n  x: grad_y * §width\nreference: |", "not saved"),
     ("unknown-key", "{shape: x.shape,", "{§type: Tensor, shape: x.shape,", "always one tensor"),
     ("type", "width > 4", "not §x.shape", "len(items) > 0"),

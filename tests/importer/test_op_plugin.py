@@ -145,6 +145,27 @@ def test_plain_derivatives_become_backwards_and_others_are_marked(project, name)
     assert project.spec("npu_g").startswith("# TODO") and "backward:" not in project.spec("npu_g")
 
 
+def test_what_derivatives_call_non_differentiable_is_declared_so(project):
+    project.write(
+        "derivatives.yaml",
+        """
+        backward:
+        - name: npu_f(Tensor x, Tensor mask) -> Tensor
+          x: -grad
+          mask: non_differentiable
+        - name: npu_g(Tensor x) -> Tensor
+          output_differentiability: [false]
+        """,
+    )
+    result = project.import_entries(
+        entry("npu_f(Tensor x, Tensor mask) -> Tensor") + entry("npu_g(Tensor x) -> Tensor", exec="aclnnG")
+    )
+    assert result.exit_code == 0, result.output
+    assert "mask: {type: Tensor, differentiable: false}" in project.spec("npu_f")
+    assert "out: {like: x}" in project.spec("npu_f")
+    assert "out: {like: x, differentiable: false}" in project.spec("npu_g")
+
+
 def test_an_extension_table_with_empty_sections_and_a_choice_of_ops(project):
     both = textwrap.indent(entry() + entry("npu_g(Tensor x) -> Tensor"), "  ")
     project.write("npu_custom.yaml", f"all_version: [v2.1]\nofficial:\n\ncustom:\n{both}\nautograd:\n\nsymint:\n")

@@ -130,9 +130,14 @@ def _report_device(report: Report, results: list[Result], where: str) -> None:
             report.findings.append(Finding(problem.rule, problem.message, help=problem.help))
         elif verdict.startswith("ok") and not any(map(_compared, group)):
             verdict = "nothing compared: no generated route works here"
-        if len(families) == len(FAMILIES) and counts["no backward"] and not counts["gradients"] and verdict == "ok":
-            message = f"{form}: on no SoC does the backward have a generated route that gives values"
-            report.findings.append(Finding("no-gradients", message, severity="warning"))
+        if verdict == "ok" and not counts["gradients"] and (counts["no backward"] or counts["backward refused"]):
+            if len(families) == len(FAMILIES) and not counts["no backward"]:
+                verdict = "FAILED"
+                message = f"{form}: the backward raises for every case on every SoC"
+                report.findings.append(Finding("no-gradients", message))
+            else:
+                message = f"{form}: on no tested SoC does the backward have a generated route that gives values"
+                report.findings.append(Finding("no-gradients", message, severity="warning"))
         rows.append((form, *cells, counts["gradients"], verdict))
     legend = "cases that compared values / raised as predicted / ran the vendor's code"
     extra = ["  (n): cases that checked only shapes and launches"] if total(results)["shapes"] else []

@@ -2,12 +2,13 @@
 
 import functools
 
-import npu_ops
 import pytest
 import torch
 from torch import func
 from torch.autograd import forward_ad
 from torch.utils.checkpoint import checkpoint
+
+import npu_ops
 
 ops = torch.ops.npu_ops
 POINT = [0.5, -1.0, 2.0]
@@ -143,7 +144,7 @@ def every(words):
 
 NO_SECOND = refused(SECOND_ORDER, "has no second derivative")
 UNBATCHED = refused(VMAPPED, "Batching rule not implemented")
-UNTRACKED = refused(["func.grad", "func.vjp", "func.jacrev", *VMAPPED, *list(SECOND_ORDER)[1:]], "would lose track")
+UNTRACKED = refused(["func.grad", "func.vjp", "func.jacrev", *VMAPPED, *list(SECOND_ORDER)[1:]], "lose track|Batching")
 WRITE = "declares no gradient through what it writes to cache"
 
 # For each kind of op: a function of it, the same function in ATen's ops, and the modes that must raise instead.
@@ -151,8 +152,8 @@ KINDS = {
     "functional": (lambda x: ops.product(x, x * x), lambda x: x * x * x, {}),
     "optional absent": (lambda x: ops.product.optional(x), lambda x: x * x, {}),
     "optional present": (lambda x: ops.product.optional(x, x * x), lambda x: x * x * x, {}),
-    "in place": (lambda x: ops.product_(x * x, x), lambda x: x * x * x, UNBATCHED),
-    "in place on a view": (into_view(ops.product_), lambda x: x * x * 4, UNBATCHED),
+    "in place": (lambda x: ops.product_(x * x, x), lambda x: x * x * x, {}),
+    "in place on a view": (into_view(ops.product_), lambda x: x * x * 4, {}),
     "result changed in place": (lambda x: ops.product(x, x).mul_(2), lambda x: x * x * 2, {}),
     "out=": (lambda x: ops.product.out(x, x, result=fresh(x)), None, every("does not support autograd|Batching")),
     "list beside": (lambda x: ops.product.listed(x * x, [x.detach()]), lambda x: x * x * x.detach(), UNBATCHED),
@@ -190,9 +191,11 @@ KINDS = {
 @pytest.mark.parametrize("kind", KINDS)
 def test_a_derivative_is_right_or_refused(kind, mode, x):
     ours, true, refusals = KINDS[kind]
-    words = "does not support forward-mode" if mode in FORWARD else refusals.get(mode)
+    words = refusals.get(mode)
+    if mode in FORWARD:
+        words = "does not support (forward-mode|autograd)|lose track"  # `hessian` records for the backward first
     if words:
-        with pytest.raises(RuntimeError, match=words + "|would lose track" * (mode == "func.hessian")):
+        with pytest.raises(RuntimeError, match=words):
             MODES[mode](ours, x)
     else:
         torch.testing.assert_close(MODES[mode](ours, x).cpu(), MODES[mode](true, x.cpu()))
@@ -202,6 +205,11 @@ def test_a_derivative_is_right_or_refused(kind, mode, x):
 def test_outputs_declared_non_differentiable_are_constants(mode, x):
     got = MODES[mode](lambda x: ops.wave.constant(x)[0] * x * x, x)
     torch.testing.assert_close(got.cpu(), MODES[mode](lambda x: x.sin().detach() * x * x, x.cpu()))
+
+
+def test_a_backward_refuses_an_output_that_the_soc_leaves_unwritten(x):
+    with npu_ops.using_env(npu_ops.Env(npu_ops.Soc.Ascend310P1)), pytest.raises(RuntimeError, match="reads slope of"):
+        by_backward(lambda x: ops.wave.unwritten(x, True)[0], x)
 
 
 def test_only_declared_outputs_do_not_require_grad(x):

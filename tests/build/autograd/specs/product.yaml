@@ -7,13 +7,15 @@ outputs:
 op_api:
   steps: aclnnMul(self, other, result)
 reference: result = (self * other).flatten().reshape(self.shape)
-overloads:
+overloads:  # `tag` is there only because C++ tells overloads apart by their inputs' types
   default:
     out: out
     inplace: default
     backward: {self: grad_result * other, other: grad_result * self}
-  bare: {}
+  bare:
+    inputs: {tag: int = 0}
   partial:
+    inputs: {tag: bool = False}
     backward: {self: grad_result * other}
   optional:
     inputs: {other: {type: "Tensor? = None", like: self}}

@@ -6,13 +6,15 @@ inputs:
 op_api:
   steps: aclnnStore(cache, x)
 reference: cache = x * 2
-overloads:
+overloads:  # `tag` is there only because C++ tells overloads apart by their inputs' types
   default: {}
   state:
-    inputs: {cache: {dtype: [float32], mutated: true, differentiable: false}}
+    inputs: {cache: {dtype: [float32], mutated: true, differentiable: false}, tag: int = 0}
   returned:
+    inputs: {tag: bool = False}
     outputs: {stored: {alias: cache}}
   scaled:
+    inputs: {tag: float = 0.0}
     outputs: {y: {like: x}}
     op_api:
       steps: |

@@ -10,23 +10,28 @@ op_api:
 reference: y, slope = x.sin(), x.cos()
 backward:
   x: grad_y * slope
-overloads:
+overloads:  # `tag` is there only because C++ tells overloads apart by their inputs' types
   undeclared: {}
   declared:
+    inputs: {tag: int = 0}
     outputs: {slope: {like: x, differentiable: false}}
   complete:
+    inputs: {tag: float = 0.0}
     backward: {x: grad_y * slope - grad_slope * y}
   unwritten:
     inputs: {keep: bool}
-    let: {is_kept: keep and x.ndim > 0}
+    let: {is_kept: keep and soc not in Ascend310P}
     outputs: {slope: {like: x, written_if: is_kept}}
     backward: {x: grad_y * slope - grad_slope * y}
   constant:
+    inputs: {tag: Scalar = 0}
     outputs: {y: {like: x, differentiable: false}, slope: {like: x, differentiable: false}}
     backward: {}
   bare:
+    inputs: {tag: "int? = None"}
     backward: {}
   through_bare:
+    inputs: {tag: "float? = None"}
     outputs: {slope: {like: x, differentiable: false}}
     backward: {x: "ops.product.bare(grad_y, slope)"}
 waive:
