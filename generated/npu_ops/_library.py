@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ._autograd import Backward, autograd_kernel, gradients_op
+from ._autograd import autograd_kernel
+from ._backward import NO_BACKWARD, Backward, gradients_op
 from ._device import describe, device_of, env_on, is_symbolic
 from ._reference import Mathematics, fit, infer_on_cpu, run_reference, tensors_in, to_torch
 from ._reference import reference as _references
@@ -25,7 +26,8 @@ class Op(NamedTuple):
     overload: Any  # torch.ops.<package>.<op>.<overload>
     reference: Mathematics | None
     gradients: tuple[str, ...]  # the inputs that have one
-    differentiable: tuple[str, ...]  # outputs
+    differentiable: tuple[str, ...]  # the outputs whose gradient the backward reads
+    non_differentiable: tuple[str, ...]  # the inputs and outputs that the spec declares so
 
 
 OPS: dict[str, Op] = {}
@@ -48,7 +50,8 @@ def _define(schema: str, contract: Contract) -> tuple[str, Any]:
 def register(
     contract: Contract,
     reference: Mathematics | None = None,
-    backward: Backward | None = None,
+    backward: Backward = NO_BACKWARD,
+    non_differentiable: tuple[str, ...] = (),
     hidden_schema: str | None = None,
 ) -> None:
     """An op that returns its inputs is a composite over the op that `hidden_schema` defines, which does not."""
@@ -67,18 +70,16 @@ def register(
     _LIBRARY.impl(name, on_cpu, "CPU")
     # Not `register_fake`, under which each allocation goes through FakeTensorMode again, at twice the cost.
     _LIBRARY.impl(name, _fake(contract, with_aliases=False), "Meta")
-    _LIBRARY.impl(name, autograd_kernel(contract, op, backward), "Autograd", with_keyset=True)
+    _LIBRARY.impl(name, autograd_kernel(contract, op, backward, non_differentiable), "Autograd", with_keyset=True)
     if any(input.mutated for input in contract.inputs):
         _LIBRARY.impl(name, _counting_writes(contract, op), "ADInplaceOrView", with_keyset=True)
-    if backward and (gradients := gradients_op(contract, backward)):
+    if backward.inputs and (gradients := gradients_op(contract, backward, non_differentiable)):
         _LIBRARY.impl(_define(gradients[0], contract)[0], gradients[1], "CompositeImplicitAutograd")
     if hidden_schema:
         _LIBRARY.impl(public_name, _composite(contract, op), "CompositeImplicitAutograd")
     if reference is not None:
         _references._add(contract, reference)
-    OPS[contract.name] = Op(
-        contract, public, reference, *((backward.inputs, tuple(backward.outputs)) if backward else ((), ()))
-    )
+    OPS[contract.name] = Op(contract, public, reference, backward.inputs, tuple(backward.outputs), non_differentiable)
 
 
 def _returned(results: Sequence[Any]) -> Any:

@@ -235,7 +235,7 @@ def _declared(ctx: Any, grads: Mapping[str, torch.Tensor | None]) -> dict[str, t
 def _is_asked_for(node: Any) -> bool:
     """`autograd.grad` may ask for only some of the tensors that require grad."""
     try:
-        return bool(torch._C._will_engine_execute_node(node))  # type: ignore[attr-defined]
+        return bool(torch._C._will_engine_execute_node(node))
     except RuntimeError:  # which it raises for a leaf that is asked for
         return True
 
@@ -296,4 +296,4 @@ def _is_inexact(value: torch.Tensor | None) -> bool:
 
 
 def _has_tangent(tensor: torch.Tensor) -> bool:
-    return _is_inexact(tensor) and forward_ad.unpack_dual(tensor).tangent is not None
+    return _is_inexact(tensor) and forward_ad.unpack_dual(tensor).tangent is not None  # type: ignore[no-untyped-call]

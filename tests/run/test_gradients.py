@@ -10,7 +10,7 @@ inputs:
 {inputs}
 outputs:
   y: {{like: x{output}}}
-op_api: {{steps: "aclnnMul(x, w, y)"}}
+op_api: {{steps: "aclnnProduct(x, w, y)"}}
 reference: {reference}
 oracle: y = w * x
 backward: {backward}
@@ -33,6 +33,7 @@ def test_faults_of_a_backward_are_found(workspace):
     for name, fields in OPS.items():
         fields = {"inputs": "", "output": "", "reference": "y = x * w", "backward": "{}"} | fields
         workspace.write(f"specs/{name}.yaml", PRODUCT.format(name=name, **fields))
+    workspace.write("specs/kernels.yaml", 'kernels: {aclnnProduct: {params: "x, w, out y?"}}')
     names = list(OPS)[2:]
     output = workspace.finish("test", *names, "--tier", "cpu", "--format", "json", status=1, stderr=None)
     errors = [finding for finding in json.loads(output) if finding["severity"] == "error"]

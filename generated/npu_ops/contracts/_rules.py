@@ -223,3 +223,10 @@ def expect_range(name: str, value: Any, low: Any = None, high: Any = None) -> No
 
 def _present(value: Any) -> tuple[Any, ...]:
     return value if isinstance(value, tuple) else () if value is None else (value,)
+
+
+def written(output: Any, what: str) -> Any:
+    """An output for a gradient to read. The backward pass gives None for one whose `written_if` is false."""
+    if output is None:
+        raise ContractError(f"the backward reads {what}, which the device leaves unwritten for this call")
+    return output

@@ -3,8 +3,9 @@
 
 import torch
 
-from .._autograd import Backward
+from .._backward import Backward, Written
 from .._library import register
+from ..contracts._env import Env
 from ..contracts.native_batch_norm import CONTRACTS
 
 
@@ -41,8 +42,8 @@ def _native_batch_norm_gradients(
     weight: torch.Tensor | None,
     running_mean: torch.Tensor | None,
     running_var: torch.Tensor | None,
-    save_mean: torch.Tensor,
-    save_invstd: torch.Tensor,
+    save_mean: torch.Tensor | None,
+    save_invstd: torch.Tensor | None,
     training: bool,
     eps: float,
     grad_output: torch.Tensor,
@@ -56,9 +57,15 @@ def _native_batch_norm_gradients(
     return gradient_of
 
 
+def _native_batch_norm_written(env: Env, training: bool) -> dict[str, bool]:
+    return {"save_mean": training, "save_invstd": training}
+
+
 register(
     CONTRACTS["native_batch_norm"],
     reference=native_batch_norm,
     backward=Backward(_native_batch_norm_gradients, inputs=("input", "weight", "bias"), outputs={"output": True},
-        saved=("input", "weight", "running_mean", "running_var", "save_mean", "save_invstd", "training", "eps")),
+        saved=("input", "weight", "running_mean", "running_var", "save_mean", "save_invstd", "training", "eps"),
+        written=Written(_native_batch_norm_written, reads=("training",))),
+    non_differentiable=("running_mean", "running_var", "save_mean", "save_invstd"),
 )

@@ -3,8 +3,10 @@
 
 import torch
 
-from .._autograd import Backward
+from .._backward import Backward, Written
 from .._library import register
+from ..contracts import _rules as rules
+from ..contracts._env import Env
 from ..contracts.npu_add_layer_norm import CONTRACTS
 
 
@@ -30,8 +32,8 @@ def npu_add_layer_norm(
 
 def _npu_add_layer_norm_gradients(
     needs: dict[str, bool],
-    rstd: torch.Tensor,
-    mean: torch.Tensor,
+    rstd: torch.Tensor | None,
+    mean: torch.Tensor | None,
     x1: torch.Tensor,
     x2: torch.Tensor,
     gamma: torch.Tensor,
@@ -42,15 +44,23 @@ def _npu_add_layer_norm_gradients(
     if needs["x1"] or needs["x2"] or needs["gamma"] or needs["beta"]:
         gradient_of["x1"], gradient_of["x2"], gradient_of["gamma"], gradient_of["beta"] = (
             torch.ops.npu_ops.npu_add_layer_norm_backward.default(grad_y,
-                x1.to(torch.promote_types(x1.dtype, x2.dtype)), x2.to(torch.promote_types(x1.dtype, x2.dtype)), rstd,
-                mean, gamma.to(torch.promote_types(x1.dtype, x2.dtype)), grad_x)
+                x1.to(torch.promote_types(x1.dtype, x2.dtype)), x2.to(torch.promote_types(x1.dtype, x2.dtype)),
+                rules.written(rstd, "rstd of npu_add_layer_norm"), rules.written(mean, "mean of npu_add_layer_norm"),
+                gamma.to(torch.promote_types(x1.dtype, x2.dtype)), grad_x)
         )
     return gradient_of
+
+
+def _npu_add_layer_norm_written(env: Env, additional_output: bool) -> dict[str, bool]:
+    return {"mean": env.family not in ("Ascend310P",), "rstd": env.family not in ("Ascend310P",),
+        "x": additional_output}
 
 
 register(
     CONTRACTS["npu_add_layer_norm"],
     reference=npu_add_layer_norm,
     backward=Backward(_npu_add_layer_norm_gradients, inputs=("x1", "x2", "gamma", "beta"),
-        outputs={"y": False, "x": False}, saved=("rstd", "mean", "x1", "x2", "gamma")),
+        outputs={"y": False, "x": False}, saved=("rstd", "mean", "x1", "x2", "gamma"),
+        written=Written(_npu_add_layer_norm_written, reads=("additional_output",))),
+    non_differentiable=("mean", "rstd"),
 )

@@ -3,7 +3,7 @@
 
 import torch
 
-from .._autograd import Backward
+from .._backward import Backward
 from .._library import register
 from ..contracts.npu_deep_norm import CONTRACTS
 
@@ -48,4 +48,5 @@ register(
     reference=npu_deep_norm,
     backward=Backward(_npu_deep_norm_gradients, inputs=("x", "gx", "beta", "gamma"), outputs={"y": True},
         saved=("x", "gx", "gamma", "mean", "rstd", "alpha")),
+    non_differentiable=("mean", "rstd"),
 )

@@ -3,7 +3,7 @@
 
 import torch
 
-from .._autograd import Backward
+from .._backward import Backward
 from .._library import register
 from ..contracts.npu_rms_norm import CONTRACTS
 
@@ -35,4 +35,5 @@ register(
     reference=npu_rms_norm,
     backward=Backward(_npu_rms_norm_gradients, inputs=("self", "gamma"), outputs={"y": True},
         saved=("self", "gamma", "rstd")),
+    non_differentiable=("rstd",),
 )

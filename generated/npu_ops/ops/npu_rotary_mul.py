@@ -3,7 +3,7 @@
 
 import torch
 
-from .._autograd import Backward
+from .._backward import Backward
 from .._library import register
 from ..contracts.npu_rotary_mul import CONTRACTS
 
@@ -48,4 +48,5 @@ register(
     reference=npu_rotary_mul,
     backward=Backward(_npu_rotary_mul_gradients, inputs=("self", "r1", "r2"), outputs={"y": True},
         saved=("self", "r1", "r2", "rotary_mode", "rotate")),
+    non_differentiable=("rotate",),
 )

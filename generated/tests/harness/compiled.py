@@ -75,7 +75,8 @@ def _wanted(form: Form, case: drawing.Case, device: Hardware | None) -> tuple[st
     plans = gradients.plans(form, case, tensors.make(form, case)) if traced else None
     if plans is None or not all(_works(plan, device) for plan in plans):
         return ()
-    return next(iter(gradients.subsets(form, case)), ())
+    mutated = [input.name for input in form.contract.inputs if input.mutated]  # which may not be leaves
+    return tuple(name for name in next(iter(gradients.subsets(form, case)), ()) if name not in mutated)
 
 
 def _check_case(form: Form, device: Hardware | None, result: Result, case: drawing.Case) -> str:

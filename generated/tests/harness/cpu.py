@@ -16,8 +16,6 @@ from .results import Failure, Problem, Result, Watch, no_values
 from .subject import calls, contracts, drawing, envs, package, references, rules
 from .tolerances import exactly
 
-MAX_GRADIENT_CASES = 24
-
 
 def check(form: Form, cases: list[drawing.Case], result: Result, watch: Watch) -> None:
     computed: list[drawing.Case] = []  # the calls that the reference gave values for
@@ -42,9 +40,7 @@ def check(form: Form, cases: list[drawing.Case], result: Result, watch: Watch) -
         result.failures.append(Problem("no-case", f"{form.name}: the oracle gives a value for no case"))
     good = sorted((case for case in computed if case.degeneracy < drawing.EMPTY), key=lambda case: case.degeneracy)
     if gradients.applies(form):
-        runner.run(form, good[:MAX_GRADIENT_CASES], partial(gradients.check_on_cpu, form), result)
-        if not result.failures and not result.counts["gradients"]:
-            result.failures.append(Problem("no-case", f"{form.name}: the backward refuses every case"))
+        gradients.on_cpu(form, good, result)
     good.sort(key=_has_float8)
     plain = (case for case in good if is_plain(form, case) and not _gives_nan(form, case))
     runner.run(form, itertools.islice(plain, 1), partial(_opcheck, form), result, shrink=False)
@@ -214,7 +210,8 @@ def _has_float8(case: drawing.Case) -> bool:
 def _opcheck(form: Form, case: drawing.Case) -> str:
     values = tensors.make(form, case)
     traced = form.contract.kind == "functional" and gradients.applies(form) and gradients.can_run(form, case, values)
-    grads = form.op.gradients if traced else ()
+    mutated = [input.name for input in form.contract.inputs if input.mutated]  # which may not be leaves
+    grads = [name for name in form.op.gradients if traced and name not in mutated]
     given = tensors.place(form, case, values, "cpu", grads)
     args = tuple(given[input.name] for input in form.contract.inputs if not input.keyword and not input.target)
     kwargs = {input.name: given[input.name] for input in form.contract.inputs if input.keyword or input.target}

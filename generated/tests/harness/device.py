@@ -8,14 +8,12 @@ from typing import Any
 
 import torch
 
-from . import cpu, gradients, launches, reach, refusals, runner, tensors
+from . import cpu, device_gradients, gradients, launches, reach, refusals, runner, tensors
 from .compare import defined, first_line, hold_to_contract, hold_to_values, tested, written
 from .devices import Hardware
 from .form import Form, Values
 from .results import Failure, Result, Watch
 from .subject import calls, contracts, drawing, envs, package, rules
-
-MAX_GRADIENT_CASES = 5  # in one environment
 
 
 def check(form: Form, cases: list[drawing.Case], result: Result, device: Hardware, watch: Watch) -> None:
@@ -25,10 +23,8 @@ def check(form: Form, cases: list[drawing.Case], result: Result, device: Hardwar
     reach.check_runs_somewhere(form, cases, device.env, result)
     refusals.check(form, cases, result)
     runner.run(form, cases, tier.check_case, result)
-    # Autograd launches kernels of its own, which must be there.
-    if gradients.applies(form) and not result.failures and not device.hides_kernels and not _stranded(device.env):
-        compared = sorted(tier.compared, key=lambda case: case.degeneracy)
-        runner.run(form, compared[:MAX_GRADIENT_CASES], tier.check_gradients, result)
+    if gradients.applies(form) and not result.failures and not _stranded(device.env):
+        device_gradients.check(form, tier.compared, result, device, watch)
 
 
 def _stranded(env: envs.Env) -> bool:
@@ -157,14 +153,6 @@ class _Tier:
         if stray := launches.unplanned(self.form, plan, seen or []):
             raise Failure("route", f"the device launches {stray}; the contract goes to {plan.route}, as {plan.why}")
         return "vendor"
-
-    def check_gradients(self, case: drawing.Case) -> str:
-        values = tensors.make(self.form, case)
-        plans = gradients.plans(self.form, case, values)
-        if plans is None or any(p.error or p.hand_written or self.device.without_model(p) for p in plans):
-            return "no backward"
-        with self._watch(case, "backward of "), self.device.record():
-            return gradients.check(self.form, case, values, "npu")
 
 
 def _routes(plan: contracts.Plan) -> list[str]:

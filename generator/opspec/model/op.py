@@ -186,7 +186,7 @@ class Overload(NamedTuple):
     def outputs_with_gradient(self) -> list[str]:
         """The outputs whose gradient the backward reads."""
         read = set(ir.reads(gradient.value for gradient in self.backward))
-        read -= {tensor.name for tensor in (*self.inputs, *self.outputs)}
+        read -= {input.name for input in self.inputs} | {output.name for output in self.outputs}
         return [output.name for output in self.outputs if f"grad_{output.name}" in read]
 
     def roots(self, *, steps: bool = True) -> list[object]:
