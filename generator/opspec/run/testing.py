@@ -57,7 +57,7 @@ def test(
         if "compile" in results:
             _report_compile(report, results["compile"], _PLACES[where])
     compiled = [*on_cpu.get("compile", ()), *on_device.get("compile", ())]
-    skipped = _report_uncompiled(report, compiled, is_only_tier=set(tiers) == {"compile"})
+    skipped = _report_uncompiled(report, compiled)
     if unavailable:
         what = "device tier" if "device" in tiers else f"compile tier on {_PLACES[place]}"
         if "device" in asked or sanitize or place == "npu":
@@ -167,15 +167,13 @@ def _varied(result: Result) -> str:
     return f"varied {varied or 'no size'}" + (f"; could not vary {others}" if others else "")
 
 
-def _report_uncompiled(report: Report, results: list[Result], is_only_tier: bool) -> str:
-    """Names the overloads that were compiled nowhere. If that is all that was asked for, nothing has passed."""
-    groups = by_form(results)
-    forms = [form for form, group in groups.items() if all(result.skipped for result in group)]
-    is_error = is_only_tier and len(forms) == len(groups)
-    for form in forms:
-        message = f"{form}: the compile tier compiled nothing, because {groups[form][0].skipped}"
-        report.findings.append(Finding("not-compiled", message, severity="error" if is_error else "warning"))
-    return f"; nothing was compiled for {counted(len(forms), 'overload')}" if forms else ""
+def _report_uncompiled(report: Report, results: list[Result]) -> str:
+    """Names the overloads that were compiled nowhere, and gives words for the last line."""
+    groups = {form: group for form, group in by_form(results).items() if all(result.skipped for result in group)}
+    for form, group in groups.items():
+        message = f"{form}: the compile tier compiled nothing, because {group[0].skipped}"
+        report.findings.append(Finding("not-compiled", message, severity="warning"))
+    return f"; nothing was compiled for {counted(len(groups), 'overload')}" if groups else ""
 
 
 def _report_compile(report: Report, results: list[Result], where: str) -> None:

@@ -20,6 +20,7 @@ from .results import Failure, Result
 from .subject import calls, contracts, drawing, package
 
 MAX_CANDIDATES = 6  # cases that are weighed for compiling
+ENOUGH_AXES = 4  # a case with more is no better
 MAX_VALUES = 3  # new values of one size
 
 
@@ -29,7 +30,7 @@ def check(form: Form, cases: list[drawing.Case], result: Result, device: Hardwar
         result.skipped = "it has no reference"
         return
     cases = [replace(case, env=device.env) if device else case for case in cases if case.valid]
-    cases.sort(key=lambda case: (case.degeneracy, -len(calls.samples(case.args))))
+    cases.sort(key=lambda case: (case.degeneracy, -len(calls.samples(case.args)), -_rank(case)))
     usable = [case for case in cases if case.degeneracy < drawing.EMPTY and _runs(form, case, device)]
     usable = [case for case in usable if _wanted(form, case, device)] or usable
     if not usable:
@@ -38,6 +39,10 @@ def check(form: Form, cases: list[drawing.Case], result: Result, device: Hardwar
     variable = filter(None, (_variable(form, case, device) for case in usable))
     chosen = max(itertools.islice(variable, MAX_CANDIDATES), key=partial(_merit, form, device), default=usable[0])
     runner.run(form, [chosen], partial(_check_case, form, device, result), result, shrink=False)
+
+
+def _rank(case: drawing.Case) -> int:
+    return min(max((tensor.ndim for tensor in calls.samples(case.args)), default=0), ENOUGH_AXES)
 
 
 def _variable(form: Form, case: drawing.Case, device: Hardware | None) -> drawing.Case | None:
@@ -96,16 +101,24 @@ def _check_case(form: Form, device: Hardware | None, result: Result, case: drawi
 
         if not compiles(case):
             raise Failure("compile", "torch.compile made no graph, so nothing was compiled")
-        constant = []
+        constant: dict[str, set[str]] = {}  # with the sizes that changed together
+        result.sizes = dict.fromkeys(sizes.without_axes(case), False)
         for size in sizes.of(form, case):
             # A gradient's own branch costs one more graph. A size that was made constant costs one for every value.
-            others = list(itertools.islice(_resized(form, case, size, device), MAX_VALUES))
-            recompiled = list(itertools.takewhile(compiles, others))
-            result.sizes[size.name] = bool(others) and not recompiled
-            if len(recompiled) == len(others) > 1:
-                constant.append(size.name)
+            others, graphs = [], 0
+            for other in itertools.islice(_resized(form, case, size, device), MAX_VALUES):
+                others.append(other)
+                if not compiles(other):
+                    break
+                graphs += 1
+            result.sizes[size.name] = bool(others) and not graphs
+            if graphs == len(others) > 1:
+                constant[size.name] = sizes.differing(form, case, others[0])
     if constant:
-        names = " and ".join(constant)
+        # A size that changes only together with a constant one is not to blame.
+        names = " and ".join(
+            name for name, own in constant.items() if not any(each < own for each in constant.values())
+        )
         raise Failure("recompile", f"tracing makes {names} constant, so torch.compile compiles again for every value")
     result.counts["resized"] += any(result.sizes.values())
     result.counts["gradients"] += bool(wanted)

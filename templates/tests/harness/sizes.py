@@ -45,26 +45,42 @@ def drawn_again(form: Form, case: drawing.Case) -> drawing.Case | None:
     return drawing.redraw(form.contract, case.env, case.choices or picks.explain(form.contract, case.env, given))
 
 
-def _with(form: Form, case: drawing.Case, sizes: list[Size], value: int) -> drawing.Case | None:
+def _with(form: Form, case: drawing.Case, values: dict[Size, int]) -> drawing.Case | None:
     choices = dict(case.choices)
-    for key, axis, _ in sizes:
+    for (key, axis, _), value in values.items():
         choices[key] = value if axis is None else (*choices[key][:axis], value, *choices[key][axis + 1 :])
     other = drawing.redraw(form.contract, case.env, choices)
-    if other is None or any(other.choices.get(size.key) != choices[size.key] for size in sizes):
+    if other is None or any(other.choices.get(size.key) != choices[size.key] for size in values):
         return None
-    return (
-        other if calls.format_call(form.contract, other.args) != calls.format_call(form.contract, case.args) else None
-    )
+    is_new = calls.format_call(form.contract, other.args) != calls.format_call(form.contract, case.args)
+    return other if is_new else None
 
 
 def changed(form: Form, case: drawing.Case, size: Size) -> Iterator[drawing.Case]:
-    """Valid calls with other values of the size. Where it cannot change alone, the sizes equal to it change too."""
+    """Valid calls with other values of the size: alone if it can change alone, else with sizes that are tied to it."""
     old = max(size.value, 1)
-    values = dict.fromkeys((2 * old, 3 * old, old + 1, old + 2, 4 * old, old // 2, old - 1, old // 4, 8 * old))
-    equal = [other for other in of(form, case) if other.value == size.value]
-    for value in values:
-        if value >= LEAST and (other := _with(form, case, [size], value) or _with(form, case, equal, value)):
-            yield other
+    nearby = (2 * old, 3 * old, old + 1, old + 2, 4 * old, old // 2, old - 1, old // 4, 8 * old)
+    values = [value for value in dict.fromkeys(nearby) if value >= LEAST]
+    others = [other for other in of(form, case) if other != size]
+    equal = [other for other in others if other.value == size.value]
+    plans = [[{size: value} for value in values], [dict.fromkeys([size, *equal], value) for value in values]]
+    if size.value >= LEAST:
+        plans += [[{size: n * size.value, other: n * other.value} for n in (2, 3, 4)] for other in others]
+    for plan in plans:
+        found = filter(None, (_with(form, case, changes) for changes in plan))
+        if first := next(found, None):
+            yield first
+            yield from found
+            return
+
+
+def differing(form: Form, case: drawing.Case, other: drawing.Case) -> set[str]:
+    return {size.name for size in set(of(form, case)) - set(of(form, other))}
+
+
+def without_axes(case: drawing.Case) -> list[str]:
+    """The `...names` and free shapes that stand for no axis here."""
+    return [name for (what, name), value in case.choices.items() if what == "sizes" and not value]
 
 
 def alike(form: Form, case: drawing.Case, size: Size) -> Iterator[drawing.Case]:
