@@ -78,7 +78,7 @@ def register(
     if hidden_schema:
         _LIBRARY.impl(public_name, _composite(contract, op), "CompositeImplicitAutograd")
     if reference is not None:
-        _references._add(contract, reference)
+        _references.register(contract, reference)
     OPS[contract.name] = Op(contract, public, reference, backward.inputs, tuple(backward.outputs), non_differentiable)
 
 

@@ -51,7 +51,7 @@ def generate(
             claims = {
                 f"kernel {k.name}": " ".join(p.type for p in k.params) for k in op.kernels.values() if not k.declared
             }
-            claims |= dict.fromkeys(op.function_names(), op.name)
+            claims |= dict.fromkeys([*op.function_names(), f"file {op.name.lower()}"], op.name)
             entries[path] = Entry(
                 entries[path].digest, op.name, stems[op.name], _callees(op), claims, summary, _sums(files)
             )

@@ -7,7 +7,7 @@ from pathlib import Path
 from string import Template
 
 from opspec import pipeline
-from opspec.check.names import why_not
+from opspec.check.names import why_not_an_op
 from opspec.emit.json_schema import schema_file
 from opspec.emit.layout import stems
 from opspec.errors import UserError
@@ -41,12 +41,14 @@ def _schema_files(root: Path) -> dict[str, bytes]:
 
 
 def add_op(project: Project, name: str, schema: str | None) -> Path:
-    if reason := why_not(name):
+    if reason := why_not_an_op(name):
         raise UserError(f"`{name}` cannot be an op's name: {reason}")
     path = project.specs / f"{name}.yaml"
-    defined = {op: spec for spec, op in pipeline.check(project).catalog.defined.items()}
-    if name in defined or os.path.lexists(path):
-        raise UserError(f"{defined.get(name) or path.relative_to(project.root)} already exists", "pick another name")
+    defined = {op.lower(): spec for spec, op in pipeline.check(project).catalog.defined.items()}
+    if name.lower() in defined or os.path.lexists(path):
+        raise UserError(
+            f"{defined.get(name.lower()) or path.relative_to(project.root)} already exists", "pick another name"
+        )
     if schema is not None:
         from opspec.importer.schema import spec_from_schema
 

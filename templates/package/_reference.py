@@ -180,9 +180,10 @@ class References:
     """
 
     def __init__(self) -> None:
-        self._known: dict[str, Mathematics] = {}
+        # Any ordinary attribute would hide an op of that name. `register`, a C++ keyword, can name none.
+        self.__known: dict[str, Mathematics] = {}
 
-    def _add(self, contract: Contract, mathematics: Mathematics) -> None:
+    def register(self, contract: Contract, mathematics: Mathematics) -> None:
         def call(*args: Any, **kwargs: Any) -> Any:
             bound = contract.bind(args, dict.fromkeys(input.name for input in contract.inputs if input.target) | kwargs)
             outputs, mutated = compute(contract, mathematics, to_torch(contract, bound))
@@ -190,12 +191,12 @@ class References:
             return results[0] if len(results) == 1 else results
 
         for name in (contract.name.replace(".", "_"), contract.name.partition(".")[0]):
-            self._known.setdefault(name, call)
+            self.__known.setdefault(name, call)
 
     def __getattr__(self, name: str) -> Mathematics:
-        if name not in self.__dict__.get("_known", ()):
+        if name not in self.__dict__.get("_References__known", ()):
             raise AttributeError(f"no op named {name} has a reference")
-        return self._known[name]
+        return self.__known[name]
 
 
 def to_torch(contract: Contract, args: Sequence[Any]) -> list[Any]:

@@ -1,4 +1,5 @@
 import pytest
+import yaml
 
 HEADER = """
 // 自定义算子
@@ -82,3 +83,91 @@ def test_check_refuses_a_folder_with_nothing_to_compare(project):
     project.write("other/empty.h", "int f(void);\n")
     result = project.run("check", "--headers", "other")
     assert result.exit_code == 1 and "no header under other" in result.output
+
+
+def prototype(params, name="Foo"):
+    return f"aclnnStatus aclnn{name}GetWorkspaceSize({params}, uint64_t *workspaceSize, aclOpExecutor **executor);"
+
+
+def tensors(words):
+    """`x` is a const tensor, `*x` a writable one, and `#n` an attribute."""
+    kinds = {"*": "aclTensor *", "#": "int64_t "}
+    return ", ".join(kinds.get(word[0], "const aclTensor *") + word.lstrip("*#") for word in words.split())
+
+
+@pytest.mark.parametrize(
+    ("name", "words", "declared", "guessed"),
+    [
+        ("Foo", "x #n resultOut stats", "x, int64_t n, out result, out stats", "`stats` is an output"),
+        ("Foo", "x out #n bias", "x, out out, int64_t n, bias", "`bias` is only read"),
+        ("Foo", "yOut x", "out y, x", "`x` is only read"),
+        ("Foo", "x *yOut bias", "x, out y, bias", "`bias` is only read"),
+        ("Foo", "x auxOutOptional *y", "x, out aux?, out y", "`y` is an output"),
+        ("Foo", "x outOptional yOut", "x, out out?, out y", ""),
+        ("Foo", "x #n y scale", "x, int64_t n, out y, out scale", "`y` is an output, `scale` is an output"),
+        ("Foo", "x *mean weight *out", "x, mean, weight, out out", "`mean` is only read"),
+        ("FooGrad", "dy attentionIn dqOut dkOut", "dy, attention_in, out dq, out dk", ""),
+        ("FooGrad", "dy attentionOut lse dqOut", "dy, attention_out, lse, out dq", "`attentionOut` is only read"),
+        ("FooBackward", "gradOut x out", "grad_out, x, out out", "`gradOut` is only read"),
+        ("FooBackward", "dy out *gradInput", "dy, out, out grad_input", "`out` is only read"),
+        ("InplaceFoo", "self other", "inout self, other", "`self` is updated in place"),
+    ],
+)
+def test_a_role_is_stated_by_the_header_or_reported_as_a_guess(project, name, words, declared, guessed):
+    result = project.run("import", project.write("a.h", prototype(tensors(words), name)))
+    assert result.exit_code == 0, result.output
+    assert yaml.safe_load(project.spec(f"kernels/aclnn{name}"))["kernels"][f"aclnn{name}"]["params"] == declared
+    assert guessed in result.output and ("warning[guessed]" in result.output) == bool(guessed)
+
+
+def test_a_comment_can_state_an_output(project):
+    header = "/** @param [in] x: a\n @param [out] y: b\n @param [out] z: c */\n" + prototype(tensors("x y z"))
+    assert "guessed" not in project.run("import", project.write("a.h", header)).output
+    assert "params: x, out y, out z\n" in project.spec("kernels/aclnnFoo")
+
+
+def import_lines(project, lines):
+    live, dead = (prototype(f"const aclTensor *x, {kind} scale, aclTensor *out") for kind in ("double", "float"))
+    header = lines.replace("|", "\n").replace("LIVE", live).replace("DEAD", dead).replace(" OR ", " || ")
+    (project.root / "a.h").write_bytes(header.encode("gbk"))
+    return project.run("import", "a.h")
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        "LIVE|#if 0|DEAD|#endif",
+        "#if 0|DEAD|#else|LIVE|#endif",
+        "#if 1|LIVE|#elif ANY|DEAD|#else|DEAD|#endif",
+        "# if (0) // no|#if 1|DEAD|#else|DEAD|#endif|#elif !false|LIVE|#endif",
+        "#if 0 && ANY|DEAD|#elif ANY OR 1|LIVE|#else|DEAD|#endif",
+        "#ifndef G|#define G|#define V 0x2|#if V < 2|DEAD|#elif defined V|LIVE|#else|DEAD|#endif|#endif",
+        "#define OLD|#undef OLD|#ifdef OLD|DEAD|#endif|#ifndef __cplusplus|DEAD|#endif|LIVE",
+        "#ifdef ANY|LIVE|#else|LIVE|#endif",
+        "/*|#if 0|*/|LIVE|#if \\|0|it's prose {|DEAD|#endif",
+        "#define OLD \\|DEAD|// old \\|DEAD|LIVE",
+        "/* 计算 */|// 運算 乗|LIVE",  # the last character's second byte is a backslash
+    ],
+)
+def test_only_the_prototype_that_is_compiled_is_read(project, lines):
+    result = import_lines(project, lines)
+    assert result.exit_code == 0, result.output
+    assert "double scale" in project.spec("kernels/aclnnFoo")
+    assert project.run("check", "--headers", ".").exit_code == 0
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        ("#ifdef ANY|LIVE|#else|DEAD|#endif", "line 4 declares it differently"),
+        ("#ifndef V|#define V 1|#endif|#if V|LIVE|#else|DEAD|#endif", "line 7 declares it differently"),
+        (prototype("aclTensor *x,|#ifdef ANY|int n,|#endif|aclTensor *out"), "depend on a condition"),
+        ("#if 0|DEAD|#endif", "declares no kernel"),
+        ("#if 0|DEAD", "a.h:1:1: error[syntax]: this conditional has no `#endif`"),
+        ("LIVE|#else", "a.h:2:1: error[syntax]: this `#else` has no `#if`"),
+    ],
+)
+def test_a_prototype_that_the_header_does_not_settle_is_refused(project, lines, message):
+    result = import_lines(project, lines)
+    assert result.exit_code == 1 and message in result.output
+    assert not list((project.root / "specs").iterdir())

@@ -43,6 +43,33 @@ def test_a_linked_spec_is_followed(project):
     assert project.run("diff", "HEAD").endswith(": none\n")
 
 
+@pytest.mark.parametrize("link", ["specs/common", "specs"])
+def test_a_linked_folder_is_read_as_the_revision_had_it(project, link):
+    common = project.root.parent / "common"
+    (project.root / "specs").rename(common)
+    (common / "again").symlink_to(".")
+    (project.root / link).parent.mkdir(exist_ok=True)
+    (project.root / link).symlink_to(os.path.relpath(common, (project.root / link).parent))
+    commit(project.root.parent)
+    assert project.run("diff", "HEAD").endswith(": none\n")
+    project.edit("../common/pool.yaml", *NARROWER[1:])
+    assert project.run("diff", "HEAD", status=1).endswith(": 1 breaking\n")
+
+
+@pytest.mark.parametrize(("target", "cause"), [("../../common", "outside the repository"), ("../new", "No such file")])
+def test_a_link_to_what_the_revision_lacks_is_an_error(project, target, cause):
+    (project.root / "specs/common").symlink_to(target)
+    (project.root / "specs" / target).mkdir()
+    commit(project.root)
+    assert cause in project.run("diff", "HEAD", status=1)
+
+
+def test_a_submodule_among_the_specs_is_an_error(project):
+    commit(project.write("specs/theirs/notes.txt", "").parent)
+    commit(project.root)
+    assert "theirs is a submodule" in project.run("diff", "HEAD", status=1)
+
+
 @pytest.mark.parametrize("name", ["nowhere", "--output=planted", "", "HEAD:specs", "HEAD..HEAD", "^HEAD"])
 def test_what_is_no_revision_is_an_error(project, name):
     commit(project.root)

@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 from opspec.check import syntax
 from opspec.check.functions import check_function
 from opspec.check.kernels import check_kernel
-from opspec.check.names import check_name
+from opspec.check.names import case_clashes, check_op_name
 from opspec.check.ops import check_overloads
 from opspec.diagnostics import Fault, Finding, Report, Source, Span, fault, suggest
 from opspec.model import ir
@@ -147,13 +147,15 @@ class Catalog:
         """Checks the project's kernels and functions, used or not."""
         list(self.kernels.sound(self.kernels.own))
         list(self.functions.sound(self.functions.own))
+        if any(name != name.lower() for name in self.functions.own):
+            self.read_standard()
+            places = self.functions.places
+            self.report += case_clashes({name: places[name]() for name in sorted(places, reverse=True)})
 
     def _check_op(self, name: Text, table: Table) -> Op:
         before = (len(self.report), self.report.faults)
         with self.report:
-            check_name(name.value, name.span)
-            if name.value in ("name", "functions"):  # an attribute of torch.ops, and a folder among the contracts
-                raise fault("bad-name", f"`{name.value}` cannot be an op's name", name.span, "rename it")
+            check_op_name(name.value, name.span)
         linker = _Linker(self)
         overloads = check_overloads(name, table, self, linker, self.report)
         waive = table.table("waive")

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from opspec.check.catalog import Catalog, duplicate
 from opspec.check.launches import agreed
+from opspec.check.names import case_clashes
 from opspec.diagnostics import Finding, Findings, Report, Source
 from opspec.model.kernel import Kernel
 from opspec.model.op import Op
@@ -54,6 +55,7 @@ def check_sources(sources: Sequence[Source], standard: Sequence[Source] | None =
     catalog = Catalog(sources, standard or standard_sources())
     catalog.check_libraries()
     ops = {op.name: op for op in catalog.ops.sound(sorted(catalog.ops.own))}
+    catalog.report += case_clashes({name: op.span for name, op in ops.items()})
     owners: dict[str, Op] = {}
     for op in ops.values():
         for name in op.function_names():

@@ -236,7 +236,10 @@ class ContractModule:
         """Forms that share a function's text share the function."""
         key = (role, *params, *body)
         if key not in self._names:
-            self._names[key] = f"_{role}" + f"_{identifier(form)}" * (len(self.op.forms()) > 1)
+            name = f"_{role}_{identifier(form)}" if len(self.op.forms()) > 1 else f"_{role}"
+            while name in self._names.values():  # an overload may be named `inplace`
+                name += "_"
+            self._names[key] = name
             self.functions.append(definition(self._names[key], params, result, body))
         return self._names[key]
 

@@ -2,12 +2,35 @@
 
 from __future__ import annotations
 
+import builtins
 import re
 from collections.abc import Iterable, Mapping
 
 from opspec.emit.text import INDENT, WIDTH
 
 _NOT_A_NAME = re.compile(r'""".*?"""|"(?:[^"\\\n]|\\.)*"|#[^\n]*|\.\w+', re.DOTALL)
+# What the modules that call rule functions import in lower case, beside names that `check` refuses.
+_IMPORTED = ("annotations", "assigning", "aten_reference", "whole_op")
+
+
+def private_name(function: str) -> str:
+    """No name in a spec holds `__`, so nothing can hide this one."""
+    return f"{function}__"
+
+
+def function_name(name: str) -> str:
+    """What a rule function is defined as in Python: not a name that a module might have for itself."""
+    is_free = name[0].islower() and name not in _IMPORTED and name not in vars(builtins)
+    return name if is_free else private_name(name)
+
+
+def function_imports(used: set[str], functions: Iterable[str], folder: str) -> list[str]:
+    lines = []
+    for name in sorted(set(functions)):
+        defined = function_name(name)
+        for called in sorted({defined, private_name(name)} & used):
+            lines.append(f"from {folder}{name} import {defined}{'' if called == defined else f' as {called}'}")
+    return lines
 
 
 def names_in(code: Iterable[str]) -> set[str]:
@@ -32,7 +55,7 @@ def contract_imports(used: set[str], functions: Iterable[str], parent: str, fold
     lines = [f"from {parent.rstrip('.') if parent.strip('.') else parent} import _rules as rules"] * ("rules" in used)
     for module, names in provided.items():
         lines += from_import(parent + module, names & used)
-    return lines + [f"from {folder}{name} import {name}" for name in sorted(used.intersection(functions))]
+    return lines + function_imports(used, functions, folder)
 
 
 def torch_imports(reads: Iterable[str]) -> list[list[str]]:

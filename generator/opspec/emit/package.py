@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -88,7 +89,7 @@ def reference_name(op: Op, overload: Overload) -> str:
 
 def hidden_name(form: Form) -> str:
     """PyTorch cannot trace an op that returns its inputs, so such an op is a composite over one that does not."""
-    return form.name.replace(form.op, f"_{form.op}_kernel", 1)
+    return form.name.replace(form.op, form.hidden_op, 1)
 
 
 def has_aliases(overload: Overload) -> bool:
@@ -101,6 +102,8 @@ class PackageModule:
         self.functions: list[str] = []
         self.reads = {"torch"} if any(isinstance(o.reference, Code) or o.backward for o in op.overloads) else set()
         self.rule_functions: list[str] = []
+        gradients = [gradient.value for overload in op.overloads for gradient in overload.backward]
+        self._taken = {*_IMPORTED, *ir.functions(gradients)}
         self.entries: list[Entry] = []
         for overload in op.overloads:
             reference, backward = self._reference(overload), self._backward(overload)
@@ -129,10 +132,16 @@ class PackageModule:
         returned = ", ".join(names) if len(", ".join(names)) < 100 else f"({', '.join(names)})"
         result = kinds[0] if len(kinds) == 1 else f"tuple[{', '.join(kinds) or '()'}]"
         body = [*absent, *spec_code(code), *_returning(returned or "()")]
-        # The suffix keeps an op named `abs` or `max` from hiding the built-in from its own reference.
-        name = reference_name(self.op, overload)
-        name = f"{name}_reference" if name in code.reads or name in _IMPORTED else name
+        name = self._free_name(reference_name(self.op, overload))
         self.functions.append(definition(name, _parameters(overload.inputs), result, body, overload.doc))
+        return name
+
+    def _free_name(self, wanted: str) -> str:
+        """An op named `abs` or `dict` must not hide the built-in from its module, nor hide a rule function."""
+        name = wanted
+        while name in self._taken or name in vars(builtins):
+            name += "_reference"
+        self._taken.add(name)
         return name
 
     def _backward(self, overload: Overload) -> str | None:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from opspec.check.conversions import negation
+from opspec.emit.imports import function_name, private_name
 from opspec.emit.printer import ATOM, COMPARISON, CONDITIONAL, OR, SUM, UNARY, Printed, Printer
 from opspec.emit.text import INDENT, WIDTH, docstring, pieces, python_string, wrapped
 from opspec.model import ir, types
@@ -47,12 +48,16 @@ def definition(name: str, params: Sequence[str], result: str, body: Iterable[str
 class PythonRules(Printer):
     def __init__(self, names: Iterable[str] = (), roots: Iterable[object] = ()) -> None:
         super().__init__()
-        self.shadowed = _SHADOWABLE.intersection(names)
+        self.locals = set(names)
+        self.shadowed = _SHADOWABLE.intersection(self.locals)
         self.shadow(roots)
         self.growing: set[str] = set()  # lists that are Python lists for the length of a loop
 
     def shadow(self, roots: Iterable[object]) -> None:
-        self.shadowed |= {node.name for node in ir.walk(roots) if isinstance(node, _NAMED) and node.name in _SHADOWABLE}
+        nodes = ir.walk(roots)
+        self.shadowed |= {node.name for node in nodes if isinstance(node, _NAMED) and node.name in _SHADOWABLE}
+        self.locals |= {node.name for node in nodes if isinstance(node, ir.Assign | ir.For | ir.Allocate)}
+        self.locals |= {target for node in nodes if isinstance(node, ir.OpCall) for target in node.targets}
 
     def builtin(self, code: str) -> str:
         """Code that calls Python's built-ins, safe from an input named `abs`, say."""
@@ -110,7 +115,10 @@ class PythonRules(Printer):
 
     def _Call(self, node: ir.Call) -> Printed:
         args = ["env"] * node.function.reads_env + [self.expr(arg) for arg in node.args]
-        return f"{node.function.name}({', '.join(args)})", ATOM
+        name = node.function.name
+        # In Python a local hides a function throughout the body, even before it is assigned.
+        called = private_name(name) if name in self.locals else function_name(name)
+        return f"{called}({', '.join(args)})", ATOM
 
     # Statements
 
@@ -194,4 +202,4 @@ def python_function(function: ir.Function) -> str:
     params = ["env: Env"] * function.reads_env + [
         f"{param.name}: {annotation(param.type)}" for param in function.params
     ]
-    return definition(function.name, params, annotation(function.result), printer.lines, function.doc)
+    return definition(function_name(function.name), params, annotation(function.result), printer.lines, function.doc)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from opspec.emit.contracts import kernel_definition, kernel_name
-from opspec.emit.imports import contract_imports, names_in
+from opspec.emit.imports import contract_imports, function_name, names_in, private_name
 from opspec.emit.python_rules import definition, literal, python_function
 from opspec.emit.render import Renderer
 from opspec.emit.text import INDENT
@@ -35,12 +35,16 @@ def kernels_module(renderer: Renderer, kernels: Sequence[Kernel], ops: Sequence[
     whole_ops = {name: model for op in reversed(ops) for name, model in _whole_op_models(op).items()}
     rules = ir.functions(rule.expr for kernel in kernels for rule in kernel.requires)
     code = [*map(python_function, rules.values()), *map(kernel_definition, kernels)]
-    imports = contract_imports(names_in(code), (), "opspec.templates.package.contracts.", "")
+    used = names_in(code)
+    code += [
+        f"{private_name(name)} = {name}" for name in rules if private_name(name) in used and function_name(name) == name
+    ]
+    imports = contract_imports(used, (), "opspec.templates.package.contracts.", "")
     models = {name: f"whole_op(PACKAGE, *{literal(whole_op)})" for name, whole_op in whole_ops.items()}
     for kernel in kernels:
         if kernel.model:
             models[kernel.name] = f"_{kernel_name(kernel)}_model"
-            body = [*(INDENT + line for line in kernel.model.text.split("\n")), f"{INDENT}return locals()"]
+            body = [*(INDENT + line for line in kernel.model.text.split("\n")), f"{INDENT}return _builtins.locals()"]
             assigned = [
                 p.name
                 for p in kernel.params

@@ -8,7 +8,6 @@ import re
 from opspec.emit.cpp_adapters import call_argument
 from opspec.emit.cpp_rules import CppRules
 from opspec.emit.printer import ATOM, Printed
-from opspec.emit.text import python_string
 from opspec.model import ir
 from opspec.model.op import NEWEST, OLDEST, Form, Gradient, Op, Overload, schema
 
@@ -17,8 +16,6 @@ _IN_ATEN = {".to()": "{0}.to({1})", "dtype_cast": "{0}.to({1})", "promote": "c10
 
 
 def _scalar(text: str) -> str:
-    if not text.isprintable():
-        return python_string(text)  # YAML has the same escapes
     return json.dumps(text, ensure_ascii=False) if re.search(r": | #|^[^\w(]|:$", text) else text
 
 

@@ -11,7 +11,7 @@ from opspec.emit.cpp_guards import guard
 from opspec.emit.cpp_signatures import guarded
 from opspec.emit.cpp_statements import cpp_function
 from opspec.emit.description import describe
-from opspec.emit.imports import contract_imports, from_import, grouped, names_in, torch_imports
+from opspec.emit.imports import contract_imports, from_import, function_imports, grouped, names_in, torch_imports
 from opspec.emit.package import PackageModule, TestModule
 from opspec.emit.python_rules import python_function
 from opspec.emit.render import Renderer
@@ -124,10 +124,7 @@ class Emitter:
             "from .._library import register",
             *from_import(".._reference", used & {"aten_reference"} | module.reads & {"reference"}),
             *contract_imports(rules & {"rules", "Env", "Tensor", "Number"}, (), "..contracts.", ""),
-            *(
-                f"from ..contracts.functions.{name} import {name}"
-                for name in sorted(rules.intersection(module.rule_functions))
-            ),
+            *function_imports(rules, module.rule_functions, "..contracts.functions."),
             f"from ..contracts.{op.name} import CONTRACTS",
         ]
         helpers = from_import(

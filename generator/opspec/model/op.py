@@ -145,6 +145,11 @@ class Form(NamedTuple):
         return self.op + "_out" * (self.kind == "out")
 
     @property
+    def hidden_op(self) -> str:
+        """The op that does the work, if this one returns its inputs."""
+        return f"_{self.op}_kernel"
+
+    @property
     def backends(self) -> dict[str, Backend]:
         return {name: backend for name, backend in (("op_api", self.op_api), ("acl_op", self.acl_op)) if backend}
 
@@ -227,8 +232,10 @@ class Op(NamedTuple):
         return list(found.values())
 
     def function_names(self) -> list[str]:
-        """A variant's name, `add_` or `add_out`, may be another op's too."""
-        return sorted({form.function_name for _, form in self.forms()})
+        """A variant's name, `add_` or `add_out`, may be another op's too. So may that of a hidden op."""
+        names = {form.function_name for _, form in self.forms()}
+        names |= {form.hidden_op for overload, form in self.forms() if any(output.alias for output in overload.outputs)}
+        return sorted(names)
 
     def find(self, name: str) -> tuple[Overload, Form]:
         return next(pair for pair in self.forms() if pair[1].name == name)
