@@ -12,6 +12,7 @@ inputs:
   bias: {type: "Tensor?", shape: normalized_shape, dtype: [float32, float16, bfloat16]}
   eps: {type: float, samples: [1e-05, 0.1]}
 where:
+  - input.ndim <= 8
   - weight is None or weight.dtype in [input.dtype, float32]
   - bias is None or bias.dtype in [input.dtype, float32]
   - weight is None or bias is None or weight.dtype == bias.dtype
@@ -38,8 +39,6 @@ op_api:
   fallback: acl_op
   steps: aclnnLayerNorm(input, normalized_shape, weight, bias, eps, output, mean, rstd)
 acl_op: hand_written
-waive:
-  unsupported-kernel: As in torch_npu, it is left to CANN to refuse a SoC that lacks the kernel.
 
 reference: |
   var, mean = torch.var_mean(input, list(range(-len(normalized_shape), 0)), correction=0, keepdim=True)

@@ -14,6 +14,8 @@ let:
   stats_shape: x1.shape[:x1.ndim - gamma.ndim] + [1]
 where:
   - 1 <= gamma.ndim and x1.ndim <= 8 and gamma.numel() > 0
+  - x1.dtype == x2.dtype or x1.dtype == float32 or x2.dtype == float32
+  - gamma.dtype in [sum_dtype, float32]
 sizes:
   norm: [[16], [2, 32]]
 
@@ -26,12 +28,25 @@ outputs:
 op_api:
   fallback: acl_op
   formats: x1
-  steps: aclnnAddLayerNorm(x1, x2, gamma, beta, None, epsilon, additional_output, y, mean, rstd, x)
+  steps: |
+    if gamma.ndim > 1:  # The kernel wants the statistics to have as many axes as x1.
+        mean = x1.new_empty(statistics_shape(x1.shape, gamma.ndim), float32)
+        rstd = x1.new_empty(mean.shape, float32)
+    aclnnAddLayerNorm(x1, x2, gamma, beta, None, epsilon, additional_output, y, mean, rstd, x)
+    if gamma.ndim > 1:
+        mean = mean.view(stats_shape)
+        rstd = rstd.view(stats_shape)
 acl_op:
   formats: x1
   steps: |
+    if gamma.ndim > 1:
+        mean = x1.new_empty(statistics_shape(x1.shape, gamma.ndim), float32)
+        rstd = x1.new_empty(mean.shape, float32)
     aclop.AddLayerNorm(x1, x2, gamma, beta, out=[y, mean, rstd, x],
                        epsilon=epsilon, additional_output=additional_output)
+    if gamma.ndim > 1:
+        mean = mean.view(stats_shape)
+        rstd = rstd.view(stats_shape)
 
 backward:
   x1, x2, gamma, beta: |  # The forward kernel takes mixed dtypes, but the backward one does not.
@@ -47,6 +62,14 @@ reference: |
 oracle: |
   x = torch.stack([x1, x2]).sum(0)
   y, mean, rstd = torch.native_layer_norm(x, gamma.shape, gamma, beta, epsilon)
+
+differences:
+  - what: [aclnnAddLayerNorm refusal, aclnnAddLayerNorm mean shape, aclnnAddLayerNorm rstd shape,
+           aclnnAddLayerNorm mean format, aclnnAddLayerNorm rstd format, AddLayerNorm refusal, AddLayerNorm mean shape,
+           AddLayerNorm rstd shape, AddLayerNorm mean format, AddLayerNorm rstd format, output mean format,
+           output rstd format]
+    when: gamma.ndim > 1
+    reason: The vendor passes mean and rstd with fewer axes than x1, which the kernel refuses.
 
 waive:
   maybe-unwritten: The vendor's op returns four tensors, whichever of them the kernel writes.

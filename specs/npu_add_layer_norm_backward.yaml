@@ -25,7 +25,7 @@ op_api:
   steps: |
     dy = dy_opt if dy_opt is not None else x1.new_zeros(x1.shape, x1.dtype)
     dsum = dsum_opt if dsum_opt is not None else x1.new_zeros(x1.shape, x1.dtype)
-    aclnnAddLayerNormGrad(dy, x1, x2, rstd, mean, gamma, dsum, dx1, dgamma, dbeta)
+    aclnnAddLayerNormGrad(dy, x1, x2, with_rank_of(rstd, x1), with_rank_of(mean, x1), gamma, dsum, dx1, dgamma, dbeta)
     dx2 = dx1.clone()
 acl_op:
   formats: x1
@@ -33,7 +33,8 @@ acl_op:
     dy = dy_opt if dy_opt is not None else x1.new_zeros(x1.shape, x1.dtype)
     dsum = dsum_opt if dsum_opt is not None else x1.new_zeros(x1.shape, x1.dtype)
     dx1 = empty_with_format(dy.shape, dy.dtype, dy)
-    aclop.AddLayerNormGrad(dy, x1, x2, rstd, mean, gamma, dsum, out=[dx1, dgamma, dbeta])
+    aclop.AddLayerNormGrad(dy, x1, x2, with_rank_of(rstd, x1), with_rank_of(mean, x1), gamma, dsum,
+                           out=[dx1, dgamma, dbeta])
     dx2 = dx1.clone()
 
 reference: |
@@ -56,6 +57,20 @@ oracle: |
 differences:
   - what: [extra aclnnInplaceCopy]
     reason: The vendor returns one tensor as both dx1 and dx2, which PyTorch cannot trace. Ours copies it.
+  - what: [aclnnAddLayerNormGrad refusal, aclnnAddLayerNormGrad mean shape, aclnnAddLayerNormGrad rstd shape,
+           aclnnAddLayerNormGrad mean format, aclnnAddLayerNormGrad rstd format, AddLayerNormGrad refusal,
+           AddLayerNormGrad mean shape, AddLayerNormGrad rstd shape, AddLayerNormGrad mean format,
+           AddLayerNormGrad rstd format]
+    when: gamma.ndim > 1
+    reason: The vendor passes on mean and rstd with fewer axes than x1, which the kernel refuses.
+  - what: [AddLayerNormGrad mean identity, AddLayerNormGrad rstd identity, Transpose perm shape, Transpose perm value,
+           Transpose x shape, Transpose x format, Transpose y shape, Transpose y format, extra AsStrided,
+           missing StridedSlice,
+           aclnnInplaceCopy self shape, aclnnInplaceCopy self format, aclnnInplaceCopy src shape,
+           aclnnInplaceCopy src format]
+    route: acl_op
+    when: gamma.ndim > 1 and not (mean.is_contiguous() and rstd.is_contiguous())
+    reason: torch_npu copies a strided statistic in another way once it has those further axes.
 
 waive:
   unsupported-kernel: The vendor's adapter also leaves those SoCs to the kernel, and they may have the aclop one.

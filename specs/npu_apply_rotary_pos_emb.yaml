@@ -15,7 +15,7 @@ let:
 where:
   - query.ndim == (3 if layout == "TND" else 4) and query.numel() > 0 and key.numel() > 0
   - key.ndim == query.ndim and replace(key.shape, head_axis, 1) == cos.shape
-  - D % (4 if rotary_mode == "quarter" else 2) == 0
+  - D <= 1024 and D % (4 if rotary_mode == "quarter" else 2) == 0
 sizes:
   D: [64]
   outer: [[3, 4, 5], [4, 3]]

@@ -7,7 +7,7 @@ inputs:
   local_out: {type: "Tensor[]", shape: [rows, D], dtype: [float32, float16, bfloat16]}
   update_type: {type: int, min: 0, max: 1, doc: 1 returns the merged log-sum-exp too.}
 where:
-  - len(lse) == len(local_out) and all(part.dtype == local_out[0].dtype for part in local_out)
+  - len(lse) == len(local_out) <= 16 and all(part.dtype == local_out[0].dtype for part in local_out)
   - D % 8 == 0 and 8 <= D <= 512
 checks:
   - require: len(lse) > 0 and len(local_out) > 0

@@ -11,7 +11,7 @@ inputs:
   rstd: {like: mean}
   alpha: {type: float = 0.3, samples: [0.3, 2.0]}
 where:
-  - 1 <= gamma.ndim < dy.ndim <= 8
+  - 1 <= gamma.ndim < dy.ndim <= 8 and dy.numel() > 0
 
 outputs:
   dx: {like: x}

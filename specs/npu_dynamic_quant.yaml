@@ -17,6 +17,7 @@ let:
   has_modes: has_kernel(aclnnDynamicQuantV2) and has_kernel(aclnnDynamicQuantV3)
   y_type: quant_type(dst_type)
 where:
+  - input.ndim <= 8
   - rows > 0 and H > 0 and (input.numel() > 0 or quant_mode == "pertoken")
 checks:
   - require: input.ndim >= 2

@@ -8,7 +8,7 @@ inputs:
   approximate: {type: int = 1, min: 0, max: 1, doc: "0 for the exact GELU, 1 for its tanh form."}
   activate_left: bool = False
 where:
-  - self.shape[dim] % 2 == 0
+  - self.ndim <= 8 and self.shape[dim] % 2 == 0
 checks:
   - require: -self.ndim <= dim < self.ndim
     message: dim {dim} is out of range for {self.ndim} dimensions

@@ -33,6 +33,7 @@ let:
   kv_heads: num_heads if num_key_value_heads == 0 else num_key_value_heads
 where:
   - query.ndim == key.ndim == (3 if input_layout == "BSH" else 4) and key.numel() > 0 and num_heads % kv_heads == 0
+  - B <= 65536 and num_heads <= min(256, 64 * kv_heads) and D <= 512
   - query.shape == heads_shape(input_layout, B, num_heads, 1, D)
   - key.shape == heads_shape(input_layout, B, kv_heads, S, D)
   - atten_mask is None or atten_mask.ndim <= 4 and atten_mask.numel() == B * S

@@ -6,7 +6,7 @@ exposed: true
 inputs:
   x: {shape: [...tokens, experts], dtype: [float32, float16, bfloat16]}
   finished: {type: "Tensor? = None", shape: [...tokens], dtype: bool, doc: Tokens that go to no expert.}
-  k: {type: int = 1, min: 0, max: experts}
+  k: {type: int = 1, min: 0, max: "min(experts, 1024)"}
 checks:
   - require: x.ndim in [2, 3] and x.dtype in [float32, float16, bfloat16]
     message: x must be a float32, float16 or bfloat16 tensor of 2 or 3 dimensions, but is {x.dtype} {x.shape}

@@ -6,12 +6,12 @@ exposed: true
 inputs:
   self: {shape: [...batch, ...norm], dtype: [float32, float16, bfloat16]}
   gamma: {shape: [...norm], dtype: [float32, float16, bfloat16]}
-  epsilon: {type: float = 1e-06, samples: [1e-06, 0.1]}
+  epsilon: {type: float = 1e-06, min: 0, samples: [1e-06, 0.1]}
 where:
-  - gamma.ndim >= 1 and gamma.numel() > 0
+  - gamma.ndim >= 1 and self.ndim <= 8 and gamma.numel() > 0
   - gamma.dtype in [self.dtype, float32]
 sizes:
-  norm: [[16], [3, 32]]
+  norm: [[16], [2, 32]]
 examples:
   - self=nz(f16[32, 32]), gamma=f16[32]
 checks:

@@ -8,10 +8,10 @@ inputs:
   gamma: {shape: [...norm], dtype: [float32, float16, bfloat16]}
   rstd: {shape: "batch + [1] * len(norm)", dtype: float32}
 where:
-  - gamma.ndim >= 1 and gamma.numel() > 0
+  - gamma.ndim >= 1 and self.ndim <= 8 and gamma.numel() > 0
   - gamma.dtype in [self.dtype, float32]
 sizes:
-  norm: [[16], [3, 32]]
+  norm: [[16], [2, 32]]
 
 outputs:
   dx: {like: self}

@@ -14,7 +14,7 @@ keyword_inputs:
 let:
   y_type: quant_type(dst_dtype)
 where:
-  - x.numel() > 0 and gamma.ndim <= 2 and gamma.numel() == H
+  - x.numel() > 0 and x.ndim <= 8 and gamma.ndim <= 2 and gamma.numel() == H
   - >-
     scale.dtype == x.dtype and offset.dtype in [x.dtype, float32 if x.dtype == float32 else int8]
     or scale.dtype == float32 and offset.dtype in [float32, float32 if x.dtype == float32 else int32]

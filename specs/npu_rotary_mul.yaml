@@ -17,10 +17,17 @@ checks:
 where:
   - 3 <= self.ndim <= 4 and r1.ndim == self.ndim and r1.shape[-1] == D
   - D > 0 and D % (4 if rotary_mode == "quarter" else 2) == 0
+let:
+  needs_longer_tables: >-
+    soc in [A2, A3] and rotary_mode == "half" and rotate is None
+    and r1.shape == [1, 1, 1, D] and min(self.shape) > 1
 sizes:
   D: [8, 64]
 examples:
   - self=f16[2, 3, 2, 8], r1=f16[1, 3, 1, 8], r2=f16[1, 3, 1, 8], rotary_mode="interleave-half"
+  - self=f16[2, 3, 2, 8], r1=f16[1, 3, 1, 8], r2=f16[1, 3, 1, 8], rotary_mode="interleave"
+  - self=f16[2, 3, 2, 64], r1=f16[1, 1, 2, 64], r2=f16[1, 1, 2, 64]
+  - self=f16[2, 3, 2, 8], r1=f16[1, 1, 1, 8], r2=f16[1, 1, 1, 8]
 
 outputs:
   y: {like: self}
@@ -31,6 +38,9 @@ op_api:
     mode = rotary_mode.number
     cos = r1.to(self.dtype)
     sin = r2.to(self.dtype)
+    if needs_longer_tables:
+        cos = cos.expand([self.shape[0], 1, 1, D])
+        sin = sin.expand([self.shape[0], 1, 1, D])
     if has_kernel(aclnnRotaryPositionEmbeddingV2):
         aclnnRotaryPositionEmbeddingV2(self, cos, sin, mode, rotate, y)
     else:
@@ -68,6 +78,12 @@ oracle: |
   y = self @ eye[:, order] * r1 + self @ eye[:, order] @ matrix * r2
 
 differences:
+  - what: [aclnnRotaryPositionEmbedding refusal, aclnnRotaryPositionEmbedding cos shape,
+           aclnnRotaryPositionEmbedding sin shape, aclnnRotaryPositionEmbeddingV2 refusal,
+           aclnnRotaryPositionEmbeddingV2 cos shape, aclnnRotaryPositionEmbeddingV2 sin shape]
+    route: op_api
+    when: needs_longer_tables
+    reason: Given one row for all of three longer axes, the kernel's tiling counts no rows to compute, and does not refuse.
   - what: [only ours raises]
     when: soc in Ascend950 and rotary_mode not in ["half", "interleave", "quarter", "interleave-half"]
     reason: The vendor launches with an undefined number for an unknown mode.

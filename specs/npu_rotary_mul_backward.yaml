@@ -63,6 +63,9 @@ overloads:
   default:
     let: {need_tables: r1.requires_grad or r2.requires_grad}
     examples:
+      - >-
+        grad=f16[2, 3, 2, 8], self=f16[2, 3, 2, 8], r1=grad(f16[1, 3, 1, 8]), r2=f16[1, 3, 1, 8],
+        rotary_mode="interleave"
       - grad=f32[2, 3, 2, 8], self=f16[2, 3, 2, 8], r1=f32[1, 3, 1, 8], r2=f32[1, 3, 1, 8]
       - grad=f16[2, 3, 2, 8], self=f16[2, 3, 2, 8], r1=grad(f16[2, 3, 2, 8]), r2=grad(f16[2, 3, 2, 8])
       - grad=f16[2, 3, 2, 64], self=f16[2, 3, 2, 64], r1=grad(f32[1, 3, 1, 64]), r2=f32[1, 3, 1, 64]
@@ -75,7 +78,7 @@ overloads:
         when: r1.requires_grad != r2.requires_grad
         reason: The vendor's aclop backend writes neither table's gradient unless both are needed.
       - what: [output dr1 shape, output dr2 shape, missing ReduceSum, missing aclnnReduceSum, Mul y identity,
-               aclnnMul out identity]
+               aclnnMul out identity, missing aclnnInplaceZero]
         route: acl_op
         when: r1.shape == self.shape
         reason: With nothing broadcast, the vendor sums over an empty list of axes, which means all of them.

@@ -9,7 +9,7 @@ inputs:
   scale: {type: Scalar = 1, samples: [2, 0.125]}
   fixed_triu_mask: bool = False
 where:
-  - mask_B in [1, B] and mask_N in [1, N] and keys > 0
+  - mask_B in [1, B] and mask_N in [1, N] and 0 < keys <= 8192
 checks:
   - require: not is_complex(scale)
     message: scale must be a real number

@@ -36,7 +36,12 @@ op_api:
   steps: |
     mode = "dynamic" if quant_mode == 1 else "static"
     code = acl_code(int4 if packed else acl_dtype(int8))
-    aclnnSwiGluQuantV2(x, smooth_scales, offsets, group_index, activate_left, mode, group_list_type, code, y, scale)
+    per_channel = [1, x.shape[-1] // 2]
+    factors = smooth_scales if smooth_scales is not None else x.new_ones(per_channel, float32)
+    shifts = offsets
+    if offsets is None and quant_mode == 0:
+        shifts = x.new_zeros(per_channel, float32)
+    aclnnSwiGluQuantV2(x, factors, shifts, group_index, activate_left, mode, group_list_type, code, y, scale)
 waive:
   unsupported-kernel: As in torch_npu, it is left to CANN to refuse a SoC that lacks the kernel.
   maybe-unwritten: Static quantisation computes no scale, and torch_npu returns the tensor all the same.
@@ -58,3 +63,12 @@ oracle: |
   h = h * scale if quant_mode else h + (0 if offsets is None else offsets)
   y = torch.fake_quantize_per_tensor_affine(h, 1.0, 0, -(2 ** (bits - 1)), 2 ** (bits - 1) - 1)
   y = y if bits == 8 else y[..., ::2] % 16 + 16 * y[..., 1::2]
+
+differences:
+  - what: [aclnnSwiGluQuantV2 refusal, aclnnSwiGluQuantV2 smooth_scales presence, aclnnSwiGluQuantV2 offsets presence,
+           extra aclnnInplaceOne, extra aclnnInplaceZero, extra OnesLike, extra ZerosLike]
+    when: smooth_scales is None
+    reason: The vendor passes null for absent scales and offsets, which the kernel reads. Ours passes ones and zeros.
+  - what: [only ours raises]
+    when: smooth_scales is None and jit and soc in Ascend950
+    reason: With JIT on, torch_npu fills a tensor through aclop, which the 950 lacks.

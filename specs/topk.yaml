@@ -9,8 +9,12 @@ inputs:
   k: {type: SymInt, min: 0, max: "1 if self.ndim == 0 else self.shape[dim]"}
   dim: {type: int = -1, min: "-max(self.ndim, 1)", max: "max(self.ndim, 1) - 1"}
   largest: bool = True
-  sorted: {type: bool = True, doc: The results are sorted either way.}
+  sorted: {type: bool = True, doc: "If false, the results may come in any order, and on the 950 they do."}
+where:
+  - self.ndim <= 8
 let:
+  is_scalar_copy: self.ndim == 0 and k == 0
+  takes_v2: has_kernel(aclnnTopkV2) and (soc in Ascend950 or not has_kernel(aclnnTopk))
   axis: wrap_dim(dim, self.ndim)
   output_size: self.shape if self.ndim == 0 else replace(self.shape, axis, k)
 
@@ -19,12 +23,12 @@ outputs:
   indices: {like: values, dtype: int64}
 
 op_api:
-  fallback: {to: acl_op, also_when: not has_kernel(aclnnTopkV2) and not has_kernel(aclnnTopk), when_missing: []}
+  fallback: {to: acl_op, also_when: not (is_scalar_copy or takes_v2 or has_kernel(aclnnTopk)), when_missing: []}
   steps: |
-    if self.ndim == 0 and k == 0:
+    if is_scalar_copy:
         values.copy_(self)
         indices.zero_()
-    elif has_kernel(aclnnTopkV2):
+    elif takes_v2:
         aclnnTopkV2(self, k, dim, largest, sorted, 1, values, indices)
     else:
         aclnnTopk(self, k, dim, largest, sorted, values, indices)
@@ -40,10 +44,19 @@ reference: |
 
 # Distinct values, since the order of a tie is not defined.
 prepare: self = torch.rand(self.shape).argsort(dim)
-oracle: values, indices = self.topk(k, dim, largest)
+oracle: values, indices = self.topk(k, dim, largest, sorted)
+canonical: |
+  if not sorted and self.ndim:
+      indices, order = indices.sort(dim)
+      values = values.gather(dim, order)
+examples:
+  - self=f32[3, 9], k=5, sorted=False
 
 differences:
   - what: [extra aclnnInplaceCopy, extra aclnnInplaceZero, missing aclnnInplaceZero, missing aclnnInplaceFillTensor,
            missing aclnnInplaceFillScalar, only vendor raises]
     when: self.ndim == 0 and k == 0
     reason: One copy does the work of the vendor's fills, and its out form wrongly wants int64 values here.
+  - what: [extra aclnnTopk, missing aclnnTopkV2]
+    when: soc not in Ascend950 and has_kernel(aclnnTopkV2) and has_kernel(aclnnTopk)
+    reason: The vendor launches aclnnTopkV2 wherever CANN has the symbol, but only the 950 supports it.

@@ -6,7 +6,7 @@ from harness.form import Form
 
 
 def oracle(self, k, dim, largest, sorted) -> dict:
-    values, indices = self.topk(k, dim, largest)
+    values, indices = self.topk(k, dim, largest, sorted)
     return {"values": values, "indices": indices}
 
 
@@ -15,16 +15,25 @@ def prepare(self, k, dim, largest, sorted) -> dict:
     return {"self": self, "k": k, "dim": dim, "largest": largest, "sorted": sorted}
 
 
+def canonical(self, k, dim, largest, sorted, values=None, indices=None) -> dict:
+    if not sorted and self.ndim:
+        indices, order = indices.sort(dim)
+        values = values.gather(dim, order)
+    return {"values": values, "indices": indices}
+
+
 FORMS = [
     Form(
         "topk",
         oracle=oracle,
         prepare=prepare,
+        canonical=canonical,
     ),
     Form(
         "topk.values",
         oracle=oracle,
         prepare=prepare,
+        canonical=canonical,
     ),
 ]
 

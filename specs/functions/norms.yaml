@@ -16,6 +16,12 @@ functions: |
       """Whether an optional vector has one float for each of x's channels."""
       return vector is None or (vector.shape == [x.shape[1]] and is_soc_float(vector.dtype))
 
+  def with_rank_of(statistic: Tensor, x: Tensor) -> Tensor:
+      """A view of a mean or a deviation with trailing axes of size 1, so that it has as many axes as x."""
+      if statistic.ndim >= x.ndim:
+          return statistic
+      return statistic.view(statistic.shape + [1] * (x.ndim - statistic.ndim))
+
   def to_batch_norm_layout(x: Tensor, training: bool) -> Tensor:
       """x as aclop's batch norm takes it. Only training has 5-axis kernels, so inference folds depth into the batch."""
       require(x.ndim <= 5, f"the aclop backend takes at most 5 dimensions, but got {x.ndim}")

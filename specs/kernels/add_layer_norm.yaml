@@ -1,5 +1,6 @@
 # yaml-language-server: $schema=../../generated/opspec.schema.json
-# CANN's pages give mean and rstd the rank of x1. torch_npu passes them with one trailing 1, so only their size is held.
+# Sources, in ops-nn: add_layer_norm_def.cpp, add_layer_norm_tiling.cpp and, for the 950, add_layer_norm_tiling_arch35.cpp;
+# the same three for the gradient; and aclnnAddLayerNorm.md. The aclop kernels go through the same tiling code.
 kernels:
   aclnnAddLayerNorm:
     doc: On the 310P, CANN says that mean and rstd are invalid, so the model leaves them unwritten.
@@ -9,11 +10,11 @@ kernels:
       - is_soc_float(x1.dtype) and is_soc_float(x2.dtype) and is_soc_float(gamma.dtype)
       - &shapes 1 <= gamma.ndim <= x1.ndim <= 8 and x2.shape == x1.shape and gamma.shape == x1.shape[-gamma.ndim:]
       - is_like(beta, gamma)
-      - x1.dtype == x2.dtype or x1.dtype == float32 or x2.dtype == float32 or soc in Ascend950
-      - gamma.dtype == y.dtype or gamma.dtype == float32 or soc in Ascend950
+      - x1.dtype == x2.dtype or x1.dtype == float32 or x2.dtype == float32
+      - gamma.dtype == y.dtype or gamma.dtype == float32
       - soc not in Ascend310P or (x1.dtype == x2.dtype == gamma.dtype and x1.shape[-1] * itemsize(x1.dtype) >= 32)
       - &sums y.shape == x1.shape and y.dtype == promote(x1.dtype, x2.dtype) and is_like(x, y)
-      - &statistics mean.dtype == float32 and mean.numel() == prod(x1.shape[:-gamma.ndim]) and is_like(rstd, mean)
+      - &statistics is_float32_of(mean, statistics_shape(x1.shape, gamma.ndim)) and is_like(rstd, mean)
     model: |
       y, mean, rstd, x = reference.npu_add_layer_norm(x1, x2 if bias is None else x2 + bias, gamma, beta, epsilon)
       x = x if additional_output else None
@@ -39,7 +40,9 @@ kernels:
       - &one_dtype is_like(x1, dy) and is_like(x2, dy) and gamma.dtype == dy.dtype
       - *statistics
       - &grads is_like(dx, dy) and is_float32_of(dgamma, gamma.shape) and is_like(dbeta, dgamma)
-    model: &backward dx, _, dgamma, dbeta = reference.npu_add_layer_norm_backward(dy, x1, x2, rstd, mean, gamma, dsum)
+    model: &backward |
+      rstd, mean = (each.flatten(-gamma.ndim) for each in (rstd, mean))
+      dx, _, dgamma, dbeta = reference.npu_add_layer_norm_backward(dy, x1, x2, rstd, mean, gamma, dsum)
 
   AddLayerNormGrad:
     params: dy, x1, x2, rstd, mean, gamma, dsum, out dx, out dgamma, out dbeta

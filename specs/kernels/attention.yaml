@@ -1,4 +1,6 @@
 # yaml-language-server: $schema=../../generated/opspec.schema.json
+# Sources: aclnn_scaled_masked_softmax.cpp (ops-nn); attention_update_def.cpp, incre_flash_attention_def.cpp and the
+# two kernels' pages (ops-transformer).
 kernels:
   aclnnScaledMaskedSoftmax:
     params: x, mask, double scale, bool fixed_triu_mask, out y
@@ -6,7 +8,8 @@ kernels:
     requires:
       - not fixed_triu_mask
       - y.dtype == x.dtype and mask.dtype == bool
-      - x.ndim == 4 and 0 < x.shape[3] <= 4096
+      - x.ndim == 4 and 0 < x.shape[3] <= (8192 if soc in Ascend950 else 4096)
+      - mask.ndim == 4 and mask.shape[2:] == x.shape[2:] and all(mask.shape[i] in [1, x.shape[i]] for i in [0, 1])
     model: y = reference.npu_scaled_masked_softmax(x, mask, scale)
 
   aclnnAttentionUpdate:
@@ -23,10 +26,11 @@ kernels:
       dequant_scale1?, quant_scale1?, dequant_scale2?, quant_scale2?, quant_offset2?, antiquant_scale?,
       antiquant_offset?, block_table?, kv_padding_size?, int64_t num_heads, double scale_value, char* input_layout,
       int64_t num_key_value_heads, int64_t block_size, int64_t inner_precise, out out
-    socs: [A2, A3]
+    socs: [Ascend310P, A2, A3]
     uncached: true
     requires:
       - query.dtype in [float16, bfloat16] and out.dtype == (query.dtype if quant_scale2 is None else int8)
+      - soc not in Ascend310P or query.dtype == out.dtype == float16
       - query.shape[0] <= 65536 and num_heads <= 256 and query.numel() <= query.shape[0] * num_heads * 512
       - num_key_value_heads == 0 or num_heads <= 64 * num_key_value_heads
     model: |

@@ -1,4 +1,6 @@
 # yaml-language-server: $schema=../../generated/opspec.schema.json
+# Sources: aclnn_batch_norm.cpp and aclnn_batch_norm_backward.cpp (ops-nn), aclnn_batch_norm_stats.cpp (ops-math), and
+# their pages. The aclop kernels are declared from op-plugin's launches.
 kernels:
   aclnnBatchNormStats:
     params: input, double eps, out mean, out invstd
@@ -43,6 +45,8 @@ kernels:
       - not output_mask[0] or (grad_input is not None and is_like(grad_input, input))
       - not output_mask[1] or (grad_weight is not None and is_per_channel(grad_weight, input))
       - not output_mask[2] or (grad_bias is not None and is_per_channel(grad_bias, input))
+      - soc not in Ascend950 or (is_float32_or_of(weight, input) and is_dtype_pair(running_mean, running_var, input))
+      - soc not in Ascend950 or is_dtype_pair(save_mean, save_invstd, input)
       - grad_weight is None or grad_weight.dtype in [float32, value_or(weight, input).dtype]
       - grad_bias is None or grad_bias.dtype in [float32, value_or(weight, input).dtype]
       - grad_weight is None or grad_bias is None or grad_weight.dtype == grad_bias.dtype
@@ -119,3 +123,12 @@ kernels:
     named_slots: true
     requires: grads.ndim == 4 and is_like(x_backprop, grads)
     model: x_backprop = grads * (scale * torch.rsqrt(batch_variance.float() + epsilon))[:, None, None]
+
+functions: |
+  def is_float32_or_of(vector: Tensor | None, x: Tensor) -> bool:
+      """Whether an optional vector is float32, or has x's dtype."""
+      return vector is None or vector.dtype in [float32, x.dtype]
+
+  def is_dtype_pair(a: Tensor | None, b: Tensor | None, x: Tensor) -> bool:
+      """Whether two optional vectors have one dtype, which is float32 or x's."""
+      return is_float32_or_of(a, x) and is_float32_or_of(b, x) and (a is None or b is None or a.dtype == b.dtype)

@@ -1,4 +1,5 @@
 # yaml-language-server: $schema=../../generated/opspec.schema.json
+# Sources, in ops-nn: deep_norm_def.cpp, deep_norm_tiling.cpp, deep_norm_tiling_arch35.cpp, and the same for the gradient.
 kernels:
   aclnnDeepNorm:
     params: x, gx, beta, gamma, double alpha, double epsilon, out mean, out rstd, out y
@@ -22,7 +23,7 @@ kernels:
     socs: [Ascend310P, A2, A3, Ascend950]
     requires:
       - is_soc_float(x.dtype) and 1 <= gamma.ndim < x.ndim <= 8
-      - &grad_inputs is_like(dy, x) and is_like(gx, x) and gamma.dtype == x.dtype
+      - &grad_inputs dy.numel() > 0 and is_like(dy, x) and is_like(gx, x) and gamma.dtype == x.dtype
       - *norm
       - *statistics
       - &grads is_like(dx, x) and is_like(dgx, x) and is_float32_of(dgamma, gamma.shape) and is_like(dbeta, dgamma)

@@ -1,16 +1,19 @@
 # yaml-language-server: $schema=../../generated/opspec.schema.json
+# Sources, in ops-transformer: the kernels' *_def.cpp, moe_gating_top_k_softmax_tiling_base.cpp,
+# moe_init_routing_tiling.cpp, and for the 950 and the limit of 512, moe_token_unpermute's README.md.
 kernels:
   aclnnMoeGatingTopKSoftmax:
     params: x, finished?, int64_t k, out y, out expert_idx, out row_idx
-    socs: [A2, A3]
+    socs: [Ascend310P, A2, A3, Ascend950]
     requires:
-      - 0 < k <= 1024
+      - x.ndim in [2, 3] and x.numel() > 0 and 0 < k <= min(x.shape[-1], 1024)
+      - soc not in Ascend310P or x.dtype == float16
       - y.dtype == x.dtype and expert_idx.dtype == int32 and row_idx.dtype == int32
     model: y, expert_idx, row_idx = reference.npu_moe_gating_top_k_softmax(x, finished, k)
 
   aclnnMoeInitRouting:
     params: x, row_idx, expert_idx, int64_t active_num, out expanded_x, out expanded_row_idx, out expanded_expert_idx
-    socs: [A2, A3]
+    socs: [A2, A3, Ascend950]
     requires:
       - expanded_x.dtype == x.dtype and expanded_row_idx.dtype == int32 and expanded_expert_idx.dtype == int32
     model: |
@@ -20,9 +23,10 @@ kernels:
 
   aclnnMoeTokenUnpermute:
     params: permuted_tokens, sorted_indices, probs?, bool padded_mode, int[] restore_shape?, out out
-    socs: [A2, A3, Ascend950]
+    socs: [Ascend310P, A2, A3, Ascend950]
     requires:
       - not padded_mode
+      - is_soc_float(permuted_tokens.dtype) and (probs is None or is_soc_float(probs.dtype))
       - out.dtype == permuted_tokens.dtype and sorted_indices.dtype == int32
       - probs is None or probs.shape[1] <= 512 or soc in Ascend950
     model: out = reference._npu_moe_token_unpermute(permuted_tokens, sorted_indices, probs)

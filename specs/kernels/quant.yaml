@@ -1,4 +1,6 @@
 # yaml-language-server: $schema=../../generated/opspec.schema.json
+# Sources, in ops-nn: aclnn_rms_norm_quant.cpp, aclnn_dynamic_quant.cpp, swi_glu_quant_tiling_utils.h, and the kernels'
+# *_def.cpp and pages.
 # The models give the references torch's code for y's dtype: 1 is int8, 16 quint4x2, and 23 and 24 the float8s.
 kernels:
   aclnnRmsNormQuant:
@@ -7,6 +9,8 @@ kernels:
     requires:
       - soc in Ascend950 or scale.dtype == x.dtype and offset.dtype == int8 and y.dtype in [int8, int32]
       - soc in Ascend950 or x.dtype == float16 or x.dtype == bfloat16 and soc in [A2, A3]
+      - soc not in [Ascend310P, Ascend310B] or y.dtype == int8
+      - 1 <= x.ndim <= 8 and gamma.dtype == x.dtype and is_like(beta, gamma)
       - soc not in Ascend310P or y.shape[-1] * itemsize(y.dtype) >= 32
     model: |
       code = {"int8": 1, "int32": 16, "float8_e5m2": 23, "float8_e4m3fn": 24}[y.acl_dtype]
@@ -16,6 +20,8 @@ kernels:
     params: x, smooth_scales?, out y, out scale
     socs: &per_token_socs [Ascend910A, Ascend310P, A2, A3, Ascend950]
     requires: &per_token_rules
+      - &inputs x.dtype in [float16, bfloat16] and 2 <= x.ndim <= 8
+      - &smoothing smooth_scales is None or smooth_scales.dtype == x.dtype
       - scale.dtype == float32
       - soc in Ascend950 or y.dtype in [int8, int32]
       - soc in [A2, A3, Ascend950] or x.dtype == float16 and y.dtype == int8 and x.shape[-1] % 32 == 0
@@ -40,6 +46,8 @@ kernels:
       out y, out scale, out offset?
     socs: [Ascend950]
     requires: &any_mode_rules
+      - *inputs
+      - *smoothing
       - scale.dtype == float32 and symmetric == (offset is None)
       - group_index is None or quant_mode == "pertoken"
     model: &any_mode_model |
@@ -65,6 +73,10 @@ kernels:
     requires:
       - quant_mode in ["static", "dynamic"] and dst_type in [2, 29]
       - y.dtype == int8 and scale.dtype == float32
+      - x.ndim >= 2 and 0 < x.shape[-1] <= 8192 and x.shape[-1] % (4 if dst_type == 29 else 2) == 0
+      # Nothing checks these two: swi_glu_quant.h and swi_glu_quant_static.h read through the null pointer.
+      - smooth_scales is not None
+      - offsets is not None or quant_mode == "dynamic"
     model: |
       if group_index is not None:
           raise NotImplementedError("groups are not modelled")

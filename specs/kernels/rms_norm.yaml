@@ -1,19 +1,25 @@
 # yaml-language-server: $schema=../../generated/opspec.schema.json
+# Sources, in ops-nn: rms_norm_def.cpp, rms_norm_tiling.cpp, the same two for the gradient, and the kernels' pages.
+# The definitions have the 910A family, although the pages leave it out.
 kernels:
   aclnnRmsNorm:
     params: x, gamma, double epsilon, out y, out rstd
-    socs: [Ascend310P, A2, A3, Ascend950]
+    socs: [Ascend910A, Ascend310P, A2, A3, Ascend950]
     requires:
-      - y.dtype == x.dtype and rstd.dtype == float32
-      - soc not in Ascend310P or x.dtype != bfloat16 and gamma.dtype == x.dtype
+      - y.dtype == x.dtype and rstd.dtype == float32 and epsilon >= 0
+      - is_soc_float(x.dtype) and 1 <= gamma.ndim <= x.ndim <= 8
+      - gamma.dtype == x.dtype or (gamma.dtype == float32 and soc in [A2, A3, Ascend950])
       - soc not in Ascend310P or x.shape[-1] * itemsize(x.dtype) >= 32
     model: y, rstd = reference.npu_rms_norm(x, gamma, epsilon)
 
   aclnnRmsNormGrad:
     params: dy, x, rstd, gamma, out dx, out dgamma
-    socs: [Ascend310P, A2, A3, Ascend950]
+    socs: [Ascend910A, Ascend310P, A2, A3, Ascend950]
     requires:
       - dx.dtype == x.dtype and rstd.dtype == float32 and dgamma.dtype == float32
-      - soc not in Ascend310P or x.dtype != bfloat16 and gamma.dtype == x.dtype
+      - is_soc_float(x.dtype) and 1 <= gamma.ndim <= x.ndim <= 8
+      - gamma.dtype == x.dtype or (gamma.dtype == float32 and soc in [A2, A3, Ascend950])
       - soc not in Ascend310P or x.shape[-1] * itemsize(x.dtype) >= 32
+      - soc not in Ascend910A or gamma.numel() % 64 == 0
+      - soc in Ascend950 or x.numel() > 0
     model: dx, dgamma = reference.npu_rms_norm_backward(dy, x, gamma, rstd)

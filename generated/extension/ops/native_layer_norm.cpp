@@ -53,6 +53,7 @@ void native_layer_norm(
         {.shape = at::IntArrayRef(normalized_shape), .dtypes = {at::kFloat, at::kHalf, at::kBFloat16}});
     opspec::expect("bias", opspec::memory::present(bias),
         {.shape = at::IntArrayRef(normalized_shape), .dtypes = {at::kFloat, at::kHalf, at::kBFloat16}});
+    TORCH_CHECK(input.dim() <= 8, "the call is outside the op's domain: input.ndim <= 8", OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(!weight.has_value() || !weight->defined() || weight.value().scalar_type() == input.scalar_type() ||
         weight.value().scalar_type() == at::kFloat,
         "the call is outside the op's domain: weight is None or weight.dtype in ", "[input.dtype, float32]",

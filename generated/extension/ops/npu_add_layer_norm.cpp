@@ -43,6 +43,13 @@ void npu_add_layer_norm(
     TORCH_CHECK(1 <= gamma.dim() && x1.dim() <= 8 && gamma.numel() > 0,
         "the call is outside the op's domain: 1 <= gamma.ndim and x1.ndim <= 8 and ", "gamma.numel() > 0",
         OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(x1.scalar_type() == x2.scalar_type() || x1.scalar_type() == at::kFloat ||
+        x2.scalar_type() == at::kFloat,
+        "the call is outside the op's domain: x1.dtype == x2.dtype or x1.dtype == float32 ", "or x2.dtype == float32",
+        OPS_ERROR(ErrCode::PARAM));
+    at::ScalarType sum_dtype = x1.scalar_type() == x2.scalar_type() ? x1.scalar_type() : at::kFloat;
+    TORCH_CHECK(gamma.scalar_type() == sum_dtype || gamma.scalar_type() == at::kFloat,
+        "the call is outside the op's domain: gamma.dtype in [sum_dtype, float32]", OPS_ERROR(ErrCode::PARAM));
 }
 } // namespace op_guards
 

@@ -47,8 +47,8 @@ void npu_apply_rotary_pos_emb(
     TORCH_CHECK(key.dim() == query.dim() && opspec::equal(opspec::replace(key.sizes(), head_axis, 1), cos.sizes()),
         "the call is outside the op's domain: key.ndim == query.ndim and ",
         "replace(key.shape, head_axis, 1) == cos.shape", OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(opspec::mod(D, rotary_mode == "quarter" ? 4 : 2) == 0,
-        "the call is outside the op's domain: D % (4 if rotary_mode == \"quarter\" else 2) ", "== 0",
+    TORCH_CHECK(D <= 1024 && opspec::mod(D, rotary_mode == "quarter" ? 4 : 2) == 0,
+        "the call is outside the op's domain: D <= 1024 and D % (4 if rotary_mode == ", "\"quarter\" else 2) == 0",
         OPS_ERROR(ErrCode::PARAM));
 }
 } // namespace op_guards

@@ -47,8 +47,9 @@ void npu_deep_norm_backward(
         {.shape = at::IntArrayRef(opspec::concat(batch, opspec::repeat(at::DimVector{1}, opspec::len(norm)))),
             .dtypes = {at::kFloat}});
     opspec::expect("rstd", rstd, {.shape = at::IntArrayRef(mean.sizes()), .dtypes = {mean.scalar_type()}});
-    TORCH_CHECK(1 <= gamma.dim() && gamma.dim() < dy.dim() && dy.dim() <= 8,
-        "the call is outside the op's domain: 1 <= gamma.ndim < dy.ndim <= 8", OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(1 <= gamma.dim() && gamma.dim() < dy.dim() && dy.dim() <= 8 && dy.numel() > 0,
+        "the call is outside the op's domain: 1 <= gamma.ndim < dy.ndim <= 8 and ", "dy.numel() > 0",
+        OPS_ERROR(ErrCode::PARAM));
 }
 } // namespace op_guards
 

@@ -26,8 +26,8 @@ void npu_geglu(const at::Tensor& self, int64_t dim, int64_t approximate, [[maybe
             .dtypes = {at::kFloat, at::kHalf, at::kBFloat16}});
     opspec::expect_range("dim", dim, -self.dim(), self.dim() - 1);
     opspec::expect_range("approximate", approximate, 0, 1);
-    TORCH_CHECK(opspec::mod(self.size(dim), 2) == 0, "the call is outside the op's domain: self.shape[dim] % 2 == 0",
-        OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(self.dim() <= 8 && opspec::mod(self.size(dim), 2) == 0,
+        "the call is outside the op's domain: self.ndim <= 8 and self.shape[dim] % 2 == 0", OPS_ERROR(ErrCode::PARAM));
     opspec::expect_sizes("npu_geglu: y", op_rules::halved(self.sizes(), dim));
 }
 } // namespace op_guards

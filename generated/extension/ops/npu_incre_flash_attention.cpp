@@ -112,6 +112,9 @@ void npu_incre_flash_attention(
         opspec::mod(num_heads, kv_heads) == 0, "the call is outside the op's domain: query.ndim == key.ndim == (3 if ",
         "input_layout == \"BSH\" else 4) and key.numel() > 0 and num_heads % kv_heads == 0", OPS_ERROR(ErrCode::PARAM));
     int64_t D = opspec::floor_div(query.size(-1), input_layout == "BSH" ? num_heads : 1);
+    TORCH_CHECK(B <= 65536 && num_heads <= std::min<int64_t>(256, opspec::multiply(64, kv_heads)) && D <= 512,
+        "the call is outside the op's domain: B <= 65536 and num_heads <= min(256, 64 * ", "kv_heads) and D <= 512",
+        OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(opspec::equal(query.sizes(), op_rules::heads_shape(input_layout, B, num_heads, 1, D)),
         "the call is outside the op's domain: query.shape == heads_shape(input_layout, B, ", "num_heads, 1, D)",
         OPS_ERROR(ErrCode::PARAM));

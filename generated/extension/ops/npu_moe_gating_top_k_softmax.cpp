@@ -34,7 +34,7 @@ void npu_moe_gating_top_k_softmax(const at::Tensor& x, const c10::optional<at::T
             .dtypes = {at::kFloat, at::kHalf, at::kBFloat16}});
     opspec::expect("finished", opspec::memory::present(finished),
         {.shape = at::IntArrayRef(tokens), .dtypes = {at::kBool}});
-    opspec::expect_range("k", k, 0, experts);
+    opspec::expect_range("k", k, 0, std::min<int64_t>(experts, 1024));
     opspec::expect_sizes("npu_moe_gating_top_k_softmax: y", opspec::replace(x.sizes(), -1, k));
 }
 } // namespace op_guards

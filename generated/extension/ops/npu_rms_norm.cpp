@@ -18,7 +18,7 @@ std::tuple<at::Tensor, at::Tensor> npu_rms_norm(const at::Tensor& self, const at
 } // namespace acl_op
 
 namespace op_guards {
-void npu_rms_norm(const at::Tensor& self, const at::Tensor& gamma, [[maybe_unused]] double epsilon)
+void npu_rms_norm(const at::Tensor& self, const at::Tensor& gamma, double epsilon)
 {
     TORCH_CHECK(gamma.dim() <= self.dim(), "gamma has ", gamma.dim(), " dimensions, but the input has only ",
         self.dim(), OPS_ERROR(ErrCode::PARAM));
@@ -27,8 +27,10 @@ void npu_rms_norm(const at::Tensor& self, const at::Tensor& gamma, [[maybe_unuse
     opspec::expect("self", self,
         {.shape = at::IntArrayRef(opspec::concat(batch, norm)), .dtypes = {at::kFloat, at::kHalf, at::kBFloat16}});
     opspec::expect("gamma", gamma, {.shape = at::IntArrayRef(norm), .dtypes = {at::kFloat, at::kHalf, at::kBFloat16}});
-    TORCH_CHECK(gamma.dim() >= 1 && gamma.numel() > 0,
-        "the call is outside the op's domain: gamma.ndim >= 1 and gamma.numel() > 0", OPS_ERROR(ErrCode::PARAM));
+    opspec::expect_range("epsilon", epsilon, at::Scalar(0), std::nullopt);
+    TORCH_CHECK(gamma.dim() >= 1 && self.dim() <= 8 && gamma.numel() > 0,
+        "the call is outside the op's domain: gamma.ndim >= 1 and self.ndim <= 8 and ", "gamma.numel() > 0",
+        OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(gamma.scalar_type() == self.scalar_type() || gamma.scalar_type() == at::kFloat,
         "the call is outside the op's domain: gamma.dtype in [self.dtype, float32]", OPS_ERROR(ErrCode::PARAM));
     opspec::expect_sizes("npu_rms_norm: rstd", op_rules::statistics_shape(self.sizes(), gamma.dim()));

@@ -40,8 +40,9 @@ void npu_rms_norm_backward(
     opspec::expect("rstd", rstd,
         {.shape = at::IntArrayRef(opspec::concat(batch, opspec::repeat(at::DimVector{1}, opspec::len(norm)))),
             .dtypes = {at::kFloat}});
-    TORCH_CHECK(gamma.dim() >= 1 && gamma.numel() > 0,
-        "the call is outside the op's domain: gamma.ndim >= 1 and gamma.numel() > 0", OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(gamma.dim() >= 1 && self.dim() <= 8 && gamma.numel() > 0,
+        "the call is outside the op's domain: gamma.ndim >= 1 and self.ndim <= 8 and ", "gamma.numel() > 0",
+        OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(gamma.scalar_type() == self.scalar_type() || gamma.scalar_type() == at::kFloat,
         "the call is outside the op's domain: gamma.dtype in [self.dtype, float32]", OPS_ERROR(ErrCode::PARAM));
 }

@@ -45,9 +45,9 @@ void npu_rms_norm_quant(
     opspec::expect("scale", scale, {.shape = at::IntArrayRef({1}), .dtypes = {at::kHalf, at::kBFloat16, at::kFloat}});
     opspec::expect("offset", offset,
         {.shape = at::IntArrayRef({1}), .dtypes = {at::kChar, at::kInt, at::kHalf, at::kBFloat16, at::kFloat}});
-    TORCH_CHECK(x.numel() > 0 && gamma.dim() <= 2 && gamma.numel() == H,
-        "the call is outside the op's domain: x.numel() > 0 and gamma.ndim <= 2 and ", "gamma.numel() == H",
-        OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(x.numel() > 0 && x.dim() <= 8 && gamma.dim() <= 2 && gamma.numel() == H,
+        "the call is outside the op's domain: x.numel() > 0 and x.ndim <= 8 and ",
+        "gamma.ndim <= 2 and gamma.numel() == H", OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(
         (scale.scalar_type() == x.scalar_type() &&
             (offset.scalar_type() == x.scalar_type() ||

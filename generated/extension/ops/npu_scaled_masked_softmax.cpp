@@ -45,8 +45,8 @@ void npu_scaled_masked_softmax(
     int64_t mask_B = mask.size(0);
     int64_t mask_N = mask.size(1);
     opspec::expect("mask", mask, {.shape = at::IntArrayRef({mask_B, mask_N, queries, keys}), .dtypes = {at::kBool}});
-    TORCH_CHECK((mask_B == 1 || mask_B == B) && (mask_N == 1 || mask_N == N) && keys > 0,
-        "the call is outside the op's domain: mask_B in [1, B] and mask_N in [1, N] and ", "keys > 0",
+    TORCH_CHECK((mask_B == 1 || mask_B == B) && (mask_N == 1 || mask_N == N) && 0 < keys && keys <= 8192,
+        "the call is outside the op's domain: mask_B in [1, B] and mask_N in [1, N] and 0 ", "< keys <= 8192",
         OPS_ERROR(ErrCode::PARAM));
 }
 } // namespace op_guards

@@ -48,6 +48,7 @@ void topk(const at::Tensor& self, int64_t k, int64_t dim, [[maybe_unused]] bool 
                 at::kLong}});
     opspec::expect_range("k", k, 0, self.dim() == 0 ? 1 : self.size(dim));
     opspec::expect_range("dim", dim, -std::max<int64_t>(self.dim(), 1), std::max<int64_t>(self.dim(), 1) - 1);
+    TORCH_CHECK(self.dim() <= 8, "the call is outside the op's domain: self.ndim <= 8", OPS_ERROR(ErrCode::PARAM));
     int64_t axis = opspec::wrap_dim(dim, self.dim());
     at::DimVector output_size = self.dim() == 0 ? at::DimVector(self.sizes()) : opspec::replace(self.sizes(), axis, k);
     opspec::expect_sizes("topk: values", output_size);
@@ -68,6 +69,7 @@ void topk_out(
                 at::kLong}});
     opspec::expect_range("k", k, 0, self.dim() == 0 ? 1 : self.size(dim));
     opspec::expect_range("dim", dim, -std::max<int64_t>(self.dim(), 1), std::max<int64_t>(self.dim(), 1) - 1);
+    TORCH_CHECK(self.dim() <= 8, "the call is outside the op's domain: self.ndim <= 8", OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(values.scalar_type() == self.scalar_type(), "values must be ", opspec::text(self.scalar_type()),
         ", but is ", opspec::text(values.scalar_type()), OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(indices.scalar_type() == at::kLong, "indices must be int64, but is ",

@@ -7,6 +7,7 @@ from . import _rules as rules
 from ._contract import Contract, Input, Kernel, Output, Param, Pick, Run
 from ._env import Env
 from ._tensor import Tensor
+from .functions.is_soc_float import is_soc_float
 
 
 def _aclnnMoeTokenUnpermute_requires(
@@ -20,6 +21,9 @@ def _aclnnMoeTokenUnpermute_requires(
 ) -> None:
     if padded_mode:
         raise rules.CheckError("it requires not padded_mode")
+    if not (is_soc_float(env, permuted_tokens.dtype) and (probs is None or is_soc_float(env, probs.dtype))):
+        raise rules.CheckError("it requires is_soc_float(permuted_tokens.dtype) and (probs is None or ",
+            "is_soc_float(probs.dtype))")
     if not (out.dtype == permuted_tokens.dtype and sorted_indices.dtype == "int32"):
         raise rules.CheckError("it requires out.dtype == permuted_tokens.dtype and sorted_indices.dtype == int32")
     if not (probs is None or probs.shape[1] <= 512 or env.family in ("Ascend950",)):
@@ -36,7 +40,7 @@ aclnnMoeTokenUnpermute = Kernel(
         Param("restore_shape", "int[]", "in", True),
         Param("out", "Tensor", "out"),
     ),
-    socs=("A2", "A3", "Ascend950"),
+    socs=("Ascend310P", "A2", "A3", "Ascend950"),
     requires=_aclnnMoeTokenUnpermute_requires,
 )
 

@@ -8,7 +8,9 @@ from ._contract import Contract, Difference, Input, Kernel, Output, Param, Pick,
 from ._env import Env
 from ._tensor import Tensor
 from .functions.from_batch_norm_layout import from_batch_norm_layout
+from .functions.is_dtype_pair import is_dtype_pair
 from .functions.is_float32_of import is_float32_of
+from .functions.is_float32_or_of import is_float32_or_of
 from .functions.is_like import is_like
 from .functions.is_per_channel import is_per_channel
 from .functions.is_soc_float import is_soc_float
@@ -55,6 +57,14 @@ def _aclnnBatchNormBackward_requires(
     if not (not output_mask[2] or (grad_bias is not None and is_per_channel(env, grad_bias, input))):
         raise rules.CheckError("it requires not output_mask[2] or (grad_bias is not None and ",
             "is_per_channel(grad_bias, input))")
+    if (
+        not (env.family not in ("Ascend950",)
+            or (is_float32_or_of(weight, input) and is_dtype_pair(running_mean, running_var, input)))
+    ):
+        raise rules.CheckError("it requires soc not in Ascend950 or (is_float32_or_of(weight, input) and ",
+            "is_dtype_pair(running_mean, running_var, input))")
+    if not (env.family not in ("Ascend950",) or is_dtype_pair(save_mean, save_invstd, input)):
+        raise rules.CheckError("it requires soc not in Ascend950 or is_dtype_pair(save_mean, save_invstd, input)")
     if (
         not (grad_weight is None or grad_weight.dtype == "float32"
             or grad_weight.dtype == (weight if weight is not None else input).dtype)

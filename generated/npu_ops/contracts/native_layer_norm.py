@@ -21,10 +21,16 @@ def _aclnnLayerNorm_requires(
     mean: Tensor | None,
     rstd: Tensor | None,
 ) -> None:
-    if output.dtype != input.dtype:
-        raise rules.CheckError("it requires output.dtype == input.dtype")
+    if not (output.dtype == input.dtype and input.ndim <= 8):
+        raise rules.CheckError("it requires output.dtype == input.dtype and input.ndim <= 8")
     if not (input.dtype != "bfloat16" or env.family in ("A2", "A3", "Ascend950")):
         raise rules.CheckError("it requires input.dtype != bfloat16 or soc in [A2, A3, Ascend950]")
+    if not (weight is None or weight.dtype == input.dtype or weight.dtype == "float32"):
+        raise rules.CheckError("it requires weight is None or weight.dtype in [input.dtype, float32]")
+    if not (bias is None or bias.dtype == input.dtype or bias.dtype == "float32"):
+        raise rules.CheckError("it requires bias is None or bias.dtype in [input.dtype, float32]")
+    if not (weight is None or bias is None or weight.dtype == bias.dtype):
+        raise rules.CheckError("it requires weight is None or bias is None or weight.dtype == bias.dtype")
 
 
 aclnnLayerNorm = Kernel(
@@ -39,7 +45,7 @@ aclnnLayerNorm = Kernel(
         Param("mean", "Tensor", "out", True),
         Param("rstd", "Tensor", "out", True),
     ),
-    socs=("Ascend910A", "A2", "Ascend310B", "A3", "Ascend950"),
+    socs=("Ascend910A", "Ascend310P", "A2", "Ascend310B", "A3", "Ascend950"),
     requires=_aclnnLayerNorm_requires,
 )
 
@@ -64,6 +70,8 @@ def _outputs(
     rules.expect("input", input, shape=rules.concat(batch, normalized_shape), dtypes=("float32", "float16", "bfloat16"))
     rules.expect("weight", weight, shape=normalized_shape, dtypes=("float32", "float16", "bfloat16"))
     rules.expect("bias", bias, shape=normalized_shape, dtypes=("float32", "float16", "bfloat16"))
+    if input.ndim > 8:
+        raise rules.DomainError("the call is outside the op's domain: input.ndim <= 8")
     if not (weight is None or weight.dtype == input.dtype or weight.dtype == "float32"):
         raise rules.DomainError("the call is outside the op's domain: weight is None or weight.dtype in ",
             "[input.dtype, float32]")

@@ -4,11 +4,13 @@
 from __future__ import annotations
 
 from . import _rules as rules
-from ._contract import Contract, Input, Kernel, Output, Param, Pick, Run
+from ._contract import Contract, Difference, Input, Kernel, Output, Param, Pick, Run
 from ._env import Env
 from ._tensor import Tensor
+from .functions.is_float32_of import is_float32_of
 from .functions.is_like import is_like
 from .functions.is_soc_float import is_soc_float
+from .functions.statistics_shape import statistics_shape
 
 
 def _aclnnAddLayerNorm_requires(
@@ -36,11 +38,10 @@ def _aclnnAddLayerNorm_requires(
             "gamma.shape == x1.shape[-gamma.ndim:]")
     if not is_like(beta, gamma):
         raise rules.CheckError("it requires is_like(beta, gamma)")
-    if not (x1.dtype == x2.dtype or x1.dtype == "float32" or x2.dtype == "float32" or env.family in ("Ascend950",)):
-        raise rules.CheckError("it requires x1.dtype == x2.dtype or x1.dtype == float32 or x2.dtype == float32 ",
-            "or soc in Ascend950")
-    if not (gamma.dtype == y.dtype or gamma.dtype == "float32" or env.family in ("Ascend950",)):
-        raise rules.CheckError("it requires gamma.dtype == y.dtype or gamma.dtype == float32 or soc in Ascend950")
+    if not (x1.dtype == x2.dtype or x1.dtype == "float32" or x2.dtype == "float32"):
+        raise rules.CheckError("it requires x1.dtype == x2.dtype or x1.dtype == float32 or x2.dtype == float32")
+    if not (gamma.dtype == y.dtype or gamma.dtype == "float32"):
+        raise rules.CheckError("it requires gamma.dtype == y.dtype or gamma.dtype == float32")
     if (
         not (env.family not in ("Ascend310P",)
             or (x1.dtype == x2.dtype and x2.dtype == gamma.dtype
@@ -51,9 +52,9 @@ def _aclnnAddLayerNorm_requires(
     if not (y.shape == x1.shape and y.dtype == rules.promote(x1.dtype, x2.dtype) and is_like(x, y)):
         raise rules.CheckError("it requires y.shape == x1.shape and y.dtype == promote(x1.dtype, x2.dtype) and ",
             "is_like(x, y)")
-    if not (mean.dtype == "float32" and mean.numel() == rules.prod(x1.shape[:-gamma.ndim]) and is_like(rstd, mean)):
-        raise rules.CheckError("it requires mean.dtype == float32 and mean.numel() == ",
-            "prod(x1.shape[:-gamma.ndim]) and is_like(rstd, mean)")
+    if not (is_float32_of(mean, statistics_shape(x1.shape, gamma.ndim)) and is_like(rstd, mean)):
+        raise rules.CheckError("it requires is_float32_of(mean, statistics_shape(x1.shape, gamma.ndim)) and ",
+            "is_like(rstd, mean)")
 
 
 aclnnAddLayerNorm = Kernel(
@@ -98,9 +99,9 @@ def _aclop_AddLayerNorm_requires(
     if not (y.shape == x1.shape and y.dtype == rules.promote(x1.dtype, x2.dtype) and is_like(x, y)):
         raise rules.CheckError("it requires y.shape == x1.shape and y.dtype == promote(x1.dtype, x2.dtype) and ",
             "is_like(x, y)")
-    if not (mean.dtype == "float32" and mean.numel() == rules.prod(x1.shape[:-gamma.ndim]) and is_like(rstd, mean)):
-        raise rules.CheckError("it requires mean.dtype == float32 and mean.numel() == ",
-            "prod(x1.shape[:-gamma.ndim]) and is_like(rstd, mean)")
+    if not (is_float32_of(mean, statistics_shape(x1.shape, gamma.ndim)) and is_like(rstd, mean)):
+        raise rules.CheckError("it requires is_float32_of(mean, statistics_shape(x1.shape, gamma.ndim)) and ",
+            "is_like(rstd, mean)")
 
 
 aclop_AddLayerNorm = Kernel(
@@ -139,7 +140,12 @@ def _outputs(
     if not (1 <= gamma.ndim and x1.ndim <= 8 and gamma.numel() > 0):
         raise rules.DomainError("the call is outside the op's domain: 1 <= gamma.ndim and x1.ndim <= 8 and ",
             "gamma.numel() > 0")
+    if not (x1.dtype == x2.dtype or x1.dtype == "float32" or x2.dtype == "float32"):
+        raise rules.DomainError("the call is outside the op's domain: x1.dtype == x2.dtype or x1.dtype == float32 ",
+            "or x2.dtype == float32")
     sum_dtype = x1.dtype if x1.dtype == x2.dtype else "float32"
+    if not (gamma.dtype == sum_dtype or gamma.dtype == "float32"):
+        raise rules.DomainError("the call is outside the op's domain: gamma.dtype in [sum_dtype, float32]")
     stats_shape = rules.concat(x1.shape[:x1.ndim - gamma.ndim], (1,))
     return (
         Output(x1.shape, sum_dtype),
@@ -175,11 +181,18 @@ def _op_api(
         return run.fall_back("aclnnAddLayerNorm is missing", x1, x2, gamma, beta, epsilon, additional_output)
     sum_dtype = x1.dtype if x1.dtype == x2.dtype else "float32"
     y = run.allocate("y", x1.shape, sum_dtype, x1.format)
-    stats_shape = rules.concat(x1.shape[:x1.ndim - gamma.ndim], (1,))
-    mean = run.allocate("mean", stats_shape, "float32", x1.format)
-    rstd = run.allocate("rstd", stats_shape, "float32", x1.format)
     x = run.allocate("x", x1.shape, sum_dtype, x1.format)
+    stats_shape = rules.concat(x1.shape[:x1.ndim - gamma.ndim], (1,))
+    if gamma.ndim > 1:
+        mean = x1.new_empty(statistics_shape(x1.shape, gamma.ndim), "float32")
+        rstd = x1.new_empty(mean.shape, "float32")
+    else:
+        mean = run.allocate("mean", stats_shape, "float32", x1.format)
+        rstd = run.allocate("rstd", stats_shape, "float32", x1.format)
     run.launch(aclnnAddLayerNorm, x1, x2, gamma, beta, None, epsilon, additional_output, y, mean, rstd, x)
+    if gamma.ndim > 1:
+        mean = mean.view(stats_shape)
+        rstd = rstd.view(stats_shape)
     return (y, mean, rstd, x)
 
 
@@ -194,12 +207,31 @@ def _acl_op(
 ) -> tuple[Tensor | None, ...] | None:
     sum_dtype = x1.dtype if x1.dtype == x2.dtype else "float32"
     y = run.allocate("y", x1.shape, sum_dtype, x1.format)
-    stats_shape = rules.concat(x1.shape[:x1.ndim - gamma.ndim], (1,))
-    mean = run.allocate("mean", stats_shape, "float32", x1.format)
-    rstd = run.allocate("rstd", stats_shape, "float32", x1.format)
     x = run.allocate("x", x1.shape, sum_dtype, x1.format)
+    stats_shape = rules.concat(x1.shape[:x1.ndim - gamma.ndim], (1,))
+    if gamma.ndim > 1:
+        mean = x1.new_empty(statistics_shape(x1.shape, gamma.ndim), "float32")
+        rstd = x1.new_empty(mean.shape, "float32")
+    else:
+        mean = run.allocate("mean", stats_shape, "float32", x1.format)
+        rstd = run.allocate("rstd", stats_shape, "float32", x1.format)
     run.launch(aclop_AddLayerNorm, x1, x2, gamma, beta, y, mean, rstd, x, epsilon, additional_output)
+    if gamma.ndim > 1:
+        mean = mean.view(stats_shape)
+        rstd = rstd.view(stats_shape)
     return (y, mean, rstd, x)
+
+
+def _difference1(
+    env: Env,
+    x1: Tensor,
+    x2: Tensor,
+    gamma: Tensor,
+    beta: Tensor,
+    epsilon: float,
+    additional_output: bool,
+) -> bool:
+    return gamma.ndim > 1
 
 
 CONTRACTS = {
@@ -222,5 +254,14 @@ CONTRACTS = {
         acl_op=_acl_op,
         kernels=(aclnnAddLayerNorm, aclop_AddLayerNorm),
         probes=("aclnnAddLayerNorm",),
+        differences=(
+            Difference(
+                ("aclnnAddLayerNorm refusal", "aclnnAddLayerNorm mean shape", "aclnnAddLayerNorm rstd shape",
+                    "aclnnAddLayerNorm mean format", "aclnnAddLayerNorm rstd format", "AddLayerNorm refusal",
+                    "AddLayerNorm mean shape", "AddLayerNorm rstd shape", "AddLayerNorm mean format",
+                    "AddLayerNorm rstd format", "output mean format", "output rstd format"),
+                ("The vendor passes mean and rstd with fewer axes than x1, which the kernel " "refuses."),
+                when=_difference1),
+        ),
     ),
 }

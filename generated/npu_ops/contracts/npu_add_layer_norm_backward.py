@@ -10,6 +10,8 @@ from ._tensor import Tensor
 from .functions.is_float32_of import is_float32_of
 from .functions.is_like import is_like
 from .functions.is_soc_float import is_soc_float
+from .functions.statistics_shape import statistics_shape
+from .functions.with_rank_of import with_rank_of
 
 
 def _aclnnAddLayerNormGrad_requires(
@@ -36,9 +38,9 @@ def _aclnnAddLayerNormGrad_requires(
             "gamma.shape == x1.shape[-gamma.ndim:]")
     if not (is_like(x1, dy) and is_like(x2, dy) and gamma.dtype == dy.dtype):
         raise rules.CheckError("it requires is_like(x1, dy) and is_like(x2, dy) and gamma.dtype == dy.dtype")
-    if not (mean.dtype == "float32" and mean.numel() == rules.prod(x1.shape[:-gamma.ndim]) and is_like(rstd, mean)):
-        raise rules.CheckError("it requires mean.dtype == float32 and mean.numel() == ",
-            "prod(x1.shape[:-gamma.ndim]) and is_like(rstd, mean)")
+    if not (is_float32_of(mean, statistics_shape(x1.shape, gamma.ndim)) and is_like(rstd, mean)):
+        raise rules.CheckError("it requires is_float32_of(mean, statistics_shape(x1.shape, gamma.ndim)) and ",
+            "is_like(rstd, mean)")
     if not (is_like(dx, dy) and is_float32_of(dgamma, gamma.shape) and is_like(dbeta, dgamma)):
         raise rules.CheckError("it requires is_like(dx, dy) and is_float32_of(dgamma, gamma.shape) and ",
             "is_like(dbeta, dgamma)")
@@ -84,9 +86,9 @@ def _aclop_AddLayerNormGrad_requires(
             "gamma.shape == x1.shape[-gamma.ndim:]")
     if not (is_like(x1, dy) and is_like(x2, dy) and gamma.dtype == dy.dtype):
         raise rules.CheckError("it requires is_like(x1, dy) and is_like(x2, dy) and gamma.dtype == dy.dtype")
-    if not (mean.dtype == "float32" and mean.numel() == rules.prod(x1.shape[:-gamma.ndim]) and is_like(rstd, mean)):
-        raise rules.CheckError("it requires mean.dtype == float32 and mean.numel() == ",
-            "prod(x1.shape[:-gamma.ndim]) and is_like(rstd, mean)")
+    if not (is_float32_of(mean, statistics_shape(x1.shape, gamma.ndim)) and is_like(rstd, mean)):
+        raise rules.CheckError("it requires is_float32_of(mean, statistics_shape(x1.shape, gamma.ndim)) and ",
+            "is_like(rstd, mean)")
     if not (is_like(dx, dy) and is_float32_of(dgamma, gamma.shape) and is_like(dbeta, dgamma)):
         raise rules.CheckError("it requires is_like(dx, dy) and is_float32_of(dgamma, gamma.shape) and ",
             "is_like(dbeta, dgamma)")
@@ -172,7 +174,8 @@ def _op_api(
     dbeta = run.allocate("dbeta", gamma.shape, "float32", x1.format)
     dy = dy_opt if dy_opt is not None else x1.new_zeros(x1.shape, x1.dtype)
     dsum = dsum_opt if dsum_opt is not None else x1.new_zeros(x1.shape, x1.dtype)
-    run.launch(aclnnAddLayerNormGrad, dy, x1, x2, rstd, mean, gamma, dsum, dx1, dgamma, dbeta)
+    run.launch(aclnnAddLayerNormGrad, dy, x1, x2, with_rank_of(rstd, x1), with_rank_of(mean, x1), gamma, dsum, dx1,
+        dgamma, dbeta)
     dx2 = dx1.clone()
     return (dx1, dx2, dgamma, dbeta)
 
@@ -192,9 +195,36 @@ def _acl_op(
     dy = dy_opt if dy_opt is not None else x1.new_zeros(x1.shape, x1.dtype)
     dsum = dsum_opt if dsum_opt is not None else x1.new_zeros(x1.shape, x1.dtype)
     dx1 = rules.empty_with_format(dy.shape, dy.dtype, dy)
-    run.launch(aclop_AddLayerNormGrad, dy, x1, x2, rstd, mean, gamma, dsum, dx1, dgamma, dbeta)
+    run.launch(aclop_AddLayerNormGrad, dy, x1, x2, with_rank_of(rstd, x1), with_rank_of(mean, x1), gamma, dsum, dx1,
+        dgamma, dbeta)
     dx2 = dx1.clone()
     return (dx1, dx2, dgamma, dbeta)
+
+
+def _difference2(
+    env: Env,
+    dy_opt: Tensor | None,
+    x1: Tensor,
+    x2: Tensor,
+    rstd: Tensor,
+    mean: Tensor,
+    gamma: Tensor,
+    dsum_opt: Tensor | None,
+) -> bool:
+    return gamma.ndim > 1
+
+
+def _difference3(
+    env: Env,
+    dy_opt: Tensor | None,
+    x1: Tensor,
+    x2: Tensor,
+    rstd: Tensor,
+    mean: Tensor,
+    gamma: Tensor,
+    dsum_opt: Tensor | None,
+) -> bool:
+    return gamma.ndim > 1 and not (mean.is_contiguous() and rstd.is_contiguous())
 
 
 CONTRACTS = {
@@ -221,6 +251,20 @@ CONTRACTS = {
         differences=(
             Difference(("extra aclnnInplaceCopy",),
                 ("The vendor returns one tensor as both dx1 and dx2, which PyTorch cannot trace. " "Ours copies it.")),
+            Difference(
+                ("aclnnAddLayerNormGrad refusal", "aclnnAddLayerNormGrad mean shape",
+                    "aclnnAddLayerNormGrad rstd shape", "aclnnAddLayerNormGrad mean format",
+                    "aclnnAddLayerNormGrad rstd format", "AddLayerNormGrad refusal", "AddLayerNormGrad mean shape",
+                    "AddLayerNormGrad rstd shape", "AddLayerNormGrad mean format", "AddLayerNormGrad rstd format"),
+                ("The vendor passes on mean and rstd with fewer axes than x1, which the kernel " "refuses."),
+                when=_difference2),
+            Difference(
+                ("AddLayerNormGrad mean identity", "AddLayerNormGrad rstd identity", "Transpose perm shape",
+                    "Transpose perm value", "Transpose x shape", "Transpose x format", "Transpose y shape",
+                    "Transpose y format", "extra AsStrided", "missing StridedSlice", "aclnnInplaceCopy self shape",
+                    "aclnnInplaceCopy self format", "aclnnInplaceCopy src shape", "aclnnInplaceCopy src format"),
+                ("torch_npu copies a strided statistic in another way once it has those further " "axes."),
+                route="acl_op", when=_difference3),
         ),
     ),
 }

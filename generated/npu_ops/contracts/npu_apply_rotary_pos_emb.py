@@ -7,6 +7,8 @@ from . import _rules as rules
 from ._contract import Contract, Difference, Input, Kernel, Output, Param, Pick, Run
 from ._env import Env
 from ._tensor import Tensor
+from .functions.is_like import is_like
+from .functions.is_soc_float import is_soc_float
 
 
 def _aclnnApplyRotaryPosEmbV2_requires(
@@ -25,8 +27,12 @@ def _aclnnApplyRotaryPosEmbV2_requires(
             "[64, 128]")
     if not (env.family in ("Ascend950",) or layout in (1, 4)):
         raise rules.CheckError("it requires soc in Ascend950 or layout in [1, 4]")
-    if not (env.family not in ("Ascend310P",) or query.dtype != "bfloat16"):
-        raise rules.CheckError("it requires soc not in Ascend310P or query.dtype != bfloat16")
+    if (
+        not (is_soc_float(env, query.dtype) and key.dtype == query.dtype and query.dtype == cos.dtype
+            and is_like(sin, cos))
+    ):
+        raise rules.CheckError("it requires is_soc_float(query.dtype) and key.dtype == query.dtype == cos.dtype ",
+            "and is_like(sin, cos)")
     if not (env.family in ("Ascend950",) or rotary_mode == "half"):
         raise rules.CheckError("it requires soc in Ascend950 or rotary_mode == \"half\"")
 
@@ -41,7 +47,7 @@ aclnnApplyRotaryPosEmbV2 = Kernel(
         Param("layout", "int64_t"),
         Param("rotary_mode", "char*"),
     ),
-    socs=("Ascend310P", "A2", "A3", "Ascend950"),
+    socs=("Ascend910A", "Ascend310P", "A2", "A3", "Ascend950"),
     requires=_aclnnApplyRotaryPosEmbV2_requires,
 )
 
@@ -61,8 +67,12 @@ def _aclnnApplyRotaryPosEmb_requires(
             "[64, 128]")
     if not (env.family in ("Ascend950",) or layout in (1, 4)):
         raise rules.CheckError("it requires soc in Ascend950 or layout in [1, 4]")
-    if not (env.family not in ("Ascend310P",) or query.dtype != "bfloat16"):
-        raise rules.CheckError("it requires soc not in Ascend310P or query.dtype != bfloat16")
+    if (
+        not (is_soc_float(env, query.dtype) and key.dtype == query.dtype and query.dtype == cos.dtype
+            and is_like(sin, cos))
+    ):
+        raise rules.CheckError("it requires is_soc_float(query.dtype) and key.dtype == query.dtype == cos.dtype ",
+            "and is_like(sin, cos)")
 
 
 aclnnApplyRotaryPosEmb = Kernel(
@@ -74,7 +84,7 @@ aclnnApplyRotaryPosEmb = Kernel(
         Param("sin"),
         Param("layout", "int64_t"),
     ),
-    socs=("Ascend310P", "A2", "A3", "Ascend950"),
+    socs=("Ascend910A", "Ascend310P", "A2", "A3", "Ascend950"),
     requires=_aclnnApplyRotaryPosEmb_requires,
 )
 
@@ -108,9 +118,9 @@ def _outputs(
     if not (key.ndim == query.ndim and rules.replace(key.shape, head_axis, 1) == cos.shape):
         raise rules.DomainError("the call is outside the op's domain: key.ndim == query.ndim and ",
             "replace(key.shape, head_axis, 1) == cos.shape")
-    if D % (4 if rotary_mode == "quarter" else 2) != 0:
-        raise rules.DomainError("the call is outside the op's domain: D % (4 if rotary_mode == \"quarter\" else 2) ",
-            "== 0")
+    if not (D <= 1024 and D % (4 if rotary_mode == "quarter" else 2) == 0):
+        raise rules.DomainError("the call is outside the op's domain: D <= 1024 and D % (4 if rotary_mode == ",
+            "\"quarter\" else 2) == 0")
     return (
         Output(query.shape, query.dtype),
         Output(key.shape, key.dtype),

@@ -53,8 +53,11 @@ def _outputs(
     D = local_out[0].shape[1]
     rules.expect("local_out", local_out, shape=(rows, D), dtypes=("float32", "float16", "bfloat16"))
     rules.expect_range("update_type", update_type, low=0, high=1)
-    if not (len(lse) == len(local_out) and all(part.dtype == local_out[0].dtype for part in rules.each(local_out))):
-        raise rules.DomainError("the call is outside the op's domain: len(lse) == len(local_out) and ",
+    if (
+        not (len(lse) == len(local_out) and len(local_out) <= 16
+            and all(part.dtype == local_out[0].dtype for part in rules.each(local_out)))
+    ):
+        raise rules.DomainError("the call is outside the op's domain: len(lse) == len(local_out) <= 16 and ",
             "all(part.dtype == local_out[0].dtype for part in local_out)")
     if not (D % 8 == 0 and 8 <= D and D <= 512):
         raise rules.DomainError("the call is outside the op's domain: D % 8 == 0 and 8 <= D <= 512")

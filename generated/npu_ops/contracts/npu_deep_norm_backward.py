@@ -29,8 +29,9 @@ def _aclnnDeepNormGrad_requires(
 ) -> None:
     if not (is_soc_float(env, x.dtype) and 1 <= gamma.ndim and gamma.ndim < x.ndim and x.ndim <= 8):
         raise rules.CheckError("it requires is_soc_float(x.dtype) and 1 <= gamma.ndim < x.ndim <= 8")
-    if not (is_like(dy, x) and is_like(gx, x) and gamma.dtype == x.dtype):
-        raise rules.CheckError("it requires is_like(dy, x) and is_like(gx, x) and gamma.dtype == x.dtype")
+    if not (dy.numel() > 0 and is_like(dy, x) and is_like(gx, x) and gamma.dtype == x.dtype):
+        raise rules.CheckError("it requires dy.numel() > 0 and is_like(dy, x) and is_like(gx, x) and gamma.dtype ",
+            "== x.dtype")
     if gamma.shape != x.shape[-gamma.ndim:]:
         raise rules.CheckError("it requires gamma.shape == x.shape[-gamma.ndim:]")
     if not (is_float32_of(mean, statistics_shape(x.shape, gamma.ndim)) and is_like(rstd, mean)):
@@ -75,8 +76,9 @@ def _aclop_DeepNormGrad_requires(
     dgamma: Tensor,
     alpha: float,
 ) -> None:
-    if not (is_like(dy, x) and is_like(gx, x) and gamma.dtype == x.dtype):
-        raise rules.CheckError("it requires is_like(dy, x) and is_like(gx, x) and gamma.dtype == x.dtype")
+    if not (dy.numel() > 0 and is_like(dy, x) and is_like(gx, x) and gamma.dtype == x.dtype):
+        raise rules.CheckError("it requires dy.numel() > 0 and is_like(dy, x) and is_like(gx, x) and gamma.dtype ",
+            "== x.dtype")
     if gamma.shape != x.shape[-gamma.ndim:]:
         raise rules.CheckError("it requires gamma.shape == x.shape[-gamma.ndim:]")
     if not (is_float32_of(mean, statistics_shape(x.shape, gamma.ndim)) and is_like(rstd, mean)):
@@ -124,8 +126,9 @@ def _outputs(
     rules.expect("gamma", gamma, shape=norm, dtypes=(dy.dtype,))
     rules.expect("mean", mean, shape=rules.concat(batch, rules.repeat((1,), len(norm))), dtypes=("float32",))
     rules.expect("rstd", rstd, shape=mean.shape, dtypes=(mean.dtype,))
-    if not (1 <= gamma.ndim and gamma.ndim < dy.ndim and dy.ndim <= 8):
-        raise rules.DomainError("the call is outside the op's domain: 1 <= gamma.ndim < dy.ndim <= 8")
+    if not (1 <= gamma.ndim and gamma.ndim < dy.ndim and dy.ndim <= 8 and dy.numel() > 0):
+        raise rules.DomainError("the call is outside the op's domain: 1 <= gamma.ndim < dy.ndim <= 8 and ",
+            "dy.numel() > 0")
     return (
         Output(x.shape, x.dtype),
         Output(gx.shape, gx.dtype),

@@ -25,6 +25,10 @@ def _aclnnDynamicQuantV4_requires(
     scale: Tensor,
     offset: Tensor | None,
 ) -> None:
+    if not (x.dtype in ("float16", "bfloat16") and 2 <= x.ndim and x.ndim <= 8):
+        raise rules.CheckError("it requires x.dtype in [float16, bfloat16] and 2 <= x.ndim <= 8")
+    if not (smooth_scales is None or smooth_scales.dtype == x.dtype):
+        raise rules.CheckError("it requires smooth_scales is None or smooth_scales.dtype == x.dtype")
     if not (scale.dtype == "float32" and symmetric == (offset is None)):
         raise rules.CheckError("it requires scale.dtype == float32 and symmetric == (offset is None)")
     if not (group_index is None or quant_mode == "pertoken"):
@@ -62,6 +66,10 @@ def _aclnnDynamicQuantV3_requires(
     scale: Tensor,
     offset: Tensor | None,
 ) -> None:
+    if not (x.dtype in ("float16", "bfloat16") and 2 <= x.ndim and x.ndim <= 8):
+        raise rules.CheckError("it requires x.dtype in [float16, bfloat16] and 2 <= x.ndim <= 8")
+    if not (smooth_scales is None or smooth_scales.dtype == x.dtype):
+        raise rules.CheckError("it requires smooth_scales is None or smooth_scales.dtype == x.dtype")
     if not (scale.dtype == "float32" and symmetric == (offset is None)):
         raise rules.CheckError("it requires scale.dtype == float32 and symmetric == (offset is None)")
     if not (group_index is None or quant_mode == "pertoken"):
@@ -96,6 +104,10 @@ def _aclnnDynamicQuantV2_requires(
     scale: Tensor,
     offset: Tensor | None,
 ) -> None:
+    if not (x.dtype in ("float16", "bfloat16") and 2 <= x.ndim and x.ndim <= 8):
+        raise rules.CheckError("it requires x.dtype in [float16, bfloat16] and 2 <= x.ndim <= 8")
+    if not (smooth_scales is None or smooth_scales.dtype == x.dtype):
+        raise rules.CheckError("it requires smooth_scales is None or smooth_scales.dtype == x.dtype")
     if scale.dtype != "float32":
         raise rules.CheckError("it requires scale.dtype == float32")
     if not (env.family in ("Ascend950",) or y.dtype in ("int8", "int32")):
@@ -127,6 +139,10 @@ aclnnDynamicQuantV2 = Kernel(
 
 
 def _aclnnDynamicQuant_requires(env: Env, x: Tensor, smooth_scales: Tensor | None, y: Tensor, scale: Tensor) -> None:
+    if not (x.dtype in ("float16", "bfloat16") and 2 <= x.ndim and x.ndim <= 8):
+        raise rules.CheckError("it requires x.dtype in [float16, bfloat16] and 2 <= x.ndim <= 8")
+    if not (smooth_scales is None or smooth_scales.dtype == x.dtype):
+        raise rules.CheckError("it requires smooth_scales is None or smooth_scales.dtype == x.dtype")
     if scale.dtype != "float32":
         raise rules.CheckError("it requires scale.dtype == float32")
     if not (env.family in ("Ascend950",) or y.dtype in ("int8", "int32")):
@@ -180,6 +196,8 @@ def _outputs(
     rules.expect("input", input, shape=rules.concat(batch, (rows, H)), dtypes=("float16", "bfloat16"))
     per_channel = quant_mode == "perchannel"
     rules.expect("smooth_scales", smooth_scales, shape=(rows if per_channel else H,), dtypes=(input.dtype,))
+    if input.ndim > 8:
+        raise rules.DomainError("the call is outside the op's domain: input.ndim <= 8")
     if not (rows > 0 and H > 0 and (input.numel() > 0 or quant_mode == "pertoken")):
         raise rules.DomainError("the call is outside the op's domain: rows > 0 and H > 0 and (input.numel() > 0 ",
             "or quant_mode == \"pertoken\")")

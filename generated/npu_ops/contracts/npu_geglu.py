@@ -8,6 +8,7 @@ from ._contract import Contract, Difference, Input, Kernel, Output, Param, Pick,
 from ._env import Env
 from ._tensor import Tensor
 from .functions.halved import halved
+from .functions.is_soc_float import is_soc_float
 
 
 def _aclnnGeGluV3_requires(
@@ -21,8 +22,8 @@ def _aclnnGeGluV3_requires(
 ) -> None:
     if not (y.dtype == self.dtype and gelu.dtype == self.dtype):
         raise rules.CheckError("it requires y.dtype == self.dtype and gelu.dtype == self.dtype")
-    if not (self.dtype != "bfloat16" or env.family not in ("Ascend310P",)):
-        raise rules.CheckError("it requires self.dtype != bfloat16 or soc not in Ascend310P")
+    if not (is_soc_float(env, self.dtype) and self.ndim <= 8 and approximate in (0, 1)):
+        raise rules.CheckError("it requires is_soc_float(self.dtype) and self.ndim <= 8 and approximate in [0, ", "1]")
 
 
 aclnnGeGluV3 = Kernel(
@@ -50,8 +51,8 @@ def _outputs(env: Env, self: Tensor, dim: int, approximate: int, activate_left: 
         dtypes=("float32", "float16", "bfloat16"))
     rules.expect_range("dim", dim, low=-self.ndim, high=self.ndim - 1)
     rules.expect_range("approximate", approximate, low=0, high=1)
-    if self.shape[dim] % 2 != 0:
-        raise rules.DomainError("the call is outside the op's domain: self.shape[dim] % 2 == 0")
+    if not (self.ndim <= 8 and self.shape[dim] % 2 == 0):
+        raise rules.DomainError("the call is outside the op's domain: self.ndim <= 8 and self.shape[dim] % 2 == 0")
     return (
         Output(halved(self.shape, dim), self.dtype),
         Output(halved(self.shape, dim), self.dtype),

@@ -38,6 +38,8 @@ def _aclnnIncreFlashAttentionV4_requires(
     if not (query.dtype in ("float16", "bfloat16") and out.dtype == (query.dtype if quant_scale2 is None else "int8")):
         raise rules.CheckError("it requires query.dtype in [float16, bfloat16] and out.dtype == (query.dtype if ",
             "quant_scale2 is None else int8)")
+    if not (env.family not in ("Ascend310P",) or (query.dtype == out.dtype and out.dtype == "float16")):
+        raise rules.CheckError("it requires soc not in Ascend310P or query.dtype == out.dtype == float16")
     if (
         not (query.shape[0] <= 65536 and num_heads <= 256
             and query.numel() <= rules.multiply(rules.multiply(query.shape[0], num_heads), 512))
@@ -74,7 +76,7 @@ aclnnIncreFlashAttentionV4 = Kernel(
         Param("inner_precise", "int64_t"),
         Param("out", "Tensor", "out"),
     ),
-    socs=("A2", "A3"),
+    socs=("Ascend310P", "A2", "A3"),
     requires=_aclnnIncreFlashAttentionV4_requires,
 )
 
@@ -156,6 +158,9 @@ def _outputs(
         raise rules.DomainError("the call is outside the op's domain: query.ndim == key.ndim == (3 if ",
             "input_layout == \"BSH\" else 4) and key.numel() > 0 and num_heads % kv_heads == 0")
     D = query.shape[-1] // (num_heads if input_layout == "BSH" else 1)
+    if not (B <= 65536 and num_heads <= rules.minimum(256, rules.multiply(64, kv_heads)) and D <= 512):
+        raise rules.DomainError("the call is outside the op's domain: B <= 65536 and num_heads <= min(256, 64 * ",
+            "kv_heads) and D <= 512")
     if query.shape != heads_shape(input_layout, B, num_heads, 1, D):
         raise rules.DomainError("the call is outside the op's domain: query.shape == heads_shape(input_layout, B, ",
             "num_heads, 1, D)")

@@ -18,8 +18,10 @@ def _aclnnMoeGatingTopKSoftmax_requires(
     expert_idx: Tensor,
     row_idx: Tensor,
 ) -> None:
-    if not (0 < k and k <= 1024):
-        raise rules.CheckError("it requires 0 < k <= 1024")
+    if not (x.ndim in (2, 3) and x.numel() > 0 and 0 < k and k <= rules.minimum(x.shape[-1], 1024)):
+        raise rules.CheckError("it requires x.ndim in [2, 3] and x.numel() > 0 and 0 < k <= min(x.shape[-1], ", "1024)")
+    if not (env.family not in ("Ascend310P",) or x.dtype == "float16"):
+        raise rules.CheckError("it requires soc not in Ascend310P or x.dtype == float16")
     if not (y.dtype == x.dtype and expert_idx.dtype == "int32" and row_idx.dtype == "int32"):
         raise rules.CheckError("it requires y.dtype == x.dtype and expert_idx.dtype == int32 and row_idx.dtype ",
             "== int32")
@@ -35,7 +37,7 @@ aclnnMoeGatingTopKSoftmax = Kernel(
         Param("expert_idx", "Tensor", "out"),
         Param("row_idx", "Tensor", "out"),
     ),
-    socs=("A2", "A3"),
+    socs=("Ascend310P", "A2", "A3", "Ascend950"),
     requires=_aclnnMoeGatingTopKSoftmax_requires,
 )
 
@@ -53,7 +55,7 @@ def _outputs(env: Env, x: Tensor, finished: Tensor | None, k: int) -> tuple[Outp
     experts = x.shape[-1]
     rules.expect("x", x, shape=rules.concat(tokens, (experts,)), dtypes=("float32", "float16", "bfloat16"))
     rules.expect("finished", finished, shape=tokens, dtypes=("bool",))
-    rules.expect_range("k", k, low=0, high=experts)
+    rules.expect_range("k", k, low=0, high=rules.minimum(experts, 1024))
     return (
         Output(rules.replace(x.shape, -1, k), x.dtype),
         Output(rules.replace(x.shape, -1, k), "int32"),
@@ -66,7 +68,7 @@ def _draw(env: Env, pick: Pick) -> tuple[object, ...]:
     experts = pick.size("experts")
     x = pick.tensor("x", shape=rules.concat(tokens, (experts,)), dtypes=("float32", "float16", "bfloat16"))
     finished = pick.tensor("finished", shape=tokens, dtypes=("bool",))
-    k = pick.value("k", min=0, max=experts)
+    k = pick.value("k", min=0, max=rules.minimum(experts, 1024))
     return (x, finished, k)
 
 

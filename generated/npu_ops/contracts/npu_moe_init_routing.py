@@ -35,7 +35,7 @@ aclnnMoeInitRouting = Kernel(
         Param("expanded_row_idx", "Tensor", "out"),
         Param("expanded_expert_idx", "Tensor", "out"),
     ),
-    socs=("A2", "A3"),
+    socs=("A2", "A3", "Ascend950"),
     requires=_aclnnMoeInitRouting_requires,
 )
 

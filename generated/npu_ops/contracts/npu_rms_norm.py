@@ -7,15 +7,18 @@ from . import _rules as rules
 from ._contract import HAND_WRITTEN, Contract, Input, Kernel, Output, Param, Pick, Run
 from ._env import Env
 from ._tensor import Tensor
+from .functions.is_soc_float import is_soc_float
 from .functions.statistics_shape import statistics_shape
 
 
 def _aclnnRmsNorm_requires(env: Env, x: Tensor, gamma: Tensor, epsilon: float, y: Tensor, rstd: Tensor) -> None:
-    if not (y.dtype == x.dtype and rstd.dtype == "float32"):
-        raise rules.CheckError("it requires y.dtype == x.dtype and rstd.dtype == float32")
-    if not (env.family not in ("Ascend310P",) or (x.dtype != "bfloat16" and gamma.dtype == x.dtype)):
-        raise rules.CheckError("it requires soc not in Ascend310P or x.dtype != bfloat16 and gamma.dtype == ",
-            "x.dtype")
+    if not (y.dtype == x.dtype and rstd.dtype == "float32" and epsilon >= 0.0):
+        raise rules.CheckError("it requires y.dtype == x.dtype and rstd.dtype == float32 and epsilon >= 0")
+    if not (is_soc_float(env, x.dtype) and 1 <= gamma.ndim and gamma.ndim <= x.ndim and x.ndim <= 8):
+        raise rules.CheckError("it requires is_soc_float(x.dtype) and 1 <= gamma.ndim <= x.ndim <= 8")
+    if not (gamma.dtype == x.dtype or (gamma.dtype == "float32" and env.family in ("A2", "A3", "Ascend950"))):
+        raise rules.CheckError("it requires gamma.dtype == x.dtype or (gamma.dtype == float32 and soc in [A2, ",
+            "A3, Ascend950])")
     if not (env.family not in ("Ascend310P",) or rules.multiply(x.shape[-1], rules.itemsize(x.dtype)) >= 32):
         raise rules.CheckError("it requires soc not in Ascend310P or x.shape[-1] * itemsize(x.dtype) >= 32")
 
@@ -29,7 +32,7 @@ aclnnRmsNorm = Kernel(
         Param("y", "Tensor", "out"),
         Param("rstd", "Tensor", "out"),
     ),
-    socs=("Ascend310P", "A2", "A3", "Ascend950"),
+    socs=("Ascend910A", "Ascend310P", "A2", "A3", "Ascend950"),
     requires=_aclnnRmsNorm_requires,
 )
 
@@ -41,8 +44,10 @@ def _outputs(env: Env, self: Tensor, gamma: Tensor, epsilon: float) -> tuple[Out
     batch = self.shape[:self.ndim - len(norm)]
     rules.expect("self", self, shape=rules.concat(batch, norm), dtypes=("float32", "float16", "bfloat16"))
     rules.expect("gamma", gamma, shape=norm, dtypes=("float32", "float16", "bfloat16"))
-    if not (gamma.ndim >= 1 and gamma.numel() > 0):
-        raise rules.DomainError("the call is outside the op's domain: gamma.ndim >= 1 and gamma.numel() > 0")
+    rules.expect_range("epsilon", epsilon, low=0)
+    if not (gamma.ndim >= 1 and self.ndim <= 8 and gamma.numel() > 0):
+        raise rules.DomainError("the call is outside the op's domain: gamma.ndim >= 1 and self.ndim <= 8 and ",
+            "gamma.numel() > 0")
     if not (gamma.dtype == self.dtype or gamma.dtype == "float32"):
         raise rules.DomainError("the call is outside the op's domain: gamma.dtype in [self.dtype, float32]")
     return (
@@ -53,10 +58,10 @@ def _outputs(env: Env, self: Tensor, gamma: Tensor, epsilon: float) -> tuple[Out
 
 def _draw(env: Env, pick: Pick) -> tuple[object, ...]:
     batch = pick.sizes("batch")
-    norm = pick.sizes("norm", ((16,), (3, 32)))
+    norm = pick.sizes("norm", ((16,), (2, 32)))
     self = pick.tensor("self", shape=rules.concat(batch, norm), dtypes=("float32", "float16", "bfloat16"))
     gamma = pick.tensor("gamma", shape=norm, dtypes=("float32", "float16", "bfloat16"))
-    epsilon = pick.value("epsilon", samples=(1e-06, 0.1))
+    epsilon = pick.value("epsilon", samples=(1e-06, 0.1), min=0)
     return (self, gamma, epsilon)
 
 

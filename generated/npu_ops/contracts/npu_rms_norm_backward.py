@@ -7,6 +7,7 @@ from . import _rules as rules
 from ._contract import HAND_WRITTEN, Contract, Input, Kernel, Output, Param, Pick, Run
 from ._env import Env
 from ._tensor import Tensor
+from .functions.is_soc_float import is_soc_float
 
 
 def _aclnnRmsNormGrad_requires(
@@ -21,11 +22,17 @@ def _aclnnRmsNormGrad_requires(
     if not (dx.dtype == x.dtype and rstd.dtype == "float32" and dgamma.dtype == "float32"):
         raise rules.CheckError("it requires dx.dtype == x.dtype and rstd.dtype == float32 and dgamma.dtype == ",
             "float32")
-    if not (env.family not in ("Ascend310P",) or (x.dtype != "bfloat16" and gamma.dtype == x.dtype)):
-        raise rules.CheckError("it requires soc not in Ascend310P or x.dtype != bfloat16 and gamma.dtype == ",
-            "x.dtype")
+    if not (is_soc_float(env, x.dtype) and 1 <= gamma.ndim and gamma.ndim <= x.ndim and x.ndim <= 8):
+        raise rules.CheckError("it requires is_soc_float(x.dtype) and 1 <= gamma.ndim <= x.ndim <= 8")
+    if not (gamma.dtype == x.dtype or (gamma.dtype == "float32" and env.family in ("A2", "A3", "Ascend950"))):
+        raise rules.CheckError("it requires gamma.dtype == x.dtype or (gamma.dtype == float32 and soc in [A2, ",
+            "A3, Ascend950])")
     if not (env.family not in ("Ascend310P",) or rules.multiply(x.shape[-1], rules.itemsize(x.dtype)) >= 32):
         raise rules.CheckError("it requires soc not in Ascend310P or x.shape[-1] * itemsize(x.dtype) >= 32")
+    if not (env.family not in ("Ascend910A",) or gamma.numel() % 64 == 0):
+        raise rules.CheckError("it requires soc not in Ascend910A or gamma.numel() % 64 == 0")
+    if not (env.family in ("Ascend950",) or x.numel() > 0):
+        raise rules.CheckError("it requires soc in Ascend950 or x.numel() > 0")
 
 
 aclnnRmsNormGrad = Kernel(
@@ -38,7 +45,7 @@ aclnnRmsNormGrad = Kernel(
         Param("dx", "Tensor", "out"),
         Param("dgamma", "Tensor", "out"),
     ),
-    socs=("Ascend310P", "A2", "A3", "Ascend950"),
+    socs=("Ascend910A", "Ascend310P", "A2", "A3", "Ascend950"),
     requires=_aclnnRmsNormGrad_requires,
 )
 
@@ -50,8 +57,9 @@ def _outputs(env: Env, dy: Tensor, self: Tensor, gamma: Tensor, rstd: Tensor) ->
     rules.expect("self", self, shape=dy.shape, dtypes=(dy.dtype,))
     rules.expect("gamma", gamma, shape=norm, dtypes=("float32", "float16", "bfloat16"))
     rules.expect("rstd", rstd, shape=rules.concat(batch, rules.repeat((1,), len(norm))), dtypes=("float32",))
-    if not (gamma.ndim >= 1 and gamma.numel() > 0):
-        raise rules.DomainError("the call is outside the op's domain: gamma.ndim >= 1 and gamma.numel() > 0")
+    if not (gamma.ndim >= 1 and self.ndim <= 8 and gamma.numel() > 0):
+        raise rules.DomainError("the call is outside the op's domain: gamma.ndim >= 1 and self.ndim <= 8 and ",
+            "gamma.numel() > 0")
     if not (gamma.dtype == self.dtype or gamma.dtype == "float32"):
         raise rules.DomainError("the call is outside the op's domain: gamma.dtype in [self.dtype, float32]")
     return (
@@ -62,7 +70,7 @@ def _outputs(env: Env, dy: Tensor, self: Tensor, gamma: Tensor, rstd: Tensor) ->
 
 def _draw(env: Env, pick: Pick) -> tuple[object, ...]:
     batch = pick.sizes("batch")
-    norm = pick.sizes("norm", ((16,), (3, 32)))
+    norm = pick.sizes("norm", ((16,), (2, 32)))
     dy = pick.tensor("dy", shape=rules.concat(batch, norm), dtypes=("float32", "float16", "bfloat16"))
     self = pick.tensor("self", shape=dy.shape, dtypes=(dy.dtype,))
     gamma = pick.tensor("gamma", shape=norm, dtypes=("float32", "float16", "bfloat16"))

@@ -7,6 +7,7 @@ from . import _rules as rules
 from ._contract import Contract, Input, Kernel, Output, Param, Pick, Run
 from ._env import Env
 from ._tensor import Tensor
+from .functions.is_like import is_like
 from .functions.is_plain_quant_code import is_plain_quant_code
 from .functions.quant_shape import quant_shape
 from .functions.quant_type import quant_type
@@ -34,6 +35,10 @@ def _aclnnRmsNormQuant_requires(
     ):
         raise rules.CheckError("it requires soc in Ascend950 or x.dtype == float16 or x.dtype == bfloat16 and ",
             "soc in [A2, A3]")
+    if not (env.family not in ("Ascend310P", "Ascend310B") or y.dtype == "int8"):
+        raise rules.CheckError("it requires soc not in [Ascend310P, Ascend310B] or y.dtype == int8")
+    if not (1 <= x.ndim and x.ndim <= 8 and gamma.dtype == x.dtype and is_like(beta, gamma)):
+        raise rules.CheckError("it requires 1 <= x.ndim <= 8 and gamma.dtype == x.dtype and is_like(beta, gamma)")
     if not (env.family not in ("Ascend310P",) or rules.multiply(y.shape[-1], rules.itemsize(y.dtype)) >= 32):
         raise rules.CheckError("it requires soc not in Ascend310P or y.shape[-1] * itemsize(y.dtype) >= 32")
 
@@ -78,9 +83,9 @@ def _outputs(
     rules.expect("beta", beta, shape=gamma.shape, dtypes=(gamma.dtype,))
     rules.expect("scale", scale, shape=(1,), dtypes=("float16", "bfloat16", "float32"))
     rules.expect("offset", offset, shape=(1,), dtypes=("int8", "int32", "float16", "bfloat16", "float32"))
-    if not (x.numel() > 0 and gamma.ndim <= 2 and gamma.numel() == H):
-        raise rules.DomainError("the call is outside the op's domain: x.numel() > 0 and gamma.ndim <= 2 and ",
-            "gamma.numel() == H")
+    if not (x.numel() > 0 and x.ndim <= 8 and gamma.ndim <= 2 and gamma.numel() == H):
+        raise rules.DomainError("the call is outside the op's domain: x.numel() > 0 and x.ndim <= 8 and ",
+            "gamma.ndim <= 2 and gamma.numel() == H")
     if (
         not (
             (scale.dtype == x.dtype

@@ -7,6 +7,7 @@ from . import _rules as rules
 from ._contract import Contract, Difference, Input, Kernel, Output, Param, Pick, Run
 from ._env import Env
 from ._tensor import Tensor
+from .functions.has_rotary_layout import has_rotary_layout
 from .functions.is_like import is_like
 from .functions.is_soc_float import is_soc_float
 from .functions.rotate_half import rotate_half
@@ -25,6 +26,8 @@ def _aclnnRotaryPositionEmbeddingV2_requires(
     if not (is_soc_float(env, x.dtype) and is_like(out, x) and takes_rotary(env, x, cos, sin, mode)):
         raise rules.CheckError("it requires is_soc_float(x.dtype) and is_like(out, x) and takes_rotary(x, cos, ",
             "sin, mode)")
+    if not (rotate is not None or has_rotary_layout(env, x, cos, mode)):
+        raise rules.CheckError("it requires rotate is not None or has_rotary_layout(x, cos, mode)")
     if (
         not (rotate is None
             or (env.family in ("A2", "A3") and rotate.dtype == x.dtype
@@ -60,6 +63,8 @@ def _aclnnRotaryPositionEmbedding_requires(
     if not (is_soc_float(env, x.dtype) and is_like(out, x) and takes_rotary(env, x, cos, sin, mode)):
         raise rules.CheckError("it requires is_soc_float(x.dtype) and is_like(out, x) and takes_rotary(x, cos, ",
             "sin, mode)")
+    if not has_rotary_layout(env, x, cos, mode):
+        raise rules.CheckError("it requires has_rotary_layout(x, cos, mode)")
 
 
 aclnnRotaryPositionEmbedding = Kernel(
@@ -153,6 +158,14 @@ def _op_api(
     mode = 0 if rotary_mode == "half" else 1 if rotary_mode == "interleave" else 2 if rotary_mode == "quarter" else 3
     cos = r1.to(self.dtype)
     sin = r2.to(self.dtype)
+    D = self.shape[-1]
+    needs_longer_tables = (
+        env.family in ("A2", "A3") and rotary_mode == "half" and rotate is None and r1.shape == (1, 1, 1, D)
+            and rules.least(self.shape) > 1
+    )
+    if needs_longer_tables:
+        cos = cos.expand((self.shape[0], 1, 1, D))
+        sin = sin.expand((self.shape[0], 1, 1, D))
     if env.has_kernel("aclnnRotaryPositionEmbeddingV2"):
         run.launch(aclnnRotaryPositionEmbeddingV2, self, cos, sin, mode, rotate, y)
     else:
@@ -187,18 +200,27 @@ def _acl_op(
 
 
 def _difference1(env: Env, self: Tensor, r1: Tensor, r2: Tensor, rotary_mode: str, rotate: Tensor | None) -> bool:
-    return env.family in ("Ascend950",) and rotary_mode not in ("half", "interleave", "quarter", "interleave-half")
+    D = self.shape[-1]
+    needs_longer_tables = (
+        env.family in ("A2", "A3") and rotary_mode == "half" and rotate is None and r1.shape == (1, 1, 1, D)
+            and rules.least(self.shape) > 1
+    )
+    return needs_longer_tables
 
 
 def _difference2(env: Env, self: Tensor, r1: Tensor, r2: Tensor, rotary_mode: str, rotate: Tensor | None) -> bool:
-    return rotate is not None
+    return env.family in ("Ascend950",) and rotary_mode not in ("half", "interleave", "quarter", "interleave-half")
 
 
 def _difference3(env: Env, self: Tensor, r1: Tensor, r2: Tensor, rotary_mode: str, rotate: Tensor | None) -> bool:
-    return self.ndim != 4
+    return rotate is not None
 
 
 def _difference4(env: Env, self: Tensor, r1: Tensor, r2: Tensor, rotary_mode: str, rotate: Tensor | None) -> bool:
+    return self.ndim != 4
+
+
+def _difference5(env: Env, self: Tensor, r1: Tensor, r2: Tensor, rotary_mode: str, rotate: Tensor | None) -> bool:
     return not (self.dtype == r1.dtype and r1.dtype == r2.dtype)
 
 
@@ -223,18 +245,27 @@ CONTRACTS = {
         probes=("aclnnRotaryPositionEmbedding", "aclnnRotaryPositionEmbeddingV2"),
         examples=(
             ("self=f16[2, 3, 2, 8], r1=f16[1, 3, 1, 8], r2=f16[1, 3, 1, 8], " "rotary_mode=\"interleave-half\""),
+            ("self=f16[2, 3, 2, 8], r1=f16[1, 3, 1, 8], r2=f16[1, 3, 1, 8], " "rotary_mode=\"interleave\""),
+            "self=f16[2, 3, 2, 64], r1=f16[1, 1, 2, 64], r2=f16[1, 1, 2, 64]",
+            "self=f16[2, 3, 2, 8], r1=f16[1, 1, 1, 8], r2=f16[1, 1, 1, 8]",
         ),
         differences=(
+            Difference(
+                ("aclnnRotaryPositionEmbedding refusal", "aclnnRotaryPositionEmbedding cos shape",
+                    "aclnnRotaryPositionEmbedding sin shape", "aclnnRotaryPositionEmbeddingV2 refusal",
+                    "aclnnRotaryPositionEmbeddingV2 cos shape", "aclnnRotaryPositionEmbeddingV2 sin shape"),
+                ("Given one row for all of three longer axes, the kernel's tiling counts no rows "
+                    "to compute, and does not refuse."), route="op_api", when=_difference1),
             Difference(("only ours raises",), "The vendor launches with an undefined number for an unknown mode.",
-                when=_difference1),
+                when=_difference2),
             Difference(("only ours raises",),
-                "Where no kernel takes rotate, the vendor drops it and returns the mode's result.", when=_difference2),
+                "Where no kernel takes rotate, the vendor drops it and returns the mode's result.", when=_difference3),
             Difference(("only ours raises",), "The vendor reads a fourth size that is not there.", route="acl_op",
-                when=_difference3),
+                when=_difference4),
             Difference(
                 ("output y dtype", "extra Cast", "extra aclnnInplaceCopy", "Add y identity", "aclnnAdd out identity"),
                 ("The vendor's aclop backend promotes mixed dtypes, where its aclnn backend gives " "self's."),
-                route="acl_op", when=_difference4),
+                route="acl_op", when=_difference5),
         ),
     ),
 }

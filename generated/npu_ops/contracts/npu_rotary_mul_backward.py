@@ -7,6 +7,7 @@ from . import _rules as rules
 from ._contract import Contract, Difference, Input, Kernel, Output, Param, Pick, Run
 from ._env import Env
 from ._tensor import Tensor
+from .functions.has_rotary_grad_layout import has_rotary_grad_layout
 from .functions.is_like import is_like
 from .functions.is_soc_float import is_soc_float
 from .functions.rotate_half import rotate_half
@@ -27,6 +28,8 @@ def _aclnnRotaryPositionEmbeddingGrad_requires(
     if not (is_soc_float(env, dy.dtype) and (x is None or is_like(x, dy)) and takes_rotary(env, dy, cos, sin, mode)):
         raise rules.CheckError("it requires is_soc_float(dy.dtype) and (x is None or is_like(x, dy)) and ",
             "takes_rotary(dy, cos, sin, mode)")
+    if not has_rotary_grad_layout(env, dy, cos, mode):
+        raise rules.CheckError("it requires has_rotary_grad_layout(dy, cos, mode)")
     if not (is_like(dx, dy) and is_like(dcos, cos) and is_like(dsin, sin)):
         raise rules.CheckError("it requires is_like(dx, dy) and is_like(dcos, cos) and is_like(dsin, sin)")
 
@@ -340,6 +343,8 @@ CONTRACTS = {
         kernels=(aclnnRotaryPositionEmbeddingGrad, aclop_RotaryMulGrad),
         probes=("aclnnRotaryPositionEmbeddingGrad",),
         examples=(
+            ("grad=f16[2, 3, 2, 8], self=f16[2, 3, 2, 8], r1=grad(f16[1, 3, 1, 8]), r2=f16[1, "
+                "3, 1, 8], rotary_mode=\"interleave\""),
             ("grad=f32[2, 3, 2, 8], self=f16[2, 3, 2, 8], r1=f32[1, 3, 1, 8], r2=f32[1, 3, 1, " "8]"),
             ("grad=f16[2, 3, 2, 8], self=f16[2, 3, 2, 8], r1=grad(f16[2, 3, 2, 8]), " "r2=grad(f16[2, 3, 2, 8])"),
             ("grad=f16[2, 3, 2, 64], self=f16[2, 3, 2, 64], r1=grad(f32[1, 3, 1, 64]), " "r2=f32[1, 3, 1, 64]"),
@@ -352,7 +357,7 @@ CONTRACTS = {
                 route="acl_op", when=_difference2_default),
             Difference(
                 ("output dr1 shape", "output dr2 shape", "missing ReduceSum", "missing aclnnReduceSum",
-                    "Mul y identity", "aclnnMul out identity"),
+                    "Mul y identity", "aclnnMul out identity", "missing aclnnInplaceZero"),
                 ("With nothing broadcast, the vendor sums over an empty list of axes, which means " "all of them."),
                 route="acl_op", when=_difference3_default),
             Difference(

@@ -21,8 +21,14 @@ def _aclnnScaledMaskedSoftmax_requires(
         raise rules.CheckError("it requires not fixed_triu_mask")
     if not (y.dtype == x.dtype and mask.dtype == "bool"):
         raise rules.CheckError("it requires y.dtype == x.dtype and mask.dtype == bool")
-    if not (x.ndim == 4 and 0 < x.shape[3] and x.shape[3] <= 4096):
-        raise rules.CheckError("it requires x.ndim == 4 and 0 < x.shape[3] <= 4096")
+    if not (x.ndim == 4 and 0 < x.shape[3] and x.shape[3] <= (8192 if env.family in ("Ascend950",) else 4096)):
+        raise rules.CheckError("it requires x.ndim == 4 and 0 < x.shape[3] <= (8192 if soc in Ascend950 else ", "4096)")
+    if (
+        not (mask.ndim == 4 and mask.shape[2:] == x.shape[2:]
+            and all(mask.shape[i] == 1 or mask.shape[i] == x.shape[i] for i in rules.each((0, 1))))
+    ):
+        raise rules.CheckError("it requires mask.ndim == 4 and mask.shape[2:] == x.shape[2:] and ",
+            "all(mask.shape[i] in [1, x.shape[i]] for i in [0, 1])")
 
 
 aclnnScaledMaskedSoftmax = Kernel(
@@ -54,9 +60,9 @@ def _outputs(env: Env, x: Tensor, mask: Tensor, scale: Number, fixed_triu_mask: 
     mask_B = mask.shape[0]
     mask_N = mask.shape[1]
     rules.expect("mask", mask, shape=(mask_B, mask_N, queries, keys), dtypes=("bool",))
-    if not ((mask_B == 1 or mask_B == B) and (mask_N == 1 or mask_N == N) and keys > 0):
-        raise rules.DomainError("the call is outside the op's domain: mask_B in [1, B] and mask_N in [1, N] and ",
-            "keys > 0")
+    if not ((mask_B == 1 or mask_B == B) and (mask_N == 1 or mask_N == N) and 0 < keys and keys <= 8192):
+        raise rules.DomainError("the call is outside the op's domain: mask_B in [1, B] and mask_N in [1, N] and 0 ",
+            "< keys <= 8192")
     return (Output(x.shape, x.dtype),)
 
 

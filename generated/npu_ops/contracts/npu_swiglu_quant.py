@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 from . import _rules as rules
-from ._contract import Contract, Input, Kernel, Output, Param, Pick, Run
+from ._contract import Contract, Difference, Input, Kernel, Output, Param, Pick, Run
 from ._env import Env
 from ._tensor import Tensor
 
@@ -26,6 +26,16 @@ def _aclnnSwiGluQuantV2_requires(
         raise rules.CheckError("it requires quant_mode in [\"static\", \"dynamic\"] and dst_type in [2, 29]")
     if not (y.dtype == "int8" and scale.dtype == "float32"):
         raise rules.CheckError("it requires y.dtype == int8 and scale.dtype == float32")
+    if (
+        not (x.ndim >= 2 and 0 < x.shape[-1] and x.shape[-1] <= 8192
+            and x.shape[-1] % (4 if dst_type == 29 else 2) == 0)
+    ):
+        raise rules.CheckError("it requires x.ndim >= 2 and 0 < x.shape[-1] <= 8192 and x.shape[-1] % (4 if ",
+            "dst_type == 29 else 2) == 0")
+    if smooth_scales is None:
+        raise rules.CheckError("it requires smooth_scales is not None")
+    if not (offsets is not None or quant_mode == "dynamic"):
+        raise rules.CheckError("it requires offsets is not None or quant_mode == \"dynamic\"")
 
 
 aclnnSwiGluQuantV2 = Kernel(
@@ -120,9 +130,42 @@ def _op_api(
     scale = run.allocate("scale", x.shape[:-1], "float32")
     mode = "dynamic" if quant_mode == 1 else "static"
     code = rules.acl_code("int4" if packed else rules.acl_dtype("int8"))
-    run.launch(aclnnSwiGluQuantV2, x, smooth_scales, offsets, group_index, activate_left, mode, group_list_type, code,
-        y, scale)
+    per_channel = (1, x.shape[-1] // 2)
+    factors = smooth_scales if smooth_scales is not None else x.new_ones(per_channel, "float32")
+    shifts = offsets
+    if offsets is None and quant_mode == 0:
+        shifts = x.new_zeros(per_channel, "float32")
+    run.launch(aclnnSwiGluQuantV2, x, factors, shifts, group_index, activate_left, mode, group_list_type, code, y,
+        scale)
     return (y, scale)
+
+
+def _difference1(
+    env: Env,
+    x: Tensor,
+    smooth_scales: Tensor | None,
+    offsets: Tensor | None,
+    group_index: Tensor | None,
+    activate_left: bool,
+    quant_mode: int,
+    group_list_type: int,
+    dst_type: str | None,
+) -> bool:
+    return smooth_scales is None
+
+
+def _difference2(
+    env: Env,
+    x: Tensor,
+    smooth_scales: Tensor | None,
+    offsets: Tensor | None,
+    group_index: Tensor | None,
+    activate_left: bool,
+    quant_mode: int,
+    group_list_type: int,
+    dst_type: str | None,
+) -> bool:
+    return smooth_scales is None and env.jit and env.family in ("Ascend950",)
 
 
 def _supports(
@@ -160,6 +203,16 @@ CONTRACTS = {
         draw=_draw,
         op_api=_op_api,
         kernels=(aclnnSwiGluQuantV2,),
+        differences=(
+            Difference(
+                ("aclnnSwiGluQuantV2 refusal", "aclnnSwiGluQuantV2 smooth_scales presence",
+                    "aclnnSwiGluQuantV2 offsets presence", "extra aclnnInplaceOne", "extra aclnnInplaceZero",
+                    "extra OnesLike", "extra ZerosLike"),
+                ("The vendor passes null for absent scales and offsets, which the kernel reads. "
+                    "Ours passes ones and zeros."), when=_difference1),
+            Difference(("only ours raises",),
+                "With JIT on, torch_npu fills a tensor through aclop, which the 950 lacks.", when=_difference2),
+        ),
         supports=_supports,
     ),
 }

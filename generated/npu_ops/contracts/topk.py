@@ -7,6 +7,7 @@ from . import _rules as rules
 from ._contract import HAND_WRITTEN, Contract, Difference, Input, Kernel, Output, Param, Pick, Run
 from ._env import Env
 from ._tensor import Tensor
+from .functions.is_soc_float import is_soc_float
 
 
 def _aclnnTopkV2_requires(
@@ -16,14 +17,19 @@ def _aclnnTopkV2_requires(
     dim: int,
     largest: bool,
     sorted: bool,
-    mode: int,
+    sort_policy: int,
     values: Tensor,
     indices: Tensor,
 ) -> None:
-    if not (values.dtype == self.dtype and indices.dtype == "int64"):
-        raise rules.CheckError("it requires values.dtype == self.dtype and indices.dtype == int64")
-    if not (self.dtype != "bool" and not rules.is_complex(self.dtype)):
-        raise rules.CheckError("it requires self.dtype != bool and not is_complex(self.dtype)")
+    if not (values.dtype == self.dtype and indices.dtype == "int64" and self.ndim <= 8):
+        raise rules.CheckError("it requires values.dtype == self.dtype and indices.dtype == int64 and self.ndim ",
+            "<= 8")
+    if (
+        not (is_soc_float(env, self.dtype) or self.dtype in ("float64", "int8", "uint8", "int16", "int32", "int64")
+            or (env.family in ("Ascend950",) and self.dtype in ("uint16", "uint32", "uint64")))
+    ):
+        raise rules.CheckError("it requires is_soc_float(self.dtype) or self.dtype in [float64, int8, uint8, ",
+            "int16, int32, int64] or (soc in Ascend950 and self.dtype in [uint16, uint32, ", "uint64])")
 
 
 aclnnTopkV2 = Kernel(
@@ -34,11 +40,11 @@ aclnnTopkV2 = Kernel(
         Param("dim", "int64_t"),
         Param("largest", "bool"),
         Param("sorted", "bool"),
-        Param("mode", "int64_t"),
+        Param("sort_policy", "int64_t"),
         Param("values", "Tensor", "out"),
         Param("indices", "Tensor", "out"),
     ),
-    socs=("Ascend910A", "Ascend310P", "A2", "A3", "Ascend950"),
+    socs=("Ascend950",),
     requires=_aclnnTopkV2_requires,
 )
 
@@ -53,10 +59,15 @@ def _aclnnTopk_requires(
     values: Tensor,
     indices: Tensor,
 ) -> None:
-    if not (values.dtype == self.dtype and indices.dtype == "int64"):
-        raise rules.CheckError("it requires values.dtype == self.dtype and indices.dtype == int64")
-    if not (self.dtype != "bool" and not rules.is_complex(self.dtype)):
-        raise rules.CheckError("it requires self.dtype != bool and not is_complex(self.dtype)")
+    if not (values.dtype == self.dtype and indices.dtype == "int64" and self.ndim <= 8):
+        raise rules.CheckError("it requires values.dtype == self.dtype and indices.dtype == int64 and self.ndim ",
+            "<= 8")
+    if (
+        not (is_soc_float(env, self.dtype) or self.dtype in ("float64", "int8", "uint8", "int16", "int32", "int64")
+            or (env.family in ("Ascend950",) and self.dtype in ("uint16", "uint32", "uint64")))
+    ):
+        raise rules.CheckError("it requires is_soc_float(self.dtype) or self.dtype in [float64, int8, uint8, ",
+            "int16, int32, int64] or (soc in Ascend950 and self.dtype in [uint16, uint32, ", "uint64])")
 
 
 aclnnTopk = Kernel(
@@ -87,6 +98,8 @@ def _outputs_default(
         dtypes=("float32", "float16", "bfloat16", "float64", "int8", "uint8", "int16", "int32", "int64"))
     rules.expect_range("k", k, low=0, high=1 if self.ndim == 0 else self.shape[dim])
     rules.expect_range("dim", dim, low=-rules.maximum(self.ndim, 1), high=rules.maximum(self.ndim, 1) - 1)
+    if self.ndim > 8:
+        raise rules.DomainError("the call is outside the op's domain: self.ndim <= 8")
     axis = rules.wrap_dim(dim, self.ndim)
     output_size = self.shape if self.ndim == 0 else rules.replace(self.shape, axis, k)
     return (
@@ -114,18 +127,20 @@ def _op_api_default(
     sorted: bool,
 ) -> tuple[Tensor | None, ...] | None:
     env = run.env
-    if not env.has_kernel("aclnnTopkV2") and not env.has_kernel("aclnnTopk"):
+    is_scalar_copy = self.ndim == 0 and k == 0
+    takes_v2 = env.has_kernel("aclnnTopkV2") and (env.family in ("Ascend950",) or not env.has_kernel("aclnnTopk"))
+    if not (is_scalar_copy or takes_v2 or env.has_kernel("aclnnTopk")):
         if env.soc >= rules.Soc.Ascend950:
             raise rules.CheckError("this call needs the aclop fallback, which this SoC does not have")
-        return run.fall_back("not has_kernel(aclnnTopkV2) and not has_kernel(aclnnTopk)", self, k, dim, largest, sorted)
+        return run.fall_back("not (is_scalar_copy or takes_v2 or has_kernel(aclnnTopk))", self, k, dim, largest, sorted)
     axis = rules.wrap_dim(dim, self.ndim)
     output_size = self.shape if self.ndim == 0 else rules.replace(self.shape, axis, k)
     values = run.allocate("values", output_size, self.dtype)
     indices = run.allocate("indices", output_size, "int64")
-    if self.ndim == 0 and k == 0:
+    if is_scalar_copy:
         run.write(values, self)
         run.write(indices)
-    elif env.has_kernel("aclnnTopkV2"):
+    elif takes_v2:
         run.launch(aclnnTopkV2, self, k, dim, largest, sorted, 1, values, indices)
     else:
         run.launch(aclnnTopk, self, k, dim, largest, sorted, values, indices)
@@ -134,6 +149,10 @@ def _op_api_default(
 
 def _difference1_default(env: Env, self: Tensor, k: int, dim: int, largest: bool, sorted: bool) -> bool:
     return self.ndim == 0 and k == 0
+
+
+def _difference2_default(env: Env, self: Tensor, k: int, dim: int, largest: bool, sorted: bool) -> bool:
+    return env.family not in ("Ascend950",) and env.has_kernel("aclnnTopkV2") and env.has_kernel("aclnnTopk")
 
 
 def _outputs_values(
@@ -150,6 +169,8 @@ def _outputs_values(
         dtypes=("float32", "float16", "bfloat16", "float64", "int8", "uint8", "int16", "int32", "int64"))
     rules.expect_range("k", k, low=0, high=1 if self.ndim == 0 else self.shape[dim])
     rules.expect_range("dim", dim, low=-rules.maximum(self.ndim, 1), high=rules.maximum(self.ndim, 1) - 1)
+    if self.ndim > 8:
+        raise rules.DomainError("the call is outside the op's domain: self.ndim <= 8")
     if values.dtype != self.dtype:
         raise rules.CheckError("values must be ", self.dtype, ", but is ", values.dtype)
     if indices.dtype != "int64":
@@ -173,19 +194,21 @@ def _op_api_values(
     indices: Tensor,
 ) -> tuple[Tensor | None, ...] | None:
     env = run.env
-    if not env.has_kernel("aclnnTopkV2") and not env.has_kernel("aclnnTopk"):
+    is_scalar_copy = self.ndim == 0 and k == 0
+    takes_v2 = env.has_kernel("aclnnTopkV2") and (env.family in ("Ascend950",) or not env.has_kernel("aclnnTopk"))
+    if not (is_scalar_copy or takes_v2 or env.has_kernel("aclnnTopk")):
         if env.soc >= rules.Soc.Ascend950:
             raise rules.CheckError("this call needs the aclop fallback, which this SoC does not have")
-        return run.fall_back("not has_kernel(aclnnTopkV2) and not has_kernel(aclnnTopk)", self, k, dim, largest,
+        return run.fall_back("not (is_scalar_copy or takes_v2 or has_kernel(aclnnTopk))", self, k, dim, largest,
             sorted, values, indices)
     axis = rules.wrap_dim(dim, self.ndim)
     output_size = self.shape if self.ndim == 0 else rules.replace(self.shape, axis, k)
     values = run.resize(values, output_size)
     indices = run.resize(indices, output_size)
-    if self.ndim == 0 and k == 0:
+    if is_scalar_copy:
         run.write(values, self)
         run.write(indices)
-    elif env.has_kernel("aclnnTopkV2"):
+    elif takes_v2:
         run.launch(aclnnTopkV2, self, k, dim, largest, sorted, 1, values, indices)
     else:
         run.launch(aclnnTopk, self, k, dim, largest, sorted, values, indices)
@@ -203,6 +226,19 @@ def _difference1_values(
     indices: Tensor,
 ) -> bool:
     return self.ndim == 0 and k == 0
+
+
+def _difference2_values(
+    env: Env,
+    self: Tensor,
+    k: int,
+    dim: int,
+    largest: bool,
+    sorted: bool,
+    values: Tensor,
+    indices: Tensor,
+) -> bool:
+    return env.family not in ("Ascend950",) and env.has_kernel("aclnnTopkV2") and env.has_kernel("aclnnTopk")
 
 
 CONTRACTS = {
@@ -225,12 +261,18 @@ CONTRACTS = {
         vendor="aten",
         kernels=(aclnnTopkV2, aclnnTopk),
         probes=("aclnnTopkV2", "aclnnTopk"),
+        examples=(
+            "self=f32[3, 9], k=5, sorted=False",
+        ),
         differences=(
             Difference(
                 ("extra aclnnInplaceCopy", "extra aclnnInplaceZero", "missing aclnnInplaceZero",
                     "missing aclnnInplaceFillTensor", "missing aclnnInplaceFillScalar", "only vendor raises"),
                 ("One copy does the work of the vendor's fills, and its out form wrongly wants " "int64 values here."),
                 when=_difference1_default),
+            Difference(("extra aclnnTopk", "missing aclnnTopkV2"),
+                ("The vendor launches aclnnTopkV2 wherever CANN has the symbol, but only the 950 " "supports it."),
+                when=_difference2_default),
         ),
     ),
     "topk.values": Contract(
@@ -255,12 +297,18 @@ CONTRACTS = {
         vendor="aten",
         kernels=(aclnnTopkV2, aclnnTopk),
         probes=("aclnnTopkV2", "aclnnTopk"),
+        examples=(
+            "self=f32[3, 9], k=5, sorted=False",
+        ),
         differences=(
             Difference(
                 ("extra aclnnInplaceCopy", "extra aclnnInplaceZero", "missing aclnnInplaceZero",
                     "missing aclnnInplaceFillTensor", "missing aclnnInplaceFillScalar", "only vendor raises"),
                 ("One copy does the work of the vendor's fills, and its out form wrongly wants " "int64 values here."),
                 when=_difference1_values),
+            Difference(("extra aclnnTopk", "missing aclnnTopkV2"),
+                ("The vendor launches aclnnTopkV2 wherever CANN has the symbol, but only the 950 " "supports it."),
+                when=_difference2_values),
         ),
     ),
 }

@@ -123,7 +123,8 @@ def _check_case(form: Form, case: drawing.Case, result: Result, computed: list[d
 
     def with_oracle(values: Values, results: Values | None = None) -> tuple[Values, Values]:
         results = defined(case, written(form, plan, results or expected(form, case, values) or {}))
-        return results, defined(case, _oracle(form, case, values, results))
+        truth = defined(case, _oracle(form, case, values, results))
+        return form.in_canonical_form(values, results), form.in_canonical_form(values, truth)
 
     results, truth = with_oracle(values, results)
     compared = hold_to_values(form, results, truth, values, "oracle", "the reference and the oracle", with_oracle)

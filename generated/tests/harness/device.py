@@ -109,7 +109,8 @@ class _Tier:
         form = self.form
 
         def comparable(values: Values, results: Values, truth: Values) -> tuple[Values, Values]:
-            return written(form, plan, results), defined(case, in_device_terms(form, case, values, truth))
+            truth = defined(case, in_device_terms(form, case, values, truth))
+            return form.in_canonical_form(values, written(form, plan, results)), form.in_canonical_form(values, truth)
 
         def rerun(values: Values) -> tuple[Values, Values]:
             results, _ = self._call(case, self._place(case, values), values=True)

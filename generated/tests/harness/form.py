@@ -21,6 +21,7 @@ class Form:
     name: str
     oracle: Callable[..., Values] | str | None = None
     prepare: Callable[..., Values] | None = None
+    canonical: Callable[..., Values] | None = None
     on_device: Callable[..., Values] | None = None
     tolerance: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # (rtol, atol) by output, or for "*"
 
@@ -52,6 +53,14 @@ class Form:
     def inputs(self, values: Values) -> Values:
         """The values of the spec's own inputs, which the out= targets are not."""
         return {input.name: values[input.name] for input in self.contract.inputs if not input.target}
+
+    def in_canonical_form(self, values: Values, results: Values) -> Values:
+        """The results of a call with these `values`, in the one form that every right answer shares."""
+        if self.canonical is None:
+            return results
+        outputs = {name: results[name].cpu() for name in self.contract.output_names if results.get(name) is not None}
+        changed = self.canonical(**self.inputs(values), **outputs)
+        return results | {name: changed[name] for name in outputs}
 
     def call(self, values: Values, overload: Any = None) -> Values:
         """Calls this op, or another with the same arguments, and gives its outputs and the inputs that it mutates."""

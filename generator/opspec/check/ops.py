@@ -112,6 +112,7 @@ def _overload(op: str, name: str, table: Table, scope: Names, linker: Linker, at
         _code_or_aten(table, "reference", fields, made, aten, scope),
         _code_or_aten(table, "oracle", fields, [], aten, scope),
         _code(table.text("prepare"), fields, [], scope),
+        _code(table.text("canonical"), [*fields, *checked], [], scope),
         _tolerance(table.table("tolerance"), [*checked, *fields], report),
         tuple(_example(text, [*fields, *targets], report) for text in table.texts("examples")),
         tuple(check_gradients(table.table("backward"), inputs, outputs, scope, linker)),

@@ -210,6 +210,7 @@ class FormTests(NamedTuple):
     name: str
     oracle: str
     prepare: str
+    canonical: str
     on_device: str
     tolerance: str
 
@@ -222,7 +223,7 @@ class TestModule:
         for overload in op.overloads:
             suffix = f"_{overload.name}" * bool(overload.name)
             inputs = [input.name for input in overload.inputs]
-            oracle = prepare = on_device = "None"
+            oracle = prepare = canonical = on_device = "None"
             if isinstance(code := overload.oracle, Code):
                 changed = [o.name for o in overload.outputs] + [i.name for i in overload.inputs if i.mutated]
                 results = [name for name in changed if name in code.assigns]
@@ -236,6 +237,10 @@ class TestModule:
                 oracle = '"aten"'
             if code := overload.prepare:
                 prepare = self._define(f"prepare{suffix}", inputs, code, [*spec_code(code), *as_dict(inputs)])
+            if code := overload.canonical:
+                outputs = [output.name for output in overload.outputs]
+                params = inputs + [f"{name}=None" for name in outputs]
+                canonical = self._define(f"canonical{suffix}", params, code, [*spec_code(code), *as_dict(outputs)])
             if meanings := {tensor.name: tensor.on_device.value for tensor in overload.tensors() if tensor.on_device}:
                 items = [
                     f'{INDENT}"{name}": None if {name} is None else (\n{INDENT * 2}{value.text}\n{INDENT}),'
@@ -247,7 +252,7 @@ class TestModule:
                     f"on_device{suffix}", inputs + [f"{o.name}=None" for o in overload.outputs], code, spec_code(code)
                 )
             tolerance = repr(dict(overload.tolerance)).replace("'", '"')
-            self.forms += [FormTests(f.name, oracle, prepare, on_device, tolerance) for f in overload.forms]
+            self.forms += [FormTests(f.name, oracle, prepare, canonical, on_device, tolerance) for f in overload.forms]
 
     def _define(self, name: str, params: list[str], code: Code, body: list[str]) -> str:
         self.reads |= code.reads

@@ -178,6 +178,7 @@ class Overload(NamedTuple):
     reference: Code | Literal["aten"] | None
     oracle: Code | Literal["aten"] | None
     prepare: Code | None
+    canonical: Code | None
     tolerance: Mapping[str, tuple[float, float]]  # rtol and atol by output, or for "*"
     examples: tuple[str, ...]
     backward: tuple[Gradient, ...]

@@ -163,6 +163,7 @@ _OVERLOAD_FIELDS = {
     "reference": _text("torch code that computes the outputs, or `aten`."),
     "oracle": _text("torch code that computes the outputs another way, or `aten`."),
     "prepare": _text("torch code that makes random test inputs agree with one another."),
+    "canonical": _text("torch code that puts outputs with several right values into one form, before tests compare."),
     "tolerance": Form("`rtol` and `atol`, for all outputs or for each.", values=Form(text=True, fields=_TOLERANCE)),
     "examples": _texts("Calls that are always tested, such as `x=f16[2, 8], dim=1`."),
     "sizes": Form("For a dimension, the sizes worth testing.", values=_LITERALS),

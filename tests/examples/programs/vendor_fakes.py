@@ -7,15 +7,18 @@ import torch_npu
 from torch._subclasses import FakeTensorMode
 
 import npu_ops
+from opspec.sim import session
 
 
 def signatures(device):
     x, gamma = (torch.empty(shape, dtype=torch.float16, device=device) for shape in ((2, 4, 16), (4, 16)))
     wide, stats = (torch.empty(shape, device=device) for shape in ((2, 4, 16), (2, 1, 1)))
-    results = {
-        "npu_deep_norm_backward": torch_npu.npu_deep_norm_backward(x, x, x, gamma, stats, stats),
-        "npu_add_layer_norm": torch_npu.npu_add_layer_norm(x, wide, wide[0], wide[0]),
-    }
+    # The kernel would refuse the mean that the vendor allocates for a gamma of two axes, whose shape is the point here.
+    with session.record(values=False, refusals=False):
+        results = {
+            "npu_deep_norm_backward": torch_npu.npu_deep_norm_backward(x, x, x, gamma, stats, stats),
+            "npu_add_layer_norm": torch_npu.npu_add_layer_norm(x, wide, wide[0], wide[0]),
+        }
     return {op: [f"{y.dtype}{list(y.shape)}" for y in outputs] for op, outputs in results.items()}
 
 

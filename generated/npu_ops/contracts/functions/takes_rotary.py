@@ -22,4 +22,6 @@ def takes_rotary(env: Env, x: Tensor, cos: Tensor, sin: Tensor, mode: int) -> bo
         return False
     if env.family in ("Ascend950",):
         return 0 <= mode and mode <= 3 and size <= 1024 and size % (4 if mode == 2 else 2) == 0
-    return 0 <= mode and mode <= (0 if env.family in ("Ascend310P",) else 1) and size < 896 and size % 2 == 0
+    if env.family in ("Ascend310P",):
+        return mode == 0 and size in (32, 64, 96, 128)
+    return 0 <= mode and mode <= 1 and size <= 896 and size % 2 == 0

@@ -3,6 +3,7 @@
 #include "op_plugin/AclOpsInterface.h"
 #include "op_plugin/utils/OpAdapter.h"
 #include "op_plugin/utils/OpSpecRules.h"
+#include "op_plugin/utils/opspec/with_rank_of.h"
 
 namespace acl_op {
 using npu_preparation = at_npu::native::OpPreparation;
@@ -29,8 +30,8 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor> npu_add_layer_norm_ba
         .Input(dy, "dy")
         .Input(x1, "x1")
         .Input(x2, "x2")
-        .Input(rstd, "rstd")
-        .Input(mean, "mean")
+        .Input(op_rules::with_rank_of(rstd, x1), "rstd")
+        .Input(op_rules::with_rank_of(mean, x1), "mean")
         .Input(gamma, "gamma")
         .Input(dsum, "dsum")
         .Output(dx1, "dx")

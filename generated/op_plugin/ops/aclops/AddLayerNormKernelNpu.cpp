@@ -3,6 +3,7 @@
 #include "op_plugin/AclOpsInterface.h"
 #include "op_plugin/utils/OpAdapter.h"
 #include "op_plugin/utils/OpSpecRules.h"
+#include "op_plugin/utils/opspec/statistics_shape.h"
 
 namespace acl_op {
 using npu_preparation = at_npu::native::OpPreparation;
@@ -17,10 +18,17 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor> npu_add_layer_norm(
 {
     at::ScalarType sum_dtype = x1.scalar_type() == x2.scalar_type() ? x1.scalar_type() : at::kFloat;
     at::Tensor y = npu_preparation::apply_tensor(x1.sizes(), x1.options().dtype(sum_dtype), x1);
-    at::DimVector stats_shape = opspec::concat(opspec::up_to(x1.sizes(), x1.dim() - gamma.dim()), at::DimVector{1});
-    at::Tensor mean = npu_preparation::apply_tensor(stats_shape, x1.options().dtype(at::kFloat), x1);
-    at::Tensor rstd = npu_preparation::apply_tensor(stats_shape, x1.options().dtype(at::kFloat), x1);
     at::Tensor x = npu_preparation::apply_tensor(x1.sizes(), x1.options().dtype(sum_dtype), x1);
+    at::DimVector stats_shape = opspec::concat(opspec::up_to(x1.sizes(), x1.dim() - gamma.dim()), at::DimVector{1});
+    at::Tensor mean;
+    at::Tensor rstd;
+    if (gamma.dim() > 1) {
+        mean = opspec::new_empty(x1, op_rules::statistics_shape(x1.sizes(), gamma.dim()), at::kFloat);
+        rstd = opspec::new_empty(x1, mean.sizes(), at::kFloat);
+    } else {
+        mean = npu_preparation::apply_tensor(stats_shape, x1.options().dtype(at::kFloat), x1);
+        rstd = npu_preparation::apply_tensor(stats_shape, x1.options().dtype(at::kFloat), x1);
+    }
 
     at_npu::native::OpCommand cmd;
     cmd.Name("AddLayerNorm")
@@ -35,6 +43,11 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor> npu_add_layer_norm(
         .Attr("epsilon", opspec::narrow<float>(epsilon, "AddLayerNorm takes epsilon"))
         .Attr("additional_output", additional_output)
         .Run();
+
+    if (gamma.dim() > 1) {
+        mean = mean.view(stats_shape);
+        rstd = rstd.view(stats_shape);
+    }
     return std::make_tuple(y, mean, rstd, x);
 }
 } // namespace acl_op

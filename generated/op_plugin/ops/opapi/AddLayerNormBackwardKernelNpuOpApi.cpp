@@ -3,6 +3,7 @@
 #include "op_plugin/AclOpsInterface.h"
 #include "op_plugin/OpApiInterface.h"
 #include "op_plugin/utils/op_api_common.h"
+#include "op_plugin/utils/opspec/with_rank_of.h"
 
 namespace op_api {
 using npu_preparation = at_npu::native::OpPreparation;
@@ -27,7 +28,9 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor> npu_add_layer_norm_ba
     at::Tensor dsum = (dsum_opt.has_value() && dsum_opt->defined()) ? dsum_opt.value() :
         at::zeros(x1.sizes(), x1.options().dtype(x1.scalar_type()));
 
-    EXEC_NPU_CMD(aclnnAddLayerNormGrad, dy, x1, x2, rstd, mean, gamma, dsum, dx1, dgamma, dbeta);
+    at::Tensor rstd_arg = op_rules::with_rank_of(rstd, x1);
+    at::Tensor mean_arg = op_rules::with_rank_of(mean, x1);
+    EXEC_NPU_CMD(aclnnAddLayerNormGrad, dy, x1, x2, rstd_arg, mean_arg, gamma, dsum, dx1, dgamma, dbeta);
 
     at::Tensor dx2 = dx1.clone();
     return std::make_tuple(dx1, dx2, dgamma, dbeta);

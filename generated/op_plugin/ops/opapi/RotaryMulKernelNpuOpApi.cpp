@@ -31,6 +31,14 @@ at::Tensor npu_rotary_mul(
     int64_t mode = rotary_mode == "half" ? 0 : rotary_mode == "interleave" ? 1 : rotary_mode == "quarter" ? 2 : 3;
     at::Tensor cos = opspec::cast(r1, self.scalar_type());
     at::Tensor sin = opspec::cast(r2, self.scalar_type());
+    int64_t D = self.size(-1);
+    bool needs_longer_tables = opspec::soc_in({opspec::kA2, opspec::kA3}) && rotary_mode == "half" &&
+        (!rotate.has_value() || !rotate->defined()) && opspec::equal(r1.sizes(), at::DimVector{1, 1, 1, D}) &&
+        opspec::min(self.sizes()) > 1;
+    if (needs_longer_tables) {
+        cos = cos.expand(at::DimVector{self.size(0), 1, 1, D});
+        sin = sin.expand(at::DimVector{self.size(0), 1, 1, D});
+    }
     static const bool has_rotary_position_embedding_v2 = check_aclnn_kernel_available("aclnnRotaryPositionEmbeddingV2");
     if (has_rotary_position_embedding_v2) {
         EXEC_NPU_CMD(aclnnRotaryPositionEmbeddingV2, self, cos, sin, mode, rotate, y);

@@ -42,11 +42,18 @@ std::tuple<at::Tensor, at::Tensor> npu_swiglu_quant(
         x.options().dtype(at::kFloat));
     c10::string_view mode = quant_mode == 1 ? "dynamic" : "static";
     int64_t code = static_cast<int64_t>(packed ? ACL_INT4 : opspec::acl_dtype(at::kChar));
+    at::DimVector per_channel = {1, opspec::floor_div(x.size(-1), 2)};
+    at::Tensor factors = (smooth_scales.has_value() && smooth_scales->defined()) ? smooth_scales.value() :
+        at::ones(per_channel, x.options().dtype(at::kFloat));
+    at::Tensor shifts = offsets.value_or(at::Tensor());
+    if ((!offsets.has_value() || !offsets->defined()) && quant_mode == 0) {
+        shifts = at::zeros(per_channel, x.options().dtype(at::kFloat));
+    }
 
     std::string mode_str(mode);
     char* mode_ptr = mode_str.data();
-    EXEC_NPU_CMD(aclnnSwiGluQuantV2, x, smooth_scales, offsets, group_index, activate_left, mode_ptr, group_list_type,
-        code, y, scale);
+    EXEC_NPU_CMD(aclnnSwiGluQuantV2, x, factors, shifts, group_index, activate_left, mode_ptr, group_list_type, code,
+        y, scale);
     return std::make_tuple(y, scale);
 }
 } // namespace op_api

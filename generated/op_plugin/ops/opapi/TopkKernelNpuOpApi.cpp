@@ -11,9 +11,11 @@ using npu_preparation = at_npu::native::OpPreparation;
 
 std::tuple<at::Tensor, at::Tensor> topk(const at::Tensor& self, int64_t k, int64_t dim, bool largest, bool sorted)
 {
+    bool is_scalar_copy = self.dim() == 0 && k == 0;
     static const bool has_topk_v2 = check_aclnn_kernel_available("aclnnTopkV2");
     static const bool has_topk = check_aclnn_kernel_available("aclnnTopk");
-    if (!has_topk_v2 && !has_topk) {
+    bool takes_v2 = has_topk_v2 && (opspec::soc_in({opspec::kAscend950}) || !has_topk);
+    if (!(is_scalar_copy || takes_v2 || has_topk)) {
         TORCH_CHECK(c10_npu::GetSocVersion() < c10_npu::SocVersion::Ascend950,
             "this call needs the aclop fallback, which this SoC does not have", OPS_ERROR(ErrCode::PARAM));
         return acl_op::topk(self, k, dim, largest, sorted);
@@ -23,12 +25,12 @@ std::tuple<at::Tensor, at::Tensor> topk(const at::Tensor& self, int64_t k, int64
     at::DimVector output_size = self.dim() == 0 ? at::DimVector(self.sizes()) : opspec::replace(self.sizes(), axis, k);
     at::Tensor values = npu_preparation::apply_tensor_without_format(output_size, self.options());
     at::Tensor indices = npu_preparation::apply_tensor_without_format(output_size, self.options().dtype(at::kLong));
-    if (self.dim() == 0 && k == 0) {
+    if (is_scalar_copy) {
         values.copy_(self);
         indices.zero_();
-    } else if (has_topk_v2) {
-        int64_t mode = 1;
-        EXEC_NPU_CMD(aclnnTopkV2, self, k, dim, largest, sorted, mode, values, indices);
+    } else if (takes_v2) {
+        int64_t sort_policy = 1;
+        EXEC_NPU_CMD(aclnnTopkV2, self, k, dim, largest, sorted, sort_policy, values, indices);
     } else {
         EXEC_NPU_CMD(aclnnTopk, self, k, dim, largest, sorted, values, indices);
     }
@@ -53,9 +55,12 @@ std::tuple<at::Tensor&, at::Tensor&> topk_out(
     at::DimVector output_size = self.dim() == 0 ? at::DimVector(self.sizes()) : opspec::replace(self.sizes(), axis, k);
     opspec::memory::check_overlap("values", values, output_size, {{"self", self}}, {{"indices", indices}});
     opspec::memory::check_overlap("indices", indices, output_size, {{"self", self}}, {{"values", values}});
+
+    bool is_scalar_copy = self.dim() == 0 && k == 0;
     static const bool has_topk_v2 = check_aclnn_kernel_available("aclnnTopkV2");
     static const bool has_topk = check_aclnn_kernel_available("aclnnTopk");
-    if (!has_topk_v2 && !has_topk) {
+    bool takes_v2 = has_topk_v2 && (opspec::soc_in({opspec::kAscend950}) || !has_topk);
+    if (!(is_scalar_copy || takes_v2 || has_topk)) {
         TORCH_CHECK(c10_npu::GetSocVersion() < c10_npu::SocVersion::Ascend950,
             "this call needs the aclop fallback, which this SoC does not have", OPS_ERROR(ErrCode::PARAM));
         return acl_op::topk_out(self, k, dim, largest, sorted, values, indices);
@@ -64,12 +69,12 @@ std::tuple<at::Tensor&, at::Tensor&> topk_out(
     npu_preparation::check_memory({self}, {values, indices});
     npu_preparation::check_tensor({self}, values, values.scalar_type(), output_size);
     npu_preparation::check_tensor({self}, indices, indices.scalar_type(), output_size);
-    if (self.dim() == 0 && k == 0) {
+    if (is_scalar_copy) {
         values.copy_(self);
         indices.zero_();
-    } else if (has_topk_v2) {
-        int64_t mode = 1;
-        EXEC_NPU_CMD(aclnnTopkV2, self, k, dim, largest, sorted, mode, values, indices);
+    } else if (takes_v2) {
+        int64_t sort_policy = 1;
+        EXEC_NPU_CMD(aclnnTopkV2, self, k, dim, largest, sorted, sort_policy, values, indices);
     } else {
         EXEC_NPU_CMD(aclnnTopk, self, k, dim, largest, sorted, values, indices);
     }
