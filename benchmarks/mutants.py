@@ -1,0 +1,133 @@
+"""Plants one-line faults in the catalogue's specs, and counts how many `opspec test` and `opspec verify` catch."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import re
+import shutil
+import subprocess
+import tempfile
+import tomllib
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import click
+import yaml
+from measure import OPSPEC
+from mutation_rules import Mutant, mutants
+
+HERE = Path(__file__).resolve().parent
+SPECS = HERE.parent / "specs"
+COMMANDS = ("check", "test", "verify")  # a mutant goes to the next only if it got past those before
+SURVIVED = "survived"
+
+Outcomes = dict[str, str]  # by a mutant's name: the command that caught it and the finding's rule, or SURVIVED
+
+
+def independent_groups() -> list[set[str]]:
+    """Ops whose tests can run one another's code are in one group. One mutant of each group can share a run."""
+    ops = {path.stem for path in SPECS.glob("*.yaml")}
+    groups = [{op} for op in sorted(ops)]
+    models = {
+        name: kernel.get("model", "")
+        for path in SPECS.glob("kernels/*.yaml")
+        for name, kernel in yaml.load(path.read_text(), yaml.CBaseLoader)["kernels"].items()
+    }
+    for op in sorted(ops):
+        spec = (SPECS / f"{op}.yaml").read_text()
+        code = spec + "".join(models.get(word, "") for word in re.findall(r"\w+", spec))
+        used = {op, *re.findall(r"\b(?:ops|reference)\.(\w+)", code)} & ops
+        joined = set().union(*(group for group in groups if group & used))
+        groups = [group for group in groups if not group & used] + [joined]
+    return sorted(groups, key=min)
+
+
+def sample(group: set[str], count: int, seed: int) -> list[Mutant]:
+    """A uniform sample, which stays much the same when a spec is edited."""
+    every = [mutant for op in group for mutant in mutants(SPECS / f"{op}.yaml")]
+    return sorted(every, key=lambda mutant: hashlib.sha256(f"{seed} {mutant.name}".encode()).digest())[:count]
+
+
+def failing_ops(project: Path, command: str, ops: Iterable[str]) -> dict[str, str]:
+    """The ops that the command finds fault with, each with the rule of its first finding."""
+    ops = sorted(ops, key=len, reverse=True)
+    arguments = [] if command == "check" else ops
+    done = subprocess.run(
+        [*OPSPEC, command, *arguments, "--format", "json"], cwd=project, capture_output=True, text=True
+    )
+    if not done.stdout.startswith("["):
+        unbuilt = re.findall(r"generated for `(\w+)` does not build", done.stderr)
+        if not unbuilt:
+            raise SystemExit(f"opspec {command} stopped:\n{done.stdout}{done.stderr}")
+        rest = set(ops) - set(unbuilt)
+        return dict.fromkeys(unbuilt, "build") | (failing_ops(project, command, rest) if rest else {})
+    failing: dict[str, str] = {}
+    for finding in json.loads(done.stdout):
+        if finding["severity"] == "error":
+            subject = Path(finding["file"]).stem if finding["file"] else finding["message"]
+            failing.setdefault(next((op for op in ops if subject.startswith(op)), subject), finding["rule"])
+    return failing
+
+
+def run_round(project: Path, planted: dict[Mutant, set[str]]) -> Outcomes:
+    """Each mutant comes with its group. It is judged by the tests of its own op alone."""
+    outcomes = {mutant.name: SURVIVED for mutant in planted}
+    alive = list(planted)
+    for command in COMMANDS:
+        shutil.copytree(SPECS, project / "specs", dirs_exist_ok=True, ignore=shutil.ignore_patterns("std"))
+        for mutant in alive:
+            (project / "specs" / f"{mutant.op}.yaml").write_text(mutant.text)
+        failing = failing_ops(project, command, [mutant.op for mutant in alive]) if alive else {}
+        for mutant in list(alive):
+            if blamed := sorted(planted[mutant] & failing.keys()):
+                outcomes[mutant.name] = f"{command}: {failing[blamed[0]]}"
+                alive.remove(mutant)
+    return outcomes
+
+
+def print_table(title: str, judged: dict[Mutant, str], row_of: Callable[[Mutant], str]) -> None:
+    print(f"\n| {title} | Mutants | Caught by `test` | With `verify` |\n|---|---|---|---|")
+    for row in [*sorted({row_of(mutant) for mutant in judged}), "all"]:
+        outcomes = [outcome for mutant, outcome in judged.items() if row in (row_of(mutant), "all")]
+        by_test = sum(outcome.startswith("test") for outcome in outcomes)
+        caught = sum(outcome != SURVIVED for outcome in outcomes)
+        print(f"| {row} | {len(outcomes)} | {by_test / len(outcomes):.1%} | {caught / len(outcomes):.1%} |")
+
+
+def report(chosen: list[Mutant], outcomes: Outcomes) -> None:
+    reasons = tomllib.loads((HERE / "equivalent_mutants.toml").read_text())
+    checked = [mutant for mutant in chosen if not outcomes[mutant.name].startswith("check")]
+    survivors = [mutant for mutant in checked if outcomes[mutant.name] == SURVIVED]
+    equivalent = [mutant for mutant in survivors if mutant.name in reasons]
+    for mutant in sorted(survivors, key=lambda mutant: (mutant in equivalent, mutant.op, mutant.line)):
+        print(f"specs/{mutant.op}.yaml:{mutant.line}: {mutant.name} survived")
+        print(f"  - {mutant.before.strip()}\n  + {mutant.after.strip()}")
+        if mutant in equivalent:
+            print(f"  equivalent: {reasons[mutant.name]}")
+    judged = {mutant: outcomes[mutant.name] for mutant in checked if mutant not in equivalent}
+    print_table("Kind", judged, lambda mutant: mutant.kind)
+    print_table("Part of the spec", judged, lambda mutant: mutant.key)
+    print(f"\nOf {len(chosen)} mutants, {len(checked)} pass `check`, and {len(equivalent)} of those are equivalent.")
+
+
+@click.command()
+@click.option("--rounds", default=24, show_default=True, help="How many mutants each group of ops gets.")
+@click.option("--seed", default=0, show_default=True, help="Another seed gives another sample.")
+@click.option("--record", type=click.Path(path_type=Path), help="Keep the outcomes here, and run only those it lacks.")
+def main(rounds: int, seed: int, record: Path | None) -> None:
+    """Run this on a catalogue that passes `opspec test` and `opspec verify`. It lists the mutants that survive."""
+    outcomes: Outcomes = json.loads(record.read_text()) if record and record.exists() else {}
+    samples = [(group, sample(group, rounds, seed)) for group in independent_groups()]
+    queues = [(group, [mutant for mutant in chosen if mutant.name not in outcomes]) for group, chosen in samples]
+    with tempfile.TemporaryDirectory() as folder:
+        while planted := {queue.pop(0): group for group, queue in queues if queue}:
+            outcomes |= run_round(Path(folder), planted)
+            if record:
+                record.write_text(json.dumps(outcomes, indent=1))
+            click.echo(f"{sum(len(queue) for _, queue in queues)} mutants to go", err=True)
+    report([mutant for _, chosen in samples for mutant in chosen], outcomes)
+
+
+if __name__ == "__main__":
+    main()
