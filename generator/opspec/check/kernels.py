@@ -36,8 +36,18 @@ def check_kernel(name: Text, table: Table, library: Functions, report: Report) -
     if text := table.text("model"):
         with report:
             model = check_code(text, [param.name for param in params], [], report)
-    named, doc, cached = table.flag("named_slots"), table.string("doc"), not table.flag("uncached")
-    return Kernel(name.value, params, name.span, True, socs, tuple(filter(None, requires)), model, named, doc, cached)
+    return Kernel(
+        name.value,
+        params,
+        name.span,
+        socs=socs,
+        requires=tuple(filter(None, requires)),
+        model=model,
+        named_slots=table.flag("named_slots"),
+        doc=table.string("doc"),
+        cached=not table.flag("uncached"),
+        complete=table.flag("complete"),
+    )
 
 
 def _params(text: Text, is_aclnn: bool) -> tuple[Param, ...]:

@@ -65,6 +65,7 @@ def kernel_definition(kernel: Kernel) -> str:
         "socs": None if kernel.socs is None else literal(kernel.socs),
         "requires": f"_{name}_requires" if kernel.requires else None,
         "declared": None if kernel.declared else "False",
+        "complete": "True" if kernel.complete else None,
     }
     return text + "\n".join([f"{name} = Kernel(", *keywords(fields, 1), ")"])
 

@@ -68,6 +68,7 @@ class Kernel(NamedTuple):
     named_slots: bool = False
     doc: str = ""
     cached: bool = True
+    complete: bool = False  # it takes every launch that `socs` and `requires` allow
 
     @property
     def is_aclnn(self) -> bool:

@@ -194,6 +194,7 @@ KERNEL = Form(
         "params": _text("`[out|inout] [type] name[?]` for each parameter, separated by commas."),
         "socs": _texts("The SoC families that have the kernel."),
         "requires": _texts("Rules that the arguments must satisfy."),
+        "complete": _flag("Whether it takes every launch that `socs` and `requires` allow."),
         "model": _text("torch code that assigns the outputs."),
         "named_slots": _flag("Whether OpCommand passes the tensors' names."),
         "uncached": _flag("Whether launches bypass CANN's cache of executors."),

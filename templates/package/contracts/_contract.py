@@ -50,6 +50,7 @@ class Kernel:
     socs: tuple[str, ...] | None = None  # families; None where that is not known
     requires: Callable[..., None] | None = None
     declared: bool = True  # False: inferred from the launches, so its slots are unchecked
+    complete: bool = False  # it takes every launch that `socs` and `requires` allow
 
     def refusal(self, env: Env, args: Mapping[str, Any]) -> str | None:
         """Why the kernel rejects these descriptors in this environment."""
@@ -196,6 +197,17 @@ class Contract:
         try:
             run.plan.outputs = self.infer(env, bound)
             self._hold_to_outputs(run, run.enter(self, *self._dispatch(env, bound), bound))
+        except ContractError as error:
+            run.plan.error = error
+        except RULE_ERRORS as error:
+            run.plan.error = RuleError(self.name, "a step", error)
+        return run.plan
+
+    def plan_steps(self, env: Env, args: Sequence[Any]) -> Plan:
+        """What the steps would do with bound arguments, if neither the checks nor the domain stood in their way."""
+        run = Run(env)
+        try:
+            run.enter(self, *self._dispatch(env, args), args)
         except ContractError as error:
             run.plan.error = error
         except RULE_ERRORS as error:
