@@ -137,7 +137,8 @@ def test_a_kernels_refusal_reaches_the_caller_with_the_task_queue_off(needs_devi
     done = opspec(make_project("own"), "test", "--tier", "device", "--soc", "310P", TASK_QUEUE_ENABLE="0")
     cell = next(line.split()[1] for line in done.stdout.splitlines() if line.startswith("  scale_shift"))
     compared, raised, _ = map(int, cell.split("/"))
-    assert done.returncode == 0 and compared == 0 and raised > 8
+    assert compared == 0 and raised > 8
+    assert done.returncode == 1 and done.stdout.count("error[") == done.stdout.count("error[nothing-compared]") == 1
 
 
 def test_without_a_compiler_the_device_tier_is_skipped_unless_asked_for(make_project):

@@ -256,7 +256,7 @@ class _Search:
         arms = frozenset(self.trail)
         valid = plan.error is None or bool(plan.outputs) or plan.route is not None
         if not valid:
-            failure = (_site(plan), *self.trail[-2:-1])
+            failure = (refusal_site(plan), *self.trail[-2:-1])
             case = Case(env, args, False, choices, _degeneracy(args, (), choices), arms, frozenset([failure]))
             # Each backend has its own copy of a check.
             mark = (failure, env if isinstance(plan.error, CheckError) and env in self.envs[:2] else None)
@@ -278,7 +278,7 @@ class _Search:
         runs = plan.error is None and not plan.hand_written
         on_route = {*arms, *kernels, *(single if runs else ())}
         pairs = traits.pairs() if runs else set()
-        route = (plan.route, plan.hand_written, _site(plan))
+        route = (plan.route, plan.hand_written, refusal_site(plan))
 
         # What a call with larger sizes has done counts for more degenerate ones too, but not the reverse.
         is_new = False
@@ -326,7 +326,7 @@ def _cover(finds: list[_Find], what: str, covered: set[Hashable], limit: float) 
     return chosen
 
 
-def _site(plan: Plan) -> Hashable:
+def refusal_site(plan: Plan) -> Hashable:
     """Tells one refusal from another, whatever values its message holds."""
     lines = []
     frame = plan.error and plan.error.__traceback__

@@ -50,6 +50,7 @@ class Kernel:
     socs: tuple[str, ...] | None = None  # families; None where that is not known
     requires: Callable[..., None] | None = None
     declared: bool = True  # False: inferred from the launches, so its slots are unchecked
+    complete: bool = False  # it takes every launch that `socs` and `requires` allow
 
     def refusal(self, env: Env, args: Mapping[str, Any]) -> str | None:
         """Why the kernel rejects these descriptors in this environment."""
@@ -93,9 +94,10 @@ class Difference(NamedTuple):
 class Pick(Protocol):
     """The source of choices for `Contract.draw`. The spec says that `hints` and `samples` are worth trying."""
 
-    def size(self, name: str, hints: Sequence[int] = ()) -> int: ...
+    def size(self, name: str, hints: Sequence[int] = (), of: Sequence[str] = ()) -> int:
+        """`of` names the optional inputs that have the dimension, if no other does. Without them it is 0."""
 
-    def sizes(self, name: str, hints: Sequence[Shape] = ()) -> Shape: ...
+    def sizes(self, name: str, hints: Sequence[Shape] = (), of: Sequence[str] = ()) -> Shape: ...
 
     def value(
         self, name: str, *, values: Sequence[Any] = (), samples: Sequence[Any] = (), min: Any = None, max: Any = None
@@ -196,6 +198,17 @@ class Contract:
         try:
             run.plan.outputs = self.infer(env, bound)
             self._hold_to_outputs(run, run.enter(self, *self._dispatch(env, bound), bound))
+        except ContractError as error:
+            run.plan.error = error
+        except RULE_ERRORS as error:
+            run.plan.error = RuleError(self.name, "a step", error)
+        return run.plan
+
+    def plan_steps(self, env: Env, args: Sequence[Any]) -> Plan:
+        """What the steps would do with bound arguments, if neither the checks nor the domain stood in their way."""
+        run = Run(env)
+        try:
+            run.enter(self, *self._dispatch(env, args), args)
         except ContractError as error:
             run.plan.error = error
         except RULE_ERRORS as error:

@@ -91,3 +91,10 @@ def boundary_variations(choices: Choices, constants: Collection[int]) -> Iterato
             for rank in range(HIGHEST_RANK + 1):
                 padding = (1,) * (rank - len(value))
                 yield choices | {key: (*padding, *value[max(len(value) - rank, 0) :])}
+
+
+def flag_variations(choices: Choices) -> Iterator[Choices]:
+    """Each optional tensor and each bool the other way."""
+    for key, value in choices.items():
+        if key[0] in ("absent", "value") and isinstance(value, bool):
+            yield choices | {key: not value}

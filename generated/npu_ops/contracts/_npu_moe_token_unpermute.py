@@ -93,8 +93,8 @@ def _draw(env: Env, pick: Pick) -> tuple[object, ...]:
     picks = pick.size("picks", (12,))
     sorted_indices = pick.tensor("sorted_indices", shape=(picks,), dtypes=("int32",), min=0,
         max=rules.subtract(rows, 1))
-    tokens = pick.size("tokens", (3, 4))
-    K = pick.size("K", (3, 4))
+    tokens = pick.size("tokens", (3, 4), of=("probs",))
+    K = pick.size("K", (3, 4), of=("probs",))
     probs = pick.tensor("probs", shape=(tokens, K), dtypes=("float32", "float16", "bfloat16"))
     padded_mode = pick.value("padded_mode")
     restore_shape = pick.value("restore_shape")

@@ -43,6 +43,7 @@ class Picker:
         self._contract, self._random, self._known = contract, random, known
         self._inputs = {input.name: input for input in contract.inputs}
         self._first: Sample | None = None
+        self._lacks_dimension = False
 
     def call(self, env: Env) -> tuple[Any, ...]:
         """Every argument. An unlucky draw raises one of `UNLUCKY`."""
@@ -69,10 +70,14 @@ class Picker:
             call.append(self._target(name, blank, shape, call))
         return tuple(call)
 
-    def size(self, name: str, hints: Sequence[int] = ()) -> int:
+    def size(self, name: str, hints: Sequence[int] = (), of: Sequence[str] = ()) -> int:
+        if self._all_absent(of):
+            return 0
         return int(self._choose("size", name, lambda: self._hinted(hints, lambda: self._random.choice(_SIZES))))
 
-    def sizes(self, name: str, hints: Sequence[Shape] = ()) -> Shape:
+    def sizes(self, name: str, hints: Sequence[Shape] = (), of: Sequence[str] = ()) -> Shape:
+        if self._all_absent(of):
+            return ()
         return tuple(self._choose("sizes", name, lambda: self._hinted(hints, self._shape)))
 
     def value(
@@ -81,6 +86,7 @@ class Picker:
         input = self._inputs[name]
         kind, length, optional = split_type(input.type)
         random = self._random
+        max = self._upper_bound(min, max)
 
         def fits(value: Any) -> bool:
             items = [item for item in (value if isinstance(value, tuple) else (value,)) if item is not None]
@@ -123,8 +129,9 @@ class Picker:
         input = self._inputs[name]
         _, length, optional = split_type(input.type)
         self.guided |= shape is not None or broadcasts_to is not None or bool(dtypes)
-        if optional and self._among("absent", name, (False, True)):
+        if optional and self._is_absent(name):
             return None
+        max = self._upper_bound(min, max)
         dtype = self._dtype(name, dtypes)
         category = DTYPES[dtype].category
         if cpu_scalar and length is None and self._among("cpu", name, (False, False, False, True)):
@@ -144,6 +151,22 @@ class Picker:
         if length is None:
             return sample
         return tuple(sample.changed() for _ in range(self._among("count", name, (2, 3, 1))))
+
+    def _is_absent(self, name: str) -> bool:
+        if ("absent", name) not in self.choices:
+            self._among("absent", name, (False, True))
+        return bool(self.choices["absent", name])
+
+    def _all_absent(self, names: Sequence[str]) -> bool:
+        absent = bool(names) and all(self._is_absent(name) for name in names)
+        self._lacks_dimension |= absent
+        return absent
+
+    def _upper_bound(self, low: Any, high: Any) -> Any:
+        """A bound that reads a dimension of an absent input does not apply, and may leave no room for any value."""
+        if self._lacks_dimension and high is not None and high < (0 if low is None else low):
+            return None
+        return high
 
     def _choose(self, what: str, name: str, fresh: Callable[[], Any], fits: Callable[[Any], bool] | None = None) -> Any:
         key = (what, name)
@@ -223,10 +246,10 @@ class _Replay:
         self.choices[what, name] = options[self.script[position] if position < len(self.script) else 0]
         return self.choices[what, name]
 
-    def size(self, name: str, hints: Sequence[int] = ()) -> int:
+    def size(self, name: str, hints: Sequence[int] = (), of: Sequence[str] = ()) -> int:
         return int(self._next("size", name, self._sizes))
 
-    def sizes(self, name: str, hints: Sequence[Shape] = ()) -> Shape:
+    def sizes(self, name: str, hints: Sequence[Shape] = (), of: Sequence[str] = ()) -> Shape:
         return tuple(self._next("sizes", name, self._runs))
 
     def value(self, name: str, **rules: Any) -> Any:

@@ -311,7 +311,7 @@ def _draw(env: Env, pick: Pick) -> tuple[object, ...]:
     weight = pick.tensor("weight", shape=(channels,), dtypes=("float32", "float16", "bfloat16"))
     running_mean = pick.tensor("running_mean", shape=(channels,), dtypes=("float32", "float16", "bfloat16"))
     running_var = pick.tensor("running_var", shape=(channels,), dtypes=("float32", "float16", "bfloat16"), min=0)
-    saved = pick.size("saved")
+    saved = pick.size("saved", of=("save_mean", "save_invstd"))
     save_mean = pick.tensor("save_mean", shape=(saved,), dtypes=("float32", "float16", "bfloat16"))
     save_invstd = pick.tensor("save_invstd", shape=(saved,), dtypes=("float32", "float16", "bfloat16"))
     train = pick.value("train")

@@ -184,7 +184,7 @@ def _draw(env: Env, pick: Pick) -> tuple[object, ...]:
     key = pick.tensor("key", shape=rules.concat((B,), cache), dtypes=(query.dtype,))
     value = pick.tensor("value", shape=key.shape, dtypes=(key.dtype,))
     padding_mask = pick.tensor("padding_mask")
-    ones = pick.sizes("ones", ((), (1, 1)))
+    ones = pick.sizes("ones", ((), (1, 1)), of=("atten_mask",))
     input_layout = pick.value("input_layout", values=("BSH", "BNSD", "BSND"))
     S = key.shape[2 if input_layout == "BNSD" else 1]
     atten_mask = pick.tensor("atten_mask", shape=rules.concat(rules.concat((B,), ones), (rules.multiply(1, S),)),

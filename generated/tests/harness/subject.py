@@ -11,6 +11,7 @@ __all__ = [
     "coverage",
     "drawing",
     "dtypes",
+    "edges",
     "envs",
     "library",
     "package",
@@ -31,11 +32,12 @@ if TYPE_CHECKING:
     from ...package.contracts import _contract as contracts
     from ...package.contracts import _coverage as coverage
     from ...package.contracts import _dtypes as dtypes
+    from ...package.contracts import _edges as edges
     from ...package.contracts import _env as envs
     from ...package.contracts import _pick as picks
     from ...package.contracts import _rules as rules
 else:
-    calls, drawing, contracts, coverage, dtypes, envs, picks, rules = (
+    calls, drawing, contracts, coverage, dtypes, edges, envs, picks, rules = (
         importlib.import_module(f"{_NAME}.contracts._{name}")
-        for name in ("calls", "cases", "contract", "coverage", "dtypes", "env", "pick", "rules")
+        for name in ("calls", "cases", "contract", "coverage", "dtypes", "edges", "env", "pick", "rules")
     )

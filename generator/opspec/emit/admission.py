@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from opspec.model import ir, types
-from opspec.model.op import Check, Domain, Form, Overload
+from opspec.model.op import Check, Domain, Form, Input, Overload
 
 
 def requirements(checks: Iterable[Check]) -> list[ir.Statement]:
@@ -30,10 +30,39 @@ def _domain(overload: Overload) -> Iterator[ir.Statement]:
         dtypes = allowed_dtypes(domain)
         if shape or dtypes or target:
             yield ir.ExpectTensor(input.var, shape, dtypes, target)
-        if low or high:
-            yield ir.ExpectRange(input.var, low, high)
+        yield from _range(overload, input, low, high)
     for rule in overload.where:
         yield ir.Require(rule.expr, (f"the call is outside the op's domain: {rule.text}",), "domain")
+
+
+def _range(overload: Overload, input: Input, low: ir.Expr | None, high: ir.Expr | None) -> Iterator[ir.Statement]:
+    low_test, high_test = (_applies(overload, bound) if bound else None for bound in (low, high))
+    always = (None if low_test else low, None if high_test else high)
+    if any(always):
+        yield ir.ExpectRange(input.var, *always)
+    if low_test:
+        yield ir.If(low_test, (ir.ExpectRange(input.var, low, None),), ())
+    if high_test:
+        yield ir.If(high_test, (ir.ExpectRange(input.var, None, high),), ())
+
+
+def _applies(overload: Overload, bound: ir.Expr) -> ir.Expr | None:
+    """When a bound applies, if not always: one that reads a dimension of absent inputs has no value.
+
+    A bound that names such an input itself has dealt with its absence.
+    """
+    assignments = list(overload.values().needed_by(bound))
+    named = ir.reads([bound, *(each for each in assignments if each.name not in overload.dimensions)])
+    tests: list[ir.Expr] = []
+    for dimension in (each.name for each in assignments if each.name in overload.dimensions):
+        sources = overload.optional_sources(dimension)
+        if sources and not any(source.name in named for source in sources):
+            tests.append(_joined("or", [ir.IsNone(types.BOOL, source, True) for source in sources]))
+    return _joined("and", tests) if tests else None
+
+
+def _joined(operator: str, operands: list[ir.Expr]) -> ir.Expr:
+    return operands[0] if len(operands) == 1 else ir.Logic(types.BOOL, operator, tuple(operands))
 
 
 def allowed_dtypes(domain: Domain) -> ir.ListOf | None:

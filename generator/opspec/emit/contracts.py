@@ -185,7 +185,9 @@ def _draw(op: Op, overload: Overload) -> list[str]:
             hints = [literal(overload.dimensions[name])] * bool(overload.dimensions[name])
             method = "sizes" if overload.lets[name].expr.type.item else "size"
             del printer.values.pending[name]
-            printer.line(f"{name} = " + printer.call(f"pick.{method}", [f'"{name}"', *hints]))
+            sources = tuple(source.name for source in overload.optional_sources(name))
+            call = printer.call(f"pick.{method}", [f'"{name}"', *hints], of=literal(sources) if sources else None)
+            printer.line(f"{name} = {call}")
             return
         for read in ir.reads(
             inputs[name].domain.rules if name in inputs else [overload.lets[name].expr] if name in overload.lets else []

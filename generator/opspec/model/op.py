@@ -186,6 +186,12 @@ class Overload(NamedTuple):
     def values(self) -> ir.Values:
         return ir.Values({name: rule.expr for name, rule in self.lets.items()})
 
+    def optional_sources(self, dimension: str) -> list[ir.Var]:
+        """The optional inputs that a dimension is read from. There are none if a required input has it."""
+        read = (node.name for node in ir.walk([self.lets[dimension].expr]) if isinstance(node, ir.Var))
+        optional = {input.name: input.var for input in self.inputs if input.type.optional}
+        return [optional[name] for name in dict.fromkeys(read) if name in optional]
+
     def tensors(self) -> list[Input | Output]:
         return [*(input for input in self.inputs if input.type.base == "Tensor"), *self.outputs]
 

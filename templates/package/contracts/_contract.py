@@ -94,9 +94,10 @@ class Difference(NamedTuple):
 class Pick(Protocol):
     """The source of choices for `Contract.draw`. The spec says that `hints` and `samples` are worth trying."""
 
-    def size(self, name: str, hints: Sequence[int] = ()) -> int: ...
+    def size(self, name: str, hints: Sequence[int] = (), of: Sequence[str] = ()) -> int:
+        """`of` names the optional inputs that have the dimension, if no other does. Without them it is 0."""
 
-    def sizes(self, name: str, hints: Sequence[Shape] = ()) -> Shape: ...
+    def sizes(self, name: str, hints: Sequence[Shape] = (), of: Sequence[str] = ()) -> Shape: ...
 
     def value(
         self, name: str, *, values: Sequence[Any] = (), samples: Sequence[Any] = (), min: Any = None, max: Any = None

@@ -95,7 +95,7 @@ def _nearby_calls(form: Form, env: envs.Env, seeds: list[drawing.Case]) -> Itera
         variations += edges.broadcast_variations(contract, seed.args, seed.choices)
         variations += edges.flag_variations(seed.choices)
         yield from _with_other_dtypes(seed.args)
-        yield from _with_other_ints(seed)
+        yield from _with_other_ints(seed, form.coverage.limits)
     for choices in variations:
         with contextlib.suppress(*picks.UNLUCKY):
             yield picks.Picker(contract, random, choices).call(env)
@@ -114,10 +114,10 @@ def _in_dtype(arg: Any, dtype: str) -> Any:
     return tuple(item.changed(dtype=dtype) for item in arg) if isinstance(arg, tuple) else arg.changed(dtype=dtype)
 
 
-def _with_other_ints(seed: drawing.Case) -> Iterator[Args]:
+def _with_other_ints(seed: drawing.Case, limits: set[int]) -> Iterator[Args]:
     """Past `min` and `max`, which a drawn call keeps to. These often depend on a rank or a size."""
     first = calls.samples(seed.args)[0]
-    numbers = {size + step for size in (0, first.ndim, -first.ndim, *first.shape) for step in (-1, 0, 1)}
+    numbers = {size + step for size in (0, first.ndim, -first.ndim, *first.shape, *limits) for step in (-1, 0, 1)}
     for position, arg in enumerate(seed.args):
         if type(arg) is int:
             yield from ((*seed.args[:position], number, *seed.args[position + 1 :]) for number in sorted(numbers))
