@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from opspec.check import gates, syntax
+from opspec.check.aliases import Context
 from opspec.check.conversions import built, present_when
+from opspec.check.memory import keep_apart
 from opspec.check.scopes import Names
 from opspec.check.steps import Linker, Results, Steps
 from opspec.diagnostics import fault, suggest
@@ -39,7 +41,11 @@ def check_backend(
     also_when = inner.optional_rule(table.table("fallback").entries.get("also_when"), types.BOOL)
     inner.present |= present_when(also_when.expr, False) if also_when else frozenset()
     snippet, nodes = syntax.statements(text)
+    faults = scope.report.faults
     steps = Steps(inner, snippet, route, Results(outputs, allocations, targets, params), linker).run(nodes)
+    if scope.report.faults == faults:
+        context = Context(linker.kernels, lambda call: linker.op(call.op, span).find(call.form), {})
+        steps = keep_apart(steps, params, outputs, {name: rule.expr for name, rule in scope.lets.items()}, context)
     resizes = [
         ir.Resize(targets[o.name], o.shape.expr)
         for o in outputs

@@ -24,6 +24,7 @@ _VALUE_TYPES = {
 }
 _VIEW_TYPES = {"int": "at::IntArrayRef", "Tensor": "at::TensorList"}
 _ACL_NAMES = {"float32": "FLOAT", "float64": "DOUBLE", "bfloat16": "BF16", "undefined": "DT_UNDEFINED"}
+_TAKE_TENSOR_LISTS = ("unshared", "each_unshared", "as_output")  # as their second argument
 _OWNING = re.compile(r"opspec::(?:from|up_to|slice|reversed|concat|repeat|range|replace|sorted)\(")
 
 
@@ -92,8 +93,10 @@ class CppRules(Printer):
         return f"{value_type(kind)}({self.expr(node)})" if needed else self.expr(node, at_least)
 
     def braced(self, node: ir.Expr) -> str:
-        """A list for a parameter of type IntArrayRef."""
-        return f"{{{self.listed(node.items)}}}" if isinstance(node, ir.ListOf) and node.items else self.expr(node)
+        """A list for a parameter that is an ArrayRef."""
+        if isinstance(node, ir.ListOf) and (node.items or node.type == types.TENSORS):
+            return f"{{{self.listed(node.items)}}}"
+        return self.expr(node)
 
     def _Const(self, node: ir.Const) -> Printed:
         value, kind = node.value, node.type.kind
@@ -121,6 +124,8 @@ class CppRules(Printer):
     def _Apply(self, node: ir.Apply) -> Printed:
         if node.builtin.name == "cat" and isinstance(node.args[0], ir.ListOf) and node.args[0].items:
             return f"at::cat({self.braced(node.args[0])}, {self.expr(node.args[1])})", ATOM
+        if node.builtin.name in _TAKE_TENSOR_LISTS:
+            return self.filled(node.builtin.cpp, [self.printed(node.args[0]), (self.braced(node.args[1]), ATOM)])
         # Beside a tensor, C++ makes a Scalar of a number by itself.
         is_arithmetic = node.type == types.TENSOR and node.builtin.name in ("+", "-", "*", "/")
         args = [self.printed(_number_in(arg) if is_arithmetic else arg) for arg in node.args]

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from opspec.check.memory import as_output
+from opspec.emit.cpp_rules import CppRules
 from opspec.emit.cpp_signatures import forwarded, guarded, input_type, result_type, signature, tuple_type
 from opspec.emit.package import has_aliases, hidden_name
 from opspec.emit.tables import takes_cpu_scalars
 from opspec.emit.text import INDENT, wrapped
+from opspec.model import ir, types
 from opspec.model.op import Form, Op, Overload
 
 
@@ -27,9 +30,26 @@ def _call_vendor(op: Op, overload: Overload, form: Form, route: str) -> str:
     if targets:
         returned = targets[0] if len(targets) == 1 else f"std::tie({', '.join(targets)})"
         body = [f"opspec::call_vendor<void>({args});", f"return {returned};"]
+    elif not overload.outputs:
+        body = [f"opspec::call_vendor<void>({args});"]
     else:
-        body = [f"return opspec::call_vendor<{result_type(overload, form)}>({args});"]
+        body = _as_outputs(overload, form, f"opspec::call_vendor<{result_type(overload, form)}>({args})")
     return "\n".join([signature(overload, form), "{", *(part for line in body for part in wrapped(INDENT + line)), "}"])
+
+
+def _as_outputs(overload: Overload, form: Form, call: str) -> list[str]:
+    """Statements that return the call's results as the fake describes them, which hand-written code may not."""
+    names = [output.name for output in overload.outputs]
+    lines = [f"at::Tensor {names[0]} = {call};" if len(names) == 1 else f"auto [{', '.join(names)}] = {call};"]
+    tensors = [param for param in form.params if param.type.base == "Tensor"]
+    printer = CppRules(boxed=(param.name for param in tensors if param.type.optional))
+    others = [param.var for param in tensors]
+    for output in overload.outputs:
+        if not output.alias:
+            result = ir.Var(types.TENSOR, output.name, types.TENSOR)
+            lines.append(f"{output.name} = {printer.expr(as_output(result, others))};")
+            others.append(result)
+    return [*lines, f"return {names[0]};" if len(names) == 1 else f"return std::make_tuple({', '.join(names)});"]
 
 
 def registration(overload: Overload, form: Form, *, has_guard: bool) -> str:
