@@ -9,5 +9,15 @@ CALLS = Path(__file__).with_name("calls")
 
 def test_calls_on_the_device(workspace, needs_device):
     shutil.copytree(CALLS, workspace.root, dirs_exist_ok=True)
-    pytest = [sys.executable, "-m", "pytest", "-q", "--tb=short", "-p", "no:cacheprovider", "on_device.py"]
+    pytest = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-q",
+        "--tb=short",
+        "--disable-warnings",
+        "-p",
+        "no:cacheprovider",
+        "on_device.py",
+    ]
     assert " passed" in workspace.finish("sim", "--soc", "A2", "--", *pytest)

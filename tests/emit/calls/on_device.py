@@ -1,6 +1,7 @@
 """Run by test_calls.py under the simulator, with the specs beside it."""
 
 import itertools
+import sys
 
 import pytest
 import torch
@@ -204,3 +205,31 @@ def test_none_is_null_and_an_empty_list_is_not():
     assert [empty[name] for name in ("sizes", "mask", "weights", "mode")] == [(), (), (), ""]
     given = launched(way=3, sizes=[], mode="fast", bias=2)
     assert (given["sizes"], given["mode"], given["bias"].value) == ((), "fast", 2)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [
+        (lambda given, results: given["parts"][0].zero_(), r"overwrites parts\[0\]"),
+        (lambda given, results: results.update(y=given["x"]), "gives y in the memory of x"),
+        (lambda given, results: results.update(z=results["y"]), "gives z in the memory of y"),
+        (lambda given, results: results.update(y=VALUES.npu().view(3, 2).t()), r"y the strides \[1, 2\]"),
+        (lambda given, results: results.update(y=torch.ones(4, 3).npu()[2:]), "storage offset 6"),
+    ],
+)
+def test_the_device_tier_finds_each_fault_of_memory(spoil, words):
+    sys.path.insert(0, "generated/tests")
+    from harness import memory, results, tensors
+    from harness.form import Form
+    from harness.subject import calls, drawing
+
+    form, sample = Form("returns"), calls.Sample((2, 3), "float32")
+    case = drawing.Case(npu_ops.Env(), (sample, (sample,), None, 0), True)
+    values = tensors.make(form, case)
+    given = tensors.place(form, case, values, "npu")
+    before = memory.snapshot(form, given)
+    outputs = form.call(given)
+    memory.check(form, case, values, given, before, outputs)
+    spoil(given, outputs)
+    with pytest.raises(results.Failure, match=words):
+        memory.check(form, case, values, given, before, outputs)
