@@ -35,7 +35,7 @@ def test_a_shape_with_a_loop_gets_a_name(workspace):
     workspace.write("specs/pair.yaml", OP.replace("halved(y.shape)", '"[2 * n for n in y.shape]"'))
     workspace.run("generate", "--only", "cpp")
     code = workspace.generated()["op_plugin/ops/opapi/PairKernelNpuOpApi.cpp"].decode()
-    assert "low_shape.push_back(2 * n);" in code and "apply_tensor_without_format(low_shape," in code
+    assert "low_shape.push_back(opspec::multiply(2, n));" in code and "apply_tensor_without_format(low_shape," in code
 
 
 def test_a_dtype_among_an_ints_values_is_its_code(workspace):

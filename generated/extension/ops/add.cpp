@@ -17,7 +17,9 @@ at::Tensor& add_(at::Tensor& self, const at::Tensor& other, const at::Scalar& al
 namespace acl_op {
 at::Tensor add(const at::Tensor& self, const at::Tensor& other, const at::Scalar& alpha)
 {
-    return opspec::call_vendor<at::Tensor>("acl_op::add", "aten::add.Tensor", self, other, alpha);
+    at::Tensor out = opspec::call_vendor<at::Tensor>("acl_op::add", "aten::add.Tensor", self, other, alpha);
+    out = opspec::memory::as_output(out, {self, other});
+    return out;
 }
 
 at::Tensor& add_out(const at::Tensor& self, const at::Tensor& other, const at::Scalar& alpha, at::Tensor& out)

@@ -23,9 +23,14 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> native_layer_norm(
     const c10::optional<at::Tensor>& bias,
     double eps)
 {
-    return opspec::call_vendor<std::tuple<at::Tensor, at::Tensor,
+    auto [output, mean, rstd] = opspec::call_vendor<std::tuple<at::Tensor, at::Tensor,
         at::Tensor>>("acl_op::native_layer_norm", "aten::native_layer_norm", input, normalized_shape, weight, bias,
             eps);
+    output = opspec::memory::as_output(output, {input, weight.value_or(at::Tensor()), bias.value_or(at::Tensor())});
+    mean = opspec::memory::as_output(mean, {input, weight.value_or(at::Tensor()), bias.value_or(at::Tensor()), output});
+    rstd = opspec::memory::as_output(rstd,
+        {input, weight.value_or(at::Tensor()), bias.value_or(at::Tensor()), output, mean});
+    return std::make_tuple(output, mean, rstd);
 }
 } // namespace acl_op
 

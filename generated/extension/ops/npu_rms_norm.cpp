@@ -2,6 +2,7 @@
 
 #include "extension/domain.h"
 #include "extension/support/registration.h"
+#include "op_plugin/utils/OpSpecMemory.h"
 #include "op_plugin/utils/OpSpecRules.h"
 #include "op_plugin/utils/opspec/statistics_shape.h"
 
@@ -12,8 +13,11 @@ std::tuple<at::Tensor, at::Tensor> npu_rms_norm(const at::Tensor& self, const at
 namespace acl_op {
 std::tuple<at::Tensor, at::Tensor> npu_rms_norm(const at::Tensor& self, const at::Tensor& gamma, double epsilon)
 {
-    return opspec::call_vendor<std::tuple<at::Tensor,
+    auto [y, rstd] = opspec::call_vendor<std::tuple<at::Tensor,
         at::Tensor>>("acl_op::npu_rms_norm", "npu::npu_rms_norm", self, gamma, epsilon);
+    y = opspec::memory::as_output(y, {self, gamma});
+    rstd = opspec::memory::as_output(rstd, {self, gamma, y});
+    return std::make_tuple(y, rstd);
 }
 } // namespace acl_op
 

@@ -2,6 +2,7 @@
 
 #include "extension/domain.h"
 #include "extension/support/registration.h"
+#include "op_plugin/utils/OpSpecMemory.h"
 #include "op_plugin/utils/OpSpecRules.h"
 
 namespace op_api {
@@ -19,8 +20,11 @@ std::tuple<at::Tensor, at::Tensor> npu_rms_norm_backward(
     const at::Tensor& gamma,
     const at::Tensor& rstd)
 {
-    return opspec::call_vendor<std::tuple<at::Tensor,
+    auto [dx, dgamma] = opspec::call_vendor<std::tuple<at::Tensor,
         at::Tensor>>("acl_op::npu_rms_norm_backward", "npu::npu_rms_norm_backward", dy, self, gamma, rstd);
+    dx = opspec::memory::as_output(dx, {dy, self, gamma, rstd});
+    dgamma = opspec::memory::as_output(dgamma, {dy, self, gamma, rstd, dx});
+    return std::make_tuple(dx, dgamma);
 }
 } // namespace acl_op
 

@@ -2,6 +2,7 @@
 
 #include "extension/domain.h"
 #include "extension/support/registration.h"
+#include "op_plugin/utils/OpSpecMemory.h"
 #include "op_plugin/utils/OpSpecRules.h"
 
 namespace op_api {
@@ -19,8 +20,10 @@ at::Tensor npu_scaled_masked_softmax(
     const at::Scalar& scale,
     bool fixed_triu_mask)
 {
-    return opspec::call_vendor<at::Tensor>("acl_op::npu_scaled_masked_softmax", "npu::npu_scaled_masked_softmax", x,
-        mask, scale, fixed_triu_mask);
+    at::Tensor y = opspec::call_vendor<at::Tensor>("acl_op::npu_scaled_masked_softmax",
+        "npu::npu_scaled_masked_softmax", x, mask, scale, fixed_triu_mask);
+    y = opspec::memory::as_output(y, {x, mask});
+    return y;
 }
 } // namespace acl_op
 

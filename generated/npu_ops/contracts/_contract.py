@@ -299,8 +299,9 @@ class Run:
         self.unwritten.add(target.label)
         return target.replace(shape=shape)
 
-    def write(self, tensor: Tensor, source: object = None) -> None:
-        self.unwritten.discard(tensor.origin or "")
+    def write(self, written: Tensor | tuple[Tensor, ...] | None, source: object = None) -> None:
+        for tensor in _tensors([written]):
+            self.unwritten.discard(tensor.origin or "")
 
     def warn(self, message: str) -> None:
         self.plan.warnings.append(message)

@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from . import cpu, device_gradients, gradients, launches, reach, refusals, runner, tensors
+from . import cpu, device_gradients, gradients, launches, memory, reach, refusals, runner, tensors
 from .compare import defined, first_line, hold_to_contract, hold_to_values, tested, written
 from .devices import Hardware
 from .form import Form, Values
@@ -90,6 +90,7 @@ class _Tier:
         if comparable and (case.degeneracy < drawing.EMPTY or (plan.launches and any(plan.outputs))):
             self.result.note_compared(dict.fromkeys(_routes(plan), False))
         given = self._place(case, values)
+        before = memory.snapshot(form, given)
         try:
             results, seen = self._call(case, given, values=truth is not None)
         except RuntimeError as error:
@@ -97,6 +98,7 @@ class _Tier:
                 "error", f"the device raises `{first_line(error)}`; the contract says that it works"
             ) from None
         hold_to_contract(form, plan, given, results, "the device")
+        memory.check(form, case, values, given, before, results)
         if seen is not None:
             launches.hold_to_plan(form, plan, seen, given, results)
         if truth is None:

@@ -2,6 +2,7 @@
 
 #include "op_plugin/AclOpsInterface.h"
 #include "op_plugin/utils/OpAdapter.h"
+#include "op_plugin/utils/OpSpecMemory.h"
 #include "op_plugin/utils/OpSpecRules.h"
 #include "op_plugin/utils/opspec/from_batch_norm_layout.h"
 #include "op_plugin/utils/opspec/to_batch_norm_layout.h"
@@ -98,6 +99,6 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> native_batch_norm_backward(
     }
     at::Tensor grad_weight = output_mask[1] ? dscale : at::Tensor();
     at::Tensor grad_bias = output_mask[2] ? doffset : at::Tensor();
-    return std::make_tuple(grad_input, grad_weight, grad_bias);
+    return std::make_tuple(opspec::memory::as_output(grad_input, {}), grad_weight, grad_bias);
 }
 } // namespace acl_op

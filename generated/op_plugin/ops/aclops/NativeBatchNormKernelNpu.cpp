@@ -2,6 +2,7 @@
 
 #include "op_plugin/AclOpsInterface.h"
 #include "op_plugin/utils/OpAdapter.h"
+#include "op_plugin/utils/OpSpecMemory.h"
 #include "op_plugin/utils/OpSpecRules.h"
 #include "op_plugin/utils/opspec/from_batch_norm_layout.h"
 #include "op_plugin/utils/opspec/to_batch_norm_layout.h"
@@ -120,6 +121,6 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> native_batch_norm(
         }
     }
     at::Tensor output = op_rules::from_batch_norm_layout(y, input);
-    return std::make_tuple(output, save_mean, save_invstd);
+    return std::make_tuple(opspec::memory::as_output(output, {}), save_mean, save_invstd);
 }
 } // namespace acl_op

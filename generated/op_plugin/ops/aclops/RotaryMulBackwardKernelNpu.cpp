@@ -2,6 +2,7 @@
 
 #include "op_plugin/AclOpsInterface.h"
 #include "op_plugin/utils/OpAdapter.h"
+#include "op_plugin/utils/OpSpecMemory.h"
 #include "op_plugin/utils/OpSpecRules.h"
 #include "op_plugin/utils/opspec/rotate_half.h"
 
@@ -63,7 +64,8 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> npu_rotary_mul_backward(
     }
     dr1 = opspec::cast(dr1, self.scalar_type());
     dr2 = opspec::cast(dr2, self.scalar_type());
-    return std::make_tuple(dx, dr1, dr2);
+    return std::make_tuple(opspec::memory::as_output(dx, {}), opspec::memory::as_output(dr1, {}),
+        opspec::memory::as_output(dr2, {}));
 }
 
 std::tuple<at::Tensor, at::Tensor, at::Tensor> npu_rotary_mul_backward(
@@ -124,6 +126,7 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> npu_rotary_mul_backward(
     }
     dr1 = opspec::cast(dr1, self.scalar_type());
     dr2 = opspec::cast(dr2, self.scalar_type());
-    return std::make_tuple(dx, dr1, dr2);
+    return std::make_tuple(opspec::memory::as_output(dx, {}), opspec::memory::as_output(dr1, {}),
+        opspec::memory::as_output(dr2, {}));
 }
 } // namespace acl_op

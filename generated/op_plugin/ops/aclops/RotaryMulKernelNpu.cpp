@@ -2,6 +2,7 @@
 
 #include "op_plugin/AclOpsInterface.h"
 #include "op_plugin/utils/OpAdapter.h"
+#include "op_plugin/utils/OpSpecMemory.h"
 #include "op_plugin/utils/OpSpecRules.h"
 #include "op_plugin/utils/opspec/rotate_half.h"
 
@@ -39,6 +40,6 @@ at::Tensor npu_rotary_mul(
         at::Tensor turned = op_rules::rotate_half(self);
         y = opspec::cast(r1 * self + r2 * turned, self.scalar_type());
     }
-    return y;
+    return opspec::memory::as_output(y, {});
 }
 } // namespace acl_op

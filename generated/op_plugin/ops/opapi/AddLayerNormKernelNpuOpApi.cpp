@@ -3,6 +3,7 @@
 #include "op_plugin/AclOpsInterface.h"
 #include "op_plugin/OpApiInterface.h"
 #include "op_plugin/utils/op_api_common.h"
+#include "op_plugin/utils/OpSpecMemory.h"
 #include "op_plugin/utils/OpSpecRules.h"
 #include "op_plugin/utils/opspec/statistics_shape.h"
 
@@ -40,6 +41,6 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor> npu_add_layer_norm(
         mean = mean.view(stats_shape);
         rstd = rstd.view(stats_shape);
     }
-    return std::make_tuple(y, mean, rstd, x);
+    return std::make_tuple(y, opspec::memory::as_output(mean, {}), opspec::memory::as_output(rstd, {}), x);
 }
 } // namespace op_api
