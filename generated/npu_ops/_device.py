@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 import importlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -15,7 +15,6 @@ from .contracts._tensor import Tensor
 
 DTYPE_NAMES = {dtype: str(dtype)[6:] for dtype in vars(torch).values() if isinstance(dtype, torch.dtype)}
 _DEFAULT = Env(torch=(int(torch.__version__.split(".")[0]), int(torch.__version__.split(".")[1])))
-_SYMBOLS = (torch.SymInt, torch.SymFloat)
 _chosen: Env | None = None  # not a context variable: autograd runs a backward pass on threads of its own
 
 
@@ -64,14 +63,3 @@ def describe(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return tuple(map(describe, value))
     return DTYPE_NAMES[value] if isinstance(value, torch.dtype) else value
-
-
-def is_symbolic(described: Sequence[Any]) -> bool:
-    """Whether any size or number among the descriptors is a symbol."""
-    for value in described:
-        if isinstance(value, (Tensor, tuple)):
-            if is_symbolic(value.shape if isinstance(value, Tensor) else value):
-                return True
-        elif isinstance(value, _SYMBOLS):
-            return True
-    return False

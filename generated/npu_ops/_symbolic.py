@@ -17,7 +17,7 @@ import torch
 from torch.fx.experimental.symbolic_shapes import expect_true, statically_known_true
 
 from ._traced import SYMBOLIC, Comparison, Trace, formula, unwrap
-from .contracts._contract import Output
+from .contracts._contract import RULE_ERRORS, Output
 from .contracts._numbers import maximum, minimum
 from .contracts._rules import ContractError
 from .contracts._tensor import Tensor
@@ -49,6 +49,18 @@ def infer(rules: Rules, args: Sequence[Any]) -> Outputs:
     raise search.likely_error
 
 
+def call(function: Callable[..., Any], args: Sequence[Any]) -> Any:
+    """What a function of numbers gives, where that is a size or a shape."""
+
+    def as_output(given: Sequence[Any]) -> Outputs:
+        result = function(*given)
+        return (Output(result, "shape") if isinstance(result, tuple) else Output((result,), "size"),)
+
+    (output,) = infer(as_output, args)
+    assert output is not None
+    return output.shape if output.dtype == "shape" else output.shape[0]
+
+
 class _Search:
     def __init__(self, rules: Rules, args: Sequence[Any]) -> None:
         self.rules = rules
@@ -56,7 +68,7 @@ class _Search:
         self.args = [self._wrapped(arg) for arg in args]
         self.runs = 0
         self.likely_path: list[tuple[Comparison, bool]] = []
-        self.likely_error: ContractError | None = None
+        self.likely_error: Exception | None = None
 
     def _wrapped(self, value: Any) -> Any:
         if isinstance(value, Tensor):
@@ -82,7 +94,7 @@ class _Search:
             self.likely_path = self.trace.asked
         try:
             outputs = self.rules(self.args)
-        except ContractError as error:
+        except (ContractError, *RULE_ERRORS) as error:
             if not script:
                 self.likely_error = error
             return None

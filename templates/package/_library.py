@@ -10,9 +10,10 @@ import torch
 
 from ._autograd import autograd_kernel
 from ._backward import NO_BACKWARD, Backward, gradients_op
-from ._device import describe, device_of, env_on, is_symbolic
+from ._device import describe, device_of, env_on
 from ._reference import Mathematics, fit, infer_on_cpu, run_reference, tensors_in, to_torch
 from ._reference import reference as _references
+from ._sizes import is_symbolic, same_shape
 from .contracts._contract import Contract, Output
 
 __all__ = ["OPS", "Op", "describe", "fit", "register", "register_vendor_fakes"]
@@ -120,7 +121,7 @@ def _fake(contract: Contract, *, with_aliases: bool) -> Callable[..., Any]:
         if contract.kind != "functional":
             targets = _targets(contract, bound)
             for target, output in zip(targets, outputs, strict=True):
-                if output is not None and target.shape != output.shape:
+                if output is not None and not same_shape(target.shape, output.shape):
                     target.resize_(output.shape)
             return _returned(targets)
         results = []

@@ -46,6 +46,14 @@ TOO_MUCH = {
     "loops": ({"require": NESTED}, "262144 steps"),
     "calls": ({"require": "f40(n) > 0", "functions": CALLS}, "262144 steps"),
     "copies": (looping("xs = range(60000)"), "262144 steps"),
+    "slices": (
+        {
+            "require": "len([" + ", ".join(f"a{i}[0]" for i in range(400)) + "]) > 0",
+            "lets": "let:\n  items: range(65536)\n" + "".join(f"  a{i}: items[1:]\n" for i in range(400)),
+        },
+        "262144 steps",
+    ),
+    "axes": ({"steps": "z = x.view([1] * 60000 + [2])\ny = cat([z.clone() for _ in range(60000)], 0)"}, "262144 steps"),
     "searches": (looping("xs = xs if len(xs) > 1 and -1 not in xs else range(60000)"), "seconds"),
 }
 
@@ -65,6 +73,17 @@ def test_a_list_at_the_limit_is_built_in_linear_time(workspace):
     start = time.process_time()
     assert "y = float32[2]" in workspace.run(*CALL)
     assert time.process_time() - start < 3
+
+
+def test_ops_that_each_call_the_next_twice_are_stopped(workspace):
+    for number in range(30):
+        steps = f"a = ops.o{number + 1}(x)\n    y = ops.o{number + 1}(a)" if number < 29 else "y.zero_()"
+        outputs = "outputs: {y: {like: x}}"
+        workspace.write(
+            f"specs/o{number}.yaml",
+            f"op: o{number}\ninputs: {{x: Tensor}}\n{outputs}\nop_api:\n  steps: |\n    {steps}\n",
+        )
+    assert "o0: the rules take more than the limit" in workspace.run("show", "o0", "--call", "x=f32[2]", status=1)
 
 
 def test_labels_and_messages_stay_short(workspace):

@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from pathlib import Path
 
 import opspec.std
@@ -39,6 +40,15 @@ DOMAINS = [
     *("checks: [{require: 'all(n > 2 for n in [N, M])'}]", "checks: [{require: x.shape != w.shape}]"),
 ]
 OPERANDS = ["{shape: [N]}", "{broadcasts_to: x.shape}", "{shape: '[N - 2]'}"]
+SIZES_IN_A_GRADIENT = """\
+op: mean_of_sum
+inputs: {a: {shape: [N, H], dtype: [float32]}, b: {shape: [H], dtype: [float32]}}
+outputs: {y: {shape: [H], dtype: float32}}
+op_api: {steps: y.zero_()}
+backward:
+  a: (1 - grad_y).expand(broadcast(a.shape, [1, 1])) * (1 / sqrt(max(a.shape[0], 1)))
+  b: grad_y
+"""
 
 
 def spec(name, shape="[N]", domain="", w="{shape: [M]}"):
@@ -56,10 +66,23 @@ def test_one_trace_serves_every_size(workspace):
         workspace.write(f"specs/r{number}.yaml", spec(f"r{number}", **case))
         (rules[f"r{number}"],) = case.values()
     workspace.run("generate")
-    program = (
-        f"import runpy, sys; sys.argv[1:] = [{json.dumps(rules)!r}]; runpy.run_path({str(HERE / 'trace_rules.py')!r})"
-    )
+    program = f"import sys; sys.argv[1:] = [{json.dumps(rules)!r}]; {run('trace_rules.py')}"
     assert json.loads(workspace.python(program)) == {}
+
+
+def run(name):
+    return f"import runpy; runpy.run_path({str(HERE / name)!r})"
+
+
+def test_the_catalogue_and_its_gradients_trace_with_an_unbacked_leading_size(workspace):
+    shutil.copytree(
+        HERE.parents[1] / "specs", workspace.root / "specs", ignore=shutil.ignore_patterns("std"), dirs_exist_ok=True
+    )
+    workspace.write("specs/mean_of_sum.yaml", SIZES_IN_A_GRADIENT)
+    workspace.run("generate")
+    found = json.loads(workspace.python(run("trace_catalogue.py")))
+    assert found["faults"] == {}
+    assert found["traced"] > 60
 
 
 def test_every_standard_function_of_sizes_is_traced():

@@ -13,6 +13,10 @@ from npu_ops.contracts._cases import draw_cases
 
 def trace(op, case):
     rows = samples(case.args)[0].shape[0]
+    expected = op.contract.infer(case.env, case.args)
+    given = list(case.args)
+    if op.contract.kind == "out":  # ATen cannot resize a tensor to an unbacked size either
+        given[-len(expected) :] = [Sample(output.shape, output.dtype) for output in expected]
     env = ShapeEnv()
     with FakeTensorMode(shape_env=env), torch.set_grad_enabled(bool(op.gradients)):
         unbacked = env.create_unbacked_symint()
@@ -29,7 +33,7 @@ def trace(op, case):
                 return tensor.requires_grad_(value.requires_grad or (wanted and tensor.is_floating_point()))
             return getattr(torch, value) if value and input.type.startswith("ScalarType") else value
 
-        pairs = [(input, made(input, arg)) for input, arg in zip(op.contract.inputs, case.args, strict=True)]
+        pairs = [(input, made(input, arg)) for input, arg in zip(op.contract.inputs, given, strict=True)]
         args = [arg for input, arg in pairs if not input.keyword]
         results = op.overload(*args, **{input.name: arg for input, arg in pairs if input.keyword})
         results = results if isinstance(results, tuple) else (results,)
@@ -42,7 +46,6 @@ def trace(op, case):
         return int(size.node.expr.subs(symbol, rows)) if isinstance(size, torch.SymInt) else size
 
     found = [None if result is None else tuple(map(value, result.shape)) for result in results]
-    expected = op.contract.infer(case.env, case.args)
     assert found == [output and output.shape for output in expected], found
 
 
@@ -55,13 +58,9 @@ for name, op in npu_ops.OPS.items():
         try:
             trace(op, case)
             traced += 1
+        except npu_ops.ContractError as error:
+            if "is not supported" not in str(error):  # a mode that the backward op leaves out
+                raise
         except Exception as error:
-            import traceback
-
-            where = [
-                f"{f.filename[-30:]}:{f.lineno}"
-                for f in traceback.extract_tb(error.__traceback__)
-                if "npu_ops" in f.filename
-            ]
-            faults[name] = f"{case.args}: {error!r}"[:300] + str(where)
-print(json.dumps({"faults": faults, "traced": traced}, indent=1))
+            faults[name] = f"{case.args}: {error!r}"[:300]
+print(json.dumps({"faults": faults, "traced": traced}))

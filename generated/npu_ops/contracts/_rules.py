@@ -6,7 +6,7 @@ import builtins
 from collections.abc import Sequence
 from typing import Any
 
-from ._budget import SHORT, Item, check_length, each, reserve, spend
+from ._budget import SHORT, Item, check_length, counted, each, reserve, spend
 from ._dtypes import ACL_CODES, ACL_OFFSET, BOOL, COMPLEX, DTYPES, FLOATING, INTEGRAL, can_cast, promote
 from ._env import Soc
 from ._numbers import (
@@ -41,6 +41,7 @@ __all__ = [
     "can_cast",
     "ceil",
     "ceil_div",
+    "counted",
     "each",
     "floor",
     "greatest",
@@ -82,12 +83,14 @@ class DomainError(ContractError):
 
 def range(start: int, stop: int, step: int = 1) -> Shape:
     items = builtins.range(start, stop, step)
-    reserve(-((start - stop) // step))  # `len` cannot count past 63 bits
+    if abs(stop - start) > SHORT:
+        reserve(-((start - stop) // step))  # `len` cannot count past 63 bits
     return tuple(items)
 
 
 def repeat(items: Shape, times: int) -> Shape:
-    reserve(len(items) * times)
+    if len(items) * times > SHORT:
+        reserve(len(items) * times)
     return items * times if items else ()
 
 

@@ -38,6 +38,8 @@ class Tensor:
         wrapped: str | None = None,
     ) -> None:
         self.shape: Shape = tuple(shape)
+        if len(self.shape) > SHORT:
+            reserve(len(self.shape))
         self.dtype = dtype
         self.requires_grad = requires_grad
         self.format = format

@@ -13,6 +13,7 @@ from opspec.diagnostics import fault
 from opspec.model import ir, types
 from opspec.read.nodes import Text
 
+MAX_PARTS = 1024
 _SHOWN_IN_MESSAGES = {"int", "float", "bool", "str", "dtype", "soc"}
 _MESSAGE_PART = re.compile(r"\{\{|\}\}|\{[^{}]*\}|[{}]|[^{}]+")
 
@@ -35,6 +36,7 @@ def in_code(typer: Typer, node: ast.expr) -> ir.Message:
             parts.append(typer.printable(part.value, node))
         elif isinstance(part, ast.FormattedValue) and part.conversion == -1 and part.format_spec is None:
             parts.append(_shown(typer, part.value))
+            syntax.at_most(MAX_PARTS, len(parts), "parts of a message", typer.snippet.span(node))
         else:
             raise typer.fault("type", "a message is a string or a plain f-string", node, 'write f"... {value}"')
     return tuple(parts)
@@ -52,6 +54,7 @@ def in_yaml(scope: Names, text: Text) -> ir.Message:
         if part[0] == "{" and part != "{{":
             snippet, tree = syntax.expression(text, match.start() + 1, match.end() - 1)
             parts.append(_shown(Typer(scope, snippet, scope.present), tree))
+            syntax.at_most(MAX_PARTS, len(parts), "parts of a message", text.span)
             continue
         part = part[0] if part in ("{{", "}}") else part
         if parts and isinstance(parts[-1], str):

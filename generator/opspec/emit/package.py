@@ -33,6 +33,12 @@ class _TorchRules(PythonRules):
             return f"torch.promote_types({self.listed(node.args)})", ATOM
         return super()._Apply(node)
 
+    def _Call(self, node: ir.Call) -> Printed:
+        takes_tensors = any("Tensor" in (arg.type.kind, arg.type.item) for arg in node.args)
+        if node.type in (types.INT, types.INTS) and node.args and not takes_tensors:
+            return f"rules_on_sizes({node.function.name}, {self.listed(node.args)})", ATOM
+        return super()._Call(node)
+
 
 class _GradientRules(_TorchRules):
     """An output that the device left unwritten is None here, and reading it raises."""

@@ -15,6 +15,8 @@ from opspec.model import ir, types
 from opspec.model.types import Type
 
 _SHADOWABLE = frozenset({"len", "abs", "any", "all", "list", "tuple"})
+_SLICES = ("[i:]", "[:j]", "[i:j]", "[::-1]")
+_FREE_SLICES = 12  # in one function. More could fill the memory with copies, so they count towards the limit on work.
 _NAMED = (ir.Assign, ir.For, ir.Comprehension, ir.Allocate, ir.Var)
 _ANNOTATIONS = {"dtype": "str", "acl_dtype": "str", "Scalar": "Number"}
 
@@ -51,6 +53,7 @@ class PythonRules(Printer):
         self.locals = set(names)
         self.shadowed = _SHADOWABLE.intersection(self.locals)
         self.shadow(roots)
+        self.slices = 0
         self.growing: set[str] = set()  # lists that are Python lists for the length of a loop
 
     def shadow(self, roots: Iterable[object]) -> None:
@@ -73,7 +76,12 @@ class PythonRules(Printer):
         return node.name, ATOM
 
     def _Apply(self, node: ir.Apply) -> Printed:
-        return self.filled(self.builtin(node.builtin.python), [self.printed(arg) for arg in node.args])
+        text, level = self.filled(self.builtin(node.builtin.python), [self.printed(arg) for arg in node.args])
+        if node.builtin.name in _SLICES:
+            self.slices += 1
+            if self.slices > _FREE_SLICES:
+                return f"rules.counted({text})", ATOM
+        return text, level
 
     def _ListOf(self, node: ir.ListOf) -> Printed:
         return tuple_of([self.expr(item) for item in node.items]), ATOM

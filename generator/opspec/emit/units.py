@@ -123,6 +123,7 @@ class Emitter:
             *from_import(".._device", ["get_env"] * ("env" in module.reads)),
             "from .._library import register",
             *from_import(".._reference", used & {"aten_reference"} | module.reads & {"reference"}),
+            *from_import(".._sizes", rules & {"rules_on_sizes"}),
             *contract_imports(rules & {"rules", "Env", "Tensor", "Number"}, (), "..contracts.", ""),
             *function_imports(rules, module.rule_functions, "..contracts.functions."),
             f"from ..contracts.{op.name} import CONTRACTS",

@@ -82,6 +82,12 @@ def _one_by_one(items: Sequence[Item]) -> Iterator[Item]:
         yield item
 
 
+def counted(items: tuple[Item, ...]) -> tuple[Item, ...]:
+    """A list that has just been copied."""
+    reserve(len(items))
+    return items
+
+
 def check_length(count: int) -> None:
     if count > MAX_ITEMS:
         raise ValueError(f"a rule builds a list of {count} items; the limit is {MAX_ITEMS}")

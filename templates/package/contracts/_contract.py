@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple, Protocol
 
 from ._budget import SpecError as SpecError
-from ._budget import metered
+from ._budget import metered, spend
 from ._dtypes import BASE_FORMATS
 from ._env import Env, Soc
 from ._limits import NARROW_TYPES, fits
@@ -17,6 +17,7 @@ from ._tensor import Shape, Tensor
 
 REQUIRED: Any = type("Required", (), {"__repr__": lambda self: "REQUIRED"})()
 HAND_WRITTEN: Literal["hand_written"] = "hand_written"
+_STEPS_PER_OP_CALL = 16  # it costs about as much as that many turns of a loop
 RULE_ERRORS = (IndexError, ZeroDivisionError, ValueError, OverflowError)
 
 
@@ -185,8 +186,10 @@ class Contract:
             outputs = self.outputs(env, *args)
             for name, output in zip(self.output_names, outputs, strict=True):
                 # A symbolic size is left alone, since comparing it would add a guard.
-                if output and any(isinstance(size, int) and size < 0 for size in output.shape):
-                    raise DomainError(f"{self.name}: {name} would have the shape {list(output.shape)}")
+                shape = output.shape if output else ()
+                for size in shape:
+                    if isinstance(size, int) and size < 0:
+                        raise DomainError(f"{self.name}: {name} would have the shape {list(shape)}")
             return outputs
         except RULE_ERRORS as error:
             raise RuleError(self.name, "a rule", error) from None
@@ -328,6 +331,7 @@ class Run:
 
     def call(self, op: str, name: str, route: str, *args: Any) -> Any:
         """Another op's backend, as the C++ calls it: with no dispatcher between."""
+        spend(_STEPS_PER_OP_CALL)
         contracts = importlib.import_module(f"..{op}", self._contract.outputs.__module__).CONTRACTS
         callee: Contract = contracts[name]
         inner = Run(self.env)
