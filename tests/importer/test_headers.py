@@ -129,7 +129,7 @@ def test_a_comment_can_state_an_output(project):
 def import_lines(project, lines):
     live, dead = (prototype(f"const aclTensor *x, {kind} scale, aclTensor *out") for kind in ("double", "float"))
     header = lines.replace("|", "\n").replace("LIVE", live).replace("DEAD", dead).replace(" OR ", " || ")
-    (project.root / "a.h").write_bytes(header.encode("gbk"))
+    (project.root / "a.h").write_bytes(header.encode("gbk" if "计算" in lines else "utf-8"))
     return project.run("import", "a.h")
 
 
@@ -144,6 +144,7 @@ def import_lines(project, lines):
         "#ifndef G|#define G|#define V 0x2|#if V < 2|DEAD|#elif defined V|LIVE|#else|DEAD|#endif|#endif",
         "#define OLD|#undef OLD|#ifdef OLD|DEAD|#endif|#ifndef __cplusplus|DEAD|#endif|LIVE",
         "#ifdef ANY|LIVE|#else|LIVE|#endif",
+        prototype("const\u3000aclTensor *x, double scale, aclTensor *out"),
         "/*|#if 0|*/|LIVE|#if \\|0|it's prose {|DEAD|#endif",
         "#define OLD \\|DEAD|// old \\|DEAD|LIVE",
         "/* 计算 */|// 運算 乗|LIVE",  # the last character's second byte is a backslash
@@ -162,6 +163,8 @@ def test_only_the_prototype_that_is_compiled_is_read(project, lines):
         ("#ifdef ANY|LIVE|#else|DEAD|#endif", "line 4 declares it differently"),
         ("#ifndef V|#define V 1|#endif|#if V|LIVE|#else|DEAD|#endif", "line 7 declares it differently"),
         (prototype("aclTensor *x,|#ifdef ANY|int n,|#endif|aclTensor *out"), "depend on a condition"),
+        (prototype("aclTensor *x，aclTensor *out"), "`，`, which is not C"),
+        ("int x = aclnnFooGetWorkspaceSize(", "its declaration is not valid C"),
         ("#if 0|DEAD|#endif", "declares no kernel"),
         ("#if 0|DEAD", "a.h:1:1: error[syntax]: this conditional has no `#endif`"),
         ("LIVE|#else", "a.h:2:1: error[syntax]: this `#else` has no `#if`"),

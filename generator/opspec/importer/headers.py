@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tree_sitter import Node
 
-from opspec.diagnostics import Finding, Source, Span, fault
+from opspec.diagnostics import Finding, Source, Span, fault, printable
 from opspec.errors import UserError
 from opspec.importer.preprocessor import live_code
 from opspec.importer.syntax import children, parse_file, text, walk
@@ -61,25 +61,37 @@ def read_header(path: Path) -> list[Prototype]:
 def _prototypes(source: Source) -> Iterator[Prototype]:
     live = live_code(source)
     # With a byte for each character, the parser's positions are those of the source.
-    code = live.text.encode("ascii", errors="replace").decode()
+    code = re.sub(r"[^\S\n]", " ", live.text).encode("ascii", errors="replace").decode()
+    unparsed = {match[1]: match.span() for match in re.finditer(rf"\b(aclnn\w+){_SUFFIX}(?=\s*\()", code)}
     for node, _ in walk(parse_file(code)):
         name = node.child_by_field_name("declarator") if node.type == "function_declarator" else None
         parameters = node.child_by_field_name("parameters")
         if name and parameters and (match := re.fullmatch(rf"(?:.*\s)?(aclnn\w+){_SUFFIX}", text(name), re.A | re.S)):
             span = Span(source, name.end_byte - len(match[1] + _SUFFIX), name.end_byte)
             comment = source.text[code.rfind(";", 0, span.start) + 1 : span.start]
+            unparsed.pop(match[1], None)
             try:
+                if parameters.has_error:
+                    raise ValueError(_why_invalid(live.text, span.start))
                 if bisect.bisect(live.undecided, span.start) != bisect.bisect(live.undecided, node.end_byte):
                     raise ValueError("its parameters depend on a condition that the header does not settle")
                 params, writable = _params(parameters)
                 yield Prototype(match[1], params, span, writable, frozenset(_DOCUMENTED_OUTPUT.findall(comment)))
             except ValueError as error:
                 yield Prototype(match[1], (), span, problem=str(error))
+    for kernel, (start, end) in unparsed.items():
+        yield Prototype(kernel, (), Span(source, start, end), problem=_why_invalid(live.text, start))
+
+
+def _why_invalid(code: str, start: int) -> str:
+    """Text pasted from a web page or typed with a Chinese keyboard holds characters that only look like C."""
+    odd = re.compile(r"[^\s!-~]|;").search(code, start)
+    if odd and odd[0] != ";":
+        return f"its declaration holds `{printable(odd[0])}`, which is not C"
+    return "its declaration is not valid C"
 
 
 def _params(parameters: Node) -> tuple[tuple[Param, ...], frozenset[str]]:
-    if parameters.has_error:
-        raise ValueError("its parameters are not valid C")
     declared = [_declaration(node) for node in children(parameters)]
     if [type for type, _, _ in declared[-2:]] != ["uint64_t*", "aclOpExecutor**"]:
         raise ValueError("it does not end with `uint64_t *workspaceSize, aclOpExecutor **executor`")
