@@ -192,3 +192,17 @@ def test_only_the_950_launches_topk_v2(plan):
         soc: plan("topk", "f16[4], 2", soc).launches[-1].kernel.name for soc in ("910A", "310P", "A2", "A3", "950")
     }
     assert kernels == dict.fromkeys(["910A", "310P", "A2", "A3"], "aclnnTopk") | {"950": "aclnnTopkV2"}
+
+
+def test_the_kernels_refuse_what_the_vendors_adapters_pass(plan, load):
+    def refusal(planned, **changes):
+        launch = planned.launches[-1]
+        return launch.kernel.refusal(load("_env").Env(), launch.args | changes)
+
+    quant = plan("npu_swiglu_quant", "f16[2, 16]", "A2")
+    assert refusal(quant) is None
+    assert "smooth_scales" in refusal(quant, smooth_scales=None)
+    assert "offsets" in refusal(quant, offsets=None)
+    norm = plan("npu_add_layer_norm", "f32[3, 2, 16], f32[3, 2, 16], f32[2, 16], f32[2, 16]", "A2")
+    low_rank = load("_tensor").Tensor((3, 1), "float32")
+    assert "mean" in refusal(norm, mean=low_rank, rstd=low_rank)

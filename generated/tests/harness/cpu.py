@@ -42,7 +42,7 @@ def check(form: Form, cases: list[drawing.Case], result: Result, watch: Watch) -
     good = sorted((case for case in computed if case.degeneracy < drawing.EMPTY), key=lambda case: case.degeneracy)
     if gradients.applies(form):
         gradients.on_cpu(form, good, result)
-    good.sort(key=_has_float8)
+    good.sort(key=lambda case: (_has_float8(case), _leaves_unwritten(form, case)))
     plain = (case for case in good if is_plain(form, case) and not _gives_nan(form, case))
     runner.run(form, itertools.islice(plain, 1), partial(_opcheck, form), result, shrink=False)
 
@@ -209,9 +209,16 @@ def _has_float8(case: drawing.Case) -> bool:
     return any(rules.is_floating(x.dtype) and rules.itemsize(x.dtype) == 1 for x in calls.samples(case.args))
 
 
+def _leaves_unwritten(form: Form, case: drawing.Case) -> bool:
+    """opcheck sends a gradient to every differentiable output, which is an error for one that holds no value."""
+    outputs = zip(form.contract.output_names, form.plan(case).outputs, strict=False)
+    return any(name in form.op.differentiable and output and not output.written for name, output in outputs)
+
+
 def _opcheck(form: Form, case: drawing.Case) -> str:
     values = tensors.make(form, case)
     traced = form.contract.kind == "functional" and gradients.applies(form) and gradients.can_run(form, case, values)
+    traced = traced and not _leaves_unwritten(form, case)
     mutated = [input.name for input in form.contract.inputs if input.mutated]  # which may not be leaves
     grads = [name for name in form.op.gradients if traced and name not in mutated]
     given = tensors.place(form, case, values, "cpu", grads)
