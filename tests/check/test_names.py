@@ -51,7 +51,9 @@ def test_ops_and_functions_may_have_names_that_python_or_the_modules_use(workspa
     assert workspace.python(CALL_EACH).splitlines() == [f"{op} 2.0 2.0 2.0 1" for op in sorted(ops)]
 
 
-@pytest.mark.parametrize("op", ["_env", "_rules", "_calls", "_dir", "name", "functions", "readme", "alloca", "Py_None"])
+@pytest.mark.parametrize(
+    "op", ["_env", "_rules", "_calls", "_dir", "name", "functions", "readme", "alloca", "Py_None", "ConvertTypes"]
+)
 def test_a_name_that_cannot_work_is_refused_by_check_and_by_new(workspace, op):
     assert "cannot be an op's name" in workspace.run("new", op, status=1)
     add_op(workspace, op)

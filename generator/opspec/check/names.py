@@ -28,7 +28,10 @@ _TAKEN = frozenset(
     npu_preparation acl_stream workspace_size workspace_addr workspace_tensor workspace_status executor executor_addr
     snapshot converted_params copied_params acl_call hit_cache call keyset gradient_of get_env Contract Difference Env
     Input Kernel Number Output Param Pick Run TensorWrapper IsGteCANNVersion GetOpApiFuncAddr
-    check_aclnn_kernel_available formatErrorCode aclDataType all_results_ NoneType Ellipsis""".split()  # noqa: SIM905
+    check_aclnn_kernel_available formatErrorCode aclDataType all_results_ NoneType Ellipsis ConvertToOpApiFunc
+    ConvertTypes ConvertTypesV2 CopyTypesV2 GetOpApiLibName InitHugeMemThreadLocal OpApiFunc ReleaseConvertTypes
+    ReleaseHugeMem UnInitCacheThreadLocal UnInitHugeMemThreadLocal aclOpExecutor hit_cache_v2 initMemFunc opApiFunc
+    opspec_kernel releaseMemFunc unInitMemFunc""".split()  # noqa: SIM905
 )
 _MACRO = re.compile(
     r"[A-Z][A-Z0-9_]{2,}|M_\w+|_[A-Z]\w*|\w*__\w*|u?int\d+_t|size_t"
