@@ -36,7 +36,7 @@ class _TorchRules(PythonRules):
     def _Call(self, node: ir.Call) -> Printed:
         takes_tensors = any("Tensor" in (arg.type.kind, arg.type.item) for arg in node.args)
         if node.type in (types.INT, types.INTS) and node.args and not takes_tensors:
-            return f"rules_on_sizes({node.function.name}, {self.listed(node.args)})", ATOM
+            return f"rules_on_sizes({self.called_as(node.function)}, {self.listed(node.args)})", ATOM
         return super()._Call(node)
 
 

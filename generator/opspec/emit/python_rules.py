@@ -68,6 +68,10 @@ class PythonRules(Printer):
             code = re.sub(rf"(?<![\w.]){name}\(", f"rules.builtins.{name}(", code)
         return code
 
+    def called_as(self, function: ir.Function) -> str:
+        """In Python a local hides a function throughout the body, even before it is assigned."""
+        return private_name(function.name) if function.name in self.locals else function_name(function.name)
+
     def _Const(self, node: ir.Const) -> Printed:
         text = f"rules.Soc.{node.value}" if node.type == types.SOC else literal(node.value)
         return text, UNARY if text[0] == "-" else ATOM
@@ -123,10 +127,7 @@ class PythonRules(Printer):
 
     def _Call(self, node: ir.Call) -> Printed:
         args = ["env"] * node.function.reads_env + [self.expr(arg) for arg in node.args]
-        name = node.function.name
-        # In Python a local hides a function throughout the body, even before it is assigned.
-        called = private_name(name) if name in self.locals else function_name(name)
-        return f"{called}({', '.join(args)})", ATOM
+        return f"{self.called_as(node.function)}({', '.join(args)})", ATOM
 
     # Statements
 
