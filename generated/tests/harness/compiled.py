@@ -92,7 +92,9 @@ def _check_case(form: Form, device: Hardware | None, result: Result, case: drawi
     compiled = _compile(form, case, wanted, counter)
     # Otherwise sizes that happen to be equal in the first call are assumed to stay so.
     no_duck_shapes = importlib.import_module("torch.fx.experimental._config").patch(use_duck_shape=False)
-    with no_duck_shapes, dynamo.config.patch(recompile_limit=256):
+    # The harness keeps the graph after a backward pass, which a backward that reuses its saved tensors forbids.
+    no_donation = importlib.import_module("torch._functorch.config").patch(donated_buffer=False)
+    with no_duck_shapes, no_donation, dynamo.config.patch(recompile_limit=256):
 
         def compiles(call: drawing.Case) -> bool:
             graphs = counter.frame_count
