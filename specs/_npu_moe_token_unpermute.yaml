@@ -11,7 +11,7 @@ inputs:
   restore_shape: int[]? = None
 where:
   - probs is None or probs.numel() == picks
-  - rows > 0
+  - rows > 0 or picks == 0
 checks:
   - require: permuted_tokens.ndim == 2 and sorted_indices.ndim == 1
     message: expected a matrix and a vector, but the shapes are {permuted_tokens.shape} and {sorted_indices.shape}
@@ -41,6 +41,6 @@ reference: |
   if probs is not None:
       unpermuted_tokens = (unpermuted_tokens.unflatten(0, probs.shape) * probs[..., None]).sum(1)
 oracle: |
-  picked = F.one_hot(sorted_indices.long(), len(permuted_tokens)).double()
+  picked = (sorted_indices[:, None] == torch.arange(len(permuted_tokens))).double()
   mixing = picked if probs is None else torch.einsum("tk,tkr->tr", probs, picked.unflatten(0, probs.shape))
   unpermuted_tokens = mixing @ permuted_tokens

@@ -15,8 +15,10 @@ inputs:
 let:
   stats_dtype: float32 if training else input.dtype
 where:
-  - input.ndim <= 8 and (running_mean is None) == (running_var is None)
-  - input.numel() > 0 if training else running_mean is not None
+  - input.ndim <= 8 and (input.numel() > 0 or not training)
+unsupported:
+  - when: (running_mean is None) != (running_var is None) or (running_mean is None and not training)
+    message: running_mean and running_var must both be given, or in training both be None
 examples:
   - >-
     input=strided(f32[5, 3, 3, 4]), weight=None, bias=None, running_mean=strided(f16[3]), running_var=strided(f32[3]),
@@ -95,6 +97,9 @@ reference: |
 oracle: aten
 
 differences:
+  - what: [only ours raises]
+    when: (running_mean is None) != (running_var is None) or (running_mean is None and not training)
+    reason: The vendor takes zeros or ones for a running statistic that is missing. ATen needs it.
   - what: [extra Cast, extra ViewCopy, extra aclnnInplaceCopy, output running_mean values, output running_var values]
     route: acl_op
     when: >-

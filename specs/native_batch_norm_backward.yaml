@@ -20,11 +20,11 @@ inputs:
 let:
   mean: save_mean if train else running_mean
   variance: save_invstd if train else running_var
-checks:
-  - require: mean is not None and variance is not None
+unsupported:
+  - when: mean is None or variance is None
     message: training needs the saved statistics, and inference the running ones
 where:
-  - input.ndim <= 8 and channels > 0 and (saved == channels or (saved == 0 and not train))
+  - input.ndim <= 8 and (saved == channels or (saved == 0 and not train))
 
 outputs:
   grad_input: {like: input, present_if: "output_mask[0]"}

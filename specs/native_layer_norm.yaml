@@ -12,10 +12,7 @@ inputs:
   bias: {type: "Tensor?", shape: normalized_shape, dtype: [float32, float16, bfloat16]}
   eps: {type: float, samples: [1e-05, 0.1]}
 where:
-  - input.ndim <= 8
-  - weight is None or weight.dtype in [input.dtype, float32]
-  - bias is None or bias.dtype in [input.dtype, float32]
-  - weight is None or bias is None or weight.dtype == bias.dtype
+  - input.ndim <= 8 and is_dtype_pair(weight, bias, input)
 checks:
   - require: len(normalized_shape) >= 1
     message: normalized_shape must not be empty

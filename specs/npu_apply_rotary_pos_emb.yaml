@@ -6,20 +6,22 @@ exposed: true
 inputs:
   query: {shape: [...outer, D], dtype: [float32, float16, bfloat16], mutated: true}
   key: {shape: [...key_outer, D], dtype: query.dtype, mutated: true}
-  cos: {shape: "replace(query.shape, head_axis, 1)", dtype: query.dtype}
+  cos: {broadcasts_to: "replace(query.shape, head_axis, 1)", dtype: query.dtype}
   sin: {like: cos}
   layout: {type: str = BSND, values: {BSND: 1, BSH: 1, SBND: 2, BNSD: 3, TND: 4}}
   rotary_mode: {type: str = half, values: [half, quarter, interleave]}
 let:
   head_axis: 1 if layout in ["BNSD", "TND"] else 2
 where:
-  - query.ndim == (3 if layout == "TND" else 4) and query.numel() > 0 and key.numel() > 0
-  - key.ndim == query.ndim and replace(key.shape, head_axis, 1) == cos.shape
+  - are_embedded_by(query, key, cos, layout.number)
   - D <= 1024 and D % (4 if rotary_mode == "quarter" else 2) == 0
 sizes:
   D: [64]
   outer: [[3, 4, 5], [4, 3]]
   key_outer: [[3, 4, 5], [3, 4, 1], [3, 2, 5], [4, 1]]
+examples:
+  - query=f16[3, 4, 5, 64], key=f16[3, 4, 2, 64], cos=f16[3, 4, 1, 64], sin=f16[3, 4, 1, 64]
+  - query=f16[3, 4, 5, 64], key=f16[3, 4, 2, 64], cos=f16[3, 1, 1, 64], sin=f16[3, 1, 1, 64], layout="SBND"
 
 outputs:
   query_out: {alias: query}
@@ -38,7 +40,7 @@ waive:
 
 reference: |
   def embed(x):
-      groups = {"half": 1, "quarter": 2, "interleave": x.shape[-1] // 2}[rotary_mode]
+      groups = {"half": 1, "quarter": 2, "interleave": max(x.shape[-1] // 2, 1)}[rotary_mode]
       a, b = x.unflatten(-1, (groups, 2, -1)).unbind(-2)
       return x * cos + torch.stack([-b, a], -2).flatten(-3) * sin
 

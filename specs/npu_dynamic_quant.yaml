@@ -17,8 +17,8 @@ let:
   has_modes: has_kernel(aclnnDynamicQuantV2) and has_kernel(aclnnDynamicQuantV3)
   y_type: quant_type(dst_type)
 where:
-  - input.ndim <= 8
-  - rows > 0 and H > 0 and (input.numel() > 0 or quant_mode == "pertoken")
+  - input.ndim <= 8 and H > 0
+  - quant_mode == "pertoken" or (rows if per_channel else input.numel()) > 0
 checks:
   - require: input.ndim >= 2
     message: expected at least 2 dimensions, but got {input.ndim}

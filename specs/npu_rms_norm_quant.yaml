@@ -15,9 +15,7 @@ let:
   y_type: quant_type(dst_dtype)
 where:
   - x.numel() > 0 and x.ndim <= 8 and gamma.ndim <= 2 and gamma.numel() == H
-  - >-
-    scale.dtype == x.dtype and offset.dtype in [x.dtype, float32 if x.dtype == float32 else int8]
-    or scale.dtype == float32 and offset.dtype in [float32, float32 if x.dtype == float32 else int32]
+  - are_quant_dtypes(x.dtype, scale.dtype, offset.dtype)
 unsupported:
   - {when: not is_plain_quant_code(dst_dtype), message: "dst_dtype must be torch's int8, quint4x2 or a float8"}
 sizes: {H: [16, 64], ones: [[], [1]]}

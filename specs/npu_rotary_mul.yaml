@@ -16,7 +16,7 @@ checks:
     message: rotate needs an A2 or an A3
 where:
   - 3 <= self.ndim <= 4 and r1.ndim == self.ndim and r1.shape[-1] == D
-  - D > 0 and D % (4 if rotary_mode == "quarter" else 2) == 0
+  - D % (4 if rotary_mode == "quarter" else 2) == 0
 let:
   needs_longer_tables: >-
     soc in [A2, A3] and rotary_mode == "half" and rotate is None
@@ -65,13 +65,13 @@ backward:
 
 reference: |
   x = torch.cat([self[..., 0::2], self[..., 1::2]], -1) if rotary_mode == "interleave-half" else self
-  width = {"interleave": 1, "quarter": x.shape[-1] // 4}.get(rotary_mode, x.shape[-1] // 2)
+  width = {"interleave": 1, "quarter": x.shape[-1] // 4}.get(rotary_mode, x.shape[-1] // 2) or 1
   a, b = x.unflatten(-1, (-1, 2, width)).unbind(-2)
   y = x * r1 + torch.stack([-b, a], -2).flatten(-3) * r2 if rotate is None else self * r1 + (self @ rotate) * r2
 oracle: |
   size = self.shape[-1]
   eye, turn = torch.eye(size).double(), torch.tensor([[0.0, 1.0], [-1.0, 0.0]]).double()
-  blocks = {"interleave": size // 2, "quarter": 2}.get(rotary_mode, 1)
+  blocks = {"interleave": size // 2, "quarter": 2}.get(rotary_mode, 1) or 1
   block = torch.kron(turn, torch.eye(size // blocks // 2))
   matrix = torch.block_diag(*[block] * blocks) if rotate is None else rotate
   order = sorted(range(size), key=lambda i: i % 2) if rotary_mode == "interleave-half" and rotate is None else ...

@@ -13,7 +13,7 @@ checks:
     message: rotary_mode must be half or interleave on this SoC, but got {rotary_mode}
 where:
   - 3 <= self.ndim <= 4 and r1.ndim == self.ndim and r1.shape[-1] == D
-  - D > 0 and D % (4 if rotary_mode == "quarter" else 2) == 0
+  - D % (4 if rotary_mode == "quarter" else 2) == 0
 sizes:
   D: [8, 64]
 
@@ -50,7 +50,7 @@ acl_op:
 
 reference: |
   x = torch.cat([self[..., 0::2], self[..., 1::2]], -1) if rotary_mode == "interleave-half" else self
-  width = {"interleave": 1, "quarter": x.shape[-1] // 4}.get(rotary_mode, x.shape[-1] // 2)
+  width = {"interleave": 1, "quarter": x.shape[-1] // 4}.get(rotary_mode, x.shape[-1] // 2) or 1
   a, b = x.unflatten(-1, (-1, 2, width)).unbind(-2)
   da, db = (grad * r2).unflatten(-1, (-1, 2, width)).unbind(-2)
   dx = grad * r1 + torch.stack([db, -da], -2).flatten(-3)

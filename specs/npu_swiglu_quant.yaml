@@ -5,8 +5,8 @@ doc: Multiplies one half of the last axis by the SiLU of the other, and quantise
 inputs:
   x: {shape: [...batch, width], dtype: [float32, float16, bfloat16]}
 keyword_inputs:
-  smooth_scales: {type: "Tensor? = None", shape: "[1, width // 2]", dtype: float32}
-  offsets: {type: "Tensor? = None", shape: "[1, width // 2]", dtype: float32}
+  smooth_scales: {type: "Tensor? = None", shape: [...table], dtype: float32}
+  offsets: {type: "Tensor? = None", shape: [...table], dtype: float32}
   group_index: Tensor? = None
   activate_left: bool = False
   quant_mode: {type: int = 0, values: [0, 1], doc: "0 for static, 1 for dynamic."}
@@ -17,16 +17,21 @@ let:
   packed: y_dtype == quint4x2
   divisor: 4 if packed else 2
 where:
-  - x.ndim >= 2 and x.numel() > 0
+  - x.ndim >= 2 and width > 0
+  - smooth_scales is None or table == [1, width // 2] or (table == [1] and quant_mode == 0)
 checks:
   - require: y_dtype in [int8, quint4x2]
     message: dst_type must be int8, or quint4x2 for int4
-  - require: quant_mode == 1 or (smooth_scales is None) == (offsets is None)
-    message: static quantisation takes both smooth_scales and offsets, or neither
   - require: x.shape[-1] <= 8192 and x.shape[-1] % divisor == 0
     message: the last axis must be a multiple of {divisor} and at most 8192, but the shape is {x.shape}
-unsupported: [group_index]
-sizes: {width: [16, 64]}
+unsupported:
+  - group_index
+  - when: quant_mode != 1 and (smooth_scales is None) != (offsets is None)
+    message: static quantisation takes both smooth_scales and offsets, or neither
+sizes: {width: [16, 64], table: [[1, 8], [1, 32], [1]]}
+examples:
+  - x=f16[3, 16], smooth_scales=f32[1], offsets=f32[1]
+  - x=f16[3, 16], smooth_scales=f32[1, 8], offsets=f32[1, 8]
 
 outputs:
   y: {shape: "replace(x.shape, -1, x.shape[-1] // divisor)", dtype: int8, doc: Each byte holds two int4 values.}
@@ -58,7 +63,7 @@ reference: |
 oracle: |
   bits, half = 4 if dst_type == torch.quint4x2 else 8, x.shape[-1] // 2
   h = F.glu(x.roll(half, -1) if activate_left else x) * x.narrow(-1, 0 if activate_left else half, half)
-  h = h if smooth_scales is None else h @ smooth_scales[0].diag()
+  h = h if smooth_scales is None else h @ smooth_scales[0].expand(half).diag()
   scale = (2 ** (bits - 1) - 1) / torch.linalg.vector_norm(h, math.inf, -1, keepdim=True)
   h = h * scale if quant_mode else h + (0 if offsets is None else offsets)
   y = torch.fake_quantize_per_tensor_affine(h, 1.0, 0, -(2 ** (bits - 1)), 2 ** (bits - 1) - 1)

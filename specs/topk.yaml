@@ -5,7 +5,7 @@ doc: The k largest or smallest values along an axis, and their indices.
 named_outputs: true
 
 inputs:
-  self: {dtype: [float32, float16, bfloat16, float64, int8, uint8, int16, int32, int64]}
+  self: {dtype: [float32, float16, bfloat16, float64, int8, uint8, int16, int32, int64, uint16, uint32, uint64]}
   k: {type: SymInt, min: 0, max: "1 if self.ndim == 0 else self.shape[dim]"}
   dim: {type: int = -1, min: "-max(self.ndim, 1)", max: "max(self.ndim, 1) - 1"}
   largest: bool = True
@@ -44,13 +44,14 @@ reference: |
 
 # Distinct values, since the order of a tie is not defined.
 prepare: self = torch.rand(self.shape).argsort(dim)
-oracle: values, indices = self.topk(k, dim, largest, sorted)
+oracle: values, indices = self.double().topk(k, dim, largest, sorted)
 canonical: |
   if not sorted and self.ndim:
       indices, order = indices.sort(dim)
       values = values.gather(dim, order)
 examples:
   - self=f32[3, 9], k=5, sorted=False
+  - self=uint16[3, 9], k=5, sorted=False
 
 differences:
   - what: [extra aclnnInplaceCopy, extra aclnnInplaceZero, missing aclnnInplaceZero, missing aclnnInplaceFillTensor,

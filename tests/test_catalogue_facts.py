@@ -62,6 +62,10 @@ def apply_rotary(dtype, size):
     return "npu_apply_rotary_pos_emb", ", ".join([f"{dtype}[2, 3, 1, {size}]"] * 4)
 
 
+def apply_rotary_to(x, table):
+    return "npu_apply_rotary_pos_emb", f"f16{x}, f16{x}, f16{table}, f16{table}"
+
+
 def softmax(keys):
     return "npu_scaled_masked_softmax", f"f16[1, 1, 32, {keys}], bool[1, 1, 32, {keys}]"
 
@@ -132,6 +136,17 @@ FACTS = [
     (*apply_rotary("f16", 128), {"910A": RUNS}),
     (*apply_rotary("bf16", 128), {"910A": REFUSED, "A2": RUNS}),
     (*apply_rotary("f16", 1026), {"950": OUTSIDE}),
+    (*apply_rotary_to([2, 3, 4, 64], [1, 3, 1, 64]), {"A2": REFUSED, "950": RUNS}),
+    (*apply_rotary_to([2, 3, 4, 64], [2, 1, 1, 64]), {"950": OUTSIDE}),
+    (*apply_rotary_to([0, 3, 4, 64], [0, 3, 1, 64]), {"A2": REFUSED, "950": RUNS}),
+    ("topk", "uint16[4], 2", {"A2": REFUSED, "950": RUNS}),
+    ("_npu_moe_token_unpermute", "f16[0, 8], i32[0]", {"A2": RUNS}),
+    ("_npu_moe_token_unpermute", "f16[0, 8], i32[2]", {"A2": OUTSIDE}),
+    ("npu_dynamic_quant", "f16[0, 32]", {"A2": RUNS}),
+    ("npu_dynamic_quant", "f16[0, 32], quant_mode='perchannel'", {"950": OUTSIDE}),
+    ("npu_swiglu_quant", "f16[0, 16]", {"A2": RUNS}),
+    ("npu_swiglu_quant", "f16[2, 16], smooth_scales=f32[1], offsets=f32[1]", {"A2": RUNS}),
+    ("npu_swiglu_quant", "f16[2, 16], smooth_scales=f32[1], quant_mode=1", {"A2": OUTSIDE}),
     (*softmax(8192), {"950": RUNS}),
     (*softmax(8224), {"950": OUTSIDE}),
     ("npu_geglu", f"f16[{NINE_AXES}]", {"A2": OUTSIDE}),

@@ -2,12 +2,11 @@
 """Tests of _npu_moe_token_unpermute. The harness draws their calls from its contract."""
 
 import torch
-import torch.nn.functional as F
 from harness.form import Form
 
 
 def oracle(permuted_tokens, sorted_indices, probs, padded_mode, restore_shape) -> dict:
-    picked = F.one_hot(sorted_indices.long(), len(permuted_tokens)).double()
+    picked = (sorted_indices[:, None] == torch.arange(len(permuted_tokens))).double()
     mixing = picked if probs is None else torch.einsum("tk,tkr->tr", probs, picked.unflatten(0, probs.shape))
     unpermuted_tokens = mixing @ permuted_tokens
     return {"unpermuted_tokens": unpermuted_tokens}

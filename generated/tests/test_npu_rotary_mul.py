@@ -8,7 +8,7 @@ from harness.form import Form
 def oracle(self, r1, r2, rotary_mode, rotate) -> dict:
     size = self.shape[-1]
     eye, turn = torch.eye(size).double(), torch.tensor([[0.0, 1.0], [-1.0, 0.0]]).double()
-    blocks = {"interleave": size // 2, "quarter": 2}.get(rotary_mode, 1)
+    blocks = {"interleave": size // 2, "quarter": 2}.get(rotary_mode, 1) or 1
     block = torch.kron(turn, torch.eye(size // blocks // 2))
     matrix = torch.block_diag(*[block] * blocks) if rotate is None else rotate
     order = sorted(range(size), key=lambda i: i % 2) if rotary_mode == "interleave-half" and rotate is None else ...

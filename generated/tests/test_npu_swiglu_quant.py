@@ -12,7 +12,7 @@ def oracle(x, smooth_scales, offsets, group_index, activate_left, quant_mode, gr
     scale = None
     bits, half = 4 if dst_type == torch.quint4x2 else 8, x.shape[-1] // 2
     h = F.glu(x.roll(half, -1) if activate_left else x) * x.narrow(-1, 0 if activate_left else half, half)
-    h = h if smooth_scales is None else h @ smooth_scales[0].diag()
+    h = h if smooth_scales is None else h @ smooth_scales[0].expand(half).diag()
     scale = (2 ** (bits - 1) - 1) / torch.linalg.vector_norm(h, math.inf, -1, keepdim=True)
     h = h * scale if quant_mode else h + (0 if offsets is None else offsets)
     y = torch.fake_quantize_per_tensor_affine(h, 1.0, 0, -(2 ** (bits - 1)), 2 ** (bits - 1) - 1)

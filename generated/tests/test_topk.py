@@ -6,7 +6,7 @@ from harness.form import Form
 
 
 def oracle(self, k, dim, largest, sorted) -> dict:
-    values, indices = self.topk(k, dim, largest, sorted)
+    values, indices = self.double().topk(k, dim, largest, sorted)
     return {"values": values, "indices": indices}
 
 

@@ -22,6 +22,30 @@ functions: |
       require(shape[-1] % 8 == 0, f"int4 needs a last axis that is a multiple of 8, but the shape is {shape}")
       return replace(shape, -1, shape[-1] // 8)
 
+  def is_quantised(y: Tensor, x: Tensor) -> bool:
+      """Whether y has a byte for each of x's values, or an int32 for each eight."""
+      if y.dtype == int32:
+          return x.shape[-1] % 8 == 0 and y.shape == replace(x.shape, -1, x.shape[-1] // 8)
+      return y.dtype in [int8, float8_e5m2, float8_e4m3fn] and y.shape == x.shape
+
+  def are_quant_dtypes(x: dtype, scale: dtype, offset: dtype) -> bool:
+      """Whether some SoC's aclnnRmsNormQuant takes a scale and an offset of these dtypes with x's."""
+      if x == float32:
+          return scale == offset == float32
+      return (scale == x and offset in [x, int8]) or (scale == float32 and offset in [float32, int32])
+
+  def are_embedded_by(query: Tensor, key: Tensor, table: Tensor, layout: int) -> bool:
+      """Whether query and key differ only in their heads, and the table has one head and their batch or a batch of one.
+
+      The layouts are 1: BSND, 2: SBND, 3: BNSD and 4: TND.
+      """
+      if not query.ndim == key.ndim == (3 if layout == 4 else 4):
+          return False
+      head_axis = 1 if layout >= 3 else 2
+      one_head = replace(query.shape, head_axis, 1)
+      shared = one_head if layout == 4 else replace(one_head, 1 if layout == 2 else 0, 1)
+      return replace(key.shape, head_axis, 1) == one_head and (table.shape == one_head or table.shape == shared)
+
   def heads_shape(layout: str, batch: int, heads: int, length: int, size: int) -> list[int]:
       """The shape of an attention operand in the BSH, BNSD or BSND layout."""
       if layout == "BSH":

@@ -12,6 +12,18 @@ functions: |
       """Whether a tensor is float32, as statistics are, and has this shape."""
       return x.dtype == float32 and x.shape == shape
 
+  def is_normalised_by(x: Tensor, gamma: Tensor) -> bool:
+      """Whether gamma has the shape of x's last axes, and they have elements to take a mean over."""
+      return 1 <= gamma.ndim <= x.ndim <= 8 and gamma.shape == x.shape[-gamma.ndim:] and gamma.numel() > 0
+
+  def is_float32_or_of(vector: Tensor | None, x: Tensor) -> bool:
+      """Whether an optional tensor is float32, or has x's dtype."""
+      return vector is None or vector.dtype in [float32, x.dtype]
+
+  def is_dtype_pair(a: Tensor | None, b: Tensor | None, x: Tensor) -> bool:
+      """Whether two optional tensors have one dtype, which is float32 or x's."""
+      return is_float32_or_of(a, x) and is_float32_or_of(b, x) and (a is None or b is None or a.dtype == b.dtype)
+
   def is_per_channel(vector: Tensor | None, x: Tensor) -> bool:
       """Whether an optional vector has one float for each of x's channels."""
       return vector is None or (vector.shape == [x.shape[1]] and is_soc_float(vector.dtype))

@@ -6,10 +6,11 @@ kernels:
     doc: On the 310P, CANN says that mean and rstd are invalid, so the model leaves them unwritten.
     params: x1, x2, gamma, beta, bias?, double epsilon, bool additional_output, out y, out mean, out rstd, out x
     socs: [Ascend310P, A2, A3, Ascend950]
+    complete: true
     requires:
       - is_soc_float(x1.dtype) and is_soc_float(x2.dtype) and is_soc_float(gamma.dtype)
-      - &shapes 1 <= gamma.ndim <= x1.ndim <= 8 and x2.shape == x1.shape and gamma.shape == x1.shape[-gamma.ndim:]
-      - is_like(beta, gamma)
+      - &shapes is_normalised_by(x1, gamma) and x2.shape == x1.shape
+      - is_like(beta, gamma) and (bias is None or bias.shape == gamma.shape or bias.shape == x1.shape)
       - x1.dtype == x2.dtype or x1.dtype == float32 or x2.dtype == float32
       - gamma.dtype == y.dtype or gamma.dtype == float32
       - soc not in Ascend310P or (x1.dtype == x2.dtype == gamma.dtype and x1.shape[-1] * itemsize(x1.dtype) >= 32)
@@ -34,6 +35,7 @@ kernels:
   aclnnAddLayerNormGrad:
     params: dy, x1, x2, rstd, mean, gamma, dsum?, out dx, out dgamma, out dbeta
     socs: [Ascend310P, A2, A3, Ascend950]
+    complete: true
     requires:
       - is_soc_float(dy.dtype) and dy.numel() > 0 and (dsum is None or is_like(dsum, dy))
       - *shapes

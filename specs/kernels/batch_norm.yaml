@@ -5,6 +5,7 @@ kernels:
   aclnnBatchNormStats:
     params: input, double eps, out mean, out invstd
     socs: [Ascend910A, A2, A3, Ascend950]
+    complete: true
     requires:
       - input.dtype in [float32, float16] or (input.dtype == bfloat16 and soc in Ascend950)
       - 2 <= input.ndim <= 8 and input.shape[1] > 0
@@ -17,11 +18,13 @@ kernels:
       input, weight?, bias?, inout running_mean?, inout running_var?, bool training, double momentum, double eps,
       out output, out save_mean, out save_invstd
     socs: [Ascend910A, Ascend310P, A2, A3, Ascend950]
+    complete: true
     requires:
       - is_soc_float(input.dtype) and 2 <= input.ndim <= 8 and is_like(output, input)
       - is_per_channel(weight, input) and is_per_channel(bias, input)
       - is_per_channel(running_mean, input) and is_per_channel(running_var, input)
       - not training or (is_per_channel(save_mean, input) and is_like(save_invstd, save_mean))
+      - not training or input.numel() > 0  # A batch with no elements has no statistics.
     model: |
       output, save_mean, save_invstd, running_mean, running_var = reference.native_batch_norm(
           input, weight, bias, running_mean, running_var, training, momentum, eps
@@ -38,10 +41,12 @@ kernels:
       grad_out, input, weight?, running_mean?, running_var?, save_mean?, save_invstd?, bool training, double eps,
       bool[] output_mask, out grad_input?, out grad_weight?, out grad_bias?
     socs: [Ascend910A, A2, A3, Ascend950]
+    complete: true
     requires:
       - is_soc_float(input.dtype) and 2 <= input.ndim <= 8 and is_like(grad_out, input) and len(output_mask) == 3
       - is_per_channel(weight, input) and is_per_channel(running_mean, input) and is_per_channel(running_var, input)
       - not training or (is_per_channel(save_mean, input) and is_per_channel(save_invstd, input))
+      - training or (is_saved_or_empty(save_mean, input) and is_saved_or_empty(save_invstd, input))
       - not output_mask[0] or (grad_input is not None and is_like(grad_input, input))
       - not output_mask[1] or (grad_weight is not None and is_per_channel(grad_weight, input))
       - not output_mask[2] or (grad_bias is not None and is_per_channel(grad_bias, input))
@@ -125,10 +130,8 @@ kernels:
     model: x_backprop = grads * (scale * torch.rsqrt(batch_variance.float() + epsilon))[:, None, None]
 
 functions: |
-  def is_float32_or_of(vector: Tensor | None, x: Tensor) -> bool:
-      """Whether an optional vector is float32, or has x's dtype."""
-      return vector is None or vector.dtype in [float32, x.dtype]
-
-  def is_dtype_pair(a: Tensor | None, b: Tensor | None, x: Tensor) -> bool:
-      """Whether two optional vectors have one dtype, which is float32 or x's."""
-      return is_float32_or_of(a, x) and is_float32_or_of(b, x) and (a is None or b is None or a.dtype == b.dtype)
+  def is_saved_or_empty(statistic: Tensor | None, x: Tensor) -> bool:
+      """Whether inference takes this for a saved statistic, which it does not read."""
+      if statistic is not None and statistic.shape == [0]:
+          return is_soc_float(statistic.dtype)
+      return is_per_channel(statistic, x)

@@ -4,10 +4,11 @@ kernels:
   aclnnDeepNorm:
     params: x, gx, beta, gamma, double alpha, double epsilon, out mean, out rstd, out y
     socs: [Ascend310P, A2, A3, Ascend950]
+    complete: true
     requires:
-      - is_soc_float(x.dtype) and 1 <= gamma.ndim < x.ndim <= 8
+      - is_soc_float(x.dtype) and gamma.ndim < x.ndim
       - &inputs is_like(gx, x) and is_like(beta, gamma) and gamma.dtype == x.dtype
-      - &norm gamma.shape == x.shape[-gamma.ndim:]
+      - &norm is_normalised_by(x, gamma)
       - &statistics is_float32_of(mean, statistics_shape(x.shape, gamma.ndim)) and is_like(rstd, mean)
       - is_like(y, x)
     model: &forward mean, rstd, y = reference.npu_deep_norm(x, gx, beta, gamma, alpha, epsilon)
@@ -21,8 +22,9 @@ kernels:
   aclnnDeepNormGrad:
     params: dy, x, gx, gamma, mean, rstd, double alpha, out dx, out dgx, out dbeta, out dgamma
     socs: [Ascend310P, A2, A3, Ascend950]
+    complete: true
     requires:
-      - is_soc_float(x.dtype) and 1 <= gamma.ndim < x.ndim <= 8
+      - is_soc_float(x.dtype) and gamma.ndim < x.ndim
       - &grad_inputs dy.numel() > 0 and is_like(dy, x) and is_like(gx, x) and gamma.dtype == x.dtype
       - *norm
       - *statistics

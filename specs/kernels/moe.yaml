@@ -5,17 +5,25 @@ kernels:
   aclnnMoeGatingTopKSoftmax:
     params: x, finished?, int64_t k, out y, out expert_idx, out row_idx
     socs: [Ascend310P, A2, A3, Ascend950]
+    complete: true
     requires:
       - x.ndim in [2, 3] and x.numel() > 0 and 0 < k <= min(x.shape[-1], 1024)
-      - soc not in Ascend310P or x.dtype == float16
-      - y.dtype == x.dtype and expert_idx.dtype == int32 and row_idx.dtype == int32
+      - x.dtype == float16 if soc in Ascend310P else is_soc_float(x.dtype)
+      - finished is None or (finished.dtype == bool and finished.shape == x.shape[:-1])
+      - y.dtype == x.dtype and y.shape == replace(x.shape, -1, k)
+      - expert_idx.dtype == int32 and expert_idx.shape == y.shape and is_like(row_idx, expert_idx)
     model: y, expert_idx, row_idx = reference.npu_moe_gating_top_k_softmax(x, finished, k)
 
   aclnnMoeInitRouting:
     params: x, row_idx, expert_idx, int64_t active_num, out expanded_x, out expanded_row_idx, out expanded_expert_idx
     socs: [A2, A3, Ascend950]
+    complete: true
     requires:
-      - expanded_x.dtype == x.dtype and expanded_row_idx.dtype == int32 and expanded_expert_idx.dtype == int32
+      - is_soc_float(x.dtype) and x.ndim == 2 and active_num >= 0
+      - row_idx.dtype == int32 and row_idx.ndim == 2 and row_idx.shape[0] == x.shape[0] and is_like(expert_idx, row_idx)
+      - expanded_x.dtype == x.dtype and expanded_x.shape == [min(active_num, x.shape[0]) * row_idx.shape[1], x.shape[1]]
+      - expanded_row_idx.dtype == int32 and expanded_row_idx.shape == [row_idx.numel()]
+      - is_like(expanded_expert_idx, expanded_row_idx)
     model: |
       expanded_x, expanded_row_idx, expanded_expert_idx = reference.npu_moe_init_routing(
           x, row_idx, expert_idx, active_num
@@ -24,9 +32,14 @@ kernels:
   aclnnMoeTokenUnpermute:
     params: permuted_tokens, sorted_indices, probs?, bool padded_mode, int[] restore_shape?, out out
     socs: [Ascend310P, A2, A3, Ascend950]
+    complete: true
     requires:
       - not padded_mode
       - is_soc_float(permuted_tokens.dtype) and (probs is None or is_soc_float(probs.dtype))
       - out.dtype == permuted_tokens.dtype and sorted_indices.dtype == int32
+      - permuted_tokens.ndim == 2 and sorted_indices.ndim == 1
+      - permuted_tokens.shape[0] > 0 or sorted_indices.numel() == 0  # An index needs a row to point at.
+      - probs is None or (probs.ndim == 2 and probs.shape[1] > 0 and probs.numel() == sorted_indices.numel())
+      - out.shape == [value_or(probs, sorted_indices).shape[0], permuted_tokens.shape[1]]
       - probs is None or probs.shape[1] <= 512 or soc in Ascend950
     model: out = reference._npu_moe_token_unpermute(permuted_tokens, sorted_indices, probs)

@@ -5,9 +5,10 @@ kernels:
   aclnnRmsNorm:
     params: x, gamma, double epsilon, out y, out rstd
     socs: [Ascend910A, Ascend310P, A2, A3, Ascend950]
+    complete: true
     requires:
-      - y.dtype == x.dtype and rstd.dtype == float32 and epsilon >= 0
-      - is_soc_float(x.dtype) and 1 <= gamma.ndim <= x.ndim <= 8
+      - is_soc_float(x.dtype) and is_normalised_by(x, gamma) and epsilon >= 0
+      - is_like(y, x) and is_float32_of(rstd, statistics_shape(x.shape, gamma.ndim))
       - gamma.dtype == x.dtype or (gamma.dtype == float32 and soc in [A2, A3, Ascend950])
       - soc not in Ascend310P or x.shape[-1] * itemsize(x.dtype) >= 32
     model: y, rstd = reference.npu_rms_norm(x, gamma, epsilon)
@@ -15,9 +16,11 @@ kernels:
   aclnnRmsNormGrad:
     params: dy, x, rstd, gamma, out dx, out dgamma
     socs: [Ascend910A, Ascend310P, A2, A3, Ascend950]
+    complete: true
     requires:
-      - dx.dtype == x.dtype and rstd.dtype == float32 and dgamma.dtype == float32
-      - is_soc_float(x.dtype) and 1 <= gamma.ndim <= x.ndim <= 8
+      - is_soc_float(x.dtype) and is_normalised_by(x, gamma) and is_like(dy, x)
+      - rstd.dtype == float32 and rstd.numel() * gamma.numel() == x.numel()
+      - is_like(dx, x) and is_float32_of(dgamma, gamma.shape)
       - gamma.dtype == x.dtype or (gamma.dtype == float32 and soc in [A2, A3, Ascend950])
       - soc not in Ascend310P or x.shape[-1] * itemsize(x.dtype) >= 32
       - soc not in Ascend910A or gamma.numel() % 64 == 0

@@ -6,6 +6,7 @@ kernels:
   aclnnRotaryPositionEmbedding:
     params: x, cos, sin, int64_t mode, out out
     socs: [Ascend310P, A2, A3, Ascend950]
+    complete: true
     requires:
       - &forward is_soc_float(x.dtype) and is_like(out, x) and takes_rotary(x, cos, sin, mode)
       - has_rotary_layout(x, cos, mode)
@@ -14,6 +15,7 @@ kernels:
   aclnnRotaryPositionEmbeddingV2:
     params: x, cos, sin, int64_t mode, rotate?, out out
     socs: [A2, A3, Ascend950]
+    complete: true
     requires:
       - *forward
       - rotate is not None or has_rotary_layout(x, cos, mode)
@@ -25,6 +27,7 @@ kernels:
   aclnnRotaryPositionEmbeddingGrad:
     params: dy, cos, sin, x?, int64_t mode, out dx, out dcos, out dsin
     socs: [A2, A3, Ascend950]
+    complete: true
     requires:
       - is_soc_float(dy.dtype) and (x is None or is_like(x, dy)) and takes_rotary(dy, cos, sin, mode)
       - has_rotary_grad_layout(dy, cos, mode)

@@ -7,8 +7,10 @@ kernels:
       mostly rounds float32 to float16 first, which the model does not.
     params: self, int64_t k, int64_t dim, bool largest, bool sorted, out values, out indices
     socs: [Ascend910A, Ascend310P, A2, A3, Ascend950]
+    complete: true
     requires: &rules
       - values.dtype == self.dtype and indices.dtype == int64 and self.ndim <= 8
+      - -max(self.ndim, 1) <= dim < max(self.ndim, 1) and 0 <= k <= (1 if self.ndim == 0 else self.shape[dim])
       - >-
         is_soc_float(self.dtype) or self.dtype in [float64, int8, uint8, int16, int32, int64]
         or (soc in Ascend950 and self.dtype in [uint16, uint32, uint64])
@@ -22,5 +24,6 @@ kernels:
     doc: A sort_policy of 1 keeps equal values in their order, where k is at most 32.
     params: self, int64_t k, int64_t dim, bool largest, bool sorted, int64_t sort_policy, out values, out indices
     socs: [Ascend950]
+    complete: true
     requires: *rules
     model: *model

@@ -46,7 +46,8 @@ void _npu_moe_token_unpermute(
         {.shape = at::IntArrayRef({tokens, K}), .dtypes = {at::kFloat, at::kHalf, at::kBFloat16}});
     TORCH_CHECK(!probs.has_value() || !probs->defined() || probs.value().numel() == picks,
         "the call is outside the op's domain: probs is None or probs.numel() == picks", OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(rows > 0, "the call is outside the op's domain: rows > 0", OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(rows > 0 || picks == 0, "the call is outside the op's domain: rows > 0 or picks == 0",
+        OPS_ERROR(ErrCode::PARAM));
 }
 } // namespace op_guards
 

@@ -40,6 +40,11 @@ void native_batch_norm(
     [[maybe_unused]] double momentum,
     [[maybe_unused]] double eps)
 {
+    TORCH_CHECK(
+        !(
+            (!running_mean.has_value() || !running_mean->defined()) != (!running_var.has_value() ||
+                !running_var->defined()) || ((!running_mean.has_value() || !running_mean->defined()) && !training)),
+        "running_mean and running_var must both be given, or in training both be None", OPS_ERROR(ErrCode::PARAM));
     opspec::expect_least_rank("input", input, 2);
     opspec::expect_rank("weight", opspec::memory::present(weight), 1);
     opspec::expect_rank("bias", opspec::memory::present(bias), 1);
@@ -60,13 +65,8 @@ void native_batch_norm(
     opspec::expect("running_var", opspec::memory::present(running_var),
         {.shape = at::IntArrayRef({channels}), .dtypes = {at::kFloat, at::kHalf, at::kBFloat16}});
     opspec::expect_range("running_var", running_var, at::Scalar(0), std::nullopt);
-    TORCH_CHECK(input.dim() <= 8 &&
-        (!running_mean.has_value() || !running_mean->defined()) == (!running_var.has_value() ||
-            !running_var->defined()),
-        "the call is outside the op's domain: input.ndim <= 8 and (running_mean is None) ", "== (running_var is None)",
-        OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(training ? input.numel() > 0 : running_mean.has_value() && running_mean->defined(),
-        "the call is outside the op's domain: input.numel() > 0 if training else ", "running_mean is not None",
+    TORCH_CHECK(input.dim() <= 8 && (input.numel() > 0 || !training),
+        "the call is outside the op's domain: input.ndim <= 8 and (input.numel() > 0 or ", "not training)",
         OPS_ERROR(ErrCode::PARAM));
 }
 } // namespace op_guards

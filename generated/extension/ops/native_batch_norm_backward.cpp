@@ -48,7 +48,7 @@ void native_batch_norm_backward(
 {
     at::Tensor mean = train ? save_mean.value_or(at::Tensor()) : running_mean.value_or(at::Tensor());
     at::Tensor variance = train ? save_invstd.value_or(at::Tensor()) : running_var.value_or(at::Tensor());
-    TORCH_CHECK(mean.defined() && variance.defined(),
+    TORCH_CHECK(!(!mean.defined() || !variance.defined()),
         "training needs the saved statistics, and inference the running ones", OPS_ERROR(ErrCode::PARAM));
     opspec::expect_least_rank("input", input, 2);
     opspec::expect_rank("weight", opspec::memory::present(weight), 1);
@@ -76,9 +76,9 @@ void native_batch_norm_backward(
         {.shape = at::IntArrayRef({saved}), .dtypes = {at::kFloat, at::kHalf, at::kBFloat16}});
     opspec::expect("save_invstd", opspec::memory::present(save_invstd),
         {.shape = at::IntArrayRef({saved}), .dtypes = {at::kFloat, at::kHalf, at::kBFloat16}});
-    TORCH_CHECK(input.dim() <= 8 && channels > 0 && (saved == channels || (saved == 0 && !train)),
-        "the call is outside the op's domain: input.ndim <= 8 and channels > 0 and (saved ",
-        "== channels or (saved == 0 and not train))", OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(input.dim() <= 8 && (saved == channels || (saved == 0 && !train)),
+        "the call is outside the op's domain: input.ndim <= 8 and (saved == channels or ",
+        "(saved == 0 and not train))", OPS_ERROR(ErrCode::PARAM));
 }
 } // namespace op_guards
 

@@ -4,6 +4,7 @@
 #include "extension/support/registration.h"
 #include "op_plugin/utils/OpSpecMemory.h"
 #include "op_plugin/utils/OpSpecRules.h"
+#include "op_plugin/utils/opspec/is_dtype_pair.h"
 #include "op_plugin/utils/opspec/statistics_shape.h"
 
 namespace op_api {
@@ -58,18 +59,9 @@ void native_layer_norm(
         {.shape = at::IntArrayRef(normalized_shape), .dtypes = {at::kFloat, at::kHalf, at::kBFloat16}});
     opspec::expect("bias", opspec::memory::present(bias),
         {.shape = at::IntArrayRef(normalized_shape), .dtypes = {at::kFloat, at::kHalf, at::kBFloat16}});
-    TORCH_CHECK(input.dim() <= 8, "the call is outside the op's domain: input.ndim <= 8", OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!weight.has_value() || !weight->defined() || weight.value().scalar_type() == input.scalar_type() ||
-        weight.value().scalar_type() == at::kFloat,
-        "the call is outside the op's domain: weight is None or weight.dtype in ", "[input.dtype, float32]",
-        OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!bias.has_value() || !bias->defined() || bias.value().scalar_type() == input.scalar_type() ||
-        bias.value().scalar_type() == at::kFloat,
-        "the call is outside the op's domain: bias is None or bias.dtype in [input.dtype, ", "float32]",
-        OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!weight.has_value() || !weight->defined() || !bias.has_value() || !bias->defined() ||
-        weight.value().scalar_type() == bias.value().scalar_type(),
-        "the call is outside the op's domain: weight is None or bias is None or ", "weight.dtype == bias.dtype",
+    TORCH_CHECK(input.dim() <= 8 &&
+        op_rules::is_dtype_pair(weight.value_or(at::Tensor()), bias.value_or(at::Tensor()), input),
+        "the call is outside the op's domain: input.ndim <= 8 and is_dtype_pair(weight, ", "bias, input)",
         OPS_ERROR(ErrCode::PARAM));
     opspec::expect_sizes("native_layer_norm: mean",
         op_rules::statistics_shape(input.sizes(), opspec::len(normalized_shape)));

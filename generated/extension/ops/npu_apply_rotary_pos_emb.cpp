@@ -3,6 +3,7 @@
 #include "extension/domain.h"
 #include "extension/support/registration.h"
 #include "op_plugin/utils/OpSpecRules.h"
+#include "op_plugin/utils/opspec/are_embedded_by.h"
 
 namespace op_api {
 std::tuple<at::Tensor, at::Tensor> npu_apply_rotary_pos_emb(
@@ -39,14 +40,14 @@ void npu_apply_rotary_pos_emb(
         {.shape = at::IntArrayRef(opspec::concat(key_outer, at::DimVector{D})), .dtypes = {query.scalar_type()}});
     int64_t head_axis = (layout == "BNSD" || layout == "TND") ? 1 : 2;
     opspec::expect("cos", cos,
-        {.shape = at::IntArrayRef(opspec::replace(query.sizes(), head_axis, 1)), .dtypes = {query.scalar_type()}});
+        {.dtypes = {query.scalar_type()},
+            .broadcasts_to = at::IntArrayRef(opspec::replace(query.sizes(), head_axis, 1))});
     opspec::expect("sin", sin, {.shape = at::IntArrayRef(cos.sizes()), .dtypes = {cos.scalar_type()}});
-    TORCH_CHECK(query.dim() == (layout == "TND" ? 3 : 4) && query.numel() > 0 && key.numel() > 0,
-        "the call is outside the op's domain: query.ndim == (3 if layout == \"TND\" else 4) ",
-        "and query.numel() > 0 and key.numel() > 0", OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(key.dim() == query.dim() && opspec::equal(opspec::replace(key.sizes(), head_axis, 1), cos.sizes()),
-        "the call is outside the op's domain: key.ndim == query.ndim and ",
-        "replace(key.shape, head_axis, 1) == cos.shape", OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(
+        op_rules::are_embedded_by(query, key, cos,
+            layout == "BSND" ? 1 : layout == "BSH" ? 1 : layout == "SBND" ? 2 : layout == "BNSD" ? 3 : 4),
+        "the call is outside the op's domain: are_embedded_by(query, key, cos, ", "layout.number)",
+        OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(D <= 1024 && opspec::mod(D, rotary_mode == "quarter" ? 4 : 2) == 0,
         "the call is outside the op's domain: D <= 1024 and D % (4 if rotary_mode == ", "\"quarter\" else 2) == 0",
         OPS_ERROR(ErrCode::PARAM));

@@ -45,10 +45,11 @@ void npu_dynamic_quant(
     bool per_channel = quant_mode == "perchannel";
     opspec::expect("smooth_scales", opspec::memory::present(smooth_scales),
         {.shape = at::IntArrayRef({per_channel ? rows : H}), .dtypes = {input.scalar_type()}});
-    TORCH_CHECK(input.dim() <= 8, "the call is outside the op's domain: input.ndim <= 8", OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(rows > 0 && H > 0 && (input.numel() > 0 || quant_mode == "pertoken"),
-        "the call is outside the op's domain: rows > 0 and H > 0 and (input.numel() > 0 ",
-        "or quant_mode == \"pertoken\")", OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(input.dim() <= 8 && H > 0, "the call is outside the op's domain: input.ndim <= 8 and H > 0",
+        OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(quant_mode == "pertoken" || (per_channel ? rows : input.numel()) > 0,
+        "the call is outside the op's domain: quant_mode == \"pertoken\" or (rows if ",
+        "per_channel else input.numel()) > 0", OPS_ERROR(ErrCode::PARAM));
     opspec::expect_sizes("npu_dynamic_quant: y", op_rules::quant_shape(input.sizes(), dst_type));
 }
 } // namespace op_guards

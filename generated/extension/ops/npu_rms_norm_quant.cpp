@@ -3,6 +3,7 @@
 #include "extension/domain.h"
 #include "extension/support/registration.h"
 #include "op_plugin/utils/OpSpecRules.h"
+#include "op_plugin/utils/opspec/are_quant_dtypes.h"
 #include "op_plugin/utils/opspec/is_plain_quant_code.h"
 #include "op_plugin/utils/opspec/quant_shape.h"
 
@@ -48,16 +49,9 @@ void npu_rms_norm_quant(
     TORCH_CHECK(x.numel() > 0 && x.dim() <= 8 && gamma.dim() <= 2 && gamma.numel() == H,
         "the call is outside the op's domain: x.numel() > 0 and x.ndim <= 8 and ",
         "gamma.ndim <= 2 and gamma.numel() == H", OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(
-        (scale.scalar_type() == x.scalar_type() &&
-            (offset.scalar_type() == x.scalar_type() ||
-                offset.scalar_type() == (x.scalar_type() == at::kFloat ? at::kFloat : at::kChar))) ||
-        (scale.scalar_type() == at::kFloat &&
-            (offset.scalar_type() == at::kFloat ||
-                offset.scalar_type() == (x.scalar_type() == at::kFloat ? at::kFloat : at::kInt))),
-        "the call is outside the op's domain: scale.dtype == x.dtype and offset.dtype in ",
-        "[x.dtype, float32 if x.dtype == float32 else int8] or scale.dtype == float32 and ",
-        "offset.dtype in [float32, float32 if x.dtype == float32 else int32]", OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(op_rules::are_quant_dtypes(x.scalar_type(), scale.scalar_type(), offset.scalar_type()),
+        "the call is outside the op's domain: are_quant_dtypes(x.dtype, scale.dtype, ", "offset.dtype)",
+        OPS_ERROR(ErrCode::PARAM));
     opspec::expect_sizes("npu_rms_norm_quant: y", op_rules::quant_shape(x.sizes(), dst_dtype));
 }
 } // namespace op_guards

@@ -67,8 +67,8 @@ void npu_rotary_mul_backward(
     TORCH_CHECK(3 <= self.dim() && self.dim() <= 4 && r1.dim() == self.dim() && r1.size(-1) == D,
         "the call is outside the op's domain: 3 <= self.ndim <= 4 and r1.ndim == ", "self.ndim and r1.shape[-1] == D",
         OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(D > 0 && opspec::mod(D, rotary_mode == "quarter" ? 4 : 2) == 0,
-        "the call is outside the op's domain: D > 0 and D % (4 if rotary_mode == ", "\"quarter\" else 2) == 0",
+    TORCH_CHECK(opspec::mod(D, rotary_mode == "quarter" ? 4 : 2) == 0,
+        "the call is outside the op's domain: D % (4 if rotary_mode == \"quarter\" else 2) ", "== 0",
         OPS_ERROR(ErrCode::PARAM));
 }
 
@@ -102,8 +102,8 @@ void npu_rotary_mul_backward(
     TORCH_CHECK(3 <= self.dim() && self.dim() <= 4 && r1.dim() == self.dim() && r1.size(-1) == D,
         "the call is outside the op's domain: 3 <= self.ndim <= 4 and r1.ndim == ", "self.ndim and r1.shape[-1] == D",
         OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(D > 0 && opspec::mod(D, rotary_mode == "quarter" ? 4 : 2) == 0,
-        "the call is outside the op's domain: D > 0 and D % (4 if rotary_mode == ", "\"quarter\" else 2) == 0",
+    TORCH_CHECK(opspec::mod(D, rotary_mode == "quarter" ? 4 : 2) == 0,
+        "the call is outside the op's domain: D % (4 if rotary_mode == \"quarter\" else 2) ", "== 0",
         OPS_ERROR(ErrCode::PARAM));
 }
 } // namespace op_guards

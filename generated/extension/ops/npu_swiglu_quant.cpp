@@ -34,12 +34,14 @@ void npu_swiglu_quant(
         group_list_type, OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(!group_index.has_value() || !group_index->defined(),
         "group_index is not supported; leave it at its default", OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(
+        !(quant_mode != 1 &&
+            (!smooth_scales.has_value() || !smooth_scales->defined()) != (!offsets.has_value() ||
+                !offsets->defined())), "static quantisation takes both smooth_scales and offsets, or neither",
+        OPS_ERROR(ErrCode::PARAM));
     at::ScalarType y_dtype = dst_type.has_value() ? dst_type.value() : at::kChar;
     TORCH_CHECK(y_dtype == at::kChar || y_dtype == at::kQUInt4x2, "dst_type must be int8, or quint4x2 for int4",
         OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(quant_mode == 1 ||
-        (!smooth_scales.has_value() || !smooth_scales->defined()) == (!offsets.has_value() || !offsets->defined()),
-        "static quantisation takes both smooth_scales and offsets, or neither", OPS_ERROR(ErrCode::PARAM));
     bool packed = y_dtype == at::kQUInt4x2;
     int64_t divisor = packed ? 4 : 2;
     TORCH_CHECK(x.size(-1) <= 8192 && opspec::mod(x.size(-1), divisor) == 0, "the last axis must be a multiple of ",
@@ -50,12 +52,20 @@ void npu_swiglu_quant(
     opspec::expect("x", x,
         {.shape = at::IntArrayRef(opspec::concat(batch, at::DimVector{width})),
             .dtypes = {at::kFloat, at::kHalf, at::kBFloat16}});
+    at::DimVector table = (smooth_scales.has_value() && smooth_scales->defined()) ?
+        at::DimVector(smooth_scales.value().sizes()) : (offsets.has_value() && offsets->defined()) ?
+        at::DimVector(offsets.value().sizes()) : at::DimVector{};
     opspec::expect("smooth_scales", opspec::memory::present(smooth_scales),
-        {.shape = at::IntArrayRef({1, opspec::floor_div(width, 2)}), .dtypes = {at::kFloat}});
+        {.shape = at::IntArrayRef(table), .dtypes = {at::kFloat}});
     opspec::expect("offsets", opspec::memory::present(offsets),
-        {.shape = at::IntArrayRef({1, opspec::floor_div(width, 2)}), .dtypes = {at::kFloat}});
-    TORCH_CHECK(x.dim() >= 2 && x.numel() > 0, "the call is outside the op's domain: x.ndim >= 2 and x.numel() > 0",
+        {.shape = at::IntArrayRef(table), .dtypes = {at::kFloat}});
+    TORCH_CHECK(x.dim() >= 2 && width > 0, "the call is outside the op's domain: x.ndim >= 2 and width > 0",
         OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(!smooth_scales.has_value() || !smooth_scales->defined() ||
+        opspec::equal(table, at::DimVector{1, opspec::floor_div(width, 2)}) ||
+        (opspec::equal(table, at::DimVector{1}) && quant_mode == 0),
+        "the call is outside the op's domain: smooth_scales is None or table == [1, width ",
+        "// 2] or (table == [1] and quant_mode == 0)", OPS_ERROR(ErrCode::PARAM));
     opspec::expect_sizes("npu_swiglu_quant: y", opspec::replace(x.sizes(), -1, opspec::floor_div(x.size(-1), divisor)));
 }
 } // namespace op_guards

@@ -48,7 +48,7 @@ void topk(const at::Tensor& self, int64_t k, int64_t dim, [[maybe_unused]] bool 
     opspec::expect("self", self,
         {
             .dtypes = {at::kFloat, at::kHalf, at::kBFloat16, at::kDouble, at::kChar, at::kByte, at::kShort, at::kInt,
-                at::kLong}});
+                at::kLong, at::kUInt16, at::kUInt32, at::kUInt64}});
     opspec::expect_range("k", k, 0, self.dim() == 0 ? 1 : self.size(dim));
     opspec::expect_range("dim", dim, -std::max<int64_t>(self.dim(), 1), std::max<int64_t>(self.dim(), 1) - 1);
     TORCH_CHECK(self.dim() <= 8, "the call is outside the op's domain: self.ndim <= 8", OPS_ERROR(ErrCode::PARAM));
@@ -69,7 +69,7 @@ void topk_out(
     opspec::expect("self", self,
         {
             .dtypes = {at::kFloat, at::kHalf, at::kBFloat16, at::kDouble, at::kChar, at::kByte, at::kShort, at::kInt,
-                at::kLong}});
+                at::kLong, at::kUInt16, at::kUInt32, at::kUInt64}});
     opspec::expect_range("k", k, 0, self.dim() == 0 ? 1 : self.size(dim));
     opspec::expect_range("dim", dim, -std::max<int64_t>(self.dim(), 1), std::max<int64_t>(self.dim(), 1) - 1);
     TORCH_CHECK(self.dim() <= 8, "the call is outside the op's domain: self.ndim <= 8", OPS_ERROR(ErrCode::PARAM));

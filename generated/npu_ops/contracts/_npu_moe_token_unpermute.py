@@ -26,6 +26,16 @@ def _aclnnMoeTokenUnpermute_requires(
             "is_soc_float(probs.dtype))")
     if not (out.dtype == permuted_tokens.dtype and sorted_indices.dtype == "int32"):
         raise rules.CheckError("it requires out.dtype == permuted_tokens.dtype and sorted_indices.dtype == int32")
+    if not (permuted_tokens.ndim == 2 and sorted_indices.ndim == 1):
+        raise rules.CheckError("it requires permuted_tokens.ndim == 2 and sorted_indices.ndim == 1")
+    if not (permuted_tokens.shape[0] > 0 or sorted_indices.numel() == 0):
+        raise rules.CheckError("it requires permuted_tokens.shape[0] > 0 or sorted_indices.numel() == 0")
+    if not (probs is None or (probs.ndim == 2 and probs.shape[1] > 0 and probs.numel() == sorted_indices.numel())):
+        raise rules.CheckError("it requires probs is None or (probs.ndim == 2 and probs.shape[1] > 0 and ",
+            "probs.numel() == sorted_indices.numel())")
+    if out.shape != ((probs if probs is not None else sorted_indices).shape[0], permuted_tokens.shape[1]):
+        raise rules.CheckError("it requires out.shape == [value_or(probs, sorted_indices).shape[0], ",
+            "permuted_tokens.shape[1]]")
     if not (probs is None or probs.shape[1] <= 512 or env.family in ("Ascend950",)):
         raise rules.CheckError("it requires probs is None or probs.shape[1] <= 512 or soc in Ascend950")
 
@@ -42,6 +52,7 @@ aclnnMoeTokenUnpermute = Kernel(
     ),
     socs=("Ascend310P", "A2", "A3", "Ascend950"),
     requires=_aclnnMoeTokenUnpermute_requires,
+    complete=True,
 )
 
 
@@ -76,8 +87,8 @@ def _outputs(
     rules.expect("probs", probs, shape=(tokens, K), dtypes=("float32", "float16", "bfloat16"))
     if not (probs is None or probs.numel() == picks):
         raise rules.DomainError("the call is outside the op's domain: probs is None or probs.numel() == picks")
-    if rows <= 0:
-        raise rules.DomainError("the call is outside the op's domain: rows > 0")
+    if not (rows > 0 or picks == 0):
+        raise rules.DomainError("the call is outside the op's domain: rows > 0 or picks == 0")
     top_k = 1 if probs is None else probs.shape[1]
     keeps_tokens = probs is not None or not env.cann_at_least("9.1.0") or env.family in ("Ascend950",)
     return (

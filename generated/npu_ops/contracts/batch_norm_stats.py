@@ -31,6 +31,7 @@ aclnnBatchNormStats = Kernel(
     ),
     socs=("Ascend910A", "A2", "A3", "Ascend950"),
     requires=_aclnnBatchNormStats_requires,
+    complete=True,
 )
 
 

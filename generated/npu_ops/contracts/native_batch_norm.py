@@ -40,6 +40,8 @@ def _aclnnBatchNorm_requires(
     if not (not training or (is_per_channel(env, save_mean, input) and is_like(save_invstd, save_mean))):
         raise rules.CheckError("it requires not training or (is_per_channel(save_mean, input) and ",
             "is_like(save_invstd, save_mean))")
+    if not (not training or input.numel() > 0):
+        raise rules.CheckError("it requires not training or input.numel() > 0")
 
 
 aclnnBatchNorm = Kernel(
@@ -59,6 +61,7 @@ aclnnBatchNorm = Kernel(
     ),
     socs=("Ascend910A", "Ascend310P", "A2", "A3", "Ascend950"),
     requires=_aclnnBatchNorm_requires,
+    complete=True,
 )
 
 
@@ -222,6 +225,8 @@ def _outputs(
     momentum: float,
     eps: float,
 ) -> tuple[Output | None, ...]:
+    if (running_mean is None) != (running_var is None) or (running_mean is None and not training):
+        raise rules.CheckError("running_mean and running_var must both be given, or in training both be None")
     rules.expect_rank("input", input, 2, False)
     rules.expect_rank("weight", weight, 1, True)
     rules.expect_rank("bias", bias, 1, True)
@@ -237,12 +242,9 @@ def _outputs(
     rules.expect("running_mean", running_mean, shape=(channels,), dtypes=("float32", "float16", "bfloat16"))
     rules.expect("running_var", running_var, shape=(channels,), dtypes=("float32", "float16", "bfloat16"))
     rules.expect_range("running_var", running_var, low=0)
-    if not (input.ndim <= 8 and (running_mean is None) == (running_var is None)):
-        raise rules.DomainError("the call is outside the op's domain: input.ndim <= 8 and (running_mean is None) ",
-            "== (running_var is None)")
-    if not (input.numel() > 0 if training else running_mean is not None):
-        raise rules.DomainError("the call is outside the op's domain: input.numel() > 0 if training else ",
-            "running_mean is not None")
+    if not (input.ndim <= 8 and (input.numel() > 0 or not training)):
+        raise rules.DomainError("the call is outside the op's domain: input.ndim <= 8 and (input.numel() > 0 or ",
+            "not training)")
     stats_dtype = "float32" if training else input.dtype
     return (
         Output(input.shape, input.dtype),
@@ -364,13 +366,27 @@ def _difference1(
     momentum: float,
     eps: float,
 ) -> bool:
+    return (running_mean is None) != (running_var is None) or (running_mean is None and not training)
+
+
+def _difference2(
+    env: Env,
+    input: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    training: bool,
+    momentum: float,
+    eps: float,
+) -> bool:
     return (
         training and running_mean is not None and running_var is not None
             and (running_mean.dtype != "float32" or running_var.dtype != "float32")
     )
 
 
-def _difference2(
+def _difference3(
     env: Env,
     input: Tensor,
     weight: Tensor | None,
@@ -387,7 +403,7 @@ def _difference2(
     )
 
 
-def _difference3(
+def _difference4(
     env: Env,
     input: Tensor,
     weight: Tensor | None,
@@ -399,6 +415,20 @@ def _difference3(
     eps: float,
 ) -> bool:
     return running_mean is None
+
+
+def _supports(
+    env: Env,
+    input: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    training: bool,
+    momentum: float,
+    eps: float,
+) -> bool:
+    return not ((running_mean is None) != (running_var is None) or (running_mean is None and not training))
 
 
 CONTRACTS = {
@@ -436,22 +466,26 @@ CONTRACTS = {
                 "running_var=strided(f32[3]), training=True, momentum=0.1, eps=0.1"),
         ),
         differences=(
+            Difference(("only ours raises",),
+                ("The vendor takes zeros or ones for a running statistic that is missing. ATen " "needs it."),
+                when=_difference1),
             Difference(
                 ("extra Cast", "extra ViewCopy", "extra aclnnInplaceCopy", "output running_mean values",
                     "output running_var values"),
                 ("The vendor updates float32 copies of narrower running statistics, and never " "writes them back."),
-                route="acl_op", when=_difference1),
+                route="acl_op", when=_difference2),
             Difference(
                 ("BNTrainingUpdate refusal", "BNTrainingUpdate mean identity", "BNTrainingUpdate variance identity",
                     "BN3DTrainingUpdate refusal", "BN3DTrainingUpdate mean identity",
                     "BN3DTrainingUpdate variance identity", "extra ViewCopy", "extra aclnnInplaceCopy",
                     "order of AsStrided"),
                 ("The vendor has the kernel write a strided running statistic as if it were " "contiguous."),
-                route="acl_op", when=_difference2),
+                route="acl_op", when=_difference3),
             Difference(
                 ("missing ZerosLike", "missing OnesLike", "missing aclnnInplaceZero", "missing aclnnInplaceOne"),
                 ("The vendor fills its stand-ins for the running statistics twice, and uses one " "pair."),
-                route="acl_op", when=_difference3),
+                route="acl_op", when=_difference4),
         ),
+        supports=_supports,
     ),
 }

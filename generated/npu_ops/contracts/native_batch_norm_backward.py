@@ -13,6 +13,7 @@ from .functions.is_float32_of import is_float32_of
 from .functions.is_float32_or_of import is_float32_or_of
 from .functions.is_like import is_like
 from .functions.is_per_channel import is_per_channel
+from .functions.is_saved_or_empty import is_saved_or_empty
 from .functions.is_soc_float import is_soc_float
 from .functions.to_batch_norm_layout import to_batch_norm_layout
 
@@ -48,6 +49,9 @@ def _aclnnBatchNormBackward_requires(
     if not (not training or (is_per_channel(env, save_mean, input) and is_per_channel(env, save_invstd, input))):
         raise rules.CheckError("it requires not training or (is_per_channel(save_mean, input) and ",
             "is_per_channel(save_invstd, input))")
+    if not (training or (is_saved_or_empty(env, save_mean, input) and is_saved_or_empty(env, save_invstd, input))):
+        raise rules.CheckError("it requires training or (is_saved_or_empty(save_mean, input) and ",
+            "is_saved_or_empty(save_invstd, input))")
     if not (not output_mask[0] or (grad_input is not None and is_like(grad_input, input))):
         raise rules.CheckError("it requires not output_mask[0] or (grad_input is not None and ",
             "is_like(grad_input, input))")
@@ -101,6 +105,7 @@ aclnnBatchNormBackward = Kernel(
     ),
     socs=("Ascend910A", "A2", "A3", "Ascend950"),
     requires=_aclnnBatchNormBackward_requires,
+    complete=True,
 )
 
 
@@ -270,7 +275,7 @@ def _outputs(
 ) -> tuple[Output | None, ...]:
     mean = save_mean if train else running_mean
     variance = save_invstd if train else running_var
-    if not (mean is not None and variance is not None):
+    if mean is None or variance is None:
         raise rules.CheckError("training needs the saved statistics, and inference the running ones")
     rules.expect_rank("input", input, 2, False)
     rules.expect_rank("weight", weight, 1, True)
@@ -291,9 +296,9 @@ def _outputs(
     saved = save_mean.shape[0] if save_mean is not None else save_invstd.shape[0] if save_invstd is not None else 0
     rules.expect("save_mean", save_mean, shape=(saved,), dtypes=("float32", "float16", "bfloat16"))
     rules.expect("save_invstd", save_invstd, shape=(saved,), dtypes=("float32", "float16", "bfloat16"))
-    if not (input.ndim <= 8 and channels > 0 and (saved == channels or (saved == 0 and not train))):
-        raise rules.DomainError("the call is outside the op's domain: input.ndim <= 8 and channels > 0 and (saved ",
-            "== channels or (saved == 0 and not train))")
+    if not (input.ndim <= 8 and (saved == channels or (saved == 0 and not train))):
+        raise rules.DomainError("the call is outside the op's domain: input.ndim <= 8 and (saved == channels or ",
+            "(saved == 0 and not train))")
     return (
         Output(input.shape, input.dtype) if output_mask[0] else None,
         Output((input.shape[1],), "float32") if output_mask[1] else None,
@@ -457,6 +462,24 @@ def _difference3(
     return train and (running_mean is None or running_var is None)
 
 
+def _supports(
+    env: Env,
+    grad_out: Tensor,
+    input: Tensor,
+    weight: Tensor | None,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    save_mean: Tensor | None,
+    save_invstd: Tensor | None,
+    train: bool,
+    eps: float,
+    output_mask: tuple[bool, ...],
+) -> bool:
+    mean = save_mean if train else running_mean
+    variance = save_invstd if train else running_var
+    return not (mean is None or variance is None)
+
+
 CONTRACTS = {
     "native_batch_norm_backward": Contract(
         name="native_batch_norm_backward",
@@ -497,5 +520,6 @@ CONTRACTS = {
                 ("The vendor fills stand-ins for the running statistics, which training does not " "read."),
                 route="acl_op", when=_difference3),
         ),
+        supports=_supports,
     ),
 }

@@ -7,6 +7,8 @@ from . import _rules as rules
 from ._contract import HAND_WRITTEN, Contract, Difference, Input, Kernel, Output, Param, Pick, Run
 from ._env import Env
 from ._tensor import Tensor
+from .functions.is_dtype_pair import is_dtype_pair
+from .functions.is_like import is_like
 from .functions.statistics_shape import statistics_shape
 
 
@@ -21,16 +23,23 @@ def _aclnnLayerNorm_requires(
     mean: Tensor | None,
     rstd: Tensor | None,
 ) -> None:
-    if not (output.dtype == input.dtype and input.ndim <= 8):
-        raise rules.CheckError("it requires output.dtype == input.dtype and input.ndim <= 8")
-    if not (input.dtype != "bfloat16" or env.family in ("A2", "A3", "Ascend950")):
-        raise rules.CheckError("it requires input.dtype != bfloat16 or soc in [A2, A3, Ascend950]")
-    if not (weight is None or weight.dtype == input.dtype or weight.dtype == "float32"):
-        raise rules.CheckError("it requires weight is None or weight.dtype in [input.dtype, float32]")
-    if not (bias is None or bias.dtype == input.dtype or bias.dtype == "float32"):
-        raise rules.CheckError("it requires bias is None or bias.dtype in [input.dtype, float32]")
-    if not (weight is None or bias is None or weight.dtype == bias.dtype):
-        raise rules.CheckError("it requires weight is None or bias is None or weight.dtype == bias.dtype")
+    if (
+        not (input.dtype in ("float32", "float16")
+            or (input.dtype == "bfloat16" and env.family in ("A2", "A3", "Ascend950")))
+    ):
+        raise rules.CheckError("it requires input.dtype in [float32, float16] or (input.dtype == bfloat16 and ",
+            "soc in [A2, A3, Ascend950])")
+    if not (is_like(output, input) and is_dtype_pair(weight, bias, input)):
+        raise rules.CheckError("it requires is_like(output, input) and is_dtype_pair(weight, bias, input)")
+    if (
+        not (1 <= len(normalized_shape) and len(normalized_shape) <= input.ndim and input.ndim <= 8
+            and input.shape[-len(normalized_shape):] == normalized_shape)
+    ):
+        raise rules.CheckError("it requires 1 <= len(normalized_shape) <= input.ndim <= 8 and ",
+            "input.shape[-len(normalized_shape):] == normalized_shape")
+    if not ((weight is None or weight.shape == normalized_shape) and (bias is None or bias.shape == normalized_shape)):
+        raise rules.CheckError("it requires (weight is None or weight.shape == normalized_shape) and (bias is ",
+            "None or bias.shape == normalized_shape)")
 
 
 aclnnLayerNorm = Kernel(
@@ -47,6 +56,7 @@ aclnnLayerNorm = Kernel(
     ),
     socs=("Ascend910A", "Ascend310P", "A2", "Ascend310B", "A3", "Ascend950"),
     requires=_aclnnLayerNorm_requires,
+    complete=True,
 )
 
 
@@ -70,17 +80,9 @@ def _outputs(
     rules.expect("input", input, shape=rules.concat(batch, normalized_shape), dtypes=("float32", "float16", "bfloat16"))
     rules.expect("weight", weight, shape=normalized_shape, dtypes=("float32", "float16", "bfloat16"))
     rules.expect("bias", bias, shape=normalized_shape, dtypes=("float32", "float16", "bfloat16"))
-    if input.ndim > 8:
-        raise rules.DomainError("the call is outside the op's domain: input.ndim <= 8")
-    if not (weight is None or weight.dtype == input.dtype or weight.dtype == "float32"):
-        raise rules.DomainError("the call is outside the op's domain: weight is None or weight.dtype in ",
-            "[input.dtype, float32]")
-    if not (bias is None or bias.dtype == input.dtype or bias.dtype == "float32"):
-        raise rules.DomainError("the call is outside the op's domain: bias is None or bias.dtype in [input.dtype, ",
-            "float32]")
-    if not (weight is None or bias is None or weight.dtype == bias.dtype):
-        raise rules.DomainError("the call is outside the op's domain: weight is None or bias is None or ",
-            "weight.dtype == bias.dtype")
+    if not (input.ndim <= 8 and is_dtype_pair(weight, bias, input)):
+        raise rules.DomainError("the call is outside the op's domain: input.ndim <= 8 and is_dtype_pair(weight, ",
+            "bias, input)")
     return (
         Output(input.shape, input.dtype),
         Output(statistics_shape(input.shape, len(normalized_shape)), "float32"),

@@ -9,6 +9,7 @@ from ._env import Env
 from ._tensor import Tensor
 from .functions.is_float32_of import is_float32_of
 from .functions.is_like import is_like
+from .functions.is_normalised_by import is_normalised_by
 from .functions.is_soc_float import is_soc_float
 from .functions.statistics_shape import statistics_shape
 
@@ -30,14 +31,11 @@ def _aclnnAddLayerNorm_requires(
     if not (is_soc_float(env, x1.dtype) and is_soc_float(env, x2.dtype) and is_soc_float(env, gamma.dtype)):
         raise rules.CheckError("it requires is_soc_float(x1.dtype) and is_soc_float(x2.dtype) and ",
             "is_soc_float(gamma.dtype)")
-    if (
-        not (1 <= gamma.ndim and gamma.ndim <= x1.ndim and x1.ndim <= 8 and x2.shape == x1.shape
-            and gamma.shape == x1.shape[-gamma.ndim:])
-    ):
-        raise rules.CheckError("it requires 1 <= gamma.ndim <= x1.ndim <= 8 and x2.shape == x1.shape and ",
-            "gamma.shape == x1.shape[-gamma.ndim:]")
-    if not is_like(beta, gamma):
-        raise rules.CheckError("it requires is_like(beta, gamma)")
+    if not (is_normalised_by(x1, gamma) and x2.shape == x1.shape):
+        raise rules.CheckError("it requires is_normalised_by(x1, gamma) and x2.shape == x1.shape")
+    if not (is_like(beta, gamma) and (bias is None or bias.shape == gamma.shape or bias.shape == x1.shape)):
+        raise rules.CheckError("it requires is_like(beta, gamma) and (bias is None or bias.shape == gamma.shape ",
+            "or bias.shape == x1.shape)")
     if not (x1.dtype == x2.dtype or x1.dtype == "float32" or x2.dtype == "float32"):
         raise rules.CheckError("it requires x1.dtype == x2.dtype or x1.dtype == float32 or x2.dtype == float32")
     if not (gamma.dtype == y.dtype or gamma.dtype == "float32"):
@@ -74,6 +72,7 @@ aclnnAddLayerNorm = Kernel(
     ),
     socs=("Ascend310P", "A2", "A3", "Ascend950"),
     requires=_aclnnAddLayerNorm_requires,
+    complete=True,
 )
 
 
@@ -90,12 +89,8 @@ def _aclop_AddLayerNorm_requires(
     epsilon: float,
     additional_output: bool,
 ) -> None:
-    if (
-        not (1 <= gamma.ndim and gamma.ndim <= x1.ndim and x1.ndim <= 8 and x2.shape == x1.shape
-            and gamma.shape == x1.shape[-gamma.ndim:])
-    ):
-        raise rules.CheckError("it requires 1 <= gamma.ndim <= x1.ndim <= 8 and x2.shape == x1.shape and ",
-            "gamma.shape == x1.shape[-gamma.ndim:]")
+    if not (is_normalised_by(x1, gamma) and x2.shape == x1.shape):
+        raise rules.CheckError("it requires is_normalised_by(x1, gamma) and x2.shape == x1.shape")
     if not (y.shape == x1.shape and y.dtype == rules.promote(x1.dtype, x2.dtype) and is_like(x, y)):
         raise rules.CheckError("it requires y.shape == x1.shape and y.dtype == promote(x1.dtype, x2.dtype) and ",
             "is_like(x, y)")

@@ -9,6 +9,7 @@ from ._env import Env
 from ._tensor import Tensor
 from .functions.is_float32_of import is_float32_of
 from .functions.is_like import is_like
+from .functions.is_normalised_by import is_normalised_by
 from .functions.is_soc_float import is_soc_float
 from .functions.statistics_shape import statistics_shape
 from .functions.with_rank_of import with_rank_of
@@ -30,12 +31,8 @@ def _aclnnAddLayerNormGrad_requires(
     if not (is_soc_float(env, dy.dtype) and dy.numel() > 0 and (dsum is None or is_like(dsum, dy))):
         raise rules.CheckError("it requires is_soc_float(dy.dtype) and dy.numel() > 0 and (dsum is None or ",
             "is_like(dsum, dy))")
-    if (
-        not (1 <= gamma.ndim and gamma.ndim <= x1.ndim and x1.ndim <= 8 and x2.shape == x1.shape
-            and gamma.shape == x1.shape[-gamma.ndim:])
-    ):
-        raise rules.CheckError("it requires 1 <= gamma.ndim <= x1.ndim <= 8 and x2.shape == x1.shape and ",
-            "gamma.shape == x1.shape[-gamma.ndim:]")
+    if not (is_normalised_by(x1, gamma) and x2.shape == x1.shape):
+        raise rules.CheckError("it requires is_normalised_by(x1, gamma) and x2.shape == x1.shape")
     if not (is_like(x1, dy) and is_like(x2, dy) and gamma.dtype == dy.dtype):
         raise rules.CheckError("it requires is_like(x1, dy) and is_like(x2, dy) and gamma.dtype == dy.dtype")
     if not (is_float32_of(mean, statistics_shape(x1.shape, gamma.ndim)) and is_like(rstd, mean)):
@@ -62,6 +59,7 @@ aclnnAddLayerNormGrad = Kernel(
     ),
     socs=("Ascend310P", "A2", "A3", "Ascend950"),
     requires=_aclnnAddLayerNormGrad_requires,
+    complete=True,
 )
 
 
@@ -78,12 +76,8 @@ def _aclop_AddLayerNormGrad_requires(
     dgamma: Tensor,
     dbeta: Tensor,
 ) -> None:
-    if (
-        not (1 <= gamma.ndim and gamma.ndim <= x1.ndim and x1.ndim <= 8 and x2.shape == x1.shape
-            and gamma.shape == x1.shape[-gamma.ndim:])
-    ):
-        raise rules.CheckError("it requires 1 <= gamma.ndim <= x1.ndim <= 8 and x2.shape == x1.shape and ",
-            "gamma.shape == x1.shape[-gamma.ndim:]")
+    if not (is_normalised_by(x1, gamma) and x2.shape == x1.shape):
+        raise rules.CheckError("it requires is_normalised_by(x1, gamma) and x2.shape == x1.shape")
     if not (is_like(x1, dy) and is_like(x2, dy) and gamma.dtype == dy.dtype):
         raise rules.CheckError("it requires is_like(x1, dy) and is_like(x2, dy) and gamma.dtype == dy.dtype")
     if not (is_float32_of(mean, statistics_shape(x1.shape, gamma.ndim)) and is_like(rstd, mean)):

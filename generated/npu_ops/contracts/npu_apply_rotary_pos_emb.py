@@ -7,6 +7,7 @@ from . import _rules as rules
 from ._contract import Contract, Difference, Input, Kernel, Output, Param, Pick, Run
 from ._env import Env
 from ._tensor import Tensor
+from .functions.are_embedded_by import are_embedded_by
 from .functions.is_like import is_like
 from .functions.is_soc_float import is_soc_float
 
@@ -20,8 +21,11 @@ def _aclnnApplyRotaryPosEmbV2_requires(
     layout: int,
     rotary_mode: str,
 ) -> None:
-    if cos.shape[1 if layout >= 3 else 2] != 1:
-        raise rules.CheckError("it requires cos.shape[1 if layout >= 3 else 2] == 1")
+    if not (1 <= layout and layout <= 4 and are_embedded_by(query, key, cos, layout)):
+        raise rules.CheckError("it requires 1 <= layout <= 4 and are_embedded_by(query, key, cos, layout)")
+    if not (env.family in ("Ascend950",) or (query.numel() > 0 and key.numel() > 0 and cos.shape[0] == query.shape[0])):
+        raise rules.CheckError("it requires soc in Ascend950 or (query.numel() > 0 and key.numel() > 0 and ",
+            "cos.shape[0] == query.shape[0])")
     if not (query.shape[-1] <= 1024 if env.family in ("Ascend950",) else query.shape[-1] in (64, 128)):
         raise rules.CheckError("it requires query.shape[-1] <= 1024 if soc in Ascend950 else query.shape[-1] in ",
             "[64, 128]")
@@ -33,8 +37,11 @@ def _aclnnApplyRotaryPosEmbV2_requires(
     ):
         raise rules.CheckError("it requires is_soc_float(query.dtype) and key.dtype == query.dtype == cos.dtype ",
             "and is_like(sin, cos)")
-    if not (env.family in ("Ascend950",) or rotary_mode == "half"):
-        raise rules.CheckError("it requires soc in Ascend950 or rotary_mode == \"half\"")
+    if not (rotary_mode == "half" or (env.family in ("Ascend950",) and rotary_mode in ("quarter", "interleave"))):
+        raise rules.CheckError("it requires rotary_mode == \"half\" or (soc in Ascend950 and rotary_mode in ",
+            "[\"quarter\", \"interleave\"])")
+    if query.shape[-1] % (4 if rotary_mode == "quarter" else 2) != 0:
+        raise rules.CheckError("it requires query.shape[-1] % (4 if rotary_mode == \"quarter\" else 2) == 0")
 
 
 aclnnApplyRotaryPosEmbV2 = Kernel(
@@ -49,6 +56,7 @@ aclnnApplyRotaryPosEmbV2 = Kernel(
     ),
     socs=("Ascend910A", "Ascend310P", "A2", "A3", "Ascend950"),
     requires=_aclnnApplyRotaryPosEmbV2_requires,
+    complete=True,
 )
 
 
@@ -60,11 +68,16 @@ def _aclnnApplyRotaryPosEmb_requires(
     sin: Tensor,
     layout: int,
 ) -> None:
-    if cos.shape[1 if layout >= 3 else 2] != 1:
-        raise rules.CheckError("it requires cos.shape[1 if layout >= 3 else 2] == 1")
+    if not (1 <= layout and layout <= 4 and are_embedded_by(query, key, cos, layout)):
+        raise rules.CheckError("it requires 1 <= layout <= 4 and are_embedded_by(query, key, cos, layout)")
+    if not (env.family in ("Ascend950",) or (query.numel() > 0 and key.numel() > 0 and cos.shape[0] == query.shape[0])):
+        raise rules.CheckError("it requires soc in Ascend950 or (query.numel() > 0 and key.numel() > 0 and ",
+            "cos.shape[0] == query.shape[0])")
     if not (query.shape[-1] <= 1024 if env.family in ("Ascend950",) else query.shape[-1] in (64, 128)):
         raise rules.CheckError("it requires query.shape[-1] <= 1024 if soc in Ascend950 else query.shape[-1] in ",
             "[64, 128]")
+    if query.shape[-1] % 2 != 0:
+        raise rules.CheckError("it requires query.shape[-1] % 2 == 0")
     if not (env.family in ("Ascend950",) or layout in (1, 4)):
         raise rules.CheckError("it requires soc in Ascend950 or layout in [1, 4]")
     if (
@@ -86,6 +99,7 @@ aclnnApplyRotaryPosEmb = Kernel(
     ),
     socs=("Ascend910A", "Ascend310P", "A2", "A3", "Ascend950"),
     requires=_aclnnApplyRotaryPosEmb_requires,
+    complete=True,
 )
 
 
@@ -110,14 +124,15 @@ def _outputs(
     key_outer = key.shape[:-1]
     rules.expect("key", key, shape=rules.concat(key_outer, (D,)), dtypes=(query.dtype,))
     head_axis = 1 if layout in ("BNSD", "TND") else 2
-    rules.expect("cos", cos, shape=rules.replace(query.shape, head_axis, 1), dtypes=(query.dtype,))
+    rules.expect("cos", cos, dtypes=(query.dtype,), target=rules.replace(query.shape, head_axis, 1))
     rules.expect("sin", sin, shape=cos.shape, dtypes=(cos.dtype,))
-    if not (query.ndim == (3 if layout == "TND" else 4) and query.numel() > 0 and key.numel() > 0):
-        raise rules.DomainError("the call is outside the op's domain: query.ndim == (3 if layout == \"TND\" else 4) ",
-            "and query.numel() > 0 and key.numel() > 0")
-    if not (key.ndim == query.ndim and rules.replace(key.shape, head_axis, 1) == cos.shape):
-        raise rules.DomainError("the call is outside the op's domain: key.ndim == query.ndim and ",
-            "replace(key.shape, head_axis, 1) == cos.shape")
+    if (
+        not are_embedded_by(query, key, cos,
+            1 if layout == "BSND" else 1 if layout == "BSH" else 2 if layout == "SBND" else 3 if layout == "BNSD"
+            else 4)
+    ):
+        raise rules.DomainError("the call is outside the op's domain: are_embedded_by(query, key, cos, ",
+            "layout.number)")
     if not (D <= 1024 and D % (4 if rotary_mode == "quarter" else 2) == 0):
         raise rules.DomainError("the call is outside the op's domain: D <= 1024 and D % (4 if rotary_mode == ",
             "\"quarter\" else 2) == 0")
@@ -135,7 +150,7 @@ def _draw(env: Env, pick: Pick) -> tuple[object, ...]:
     key = pick.tensor("key", shape=rules.concat(key_outer, (D,)), dtypes=(query.dtype,))
     layout = pick.value("layout", values=("BSND", "BSH", "SBND", "BNSD", "TND"))
     head_axis = 1 if layout in ("BNSD", "TND") else 2
-    cos = pick.tensor("cos", shape=rules.replace(query.shape, head_axis, 1), dtypes=(query.dtype,))
+    cos = pick.tensor("cos", broadcasts_to=rules.replace(query.shape, head_axis, 1), dtypes=(query.dtype,))
     sin = pick.tensor("sin", shape=cos.shape, dtypes=(cos.dtype,))
     rotary_mode = pick.value("rotary_mode", values=("half", "quarter", "interleave"))
     return (query, key, cos, sin, layout, rotary_mode)
@@ -195,6 +210,11 @@ CONTRACTS = {
         aliases={"query_out": "query", "key_out": "key"},
         kernels=(aclnnApplyRotaryPosEmbV2, aclnnApplyRotaryPosEmb),
         probes=("aclnnApplyRotaryPosEmbV2",),
+        examples=(
+            ("query=f16[3, 4, 5, 64], key=f16[3, 4, 2, 64], cos=f16[3, 4, 1, 64], sin=f16[3, " "4, 1, 64]"),
+            ("query=f16[3, 4, 5, 64], key=f16[3, 4, 2, 64], cos=f16[3, 1, 1, 64], sin=f16[3, "
+                "1, 1, 64], layout=\"SBND\""),
+        ),
         differences=(
             Difference(("only ours raises",), "The vendor takes an unknown layout for BSND.", when=_difference1),
             Difference(("only ours raises",),

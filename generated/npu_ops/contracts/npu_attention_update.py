@@ -7,6 +7,9 @@ from . import _rules as rules
 from ._contract import Contract, Difference, Input, Kernel, Output, Param, Pick, Run
 from ._env import Env
 from ._tensor import Tensor
+from .functions.is_float32_of import is_float32_of
+from .functions.is_like import is_like
+from .functions.is_soc_float import is_soc_float
 
 
 def _aclnnAttentionUpdate_requires(
@@ -17,11 +20,24 @@ def _aclnnAttentionUpdate_requires(
     out: Tensor,
     lse_out: Tensor | None,
 ) -> None:
-    if not (1 <= len(lse) and len(lse) <= 16 and (lse_out is not None) == (update_type == 1)):
-        raise rules.CheckError("it requires 1 <= len(lse) <= 16 and (lse_out is not None) == (update_type == 1)")
-    if not (out.dtype == local_out[0].dtype and 8 <= out.shape[-1] and out.shape[-1] <= 512 and out.shape[-1] % 8 == 0):
-        raise rules.CheckError("it requires out.dtype == local_out[0].dtype and 8 <= out.shape[-1] <= 512 and ",
-            "out.shape[-1] % 8 == 0")
+    if not (1 <= len(lse) and len(lse) == len(local_out) and len(local_out) <= 16):
+        raise rules.CheckError("it requires 1 <= len(lse) == len(local_out) <= 16")
+    if not (update_type in (0, 1) and (lse_out is not None) == (update_type == 1)):
+        raise rules.CheckError("it requires update_type in [0, 1] and (lse_out is not None) == (update_type == ", "1)")
+    if (
+        not (is_soc_float(env, out.dtype) and out.ndim == 2 and 8 <= out.shape[1] and out.shape[1] <= 512
+            and out.shape[1] % 8 == 0)
+    ):
+        raise rules.CheckError("it requires is_soc_float(out.dtype) and out.ndim == 2 and 8 <= out.shape[1] <= ",
+            "512 and out.shape[1] % 8 == 0")
+    if (
+        not (all(is_like(part, out) for part in rules.each(local_out))
+            and all(is_float32_of(part, out.shape[:1]) for part in rules.each(lse)))
+    ):
+        raise rules.CheckError("it requires all(is_like(part, out) for part in local_out) and ",
+            "all(is_float32_of(part, out.shape[:1]) for part in lse)")
+    if not (lse_out is None or is_like(lse_out, lse[0])):
+        raise rules.CheckError("it requires lse_out is None or is_like(lse_out, lse[0])")
 
 
 aclnnAttentionUpdate = Kernel(
@@ -35,6 +51,7 @@ aclnnAttentionUpdate = Kernel(
     ),
     socs=("A2", "A3", "Ascend950"),
     requires=_aclnnAttentionUpdate_requires,
+    complete=True,
 )
 
 

@@ -9,6 +9,7 @@ from ._env import Env
 from ._tensor import Tensor
 from .functions.is_float32_of import is_float32_of
 from .functions.is_like import is_like
+from .functions.is_normalised_by import is_normalised_by
 from .functions.is_soc_float import is_soc_float
 from .functions.statistics_shape import statistics_shape
 
@@ -27,13 +28,13 @@ def _aclnnDeepNormGrad_requires(
     dbeta: Tensor,
     dgamma: Tensor,
 ) -> None:
-    if not (is_soc_float(env, x.dtype) and 1 <= gamma.ndim and gamma.ndim < x.ndim and x.ndim <= 8):
-        raise rules.CheckError("it requires is_soc_float(x.dtype) and 1 <= gamma.ndim < x.ndim <= 8")
+    if not (is_soc_float(env, x.dtype) and gamma.ndim < x.ndim):
+        raise rules.CheckError("it requires is_soc_float(x.dtype) and gamma.ndim < x.ndim")
     if not (dy.numel() > 0 and is_like(dy, x) and is_like(gx, x) and gamma.dtype == x.dtype):
         raise rules.CheckError("it requires dy.numel() > 0 and is_like(dy, x) and is_like(gx, x) and gamma.dtype ",
             "== x.dtype")
-    if gamma.shape != x.shape[-gamma.ndim:]:
-        raise rules.CheckError("it requires gamma.shape == x.shape[-gamma.ndim:]")
+    if not is_normalised_by(x, gamma):
+        raise rules.CheckError("it requires is_normalised_by(x, gamma)")
     if not (is_float32_of(mean, statistics_shape(x.shape, gamma.ndim)) and is_like(rstd, mean)):
         raise rules.CheckError("it requires is_float32_of(mean, statistics_shape(x.shape, gamma.ndim)) and ",
             "is_like(rstd, mean)")
@@ -59,6 +60,7 @@ aclnnDeepNormGrad = Kernel(
     ),
     socs=("Ascend310P", "A2", "A3", "Ascend950"),
     requires=_aclnnDeepNormGrad_requires,
+    complete=True,
 )
 
 
@@ -79,8 +81,8 @@ def _aclop_DeepNormGrad_requires(
     if not (dy.numel() > 0 and is_like(dy, x) and is_like(gx, x) and gamma.dtype == x.dtype):
         raise rules.CheckError("it requires dy.numel() > 0 and is_like(dy, x) and is_like(gx, x) and gamma.dtype ",
             "== x.dtype")
-    if gamma.shape != x.shape[-gamma.ndim:]:
-        raise rules.CheckError("it requires gamma.shape == x.shape[-gamma.ndim:]")
+    if not is_normalised_by(x, gamma):
+        raise rules.CheckError("it requires is_normalised_by(x, gamma)")
     if not (is_float32_of(mean, statistics_shape(x.shape, gamma.ndim)) and is_like(rstd, mean)):
         raise rules.CheckError("it requires is_float32_of(mean, statistics_shape(x.shape, gamma.ndim)) and ",
             "is_like(rstd, mean)")

@@ -7,7 +7,9 @@ from . import _rules as rules
 from ._contract import Contract, Difference, Input, Kernel, Output, Param, Pick, Run
 from ._env import Env
 from ._tensor import Tensor
+from .functions.is_float32_of import is_float32_of
 from .functions.is_plain_quant_code import is_plain_quant_code
+from .functions.is_quantised import is_quantised
 from .functions.quant_shape import quant_shape
 from .functions.quant_type import quant_type
 
@@ -25,14 +27,25 @@ def _aclnnDynamicQuantV4_requires(
     scale: Tensor,
     offset: Tensor | None,
 ) -> None:
-    if not (x.dtype in ("float16", "bfloat16") and 2 <= x.ndim and x.ndim <= 8):
-        raise rules.CheckError("it requires x.dtype in [float16, bfloat16] and 2 <= x.ndim <= 8")
+    if (
+        not (x.dtype in ("float16", "bfloat16") and 2 <= x.ndim and x.ndim <= 8 and x.shape[-1] > 0
+            and is_quantised(y, x))
+    ):
+        raise rules.CheckError("it requires x.dtype in [float16, bfloat16] and 2 <= x.ndim <= 8 and x.shape[-1] ",
+            "> 0 and is_quantised(y, x)")
     if not (smooth_scales is None or smooth_scales.dtype == x.dtype):
         raise rules.CheckError("it requires smooth_scales is None or smooth_scales.dtype == x.dtype")
     if not (scale.dtype == "float32" and symmetric == (offset is None)):
         raise rules.CheckError("it requires scale.dtype == float32 and symmetric == (offset is None)")
-    if not (group_index is None or quant_mode == "pertoken"):
-        raise rules.CheckError("it requires group_index is None or quant_mode == \"pertoken\"")
+    if not (quant_mode == "pertoken" or (quant_mode in ("perchannel", "pertensor") and group_index is None)):
+        raise rules.CheckError("it requires quant_mode == \"pertoken\" or (quant_mode in [\"perchannel\", ",
+            "\"pertensor\"] and group_index is None)")
+    if not (smooth_scales is None or smooth_scales.shape[-1] == x.shape[-2 if quant_mode == "perchannel" else -1]):
+        raise rules.CheckError("it requires smooth_scales is None or smooth_scales.shape[-1] == x.shape[-2 if ",
+            "quant_mode == \"perchannel\" else -1]")
+    if not (quant_mode == "pertoken" or (x.shape[-2] if quant_mode == "perchannel" else x.numel()) > 0):
+        raise rules.CheckError("it requires quant_mode == \"pertoken\" or (x.shape[-2] if quant_mode == ",
+            "\"perchannel\" else x.numel()) > 0")
 
 
 aclnnDynamicQuantV4 = Kernel(
@@ -51,6 +64,7 @@ aclnnDynamicQuantV4 = Kernel(
     ),
     socs=("Ascend950",),
     requires=_aclnnDynamicQuantV4_requires,
+    complete=True,
 )
 
 
@@ -66,14 +80,25 @@ def _aclnnDynamicQuantV3_requires(
     scale: Tensor,
     offset: Tensor | None,
 ) -> None:
-    if not (x.dtype in ("float16", "bfloat16") and 2 <= x.ndim and x.ndim <= 8):
-        raise rules.CheckError("it requires x.dtype in [float16, bfloat16] and 2 <= x.ndim <= 8")
+    if (
+        not (x.dtype in ("float16", "bfloat16") and 2 <= x.ndim and x.ndim <= 8 and x.shape[-1] > 0
+            and is_quantised(y, x))
+    ):
+        raise rules.CheckError("it requires x.dtype in [float16, bfloat16] and 2 <= x.ndim <= 8 and x.shape[-1] ",
+            "> 0 and is_quantised(y, x)")
     if not (smooth_scales is None or smooth_scales.dtype == x.dtype):
         raise rules.CheckError("it requires smooth_scales is None or smooth_scales.dtype == x.dtype")
     if not (scale.dtype == "float32" and symmetric == (offset is None)):
         raise rules.CheckError("it requires scale.dtype == float32 and symmetric == (offset is None)")
-    if not (group_index is None or quant_mode == "pertoken"):
-        raise rules.CheckError("it requires group_index is None or quant_mode == \"pertoken\"")
+    if not (quant_mode == "pertoken" or (quant_mode in ("perchannel", "pertensor") and group_index is None)):
+        raise rules.CheckError("it requires quant_mode == \"pertoken\" or (quant_mode in [\"perchannel\", ",
+            "\"pertensor\"] and group_index is None)")
+    if not (smooth_scales is None or smooth_scales.shape[-1] == x.shape[-2 if quant_mode == "perchannel" else -1]):
+        raise rules.CheckError("it requires smooth_scales is None or smooth_scales.shape[-1] == x.shape[-2 if ",
+            "quant_mode == \"perchannel\" else -1]")
+    if not (quant_mode == "pertoken" or (x.shape[-2] if quant_mode == "perchannel" else x.numel()) > 0):
+        raise rules.CheckError("it requires quant_mode == \"pertoken\" or (x.shape[-2] if quant_mode == ",
+            "\"perchannel\" else x.numel()) > 0")
 
 
 aclnnDynamicQuantV3 = Kernel(
@@ -91,6 +116,7 @@ aclnnDynamicQuantV3 = Kernel(
     ),
     socs=("Ascend950",),
     requires=_aclnnDynamicQuantV3_requires,
+    complete=True,
 )
 
 
@@ -104,12 +130,19 @@ def _aclnnDynamicQuantV2_requires(
     scale: Tensor,
     offset: Tensor | None,
 ) -> None:
-    if not (x.dtype in ("float16", "bfloat16") and 2 <= x.ndim and x.ndim <= 8):
-        raise rules.CheckError("it requires x.dtype in [float16, bfloat16] and 2 <= x.ndim <= 8")
+    if (
+        not (x.dtype in ("float16", "bfloat16") and 2 <= x.ndim and x.ndim <= 8 and x.shape[-1] > 0
+            and is_quantised(y, x))
+    ):
+        raise rules.CheckError("it requires x.dtype in [float16, bfloat16] and 2 <= x.ndim <= 8 and x.shape[-1] ",
+            "> 0 and is_quantised(y, x)")
     if not (smooth_scales is None or smooth_scales.dtype == x.dtype):
         raise rules.CheckError("it requires smooth_scales is None or smooth_scales.dtype == x.dtype")
-    if scale.dtype != "float32":
-        raise rules.CheckError("it requires scale.dtype == float32")
+    if not (smooth_scales is None or (smooth_scales.ndim <= 2 and smooth_scales.shape[-1] == x.shape[-1])):
+        raise rules.CheckError("it requires smooth_scales is None or (smooth_scales.ndim <= 2 and ",
+            "smooth_scales.shape[-1] == x.shape[-1])")
+    if not is_float32_of(scale, x.shape[:-1]):
+        raise rules.CheckError("it requires is_float32_of(scale, x.shape[:-1])")
     if not (env.family in ("Ascend950",) or y.dtype in ("int8", "int32")):
         raise rules.CheckError("it requires soc in Ascend950 or y.dtype in [int8, int32]")
     if (
@@ -135,16 +168,24 @@ aclnnDynamicQuantV2 = Kernel(
     ),
     socs=("Ascend910A", "Ascend310P", "A2", "A3", "Ascend950"),
     requires=_aclnnDynamicQuantV2_requires,
+    complete=True,
 )
 
 
 def _aclnnDynamicQuant_requires(env: Env, x: Tensor, smooth_scales: Tensor | None, y: Tensor, scale: Tensor) -> None:
-    if not (x.dtype in ("float16", "bfloat16") and 2 <= x.ndim and x.ndim <= 8):
-        raise rules.CheckError("it requires x.dtype in [float16, bfloat16] and 2 <= x.ndim <= 8")
+    if (
+        not (x.dtype in ("float16", "bfloat16") and 2 <= x.ndim and x.ndim <= 8 and x.shape[-1] > 0
+            and is_quantised(y, x))
+    ):
+        raise rules.CheckError("it requires x.dtype in [float16, bfloat16] and 2 <= x.ndim <= 8 and x.shape[-1] ",
+            "> 0 and is_quantised(y, x)")
     if not (smooth_scales is None or smooth_scales.dtype == x.dtype):
         raise rules.CheckError("it requires smooth_scales is None or smooth_scales.dtype == x.dtype")
-    if scale.dtype != "float32":
-        raise rules.CheckError("it requires scale.dtype == float32")
+    if not (smooth_scales is None or (smooth_scales.ndim <= 2 and smooth_scales.shape[-1] == x.shape[-1])):
+        raise rules.CheckError("it requires smooth_scales is None or (smooth_scales.ndim <= 2 and ",
+            "smooth_scales.shape[-1] == x.shape[-1])")
+    if not is_float32_of(scale, x.shape[:-1]):
+        raise rules.CheckError("it requires is_float32_of(scale, x.shape[:-1])")
     if not (env.family in ("Ascend950",) or y.dtype in ("int8", "int32")):
         raise rules.CheckError("it requires soc in Ascend950 or y.dtype in [int8, int32]")
     if (
@@ -167,6 +208,7 @@ aclnnDynamicQuant = Kernel(
     ),
     socs=("Ascend910A", "Ascend310P", "A2", "A3", "Ascend950"),
     requires=_aclnnDynamicQuant_requires,
+    complete=True,
 )
 
 
@@ -196,11 +238,11 @@ def _outputs(
     rules.expect("input", input, shape=rules.concat(batch, (rows, H)), dtypes=("float16", "bfloat16"))
     per_channel = quant_mode == "perchannel"
     rules.expect("smooth_scales", smooth_scales, shape=(rows if per_channel else H,), dtypes=(input.dtype,))
-    if input.ndim > 8:
-        raise rules.DomainError("the call is outside the op's domain: input.ndim <= 8")
-    if not (rows > 0 and H > 0 and (input.numel() > 0 or quant_mode == "pertoken")):
-        raise rules.DomainError("the call is outside the op's domain: rows > 0 and H > 0 and (input.numel() > 0 ",
-            "or quant_mode == \"pertoken\")")
+    if not (input.ndim <= 8 and H > 0):
+        raise rules.DomainError("the call is outside the op's domain: input.ndim <= 8 and H > 0")
+    if not (quant_mode == "pertoken" or (rows if per_channel else input.numel()) > 0):
+        raise rules.DomainError("the call is outside the op's domain: quant_mode == \"pertoken\" or (rows if ",
+            "per_channel else input.numel()) > 0")
     y_type = quant_type(dst_type)
     scale_shape = (
         (1,) if quant_mode == "pertensor" else rules.concat(input.shape[:-2], (input.shape[-1 if per_channel else -2],))

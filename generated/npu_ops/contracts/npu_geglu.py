@@ -8,6 +8,7 @@ from ._contract import Contract, Difference, Input, Kernel, Output, Param, Pick,
 from ._env import Env
 from ._tensor import Tensor
 from .functions.halved import halved
+from .functions.is_like import is_like
 from .functions.is_soc_float import is_soc_float
 
 
@@ -20,10 +21,13 @@ def _aclnnGeGluV3_requires(
     y: Tensor,
     gelu: Tensor,
 ) -> None:
-    if not (y.dtype == self.dtype and gelu.dtype == self.dtype):
-        raise rules.CheckError("it requires y.dtype == self.dtype and gelu.dtype == self.dtype")
     if not (is_soc_float(env, self.dtype) and self.ndim <= 8 and approximate in (0, 1)):
         raise rules.CheckError("it requires is_soc_float(self.dtype) and self.ndim <= 8 and approximate in [0, ", "1]")
+    if not (-self.ndim <= dim and dim < self.ndim and self.shape[dim] % 2 == 0):
+        raise rules.CheckError("it requires -self.ndim <= dim < self.ndim and self.shape[dim] % 2 == 0")
+    if not (y.dtype == self.dtype and y.shape == halved(self.shape, dim) and is_like(gelu, y)):
+        raise rules.CheckError("it requires y.dtype == self.dtype and y.shape == halved(self.shape, dim) and ",
+            "is_like(gelu, y)")
 
 
 aclnnGeGluV3 = Kernel(
@@ -38,6 +42,7 @@ aclnnGeGluV3 = Kernel(
     ),
     socs=("Ascend310P", "A2", "A3", "Ascend950"),
     requires=_aclnnGeGluV3_requires,
+    complete=True,
 )
 
 

@@ -8,6 +8,7 @@ from ._contract import Contract, Difference, Input, Kernel, Output, Param, Pick,
 from ._env import Env
 from ._tensor import Tensor
 from .functions.heads_shape import heads_shape
+from .functions.is_like import is_like
 
 
 def _aclnnIncreFlashAttentionV4_requires(
@@ -46,8 +47,34 @@ def _aclnnIncreFlashAttentionV4_requires(
     ):
         raise rules.CheckError("it requires query.shape[0] <= 65536 and num_heads <= 256 and query.numel() <= ",
             "query.shape[0] * num_heads * 512")
-    if not (num_key_value_heads == 0 or num_heads <= rules.multiply(64, num_key_value_heads)):
-        raise rules.CheckError("it requires num_key_value_heads == 0 or num_heads <= 64 * num_key_value_heads")
+    if not (num_heads > 0 and num_key_value_heads >= 0 and inner_precise in (0, 1)):
+        raise rules.CheckError("it requires num_heads > 0 and num_key_value_heads >= 0 and inner_precise in [0, ", "1]")
+    if (
+        not (num_key_value_heads == 0
+            or (num_heads <= rules.multiply(64, num_key_value_heads) and num_heads % num_key_value_heads == 0))
+    ):
+        raise rules.CheckError("it requires num_key_value_heads == 0 or (num_heads <= 64 * num_key_value_heads ",
+            "and num_heads % num_key_value_heads == 0)")
+    if not (input_layout in ("BSH", "BNSD", "BSND") and query.ndim == (3 if input_layout == "BSH" else 4)):
+        raise rules.CheckError("it requires input_layout in [\"BSH\", \"BNSD\", \"BSND\"] and query.ndim == (3 if ",
+            "input_layout == \"BSH\" else 4)")
+    if not (query.shape[2 if input_layout == "BNSD" else 1] == 1 and out.shape == query.shape):
+        raise rules.CheckError("it requires query.shape[2 if input_layout == \"BNSD\" else 1] == 1 and out.shape ",
+            "== query.shape")
+    if (
+        not (query.shape[-1] % num_heads == 0 if input_layout == "BSH"
+            else num_heads == rules.multiply(query.shape[1], query.shape[2]))
+    ):
+        raise rules.CheckError("it requires query.shape[-1] % num_heads == 0 if input_layout == \"BSH\" else ",
+            "num_heads == query.shape[1] * query.shape[2]")
+    if not ((key[0].dtype == query.dtype or key[0].dtype == "int8") and is_like(value[0], key[0])):
+        raise rules.CheckError("it requires key[0].dtype in [query.dtype, int8] and is_like(value[0], key[0])")
+    if not (block_table is not None or key[0].ndim == query.ndim):
+        raise rules.CheckError("it requires block_table is not None or key[0].ndim == query.ndim")
+    if not (atten_mask is None or atten_mask.dtype in ("bool", "int8", "uint8")):
+        raise rules.CheckError("it requires atten_mask is None or atten_mask.dtype in [bool, int8, uint8]")
+    if not (pse_shift is None or pse_shift.dtype == query.dtype):
+        raise rules.CheckError("it requires pse_shift is None or pse_shift.dtype == query.dtype")
 
 
 aclnnIncreFlashAttentionV4 = Kernel(

@@ -7,6 +7,8 @@ from . import _rules as rules
 from ._contract import Contract, Input, Kernel, Output, Param, Pick, Run
 from ._env import Env
 from ._tensor import Tensor
+from .functions.is_like import is_like
+from .functions.is_soc_float import is_soc_float
 
 
 def _aclnnMoeGatingTopKSoftmax_requires(
@@ -20,11 +22,16 @@ def _aclnnMoeGatingTopKSoftmax_requires(
 ) -> None:
     if not (x.ndim in (2, 3) and x.numel() > 0 and 0 < k and k <= rules.minimum(x.shape[-1], 1024)):
         raise rules.CheckError("it requires x.ndim in [2, 3] and x.numel() > 0 and 0 < k <= min(x.shape[-1], ", "1024)")
-    if not (env.family not in ("Ascend310P",) or x.dtype == "float16"):
-        raise rules.CheckError("it requires soc not in Ascend310P or x.dtype == float16")
-    if not (y.dtype == x.dtype and expert_idx.dtype == "int32" and row_idx.dtype == "int32"):
-        raise rules.CheckError("it requires y.dtype == x.dtype and expert_idx.dtype == int32 and row_idx.dtype ",
-            "== int32")
+    if not (x.dtype == "float16" if env.family in ("Ascend310P",) else is_soc_float(env, x.dtype)):
+        raise rules.CheckError("it requires x.dtype == float16 if soc in Ascend310P else is_soc_float(x.dtype)")
+    if not (finished is None or (finished.dtype == "bool" and finished.shape == x.shape[:-1])):
+        raise rules.CheckError("it requires finished is None or (finished.dtype == bool and finished.shape == ",
+            "x.shape[:-1])")
+    if not (y.dtype == x.dtype and y.shape == rules.replace(x.shape, -1, k)):
+        raise rules.CheckError("it requires y.dtype == x.dtype and y.shape == replace(x.shape, -1, k)")
+    if not (expert_idx.dtype == "int32" and expert_idx.shape == y.shape and is_like(row_idx, expert_idx)):
+        raise rules.CheckError("it requires expert_idx.dtype == int32 and expert_idx.shape == y.shape and ",
+            "is_like(row_idx, expert_idx)")
 
 
 aclnnMoeGatingTopKSoftmax = Kernel(
@@ -39,6 +46,7 @@ aclnnMoeGatingTopKSoftmax = Kernel(
     ),
     socs=("Ascend310P", "A2", "A3", "Ascend950"),
     requires=_aclnnMoeGatingTopKSoftmax_requires,
+    complete=True,
 )
 
 

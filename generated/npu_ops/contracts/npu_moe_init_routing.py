@@ -7,6 +7,8 @@ from . import _rules as rules
 from ._contract import Contract, Input, Kernel, Output, Param, Pick, Run
 from ._env import Env
 from ._tensor import Tensor
+from .functions.is_like import is_like
+from .functions.is_soc_float import is_soc_float
 
 
 def _aclnnMoeInitRouting_requires(
@@ -19,9 +21,26 @@ def _aclnnMoeInitRouting_requires(
     expanded_row_idx: Tensor,
     expanded_expert_idx: Tensor,
 ) -> None:
-    if not (expanded_x.dtype == x.dtype and expanded_row_idx.dtype == "int32" and expanded_expert_idx.dtype == "int32"):
-        raise rules.CheckError("it requires expanded_x.dtype == x.dtype and expanded_row_idx.dtype == int32 and ",
-            "expanded_expert_idx.dtype == int32")
+    if not (is_soc_float(env, x.dtype) and x.ndim == 2 and active_num >= 0):
+        raise rules.CheckError("it requires is_soc_float(x.dtype) and x.ndim == 2 and active_num >= 0")
+    if (
+        not (row_idx.dtype == "int32" and row_idx.ndim == 2 and row_idx.shape[0] == x.shape[0]
+            and is_like(expert_idx, row_idx))
+    ):
+        raise rules.CheckError("it requires row_idx.dtype == int32 and row_idx.ndim == 2 and row_idx.shape[0] == ",
+            "x.shape[0] and is_like(expert_idx, row_idx)")
+    if (
+        not (expanded_x.dtype == x.dtype
+            and expanded_x.shape == (rules.multiply(rules.minimum(active_num, x.shape[0]), row_idx.shape[1]),
+                x.shape[1]))
+    ):
+        raise rules.CheckError("it requires expanded_x.dtype == x.dtype and expanded_x.shape == [min(active_num, ",
+            "x.shape[0]) * row_idx.shape[1], x.shape[1]]")
+    if not (expanded_row_idx.dtype == "int32" and expanded_row_idx.shape == (row_idx.numel(),)):
+        raise rules.CheckError("it requires expanded_row_idx.dtype == int32 and expanded_row_idx.shape == ",
+            "[row_idx.numel()]")
+    if not is_like(expanded_expert_idx, expanded_row_idx):
+        raise rules.CheckError("it requires is_like(expanded_expert_idx, expanded_row_idx)")
 
 
 aclnnMoeInitRouting = Kernel(
@@ -37,6 +56,7 @@ aclnnMoeInitRouting = Kernel(
     ),
     socs=("A2", "A3", "Ascend950"),
     requires=_aclnnMoeInitRouting_requires,
+    complete=True,
 )
 
 

@@ -7,15 +7,19 @@ from . import _rules as rules
 from ._contract import HAND_WRITTEN, Contract, Input, Kernel, Output, Param, Pick, Run
 from ._env import Env
 from ._tensor import Tensor
+from .functions.is_float32_of import is_float32_of
+from .functions.is_like import is_like
+from .functions.is_normalised_by import is_normalised_by
 from .functions.is_soc_float import is_soc_float
 from .functions.statistics_shape import statistics_shape
 
 
 def _aclnnRmsNorm_requires(env: Env, x: Tensor, gamma: Tensor, epsilon: float, y: Tensor, rstd: Tensor) -> None:
-    if not (y.dtype == x.dtype and rstd.dtype == "float32" and epsilon >= 0.0):
-        raise rules.CheckError("it requires y.dtype == x.dtype and rstd.dtype == float32 and epsilon >= 0")
-    if not (is_soc_float(env, x.dtype) and 1 <= gamma.ndim and gamma.ndim <= x.ndim and x.ndim <= 8):
-        raise rules.CheckError("it requires is_soc_float(x.dtype) and 1 <= gamma.ndim <= x.ndim <= 8")
+    if not (is_soc_float(env, x.dtype) and is_normalised_by(x, gamma) and epsilon >= 0.0):
+        raise rules.CheckError("it requires is_soc_float(x.dtype) and is_normalised_by(x, gamma) and epsilon >= ", "0")
+    if not (is_like(y, x) and is_float32_of(rstd, statistics_shape(x.shape, gamma.ndim))):
+        raise rules.CheckError("it requires is_like(y, x) and is_float32_of(rstd, statistics_shape(x.shape, ",
+            "gamma.ndim))")
     if not (gamma.dtype == x.dtype or (gamma.dtype == "float32" and env.family in ("A2", "A3", "Ascend950"))):
         raise rules.CheckError("it requires gamma.dtype == x.dtype or (gamma.dtype == float32 and soc in [A2, ",
             "A3, Ascend950])")
@@ -34,6 +38,7 @@ aclnnRmsNorm = Kernel(
     ),
     socs=("Ascend910A", "Ascend310P", "A2", "A3", "Ascend950"),
     requires=_aclnnRmsNorm_requires,
+    complete=True,
 )
 
 

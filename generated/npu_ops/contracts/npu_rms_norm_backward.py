@@ -7,6 +7,9 @@ from . import _rules as rules
 from ._contract import HAND_WRITTEN, Contract, Input, Kernel, Output, Param, Pick, Run
 from ._env import Env
 from ._tensor import Tensor
+from .functions.is_float32_of import is_float32_of
+from .functions.is_like import is_like
+from .functions.is_normalised_by import is_normalised_by
 from .functions.is_soc_float import is_soc_float
 
 
@@ -19,11 +22,13 @@ def _aclnnRmsNormGrad_requires(
     dx: Tensor,
     dgamma: Tensor,
 ) -> None:
-    if not (dx.dtype == x.dtype and rstd.dtype == "float32" and dgamma.dtype == "float32"):
-        raise rules.CheckError("it requires dx.dtype == x.dtype and rstd.dtype == float32 and dgamma.dtype == ",
-            "float32")
-    if not (is_soc_float(env, x.dtype) and 1 <= gamma.ndim and gamma.ndim <= x.ndim and x.ndim <= 8):
-        raise rules.CheckError("it requires is_soc_float(x.dtype) and 1 <= gamma.ndim <= x.ndim <= 8")
+    if not (is_soc_float(env, x.dtype) and is_normalised_by(x, gamma) and is_like(dy, x)):
+        raise rules.CheckError("it requires is_soc_float(x.dtype) and is_normalised_by(x, gamma) and is_like(dy, ",
+            "x)")
+    if not (rstd.dtype == "float32" and rules.multiply(rstd.numel(), gamma.numel()) == x.numel()):
+        raise rules.CheckError("it requires rstd.dtype == float32 and rstd.numel() * gamma.numel() == x.numel()")
+    if not (is_like(dx, x) and is_float32_of(dgamma, gamma.shape)):
+        raise rules.CheckError("it requires is_like(dx, x) and is_float32_of(dgamma, gamma.shape)")
     if not (gamma.dtype == x.dtype or (gamma.dtype == "float32" and env.family in ("A2", "A3", "Ascend950"))):
         raise rules.CheckError("it requires gamma.dtype == x.dtype or (gamma.dtype == float32 and soc in [A2, ",
             "A3, Ascend950])")
@@ -47,6 +52,7 @@ aclnnRmsNormGrad = Kernel(
     ),
     socs=("Ascend910A", "Ascend310P", "A2", "A3", "Ascend950"),
     requires=_aclnnRmsNormGrad_requires,
+    complete=True,
 )
 
 

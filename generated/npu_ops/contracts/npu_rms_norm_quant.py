@@ -7,8 +7,11 @@ from . import _rules as rules
 from ._contract import Contract, Input, Kernel, Output, Param, Pick, Run
 from ._env import Env
 from ._tensor import Tensor
+from .functions.are_quant_dtypes import are_quant_dtypes
 from .functions.is_like import is_like
 from .functions.is_plain_quant_code import is_plain_quant_code
+from .functions.is_quantised import is_quantised
+from .functions.is_soc_float import is_soc_float
 from .functions.quant_shape import quant_shape
 from .functions.quant_type import quant_type
 
@@ -37,8 +40,19 @@ def _aclnnRmsNormQuant_requires(
             "soc in [A2, A3]")
     if not (env.family not in ("Ascend310P", "Ascend310B") or y.dtype == "int8"):
         raise rules.CheckError("it requires soc not in [Ascend310P, Ascend310B] or y.dtype == int8")
-    if not (1 <= x.ndim and x.ndim <= 8 and gamma.dtype == x.dtype and is_like(beta, gamma)):
-        raise rules.CheckError("it requires 1 <= x.ndim <= 8 and gamma.dtype == x.dtype and is_like(beta, gamma)")
+    if not (is_soc_float(env, x.dtype) and are_quant_dtypes(x.dtype, scale.dtype, offset.dtype)):
+        raise rules.CheckError("it requires is_soc_float(x.dtype) and are_quant_dtypes(x.dtype, scale.dtype, ",
+            "offset.dtype)")
+    if (
+        not (1 <= x.ndim and x.ndim <= 8 and x.numel() > 0 and is_quantised(y, x) and scale.shape == offset.shape
+            and offset.shape == (1,))
+    ):
+        raise rules.CheckError("it requires 1 <= x.ndim <= 8 and x.numel() > 0 and is_quantised(y, x) and ",
+            "scale.shape == offset.shape == [1]")
+    if not (gamma.shape == (x.shape[-1],) or gamma.shape == (1, x.shape[-1])):
+        raise rules.CheckError("it requires gamma.shape == [x.shape[-1]] or gamma.shape == [1, x.shape[-1]]")
+    if not (gamma.dtype == x.dtype and is_like(beta, gamma)):
+        raise rules.CheckError("it requires gamma.dtype == x.dtype and is_like(beta, gamma)")
     if not (env.family not in ("Ascend310P",) or rules.multiply(y.shape[-1], rules.itemsize(y.dtype)) >= 32):
         raise rules.CheckError("it requires soc not in Ascend310P or y.shape[-1] * itemsize(y.dtype) >= 32")
 
@@ -56,6 +70,7 @@ aclnnRmsNormQuant = Kernel(
     ),
     socs=("Ascend310P", "A2", "Ascend310B", "A3", "Ascend950"),
     requires=_aclnnRmsNormQuant_requires,
+    complete=True,
 )
 
 
@@ -86,16 +101,9 @@ def _outputs(
     if not (x.numel() > 0 and x.ndim <= 8 and gamma.ndim <= 2 and gamma.numel() == H):
         raise rules.DomainError("the call is outside the op's domain: x.numel() > 0 and x.ndim <= 8 and ",
             "gamma.ndim <= 2 and gamma.numel() == H")
-    if (
-        not (
-            (scale.dtype == x.dtype
-                and (offset.dtype == x.dtype or offset.dtype == ("float32" if x.dtype == "float32" else "int8")))
-            or (scale.dtype == "float32"
-                and (offset.dtype == "float32" or offset.dtype == ("float32" if x.dtype == "float32" else "int32"))))
-    ):
-        raise rules.DomainError("the call is outside the op's domain: scale.dtype == x.dtype and offset.dtype in ",
-            "[x.dtype, float32 if x.dtype == float32 else int8] or scale.dtype == float32 and ",
-            "offset.dtype in [float32, float32 if x.dtype == float32 else int32]")
+    if not are_quant_dtypes(x.dtype, scale.dtype, offset.dtype):
+        raise rules.DomainError("the call is outside the op's domain: are_quant_dtypes(x.dtype, scale.dtype, ",
+            "offset.dtype)")
     y_type = quant_type(dst_dtype)
     return (Output(quant_shape(x.shape, dst_dtype), rules.storage_dtype(y_type)),)
 

@@ -49,6 +49,7 @@ aclnnRotaryPositionEmbeddingV2 = Kernel(
     ),
     socs=("A2", "A3", "Ascend950"),
     requires=_aclnnRotaryPositionEmbeddingV2_requires,
+    complete=True,
 )
 
 
@@ -78,6 +79,7 @@ aclnnRotaryPositionEmbedding = Kernel(
     ),
     socs=("Ascend310P", "A2", "A3", "Ascend950"),
     requires=_aclnnRotaryPositionEmbedding_requires,
+    complete=True,
 )
 
 
@@ -124,9 +126,9 @@ def _outputs(
     if not (3 <= self.ndim and self.ndim <= 4 and r1.ndim == self.ndim and r1.shape[-1] == D):
         raise rules.DomainError("the call is outside the op's domain: 3 <= self.ndim <= 4 and r1.ndim == ",
             "self.ndim and r1.shape[-1] == D")
-    if not (D > 0 and D % (4 if rotary_mode == "quarter" else 2) == 0):
-        raise rules.DomainError("the call is outside the op's domain: D > 0 and D % (4 if rotary_mode == ",
-            "\"quarter\" else 2) == 0")
+    if D % (4 if rotary_mode == "quarter" else 2) != 0:
+        raise rules.DomainError("the call is outside the op's domain: D % (4 if rotary_mode == \"quarter\" else 2) ",
+            "== 0")
     return (Output(self.shape, self.dtype),)
 
 

@@ -48,6 +48,7 @@ aclnnRotaryPositionEmbeddingGrad = Kernel(
     ),
     socs=("A2", "A3", "Ascend950"),
     requires=_aclnnRotaryPositionEmbeddingGrad_requires,
+    complete=True,
 )
 
 
@@ -107,9 +108,9 @@ def _outputs_default(
     if not (3 <= self.ndim and self.ndim <= 4 and r1.ndim == self.ndim and r1.shape[-1] == D):
         raise rules.DomainError("the call is outside the op's domain: 3 <= self.ndim <= 4 and r1.ndim == ",
             "self.ndim and r1.shape[-1] == D")
-    if not (D > 0 and D % (4 if rotary_mode == "quarter" else 2) == 0):
-        raise rules.DomainError("the call is outside the op's domain: D > 0 and D % (4 if rotary_mode == ",
-            "\"quarter\" else 2) == 0")
+    if D % (4 if rotary_mode == "quarter" else 2) != 0:
+        raise rules.DomainError("the call is outside the op's domain: D % (4 if rotary_mode == \"quarter\" else 2) ",
+            "== 0")
     need_tables = r1.requires_grad or r2.requires_grad
     return (
         Output(grad.shape, self.dtype),
@@ -228,9 +229,9 @@ def _outputs_masked(
     if not (3 <= self.ndim and self.ndim <= 4 and r1.ndim == self.ndim and r1.shape[-1] == D):
         raise rules.DomainError("the call is outside the op's domain: 3 <= self.ndim <= 4 and r1.ndim == ",
             "self.ndim and r1.shape[-1] == D")
-    if not (D > 0 and D % (4 if rotary_mode == "quarter" else 2) == 0):
-        raise rules.DomainError("the call is outside the op's domain: D > 0 and D % (4 if rotary_mode == ",
-            "\"quarter\" else 2) == 0")
+    if D % (4 if rotary_mode == "quarter" else 2) != 0:
+        raise rules.DomainError("the call is outside the op's domain: D % (4 if rotary_mode == \"quarter\" else 2) ",
+            "== 0")
     return (
         Output(grad.shape, self.dtype),
         Output(r1.shape, self.dtype, written=need_tables),

@@ -7,6 +7,8 @@ from . import _rules as rules
 from ._contract import HAND_WRITTEN, Contract, Input, Kernel, Output, Param, Pick, Run
 from ._env import Env
 from ._tensor import Number, Tensor
+from .functions.is_like import is_like
+from .functions.is_soc_float import is_soc_float
 
 
 def _aclnnScaledMaskedSoftmax_requires(
@@ -19,8 +21,8 @@ def _aclnnScaledMaskedSoftmax_requires(
 ) -> None:
     if fixed_triu_mask:
         raise rules.CheckError("it requires not fixed_triu_mask")
-    if not (y.dtype == x.dtype and mask.dtype == "bool"):
-        raise rules.CheckError("it requires y.dtype == x.dtype and mask.dtype == bool")
+    if not (is_soc_float(env, x.dtype) and is_like(y, x) and mask.dtype == "bool"):
+        raise rules.CheckError("it requires is_soc_float(x.dtype) and is_like(y, x) and mask.dtype == bool")
     if not (x.ndim == 4 and 0 < x.shape[3] and x.shape[3] <= (8192 if env.family in ("Ascend950",) else 4096)):
         raise rules.CheckError("it requires x.ndim == 4 and 0 < x.shape[3] <= (8192 if soc in Ascend950 else ", "4096)")
     if (
@@ -42,6 +44,7 @@ aclnnScaledMaskedSoftmax = Kernel(
     ),
     socs=("A2", "A3", "Ascend950"),
     requires=_aclnnScaledMaskedSoftmax_requires,
+    complete=True,
 )
 
 

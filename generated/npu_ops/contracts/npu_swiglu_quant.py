@@ -7,6 +7,9 @@ from . import _rules as rules
 from ._contract import Contract, Difference, Input, Kernel, Output, Param, Pick, Run
 from ._env import Env
 from ._tensor import Tensor
+from .functions.is_float32_of import is_float32_of
+from .functions.is_group_table import is_group_table
+from .functions.is_soc_float import is_soc_float
 
 
 def _aclnnSwiGluQuantV2_requires(
@@ -22,10 +25,12 @@ def _aclnnSwiGluQuantV2_requires(
     y: Tensor,
     scale: Tensor,
 ) -> None:
-    if not (quant_mode in ("static", "dynamic") and dst_type in (2, 29)):
-        raise rules.CheckError("it requires quant_mode in [\"static\", \"dynamic\"] and dst_type in [2, 29]")
-    if not (y.dtype == "int8" and scale.dtype == "float32"):
-        raise rules.CheckError("it requires y.dtype == int8 and scale.dtype == float32")
+    if not (quant_mode in ("static", "dynamic") and dst_type in (2, 29) and group_list_type in (0, 1)):
+        raise rules.CheckError("it requires quant_mode in [\"static\", \"dynamic\"] and dst_type in [2, 29] and ",
+            "group_list_type in [0, 1]")
+    if not (is_soc_float(env, x.dtype) and y.dtype == "int8" and is_float32_of(scale, x.shape[:-1])):
+        raise rules.CheckError("it requires is_soc_float(x.dtype) and y.dtype == int8 and is_float32_of(scale, ",
+            "x.shape[:-1])")
     if (
         not (x.ndim >= 2 and 0 < x.shape[-1] and x.shape[-1] <= 8192
             and x.shape[-1] % (4 if dst_type == 29 else 2) == 0)
@@ -36,6 +41,17 @@ def _aclnnSwiGluQuantV2_requires(
         raise rules.CheckError("it requires smooth_scales is not None")
     if not (offsets is not None or quant_mode == "dynamic"):
         raise rules.CheckError("it requires offsets is not None or quant_mode == \"dynamic\"")
+    if not is_group_table(smooth_scales, group_index, x, quant_mode == "static"):
+        raise rules.CheckError("it requires is_group_table(smooth_scales, group_index, x, quant_mode == ",
+            "\"static\")")
+    if not (offsets is None or offsets.dtype == "float32"):
+        raise rules.CheckError("it requires offsets is None or offsets.dtype == float32")
+    if (
+        not (offsets is None or smooth_scales is None or offsets.shape == smooth_scales.shape
+            or quant_mode == "dynamic")
+    ):
+        raise rules.CheckError("it requires offsets is None or smooth_scales is None or offsets.shape == ",
+            "smooth_scales.shape or quant_mode == \"dynamic\"")
 
 
 aclnnSwiGluQuantV2 = Kernel(
@@ -54,6 +70,7 @@ aclnnSwiGluQuantV2 = Kernel(
     ),
     socs=("A2", "A3", "Ascend950"),
     requires=_aclnnSwiGluQuantV2_requires,
+    complete=True,
 )
 
 
@@ -74,11 +91,11 @@ def _outputs(
         raise rules.CheckError("group_list_type must be 0 or 1, but got ", group_list_type)
     if group_index is not None:
         raise rules.CheckError("group_index is not supported; leave it at its default")
+    if quant_mode != 1 and (smooth_scales is None) != (offsets is None):
+        raise rules.CheckError("static quantisation takes both smooth_scales and offsets, or neither")
     y_dtype = dst_type if dst_type is not None else "int8"
     if y_dtype not in ("int8", "quint4x2"):
         raise rules.CheckError("dst_type must be int8, or quint4x2 for int4")
-    if not (quant_mode == 1 or (smooth_scales is None) == (offsets is None)):
-        raise rules.CheckError("static quantisation takes both smooth_scales and offsets, or neither")
     packed = y_dtype == "quint4x2"
     divisor = 4 if packed else 2
     if not (x.shape[-1] <= 8192 and x.shape[-1] % divisor == 0):
@@ -88,10 +105,14 @@ def _outputs(
     batch = x.shape[:-1]
     width = x.shape[-1]
     rules.expect("x", x, shape=rules.concat(batch, (width,)), dtypes=("float32", "float16", "bfloat16"))
-    rules.expect("smooth_scales", smooth_scales, shape=(1, width // 2), dtypes=("float32",))
-    rules.expect("offsets", offsets, shape=(1, width // 2), dtypes=("float32",))
-    if not (x.ndim >= 2 and x.numel() > 0):
-        raise rules.DomainError("the call is outside the op's domain: x.ndim >= 2 and x.numel() > 0")
+    table = smooth_scales.shape if smooth_scales is not None else offsets.shape if offsets is not None else ()
+    rules.expect("smooth_scales", smooth_scales, shape=table, dtypes=("float32",))
+    rules.expect("offsets", offsets, shape=table, dtypes=("float32",))
+    if not (x.ndim >= 2 and width > 0):
+        raise rules.DomainError("the call is outside the op's domain: x.ndim >= 2 and width > 0")
+    if not (smooth_scales is None or table == (1, width // 2) or (table == (1,) and quant_mode == 0)):
+        raise rules.DomainError("the call is outside the op's domain: smooth_scales is None or table == [1, width ",
+            "// 2] or (table == [1] and quant_mode == 0)")
     return (
         Output(rules.replace(x.shape, -1, x.shape[-1] // divisor), "int8"),
         Output(x.shape[:-1], "float32", written=quant_mode == 1),
@@ -102,8 +123,9 @@ def _draw(env: Env, pick: Pick) -> tuple[object, ...]:
     batch = pick.sizes("batch")
     width = pick.size("width", (16, 64))
     x = pick.tensor("x", shape=rules.concat(batch, (width,)), dtypes=("float32", "float16", "bfloat16"))
-    smooth_scales = pick.tensor("smooth_scales", shape=(1, width // 2), dtypes=("float32",))
-    offsets = pick.tensor("offsets", shape=(1, width // 2), dtypes=("float32",))
+    table = pick.sizes("table", ((1, 8), (1, 32), (1,)), of=("smooth_scales", "offsets"))
+    smooth_scales = pick.tensor("smooth_scales", shape=table, dtypes=("float32",))
+    offsets = pick.tensor("offsets", shape=table, dtypes=("float32",))
     group_index = pick.tensor("group_index")
     activate_left = pick.value("activate_left")
     quant_mode = pick.value("quant_mode", values=(0, 1))
@@ -179,7 +201,7 @@ def _supports(
     group_list_type: int,
     dst_type: str | None,
 ) -> bool:
-    return group_index is None
+    return group_index is None and not (quant_mode != 1 and (smooth_scales is None) != (offsets is None))
 
 
 CONTRACTS = {
@@ -203,6 +225,10 @@ CONTRACTS = {
         draw=_draw,
         op_api=_op_api,
         kernels=(aclnnSwiGluQuantV2,),
+        examples=(
+            "x=f16[3, 16], smooth_scales=f32[1], offsets=f32[1]",
+            "x=f16[3, 16], smooth_scales=f32[1, 8], offsets=f32[1, 8]",
+        ),
         differences=(
             Difference(
                 ("aclnnSwiGluQuantV2 refusal", "aclnnSwiGluQuantV2 smooth_scales presence",

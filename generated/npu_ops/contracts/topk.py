@@ -25,6 +25,12 @@ def _aclnnTopkV2_requires(
         raise rules.CheckError("it requires values.dtype == self.dtype and indices.dtype == int64 and self.ndim ",
             "<= 8")
     if (
+        not (-rules.maximum(self.ndim, 1) <= dim and dim < rules.maximum(self.ndim, 1) and 0 <= k
+            and k <= (1 if self.ndim == 0 else self.shape[dim]))
+    ):
+        raise rules.CheckError("it requires -max(self.ndim, 1) <= dim < max(self.ndim, 1) and 0 <= k <= (1 if ",
+            "self.ndim == 0 else self.shape[dim])")
+    if (
         not (is_soc_float(env, self.dtype) or self.dtype in ("float64", "int8", "uint8", "int16", "int32", "int64")
             or (env.family in ("Ascend950",) and self.dtype in ("uint16", "uint32", "uint64")))
     ):
@@ -46,6 +52,7 @@ aclnnTopkV2 = Kernel(
     ),
     socs=("Ascend950",),
     requires=_aclnnTopkV2_requires,
+    complete=True,
 )
 
 
@@ -62,6 +69,12 @@ def _aclnnTopk_requires(
     if not (values.dtype == self.dtype and indices.dtype == "int64" and self.ndim <= 8):
         raise rules.CheckError("it requires values.dtype == self.dtype and indices.dtype == int64 and self.ndim ",
             "<= 8")
+    if (
+        not (-rules.maximum(self.ndim, 1) <= dim and dim < rules.maximum(self.ndim, 1) and 0 <= k
+            and k <= (1 if self.ndim == 0 else self.shape[dim]))
+    ):
+        raise rules.CheckError("it requires -max(self.ndim, 1) <= dim < max(self.ndim, 1) and 0 <= k <= (1 if ",
+            "self.ndim == 0 else self.shape[dim])")
     if (
         not (is_soc_float(env, self.dtype) or self.dtype in ("float64", "int8", "uint8", "int16", "int32", "int64")
             or (env.family in ("Ascend950",) and self.dtype in ("uint16", "uint32", "uint64")))
@@ -83,6 +96,7 @@ aclnnTopk = Kernel(
     ),
     socs=("Ascend910A", "Ascend310P", "A2", "A3", "Ascend950"),
     requires=_aclnnTopk_requires,
+    complete=True,
 )
 
 
@@ -95,7 +109,8 @@ def _outputs_default(
     sorted: bool,
 ) -> tuple[Output | None, ...]:
     rules.expect("self", self,
-        dtypes=("float32", "float16", "bfloat16", "float64", "int8", "uint8", "int16", "int32", "int64"))
+        dtypes=("float32", "float16", "bfloat16", "float64", "int8", "uint8", "int16", "int32", "int64", "uint16",
+            "uint32", "uint64"))
     rules.expect_range("k", k, low=0, high=1 if self.ndim == 0 else self.shape[dim])
     rules.expect_range("dim", dim, low=-rules.maximum(self.ndim, 1), high=rules.maximum(self.ndim, 1) - 1)
     if self.ndim > 8:
@@ -110,7 +125,8 @@ def _outputs_default(
 
 def _draw_default(env: Env, pick: Pick) -> tuple[object, ...]:
     self = pick.tensor("self",
-        dtypes=("float32", "float16", "bfloat16", "float64", "int8", "uint8", "int16", "int32", "int64"))
+        dtypes=("float32", "float16", "bfloat16", "float64", "int8", "uint8", "int16", "int32", "int64", "uint16",
+            "uint32", "uint64"))
     dim = pick.value("dim", min=-rules.maximum(self.ndim, 1), max=rules.maximum(self.ndim, 1) - 1)
     k = pick.value("k", min=0, max=1 if self.ndim == 0 else self.shape[dim])
     largest = pick.value("largest")
@@ -166,7 +182,8 @@ def _outputs_values(
     indices: Tensor,
 ) -> tuple[Output | None, ...]:
     rules.expect("self", self,
-        dtypes=("float32", "float16", "bfloat16", "float64", "int8", "uint8", "int16", "int32", "int64"))
+        dtypes=("float32", "float16", "bfloat16", "float64", "int8", "uint8", "int16", "int32", "int64", "uint16",
+            "uint32", "uint64"))
     rules.expect_range("k", k, low=0, high=1 if self.ndim == 0 else self.shape[dim])
     rules.expect_range("dim", dim, low=-rules.maximum(self.ndim, 1), high=rules.maximum(self.ndim, 1) - 1)
     if self.ndim > 8:
@@ -263,6 +280,7 @@ CONTRACTS = {
         probes=("aclnnTopkV2", "aclnnTopk"),
         examples=(
             "self=f32[3, 9], k=5, sorted=False",
+            "self=uint16[3, 9], k=5, sorted=False",
         ),
         differences=(
             Difference(
@@ -299,6 +317,7 @@ CONTRACTS = {
         probes=("aclnnTopkV2", "aclnnTopk"),
         examples=(
             "self=f32[3, 9], k=5, sorted=False",
+            "self=uint16[3, 9], k=5, sorted=False",
         ),
         differences=(
             Difference(

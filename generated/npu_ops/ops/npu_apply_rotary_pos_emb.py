@@ -17,7 +17,7 @@ def npu_apply_rotary_pos_emb(
 ) -> tuple[torch.Tensor, torch.Tensor]:
     """Applies the rotary position embedding to query and key in place, and returns them."""
     def embed(x):
-        groups = {"half": 1, "quarter": 2, "interleave": x.shape[-1] // 2}[rotary_mode]
+        groups = {"half": 1, "quarter": 2, "interleave": max(x.shape[-1] // 2, 1)}[rotary_mode]
         a, b = x.unflatten(-1, (groups, 2, -1)).unbind(-2)
         return x * cos + torch.stack([-b, a], -2).flatten(-3) * sin
 

@@ -19,7 +19,7 @@ def npu_rotary_mul(
     axis.
     """
     x = torch.cat([self[..., 0::2], self[..., 1::2]], -1) if rotary_mode == "interleave-half" else self
-    width = {"interleave": 1, "quarter": x.shape[-1] // 4}.get(rotary_mode, x.shape[-1] // 2)
+    width = {"interleave": 1, "quarter": x.shape[-1] // 4}.get(rotary_mode, x.shape[-1] // 2) or 1
     a, b = x.unflatten(-1, (-1, 2, width)).unbind(-2)
     y = x * r1 + torch.stack([-b, a], -2).flatten(-3) * r2 if rotate is None else self * r1 + (self @ rotate) * r2
     return y

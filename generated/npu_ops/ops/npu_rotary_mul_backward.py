@@ -20,7 +20,7 @@ def npu_rotary_mul_backward(
     dr1 = None
     dr2 = None
     x = torch.cat([self[..., 0::2], self[..., 1::2]], -1) if rotary_mode == "interleave-half" else self
-    width = {"interleave": 1, "quarter": x.shape[-1] // 4}.get(rotary_mode, x.shape[-1] // 2)
+    width = {"interleave": 1, "quarter": x.shape[-1] // 4}.get(rotary_mode, x.shape[-1] // 2) or 1
     a, b = x.unflatten(-1, (-1, 2, width)).unbind(-2)
     da, db = (grad * r2).unflatten(-1, (-1, 2, width)).unbind(-2)
     dx = grad * r1 + torch.stack([db, -da], -2).flatten(-3)
@@ -46,7 +46,7 @@ def npu_rotary_mul_backward_masked(
     dr1 = None
     dr2 = None
     x = torch.cat([self[..., 0::2], self[..., 1::2]], -1) if rotary_mode == "interleave-half" else self
-    width = {"interleave": 1, "quarter": x.shape[-1] // 4}.get(rotary_mode, x.shape[-1] // 2)
+    width = {"interleave": 1, "quarter": x.shape[-1] // 4}.get(rotary_mode, x.shape[-1] // 2) or 1
     a, b = x.unflatten(-1, (-1, 2, width)).unbind(-2)
     da, db = (grad * r2).unflatten(-1, (-1, 2, width)).unbind(-2)
     dx = grad * r1 + torch.stack([db, -da], -2).flatten(-3)

@@ -9,7 +9,7 @@ from functools import partial
 
 import torch
 
-from . import gradients, narrowness, reach, refusals, runner, tensors
+from . import gradients, narrowness, reach, runner, tensors
 from .compare import defined, first_line, hold_to_contract, hold_to_values, signature, tested, written
 from .form import Form, Values, find_overload
 from .results import Failure, Problem, Result, Watch, no_values
@@ -26,8 +26,7 @@ def check(form: Form, cases: list[drawing.Case], result: Result, watch: Watch) -
 
     result.limit = "no reference" if form.op.reference is None else "no oracle" if form.oracle is None else ""
     reach.check_steps(form, cases, result)
-    refusals.check(form, cases, result)
-    result.failures += narrowness.check(form, cases)
+    narrowness.check(form, cases, result)
     cases = distinct(cases)
     runner.run(form, cases, check_case, result)
     if not any(case.valid for case in cases):

@@ -1,50 +1,45 @@
 """Calls that an op refuses although its kernels would take them.
 
 Every test is drawn from the domain, so no other test can show that the domain, or a check, is too strict. Only a
-kernel whose declaration is `complete` can tell.
+kernel whose declaration is `complete` can tell. The search goes past the domain's edges, so it also meets calls that
+the domain allows and the kernel refuses.
 """
 
 from __future__ import annotations
 
-import contextlib
-import itertools
-from collections.abc import Iterator
-from random import Random
-from typing import Any
-
+from . import neighbours, refusals
 from .form import Form
-from .results import Problem
-from .subject import calls, contracts, drawing, edges, envs, picks, rules
+from .results import Problem, Result
+from .subject import calls, contracts, drawing, envs, picks, rules
 
-MAX_SEEDS = 4  # for each environment
-RANDOM_DRAWS = 60
-_DTYPES = (*picks.ANY_DTYPE, "float64", "int16")
-
-Args = tuple[Any, ...]
+MAX_SEEDS = 3  # for each environment
 
 
-def check(form: Form, cases: list[drawing.Case]) -> list[Problem]:
-    """One problem for each statement of the spec that refuses such a call."""
-    if not any(kernel.complete for kernel in form.contract.kernels):
-        return []
-    smallest: dict[object, tuple[drawing.Case, contracts.Plan]] = {}
-    for env, seeds in _seeds(form, cases).items():
-        for args in _nearby_calls(form, env, seeds):
-            case = drawing.Case(env, args, valid=False)
-            if plan := _wrongly_refused(form, case):
-                site = drawing.refusal_site(plan)
-                if site not in smallest or case.size < smallest[site][0].size:
-                    smallest[site] = case, plan
+def check(form: Form, cases: list[drawing.Case], result: Result) -> None:
+    """Reports each statement of the spec that refuses such a call, and each kernel that refuses an allowed one."""
+    too_strict: dict[object, drawing.Case] = {}
+    refused_by_a_kernel: list[drawing.Case] = []
+    usual_dtypes = {tensor.dtype for case in cases if case.valid for tensor in calls.samples(case.args)}
+    is_complete = any(kernel.complete for kernel in form.contract.kernels)
+    for env, seeds in _seeds(form, cases).items() if is_complete else ():
+        for args in neighbours.nearby_calls(form, env, seeds):
+            try:
+                form.contract.infer(env, args)
+            except (rules.CheckError, rules.DomainError) as error:
+                case = drawing.Case(env, args, valid=False)
+                if _would_be_taken(form, case, usual_dtypes):
+                    site = drawing.refusal_site(contracts.Plan(error=error))
+                    too_strict[site] = min(too_strict.get(site, case), case, key=lambda each: each.size)
+            except contracts.ContractError:
+                continue
+            else:
+                if isinstance(form.contract.plan_steps(env, args).error, contracts.KernelError):
+                    refused_by_a_kernel.append(drawing.Case(env, args, valid=True))
+    refusals.check(form, cases + refused_by_a_kernel, result)
     help = "allow the call; or list it under `unsupported`; or, if the kernel does refuse it, say so in `requires`"
-    return [
-        Problem(
-            "too-strict",
-            f"{form.name}: the kernel takes this call, but the op says: {plan.error}{form.show(case)}",
-            help,
-            str(site),
-        )
-        for site, (case, plan) in smallest.items()
-    ]
+    for site, case in too_strict.items():
+        message = f"{form.name}: the kernel takes this call, but the op says: {form.plan(case).error}{form.show(case)}"
+        result.failures.append(Problem("too-strict", message, help, str(site)))
 
 
 def _seeds(form: Form, cases: list[drawing.Case]) -> dict[envs.Env, list[drawing.Case]]:
@@ -68,56 +63,18 @@ def _is_taken(plan: contracts.Plan) -> bool:
     return plan.error is None and bool(plan.launches) and all(launch.kernel.complete for launch in plan.launches)
 
 
-def _wrongly_refused(form: Form, case: drawing.Case) -> contracts.Plan | None:
+def _would_be_taken(form: Form, case: drawing.Case, usual_dtypes: set[str]) -> bool:
     contract = form.contract
     try:
-        contract.infer(case.env, case.args)
-    except (rules.CheckError, rules.DomainError) as error:
-        refused = contracts.Plan(error=error)
-    except contracts.ContractError:
-        return None
-    else:
-        return None
-    with contextlib.suppress(*picks.UNLUCKY):
-        is_left_out = contract.supports is not None and not contract.supports(case.env, *case.args)
-        if not is_left_out and _is_taken(contract.plan_steps(case.env, case.args)):
-            return refused
-    return None
-
-
-def _nearby_calls(form: Form, env: envs.Env, seeds: list[drawing.Case]) -> Iterator[Args]:
-    """Their shapes still fit the spec's patterns, as a kernel's declaration seldom states those in full."""
-    contract = form.contract
-    random = Random(form.name)
-    variations: list[picks.Choices] = [{}] * RANDOM_DRAWS
-    for seed in seeds:
-        variations += edges.boundary_variations(seed.choices, form.coverage.limits | {1})
-        variations += edges.broadcast_variations(contract, seed.args, seed.choices)
-        variations += edges.flag_variations(seed.choices)
-        yield from _with_other_dtypes(seed.args)
-        yield from _with_other_ints(seed, form.coverage.limits)
-    for choices in variations:
-        with contextlib.suppress(*picks.UNLUCKY):
-            yield picks.Picker(contract, random, choices).call(env)
-
-
-def _with_other_dtypes(args: Args) -> Iterator[Args]:
-    """One argument's dtype changed, or one dtype changed wherever it stands."""
-    dtypes = [[tensor.dtype for tensor in calls.samples([arg])][:1] for arg in args]
-    alone = [[position] for position, dtype in enumerate(dtypes) if dtype]
-    together = [[other for other, dtype in enumerate(dtypes) if dtype == dtypes[position]] for (position,) in alone]
-    for positions, dtype in itertools.product(dict.fromkeys(map(tuple, alone + together)), _DTYPES):
-        yield tuple(_in_dtype(arg, dtype) if position in positions else arg for position, arg in enumerate(args))
-
-
-def _in_dtype(arg: Any, dtype: str) -> Any:
-    return tuple(item.changed(dtype=dtype) for item in arg) if isinstance(arg, tuple) else arg.changed(dtype=dtype)
-
-
-def _with_other_ints(seed: drawing.Case, limits: set[int]) -> Iterator[Args]:
-    """Past `min` and `max`, which a drawn call keeps to. These often depend on a rank or a size."""
-    first = calls.samples(seed.args)[0]
-    numbers = {size + step for size in (0, first.ndim, -first.ndim, *first.shape, *limits) for step in (-1, 0, 1)}
-    for position, arg in enumerate(seed.args):
-        if type(arg) is int:
-            yield from ((*seed.args[:position], number, *seed.args[position + 1 :]) for number in sorted(numbers))
+        if contract.supports is not None and not contract.supports(case.env, *case.args):
+            return False
+        plan = contract.plan_steps(case.env, case.args)
+    except picks.UNLUCKY:
+        return False
+    if not _is_taken(plan):
+        return False
+    # A step's cast takes any dtype at all, and no kernel's declaration speaks for one that it is never given.
+    values = [value for launch in plan.launches for value in launch.args.values()]
+    items = [item for value in values for item in (value if isinstance(value, tuple) else (value,))]
+    launched_dtypes = {item.dtype for item in items if hasattr(item, "dtype")}
+    return {tensor.dtype for tensor in calls.samples(case.args)} <= usual_dtypes | launched_dtypes

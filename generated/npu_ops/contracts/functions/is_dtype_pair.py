@@ -8,6 +8,6 @@ from .is_float32_or_of import is_float32_or_of
 
 
 def is_dtype_pair(a: Tensor | None, b: Tensor | None, x: Tensor) -> bool:
-    """Whether two optional vectors have one dtype, which is float32 or x's."""
+    """Whether two optional tensors have one dtype, which is float32 or x's."""
     rules.spend()
     return is_float32_or_of(a, x) and is_float32_or_of(b, x) and (a is None or b is None or a.dtype == b.dtype)

@@ -6,5 +6,5 @@ from .._tensor import Tensor
 
 
 def is_float32_or_of(vector: Tensor | None, x: Tensor) -> bool:
-    """Whether an optional vector is float32, or has x's dtype."""
+    """Whether an optional tensor is float32, or has x's dtype."""
     return vector is None or vector.dtype == "float32" or vector.dtype == x.dtype

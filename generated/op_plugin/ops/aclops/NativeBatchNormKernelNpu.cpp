@@ -20,6 +20,12 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> native_batch_norm(
     double momentum,
     double eps)
 {
+    TORCH_CHECK(
+        !(
+            (!running_mean.has_value() || !running_mean->defined()) != (!running_var.has_value() ||
+                !running_var->defined()) || ((!running_mean.has_value() || !running_mean->defined()) && !training)),
+        "running_mean and running_var must both be given, or in training both be None", OPS_ERROR(ErrCode::PARAM));
+
     at::ScalarType stats_dtype = training ? at::kFloat : input.scalar_type();
     int64_t channels = input.size(1);
     at::Tensor save_mean = npu_preparation::apply_tensor({channels}, input.options().dtype(stats_dtype), input);
