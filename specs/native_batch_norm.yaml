@@ -118,6 +118,10 @@ differences:
     route: acl_op
     when: running_mean is None
     reason: The vendor fills its stand-ins for the running statistics twice, and uses one pair.
+  - what: [extra aclnnInplaceCopy, aclnnInplaceCopy self identity, output output strides]
+    route: acl_op
+    when: input.ndim == 5 and not training
+    reason: The vendor returns output with its depth and channel strides swapped. Ours is contiguous, as the fake says.
 
 waive:
   maybe-unwritten: ATen's schema returns the statistics in inference too, where nothing reads them.

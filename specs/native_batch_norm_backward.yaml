@@ -90,6 +90,10 @@ differences:
     route: acl_op
     when: train and (running_mean is None or running_var is None)
     reason: The vendor fills stand-ins for the running statistics, which training does not read.
+  - what: [extra aclnnInplaceCopy, aclnnInplaceCopy self identity, output grad_input strides]
+    route: acl_op
+    when: input.ndim == 5 and not train
+    reason: The vendor returns grad_input with its depth and channel strides swapped. Ours is contiguous, as the fake says.
 
 waive:
   unsupported-kernel: The vendor's adapter also leaves those SoCs to the kernel, and they may have the aclop one.

@@ -417,6 +417,20 @@ def _difference4(
     return running_mean is None
 
 
+def _difference5(
+    env: Env,
+    input: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    training: bool,
+    momentum: float,
+    eps: float,
+) -> bool:
+    return input.ndim == 5 and not training
+
+
 def _supports(
     env: Env,
     input: Tensor,
@@ -485,6 +499,9 @@ CONTRACTS = {
                 ("missing ZerosLike", "missing OnesLike", "missing aclnnInplaceZero", "missing aclnnInplaceOne"),
                 ("The vendor fills its stand-ins for the running statistics twice, and uses one " "pair."),
                 route="acl_op", when=_difference4),
+            Difference(("extra aclnnInplaceCopy", "aclnnInplaceCopy self identity", "output output strides"),
+                ("The vendor returns output with its depth and channel strides swapped. Ours is "
+                    "contiguous, as the fake says."), route="acl_op", when=_difference5),
         ),
         supports=_supports,
     ),

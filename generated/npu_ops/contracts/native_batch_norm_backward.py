@@ -462,6 +462,22 @@ def _difference3(
     return train and (running_mean is None or running_var is None)
 
 
+def _difference4(
+    env: Env,
+    grad_out: Tensor,
+    input: Tensor,
+    weight: Tensor | None,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    save_mean: Tensor | None,
+    save_invstd: Tensor | None,
+    train: bool,
+    eps: float,
+    output_mask: tuple[bool, ...],
+) -> bool:
+    return input.ndim == 5 and not train
+
+
 def _supports(
     env: Env,
     grad_out: Tensor,
@@ -519,6 +535,9 @@ CONTRACTS = {
                 ("missing ZerosLike", "missing OnesLike", "missing aclnnInplaceZero", "missing aclnnInplaceOne"),
                 ("The vendor fills stand-ins for the running statistics, which training does not " "read."),
                 route="acl_op", when=_difference3),
+            Difference(("extra aclnnInplaceCopy", "aclnnInplaceCopy self identity", "output grad_input strides"),
+                ("The vendor returns grad_input with its depth and channel strides swapped. Ours "
+                    "is contiguous, as the fake says."), route="acl_op", when=_difference4),
         ),
         supports=_supports,
     ),
