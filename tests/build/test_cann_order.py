@@ -80,7 +80,7 @@ def test_a_gate_and_the_command_line_take_a_beta(workspace):
     [
         ("9.1.0-gamma", 1, "not a CANN version"),
         ("8.0.RC3", 1, "before 8.1.RC1"),
-        ("8.1.0", 1, "takes 8.1.0 for one"),
+        ("8.1.0", 0, "takes 8.1.0 for a CANN before"),
         ("9.1.RC1", 0, "cannot rank CANN 9.1.RC1"),
     ],
 )

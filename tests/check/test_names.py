@@ -52,7 +52,7 @@ def test_ops_and_functions_may_have_names_that_python_or_the_modules_use(workspa
 
 
 @pytest.mark.parametrize(
-    "op", ["_env", "_rules", "_calls", "_dir", "name", "functions", "readme", "alloca", "Py_None", "ConvertTypes"]
+    "op", ["_env", "_rules", "_calls", "_dir", "name", "functions", "alloca", "Py_None", "ConvertTypes"]
 )
 def test_a_name_that_cannot_work_is_refused_by_check_and_by_new(workspace, op):
     assert "cannot be an op's name" in workspace.run("new", op, status=1)
@@ -60,12 +60,12 @@ def test_a_name_that_cannot_work_is_refused_by_check_and_by_new(workspace, op):
     assert "error[bad-name]" in workspace.run("check", status=1)
 
 
-def test_ops_that_differ_only_in_case_are_refused_although_one_is_remembered(workspace):
+def test_ops_that_differ_only_in_case_get_a_warning(workspace):
     add_op(workspace, "gelu")
     workspace.run("generate")
     assert "already exists" in workspace.run("new", "Gelu", status=1)
     workspace.write("specs/other.yaml", SPEC.format(op="Gelu", function="same"))
-    assert "differ only in letter case" in workspace.run("generate", status=1)
+    assert "differ only in letter case" in workspace.run("check", "--strict", status=1)
 
 
 @pytest.mark.parametrize("name", ["Same", "Halved"])

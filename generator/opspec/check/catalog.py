@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 from opspec.check import syntax
 from opspec.check.functions import check_function
 from opspec.check.kernels import check_kernel
-from opspec.check.names import case_clashes, check_op_name
+from opspec.check.names import check_op_name
 from opspec.check.ops import check_overloads
 from opspec.diagnostics import Fault, Finding, Report, Source, Span, fault, suggest
 from opspec.model import ir
@@ -147,10 +147,11 @@ class Catalog:
         """Checks the project's kernels and functions, used or not."""
         list(self.kernels.sound(self.kernels.own))
         list(self.functions.sound(self.functions.own))
-        if any(name != name.lower() for name in self.functions.own):
-            self.read_standard()
-            places = self.functions.places
-            self.report += case_clashes({name: places[name]() for name in sorted(places, reverse=True)})
+
+    def function_places(self) -> dict[str, Span]:
+        self.read_standard()
+        places = self.functions.places
+        return {name: places[name]() for name in sorted(places, reverse=True)}
 
     def _check_op(self, name: Text, table: Table) -> Op:
         before = (len(self.report), self.report.faults)

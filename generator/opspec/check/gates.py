@@ -14,7 +14,7 @@ from opspec.templates.package.contracts._env import FAMILIES, FAMILY_OF, Soc, ca
 
 SUBJECTS = ("soc", "cann", "torch_version")
 _FAMILY_SPELLINGS = {name.lower().removeprefix("ascend"): name for name in FAMILIES} | {"910_93": "A3"}
-_FIRST_CANN = "8.1.RC1"  # torch_npu refuses to compare with an older one
+FIRST_CANN = "8.1.RC1"  # torch_npu refuses to compare with an older one
 _LAST_TORCH = (2, 15)  # the last release that op-plugin's Version.h names
 
 
@@ -46,11 +46,8 @@ def _cann_release(text: str, span: Span) -> str:
         release = find_cann(text)
     except ValueError as error:
         raise fault("bad-value", str(error), span, 'write `cann >= "8.5.0"`') from None
-    # torch_npu makes this one comparison on the text, and so refuses 8.1.0 too.
-    if cann_order(release)[0] <= 8 and release < _FIRST_CANN:
-        message = f"torch_npu cannot compare with a CANN before {_FIRST_CANN}"
-        if release.startswith("8.1."):
-            message += f", and takes {release} for one"
+    if cann_order(release) < cann_order(FIRST_CANN):
+        message = f"torch_npu cannot compare with a CANN before {FIRST_CANN}"
         raise fault("bad-value", message, span, "test for the kernel with `has_kernel(...)`")
     return release
 

@@ -6,7 +6,7 @@ import ast
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from opspec.check.gates import is_aclnn_name
+from opspec.check.gates import FIRST_CANN, is_aclnn_name
 from opspec.check.satisfiable import first_impossible
 from opspec.diagnostics import Finding, Span, closest, suggest
 from opspec.model import ir, routes
@@ -65,7 +65,13 @@ def cann_rank(op: Op, routings: Routings) -> Iterator[Suspect]:
     for overload, form in op.forms():
         for roots, span in _places(overload, form):
             for node in ir.walk_through_calls(roots):
-                if type(node) is ir.Gate and node.subject == "cann" and not is_ranked_cann(node.value):
+                if type(node) is not ir.Gate or node.subject != "cann":
+                    continue
+                # torch_npu compares the text with its first release, and raises for what sorts before that.
+                if node.value.startswith("8.1.") and node.value < FIRST_CANN:
+                    message = f"torch_npu takes {node.value} for a CANN before {FIRST_CANN}, and raises at this gate"
+                    yield Suspect(message, span, "write 8.1.RC1 or 8.2.RC1")
+                elif not is_ranked_cann(node.value):
                     fix = "write releases before 8.5 as 8.3.RC1, and later ones as 9.1.0 or 9.1.0-rc.1"
                     yield Suspect(f"torch_npu cannot rank CANN {node.value}, so older ones pass this gate", span, fix)
 

@@ -42,7 +42,6 @@ _OPS_TAKEN = {
     "name": "`torch.ops` has an attribute of that name",
     "_dir": "`torch.ops` has an attribute of that name",
     "functions": "a folder among the contracts has that name",
-    "readme": "the index of the contract pages has that name",
 }
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,99}")
 
@@ -87,9 +86,13 @@ def check_op_name(name: str, span: Span) -> None:
 
 
 def case_clashes(places: Mapping[str, Span]) -> Iterator[Finding]:
-    """Names whose files would be one file in a checkout on macOS or Windows."""
+    """Warns of names whose files would be one file in a checkout on macOS or Windows."""
     first: dict[str, str] = {}
     for name, span in places.items():
         if (other := first.setdefault(name.lower(), name)) != name:
             message = f"`{name}` and `{other}` differ only in letter case, so their files would clash"
-            yield Finding("bad-name", message, span, f"rename one; the other is at {places[other]}")
+            yield Finding("case-clash", message, span, f"rename one; the other is at {places[other]}", "warning")
+        elif name.lower() == "readme":
+            yield Finding(
+                "case-clash", f"the page of `{name}` would clash with README.md", span, "rename it", "warning"
+            )

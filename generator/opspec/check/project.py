@@ -28,6 +28,12 @@ class Checked(NamedTuple):
             raise Findings(self.findings)
         return self
 
+    def case_clashes(self) -> list[Finding]:
+        functions = (
+            self.catalog.function_places() if any(not name.islower() for name in self.catalog.functions.own) else {}
+        )
+        return [*case_clashes({name: op.span for name, op in self.ops.items()}), *case_clashes(functions)]
+
     def kernels(self) -> dict[str, Kernel]:
         return self.inferred | dict(self.catalog.all_kernels())
 
@@ -55,7 +61,6 @@ def check_sources(sources: Sequence[Source], standard: Sequence[Source] | None =
     catalog = Catalog(sources, standard or standard_sources())
     catalog.check_libraries()
     ops = {op.name: op for op in catalog.ops.sound(sorted(catalog.ops.own))}
-    catalog.report += case_clashes({name: op.span for name, op in ops.items()})
     owners: dict[str, Op] = {}
     for op in ops.values():
         for name in op.function_names():

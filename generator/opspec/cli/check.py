@@ -32,7 +32,7 @@ def command(headers: Path | None, strict: bool, format: str) -> None:
     from opspec.check.project import check_files
 
     checked = check_files(Project.open().spec_files())
-    findings = list(checked.findings)
+    findings = [*checked.findings, *checked.case_clashes()]
     known_kernels = None
     if headers:
         from opspec.importer.headers import compare, read_headers

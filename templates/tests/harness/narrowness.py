@@ -30,7 +30,7 @@ def check(form: Form, cases: list[drawing.Case], result: Result) -> None:
                 if _would_be_taken(form, case, usual_dtypes):
                     site = drawing.refusal_site(contracts.Plan(error=error))
                     too_strict[site] = min(too_strict.get(site, case), case, key=lambda each: each.size)
-            except contracts.ContractError:
+            except rules.ContractError:
                 continue
             else:
                 if isinstance(form.contract.plan_steps(env, args).error, contracts.KernelError):
