@@ -214,10 +214,17 @@ def _leaves_unwritten(form: Form, case: drawing.Case) -> bool:
     return any(name in form.op.differentiable and output and not output.written for name, output in outputs)
 
 
+def _has_output_without_gradient(form: Form, case: drawing.Case) -> bool:
+    """opcheck differentiates every output that requires grad, and that raises for one that the backward leaves out."""
+    covered = (*form.op.differentiable, *form.op.non_differentiable, *form.contract.aliases)
+    outputs = zip(form.contract.output_names, form.plan(case).outputs, strict=True)
+    return any(output and rules.is_floating(output.dtype) and name not in covered for name, output in outputs)
+
+
 def _opcheck(form: Form, case: drawing.Case) -> str:
     values = tensors.make(form, case)
     traced = form.contract.kind == "functional" and gradients.applies(form) and gradients.can_run(form, case, values)
-    traced = traced and not _leaves_unwritten(form, case)
+    traced = traced and not _leaves_unwritten(form, case) and not _has_output_without_gradient(form, case)
     mutated = [input.name for input in form.contract.inputs if input.mutated]  # which may not be leaves
     grads = [name for name in form.op.gradients if traced and name not in mutated]
     given = tensors.place(form, case, values, "cpu", grads)
