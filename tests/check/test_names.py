@@ -69,10 +69,10 @@ def test_ops_that_differ_only_in_case_get_a_warning(workspace):
 
 
 @pytest.mark.parametrize("name", ["Same", "Halved"])
-def test_functions_that_differ_only_in_case_are_refused(workspace, name):
+def test_functions_that_differ_only_in_case_get_a_warning(workspace, name):
     add_op(workspace, "f")
     add_function(workspace, name)
-    assert f"specs/function {name}.yaml:2:3: error[bad-name]" in workspace.run("check", status=1)
+    assert f"specs/function {name}.yaml:2:3: warning[case-clash]" in workspace.run("check")
 
 
 def test_an_op_cannot_have_the_name_of_anothers_hidden_op(workspace):

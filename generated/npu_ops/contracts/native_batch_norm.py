@@ -225,7 +225,7 @@ def _outputs(
     momentum: float,
     eps: float,
 ) -> tuple[Output | None, ...]:
-    if (running_mean is None) != (running_var is None) or (running_mean is None and not training):
+    if not ((running_mean is None) == (running_var is None) and (running_mean is not None or training)):
         raise rules.CheckError("running_mean and running_var must both be given, or in training both be None")
     rules.expect_rank("input", input, 2, False)
     rules.expect_rank("weight", weight, 1, True)
@@ -442,7 +442,7 @@ def _supports(
     momentum: float,
     eps: float,
 ) -> bool:
-    return not ((running_mean is None) != (running_var is None) or (running_mean is None and not training))
+    return (running_mean is None) == (running_var is None) and (running_mean is not None or training)
 
 
 CONTRACTS = {

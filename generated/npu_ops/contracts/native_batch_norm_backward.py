@@ -275,7 +275,7 @@ def _outputs(
 ) -> tuple[Output | None, ...]:
     mean = save_mean if train else running_mean
     variance = save_invstd if train else running_var
-    if mean is None or variance is None:
+    if not (mean is not None and variance is not None):
         raise rules.CheckError("training needs the saved statistics, and inference the running ones")
     rules.expect_rank("input", input, 2, False)
     rules.expect_rank("weight", weight, 1, True)
@@ -493,7 +493,7 @@ def _supports(
 ) -> bool:
     mean = save_mean if train else running_mean
     variance = save_invstd if train else running_var
-    return not (mean is None or variance is None)
+    return mean is not None and variance is not None
 
 
 CONTRACTS = {

@@ -91,7 +91,7 @@ def _outputs(
         raise rules.CheckError("group_list_type must be 0 or 1, but got ", group_list_type)
     if group_index is not None:
         raise rules.CheckError("group_index is not supported; leave it at its default")
-    if quant_mode != 1 and (smooth_scales is None) != (offsets is None):
+    if not (quant_mode == 1 or (smooth_scales is None) == (offsets is None)):
         raise rules.CheckError("static quantisation takes both smooth_scales and offsets, or neither")
     y_dtype = dst_type if dst_type is not None else "int8"
     if y_dtype not in ("int8", "quint4x2"):
@@ -201,7 +201,7 @@ def _supports(
     group_list_type: int,
     dst_type: str | None,
 ) -> bool:
-    return group_index is None and not (quant_mode != 1 and (smooth_scales is None) != (offsets is None))
+    return group_index is None and (quant_mode == 1 or (smooth_scales is None) == (offsets is None))
 
 
 CONTRACTS = {

@@ -76,6 +76,14 @@ def negation(test: ir.Expr) -> ir.Expr:
     return built("not", test)
 
 
+def negated_operands(test: ir.Expr) -> ir.Expr:
+    """The negation by De Morgan's laws, which reads better in a check than `not (a or b)`."""
+    if isinstance(test, ir.Logic):
+        operator = "or" if test.operator == "and" else "and"
+        return ir.Logic(test.type, operator, tuple(map(negated_operands, test.operands)))
+    return negation(test)
+
+
 _OPPOSITE = {"==": "!=", "!=": "==", "<": ">=", ">=": "<", ">": "<=", "<=": ">", "in": "not in", "not in": "in"}
 
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from opspec.check import gates, messages
 from opspec.check.backends import check_backend, has_backend
-from opspec.check.conversions import built, negation, present_when
+from opspec.check.conversions import built, negated_operands, present_when
 from opspec.check.scopes import Names
 from opspec.check.steps import Linker
 from opspec.diagnostics import Span, fault, suggest
@@ -42,7 +42,7 @@ def check_checks(table: Table, inputs: Sequence[Input], scope: Names) -> list[Ch
                 rule = scope.rule(when, types.BOOL)
                 checks.append(
                     Check(
-                        Rule(negation(rule.expr), f"not ({rule.text})", rule.span),
+                        Rule(negated_operands(rule.expr), f"not ({rule.text})", rule.span),
                         messages.in_yaml(scope, message),
                         True,
                     )
@@ -87,7 +87,7 @@ def _left_at_default(name: Text, inputs: Sequence[Input]) -> Check:
             "type", f"rules cannot compare {input.type} with its default", name.span, "give `when` and `message`"
         )
     elif isinstance(default, ir.Const) and input.type.rule_type == types.BOOL:
-        test = input.var if default.value else negation(input.var)
+        test = input.var if default.value else negated_operands(input.var)
         rule = Rule(test, "not " * (not default.value) + input.name, name.span)
     else:
         rule = Rule(built("==", input.var, default), f"{input.name} == {input.default_text}", name.span)

@@ -29,10 +29,11 @@ class Checked(NamedTuple):
         return self
 
     def case_clashes(self) -> list[Finding]:
-        functions = (
-            self.catalog.function_places() if any(not name.islower() for name in self.catalog.functions.own) else {}
-        )
-        return [*case_clashes({name: op.span for name, op in self.ops.items()}), *case_clashes(functions)]
+        clashes = list(case_clashes({name: op.span for name, op in self.ops.items()}))
+        # The standard functions are all in lower case, so they need not be read unless one of the project's is not.
+        if any(name != name.lower() for name in self.catalog.functions.own):
+            clashes += case_clashes(self.catalog.function_places())
+        return clashes
 
     def kernels(self) -> dict[str, Kernel]:
         return self.inferred | dict(self.catalog.all_kernels())

@@ -21,7 +21,7 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> native_batch_norm_backward(
 {
     at::Tensor mean = train ? save_mean.value_or(at::Tensor()) : running_mean.value_or(at::Tensor());
     at::Tensor variance = train ? save_invstd.value_or(at::Tensor()) : running_var.value_or(at::Tensor());
-    TORCH_CHECK(!(!mean.defined() || !variance.defined()),
+    TORCH_CHECK(mean.defined() && variance.defined(),
         "training needs the saved statistics, and inference the running ones", OPS_ERROR(ErrCode::PARAM));
     DO_COMPATIBILITY(aclnnBatchNormBackward,
         acl_op::native_batch_norm_backward(grad_out, input, weight, running_mean, running_var, save_mean, save_invstd,

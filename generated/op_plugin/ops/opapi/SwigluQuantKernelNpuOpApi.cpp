@@ -23,11 +23,9 @@ std::tuple<at::Tensor, at::Tensor> npu_swiglu_quant(
         group_list_type, OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(!group_index.has_value() || !group_index->defined(),
         "group_index is not supported; leave it at its default", OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(
-        !(quant_mode != 1 &&
-            (!smooth_scales.has_value() || !smooth_scales->defined()) != (!offsets.has_value() ||
-                !offsets->defined())), "static quantisation takes both smooth_scales and offsets, or neither",
-        OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(quant_mode == 1 ||
+        (!smooth_scales.has_value() || !smooth_scales->defined()) == (!offsets.has_value() || !offsets->defined()),
+        "static quantisation takes both smooth_scales and offsets, or neither", OPS_ERROR(ErrCode::PARAM));
 
     at::ScalarType y_dtype = dst_type.has_value() ? dst_type.value() : at::kChar;
     TORCH_CHECK(y_dtype == at::kChar || y_dtype == at::kQUInt4x2, "dst_type must be int8, or quint4x2 for int4",
