@@ -19,10 +19,11 @@ from mutation_rules import Mutant, mutants
 
 HERE = Path(__file__).resolve().parent
 SPECS = HERE.parent / "specs"
-COMMANDS = ("check", "test", "verify")  # a mutant goes to the next only if it got past those before
-SURVIVED = "survived"
+# A mutant goes to a stage only if it passed those before. The second is a part of the third, and only saves time.
+STAGES = (["check"], ["test", "--tier", "cpu", "--soc", "A2"], ["test"], ["verify"])
+PASSED = "passed"
 
-Outcomes = dict[str, str]  # by a mutant's name: the command that caught it and the finding's rule, or SURVIVED
+Outcomes = dict[str, list[str]]  # by a mutant's name and for each stage that it reached: PASSED, or a finding's rule
 
 
 def independent_groups() -> list[set[str]]:
@@ -49,19 +50,19 @@ def sample(group: set[str], count: int, seed: int) -> list[Mutant]:
     return sorted(every, key=lambda mutant: hashlib.sha256(f"{seed} {mutant.name}".encode()).digest())[:count]
 
 
-def failing_ops(project: Path, command: str, ops: Iterable[str]) -> dict[str, str]:
-    """The ops that the command finds fault with, each with the rule of its first finding."""
+def failing_ops(project: Path, stage: list[str], ops: Iterable[str]) -> dict[str, str]:
+    """The ops that the stage finds fault with, each with the rule of its first finding."""
     ops = sorted(ops, key=len, reverse=True)
-    arguments = [] if command == "check" else ops
+    arguments = [] if stage == ["check"] else ops
     done = subprocess.run(
-        [*OPSPEC, command, *arguments, "--format", "json"], cwd=project, capture_output=True, text=True
+        [*OPSPEC, *stage, *arguments, "--format", "json"], cwd=project, capture_output=True, text=True
     )
     if not done.stdout.startswith("["):
         unbuilt = re.findall(r"generated for `(\w+)` does not build", done.stderr)
         if not unbuilt:
-            raise SystemExit(f"opspec {command} stopped:\n{done.stdout}{done.stderr}")
+            raise SystemExit(f"opspec {stage[0]} stopped:\n{done.stdout}{done.stderr}")
         rest = set(ops) - set(unbuilt)
-        return dict.fromkeys(unbuilt, "build") | (failing_ops(project, command, rest) if rest else {})
+        return dict.fromkeys(unbuilt, "build") | (failing_ops(project, stage, rest) if rest else {})
     failing: dict[str, str] = {}
     for finding in json.loads(done.stdout):
         if finding["severity"] == "error":
@@ -70,42 +71,42 @@ def failing_ops(project: Path, command: str, ops: Iterable[str]) -> dict[str, st
     return failing
 
 
-def run_round(project: Path, planted: dict[Mutant, set[str]]) -> Outcomes:
+def run_round(project: Path, stage: list[str], planted: dict[Mutant, set[str]]) -> dict[Mutant, str]:
     """Each mutant comes with its group. It is judged by the tests of its own op alone."""
-    outcomes = {mutant.name: SURVIVED for mutant in planted}
-    alive = list(planted)
-    for command in COMMANDS:
-        shutil.copytree(SPECS, project / "specs", dirs_exist_ok=True, ignore=shutil.ignore_patterns("std"))
-        for mutant in alive:
-            (project / "specs" / f"{mutant.op}.yaml").write_text(mutant.text)
-        failing = failing_ops(project, command, [mutant.op for mutant in alive]) if alive else {}
-        for mutant in list(alive):
-            if blamed := sorted(planted[mutant] & failing.keys()):
-                outcomes[mutant.name] = f"{command}: {failing[blamed[0]]}"
-                alive.remove(mutant)
-    return outcomes
+    shutil.copytree(SPECS, project / "specs", dirs_exist_ok=True, ignore=shutil.ignore_patterns("std"))
+    for mutant in planted:
+        (project / "specs" / f"{mutant.op}.yaml").write_text(mutant.text)
+    failing = failing_ops(project, stage, [mutant.op for mutant in planted])
+    if strays := failing.keys() - set().union(*planted.values()):
+        raise SystemExit(f"opspec {stage[0]} fails what no mutant touches: {', '.join(strays)}")
+    return {mutant: next((failing[op] for op in group if op in failing), PASSED) for mutant, group in planted.items()}
 
 
-def print_table(title: str, judged: dict[Mutant, str], row_of: Callable[[Mutant], str]) -> None:
+def caught_by(outcome: list[str]) -> str | None:
+    """The command that failed the mutant."""
+    return None if outcome[-1] == PASSED else STAGES[len(outcome) - 1][0]
+
+
+def print_table(title: str, judged: dict[Mutant, str | None], row_of: Callable[[Mutant], str]) -> None:
     print(f"\n| {title} | Mutants | Caught by `test` | With `verify` |\n|---|---|---|---|")
     for row in [*sorted({row_of(mutant) for mutant in judged}), "all"]:
         outcomes = [outcome for mutant, outcome in judged.items() if row in (row_of(mutant), "all")]
-        by_test = sum(outcome.startswith("test") for outcome in outcomes)
-        caught = sum(outcome != SURVIVED for outcome in outcomes)
+        by_test = outcomes.count("test")
+        caught = by_test + outcomes.count("verify")
         print(f"| {row} | {len(outcomes)} | {by_test / len(outcomes):.1%} | {caught / len(outcomes):.1%} |")
 
 
 def report(chosen: list[Mutant], outcomes: Outcomes) -> None:
     reasons = tomllib.loads((HERE / "equivalent_mutants.toml").read_text())
-    checked = [mutant for mutant in chosen if not outcomes[mutant.name].startswith("check")]
-    survivors = [mutant for mutant in checked if outcomes[mutant.name] == SURVIVED]
+    checked = [mutant for mutant in chosen if caught_by(outcomes[mutant.name]) != "check"]
+    survivors = [mutant for mutant in checked if caught_by(outcomes[mutant.name]) is None]
     equivalent = [mutant for mutant in survivors if mutant.name in reasons]
     for mutant in sorted(survivors, key=lambda mutant: (mutant in equivalent, mutant.op, mutant.line)):
         print(f"specs/{mutant.op}.yaml:{mutant.line}: {mutant.name} survived")
         print(f"  - {mutant.before.strip()}\n  + {mutant.after.strip()}")
         if mutant in equivalent:
             print(f"  equivalent: {reasons[mutant.name]}")
-    judged = {mutant: outcomes[mutant.name] for mutant in checked if mutant not in equivalent}
+    judged = {mutant: caught_by(outcomes[mutant.name]) for mutant in checked if mutant not in equivalent}
     print_table("Kind", judged, lambda mutant: mutant.kind)
     print_table("Part of the spec", judged, lambda mutant: mutant.key)
     print(f"\nOf {len(chosen)} mutants, {len(checked)} pass `check`, and {len(equivalent)} of those are equivalent.")
@@ -119,13 +120,18 @@ def main(rounds: int, seed: int, record: Path | None) -> None:
     """Run this on a catalogue that passes `opspec test` and `opspec verify`. It lists the mutants that survive."""
     outcomes: Outcomes = json.loads(record.read_text()) if record and record.exists() else {}
     samples = [(group, sample(group, rounds, seed)) for group in independent_groups()]
-    queues = [(group, [mutant for mutant in chosen if mutant.name not in outcomes]) for group, chosen in samples]
     with tempfile.TemporaryDirectory() as folder:
-        while planted := {queue.pop(0): group for group, queue in queues if queue}:
-            outcomes |= run_round(Path(folder), planted)
-            if record:
-                record.write_text(json.dumps(outcomes, indent=1))
-            click.echo(f"{sum(len(queue) for _, queue in queues)} mutants to go", err=True)
+        for passed, stage in enumerate(STAGES):
+            due = [PASSED] * passed
+            queues = [
+                (group, [each for each in chosen if outcomes.get(each.name, []) == due]) for group, chosen in samples
+            ]
+            while planted := {queue.pop(0): group for group, queue in queues if queue}:
+                for mutant, outcome in run_round(Path(folder), stage, planted).items():
+                    outcomes[mutant.name] = [*due, outcome]
+                if record:
+                    record.write_text(json.dumps(outcomes, indent=1))
+                click.echo(f"opspec {' '.join(stage)}: {sum(len(queue) for _, queue in queues)} to go", err=True)
     report([mutant for _, chosen in samples for mutant in chosen], outcomes)
 
 
