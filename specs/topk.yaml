@@ -48,7 +48,8 @@ oracle: values, indices = self.double().topk(k, dim, largest, sorted)
 canonical: |
   if not sorted and self.ndim:
       indices, order = indices.sort(dim)
-      values = values.gather(dim, order)
+      wide = values if values.is_floating_point() else values.long()  # torch cannot gather uint16 to uint64
+      values = wide.gather(dim, order).to(values.dtype)
 examples:
   - self=f32[3, 9], k=5, sorted=False
   - self=uint16[3, 9], k=5, sorted=False

@@ -18,7 +18,8 @@ kernels:
       values, indices = reference.topk(self, k, dim, largest)
       if not sorted and self.ndim and env.soc.name == "Ascend950":
           indices, order = indices.sort(dim)
-          values = values.gather(dim, order)
+          wide = values if values.is_floating_point() else values.long()  # torch cannot gather uint16 to uint64
+          values = wide.gather(dim, order).to(values.dtype)
 
   aclnnTopkV2:
     doc: A sort_policy of 1 keeps equal values in their order, where k is at most 32.
