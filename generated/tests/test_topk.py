@@ -18,7 +18,8 @@ def prepare(self, k, dim, largest, sorted) -> dict:
 def canonical(self, k, dim, largest, sorted, values=None, indices=None) -> dict:
     if not sorted and self.ndim:
         indices, order = indices.sort(dim)
-        values = values.gather(dim, order)
+        wide = values if values.is_floating_point() else values.long()  # torch cannot gather uint16 to uint64
+        values = wide.gather(dim, order).to(values.dtype)
     return {"values": values, "indices": indices}
 
 

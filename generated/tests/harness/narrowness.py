@@ -10,7 +10,7 @@ from __future__ import annotations
 from . import neighbours, refusals
 from .form import Form
 from .results import Problem, Result
-from .subject import calls, contracts, drawing, envs, picks, rules
+from .subject import calls, contracts, drawing, dtypes, envs, picks, rules
 
 MAX_SEEDS = 3  # for each environment
 
@@ -19,19 +19,17 @@ def check(form: Form, cases: list[drawing.Case], result: Result) -> None:
     """Reports each statement of the spec that refuses such a call, and each kernel that refuses an allowed one."""
     too_strict: dict[object, drawing.Case] = {}
     refused_by_a_kernel: list[drawing.Case] = []
-    usual_dtypes = {tensor.dtype for case in cases if case.valid for tensor in calls.samples(case.args)}
+    usual_dtypes = _dtypes_by_input(form, cases)
     is_complete = any(kernel.complete for kernel in form.contract.kernels)
     for env, seeds in _seeds(form, cases).items() if is_complete else ():
         for args in neighbours.nearby_calls(form, env, seeds):
             try:
                 form.contract.infer(env, args)
-            except (rules.CheckError, rules.DomainError) as error:
+            except rules.ContractError as error:
                 case = drawing.Case(env, args, valid=False)
                 if _would_be_taken(form, case, usual_dtypes):
                     site = drawing.refusal_site(contracts.Plan(error=error))
                     too_strict[site] = min(too_strict.get(site, case), case, key=lambda each: each.size)
-            except rules.ContractError:
-                continue
             else:
                 if isinstance(form.contract.plan_steps(env, args).error, contracts.KernelError):
                     refused_by_a_kernel.append(drawing.Case(env, args, valid=True))
@@ -63,7 +61,7 @@ def _is_taken(plan: contracts.Plan) -> bool:
     return plan.error is None and bool(plan.launches) and all(launch.kernel.complete for launch in plan.launches)
 
 
-def _would_be_taken(form: Form, case: drawing.Case, usual_dtypes: set[str]) -> bool:
+def _would_be_taken(form: Form, case: drawing.Case, usual_dtypes: list[set[str]]) -> bool:
     contract = form.contract
     try:
         if contract.supports is not None and not contract.supports(case.env, *case.args):
@@ -71,10 +69,27 @@ def _would_be_taken(form: Form, case: drawing.Case, usual_dtypes: set[str]) -> b
         plan = contract.plan_steps(case.env, case.args)
     except picks.UNLUCKY:
         return False
-    if not _is_taken(plan):
-        return False
-    # A step's cast takes any dtype at all, and no kernel's declaration speaks for one that it is never given.
+    return _is_taken(plan) and not _rests_on_a_cast(case, plan, usual_dtypes)
+
+
+def _dtypes_by_input(form: Form, cases: list[drawing.Case]) -> list[set[str]]:
+    valid = [case.args for case in cases if case.valid]
+    positions = range(len(form.contract.inputs))
+    return [{tensor.dtype for args in valid for tensor in calls.samples([args[position]])} for position in positions]
+
+
+def _rests_on_a_cast(case: drawing.Case, plan: contracts.Plan, usual_dtypes: list[set[str]]) -> bool:
+    """A step's cast takes any dtype at all, and no kernel's declaration speaks for one that it is never given.
+
+    So an input that the steps change counts only with a dtype that the op has somewhere, of the input's usual category.
+    """
     values = [value for launch in plan.launches for value in launch.args.values()]
-    items = [item for value in values for item in (value if isinstance(value, tuple) else (value,))]
-    launched_dtypes = {item.dtype for item in items if hasattr(item, "dtype")}
-    return {tensor.dtype for tensor in calls.samples(case.args)} <= usual_dtypes | launched_dtypes
+    launched = [item for value in values for item in (value if isinstance(value, tuple) else (value,))]
+    known = {item.dtype for item in launched if hasattr(item, "dtype")}.union(*usual_dtypes)
+    for arg, usual in zip(case.args, usual_dtypes, strict=True):
+        categories = {dtypes.DTYPES[dtype].category for dtype in usual}
+        for tensor in calls.samples([arg]):
+            is_plausible = tensor.dtype in known and (not usual or dtypes.DTYPES[tensor.dtype].category in categories)
+            if not is_plausible and tensor not in launched:
+                return True
+    return False

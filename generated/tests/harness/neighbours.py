@@ -40,6 +40,7 @@ def nearby_calls(form: Form, env: envs.Env, seeds: list[drawing.Case]) -> Iterat
     for seed in seeds:
         variations += edges.broadcast_variations(contract, seed.args, seed.choices)
         variations += edges.flag_variations(seed.choices)
+        variations += [_with_every_size(seed.choices, size) for size in (0, 1)]
         yield from _with_other_dtypes(seed.args, dict.fromkeys([*_DTYPES, *named_dtypes]))
         yield from _with_other_numbers(seed.args, numbers, limits)
         yield from _with_other_lengths(seed.args, limits)
@@ -78,6 +79,12 @@ def _literals(constant: object) -> Iterator[object]:
             yield from _literals(item)
     elif not isinstance(constant, bool | float):  # in a set, True or 1.0 would take the place of 1
         yield constant
+
+
+def _with_every_size(choices: picks.Choices, size: int) -> picks.Choices:
+    """Sizes that a rule ties together, as in a product, cannot change one at a time."""
+    single = {key: size for key in choices if key[0] == "size"}
+    return choices | single | {key: (size,) * len(value) for key, value in choices.items() if key[0] == "sizes"}
 
 
 def _replaced(args: Args, position: int, value: Any) -> Args:
