@@ -24,6 +24,7 @@ def verify(project: Project, names: Sequence[str], socs: Sequence[Soc]) -> Repor
     report.lines += ["Our ops against torch_npu's", *table(rows), ""]
     faults = [line for form, group in forms.items() for line in _meta_faults(form, group)]
     report.lines += ["The vendor's metas against the vendor's adapters", *(faults or ["  no fault found"]), ""]
+    report.findings += _unverified(forms, job.ops if names else ())
     report.last_line = f"verified {sum(row[1] == 'verified' for row in rows)} of {len(rows)} overloads"
     return report
 
@@ -51,6 +52,24 @@ def _status(results: list[Result]) -> tuple[str, str]:
     if declared := counts["declared"] + counts["launched, declared"]:
         parts.append(f"{declared} differ as declared")
     return "verified", ", ".join(parts)
+
+
+def _unverified(forms: dict[str, list[Result]], named: Sequence[str]) -> list[Finding]:
+    """Errors for what was asked for and not verified, where no difference already says why."""
+    statuses = {form: _status(results) for form, results in forms.items()}
+    failed = {form for form, results in forms.items() if any(result.failures for result in results)}
+    messages = []
+    for op in named:
+        own = [form for form, results in forms.items() if results[0].op == op]
+        # An overload that the vendor lacks, or that this torch lacks, may stand beside verified ones.
+        comparable = [form for form in own if not all(result.skipped for result in forms[form])]
+        for form in comparable or own:
+            status, reason = statuses[form]
+            if status != "verified" and form not in failed:
+                messages.append(f"{form} is not verified: {reason or 'torch_npu has no such op'}")
+    if not messages and not failed and all(status != "verified" for status, _ in statuses.values()):
+        messages.append("no overload is verified")
+    return [Finding("not-verified", message) for message in messages]
 
 
 def _never_occurring(results: list[Result]) -> list[Finding]:

@@ -1,5 +1,6 @@
 """The process that imports torch, the ops and their tests, and forks a child for each op or environment."""
 
+import contextlib
 import gc
 import importlib
 import os
@@ -8,14 +9,17 @@ import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from opspec.errors import Unavailable, UserError
 from opspec.run import pool, schedule
 from opspec.run.job import Answer, Job, adopt
 from opspec.run.pool import Task, Unit
+from opspec.sim import cann_version
 from opspec.templates.package.contracts._env import Env, Soc
 from opspec.templates.tests.harness.results import Problem, Result, Watch
+
+_BATCH_CALLS = 150  # A batch starts again after each crash, and the vendor's code crashes on some wrong calls.
 
 
 def main(place: str, answer_file: str, *preload: str) -> None:
@@ -24,8 +28,9 @@ def main(place: str, answer_file: str, *preload: str) -> None:
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     answer: Answer | tuple[bool, str, str]
     try:
-        for module in ("torch", *(() if place == "cpu" else ("torch_npu",)), *preload):
-            _import(module)
+        with cann_version.left_open() if place == "sim" else contextlib.nullcontext():
+            for module in ("torch", *(() if place == "cpu" else ("torch_npu",)), *preload):
+                _import(module)
         if not (job := sys.stdin.buffer.read()):
             return
         answer = _Run(place, pickle.loads(job)).answer()
@@ -52,6 +57,25 @@ def _lost(form: Any, family: str, reason: str) -> Result:
     return Result(form.spec, form.name, family, failures=[Problem("crash", f"{form.name}: {reason}")])
 
 
+class _Batch(NamedTuple):
+    """Calls of one overload, all in one environment."""
+
+    form: Any
+    cases: list[Any]
+    kernels: frozenset[str]  # those that must be present, unless the environment hides them
+
+
+def _by_environment(cases: list[Any]) -> list[list[Any]]:
+    groups: dict[Any, list[Any]] = {}
+    for case in cases:
+        groups.setdefault(case.env, []).append(case)
+    return list(groups.values())
+
+
+def _flat(answers: list[tuple[_Batch, Result]]) -> list[Result]:
+    return [result for _, result in answers]
+
+
 class _Run:
     def __init__(self, place: str, job: Job) -> None:
         self.place, self.job = place, job
@@ -71,7 +95,7 @@ class _Run:
 
     def answer(self) -> Answer:
         runs = {"cpu": self._cpu, "compile": self._compile, "verify": self._verify}
-        runs["device"] = self._hardware if self.place == "npu" else partial(self._simulate, self.forms, "device")
+        runs["device"] = self._hardware if self.place == "npu" else self._device
         return Answer({tier: runs[tier]() for tier in self.job.tiers}, self.other_cann)
 
     def _cpu(self) -> list[Result]:
@@ -111,40 +135,71 @@ class _Run:
         units = [Unit(partial(run, form), partial(_lost, form, "")) for form in self.forms]
         return pool.run([Task(units, partial(_open_hardware, jit)) for jit in (False, True)])
 
-    def _verify(self) -> list[Result]:
-        counterpart = _harness("vendor").counterpart
-        alone = [form for form in self.forms if counterpart(form) is None]
-        results = self._simulate([form for form in self.forms if form not in alone], "vendor")
-        return results + [Result(form.spec, form.name, skipped="no vendor op") for form in alone]
+    def _device(self) -> list[Result]:
+        drawn = self._draw(self.forms, lambda form, soc, cases: cases)
+        batches = [
+            _Batch(form, group, self.tiers.drawing.hideable(form.contract))
+            for form, (_, cases) in drawn
+            for group in _by_environment(cases)
+        ]
+        return [result for _, (result, _) in drawn] + _flat(self._simulate(batches, "device"))
 
-    def _simulate(self, forms: list[Any], module: str) -> list[Result]:
+    def _verify(self) -> list[Result]:
+        schemas, surveys = _harness("schemas"), _harness("surveys")
+        forms = [form for form in self.forms if schemas.counterpart(form) is not None]
+        results = [Result(form.spec, form.name, skipped="no vendor op") for form in self.forms if form not in forms]
+        drawn = self._draw(forms, partial(surveys.extend, socs=self.socs))
+        results += [result for _, (result, _) in drawn]
+        batches = [
+            _Batch(form, group[start : start + _BATCH_CALLS], self.tiers.drawing.hideable(form.contract))
+            for form, (_, cases) in drawn
+            for group in _by_environment(cases)
+            for start in range(0, len(group), _BATCH_CALLS)
+        ]
+        first_round = self._simulate(batches, "vendor")
+
+        # The first round shows which other kernels the vendor's op looks for. The second hides each of them.
+        batches = []
+        for form in forms:
+            runs = [(batch.cases, result) for batch, result in first_round if batch.form is form]
+            launched = frozenset[str]().union(*(result.launched for _, result in runs))
+            for group in _by_environment(surveys.without_probed_kernels(form, runs, launched)):
+                batches.append(_Batch(form, group, self.tiers.drawing.hideable(form.contract) | launched))
+        return results + _flat(first_round) + _flat(self._simulate(batches, "vendor"))
+
+    def _simulate(self, batches: list[_Batch], module: str) -> list[tuple[_Batch, Result]]:
         check = _harness(module).check
 
-        def run(form: Any, cases: list[Any], device: Any, watch: Watch) -> Result:
-            result = self.tiers.Result(form.spec, form.name, device.env.family)
-            check(form, cases, result, device, watch)
+        def run(batch: _Batch, device: Any, watch: Watch) -> Result:
+            result = self.tiers.Result(batch.form.spec, batch.form.name, device.env.family)
+            check(batch.form, batch.cases, result, device, watch)
             return adopt(result)
 
-        results, wishes = [], []
-        for form, (result, cases) in self._draw(forms):
-            results.append(result)
-            for drawn in dict.fromkeys(case.env for case in cases):
-                env = Env(Soc(drawn.soc), drawn.jit, drawn.missing, drawn.cann)
-                # torch_npu reads the CANN version as it is imported, so another needs another worker.
-                if env.cann != os.environ["OPSPEC_SIM_CANN"]:
-                    self.other_cann.setdefault(env.cann, set()).add(form.spec)
-                    continue
-                chosen = [case for case in cases if case.env == drawn]
-                unit = Unit(partial(run, form, chosen), partial(_lost, form, env.family))
-                wishes.append((unit, env, self.tiers.drawing.hideable(form.contract)))
+        wishes = []
+        for batch in batches:
+            drawn = batch.cases[0].env
+            env = Env(Soc(drawn.soc), drawn.jit, drawn.missing, drawn.cann)
+            if cann_version.can_become(env.cann):
+                wishes.append((batch, env, batch.kernels))
+            else:
+                self.other_cann.setdefault(env.cann, set()).add(batch.form.spec)
         groups = sorted(schedule.pack(wishes), key=lambda group: (group.env.jit, len(group.env.missing)))
-        return results + pool.run([Task(g.members, partial(_open_simulator, g.env)) for g in groups])
+        tasks = [
+            Task(
+                [Unit(partial(run, batch), partial(_lost, batch.form, group.env.family)) for batch in group.members],
+                partial(_open_simulator, group.env),
+            )
+            for group in groups
+        ]
+        return list(zip((batch for group in groups for batch in group.members), pool.run(tasks), strict=True))
 
-    def _draw(self, forms: list[Any]) -> list[tuple[Any, tuple[Result, list[Any]]]]:
+    def _draw(
+        self, forms: list[Any], extend: Callable[[Any, Any, list[Any]], list[Any]]
+    ) -> list[tuple[Any, tuple[Result, list[Any]]]]:
         def run(form: Any, soc: Any, *_: object) -> tuple[Result, list[Any]]:
             result = self.tiers.Result(form.spec, form.name, self.envs.FAMILY_OF[soc])
             cases = self.tiers.draw(form, self.tiers.environments(form, [soc]), result)
-            return adopt(result), cases
+            return adopt(result), extend(form, soc, cases)
 
         def lost(form: Any, reason: str) -> tuple[Result, list[Any]]:
             return _lost(form, "", reason), []

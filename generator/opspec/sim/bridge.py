@@ -18,6 +18,7 @@ _PROTOTYPES: dict[str, tuple[Any, list[Any]]] = {
     "sim_resize": (None, [c_void_p, c_size_t, c_void_p]),
     "sim_set_idle": (c_bool, [c_bool]),
     "sim_take_failure": (c_char_p, []),
+    "sim_take_lookups": (c_char_p, []),
 }
 
 

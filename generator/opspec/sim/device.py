@@ -25,6 +25,7 @@ from opspec.templates.package.contracts._env import Env
 class Recording:
     values: bool
     refusals: bool
+    models: bool
     launches: list[Launch] = field(default_factory=list)
 
 
@@ -59,13 +60,16 @@ class Device:
             library.sim_answer((failure or "").encode(errors="replace"))
 
     def _handle(self, request: arguments.Json) -> str | None:
-        kernel = self.kernels.get(arguments.text(request["call"]["name"]))
-        call = arguments.read(request["call"], kernel)
-        if request["kind"] == "refused":
-            self._log(Launch(call.name, call.args, arguments.text(request["reason"])))
-            return None
         values = self.settings.values and all(recording.values for recording in self.recordings)
         enforced = all(recording.refusals for recording in self.recordings)
+        if request["kind"] == "check" and not values and not enforced:
+            return None
+        kernel = self.kernels.get(arguments.text(request["call"]["name"]))
+        call = arguments.read(request["call"], kernel)
+        cached = request["call"].get("cached", False)
+        if request["kind"] == "refused":
+            self._log(Launch(call.name, call.args, arguments.text(request["reason"]), cached))
+            return None
 
         args, refusal = self._admit(call, kernel)
         failure = refusal if enforced else None
@@ -75,8 +79,8 @@ class Device:
             if failure:
                 self._drain()  # The refusal is recorded after the launches that were made before it.
             return failure
-        self._log(Launch(call.name, call.args, refusal))
-        if refusal or kernel is None:
+        self._log(Launch(call.name, call.args, refusal, cached))
+        if refusal or kernel is None or not all(recording.models for recording in self.recordings):
             return failure
         failure = self._compute(kernel, call, args)
         return failure if values else None

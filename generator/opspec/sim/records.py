@@ -44,6 +44,7 @@ class Launch:
     kernel: str
     args: dict[str, object]
     refused: str | None = None
+    cached: bool = False  # whether the caller offered it to CANN's cache of executors
 
     def __str__(self) -> str:
         call = f"{self.kernel}({', '.join(f'{name}={_text(value)}' for name, value in self.args.items())})"

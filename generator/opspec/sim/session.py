@@ -11,7 +11,7 @@ from opspec.sim.records import Launch, ScalarArg, TensorArg
 from opspec.sim.settings import Settings, env_variables
 from opspec.templates.package.contracts._env import Env
 
-__all__ = ["Launch", "ScalarArg", "TensorArg", "configure", "env", "idle", "record"]
+__all__ = ["Launch", "ScalarArg", "TensorArg", "configure", "env", "idle", "record", "take_lookups"]
 
 
 def env() -> Env:
@@ -33,15 +33,16 @@ def configure(env: Env) -> None:
 
 
 @contextmanager
-def record(values: bool = True, refusals: bool = True) -> Iterator[list[Launch]]:
+def record(values: bool = True, refusals: bool = True, models: bool = True) -> Iterator[list[Launch]]:
     """Collect the launches made inside the block. The list is complete once the block ends.
 
     Without `values`, a kernel whose model is missing or fails leaves its outputs unwritten instead of raising.
     Without `refusals`, so does a kernel that refuses its arguments; `Launch.refused` still says why.
+    Without `models`, no kernel computes anything.
     """
     running = _device()
     running.synchronize()
-    recording = device.Recording(values, refusals)
+    recording = device.Recording(values, refusals, models)
     running.recordings.append(recording)
     bridge.library().sim_hold_addresses(1)
     try:
@@ -52,6 +53,11 @@ def record(values: bool = True, refusals: bool = True) -> Iterator[list[Launch]]
         finally:
             running.recordings.remove(recording)
             bridge.library().sim_hold_addresses(-1)
+
+
+def take_lookups() -> set[str]:
+    """The aclnn kernels looked for since the last call. Most of torch_npu's code looks only once in a process."""
+    return set(bridge.library().sim_take_lookups().decode().split())
 
 
 @contextmanager

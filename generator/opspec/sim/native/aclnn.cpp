@@ -5,6 +5,7 @@
 
 #include <cctype>
 #include <map>
+#include <utility>
 
 #include "entries.h"
 #include "standin.h"
@@ -23,6 +24,16 @@ struct Prototypes {
 };
 
 Prototypes& prototypes = immortal<Prototypes>();
+
+struct Lookups {
+  std::mutex mutex;
+  std::string names;  // Each is followed by a space.
+};
+
+Lookups& lookups = immortal<Lookups>();
+
+// The kernel whose executor this thread has asked the cache for, and has yet to plan.
+thread_local std::string sought_in_cache;
 
 // Reads through the kernel, which answers a bad address with an error instead of a crash.
 bool peek(const void* address, void* into, size_t size) {
@@ -100,7 +111,25 @@ EXPORT void sim_declare(const char* name, const char* letters) {
   prototypes.letters[name] = letters;
 }
 
+// A launch that may use CANN's cache of executors asks this first. Nothing is cached, so that every launch is seen.
+EXPORT bool CanUsePTACache(const char* name) {
+  sought_in_cache = name;
+  return false;
+}
+
+EXPORT const char* sim_take_lookups() {
+  thread_local std::string taken;
+  Lock lock(lookups.mutex);
+  taken = std::exchange(lookups.names, "");
+  return taken.c_str();
+}
+
 void* unless_hidden(const char* name, void* function) {
+  {
+    Lock lock(lookups.mutex);
+    std::string entry = std::string(name) + " ";
+    if (lookups.names.find(entry) == std::string::npos) lookups.names += entry;
+  }
   std::string hidden = std::string(",") + setting("OPSPEC_SIM_MISSING") + ",";
   return hidden.find(std::string(",") + name + ",") == std::string::npos ? function : nullptr;
 }
@@ -118,7 +147,9 @@ int plan_kernel(const char* name, const Frame* frame) {
       described.push_back(describe_undeclared(arguments.integer()));
     }
   }
+  bool cached = std::exchange(sought_in_cache, "") == name;
   std::string call = object("aclnn", field("name", hex(name)) + field("arguments", list(described)) +
+                                         field("cached", cached ? "true" : "false") +
                                          field("complete", executor ? "true" : "false"));
   std::string refusal = on_task_queue() ? "" : check(call);
   // A refused launch gets an executor too, so that a caller that ignores the status meets the refusal again.

@@ -1,0 +1,117 @@
+"""Which calls `opspec verify` adds to the spec's own cases, and in which environments."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+
+from . import variations
+from .form import Form
+from .results import Result
+from .subject import calls, drawing, envs
+from .variations import Args, Change
+
+# A release older than any that reports its version, and then those that op-plugin compares with (OpUtils.cpp).
+CANN_VERSIONS = ("8.0.0", "8.1.RC1", "8.2.RC1", "8.3.RC1", "8.5.0", "8.5.1", "9.0.0", "9.1.0", "9.2.0")
+# The first two of these in a run get every variation, and the others a share.
+_FAMILIES_BY_USE = ("A2", "Ascend950", "A3", "Ascend310P", "Ascend910A", "Ascend310B")
+_SHARES = 6
+_SEEDS = 2
+
+
+def extend(form: Form, soc: envs.Soc, cases: list[drawing.Case], socs: Sequence[envs.Soc]) -> list[drawing.Case]:
+    """The spec's cases for one of the run's SoCs, and those that owe nothing to the spec."""
+    contract, usual = form.contract, envs.Env(soc)
+    place = sorted(socs, key=lambda other: _FAMILIES_BY_USE.index(envs.FAMILY_OF[other])).index(soc)
+    is_leading = place < 2
+    added: list[drawing.Case] = []
+
+    for env in (usual, replace(usual, jit=True)):
+        generated = [case for case in cases if case.env == env and _is_generated(form, case)]
+        seeds = unlike([case for case in generated if case.degeneracy < drawing.EMPTY] or generated, _SEEDS)
+        varied = variations.vary(contract, env, [variations.plain(case.args) for case in seeds])
+        # JIT changes nothing for an op that has one backend, and little but the backend for the others.
+        is_new_route = not env.jit or (place == 0 and contract.acl_op is not None and contract.op_api is not None)
+        if is_leading and is_new_route:
+            added += varied
+        elif not env.jit:
+            added += varied[place % _SHARES :: _SHARES]
+
+    valid = [case for case in cases if case.env == usual and case.valid]
+    for env in _other_environments(form, usual):
+        # A gate often guards one mode, or one check.
+        many = is_leading and env.cann != usual.cann
+        chosen = [case for case in cases if case.env == usual] if many else unlike(valid, 4 if is_leading else 2)
+        added += _moved(form, chosen, env)
+    return cases + added
+
+
+def without_probed_kernels(
+    form: Form, runs: Iterable[tuple[list[drawing.Case], Result]], launched: frozenset[str]
+) -> list[drawing.Case]:
+    """Calls with each kernel hidden that the vendor's op looked for, and that the spec does not know.
+
+    A kernel that ran needs no hiding: if it ran on one side only, that is a difference already.
+    """
+    known = drawing.hideable(form.contract) | launched
+    chosen: dict[envs.Env, list[drawing.Case]] = {}
+    for cases, result in runs:
+        for kernel in sorted(result.probed - known):
+            env = replace(cases[0].env, missing=cases[0].env.missing | {kernel})
+            chosen.setdefault(env, []).extend(case for case in cases if case.valid)
+    return [case for env, cases in chosen.items() for case in _moved(form, unlike(cases, 8), env)]
+
+
+def _other_environments(form: Form, usual: envs.Env) -> Iterator[envs.Env]:
+    # A gate that the spec lacks shows at one end. One at the wrong release shows there, or at the release before.
+    versions = {CANN_VERSIONS[0], CANN_VERSIONS[-1], *form.contract.cann_gates}
+    for gate in form.contract.cann_gates:
+        versions.update([version for version in CANN_VERSIONS if envs.cann_order(version) < envs.cann_order(gate)][-1:])
+    yield from (replace(usual, cann=version) for version in sorted(versions - {usual.cann}))
+
+    kernels = drawing.hideable(form.contract)
+    hidden = [frozenset([name]) for name in sorted(kernels)] + [kernels - {name} for name in sorted(kernels)]
+    yield from (replace(usual, missing=missing) for missing in dict.fromkeys(hidden) if missing)
+
+
+def _moved(form: Form, cases: Iterable[drawing.Case], env: envs.Env) -> Iterator[drawing.Case]:
+    for case in cases:
+        moved = variations.variation(form.contract, env, case.args, Change.NONE)
+        yield replace(case, env=env, valid=moved.valid) if isinstance(case, variations.Variation) else moved
+
+
+def _is_generated(form: Form, case: drawing.Case) -> bool:
+    """Whether the call reaches a launch of the spec's own, or at least returns from its steps."""
+    plan = form.plan(case)
+    on_device = any(not tensor.is_cpu_scalar for tensor in calls.samples(case.args))
+    return case.valid and on_device and not plan.hand_written and (plan.error is None or bool(plan.launches))
+
+
+def unlike(cases: Sequence[drawing.Case], count: int) -> list[drawing.Case]:
+    """Cases that differ most from one another, starting with the one that has most tensors and distinct sizes."""
+
+    def richness(case: drawing.Case) -> tuple[int, int, int]:
+        tensors = [tensor for tensor in calls.samples(case.args) if not tensor.is_cpu_scalar and tensor.numel()]
+        sizes = {size for tensor in tensors for size in tensor.shape if size > 1}
+        return len(tensors), -len({tensor.dtype for tensor in tensors}), min(len(sizes), 4)
+
+    ranked = sorted(cases, key=richness, reverse=True)
+    chosen: list[drawing.Case] = ranked[:1]
+    seen = {feature for case in chosen for feature in _features(case.args)}
+    while len(chosen) < count and ranked:
+        best = max(ranked, key=lambda case: len(_features(case.args) - seen))
+        if _features(best.args) <= seen:
+            break
+        chosen.append(best)
+        seen |= _features(best.args)
+    return chosen
+
+
+def _features(args: Args) -> set[tuple[int, object]]:
+    def feature(value: object) -> object:
+        if isinstance(value, calls.Sample):
+            return "cpu" if value.is_cpu_scalar else "tensor"
+        return tuple(map(feature, value)) if isinstance(value, tuple) else value
+
+    features = {(position, feature(value)) for position, value in enumerate(args) if not isinstance(value, float)}
+    return features | {(-1, (tensor.dtype, tensor.ndim)) for tensor in calls.samples(args)[:1]}
