@@ -116,7 +116,7 @@ differences:
     reason: The vendor has the kernel write a strided running statistic as if it were contiguous.
   - what: [missing ZerosLike, missing OnesLike, missing aclnnInplaceZero, missing aclnnInplaceOne]
     route: acl_op
-    when: running_mean is None
+    when: running_mean is None or running_var is None
     reason: The vendor fills its stand-ins for the running statistics twice, and uses one pair.
   - what: [extra aclnnInplaceCopy, aclnnInplaceCopy self identity, output output strides]
     route: acl_op

@@ -70,6 +70,13 @@ differences:
            output rstd format]
     when: gamma.ndim > 1
     reason: The vendor passes mean and rstd with fewer axes than x1, which the kernel refuses.
+  - what: [backward aclnnAddLayerNormGrad refusal, backward aclnnAddLayerNormGrad mean shape,
+           backward aclnnAddLayerNormGrad rstd shape, backward aclnnAddLayerNormGrad mean format,
+           backward aclnnAddLayerNormGrad rstd format]
+    when: gamma.ndim > 1
+    reason: Its backward passes them on as they are.
+  - what: [backward extra aclnnInplaceCopy, backward aclnnAddLayerNormGrad dx identity]
+    reason: The vendor's backward gives x1 and x2 one tensor as their gradient. Ours copies it.
 
 waive:
   maybe-unwritten: The vendor's op returns four tensors, whichever of them the kernel writes.

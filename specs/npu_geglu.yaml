@@ -38,6 +38,8 @@ oracle: |
   y = gelu * b
 
 differences:
+  - what: [missing gradient of self]
+    reason: The vendor's comes from npu_geglu_grad, which has no spec here.
   - what: [only ours raises]
     when: self.ndim == 0
     reason: A 0-dim tensor has no axis to split, and the vendor indexes its empty shape.

@@ -33,6 +33,7 @@ acl_op:
   steps: |
     require(rotary_mode == "half", f"the aclop backend has only the half mode, but got {rotary_mode}")
     require(self.ndim == 4, f"the aclop backend takes 4 dimensions, but got {self.ndim}")
+    require(r1.ndim == 4 and r2.ndim == 4, "the aclop backend takes tables of 4 dimensions")
     axes = [axis for axis in range(4) if r1.shape[axis] != self.shape[axis]]
     if D % 64 == 0 and prod([self.shape[axis] for axis in axes]) <= 1024:
         dr1 = empty_with_format(r1.shape, r1.dtype, r1)
@@ -78,13 +79,15 @@ overloads:
         when: r1.requires_grad != r2.requires_grad
         reason: The vendor's aclop backend writes neither table's gradient unless both are needed.
       - what: [output dr1 shape, output dr2 shape, missing ReduceSum, missing aclnnReduceSum, Mul y identity,
-               aclnnMul out identity, missing aclnnInplaceZero]
+               aclnnMul out identity, output dr1 format, output dr2 format, missing ZerosLike,
+               missing aclnnInplaceZero]
         route: acl_op
         when: r1.shape == self.shape
         reason: With nothing broadcast, the vendor sums over an empty list of axes, which means all of them.
       - what: [output dx dtype, output dr1 dtype, output dr2 dtype, extra Cast, extra aclnnInplaceCopy,
                Add y identity, aclnnAdd out identity, ReduceSum y identity, aclnnReduceSum out identity,
-               RotaryMulGrad dr1 identity, RotaryMulGrad dr2 identity]
+               RotaryMulGrad dr1 identity, RotaryMulGrad dr2 identity,
+               output dx format, output dr1 format, output dr2 format]
         route: acl_op
         when: not self.dtype == grad.dtype == r1.dtype == r2.dtype
         reason: The vendor's aclnn backend gives every gradient self's dtype, and its aclop backend does not.

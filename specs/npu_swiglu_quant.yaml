@@ -22,6 +22,8 @@ where:
 checks:
   - require: y_dtype in [int8, quint4x2]
     message: dst_type must be int8, or quint4x2 for int4
+  - require: quant_mode == 1 or smooth_scales is None or offsets is None or smooth_scales.shape == offsets.shape
+    message: static quantisation takes smooth_scales and offsets of one shape
   - require: x.shape[-1] <= 8192 and x.shape[-1] % divisor == 0
     message: the last axis must be a multiple of {divisor} and at most 8192, but the shape is {x.shape}
 unsupported:

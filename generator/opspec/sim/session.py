@@ -74,7 +74,8 @@ def idle() -> Iterator[None]:
 
 
 def _device() -> device.Device:
-    Settings.current()
+    if device.running is None:
+        Settings.current()
     importlib.import_module("torch_npu").npu.init()
     assert device.running is not None
     return device.running

@@ -6,12 +6,16 @@ different nonsense of tensors that do not fit one another, and a kernel then ref
 
 from __future__ import annotations
 
+import re
+
 from .subject import contracts, drawing, rules
 from .traces import Difference, Trace
 from .variations import Change, Variation
 
 # What two right adapters may take from different operands, if those always agree inside the domain.
 _FROM_OPERANDS = ("shape", "strides", "dtype", "format", "identity", "refusal")
+# The errors of ATen's indexing, views, allocation and broadcasting, which are no check of the vendor's.
+_TRIPPED = re.compile(r"^IndexError|is invalid for input of size|negative dimension|must match the (existing )?size")
 
 
 def _change(case: drawing.Case) -> Change:
@@ -33,7 +37,7 @@ def real_differences(case: drawing.Case, ours: Trace, vendor: Trace, found: list
         return []
     if vendor.error:
         # The vendor has a check that ours lacks, unless it merely tripped over the call.
-        return found if ours.launches and not vendor.error.startswith("IndexError") else []
+        return found if ours.launches and not _TRIPPED.search(vendor.error) else []
     if not vendor.is_accepted:
         return []
     if _change(case) is Change.VALUE or (case.valid and _change(case) is not Change.OPERAND):

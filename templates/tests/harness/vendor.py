@@ -10,12 +10,13 @@ from dataclasses import dataclass, replace
 import torch
 
 from . import backwards, launches, outside, runner, schemas, surveys, tensors, variations
-from .compare import first_line, mismatch, precision, signature, written
+from .compare import first_line, mismatch, signature, written
 from .device import in_device_terms
 from .devices import Simulator
 from .form import Form, Values
-from .results import Failure, Problem, Result, Watch
+from .results import Failure, Problem, Result, SetUpError, Watch
 from .subject import calls, contracts, drawing, envs, package, picks, rules
+from .tolerances import precision
 from .traces import Difference, Trace, Tracer, differences
 from .variations import Variation
 
@@ -174,8 +175,17 @@ class _Comparison:
             if vendor.crashed and (not is_promised or (self.hand_written and not case.valid)):
                 return None
             raise Failure("crash", str(ours.error))
-        found = list(differences(ours, vendor, self.form.contract.output_names))
-        return ours, vendor, found if is_promised else outside.real_differences(case, ours, vendor, found)
+        found = list(
+            differences(ours, vendor, [name for name in self.form.contract.output_names if name in ours.results])
+        )
+        if is_promised:
+            return ours, vendor, found
+        found = outside.real_differences(case, ours, vendor, found)
+        # Where the spec says that the two work differently, what else follows from that is not worth listing.
+        declared = (entry for name, _, _ in found for entry in self._declarations(case, name))
+        if any(entry.when is not None for entry in declared):
+            found = [difference for difference in found if self._declarations(case, difference.name)]
+        return ours, vendor, found
 
     def _trace(
         self, case: drawing.Case, values: Values, overload: schemas.Counterpart | None, models: bool
@@ -185,7 +195,7 @@ class _Comparison:
         try:
             with device.record(values=False, refusals=False):
                 given = tensors.place(form, case, values, "npu")
-        except RuntimeError:
+        except SetUpError:
             if isinstance(case, Variation):
                 return None
             raise
@@ -204,9 +214,13 @@ class _Comparison:
         formats = [tensor.format for tensor in calls.samples(case.args)]
         key = f"{'vendor' if overload else 'ours'} {calls.format_call(form.contract, case.args)} {formats} {number}"
         trace = self.tracer.run(key, given, call, models)
+        if trace.launches and str(trace.error).startswith(rules.DomainError.__name__):
+            # The Python around an op that returns its inputs refused the call, after the adapter had taken it.
+            trace.error = None
         self.result.launched |= {launch.kernel for launch in trace.launches}
-        if overload and not form.plan(case).hand_written:
-            self.result.probed |= device.take_lookups()
+        lookups = device.take_lookups()
+        if overload and lookups and not form.plan(case).hand_written:
+            self.result.probed |= lookups
         return trace
 
     def _value_differences(
@@ -222,9 +236,8 @@ class _Comparison:
                     yield Difference(f"output {name} values", f"differs in {how}", "")
 
     def _declarations(self, case: drawing.Case, name: str) -> list[contracts.Difference]:
-        routes = self._routes(case)
-        entries = [entry for entry in self.form.contract.differences if name in entry.what]
-        return [entry for entry in entries if entry.route in (None, *routes) and _holds(entry.when, case)]
+        entries = [entry for entry in self.form.contract.differences if name in entry.what and _holds(entry.when, case)]
+        return [entry for entry in entries if entry.route is None or entry.route in self._routes(case)]
 
     def _routes(self, case: drawing.Case) -> set[str | None]:
         """A call that the contract refuses has no route, so it may take any that a valid one takes here."""
