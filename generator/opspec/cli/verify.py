@@ -15,8 +15,9 @@ def command(ops: tuple[str, ...], socs: tuple[Soc, ...], format: str) -> None:
     """Run the named ops (or all) and torch_npu's own on the same calls, on the simulator, and compare what they do.
 
     Each launch is compared: its kernel and place in the order, each tensor's identity, shape, strides, dtype and
-    format, and each scalar's value. So are the outputs, and whether the call raises. A difference fails unless the spec
-    declares it, by the name that this command prints:
+    format, and each scalar's value. So are the schemas, the outputs, the backward pass, and whether the call raises.
+    The calls include some outside the spec's domain, in other formats, and on other CANN versions. A difference fails
+    unless the spec declares it, by the name that this command prints:
 
     \b
       differences:
@@ -25,6 +26,7 @@ def command(ops: tuple[str, ...], socs: tuple[Soc, ...], format: str) -> None:
           reason: The vendor's two backends disagree.
 
     An overload is verified if it has no other difference, and launches a kernel on both sides for at least one call.
+    The exit status is 1 if an op that you name is not verified, or if none is.
     The report also says where the vendor's meta is missing, or disagrees with the vendor's adapter.
 
     \b

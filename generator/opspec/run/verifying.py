@@ -24,7 +24,7 @@ def verify(project: Project, names: Sequence[str], socs: Sequence[Soc]) -> Repor
     report.lines += ["Our ops against torch_npu's", *table(rows), ""]
     faults = [line for form, group in forms.items() for line in _meta_faults(form, group)]
     report.lines += ["The vendor's metas against the vendor's adapters", *(faults or ["  no fault found"]), ""]
-    report.findings += _unverified(forms, job.ops if names else ())
+    report.findings += unverified(forms, job.ops if names else ())
     report.last_line = f"verified {sum(row[1] == 'verified' for row in rows)} of {len(rows)} overloads"
     return report
 
@@ -49,12 +49,14 @@ def _status(results: list[Result]) -> tuple[str, str]:
     where = {result.family for result in results if result.counts["launched"] or result.counts["launched, declared"]}
     families = " ".join(family.removeprefix("Ascend") for family in FAMILIES if family in where)
     parts = [f"{counted(launched, 'call')} with launches on {families}", f"{counts['both raise']} raise on both sides"]
+    if counts["backward"]:
+        parts.append(f"{counts['backward']} with a backward pass")
     if declared := counts["declared"] + counts["launched, declared"]:
         parts.append(f"{declared} differ as declared")
     return "verified", ", ".join(parts)
 
 
-def _unverified(forms: dict[str, list[Result]], named: Sequence[str]) -> list[Finding]:
+def unverified(forms: dict[str, list[Result]], named: Sequence[str]) -> list[Finding]:
     """Errors for what was asked for and not verified, where no difference already says why."""
     statuses = {form: _status(results) for form, results in forms.items()}
     failed = {form for form, results in forms.items() if any(result.failures for result in results)}

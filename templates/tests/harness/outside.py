@@ -27,6 +27,8 @@ def must_take(case: drawing.Case, plan: contracts.Plan, ours: Trace, has_domain:
     # Where ours finds an index out of range, the vendor's may write past the end of a list.
     if str(ours.error).startswith("IndexError"):
         return False
+    if isinstance(case, Variation) and case.number:
+        return True
     if isinstance(plan.error, rules.CheckError):
         return has_domain or _change(case) is Change.VALUE
     return _change(case) is Change.VALUE or (case.valid and _change(case) is not Change.OPERAND)

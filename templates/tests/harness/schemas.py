@@ -127,7 +127,7 @@ class Counterpart:
 
 def _type(slot: Any) -> str:
     """`type` would give SymInt and ScalarType as int."""
-    text = str(slot.real_type)
+    text = str(slot.real_type.str())
     return f"{text} of {slot.N}" if slot.N else text
 
 

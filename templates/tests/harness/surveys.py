@@ -47,19 +47,28 @@ def extend(form: Form, soc: envs.Soc, cases: list[drawing.Case], socs: Sequence[
 
 
 def without_probed_kernels(
-    form: Form, runs: Iterable[tuple[list[drawing.Case], Result]], launched: frozenset[str]
+    form: Form, runs: Sequence[tuple[list[drawing.Case], Result]], launched: frozenset[str]
 ) -> list[drawing.Case]:
     """Calls with each kernel hidden that the vendor's op looked for, and that the spec does not know.
 
     A kernel that ran needs no hiding: if it ran on one side only, that is a difference already.
     """
     known = drawing.hideable(form.contract) | launched
-    chosen: dict[envs.Env, list[drawing.Case]] = {}
+    probed: dict[envs.Env, set[str]] = {}
+    drawn: dict[envs.Env, list[drawing.Case]] = {}
     for cases, result in runs:
-        for kernel in sorted(result.probed - known):
-            env = replace(cases[0].env, missing=cases[0].env.missing | {kernel})
-            chosen.setdefault(env, []).extend(case for case in cases if case.valid)
-    return [case for env, cases in chosen.items() for case in _moved(form, unlike(cases, 8), env)]
+        env = cases[0].env
+        probed.setdefault(env, set()).update(result.probed - known)
+        drawn.setdefault(env, []).extend(case for case in cases if case.valid and _is_unchanged(case))
+    added: list[drawing.Case] = []
+    for env, kernels in probed.items():
+        for kernel in sorted(kernels):
+            added += _moved(form, unlike(drawn[env], 8), replace(env, missing=env.missing | {kernel}))
+    return added
+
+
+def _is_unchanged(case: drawing.Case) -> bool:
+    return not isinstance(case, variations.Variation) or case.change is Change.NONE
 
 
 def _other_environments(form: Form, usual: envs.Env) -> Iterator[envs.Env]:
@@ -74,10 +83,8 @@ def _other_environments(form: Form, usual: envs.Env) -> Iterator[envs.Env]:
     yield from (replace(usual, missing=missing) for missing in dict.fromkeys(hidden) if missing)
 
 
-def _moved(form: Form, cases: Iterable[drawing.Case], env: envs.Env) -> Iterator[drawing.Case]:
-    for case in cases:
-        moved = variations.variation(form.contract, env, case.args, Change.NONE)
-        yield replace(case, env=env, valid=moved.valid) if isinstance(case, variations.Variation) else moved
+def _moved(form: Form, cases: Iterable[drawing.Case], env: envs.Env) -> list[drawing.Case]:
+    return [variations.variation(form.contract, env, case.args, Change.NONE) for case in cases]
 
 
 def _is_generated(form: Form, case: drawing.Case) -> bool:

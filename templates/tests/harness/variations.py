@@ -30,7 +30,7 @@ _WORDS = ("", "unknown", "none", "mean", "sum", "tanh", "BSH", "SBH", "BSND", "B
 
 
 class Change(enum.Enum):
-    NONE = enum.auto()  # another call, or the same in another environment
+    NONE = enum.auto()  # one of the spec's cases, in another environment
     VALUE = enum.auto()  # of an argument that is no tensor
     PLACE = enum.auto()  # a tensor's format, or its being on the CPU
     OPERAND = enum.auto()  # a tensor's shape, dtype or presence
@@ -263,7 +263,7 @@ def _cpu_scalar(dtype: str) -> calls.Sample:
 
 
 def as_python_number(scalar: torch.Tensor) -> torch.Tensor:
-    """What an adapter gets for the number in `x + 2`: a tensor that is marked as one, which autograd alone hands out."""
+    """What an adapter gets for the 2 in `x + 2`: a tensor marked as a number. Only autograd hands one out."""
     with torch.enable_grad():
         product: Any = torch.ones((), requires_grad=True) * scalar.item()
     wrapped: torch.Tensor = product.grad_fn._saved_other

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import contextlib
+import re
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import torch
 
-from . import backwards, launches, outside, runner, schemas, surveys, tensors, variations
+from . import backwards, outside, runner, schemas, surveys, tensors, variations
 from .compare import first_line, mismatch, signature, written
 from .device import in_device_terms
 from .devices import Simulator
@@ -18,7 +19,7 @@ from .results import Failure, Problem, Result, SetUpError, Watch
 from .subject import calls, contracts, drawing, envs, package, picks, rules
 from .tolerances import precision
 from .traces import Difference, Trace, Tracer, differences
-from .variations import Variation
+from .variations import Change, Variation
 
 MAX_META_CASES = 40
 MAX_BACKWARD_CASES = 4  # in one environment
@@ -30,6 +31,7 @@ def check(form: Form, cases: list[drawing.Case], result: Result, device: Simulat
     result.declared = {_label(entry, name): False for entry in form.contract.differences for name in entry.what}
     _check_schema(form, theirs, result)
 
+    hidden = cases[0].env.missing - drawing.hideable(form.contract)
     cases = [replace(case, env=device.env) for case in cases]
     plans = [form.plan(case) for case in cases if case.valid]
     comparison = _Comparison(
@@ -40,8 +42,10 @@ def check(form: Form, cases: list[drawing.Case], result: Result, device: Simulat
         routes={plan.route for plan in plans},
         hand_written=any(plan.hand_written for plan in plans),
         has_domain=drawing.states_domain(form.contract),
+        hidden=hidden,
         launching=[],
     )
+    # What goes into op-plugin is the adapter alone.
     with package._extension.without_domain_guard():
         runner.run(form, cases, comparison.check_case, result, shrink=False)
         if backwards.applies(form) and device.env == envs.Env(device.env.soc):
@@ -79,11 +83,12 @@ class _Comparison:
     routes: set[str | None]  # of this environment's valid calls
     hand_written: bool  # whether some of them reach the vendor's code
     has_domain: bool  # whether the spec says which calls are meaningful
+    hidden: frozenset[str]  # kernels that the spec does not know, and that are hidden for its sake
     launching: list[drawing.Case]  # the spec's own cases that have launched a kernel on both sides
     meta_cases: int = 0
 
     def check_case(self, case: drawing.Case) -> str:
-        form, plan = self.form, self.form.plan(case)
+        plan = self.form.plan(case)
         is_drawn = not isinstance(case, Variation)
         values = self._values(case)
         if plan.hand_written:
@@ -111,7 +116,7 @@ class _Comparison:
             return "declared" if found else "no launch"
         if is_drawn:
             self.launching.append(case)
-        elif not self.has_domain:
+        elif not self.has_domain:  # Nothing says that the call means anything.
             return "declared" if found else "outside"
         return "launched, declared" if found else "launched"
 
@@ -145,7 +150,10 @@ class _Comparison:
             return "not run"
         if vendor.error is None and not isinstance(case, Variation):
             self._check_meta(case, values, vendor)
-        stray = launches.unplanned(self.form, plan, vendor.launches if vendor.error is None else [])
+        # Another version of one of our kernels is as much a sign of the aclnn route as the kernel itself.
+        own = {_unversioned(kernel.name) for kernel in self.form.contract.kernels if kernel.name.startswith("aclnn")}
+        own -= {_unversioned(launch.kernel.name) for launch in plan.launches}
+        stray = next((launch.kernel for launch in vendor.launches if _unversioned(launch.kernel) in own), None)
         found = [Difference("route", f"{plan.route}, as {plan.why}", stray)] if stray else []
         return "vendor" if self._judge(case, found) else "differs"
 
@@ -153,7 +161,7 @@ class _Comparison:
         self, case: drawing.Case, plan: contracts.Plan, values: Values, models: bool
     ) -> tuple[Trace, Trace, list[Difference]] | None:
         """Both runs and the differences that count, or None if the call can show nothing."""
-        if isinstance(case, Variation):
+        if isinstance(case, Variation) and case.change is not Change.NONE:
             is_promised = case.valid and self.has_domain
         else:
             is_promised = case.valid or isinstance(plan.error, rules.CheckError)
@@ -217,7 +225,8 @@ class _Comparison:
         if trace.launches and str(trace.error).startswith(rules.DomainError.__name__):
             # The Python around an op that returns its inputs refused the call, after the adapter had taken it.
             trace.error = None
-        self.result.launched |= {launch.kernel for launch in trace.launches}
+        if overload is None or not isinstance(case, Variation):
+            self.result.launched |= {launch.kernel for launch in trace.launches}
         lookups = device.take_lookups()
         if overload and lookups and not form.plan(case).hand_written:
             self.result.probed |= lookups
@@ -262,7 +271,7 @@ class _Comparison:
         return not undeclared
 
     def _show(self, case: drawing.Case) -> str:
-        notes = []
+        notes = [f"without {kernel}, which the vendor's op looks for" for kernel in sorted(self.hidden)]
         for input, arg in zip(self.form.contract.inputs, case.args, strict=True):
             formats = {tensor.format for tensor in calls.samples([arg])} - {"ND", "NZ"}
             notes += [f"{input.name} has the format {format}" for format in formats]
@@ -297,6 +306,10 @@ class _Comparison:
                 )
                 shown = f"the meta gives {signature(fake)}, the adapter {signature(real)}{self.form.show(case)}"
                 faults.setdefault(f"has the wrong {aspect} for {name}", shown)
+
+
+def _unversioned(kernel: str) -> str:
+    return re.sub(r"V\d+$", "", kernel)
 
 
 def _holds(rule: Callable[..., bool] | None, case: drawing.Case) -> bool:
