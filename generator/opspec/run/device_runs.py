@@ -40,9 +40,9 @@ def run(project: Project, job: Job, place: Place, sanitize: bool = False) -> dic
         first.send(job)
         answer = first.wait()
     tiers = tuple(tier for tier in job.tiers if tier != "compile")
-    for cann, ops in sorted(answer.other_cann.items()):
-        with worker(place, variables(cann), preload) as other:
-            other.send(replace(job, ops=tuple(sorted(ops)), tiers=tiers))
+    for cann, batches in sorted(answer.other_cann.items()):
+        with worker(place, variables(cann), ("opspec.sim.session",)) as other:
+            other.send(replace(job, tiers=tiers, batches=batches))
             for tier, results in other.wait().results.items():
                 answer.results[tier] += results
     return answer.results

@@ -27,12 +27,13 @@ class Job:
     socs: tuple[Soc, ...]
     tiers: tuple[str, ...]  # of "cpu", "device", "compile" and "verify"
     variables: Mapping[str, str] = field(default_factory=dict)  # set before the ops are imported
+    batches: list[bytes] | None = None  # calls that another worker has drawn, to be run in place of new ones
 
 
 @dataclass
 class Answer:
     results: dict[str, list[Result]] = field(default_factory=dict)  # by tier
-    other_cann: dict[str, set[str]] = field(default_factory=dict)  # the versions still to run, each with its ops
+    other_cann: dict[str, list[bytes]] = field(default_factory=dict)  # the versions still to run, with their batches
 
 
 def adopt(foreign: Any) -> Result:

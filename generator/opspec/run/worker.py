@@ -1,6 +1,5 @@
 """The process that imports torch, the ops and their tests, and forks a child for each op or environment."""
 
-import contextlib
 import gc
 import importlib
 import os
@@ -15,11 +14,12 @@ from opspec.errors import Unavailable, UserError
 from opspec.run import pool, schedule
 from opspec.run.job import Answer, Job, adopt
 from opspec.run.pool import Task, Unit
-from opspec.sim import cann_version
 from opspec.templates.package.contracts._env import Env, Soc
 from opspec.templates.tests.harness.results import Problem, Result, Watch
 
 _BATCH_CALLS = 150  # A batch starts again after each crash, and the vendor's code crashes on some wrong calls.
+
+_Extend = Callable[[Any, Any, list[Any]], list[Any]]  # from a form, a SoC and the spec's cases to all the cases
 
 
 def main(place: str, answer_file: str, *preload: str) -> None:
@@ -28,9 +28,8 @@ def main(place: str, answer_file: str, *preload: str) -> None:
     os.environ.setdefault("OMP_NUM_THREADS", "1")
     answer: Answer | tuple[bool, str, str]
     try:
-        with cann_version.left_open() if place == "sim" else contextlib.nullcontext():
-            for module in ("torch", *(() if place == "cpu" else ("torch_npu",)), *preload):
-                _import(module)
+        for module in ("torch", *(() if place == "cpu" else ("torch_npu",)), *preload):
+            _import(module)
         if not (job := sys.stdin.buffer.read()):
             return
         answer = _Run(place, pickle.loads(job)).answer()
@@ -79,7 +78,7 @@ def _flat(answers: list[tuple[_Batch, Result]]) -> list[Result]:
 class _Run:
     def __init__(self, place: str, job: Job) -> None:
         self.place, self.job = place, job
-        self.other_cann: dict[str, set[str]] = {}
+        self.other_cann: dict[str, list[bytes]] = {}
         os.environ.update(job.variables)
         sys.path[:0] = [str(job.generated / "tests"), str(job.generated)]
         try:
@@ -136,26 +135,14 @@ class _Run:
         return pool.run([Task(units, partial(_open_hardware, jit)) for jit in (False, True)])
 
     def _device(self) -> list[Result]:
-        drawn = self._draw(self.forms, lambda form, soc, cases: cases)
-        batches = [
-            _Batch(form, group, self.tiers.drawing.hideable(form.contract))
-            for form, (_, cases) in drawn
-            for group in _by_environment(cases)
-        ]
-        return [result for _, (result, _) in drawn] + _flat(self._simulate(batches, "device"))
+        results, batches = self._batches(self.forms, lambda form, soc, cases: cases, sys.maxsize)
+        return results + _flat(self._simulate(batches, "device"))
 
     def _verify(self) -> list[Result]:
         schemas, surveys = _harness("schemas"), _harness("surveys")
         forms = [form for form in self.forms if schemas.counterpart(form) is not None]
-        results = [Result(form.spec, form.name, skipped="no vendor op") for form in self.forms if form not in forms]
-        drawn = self._draw(forms, partial(surveys.extend, socs=self.socs))
-        results += [result for _, (result, _) in drawn]
-        batches = [
-            _Batch(form, group[start : start + _BATCH_CALLS], self.tiers.drawing.hideable(form.contract))
-            for form, (_, cases) in drawn
-            for group in _by_environment(cases)
-            for start in range(0, len(group), _BATCH_CALLS)
-        ]
+        results, batches = self._batches(forms, partial(surveys.extend, socs=self.socs), _BATCH_CALLS)
+        results += [Result(form.spec, form.name, skipped="no vendor op") for form in self.forms if form not in forms]
         first_round = self._simulate(batches, "vendor")
 
         # The first round shows which other kernels the vendor's op looks for. The second hides each of them.
@@ -166,6 +153,21 @@ class _Run:
             for group in _by_environment(surveys.without_probed_kernels(form, runs, launched)):
                 batches.append(_Batch(form, group, self.tiers.drawing.hideable(form.contract) | launched))
         return results + _flat(first_round) + _flat(self._simulate(batches, "vendor"))
+
+    def _batches(self, forms: list[Any], extend: _Extend, most_calls: int) -> tuple[list[Result], list[_Batch]]:
+        """What drawing the calls found, and the calls, unless the first worker has drawn them already."""
+        if self.job.batches is not None:
+            by_name = {form.name: form for form in forms}
+            handed = map(pickle.loads, self.job.batches)
+            return [], [_Batch(by_name[name], cases, kernels) for name, cases, kernels in handed]
+        drawn = self._draw(forms, extend)
+        batches = [
+            _Batch(form, group[start : start + most_calls], self.tiers.drawing.hideable(form.contract))
+            for form, (_, cases) in drawn
+            for group in _by_environment(cases)
+            for start in range(0, len(group), most_calls)
+        ]
+        return [result for _, (result, _) in drawn], batches
 
     def _simulate(self, batches: list[_Batch], module: str) -> list[tuple[_Batch, Result]]:
         check = _harness(module).check
@@ -179,10 +181,12 @@ class _Run:
         for batch in batches:
             drawn = batch.cases[0].env
             env = Env(Soc(drawn.soc), drawn.jit, drawn.missing, drawn.cann)
-            if cann_version.can_become(env.cann):
+            if env.cann == os.environ["OPSPEC_SIM_CANN"]:
                 wishes.append((batch, env, batch.kernels))
             else:
-                self.other_cann.setdefault(env.cann, set()).add(batch.form.spec)
+                # torch_npu reads the CANN version as it is loaded, so another needs another worker.
+                handed = pickle.dumps((batch.form.name, batch.cases, batch.kernels))
+                self.other_cann.setdefault(env.cann, []).append(handed)
         groups = sorted(schedule.pack(wishes), key=lambda group: (group.env.jit, len(group.env.missing)))
         tasks = [
             Task(
@@ -193,9 +197,7 @@ class _Run:
         ]
         return list(zip((batch for group in groups for batch in group.members), pool.run(tasks), strict=True))
 
-    def _draw(
-        self, forms: list[Any], extend: Callable[[Any, Any, list[Any]], list[Any]]
-    ) -> list[tuple[Any, tuple[Result, list[Any]]]]:
+    def _draw(self, forms: list[Any], extend: _Extend) -> list[tuple[Any, tuple[Result, list[Any]]]]:
         def run(form: Any, soc: Any, *_: object) -> tuple[Result, list[Any]]:
             result = self.tiers.Result(form.spec, form.name, self.envs.FAMILY_OF[soc])
             cases = self.tiers.draw(form, self.tiers.environments(form, [soc]), result)

@@ -56,7 +56,8 @@ class Counterpart:
             names["self"] = "input"
         # It names out= targets otherwise, and registers several as one list.
         targets = [name for name in self._mutated if name not in names]
-        slots = [slot for slot in self._theirs.values() if slot.kwarg_only and slot.is_write and slot.name not in ours]
+        slots = [slot for slot in self._theirs.values() if slot.kwarg_only and slot.name not in ours]
+        slots = [slot for slot in slots if "Tensor" in str(slot.type) and not slot.has_default_value()]
         if len(slots) == 1 and str(slots[0].type).startswith("List") and targets:
             self._listed = targets
             names |= dict.fromkeys(targets, slots[0].name)

@@ -28,14 +28,12 @@ def extend(form: Form, soc: envs.Soc, cases: list[drawing.Case], socs: Sequence[
 
     for env in (usual, replace(usual, jit=True)):
         generated = [case for case in cases if case.env == env and _is_generated(form, case)]
+        # JIT changes nothing for an op that has one backend, and little but the backend for the others.
+        if env.jit and (place > 0 or contract.acl_op is None or contract.op_api is None):
+            continue
         seeds = unlike([case for case in generated if case.degeneracy < drawing.EMPTY] or generated, _SEEDS)
         varied = variations.vary(contract, env, [variations.plain(case.args) for case in seeds])
-        # JIT changes nothing for an op that has one backend, and little but the backend for the others.
-        is_new_route = not env.jit or (place == 0 and contract.acl_op is not None and contract.op_api is not None)
-        if is_leading and is_new_route:
-            added += varied
-        elif not env.jit:
-            added += varied[place % _SHARES :: _SHARES]
+        added += varied if is_leading else varied[place % _SHARES :: _SHARES]
 
     valid = [case for case in cases if case.env == usual and case.valid]
     for env in _other_environments(form, usual):

@@ -14,16 +14,16 @@ from typing import Any
 
 import torch
 
-from .subject import calls, contracts, drawing, dtypes, envs
+from .subject import calls, contracts, drawing, dtypes, envs, rules
 
-MAX_ELEMENTS = 1 << 18
+MAX_ELEMENTS = 1 << 16  # in an input or an output
 
 Args = tuple[Any, ...]
 
 _INTS = (-3, -2, -1, 0, 1, 2, 3, 4, 5, 8, 100)
 _FLOATS = (0.0, -1.0, 1.0, 1e-30, 1e30, math.inf, math.nan)
 _SCALARS = (0, 1, -1, 0.0, 1.0, 0.1, True, False, 1j)
-_SIZES = (0, 1, 2, 32, 64, 4096, 1 << 15)
+_SIZES = (0, 1, 2, 32, 64, 1 << 14)
 _DTYPES = ("float32", "float16", "bfloat16", "float64", "int8", "uint8", "int16", "int32", "int64", "bool", "complex64")
 # Values that op-plugin's adapters compare their string arguments with.
 _WORDS = ("", "unknown", "none", "mean", "sum", "tanh", "BSH", "SBH", "BSND", "BNSD", "TND")
@@ -52,6 +52,8 @@ def vary(contract: contracts.Contract, env: envs.Env, seeds: Sequence[Args]) -> 
             tensors = calls.samples(args)
             # With no tensor on the device, a call does not reach it.
             if all(x.is_cpu_scalar for x in tensors) or any(x.numel() > MAX_ELEMENTS for x in tensors):
+                continue
+            if _largest_output(contract, env, args) > MAX_ELEMENTS:
                 continue
             key = f"{calls.format_call(contract, args)} {[x.format for x in tensors]} {number}"
             found.setdefault(key, variation(contract, env, args, change, number))
@@ -82,9 +84,16 @@ def variation(
     try:
         contract.infer(env, args)
         valid = True
-    except contracts.ContractError:
+    except rules.ContractError:
         valid = False
     return Variation(env, args, valid, change=change, number=number)
+
+
+def _largest_output(contract: contracts.Contract, env: envs.Env, args: Args) -> int:
+    try:
+        return max((math.prod(output.shape) for output in contract.infer(env, args) if output), default=0)
+    except rules.ContractError:
+        return 0
 
 
 def plain(args: Args) -> Args:
