@@ -95,10 +95,12 @@ def _is_generated(form: Form, case: drawing.Case) -> bool:
 def unlike(cases: Sequence[drawing.Case], count: int) -> list[drawing.Case]:
     """Cases that differ most from one another, starting with the one that has most tensors and distinct sizes."""
 
-    def richness(case: drawing.Case) -> tuple[int, int, int]:
+    def richness(case: drawing.Case) -> tuple[int, bool, int, int]:
         tensors = [tensor for tensor in calls.samples(case.args) if not tensor.is_cpu_scalar and tensor.numel()]
         sizes = {size for tensor in tensors for size in tensor.shape if size > 1}
-        return len(tensors), -len({tensor.dtype for tensor in tensors}), min(len(sizes), 4)
+        inner = {size for tensor in tensors for size in tensor.shape[:-1]}
+        has_own_last_size = any(size not in inner for tensor in tensors[:1] for size in tensor.shape[-1:])
+        return len(tensors), has_own_last_size, -len({tensor.dtype for tensor in tensors}), min(len(sizes), 4)
 
     ranked = sorted(cases, key=richness, reverse=True)
     chosen: list[drawing.Case] = ranked[:1]

@@ -196,7 +196,8 @@ def _other_sizes(args: Args, constants: Iterable[object]) -> Iterator[Args]:
     tensors = calls.samples(args)
     sizes = list(dict.fromkeys(size for tensor in tensors for size in tensor.shape))
     for old in sizes[:5]:
-        is_last = old in tensors[0].shape[-1:]
+        # A size that stands on several axes would multiply when they broadcast.
+        is_last = old in tensors[0].shape[-1:] and not any(old in tensor.shape[:-1] for tensor in tensors)
         for new in (old + 1, *((*_SIZES, *_limits(constants)) if is_last else _SIZES[:2])):
             resized = _resized(args, {old: new})
             if any(tensor.numel() > MAX_ELEMENTS for tensor in calls.samples(resized)):
