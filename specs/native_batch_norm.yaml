@@ -97,6 +97,9 @@ reference: |
 oracle: aten
 
 differences:
+  - what: [backward aclnnBatchNormBackward save_mean presence, backward aclnnBatchNormBackward save_invstd presence]
+    when: not training
+    reason: The vendor passes on the statistics that inference left unwritten, which the kernel does not read.
   - what: [only ours raises]
     when: (running_mean is None) != (running_var is None) or (running_mean is None and not training)
     reason: The vendor takes zeros or ones for a running statistic that is missing. ATen needs it.

@@ -57,6 +57,13 @@ oracle: |
 differences:
   - what: [extra aclnnInplaceCopy]
     reason: The vendor returns one tensor as both dx1 and dx2, which PyTorch cannot trace. Ours copies it.
+  - what: [output dx2 format]
+    route: acl_op
+    reason: That copy has a base format, whatever the format of dx1.
+  - what: [extra Identity, AddLayerNormGrad mean identity, AddLayerNormGrad rstd identity]
+    route: acl_op
+    when: gamma.ndim > 1
+    reason: To give a statistic the axes of x1, ours first takes it out of an internal format.
   - what: [aclnnAddLayerNormGrad refusal, aclnnAddLayerNormGrad mean shape, aclnnAddLayerNormGrad rstd shape,
            aclnnAddLayerNormGrad mean format, aclnnAddLayerNormGrad rstd format, AddLayerNormGrad refusal,
            AddLayerNormGrad mean shape, AddLayerNormGrad rstd shape, AddLayerNormGrad mean format,

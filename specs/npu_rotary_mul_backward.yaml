@@ -87,7 +87,7 @@ overloads:
       - what: [output dx dtype, output dr1 dtype, output dr2 dtype, extra Cast, extra aclnnInplaceCopy,
                Add y identity, aclnnAdd out identity, ReduceSum y identity, aclnnReduceSum out identity,
                RotaryMulGrad dr1 identity, RotaryMulGrad dr2 identity,
-               output dx format, output dr1 format, output dr2 format]
+               ZerosLike x identity, ZerosLike y identity]
         route: acl_op
         when: not self.dtype == grad.dtype == r1.dtype == r2.dtype
         reason: The vendor's aclnn backend gives every gradient self's dtype, and its aclop backend does not.

@@ -40,6 +40,9 @@ void npu_swiglu_quant(
     at::ScalarType y_dtype = dst_type.has_value() ? dst_type.value() : at::kChar;
     TORCH_CHECK(y_dtype == at::kChar || y_dtype == at::kQUInt4x2, "dst_type must be int8, or quint4x2 for int4",
         OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(quant_mode == 1 || !smooth_scales.has_value() || !smooth_scales->defined() || !offsets.has_value() ||
+        !offsets->defined() || opspec::equal(smooth_scales.value().sizes(), offsets.value().sizes()),
+        "static quantisation takes smooth_scales and offsets of one shape", OPS_ERROR(ErrCode::PARAM));
     bool packed = y_dtype == at::kQUInt4x2;
     int64_t divisor = packed ? 4 : 2;
     TORCH_CHECK(x.size(-1) <= 8192 && opspec::mod(x.size(-1), divisor) == 0, "the last axis must be a multiple of ",

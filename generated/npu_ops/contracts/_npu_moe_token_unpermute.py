@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 from . import _rules as rules
-from ._contract import Contract, Input, Kernel, Output, Param, Pick, Run
+from ._contract import Contract, Difference, Input, Kernel, Output, Param, Pick, Run
 from ._env import Env
 from ._tensor import Tensor
 from .functions.is_soc_float import is_soc_float
@@ -160,6 +160,10 @@ CONTRACTS = {
         aliases={"permuted_tokens_for_backward": "permuted_tokens"},
         kernels=(aclnnMoeTokenUnpermute,),
         cann_gates=("9.1.0",),
+        differences=(
+            Difference(("missing gradient of permuted_tokens", "missing gradient of probs"),
+                "The vendor's come from npu_moe_token_unpermute_grad_v2, which has no spec here."),
+        ),
         supports=_supports,
     ),
 }

@@ -366,10 +366,24 @@ def _difference1(
     momentum: float,
     eps: float,
 ) -> bool:
-    return (running_mean is None) != (running_var is None) or (running_mean is None and not training)
+    return not training
 
 
 def _difference2(
+    env: Env,
+    input: Tensor,
+    weight: Tensor | None,
+    bias: Tensor | None,
+    running_mean: Tensor | None,
+    running_var: Tensor | None,
+    training: bool,
+    momentum: float,
+    eps: float,
+) -> bool:
+    return (running_mean is None) != (running_var is None) or (running_mean is None and not training)
+
+
+def _difference3(
     env: Env,
     input: Tensor,
     weight: Tensor | None,
@@ -386,7 +400,7 @@ def _difference2(
     )
 
 
-def _difference3(
+def _difference4(
     env: Env,
     input: Tensor,
     weight: Tensor | None,
@@ -403,7 +417,7 @@ def _difference3(
     )
 
 
-def _difference4(
+def _difference5(
     env: Env,
     input: Tensor,
     weight: Tensor | None,
@@ -414,10 +428,10 @@ def _difference4(
     momentum: float,
     eps: float,
 ) -> bool:
-    return running_mean is None
+    return running_mean is None or running_var is None
 
 
-def _difference5(
+def _difference6(
     env: Env,
     input: Tensor,
     weight: Tensor | None,
@@ -480,28 +494,33 @@ CONTRACTS = {
                 "running_var=strided(f32[3]), training=True, momentum=0.1, eps=0.1"),
         ),
         differences=(
+            Difference(
+                ("backward aclnnBatchNormBackward save_mean presence",
+                    "backward aclnnBatchNormBackward save_invstd presence"),
+                ("The vendor passes on the statistics that inference left unwritten, which the "
+                    "kernel does not read."), when=_difference1),
             Difference(("only ours raises",),
                 ("The vendor takes zeros or ones for a running statistic that is missing. ATen " "needs it."),
-                when=_difference1),
+                when=_difference2),
             Difference(
                 ("extra Cast", "extra ViewCopy", "extra aclnnInplaceCopy", "output running_mean values",
                     "output running_var values"),
                 ("The vendor updates float32 copies of narrower running statistics, and never " "writes them back."),
-                route="acl_op", when=_difference2),
+                route="acl_op", when=_difference3),
             Difference(
                 ("BNTrainingUpdate refusal", "BNTrainingUpdate mean identity", "BNTrainingUpdate variance identity",
                     "BN3DTrainingUpdate refusal", "BN3DTrainingUpdate mean identity",
                     "BN3DTrainingUpdate variance identity", "extra ViewCopy", "extra aclnnInplaceCopy",
                     "order of AsStrided"),
                 ("The vendor has the kernel write a strided running statistic as if it were " "contiguous."),
-                route="acl_op", when=_difference3),
+                route="acl_op", when=_difference4),
             Difference(
                 ("missing ZerosLike", "missing OnesLike", "missing aclnnInplaceZero", "missing aclnnInplaceOne"),
                 ("The vendor fills its stand-ins for the running statistics twice, and uses one " "pair."),
-                route="acl_op", when=_difference4),
+                route="acl_op", when=_difference5),
             Difference(("extra aclnnInplaceCopy", "aclnnInplaceCopy self identity", "output output strides"),
                 ("The vendor returns output with its depth and channel strides swapped. Ours is "
-                    "contiguous, as the fake says."), route="acl_op", when=_difference5),
+                    "contiguous, as the fake says."), route="acl_op", when=_difference6),
         ),
         supports=_supports,
     ),

@@ -229,6 +229,42 @@ def _difference1(
     return gamma.ndim > 1
 
 
+def _difference2(
+    env: Env,
+    x1: Tensor,
+    x2: Tensor,
+    gamma: Tensor,
+    beta: Tensor,
+    epsilon: float,
+    additional_output: bool,
+) -> bool:
+    return gamma.ndim > 1
+
+
+def _difference3(
+    env: Env,
+    x1: Tensor,
+    x2: Tensor,
+    gamma: Tensor,
+    beta: Tensor,
+    epsilon: float,
+    additional_output: bool,
+) -> bool:
+    return not (x1.dtype == x2.dtype and x2.dtype == gamma.dtype)
+
+
+def _difference4(
+    env: Env,
+    x1: Tensor,
+    x2: Tensor,
+    gamma: Tensor,
+    beta: Tensor,
+    epsilon: float,
+    additional_output: bool,
+) -> bool:
+    return env.family in ("Ascend310P",)
+
+
 CONTRACTS = {
     "npu_add_layer_norm": Contract(
         name="npu_add_layer_norm",
@@ -257,6 +293,25 @@ CONTRACTS = {
                     "AddLayerNorm rstd format", "output mean format", "output rstd format"),
                 ("The vendor passes mean and rstd with fewer axes than x1, which the kernel " "refuses."),
                 when=_difference1),
+            Difference(
+                ("backward aclnnAddLayerNormGrad refusal", "backward aclnnAddLayerNormGrad mean shape",
+                    "backward aclnnAddLayerNormGrad rstd shape", "backward aclnnAddLayerNormGrad mean format",
+                    "backward aclnnAddLayerNormGrad rstd format"), "Its backward passes them on as they are.",
+                when=_difference2),
+            Difference(
+                ("backward aclnnAddLayerNormGrad x1 dtype", "backward aclnnAddLayerNormGrad x1 identity",
+                    "backward aclnnAddLayerNormGrad x2 dtype", "backward aclnnAddLayerNormGrad x2 identity",
+                    "backward aclnnAddLayerNormGrad gamma dtype", "backward aclnnAddLayerNormGrad gamma identity",
+                    "backward aclnnAddLayerNormGrad dx dtype", "backward aclnnAddLayerNormGrad refusal",
+                    "backward aclnnInplaceCopy self dtype", "backward aclnnInplaceCopy self identity",
+                    "backward aclnnInplaceCopy src dtype", "backward aclnnInplaceCopy src identity"),
+                ("The vendor's backward passes on mixed dtypes, which its kernel refuses. Ours " "casts them."),
+                when=_difference3),
+            Difference(("backward only ours raises",),
+                ("The vendor's backward reads mean and rstd, which the kernel leaves unwritten " "there."),
+                when=_difference4),
+            Difference(("backward extra aclnnInplaceCopy", "backward aclnnAddLayerNormGrad dx identity"),
+                ("The vendor's backward gives x1 and x2 one tensor as their gradient. Ours copies " "it.")),
         ),
     ),
 }

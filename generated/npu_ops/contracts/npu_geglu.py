@@ -88,7 +88,7 @@ def _op_api(
     return (y, gelu)
 
 
-def _difference1(env: Env, self: Tensor, dim: int, approximate: int, activate_left: bool) -> bool:
+def _difference2(env: Env, self: Tensor, dim: int, approximate: int, activate_left: bool) -> bool:
     return self.ndim == 0
 
 
@@ -113,8 +113,10 @@ CONTRACTS = {
             "self=nz(f16[32, 32])",
         ),
         differences=(
+            Difference(("missing gradient of self",),
+                "The vendor's comes from npu_geglu_grad, which has no spec here."),
             Difference(("only ours raises",),
-                "A 0-dim tensor has no axis to split, and the vendor indexes its empty shape.", when=_difference1),
+                "A 0-dim tensor has no axis to split, and the vendor indexes its empty shape.", when=_difference2),
         ),
     ),
 }

@@ -219,10 +219,14 @@ def _difference3(env: Env, self: Tensor, r1: Tensor, r2: Tensor, rotary_mode: st
 
 
 def _difference4(env: Env, self: Tensor, r1: Tensor, r2: Tensor, rotary_mode: str, rotate: Tensor | None) -> bool:
-    return self.ndim != 4
+    return rotate is not None
 
 
 def _difference5(env: Env, self: Tensor, r1: Tensor, r2: Tensor, rotary_mode: str, rotate: Tensor | None) -> bool:
+    return self.ndim != 4
+
+
+def _difference6(env: Env, self: Tensor, r1: Tensor, r2: Tensor, rotary_mode: str, rotate: Tensor | None) -> bool:
     return not (self.dtype == r1.dtype and r1.dtype == r2.dtype)
 
 
@@ -262,12 +266,16 @@ CONTRACTS = {
                 when=_difference2),
             Difference(("only ours raises",),
                 "Where no kernel takes rotate, the vendor drops it and returns the mode's result.", when=_difference3),
-            Difference(("only ours raises",), "The vendor reads a fourth size that is not there.", route="acl_op",
+            Difference(("backward only ours raises",),
+                ("The vendor's backward ignores rotate, and gives the gradients of the mode " "instead."),
                 when=_difference4),
+            Difference(("only ours raises",), "The vendor reads a fourth size that is not there.", route="acl_op",
+                when=_difference5),
             Difference(
-                ("output y dtype", "extra Cast", "extra aclnnInplaceCopy", "Add y identity", "aclnnAdd out identity"),
+                ("output y dtype", "output y format", "extra Cast", "extra aclnnInplaceCopy", "Add y identity",
+                    "aclnnAdd out identity"),
                 ("The vendor's aclop backend promotes mixed dtypes, where its aclnn backend gives " "self's."),
-                route="acl_op", when=_difference5),
+                route="acl_op", when=_difference6),
         ),
     ),
 }

@@ -166,6 +166,8 @@ def _acl_op_default(
         raise rules.CheckError("the aclop backend has only the half mode, but got ", rotary_mode)
     if self.ndim != 4:
         raise rules.CheckError("the aclop backend takes 4 dimensions, but got ", self.ndim)
+    if not (r1.ndim == 4 and r2.ndim == 4):
+        raise rules.CheckError("the aclop backend takes tables of 4 dimensions")
     axes = tuple(axis for axis in rules.each(rules.range(0, 4)) if r1.shape[axis] != self.shape[axis])
     need_tables = r1.requires_grad or r2.requires_grad
     D = self.shape[-1]
@@ -292,6 +294,8 @@ def _acl_op_masked(
         raise rules.CheckError("the aclop backend has only the half mode, but got ", rotary_mode)
     if self.ndim != 4:
         raise rules.CheckError("the aclop backend takes 4 dimensions, but got ", self.ndim)
+    if not (r1.ndim == 4 and r2.ndim == 4):
+        raise rules.CheckError("the aclop backend takes tables of 4 dimensions")
     axes = tuple(axis for axis in rules.each(rules.range(0, 4)) if r1.shape[axis] != self.shape[axis])
     D = self.shape[-1]
     if D % 64 == 0 and rules.prod(tuple(self.shape[axis] for axis in rules.each(axes))) <= 1024:
@@ -358,13 +362,15 @@ CONTRACTS = {
                 route="acl_op", when=_difference2_default),
             Difference(
                 ("output dr1 shape", "output dr2 shape", "missing ReduceSum", "missing aclnnReduceSum",
-                    "Mul y identity", "aclnnMul out identity", "missing aclnnInplaceZero"),
+                    "Mul y identity", "aclnnMul out identity", "output dr1 format", "output dr2 format",
+                    "missing ZerosLike", "missing aclnnInplaceZero"),
                 ("With nothing broadcast, the vendor sums over an empty list of axes, which means " "all of them."),
                 route="acl_op", when=_difference3_default),
             Difference(
                 ("output dx dtype", "output dr1 dtype", "output dr2 dtype", "extra Cast", "extra aclnnInplaceCopy",
                     "Add y identity", "aclnnAdd out identity", "ReduceSum y identity", "aclnnReduceSum out identity",
-                    "RotaryMulGrad dr1 identity", "RotaryMulGrad dr2 identity"),
+                    "RotaryMulGrad dr1 identity", "RotaryMulGrad dr2 identity", "ZerosLike x identity",
+                    "ZerosLike y identity"),
                 ("The vendor's aclnn backend gives every gradient self's dtype, and its aclop " "backend does not."),
                 route="acl_op", when=_difference4_default),
         ),

@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 from . import _rules as rules
-from ._contract import HAND_WRITTEN, Contract, Input, Kernel, Output, Param, Pick, Run
+from ._contract import HAND_WRITTEN, Contract, Difference, Input, Kernel, Output, Param, Pick, Run
 from ._env import Env
 from ._tensor import Number, Tensor
 from .functions.is_like import is_like
@@ -122,6 +122,10 @@ CONTRACTS = {
         acl_op=HAND_WRITTEN,
         kernels=(aclnnScaledMaskedSoftmax,),
         probes=("aclnnScaledMaskedSoftmax",),
+        differences=(
+            Difference(("missing gradient of x",),
+                ("The vendor's comes from npu_scaled_masked_softmax_backward, which has no spec " "here.")),
+        ),
         supports=_supports,
     ),
 }

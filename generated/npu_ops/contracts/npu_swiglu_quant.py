@@ -96,6 +96,8 @@ def _outputs(
     y_dtype = dst_type if dst_type is not None else "int8"
     if y_dtype not in ("int8", "quint4x2"):
         raise rules.CheckError("dst_type must be int8, or quint4x2 for int4")
+    if not (quant_mode == 1 or smooth_scales is None or offsets is None or smooth_scales.shape == offsets.shape):
+        raise rules.CheckError("static quantisation takes smooth_scales and offsets of one shape")
     packed = y_dtype == "quint4x2"
     divisor = 4 if packed else 2
     if not (x.shape[-1] <= 8192 and x.shape[-1] % divisor == 0):

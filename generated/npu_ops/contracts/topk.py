@@ -285,7 +285,8 @@ CONTRACTS = {
         differences=(
             Difference(
                 ("extra aclnnInplaceCopy", "extra aclnnInplaceZero", "missing aclnnInplaceZero",
-                    "missing aclnnInplaceFillTensor", "missing aclnnInplaceFillScalar", "only vendor raises"),
+                    "missing aclnnInplaceFillTensor", "missing aclnnInplaceFillScalar", "missing Fill",
+                    "only vendor raises", "only ours raises"),
                 ("One copy does the work of the vendor's fills, and its out form wrongly wants " "int64 values here."),
                 when=_difference1_default),
             Difference(("extra aclnnTopk", "missing aclnnTopkV2"),
@@ -322,7 +323,8 @@ CONTRACTS = {
         differences=(
             Difference(
                 ("extra aclnnInplaceCopy", "extra aclnnInplaceZero", "missing aclnnInplaceZero",
-                    "missing aclnnInplaceFillTensor", "missing aclnnInplaceFillScalar", "only vendor raises"),
+                    "missing aclnnInplaceFillTensor", "missing aclnnInplaceFillScalar", "missing Fill",
+                    "only vendor raises", "only ours raises"),
                 ("One copy does the work of the vendor's fills, and its out form wrongly wants " "int64 values here."),
                 when=_difference1_values),
             Difference(("extra aclnnTopk", "missing aclnnTopkV2"),

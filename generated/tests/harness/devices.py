@@ -73,9 +73,14 @@ class Simulator(Hardware):
         return sorted({launch.kernel.name for launch in plan.launches if not self.has_model(launch.kernel.name)})
 
     @contextlib.contextmanager
-    def record(self, values: bool = True, refusals: bool = True) -> Iterator[list[Any] | None]:
-        with self._session.record(values, refusals) as launches:
+    def record(self, values: bool = True, refusals: bool = True, models: bool = True) -> Iterator[list[Any] | None]:
+        with self._session.record(values, refusals, models) as launches:
             yield launches
+
+    def take_lookups(self) -> set[str]:
+        """The aclnn kernels looked for since the last call."""
+        names: set[str] = self._session.take_lookups()
+        return names
 
 
 def current() -> Hardware | None:

@@ -57,6 +57,8 @@ class Result:
     compared: dict[str, bool] = field(default_factory=dict)  # what should have its values compared, and whether it did
     sizes: dict[str, bool] = field(default_factory=dict)  # whether one compiled graph served another value of each
     declared: dict[str, bool] = field(default_factory=dict)  # the spec's differences, and whether each occurred
+    probed: set[str] = field(default_factory=set)  # aclnn kernels that the vendor's op looked for
+    launched: set[str] = field(default_factory=set)  # kernels that ours launched, or the vendor's on the spec's cases
     meta: dict[str, str] = field(default_factory=dict)  # each fault of the vendor's meta, with a call that shows it
 
     def note_compared(self, subjects: dict[str, bool]) -> None:

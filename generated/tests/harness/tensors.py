@@ -135,16 +135,16 @@ def _laid_out(sample: calls.Sample, tensor: torch.Tensor, device: str) -> torch.
         doubled[every_other] = tensor
         return doubled.to(device)[every_other]
     moved = tensor.contiguous().to(device, copy=True)
-    return _in_nz(moved) if sample.format == "NZ" and device == "npu" else moved
+    return _in_format(moved, sample.format) if sample.format != "ND" and device == "npu" else moved
 
 
-def _in_nz(tensor: torch.Tensor) -> torch.Tensor:
+def _in_format(tensor: torch.Tensor, format: str) -> torch.Tensor:
     """A2 and A3 forbid internal formats by default, and the cast would then keep the base format."""
     vendor = importlib.import_module("torch_npu")
     allowed = vendor._C._npu_getOption("ALLOW_INTERNAL_FORMAT") != b"disable"
     vendor.npu.config.allow_internal_format = True
     try:
-        cast: torch.Tensor = vendor.npu_format_cast(tensor, dtypes.FORMATS["NZ"])
+        cast: torch.Tensor = vendor.npu_format_cast(tensor, dtypes.FORMATS[format])
         vendor.npu.synchronize()
     finally:
         vendor.npu.config.allow_internal_format = allowed

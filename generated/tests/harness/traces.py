@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import difflib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import torch
 
-from .devices import storage
+from .compare import first_line
+from .devices import Simulator, storage
 from .form import Values
 from .launches import names_by_storage
+from .results import Watch
 from .subject import dtypes
 
 
@@ -28,17 +30,46 @@ class Trace:
     launches: list[Any] = field(default_factory=list)
     error: str | None = None
     crashed: bool = False
+    copies: dict[int, str] = field(default_factory=dict)  # by address, tensors that stand for an argument
+    result_prefix: str = ""  # before a result's name, where an argument has the same
+
+    @property
+    def is_accepted(self) -> bool:
+        """Whether the call returns, and no kernel's declaration refuses a launch."""
+        return self.error is None and not any(launch.refused for launch in self.launches)
 
     def describe_launches(self) -> list[dict[str, str]]:
         """Each launch's facts by "slot aspect". A temporary tensor is named after where it first appears."""
-        names = {address: owners[0] for address, owners in names_by_storage(self.given, self.results).items()}
+        results = {self.result_prefix + name: value for name, value in self.results.items()}
+        names = {address: owners[0] for address, owners in names_by_storage(self.given, results).items()}
+        names = self.copies | names
         described = []
         for launch in self.launches:
             facts = {"refusal": "refused" if launch.refused else "accepted"}
+            facts["caching"] = "cached" if launch.cached else "uncached"
             for slot, value in launch.args.items():
                 facts |= _facts(launch.kernel, slot, value, names)
             described.append(facts)
         return described
+
+
+@dataclass(frozen=True)
+class Tracer:
+    """Runs calls with the kernels' refusals off, so that launches can be compared on every SoC."""
+
+    device: Simulator
+    watch: Watch
+
+    def run(self, key: str, given: Values, call: Callable[[], Values], models: bool = False) -> Trace:
+        """`key` tells the call from all others. Without `models`, the kernels write nothing."""
+        trace = Trace(given)
+        try:
+            with self.watch(key), self.device.record(values=False, refusals=False, models=models) as seen:
+                trace.launches = seen if seen is not None else []
+                trace.results = call()
+        except Exception as error:
+            trace.error, trace.crashed = first_line(error), isinstance(error, ChildProcessError)
+        return trace
 
 
 def _facts(kernel: str, slot: str, value: Any, names: dict[int, str]) -> dict[str, str]:
@@ -62,7 +93,7 @@ def _facts(kernel: str, slot: str, value: Any, names: dict[int, str]) -> dict[st
     return {f"{slot} {aspect}": text for aspect, text in facts.items()}
 
 
-def differences(ours: Trace, vendor: Trace, outputs: tuple[str, ...]) -> Iterator[Difference]:
+def differences(ours: Trace, vendor: Trace, outputs: Iterable[str]) -> Iterator[Difference]:
     if vendor.crashed:
         yield Difference("vendor crashes", ours.error or "returns", str(vendor.error))
     elif (ours.error is None) != (vendor.error is None):

@@ -10,8 +10,8 @@ import torch
 
 from . import tensors
 from .compare import signature, written
-from .devices import storage
 from .form import Form, Values
+from .launches import names_by_storage
 from .schemas import Counterpart
 from .subject import calls, drawing, rules
 from .traces import Difference, Trace, Tracer, differences
@@ -76,19 +76,12 @@ class Backward:
         if form.contract.kind == "inplace":
             first = form.contract.inputs[0].name
             given[first] = given[first].clone()  # Autograd refuses to write to a leaf.
-        saved: list[torch.Tensor] = []
-
-        def save(tensor: torch.Tensor) -> torch.Tensor:
-            saved.append(tensor.detach())
-            return saved[-1]
 
         def forward() -> Values:
-            with torch.enable_grad(), torch.autograd.graph.saved_tensors_hooks(save, lambda tensor: tensor):
+            with torch.enable_grad():
                 return form.call(given, overload)
 
-        before = self.tracer.run(
-            f"forward of {key}", given, forward, models=any(i.mutated for i in form.contract.inputs)
-        )
+        before = self.tracer.run(f"forward of {key}", given, forward)
         if before.error:
             return before
         results = written(form, form.plan(self.case), before.results)
@@ -106,19 +99,18 @@ class Backward:
                 grads = torch.autograd.grad(outputs, leaves, list(upstream.values()), allow_unused=True)
             return dict(zip(wanted, grads, strict=True))
 
-        copies = _copies(saved, given | before.results)
         trace = self.tracer.run(key, given | before.results | upstream, backward)
-        trace.copies, trace.result_prefix = copies, "the gradient of "
+        trace.copies, trace.result_prefix = _copies(before), "the gradient of "
         return trace
 
 
-def _copies(saved: list[torch.Tensor], known: Values) -> dict[int, str]:
-    """Autograd saves a copy of what may be overwritten. Each is named after the tensor whose values it has."""
-    named = {name: value for name, value in known.items() if isinstance(value, torch.Tensor)}
-    addresses = {storage(tensor) for tensor in named.values()}
+def _copies(forward: Trace) -> dict[int, str]:
+    """Autograd saves a copy of what the op may overwrite. Each is named after its original."""
+    owners = names_by_storage(forward.given, forward.results)
     copies = {}
-    for copy in saved:
-        for name, tensor in named.items() if storage(copy) not in addresses else ():
-            if signature(copy) == signature(tensor) and torch.equal(copy.cpu(), tensor.detach().cpu()):
-                copies[storage(copy)] = name
+    for launch in forward.launches:
+        if launch.kernel == "aclnnInplaceCopy":
+            copy, original = launch.args.values()
+            if original.address in owners and (copy.shape, copy.dtype) == (original.shape, original.dtype):
+                copies[copy.address] = owners[original.address][0]
     return copies

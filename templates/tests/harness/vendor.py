@@ -176,7 +176,8 @@ class _Comparison:
         ):
             return None
         vendor = self._trace(case, values, self.theirs, models)
-        if vendor is None:
+        # torch_npu cannot allocate every shape in every format, and then fails one of its own assertions.
+        if vendor is None or (isinstance(case, Variation) and "INTERNAL ASSERT FAILED" in str(vendor.error)):
             return None
         if ours.crashed:
             # The dispatcher may choose the vendor's code before any check of ours.

@@ -25,6 +25,8 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> npu_rotary_mul_backward(
         OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(self.dim() == 4, "the aclop backend takes 4 dimensions, but got ", self.dim(),
         OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(r1.dim() == 4 && r2.dim() == 4, "the aclop backend takes tables of 4 dimensions",
+        OPS_ERROR(ErrCode::PARAM));
 
     at::DimVector axes;
     for (int64_t axis : opspec::range(0, 4)) {
@@ -87,6 +89,8 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> npu_rotary_mul_backward(
     TORCH_CHECK(rotary_mode == "half", "the aclop backend has only the half mode, but got ", rotary_mode,
         OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(self.dim() == 4, "the aclop backend takes 4 dimensions, but got ", self.dim(),
+        OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(r1.dim() == 4 && r2.dim() == 4, "the aclop backend takes tables of 4 dimensions",
         OPS_ERROR(ErrCode::PARAM));
 
     at::DimVector axes;
