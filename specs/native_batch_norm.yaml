@@ -111,7 +111,7 @@ differences:
     reason: The vendor updates float32 copies of narrower running statistics, and never writes them back.
   - what: [BNTrainingUpdate refusal, BNTrainingUpdate mean identity, BNTrainingUpdate variance identity,
            BN3DTrainingUpdate refusal, BN3DTrainingUpdate mean identity, BN3DTrainingUpdate variance identity,
-           extra ViewCopy, extra aclnnInplaceCopy, order of AsStrided]
+           extra ViewCopy, extra aclnnInplaceCopy, order of AsStrided, order of Transpose]
     route: acl_op
     when: >-
       training and running_mean is not None and running_var is not None

@@ -78,11 +78,11 @@ differences:
   - what: [backward aclnnAddLayerNormGrad x1 dtype, backward aclnnAddLayerNormGrad x1 identity,
            backward aclnnAddLayerNormGrad x2 dtype, backward aclnnAddLayerNormGrad x2 identity,
            backward aclnnAddLayerNormGrad gamma dtype, backward aclnnAddLayerNormGrad gamma identity,
-           backward aclnnAddLayerNormGrad dx dtype, backward aclnnAddLayerNormGrad refusal,
+           backward aclnnAddLayerNormGrad dx dtype,
            backward aclnnInplaceCopy self dtype, backward aclnnInplaceCopy self identity,
            backward aclnnInplaceCopy src dtype, backward aclnnInplaceCopy src identity]
     when: not x1.dtype == x2.dtype == gamma.dtype
-    reason: The vendor's backward passes on mixed dtypes, which its kernel refuses. Ours casts them.
+    reason: The vendor's backward passes on mixed dtypes. Ours casts them to one.
   - what: [backward only ours raises]
     when: soc in Ascend310P
     reason: The vendor's backward reads mean and rstd, which the kernel leaves unwritten there.

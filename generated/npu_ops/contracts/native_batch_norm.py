@@ -511,7 +511,7 @@ CONTRACTS = {
                 ("BNTrainingUpdate refusal", "BNTrainingUpdate mean identity", "BNTrainingUpdate variance identity",
                     "BN3DTrainingUpdate refusal", "BN3DTrainingUpdate mean identity",
                     "BN3DTrainingUpdate variance identity", "extra ViewCopy", "extra aclnnInplaceCopy",
-                    "order of AsStrided"),
+                    "order of AsStrided", "order of Transpose"),
                 ("The vendor has the kernel write a strided running statistic as if it were " "contiguous."),
                 route="acl_op", when=_difference4),
             Difference(

@@ -362,8 +362,8 @@ CONTRACTS = {
                 route="acl_op", when=_difference2_default),
             Difference(
                 ("output dr1 shape", "output dr2 shape", "missing ReduceSum", "missing aclnnReduceSum",
-                    "Mul y identity", "aclnnMul out identity", "output dr1 format", "output dr2 format",
-                    "missing ZerosLike", "missing aclnnInplaceZero"),
+                    "Mul y identity", "aclnnMul out identity", "output dr1 format", "missing ZerosLike",
+                    "missing aclnnInplaceZero"),
                 ("With nothing broadcast, the vendor sums over an empty list of axes, which means " "all of them."),
                 route="acl_op", when=_difference3_default),
             Difference(

@@ -15,7 +15,9 @@ from .variations import Change, Variation
 # What two right adapters may take from different operands, if those always agree inside the domain.
 _FROM_OPERANDS = ("shape", "strides", "dtype", "format", "identity", "refusal")
 # The errors of ATen's indexing, views, allocation and broadcasting, which are no check of the vendor's.
-_TRIPPED = re.compile(r"^IndexError|is invalid for input of size|negative dimension|must match the (existing )?size")
+_TRIPPED = re.compile(
+    r"^IndexError|is invalid for input of size|negative dimension|must match the (existing )?size|permute\("
+)
 
 
 def _change(case: drawing.Case) -> Change:
@@ -44,4 +46,7 @@ def real_differences(case: drawing.Case, ours: Trace, vendor: Trace, found: list
         return []
     if _change(case) is Change.VALUE or (case.valid and _change(case) is not Change.OPERAND):
         return found
+    # torch_npu copies and transposes an aclop kernel's operands by their shapes, so there even the launches follow.
+    if not all(launch.kernel.startswith("aclnn") for launch in vendor.launches):
+        return found if ours.error else []
     return [difference for difference in found if not difference.name.endswith(_FROM_OPERANDS)]
