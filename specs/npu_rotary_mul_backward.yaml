@@ -32,8 +32,8 @@ acl_op:
   formats: self
   steps: |
     require(rotary_mode == "half", f"the aclop backend has only the half mode, but got {rotary_mode}")
-    require(self.ndim == 4, f"the aclop backend takes 4 dimensions, but got {self.ndim}")
-    require(r1.ndim == 4 and r2.ndim == 4, "the aclop backend takes tables of 4 dimensions")
+    require(self.ndim == r1.ndim == r2.ndim == 4,
+            f"the aclop backend takes 4 dimensions, but got {self.ndim}, {r1.ndim} and {r2.ndim}")
     axes = [axis for axis in range(4) if r1.shape[axis] != self.shape[axis]]
     if D % 64 == 0 and prod([self.shape[axis] for axis in axes]) <= 1024:
         dr1 = empty_with_format(r1.shape, r1.dtype, r1)

@@ -34,6 +34,7 @@ sizes: {width: [16, 64], table: [[1, 8], [1, 32], [1]]}
 examples:
   - x=f16[3, 16], smooth_scales=f32[1], offsets=f32[1]
   - x=f16[3, 16], smooth_scales=f32[1, 8], offsets=f32[1, 8]
+  - x=f16[3, 16], smooth_scales=f32[1, 8], offsets=f32[1]
 
 outputs:
   y: {shape: "replace(x.shape, -1, x.shape[-1] // divisor)", dtype: int8, doc: Each byte holds two int4 values.}

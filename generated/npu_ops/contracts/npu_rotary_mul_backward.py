@@ -164,10 +164,9 @@ def _acl_op_default(
 ) -> tuple[Tensor | None, ...] | None:
     if rotary_mode != "half":
         raise rules.CheckError("the aclop backend has only the half mode, but got ", rotary_mode)
-    if self.ndim != 4:
-        raise rules.CheckError("the aclop backend takes 4 dimensions, but got ", self.ndim)
-    if not (r1.ndim == 4 and r2.ndim == 4):
-        raise rules.CheckError("the aclop backend takes tables of 4 dimensions")
+    if not (self.ndim == r1.ndim and r1.ndim == r2.ndim and r2.ndim == 4):
+        raise rules.CheckError("the aclop backend takes 4 dimensions, but got ", self.ndim, ", ", r1.ndim, " and ",
+            r2.ndim)
     axes = tuple(axis for axis in rules.each(rules.range(0, 4)) if r1.shape[axis] != self.shape[axis])
     need_tables = r1.requires_grad or r2.requires_grad
     D = self.shape[-1]
@@ -292,10 +291,9 @@ def _acl_op_masked(
 ) -> tuple[Tensor | None, ...] | None:
     if rotary_mode != "half":
         raise rules.CheckError("the aclop backend has only the half mode, but got ", rotary_mode)
-    if self.ndim != 4:
-        raise rules.CheckError("the aclop backend takes 4 dimensions, but got ", self.ndim)
-    if not (r1.ndim == 4 and r2.ndim == 4):
-        raise rules.CheckError("the aclop backend takes tables of 4 dimensions")
+    if not (self.ndim == r1.ndim and r1.ndim == r2.ndim and r2.ndim == 4):
+        raise rules.CheckError("the aclop backend takes 4 dimensions, but got ", self.ndim, ", ", r1.ndim, " and ",
+            r2.ndim)
     axes = tuple(axis for axis in rules.each(rules.range(0, 4)) if r1.shape[axis] != self.shape[axis])
     D = self.shape[-1]
     if D % 64 == 0 and rules.prod(tuple(self.shape[axis] for axis in rules.each(axes))) <= 1024:

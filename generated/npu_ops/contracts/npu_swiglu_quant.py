@@ -230,6 +230,7 @@ CONTRACTS = {
         examples=(
             "x=f16[3, 16], smooth_scales=f32[1], offsets=f32[1]",
             "x=f16[3, 16], smooth_scales=f32[1, 8], offsets=f32[1, 8]",
+            "x=f16[3, 16], smooth_scales=f32[1, 8], offsets=f32[1]",
         ),
         differences=(
             Difference(

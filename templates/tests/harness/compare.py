@@ -19,6 +19,7 @@ from .tolerances import exactly, is_inexact, precision, tests_anything, toleranc
 Rerun = Callable[[Values], tuple[Values, Values]]
 RERUNS = 6
 NOISE_MARGIN = 4
+_FLOAT32_STEP = 2.0**-22
 
 
 def signature(tensor: torch.Tensor | None) -> str:
@@ -138,10 +139,12 @@ def _runs_on_nearby_inputs(rerun: Rerun, inputs: Values, input_precision: float)
         return (exactly(tensor) * (1 + last_place * steps)).to(tensor.dtype)
 
     runs = []
-    for _ in range(RERUNS):
+    for run in range(1, RERUNS + 1):
+        # A float argument may be all that a result depends on, as the variance of one element does on epsilon.
+        numbers = {name: value * (1 + run * _FLOAT32_STEP) for name, value in inputs.items() if type(value) is float}
         # A nudge may take a value out of its range.
         with contextlib.suppress(Failure, RuntimeError):
-            runs.append(rerun(each(inputs, nudged)))
+            runs.append(rerun(each(inputs, nudged) | numbers))
     return runs
 
 

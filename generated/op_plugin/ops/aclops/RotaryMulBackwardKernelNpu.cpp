@@ -23,9 +23,8 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> npu_rotary_mul_backward(
         "rotary_mode must be half or interleave on this SoC, but got ", rotary_mode, OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(rotary_mode == "half", "the aclop backend has only the half mode, but got ", rotary_mode,
         OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(self.dim() == 4, "the aclop backend takes 4 dimensions, but got ", self.dim(),
-        OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(r1.dim() == 4 && r2.dim() == 4, "the aclop backend takes tables of 4 dimensions",
+    TORCH_CHECK(self.dim() == r1.dim() && r1.dim() == r2.dim() && r2.dim() == 4,
+        "the aclop backend takes 4 dimensions, but got ", self.dim(), ", ", r1.dim(), " and ", r2.dim(),
         OPS_ERROR(ErrCode::PARAM));
 
     at::DimVector axes;
@@ -88,9 +87,8 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> npu_rotary_mul_backward(
         "rotary_mode must be half or interleave on this SoC, but got ", rotary_mode, OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(rotary_mode == "half", "the aclop backend has only the half mode, but got ", rotary_mode,
         OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(self.dim() == 4, "the aclop backend takes 4 dimensions, but got ", self.dim(),
-        OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(r1.dim() == 4 && r2.dim() == 4, "the aclop backend takes tables of 4 dimensions",
+    TORCH_CHECK(self.dim() == r1.dim() && r1.dim() == r2.dim() && r2.dim() == 4,
+        "the aclop backend takes 4 dimensions, but got ", self.dim(), ", ", r1.dim(), " and ", r2.dim(),
         OPS_ERROR(ErrCode::PARAM));
 
     at::DimVector axes;
