@@ -11,9 +11,10 @@ from pathlib import Path
 
 from measure import OPSPEC, medians, row, run
 
-from opspec.build import intree, vendor
+from opspec.build import intree
 from opspec.build.extension import toolchain
-from opspec.cache import cache_dir
+from opspec.host import vendor
+from opspec.host.cache import cache_dir
 
 _EDITED = "npu_deep_norm_backward"
 

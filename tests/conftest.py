@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from opspec.build import vendor
 from opspec.cli.main import main
 from opspec.errors import Unavailable
+from opspec.host import vendor
 
 SAMPLES = Path(__file__).parent / "samples"
 

@@ -1,13 +1,13 @@
 """What CANN's sources say of the catalogue's kernels, as each op's contract reports it. docs/kernels.md names them."""
 
 import importlib
-import importlib.util
 import sys
+import types
 from pathlib import Path
 
 import pytest
 
-CONTRACTS = Path(__file__).parents[1] / "generated/npu_ops/contracts"
+FOLDER = Path(__file__).parents[1] / "generated/npu_ops"
 PACKAGE = "catalogue_contracts"
 RUNS, REFUSED, OUTSIDE = "runs", "the kernel refuses", "outside the domain"
 NINE_AXES = "1, 1, 1, 1, 1, 1, 1, 2, 64"
@@ -16,8 +16,8 @@ NINE_AXES = "1, 1, 1, 1, 1, 1, 1, 2, 64"
 @pytest.fixture(scope="module")
 def load():
     """Imports a module of the contracts alone, since the package around them imports torch."""
-    spec = importlib.util.spec_from_file_location(PACKAGE, CONTRACTS / "__init__.py")
-    sys.modules[PACKAGE] = importlib.util.module_from_spec(spec)
+    sys.modules[PACKAGE] = types.ModuleType(PACKAGE)
+    sys.modules[PACKAGE].__path__ = [str(FOLDER)]
     yield lambda name: importlib.import_module(f"{PACKAGE}.{name}")
     for name in [name for name in sys.modules if name.startswith(PACKAGE)]:
         del sys.modules[name]
@@ -26,9 +26,9 @@ def load():
 @pytest.fixture
 def plan(load):
     def plan(op, call, soc, **settings):
-        contract = load(op).CONTRACTS[op]
-        env = load("_env").Env(load("_env").find_soc(soc), **settings)
-        return contract.plan(env, *load("_calls").parse_call(contract, call))
+        contract = load(f"contracts.{op}").CONTRACTS[op]
+        env = load("target.env").Env(load("target.env").find_soc(soc), **settings)
+        return contract.plan(env, *load("runtime.contracts.calls").parse_call(contract, call))
 
     return plan
 
@@ -212,12 +212,12 @@ def test_only_the_950_launches_topk_v2(plan):
 def test_the_kernels_refuse_what_the_vendors_adapters_pass(plan, load):
     def refusal(planned, **changes):
         launch = planned.launches[-1]
-        return launch.kernel.refusal(load("_env").Env(), launch.args | changes)
+        return launch.kernel.refusal(load("target.env").Env(), launch.args | changes)
 
     quant = plan("npu_swiglu_quant", "f16[2, 16]", "A2")
     assert refusal(quant) is None
     assert "smooth_scales" in refusal(quant, smooth_scales=None)
     assert "offsets" in refusal(quant, offsets=None)
     norm = plan("npu_add_layer_norm", "f32[3, 2, 16], f32[3, 2, 16], f32[2, 16], f32[2, 16]", "A2")
-    low_rank = load("_tensor").Tensor((3, 1), "float32")
+    low_rank = load("runtime.contracts.tensor").Tensor((3, 1), "float32")
     assert "mean" in refusal(norm, mean=low_rank, rstd=low_rank)

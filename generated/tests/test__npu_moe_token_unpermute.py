@@ -2,7 +2,8 @@
 """Tests of _npu_moe_token_unpermute. The harness draws their calls from its contract."""
 
 import torch
-from harness.form import Form
+
+from npu_ops.testing.harness.form import Form
 
 
 def oracle(permuted_tokens, sorted_indices, probs, padded_mode, restore_shape) -> dict:

@@ -2,7 +2,8 @@
 """Tests of batch_norm_stats. The harness draws their calls from its contract."""
 
 import torch
-from harness.form import Form
+
+from npu_ops.testing.harness.form import Form
 
 
 def oracle(input, eps) -> dict:

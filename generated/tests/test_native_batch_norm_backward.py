@@ -2,9 +2,9 @@
 """Tests of native_batch_norm_backward. The harness draws their calls from its contract."""
 
 import torch
-from harness.form import Form
 
 from npu_ops import reference
+from npu_ops.testing.harness.form import Form
 
 
 def oracle(grad_out, input, weight, running_mean, running_var, save_mean, save_invstd, train, eps, output_mask) -> dict:

@@ -2,7 +2,8 @@
 """Tests of npu_add_layer_norm. The harness draws their calls from its contract."""
 
 import torch
-from harness.form import Form
+
+from npu_ops.testing.harness.form import Form
 
 
 def oracle(x1, x2, gamma, beta, epsilon, additional_output) -> dict:

@@ -3,7 +3,8 @@
 
 import torch
 import torch.nn.functional as F
-from harness.form import Form
+
+from npu_ops.testing.harness.form import Form
 
 
 def oracle(dy_opt, x1, x2, rstd, mean, gamma, dsum_opt) -> dict:

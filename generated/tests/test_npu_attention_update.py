@@ -2,7 +2,8 @@
 """Tests of npu_attention_update. The harness draws their calls from its contract."""
 
 import torch
-from harness.form import Form
+
+from npu_ops.testing.harness.form import Form
 
 
 def oracle(lse, local_out, update_type) -> dict:

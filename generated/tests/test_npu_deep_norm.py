@@ -2,7 +2,8 @@
 """Tests of npu_deep_norm. The harness draws their calls from its contract."""
 
 import torch
-from harness.form import Form
+
+from npu_ops.testing.harness.form import Form
 
 
 def oracle(x, gx, beta, gamma, alpha, epsilon) -> dict:

@@ -4,7 +4,8 @@
 import math
 
 import torch
-from harness.form import Form
+
+from npu_ops.testing.harness.form import Form
 
 
 def oracle(input, smooth_scales, group_index, dst_type, quant_mode, dst_type_max) -> dict:

@@ -2,7 +2,8 @@
 """Tests of npu_moe_init_routing. The harness draws their calls from its contract."""
 
 import torch
-from harness.form import Form
+
+from npu_ops.testing.harness.form import Form
 
 
 def oracle(x, row_idx, expert_idx, active_num) -> dict:

@@ -3,9 +3,9 @@
 
 import torch
 import torch.nn.functional as F
-from harness.form import Form
 
 from npu_ops import reference
+from npu_ops.testing.harness.form import Form
 
 
 def oracle(dy, self, gamma, rstd) -> dict:

@@ -3,7 +3,8 @@
 
 import torch
 import torch.nn.functional as F
-from harness.form import Form
+
+from npu_ops.testing.harness.form import Form
 
 
 def oracle(x, gamma, beta, scale, offset, epsilon, dst_dtype) -> dict:

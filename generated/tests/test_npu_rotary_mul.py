@@ -2,7 +2,8 @@
 """Tests of npu_rotary_mul. The harness draws their calls from its contract."""
 
 import torch
-from harness.form import Form
+
+from npu_ops.testing.harness.form import Form
 
 
 def oracle(self, r1, r2, rotary_mode, rotate) -> dict:

@@ -2,9 +2,9 @@
 """Tests of npu_rotary_mul_backward. The harness draws their calls from its contract."""
 
 import torch
-from harness.form import Form
 
 from npu_ops import reference
+from npu_ops.testing.harness.form import Form
 
 
 def oracle(grad, self, r1, r2, rotary_mode) -> dict:

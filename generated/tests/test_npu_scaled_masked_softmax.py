@@ -2,7 +2,8 @@
 """Tests of npu_scaled_masked_softmax. The harness draws their calls from its contract."""
 
 import torch
-from harness.form import Form
+
+from npu_ops.testing.harness.form import Form
 
 
 def oracle(x, mask, scale, fixed_triu_mask) -> dict:

@@ -5,7 +5,8 @@ import math
 
 import torch
 import torch.nn.functional as F
-from harness.form import Form
+
+from npu_ops.testing.harness.form import Form
 
 
 def oracle(x, smooth_scales, offsets, group_index, activate_left, quant_mode, group_list_type, dst_type) -> dict:

@@ -2,7 +2,8 @@
 """Tests of topk. The harness draws their calls from its contract."""
 
 import torch
-from harness.form import Form
+
+from npu_ops.testing.harness.form import Form
 
 
 def oracle(self, k, dim, largest, sorted) -> dict:

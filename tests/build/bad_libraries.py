@@ -12,12 +12,12 @@ with pytest.raises(NotImplementedError, match=r"library is not built.*PROBE_OPS_
 
 os.environ["OTHER_LIBRARY"] = __file__
 with pytest.raises(ImportError, match="other cannot load its library"):
-    probe_ops._extension.load("other")
+    probe_ops.native.load("other")
 
 os.environ["OTHER_LIBRARY"] = sys.argv[1]
 with pytest.raises(ImportError, match="it has other::abs, which the package does not define"):
-    probe_ops._extension.load("other")
+    probe_ops.native.load("other")
 
 torch.library.define("other::abs", "(Tensor a, Tensor b) -> Tensor")
 with pytest.raises(ImportError, match="takes 1 arguments and gives 1 results, but the schema is"):
-    probe_ops._extension.load("other")
+    probe_ops.native.load("other")

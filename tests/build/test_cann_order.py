@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-import opspec.templates
-from opspec.build import vendor
-from opspec.templates.package.contracts._env import Env, cann_order, find_cann, installed_cann
+import opspec.runtime
+from opspec.host import vendor
+from opspec.target.env import Env, cann_order, find_cann, installed_cann
 
 HERE = Path(__file__).parent
 NO_VERSIONS = ["", "9", "9.1", "v9.1.0", "9.x.0", ".9.1.0", " 9.1.0", "٩.1.0"]
@@ -46,8 +46,8 @@ def test_python_and_the_extension_give_every_name_the_same_key(tmp_path, needs_d
             return "none"
 
     program = tmp_path / "print_cann_order"
-    templates = Path(opspec.templates.__file__).parent
-    command = [vendor.compiler(), "-std=c++20", f"-I{templates}", HERE / "print_cann_order.cpp", "-o", program]
+    runtime = Path(opspec.runtime.__file__).parent
+    command = [vendor.compiler(), "-std=c++20", f"-I{runtime}", HERE / "print_cann_order.cpp", "-o", program]
     subprocess.run(command, check=True)
     parts = ["", "0", "12", "RC1", "rc", "T3", "alpha", "Alpha2", "beta", "BETA", "beta7", "1234567890"]
     endings = [".".join(some) for count in (1, 2, 3) for some in itertools.product(parts, repeat=count)]

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 
-from opspec.build import vendor
 from opspec.build.extension import build, sanitizer_environment
+from opspec.host import vendor
 from opspec.sim.launch import environment
-from opspec.templates.package.contracts._env import Env, Soc
+from opspec.target.env import Env, Soc
 
 HIDDEN = frozenset({"aclnnAbs"})
 CHECKS = ["-m", "pytest", "-q", "-pno:cacheprovider", "--noconftest", str(Path(__file__).with_name("on_device.py"))]

@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from opspec.build import vendor
 from opspec.errors import Unavailable
+from opspec.host import vendor
 
 
 @pytest.fixture

@@ -8,9 +8,9 @@ import torch
 import torch_npu  # noqa: F401
 
 import npu_ops
-from npu_ops._library import describe
-from npu_ops.contracts._contract import Run
-from npu_ops.contracts._rules import CheckError
+from npu_ops.runtime.contracts.contract import Run
+from npu_ops.runtime.contracts.rules import CheckError
+from npu_ops.runtime.pytorch.library import describe
 
 
 def outcome(function, *args):

@@ -8,8 +8,8 @@ import random
 import re
 from pathlib import Path
 
-from opspec.check.project import check_sources
 from opspec.diagnostics import FORMATS, Source, render
+from opspec.spec.check.project import check_sources
 
 SAMPLES = {path.stem: path.read_text() for path in sorted((Path(__file__).parents[1] / "samples").glob("*.yaml"))}
 COUNT = int(os.environ.get("OPSPEC_FUZZ_EXAMPLES", 2500))

@@ -8,7 +8,7 @@ import yaml
 
 from opspec.diagnostics import Report, Source
 from opspec.emit.json_schema import NAME, schema_file
-from opspec.read.document import read_document
+from opspec.spec.read.document import read_document
 
 ROOT = Path(__file__).parents[2]
 SCHEMA = json.loads(schema_file()[NAME])

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from opspec.templates.package.contracts import _budget
+from opspec.runtime.contracts import budget as _budget
 
 CALL = ("show", "grow", "--call", "x=f32[2], n=3")
 

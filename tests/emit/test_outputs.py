@@ -7,8 +7,8 @@ from pathlib import Path
 import yaml
 
 from opspec.build.intree import compile_in_tree
-from opspec.model.builtins import BUILTINS, INTERNAL
-from opspec.read import fields
+from opspec.lang.builtins import BUILTINS, INTERNAL
+from opspec.spec.read import fields
 
 ROOT = Path(__file__).parents[2]
 
@@ -51,10 +51,11 @@ def test_a_contract_answers_without_torch(workspace):
     code = """
 import sys
 sys.modules["torch"] = sys.modules["opspec"] = None
-sys.path[0] = "npu_ops"
-from contracts._env import Env, Soc
-from contracts._tensor import Tensor
-from contracts.shift import CONTRACTS
+sys.modules["npu_ops"] = package = type(sys)("npu_ops")  # without its __init__, which registers the ops
+package.__path__ = ["npu_ops"]
+from npu_ops.target.env import Env, Soc
+from npu_ops.contracts._tensor import Tensor
+from npu_ops.contracts.shift import CONTRACTS
 x = Tensor((2, 3), "float32")
 hidden = frozenset({"aclnnAdd"})
 for env in (Env(), Env(jit=True), Env(Soc.Ascend310B1), Env(missing=hidden), Env(Soc.Ascend950, missing=hidden)):

@@ -6,8 +6,8 @@ import sys
 
 import yaml
 
-from opspec.check.names import why_not
-from opspec.emit.imports import names_in
+from opspec.emit.python.imports import names_in
+from opspec.lang.check.names import why_not
 
 HOSTILE = (
     "a \"quote\" 'b' \\n */ /* \"\"\" ''' {{ 7*7 }} {% raw %} %s ??/ 中文 \u2028 \x1b $(id)\n#error second line\r\\"

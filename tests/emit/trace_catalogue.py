@@ -7,8 +7,8 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
 import npu_ops
-from npu_ops.contracts._calls import Sample, samples
-from npu_ops.contracts._cases import draw_cases
+from npu_ops.runtime.contracts.calls import Sample, samples
+from npu_ops.testing.cases.drawing import draw_cases
 
 
 def trace(op, case):

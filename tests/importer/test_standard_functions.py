@@ -8,7 +8,7 @@ import torch
 import yaml
 
 from opspec.project import STANDARD
-from opspec.templates.package.contracts import _rules
+from opspec.runtime.contracts import rules as _rules
 
 
 def require(condition, message):

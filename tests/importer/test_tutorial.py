@@ -5,7 +5,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from opspec.build import vendor
+from opspec.host import vendor
 
 PAGE = Path(__file__).parents[2] / "docs/tutorial-custom-kernel.md"
 

@@ -9,22 +9,25 @@ from pathlib import Path
 import torch
 import torch_npu  # noqa: F401
 
+from npu_ops.runtime.contracts.calls import format_call, samples
+from npu_ops.target import env as envs
+from npu_ops.testing.cases import drawing
+from npu_ops.testing.harness import tensors
 from opspec.sim import session
-from opspec.templates.package.contracts._env import REPRESENTATIVE, Env
+from opspec.target.env import REPRESENTATIVE, Env
 
 sys.path.insert(0, "generated/tests")
-tensors, subject = (importlib.import_module(f"harness.{name}") for name in ("tensors", "subject"))
 FORMS = [form for path in sorted(Path("generated/tests").glob("test_*.py")) for form in __import__(path.stem).FORMS]
 
 
 def calls(form, env):
     """A call for each way that the contract can end, among the plain calls that the list of routes speaks of."""
-    cases = sorted(subject.drawing.draw_cases(form.contract, [env]), key=lambda case: (not case.valid, case.degeneracy))
+    cases = sorted(drawing.draw_cases(form.contract, [env]), key=lambda case: (not case.valid, case.degeneracy))
     chosen = {}
     for case in [case for case in cases if case.valid and case.degeneracy < 3] or cases[:1]:
         plan = form.plan(case)
         returns_early = plan.route == "op_api" and not (plan.launches or plan.error)
-        if not returns_early and all(tensor.format == "ND" for tensor in subject.calls.samples(case.args)):
+        if not returns_early and all(tensor.format == "ND" for tensor in samples(case.args)):
             chosen.setdefault((plan.route, plan.error is None), case)
     return chosen.values()
 
@@ -44,9 +47,9 @@ def route(form, case):
 def observe(family):
     soc = REPRESENTATIVE[family]
     session.configure(Env(soc))
-    env = subject.envs.Env(subject.envs.Soc(soc))
+    env = envs.Env(envs.Soc(soc))
     return [
-        (form.name, family, subject.calls.format_call(form.contract, case.args), route(form, case))
+        (form.name, family, format_call(form.contract, case.args), route(form, case))
         for form in FORMS
         for case in calls(form, env)
     ]

@@ -3,11 +3,11 @@ import shutil
 import sys
 from pathlib import Path
 
-from opspec.check.project import check_files
 from opspec.project import Project
 from opspec.review.calls import answer
 from opspec.review.loading import Contracts
-from opspec.templates.package.contracts._env import REPRESENTATIVE, Env
+from opspec.spec.check.project import check_files
+from opspec.target.env import REPRESENTATIVE, Env
 
 ROOT = Path(__file__).parents[2]
 

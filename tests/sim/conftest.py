@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from opspec.sim.launch import environment
-from opspec.templates.package.contracts._env import Env
+from opspec.target.env import Env
 
 PROGRAMS = Path(__file__).parent / "programs"
 

@@ -6,7 +6,7 @@ import torch
 
 from opspec.sim import session
 from opspec.sim.records import ScalarArg, TensorArg
-from opspec.templates.package.contracts._env import Env
+from opspec.target.env import Env
 
 pytestmark = pytest.mark.simulated
 

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from opspec.sim import session
-from opspec.templates.package.contracts._env import REPRESENTATIVE, Env, Soc
+from opspec.target.env import REPRESENTATIVE, Env, Soc
 
 pytestmark = pytest.mark.simulated
 

@@ -8,7 +8,7 @@ import pytest
 from opspec.build.extension import sanitizer_environment
 from opspec.errors import UserError
 from opspec.sim.launch import environment
-from opspec.templates.package.contracts._env import Env, Soc
+from opspec.target.env import Env, Soc
 
 
 def python(code, variables):

@@ -5,7 +5,7 @@ import torch
 
 from opspec.errors import UserError
 from opspec.sim import session
-from opspec.templates.package.contracts._env import Env, Soc
+from opspec.target.env import Env, Soc
 
 
 @pytest.mark.parametrize("queue", [0, 1, 2])

@@ -2,7 +2,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from opspec import pipeline
+from opspec.driver import pipeline
 from opspec.project import Project
 
 ROOT = Path(__file__).parents[2]

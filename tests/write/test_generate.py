@@ -218,7 +218,7 @@ def test_checking_and_generating_never_load_torch_so_its_version_cannot_matter(w
     workspace.add_samples()
     for command in ("check", "generate"):
         imports = workspace.finish(command, env=os.environ | {"PYTHONPROFILEIMPORTTIME": "1"})
-        assert "opspec.check" in imports
+        assert "opspec.spec.check" in imports
         assert not [line for line in imports.splitlines() if line.split("|")[-1].strip() == "torch"]
 
 

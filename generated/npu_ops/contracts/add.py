@@ -3,10 +3,10 @@
 
 from __future__ import annotations
 
-from . import _rules as rules
-from ._contract import HAND_WRITTEN, Contract, Difference, Input, Kernel, Output, Param, Pick, Run
-from ._env import Env
-from ._tensor import Number, Tensor
+from ..runtime.contracts import rules
+from ..runtime.contracts.contract import HAND_WRITTEN, Contract, Difference, Input, Kernel, Output, Param, Pick, Run
+from ..runtime.contracts.tensor import Number, Tensor
+from ..target.env import Env
 from .functions.broadcast import broadcast
 
 aclnnAdds = Kernel(

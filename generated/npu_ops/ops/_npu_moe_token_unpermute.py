@@ -3,8 +3,8 @@
 
 import torch
 
-from .._library import register
 from ..contracts._npu_moe_token_unpermute import CONTRACTS
+from ..runtime.pytorch.library import register
 
 
 def _npu_moe_token_unpermute(

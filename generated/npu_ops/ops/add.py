@@ -3,8 +3,8 @@
 
 import torch
 
-from .._library import register
 from ..contracts.add import CONTRACTS
+from ..runtime.pytorch.library import register
 
 
 def add_Tensor(self: torch.Tensor, other: torch.Tensor, *, alpha: bool | int | float | complex = 1) -> torch.Tensor:

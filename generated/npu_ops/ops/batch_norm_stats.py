@@ -3,8 +3,8 @@
 
 import torch
 
-from .._library import register
 from ..contracts.batch_norm_stats import CONTRACTS
+from ..runtime.pytorch.library import register
 
 
 def batch_norm_stats(input: torch.Tensor, eps: float) -> tuple[torch.Tensor, torch.Tensor]:

@@ -3,10 +3,10 @@
 
 import torch
 
-from .._backward import Backward, Written
-from .._library import register
-from ..contracts._env import Env
 from ..contracts.native_batch_norm import CONTRACTS
+from ..runtime.pytorch.backward import Backward, Written
+from ..runtime.pytorch.library import register
+from ..target.env import Env
 
 
 def native_batch_norm(

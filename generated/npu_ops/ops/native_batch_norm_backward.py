@@ -3,8 +3,8 @@
 
 import torch
 
-from .._library import register
 from ..contracts.native_batch_norm_backward import CONTRACTS
+from ..runtime.pytorch.library import register
 
 
 def native_batch_norm_backward(

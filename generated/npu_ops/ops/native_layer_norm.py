@@ -3,8 +3,8 @@
 
 import torch
 
-from .._library import register
 from ..contracts.native_layer_norm import CONTRACTS
+from ..runtime.pytorch.library import register
 
 
 def native_layer_norm(

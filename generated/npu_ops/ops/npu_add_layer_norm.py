@@ -3,11 +3,11 @@
 
 import torch
 
-from .._backward import Backward, Written
-from .._library import register
-from ..contracts import _rules as rules
-from ..contracts._env import Env
 from ..contracts.npu_add_layer_norm import CONTRACTS
+from ..runtime.contracts import rules
+from ..runtime.pytorch.backward import Backward, Written
+from ..runtime.pytorch.library import register
+from ..target.env import Env
 
 
 def npu_add_layer_norm(

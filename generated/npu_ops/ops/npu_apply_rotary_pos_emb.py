@@ -3,8 +3,8 @@
 
 import torch
 
-from .._library import register
 from ..contracts.npu_apply_rotary_pos_emb import CONTRACTS
+from ..runtime.pytorch.library import register
 
 
 def npu_apply_rotary_pos_emb(

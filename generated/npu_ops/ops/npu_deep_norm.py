@@ -3,9 +3,9 @@
 
 import torch
 
-from .._backward import Backward
-from .._library import register
 from ..contracts.npu_deep_norm import CONTRACTS
+from ..runtime.pytorch.backward import Backward
+from ..runtime.pytorch.library import register
 
 
 def npu_deep_norm(

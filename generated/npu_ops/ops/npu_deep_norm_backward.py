@@ -3,8 +3,8 @@
 
 import torch
 
-from .._library import register
 from ..contracts.npu_deep_norm_backward import CONTRACTS
+from ..runtime.pytorch.library import register
 
 
 def npu_deep_norm_backward(

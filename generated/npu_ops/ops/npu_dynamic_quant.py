@@ -3,8 +3,8 @@
 
 import torch
 
-from .._library import register
 from ..contracts.npu_dynamic_quant import CONTRACTS
+from ..runtime.pytorch.library import register
 
 
 def npu_dynamic_quant(

@@ -4,8 +4,8 @@
 import torch
 import torch.nn.functional as F
 
-from .._library import register
 from ..contracts.npu_geglu import CONTRACTS
+from ..runtime.pytorch.library import register
 
 
 def npu_geglu(

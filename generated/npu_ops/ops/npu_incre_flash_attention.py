@@ -5,8 +5,8 @@ import math
 
 import torch
 
-from .._library import register
 from ..contracts.npu_incre_flash_attention import CONTRACTS
+from ..runtime.pytorch.library import register
 
 
 def npu_incre_flash_attention(

@@ -3,8 +3,8 @@
 
 import torch
 
-from .._library import register
 from ..contracts.npu_moe_init_routing import CONTRACTS
+from ..runtime.pytorch.library import register
 
 
 def npu_moe_init_routing(

@@ -3,9 +3,9 @@
 
 import torch
 
-from .._backward import Backward
-from .._library import register
 from ..contracts.npu_rms_norm import CONTRACTS
+from ..runtime.pytorch.backward import Backward
+from ..runtime.pytorch.library import register
 
 
 def npu_rms_norm(self: torch.Tensor, gamma: torch.Tensor, epsilon: float = 1e-06) -> tuple[torch.Tensor, torch.Tensor]:

@@ -3,9 +3,9 @@
 
 import torch
 
-from .._library import register
-from .._reference import reference
 from ..contracts.npu_rms_norm_quant import CONTRACTS
+from ..runtime.pytorch.library import register
+from ..runtime.pytorch.reference import reference
 
 
 def npu_rms_norm_quant(

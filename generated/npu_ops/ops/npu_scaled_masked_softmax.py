@@ -3,8 +3,8 @@
 
 import torch
 
-from .._library import register
 from ..contracts.npu_scaled_masked_softmax import CONTRACTS
+from ..runtime.pytorch.library import register
 
 
 def npu_scaled_masked_softmax(

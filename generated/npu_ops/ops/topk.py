@@ -3,8 +3,8 @@
 
 import torch
 
-from .._library import register
 from ..contracts.topk import CONTRACTS
+from ..runtime.pytorch.library import register
 
 
 def topk(

@@ -5,12 +5,12 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from opspec.build import vendor
-from opspec.cache import cache_dir, writable
 from opspec.errors import Unavailable, UserError
-from opspec.templates.extension.build import build as build_library
-from opspec.templates.extension.project import BuildError, Project
-from opspec.templates.extension.toolchain import Toolchain
+from opspec.host import vendor
+from opspec.host.cache import cache_dir, writable
+from opspec.runtime.extension.build import build as build_library
+from opspec.runtime.extension.project import BuildError, Project
+from opspec.runtime.extension.toolchain import Toolchain
 
 
 def show_progress(line: str) -> None:

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from opspec.build.extension import toolchain
 from opspec.errors import UserError
-from opspec.templates.extension.steps import Step, StepFailed, batches, workspace
-from opspec.templates.extension.toolchain import Toolchain
+from opspec.runtime.extension.steps import Step, StepFailed, batches, workspace
+from opspec.runtime.extension.toolchain import Toolchain
 
 TABLE = "op_plugin/config/op_plugin_functions.yaml"
 BATCH_LIMIT = 250

@@ -8,10 +8,10 @@ import click
 
 from opspec.cli.options import complete_ops, complete_socs, parse_soc
 from opspec.diagnostics import render
-from opspec.templates.package.contracts._env import Soc
+from opspec.target.env import Soc
 
 if TYPE_CHECKING:
-    from opspec.run.report import Report
+    from opspec.testing.runner.report import Report
 
 
 def _socs(context: click.Context, parameter: click.Parameter, names: tuple[str, ...]) -> tuple[Soc, ...]:

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 import click
 
-from opspec import pipeline
+from opspec.driver import pipeline
 from opspec.project import Project
 
 

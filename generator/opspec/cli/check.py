@@ -28,8 +28,8 @@ def command(headers: Path | None, strict: bool, format: str) -> None:
 
     Nothing in a spec is run, so this is safe on a stranger's pull request.
     """
-    from opspec.check.lints import lint, named_kernels
-    from opspec.check.project import check_files
+    from opspec.analysis.lints import lint, named_kernels
+    from opspec.spec.check.project import check_files
 
     checked = check_files(Project.open().spec_files())
     findings = [*checked.findings, *checked.case_clashes()]

@@ -2,9 +2,9 @@ from __future__ import annotations
 
 import click
 
-from opspec import pipeline
 from opspec.cli.options import counted, format_option
 from opspec.diagnostics import Findings
+from opspec.driver import pipeline
 from opspec.project import Project
 from opspec.write import manifest
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from opspec.scaffold import start_project
+from opspec.driver.scaffold import start_project
 
 
 @click.command()

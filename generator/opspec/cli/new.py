@@ -2,8 +2,8 @@ from __future__ import annotations
 
 import click
 
+from opspec.driver.scaffold import add_op
 from opspec.project import Project
-from opspec.scaffold import add_op
 
 
 @click.command()

@@ -13,8 +13,8 @@ from opspec.errors import UserError
 from opspec.project import Project
 
 if TYPE_CHECKING:
-    from opspec.check.project import Checked
-    from opspec.model.op import Op
+    from opspec.spec.check.project import Checked
+    from opspec.spec.model.op import Op
 
 _PIPED_WIDTH = 200
 
@@ -63,8 +63,8 @@ def command(
         raise click.UsageError("--jit, --cann and --hide describe a --call; without one, every condition is shown")
     only = env.soc if soc else None
 
-    from opspec.check.project import check_files
     from opspec.review import terminal
+    from opspec.spec.check.project import check_files
 
     project = Project.open()
     checked = check_files(project.spec_files())

@@ -6,8 +6,8 @@ from typing import Literal
 
 import click
 
-from opspec import pipeline
 from opspec.cli.options import complete_socs, parse_env
+from opspec.driver import pipeline
 from opspec.errors import UserError
 from opspec.project import Project
 

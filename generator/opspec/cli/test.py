@@ -6,7 +6,7 @@ import click
 
 from opspec.cli._running import finish, ops_argument, socs_option
 from opspec.cli.options import format_option
-from opspec.templates.package.contracts._env import Soc
+from opspec.target.env import Soc
 
 
 @click.command("test", short_help="Regenerate, then test the references, the fakes and the compiled C++.")
@@ -56,7 +56,7 @@ def command(
       opspec test --tier device --sanitize
     """
     from opspec.project import Project
-    from opspec.run import testing
+    from opspec.testing.runner import testing
 
     if device == "npu" and socs:
         raise click.UsageError("--soc chooses a simulated SoC, so it cannot go with --device npu")

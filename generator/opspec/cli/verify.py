@@ -4,7 +4,7 @@ import click
 
 from opspec.cli._running import finish, ops_argument, socs_option
 from opspec.cli.options import format_option
-from opspec.templates.package.contracts._env import Soc
+from opspec.target.env import Soc
 
 
 @click.command("verify", short_help="Compare the generated C++ with torch_npu's own op, launch by launch.")
@@ -35,6 +35,6 @@ def command(ops: tuple[str, ...], socs: tuple[Soc, ...], format: str) -> None:
       opspec verify my_op --soc 310P
     """
     from opspec.project import Project
-    from opspec.run import verifying
+    from opspec.testing.runner import verifying
 
     finish(verifying.verify(Project.open(), ops, socs), format)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from opspec.read.fields import LIBRARY, OP, Form
+from opspec.spec.read.fields import LIBRARY, OP, Form
 
 NAME = "opspec.schema.json"
 _SCALARS = ["string", "number", "boolean", "null"]  # the reader takes each of them as text

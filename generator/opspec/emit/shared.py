@@ -4,16 +4,28 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
-from opspec.emit import json_schema, pages
+from opspec.emit import json_schema
+from opspec.emit.docs import pages
 from opspec.emit.render import Renderer
-from opspec.project import TEMPLATES
-from opspec.templates.package.contracts._dtypes import ACL_CODES, ACL_OFFSET, DTYPES
-from opspec.templates.package.contracts._env import FAMILIES
-from opspec.templates.package.contracts._limits import LIMITS
+from opspec.runtime.contracts.limits import LIMITS
+from opspec.target.dtypes import ACL_CODES, ACL_OFFSET, DTYPES
+from opspec.target.env import FAMILIES
 
 Summaries = Mapping[str, Mapping[str, Any]]
+_OPSPEC = Path(__file__).parents[1]
+_EXTENSION = _OPSPEC / "runtime" / "extension"
+_PACKAGE_SUPPORT = (
+    "target/*.py",
+    "runtime/*.py",
+    "runtime/contracts/*.py",
+    "runtime/pytorch/*.py",
+    "testing/*.py",
+    "testing/cases/*.py",
+    "testing/harness/*.py",
+)
 _RELEASES = ", ".join(f"v2.{minor}" for minor in range(1, 16))
 
 
@@ -55,6 +67,8 @@ def other_files(renderer: Renderer, ops: Summaries) -> dict[str, str]:
         **pages.index(renderer, ops),
         **json_schema.schema_file(),
         f"{package}/__init__.py": renderer.render("package/__init__.py.j2"),
+        f"{package}/contracts/_tensor.py": renderer.render("package/tensor.py.j2"),
+        "tests/conftest.py": renderer.render("tests/conftest.py.j2"),
         f"{package}/ops/__init__.py": renderer.render("package/ops.py.j2", ops=list(ops)),
         "op_plugin/python/meta/_opspec_meta_registrations.py": renderer.render("op_plugin/meta.py.j2"),
         "extension/ops.json": json.dumps({"package": package, "ops": sources}, indent=2, ensure_ascii=False) + "\n",
@@ -62,13 +76,17 @@ def other_files(renderer: Renderer, ops: Summaries) -> dict[str, str]:
 
 
 def support_files(package: str) -> dict[str, str]:
-    """What is copied from the templates as it is."""
-    files = {}
-    for folder, target in (("package", f"{package}/"), ("extension", "extension/"), ("tests", "tests/")):
-        for path in sorted((TEMPLATES / folder).rglob("*")):
-            name = path.relative_to(TEMPLATES / folder).as_posix()
-            if path.suffix not in (".j2", ".pyc") and name != "__init__.py" and path.is_file():
-                files[name.removeprefix("root/") if name.startswith("root/") else target + name] = path.read_text(
-                    "utf-8"
-                )
+    """What is copied from opspec as it is. The package takes opspec's place, so relative imports mean the same."""
+    files = {
+        f"{package}/contracts/__init__.py": '"""The contracts: outputs, route and launches for any call."""\n',
+        f"{package}/contracts/functions/__init__.py": '"""Rule functions that contracts share."""\n',
+    }
+    for name in _PACKAGE_SUPPORT:
+        for path in sorted(_OPSPEC.glob(name)):
+            files[f"{package}/{path.relative_to(_OPSPEC).as_posix()}"] = path.read_text("utf-8")
+    for path in sorted(_EXTENSION.rglob("*")):
+        name = path.relative_to(_EXTENSION).as_posix()
+        if path.is_file() and path.suffix != ".pyc" and name != "__init__.py":
+            target = name.removeprefix("root/") if name.startswith("root/") else f"extension/{name}"
+            files[target] = path.read_text("utf-8")
     return files

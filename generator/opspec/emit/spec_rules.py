@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from opspec.check.conversions import negation
-from opspec.emit.printer import AND, ATOM, COMPARISON, OR, SUM, Printed
-from opspec.emit.python_rules import PythonRules
-from opspec.model import ir, types
-from opspec.model.routes import Test
+from opspec.analysis.routes import Test
+from opspec.emit.python.rules import PythonRules
+from opspec.lang import ir, types
+from opspec.lang.check.conversions import negation
+from opspec.lang.printer import AND, ATOM, COMPARISON, OR, SUM, Printed
 
 _OPERATORS = {"+": "{0} + {1}", "-": "{0} - {1}", "*": "{0} * {1}", "neg": "-{0}"}  # Python may call a helper
 _BARE = (types.DTYPE, types.ACL_DTYPE, types.FORMAT, types.SOC)

@@ -4,20 +4,22 @@ from __future__ import annotations
 
 from typing import Any, NamedTuple
 
-from opspec.emit import extension, pages, tables
-from opspec.emit.contracts import ContractModule
-from opspec.emit.cpp_adapters import adapter
-from opspec.emit.cpp_guards import guard
-from opspec.emit.cpp_signatures import guarded
-from opspec.emit.cpp_statements import cpp_function
-from opspec.emit.description import describe
-from opspec.emit.imports import contract_imports, from_import, function_imports, grouped, names_in, torch_imports
-from opspec.emit.package import PackageModule, TestModule
-from opspec.emit.python_rules import python_function
+from opspec.analysis import routes
+from opspec.emit.cpp import extension, tables
+from opspec.emit.cpp.adapters import adapter
+from opspec.emit.cpp.guards import guard
+from opspec.emit.cpp.signatures import guarded
+from opspec.emit.cpp.statements import cpp_function
+from opspec.emit.docs import pages
+from opspec.emit.docs.description import describe
+from opspec.emit.python.contracts import ContractModule
+from opspec.emit.python.imports import contract_imports, from_import, function_imports, grouped, names_in, torch_imports
+from opspec.emit.python.package import PackageModule, TestModule
+from opspec.emit.python.rules import python_function
 from opspec.emit.render import Renderer
 from opspec.emit.text import comment, docstring
-from opspec.model import ir, routes
-from opspec.model.op import Op
+from opspec.lang import ir
+from opspec.spec.model.op import Op
 
 _SOURCES = {"op_api": "op_plugin/ops/opapi/{}KernelNpuOpApi.cpp", "acl_op": "op_plugin/ops/aclops/{}KernelNpu.cpp"}
 
@@ -98,7 +100,7 @@ class Emitter:
                 "package/contract.py.j2",
                 op.span.source.path,
                 doc=docstring(f"The contract of {op.name}."),
-                imports=contract_imports(used, rules, ".", ".functions."),
+                imports=contract_imports(used, rules, "..", ".functions."),
                 functions=module.functions,
                 entries=module.entries,
             )
@@ -107,7 +109,7 @@ class Emitter:
             path = f"{self.package}/contracts/functions/{name}.py"
             if path not in self._function_files:
                 text = python_function(function)
-                imports = contract_imports(names_in([text]), ir.functions(function.body), "..", ".")
+                imports = contract_imports(names_in([text]), ir.functions(function.body), "...", ".")
                 self._function_files[path] = self.renderer.render(
                     "package/function.py.j2", imports=imports, function=text
                 )
@@ -119,14 +121,15 @@ class Emitter:
         used = names_in(line for entry in module.entries for line in entry.lines)
         rules = names_in(module.functions) if any(overload.backward for overload in op.overloads) else set()
         own = [
-            *from_import(".._backward", used & {"Backward", "Written"}),
-            *from_import(".._device", ["get_env"] * ("env" in module.reads)),
-            "from .._library import register",
-            *from_import(".._reference", used & {"aten_reference"} | module.reads & {"reference"}),
-            *from_import(".._sizes", rules & {"rules_on_sizes"}),
-            *contract_imports(rules & {"rules", "Env", "Tensor", "Number"}, (), "..contracts.", ""),
             *function_imports(rules, module.rule_functions, "..contracts.functions."),
             f"from ..contracts.{op.name} import CONTRACTS",
+            *contract_imports(rules & {"rules", "Tensor", "Number"}, (), "..", ""),
+            *from_import("..runtime.pytorch.backward", used & {"Backward", "Written"}),
+            *from_import("..runtime.pytorch.device", ["get_env"] * ("env" in module.reads)),
+            "from ..runtime.pytorch.library import register",
+            *from_import("..runtime.pytorch.reference", used & {"aten_reference"} | module.reads & {"reference"}),
+            *from_import("..runtime.pytorch.sizes", rules & {"rules_on_sizes"}),
+            *from_import("..target.env", rules & {"Env"}),
         ]
         helpers = from_import(
             self.package, tests.reads & {"reference"} | ({"get_env"} if "env" in tests.reads else set())
@@ -146,7 +149,9 @@ class Emitter:
                 "tests/test_op.py.j2",
                 spec,
                 op=op.name,
-                imports=grouped(standard, [*third_party, "from harness.form import Form"], helpers).split("\n"),
+                imports=grouped(
+                    standard, third_party, [*helpers, f"from {self.package}.testing.harness.form import Form"]
+                ).split("\n"),
                 functions=tests.functions,
                 forms=tests.forms,
             ),

@@ -14,7 +14,7 @@ from opspec.importer.schema import REFERENCE_HINT, placeholder_output
 from opspec.importer.signatures import Argument
 from opspec.importer.table import skipped
 from opspec.importer.terms import Untranslatable
-from opspec.model.kernel import Param
+from opspec.spec.model.kernel import Param
 
 _ROLES = {"in": "only read", "out": "an output", "inout": "updated in place"}
 _SCHEMA_TYPES = {"double": "float", "char*": "str", "dtype": "ScalarType", "bool[]": "bool[1]"}

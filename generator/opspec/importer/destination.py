@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from opspec.diagnostics import Fault, Finding, Source
-from opspec.pipeline import check_sources
+from opspec.driver.pipeline import check_sources
 from opspec.project import Project
-from opspec.read.nodes import Table, parse, read_source
+from opspec.spec.read.nodes import Table, parse, read_source
 from opspec.write.files import write_together
 
 

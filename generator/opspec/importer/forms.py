@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from opspec.importer.expressions import Effects, Translator, expect
 from opspec.importer.table import Entry, table_of, text_of, texts_of
 from opspec.importer.terms import Term, Untranslatable, rule
-from opspec.read.nodes import Items, Node, Table
+from opspec.spec.read.nodes import Items, Node, Table
 
 _OPTIONS = ("exec", "new_params", "structured_inherit", "integral_identity_tensor", "cpu_scalar_h2d", "cpu_scalar_op")
 

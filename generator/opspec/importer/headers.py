@@ -13,8 +13,8 @@ from opspec.diagnostics import Finding, Source, Span, fault, printable
 from opspec.errors import UserError
 from opspec.importer.preprocessor import live_code
 from opspec.importer.syntax import children, parse_file, text, walk
-from opspec.model.kernel import PARAM_TYPES, Kernel, Param
-from opspec.read.nodes import read_source
+from opspec.spec.model.kernel import PARAM_TYPES, Kernel, Param
+from opspec.spec.read.nodes import read_source
 
 HEADER_SUFFIXES = (".h", ".hpp")
 _SUFFIX = "GetWorkspaceSize"

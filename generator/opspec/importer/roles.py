@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from opspec.importer.headers import Prototype
-from opspec.model.kernel import Param
+from opspec.spec.model.kernel import Param
 
 
 class Roles(NamedTuple):

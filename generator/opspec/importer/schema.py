@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from opspec.diagnostics import Source
+from opspec.driver.pipeline import check_sources
 from opspec.errors import UserError
 from opspec.importer.layout import Remark, Value, document
 from opspec.importer.signatures import (
@@ -14,7 +15,6 @@ from opspec.importer.signatures import (
     require_tensor_results,
 )
 from opspec.importer.terms import Untranslatable
-from opspec.pipeline import check_sources
 
 REFERENCE_HINT = "# TODO: add `reference:`, torch code that assigns the outputs. Until then only shapes are tested.\n"
 

@@ -7,11 +7,10 @@ from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
-from opspec.emit.description import branches
+from opspec.analysis import routes
+from opspec.emit.docs.description import branches
 from opspec.emit.spec_rules import message_text
-from opspec.model import ir, routes
-from opspec.model.kernel import Code, Kernel
-from opspec.model.op import Backend, Gradient, Input, needs_grad
+from opspec.lang import ir
 from opspec.review import signatures
 from opspec.review.changes import (
     ACCEPTED,
@@ -27,7 +26,9 @@ from opspec.review.changes import (
     rewritten,
 )
 from opspec.review.meaning import Key, Scope, conjuncts, launched, prototype
-from opspec.templates.package.contracts._env import Soc
+from opspec.spec.model.kernel import Code, Kernel
+from opspec.spec.model.op import Backend, Gradient, Input, needs_grad
+from opspec.target.env import Soc
 
 _MAX_LINES = 12  # of code, on each side of a change
 

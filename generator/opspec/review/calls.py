@@ -5,25 +5,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from opspec.emit.markdown import one_line
+from opspec.analysis.routes import TARGETS
+from opspec.emit.docs.markdown import one_line
 from opspec.errors import UserError
-from opspec.model.op import Op
-from opspec.model.routes import TARGETS
 from opspec.review.loading import Contracts
-from opspec.templates.package.contracts._budget import WorkError
-from opspec.templates.package.contracts._calls import format_call, parse_call
-from opspec.templates.package.contracts._contract import (
-    Contract,
-    KernelError,
-    Launch,
-    Output,
-    Plan,
-    RouteError,
-    SpecError,
-)
-from opspec.templates.package.contracts._env import Env
-from opspec.templates.package.contracts._rules import CheckError, ContractError, DomainError
-from opspec.templates.package.contracts._tensor import Tensor
+from opspec.runtime.contracts.budget import WorkError
+from opspec.runtime.contracts.calls import format_call, parse_call
+from opspec.runtime.contracts.contract import Contract, KernelError, Launch, Output, Plan, RouteError, SpecError
+from opspec.runtime.contracts.rules import CheckError, ContractError, DomainError
+from opspec.runtime.contracts.tensor import Tensor
+from opspec.spec.model.op import Op
+from opspec.target.env import Env
 
 _CAUSES = {
     CheckError: "a check fails",

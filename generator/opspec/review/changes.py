@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from opspec.analysis.routes import Routing
 from opspec.diagnostics import Span
-from opspec.model import ir
-from opspec.model.op import Form, Op, Overload
-from opspec.model.routes import Routing
+from opspec.lang import ir
 from opspec.review.meaning import Scope
-from opspec.templates.package.contracts._env import Soc
+from opspec.spec.model.op import Form, Op, Overload
+from opspec.target.env import Soc
 
 BREAKING, BEHAVIOURAL, COMPATIBLE = CLASSES = ("breaking", "behavioural", "compatible")
 

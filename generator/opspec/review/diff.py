@@ -6,14 +6,14 @@ from collections.abc import Iterator, Mapping
 from pathlib import PurePosixPath
 from typing import NamedTuple
 
-from opspec.model import routes
-from opspec.model.op import Form, Op, Overload
+from opspec.analysis import routes
 from opspec.review import behaviour, signatures
 from opspec.review.changes import BEHAVIOURAL, BREAKING, CLASSES, COMPATIBLE, Change, Pair, Side
 from opspec.review.examples import illustrate
 from opspec.review.loading import Contracts
 from opspec.review.meaning import Keys, Meanings
 from opspec.review.revisions import Snapshot
+from opspec.spec.model.op import Form, Op, Overload
 
 _COMPARISONS = (
     signatures.inputs,

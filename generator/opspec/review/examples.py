@@ -10,17 +10,18 @@ from dataclasses import replace
 from random import Random
 from typing import Any, NamedTuple
 
-from opspec.model import ir, routes
+from opspec.analysis import routes
+from opspec.lang import ir
 from opspec.review import calls
 from opspec.review.changes import ACCEPTED, BREAKING, EFFECTS, LAUNCHES, REFUSED, WORDS, Change, Example, Pair, Side
 from opspec.review.loading import Contracts
 from opspec.review.meaning import launched
-from opspec.templates.package.contracts._calls import Sample, conform, format_call
-from opspec.templates.package.contracts._cases import Case, draw_cases, environments, hideable, mutations
-from opspec.templates.package.contracts._contract import REQUIRED, Contract, Plan, SpecError
-from opspec.templates.package.contracts._coverage import Coverage
-from opspec.templates.package.contracts._env import Env, Soc
-from opspec.templates.package.contracts._pick import UNLUCKY, Choices, Picker
+from opspec.runtime.contracts.calls import Sample, conform, format_call
+from opspec.runtime.contracts.contract import REQUIRED, Contract, Plan, SpecError
+from opspec.target.env import Env, Soc
+from opspec.testing.cases.coverage import Coverage
+from opspec.testing.cases.drawing import Case, draw_cases, environments, hideable, mutations
+from opspec.testing.cases.picks import UNLUCKY, Choices, Picker
 
 RANDOM_CALLS = 100  # from each contract, besides those that cover its branches
 MAX_CONSTANTS = 12  # whose neighbours are tried as sizes and values

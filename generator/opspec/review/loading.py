@@ -14,13 +14,20 @@ from types import CodeType, ModuleType
 
 from opspec.emit.render import Renderer
 from opspec.emit.units import Emitter
-from opspec.model.op import Op
 from opspec.project import Settings
-from opspec.templates.package import contracts as runtime
-from opspec.templates.package.contracts._contract import Contract
+from opspec.runtime.contracts.contract import Contract
+from opspec.spec.model.op import Op
 
 _NUMBERS = itertools.count()
-_RUNTIME = ("_contract", "_dtypes", "_env", "_rules", "_tensor")
+_RUNTIME = (
+    "runtime",
+    "runtime.contracts",
+    "runtime.contracts.contract",
+    "runtime.contracts.rules",
+    "runtime.contracts.tensor",
+    "target",
+    "target.env",
+)
 
 
 class Contracts(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):  # type: ignore[misc]
@@ -36,7 +43,7 @@ class Contracts(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):  # ty
     def __enter__(self) -> Contracts:
         sys.meta_path.insert(0, self)
         for name in _RUNTIME:
-            sys.modules[f"{self._package}.{name}"] = importlib.import_module(f"{runtime.__name__}.{name}")
+            sys.modules[f"{self._root}.{name}"] = importlib.import_module(f"opspec.{name}")
         return self
 
     def __exit__(self, *error: object) -> None:

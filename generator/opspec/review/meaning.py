@@ -8,11 +8,11 @@ from __future__ import annotations
 import ast
 from collections.abc import Hashable, Iterable, Mapping
 
-from opspec.check.conversions import negation
-from opspec.model import ir, types
-from opspec.model.kernel import Code, Kernel
-from opspec.model.op import Backend, Form, Op, Overload, needs_grad
-from opspec.model.routes import own_steps
+from opspec.analysis.routes import own_steps
+from opspec.lang import ir, types
+from opspec.lang.check.conversions import negation
+from opspec.spec.model.kernel import Code, Kernel
+from opspec.spec.model.op import Backend, Form, Op, Overload, needs_grad
 
 Key = int
 Keys = dict[Hashable, Key]  # shared by the two sides of a comparison

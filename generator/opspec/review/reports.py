@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from opspec import diagnostics
-from opspec.emit import markdown
+from opspec.emit.docs import markdown
 from opspec.review.changes import BEHAVIOURAL, BREAKING, CLASSES, COMPATIBLE, Change
 from opspec.review.diff import Entry
 

@@ -5,13 +5,13 @@ from __future__ import annotations
 from pathlib import Path
 from typing import NamedTuple
 
-from opspec.check.project import Checked, check_sources, read_sources
 from opspec.diagnostics import Report, Source
 from opspec.discovery import find_specs
 from opspec.errors import UserError
 from opspec.project import SETTINGS_FILE, Project, Settings, spec_files
-from opspec.read.nodes import decode
 from opspec.review.git import Commit, git
+from opspec.spec.check.project import Checked, check_sources, read_sources
+from opspec.spec.read.nodes import decode
 
 # In opspec's own repository the standard library is under review too.
 _STANDARD = "specs/std/"

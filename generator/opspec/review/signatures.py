@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from opspec.emit.description import shape_text, versions_text
-from opspec.model import ir
-from opspec.model.op import Domain, Form, Input, OnDevice, Output, Overload
+from opspec.emit.docs.description import shape_text, versions_text
+from opspec.lang import ir
 from opspec.review.changes import (
     ACCEPTED,
     BEHAVIOURAL,
@@ -18,6 +17,7 @@ from opspec.review.changes import (
     Side,
     rewritten,
 )
+from opspec.spec.model.op import Domain, Form, Input, OnDevice, Output, Overload
 
 _WIDER = {("int", "SymInt"), ("SymInt", "int"), ("int", "Scalar"), ("float", "Scalar"), ("int", "float")}
 

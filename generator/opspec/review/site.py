@@ -8,17 +8,17 @@ from typing import NamedTuple
 
 import jinja2
 
-from opspec.check.lints import lint
+from opspec.analysis import routes
+from opspec.analysis.lints import lint
 from opspec.diagnostics import ordered
-from opspec.emit import layout
-from opspec.emit.description import Mono, describe
+from opspec.emit.cpp import layout
+from opspec.emit.docs.description import Mono, describe
 from opspec.emit.render import Renderer
 from opspec.emit.units import Emitter
 from opspec.errors import UserError
-from opspec.model import routes
-from opspec.model.op import Op
 from opspec.project import TEMPLATES, Project
-from opspec.templates.package.contracts._env import FAMILIES
+from opspec.spec.model.op import Op
+from opspec.target.env import FAMILIES
 from opspec.write import changes, manifest
 
 _FOLDER = TEMPLATES / "site"

@@ -5,11 +5,11 @@ from __future__ import annotations
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 
-from opspec.emit.description import Table, describe
-from opspec.emit.markdown import one_line
-from opspec.model import routes
-from opspec.model.op import Op
-from opspec.templates.package.contracts._env import FAMILIES, Soc
+from opspec.analysis import routes
+from opspec.emit.docs.description import Table, describe
+from opspec.emit.docs.markdown import one_line
+from opspec.spec.model.op import Op
+from opspec.target.env import FAMILIES, Soc
 
 _GAP = "  "
 _NARROWEST = 18  # a column is not squeezed below this, even if the table then overflows

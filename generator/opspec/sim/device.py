@@ -18,7 +18,7 @@ from opspec.sim import arguments, bridge, kernels, memory
 from opspec.sim.kernels import Kernel, Refusal
 from opspec.sim.records import Launch
 from opspec.sim.settings import Settings
-from opspec.templates.package.contracts._env import Env
+from opspec.target.env import Env
 
 
 @dataclass(eq=False)

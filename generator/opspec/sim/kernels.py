@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
-from opspec.templates.package.contracts._env import Env
+from opspec.target.env import Env
 
 
 class Refusal(Exception):

@@ -5,11 +5,11 @@ import site
 from pathlib import Path
 from typing import Literal
 
-from opspec.build import vendor
 from opspec.errors import UserError
+from opspec.host import vendor
 from opspec.sim import standin
 from opspec.sim.settings import Settings
-from opspec.templates.package.contracts._env import Env
+from opspec.target.env import Env
 
 
 def environment(

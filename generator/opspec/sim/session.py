@@ -9,7 +9,7 @@ from opspec.errors import UserError
 from opspec.sim import bridge, device
 from opspec.sim.records import Launch, ScalarArg, TensorArg
 from opspec.sim.settings import Settings, env_variables
-from opspec.templates.package.contracts._env import Env
+from opspec.target.env import Env
 
 __all__ = ["Launch", "ScalarArg", "TensorArg", "configure", "env", "idle", "record", "take_lookups"]
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from opspec.errors import UserError
-from opspec.templates.package.contracts._env import Env, Soc, cann_order, find_soc
+from opspec.target.env import Env, Soc, cann_order, find_soc
 
 
 def env_variables(env: Env) -> dict[str, str]:

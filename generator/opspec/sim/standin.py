@@ -10,9 +10,9 @@ from pathlib import Path
 
 from locket import lock_file
 
-from opspec.build import vendor
-from opspec.cache import cache_dir, writable
 from opspec.errors import Unavailable
+from opspec.host import vendor
+from opspec.host.cache import cache_dir, writable
 
 SOURCES = Path(__file__).parent / "native"
 LIBRARY = "libopspec_sim.so"

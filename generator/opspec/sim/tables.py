@@ -8,9 +8,9 @@ from typing import Any
 
 import torch
 
-from opspec.templates.package._device import describe
-from opspec.templates.package.contracts._contract import Kernel
-from opspec.templates.package.contracts._env import Env
+from opspec.runtime.contracts.contract import Kernel
+from opspec.runtime.pytorch.device import describe
+from opspec.target.env import Env
 
 Model = Callable[..., dict[str, Any]]
 
@@ -57,7 +57,7 @@ def whole_op(package: str, name: str, receivers: Sequence[str]) -> Model:
         op = module.OPS[name]
         given = [args.get(input.name) for input in op.contract.inputs]
         with torch.no_grad():
-            outputs, mutated = module._reference.compute(op.contract, op.reference, given)
+            outputs, mutated = module.runtime.pytorch.reference.compute(op.contract, op.reference, given)
         return {**dict(zip(receivers, outputs.values(), strict=True)), **mutated}
 
     return call

@@ -14,8 +14,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import opspec
-from opspec.cache import cache_dir
 from opspec.errors import UserError
+from opspec.host.cache import cache_dir
 from opspec.project import STANDARD, TEMPLATES, Project
 from opspec.write.files import write_together
 

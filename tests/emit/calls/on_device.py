@@ -8,7 +8,7 @@ import torch
 import torch_npu
 
 import npu_ops
-from npu_ops._library import describe
+from npu_ops.runtime.pytorch.library import describe
 from opspec.sim import session
 
 ops = torch.ops.npu_ops
@@ -90,7 +90,7 @@ def test_an_overlapping_target_is_refused(place, words, device):
 
 def test_the_adapter_itself_refuses_overlap_with_a_list():
     call, _ = target_call("npu", lambda w: {"total": rows(w, 0), "part": rows(w, 1)})
-    with npu_ops._extension.without_domain_guard():
+    with npu_ops.runtime.pytorch.native.without_domain_guard():
         assert message(call).startswith("total shares memory with parts")
 
 
@@ -155,8 +155,8 @@ def test_the_device_refuses_what_the_cpu_refuses(call, words, jit):
 
 
 def test_the_guard_can_be_switched_off():
-    with npu_ops._extension.without_domain_guard():
-        with npu_ops._extension.without_domain_guard():
+    with npu_ops.runtime.pytorch.native.without_domain_guard():
+        with npu_ops.runtime.pytorch.native.without_domain_guard():
             pass
         assert bounded_call("npu", rate=1.5)[0].cpu().tolist() == [[2.0] * 4] * 2
     assert message(bounded_call, "npu", rate=1.5).startswith("rate must")
@@ -219,9 +219,10 @@ def test_none_is_null_and_an_empty_list_is_not():
 )
 def test_the_device_tier_finds_each_fault_of_memory(spoil, words):
     sys.path.insert(0, "generated/tests")
-    from harness import memory, results, tensors
-    from harness.form import Form
-    from harness.subject import calls, drawing
+    from npu_ops.runtime.contracts import calls
+    from npu_ops.testing.cases import drawing
+    from npu_ops.testing.harness import memory, results, tensors
+    from npu_ops.testing.harness.form import Form
 
     form, sample = Form("returns"), calls.Sample((2, 3), "float32")
     case = drawing.Case(npu_ops.Env(), (sample, (sample,), None, 0), True)

@@ -1,1 +1,1 @@
-"""Rule functions that contracts share, each in a module of its own."""
+"""Rule functions that contracts share."""

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from .. import _rules as rules
-from .._tensor import Tensor
+from ...runtime.contracts import rules
+from ...runtime.contracts.tensor import Tensor
 
 
 def are_embedded_by(query: Tensor, key: Tensor, table: Tensor, layout: int) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .. import _rules as rules
+from ...runtime.contracts import rules
 
 
 def broadcastable(a: tuple[int, ...], b: tuple[int, ...]) -> bool:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from .. import _rules as rules
-from .._env import Env
-from .._tensor import Tensor
+from ...runtime.contracts import rules
+from ...runtime.contracts.tensor import Tensor
+from ...target.env import Env
 from .follows_one_axis import follows_one_axis
 from .outer_axes import outer_axes
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .. import _rules as rules
+from ...runtime.contracts import rules
 
 
 def heads_shape(layout: str, batch: int, heads: int, length: int, size: int) -> tuple[int, ...]:

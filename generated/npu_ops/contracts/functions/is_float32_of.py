@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._tensor import Tensor
+from ...runtime.contracts.tensor import Tensor
 
 
 def is_float32_of(x: Tensor, shape: tuple[int, ...]) -> bool:

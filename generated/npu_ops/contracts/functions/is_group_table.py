@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._tensor import Tensor
+from ...runtime.contracts.tensor import Tensor
 
 
 def is_group_table(table: Tensor | None, group_index: Tensor | None, x: Tensor, is_static: bool) -> bool:

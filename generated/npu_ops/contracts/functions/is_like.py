@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._tensor import Tensor
+from ...runtime.contracts.tensor import Tensor
 
 
 def is_like(a: Tensor, b: Tensor) -> bool:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from .. import _rules as rules
-from .._env import Env
-from .._tensor import Tensor
+from ...runtime.contracts import rules
+from ...runtime.contracts.tensor import Tensor
+from ...target.env import Env
 from .is_soc_float import is_soc_float
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .. import _rules as rules
+from ...runtime.contracts import rules
 
 
 def is_plain_quant_code(code: int | None) -> bool:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .._env import Env
+from ...target.env import Env
 
 
 def is_soc_float(env: Env, kind: str) -> bool:

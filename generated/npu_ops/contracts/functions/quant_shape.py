@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from .. import _rules as rules
+from ...runtime.contracts import rules
 from .is_int4 import is_int4
 
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from .. import _rules as rules
-from .._tensor import Tensor
+from ...runtime.contracts import rules
+from ...runtime.contracts.tensor import Tensor
 
 
 def to_batch_norm_layout(x: Tensor, training: bool) -> Tensor:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from .. import _rules as rules
-from .._tensor import Tensor
+from ...runtime.contracts import rules
+from ...runtime.contracts.tensor import Tensor
 
 
 def with_rank_of(statistic: Tensor, x: Tensor) -> Tensor:

@@ -2,7 +2,7 @@
 
 import torch
 
-from . import _extension
+from .runtime.pytorch import native
 
 RARE = (
     "(Tensor[] a, Tensor?[] b, Tensor[]? c, Scalar? d, Scalar[] e, float[]? f, int[]? g, SymInt[]? h, SymInt? i,"
@@ -34,4 +34,4 @@ for schema in (
 library.impl("abs", torch.abs, "CPU")
 library.impl("unbuilt", torch.abs, "CPU")
 torch.library.register_autograd(f"{__name__}::abs", lambda ctx, grad: grad, lib=library)
-_extension.load(__name__)
+native.load(__name__)

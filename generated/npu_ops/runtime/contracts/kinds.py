@@ -1,0 +1,24 @@
+"""The closed sets that a contract shares with the model that it is generated from."""
+
+from enum import StrEnum
+
+
+class Route(StrEnum):
+    """A backend, by the name of its C++ namespace."""
+
+    OP_API = "op_api"
+    ACL_OP = "acl_op"
+
+
+class FormKind(StrEnum):
+    FUNCTIONAL = "functional"
+    OUT = "out"
+    INPLACE = "inplace"
+
+
+class Role(StrEnum):
+    """What a kernel does with an argument."""
+
+    IN = "in"
+    OUT = "out"
+    INOUT = "inout"

@@ -1,0 +1,1 @@
+"""Draws calls from a contract. Nothing here imports torch."""

@@ -1,0 +1,87 @@
+"""The harness's entry points, for pytest and for `opspec test`."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterable, Sequence
+
+from ...runtime.contracts import contract as contracts
+from ...target import env as envs
+from ..cases import drawing
+from . import compiled, cpu, device, devices, reach
+from .form import Form
+from .results import Problem, Result, SetUpError, Watch, no_values
+
+
+def unwatched(key: str) -> contextlib.nullcontext[None]:
+    return contextlib.nullcontext()
+
+
+def environments(form: Form, socs: Iterable[envs.Soc]) -> list[envs.Env]:
+    return [env for soc in socs for env in drawing.environments(form.contract, soc)]
+
+
+def draw(form: Form, among: Sequence[envs.Env], result: Result) -> list[drawing.Case]:
+    """The cases. There are none if the spec contradicts itself, which the result then says."""
+    first, last = form.contract.versions
+    if not first <= envs.Env().torch <= last:
+        result.skipped = "this release of torch does not have it"
+        return []
+    try:
+        return form.cases(among)
+    except (contracts.SpecError, ValueError) as error:
+        result.failures.append(Problem("spec", f"{form.name}: {str(error).removeprefix(f'{form.name}: ')}"))
+        return []
+
+
+def on_cpu(forms: Sequence[Form], socs: Sequence[envs.Soc], watch: Watch = unwatched) -> list[Result]:
+    """The CPU tier for forms of one op."""
+    results = []
+    drawn: dict[Form, list[drawing.Case]] = {}
+    for form in forms:
+        results.append(result := Result(form.spec, form.name))
+        cases = drawn[form] = draw(form, environments(form, socs), result)
+        if not result.failures and not result.skipped:
+            cpu.check(form, cases, result, watch)
+    complete = len(forms) == len(forms[0].coverage.contracts) and {*socs} >= {*envs.REPRESENTATIVE.values()}
+    if complete and not any(result.failures for result in results):
+        for form, result in zip(forms, results, strict=True):
+            result.failures += reach.never_working(form, drawn[form])
+        results[0].warnings += reach.unreached(forms[0], [case for cases in drawn.values() for case in cases])
+    return results
+
+
+def on_compiler(form: Form, socs: Sequence[envs.Soc], hardware: devices.Hardware | None) -> Result:
+    result = Result(form.spec, form.name, hardware.env.family if hardware else "")
+    cases = draw(form, [hardware.env] if hardware else [envs.Env(soc) for soc in socs], result)
+    if not result.failures and not result.skipped:
+        try:
+            compiled.check(form, cases, result, hardware)
+        except SetUpError as error:
+            result.skipped = str(error)
+    return result
+
+
+def on_hardware(form: Form, hardware: devices.Hardware, watch: Watch = unwatched) -> Result:
+    """The device tier in the one environment that the device has."""
+    result = Result(form.spec, form.name, hardware.env.family)
+    device.check(form, draw(form, [hardware.env], result), result, hardware, watch)
+    return result
+
+
+def run_here(tier: str, form: Form) -> Result:
+    """One tier in this process."""
+    socs = list(envs.REPRESENTATIVE.values())
+    if tier == "cpu":
+        return on_cpu([form], socs)[0]
+    hardware = devices.current()
+    if tier == "compile":
+        return on_compiler(form, socs, hardware)
+    if hardware is None:
+        return Result(form.spec, form.name, skipped="there is no NPU; run `opspec test`, or `opspec sim -- pytest`")
+    result = on_hardware(form, hardware)
+    if result.uncompared and not result.failures:
+        result.failures.append(no_values(form.name, result.uncompared))
+    if not result.counts["values"] and not result.counts["shapes"]:
+        result.skipped = result.skipped or f"no generated code runs on this device: {result.refusal}"
+    return result

@@ -1,1 +1,0 @@
-"""Draws calls from each op's contract, and checks the reference, the fake and the compiled C++ on them."""

@@ -1,1 +1,0 @@
-"""Nodes to the typed model, reporting every fault on the way."""

@@ -1,0 +1,1 @@
+"""The stages joined up, as the commands use them."""

@@ -1,0 +1,60 @@
+"""The first files of a project, and of an op."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from string import Template
+
+from opspec.driver import pipeline
+from opspec.emit.cpp.layout import stems
+from opspec.emit.json_schema import schema_file
+from opspec.errors import UserError
+from opspec.lang.check.names import why_not_an_op
+from opspec.project import STANDARD, Project
+from opspec.write import changes, manifest
+from opspec.write.files import write_together
+
+_STARTERS = STANDARD / "starters"
+
+
+def start_project(folder: Path) -> list[Path]:
+    if (folder / "specs").is_dir() and any((folder / "specs").iterdir()):
+        raise UserError(f"{folder / 'specs'} already holds files", "add an op to it with `opspec new NAME`")
+    files = {}
+    for starter in sorted((_STARTERS / "project").rglob("*.in")):
+        name = starter.relative_to(_STARTERS / "project").with_suffix("").as_posix()
+        if not os.path.lexists(folder / name):
+            files[name] = starter.read_text("utf-8").encode()
+    files |= _schema_files(folder.resolve())
+    write_together(folder.resolve(), files)
+    return [folder / name for name in files if not name.endswith(manifest.NAME)]
+
+
+def _schema_files(root: Path) -> dict[str, bytes]:
+    """The specs point at the schema, so an editor completes them before the first `generate`."""
+    planned = changes.compare(changes.Folder(root / "generated"), schema_file(), {}, lambda name: False)
+    if not planned.write or any(os.path.lexists(root / "generated" / name) for name in planned.write):
+        return {}
+    files = {manifest.NAME: manifest.dumped(planned.after), **planned.write}
+    return {f"generated/{name}": data for name, data in files.items()}
+
+
+def add_op(project: Project, name: str, schema: str | None) -> Path:
+    if reason := why_not_an_op(name):
+        raise UserError(f"`{name}` cannot be an op's name: {reason}")
+    path = project.specs / f"{name}.yaml"
+    defined = {op.lower(): spec for spec, op in pipeline.check(project).catalog.defined.items()}
+    if name.lower() in defined or os.path.lexists(path):
+        raise UserError(
+            f"{defined.get(name.lower()) or path.relative_to(project.root)} already exists", "pick another name"
+        )
+    if schema is not None:
+        from opspec.importer.schema import spec_from_schema
+
+        text = spec_from_schema(name, schema)
+    else:
+        skeleton = Template((_STARTERS / "op.yaml.in").read_text("utf-8"))
+        text = skeleton.safe_substitute(op=name, kernel=f"aclnn{stems([name])[name]}")
+    write_together(project.root, {f"specs/{path.name}": text.encode()})
+    return path

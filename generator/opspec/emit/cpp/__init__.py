@@ -1,0 +1,1 @@
+"""An op as C++, and as entries of op-plugin's tables."""

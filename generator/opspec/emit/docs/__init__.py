@@ -1,0 +1,1 @@
+"""An op's contract in words."""

@@ -1,0 +1,54 @@
+"""The contract pages under `generated/docs/`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import quote
+
+from opspec.emit.docs import markdown
+from opspec.emit.docs.description import Description, Line, Mono, Table
+from opspec.emit.render import Renderer
+from opspec.target.env import FAMILIES
+
+
+def _cell(line: Line) -> str:
+    return "".join(
+        [markdown.code(word).replace("|", "\\|") if type(word) is Mono else markdown.words(word) for word in line]
+    )
+
+
+def _table(table: Table) -> tuple[str, str]:
+    rows = [table.header, ["---"] * len(table.header), *([_cell(line) for line in row] for row in table.rows)]
+    return markdown.words(table.title), "\n".join([f"| {' | '.join(row)} |" for row in rows])
+
+
+def page(renderer: Renderer, op: Description) -> dict[str, str]:
+    parts = [
+        (
+            markdown.words(part.title),
+            markdown.paragraphs(part.doc),
+            markdown.block("\n".join(part.schemas)),
+            [_table(table) for table in (*part.tables, *(each.table() for each in part.routes))],
+            markdown.block(part.reference, "python") if part.reference else "",
+        )
+        for part in op.parts
+    ]
+    text = renderer.render(
+        "docs/op.md.j2",
+        name=markdown.words(op.name),
+        doc=markdown.paragraphs(op.doc),
+        spec_link=f"[{markdown.words(op.spec)}](../../{quote(op.spec, errors='replace')})",
+        parts=parts,
+        tables=[_table(table) for table in op.tables],
+    )
+    return {f"docs/{op.name}.md": text}
+
+
+def index(renderer: Renderer, ops: Mapping[str, Mapping[str, Any]]) -> dict[str, str]:
+    rows = [
+        (f"[{markdown.words(form)}]({name}.md)", *routes, "" if position else markdown.words(summary["doc"]))
+        for name, summary in ops.items()
+        for position, (form, *routes) in enumerate(summary["routes"])
+    ]
+    return {"docs/README.md": renderer.render("docs/README.md.j2", families=list(FAMILIES), rows=rows)}

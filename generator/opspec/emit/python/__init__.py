@@ -1,0 +1,1 @@
+"""An op as Python: its contract, its registration and its tests."""

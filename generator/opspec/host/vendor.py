@@ -1,0 +1,117 @@
+"""Find what compiling for the device needs: a compiler and torch_npu. Nothing here imports torch."""
+
+import importlib.util
+import os
+import runpy
+import shlex
+import shutil
+import subprocess
+import sys
+import sysconfig
+from pathlib import Path
+
+from locket import lock_file
+
+from opspec.errors import Unavailable
+from opspec.host.cache import cache_dir, writable
+
+CPU_INDEX = "https://download.pytorch.org/whl/cpu"
+
+
+def compiler() -> str:
+    """The path of the C++ compiler: `CXX`, or else g++."""
+    _require_linux()
+    name = os.environ.get("CXX") or "g++"
+    path = shutil.which(name)
+    if path is None:
+        raise Unavailable(
+            f"the C++ compiler `{name}` was not found",
+            "run `sudo apt-get install g++` (or `sudo dnf install gcc-c++`), or set CXX to the path of a g++",
+        )
+    return path
+
+
+def locate() -> Path:
+    """The folder that holds the `torch_npu` package: the installed one, or else one fetched into the cache."""
+    _require_linux()
+    release = torch_release()
+    installed = _package_folder("torch_npu")
+    if installed is None:
+        return _fetched(release)
+    found = _release(_version_module(installed))
+    if found != release:
+        raise Unavailable(
+            f"torch_npu {found} in {installed.parent} does not match torch {release}",
+            f"run `{_pip('install', f'torch_npu=={release}')}`",
+        )
+    return installed.parent
+
+
+def torch_folder() -> Path:
+    folder = _package_folder("torch")
+    if folder is None:
+        raise Unavailable("torch is not installed", f"run `{_pip('install', 'torch', '--index-url', CPU_INDEX)}`")
+    return folder
+
+
+def torch_release() -> str:
+    """The installed torch's release, such as `2.13.0`, provided that torch_npu can load beside it."""
+    version = _version_module(torch_folder())
+    release = _release(version)
+    for key, name in (("cuda", "CUDA"), ("hip", "ROCm"), ("xpu", "XPU")):
+        if version.get(key):
+            raise Unavailable(
+                f"torch {version['__version__']} is a {name} build, and torch_npu loads only beside the CPU build",
+                f"run `{_pip('install', '--force-reinstall', f'torch=={release}', '--index-url', CPU_INDEX)}`",
+            )
+    return release
+
+
+def _fetched(release: str) -> Path:
+    # Kept off the default path: torch loads any torch_npu that it can see, which fails without CANN.
+    target = cache_dir() / "vendor" / f"torch_npu-{release}-{sysconfig.get_config_var('SOABI')}"
+    if os.path.isdir(target):
+        return target
+    writable(target.parent)
+    with lock_file(f"{target}.lock"):
+        if target.is_dir():
+            return target
+        partial = Path(f"{target}.partial")
+        shutil.rmtree(partial, ignore_errors=True)
+        print(f"Fetching torch_npu {release} into {target.parent} (once)", file=sys.stderr)
+        wheel = ["--no-deps", "--only-binary=:all:", f"torch_npu=={release}"]
+        pip = [sys.executable, "-m", "pip", "install", "--disable-pip-version-check", "--no-compile"]
+        done = subprocess.run([*pip, "--target", str(partial), *wheel], capture_output=True, text=True)
+        if done.returncode:
+            said = done.stderr.strip().rpartition("\n")[2]
+            raise Unavailable(
+                f"could not fetch a torch_npu wheel for torch {release} on this Python and platform: {said}",
+                f"run `{_pip('index', 'versions', 'torch_npu')}` and install the CPU build of a torch that it lists",
+            )
+        partial.rename(target)
+    return target
+
+
+def _require_linux() -> None:
+    if sys.platform != "linux":
+        raise Unavailable(
+            f"torch_npu runs only on Linux, and this is {sys.platform}",
+            'use WSL, or a container: `docker run -it -v "$PWD":/project -w /project python:3.11 bash`',
+        )
+
+
+def _package_folder(name: str) -> Path | None:
+    spec = importlib.util.find_spec(name)
+    return Path(spec.origin).parent if spec and spec.origin else None
+
+
+def _version_module(package: Path) -> dict[str, object]:
+    return runpy.run_path(str(package / "version.py"))
+
+
+def _release(version: dict[str, object]) -> str:
+    return ".".join(str(version["__version__"]).partition("+")[0].split(".")[:3])
+
+
+def _pip(*arguments: str) -> str:
+    return shlex.join([sys.executable, "-m", "pip", *arguments])

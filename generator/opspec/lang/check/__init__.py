@@ -1,0 +1,1 @@
+"""The text of rules to typed IR, reporting every fault on the way."""

@@ -1,0 +1,116 @@
+"""The names that a rule can see."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from typing import Any, Protocol
+
+from opspec.diagnostics import Fault, Report, fault
+from opspec.lang import ir, types
+from opspec.lang.check import syntax
+from opspec.lang.check.expressions import Typer
+from opspec.lang.check.lists import joined
+from opspec.lang.ir import Rule
+from opspec.lang.types import Type
+from opspec.spec.read.nodes import Items, Node, Text
+
+
+class Functions(Protocol):
+    def function(self, name: str) -> ir.Function | None: ...
+
+    def function_names(self) -> Iterable[str]: ...
+
+
+class Names:
+    """Variables, and named values that are typed when first used, so that their order is free."""
+
+    def __init__(self, library: Functions, report: Report) -> None:
+        self.library = library
+        self.function = library.function
+        self.function_names = library.function_names
+        self.report = report
+        self.variables: dict[str, ir.Expr | None] = {}  # None: its definition is faulty
+        self.enums: dict[str, Mapping[Any, int | None]] = {}
+        self.definitions: dict[str, Node] = {}
+        self.lets: dict[str, Rule] = {}
+        self.present: frozenset[str] = frozenset()  # optionals that the op's checks require
+        self.knows_strides = False
+        self._resolving: list[str] = []
+        self._depths: dict[str, int] = {}
+
+    def extended(self, variables: Mapping[str, ir.Expr | None]) -> Names:
+        """A scope with more variables. Every named value has been typed by now."""
+        wider = Names(self.library, self.report)
+        wider.variables = self.variables | dict(variables)
+        wider.enums, wider.lets, wider.present = self.enums, self.lets, self.present
+        return wider
+
+    def declare(self, name: str, kind: Type) -> None:
+        self.variables[name] = ir.Var(kind, name, kind)
+
+    def names(self) -> Iterable[str]:
+        return [*self.variables, *self.definitions]
+
+    def numbers(self, name: str) -> Mapping[Any, int | None]:
+        return self.enums.get(name, {})
+
+    def lookup(self, name: str) -> ir.Expr | None:
+        if name not in self.variables:
+            if name not in self.definitions:
+                return None
+            self._resolve(name)
+        if (value := self.variables[name]) is None:
+            raise Fault
+        return value
+
+    def _resolve(self, name: str) -> None:
+        node = self.definitions[name]
+        if name in self._resolving:
+            cycle = " -> ".join([*self._resolving[self._resolving.index(name) :], name])
+            raise fault("cycle", f"these values depend on one another: {cycle}", node.span, "break the cycle")
+        if len(self._resolving) > syntax.MAX_DEPTH:
+            raise syntax.too_deep(node.span)
+        self._resolving.append(name)
+        with self.report:
+            rule = self.rule(node, None, guarded=False)
+            self._depths[name] = 1 + max((self._depths.get(read, 0) for read in ir.reads([rule.expr])), default=0)
+            if self._depths[name] > syntax.MAX_DEPTH:
+                raise syntax.too_deep(node.span)
+            self.lets[name] = rule
+            self.declare(name, rule.expr.type)
+        self._resolving.pop()
+        self.variables.setdefault(name, None)
+
+    def rule(self, node: Node, wanted: Type | None, *, guarded: bool = True) -> Rule:
+        """A rule written as text, or as a YAML list of rules. `guarded` says that the op's checks have run."""
+        present = self.present if guarded else frozenset()
+        if isinstance(node, Text):
+            snippet, tree = syntax.expression(node)
+            typer = Typer(self, snippet, present)
+            value = typer.typed(tree, wanted) if wanted else typer.infer(tree)
+            return Rule(
+                value if wanted else typer.fit(value, typer.storable(value.type, tree), tree), snippet.code, node.span
+            )
+        assert isinstance(node, Items)
+        parts = []
+        texts = [item for item in node.items if isinstance(item, Text)]
+        for item in texts:
+            unpacked = item.value.startswith("...")
+            snippet, tree = syntax.expression(item, 3 * unpacked)
+            typer = Typer(self, snippet, present)
+            if wanted == types.INTS:
+                parts.append((typer.typed(tree, types.INTS if unpacked else types.INT), unpacked))
+            else:
+                parts.append((typer.infer(tree), unpacked))
+        value = joined(parts, lambda message: fault("type", message, node.span, "give the items one type"))
+        value = value if parts else ir.ListOf(types.INTS, ())
+        if wanted and value.type != wanted:
+            raise fault("type", f"expected {wanted}, but this is {value.type}", node.span, "drop the brackets")
+        return Rule(value, f"[{', '.join(item.value for item in texts)}]", node.span)
+
+    def optional_rule(self, node: Node | None, wanted: Type, *, guarded: bool = True) -> Rule | None:
+        """Reports a fault and carries on, as if the rule were not there."""
+        if node is not None:
+            with self.report:
+                return self.rule(node, wanted, guarded=guarded)
+        return None

@@ -1,0 +1,113 @@
+"""Python syntax inside YAML text, with positions that lead back to the file."""
+
+from __future__ import annotations
+
+import ast
+import re
+import warnings
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from opspec.diagnostics import Fault, Span, fault, line_starts, suggest
+from opspec.spec.read.hints import FULL_WIDTH, full_width_cause
+from opspec.spec.read.nodes import Text
+
+MAX_DEPTH = 48
+SPEC_FILE = "<spec>"
+
+# Python's own warnings would name a place in no file.
+warnings.filterwarnings("ignore", module=SPEC_FILE)
+
+
+class Snippet(NamedTuple):
+    """Part of a YAML scalar that was parsed as Python. `code` starts at `offset` in the scalar."""
+
+    text: Text
+    code: str
+    offset: int = 0
+
+    def _index(self, line: int, column: int, *, in_bytes: bool = True) -> int:
+        starts = line_starts(self.code)
+        start = starts[min(max(line, 1), len(starts)) - 1]
+        if in_bytes and not self.code.isascii():
+            column = len(self.code[start : start + column].encode()[:column].decode(errors="ignore"))
+        return self.offset + start + column
+
+    def span(self, node: ast.AST) -> Span:
+        if not isinstance(node, ast.expr | ast.stmt | ast.arg | ast.keyword):
+            return self.text.span
+        end = self._index(node.end_lineno or node.lineno, node.end_col_offset or 0)
+        return self.text.within(self._index(node.lineno, node.col_offset), end)
+
+    def fault(self, rule: str, message: str, node: ast.AST, help: str = "") -> Fault:
+        return fault(rule, message, self.span(node), help)
+
+    def match(
+        self,
+        node: ast.Call,
+        callee: str,
+        names: Sequence[str],
+        args: Sequence[ast.expr],
+        keywords: Sequence[ast.keyword],
+    ) -> dict[str, ast.expr]:
+        """A call's arguments by parameter name."""
+        if len(args) > len(names):
+            message = f"`{callee}` takes {len(names)} arguments here, but is given {len(args)}"
+            raise self.fault("bad-call", message, args[len(names)], f"its parameters are {', '.join(names)}")
+        nodes = dict(zip(names, args, strict=False))
+        for keyword in keywords:
+            name = keyword.arg or "**"
+            if name in nodes:
+                raise self.fault("bad-call", f"`{name}` is given twice", keyword, "drop one")
+            if name not in names:
+                raise self.fault("bad-call", f"`{callee}` has no parameter `{name}`", keyword, suggest(name, names))
+            nodes[name] = keyword.value
+        return nodes
+
+    def syntax_fault(self, error: SyntaxError) -> Fault:
+        at = self._index(error.lineno or 1, max((error.offset or 1) - 1, 0), in_bytes=False)
+        span = self.text.within(at, at + 1)
+        if match := FULL_WIDTH.match(self.text.value, at):
+            return fault("syntax", full_width_cause(match[0]), span, "retype it")
+        help = "this is Python syntax"
+        if re.search(r"&&|\|\||!(?!=)", self.code):
+            help = "write `and`, `or` and `not`, as in Python"
+        elif "\n" not in self.code and "\n" in self.text.span.source.text[self.text.span.start : self.text.span.end]:
+            help = "YAML joined these lines into one; put `|` after the key to keep them apart"
+        return fault("syntax", error.msg, span, help)
+
+    def parse(self, mode: str) -> ast.AST:
+        try:
+            return ast.parse(self.code, SPEC_FILE, mode)
+        except SyntaxError as error:
+            raise self.syntax_fault(error) from None
+        except ValueError as error:
+            raise fault("syntax", str(error), self.text.span) from None
+        except (RecursionError, MemoryError):
+            raise too_deep(self.text.span) from None
+
+
+def too_deep(span: Span) -> Fault:
+    return fault("limit", f"this nests more than {MAX_DEPTH} levels deep", span, "simplify it")
+
+
+def at_most(limit: int, count: int, what: str, span: Span) -> None:
+    if count > limit:
+        raise fault("limit", f"there are more than {limit:,} {what} here", span, "split the spec up")
+
+
+def expression(text: Text, start: int = 0, end: int | None = None) -> tuple[Snippet, ast.expr]:
+    code = text.value[start:end].replace("\n", " ")
+    snippet = Snippet(text, code.strip(), start + len(code) - len(code.lstrip()))
+    if not snippet.code:
+        raise fault("syntax", "a rule is missing here", text.span, "write an expression")
+    tree = snippet.parse("eval")
+    assert isinstance(tree, ast.Expression)
+    return snippet, tree.body
+
+
+def statements(text: Text) -> tuple[Snippet, list[ast.stmt]]:
+    snippet = Snippet(text, text.value)
+    tree = snippet.parse("exec")
+    assert isinstance(tree, ast.Module)
+    return snippet, tree.body

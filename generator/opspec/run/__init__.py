@@ -1,1 +1,0 @@
-"""Runs the generated test harness: in which processes, in which environments, and what is reported of it."""

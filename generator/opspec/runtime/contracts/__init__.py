@@ -1,0 +1,1 @@
+"""What a contract is made of, and how it answers for a call. Nothing here imports torch."""

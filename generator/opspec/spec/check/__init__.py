@@ -1,0 +1,1 @@
+"""Nodes to the model, reporting every fault on the way."""

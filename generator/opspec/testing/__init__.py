@@ -1,0 +1,1 @@
+"""Tests ops against their contracts."""

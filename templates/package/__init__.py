@@ -1,1 +1,0 @@
-"""Support files of the generated Python package."""

@@ -1,1 +1,0 @@
-"""Rule functions that contracts share, each in a module of its own."""

@@ -1,0 +1,82 @@
+import importlib
+import sys
+import types
+
+import pytest
+
+from opspec.driver import pipeline
+from opspec.project import Project
+
+
+@pytest.fixture(scope="module")
+def drawn(make_project):
+    """The generated contracts, under a package of their own so that torch is not imported."""
+    project = Project.open(make_project("cases"))
+    pipeline.generate(project)
+    package = sys.modules["drawn_contracts"] = types.ModuleType("drawn_contracts")
+    package.__path__ = [str(project.generated / "npu_ops")]
+    cases, module = (
+        importlib.import_module(f"drawn_contracts.{name}")
+        for name in ("testing.cases.drawing", "contracts.gather_rows")
+    )
+    coverage = cases.Coverage(module)
+
+    def draw(name, *socs):
+        contract = module.CONTRACTS[name]
+        envs = [env for soc in socs for env in cases.environments(contract, cases.Soc[soc])]
+        return contract, cases.draw_cases(contract, envs, coverage=coverage)
+
+    return types.SimpleNamespace(draw=draw, coverage=coverage, text=cases.format_call)
+
+
+def test_cases_cover_each_kind_of_input(drawn):
+    _, cases = drawn.draw("gather_rows", "Ascend950")
+    x, index, scale, mask, mode = zip(*(case.args for case in cases if case.valid), strict=True)
+    assert len(cases) < 70
+    assert {t.dtype for t in x} == {"float32", "float16", "bfloat16"}
+    assert {t.layout for t in x} == {None, "strided", "transposed"}
+    assert {t.requires_grad for t in x} == {False, True}
+    assert any(t.numel() == 0 for t in index)
+    assert {t and t.is_cpu_scalar for t in scale} == {None, False, True}
+    assert any(s and s.dtype != t.dtype for s, t in zip(scale, x, strict=True))
+    assert len(set(mask)) == 4 and set(mode) == {"sum", "mean", "max"}
+
+
+def test_each_check_has_a_failing_case(drawn):
+    contract, cases = drawn.draw("gather_rows", "Ascend910B1")
+    errors = " ".join(str(contract.plan(case.env, *case.args).error) for case in cases if not case.valid)
+    assert all(words in errors for words in ("x must be a matrix", "max needs a 950", "unknown", "16"))
+
+
+def test_every_environment_has_a_case(drawn):
+    _, cases = drawn.draw("gather_rows", "Ascend910B1")
+    found = {(case.env.jit, bool(case.env.missing), case.env.cann_at_least("8.3.RC1")) for case in cases}
+    assert len(found) == 5
+
+
+def test_an_example_is_kept_and_gets_the_domains_bounds(drawn):
+    _, cases = drawn.draw("gather_rows", "Ascend910B1")
+    example = next(case for case in cases if case.args[0].shape == (1000, 16))
+    assert example.args[1].bounds == (0, 999)
+
+
+def test_out_targets_vary(drawn):
+    _, cases = drawn.draw("gather_rows.out", "Ascend910B1")
+    hows = {case.choices.get(("target", "y")) for case in cases if case.valid}
+    assert hows >= {"fitting", "empty", "oversized", "strided"}
+    assert any(case.args[-1].dtype != case.args[0].dtype for case in cases if not case.valid)
+
+
+def test_a_socs_cases_are_the_same_whatever_else_is_drawn(drawn):
+    def calls(*socs):
+        contract, cases = drawn.draw("gather_rows", *socs)
+        return [(case.env, drawn.text(contract, case.args)) for case in cases if case.env.family == "A2"]
+
+    assert calls("Ascend910B1") == calls("Ascend950", "Ascend910B1")
+
+
+def test_a_branch_is_missed_only_if_no_case_takes_it(drawn):
+    _, cases = drawn.draw("gather_rows", "Ascend910B1", "Ascend950")
+    assert drawn.coverage.missed(arm for case in cases for arm in case.arms) == []
+    (branch,) = drawn.coverage.missed(arm for case in cases if case.args[0].shape[:1] != (1000,) for arm in case.arms)
+    assert "only the example" in branch.leads_to
