@@ -12,7 +12,7 @@ from ...runtime.contracts import contract as contracts
 from ...runtime.contracts import rules
 from ..cases import drawing
 from .traces import Difference, Trace
-from .variations import Change, Variation
+from .variations import Change, Variation, change_of
 
 # What two right adapters may take from different operands, if those always agree inside the domain.
 _FROM_OPERANDS = ("shape", "strides", "dtype", "format", "identity", "refusal")
@@ -20,10 +20,6 @@ _FROM_OPERANDS = ("shape", "strides", "dtype", "format", "identity", "refusal")
 _TRIPPED = re.compile(
     r"^IndexError|is invalid for input of size|negative dimension|must match the (existing )?size|permute\("
 )
-
-
-def _change(case: drawing.Case) -> Change:
-    return case.change if isinstance(case, Variation) else Change.NONE
 
 
 def must_take(case: drawing.Case, plan: contracts.Plan, ours: Trace, has_domain: bool) -> bool:
@@ -34,8 +30,8 @@ def must_take(case: drawing.Case, plan: contracts.Plan, ours: Trace, has_domain:
     if isinstance(case, Variation) and case.number:
         return True
     if isinstance(plan.error, rules.CheckError):
-        return has_domain or _change(case) is Change.VALUE
-    return _change(case) is Change.VALUE or (case.valid and _change(case) is not Change.OPERAND)
+        return has_domain or change_of(case) is Change.VALUE
+    return change_of(case) is Change.VALUE or (case.valid and change_of(case) is not Change.OPERAND)
 
 
 def real_differences(case: drawing.Case, ours: Trace, vendor: Trace, found: list[Difference]) -> list[Difference]:
@@ -46,7 +42,7 @@ def real_differences(case: drawing.Case, ours: Trace, vendor: Trace, found: list
         return found if ours.launches and not _TRIPPED.search(vendor.error) else []
     if not vendor.is_accepted:
         return []
-    if _change(case) is Change.VALUE or (case.valid and _change(case) is not Change.OPERAND):
+    if change_of(case) is Change.VALUE or (case.valid and change_of(case) is not Change.OPERAND):
         return found
     # torch_npu copies and transposes an aclop kernel's operands by their shapes, so there even the launches follow.
     if not all(launch.kernel.startswith("aclnn") for launch in vendor.launches):

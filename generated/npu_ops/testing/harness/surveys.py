@@ -11,7 +11,7 @@ from ..cases import drawing
 from . import variations
 from .form import Form
 from .results import Result
-from .variations import Args, Change
+from .variations import Args, Change, change_of
 
 # A release older than any that reports its version, and then those that op-plugin compares with (OpUtils.cpp).
 CANN_VERSIONS = ("8.0.0", "8.1.RC1", "8.2.RC1", "8.3.RC1", "8.5.0", "8.5.1", "9.0.0", "9.1.0", "9.2.0")
@@ -59,16 +59,12 @@ def without_probed_kernels(
     for cases, result in runs:
         env = cases[0].env
         probed.setdefault(env, set()).update(result.probed - known)
-        drawn.setdefault(env, []).extend(case for case in cases if case.valid and _is_unchanged(case))
+        drawn.setdefault(env, []).extend(case for case in cases if case.valid and change_of(case) is Change.NONE)
     added: list[drawing.Case] = []
     for env, kernels in probed.items():
         for kernel in sorted(kernels):
             added += _moved(form, unlike(drawn[env], 8), replace(env, missing=env.missing | {kernel}))
     return added
-
-
-def _is_unchanged(case: drawing.Case) -> bool:
-    return not isinstance(case, variations.Variation) or case.change is Change.NONE
 
 
 def _other_environments(form: Form, usual: envs.Env) -> Iterator[envs.Env]:

@@ -46,6 +46,10 @@ class Variation(drawing.Case):
     number: str | None = None  # the tensor argument that is given as a Python number
 
 
+def change_of(case: drawing.Case) -> Change:
+    return case.change if isinstance(case, Variation) else Change.NONE
+
+
 def vary(contract: contracts.Contract, env: envs.Env, seeds: Sequence[Args]) -> list[Variation]:
     """The variations of the seeds. Operands are varied in the first alone, as there are many ways."""
     constants = _constants(contract)

@@ -23,7 +23,7 @@ from .form import Form, Values
 from .results import Failure, Problem, Result, SetUpError, Watch
 from .tolerances import precision
 from .traces import Difference, Trace, Tracer, differences
-from .variations import Change, Variation
+from .variations import Change, Variation, change_of
 
 MAX_META_CASES = 40
 MAX_BACKWARD_CASES = 4  # in one environment
@@ -165,7 +165,7 @@ class _Comparison:
         self, case: drawing.Case, plan: contracts.Plan, values: Values, models: bool
     ) -> tuple[Trace, Trace, list[Difference]] | None:
         """Both runs and the differences that count, or None if the call can show nothing."""
-        if isinstance(case, Variation) and case.change is not Change.NONE:
+        if change_of(case) is not Change.NONE:
             is_promised = case.valid and self.has_domain
         else:
             is_promised = case.valid or isinstance(plan.error, rules.CheckError)
@@ -230,7 +230,7 @@ class _Comparison:
         if trace.launches and str(trace.error).startswith(rules.DomainError.__name__):
             # The Python around an op that returns its inputs refused the call, after the adapter had taken it.
             trace.error = None
-        if overload is None or not isinstance(case, Variation):
+        if overload is None or change_of(case) is Change.NONE:
             self.result.launched |= {launch.kernel for launch in trace.launches}
         lookups = device.take_lookups()
         if overload and lookups and not form.plan(case).hand_written:
