@@ -38,7 +38,8 @@ def test_a_fault_is_caught(report, op, difference, where):
 
 
 def test_a_wrong_gate_differs_on_its_family_alone(report):
-    assert not any("also on" in message for message in messages(report, "npu_fast_gelu"))
+    (message,) = [message for message in messages(report, "npu_fast_gelu") if "`extra aclnnFastGelu`" in message]
+    assert "also on" not in message
 
 
 def test_right_ops_and_declared_differences_are_verified(report):
