@@ -1,6 +1,5 @@
 """Run on the simulator: calls every op on each SoC family, and writes the routes that the launches show."""
 
-import importlib
 import json
 import multiprocessing
 import sys

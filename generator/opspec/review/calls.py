@@ -9,9 +9,9 @@ from opspec.analysis.routes import TARGETS
 from opspec.emit.docs.markdown import one_line
 from opspec.errors import UserError
 from opspec.review.loading import Contracts
-from opspec.runtime.contracts.budget import WorkError
+from opspec.runtime.contracts.budget import SpecError, WorkError
 from opspec.runtime.contracts.calls import format_call, parse_call
-from opspec.runtime.contracts.contract import Contract, KernelError, Launch, Output, Plan, RouteError, SpecError
+from opspec.runtime.contracts.contract import Contract, KernelError, Launch, Output, Plan, RouteError
 from opspec.runtime.contracts.rules import CheckError, ContractError, DomainError
 from opspec.runtime.contracts.tensor import Tensor
 from opspec.spec.model.op import Op

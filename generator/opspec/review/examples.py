@@ -16,8 +16,9 @@ from opspec.review import calls
 from opspec.review.changes import ACCEPTED, BREAKING, EFFECTS, LAUNCHES, REFUSED, WORDS, Change, Example, Pair, Side
 from opspec.review.loading import Contracts
 from opspec.review.meaning import launched
+from opspec.runtime.contracts.budget import SpecError
 from opspec.runtime.contracts.calls import Sample, conform, format_call
-from opspec.runtime.contracts.contract import REQUIRED, Contract, Plan, SpecError
+from opspec.runtime.contracts.contract import REQUIRED, Contract, Plan
 from opspec.target.env import Env, Soc
 from opspec.testing.cases.coverage import Coverage
 from opspec.testing.cases.drawing import Case, draw_cases, environments, hideable, mutations

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterable, Sequence
 
-from ...runtime.contracts import contract as contracts
+from ...runtime.contracts.budget import SpecError
 from ...target import env as envs
 from ..cases import drawing
 from . import compiled, cpu, device, devices, reach
@@ -29,7 +29,7 @@ def draw(form: Form, among: Sequence[envs.Env], result: Result) -> list[drawing.
         return []
     try:
         return form.cases(among)
-    except (contracts.SpecError, ValueError) as error:
+    except (SpecError, ValueError) as error:
         result.failures.append(Problem("spec", f"{form.name}: {str(error).removeprefix(f'{form.name}: ')}"))
         return []
 

@@ -11,8 +11,9 @@ from dataclasses import dataclass, field, replace
 from random import Random
 from typing import Any
 
+from ...runtime.contracts.budget import SpecError
 from ...runtime.contracts.calls import Sample, format_call, parse_call, samples, split_type
-from ...runtime.contracts.contract import Contract, Output, Plan, SpecError
+from ...runtime.contracts.contract import Contract, Output, Plan
 from ...runtime.contracts.rules import CheckError, ContractError
 from ...target.env import Env, Soc, cann_order
 from .coverage import Arm, Coverage
