@@ -11,7 +11,7 @@ import torch_npu  # noqa: F401
 from npu_ops.runtime.contracts.calls import format_call, samples
 from npu_ops.target import env as envs
 from npu_ops.testing.cases import drawing
-from npu_ops.testing.harness import tensors
+from npu_ops.testing.harness.common import tensors
 from opspec.sim import session
 from opspec.target.env import REPRESENTATIVE, Env
 

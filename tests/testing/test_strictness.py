@@ -151,7 +151,8 @@ def test_a_case_that_the_harness_cannot_set_up_is_not_blamed_on_the_op(make_proj
     program = """
 import sys
 sys.path[:0] = ["tests", "."]
-from npu_ops.testing.harness import tensors, tiers
+from npu_ops.testing.harness import tiers
+from npu_ops.testing.harness.common import tensors
 from test_plain import FORMS
 
 lay_out = tensors._laid_out
@@ -160,7 +161,7 @@ def without_views(sample, tensor, device):
         raise RuntimeError("no kernel copies a view")
     return lay_out(sample, tensor, device)
 tensors._laid_out = without_views
-(result,) = tiers.on_cpu(FORMS, [tiers.envs.Soc.Ascend910B1])
+(result,) = tiers.on_cpu(FORMS, [tiers.Soc.Ascend910B1])
 print(result.failures, result.counts["oracle"] > 0, result.counts["not judged"] > 0, result.warnings[0].message)
 """
     done = subprocess.run([sys.executable, "-c", program], cwd=root / "generated", capture_output=True, text=True)

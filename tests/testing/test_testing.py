@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from opspec.driver import pipeline
+from opspec.driver.testing import select
 from opspec.project import Project
 from opspec.target.env import Soc
 from opspec.testing.runner import device_runs
@@ -104,14 +105,13 @@ def miscompiled(needs_device, make_project):
     for name in CPP_FAULTS:
         add_op(root, name)
     project = Project.open(root)
-    pipeline.generate(project)
+    selection = select(project, list(CPP_FAULTS), [Soc.Ascend910B1])
     for name, (old, new, statement) in CPP_FAULTS.items():
         path = project.generated / f"op_plugin/ops/opapi/{name.capitalize()}KernelNpuOpApi.cpp"
         text = path.read_text()
         assert old in text
         path.write_text(text.replace("    EXEC_NPU_CMD(", f"    {statement}\n    EXEC_NPU_CMD(").replace(old, new))
-    job = Job(project.generated, "npu_ops", tuple(CPP_FAULTS), (Soc.Ascend910B1,), ("device",))
-    return device_runs.run(project, job, "sim")["device"]
+    return device_runs.run(Job(selection, ("device",)), lambda: pipeline.simulator_kernels(project), "sim")["device"]
 
 
 @pytest.mark.parametrize(

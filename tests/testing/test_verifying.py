@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
+from opspec.driver.testing import verify
 from opspec.project import Project
 from opspec.target.env import Soc
-from opspec.testing.runner.verifying import verify
 
 
 @pytest.fixture(scope="module")

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
+from opspec.driver.testing import verify
 from opspec.project import Project
 from opspec.target.env import Soc
-from opspec.testing.runner.verifying import verify
 
 CATALOGUE = Path(__file__).parents[2] / "specs"
 

@@ -55,11 +55,11 @@ def command(
       opspec test my_op --tier device --soc 910B1
       opspec test --tier device --sanitize
     """
+    from opspec.driver import testing
     from opspec.project import Project
-    from opspec.testing.runner import testing
 
     if device == "npu" and socs:
         raise click.UsageError("--soc chooses a simulated SoC, so it cannot go with --device npu")
     if set(tiers) == {"cpu"} and (sanitize or device == "npu"):
         raise click.UsageError("--sanitize and --device apply to the device and compile tiers; add --tier device")
-    finish(testing.test(Project.open(), ops, tiers, socs, device, sanitize), format)
+    finish(testing.test(Project.open(), ops, tiers, socs, place=device, sanitize=sanitize), format)

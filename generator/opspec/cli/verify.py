@@ -34,7 +34,7 @@ def command(ops: tuple[str, ...], socs: tuple[Soc, ...], format: str) -> None:
       opspec verify
       opspec verify my_op --soc 310P
     """
+    from opspec.driver import testing
     from opspec.project import Project
-    from opspec.testing.runner import verifying
 
-    finish(verifying.verify(Project.open(), ops, socs), format)
+    finish(testing.verify(Project.open(), ops, socs), format)

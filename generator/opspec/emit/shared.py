@@ -24,7 +24,7 @@ _PACKAGE_SUPPORT = (
     "runtime/pytorch/*.py",
     "testing/*.py",
     "testing/cases/*.py",
-    "testing/harness/*.py",
+    "testing/harness/**/*.py",
 )
 _RELEASES = ", ".join(f"v2.{minor}" for minor in range(1, 16))
 

@@ -150,7 +150,9 @@ class Emitter:
                 spec,
                 op=op.name,
                 imports=grouped(
-                    standard, third_party, [*helpers, f"from {self.package}.testing.harness.form import Form"]
+                    standard,
+                    third_party,
+                    [*helpers, f"from {self.package}.testing.harness.common.form import FormUnderTest"],
                 ).split("\n"),
                 functions=tests.functions,
                 forms=tests.forms,

@@ -221,10 +221,12 @@ def test_the_device_tier_finds_each_fault_of_memory(spoil, words):
     sys.path.insert(0, "generated/tests")
     from npu_ops.runtime.contracts import calls
     from npu_ops.testing.cases import drawing
-    from npu_ops.testing.harness import memory, results, tensors
-    from npu_ops.testing.harness.form import Form
+    from npu_ops.testing.harness import results
+    from npu_ops.testing.harness.common import tensors
+    from npu_ops.testing.harness.common.form import FormUnderTest
+    from npu_ops.testing.harness.device import memory
 
-    form, sample = Form("returns"), calls.Sample((2, 3), "float32")
+    form, sample = FormUnderTest("returns"), calls.Sample((2, 3), "float32")
     case = drawing.Case(npu_ops.Env(), (sample, (sample,), None, 0), True)
     values = tensors.make(form, case)
     given = tensors.place(form, case, values, "npu")

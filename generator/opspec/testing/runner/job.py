@@ -1,5 +1,7 @@
 """What the command line asks of a worker process, and the worker as the command line sees it."""
 
+from __future__ import annotations
+
 import contextlib
 import os
 import pickle
@@ -8,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
@@ -17,15 +19,31 @@ from opspec.errors import Unavailable, UserError
 from opspec.target.env import Soc
 from opspec.testing.harness.results import Problem, Result
 
+# Writes the module from which the simulator learns the project's kernels. That is slow, so it waits until needed.
+WriteKernels = Callable[[], Path]
+
 Place = Literal["cpu", "sim", "npu"]
 
 
 @dataclass(frozen=True)
-class Job:
+class Selection:
+    """The ops to run, where their generated code is, and the SoCs to run them for."""
+
     generated: Path
     package: str
     ops: tuple[str, ...]
+    is_named: bool  # whether the user named the ops, in which case each of them must show something
     socs: tuple[Soc, ...]
+
+    @property
+    def library_variable(self) -> str:
+        """The environment variable that tells the package which compiled library to load."""
+        return f"{self.package.upper()}_LIBRARY"
+
+
+@dataclass(frozen=True)
+class Job:
+    selection: Selection
     tiers: tuple[str, ...]  # of "cpu", "device", "compile" and "verify"
     variables: Mapping[str, str] = field(default_factory=dict)  # set before the ops are imported
     batches: list[bytes] | None = None  # calls that another worker has drawn, to be run in place of new ones

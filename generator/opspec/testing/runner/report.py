@@ -1,13 +1,10 @@
-"""What the reports of `test` and `verify` share: the choice of ops, findings and tables."""
+"""What the reports of `test` and `verify` share: findings and tables."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from opspec.diagnostics import Finding, suggest
-from opspec.driver import pipeline
-from opspec.errors import UserError
-from opspec.project import Project
+from opspec.diagnostics import Finding
 from opspec.testing.harness.results import Result
 
 
@@ -38,18 +35,6 @@ class Report:
             message = finding.message + (f"\n  also on: {', '.join(others)}" if others else "")
             if all(not known.message.startswith(finding.message) for known in self.findings):
                 self.findings.append(Finding(finding.rule, message, help=finding.help, severity=finding.severity))
-
-
-def chosen_ops(project: Project, names: Sequence[str]) -> tuple[str, ...]:
-    """Regenerates, and gives the named ops or else all."""
-    pipeline.generate(project)
-    known = pipeline.op_names(project)
-    for name in names:
-        if name not in known:
-            raise UserError(f"no spec declares an op named `{name}`", suggest(name, known))
-    if not known:
-        raise UserError("the project has no op to run", "add one with `opspec new OP`")
-    return tuple(dict.fromkeys(names or known))
 
 
 def by_form(results: Iterable[Result]) -> dict[str, list[Result]]:

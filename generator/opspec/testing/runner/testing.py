@@ -1,5 +1,7 @@
 """`opspec test`: runs the tiers, and reports what each showed."""
 
+from __future__ import annotations
+
 import contextlib
 import os
 from collections.abc import Sequence
@@ -7,12 +9,11 @@ from dataclasses import replace
 
 from opspec.diagnostics import Finding
 from opspec.errors import Unavailable
-from opspec.project import Project
-from opspec.target.env import FAMILIES, REPRESENTATIVE, Soc
+from opspec.target.env import FAMILIES
 from opspec.testing.harness.results import Result, no_values
 from opspec.testing.runner import device_runs
-from opspec.testing.runner.job import Job, Place, worker
-from opspec.testing.runner.report import Report, by_form, chosen_ops, counted, table, total
+from opspec.testing.runner.job import Job, Place, Selection, WriteKernels, worker
+from opspec.testing.runner.report import Report, by_form, counted, table, total
 
 ByTier = dict[str, list[Result]]
 
@@ -21,15 +22,12 @@ _PLACES = {"cpu": "the CPU", "sim": "the simulator", "npu": "the NPU"}
 
 
 def test(
-    project: Project, names: Sequence[str], asked: Sequence[str], socs: Sequence[Soc], place: Place, sanitize: bool
+    selection: Selection, write_kernels: WriteKernels, asked: Sequence[str], *, place: Place, sanitize: bool
 ) -> Report:
     """`asked` are the tiers that the user named. Such a tier fails if it cannot run; others are skipped."""
     tiers = asked or ("cpu", "device")
     job = Job(
-        project.generated,
-        project.settings.package,
-        chosen_ops(project, names),
-        tuple(socs or REPRESENTATIVE.values()),
+        selection,
         (),
     )
     cpu_job = replace(job, tiers=tuple(tier for tier in ("cpu", "compile") if tier in tiers))
@@ -43,12 +41,12 @@ def test(
         if cpu_job.tiers:
             # An installed torch_npu would be loaded by torch, and that fails without CANN.
             variables = os.environ | {"TORCH_DEVICE_BACKEND_AUTOLOAD": "0"}
-            variables.pop(f"{project.settings.package.upper()}_LIBRARY", None)
+            variables.pop(job.selection.library_variable, None)
             cpu = stack.enter_context(worker("cpu", variables, ("torch._dynamo",)))
             cpu.send(cpu_job)
         try:
             if device_job.tiers:
-                on_device = device_runs.run(project, device_job, place, sanitize)
+                on_device = device_runs.run(device_job, write_kernels, place, sanitize)
         except Unavailable as error:
             unavailable = error
         if cpu:
@@ -73,7 +71,7 @@ def test(
             report.lines += [f"{what.capitalize()}: skipped, because {unavailable.reason}"]
             report.lines += [f"  help: {unavailable.fix}"] * bool(unavailable.fix) + [""]
             skipped += f"; the {what} was skipped"
-    _conclude(report, job.ops, bool(names), on_cpu, on_device)
+    _conclude(report, job.selection.ops, selection.is_named, on_cpu, on_device)
     report.last_line += skipped
     return report
 

@@ -1,36 +1,34 @@
 """`opspec verify`: runs our ops beside the vendor's, and reports which are verified."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 
 from opspec.diagnostics import Finding
-from opspec.project import Project
-from opspec.target.env import FAMILIES, FAMILY_OF, REPRESENTATIVE, Soc
+from opspec.target.env import FAMILIES, FAMILY_OF
 from opspec.testing.harness.results import Result
 from opspec.testing.runner import device_runs
-from opspec.testing.runner.job import Job
-from opspec.testing.runner.report import Report, by_form, chosen_ops, counted, table, total
+from opspec.testing.runner.job import Job, Selection, WriteKernels
+from opspec.testing.runner.report import Report, by_form, counted, table, total
 
 
-def verify(project: Project, names: Sequence[str], socs: Sequence[Soc]) -> Report:
+def verify(selection: Selection, write_kernels: WriteKernels) -> Report:
     job = Job(
-        project.generated,
-        project.settings.package,
-        chosen_ops(project, names),
-        tuple(socs or REPRESENTATIVE.values()),
+        selection,
         ("verify",),
     )
-    results = device_runs.run(project, job, "sim")["verify"]
+    results = device_runs.run(job, write_kernels, "sim")["verify"]
     report = Report()
     report.add_problems(results)
     forms = by_form(results)
-    if {FAMILY_OF[soc] for soc in job.socs} == FAMILIES.keys():
+    if {FAMILY_OF[soc] for soc in job.selection.socs} == FAMILIES.keys():
         report.findings += _never_occurring(results)
 
     rows = [(form, *_status(group)) for form, group in forms.items()]
     report.lines += ["Our ops against torch_npu's", *table(rows), ""]
     faults = [line for form, group in forms.items() for line in _meta_faults(form, group)]
     report.lines += ["The vendor's metas against the vendor's adapters", *(faults or ["  no fault found"]), ""]
-    report.findings += unverified(forms, job.ops if names else ())
+    report.findings += unverified(forms, job.selection.ops if selection.is_named else ())
     report.last_line = f"verified {sum(row[1] == 'verified' for row in rows)} of {len(rows)} overloads"
     return report
 

@@ -79,16 +79,17 @@ class _Run:
     def __init__(self, place: str, job: Job) -> None:
         self.place, self.job = place, job
         self.other_cann: dict[str, list[bytes]] = {}
-        os.environ.update(job.variables, OPSPEC_PACKAGE=job.package)
-        sys.path[:0] = [str(job.generated / "tests"), str(job.generated)]
+        os.environ.update(job.variables, OPSPEC_PACKAGE=job.selection.package)
+        sys.path[:0] = [str(job.selection.generated / "tests"), str(job.selection.generated)]
         try:
             self.tiers = _harness("tiers")
-            self.by_op: list[list[Any]] = [importlib.import_module(f"test_{op}").FORMS for op in job.ops]
+            self.by_op: list[list[Any]] = [importlib.import_module(f"test_{op}").FORMS for op in job.selection.ops]
         except Exception as error:
             raise UserError(f"cannot import the generated code: {type(error).__name__}: {error}") from None
         self.forms = [form for forms in self.by_op for form in forms]
-        self.envs = self.tiers.envs
-        self.socs = [self.envs.Soc(soc) for soc in job.socs]
+        self.envs = importlib.import_module(f"{job.selection.package}.target.env")
+        self.drawing = importlib.import_module(f"{job.selection.package}.testing.cases.drawing")
+        self.socs = [self.envs.Soc(soc) for soc in job.selection.socs]
         gc.freeze()
         gc.enable()
 
@@ -118,7 +119,7 @@ class _Run:
             return pool.run([Task(units, partial(_open_hardware, None))])
         # Tracing does not depend on the SoC, so an op runs on the first where it can.
         results: dict[str, Result] = {}
-        for soc in sorted(self.job.socs, key=lambda soc: (soc != Env().soc, -soc)):
+        for soc in sorted(self.job.selection.socs, key=lambda soc: (soc != Env().soc, -soc)):
             pending = zip(self.forms, units, strict=True)
             left = [unit for form, unit in pending if form.name not in results or results[form.name].skipped]
             results |= {result.form: result for result in _spread(left, partial(_open_simulator, Env(soc)))}
@@ -139,11 +140,11 @@ class _Run:
         return results + _flat(self._simulate(batches, "device"))
 
     def _verify(self) -> list[Result]:
-        schemas, surveys = _harness("schemas"), _harness("surveys")
+        schemas, surveys = _harness("verify.schemas"), _harness("verify.surveys")
         forms = [form for form in self.forms if schemas.counterpart(form) is not None]
         results, batches = self._batches(forms, partial(surveys.extend, socs=self.socs), _BATCH_CALLS)
         results += [Result(form.spec, form.name, skipped="no vendor op") for form in self.forms if form not in forms]
-        first_round = self._simulate(batches, "vendor")
+        first_round = self._simulate(batches, "verify")
 
         # The first round shows which other kernels the vendor's op looks for. The second hides each of them.
         batches = []
@@ -151,8 +152,8 @@ class _Run:
             runs = [(batch.cases, result) for batch, result in first_round if batch.form is form]
             launched = frozenset[str]().union(*(result.launched for _, result in runs))
             for group in _by_environment(surveys.without_probed_kernels(form, runs, launched)):
-                batches.append(_Batch(form, group, self.tiers.drawing.hideable(form.contract) | launched))
-        return results + _flat(first_round) + _flat(self._simulate(batches, "vendor"))
+                batches.append(_Batch(form, group, self.drawing.hideable(form.contract) | launched))
+        return results + _flat(first_round) + _flat(self._simulate(batches, "verify"))
 
     def _batches(self, forms: list[Any], extend: _Extend, most_calls: int) -> tuple[list[Result], list[_Batch]]:
         """What drawing the calls found, and the calls, unless the first worker has drawn them already."""
@@ -162,7 +163,7 @@ class _Run:
             return [], [_Batch(by_name[name], cases, kernels) for name, cases, kernels in handed]
         drawn = self._draw(forms, extend)
         batches = [
-            _Batch(form, group[start : start + most_calls], self.tiers.drawing.hideable(form.contract))
+            _Batch(form, group[start : start + most_calls], self.drawing.hideable(form.contract))
             for form, (_, cases) in drawn
             for group in _by_environment(cases)
             for start in range(0, len(group), most_calls)
@@ -170,7 +171,7 @@ class _Run:
         return [result for _, (result, _) in drawn], batches
 
     def _simulate(self, batches: list[_Batch], module: str) -> list[tuple[_Batch, Result]]:
-        check = _harness(module).check
+        check = _harness(f"{module}.tier").check
 
         def run(batch: _Batch, device: Any, watch: Watch) -> Result:
             result = self.tiers.Result(batch.form.spec, batch.form.name, device.env.family)
@@ -200,7 +201,7 @@ class _Run:
     def _draw(self, forms: list[Any], extend: _Extend) -> list[tuple[Any, tuple[Result, list[Any]]]]:
         def run(form: Any, soc: Any, *_: object) -> tuple[Result, list[Any]]:
             result = self.tiers.Result(form.spec, form.name, self.envs.FAMILY_OF[soc])
-            cases = self.tiers.draw(form, self.tiers.environments(form, [soc]), result)
+            cases = self.tiers.draw(form, self.tiers.environments_on(form, [soc]), result)
             return adopt(result), extend(form, soc, cases)
 
         def lost(form: Any, reason: str) -> tuple[Result, list[Any]]:
@@ -221,11 +222,11 @@ def _spread(units: Sequence[Unit[pool.T]], start: Callable[[], Any] = lambda: No
 
 def _open_simulator(env: Env) -> Any:
     importlib.import_module("opspec.sim.session").configure(env)
-    return _harness("devices").Simulator()
+    return _harness("common.devices").Simulator()
 
 
 def _open_hardware(jit: bool | None) -> Any:
-    return _harness("devices").Hardware(jit)
+    return _harness("common.devices").Hardware(jit)
 
 
 if __name__ == "__main__":

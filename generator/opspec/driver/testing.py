@@ -1,0 +1,47 @@
+"""`opspec test` and `opspec verify`: regenerates, chooses the ops, and hands them to the runner."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from opspec.diagnostics import suggest
+from opspec.driver import pipeline
+from opspec.errors import UserError
+from opspec.project import Project
+from opspec.target.env import REPRESENTATIVE, Soc
+from opspec.testing.runner import testing, verifying
+from opspec.testing.runner.job import Place, Selection
+from opspec.testing.runner.report import Report
+
+
+def test(
+    project: Project, names: Sequence[str], tiers: Sequence[str], socs: Sequence[Soc], *, place: Place, sanitize: bool
+) -> Report:
+    return testing.test(
+        select(project, names, socs),
+        partial(pipeline.simulator_kernels, project),
+        tiers,
+        place=place,
+        sanitize=sanitize,
+    )
+
+
+def verify(project: Project, names: Sequence[str], socs: Sequence[Soc]) -> Report:
+    return verifying.verify(select(project, names, socs), partial(pipeline.simulator_kernels, project))
+
+
+def select(project: Project, names: Sequence[str], socs: Sequence[Soc]) -> Selection:
+    """Regenerates, and selects the named ops and SoCs. With none named, that is every op, and a SoC of each family."""
+    pipeline.generate(project)
+    known = pipeline.op_names(project)
+    for name in names:
+        if name not in known:
+            raise UserError(f"no spec declares an op named `{name}`", suggest(name, known))
+    if not known:
+        raise UserError("the project has no op to run", "add one with `opspec new OP`")
+    return Selection(
+        generated=project.generated,
+        package=project.settings.package,
+        ops=tuple(dict.fromkeys(names or known)),
+        is_named=bool(names),
+        socs=tuple(socs or REPRESENTATIVE.values()),
+    )

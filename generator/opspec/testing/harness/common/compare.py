@@ -1,0 +1,170 @@
+"""Holds results to the contract and to expected values."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import torch
+
+from ....runtime.contracts.contract import Plan
+from ...cases.drawing import EMPTY, Case
+from ..results import Failure
+from .form import FormUnderTest, Values
+from .tensors import each, flat, on_host
+from .tolerances import exactly, is_inexact, precision, tests_anything, tolerance
+
+# Runs both sides of a comparison on other values of the inputs, and gives the actual and the expected results.
+Rerun = Callable[[Values], tuple[Values, Values]]
+RERUNS = 6
+NOISE_MARGIN = 4
+_FLOAT32_STEP = 2.0**-22
+
+
+def signature(tensor: torch.Tensor | None) -> str:
+    return "None" if tensor is None else f"{str(tensor.dtype).removeprefix('torch.')}{list(tensor.shape)}"
+
+
+def first_line(error: BaseException) -> str:
+    error = getattr(error, "inner_exception", error)  # torch.compile's own first line names only the backend
+    return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
+
+
+def hold_to_contract(form: FormUnderTest, plan: Plan, given: Values, results: Values, who: str) -> None:
+    """The outputs have the declared shapes and dtypes, and are the arguments that they should be."""
+    contract = form.contract
+    targets = [input.name for input in contract.inputs if input.target]
+    same = dict(zip(contract.output_names[::-1], targets[::-1], strict=False)) | dict(contract.aliases)
+    if contract.kind == "inplace":
+        same[contract.output_names[0]] = contract.inputs[0].name
+    for name, declared in zip(contract.output_names, plan.outputs, strict=True):
+        expected = "None" if declared is None else f"{declared.dtype}{list(declared.shape)}"
+        if signature(results[name]) != expected:
+            raise Failure("output", f"{who} gives {name} as {signature(results[name])}; the contract says {expected}")
+        if declared and name in same and not _same_view(results[name], given[same[name]]):
+            raise Failure("output", f"{who} does not return the argument {same[name]} as {name}")
+
+
+def _same_view(a: torch.Tensor, b: torch.Tensor) -> bool:
+    return a is b or (a.data_ptr(), a.shape, a.stride()) == (b.data_ptr(), b.shape, b.stride())
+
+
+def written(form: FormUnderTest, plan: Plan, results: Values) -> Values:
+    """The results that hold values."""
+    outputs = dict(zip(form.contract.output_names, plan.outputs, strict=True))
+    unwritten = {name for name, output in outputs.items() if output is None or not output.written}
+    return {name: value for name, value in results.items() if name not in unwritten and value is not None}
+
+
+def defined(case: Case, values: Values) -> Values:
+    """Leaves out what has no value for an empty input, such as its mean."""
+    if case.degeneracy < EMPTY:
+        return values
+    return {name: value for name, value in values.items() if not any(exactly(x).isnan().any() for x in flat(value))}
+
+
+def mismatch(
+    form: FormUnderTest,
+    name: str,
+    actual: torch.Tensor,
+    expected: torch.Tensor,
+    input_precision: float,
+    noise: torch.Tensor | float = 0.0,
+) -> str | None:
+    """How two tensors of as many elements differ, beyond their precision, that of the inputs, and `noise`."""
+    if not actual.numel():
+        return None
+    got, want = exactly(actual), exactly(expected).reshape(actual.shape)
+    if is_inexact(actual) and is_inexact(expected) and actual.itemsize > 1 and not expected.is_complex():
+        # What overflows the output's dtype is infinite there.
+        narrowed = want.to(actual.dtype).to(got.dtype)
+        want = torch.where(narrowed.isinf(), narrowed, want)
+    allowed = tolerance(form, name, actual.dtype, want, input_precision)
+    close = want.isfinite() & ((got - want).abs() <= allowed.around(want) + noise)
+    same = got == want
+    if actual.dtype == expected.dtype == torch.int64 and not allowed.rtol and not allowed.atol:
+        close = same = on_host(actual) == on_host(expected).reshape(actual.shape)  # float64 holds only 53 bits
+    wrong = ~(close | same | (got.isnan() & want.isnan()))
+    if not wrong.any():
+        return None
+    index = tuple(wrong.nonzero()[0].tolist())
+    return (
+        f"{int(wrong.sum())} of {wrong.numel()} elements, the first at {list(index)}: "
+        f"{got[index].item():.6g} and {want[index].item():.6g} (rtol {allowed.rtol:.2g}, atol {allowed.atol:.2g})"
+    )
+
+
+def hold_to_values(
+    form: FormUnderTest,
+    actual: Values,
+    expected: Values,
+    inputs: Any,
+    rule: str,
+    whose: str,
+    rerun: Rerun | None = None,
+) -> bool:
+    """Compares what both have, and says whether that tested any element.
+
+    Where terms cancel, rounding may be large beside the result. With `rerun`, a difference is excused if rounding the
+    inputs another way moves the results about as far.
+    """
+    input_precision = precision(flat(inputs))
+
+    @functools.cache
+    def other_runs() -> list[tuple[Values, Values]]:
+        return _runs_on_nearby_inputs(rerun, inputs, input_precision) if rerun else []
+
+    for name, value in actual.items():
+        for index, (got, want) in enumerate(zip(flat(value), flat(expected.get(name)), strict=False)):
+            if [size for size in got.shape if size != 1] != [size for size in want.shape if size != 1]:
+                raise Failure(rule, f"{whose} give {name} the shapes {list(got.shape)} and {list(want.shape)}")
+            how = mismatch(form, name, got, want, input_precision)
+            if how and is_inexact(got) and other_runs():
+                noise = _noise((got, want), other_runs(), name, index)
+                how = mismatch(form, name, got, want, input_precision, noise)
+            if how:
+                raise Failure(rule, f"{whose} differ in {name}: {how}")
+    return any(tested(form, actual, expected).values())
+
+
+def tested(form: FormUnderTest, actual: Values, expected: Values) -> dict[str, bool]:
+    """For each result with elements that both sides have, whether comparing it could have shown a fault."""
+    shared = {name: [x for x in flat(expected.get(name)) if x.numel()] for name in actual}
+    return {name: any(tests_anything(form, name, x) for x in items) for name, items in shared.items() if items}
+
+
+def _runs_on_nearby_inputs(rerun: Rerun, inputs: Values, input_precision: float) -> list[tuple[Values, Values]]:
+    generator = torch.Generator().manual_seed(0)
+    last_place = input_precision / 8
+
+    def nudged(tensor: torch.Tensor) -> torch.Tensor:
+        if not is_inexact(tensor):
+            return tensor
+        steps = 2 * torch.rand(tensor.shape, generator=generator, dtype=torch.float64) - 1
+        return (exactly(tensor) * (1 + last_place * steps)).to(tensor.dtype)
+
+    runs = []
+    for run in range(1, RERUNS + 1):
+        # A float argument may be all that a result depends on, as the variance of one element does on epsilon.
+        numbers = {name: value * (1 + run * _FLOAT32_STEP) for name, value in inputs.items() if type(value) is float}
+        # A nudge may take a value out of its range.
+        with contextlib.suppress(Failure, RuntimeError):
+            runs.append(rerun(each(inputs, nudged) | numbers))
+    return runs
+
+
+def _noise(
+    first: tuple[torch.Tensor, torch.Tensor], runs: list[tuple[Values, Values]], name: str, index: int
+) -> torch.Tensor:
+    """For each element of one result, a bound on the difference that rounding alone can make."""
+    shape = first[0].shape
+    moved = torch.zeros(shape, dtype=torch.float64)
+    for run in runs:
+        for before, results in zip(first, run, strict=True):
+            for after in flat(results.get(name))[index : index + 1]:
+                distance = (exactly(after).reshape(shape) - exactly(before).reshape(shape)).abs()
+                moved = torch.maximum(moved, distance.nan_to_num(nan=0.0, posinf=0.0))
+    # By chance, a few elements move far less than their neighbours.
+    return NOISE_MARGIN * moved.clamp(min=moved.median())

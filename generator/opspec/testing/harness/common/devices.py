@@ -1,0 +1,98 @@
+"""The device that this process has: a real NPU, or the simulator, which can also record launches."""
+
+from __future__ import annotations
+
+import contextlib
+import ctypes
+import importlib
+import importlib.util
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import torch
+
+from ....runtime.contracts.contract import Plan
+from ....runtime.pytorch.library import OPS
+from ....target.env import Env, Soc, find_soc, installed_cann
+from ...cases.drawing import hideable
+
+
+class Hardware:
+    hides_kernels = False
+
+    def __init__(self, jit: bool | None = None) -> None:
+        """`jit` sets the JIT mode, where the SoC has a choice."""
+        self._vendor = importlib.import_module("torch_npu")
+        if jit is not None and not self._vendor.npu.get_device_name().startswith("Ascend950"):
+            self._vendor.npu.set_compile_mode(jit_compile=jit)
+        self.env = self._find_env()
+
+    def _find_env(self) -> Env:
+        npu = self._vendor.npu
+        npu.init()
+        name = npu.get_device_name()
+        soc = find_soc("Ascend950" if name.startswith("Ascend950") else name)
+        kernels = {name for op in OPS.values() for name in hideable(op.contract)}
+        found = self._libraries()
+        missing = frozenset(name for name in kernels if not any(hasattr(library, name) for library in found))
+        cann = installed_cann(self._vendor._C._get_cann_version("CANN"))
+        return Env(soc, not npu.is_jit_compile_false(), missing, cann)
+
+    def _libraries(self) -> list[ctypes.CDLL]:
+        """Where torch_npu looks for kernels."""
+        custom = filter(None, os.environ.get("ASCEND_CUSTOM_OPP_PATH", "").split(os.pathsep))
+        libraries = []
+        for path in ("libopapi.so", *(f"{folder}/op_api/lib/libcust_opapi.so" for folder in custom)):
+            with contextlib.suppress(OSError):
+                libraries.append(ctypes.CDLL(path))
+        return libraries
+
+    def without_model(self, plan: Plan) -> list[str]:
+        """The planned kernels that give no values."""
+        return []
+
+    @contextlib.contextmanager
+    def record(self, values: bool = True, refusals: bool = True) -> Iterator[list[Any] | None]:
+        """Waits for the block's launches, so that their errors are raised here. Gives them, where they can be seen."""
+        try:
+            yield None
+        finally:
+            self._vendor.npu.synchronize()
+
+
+class Simulator(Hardware):
+    def _find_env(self) -> Env:
+        self._session = importlib.import_module("opspec.sim.session")
+        env = self._session.env()
+        self.hides_kernels = bool(env.missing)
+        self._kernels = importlib.import_module("opspec.sim.device").running.kernels
+        return Env(Soc(env.soc), env.jit, env.missing, env.cann)
+
+    def has_model(self, kernel: str) -> bool:
+        return kernel in self._kernels and self._kernels[kernel].model is not None
+
+    def without_model(self, plan: Plan) -> list[str]:
+        return sorted({launch.kernel.name for launch in plan.launches if not self.has_model(launch.kernel.name)})
+
+    @contextlib.contextmanager
+    def record(self, values: bool = True, refusals: bool = True, models: bool = True) -> Iterator[list[Any] | None]:
+        with self._session.record(values, refusals, models) as launches:
+            yield launches
+
+    def take_lookups(self) -> set[str]:
+        """The aclnn kernels looked for since the last call."""
+        names: set[str] = self._session.take_lookups()
+        return names
+
+
+def current() -> Hardware | None:
+    if "OPSPEC_SIM_LIBRARY" in os.environ:
+        return Simulator()
+    present = importlib.util.find_spec("torch_npu") and importlib.import_module("torch_npu").npu.is_available()
+    return Hardware() if present else None
+
+
+def storage(tensor: torch.Tensor) -> int:
+    """The address by which a launch knows the tensor's memory; 0 if it has none on the device."""
+    return tensor.untyped_storage().data_ptr() if tensor.device.type == "npu" else 0

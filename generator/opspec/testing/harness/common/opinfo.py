@@ -1,0 +1,79 @@
+"""PyTorch's own sample inputs, for an ATen op whose spec does not say what to test it with."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import importlib
+import itertools
+from typing import Any
+
+import torch
+
+from ....runtime.contracts.calls import Sample, conform, samples
+from ....runtime.contracts.contract import Contract
+from ....target.dtypes import find_dtype
+from ...cases.drawing import MAX_ELEMENTS, states_domain
+from ...cases.picks import fitting_layout
+
+_SAMPLED_DTYPES = (torch.float32, torch.float16, torch.bfloat16, torch.int32, torch.int64, torch.bool)
+MAX_SAMPLES = 24  # for each dtype
+
+
+def applies(contract: Contract) -> bool:
+    return contract.vendor == "aten" and not states_domain(contract)
+
+
+@functools.cache
+def _database() -> dict[str, list[Any]]:
+    """PyTorch's OpInfo records by ATen name. Importing them takes seconds."""
+    found: dict[str, list[Any]] = {}
+    for info in importlib.import_module("torch.testing._internal.common_methods_invocations").op_db:
+        for name in dict.fromkeys([info.aten_name, info.name.rpartition(".")[2], info.name.replace(".", "_")]):
+            found.setdefault(name, []).append(info)
+    return found
+
+
+def known_calls(contract: Contract) -> list[list[Any]]:
+    """The samples that fit the schema, without out= targets."""
+    found = []
+    name = contract.name.partition(".")[0]
+    for sample in _samples(name.removesuffix("_") if contract.kind == "inplace" else name):
+        with contextlib.suppress(ValueError):
+            found.append(_bind(contract, [sample.input, *sample.args], sample.kwargs))
+    for tensor in [tensor for args in found[1::3] for tensor in samples(args)]:
+        tensor.layout = fitting_layout(tensor.shape, "strided")
+    return found
+
+
+@functools.cache
+def _samples(name: str) -> list[Any]:
+    found: list[Any] = []
+    for info, dtype in itertools.product(_database().get(name, ()), _SAMPLED_DTYPES):
+        if dtype in info.supported_dtypes("cpu"):
+            torch.default_generator.manual_seed(0)
+            found += itertools.islice(info.sample_inputs("cpu", dtype), MAX_SAMPLES)
+    return found
+
+
+def _bind(contract: Contract, args: list[Any], kwargs: dict[str, Any]) -> list[Any]:
+    inputs = [input for input in contract.inputs if not input.target]
+    given = dict(zip((input.name for input in inputs), args, strict=False)) | kwargs
+    if len(given) != len(args) + len(kwargs) or given.keys() - {input.name for input in inputs}:
+        raise ValueError("the sample is for another overload")
+    return [conform(input, _describe(given.get(input.name, input.default))) for input in inputs]
+
+
+def _describe(value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return tuple(map(_describe, value))
+    if isinstance(value, torch.dtype):
+        return str(value)
+    if not isinstance(value, torch.Tensor):
+        return value
+    dtype = find_dtype(str(value.dtype))
+    if dtype is None or value.layout != torch.strided or value.numel() > MAX_ELEMENTS:
+        raise ValueError("the harness cannot make this tensor")
+    sample = Sample(tuple(value.shape), dtype)
+    sample.data = value.flatten().tolist()
+    return sample

@@ -1,0 +1,77 @@
+"""How far a tensor may be from the expected one, and which of its elements that puts to any test."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import torch
+
+from .form import FormUnderTest
+from .tensors import on_host
+
+# A few units in the last place, since a route may round its intermediate values.
+_PRECISION = {
+    torch.float64: 1e-6,
+    torch.complex128: 1e-6,
+    torch.float32: 2e-4,
+    torch.complex64: 2e-4,
+    torch.float16: 5e-3,
+    torch.complex32: 5e-3,
+    torch.bfloat16: 4e-2,
+}
+_FLOAT8_PRECISION = 0.26
+
+
+def precision(tensors: Iterable[torch.Tensor]) -> float:
+    """That of the narrowest dtype. An 8-bit float is exact in every dtype that it is computed in."""
+    return max((_PRECISION.get(tensor.dtype, 0.0) for tensor in tensors), default=0.0)
+
+
+def is_inexact(tensor: torch.Tensor) -> bool:
+    return tensor.is_floating_point() or tensor.is_complex()
+
+
+def exactly(tensor: torch.Tensor) -> torch.Tensor:
+    """The values on the host, in a dtype that has arithmetic and rounds no further."""
+    return on_host(tensor).to(torch.complex128 if tensor.is_complex() else torch.float64)
+
+
+@dataclass(frozen=True)
+class Tolerance:
+    rtol: float = 0.0
+    atol: float = 0.0
+
+    def around(self, expected: torch.Tensor) -> torch.Tensor:
+        """The error that each element may have."""
+        return self.atol + self.rtol * expected.abs()
+
+
+def stated(form: FormUnderTest, name: str) -> Tolerance:
+    """What the spec's `tolerance` allows."""
+    return Tolerance(*form.tolerance.get(name, form.tolerance.get("*", (0.0, 0.0))))
+
+
+def tolerance(
+    form: FormUnderTest, name: str, dtype: torch.dtype, expected: torch.Tensor, input_precision: float
+) -> Tolerance:
+    """For a result in `dtype`. It scales with the expected values, however small they are."""
+    widest = stated(form, name)
+    if not (dtype.is_floating_point or dtype.is_complex):
+        return widest
+    rtol = max(input_precision, _PRECISION.get(dtype, _FLOAT8_PRECISION))
+    sizes = expected[expected.isfinite()].abs()
+    # An element that is small because its terms cancel has the error of a typical element.
+    typical = float(sizes.mean()) if sizes.numel() else 0.0
+    smallest_step = torch.finfo(dtype).tiny * torch.finfo(dtype).eps
+    return Tolerance(max(rtol, widest.rtol), max(rtol * typical, smallest_step, widest.atol))
+
+
+def tests_anything(form: FormUnderTest, name: str, expected: torch.Tensor) -> bool:
+    """Whether some element is a number, and one that the spec's tolerance would not let a zero stand for."""
+    values = exactly(expected)
+    allowed = stated(form, name)
+    telling = values.isfinite()
+    if allowed != Tolerance():
+        telling &= values.abs() > allowed.around(values)
+    return bool(telling.any())

@@ -1,0 +1,180 @@
+"""The compile tier: `torch.compile(fullgraph=True, dynamic=True)` against eager, forward and backward."""
+
+from __future__ import annotations
+
+import importlib
+import itertools
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import torch
+
+from ....runtime.contracts.calls import samples
+from ....runtime.contracts.contract import Plan
+from ....runtime.pytorch.device import using_env
+from ...cases.drawing import EMPTY, Case
+from ..common import gradients, tensors
+from ..common.checking import run_cases
+from ..common.compare import hold_to_values, signature, written
+from ..common.devices import Hardware
+from ..common.form import FormUnderTest, Values
+from ..cpu.tier import expected, is_plain
+from ..device.tier import in_device_terms
+from ..results import Failure, Result
+from . import sizes
+
+MAX_CANDIDATES = 6  # cases that are weighed for compiling
+ENOUGH_AXES = 4  # a case with more is no better
+MAX_VALUES = 3  # new values of one size
+
+
+def check(form: FormUnderTest, cases: list[Case], result: Result, device: Hardware | None) -> None:
+    """Runs one case: of those that show wrong arithmetic well and run here, the one with most sizes to vary."""
+    if form.op.reference is None and device is None:
+        result.skipped = "it has no reference"
+        return
+    cases = [replace(case, env=device.env) if device else case for case in cases if case.valid]
+    cases.sort(key=lambda case: (case.degeneracy, -len(samples(case.args)), -_rank(case)))
+    usable = [case for case in cases if case.degeneracy < EMPTY and _runs(form, case, device)]
+    usable = [case for case in usable if _wanted(form, case, device)] or usable
+    if not usable:
+        result.skipped = "no case gives values here"
+        return
+    variable = filter(None, (_variable(form, case, device) for case in usable))
+    chosen = max(itertools.islice(variable, MAX_CANDIDATES), key=partial(_merit, form, device), default=usable[0])
+    run_cases(form, [chosen], partial(_check_case, form, device, result), result, shrink=False)
+
+
+def _rank(case: Case) -> int:
+    return min(max((tensor.ndim for tensor in samples(case.args)), default=0), ENOUGH_AXES)
+
+
+def _variable(form: FormUnderTest, case: Case, device: Hardware | None) -> Case | None:
+    """A call like this one whose sizes can be changed, with as few as possible at 0 or 1."""
+    found = sizes.drawn_again(form, case)
+    if found is None or found.degeneracy == EMPTY or not _runs(form, found, device):
+        return None
+    for size in sizes.of(form, found):
+        if size.value < sizes.LEAST and size in sizes.of(form, found):
+            found = next((other for other in sizes.changed(form, found, size) if _runs(form, other, device)), found)
+    return found
+
+
+def _merit(form: FormUnderTest, device: Hardware | None, case: Case) -> tuple[bool, int, int]:
+    variable = [size for size in sizes.of(form, case) if any(sizes.alike(form, case, size))]
+    return bool(_wanted(form, case, device)), len({size.key for size in variable}), len(variable)
+
+
+def _works(plan: Plan, device: Hardware | None) -> bool:
+    return device is None or (plan.error is None and not plan.hand_written and not device.without_model(plan))
+
+
+def _runs(form: FormUnderTest, case: Case, device: Hardware | None) -> bool:
+    if not is_plain(form, case) or not _works(form.plan(case), device):
+        return False
+    targets = [arg for input, arg in zip(form.contract.inputs, case.args, strict=True) if input.target]
+    if form.contract.kind == "out" and any(target.layout for target in targets):
+        return False  # Dynamo refuses an out= tensor that is not contiguous
+    return form.op.reference is None or expected(form, case, tensors.make(form, case)) is not None
+
+
+def _wanted(form: FormUnderTest, case: Case, device: Hardware | None) -> tuple[str, ...]:
+    """The inputs to differentiate, if the backward can run here."""
+    traced = form.contract.kind == "functional" and gradients.applies(form)
+    plans = gradients.plans(form, case, tensors.make(form, case)) if traced else None
+    if plans is None or not all(_works(plan, device) for plan in plans):
+        return ()
+    mutated = [input.name for input in form.contract.inputs if input.mutated]  # which may not be leaves
+    return tuple(name for name in next(iter(gradients.subsets(form, case)), ()) if name not in mutated)
+
+
+def _check_case(form: FormUnderTest, device: Hardware | None, result: Result, case: Case) -> str:
+    dynamo = importlib.import_module("torch._dynamo")
+    dynamo.reset()
+    counter = importlib.import_module("torch._dynamo.testing").CompileCounterWithBackend("aot_eager")
+    wanted = _wanted(form, case, device)
+    compiled = _compile(form, case, wanted, counter)
+    # Otherwise sizes that happen to be equal in the first call are assumed to stay so.
+    no_duck_shapes = importlib.import_module("torch.fx.experimental._config").patch(use_duck_shape=False)
+    # The harness keeps the graph after a backward pass, which a backward that reuses its saved tensors forbids.
+    no_donation = importlib.import_module("torch._functorch.config").patch(donated_buffer=False)
+    with no_duck_shapes, no_donation, dynamo.config.patch(recompile_limit=256):
+
+        def compiles(call: Case) -> bool:
+            graphs = counter.frame_count
+            _compare(form, call, device, wanted, compiled)
+            return bool(counter.frame_count > graphs)
+
+        if not compiles(case):
+            raise Failure("compile", "torch.compile made no graph, so nothing was compiled")
+        constant: dict[str, set[str]] = {}  # with the sizes that changed together
+        result.sizes = dict.fromkeys(sizes.without_axes(case), False)
+        for size in sizes.of(form, case):
+            # A gradient's own branch costs one more graph. A size that was made constant costs one for every value.
+            others, graphs = [], 0
+            for other in itertools.islice(_resized(form, case, size, device), MAX_VALUES):
+                others.append(other)
+                if not compiles(other):
+                    break
+                graphs += 1
+            result.sizes[size.name] = bool(others) and not graphs
+            if graphs == len(others) > 1:
+                constant[size.name] = sizes.differing(form, case, others[0])
+    if constant:
+        # A size that changes only together with a constant one is not to blame.
+        names = " and ".join(
+            name for name, own in constant.items() if not any(each < own for each in constant.values())
+        )
+        raise Failure("recompile", f"tracing makes {names} constant, so torch.compile compiles again for every value")
+    result.counts["resized"] += any(result.sizes.values())
+    result.counts["gradients"] += bool(wanted)
+    return "compiled"
+
+
+def _compile(form: FormUnderTest, case: Case, wanted: tuple[str, ...], backend: Any) -> Callable[[Values], Values]:
+    overload, inputs, names = form.op.overload, form.contract.inputs, form.contract.output_names
+    positional = [input.name for input in inputs if not input.keyword and not input.target]
+    keywords = [input.name for input in inputs if input.name not in positional]
+    mutated = [input.name for input in inputs if input.mutated and not input.target]
+    symbolic = sizes.symbolic_inputs(form)
+    fixed = {name: x for name, x in tensors.make(form, case).items() if not tensors.flat(x) and name not in symbolic}
+
+    @torch.compile(backend=backend, fullgraph=True, dynamic=True)
+    def graph(given: Values) -> Values:
+        # A tensor computed inside the graph does not require grad when the backward is traced.
+        inner = {name: x * 1 if name in wanted and isinstance(x, torch.Tensor) else x for name, x in given.items()}
+        values = {**fixed, **inner}
+        results = overload(*[values[name] for name in positional], **{name: values[name] for name in keywords})
+        results = results if isinstance(results, tuple) else (results,)
+        return {**{name: values[name] for name in mutated}, **dict(zip(names, results, strict=False))}
+
+    return lambda given: graph({name: value for name, value in given.items() if name not in fixed})
+
+
+def _compare(
+    form: FormUnderTest,
+    case: Case,
+    device: Hardware | None,
+    wanted: tuple[str, ...],
+    compiled: Callable[[Values], Values],
+) -> None:
+    values = tensors.make(form, case)
+    values = in_device_terms(form, case, values) if device else values
+    runs = []
+    for call in (compiled, form.call):
+        given = tensors.place(form, case, values, "npu" if device else "cpu", wanted)
+        with using_env(case.env):
+            results = call(given)
+            grads = gradients.backward(form, case, given, wanted, results)[0] if wanted else {}
+        runs.append(written(form, form.plan(case), results) | grads)
+    for name, eager in runs[1].items():
+        shown = [tensors.each(value, signature) for value in (runs[0].get(name), eager)]
+        if shown[0] != shown[1]:
+            raise Failure("compile", f"compiled and eager code give {name} as {shown[0]} and {shown[1]}")
+    hold_to_values(form, runs[0], runs[1], values, "compile", "compiled and eager code")
+
+
+def _resized(form: FormUnderTest, case: Case, size: sizes.Size, device: Hardware | None) -> Iterator[Case]:
+    return (other for other in sizes.alike(form, case, size) if _runs(form, other, device))

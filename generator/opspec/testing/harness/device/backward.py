@@ -1,0 +1,71 @@
+"""The device tier's gradients: the forward and the backward through the C++, on each pair of their routes."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+
+from ....runtime.contracts.calls import format_call
+from ....runtime.contracts.contract import Plan
+from ....runtime.contracts.rules import ContractError
+from ...cases.drawing import Case
+from ..common import gradients, tensors
+from ..common.checking import run_cases
+from ..common.devices import Hardware
+from ..common.form import FormUnderTest
+from ..results import Result, Watch
+
+MAX_CANDIDATES = 8  # for one route of the forward
+CASES_PER_ROUTE = 3  # for one pair of a forward and a backward route
+
+Route = tuple[str | None, ...]
+
+
+def check(form: FormUnderTest, cases: Sequence[Case], result: Result, device: Hardware, watch: Watch) -> None:
+    """`cases` are those whose forward has compared values."""
+    by_route: dict[Route, list[Case]] = {}
+    for case in sorted(cases, key=lambda case: case.degeneracy):
+        if gradients.subsets(form, case):
+            by_route.setdefault(_route([form.plan(case)]), []).append(case)
+    for candidates in by_route.values():
+        taken: Counter[Route] = Counter()
+        for case in candidates[:MAX_CANDIDATES]:
+            planned = gradients.plan_or_refusal(form, case, tensors.make(form, case), gradients.subsets(form, case))
+            if obstacle := _obstacle(planned, device):
+                result.counts[obstacle] += 1
+                continue
+            assert isinstance(planned, list)
+            taken[_route(planned)] += 1
+            if taken[_route(planned)] <= CASES_PER_ROUTE:
+                is_first = taken[_route(planned)] == 1
+                run_cases(form, [case], partial(_check_case, form, device, watch, is_first), result)
+
+
+def _route(plans: Sequence[Plan]) -> Route:
+    names = (name for plan in plans for name in (plan.route, *(launch.kernel.name for launch in plan.launches)))
+    return tuple(dict.fromkeys(names))
+
+
+def _obstacle(planned: list[Plan] | ContractError, device: Hardware) -> str | None:
+    """The count for a backward that gives no values here."""
+    if isinstance(planned, ContractError) or any(plan.error for plan in planned):
+        return "backward refused"
+    return "no backward" if any(plan.hand_written or device.without_model(plan) for plan in planned) else None
+
+
+def _check_case(form: FormUnderTest, device: Hardware, watch: Watch, each_alone: bool, case: Case) -> str:
+    values = tensors.make(form, case)
+    among = gradients.subsets(form, case) + (gradients.single_inputs(form, case) if each_alone else [])
+    among = [each for each in among if not _obstacle(gradients.plan_or_refusal(form, case, values, [each]), device)]
+    if not among:
+        return "no backward"
+    try:
+        with watch(f"backward of {format_call(form.contract, case.args)}"), device.record():
+            return gradients.check(form, case, values, "npu", among)
+    except RuntimeError as error:
+        # Autograd launches kernels of its own, and those may be among the ones that are hidden.
+        lacks = (*device.env.missing, "the simulator cannot compute", "only support aclnn operator")
+        if device.hides_kernels and any(words in str(error) for words in lacks):
+            return "no backward"
+        raise

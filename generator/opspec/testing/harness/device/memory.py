@@ -1,0 +1,76 @@
+"""Holds a call on the device to what the schema and the fake say of its memory."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+import torch
+
+from ....runtime.pytorch.device import using_env
+from ....target.dtypes import FORMATS
+from ...cases.drawing import Case
+from ..common import tensors
+from ..common.form import FormUnderTest, Values
+from ..results import Failure
+
+Snapshot = dict[str, torch.Tensor]  # the bytes behind each input, by its name
+
+
+def snapshot(form: FormUnderTest, given: Values) -> Snapshot:
+    """The inputs that the op may not write."""
+    mutated = tensors.flat([given[input.name] for input in form.contract.inputs if input.mutated])
+    return {
+        name: _contents(tensor)
+        for name, tensor in _named_tensors(given)
+        if _is_readable(tensor) and not any(_share(tensor, other) for other in mutated)
+    }
+
+
+def check(form: FormUnderTest, case: Case, values: Values, given: Values, before: Snapshot, results: Values) -> None:
+    for name, after in snapshot(form, given).items():
+        if not torch.equal(after, before[name]):
+            raise Failure("memory", f"the device overwrites {name}, which is not declared as mutated")
+
+    with using_env(case.env), torch.no_grad():
+        fakes = form.call(tensors.place(form, case, values, "meta"))
+    contract = form.contract
+    made = [name for name in contract.output_names if name not in contract.aliases and results[name] is not None]
+    for name in made:
+        if _layout(results[name]) != _layout(fakes[name]):
+            found = f"the device gives {name} {_layout(results[name])}"
+            raise Failure("memory", f"{found}; the fake gives it {_layout(fakes[name])}")
+
+    if contract.kind == "functional":
+        others = dict(_named_tensors(given))
+        for name in made:
+            for other, tensor in others.items():
+                if _share(results[name], tensor):
+                    raise Failure("memory", f"the device gives {name} in the memory of {other}")
+            others[name] = results[name]
+
+
+def _named_tensors(given: Values) -> Iterator[tuple[str, torch.Tensor]]:
+    for name, value in given.items():
+        for index, tensor in enumerate(tensors.flat(value)):
+            yield f"{name}[{index}]" if isinstance(value, list) else name, tensor
+
+
+def _share(a: torch.Tensor, b: torch.Tensor) -> bool:
+    return a.untyped_storage() is b.untyped_storage()
+
+
+def _layout(tensor: torch.Tensor) -> str:
+    return f"the strides {list(tensor.stride())} and the storage offset {tensor.storage_offset()}"
+
+
+def _is_readable(tensor: torch.Tensor) -> bool:
+    """Whether a plain copy to the host gives its bytes. Any other would launch kernels, which may be missing."""
+    if tensor.is_quantized or not tensor.numel():
+        return False
+    return tensor.device.type == "cpu" or bool(torch.ops.npu.get_npu_format(tensor) != FORMATS["NZ"])
+
+
+def _contents(tensor: torch.Tensor) -> torch.Tensor:
+    """With the gaps between a view's elements."""
+    whole = tensor if tensor._base is None else tensor._base
+    return whole.detach().to("cpu", copy=True).reshape(-1).view(torch.uint8)

@@ -1,0 +1,101 @@
+"""Calls that an op refuses although its kernels would take them.
+
+Every test is drawn from the domain, so no other test can show that the domain, or a check, is too strict. Only a
+kernel whose declaration is `complete` can tell. The search goes past the domain's edges, so it also meets calls that
+the domain allows and the kernel refuses.
+"""
+
+from __future__ import annotations
+
+from ....runtime.contracts.calls import samples
+from ....runtime.contracts.contract import KernelError, Plan
+from ....runtime.contracts.rules import ContractError
+from ....target.dtypes import DTYPES
+from ....target.env import Env
+from ...cases.drawing import EMPTY, Case, refusal_site
+from ...cases.picks import UNLUCKY
+from ..common.form import FormUnderTest
+from ..results import Problem, Result
+from . import neighbours, refusals
+
+MAX_SEEDS = 3  # for each environment
+
+
+def check(form: FormUnderTest, cases: list[Case], result: Result) -> None:
+    """Reports each statement of the spec that refuses such a call, and each kernel that refuses an allowed one."""
+    too_strict: dict[object, Case] = {}
+    refused_by_a_kernel: list[Case] = []
+    usual_dtypes = _dtypes_by_input(form, cases)
+    is_complete = any(kernel.complete for kernel in form.contract.kernels)
+    for env, seeds in _seeds(form, cases).items() if is_complete else ():
+        for args in neighbours.nearby_calls(form, env, seeds):
+            try:
+                form.contract.infer(env, args)
+            except ContractError as error:
+                case = Case(env, args, valid=False)
+                if _would_be_taken(form, case, usual_dtypes):
+                    site = refusal_site(Plan(error=error))
+                    too_strict[site] = min(too_strict.get(site, case), case, key=lambda each: each.size)
+            else:
+                if isinstance(form.contract.plan_steps(env, args).error, KernelError):
+                    refused_by_a_kernel.append(Case(env, args, valid=True))
+    refusals.check(form, cases + refused_by_a_kernel, result)
+    help = "allow the call; or list it under `unsupported`; or, if the kernel does refuse it, say so in `requires`"
+    for site, case in too_strict.items():
+        message = f"{form.name}: the kernel takes this call, but the op says: {form.plan(case).error}{form.show(case)}"
+        result.failures.append(Problem("too-strict", message, help, str(site)))
+
+
+def _seeds(form: FormUnderTest, cases: list[Case]) -> dict[Env, list[Case]]:
+    """For each SoC, calls that work there and are unlike one another."""
+    working: dict[Env, list[Case]] = {}
+    for case in cases:
+        if case.valid and case.choices and case.degeneracy < EMPTY and _is_taken(form.plan(case)):
+            working.setdefault(Env(case.env.soc), []).append(case)
+    seeds: dict[Env, list[Case]] = {}
+    for env, candidates in working.items():
+        covered: set[object] = set()
+        for _ in range(min(MAX_SEEDS, len(candidates))):
+            best = max(candidates, key=lambda case: len(case.traits - covered))
+            candidates.remove(best)
+            covered |= best.traits
+            seeds.setdefault(env, []).append(best)
+    return seeds
+
+
+def _is_taken(plan: Plan) -> bool:
+    return plan.error is None and bool(plan.launches) and all(launch.kernel.complete for launch in plan.launches)
+
+
+def _would_be_taken(form: FormUnderTest, case: Case, usual_dtypes: list[set[str]]) -> bool:
+    contract = form.contract
+    try:
+        if contract.supports is not None and not contract.supports(case.env, *case.args):
+            return False
+        plan = contract.plan_steps(case.env, case.args)
+    except UNLUCKY:
+        return False
+    return _is_taken(plan) and not _rests_on_a_cast(case, plan, usual_dtypes)
+
+
+def _dtypes_by_input(form: FormUnderTest, cases: list[Case]) -> list[set[str]]:
+    valid = [case.args for case in cases if case.valid]
+    positions = range(len(form.contract.inputs))
+    return [{tensor.dtype for args in valid for tensor in samples([args[position]])} for position in positions]
+
+
+def _rests_on_a_cast(case: Case, plan: Plan, usual_dtypes: list[set[str]]) -> bool:
+    """A step's cast takes any dtype at all, and no kernel's declaration speaks for one that it is never given.
+
+    So an input that the steps change counts only with a dtype that the op has somewhere, of the input's usual category.
+    """
+    values = [value for launch in plan.launches for value in launch.args.values()]
+    launched = [item for value in values for item in (value if isinstance(value, tuple) else (value,))]
+    known = {item.dtype for item in launched if hasattr(item, "dtype")}.union(*usual_dtypes)
+    for arg, usual in zip(case.args, usual_dtypes, strict=True):
+        categories = {DTYPES[dtype].category for dtype in usual}
+        for tensor in samples([arg]):
+            is_plausible = tensor.dtype in known and (not usual or DTYPES[tensor.dtype].category in categories)
+            if not is_plausible and tensor not in launched:
+                return True
+    return False

@@ -1,0 +1,73 @@
+"""Calls that the op's domain allows and a kernel's declaration refuses on every SoC.
+
+The device then raises just as the contract predicts, so no comparison of the two would show the fault.
+"""
+
+from __future__ import annotations
+
+import itertools
+from dataclasses import replace
+
+from ....runtime.contracts.contract import KernelError, Launch
+from ....target.env import FAMILIES, REPRESENTATIVE, Env
+from ...cases.drawing import Case
+from ..common.checking import smallest
+from ..common.form import FormUnderTest
+from ..results import Failure, Problem, Result
+
+_LIKELY = ("float32", "float16", "bfloat16", "int32", "int64", "int8", "uint8", "bool")
+
+
+def check(form: FormUnderTest, cases: list[Case], result: Result) -> None:
+    reported: set[str] = set()
+    for case in cases:
+        plan = form.plan(case)
+        if not _refused_everywhere(form, case) or (kernel := plan.launches[-1].kernel).name in reported:
+            continue
+        if form.contract.kind == "functional" and (mend := _other_dtype(case.env, plan.launches[-1])):
+            help = f"the kernel would take {mend}; mend the output's dtype, or narrow the domain with `where`"
+            result.failures.append(Problem("output-dtype", _message(form, case), help, kernel.name))
+        else:
+            help = "convert the argument in the steps, narrow the domain with `where`, or refuse it with `require`"
+            result.failures.append(Problem("refused", _message(form, _smallest(form, case)), help, kernel.name))
+        reported.add(kernel.name)
+
+
+def _message(form: FormUnderTest, case: Case) -> str:
+    return f"{form.name}: the domain allows this call, but on every SoC {form.plan(case).error}{form.show(case)}"
+
+
+def _refused_everywhere(form: FormUnderTest, case: Case) -> bool:
+    plan = form.plan(case)
+    if not isinstance(plan.error, KernelError) or not plan.launches:
+        return False
+    return case.env.family in (plan.launches[-1].kernel.socs or FAMILIES) and not _taken(form, case)
+
+
+def _smallest(form: FormUnderTest, case: Case) -> Case:
+    failure = Failure("refused", str(form.plan(case).error))
+
+    def check_case(other: Case) -> str:
+        if _refused_everywhere(form, other) and str(form.plan(other).error) == str(failure):
+            raise failure
+        return ""
+
+    return smallest(form, check_case, case, failure)[0]
+
+
+def _taken(form: FormUnderTest, case: Case) -> bool:
+    """Whether some SoC runs the call on the same backend."""
+    route = form.plan(case).route
+    plans = (form.plan(replace(case, env=replace(case.env, soc=soc))) for soc in REPRESENTATIVE.values())
+    return any(plan.error is None and plan.route == route for plan in plans)
+
+
+def _other_dtype(env: Env, launch: Launch) -> str | None:
+    """A change to the dtype of the launch's outputs that the kernel accepts."""
+    kernel, args = launch
+    outputs = [param.name for param in kernel.params if param.role == "out" and hasattr(args[param.name], "dtype")]
+    for count in range(1, min(len(outputs), 3) + 1):
+        for names, dtype in itertools.product(itertools.combinations(outputs, count), _LIKELY):
+            if kernel.refusal(env, args | {name: args[name].replace(dtype=dtype) for name in names}) is None:
+                return f"{' and '.join(names)} in {dtype}"
+    return None

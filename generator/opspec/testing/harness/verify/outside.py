@@ -1,0 +1,50 @@
+"""Which differences count for a call that the spec makes no promise about.
+
+Inside op-plugin nothing enforces the domain, so such a call still reaches the adapter. But two right adapters may make
+different nonsense of tensors that do not fit one another, and a kernel then refuses both.
+"""
+
+from __future__ import annotations
+
+import re
+
+from ....runtime.contracts.contract import Plan
+from ....runtime.contracts.rules import CheckError
+from ...cases.drawing import Case
+from .traces import FoundDifference, Trace
+from .variations import Change, Variation, change_of
+
+# What two right adapters may take from different operands, if those always agree inside the domain.
+_FROM_OPERANDS = ("shape", "strides", "dtype", "format", "identity", "refusal")
+# The errors of ATen's indexing, views, allocation and broadcasting, which are no check of the vendor's.
+_TRIPPED = re.compile(
+    r"^IndexError|is invalid for input of size|negative dimension|must match the (existing )?size|permute\("
+)
+
+
+def must_take(case: Case, plan: Plan, ours: Trace, has_domain: bool) -> bool:
+    """Whether our raising is a fault, should the vendor's op take the call."""
+    # Where ours finds an index out of range, the vendor's may write past the end of a list.
+    if str(ours.error).startswith("IndexError"):
+        return False
+    if isinstance(case, Variation) and case.number:
+        return True
+    if isinstance(plan.error, CheckError):
+        return has_domain or change_of(case) is Change.VALUE
+    return change_of(case) is Change.VALUE or (case.valid and change_of(case) is not Change.OPERAND)
+
+
+def real_differences(case: Case, ours: Trace, vendor: Trace, found: list[FoundDifference]) -> list[FoundDifference]:
+    if vendor.crashed:
+        return []
+    if vendor.error:
+        # The vendor has a check that ours lacks, unless it merely tripped over the call.
+        return found if ours.launches and not _TRIPPED.search(vendor.error) else []
+    if not vendor.is_accepted:
+        return []
+    if change_of(case) is Change.VALUE or (case.valid and change_of(case) is not Change.OPERAND):
+        return found
+    # torch_npu copies and transposes an aclop kernel's operands by their shapes, so there even the launches follow.
+    if not all(launch.kernel.startswith("aclnn") for launch in vendor.launches):
+        return found if ours.error else []
+    return [difference for difference in found if not difference.name.endswith(_FROM_OPERANDS)]
