@@ -3,7 +3,7 @@
 
 import torch
 
-from npu_ops.testing.harness.form import Form
+from npu_ops.testing.harness.common.form import FormUnderTest
 
 
 def oracle(permuted_tokens, sorted_indices, probs, padded_mode, restore_shape) -> dict:
@@ -14,7 +14,7 @@ def oracle(permuted_tokens, sorted_indices, probs, padded_mode, restore_shape) -
 
 
 FORMS = [
-    Form(
+    FormUnderTest(
         "_npu_moe_token_unpermute",
         oracle=oracle,
     ),

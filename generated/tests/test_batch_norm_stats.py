@@ -3,7 +3,7 @@
 
 import torch
 
-from npu_ops.testing.harness.form import Form
+from npu_ops.testing.harness.common.form import FormUnderTest
 
 
 def oracle(input, eps) -> dict:
@@ -12,7 +12,7 @@ def oracle(input, eps) -> dict:
 
 
 FORMS = [
-    Form(
+    FormUnderTest(
         "batch_norm_stats",
         oracle=oracle,
     ),

@@ -4,7 +4,7 @@
 import torch
 
 from npu_ops import reference
-from npu_ops.testing.harness.form import Form
+from npu_ops.testing.harness.common.form import FormUnderTest
 
 
 def oracle(grad_out, input, weight, running_mean, running_var, save_mean, save_invstd, train, eps, output_mask) -> dict:
@@ -62,7 +62,7 @@ def on_device(
 
 
 FORMS = [
-    Form(
+    FormUnderTest(
         "native_batch_norm_backward",
         oracle=oracle,
         prepare=prepare,

@@ -3,7 +3,7 @@
 
 import torch
 
-from npu_ops.testing.harness.form import Form
+from npu_ops.testing.harness.common.form import FormUnderTest
 
 
 def oracle(x1, x2, gamma, beta, epsilon, additional_output) -> dict:
@@ -16,7 +16,7 @@ def oracle(x1, x2, gamma, beta, epsilon, additional_output) -> dict:
 
 
 FORMS = [
-    Form(
+    FormUnderTest(
         "npu_add_layer_norm",
         oracle=oracle,
     ),

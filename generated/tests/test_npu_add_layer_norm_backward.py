@@ -4,7 +4,7 @@
 import torch
 import torch.nn.functional as F
 
-from npu_ops.testing.harness.form import Form
+from npu_ops.testing.harness.common.form import FormUnderTest
 
 
 def oracle(dy_opt, x1, x2, rstd, mean, gamma, dsum_opt) -> dict:
@@ -21,7 +21,7 @@ def prepare(dy_opt, x1, x2, rstd, mean, gamma, dsum_opt) -> dict:
 
 
 FORMS = [
-    Form(
+    FormUnderTest(
         "npu_add_layer_norm_backward",
         oracle=oracle,
         prepare=prepare,

@@ -3,7 +3,7 @@
 
 import torch
 
-from npu_ops.testing.harness.form import Form
+from npu_ops.testing.harness.common.form import FormUnderTest
 
 
 def oracle(lse, local_out, update_type) -> dict:
@@ -16,7 +16,7 @@ def oracle(lse, local_out, update_type) -> dict:
 
 
 FORMS = [
-    Form(
+    FormUnderTest(
         "npu_attention_update",
         oracle=oracle,
     ),

@@ -3,7 +3,7 @@
 
 import torch
 
-from npu_ops.testing.harness.form import Form
+from npu_ops.testing.harness.common.form import FormUnderTest
 
 
 def oracle(x, gx, beta, gamma, alpha, epsilon) -> dict:
@@ -12,7 +12,7 @@ def oracle(x, gx, beta, gamma, alpha, epsilon) -> dict:
 
 
 FORMS = [
-    Form(
+    FormUnderTest(
         "npu_deep_norm",
         oracle=oracle,
     ),

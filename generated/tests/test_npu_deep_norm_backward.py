@@ -4,7 +4,7 @@
 import torch
 import torch.nn.functional as F
 
-from npu_ops.testing.harness.form import Form
+from npu_ops.testing.harness.common.form import FormUnderTest
 
 
 def oracle(dy, x, gx, gamma, mean, rstd, alpha) -> dict:
@@ -20,7 +20,7 @@ def prepare(dy, x, gx, gamma, mean, rstd, alpha) -> dict:
 
 
 FORMS = [
-    Form(
+    FormUnderTest(
         "npu_deep_norm_backward",
         oracle=oracle,
         prepare=prepare,

@@ -5,7 +5,7 @@ import math
 
 import torch
 
-from npu_ops.testing.harness.form import Form
+from npu_ops.testing.harness.common.form import FormUnderTest
 
 
 def oracle(input, smooth_scales, group_index, dst_type, quant_mode, dst_type_max) -> dict:
@@ -22,7 +22,7 @@ def oracle(input, smooth_scales, group_index, dst_type, quant_mode, dst_type_max
 
 
 FORMS = [
-    Form(
+    FormUnderTest(
         "npu_dynamic_quant",
         oracle=oracle,
         tolerance={"y": (0.0, 1.0)},

@@ -5,7 +5,7 @@ import math
 
 import torch
 
-from npu_ops.testing.harness.form import Form
+from npu_ops.testing.harness.common.form import FormUnderTest
 
 
 def oracle(self, dim, approximate, activate_left) -> dict:
@@ -18,7 +18,7 @@ def oracle(self, dim, approximate, activate_left) -> dict:
 
 
 FORMS = [
-    Form(
+    FormUnderTest(
         "npu_geglu",
         oracle=oracle,
     ),

@@ -4,7 +4,7 @@
 import torch
 import torch.nn.functional as F
 
-from npu_ops.testing.harness.form import Form
+from npu_ops.testing.harness.common.form import FormUnderTest
 
 
 def oracle(
@@ -80,7 +80,7 @@ def prepare(
 
 
 FORMS = [
-    Form(
+    FormUnderTest(
         "npu_incre_flash_attention",
         oracle=oracle,
         prepare=prepare,

@@ -5,7 +5,7 @@ import math
 
 import torch
 
-from npu_ops.testing.harness.form import Form
+from npu_ops.testing.harness.common.form import FormUnderTest
 
 
 def oracle(x, finished, k) -> dict:
@@ -23,7 +23,7 @@ def prepare(x, finished, k) -> dict:
 
 
 FORMS = [
-    Form(
+    FormUnderTest(
         "npu_moe_gating_top_k_softmax",
         oracle=oracle,
         prepare=prepare,

@@ -3,7 +3,7 @@
 
 import torch
 
-from npu_ops.testing.harness.form import Form
+from npu_ops.testing.harness.common.form import FormUnderTest
 
 
 def oracle(x, row_idx, expert_idx, active_num) -> dict:
@@ -21,7 +21,7 @@ def prepare(x, row_idx, expert_idx, active_num) -> dict:
 
 
 FORMS = [
-    Form(
+    FormUnderTest(
         "npu_moe_init_routing",
         oracle=oracle,
         prepare=prepare,

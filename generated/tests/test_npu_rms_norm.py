@@ -3,7 +3,7 @@
 
 import torch
 
-from npu_ops.testing.harness.form import Form
+from npu_ops.testing.harness.common.form import FormUnderTest
 
 
 def oracle(self, gamma, epsilon) -> dict:
@@ -12,7 +12,7 @@ def oracle(self, gamma, epsilon) -> dict:
 
 
 FORMS = [
-    Form(
+    FormUnderTest(
         "npu_rms_norm",
         oracle=oracle,
     ),

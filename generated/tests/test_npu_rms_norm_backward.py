@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 
 from npu_ops import reference
-from npu_ops.testing.harness.form import Form
+from npu_ops.testing.harness.common.form import FormUnderTest
 
 
 def oracle(dy, self, gamma, rstd) -> dict:
@@ -19,7 +19,7 @@ def prepare(dy, self, gamma, rstd) -> dict:
 
 
 FORMS = [
-    Form(
+    FormUnderTest(
         "npu_rms_norm_backward",
         oracle=oracle,
         prepare=prepare,

@@ -4,7 +4,7 @@
 import torch
 import torch.nn.functional as F
 
-from npu_ops.testing.harness.form import Form
+from npu_ops.testing.harness.common.form import FormUnderTest
 
 
 def oracle(x, gamma, beta, scale, offset, epsilon, dst_dtype) -> dict:
@@ -23,7 +23,7 @@ def prepare(x, gamma, beta, scale, offset, epsilon, dst_dtype) -> dict:
 
 
 FORMS = [
-    Form(
+    FormUnderTest(
         "npu_rms_norm_quant",
         oracle=oracle,
         prepare=prepare,

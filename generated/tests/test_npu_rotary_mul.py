@@ -3,7 +3,7 @@
 
 import torch
 
-from npu_ops.testing.harness.form import Form
+from npu_ops.testing.harness.common.form import FormUnderTest
 
 
 def oracle(self, r1, r2, rotary_mode, rotate) -> dict:
@@ -18,7 +18,7 @@ def oracle(self, r1, r2, rotary_mode, rotate) -> dict:
 
 
 FORMS = [
-    Form(
+    FormUnderTest(
         "npu_rotary_mul",
         oracle=oracle,
     ),

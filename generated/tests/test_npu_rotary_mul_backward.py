@@ -4,7 +4,7 @@
 import torch
 
 from npu_ops import reference
-from npu_ops.testing.harness.form import Form
+from npu_ops.testing.harness.common.form import FormUnderTest
 
 
 def oracle(grad, self, r1, r2, rotary_mode) -> dict:
@@ -22,11 +22,11 @@ def oracle_masked(grad, self, r1, r2, rotary_mode, need_tables, rotate) -> dict:
 
 
 FORMS = [
-    Form(
+    FormUnderTest(
         "npu_rotary_mul_backward",
         oracle=oracle,
     ),
-    Form(
+    FormUnderTest(
         "npu_rotary_mul_backward.masked",
         oracle=oracle_masked,
     ),

@@ -3,7 +3,7 @@
 
 import torch
 
-from npu_ops.testing.harness.form import Form
+from npu_ops.testing.harness.common.form import FormUnderTest
 
 
 def oracle(x, mask, scale, fixed_triu_mask) -> dict:
@@ -13,7 +13,7 @@ def oracle(x, mask, scale, fixed_triu_mask) -> dict:
 
 
 FORMS = [
-    Form(
+    FormUnderTest(
         "npu_scaled_masked_softmax",
         oracle=oracle,
     ),

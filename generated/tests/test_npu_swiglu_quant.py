@@ -6,7 +6,7 @@ import math
 import torch
 import torch.nn.functional as F
 
-from npu_ops.testing.harness.form import Form
+from npu_ops.testing.harness.common.form import FormUnderTest
 
 
 def oracle(x, smooth_scales, offsets, group_index, activate_left, quant_mode, group_list_type, dst_type) -> dict:
@@ -22,7 +22,7 @@ def oracle(x, smooth_scales, offsets, group_index, activate_left, quant_mode, gr
 
 
 FORMS = [
-    Form(
+    FormUnderTest(
         "npu_swiglu_quant",
         oracle=oracle,
     ),

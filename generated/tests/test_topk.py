@@ -3,7 +3,7 @@
 
 import torch
 
-from npu_ops.testing.harness.form import Form
+from npu_ops.testing.harness.common.form import FormUnderTest
 
 
 def oracle(self, k, dim, largest, sorted) -> dict:
@@ -25,13 +25,13 @@ def canonical(self, k, dim, largest, sorted, values=None, indices=None) -> dict:
 
 
 FORMS = [
-    Form(
+    FormUnderTest(
         "topk",
         oracle=oracle,
         prepare=prepare,
         canonical=canonical,
     ),
-    Form(
+    FormUnderTest(
         "topk.values",
         oracle=oracle,
         prepare=prepare,

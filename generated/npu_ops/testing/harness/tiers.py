@@ -6,25 +6,29 @@ import contextlib
 from collections.abc import Iterable, Sequence
 
 from ...runtime.contracts.budget import SpecError
-from ...target import env as envs
-from ..cases import drawing
-from . import compiled, cpu, device, devices, reach
-from .form import Form
+from ...target.env import REPRESENTATIVE, Env, Soc
+from ..cases.drawing import Case, environments
+from .common import devices
+from .common.form import FormUnderTest
+from .compiled import tier as compiled_tier
+from .cpu import tier as cpu_tier
+from .device import tier as device_tier
 from .results import Problem, Result, SetUpError, Watch, no_values
+from .static import reach
 
 
 def unwatched(key: str) -> contextlib.nullcontext[None]:
     return contextlib.nullcontext()
 
 
-def environments(form: Form, socs: Iterable[envs.Soc]) -> list[envs.Env]:
-    return [env for soc in socs for env in drawing.environments(form.contract, soc)]
+def environments_on(form: FormUnderTest, socs: Iterable[Soc]) -> list[Env]:
+    return [env for soc in socs for env in environments(form.contract, soc)]
 
 
-def draw(form: Form, among: Sequence[envs.Env], result: Result) -> list[drawing.Case]:
+def draw(form: FormUnderTest, among: Sequence[Env], result: Result) -> list[Case]:
     """The cases. There are none if the spec contradicts itself, which the result then says."""
     first, last = form.contract.versions
-    if not first <= envs.Env().torch <= last:
+    if not first <= Env().torch <= last:
         result.skipped = "this release of torch does not have it"
         return []
     try:
@@ -34,16 +38,16 @@ def draw(form: Form, among: Sequence[envs.Env], result: Result) -> list[drawing.
         return []
 
 
-def on_cpu(forms: Sequence[Form], socs: Sequence[envs.Soc], watch: Watch = unwatched) -> list[Result]:
+def on_cpu(forms: Sequence[FormUnderTest], socs: Sequence[Soc], watch: Watch = unwatched) -> list[Result]:
     """The CPU tier for forms of one op."""
     results = []
-    drawn: dict[Form, list[drawing.Case]] = {}
+    drawn: dict[FormUnderTest, list[Case]] = {}
     for form in forms:
         results.append(result := Result(form.spec, form.name))
-        cases = drawn[form] = draw(form, environments(form, socs), result)
+        cases = drawn[form] = draw(form, environments_on(form, socs), result)
         if not result.failures and not result.skipped:
-            cpu.check(form, cases, result, watch)
-    complete = len(forms) == len(forms[0].coverage.contracts) and {*socs} >= {*envs.REPRESENTATIVE.values()}
+            cpu_tier.check(form, cases, result, watch)
+    complete = len(forms) == len(forms[0].coverage.contracts) and {*socs} >= {*REPRESENTATIVE.values()}
     if complete and not any(result.failures for result in results):
         for form, result in zip(forms, results, strict=True):
             result.failures += reach.never_working(form, drawn[form])
@@ -51,27 +55,27 @@ def on_cpu(forms: Sequence[Form], socs: Sequence[envs.Soc], watch: Watch = unwat
     return results
 
 
-def on_compiler(form: Form, socs: Sequence[envs.Soc], hardware: devices.Hardware | None) -> Result:
+def on_compiler(form: FormUnderTest, socs: Sequence[Soc], hardware: devices.Hardware | None) -> Result:
     result = Result(form.spec, form.name, hardware.env.family if hardware else "")
-    cases = draw(form, [hardware.env] if hardware else [envs.Env(soc) for soc in socs], result)
+    cases = draw(form, [hardware.env] if hardware else [Env(soc) for soc in socs], result)
     if not result.failures and not result.skipped:
         try:
-            compiled.check(form, cases, result, hardware)
+            compiled_tier.check(form, cases, result, hardware)
         except SetUpError as error:
             result.skipped = str(error)
     return result
 
 
-def on_hardware(form: Form, hardware: devices.Hardware, watch: Watch = unwatched) -> Result:
+def on_hardware(form: FormUnderTest, hardware: devices.Hardware, watch: Watch = unwatched) -> Result:
     """The device tier in the one environment that the device has."""
     result = Result(form.spec, form.name, hardware.env.family)
-    device.check(form, draw(form, [hardware.env], result), result, hardware, watch)
+    device_tier.check(form, draw(form, [hardware.env], result), result, hardware, watch)
     return result
 
 
-def run_here(tier: str, form: Form) -> Result:
+def run_here(tier: str, form: FormUnderTest) -> Result:
     """One tier in this process."""
-    socs = list(envs.REPRESENTATIVE.values())
+    socs = list(REPRESENTATIVE.values())
     if tier == "cpu":
         return on_cpu([form], socs)[0]
     hardware = devices.current()

@@ -62,7 +62,7 @@ def adopt(foreign: Any) -> Result:
 
 
 class Worker:
-    def __init__(self, process: "subprocess.Popen[bytes]", answer: Path) -> None:
+    def __init__(self, process: subprocess.Popen[bytes], answer: Path) -> None:
         self._process, self._answer = process, answer
 
     def send(self, job: Job) -> None:

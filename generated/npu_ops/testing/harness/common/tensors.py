@@ -10,13 +10,13 @@ from typing import Any
 
 import torch
 
-from ...runtime.contracts import calls
-from ...runtime.pytorch import library
-from ...runtime.pytorch.device import using_env
-from ...target import dtypes
-from ..cases import drawing
-from .form import Form, Values
-from .results import setting_up
+from ....runtime.contracts.calls import Sample, format_call, samples
+from ....runtime.pytorch.device import using_env
+from ....runtime.pytorch.reference import fit
+from ....target.dtypes import DTYPES, FLOATING, FORMATS, QUANTIZED
+from ...cases.drawing import Case
+from ..results import setting_up
+from .form import FormUnderTest, Values
 
 
 def each(value: Any, change: Callable[[torch.Tensor], Any]) -> Any:
@@ -60,18 +60,18 @@ def cast_like(new: Any, old: Any, what: str) -> Any:
         return [cast_like(a, b, what) for a, b in zip(new, old, strict=True)]
     if not isinstance(old, torch.Tensor) or new is None:
         return old
-    return library.fit(new.detach(), tuple(old.shape), old.dtype, what)
+    return fit(new.detach(), tuple(old.shape), old.dtype, what)
 
 
-def make(form: Form, case: drawing.Case) -> Values:
+def make(form: FormUnderTest, case: Case) -> Values:
     """Contiguous CPU values for every argument. A call always gets the same ones."""
-    seed = zlib.crc32(calls.format_call(form.contract, case.args).encode())
+    seed = zlib.crc32(format_call(form.contract, case.args).encode())
     generator = torch.Generator().manual_seed(seed)
 
     def value(type: str, given: Any) -> Any:
         if isinstance(given, list | tuple):
             return [value(type, item) for item in given]
-        if isinstance(given, calls.Sample):
+        if isinstance(given, Sample):
             return _filled(given, generator)
         return getattr(torch, given) if type.startswith("ScalarType") and given is not None else given
 
@@ -84,17 +84,17 @@ def make(form: Form, case: drawing.Case) -> Values:
     return values
 
 
-def _filled(sample: calls.Sample, generator: torch.Generator) -> torch.Tensor:
+def _filled(sample: Sample, generator: torch.Generator) -> torch.Tensor:
     dtype = getattr(torch, sample.dtype)
     if sample.data is not None:
         return torch.tensor(sample.data, dtype=dtype).reshape(sample.shape)
     if sample.is_cpu_scalar:
         return torch.tensor(sample.item()).to(dtype)
     low, high = (None if bound is None else bound.real for bound in sample.bounds)
-    category = dtypes.DTYPES[sample.dtype].category
-    if category == dtypes.QUANTIZED:
+    category = DTYPES[sample.dtype].category
+    if category == QUANTIZED:
         return torch._empty_affine_quantized(sample.shape, dtype=dtype)
-    if category < dtypes.FLOATING:
+    if category < FLOATING:
         least, most = (0, 1) if dtype == torch.bool else (torch.iinfo(dtype).min, torch.iinfo(dtype).max)
         first = max(least, math.ceil(low) if low is not None else -9 if high is None else math.floor(high) - 18)
         last = min(most, 1 << 62, first + 18 if high is None else math.floor(high))
@@ -107,18 +107,18 @@ def _filled(sample: calls.Sample, generator: torch.Generator) -> torch.Tensor:
     return noise.to(dtype)
 
 
-def place(form: Form, case: drawing.Case, values: Values, device: str, grads: Collection[str] | None = None) -> Values:
+def place(form: FormUnderTest, case: Case, values: Values, device: str, grads: Collection[str] | None = None) -> Values:
     """Fresh copies on the device, laid out as the case says. `grads` replaces its choice of what requires grad."""
     placed: Values = {}
     for input, arg in zip(form.contract.inputs, case.args, strict=True):
         value = values[input.name]
-        samples = calls.samples([arg])
-        if samples and samples[0].same_as:
-            value = placed[samples[0].same_as]
-        elif samples:
+        described = samples([arg])
+        if described and described[0].same_as:
+            value = placed[described[0].same_as]
+        elif described:
             with setting_up(f"put {input.name} on the device"):
-                tensors = [_laid_out(sample, x, device) for sample, x in zip(samples, flat(value), strict=True)]
-            for sample, tensor in zip(samples, tensors, strict=True):
+                tensors = [_laid_out(sample, x, device) for sample, x in zip(described, flat(value), strict=True)]
+            for sample, tensor in zip(described, tensors, strict=True):
                 wanted = sample.requires_grad if grads is None else input.name in grads
                 tensor.requires_grad_(wanted and (tensor.is_floating_point() or tensor.is_complex()))
             value = tensors if isinstance(value, list) else tensors[0]
@@ -126,7 +126,7 @@ def place(form: Form, case: drawing.Case, values: Values, device: str, grads: Co
     return placed
 
 
-def _laid_out(sample: calls.Sample, tensor: torch.Tensor, device: str) -> torch.Tensor:
+def _laid_out(sample: Sample, tensor: torch.Tensor, device: str) -> torch.Tensor:
     """Views are taken on the device, as a copy to it would make them contiguous."""
     if sample.is_cpu_scalar:
         return tensor.clone()
@@ -148,7 +148,7 @@ def _in_format(tensor: torch.Tensor, format: str) -> torch.Tensor:
     allowed = vendor._C._npu_getOption("ALLOW_INTERNAL_FORMAT") != b"disable"
     vendor.npu.config.allow_internal_format = True
     try:
-        cast: torch.Tensor = vendor.npu_format_cast(tensor, dtypes.FORMATS[format])
+        cast: torch.Tensor = vendor.npu_format_cast(tensor, FORMATS[format])
         vendor.npu.synchronize()
     finally:
         vendor.npu.config.allow_internal_format = allowed

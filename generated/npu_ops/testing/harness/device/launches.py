@@ -5,16 +5,16 @@ from __future__ import annotations
 import cmath
 from typing import Any
 
-from ...runtime.contracts import contract as contracts
-from ...runtime.contracts import rules
-from ...target import dtypes
-from .devices import storage
-from .form import Form, Values
-from .results import Failure
-from .tensors import flat
+from ....runtime.contracts.contract import Kernel, Param, Plan
+from ....runtime.contracts.rules import DEVICE_SETTING
+from ....target.dtypes import DTYPES
+from ..common.devices import storage
+from ..common.form import FormUnderTest, Values
+from ..common.tensors import flat
+from ..results import Failure
 
 
-def hold_to_plan(form: Form, plan: contracts.Plan, seen: list[Any], given: Values, results: Values) -> None:
+def hold_to_plan(form: FormUnderTest, plan: Plan, seen: list[Any], given: Values, results: Values) -> None:
     """Casts and other ATen calls launch kernels of their own, so the plan need only be a subsequence."""
     owners = names_by_storage(given, results)
     position = 0
@@ -40,7 +40,7 @@ def hold_to_plan(form: Form, plan: contracts.Plan, seen: list[Any], given: Value
         raise Failure("route", f"the device launches {stray}, which the contract's {plan.route} route does not")
 
 
-def unplanned(form: Form, plan: contracts.Plan, seen: list[Any]) -> str | None:
+def unplanned(form: FormUnderTest, plan: Plan, seen: list[Any]) -> str | None:
     """One of the op's own aclnn kernels that ran although the plan lacks it."""
     own = {kernel.name for kernel in form.contract.kernels if kernel.name.startswith("aclnn")}
     own -= {launch.kernel.name for launch in plan.launches}
@@ -57,13 +57,11 @@ def names_by_storage(*groups: Values) -> dict[int, list[str]]:
     return owners
 
 
-def _fault(
-    kernel: contracts.Kernel, param: contracts.Param, planned: Any, seen: Values, owners: dict[int, list[str]]
-) -> str | None:
+def _fault(kernel: Kernel, param: Param, planned: Any, seen: Values, owners: dict[int, list[str]]) -> str | None:
     aclnn = kernel.name.startswith("aclnn")
 
     def fits(want: Any, got: Any) -> bool:
-        if want is rules.DEVICE_SETTING:
+        if want is DEVICE_SETTING:
             return True
         if want == () and param.type == "Tensor[]" and aclnn:
             return got is None  # torch_npu makes no aclTensorList of an empty list
@@ -74,7 +72,7 @@ def _fault(
         if hasattr(want, "origin"):
             return hasattr(got, "address") and _tensor_fits(want, got, owners, aclnn)
         if param.type == "dtype":
-            return bool(got == (dtypes.DTYPES[want].acl if want in dtypes.DTYPES else want))
+            return bool(got == (DTYPES[want].acl if want in DTYPES else want))
         got = getattr(got, "value", got)
         single = param.type in ("float", "float[]") or not aclnn
         return bool(want == got or (not isinstance(want, str) and _close(want, got, 1e-6 if single else 0.0)))
@@ -91,7 +89,7 @@ def _tensor_fits(want: Any, got: Any, owners: dict[int, list[str]], aclnn: bool)
     if got.value is not None and want.value is not None:
         items = want.value if isinstance(want.value, tuple) else (want.value,)
         return len(items) == len(got.value) and all(_close(a, b, 1e-2) for a, b in zip(items, got.value, strict=True))
-    if got.dtype != (want.wrapped or dtypes.DTYPES[want.dtype].acl):
+    if got.dtype != (want.wrapped or DTYPES[want.dtype].acl):
         return False
     # OpCommand gives a 0-dim tensor an axis, and a 4-bit dtype has more elements than its storage.
     if want.wrapped is None and got.shape != want.shape and (aclnn or got.shape + want.shape != (1,)):

@@ -7,13 +7,13 @@ from typing import Any
 
 import torch
 
-from .form import Form, find_overload
-from .traces import Difference
+from ..common.form import FormUnderTest, find_overload
+from .traces import FoundDifference
 
 _RUNS_ON_NPU = ("PrivateUse1", "CompositeImplicitAutograd", "CompositeExplicitAutograd")
 
 
-def counterpart(form: Form) -> Counterpart | None:
+def counterpart(form: FormUnderTest) -> Counterpart | None:
     """torch_npu's op. It would run any other op of ATen's on the CPU."""
     overload = find_overload(form.contract.vendor, form.name)
     if overload is None:
@@ -24,7 +24,7 @@ def counterpart(form: Form) -> Counterpart | None:
     return Counterpart(form, overload)
 
 
-def _under_another_name(form: Form) -> Any:
+def _under_another_name(form: FormUnderTest) -> Any:
     packet = getattr(getattr(torch.ops, form.contract.vendor), form.name.partition(".")[0], None)
     for name in packet.overloads() if packet is not None else ():
         overload = getattr(packet, name)
@@ -37,7 +37,7 @@ def _under_another_name(form: Form) -> Any:
 class Counterpart:
     """The vendor's op, which takes the arguments as ours does wherever the schemas differ."""
 
-    def __init__(self, form: Form, overload: Any) -> None:
+    def __init__(self, form: FormUnderTest, overload: Any) -> None:
         self._overload = overload
         self._schema = form.op.overload._schema
         self._targets = [input.name for input in form.contract.inputs if input.target]
@@ -80,30 +80,30 @@ class Counterpart:
             positional.append(renamed.pop(slot.name))
         return self._overload(*positional, **renamed)
 
-    def differences(self) -> Iterator[Difference]:
+    def differences(self) -> Iterator[FoundDifference]:
         ours, theirs = self._schema, self._overload._schema
         if ours.overload_name != theirs.overload_name:
-            yield Difference("overload name", ours.overload_name or "default", theirs.overload_name or "default")
+            yield FoundDifference("overload name", ours.overload_name or "default", theirs.overload_name or "default")
         yield from self._argument_differences()
         if self._listed:
             return  # Such an op returns the list, or nothing.
         if len(ours.returns) != len(theirs.returns):
-            yield Difference("result count", str(len(ours.returns)), str(len(theirs.returns)))
+            yield FoundDifference("result count", str(len(ours.returns)), str(len(theirs.returns)))
             return
         for name, mine, other in zip(self._outputs, ours.returns, theirs.returns, strict=False):
             if _type(mine) != _type(other):
-                yield Difference(f"result {name} type", _type(mine), _type(other))
+                yield FoundDifference(f"result {name} type", _type(mine), _type(other))
             if mine.name != other.name and not self._targets:
-                yield Difference(f"result {name} name", mine.name or "unnamed", other.name or "unnamed")
+                yield FoundDifference(f"result {name} name", mine.name or "unnamed", other.name or "unnamed")
 
-    def _argument_differences(self) -> Iterator[Difference]:
+    def _argument_differences(self) -> Iterator[FoundDifference]:
         ours = {slot.name: slot for slot in self._schema.arguments}
         for name in ours:
             if name not in self._names:
-                yield Difference(f"argument {name} presence", "present", "absent")
+                yield FoundDifference(f"argument {name} presence", "present", "absent")
         for name in self._theirs:
             if name not in self._names.values():
-                yield Difference(f"argument {name} presence", "absent", "present")
+                yield FoundDifference(f"argument {name} presence", "absent", "present")
 
         # Places are counted among the arguments that both have, so that one that is missing does not move the rest.
         shared = [name for name in ours if name in self._names and name not in self._listed]
@@ -123,7 +123,7 @@ class Counterpart:
                 aspects["mutation"] = ("read", "written")
             for aspect, (left, right) in aspects.items():
                 if left != right:
-                    yield Difference(f"argument {name} {aspect}", left, right)
+                    yield FoundDifference(f"argument {name} {aspect}", left, right)
 
 
 def _type(slot: Any) -> str:

@@ -9,23 +9,26 @@ from functools import partial
 
 import torch
 
-from ...runtime.contracts import calls, rules
-from ...runtime.contracts import contract as contracts
-from ...runtime.pytorch import reference as references
-from ...runtime.pytorch.device import using_env
-from ...target import env as envs
-from ..cases import drawing
-from . import gradients, narrowness, reach, runner, tensors
-from .compare import defined, first_line, hold_to_contract, hold_to_values, signature, tested, written
-from .form import Form, Values, find_overload
-from .results import Failure, Problem, Result, Watch, no_values
-from .tolerances import exactly
+from ....runtime.contracts.calls import samples
+from ....runtime.contracts.contract import Plan
+from ....runtime.contracts.rules import is_floating, itemsize
+from ....runtime.pytorch.device import using_env
+from ....runtime.pytorch.reference import describe_with_values
+from ....target.env import Env
+from ...cases.drawing import EMPTY, Case
+from ..common import gradients, tensors
+from ..common.checking import explain_error, run_cases
+from ..common.compare import defined, first_line, hold_to_contract, hold_to_values, signature, tested, written
+from ..common.form import FormUnderTest, Values, find_overload
+from ..common.tolerances import exactly
+from ..results import Failure, Problem, Result, Watch, no_values
+from ..static import narrowness, reach
 
 
-def check(form: Form, cases: list[drawing.Case], result: Result, watch: Watch) -> None:
-    computed: list[drawing.Case] = []  # the calls that the reference gave values for
+def check(form: FormUnderTest, cases: list[Case], result: Result, watch: Watch) -> None:
+    computed: list[Case] = []  # the calls that the reference gave values for
 
-    def check_case(case: drawing.Case) -> str:
+    def check_case(case: Case) -> str:
         with watch(form.name + form.show(case)):
             return _check_case(form, case, result, computed)
 
@@ -33,7 +36,7 @@ def check(form: Form, cases: list[drawing.Case], result: Result, watch: Watch) -
     reach.check_steps(form, cases, result)
     narrowness.check(form, cases, result)
     cases = distinct(cases)
-    runner.run(form, cases, check_case, result)
+    run_cases(form, cases, check_case, result)
     if not any(case.valid for case in cases):
         message = f"{form.name}: no call that was drawn passes the checks and the domain"
         result.failures.append(Problem("no-case", message, "give the spec `examples`, or `sizes` for its dimensions"))
@@ -43,18 +46,18 @@ def check(form: Form, cases: list[drawing.Case], result: Result, watch: Watch) -
         result.failures.append(no_values(form.name, result.uncompared))
     elif form.oracle is not None and not result.counts["oracle"]:
         result.failures.append(Problem("no-case", f"{form.name}: the oracle gives a value for no case"))
-    good = sorted((case for case in computed if case.degeneracy < drawing.EMPTY), key=lambda case: case.degeneracy)
+    good = sorted((case for case in computed if case.degeneracy < EMPTY), key=lambda case: case.degeneracy)
     if gradients.applies(form):
         gradients.on_cpu(form, good, result)
     good.sort(key=lambda case: (_has_float8(case), _leaves_unwritten(form, case)))
     plain = (case for case in good if is_plain(form, case) and not _gives_nan(form, case))
-    runner.run(form, itertools.islice(plain, 1), partial(_opcheck, form), result, shrink=False)
+    run_cases(form, itertools.islice(plain, 1), partial(_opcheck, form), result, shrink=False)
 
 
-def distinct(cases: list[drawing.Case]) -> list[drawing.Case]:
+def distinct(cases: list[Case]) -> list[Case]:
     """All cases of the default SoC, and those of others that add something."""
-    default = envs.Env().soc
-    kept: list[drawing.Case] = []
+    default = Env().soc
+    kept: list[Case] = []
     seen: set[object] = set()
     for case in sorted(cases, key=lambda case: (case.env.soc != default, case.degeneracy)):
         marks = {*case.traits, (case.env.soc, case.valid)}
@@ -64,7 +67,7 @@ def distinct(cases: list[drawing.Case]) -> list[drawing.Case]:
     return sorted(kept, key=lambda case: case.order)
 
 
-def is_plain(form: Form, case: drawing.Case) -> bool:
+def is_plain(form: FormUnderTest, case: Case) -> bool:
     """Whether PyTorch can trace the call: it neither resizes a target nor passes a tensor twice, and reads no value."""
     targets = [arg for input, arg in zip(form.contract.inputs, case.args, strict=True) if input.target]
     shapes = [output and output.shape for output in form.contract.infer(case.env, case.args)]
@@ -74,7 +77,7 @@ def is_plain(form: Form, case: drawing.Case) -> bool:
     return fitting and not any(getattr(arg, "is_cpu_scalar", False) for arg in case.args)
 
 
-def expected(form: Form, case: drawing.Case, values: Values) -> Values | None:
+def expected(form: FormUnderTest, case: Case, values: Values) -> Values | None:
     """The reference's results. None if the op has no reference, or if it is ATen's and ATen too refuses the call."""
     if form.op.reference is None:
         return None
@@ -88,10 +91,10 @@ def expected(form: Form, case: drawing.Case, values: Values) -> Values | None:
         except Exception as error:
             if form.contract.vendor == "aten" and _aten(form, case, values) is None:
                 return None
-            raise Failure("reference", f"the reference fails with {runner.explain(error)}") from error
+            raise Failure("reference", f"the reference fails with {explain_error(error)}") from error
 
 
-def _check_refusal(form: Form, case: drawing.Case, values: Values) -> None:
+def _check_refusal(form: FormUnderTest, case: Case, values: Values) -> None:
     plan = form.plan(case)
     given = tensors.place(form, case, values, "meta")
     with must_raise(plan, str(plan.error), "the fake"), using_env(case.env), torch.no_grad():
@@ -100,12 +103,12 @@ def _check_refusal(form: Form, case: drawing.Case, values: Values) -> None:
         return
     # The reference sees the tensors' values too, and one that is out of range may be the first fault.
     given = tensors.place(form, case, values, "cpu")
-    plan = form.contract.plan(case.env, *map(references.describe_with_values, given.values()))
+    plan = form.contract.plan(case.env, *map(describe_with_values, given.values()))
     with must_raise(plan, str(plan.error), "the reference"), using_env(case.env), torch.no_grad():
         form.call(given)
 
 
-def _check_case(form: Form, case: drawing.Case, result: Result, computed: list[drawing.Case]) -> str:
+def _check_case(form: FormUnderTest, case: Case, result: Result, computed: list[Case]) -> str:
     values = tensors.make(form, case)
     plan = form.plan(case)
     if not case.valid:
@@ -145,7 +148,7 @@ def _strides(tensor: torch.Tensor | None) -> list[int]:
 
 
 @contextlib.contextmanager
-def must_raise(plan: contracts.Plan, words: str, who: str) -> Iterator[None]:
+def must_raise(plan: Plan, words: str, who: str) -> Iterator[None]:
     try:
         yield
     except (Failure, ChildProcessError):
@@ -158,23 +161,23 @@ def must_raise(plan: contracts.Plan, words: str, who: str) -> Iterator[None]:
         raise Failure("error", f"{who} does not raise; the contract says `{plan.error}`")
 
 
-def _oracle(form: Form, case: drawing.Case, values: Values, results: Values) -> Values:
+def _oracle(form: FormUnderTest, case: Case, values: Values, results: Values) -> Values:
     if form.oracle is None:
         return {}
     if isinstance(form.oracle, str):
         # Some of ATen's CPU kernels divide by an empty size, and that kills the process.
-        return _aten_oracle(form, case, values, results) if case.degeneracy < drawing.EMPTY else {}
+        return _aten_oracle(form, case, values, results) if case.degeneracy < EMPTY else {}
     leaves = tensors.each(tensors.widened(form.inputs(values)), lambda x: x.requires_grad_(x.is_floating_point()))
     try:
         with using_env(case.env), torch.enable_grad():
             return form.oracle(**leaves)
     except Exception as error:
-        if case.degeneracy == drawing.EMPTY:  # Many of torch's functions refuse empty tensors.
+        if case.degeneracy == EMPTY:  # Many of torch's functions refuse empty tensors.
             return {}
-        raise Failure("oracle", f"the oracle fails with {runner.explain(error)}") from error
+        raise Failure("oracle", f"the oracle fails with {explain_error(error)}") from error
 
 
-def _aten_oracle(form: Form, case: drawing.Case, values: Values, results: Values) -> Values:
+def _aten_oracle(form: FormUnderTest, case: Case, values: Values, results: Values) -> Values:
     # Where ATen has no value it gives an empty tensor, and the vendor an unused one.
     truth = {
         name: value
@@ -192,7 +195,7 @@ def _aten_oracle(form: Form, case: drawing.Case, values: Values, results: Values
     return truth
 
 
-def _aten(form: Form, case: drawing.Case, values: Values) -> Values | None:
+def _aten(form: FormUnderTest, case: Case, values: Values) -> Values | None:
     """None if ATen refuses the call."""
     overload = find_overload("aten", form.name)
     if overload is None:
@@ -203,30 +206,30 @@ def _aten(form: Form, case: drawing.Case, values: Values) -> Values | None:
         return None
 
 
-def _gives_nan(form: Form, case: drawing.Case) -> bool:
+def _gives_nan(form: FormUnderTest, case: Case) -> bool:
     """opcheck takes two NaNs for different."""
     results = expected(form, case, tensors.make(form, case)) or {}
     return any(exactly(x).isnan().any() for x in tensors.flat(results))
 
 
-def _has_float8(case: drawing.Case) -> bool:
-    return any(rules.is_floating(x.dtype) and rules.itemsize(x.dtype) == 1 for x in calls.samples(case.args))
+def _has_float8(case: Case) -> bool:
+    return any(is_floating(x.dtype) and itemsize(x.dtype) == 1 for x in samples(case.args))
 
 
-def _leaves_unwritten(form: Form, case: drawing.Case) -> bool:
+def _leaves_unwritten(form: FormUnderTest, case: Case) -> bool:
     """opcheck sends a gradient to every differentiable output, which is an error for one that holds no value."""
     outputs = zip(form.contract.output_names, form.plan(case).outputs, strict=False)
     return any(name in form.op.differentiable and output and not output.written for name, output in outputs)
 
 
-def _has_output_without_gradient(form: Form, case: drawing.Case) -> bool:
+def _has_output_without_gradient(form: FormUnderTest, case: Case) -> bool:
     """opcheck differentiates every output that requires grad, and that raises for one that the backward leaves out."""
     covered = (*form.op.differentiable, *form.op.non_differentiable, *form.contract.aliases)
     outputs = zip(form.contract.output_names, form.plan(case).outputs, strict=True)
-    return any(output and rules.is_floating(output.dtype) and name not in covered for name, output in outputs)
+    return any(output and is_floating(output.dtype) and name not in covered for name, output in outputs)
 
 
-def _opcheck(form: Form, case: drawing.Case) -> str:
+def _opcheck(form: FormUnderTest, case: Case) -> str:
     values = tensors.make(form, case)
     traced = form.contract.kind == "functional" and gradients.applies(form) and gradients.can_run(form, case, values)
     traced = traced and not _leaves_unwritten(form, case) and not _has_output_without_gradient(form, case)
@@ -243,5 +246,5 @@ def _opcheck(form: Form, case: drawing.Case) -> str:
         verdicts = torch.library.opcheck(form.op.overload, args, kwargs, test_utils=tests, raise_exception=False)
     for test, verdict in verdicts.items():
         if isinstance(verdict, Exception):
-            raise Failure("opcheck", f"opcheck's {test} fails with {runner.explain(verdict)}")
+            raise Failure("opcheck", f"opcheck's {test} fails with {explain_error(verdict)}")
     return "opcheck"

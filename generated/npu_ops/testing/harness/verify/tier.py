@@ -10,32 +10,37 @@ from dataclasses import dataclass, replace
 
 import torch
 
-from ...runtime.contracts import calls, rules
-from ...runtime.contracts import contract as contracts
-from ...runtime.pytorch.native import without_domain_guard
-from ...target import env as envs
-from ..cases import drawing, picks
-from . import backwards, outside, runner, schemas, surveys, tensors, variations
-from .compare import first_line, mismatch, signature, written
-from .device import in_device_terms
-from .devices import Simulator
-from .form import Form, Values
-from .results import Failure, Problem, Result, SetUpError, Watch
-from .tolerances import precision
-from .traces import Difference, Trace, Tracer, differences
+from ....runtime.contracts.calls import format_call, samples
+from ....runtime.contracts.contract import Difference, Plan
+from ....runtime.contracts.rules import CheckError, DomainError
+from ....runtime.pytorch.native import without_domain_guard
+from ....target.env import Env
+from ...cases.drawing import EMPTY, Case, hideable, states_domain
+from ...cases.picks import UNLUCKY
+from ..common import tensors
+from ..common.checking import run_cases
+from ..common.compare import first_line, mismatch, signature, written
+from ..common.devices import Simulator
+from ..common.form import FormUnderTest, Values
+from ..common.tolerances import precision
+from ..device.tier import in_device_terms
+from ..results import Failure, Problem, Result, SetUpError, Watch
+from . import outside, schemas, surveys, variations
+from .backward import BackwardComparison, has_comparable_backward
+from .traces import FoundDifference, Trace, Tracer, differences
 from .variations import Change, Variation, change_of
 
 MAX_META_CASES = 40
 MAX_BACKWARD_CASES = 4  # in one environment
 
 
-def check(form: Form, cases: list[drawing.Case], result: Result, device: Simulator, watch: Watch) -> None:
+def check(form: FormUnderTest, cases: list[Case], result: Result, device: Simulator, watch: Watch) -> None:
     theirs = schemas.counterpart(form)
     assert theirs is not None
     result.declared = {_label(entry, name): False for entry in form.contract.differences for name in entry.what}
     _check_schema(form, theirs, result)
 
-    hidden = cases[0].env.missing - drawing.hideable(form.contract)
+    hidden = cases[0].env.missing - hideable(form.contract)
     cases = [replace(case, env=device.env) for case in cases]
     plans = [form.plan(case) for case in cases if case.valid]
     comparison = _Comparison(
@@ -45,18 +50,18 @@ def check(form: Form, cases: list[drawing.Case], result: Result, device: Simulat
         Tracer(device, watch),
         routes={plan.route for plan in plans},
         hand_written=any(plan.hand_written for plan in plans),
-        has_domain=drawing.states_domain(form.contract),
+        has_domain=states_domain(form.contract),
         hidden=hidden,
         launching=[],
     )
     # What goes into op-plugin is the adapter alone.
     with without_domain_guard():
-        runner.run(form, cases, comparison.check_case, result, shrink=False)
-        if backwards.applies(form) and device.env == envs.Env(device.env.soc):
+        run_cases(form, cases, comparison.check_case, result, shrink=False)
+        if has_comparable_backward(form) and device.env == Env(device.env.soc):
             comparison.check_backward()
 
 
-def _check_schema(form: Form, theirs: schemas.Counterpart, result: Result) -> None:
+def _check_schema(form: FormUnderTest, theirs: schemas.Counterpart, result: Result) -> None:
     for difference in theirs.differences():
         entries = [entry for entry in form.contract.differences if difference.name in entry.what]
         result.declared |= {_label(entry, difference.name): True for entry in entries}
@@ -64,11 +69,11 @@ def _check_schema(form: Form, theirs: schemas.Counterpart, result: Result) -> No
             _report(form, result, difference, route="", call="")
 
 
-def _label(entry: contracts.Difference, name: str) -> str:
+def _label(entry: Difference, name: str) -> str:
     return f"`{name}`" + (f" on {entry.route}" if entry.route else "") + f" ({' '.join(entry.reason.split())})"
 
 
-def _report(form: Form, result: Result, difference: Difference, route: str, call: str) -> None:
+def _report(form: FormUnderTest, result: Result, difference: FoundDifference, route: str, call: str) -> None:
     name, ours, vendor = difference
     key = f"{name} on {route}"
     if all(problem.key != key for problem in result.failures):
@@ -80,7 +85,7 @@ def _report(form: Form, result: Result, difference: Difference, route: str, call
 
 @dataclass
 class _Comparison:
-    form: Form
+    form: FormUnderTest
     theirs: schemas.Counterpart
     result: Result
     tracer: Tracer
@@ -88,10 +93,10 @@ class _Comparison:
     hand_written: bool  # whether some of them reach the vendor's code
     has_domain: bool  # whether the spec says which calls are meaningful
     hidden: frozenset[str]  # kernels that the spec does not know, and that are hidden for its sake
-    launching: list[drawing.Case]  # the spec's own cases that have launched a kernel on both sides
+    launching: list[Case]  # the spec's own cases that have launched a kernel on both sides
     meta_cases: int = 0
 
-    def check_case(self, case: drawing.Case) -> str:
+    def check_case(self, case: Case) -> str:
         plan = self.form.plan(case)
         is_drawn = not isinstance(case, Variation)
         values = self._values(case)
@@ -129,25 +134,25 @@ class _Comparison:
         form = self.form
         first_backend = "acl_op" if form.contract.op_api is None else "op_api"
         cases = [case for case in self.launching if form.plan(case).route == first_backend]
-        cases = surveys.unlike([case for case in cases if case.degeneracy < drawing.EMPTY], MAX_BACKWARD_CASES)
+        cases = surveys.unlike([case for case in cases if case.degeneracy < EMPTY], MAX_BACKWARD_CASES)
         cases = [replace(case, args=variations.plain(case.args)) for case in cases]
 
-        def check_case(case: drawing.Case) -> str:
-            backward = backwards.Backward(form, self.theirs, self.tracer, case, self._values(case))
+        def check_case(case: Case) -> str:
+            backward = BackwardComparison(form, self.theirs, self.tracer, case, self._values(case))
             found = backward.differences(each_alone=case is cases[0])
             if found is None:
                 return "no backward"
             return "backward" if self._judge(case, list(found)) and form.op.gradients else "no backward"
 
-        runner.run(form, cases, check_case, self.result, shrink=False)
+        run_cases(form, cases, check_case, self.result, shrink=False)
 
-    def _values(self, case: drawing.Case) -> Values:
+    def _values(self, case: Case) -> Values:
         if isinstance(case, Variation):
             # The spec's own Python is not written for these calls, even where the domain has them.
             return tensors.make(self.form, replace(case, valid=False))
         return in_device_terms(self.form, case, tensors.make(self.form, case))
 
-    def _check_route(self, case: drawing.Case, plan: contracts.Plan, values: Values) -> str:
+    def _check_route(self, case: Case, plan: Plan, values: Values) -> str:
         """Ours is the vendor's op here, so only the choice of this route can differ."""
         vendor = self._trace(case, values, self.theirs, models=False)
         if vendor is None:
@@ -158,17 +163,17 @@ class _Comparison:
         own = {_unversioned(kernel.name) for kernel in self.form.contract.kernels if kernel.name.startswith("aclnn")}
         own -= {_unversioned(launch.kernel.name) for launch in plan.launches}
         stray = next((launch.kernel for launch in vendor.launches if _unversioned(launch.kernel) in own), None)
-        found = [Difference("route", f"{plan.route}, as {plan.why}", stray)] if stray else []
+        found = [FoundDifference("route", f"{plan.route}, as {plan.why}", stray)] if stray else []
         return "vendor" if self._judge(case, found) else "differs"
 
     def _compare(
-        self, case: drawing.Case, plan: contracts.Plan, values: Values, models: bool
-    ) -> tuple[Trace, Trace, list[Difference]] | None:
+        self, case: Case, plan: Plan, values: Values, models: bool
+    ) -> tuple[Trace, Trace, list[FoundDifference]] | None:
         """Both runs and the differences that count, or None if the call can show nothing."""
         if change_of(case) is not Change.NONE:
             is_promised = case.valid and self.has_domain
         else:
-            is_promised = case.valid or isinstance(plan.error, rules.CheckError)
+            is_promised = case.valid or isinstance(plan.error, CheckError)
         ours = self._trace(case, values, None, models)
         if ours is None:
             return None
@@ -200,9 +205,7 @@ class _Comparison:
             found = [difference for difference in found if self._declarations(case, difference.name)]
         return ours, vendor, found
 
-    def _trace(
-        self, case: drawing.Case, values: Values, overload: schemas.Counterpart | None, models: bool
-    ) -> Trace | None:
+    def _trace(self, case: Case, values: Values, overload: schemas.Counterpart | None, models: bool) -> Trace | None:
         """None if torch_npu cannot make a variation's tensors here, as for a format that the SoC lacks."""
         form, device = self.form, self.tracer.device
         try:
@@ -224,10 +227,10 @@ class _Comparison:
                 return form.call(given, overload)
 
         device.take_lookups()
-        formats = [tensor.format for tensor in calls.samples(case.args)]
-        key = f"{'vendor' if overload else 'ours'} {calls.format_call(form.contract, case.args)} {formats} {number}"
+        formats = [tensor.format for tensor in samples(case.args)]
+        key = f"{'vendor' if overload else 'ours'} {format_call(form.contract, case.args)} {formats} {number}"
         trace = self.tracer.run(key, given, call, models)
-        if trace.launches and str(trace.error).startswith(rules.DomainError.__name__):
+        if trace.launches and str(trace.error).startswith(DomainError.__name__):
             # The Python around an op that returns its inputs refused the call, after the adapter had taken it.
             trace.error = None
         if overload is None or change_of(case) is Change.NONE:
@@ -237,9 +240,7 @@ class _Comparison:
             self.result.probed |= lookups
         return trace
 
-    def _value_differences(
-        self, plan: contracts.Plan, values: Values, ours: Trace, vendor: Trace
-    ) -> Iterator[Difference]:
+    def _value_differences(self, plan: Plan, values: Values, ours: Trace, vendor: Trace) -> Iterator[FoundDifference]:
         """Equal launches give equal values, so this is for calls whose launches differ."""
         if any(x.refused or not self.tracer.device.has_model(x.kernel) for x in (*ours.launches, *vendor.launches)):
             return
@@ -247,25 +248,25 @@ class _Comparison:
             for a, b in zip(tensors.flat(mine), tensors.flat(vendor.results[name]), strict=False):
                 narrowest = precision([*tensors.flat(values), b])
                 if a.shape == b.shape and (how := mismatch(self.form, name, a, b, narrowest)):
-                    yield Difference(f"output {name} values", f"differs in {how}", "")
+                    yield FoundDifference(f"output {name} values", f"differs in {how}", "")
 
-    def _declarations(self, case: drawing.Case, name: str) -> list[contracts.Difference]:
+    def _declarations(self, case: Case, name: str) -> list[Difference]:
         entries = [entry for entry in self.form.contract.differences if name in entry.what and _holds(entry.when, case)]
         return [entry for entry in entries if entry.route is None or entry.route in self._routes(case)]
 
-    def _routes(self, case: drawing.Case) -> set[str | None]:
+    def _routes(self, case: Case) -> set[str | None]:
         """A call that the contract refuses has no route, so it may take any that a valid one takes here."""
         if case.valid:
             return {self.form.plan(case).route}
         return self.routes or {"op_api", "acl_op"}
 
-    def _undeclared(self, case: drawing.Case, found: list[Difference]) -> list[Difference]:
+    def _undeclared(self, case: Case, found: list[FoundDifference]) -> list[FoundDifference]:
         supports = self.form.contract.supports
         if supports is not None and _holds(lambda *args: not supports(*args), case):
             found = [difference for difference in found if difference.name != "only ours raises"]
         return [difference for difference in found if not self._declarations(case, difference.name)]
 
-    def _judge(self, case: drawing.Case, found: list[Difference]) -> bool:
+    def _judge(self, case: Case, found: list[FoundDifference]) -> bool:
         """Whether the spec declares every one of the differences."""
         for name, _, _ in found:
             self.result.declared |= {_label(entry, name): True for entry in self._declarations(case, name)}
@@ -275,18 +276,18 @@ class _Comparison:
             _report(self.form, self.result, difference, route, self._show(case))
         return not undeclared
 
-    def _show(self, case: drawing.Case) -> str:
+    def _show(self, case: Case) -> str:
         notes = [f"without {kernel}, which the vendor's op looks for" for kernel in sorted(self.hidden)]
         for input, arg in zip(self.form.contract.inputs, case.args, strict=True):
-            formats = {tensor.format for tensor in calls.samples([arg])} - {"ND", "NZ"}
+            formats = {tensor.format for tensor in samples([arg])} - {"ND", "NZ"}
             notes += [f"{input.name} has the format {format}" for format in formats]
         if isinstance(case, Variation) and case.number:
             notes.append(f"{case.number} is a Python number")
-        if isinstance(self.form.plan(case).error, rules.DomainError):
+        if isinstance(self.form.plan(case).error, DomainError):
             notes.append("the call is outside the spec's domain")
         return self.form.show(case) + "".join(f"\n  note: {note}" for note in notes)
 
-    def _check_meta(self, case: drawing.Case, values: Values, vendor: Trace) -> None:
+    def _check_meta(self, case: Case, values: Values, vendor: Trace) -> None:
         env, faults = case.env, self.result.meta
         self.meta_cases += 1
         if env.jit or env.missing or self.meta_cases > MAX_META_CASES or "is missing" in faults:
@@ -317,8 +318,8 @@ def _unversioned(kernel: str) -> str:
     return re.sub(r"V\d+$", "", kernel)
 
 
-def _holds(rule: Callable[..., bool] | None, case: drawing.Case) -> bool:
+def _holds(rule: Callable[..., bool] | None, case: Case) -> bool:
     try:
         return rule is None or rule(case.env, *case.args)
-    except picks.UNLUCKY:
+    except UNLUCKY:
         return False

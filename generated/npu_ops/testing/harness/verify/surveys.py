@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
-from ...runtime.contracts import calls
-from ...target import env as envs
-from ..cases import drawing
+from ....runtime.contracts.calls import Sample, samples
+from ....target.env import FAMILY_OF, Env, Soc, cann_order
+from ...cases.drawing import EMPTY, Case, hideable
+from ..common.form import FormUnderTest
+from ..results import Result
 from . import variations
-from .form import Form
-from .results import Result
 from .variations import Args, Change, change_of
 
 # A release older than any that reports its version, and then those that op-plugin compares with (OpUtils.cpp).
@@ -21,19 +21,19 @@ _SHARES = 6
 _SEEDS = 2
 
 
-def extend(form: Form, soc: envs.Soc, cases: list[drawing.Case], socs: Sequence[envs.Soc]) -> list[drawing.Case]:
+def extend(form: FormUnderTest, soc: Soc, cases: list[Case], socs: Sequence[Soc]) -> list[Case]:
     """The spec's cases for one of the run's SoCs, and those that owe nothing to the spec."""
-    contract, usual = form.contract, envs.Env(soc)
-    place = sorted(socs, key=lambda other: _FAMILIES_BY_USE.index(envs.FAMILY_OF[other])).index(soc)
+    contract, usual = form.contract, Env(soc)
+    place = sorted(socs, key=lambda other: _FAMILIES_BY_USE.index(FAMILY_OF[other])).index(soc)
     is_leading = place < 2
-    added: list[drawing.Case] = []
+    added: list[Case] = []
 
     for env in (usual, replace(usual, jit=True)):
         generated = [case for case in cases if case.env == env and _is_generated(form, case)]
         # JIT changes nothing for an op that has one backend, and little but the backend for the others.
         if env.jit and (place > 0 or contract.acl_op is None or contract.op_api is None):
             continue
-        seeds = unlike([case for case in generated if case.degeneracy < drawing.EMPTY] or generated, _SEEDS)
+        seeds = unlike([case for case in generated if case.degeneracy < EMPTY] or generated, _SEEDS)
         varied = variations.vary(contract, env, [variations.plain(case.args) for case in seeds])
         added += varied if is_leading else varied[place % _SHARES :: _SHARES]
 
@@ -47,61 +47,61 @@ def extend(form: Form, soc: envs.Soc, cases: list[drawing.Case], socs: Sequence[
 
 
 def without_probed_kernels(
-    form: Form, runs: Sequence[tuple[list[drawing.Case], Result]], launched: frozenset[str]
-) -> list[drawing.Case]:
+    form: FormUnderTest, runs: Sequence[tuple[list[Case], Result]], launched: frozenset[str]
+) -> list[Case]:
     """Calls with each kernel hidden that the vendor's op looked for, and that the spec does not know.
 
     A kernel that ran needs no hiding: if it ran on one side only, that is a difference already.
     """
-    known = drawing.hideable(form.contract) | launched
-    probed: dict[envs.Env, set[str]] = {}
-    drawn: dict[envs.Env, list[drawing.Case]] = {}
+    known = hideable(form.contract) | launched
+    probed: dict[Env, set[str]] = {}
+    drawn: dict[Env, list[Case]] = {}
     for cases, result in runs:
         env = cases[0].env
         probed.setdefault(env, set()).update(result.probed - known)
         drawn.setdefault(env, []).extend(case for case in cases if case.valid and change_of(case) is Change.NONE)
-    added: list[drawing.Case] = []
+    added: list[Case] = []
     for env, kernels in probed.items():
         for kernel in sorted(kernels):
             added += _moved(form, unlike(drawn[env], 8), replace(env, missing=env.missing | {kernel}))
     return added
 
 
-def _other_environments(form: Form, usual: envs.Env) -> Iterator[envs.Env]:
+def _other_environments(form: FormUnderTest, usual: Env) -> Iterator[Env]:
     # A gate that the spec lacks shows at one end. One at the wrong release shows there, or at the release before.
     versions = {CANN_VERSIONS[0], CANN_VERSIONS[-1], *form.contract.cann_gates}
     for gate in form.contract.cann_gates:
-        versions.update([version for version in CANN_VERSIONS if envs.cann_order(version) < envs.cann_order(gate)][-1:])
+        versions.update([version for version in CANN_VERSIONS if cann_order(version) < cann_order(gate)][-1:])
     yield from (replace(usual, cann=version) for version in sorted(versions - {usual.cann}))
 
-    kernels = drawing.hideable(form.contract)
+    kernels = hideable(form.contract)
     hidden = [frozenset([name]) for name in sorted(kernels)] + [kernels - {name} for name in sorted(kernels)]
     yield from (replace(usual, missing=missing) for missing in dict.fromkeys(hidden) if missing)
 
 
-def _moved(form: Form, cases: Iterable[drawing.Case], env: envs.Env) -> list[drawing.Case]:
+def _moved(form: FormUnderTest, cases: Iterable[Case], env: Env) -> list[Case]:
     return [variations.variation(form.contract, env, case.args, Change.NONE) for case in cases]
 
 
-def _is_generated(form: Form, case: drawing.Case) -> bool:
+def _is_generated(form: FormUnderTest, case: Case) -> bool:
     """Whether the call reaches a launch of the spec's own, or at least returns from its steps."""
     plan = form.plan(case)
-    on_device = any(not tensor.is_cpu_scalar for tensor in calls.samples(case.args))
+    on_device = any(not tensor.is_cpu_scalar for tensor in samples(case.args))
     return case.valid and on_device and not plan.hand_written and (plan.error is None or bool(plan.launches))
 
 
-def unlike(cases: Sequence[drawing.Case], count: int) -> list[drawing.Case]:
+def unlike(cases: Sequence[Case], count: int) -> list[Case]:
     """Cases that differ most from one another, starting with the one that has most tensors and distinct sizes."""
 
-    def richness(case: drawing.Case) -> tuple[int, bool, int, int]:
-        tensors = [tensor for tensor in calls.samples(case.args) if not tensor.is_cpu_scalar and tensor.numel()]
+    def richness(case: Case) -> tuple[int, bool, int, int]:
+        tensors = [tensor for tensor in samples(case.args) if not tensor.is_cpu_scalar and tensor.numel()]
         sizes = {size for tensor in tensors for size in tensor.shape if size > 1}
         inner = {size for tensor in tensors for size in tensor.shape[:-1]}
         has_own_last_size = any(size not in inner for tensor in tensors[:1] for size in tensor.shape[-1:])
         return len(tensors), has_own_last_size, -len({tensor.dtype for tensor in tensors}), min(len(sizes), 4)
 
     ranked = sorted(cases, key=richness, reverse=True)
-    chosen: list[drawing.Case] = ranked[:1]
+    chosen: list[Case] = ranked[:1]
     seen = {feature for case in chosen for feature in _features(case.args)}
     while len(chosen) < count and ranked:
         best = max(ranked, key=lambda case: len(_features(case.args) - seen))
@@ -114,9 +114,9 @@ def unlike(cases: Sequence[drawing.Case], count: int) -> list[drawing.Case]:
 
 def _features(args: Args) -> set[tuple[int, object]]:
     def feature(value: object) -> object:
-        if isinstance(value, calls.Sample):
+        if isinstance(value, Sample):
             return "cpu" if value.is_cpu_scalar else "tensor"
         return tuple(map(feature, value)) if isinstance(value, tuple) else value
 
     features = {(position, feature(value)) for position, value in enumerate(args) if not isinstance(value, float)}
-    return features | {(-1, (tensor.dtype, tensor.ndim)) for tensor in calls.samples(args)[:1]}
+    return features | {(-1, (tensor.dtype, tensor.ndim)) for tensor in samples(args)[:1]}

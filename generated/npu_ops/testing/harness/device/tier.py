@@ -8,40 +8,45 @@ from typing import Any
 
 import torch
 
-from ...runtime.contracts import calls, rules
-from ...runtime.contracts import contract as contracts
-from ...runtime.pytorch.device import using_env
-from ...target import env as envs
-from ..cases import drawing
-from . import cpu, device_gradients, gradients, launches, memory, reach, refusals, runner, tensors
-from .compare import defined, first_line, hold_to_contract, hold_to_values, tested, written
-from .devices import Hardware
-from .form import Form, Values
-from .results import Failure, Result, Watch
+from ....runtime.contracts.calls import format_call
+from ....runtime.contracts.contract import KernelError, Plan
+from ....runtime.contracts.rules import CheckError, DomainError
+from ....runtime.pytorch.device import using_env
+from ....target.env import Env, Soc
+from ...cases.drawing import EMPTY, Case
+from ..common import gradients, tensors
+from ..common.checking import run_cases
+from ..common.compare import defined, first_line, hold_to_contract, hold_to_values, tested, written
+from ..common.devices import Hardware
+from ..common.form import FormUnderTest, Values
+from ..cpu.tier import expected, must_raise
+from ..results import Failure, Result, Watch
+from ..static import reach, refusals
+from . import backward, launches, memory
 
 
-def check(form: Form, cases: list[drawing.Case], result: Result, device: Hardware, watch: Watch) -> None:
+def check(form: FormUnderTest, cases: list[Case], result: Result, device: Hardware, watch: Watch) -> None:
     cases = [replace(case, env=device.env) for case in cases]
     tier = _Tier(form, result, device, watch, [])
     reach.check_steps(form, cases, result)
     reach.check_runs_somewhere(form, cases, device.env, result)
     refusals.check(form, cases, result)
-    runner.run(form, cases, tier.check_case, result)
+    run_cases(form, cases, tier.check_case, result)
     if gradients.applies(form) and not result.failures and not _stranded(device.env):
-        device_gradients.check(form, tier.compared, result, device, watch)
+        backward.check(form, tier.compared, result, device, watch)
 
 
-def _stranded(env: envs.Env) -> bool:
+def _stranded(env: Env) -> bool:
     """With JIT on, ATen's own casts and copies go to aclop, and so raise on the 950."""
-    return env.jit and env.soc >= envs.Soc.Ascend950
+    return env.jit and env.soc >= Soc.Ascend950
 
 
-def is_promised(case: drawing.Case, plan: contracts.Plan) -> bool:
+def is_promised(case: Case, plan: Plan) -> bool:
     """Whether an adapter without the extension's guard follows the contract. It leaves the domain to the kernel."""
-    return case.valid or isinstance(plan.error, rules.CheckError)
+    return case.valid or isinstance(plan.error, CheckError)
 
 
-def in_device_terms(form: Form, case: drawing.Case, inputs: Values, results: Values | None = None) -> Values:
+def in_device_terms(form: FormUnderTest, case: Case, inputs: Values, results: Values | None = None) -> Values:
     """The inputs, or else the results, with the meaning that the device gives them."""
     values = inputs if results is None else results
     if form.on_device is None or form.contract.on_device is None or not case.valid:
@@ -58,13 +63,13 @@ def in_device_terms(form: Form, case: drawing.Case, inputs: Values, results: Val
 
 @dataclass
 class _Tier:
-    form: Form
+    form: FormUnderTest
     result: Result
     device: Hardware
     watch: Watch
-    compared: list[drawing.Case]
+    compared: list[Case]
 
-    def check_case(self, case: drawing.Case) -> str:
+    def check_case(self, case: Case) -> str:
         try:
             return self._check_case(case)
         except (Failure, RuntimeError) as error:
@@ -73,25 +78,25 @@ class _Tier:
                 return "not run"
             raise
 
-    def _check_case(self, case: drawing.Case) -> str:
+    def _check_case(self, case: Case) -> str:
         form, plan = self.form, self.form.plan(case)
         values = tensors.make(form, case)
         if plan.hand_written:
             return self._run_vendor_code(case, plan, values)
         if plan.error is not None:
             given = self._place(case, values)
-            with cpu.must_raise(plan, self._words(case, plan), "the device"):
+            with must_raise(plan, self._words(case, plan), "the device"):
                 self._call(case, given, values=False)
             return "raised"
 
         comparable = form.op.reference is not None and not self.device.without_model(plan)
         with self._watch(case, "reference of "):
-            truth = cpu.expected(form, case, values) if comparable else None
+            truth = expected(form, case, values) if comparable else None
         if not comparable:
             lacking = " and ".join(self.device.without_model(plan))
             self.result.limit = "no reference" if form.op.reference is None else f"no `model` for {lacking}"
         # An early return for empty tensors, or a call that asks for no output, has no value to compare.
-        if comparable and (case.degeneracy < drawing.EMPTY or (plan.launches and any(plan.outputs))):
+        if comparable and (case.degeneracy < EMPTY or (plan.launches and any(plan.outputs))):
             self.result.note_compared(dict.fromkeys(_routes(plan), False))
         given = self._place(case, values)
         before = memory.snapshot(form, given)
@@ -109,9 +114,7 @@ class _Tier:
             return "shapes"
         return "values" if self._compare_values(case, plan, values, results, truth) else "shapes"
 
-    def _compare_values(
-        self, case: drawing.Case, plan: contracts.Plan, values: Values, results: Values, truth: Values
-    ) -> bool:
+    def _compare_values(self, case: Case, plan: Plan, values: Values, results: Values, truth: Values) -> bool:
         form = self.form
 
         def comparable(values: Values, results: Values, truth: Values) -> tuple[Values, Values]:
@@ -120,11 +123,11 @@ class _Tier:
 
         def rerun(values: Values) -> tuple[Values, Values]:
             results, _ = self._call(case, self._place(case, values), values=True)
-            return comparable(values, results, cpu.expected(form, case, values) or {})
+            return comparable(values, results, expected(form, case, values) or {})
 
         results, truth = comparable(values, results, truth)
         compared = hold_to_values(form, results, truth, values, "values", "the device and the reference", rerun)
-        if case.degeneracy < drawing.EMPTY:
+        if case.degeneracy < EMPTY:
             outputs = tested(form, results, truth)
             self.result.note_compared({f"{name} from {plan.route}": done for name, done in outputs.items()})
         if compared:
@@ -132,23 +135,23 @@ class _Tier:
             self.compared.append(case)
         return compared
 
-    def _place(self, case: drawing.Case, values: Values) -> Values:
+    def _place(self, case: Case, values: Values) -> Values:
         return tensors.place(self.form, case, in_device_terms(self.form, case, values), "npu")
 
-    def _call(self, case: drawing.Case, given: Values, **recording: bool) -> tuple[Values, list[Any] | None]:
+    def _call(self, case: Case, given: Values, **recording: bool) -> tuple[Values, list[Any] | None]:
         with self._watch(case), self.device.record(**recording) as seen, torch.no_grad():
             return self.form.call(given), seen
 
-    def _watch(self, case: drawing.Case, part: str = "") -> contextlib.AbstractContextManager[object]:
-        return self.watch(f"{part}{calls.format_call(self.form.contract, case.args)}")
+    def _watch(self, case: Case, part: str = "") -> contextlib.AbstractContextManager[object]:
+        return self.watch(f"{part}{format_call(self.form.contract, case.args)}")
 
-    def _words(self, case: drawing.Case, plan: contracts.Plan) -> str:
+    def _words(self, case: Case, plan: Plan) -> str:
         """What the device's message must hold."""
-        if isinstance(plan.error, contracts.KernelError):
+        if isinstance(plan.error, KernelError):
             return plan.launches[-1].kernel.name
-        return str(plan.error) if isinstance(plan.error, rules.CheckError | rules.DomainError) else ""
+        return str(plan.error) if isinstance(plan.error, CheckError | DomainError) else ""
 
-    def _run_vendor_code(self, case: drawing.Case, plan: contracts.Plan, values: Values) -> str:
+    def _run_vendor_code(self, case: Case, plan: Plan, values: Values) -> str:
         """The contract does not say what hand-written code does, only that the call goes there."""
         given = self._place(case, values)
         try:
@@ -162,5 +165,5 @@ class _Tier:
         return "vendor"
 
 
-def _routes(plan: contracts.Plan) -> list[str]:
+def _routes(plan: Plan) -> list[str]:
     return [f"{plan.route} ({launch.kernel.name})" for launch in plan.launches] or [f"{plan.route} (no launch)"]

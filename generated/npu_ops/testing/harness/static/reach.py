@@ -9,48 +9,50 @@ import itertools
 from collections import Counter
 from dataclasses import replace
 
-from ...runtime.contracts import calls, rules
-from ...runtime.contracts import contract as contracts
-from ...target import env as envs
-from ..cases import drawing, picks
-from . import runner
-from .form import Form
-from .results import Failure, Problem, Result
+from ....runtime.contracts.calls import samples
+from ....runtime.contracts.contract import Plan, RuleError
+from ....runtime.contracts.rules import DomainError
+from ....target.env import REPRESENTATIVE, Env
+from ...cases.drawing import Case, environments, redraw
+from ...cases.picks import without_empty_axes
+from ..common.checking import run_cases
+from ..common.form import FormUnderTest
+from ..results import Failure, Problem, Result
 
 _RELEASES = [(2, minor) for minor in range(1, 25)]
 
 
-def _works(plan: contracts.Plan) -> bool:
+def _works(plan: Plan) -> bool:
     return plan.error is None
 
 
-def check_steps(form: Form, cases: list[drawing.Case], result: Result) -> None:
+def check_steps(form: FormUnderTest, cases: list[Case], result: Result) -> None:
     """A call inside the domain may be refused on purpose, by `require`, but must not make a rule break."""
 
-    def check_case(case: drawing.Case) -> str:
+    def check_case(case: Case) -> str:
         plan = form.plan(case)
-        if case.valid and isinstance(plan.error, contracts.RuleError):
+        if case.valid and isinstance(plan.error, RuleError):
             raise Failure("step", f"the domain allows this call, but a step of {plan.route} raises: {plan.error.cause}")
-        if case.valid and isinstance(plan.error, rules.DomainError):
+        if case.valid and isinstance(plan.error, DomainError):
             raise Failure("step", f"a step of {plan.route} calls another op outside its domain: {plan.error}")
         if _divides_by_an_empty_size(form, case, plan):
             raise Failure("step", "a rule divides by zero for an empty tensor, which the domain does not rule out")
         return ""
 
     found = Result(form.spec, form.name)
-    runner.run(form, cases, check_case, found)
+    run_cases(form, cases, check_case, found)
     help = "handle the call in the steps, or rule it out with `where` or a check"
     result.failures += [problem._replace(help=help) for problem in found.failures]
 
 
-def _divides_by_an_empty_size(form: Form, case: drawing.Case, plan: contracts.Plan) -> bool:
-    if not isinstance(plan.error, contracts.RuleError) or not isinstance(plan.error.cause, ZeroDivisionError):
+def _divides_by_an_empty_size(form: FormUnderTest, case: Case, plan: Plan) -> bool:
+    if not isinstance(plan.error, RuleError) or not isinstance(plan.error.cause, ZeroDivisionError):
         return False
-    is_empty = any(tensor.numel() == 0 for tensor in calls.samples(case.args))
-    return is_empty and drawing.redraw(form.contract, case.env, picks.without_empty_axes(case.choices)) is not None
+    is_empty = any(tensor.numel() == 0 for tensor in samples(case.args))
+    return is_empty and redraw(form.contract, case.env, without_empty_axes(case.choices)) is not None
 
 
-def check_runs_somewhere(form: Form, cases: list[drawing.Case], env: envs.Env, result: Result) -> None:
+def check_runs_somewhere(form: FormUnderTest, cases: list[Case], env: Env, result: Result) -> None:
     """Notes why no call runs in `env`, if none does. That is a fault if none runs on any other SoC either."""
     plans = [form.plan(case) for case in cases]
     if any(_works(plan) and not plan.hand_written for plan in plans) or env.jit or env.missing:
@@ -59,15 +61,15 @@ def check_runs_somewhere(form: Form, cases: list[drawing.Case], env: envs.Env, r
     reasons = Counter("its route is hand-written" if _works(plan) else str(plan.error) for plan in valid or plans)
     result.refusal = max(reasons, key=reasons.__getitem__, default="no call was drawn")
 
-    others = [other for soc in envs.REPRESENTATIVE.values() for other in drawing.environments(form.contract, soc)]
+    others = [other for soc in REPRESENTATIVE.values() for other in environments(form.contract, soc)]
     moved = (replace(case, env=other) for case in cases if case.valid for other in others)
-    redrawn = (case for soc in envs.REPRESENTATIVE.values() for case in form.cases([e for e in others if e.soc == soc]))
+    redrawn = (case for soc in REPRESENTATIVE.values() for case in form.cases([e for e in others if e.soc == soc]))
     if not any(_works(form.plan(case)) for case in itertools.chain(moved, redrawn)):
         message = f"{form.name}: every call raises, on every SoC, so nothing was compared: {result.refusal}"
         result.failures.append(Problem("never-runs", message, "mend the steps, or add a call that works to `examples`"))
 
 
-def never_working(form: Form, cases: list[drawing.Case]) -> list[Problem]:
+def never_working(form: FormUnderTest, cases: list[Case]) -> list[Problem]:
     """A kernel or a backend that no call gets through, given the cases of every SoC."""
     valid = [case for case in cases if case.valid]
     if not valid or not _dead_code(form, valid):
@@ -81,7 +83,7 @@ def never_working(form: Form, cases: list[drawing.Case]) -> list[Problem]:
     ]
 
 
-def _dead_code(form: Form, cases: list[drawing.Case]) -> list[str]:
+def _dead_code(form: FormUnderTest, cases: list[Case]) -> list[str]:
     plans = [form.plan(case) for case in cases]
     working = [plan for plan in plans if _works(plan)]
     launched = {launch.kernel.name for plan in working for launch in plan.launches}
@@ -90,7 +92,7 @@ def _dead_code(form: Form, cases: list[drawing.Case]) -> list[str]:
     return dead + [f"goes through {route}" for route in sorted(failing)]
 
 
-def unreached(form: Form, cases: list[drawing.Case]) -> list[Problem]:
+def unreached(form: FormUnderTest, cases: list[Case]) -> list[Problem]:
     """The branches of the op's contracts that none of the cases, which are those of all its forms, takes."""
     problems = []
     for branch in form.coverage.missed(arm for case in cases for arm in case.arms):

@@ -12,10 +12,10 @@ from typing import Any
 
 import torch
 
-from ...runtime.contracts import contract as contracts
-from ...runtime.pytorch.library import OPS
-from ...target import env as envs
-from ..cases import drawing
+from ....runtime.contracts.contract import Plan
+from ....runtime.pytorch.library import OPS
+from ....target.env import Env, Soc, find_soc, installed_cann
+from ...cases.drawing import hideable
 
 
 class Hardware:
@@ -28,16 +28,16 @@ class Hardware:
             self._vendor.npu.set_compile_mode(jit_compile=jit)
         self.env = self._find_env()
 
-    def _find_env(self) -> envs.Env:
+    def _find_env(self) -> Env:
         npu = self._vendor.npu
         npu.init()
         name = npu.get_device_name()
-        soc = envs.find_soc("Ascend950" if name.startswith("Ascend950") else name)
-        kernels = {name for op in OPS.values() for name in drawing.hideable(op.contract)}
+        soc = find_soc("Ascend950" if name.startswith("Ascend950") else name)
+        kernels = {name for op in OPS.values() for name in hideable(op.contract)}
         found = self._libraries()
         missing = frozenset(name for name in kernels if not any(hasattr(library, name) for library in found))
-        cann = envs.installed_cann(self._vendor._C._get_cann_version("CANN"))
-        return envs.Env(soc, not npu.is_jit_compile_false(), missing, cann)
+        cann = installed_cann(self._vendor._C._get_cann_version("CANN"))
+        return Env(soc, not npu.is_jit_compile_false(), missing, cann)
 
     def _libraries(self) -> list[ctypes.CDLL]:
         """Where torch_npu looks for kernels."""
@@ -48,7 +48,7 @@ class Hardware:
                 libraries.append(ctypes.CDLL(path))
         return libraries
 
-    def without_model(self, plan: contracts.Plan) -> list[str]:
+    def without_model(self, plan: Plan) -> list[str]:
         """The planned kernels that give no values."""
         return []
 
@@ -62,17 +62,17 @@ class Hardware:
 
 
 class Simulator(Hardware):
-    def _find_env(self) -> envs.Env:
+    def _find_env(self) -> Env:
         self._session = importlib.import_module("opspec.sim.session")
         env = self._session.env()
         self.hides_kernels = bool(env.missing)
         self._kernels = importlib.import_module("opspec.sim.device").running.kernels
-        return envs.Env(envs.Soc(env.soc), env.jit, env.missing, env.cann)
+        return Env(Soc(env.soc), env.jit, env.missing, env.cann)
 
     def has_model(self, kernel: str) -> bool:
         return kernel in self._kernels and self._kernels[kernel].model is not None
 
-    def without_model(self, plan: contracts.Plan) -> list[str]:
+    def without_model(self, plan: Plan) -> list[str]:
         return sorted({launch.kernel.name for launch in plan.launches if not self.has_model(launch.kernel.name)})
 
     @contextlib.contextmanager

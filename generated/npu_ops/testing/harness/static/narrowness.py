@@ -7,36 +7,38 @@ the domain allows and the kernel refuses.
 
 from __future__ import annotations
 
-from ...runtime.contracts import calls, rules
-from ...runtime.contracts import contract as contracts
-from ...target import dtypes
-from ...target import env as envs
-from ..cases import drawing, picks
+from ....runtime.contracts.calls import samples
+from ....runtime.contracts.contract import KernelError, Plan
+from ....runtime.contracts.rules import ContractError
+from ....target.dtypes import DTYPES
+from ....target.env import Env
+from ...cases.drawing import EMPTY, Case, refusal_site
+from ...cases.picks import UNLUCKY
+from ..common.form import FormUnderTest
+from ..results import Problem, Result
 from . import neighbours, refusals
-from .form import Form
-from .results import Problem, Result
 
 MAX_SEEDS = 3  # for each environment
 
 
-def check(form: Form, cases: list[drawing.Case], result: Result) -> None:
+def check(form: FormUnderTest, cases: list[Case], result: Result) -> None:
     """Reports each statement of the spec that refuses such a call, and each kernel that refuses an allowed one."""
-    too_strict: dict[object, drawing.Case] = {}
-    refused_by_a_kernel: list[drawing.Case] = []
+    too_strict: dict[object, Case] = {}
+    refused_by_a_kernel: list[Case] = []
     usual_dtypes = _dtypes_by_input(form, cases)
     is_complete = any(kernel.complete for kernel in form.contract.kernels)
     for env, seeds in _seeds(form, cases).items() if is_complete else ():
         for args in neighbours.nearby_calls(form, env, seeds):
             try:
                 form.contract.infer(env, args)
-            except rules.ContractError as error:
-                case = drawing.Case(env, args, valid=False)
+            except ContractError as error:
+                case = Case(env, args, valid=False)
                 if _would_be_taken(form, case, usual_dtypes):
-                    site = drawing.refusal_site(contracts.Plan(error=error))
+                    site = refusal_site(Plan(error=error))
                     too_strict[site] = min(too_strict.get(site, case), case, key=lambda each: each.size)
             else:
-                if isinstance(form.contract.plan_steps(env, args).error, contracts.KernelError):
-                    refused_by_a_kernel.append(drawing.Case(env, args, valid=True))
+                if isinstance(form.contract.plan_steps(env, args).error, KernelError):
+                    refused_by_a_kernel.append(Case(env, args, valid=True))
     refusals.check(form, cases + refused_by_a_kernel, result)
     help = "allow the call; or list it under `unsupported`; or, if the kernel does refuse it, say so in `requires`"
     for site, case in too_strict.items():
@@ -44,13 +46,13 @@ def check(form: Form, cases: list[drawing.Case], result: Result) -> None:
         result.failures.append(Problem("too-strict", message, help, str(site)))
 
 
-def _seeds(form: Form, cases: list[drawing.Case]) -> dict[envs.Env, list[drawing.Case]]:
+def _seeds(form: FormUnderTest, cases: list[Case]) -> dict[Env, list[Case]]:
     """For each SoC, calls that work there and are unlike one another."""
-    working: dict[envs.Env, list[drawing.Case]] = {}
+    working: dict[Env, list[Case]] = {}
     for case in cases:
-        if case.valid and case.choices and case.degeneracy < drawing.EMPTY and _is_taken(form.plan(case)):
-            working.setdefault(envs.Env(case.env.soc), []).append(case)
-    seeds: dict[envs.Env, list[drawing.Case]] = {}
+        if case.valid and case.choices and case.degeneracy < EMPTY and _is_taken(form.plan(case)):
+            working.setdefault(Env(case.env.soc), []).append(case)
+    seeds: dict[Env, list[Case]] = {}
     for env, candidates in working.items():
         covered: set[object] = set()
         for _ in range(min(MAX_SEEDS, len(candidates))):
@@ -61,28 +63,28 @@ def _seeds(form: Form, cases: list[drawing.Case]) -> dict[envs.Env, list[drawing
     return seeds
 
 
-def _is_taken(plan: contracts.Plan) -> bool:
+def _is_taken(plan: Plan) -> bool:
     return plan.error is None and bool(plan.launches) and all(launch.kernel.complete for launch in plan.launches)
 
 
-def _would_be_taken(form: Form, case: drawing.Case, usual_dtypes: list[set[str]]) -> bool:
+def _would_be_taken(form: FormUnderTest, case: Case, usual_dtypes: list[set[str]]) -> bool:
     contract = form.contract
     try:
         if contract.supports is not None and not contract.supports(case.env, *case.args):
             return False
         plan = contract.plan_steps(case.env, case.args)
-    except picks.UNLUCKY:
+    except UNLUCKY:
         return False
     return _is_taken(plan) and not _rests_on_a_cast(case, plan, usual_dtypes)
 
 
-def _dtypes_by_input(form: Form, cases: list[drawing.Case]) -> list[set[str]]:
+def _dtypes_by_input(form: FormUnderTest, cases: list[Case]) -> list[set[str]]:
     valid = [case.args for case in cases if case.valid]
     positions = range(len(form.contract.inputs))
-    return [{tensor.dtype for args in valid for tensor in calls.samples([args[position]])} for position in positions]
+    return [{tensor.dtype for args in valid for tensor in samples([args[position]])} for position in positions]
 
 
-def _rests_on_a_cast(case: drawing.Case, plan: contracts.Plan, usual_dtypes: list[set[str]]) -> bool:
+def _rests_on_a_cast(case: Case, plan: Plan, usual_dtypes: list[set[str]]) -> bool:
     """A step's cast takes any dtype at all, and no kernel's declaration speaks for one that it is never given.
 
     So an input that the steps change counts only with a dtype that the op has somewhere, of the input's usual category.
@@ -91,9 +93,9 @@ def _rests_on_a_cast(case: drawing.Case, plan: contracts.Plan, usual_dtypes: lis
     launched = [item for value in values for item in (value if isinstance(value, tuple) else (value,))]
     known = {item.dtype for item in launched if hasattr(item, "dtype")}.union(*usual_dtypes)
     for arg, usual in zip(case.args, usual_dtypes, strict=True):
-        categories = {dtypes.DTYPES[dtype].category for dtype in usual}
-        for tensor in calls.samples([arg]):
-            is_plausible = tensor.dtype in known and (not usual or dtypes.DTYPES[tensor.dtype].category in categories)
+        categories = {DTYPES[dtype].category for dtype in usual}
+        for tensor in samples([arg]):
+            is_plausible = tensor.dtype in known and (not usual or DTYPES[tensor.dtype].category in categories)
             if not is_plausible and tensor not in launched:
                 return True
     return False

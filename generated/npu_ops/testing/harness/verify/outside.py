@@ -8,10 +8,10 @@ from __future__ import annotations
 
 import re
 
-from ...runtime.contracts import contract as contracts
-from ...runtime.contracts import rules
-from ..cases import drawing
-from .traces import Difference, Trace
+from ....runtime.contracts.contract import Plan
+from ....runtime.contracts.rules import CheckError
+from ...cases.drawing import Case
+from .traces import FoundDifference, Trace
 from .variations import Change, Variation, change_of
 
 # What two right adapters may take from different operands, if those always agree inside the domain.
@@ -22,19 +22,19 @@ _TRIPPED = re.compile(
 )
 
 
-def must_take(case: drawing.Case, plan: contracts.Plan, ours: Trace, has_domain: bool) -> bool:
+def must_take(case: Case, plan: Plan, ours: Trace, has_domain: bool) -> bool:
     """Whether our raising is a fault, should the vendor's op take the call."""
     # Where ours finds an index out of range, the vendor's may write past the end of a list.
     if str(ours.error).startswith("IndexError"):
         return False
     if isinstance(case, Variation) and case.number:
         return True
-    if isinstance(plan.error, rules.CheckError):
+    if isinstance(plan.error, CheckError):
         return has_domain or change_of(case) is Change.VALUE
     return change_of(case) is Change.VALUE or (case.valid and change_of(case) is not Change.OPERAND)
 
 
-def real_differences(case: drawing.Case, ours: Trace, vendor: Trace, found: list[Difference]) -> list[Difference]:
+def real_differences(case: Case, ours: Trace, vendor: Trace, found: list[FoundDifference]) -> list[FoundDifference]:
     if vendor.crashed:
         return []
     if vendor.error:

@@ -11,47 +11,50 @@ from typing import Any
 
 import torch
 
-from ...runtime.contracts import calls
-from ...runtime.contracts import contract as contracts
-from ...runtime.pytorch.device import using_env
-from ..cases import drawing
-from . import cpu, gradients, runner, sizes, tensors
-from .compare import hold_to_values, signature, written
-from .device import in_device_terms
-from .devices import Hardware
-from .form import Form, Values
-from .results import Failure, Result
+from ....runtime.contracts.calls import samples
+from ....runtime.contracts.contract import Plan
+from ....runtime.pytorch.device import using_env
+from ...cases.drawing import EMPTY, Case
+from ..common import gradients, tensors
+from ..common.checking import run_cases
+from ..common.compare import hold_to_values, signature, written
+from ..common.devices import Hardware
+from ..common.form import FormUnderTest, Values
+from ..cpu.tier import expected, is_plain
+from ..device.tier import in_device_terms
+from ..results import Failure, Result
+from . import sizes
 
 MAX_CANDIDATES = 6  # cases that are weighed for compiling
 ENOUGH_AXES = 4  # a case with more is no better
 MAX_VALUES = 3  # new values of one size
 
 
-def check(form: Form, cases: list[drawing.Case], result: Result, device: Hardware | None) -> None:
+def check(form: FormUnderTest, cases: list[Case], result: Result, device: Hardware | None) -> None:
     """Runs one case: of those that show wrong arithmetic well and run here, the one with most sizes to vary."""
     if form.op.reference is None and device is None:
         result.skipped = "it has no reference"
         return
     cases = [replace(case, env=device.env) if device else case for case in cases if case.valid]
-    cases.sort(key=lambda case: (case.degeneracy, -len(calls.samples(case.args)), -_rank(case)))
-    usable = [case for case in cases if case.degeneracy < drawing.EMPTY and _runs(form, case, device)]
+    cases.sort(key=lambda case: (case.degeneracy, -len(samples(case.args)), -_rank(case)))
+    usable = [case for case in cases if case.degeneracy < EMPTY and _runs(form, case, device)]
     usable = [case for case in usable if _wanted(form, case, device)] or usable
     if not usable:
         result.skipped = "no case gives values here"
         return
     variable = filter(None, (_variable(form, case, device) for case in usable))
     chosen = max(itertools.islice(variable, MAX_CANDIDATES), key=partial(_merit, form, device), default=usable[0])
-    runner.run(form, [chosen], partial(_check_case, form, device, result), result, shrink=False)
+    run_cases(form, [chosen], partial(_check_case, form, device, result), result, shrink=False)
 
 
-def _rank(case: drawing.Case) -> int:
-    return min(max((tensor.ndim for tensor in calls.samples(case.args)), default=0), ENOUGH_AXES)
+def _rank(case: Case) -> int:
+    return min(max((tensor.ndim for tensor in samples(case.args)), default=0), ENOUGH_AXES)
 
 
-def _variable(form: Form, case: drawing.Case, device: Hardware | None) -> drawing.Case | None:
+def _variable(form: FormUnderTest, case: Case, device: Hardware | None) -> Case | None:
     """A call like this one whose sizes can be changed, with as few as possible at 0 or 1."""
     found = sizes.drawn_again(form, case)
-    if found is None or found.degeneracy == drawing.EMPTY or not _runs(form, found, device):
+    if found is None or found.degeneracy == EMPTY or not _runs(form, found, device):
         return None
     for size in sizes.of(form, found):
         if size.value < sizes.LEAST and size in sizes.of(form, found):
@@ -59,25 +62,25 @@ def _variable(form: Form, case: drawing.Case, device: Hardware | None) -> drawin
     return found
 
 
-def _merit(form: Form, device: Hardware | None, case: drawing.Case) -> tuple[bool, int, int]:
+def _merit(form: FormUnderTest, device: Hardware | None, case: Case) -> tuple[bool, int, int]:
     variable = [size for size in sizes.of(form, case) if any(sizes.alike(form, case, size))]
     return bool(_wanted(form, case, device)), len({size.key for size in variable}), len(variable)
 
 
-def _works(plan: contracts.Plan, device: Hardware | None) -> bool:
+def _works(plan: Plan, device: Hardware | None) -> bool:
     return device is None or (plan.error is None and not plan.hand_written and not device.without_model(plan))
 
 
-def _runs(form: Form, case: drawing.Case, device: Hardware | None) -> bool:
-    if not cpu.is_plain(form, case) or not _works(form.plan(case), device):
+def _runs(form: FormUnderTest, case: Case, device: Hardware | None) -> bool:
+    if not is_plain(form, case) or not _works(form.plan(case), device):
         return False
     targets = [arg for input, arg in zip(form.contract.inputs, case.args, strict=True) if input.target]
     if form.contract.kind == "out" and any(target.layout for target in targets):
         return False  # Dynamo refuses an out= tensor that is not contiguous
-    return form.op.reference is None or cpu.expected(form, case, tensors.make(form, case)) is not None
+    return form.op.reference is None or expected(form, case, tensors.make(form, case)) is not None
 
 
-def _wanted(form: Form, case: drawing.Case, device: Hardware | None) -> tuple[str, ...]:
+def _wanted(form: FormUnderTest, case: Case, device: Hardware | None) -> tuple[str, ...]:
     """The inputs to differentiate, if the backward can run here."""
     traced = form.contract.kind == "functional" and gradients.applies(form)
     plans = gradients.plans(form, case, tensors.make(form, case)) if traced else None
@@ -87,7 +90,7 @@ def _wanted(form: Form, case: drawing.Case, device: Hardware | None) -> tuple[st
     return tuple(name for name in next(iter(gradients.subsets(form, case)), ()) if name not in mutated)
 
 
-def _check_case(form: Form, device: Hardware | None, result: Result, case: drawing.Case) -> str:
+def _check_case(form: FormUnderTest, device: Hardware | None, result: Result, case: Case) -> str:
     dynamo = importlib.import_module("torch._dynamo")
     dynamo.reset()
     counter = importlib.import_module("torch._dynamo.testing").CompileCounterWithBackend("aot_eager")
@@ -99,7 +102,7 @@ def _check_case(form: Form, device: Hardware | None, result: Result, case: drawi
     no_donation = importlib.import_module("torch._functorch.config").patch(donated_buffer=False)
     with no_duck_shapes, no_donation, dynamo.config.patch(recompile_limit=256):
 
-        def compiles(call: drawing.Case) -> bool:
+        def compiles(call: Case) -> bool:
             graphs = counter.frame_count
             _compare(form, call, device, wanted, compiled)
             return bool(counter.frame_count > graphs)
@@ -130,7 +133,7 @@ def _check_case(form: Form, device: Hardware | None, result: Result, case: drawi
     return "compiled"
 
 
-def _compile(form: Form, case: drawing.Case, wanted: tuple[str, ...], backend: Any) -> Callable[[Values], Values]:
+def _compile(form: FormUnderTest, case: Case, wanted: tuple[str, ...], backend: Any) -> Callable[[Values], Values]:
     overload, inputs, names = form.op.overload, form.contract.inputs, form.contract.output_names
     positional = [input.name for input in inputs if not input.keyword and not input.target]
     keywords = [input.name for input in inputs if input.name not in positional]
@@ -151,8 +154,8 @@ def _compile(form: Form, case: drawing.Case, wanted: tuple[str, ...], backend: A
 
 
 def _compare(
-    form: Form,
-    case: drawing.Case,
+    form: FormUnderTest,
+    case: Case,
     device: Hardware | None,
     wanted: tuple[str, ...],
     compiled: Callable[[Values], Values],
@@ -173,5 +176,5 @@ def _compare(
     hold_to_values(form, runs[0], runs[1], values, "compile", "compiled and eager code")
 
 
-def _resized(form: Form, case: drawing.Case, size: sizes.Size, device: Hardware | None) -> Iterator[drawing.Case]:
+def _resized(form: FormUnderTest, case: Case, size: sizes.Size, device: Hardware | None) -> Iterator[Case]:
     return (other for other in sizes.alike(form, case, size) if _runs(form, other, device))

@@ -6,17 +6,17 @@ from collections.abc import Iterator
 
 import torch
 
-from ...runtime.pytorch.device import using_env
-from ...target import dtypes
-from ..cases import drawing
-from . import tensors
-from .form import Form, Values
-from .results import Failure
+from ....runtime.pytorch.device import using_env
+from ....target.dtypes import FORMATS
+from ...cases.drawing import Case
+from ..common import tensors
+from ..common.form import FormUnderTest, Values
+from ..results import Failure
 
 Snapshot = dict[str, torch.Tensor]  # the bytes behind each input, by its name
 
 
-def snapshot(form: Form, given: Values) -> Snapshot:
+def snapshot(form: FormUnderTest, given: Values) -> Snapshot:
     """The inputs that the op may not write."""
     mutated = tensors.flat([given[input.name] for input in form.contract.inputs if input.mutated])
     return {
@@ -26,7 +26,7 @@ def snapshot(form: Form, given: Values) -> Snapshot:
     }
 
 
-def check(form: Form, case: drawing.Case, values: Values, given: Values, before: Snapshot, results: Values) -> None:
+def check(form: FormUnderTest, case: Case, values: Values, given: Values, before: Snapshot, results: Values) -> None:
     for name, after in snapshot(form, given).items():
         if not torch.equal(after, before[name]):
             raise Failure("memory", f"the device overwrites {name}, which is not declared as mutated")
@@ -67,7 +67,7 @@ def _is_readable(tensor: torch.Tensor) -> bool:
     """Whether a plain copy to the host gives its bytes. Any other would launch kernels, which may be missing."""
     if tensor.is_quantized or not tensor.numel():
         return False
-    return tensor.device.type == "cpu" or bool(torch.ops.npu.get_npu_format(tensor) != dtypes.FORMATS["NZ"])
+    return tensor.device.type == "cpu" or bool(torch.ops.npu.get_npu_format(tensor) != FORMATS["NZ"])
 
 
 def _contents(tensor: torch.Tensor) -> torch.Tensor:

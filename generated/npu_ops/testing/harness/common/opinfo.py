@@ -10,17 +10,18 @@ from typing import Any
 
 import torch
 
-from ...runtime.contracts import calls
-from ...runtime.contracts import contract as contracts
-from ...target import dtypes
-from ..cases import drawing, picks
+from ....runtime.contracts.calls import Sample, conform, samples
+from ....runtime.contracts.contract import Contract
+from ....target.dtypes import find_dtype
+from ...cases.drawing import MAX_ELEMENTS, states_domain
+from ...cases.picks import fitting_layout
 
-DTYPES = (torch.float32, torch.float16, torch.bfloat16, torch.int32, torch.int64, torch.bool)
+_SAMPLED_DTYPES = (torch.float32, torch.float16, torch.bfloat16, torch.int32, torch.int64, torch.bool)
 MAX_SAMPLES = 24  # for each dtype
 
 
-def applies(contract: contracts.Contract) -> bool:
-    return contract.vendor == "aten" and not drawing.states_domain(contract)
+def applies(contract: Contract) -> bool:
+    return contract.vendor == "aten" and not states_domain(contract)
 
 
 @functools.cache
@@ -33,34 +34,34 @@ def _database() -> dict[str, list[Any]]:
     return found
 
 
-def known_calls(contract: contracts.Contract) -> list[list[Any]]:
+def known_calls(contract: Contract) -> list[list[Any]]:
     """The samples that fit the schema, without out= targets."""
     found = []
     name = contract.name.partition(".")[0]
     for sample in _samples(name.removesuffix("_") if contract.kind == "inplace" else name):
         with contextlib.suppress(ValueError):
             found.append(_bind(contract, [sample.input, *sample.args], sample.kwargs))
-    for tensor in [tensor for args in found[1::3] for tensor in calls.samples(args)]:
-        tensor.layout = picks.fitting_layout(tensor.shape, "strided")
+    for tensor in [tensor for args in found[1::3] for tensor in samples(args)]:
+        tensor.layout = fitting_layout(tensor.shape, "strided")
     return found
 
 
 @functools.cache
 def _samples(name: str) -> list[Any]:
     found: list[Any] = []
-    for info, dtype in itertools.product(_database().get(name, ()), DTYPES):
+    for info, dtype in itertools.product(_database().get(name, ()), _SAMPLED_DTYPES):
         if dtype in info.supported_dtypes("cpu"):
             torch.default_generator.manual_seed(0)
             found += itertools.islice(info.sample_inputs("cpu", dtype), MAX_SAMPLES)
     return found
 
 
-def _bind(contract: contracts.Contract, args: list[Any], kwargs: dict[str, Any]) -> list[Any]:
+def _bind(contract: Contract, args: list[Any], kwargs: dict[str, Any]) -> list[Any]:
     inputs = [input for input in contract.inputs if not input.target]
     given = dict(zip((input.name for input in inputs), args, strict=False)) | kwargs
     if len(given) != len(args) + len(kwargs) or given.keys() - {input.name for input in inputs}:
         raise ValueError("the sample is for another overload")
-    return [calls.conform(input, _describe(given.get(input.name, input.default))) for input in inputs]
+    return [conform(input, _describe(given.get(input.name, input.default))) for input in inputs]
 
 
 def _describe(value: Any) -> Any:
@@ -70,9 +71,9 @@ def _describe(value: Any) -> Any:
         return str(value)
     if not isinstance(value, torch.Tensor):
         return value
-    dtype = dtypes.find_dtype(str(value.dtype))
-    if dtype is None or value.layout != torch.strided or value.numel() > drawing.MAX_ELEMENTS:
+    dtype = find_dtype(str(value.dtype))
+    if dtype is None or value.layout != torch.strided or value.numel() > MAX_ELEMENTS:
         raise ValueError("the harness cannot make this tensor")
-    sample = calls.Sample(tuple(value.shape), dtype)
+    sample = Sample(tuple(value.shape), dtype)
     sample.data = value.flatten().tolist()
     return sample

@@ -10,18 +10,19 @@ from typing import Any
 
 import torch
 
-from ...runtime.contracts import calls
-from ...runtime.contracts import contract as contracts
-from ...runtime.pytorch.library import OPS
-from ...target import env as envs
-from ..cases import coverage, drawing
+from ....runtime.contracts.calls import format_call
+from ....runtime.contracts.contract import Contract, Plan
+from ....runtime.pytorch.library import OPS
+from ....target.env import Env
+from ...cases.coverage import Coverage
+from ...cases.drawing import Case, draw_cases, hideable
 from . import opinfo
 
 Values = dict[str, Any]  # torch's values, by the name of an input or an output
 
 
 @dataclass(frozen=True, eq=False)
-class Form:
+class FormUnderTest:
     name: str
     oracle: Callable[..., Values] | str | None = None
     prepare: Callable[..., Values] | None = None
@@ -34,8 +35,8 @@ class Form:
         return OPS[self.name]
 
     @property
-    def contract(self) -> contracts.Contract:
-        contract: contracts.Contract = self.op.contract
+    def contract(self) -> Contract:
+        contract: Contract = self.op.contract
         return contract
 
     @property
@@ -44,14 +45,14 @@ class Form:
         return self.contract.outputs.__module__.rpartition(".")[2]
 
     @property
-    def coverage(self) -> coverage.Coverage:
+    def coverage(self) -> Coverage:
         return _coverage(self.contract.outputs.__module__)
 
-    def cases(self, among: Sequence[envs.Env]) -> list[drawing.Case]:
+    def cases(self, among: Sequence[Env]) -> list[Case]:
         known = opinfo.known_calls(self.contract) if opinfo.applies(self.contract) else ()
-        return drawing.draw_cases(self.contract, among, coverage=self.coverage, known=known)
+        return draw_cases(self.contract, among, coverage=self.coverage, known=known)
 
-    def plan(self, case: drawing.Case) -> contracts.Plan:
+    def plan(self, case: Case) -> Plan:
         return self.contract.plan(case.env, *case.args)
 
     def inputs(self, values: Values) -> Values:
@@ -87,20 +88,20 @@ class Form:
         mutated = {input.name: values[input.name] for input in inputs if input.mutated and not input.target}
         return mutated | dict(zip(names, results, strict=True))
 
-    def show(self, case: drawing.Case) -> str:
+    def show(self, case: Case) -> str:
         """The lines of a report that say which call is meant."""
         env = case.env
         where = [str(env.soc), *(["JIT on"] if env.jit else [])]
-        if hidden := env.missing & drawing.hideable(self.contract):
+        if hidden := env.missing & hideable(self.contract):
             where.append(f"without {', '.join(sorted(hidden))}")
-        if env.cann != envs.Env().cann:
+        if env.cann != Env().cann:
             where.append(f"CANN {env.cann}")
-        return f"\n  call: {calls.format_call(self.contract, case.args)}\n  on: {', '.join(where)}"
+        return f"\n  call: {format_call(self.contract, case.args)}\n  on: {', '.join(where)}"
 
 
 @functools.cache
-def _coverage(module: str) -> coverage.Coverage:
-    return coverage.Coverage(sys.modules[module])
+def _coverage(module: str) -> Coverage:
+    return Coverage(sys.modules[module])
 
 
 def find_overload(namespace: str, name: str) -> Any:

@@ -8,62 +8,63 @@ from typing import Any
 
 import torch
 
-from ...runtime.contracts import calls, rules
-from ..cases import drawing
-from . import tensors
-from .compare import signature, written
-from .form import Form, Values
-from .launches import names_by_storage
+from ....runtime.contracts.calls import Sample, format_call
+from ....runtime.contracts.rules import is_floating
+from ...cases.drawing import Case
+from ..common import tensors
+from ..common.compare import signature, written
+from ..common.form import FormUnderTest, Values
+from ..device.launches import names_by_storage
 from .schemas import Counterpart
-from .traces import Difference, Trace, Tracer, differences
+from .traces import FoundDifference, Trace, Tracer, differences
 
 
-def applies(form: Form) -> bool:
+def has_comparable_backward(form: FormUnderTest) -> bool:
     """PyTorch itself differentiates ATen's ops, so the spec of one need have no `backward`."""
     return form.contract.kind != "out" and (bool(form.op.gradients) or form.contract.vendor != "aten")
 
 
 @dataclass(frozen=True)
-class Backward:
-    form: Form
+class BackwardComparison:
+    form: FormUnderTest
     theirs: Counterpart
     tracer: Tracer
-    case: drawing.Case
+    case: Case
     values: Values
 
-    def differences(self, each_alone: bool) -> Iterator[Difference] | None:
+    def differences(self, each_alone: bool) -> Iterator[FoundDifference] | None:
         """None if the vendor's op has no gradient for this call."""
         wanted = self._floating_inputs()
         vendor = self._trace(self.theirs, wanted, every_output=True)
         present = [name for name in wanted if vendor.results.get(name) is not None]
         return self._compare_all(wanted, present, each_alone) if present else None
 
-    def _compare_all(self, wanted: list[str], present: list[str], each_alone: bool) -> Iterator[Difference]:
+    def _compare_all(self, wanted: list[str], present: list[str], each_alone: bool) -> Iterator[FoundDifference]:
         declared = [name for name in wanted if name in self.form.op.gradients]
         for name in present:
             if name not in declared:
-                yield Difference(f"missing gradient of {name}", "the spec has no `backward` for it", "gives one")
+                yield FoundDifference(f"missing gradient of {name}", "the spec has no `backward` for it", "gives one")
         if declared:
             yield from self._compare(declared, every_output=True)
         for name in declared if each_alone else ():
             yield from self._compare([name], every_output=False)
 
-    def _compare(self, wanted: list[str], every_output: bool) -> Iterator[Difference]:
+    def _compare(self, wanted: list[str], every_output: bool) -> Iterator[FoundDifference]:
         ours, vendor = (self._trace(overload, wanted, every_output) for overload in (None, self.theirs))
         asked = f", for the gradient of {' and '.join(wanted)}"
         for found in differences(ours, vendor, ()):
-            yield Difference(f"backward {found.name}", found.ours + asked, found.vendor)
+            yield FoundDifference(f"backward {found.name}", found.ours + asked, found.vendor)
         for name in wanted if ours.error is None and vendor.error is None else ():
             mine, theirs = ours.results[name], vendor.results[name]
             if (mine is None) != (theirs is None):
                 which = "missing" if mine is None else "extra"
-                yield Difference(f"{which} gradient of {name}", signature(mine), signature(theirs))
+                yield FoundDifference(f"{which} gradient of {name}", signature(mine), signature(theirs))
 
     def _floating_inputs(self) -> list[str]:
         names = []
         for position, (input, arg) in enumerate(zip(self.form.contract.inputs, self.case.args, strict=True)):
             is_constant = input.mutated and not (position == 0 and self.form.contract.kind == "inplace")
-            floating = isinstance(arg, calls.Sample) and rules.is_floating(arg.dtype) and not arg.is_cpu_scalar
+            floating = isinstance(arg, Sample) and is_floating(arg.dtype) and not arg.is_cpu_scalar
             if floating and not is_constant:
                 names.append(input.name)
         return names
@@ -71,7 +72,7 @@ class Backward:
     def _trace(self, overload: Counterpart | None, wanted: list[str], every_output: bool) -> Trace:
         """The backward pass alone. Its results are the gradients, by the name of the input."""
         form = self.form
-        key = f"backward {overload is None} {wanted} {every_output} {calls.format_call(form.contract, self.case.args)}"
+        key = f"backward {overload is None} {wanted} {every_output} {format_call(form.contract, self.case.args)}"
         given = tensors.place(form, self.case, self.values, "npu", wanted)
         leaves = [given[name] for name in wanted]
         if form.contract.kind == "inplace":

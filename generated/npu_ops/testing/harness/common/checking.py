@@ -7,18 +7,19 @@ import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from ..cases import drawing, picks
+from ...cases.drawing import Case, redraw
+from ...cases.picks import simpler
+from ..results import Failure, Problem, Result, SetUpError
 from .compare import first_line
-from .form import Form
-from .results import Failure, Problem, Result, SetUpError
+from .form import FormUnderTest
 
 MAX_SHRINKS = 80
 
 # Gives the name of the count that the case adds to, or raises `Failure`.
-Check = Callable[[drawing.Case], str]
+Check = Callable[[Case], str]
 
 
-def run(form: Form, cases: Iterable[drawing.Case], check: Check, result: Result, shrink: bool = True) -> None:
+def run_cases(form: FormUnderTest, cases: Iterable[Case], check: Check, result: Result, shrink: bool = True) -> None:
     for case in cases:
         outcome = _attempt(check, case)
         if isinstance(outcome, str):
@@ -37,7 +38,7 @@ def run(form: Form, cases: Iterable[drawing.Case], check: Check, result: Result,
             result.failures.append(Problem(outcome.rule, f"{form.name}: {outcome}{form.show(case)}"))
 
 
-def _attempt(check: Check, case: drawing.Case) -> str | Failure | SetUpError:
+def _attempt(check: Check, case: Case) -> str | Failure | SetUpError:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -47,10 +48,10 @@ def _attempt(check: Check, case: drawing.Case) -> str | Failure | SetUpError:
     except ChildProcessError as error:
         return Failure("crash", str(error))
     except Exception as error:
-        return Failure("raises", explain(error))
+        return Failure("raises", explain_error(error))
 
 
-def explain(error: Exception) -> str:
+def explain_error(error: Exception) -> str:
     """The error, and the last line of generated code that it passed through."""
     generated, package = Path(__file__).parents[3], Path(__file__).parents[2]
     text = first_line(error)
@@ -62,13 +63,13 @@ def explain(error: Exception) -> str:
     return text
 
 
-def smallest(form: Form, check: Check, case: drawing.Case, failure: Failure) -> tuple[drawing.Case, Failure]:
-    candidates = picks.simpler(case.choices if case.valid else {})
+def smallest(form: FormUnderTest, check: Check, case: Case, failure: Failure) -> tuple[Case, Failure]:
+    candidates = simpler(case.choices if case.valid else {})
     for _ in range(MAX_SHRINKS):
-        smaller = next(filter(None, (drawing.redraw(form.contract, case.env, each) for each in candidates)), None)
+        smaller = next(filter(None, (redraw(form.contract, case.env, each) for each in candidates)), None)
         if smaller is None:
             break
         outcome = _attempt(check, smaller) if smaller.size <= case.size else ""
         if isinstance(outcome, Failure) and outcome.rule == failure.rule:
-            case, failure, candidates = smaller, outcome, picks.simpler(smaller.choices)
+            case, failure, candidates = smaller, outcome, simpler(smaller.choices)
     return case, failure

@@ -8,17 +8,17 @@ from __future__ import annotations
 import itertools
 from dataclasses import replace
 
-from ...runtime.contracts import contract as contracts
-from ...target import env as envs
-from ..cases import drawing
-from . import runner
-from .form import Form
-from .results import Failure, Problem, Result
+from ....runtime.contracts.contract import KernelError, Launch
+from ....target.env import FAMILIES, REPRESENTATIVE, Env
+from ...cases.drawing import Case
+from ..common.checking import smallest
+from ..common.form import FormUnderTest
+from ..results import Failure, Problem, Result
 
 _LIKELY = ("float32", "float16", "bfloat16", "int32", "int64", "int8", "uint8", "bool")
 
 
-def check(form: Form, cases: list[drawing.Case], result: Result) -> None:
+def check(form: FormUnderTest, cases: list[Case], result: Result) -> None:
     reported: set[str] = set()
     for case in cases:
         plan = form.plan(case)
@@ -33,36 +33,36 @@ def check(form: Form, cases: list[drawing.Case], result: Result) -> None:
         reported.add(kernel.name)
 
 
-def _message(form: Form, case: drawing.Case) -> str:
+def _message(form: FormUnderTest, case: Case) -> str:
     return f"{form.name}: the domain allows this call, but on every SoC {form.plan(case).error}{form.show(case)}"
 
 
-def _refused_everywhere(form: Form, case: drawing.Case) -> bool:
+def _refused_everywhere(form: FormUnderTest, case: Case) -> bool:
     plan = form.plan(case)
-    if not isinstance(plan.error, contracts.KernelError) or not plan.launches:
+    if not isinstance(plan.error, KernelError) or not plan.launches:
         return False
-    return case.env.family in (plan.launches[-1].kernel.socs or envs.FAMILIES) and not _taken(form, case)
+    return case.env.family in (plan.launches[-1].kernel.socs or FAMILIES) and not _taken(form, case)
 
 
-def _smallest(form: Form, case: drawing.Case) -> drawing.Case:
+def _smallest(form: FormUnderTest, case: Case) -> Case:
     failure = Failure("refused", str(form.plan(case).error))
 
-    def check_case(other: drawing.Case) -> str:
+    def check_case(other: Case) -> str:
         if _refused_everywhere(form, other) and str(form.plan(other).error) == str(failure):
             raise failure
         return ""
 
-    return runner.smallest(form, check_case, case, failure)[0]
+    return smallest(form, check_case, case, failure)[0]
 
 
-def _taken(form: Form, case: drawing.Case) -> bool:
+def _taken(form: FormUnderTest, case: Case) -> bool:
     """Whether some SoC runs the call on the same backend."""
     route = form.plan(case).route
-    plans = (form.plan(replace(case, env=replace(case.env, soc=soc))) for soc in envs.REPRESENTATIVE.values())
+    plans = (form.plan(replace(case, env=replace(case.env, soc=soc))) for soc in REPRESENTATIVE.values())
     return any(plan.error is None and plan.route == route for plan in plans)
 
 
-def _other_dtype(env: envs.Env, launch: contracts.Launch) -> str | None:
+def _other_dtype(env: Env, launch: Launch) -> str | None:
     """A change to the dtype of the launch's outputs that the kernel accepts."""
     kernel, args = launch
     outputs = [param.name for param in kernel.params if param.role == "out" and hasattr(args[param.name], "dtype")]

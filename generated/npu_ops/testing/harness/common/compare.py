@@ -9,10 +9,10 @@ from typing import Any
 
 import torch
 
-from ...runtime.contracts import contract as contracts
-from ..cases import drawing
-from .form import Form, Values
-from .results import Failure
+from ....runtime.contracts.contract import Plan
+from ...cases.drawing import EMPTY, Case
+from ..results import Failure
+from .form import FormUnderTest, Values
 from .tensors import each, flat, on_host
 from .tolerances import exactly, is_inexact, precision, tests_anything, tolerance
 
@@ -32,7 +32,7 @@ def first_line(error: BaseException) -> str:
     return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
 
 
-def hold_to_contract(form: Form, plan: contracts.Plan, given: Values, results: Values, who: str) -> None:
+def hold_to_contract(form: FormUnderTest, plan: Plan, given: Values, results: Values, who: str) -> None:
     """The outputs have the declared shapes and dtypes, and are the arguments that they should be."""
     contract = form.contract
     targets = [input.name for input in contract.inputs if input.target]
@@ -51,22 +51,22 @@ def _same_view(a: torch.Tensor, b: torch.Tensor) -> bool:
     return a is b or (a.data_ptr(), a.shape, a.stride()) == (b.data_ptr(), b.shape, b.stride())
 
 
-def written(form: Form, plan: contracts.Plan, results: Values) -> Values:
+def written(form: FormUnderTest, plan: Plan, results: Values) -> Values:
     """The results that hold values."""
     outputs = dict(zip(form.contract.output_names, plan.outputs, strict=True))
     unwritten = {name for name, output in outputs.items() if output is None or not output.written}
     return {name: value for name, value in results.items() if name not in unwritten and value is not None}
 
 
-def defined(case: drawing.Case, values: Values) -> Values:
+def defined(case: Case, values: Values) -> Values:
     """Leaves out what has no value for an empty input, such as its mean."""
-    if case.degeneracy < drawing.EMPTY:
+    if case.degeneracy < EMPTY:
         return values
     return {name: value for name, value in values.items() if not any(exactly(x).isnan().any() for x in flat(value))}
 
 
 def mismatch(
-    form: Form,
+    form: FormUnderTest,
     name: str,
     actual: torch.Tensor,
     expected: torch.Tensor,
@@ -97,7 +97,13 @@ def mismatch(
 
 
 def hold_to_values(
-    form: Form, actual: Values, expected: Values, inputs: Any, rule: str, whose: str, rerun: Rerun | None = None
+    form: FormUnderTest,
+    actual: Values,
+    expected: Values,
+    inputs: Any,
+    rule: str,
+    whose: str,
+    rerun: Rerun | None = None,
 ) -> bool:
     """Compares what both have, and says whether that tested any element.
 
@@ -123,7 +129,7 @@ def hold_to_values(
     return any(tested(form, actual, expected).values())
 
 
-def tested(form: Form, actual: Values, expected: Values) -> dict[str, bool]:
+def tested(form: FormUnderTest, actual: Values, expected: Values) -> dict[str, bool]:
     """For each result with elements that both sides have, whether comparing it could have shown a fault."""
     shared = {name: [x for x in flat(expected.get(name)) if x.numel()] for name in actual}
     return {name: any(tests_anything(form, name, x) for x in items) for name, items in shared.items() if items}

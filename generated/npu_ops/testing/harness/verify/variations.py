@@ -14,11 +14,12 @@ from typing import Any
 
 import torch
 
-from ...runtime.contracts import calls, rules
-from ...runtime.contracts import contract as contracts
-from ...target import dtypes
-from ...target import env as envs
-from ..cases import drawing
+from ....runtime.contracts.calls import Sample, format_call, samples, split_type
+from ....runtime.contracts.contract import REQUIRED, Contract
+from ....runtime.contracts.rules import ContractError
+from ....target.dtypes import BOOL, DTYPES, FORMATS, INTEGRAL
+from ....target.env import FAMILIES, Env
+from ...cases.drawing import Case
 
 MAX_ELEMENTS = 1 << 16  # in an input or an output
 
@@ -41,29 +42,29 @@ class Change(enum.Enum):
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Variation(drawing.Case):
+class Variation(Case):
     change: Change
     number: str | None = None  # the tensor argument that is given as a Python number
 
 
-def change_of(case: drawing.Case) -> Change:
+def change_of(case: Case) -> Change:
     return case.change if isinstance(case, Variation) else Change.NONE
 
 
-def vary(contract: contracts.Contract, env: envs.Env, seeds: Sequence[Args]) -> list[Variation]:
+def vary(contract: Contract, env: Env, seeds: Sequence[Args]) -> list[Variation]:
     """The variations of the seeds. Operands are varied in the first alone, as there are many ways."""
     constants = _constants(contract)
     found: dict[str, Variation] = {}
 
     def add(change: Change, varied: Iterable[Args], number: str | None = None) -> None:
         for args in varied:
-            tensors = calls.samples(args)
+            tensors = samples(args)
             # With no tensor on the device, a call does not reach it.
             if all(x.is_cpu_scalar for x in tensors) or any(x.numel() > MAX_ELEMENTS for x in tensors):
                 continue
             if _largest_output(contract, env, args) > MAX_ELEMENTS:
                 continue
-            key = f"{calls.format_call(contract, args)} {[x.format for x in tensors]} {number}"
+            key = f"{format_call(contract, args)} {[x.format for x in tensors]} {number}"
             found.setdefault(key, variation(contract, env, args, change, number))
 
     for seed in seeds:
@@ -77,7 +78,7 @@ def vary(contract: contracts.Contract, env: envs.Env, seeds: Sequence[Args]) -> 
         add(Change.OPERAND, _each_tensor(seed, _misshapen))
         add(Change.OPERAND, _other_lengths(seed))
         for position, input in enumerate(contract.inputs):
-            if isinstance(seed[position], calls.Sample) and not input.mutated:
+            if isinstance(seed[position], Sample) and not input.mutated:
                 add(Change.PLACE, [_with(seed, position, _cpu_scalar(seed[position].dtype))])
                 if contract.vendor == "aten" and torch._C._should_allow_numbers_as_tensors(contract.name.split(".")[0]):
                     numbers = [_cpu_scalar(dtype) for dtype in ("bool", "int64", "float64")]
@@ -86,21 +87,19 @@ def vary(contract: contracts.Contract, env: envs.Env, seeds: Sequence[Args]) -> 
     return list(found.values())
 
 
-def variation(
-    contract: contracts.Contract, env: envs.Env, args: Args, change: Change, number: str | None = None
-) -> Variation:
+def variation(contract: Contract, env: Env, args: Args, change: Change, number: str | None = None) -> Variation:
     try:
         contract.infer(env, args)
         valid = True
-    except rules.ContractError:
+    except ContractError:
         valid = False
     return Variation(env, args, valid, change=change, number=number)
 
 
-def _largest_output(contract: contracts.Contract, env: envs.Env, args: Args) -> int:
+def _largest_output(contract: Contract, env: Env, args: Args) -> int:
     try:
         return max((math.prod(output.shape) for output in contract.infer(env, args) if output), default=0)
-    except rules.ContractError:
+    except ContractError:
         return 0
 
 
@@ -109,7 +108,7 @@ def plain(args: Args) -> Args:
     return _map_tensors(args, lambda x: x.changed(layout=None, same_as=None, format="ND", data=None))
 
 
-def _constants(contract: contracts.Contract) -> list[object]:
+def _constants(contract: Contract) -> list[object]:
     """The literals in the spec's rules, since a wrong limit shows only beside it."""
     functions = [contract.outputs, contract.op_api, contract.acl_op, *(entry.when for entry in contract.differences)]
     pending: list[object] = [getattr(function, "__code__", None) for function in functions]
@@ -133,29 +132,29 @@ def _with(args: Args, position: int, value: object) -> Args:
     return (*args[:position], value, *args[position + 1 :])
 
 
-def _map_tensors(args: Args, change: Callable[[calls.Sample], calls.Sample]) -> Args:
+def _map_tensors(args: Args, change: Callable[[Sample], Sample]) -> Args:
     def changed(value: Any) -> Any:
         if isinstance(value, tuple):
             return tuple(map(changed, value))
-        return change(value) if isinstance(value, calls.Sample) and not value.is_cpu_scalar else value
+        return change(value) if isinstance(value, Sample) and not value.is_cpu_scalar else value
 
     return tuple(map(changed, args))
 
 
-def _each_tensor(args: Args, changes: Callable[[calls.Sample], Iterable[calls.Sample]]) -> Iterator[Args]:
+def _each_tensor(args: Args, changes: Callable[[Sample], Iterable[Sample]]) -> Iterator[Args]:
     """The call with one tensor changed. In a list, that is the last."""
     for position, value in enumerate(args):
-        for tensor in calls.samples([value])[-1:]:
+        for tensor in samples([value])[-1:]:
             for other in () if tensor.is_cpu_scalar else changes(tensor):
                 yield _with(args, position, (*value[:-1], other) if isinstance(value, tuple) else other)
 
 
-def _other_values(contract: contracts.Contract, args: Args, constants: list[object]) -> Iterator[Args]:
-    first = calls.samples(args)[0]
+def _other_values(contract: Contract, args: Args, constants: list[object]) -> Iterator[Args]:
+    first = samples(args)[0]
     near = [edge + step for edge in (first.ndim, -first.ndim, *first.shape) for step in (-1, 0, 1)]
     ints = [*_INTS, *near, *_limits(constants)]
     for position, (input, value) in enumerate(zip(contract.inputs, args, strict=True)):
-        kind, length, _ = calls.split_type(input.type)
+        kind, length, _ = split_type(input.type)
         others: Iterable[object]
         if kind == "Tensor":
             continue
@@ -167,13 +166,13 @@ def _other_values(contract: contracts.Contract, args: Args, constants: list[obje
             others = [*_WORDS, *_spec_words(contract, constants), *([value.swapcase()] if value else [])]
         else:
             others = {"float": _FLOATS, "Scalar": _SCALARS, "bool": (False, True), "ScalarType": _DTYPES}[kind]
-        if input.default is not contracts.REQUIRED:
+        if input.default is not REQUIRED:
             others = [*others, input.default]
         yield from (_with(args, position, other) for other in others)
 
 
-def _spec_words(contract: contracts.Contract, constants: list[object]) -> list[str]:
-    names = {*dtypes.DTYPES, *envs.FAMILIES, *contract.output_names, *(input.name for input in contract.inputs)}
+def _spec_words(contract: Contract, constants: list[object]) -> list[str]:
+    names = {*DTYPES, *FAMILIES, *contract.output_names, *(input.name for input in contract.inputs)}
     words = (item for item in constants if isinstance(item, str) and item.replace("-", "_").isidentifier())
     return [word for word in words if word not in names and not word.startswith("aclnn")]
 
@@ -190,25 +189,25 @@ def _other_lists(kind: str, length: int, value: Args | None) -> Iterator[Args]:
         yield from (_with(items, index, other) for other in others)
 
 
-def _other_optionals(contract: contracts.Contract, args: Args) -> Iterator[Args]:
-    first = calls.samples(args)[0]
+def _other_optionals(contract: Contract, args: Args) -> Iterator[Args]:
+    first = samples(args)[0]
     for position, input in enumerate(contract.inputs):
         if input.type.endswith("?") and args[position] is not None:
             yield _with(args, position, None)
         elif input.type.endswith("?") and input.type.startswith("Tensor") and "[" not in input.type:
-            yield _with(args, position, calls.Sample(first.shape[-1:], first.dtype))
+            yield _with(args, position, Sample(first.shape[-1:], first.dtype))
 
 
 def _other_sizes(args: Args, constants: Iterable[object]) -> Iterator[Args]:
     """One size changed wherever it stands, which keeps the tensors fitting one another."""
-    tensors = calls.samples(args)
+    tensors = samples(args)
     sizes = list(dict.fromkeys(size for tensor in tensors for size in tensor.shape))
     for old in sizes[:5]:
         # A size that stands on several axes would multiply when they broadcast.
         is_last = old in tensors[0].shape[-1:] and not any(old in tensor.shape[:-1] for tensor in tensors)
         for new in (old + 1, *((*_SIZES, *_limits(constants)) if is_last else _SIZES[:2])):
             resized = _resized(args, {old: new})
-            if any(tensor.numel() > MAX_ELEMENTS for tensor in calls.samples(resized)):
+            if any(tensor.numel() > MAX_ELEMENTS for tensor in samples(resized)):
                 resized = _resized(args, dict.fromkeys(sizes, 1) | {old: new})
             yield resized
 
@@ -219,10 +218,10 @@ def _resized(args: Args, sizes: dict[int, int]) -> Args:
 
 def _other_ranks(args: Args) -> Iterator[Args]:
     """Leading axes added to, or taken from, the tensors that have most."""
-    most = max(tensor.ndim for tensor in calls.samples(args))
+    most = max(tensor.ndim for tensor in samples(args))
 
     def with_rank(rank: int) -> Args:
-        def change(x: calls.Sample) -> calls.Sample:
+        def change(x: Sample) -> Sample:
             return x.changed(shape=((1,) * rank + x.shape)[most:]) if x.ndim == most else x
 
         return _map_tensors(args, change)
@@ -230,7 +229,7 @@ def _other_ranks(args: Args) -> Iterator[Args]:
     return map(with_rank, (0, 1, 2, 3, 4, 5, 6, 8, 9))
 
 
-def _misshapen(tensor: calls.Sample) -> Iterator[calls.Sample]:
+def _misshapen(tensor: Sample) -> Iterator[Sample]:
     shape = tensor.shape
     shapes = [shape[1:], (*shape, 1), (1, *shape)]
     shapes += [_with(shape, axis, shape[axis] + 1) for axis in {0, len(shape) - 1} if shape]
@@ -239,12 +238,12 @@ def _misshapen(tensor: calls.Sample) -> Iterator[calls.Sample]:
 
 def _other_lengths(args: Args) -> Iterator[Args]:
     for position, value in enumerate(args):
-        if isinstance(value, tuple) and calls.samples([value]):
+        if isinstance(value, tuple) and samples([value]):
             yield from (_with(args, position, other) for other in ((), value[:1], value + value[-1:]))
 
 
 def _other_dtypes(args: Args, together_only: bool = False) -> Iterator[Args]:
-    old = calls.samples(args)[0].dtype
+    old = samples(args)[0].dtype
 
     def retyped(new: str) -> Args:
         return _map_tensors(args, lambda x: x.changed(dtype=new) if x.dtype == old else x)
@@ -258,7 +257,7 @@ def _other_dtypes(args: Args, together_only: bool = False) -> Iterator[Args]:
 def other_formats(args: Args) -> Iterator[Args]:
     """Each tensor alone in each other format that its rank allows, and then all in NZ."""
 
-    def formats(tensor: calls.Sample) -> list[calls.Sample]:
+    def formats(tensor: Sample) -> list[Sample]:
         names = {0: (), 4: ("NZ", "NC1HWC0", "NHWC")}.get(tensor.ndim, ("NZ",))
         return [tensor.changed(format=name) for name in names]
 
@@ -269,15 +268,15 @@ def other_formats(args: Args) -> Iterator[Args]:
 def has_formats(args: Args, placed: Sequence[torch.Tensor]) -> bool:
     """torch_npu declines some casts in silence, by the tensor's rank or dtype."""
     return all(
-        sample.format == "ND" or torch.ops.npu.get_npu_format(tensor) == dtypes.FORMATS[sample.format]
-        for sample, tensor in zip(calls.samples(args), placed, strict=True)
+        sample.format == "ND" or torch.ops.npu.get_npu_format(tensor) == FORMATS[sample.format]
+        for sample, tensor in zip(samples(args), placed, strict=True)
     )
 
 
-def _cpu_scalar(dtype: str) -> calls.Sample:
-    category = dtypes.DTYPES[dtype].category
-    value = True if category == dtypes.BOOL else 2 if category == dtypes.INTEGRAL else 1.5
-    return calls.Sample((), dtype, is_cpu_scalar=True, value=value)
+def _cpu_scalar(dtype: str) -> Sample:
+    category = DTYPES[dtype].category
+    value = True if category == BOOL else 2 if category == INTEGRAL else 1.5
+    return Sample((), dtype, is_cpu_scalar=True, value=value)
 
 
 def as_python_number(scalar: torch.Tensor) -> torch.Tensor:

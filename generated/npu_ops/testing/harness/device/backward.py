@@ -6,13 +6,15 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 
-from ...runtime.contracts import calls, rules
-from ...runtime.contracts import contract as contracts
-from ..cases import drawing
-from . import gradients, runner, tensors
-from .devices import Hardware
-from .form import Form
-from .results import Result, Watch
+from ....runtime.contracts.calls import format_call
+from ....runtime.contracts.contract import Plan
+from ....runtime.contracts.rules import ContractError
+from ...cases.drawing import Case
+from ..common import gradients, tensors
+from ..common.checking import run_cases
+from ..common.devices import Hardware
+from ..common.form import FormUnderTest
+from ..results import Result, Watch
 
 MAX_CANDIDATES = 8  # for one route of the forward
 CASES_PER_ROUTE = 3  # for one pair of a forward and a backward route
@@ -20,9 +22,9 @@ CASES_PER_ROUTE = 3  # for one pair of a forward and a backward route
 Route = tuple[str | None, ...]
 
 
-def check(form: Form, cases: Sequence[drawing.Case], result: Result, device: Hardware, watch: Watch) -> None:
+def check(form: FormUnderTest, cases: Sequence[Case], result: Result, device: Hardware, watch: Watch) -> None:
     """`cases` are those whose forward has compared values."""
-    by_route: dict[Route, list[drawing.Case]] = {}
+    by_route: dict[Route, list[Case]] = {}
     for case in sorted(cases, key=lambda case: case.degeneracy):
         if gradients.subsets(form, case):
             by_route.setdefault(_route([form.plan(case)]), []).append(case)
@@ -37,29 +39,29 @@ def check(form: Form, cases: Sequence[drawing.Case], result: Result, device: Har
             taken[_route(planned)] += 1
             if taken[_route(planned)] <= CASES_PER_ROUTE:
                 is_first = taken[_route(planned)] == 1
-                runner.run(form, [case], partial(_check_case, form, device, watch, is_first), result)
+                run_cases(form, [case], partial(_check_case, form, device, watch, is_first), result)
 
 
-def _route(plans: Sequence[contracts.Plan]) -> Route:
+def _route(plans: Sequence[Plan]) -> Route:
     names = (name for plan in plans for name in (plan.route, *(launch.kernel.name for launch in plan.launches)))
     return tuple(dict.fromkeys(names))
 
 
-def _obstacle(planned: list[contracts.Plan] | rules.ContractError, device: Hardware) -> str | None:
+def _obstacle(planned: list[Plan] | ContractError, device: Hardware) -> str | None:
     """The count for a backward that gives no values here."""
-    if isinstance(planned, rules.ContractError) or any(plan.error for plan in planned):
+    if isinstance(planned, ContractError) or any(plan.error for plan in planned):
         return "backward refused"
     return "no backward" if any(plan.hand_written or device.without_model(plan) for plan in planned) else None
 
 
-def _check_case(form: Form, device: Hardware, watch: Watch, each_alone: bool, case: drawing.Case) -> str:
+def _check_case(form: FormUnderTest, device: Hardware, watch: Watch, each_alone: bool, case: Case) -> str:
     values = tensors.make(form, case)
     among = gradients.subsets(form, case) + (gradients.single_inputs(form, case) if each_alone else [])
     among = [each for each in among if not _obstacle(gradients.plan_or_refusal(form, case, values, [each]), device)]
     if not among:
         return "no backward"
     try:
-        with watch(f"backward of {calls.format_call(form.contract, case.args)}"), device.record():
+        with watch(f"backward of {format_call(form.contract, case.args)}"), device.record():
             return gradients.check(form, case, values, "npu", among)
     except RuntimeError as error:
         # Autograd launches kernels of its own, and those may be among the ones that are hidden.

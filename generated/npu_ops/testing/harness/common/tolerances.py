@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import torch
 
-from .form import Form
+from .form import FormUnderTest
 from .tensors import on_host
 
 # A few units in the last place, since a route may round its intermediate values.
@@ -47,12 +47,14 @@ class Tolerance:
         return self.atol + self.rtol * expected.abs()
 
 
-def stated(form: Form, name: str) -> Tolerance:
+def stated(form: FormUnderTest, name: str) -> Tolerance:
     """What the spec's `tolerance` allows."""
     return Tolerance(*form.tolerance.get(name, form.tolerance.get("*", (0.0, 0.0))))
 
 
-def tolerance(form: Form, name: str, dtype: torch.dtype, expected: torch.Tensor, input_precision: float) -> Tolerance:
+def tolerance(
+    form: FormUnderTest, name: str, dtype: torch.dtype, expected: torch.Tensor, input_precision: float
+) -> Tolerance:
     """For a result in `dtype`. It scales with the expected values, however small they are."""
     widest = stated(form, name)
     if not (dtype.is_floating_point or dtype.is_complex):
@@ -65,7 +67,7 @@ def tolerance(form: Form, name: str, dtype: torch.dtype, expected: torch.Tensor,
     return Tolerance(max(rtol, widest.rtol), max(rtol * typical, smallest_step, widest.atol))
 
 
-def tests_anything(form: Form, name: str, expected: torch.Tensor) -> bool:
+def tests_anything(form: FormUnderTest, name: str, expected: torch.Tensor) -> bool:
     """Whether some element is a number, and one that the spec's tolerance would not let a zero stand for."""
     values = exactly(expected)
     allowed = stated(form, name)

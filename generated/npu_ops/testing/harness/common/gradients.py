@@ -9,17 +9,18 @@ from typing import Any
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from ...runtime.contracts import calls, rules
-from ...runtime.contracts import contract as contracts
-from ...runtime.pytorch import library
-from ...runtime.pytorch import reference as references
-from ...runtime.pytorch.device import using_env
-from ...runtime.pytorch.library import OPS
-from ..cases import drawing
-from . import runner, tensors
+from ....runtime.contracts.calls import samples
+from ....runtime.contracts.contract import Plan
+from ....runtime.contracts.rules import ContractError, is_floating
+from ....runtime.pytorch.device import describe, using_env
+from ....runtime.pytorch.library import OPS
+from ....runtime.pytorch.reference import compute
+from ...cases.drawing import Case
+from ..results import Failure, Problem, Result
+from . import tensors
+from .checking import run_cases
 from .compare import hold_to_values, written
-from .form import Form, Values
-from .results import Failure, Problem, Result
+from .form import FormUnderTest, Values
 
 MAX_CPU_CASES = 24
 _NOISE = 1e-9  # a float64 gradient below this is what rounding leaves of a zero
@@ -27,17 +28,17 @@ _NOISE = 1e-9  # a float64 gradient below this is what rounding leaves of a zero
 Subset = tuple[str, ...]  # the inputs that require grad in one call
 
 
-def applies(form: Form) -> bool:
+def applies(form: FormUnderTest) -> bool:
     return bool(form.op.gradients) and form.op.reference is not None and form.contract.kind != "out"
 
 
-def on_cpu(form: Form, cases: Sequence[drawing.Case], result: Result) -> None:
+def on_cpu(form: FormUnderTest, cases: Sequence[Case], result: Result) -> None:
     """The CPU tier's part, for valid cases that have elements."""
     cases = cases[:MAX_CPU_CASES]
     refusals: list[str] = []
     left_out: set[str] = set()
 
-    def check_case(case: drawing.Case) -> str:
+    def check_case(case: Case) -> str:
         values = tensors.make(form, case)
         if not subsets(form, case):
             return "no backward"
@@ -45,7 +46,7 @@ def on_cpu(form: Form, cases: Sequence[drawing.Case], result: Result) -> None:
             _hold_to_declarations(form, case, values)
             left_out.update(_inputs_left_out(form, case, values))
         planned = plan_or_refusal(form, case, values, subsets(form, case))
-        if isinstance(planned, rules.ContractError):
+        if isinstance(planned, ContractError):
             refusals.append(str(planned))
             return "backward refused"
         values = tensors.widened(values)
@@ -56,7 +57,7 @@ def on_cpu(form: Form, cases: Sequence[drawing.Case], result: Result) -> None:
         hold_to_values(form, *both(values), values, "second-derivative", whose, both)
         return outcome
 
-    runner.run(form, cases, check_case, result)
+    run_cases(form, cases, check_case, result)
     if not result.failures and not result.counts["gradients"]:
         why = f"refuses every case: {refusals[0]}" if refusals else "gives a gradient for no case"
         result.failures.append(Problem("no-case", f"{form.name}: the backward {why}"))
@@ -66,7 +67,7 @@ def on_cpu(form: Form, cases: Sequence[drawing.Case], result: Result) -> None:
         result.warnings.append(Problem("no-input-gradient", message, help, key=name))
 
 
-def check(form: Form, case: drawing.Case, values: Values, device: str, among: Sequence[Subset]) -> str:
+def check(form: FormUnderTest, case: Case, values: Values, device: str, among: Sequence[Subset]) -> str:
     """Tries each subset with a gradient for every output, and the first with one for each output alone."""
     trials = [(wanted, form.op.differentiable) for wanted in among]
     if len(form.op.differentiable) > 1:
@@ -80,7 +81,7 @@ def check(form: Form, case: drawing.Case, values: Values, device: str, among: Se
 
 
 def _first_derivatives(
-    form: Form, case: drawing.Case, device: str, wanted: Subset, used: Collection[str], values: Values
+    form: FormUnderTest, case: Case, device: str, wanted: Subset, used: Collection[str], values: Values
 ) -> tuple[Values, Values]:
     """Those of the op and of its reference, where only the `used` outputs have a gradient."""
     given = tensors.place(form, case, values, device, wanted)
@@ -98,7 +99,7 @@ def _first_derivatives(
     return _labelled(actual, given), _labelled(expected, leaves)
 
 
-def _second_derivatives(form: Form, case: drawing.Case, values: Values) -> tuple[Values, Values]:
+def _second_derivatives(form: FormUnderTest, case: Case, values: Values) -> tuple[Values, Values]:
     """Those of the op and of its reference. There are none if either refuses."""
     wanted = subsets(form, case)[0]
     given = tensors.place(form, case, values, "cpu", wanted)
@@ -113,7 +114,7 @@ def _second_derivatives(form: Form, case: drawing.Case, values: Values) -> tuple
         outputs = _outputs(form, case, forward(form, given))
         try:
             actual = second(outputs, given)
-        except (NotImplementedError, rules.ContractError):
+        except (NotImplementedError, ContractError):
             return {}, {}
         leaves, truth = _reference(form, values, wanted)
         try:
@@ -122,7 +123,7 @@ def _second_derivatives(form: Form, case: drawing.Case, values: Values) -> tuple
             return {}, {}
 
 
-def _hold_to_declarations(form: Form, case: drawing.Case, values: Values) -> None:
+def _hold_to_declarations(form: FormUnderTest, case: Case, values: Values) -> None:
     """What depends on a differentiable input has a gradient, or the spec says that it has none."""
     wanted = subsets(form, case)[0]
     leaves, truth = _reference(form, values, wanted)
@@ -133,16 +134,16 @@ def _hold_to_declarations(form: Form, case: drawing.Case, values: Values) -> Non
             continue
         what, remedy = name, f"give {name} `differentiable: false`"
         if output := declared.get(name):
-            is_floating, remedy = rules.is_floating(output.dtype), f"read grad_{name} in `backward`, or {remedy}"
+            is_inexact, remedy = is_floating(output.dtype), f"read grad_{name} in `backward`, or {remedy}"
         elif name in form.contract.aliases.values():
             continue  # A returned input gets a history that raises.
         else:
-            is_floating, what = any(x.is_floating_point() for x in tensors.flat(values[name])), f"the new {name}"
-        if is_floating and (sources := _depends_on(tensors.flat(value), leaves, wanted)):
+            is_inexact, what = any(x.is_floating_point() for x in tensors.flat(values[name])), f"the new {name}"
+        if is_inexact and (sources := _depends_on(tensors.flat(value), leaves, wanted)):
             raise Failure("dropped-gradient", f"{what} depends on {', '.join(sources)}, but gets no gradient; {remedy}")
 
 
-def _inputs_left_out(form: Form, case: drawing.Case, values: Values) -> list[str]:
+def _inputs_left_out(form: FormUnderTest, case: Case, values: Values) -> list[str]:
     declared = (*form.op.gradients, *form.op.non_differentiable)
     others = [
         input.name
@@ -169,21 +170,21 @@ def _is_nonzero(grad: torch.Tensor | None) -> bool:
     return grad is not None and bool((grad.abs() > _NOISE).any())
 
 
-def subsets(form: Form, case: drawing.Case) -> list[Subset]:
+def subsets(form: FormUnderTest, case: Case) -> list[Subset]:
     """All inputs that have a gradient, and those among them that the case marks."""
-    given = {input.name: calls.samples([arg]) for input, arg in zip(form.contract.inputs, case.args, strict=True)}
-    every = [name for name in form.op.gradients if any(rules.is_floating(sample.dtype) for sample in given[name])]
+    given = {input.name: samples([arg]) for input, arg in zip(form.contract.inputs, case.args, strict=True)}
+    every = [name for name in form.op.gradients if any(is_floating(sample.dtype) for sample in given[name])]
     marked = [name for name in every if given[name][0].requires_grad]
     return [names for names in dict.fromkeys([tuple(every), tuple(marked)]) if names]
 
 
-def single_inputs(form: Form, case: drawing.Case) -> list[Subset]:
+def single_inputs(form: FormUnderTest, case: Case) -> list[Subset]:
     """The further subsets that show a wrong `needs_grad`."""
     usual = subsets(form, case)
     return [(name,) for name in usual[0] if (name,) not in usual] if usual else []
 
 
-def forward(form: Form, given: Values) -> Values:
+def forward(form: FormUnderTest, given: Values) -> Values:
     """Autograd refuses to write to a leaf, so the op gets copies of those that it mutates."""
     mutated = [input.name for input in form.contract.inputs if input.mutated]
     copies = tensors.each({name: given[name] for name in mutated}, lambda x: x.clone() if x.requires_grad else x)
@@ -191,7 +192,7 @@ def forward(form: Form, given: Values) -> Values:
 
 
 def backward(
-    form: Form, case: drawing.Case, given: Values, wanted: Collection[str], results: Values
+    form: FormUnderTest, case: Case, given: Values, wanted: Collection[str], results: Values
 ) -> tuple[Values, Values]:
     """The gradients of the wanted inputs, and the upstream gradients that they come from."""
     outputs = _outputs(form, case, results)
@@ -199,7 +200,7 @@ def backward(
     return _labelled(_grad(outputs, upstream, given, wanted), given), upstream
 
 
-def _outputs(form: Form, case: drawing.Case, results: Values) -> Values:
+def _outputs(form: FormUnderTest, case: Case, results: Values) -> Values:
     """Those that the backward takes a gradient for."""
     results = written(form, form.plan(case), results)
     return {name: results[name] for name in form.op.differentiable if name in results}
@@ -210,14 +211,14 @@ def _random_like(outputs: Values) -> Values:
     return {name: torch.randn(y.shape, generator=generator).to(y.dtype) for name, y in outputs.items()}
 
 
-def _reference(form: Form, values: Values, wanted: Collection[str]) -> tuple[Values, Values]:
+def _reference(form: FormUnderTest, values: Values, wanted: Collection[str]) -> tuple[Values, Values]:
     """Float64 leaves for the inputs, and the outputs and mutated inputs that the reference makes of them."""
     leaves = tensors.widened(form.inputs(values))
     for leaf in tensors.flat([leaves[name] for name in wanted]):
         leaf.requires_grad_()
     with torch.enable_grad():
         args = tensors.each(list(leaves.values()), torch.clone)  # which the reference may write to
-        outputs, mutated = references.compute(form.contract, form.op.reference, args)
+        outputs, mutated = compute(form.contract, form.op.reference, args)
     return leaves, mutated | outputs
 
 
@@ -247,22 +248,20 @@ def _labelled(grads: dict[str, torch.Tensor | None], inputs: Values) -> Values:
     }
 
 
-def can_run(form: Form, case: drawing.Case, values: Values) -> bool:
+def can_run(form: FormUnderTest, case: Case, values: Values) -> bool:
     """A backward may take fewer calls than its forward."""
     return bool(subsets(form, case)) and plans(form, case, values) is not None
 
 
-def plans(
-    form: Form, case: drawing.Case, values: Values, among: Sequence[Subset] | None = None
-) -> list[contracts.Plan] | None:
+def plans(form: FormUnderTest, case: Case, values: Values, among: Sequence[Subset] | None = None) -> list[Plan] | None:
     """What the device would do for each call of the package's ops in the backward. None if one is refused outright."""
     planned = plan_or_refusal(form, case, values, subsets(form, case) if among is None else among)
-    return None if isinstance(planned, rules.ContractError) else planned
+    return None if isinstance(planned, ContractError) else planned
 
 
 def plan_or_refusal(
-    form: Form, case: drawing.Case, values: Values, among: Sequence[Subset]
-) -> list[contracts.Plan] | rules.ContractError:
+    form: FormUnderTest, case: Case, values: Values, among: Sequence[Subset]
+) -> list[Plan] | ContractError:
     seen = _Calls(case)
     try:
         for wanted in among:
@@ -271,15 +270,15 @@ def plan_or_refusal(
                 results = forward(form, given)
                 with seen:
                     backward(form, case, given, wanted, results)
-    except rules.ContractError as error:
+    except ContractError as error:
         return error
     return seen.plans
 
 
 class _Calls(TorchDispatchMode):
-    def __init__(self, case: drawing.Case) -> None:
+    def __init__(self, case: Case) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
-        self.plans: list[contracts.Plan] = []
+        self.plans: list[Plan] = []
         self._env = case.env
 
     @classmethod
@@ -289,6 +288,6 @@ class _Calls(TorchDispatchMode):
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         op = OPS.get(func.name().removeprefix(f"{__name__.partition('.')[0]}::"))
         if op is not None:
-            described = map(library.describe, op.contract.bind(args, kwargs or {}))
+            described = map(describe, op.contract.bind(args, kwargs or {}))
             self.plans.append(op.contract.plan(self._env, *described))
         return func(*args, **(kwargs or {}))

@@ -9,15 +9,15 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ...target import dtypes
-from .compare import first_line
-from .devices import Simulator, storage
-from .form import Values
-from .launches import names_by_storage
-from .results import Watch
+from ....target.dtypes import FORMATS
+from ..common.compare import first_line
+from ..common.devices import Simulator, storage
+from ..common.form import Values
+from ..device.launches import names_by_storage
+from ..results import Watch
 
 
-class Difference(NamedTuple):
+class FoundDifference(NamedTuple):
     name: str  # as a spec's `differences` lists it
     ours: str
     vendor: str
@@ -93,19 +93,19 @@ def _facts(kernel: str, slot: str, value: Any, names: dict[int, str]) -> dict[st
     return {f"{slot} {aspect}": text for aspect, text in facts.items()}
 
 
-def differences(ours: Trace, vendor: Trace, outputs: Iterable[str]) -> Iterator[Difference]:
+def differences(ours: Trace, vendor: Trace, outputs: Iterable[str]) -> Iterator[FoundDifference]:
     if vendor.crashed:
-        yield Difference("vendor crashes", ours.error or "returns", str(vendor.error))
+        yield FoundDifference("vendor crashes", ours.error or "returns", str(vendor.error))
     elif (ours.error is None) != (vendor.error is None):
         name = "only ours raises" if ours.error else "only vendor raises"
-        yield Difference(name, ours.error or "returns", vendor.error or "returns")
+        yield FoundDifference(name, ours.error or "returns", vendor.error or "returns")
     elif ours.error is None:
         yield from _launch_differences(ours, vendor)
         for name in outputs:
             yield from _compare(f"output {name} ", _output_facts(ours, name), _output_facts(vendor, name))
 
 
-def _launch_differences(ours: Trace, vendor: Trace) -> Iterator[Difference]:
+def _launch_differences(ours: Trace, vendor: Trace) -> Iterator[FoundDifference]:
     kernels = [[launch.kernel for launch in trace.launches] for trace in (ours, vendor)]
     shown = [", ".join(names) or "no launch" for names in kernels]
     facts = [ours.describe_launches(), vendor.describe_launches()]
@@ -114,7 +114,7 @@ def _launch_differences(ours: Trace, vendor: Trace) -> Iterator[Difference]:
     missing = [name for index, name in enumerate(kernels[1]) if index not in pairs.values()]
     for name in dict.fromkeys(extra + missing):
         surplus = extra.count(name) - missing.count(name)
-        yield Difference(f"{'extra' if surplus > 0 else 'missing' if surplus else 'order of'} {name}", *shown)
+        yield FoundDifference(f"{'extra' if surplus > 0 else 'missing' if surplus else 'order of'} {name}", *shown)
     for mine, theirs in pairs.items():
         yield from _compare(f"{kernels[0][mine]} ", facts[0][mine], facts[1][theirs])
 
@@ -142,12 +142,12 @@ def _output_facts(trace: Trace, name: str) -> dict[str, str]:
     if tensor.numel() and tensor.device.type == "npu":
         code = torch.ops.npu.get_npu_format(tensor)
         facts["strides"] = str([stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True) if size > 1])
-        facts["format"] = next((name for name, number in dtypes.FORMATS.items() if number == code), str(code))
+        facts["format"] = next((name for name, number in FORMATS.items() if number == code), str(code))
         facts["identity"] = names_by_storage(trace.given).get(storage(tensor), ["a new tensor"])[0]
     return facts
 
 
-def _compare(prefix: str, ours: dict[str, str], vendor: dict[str, str]) -> Iterator[Difference]:
+def _compare(prefix: str, ours: dict[str, str], vendor: dict[str, str]) -> Iterator[FoundDifference]:
     for key in dict.fromkeys([*ours, *vendor]):
         slot, _, aspect = key.rpartition(" ")
         # A presence that only one side states is that of a slot which the other lacks.
@@ -155,4 +155,4 @@ def _compare(prefix: str, ours: dict[str, str], vendor: dict[str, str]) -> Itera
         shape = f"{slot} shape".lstrip()
         follows_from_shape = aspect == "strides" and ours.get(shape) != vendor.get(shape)
         if mine is not None and theirs is not None and mine != theirs and not follows_from_shape:
-            yield Difference(prefix + key, mine, theirs)
+            yield FoundDifference(prefix + key, mine, theirs)

@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from ...runtime.contracts import calls
-from ..cases import drawing, picks
-from .form import Form
+from ....runtime.contracts.calls import format_call, samples
+from ...cases.drawing import Case, redraw
+from ...cases.picks import explain
+from ..common.form import FormUnderTest
 
 LEAST = 2  # torch compiles apart for the sizes 0 and 1
 
@@ -24,11 +25,11 @@ class Size(NamedTuple):
         return self.key[1] if self.axis is None else f"{self.key[1]}[{self.axis}]"
 
 
-def symbolic_inputs(form: Form) -> set[str]:
+def symbolic_inputs(form: FormUnderTest) -> set[str]:
     return {input.name for input in form.contract.inputs if input.type.startswith("SymInt")}
 
 
-def of(form: Form, case: drawing.Case) -> list[Size]:
+def of(form: FormUnderTest, case: Case) -> list[Size]:
     found = []
     for key, value in case.choices.items():
         what, name = key
@@ -40,24 +41,24 @@ def of(form: Form, case: drawing.Case) -> list[Size]:
     return found
 
 
-def drawn_again(form: Form, case: drawing.Case) -> drawing.Case | None:
+def drawn_again(form: FormUnderTest, case: Case) -> Case | None:
     """A call like this one, which its choices describe in full. Those of examples and ATen's samples do not."""
     given = case.args[: sum(not input.target for input in form.contract.inputs)]
-    return drawing.redraw(form.contract, case.env, case.choices or picks.explain(form.contract, case.env, given))
+    return redraw(form.contract, case.env, case.choices or explain(form.contract, case.env, given))
 
 
-def _with(form: Form, case: drawing.Case, values: dict[Size, int]) -> drawing.Case | None:
+def _with(form: FormUnderTest, case: Case, values: dict[Size, int]) -> Case | None:
     choices = dict(case.choices)
     for (key, axis, _), value in values.items():
         choices[key] = value if axis is None else (*choices[key][:axis], value, *choices[key][axis + 1 :])
-    other = drawing.redraw(form.contract, case.env, choices)
+    other = redraw(form.contract, case.env, choices)
     if other is None or any(other.choices.get(size.key) != choices[size.key] for size in values):
         return None
-    is_new = calls.format_call(form.contract, other.args) != calls.format_call(form.contract, case.args)
+    is_new = format_call(form.contract, other.args) != format_call(form.contract, case.args)
     return other if is_new else None
 
 
-def changed(form: Form, case: drawing.Case, size: Size) -> Iterator[drawing.Case]:
+def changed(form: FormUnderTest, case: Case, size: Size) -> Iterator[Case]:
     """Valid calls with other values of the size: alone if it can change alone, else with sizes that are tied to it."""
     old = max(size.value, 1)
     nearby = (2 * old, 3 * old, old + 1, old + 2, 4 * old, old // 2, old - 1, old // 4, 8 * old)
@@ -75,30 +76,30 @@ def changed(form: Form, case: drawing.Case, size: Size) -> Iterator[drawing.Case
             return
 
 
-def differing(form: Form, case: drawing.Case, other: drawing.Case) -> set[str]:
+def differing(form: FormUnderTest, case: Case, other: Case) -> set[str]:
     return {size.name for size in set(of(form, case)) - set(of(form, other))}
 
 
-def without_axes(case: drawing.Case) -> list[str]:
+def without_axes(case: Case) -> list[str]:
     """The `...names` and free shapes that stand for no axis here."""
     return [name for (what, name), value in case.choices.items() if what == "sizes" and not value]
 
 
-def alike(form: Form, case: drawing.Case, size: Size) -> Iterator[drawing.Case]:
+def alike(form: FormUnderTest, case: Case, size: Size) -> Iterator[Case]:
     """Those of the changed calls that one graph should serve."""
     outline = _outline(form, case)
     if size.value >= LEAST:
         yield from (other for other in changed(form, case, size) if _outline(form, other) == outline)
 
 
-def _outline(form: Form, case: drawing.Case) -> list[Any]:
+def _outline(form: FormUnderTest, case: Case) -> list[Any]:
     """All that a graph may be special to, with the branches that the contract takes."""
     coverage = form.coverage
     coverage.trail.clear()
     outputs = coverage.contracts[form.name].infer(case.env, case.args)
     outline: list[Any] = [set(coverage.trail), [output and _ones(output.shape) for output in outputs]]
     for input, arg in zip(form.contract.inputs, case.args, strict=True):
-        if tensors := calls.samples([arg]):
+        if tensors := samples([arg]):
             outline.append([(x.dtype, x.layout, x.same_as, _ones(x.shape)) for x in tensors])
         elif input.name in symbolic_inputs(form) and arg is not None:
             outline.append(_ones(arg if isinstance(arg, tuple) else (arg,)))

@@ -1,0 +1,1 @@
+"""The compile tier: `torch.compile` against eager."""

@@ -1,0 +1,1 @@
+"""The CPU tier: the reference, the fake and the gradients, with no device."""

@@ -1,0 +1,1 @@
+"""The device tier: the compiled C++, on the simulator or an NPU."""

@@ -1,0 +1,1 @@
+"""Checks of the contract alone. They plan calls and run none."""

@@ -1,0 +1,1 @@
+"""`opspec verify`: our op against torch_npu's own."""
