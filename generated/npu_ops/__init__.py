@@ -2,12 +2,13 @@
 """Registers `torch.ops.npu_ops`: references on CPU tensors, fakes, gradients, and the extension on NPU tensors."""
 
 from . import ops
-from .runtime.contracts.rules import ContractError
+from .runtime.contracts.errors import ContractError
 from .runtime.pytorch import native as _native_loader
 from .runtime.pytorch.device import get_env, set_env, using_env
 from .runtime.pytorch.library import OPS, register_vendor_fakes
 from .runtime.pytorch.reference import reference
-from .target.env import Env, Soc
+from .target.env import Env
+from .target.socs import Soc
 
 __all__ = [
     "OPS",

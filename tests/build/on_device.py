@@ -10,7 +10,7 @@ import torch
 import torch_npu
 
 from opspec.sim import session
-from opspec.target.env import installed_cann
+from opspec.target.cann import installed_cann
 
 ops = torch.ops.probe_ops
 ENV = session.env()

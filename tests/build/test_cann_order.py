@@ -8,7 +8,8 @@ import pytest
 
 import opspec.runtime
 from opspec.host import vendor
-from opspec.target.env import Env, cann_order, find_cann, installed_cann
+from opspec.target.cann import cann_order, find_cann, installed_cann
+from opspec.target.env import Env
 
 HERE = Path(__file__).parent
 NO_VERSIONS = ["", "9", "9.1", "v9.1.0", "9.x.0", ".9.1.0", " 9.1.0", "٩.1.0"]

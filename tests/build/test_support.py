@@ -10,7 +10,8 @@ import pytest
 from opspec.build.extension import build, sanitizer_environment
 from opspec.host import vendor
 from opspec.sim.launch import environment
-from opspec.target.env import Env, Soc
+from opspec.target.env import Env
+from opspec.target.socs import Soc
 
 HIDDEN = frozenset({"aclnnAbs"})
 CHECKS = ["-m", "pytest", "-q", "-pno:cacheprovider", "--noconftest", str(Path(__file__).with_name("on_device.py"))]

@@ -8,8 +8,8 @@ import torch
 import torch_npu  # noqa: F401
 
 import npu_ops
-from npu_ops.runtime.contracts.contract import Run
-from npu_ops.runtime.contracts.rules import CheckError
+from npu_ops.runtime.contracts.errors import CheckError
+from npu_ops.runtime.contracts.run import Run
 from npu_ops.runtime.pytorch.library import describe
 
 

@@ -31,7 +31,7 @@ def trace(op, case):
                 tensor = torch.empty(shape, dtype=getattr(torch, value.dtype))
                 wanted = input.name in op.gradients and op.contract.kind == "functional"
                 return tensor.requires_grad_(value.requires_grad or (wanted and tensor.is_floating_point()))
-            return getattr(torch, value) if value and input.type.startswith("ScalarType") else value
+            return getattr(torch, value) if value and input.type.base == "ScalarType" else value
 
         pairs = [(input, made(input, arg)) for input, arg in zip(op.contract.inputs, given, strict=True)]
         args = [arg for input, arg in pairs if not input.keyword]

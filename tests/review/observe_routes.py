@@ -10,10 +10,12 @@ import torch_npu  # noqa: F401
 
 from npu_ops.runtime.contracts.calls import format_call, samples
 from npu_ops.target import env as envs
+from npu_ops.target.socs import Soc
 from npu_ops.testing.cases import drawing
 from npu_ops.testing.harness.common import tensors
 from opspec.sim import session
-from opspec.target.env import REPRESENTATIVE, Env
+from opspec.target.env import Env
+from opspec.target.socs import REPRESENTATIVE
 
 sys.path.insert(0, "generated/tests")
 FORMS = [form for path in sorted(Path("generated/tests").glob("test_*.py")) for form in __import__(path.stem).FORMS]
@@ -46,7 +48,7 @@ def route(form, case):
 def observe(family):
     soc = REPRESENTATIVE[family]
     session.configure(Env(soc))
-    env = envs.Env(envs.Soc(soc))
+    env = envs.Env(Soc(soc))
     return [
         (form.name, family, format_call(form.contract, case.args), route(form, case))
         for form in FORMS

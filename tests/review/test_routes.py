@@ -7,7 +7,8 @@ from opspec.project import Project
 from opspec.review.calls import answer
 from opspec.review.loading import Contracts
 from opspec.spec.check.project import check_files
-from opspec.target.env import REPRESENTATIVE, Env
+from opspec.target.env import Env
+from opspec.target.socs import REPRESENTATIVE
 
 ROOT = Path(__file__).parents[2]
 

@@ -7,7 +7,8 @@ import pytest
 import torch
 
 from opspec.sim import session
-from opspec.target.env import REPRESENTATIVE, Env, Soc
+from opspec.target.env import Env
+from opspec.target.socs import REPRESENTATIVE, Soc
 
 pytestmark = pytest.mark.simulated
 

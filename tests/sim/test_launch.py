@@ -8,7 +8,8 @@ import pytest
 from opspec.build.extension import sanitizer_environment
 from opspec.errors import UserError
 from opspec.sim.launch import environment
-from opspec.target.env import Env, Soc
+from opspec.target.env import Env
+from opspec.target.socs import Soc
 
 
 def python(code, variables):

@@ -5,7 +5,8 @@ import torch
 
 from opspec.errors import UserError
 from opspec.sim import session
-from opspec.target.env import Env, Soc
+from opspec.target.env import Env
+from opspec.target.socs import Soc
 
 
 @pytest.mark.parametrize("queue", [0, 1, 2])

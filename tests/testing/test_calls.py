@@ -1,7 +1,8 @@
 import pytest
 
 from opspec.runtime.contracts.calls import format_call, parse_call
-from opspec.runtime.contracts.contract import Contract, Input
+from opspec.runtime.contracts.contract import Contract
+from opspec.runtime.contracts.signature import Input
 
 CONTRACT = Contract(
     name="op.out",

@@ -10,7 +10,7 @@ import pytest
 from opspec.driver import pipeline
 from opspec.driver.testing import select
 from opspec.project import Project
-from opspec.target.env import Soc
+from opspec.target.socs import Soc
 from opspec.testing.runner import device_runs
 from opspec.testing.runner.job import Job
 

@@ -7,7 +7,7 @@ import pytest
 
 from opspec.driver.testing import verify
 from opspec.project import Project
-from opspec.target.env import Soc
+from opspec.target.socs import Soc
 
 CATALOGUE = Path(__file__).parents[2] / "specs"
 

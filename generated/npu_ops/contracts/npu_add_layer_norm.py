@@ -4,7 +4,11 @@
 from __future__ import annotations
 
 from ..runtime.contracts import rules
-from ..runtime.contracts.contract import Contract, Difference, Input, Kernel, Output, Param, Pick, Run
+from ..runtime.contracts.contract import Contract, Difference
+from ..runtime.contracts.kernel import Kernel, Param
+from ..runtime.contracts.pick import Pick
+from ..runtime.contracts.run import Run
+from ..runtime.contracts.signature import Input, Output
 from ..runtime.contracts.tensor import Tensor
 from ..target.env import Env
 from .functions.is_float32_of import is_float32_of

@@ -14,7 +14,8 @@ from opspec.lang import ir
 from opspec.lang.check.gates import FIRST_CANN, is_aclnn_name
 from opspec.spec.model.kernel import Code
 from opspec.spec.model.op import Form, Op, Overload
-from opspec.target.env import REPRESENTATIVE, Soc, is_ranked_cann
+from opspec.target.cann import is_ranked_cann
+from opspec.target.socs import REPRESENTATIVE, Soc
 
 
 class Suspect(NamedTuple):

@@ -10,7 +10,8 @@ from opspec.analysis.socs import truth_on
 from opspec.diagnostics import Span
 from opspec.lang import ir, types
 from opspec.spec.model.op import Backend, Form, Op, Overload
-from opspec.target.env import FAMILIES, FAMILY_OF, REPRESENTATIVE, Env, Soc
+from opspec.target.env import Env
+from opspec.target.socs import FAMILIES, FAMILY_OF, REPRESENTATIVE, Soc
 
 FALSE = ir.Const(types.BOOL, False)
 TARGETS = {"op_api": "aclnn", "acl_op": "aclop"}

@@ -11,7 +11,7 @@ from opspec.analysis.routes import FALSE, folded, on_soc
 from opspec.analysis.socs import COMPARISONS
 from opspec.lang import ir, types
 from opspec.spec.model.op import Input, Overload
-from opspec.target.env import Soc
+from opspec.target.socs import Soc
 
 _COUNTS = (".ndim", ".numel()", "len", "size")
 _ANY_OTHER = object()

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from opspec.lang import ir, types
-from opspec.target.env import FAMILY_OF, Soc
+from opspec.target.socs import FAMILY_OF, Soc
 
 COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "==": operator.eq,

@@ -8,7 +8,7 @@ import click
 
 from opspec.cli.options import complete_ops, complete_socs, parse_soc
 from opspec.diagnostics import render
-from opspec.target.env import Soc
+from opspec.target.socs import Soc
 
 if TYPE_CHECKING:
     from opspec.testing.runner.report import Report

@@ -9,7 +9,8 @@ import click
 from opspec.diagnostics import FORMATS
 
 if TYPE_CHECKING:
-    from opspec.target.env import Env, Soc
+    from opspec.target.env import Env
+    from opspec.target.socs import Soc
 
 
 def remember_format(ctx: click.Context, param: click.Parameter, value: str) -> str:
@@ -28,7 +29,7 @@ format_option = click.option(
 
 
 def parse_soc(name: str) -> Soc:
-    from opspec.target.env import find_soc
+    from opspec.target.socs import find_soc
 
     if (
         name.upper() == "910B"
@@ -42,7 +43,8 @@ def parse_soc(name: str) -> Soc:
 
 def parse_env(soc: str, jit: bool, hide: tuple[str, ...], cann: str | None) -> Env:
     from opspec.lang.check.gates import is_aclnn_name
-    from opspec.target.env import Env, find_cann
+    from opspec.target.cann import find_cann
+    from opspec.target.env import Env
 
     missing = frozenset(name for names in hide for name in names.split(","))
     try:
@@ -70,7 +72,7 @@ def complete_ops(ctx: click.Context, param: click.Parameter, typed: str) -> list
 
 
 def complete_socs(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
-    from opspec.target.env import FAMILIES, Soc
+    from opspec.target.socs import FAMILIES, Soc
 
     return [name for name in dict.fromkeys([*FAMILIES, *Soc.__members__]) if name.lower().startswith(typed.lower())]
 

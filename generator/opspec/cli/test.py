@@ -6,7 +6,7 @@ import click
 
 from opspec.cli._running import finish, ops_argument, socs_option
 from opspec.cli.options import format_option
-from opspec.target.env import Soc
+from opspec.target.socs import Soc
 
 
 @click.command("test", short_help="Regenerate, then test the references, the fakes and the compiled C++.")

@@ -4,7 +4,7 @@ import click
 
 from opspec.cli._running import finish, ops_argument, socs_option
 from opspec.cli.options import format_option
-from opspec.target.env import Soc
+from opspec.target.socs import Soc
 
 
 @click.command("verify", short_help="Compare the generated C++ with torch_npu's own op, launch by launch.")

@@ -7,7 +7,7 @@ from opspec.diagnostics import suggest
 from opspec.driver import pipeline
 from opspec.errors import UserError
 from opspec.project import Project
-from opspec.target.env import REPRESENTATIVE, Soc
+from opspec.target.socs import REPRESENTATIVE, Soc
 from opspec.testing.runner import testing, verifying
 from opspec.testing.runner.job import Place, Selection
 from opspec.testing.runner.report import Report

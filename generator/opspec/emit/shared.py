@@ -11,8 +11,8 @@ from opspec.emit import json_schema
 from opspec.emit.docs import pages
 from opspec.emit.render import Renderer
 from opspec.runtime.contracts.limits import LIMITS
-from opspec.target.dtypes import ACL_CODES, ACL_OFFSET, DTYPES
-from opspec.target.env import FAMILIES
+from opspec.target.dtypes import ACL_NAME_OF_CODE, DTYPES
+from opspec.target.socs import FAMILIES
 
 Summaries = Mapping[str, Mapping[str, Any]]
 _OPSPEC = Path(__file__).parents[1]
@@ -52,10 +52,7 @@ def cpp_files(renderer: Renderer, ops: Summaries) -> dict[str, str]:
             families=FAMILIES,
             dtypes=DTYPES,
             limits=LIMITS,
-            codes=sorted(
-                [code + ACL_OFFSET for code in ACL_CODES.values() if code >= 0]
-                + [d.torch_code for d in DTYPES.values() if d.acl != "undefined"]
-            ),
+            codes=sorted(ACL_NAME_OF_CODE),
         ),
     }
 

@@ -28,7 +28,7 @@ from opspec.review.changes import (
 from opspec.review.meaning import Key, Scope, conjuncts, launched, prototype
 from opspec.spec.model.kernel import Code, Kernel
 from opspec.spec.model.op import Backend, Gradient, Input, needs_grad
-from opspec.target.env import Soc
+from opspec.target.socs import Soc
 
 _MAX_LINES = 12  # of code, on each side of a change
 

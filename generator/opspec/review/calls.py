@@ -9,10 +9,19 @@ from opspec.analysis.routes import TARGETS
 from opspec.emit.docs.markdown import one_line
 from opspec.errors import UserError
 from opspec.review.loading import Contracts
-from opspec.runtime.contracts.budget import SpecError, WorkError
 from opspec.runtime.contracts.calls import format_call, parse_call
-from opspec.runtime.contracts.contract import Contract, KernelError, Launch, Output, Plan, RouteError
-from opspec.runtime.contracts.rules import CheckError, ContractError, DomainError
+from opspec.runtime.contracts.contract import Contract
+from opspec.runtime.contracts.errors import (
+    CheckError,
+    ContractError,
+    DomainError,
+    KernelError,
+    RouteError,
+    SpecError,
+    WorkError,
+)
+from opspec.runtime.contracts.plan import Plan, PlannedLaunch
+from opspec.runtime.contracts.signature import Output
 from opspec.runtime.contracts.tensor import Tensor
 from opspec.spec.model.op import Op
 from opspec.target.env import Env
@@ -74,7 +83,7 @@ def _argument(value: Any) -> str:
     return f"{content}: {text}" if content else text
 
 
-def launch_text(launch: Launch) -> str:
+def launch_text(launch: PlannedLaunch) -> str:
     shown = {name: _argument(value) for name, value in launch.args.items()}
     args = (text if text.startswith(f"{name}: ") else f"{name}={text}" for name, text in shown.items())
     return f"{launch.kernel.name}({', '.join(args)})"

@@ -10,7 +10,7 @@ from opspec.diagnostics import Span
 from opspec.lang import ir
 from opspec.review.meaning import Scope
 from opspec.spec.model.op import Form, Op, Overload
-from opspec.target.env import Soc
+from opspec.target.socs import Soc
 
 BREAKING, BEHAVIOURAL, COMPATIBLE = CLASSES = ("breaking", "behavioural", "compatible")
 

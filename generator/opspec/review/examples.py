@@ -16,10 +16,13 @@ from opspec.review import calls
 from opspec.review.changes import ACCEPTED, BREAKING, EFFECTS, LAUNCHES, REFUSED, WORDS, Change, Example, Pair, Side
 from opspec.review.loading import Contracts
 from opspec.review.meaning import launched
-from opspec.runtime.contracts.budget import SpecError
 from opspec.runtime.contracts.calls import Sample, conform, format_call
-from opspec.runtime.contracts.contract import REQUIRED, Contract, Plan
-from opspec.target.env import Env, Soc
+from opspec.runtime.contracts.contract import Contract
+from opspec.runtime.contracts.errors import SpecError
+from opspec.runtime.contracts.plan import Plan
+from opspec.runtime.contracts.signature import REQUIRED
+from opspec.target.env import Env
+from opspec.target.socs import Soc
 from opspec.testing.cases.coverage import Coverage
 from opspec.testing.cases.drawing import Case, draw_cases, environments, hideable, mutations
 from opspec.testing.cases.picks import UNLUCKY, Choices, Picker

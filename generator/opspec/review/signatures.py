@@ -81,7 +81,7 @@ def _input(pair: Pair, old: Input, new: Input) -> Iterator[Change]:
         message = f"{name} is {'now' if new.keyword else 'no longer'} keyword-only"
         yield Change(BREAKING if new.keyword else COMPATIBLE, "order", message, span)
     a, b = old.type, new.type
-    if a[:4] != b[:4]:
+    if str(a) != str(b):
         same_items = a.base == b.base or (a.base, b.base) in _WIDER
         wider = same_items and a.is_list == b.is_list and a.length in (None, b.length) and a.optional <= b.optional
         yield Change(COMPATIBLE if wider else BREAKING, "input", f"the type of {name} changed", span, str(a), str(b))

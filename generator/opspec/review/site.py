@@ -18,7 +18,7 @@ from opspec.emit.units import Emitter
 from opspec.errors import UserError
 from opspec.project import TEMPLATES, Project
 from opspec.spec.model.op import Op
-from opspec.target.env import FAMILIES
+from opspec.target.socs import FAMILIES
 from opspec.write import changes, manifest
 
 _FOLDER = TEMPLATES / "site"

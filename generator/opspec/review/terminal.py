@@ -9,7 +9,7 @@ from opspec.analysis import routes
 from opspec.emit.docs.description import Table, describe
 from opspec.emit.docs.markdown import one_line
 from opspec.spec.model.op import Op
-from opspec.target.env import FAMILIES, Soc
+from opspec.target.socs import FAMILIES, Soc
 
 _GAP = "  "
 _NARROWEST = 18  # a column is not squeezed below this, even if the table then overflows

@@ -5,11 +5,11 @@ import math
 
 import torch
 
-from opspec.runtime.contracts.rules import storage_dtype
 from opspec.sim import bridge
 from opspec.sim.codes import PER_BYTE
 from opspec.sim.kernels import Refusal
 from opspec.sim.records import TensorArg
+from opspec.target.dtypes import storage_dtype
 
 
 def torch_dtype(name: str) -> torch.dtype:

@@ -6,7 +6,9 @@ from pathlib import Path
 from typing import Self
 
 from opspec.errors import UserError
-from opspec.target.env import Env, Soc, cann_order, find_soc
+from opspec.target.cann import cann_order
+from opspec.target.env import Env
+from opspec.target.socs import Soc, find_soc, has_aclop
 
 
 def env_variables(env: Env) -> dict[str, str]:
@@ -20,7 +22,7 @@ def env_variables(env: Env) -> dict[str, str]:
         "OPSPEC_SIM_CANN": env.cann,
         "OPSPEC_SIM_MISSING": ",".join(sorted(env.missing)),
         # Otherwise the default JIT mode reaches only the first thread, and not autograd's. The 950 has no aclop.
-        "ACL_OP_INIT_MODE": "2" if env.soc == Soc.Ascend950 else "0",
+        "ACL_OP_INIT_MODE": "0" if has_aclop(env.soc) else "2",
     }
 
 

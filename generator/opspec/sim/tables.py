@@ -8,7 +8,7 @@ from typing import Any
 
 import torch
 
-from opspec.runtime.contracts.contract import Kernel
+from opspec.runtime.contracts.kernel import Kernel
 from opspec.runtime.pytorch.device import describe
 from opspec.target.env import Env
 

@@ -1,100 +1,129 @@
-"""Dtypes by name, with ATen's promotion rules and CANN's codes."""
+"""Every dtype, as torch and as CANN know it, and ATen's rules of promotion. Elsewhere a dtype is its name."""
 
 from __future__ import annotations
 
+import functools
+from enum import IntEnum
 from typing import NamedTuple
 
-BOOL, INTEGRAL, FLOATING, COMPLEX, QUANTIZED = range(5)
+
+class Category(IntEnum):
+    """The kinds of number, in the order in which they promote."""
+
+    BOOL = 0
+    INTEGRAL = 1
+    FLOATING = 2
+    COMPLEX = 3
+    QUANTIZED = 4
 
 
 class Dtype(NamedTuple):
-    aten: str  # its name in at::ScalarType
-    torch_code: int
-    category: int
+    """A dtype that a torch tensor can have."""
+
+    category: Category
     itemsize: int
-    acl: str  # what CANN sees it as
+    aten: str  # its name in at::ScalarType
+    torch_code: int  # its number there
+    acl: str  # what CANN sees it as: a key of ACL_DTYPES
+
+
+class AclDtype(NamedTuple):
+    """A member of aclDataType, in CANN's `acl_base_rt.h`."""
+
+    code: int
+    constant: str
+    per_byte: int = 1  # the elements that are packed into a byte, for those that are smaller than one
+    in_specs: bool = True  # False: a spec cannot name it, though the simulator may be sent it
 
 
 DTYPES = {
-    "bool": Dtype("Bool", 11, BOOL, 1, "bool"),
-    "uint8": Dtype("Byte", 0, INTEGRAL, 1, "uint8"),
-    "int8": Dtype("Char", 1, INTEGRAL, 1, "int8"),
-    "int16": Dtype("Short", 2, INTEGRAL, 2, "int16"),
-    "int32": Dtype("Int", 3, INTEGRAL, 4, "int32"),
-    "int64": Dtype("Long", 4, INTEGRAL, 8, "int64"),
-    "uint16": Dtype("UInt16", 27, INTEGRAL, 2, "uint16"),
-    "uint32": Dtype("UInt32", 28, INTEGRAL, 4, "uint32"),
-    "uint64": Dtype("UInt64", 29, INTEGRAL, 8, "uint64"),
-    "float16": Dtype("Half", 5, FLOATING, 2, "float16"),
-    "bfloat16": Dtype("BFloat16", 15, FLOATING, 2, "bfloat16"),
-    "float32": Dtype("Float", 6, FLOATING, 4, "float32"),
-    "float64": Dtype("Double", 7, FLOATING, 8, "float64"),
-    "float8_e5m2": Dtype("Float8_e5m2", 23, FLOATING, 1, "float8_e5m2"),
-    "float8_e4m3fn": Dtype("Float8_e4m3fn", 24, FLOATING, 1, "float8_e4m3fn"),
-    "float8_e8m0fnu": Dtype("Float8_e8m0fnu", 44, FLOATING, 1, "float8_e8m0"),
-    "complex32": Dtype("ComplexHalf", 8, COMPLEX, 4, "complex32"),
-    "complex64": Dtype("ComplexFloat", 9, COMPLEX, 8, "complex64"),
-    "complex128": Dtype("ComplexDouble", 10, COMPLEX, 16, "complex128"),
-    "qint8": Dtype("QInt8", 12, QUANTIZED, 1, "undefined"),
-    "quint8": Dtype("QUInt8", 13, QUANTIZED, 1, "undefined"),
-    "qint32": Dtype("QInt32", 14, QUANTIZED, 4, "undefined"),
-    "quint4x2": Dtype("QUInt4x2", 16, QUANTIZED, 1, "undefined"),
+    "bool": Dtype(Category.BOOL, itemsize=1, aten="Bool", torch_code=11, acl="bool"),
+    "uint8": Dtype(Category.INTEGRAL, itemsize=1, aten="Byte", torch_code=0, acl="uint8"),
+    "int8": Dtype(Category.INTEGRAL, itemsize=1, aten="Char", torch_code=1, acl="int8"),
+    "int16": Dtype(Category.INTEGRAL, itemsize=2, aten="Short", torch_code=2, acl="int16"),
+    "int32": Dtype(Category.INTEGRAL, itemsize=4, aten="Int", torch_code=3, acl="int32"),
+    "int64": Dtype(Category.INTEGRAL, itemsize=8, aten="Long", torch_code=4, acl="int64"),
+    "uint16": Dtype(Category.INTEGRAL, itemsize=2, aten="UInt16", torch_code=27, acl="uint16"),
+    "uint32": Dtype(Category.INTEGRAL, itemsize=4, aten="UInt32", torch_code=28, acl="uint32"),
+    "uint64": Dtype(Category.INTEGRAL, itemsize=8, aten="UInt64", torch_code=29, acl="uint64"),
+    "float16": Dtype(Category.FLOATING, itemsize=2, aten="Half", torch_code=5, acl="float16"),
+    "bfloat16": Dtype(Category.FLOATING, itemsize=2, aten="BFloat16", torch_code=15, acl="bfloat16"),
+    "float32": Dtype(Category.FLOATING, itemsize=4, aten="Float", torch_code=6, acl="float32"),
+    "float64": Dtype(Category.FLOATING, itemsize=8, aten="Double", torch_code=7, acl="float64"),
+    "float8_e5m2": Dtype(Category.FLOATING, itemsize=1, aten="Float8_e5m2", torch_code=23, acl="float8_e5m2"),
+    "float8_e4m3fn": Dtype(Category.FLOATING, itemsize=1, aten="Float8_e4m3fn", torch_code=24, acl="float8_e4m3fn"),
+    "float8_e8m0fnu": Dtype(Category.FLOATING, itemsize=1, aten="Float8_e8m0fnu", torch_code=44, acl="float8_e8m0"),
+    "complex32": Dtype(Category.COMPLEX, itemsize=4, aten="ComplexHalf", torch_code=8, acl="complex32"),
+    "complex64": Dtype(Category.COMPLEX, itemsize=8, aten="ComplexFloat", torch_code=9, acl="complex64"),
+    "complex128": Dtype(Category.COMPLEX, itemsize=16, aten="ComplexDouble", torch_code=10, acl="complex128"),
+    "qint8": Dtype(Category.QUANTIZED, itemsize=1, aten="QInt8", torch_code=12, acl="undefined"),
+    "quint8": Dtype(Category.QUANTIZED, itemsize=1, aten="QUInt8", torch_code=13, acl="undefined"),
+    "qint32": Dtype(Category.QUANTIZED, itemsize=4, aten="QInt32", torch_code=14, acl="undefined"),
+    "quint4x2": Dtype(Category.QUANTIZED, itemsize=1, aten="QUInt4x2", torch_code=16, acl="undefined"),
 }
 
-# aclDataType's numbers.
-ACL_CODES = {
-    "undefined": -1,
-    "float32": 0,
-    "float16": 1,
-    "int8": 2,
-    "int32": 3,
-    "uint8": 4,
-    "int16": 6,
-    "uint16": 7,
-    "uint32": 8,
-    "int64": 9,
-    "uint64": 10,
-    "float64": 11,
-    "bool": 12,
-    "complex64": 16,
-    "complex128": 17,
-    "bfloat16": 27,
-    "int4": 29,
-    "complex32": 33,
-    "hifloat8": 34,
-    "float8_e5m2": 35,
-    "float8_e4m3fn": 36,
-    "float8_e8m0": 37,
-    "float4_e2m1": 40,
-    "float4_e1m2": 41,
+ACL_DTYPES = {
+    "undefined": AclDtype(-1, "ACL_DT_UNDEFINED"),
+    "float32": AclDtype(0, "ACL_FLOAT"),
+    "float16": AclDtype(1, "ACL_FLOAT16"),
+    "int8": AclDtype(2, "ACL_INT8"),
+    "int32": AclDtype(3, "ACL_INT32"),
+    "uint8": AclDtype(4, "ACL_UINT8"),
+    "int16": AclDtype(6, "ACL_INT16"),
+    "uint16": AclDtype(7, "ACL_UINT16"),
+    "uint32": AclDtype(8, "ACL_UINT32"),
+    "int64": AclDtype(9, "ACL_INT64"),
+    "uint64": AclDtype(10, "ACL_UINT64"),
+    "float64": AclDtype(11, "ACL_DOUBLE"),
+    "bool": AclDtype(12, "ACL_BOOL"),
+    "string": AclDtype(13, "ACL_STRING", in_specs=False),
+    "complex64": AclDtype(16, "ACL_COMPLEX64"),
+    "complex128": AclDtype(17, "ACL_COMPLEX128"),
+    "bfloat16": AclDtype(27, "ACL_BF16"),
+    "int4": AclDtype(29, "ACL_INT4", per_byte=2),
+    "uint1": AclDtype(30, "ACL_UINT1", per_byte=8, in_specs=False),
+    "complex32": AclDtype(33, "ACL_COMPLEX32"),
+    "hifloat8": AclDtype(34, "ACL_HIFLOAT8"),
+    "float8_e5m2": AclDtype(35, "ACL_FLOAT8_E5M2"),
+    "float8_e4m3fn": AclDtype(36, "ACL_FLOAT8_E4M3FN"),
+    "float8_e8m0": AclDtype(37, "ACL_FLOAT8_E8M0"),
+    "float6_e3m2": AclDtype(38, "ACL_FLOAT6_E3M2", in_specs=False),
+    "float6_e2m3": AclDtype(39, "ACL_FLOAT6_E2M3", in_specs=False),
+    "float4_e2m1": AclDtype(40, "ACL_FLOAT4_E2M1", per_byte=2),
+    "float4_e1m2": AclDtype(41, "ACL_FLOAT4_E1M2", per_byte=2),
 }
+
+ACL_CODES = {name: dtype.code for name, dtype in ACL_DTYPES.items() if dtype.in_specs}
 ACL_OFFSET = 256  # torch_npu's own dtypes, such as torch_npu.int4, are CANN's numbers plus this
 
-# aclFormat's numbers. Formats outside BASE_FORMATS are internal: their storage is not laid out as their shape.
-FORMATS = {"NCHW": 0, "NHWC": 1, "ND": 2, "NC1HWC0": 3, "NZ": 29, "NCDHW": 30}
-BASE_FORMATS = frozenset({"NCHW", "NHWC", "ND", "NCDHW"})
+# The numbers by which an `int` argument can name a dtype that CANN has, each with CANN's name for it.
+ACL_NAME_OF_CODE = {
+    **{code + ACL_OFFSET: name for name, code in ACL_CODES.items() if name != "undefined"},
+    **{dtype.torch_code: dtype.acl for dtype in DTYPES.values() if dtype.acl != "undefined"},
+}
+_TORCH_NAME_OF_ACL = {dtype.acl: name for name, dtype in DTYPES.items() if dtype.acl != "undefined"}
 
 _ALIASES = {
-    "float16": "half fp16 f16",
-    "bfloat16": "bf16",
-    "float32": "float fp32 f32",
-    "float64": "double fp64 f64",
-    "int8": "i8",
-    "uint8": "u8",
-    "int16": "short i16",
-    "int32": "int i32",
-    "int64": "long i64",
-    "complex64": "cfloat c64",
-    "complex128": "cdouble c128",
+    "float16": ("half", "fp16", "f16"),
+    "bfloat16": ("bf16",),
+    "float32": ("float", "fp32", "f32"),
+    "float64": ("double", "fp64", "f64"),
+    "int8": ("i8",),
+    "uint8": ("u8",),
+    "int16": ("short", "i16"),
+    "int32": ("int", "i32"),
+    "int64": ("long", "i64"),
+    "complex64": ("cfloat", "c64"),
+    "complex128": ("cdouble", "c128"),
 }
-_SPELLINGS = {name: name for name in DTYPES} | {
-    alias: name for name, aliases in _ALIASES.items() for alias in aliases.split()
-}
+_NAME_OF_ALIAS = {alias: name for name, aliases in _ALIASES.items() for alias in aliases}
+_WIDE_UNSIGNED = frozenset({"uint16", "uint32", "uint64"})
 
 
 def find_dtype(spelling: str) -> str | None:
     """The dtype that `float16`, `FP16`, `half` or `torch.half` means."""
-    return _SPELLINGS.get(spelling.lower().removeprefix("torch."))
+    name = spelling.lower().removeprefix("torch.")
+    return name if name in DTYPES else _NAME_OF_ALIAS.get(name)
 
 
 def find_code(spelling: str) -> int | None:
@@ -105,24 +134,39 @@ def find_code(spelling: str) -> int | None:
     return None if code is None else code + ACL_OFFSET
 
 
+def storage_dtype(acl_name: str) -> str:
+    """The dtype of a torch tensor that holds elements of CANN's dtype. Those that torch lacks are held as bytes."""
+    return _TORCH_NAME_OF_ACL.get(acl_name, "uint8")
+
+
+@functools.cache
 def promote(a: str, b: str) -> str:
     """`torch.promote_types`."""
     if a == b:
         return a
     low, high = sorted((a, b), key=lambda name: (DTYPES[name].category, DTYPES[name].itemsize))
-    wide_unsigned = {"uint16", "uint32", "uint64"} & {a, b} and DTYPES[high].category != FLOATING
-    if wide_unsigned or DTYPES[high].category == QUANTIZED or "float8" in a + b:
+    if not _can_promote(low, high):
         raise ValueError(f"no dtype holds both {a} and {b}")
     if {a, b} == {"uint8", "int8"}:
         return "int16"
     if {a, b} == {"float16", "bfloat16"}:
         return "float32"
-    if DTYPES[high].category == COMPLEX and DTYPES[low].category == FLOATING:
+    if DTYPES[high].category == Category.COMPLEX and DTYPES[low].category == Category.FLOATING:
         return promote(high, complex_of(low))
     return high
 
 
+def _can_promote(low: str, high: str) -> bool:
+    category = DTYPES[high].category
+    if category == Category.QUANTIZED or low.startswith("float8") or high.startswith("float8"):
+        return False
+    if low in _WIDE_UNSIGNED or high in _WIDE_UNSIGNED:
+        return category == Category.FLOATING
+    return True
+
+
 def complex_of(real: str) -> str:
+    """The complex dtype whose parts can hold this floating one."""
     return {"float16": "complex32", "float64": "complex128"}.get(real, "complex64")
 
 

@@ -7,7 +7,8 @@ import torch._dynamo  # Optimizers import it, which would cost each child a seco
 import torch.nn.functional as F
 
 from opspec.sim import session
-from opspec.target.env import REPRESENTATIVE, Env, Soc
+from opspec.target.env import Env
+from opspec.target.socs import REPRESENTATIVE, Soc
 
 
 def in_place(name, *args, **kwargs):

@@ -8,6 +8,8 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import ParamSpec, TypeVar
 
+from .errors import WorkError
+
 MAX_ITEMS = 65536  # in a list
 MAX_STEPS = 4 * MAX_ITEMS  # turns of loops and calls of functions, in one evaluation
 MAX_SECONDS = 5  # of CPU time. It stops the few steps that each do very much, such as searching a long list.
@@ -17,14 +19,6 @@ _ITEMS_PER_STEP = 64
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 Params = ParamSpec("Params")
-
-
-class SpecError(Exception):
-    """The fault is the spec's and not the call's, as when its steps do not produce the outputs that it declares."""
-
-
-class WorkError(SpecError):
-    """An evaluation is past the limit on steps or time."""
 
 
 class _Meter(threading.local):

@@ -4,27 +4,17 @@ from __future__ import annotations
 
 import ast
 import copy
-import functools
 import re
-from collections.abc import Collection, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Sequence
 
 from ...target.dtypes import find_code, find_dtype
-from .contract import REQUIRED, Contract, Input
+from .schema_types import BaseType
+from .signature import REQUIRED, Argument, Input, Signature, Value, tensors_among
 from .tensor import Number, Tensor
 
 LAYOUTS = ("strided", "transposed")
-_STRING_OR_NO_AXES = re.compile(r"""("(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|(?<=\w)\s*\[\s*\]""")
-_PLAIN_TYPES: dict[str, tuple[type, ...]] = {
-    "Tensor": (Tensor,),
-    "Scalar": (bool, int, float, complex),
-    "int": (int,),
-    "SymInt": (int,),
-    "float": (int, float),
-    "bool": (bool,),
-    "str": (str,),
-    "ScalarType": (str,),
-}
+_MARKS = ("grad", "nz", "cpu", *LAYOUTS)  # what a tensor can be wrapped in
+_STRING_OR_NO_AXES = re.compile(r"""(?P<string>"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|(?<=\w)\s*\[\s*\]""")
 
 
 class Sample(Tensor):
@@ -38,151 +28,195 @@ class Sample(Tensor):
     def is_contiguous(self) -> bool:
         return self.layout is None
 
-    def changed(self, **changes: Any) -> Sample:
+    def changed(self, **changes: object) -> Sample:
         other = copy.copy(self)
         for name, value in changes.items():
             setattr(other, name, value)
         return other
 
 
-@functools.cache
-def split_type(type: str) -> tuple[str, int | None, bool]:
-    """A schema type's item type, its length (0 for any, None if it is no list), and whether it is optional."""
-    match = re.match(r"(\w+)(?:\(.*?\))?\??(?:\[(\d*)\])?", type)
-    assert match is not None
-    return match[1], None if match[2] is None else int(match[2] or 0), type.endswith("?")
-
-
-def samples(args: Sequence[Any]) -> list[Sample]:
+def samples(args: Iterable[Argument]) -> list[Sample]:
     """The tensors among the arguments, those in lists included."""
-    items = (item for arg in args for item in (arg if isinstance(arg, tuple) else (arg,)))
-    return [item for item in items if isinstance(item, Sample)]
+    return [tensor for tensor in tensors_among(args) if isinstance(tensor, Sample)]
 
 
-def conform(input: Input, value: Any) -> Any:
-    """The value as contracts take it for this input, or a `ValueError`."""
-    kind, length, optional = split_type(input.type)
-
-    def item(given: Any) -> Any:
-        allowed = _PLAIN_TYPES.get(kind, ())
-        if not isinstance(given, allowed) or (isinstance(given, bool) and bool not in allowed):
-            raise ValueError(f"`{input.name}` is of type {input.type}, so it cannot be {_text(value)}")
-        if kind == "ScalarType":
-            return _dtype(str(given))
-        return float(str(given)) if kind == "float" else given
-
-    if value is None and optional:
-        return None
-    if length is None:
-        return item(value)
-    if length and kind != "bool" and type(value) is int:
-        return (item(value),) * length
-    if not isinstance(value, list | tuple) or (kind == "bool" and length and len(value) != length):
-        raise ValueError(f"`{input.name}` is of type {input.type}, so it cannot be {_text(value)}")
-    return tuple(map(item, value))
-
-
-def parse_call(contract: Contract, text: str, ignored: Collection[str] = ()) -> list[Any]:
+def parse_call(signature: Signature, text: str, ignored: Collection[str] = ()) -> list[Argument]:
     """Every argument in order, defaults filled in, or a `ValueError` that says what is wrong with the text."""
-    call = _parse(text)
-    inputs = {input.name: input for input in contract.inputs}
-    positional = [input.name for input in contract.inputs if not input.keyword and not input.target]
-    if len(call.args) > len(positional):
-        raise ValueError(f"{contract.name} takes {len(positional)} positional arguments, but got {len(call.args)}")
-    nodes = dict(zip(positional, call.args, strict=False))
-    for keyword in call.keywords:
-        if keyword.arg in ignored:
-            continue
-        if keyword.arg not in inputs:
-            raise ValueError(f"{contract.name} has no input named `{keyword.arg or '**'}`; it has {', '.join(inputs)}")
-        if keyword.arg in nodes:
-            raise ValueError(f"`{keyword.arg}` is given twice")
-        nodes[keyword.arg] = keyword.value
-
-    values: dict[str, Any] = {}
-    for name, input in inputs.items():
-        node = nodes.get(name)
-        if node is None:
-            if input.default is REQUIRED:
-                raise ValueError(f"{contract.name} needs `{name}`, of type {input.type}")
-            values[name] = input.default
-        elif input.target and isinstance(node, ast.Name) and isinstance(values.get(node.id), Sample):
-            values[name] = values[node.id].changed(same_as=node.id)
-        elif input.type in ("int", "int?") and (code := _code(node)) is not None:
-            values[name] = code
+    nodes = _nodes_by_input(signature, _parse(text), ignored)
+    args: dict[str, Argument] = {}
+    for each in signature.inputs:
+        if each.name in nodes:
+            args[each.name] = _read_argument(each, nodes[each.name], earlier=args)
+        elif each.default is REQUIRED:
+            raise ValueError(f"{signature.name} needs `{each.name}`, of type {each.type}")
         else:
-            values[name] = conform(input, _value(node))
-    return list(values.values())
+            args[each.name] = each.default
+    return list(args.values())
 
 
-def format_call(contract: Contract, args: Sequence[Any]) -> str:
+def format_call(signature: Signature, args: Sequence[Argument]) -> str:
     """The text that `parse_call` reads as these arguments. Those at their defaults are left out."""
-    return ", ".join(
-        f"{input.name}={value if input.type.startswith('ScalarType') else _text(value)}"
-        for input, value in zip(contract.inputs, args, strict=False)
-        if type(value) is not type(input.default) or value != input.default
-    )
+    parts = []
+    for each, argument in zip(signature.inputs, args, strict=False):
+        if type(argument) is type(each.default) and argument == each.default:
+            continue
+        is_dtype = each.type.base == BaseType.SCALAR_TYPE
+        parts.append(f"{each.name}={argument if is_dtype else _text(argument)}")
+    return ", ".join(parts)
+
+
+def conform(declared: Input, given: object) -> Argument:
+    """The value as contracts take it for this input, or a `ValueError`."""
+    wanted = declared.type
+
+    def mismatch() -> ValueError:
+        return ValueError(f"`{declared.name}` is of type {wanted}, so it cannot be {_text(given)}")
+
+    def conform_item(item: object) -> Value:
+        value = _as_base_type(wanted.base, item)
+        if value is None:
+            raise mismatch()
+        return value
+
+    if given is None and wanted.optional:
+        return None
+    if not wanted.is_list:
+        return conform_item(given)
+    is_bool_list = wanted.base == BaseType.BOOL
+    if wanted.length and not is_bool_list and type(given) is int:
+        return (conform_item(given),) * wanted.length  # as ATen reads `stride=2` for an `int[2]`
+    if not isinstance(given, list | tuple) or (is_bool_list and len(given) != wanted.length):
+        raise mismatch()
+    return tuple(map(conform_item, given))
+
+
+def _as_base_type(base: BaseType, item: object) -> Value:
+    """None if the item is of another type."""
+    if isinstance(item, bool):
+        return item if base in (BaseType.BOOL, BaseType.SCALAR) else None
+    match base:
+        case BaseType.TENSOR:
+            return item if isinstance(item, Tensor) else None
+        case BaseType.SCALAR:
+            return item if isinstance(item, int | float | complex) else None
+        case BaseType.INT | BaseType.SYM_INT:
+            return item if isinstance(item, int) else None
+        case BaseType.FLOAT:
+            # By way of its text, an int that is too large for a float becomes infinity and does not raise.
+            return float(str(item)) if isinstance(item, int | float) else None
+        case BaseType.BOOL:
+            return None
+        case BaseType.STR:
+            return item if isinstance(item, str) else None
+        case BaseType.SCALAR_TYPE:
+            return _dtype(item) if isinstance(item, str) else None
 
 
 def _parse(text: str) -> ast.Call:
-    source = _STRING_OR_NO_AXES.sub(lambda match: match[1] or "[()]", text)
+    # `f32[]` is not Python, but `f32[()]` is.
+    source = _STRING_OR_NO_AXES.sub(lambda match: match["string"] or "[()]", text)
     try:
         call = ast.parse(f"call(\n{source}\n)", mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        cause = getattr(error, "msg", None) or "it is too deeply nested, or not text"
+        cause = error.msg if isinstance(error, SyntaxError) else "it is too deeply nested, or not text"
         raise ValueError(f"cannot read the call ({cause}); write it as `x=f16[2, 3], dim=-1`") from None
     if not isinstance(call, ast.Call) or not isinstance(call.func, ast.Name):
         raise ValueError("the call's brackets do not match; write only its arguments, as in `x=f16[2, 3], dim=-1`")
     return call
 
 
-def _value(node: ast.expr) -> Any:
+def _nodes_by_input(signature: Signature, call: ast.Call, ignored: Collection[str]) -> dict[str, ast.expr]:
+    names = [each.name for each in signature.inputs]
+    positional = [each.name for each in signature.inputs if not each.keyword and not each.target]
+    if len(call.args) > len(positional):
+        raise ValueError(f"{signature.name} takes {len(positional)} positional arguments, but got {len(call.args)}")
+    nodes = dict(zip(positional, call.args, strict=False))
+    for keyword in call.keywords:
+        name = keyword.arg or "**"
+        if name in ignored:
+            continue
+        if name not in names:
+            raise ValueError(f"{signature.name} has no input named `{name}`; it has {', '.join(names)}")
+        if name in nodes:
+            raise ValueError(f"`{name}` is given twice")
+        nodes[name] = keyword.value
+    return nodes
+
+
+def _read_argument(declared: Input, node: ast.expr, earlier: dict[str, Argument]) -> Argument:
+    if declared.target and isinstance(node, ast.Name):
+        named = earlier.get(node.id)
+        if isinstance(named, Sample):
+            return named.changed(same_as=node.id)
+    if declared.type.base == BaseType.INT and not declared.type.is_list:
+        code = _dtype_code(node)
+        if code is not None:
+            return code
+    return conform(declared, _read_value(node))
+
+
+def _dtype_code(node: ast.expr) -> int | None:
     match node:
-        case ast.List(items) | ast.Tuple(items):
-            return tuple(map(_value, items))
-        case ast.Subscript(ast.Name() | ast.Attribute(ast.Name()) as dtype, axes):
-            shape = tuple(map(_value, axes.elts if isinstance(axes, ast.Tuple) else [axes]))
-            if not all(type(size) is int and 0 <= size < 2**63 for size in shape):
-                raise ValueError(f"a tensor's sizes are whole numbers, from 0 up, but got {_text(shape)}")
-            return Sample(shape, _dtype(ast.unparse(dtype)))
-        case ast.Call(ast.Name(word), [first, *rest], []):
-            return _marked(word, _value(first), [_value(item) for item in rest])
-        case ast.Name("inf" | "nan" as word):
+        case ast.Name() | ast.Attribute(value=ast.Name()):
+            return find_code(ast.unparse(node))
+    return None
+
+
+def _read_value(node: ast.expr) -> object:
+    """What the text says, whether or not an input can take it."""
+    match node:
+        case ast.List(elts=items) | ast.Tuple(elts=items):
+            return tuple(map(_read_value, items))
+        case ast.Subscript(value=ast.Name() | ast.Attribute(value=ast.Name())):
+            return _read_tensor(node)
+        case ast.Call(func=ast.Name(id=mark), args=[first, *rest], keywords=[]):
+            return _marked(mark, _read_value(first), [_read_value(item) for item in rest])
+        case ast.Name(id="inf" | "nan" as word):
             return float(word)
-        case ast.UnaryOp(ast.USub(), ast.Name("inf")):
+        case ast.UnaryOp(op=ast.USub(), operand=ast.Name(id="inf")):
             return float("-inf")
-        case ast.Name() | ast.Attribute(ast.Name()):
+        case ast.Name() | ast.Attribute(value=ast.Name()):
             name = ast.unparse(node)
-            if find_dtype(name) is None:
+            dtype = find_dtype(name)
+            if dtype is None:
                 raise ValueError(f"`{name}` is not a dtype; a string needs quotes")
-            return _dtype(name)
+            return dtype
     try:
         return ast.literal_eval(node)
     except (ValueError, TypeError, RecursionError):
         raise ValueError("an argument must be a tensor such as f16[2, 3], a literal or a dtype") from None
 
 
-def _code(node: ast.expr) -> int | None:
-    match node:
-        case ast.Name() | ast.Attribute(ast.Name()):
-            return find_code(ast.unparse(node))
-    return None
+def _read_tensor(node: ast.Subscript) -> Sample:
+    axes = node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice]
+    given = [_read_value(axis) for axis in axes]
+    shape = [size for size in given if type(size) is int and 0 <= size < 2**63]
+    if len(shape) != len(given):
+        raise ValueError(f"a tensor's sizes are whole numbers, from 0 up, but got {_text(given)}")
+    return Sample(shape, _dtype(ast.unparse(node.value)))
 
 
-def _marked(word: str, tensor: Any, rest: list[Any]) -> Sample:
-    marks: dict[str, dict[str, Any]] = {
-        "grad": {"requires_grad": True},
-        "nz": {"format": "NZ"},
-        "cpu": {"is_cpu_scalar": True, "value": rest[0] if rest else None},
-        **{layout: {"layout": layout} for layout in LAYOUTS},
-    }
-    if word not in marks:
-        raise ValueError(f"`{word}(...)` is not known; a tensor can be wrapped in {', '.join(marks)}")
-    if not isinstance(tensor, Sample) or len(rest) > (word == "cpu"):
-        raise ValueError(f"`{word}(...)` takes one tensor, as in {word}(f32[{'' if word == 'cpu' else '2, 3'}])")
-    if word == "cpu" and (tensor.shape or not all(isinstance(value, Number) for value in rest)):
+def _marked(mark: str, tensor: object, rest: list[object]) -> Sample:
+    """The tensor that `mark(tensor, *rest)` describes."""
+    if mark not in _MARKS:
+        raise ValueError(f"`{mark}(...)` is not known; a tensor can be wrapped in {', '.join(_MARKS)}")
+    if mark == "cpu":
+        return _cpu_scalar(tensor, rest)
+    if not isinstance(tensor, Sample) or rest:
+        raise ValueError(f"`{mark}(...)` takes one tensor, as in {mark}(f32[2, 3])")
+    if mark == "grad":
+        return tensor.changed(requires_grad=True)
+    if mark == "nz":
+        return tensor.changed(format="NZ")
+    return tensor.changed(layout=mark)
+
+
+def _cpu_scalar(tensor: object, values: list[object]) -> Sample:
+    if not isinstance(tensor, Sample) or len(values) > 1:
+        raise ValueError("`cpu(...)` takes one tensor, as in cpu(f32[])")
+    if tensor.shape or not all(isinstance(value, Number) for value in values):
         raise ValueError("a CPU scalar has no axes, and may have a number as its value: cpu(f32[]) or cpu(f32[], 2.5)")
-    return tensor.changed(**marks[word])
+    return tensor.changed(is_cpu_scalar=True, value=values[0] if values else None)
 
 
 def _dtype(spelling: str) -> str:
@@ -192,20 +226,22 @@ def _dtype(spelling: str) -> str:
     return dtype
 
 
-def _text(value: Any) -> str:
+def _text(value: object) -> str:
     if isinstance(value, list | tuple):
         return f"[{', '.join(map(_text, value))}]"
-    if not isinstance(value, Tensor):
-        return repr(value)
-    if same_as := getattr(value, "same_as", None):
-        return str(same_as)
-    text = f"{value.dtype}{list(value.shape)}"
-    if value.is_cpu_scalar:
-        text = f"cpu({text})" if value.value is None else f"cpu({text}, {value.value!r})"
-    for word in (
-        "nz" if value.format == "NZ" else None,
-        getattr(value, "layout", None),
-        value.requires_grad and "grad",
-    ):
-        text = f"{word}({text})" if word else text
+    return _tensor_text(value) if isinstance(value, Tensor) else repr(value)
+
+
+def _tensor_text(tensor: Tensor) -> str:
+    if isinstance(tensor, Sample) and tensor.same_as:
+        return tensor.same_as
+    text = f"{tensor.dtype}{list(tensor.shape)}"
+    if tensor.is_cpu_scalar:
+        text = f"cpu({text})" if tensor.value is None else f"cpu({text}, {tensor.value!r})"
+    if tensor.format == "NZ":
+        text = f"nz({text})"
+    if isinstance(tensor, Sample) and tensor.layout:
+        text = f"{tensor.layout}({text})"
+    if tensor.requires_grad:
+        text = f"grad({text})"
     return text

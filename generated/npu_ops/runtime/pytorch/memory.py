@@ -7,8 +7,9 @@ from typing import Any
 
 import torch
 
-from ..contracts.contract import Contract, Output
-from ..contracts.rules import ContractError
+from ..contracts.contract import Contract
+from ..contracts.errors import ContractError
+from ..contracts.signature import Output
 
 
 def check_overlap(contract: Contract, args: Sequence[Any], outputs: Sequence[Output | None]) -> None:

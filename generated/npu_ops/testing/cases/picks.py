@@ -8,11 +8,12 @@ from collections.abc import Callable, Iterator, Sequence
 from random import Random
 from typing import Any
 
-from ...runtime.contracts.calls import LAYOUTS, Sample, samples, split_type
-from ...runtime.contracts.contract import REQUIRED, RULE_ERRORS, Contract
-from ...runtime.contracts.rules import ContractError
+from ...runtime.contracts.calls import LAYOUTS, Sample, samples
+from ...runtime.contracts.contract import Contract
+from ...runtime.contracts.errors import RULE_ERRORS, ContractError
+from ...runtime.contracts.signature import REQUIRED
 from ...runtime.contracts.tensor import Shape
-from ...target.dtypes import BOOL, DTYPES, FLOATING
+from ...target.dtypes import DTYPES, Category
 from ...target.env import Env
 
 Choices = dict[tuple[str, str], Any]  # by (what is chosen, the name of an input or a dimension)
@@ -84,7 +85,8 @@ class Picker:
         self, name: str, *, values: Sequence[Any] = (), samples: Sequence[Any] = (), min: Any = None, max: Any = None
     ) -> Any:
         input = self._inputs[name]
-        kind, length, optional = split_type(input.type)
+        kind, optional = input.type.base, input.type.optional
+        length = (input.type.length or 0) if input.type.is_list else None
         random = self._random
         max = self._upper_bound(min, max)
 
@@ -127,7 +129,8 @@ class Picker:
         cpu_scalar: bool = False,
     ) -> Any:
         input = self._inputs[name]
-        _, length, optional = split_type(input.type)
+        optional = input.type.optional
+        length = (input.type.length or 0) if input.type.is_list else None
         self.guided |= shape is not None or broadcasts_to is not None or bool(dtypes)
         if optional and self._is_absent(name):
             return None
@@ -135,13 +138,13 @@ class Picker:
         dtype = self._dtype(name, dtypes)
         category = DTYPES[dtype].category
         if cpu_scalar and length is None and self._among("cpu", name, (False, False, False, True)):
-            value = True if category == BOOL else 2 if category < FLOATING else 1.5
+            value = True if category == Category.BOOL else 2 if category < Category.FLOATING else 1.5
             return Sample((), dtype, is_cpu_scalar=True, value=value)
         if shape is None:
             shape = self._free_shape(name) if broadcasts_to is None else self._broadcast(name, tuple(broadcasts_to))
         if any(size < 0 for size in shape) or (None not in (min, max) and min > max and 0 not in shape):
             raise ValueError(f"no tensor fits {name}")
-        trainable = category >= FLOATING and DTYPES[dtype].itemsize > 1 and not input.mutated
+        trainable = category >= Category.FLOATING and DTYPES[dtype].itemsize > 1 and not input.mutated
         sample = Sample(shape, dtype, trainable and self._among("grad", name, (False, False, True)))
         # Some of ATen's kernels write wherever an index points, and 0 is in range for any tensor that has elements.
         unstated_index = not dtypes and (min, max) == (None, None) and name in ("index", "indices")

@@ -6,8 +6,9 @@ import itertools
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from ...runtime.contracts.calls import Sample, samples, split_type
-from ...runtime.contracts.contract import Contract, Input
+from ...runtime.contracts.calls import Sample, samples
+from ...runtime.contracts.contract import Contract
+from ...runtime.contracts.signature import Input
 from .picks import Choices
 
 _COMPARED_TENSORS = 3  # whose shapes are set against one another
@@ -31,9 +32,9 @@ def traits_of(contract: Contract, args: Sequence[Any], choices: Choices) -> Trai
     details: list[Hashable] = []
     tensors = samples(args)
     for input, value in zip(contract.inputs, args, strict=True):
-        if split_type(input.type)[0] in ("bool", "str", "ScalarType") or ("enum", input.name) in choices:
+        if input.type.base in ("bool", "str", "ScalarType") or ("enum", input.name) in choices:
             flags.append((input.name, value))
-        elif input.type.endswith("?"):
+        elif input.type.optional:
             flags.append((input.name, value is None))
         details += [(input.name, detail) for detail in _details(input, value, tensors, choices)]
     dtypes = {tensor.dtype for tensor in tensors}

@@ -5,8 +5,9 @@ from __future__ import annotations
 import contextlib
 from collections.abc import Iterable, Sequence
 
-from ...runtime.contracts.budget import SpecError
-from ...target.env import REPRESENTATIVE, Env, Soc
+from ...runtime.contracts.errors import SpecError
+from ...target.env import Env
+from ...target.socs import REPRESENTATIVE, Soc
 from ..cases.drawing import Case, environments
 from .common import devices
 from .common.form import FormUnderTest

@@ -9,7 +9,7 @@ from urllib.parse import quote
 from opspec.emit.docs import markdown
 from opspec.emit.docs.description import Description, Line, Mono, Table
 from opspec.emit.render import Renderer
-from opspec.target.env import FAMILIES
+from opspec.target.socs import FAMILIES
 
 
 def _cell(line: Line) -> str:

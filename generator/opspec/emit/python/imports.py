@@ -48,17 +48,11 @@ def from_import(module: str, names: Iterable[str]) -> list[str]:
 def contract_imports(used: set[str], functions: Iterable[str], parent: str, folder: str) -> list[str]:
     """`parent` leads to the package that holds the runtime, and `folder` to the rule functions."""
     provided: Mapping[str, set[str]] = {
-        "runtime.contracts.contract": {
-            "HAND_WRITTEN",
-            "Contract",
-            "Difference",
-            "Input",
-            "Kernel",
-            "Output",
-            "Param",
-            "Pick",
-            "Run",
-        },
+        "runtime.contracts.contract": {"HAND_WRITTEN", "Contract", "Difference"},
+        "runtime.contracts.kernel": {"Kernel", "Param"},
+        "runtime.contracts.pick": {"Pick"},
+        "runtime.contracts.run": {"Run"},
+        "runtime.contracts.signature": {"Input", "Output"},
         "runtime.contracts.tensor": {"Number", "Tensor"},
         "target.env": {"Env"},
     }

@@ -17,7 +17,8 @@ from opspec.lang.check.lists import joined
 from opspec.lang.check.names import check_name, why_not
 from opspec.lang.check.syntax import MAX_DEPTH, Snippet, too_deep
 from opspec.lang.types import Type
-from opspec.target.dtypes import ACL_CODES, DTYPES, FORMATS, find_dtype
+from opspec.target.dtypes import ACL_CODES, DTYPES, find_dtype
+from opspec.target.formats import FORMATS
 
 OPERATORS: dict[type, str] = {
     **{ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/", ast.FloorDiv: "//", ast.Mod: "%"},

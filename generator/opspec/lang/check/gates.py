@@ -10,7 +10,8 @@ from opspec.lang import ir, types
 from opspec.lang.check.conversions import built, negation
 from opspec.lang.check.syntax import Snippet
 from opspec.spec.model.op import OLDEST, Version
-from opspec.target.env import FAMILIES, FAMILY_OF, Soc, cann_order, find_cann, find_soc
+from opspec.target.cann import cann_order, find_cann
+from opspec.target.socs import FAMILIES, FAMILY_OF, Soc, find_soc
 
 SUBJECTS = ("soc", "cann", "torch_version")
 _FAMILY_SPELLINGS = {name.lower().removeprefix("ascend"): name for name in FAMILIES} | {"910_93": "A3"}

@@ -6,9 +6,10 @@ import builtins
 from collections.abc import Sequence
 from typing import Any
 
-from ...target.dtypes import ACL_CODES, ACL_OFFSET, BOOL, COMPLEX, DTYPES, FLOATING, INTEGRAL, can_cast, promote
-from ...target.env import Soc
+from ...target.dtypes import ACL_CODES, ACL_NAME_OF_CODE, DTYPES, Category, can_cast, promote, storage_dtype
+from ...target.socs import Soc
 from .budget import SHORT, Item, check_length, counted, each, reserve, spend
+from .errors import CheckError, ContractError, DomainError, text
 from .numbers import (
     absolute,
     add,
@@ -32,6 +33,8 @@ from .numbers import (
 from .tensor import Number, Shape, Tensor, broadcasts_to, replace, result_type, scalar_dtype, wrap_dim
 
 __all__ = [
+    "CheckError",
+    "DomainError",
     "Soc",
     "absolute",
     "add",
@@ -56,7 +59,9 @@ __all__ = [
     "result_type",
     "spend",
     "sqrt",
+    "storage_dtype",
     "subtract",
+    "text",
     "to_float",
     "to_int",
     "total",
@@ -64,21 +69,6 @@ __all__ = [
 ]
 
 DEVICE_SETTING = "<a setting of the device>"  # a launch argument whose value the contract does not predict
-
-
-class ContractError(RuntimeError):
-    """The op refuses the call."""
-
-    def __init__(self, *parts: Any) -> None:
-        super().__init__("".join(map(text, parts)))
-
-
-class CheckError(ContractError):
-    """A check failed. The C++ raises the same message."""
-
-
-class DomainError(ContractError):
-    """The call is outside what the kernels take. The extension raises the same message; op-plugin leaves it to them."""
 
 
 def range(start: int, stop: int, step: int = 1) -> Shape:
@@ -110,19 +100,19 @@ def _category(value: str | Number) -> int:
 
 
 def is_bool(value: str | Number) -> bool:
-    return _category(value) == BOOL
+    return _category(value) == Category.BOOL
 
 
 def is_integral(value: str | Number) -> bool:
-    return _category(value) <= INTEGRAL
+    return _category(value) <= Category.INTEGRAL
 
 
 def is_floating(value: str | Number) -> bool:
-    return _category(value) == FLOATING
+    return _category(value) == Category.FLOATING
 
 
 def is_complex(value: str | Number) -> bool:
-    return _category(value) == COMPLEX
+    return _category(value) == Category.COMPLEX
 
 
 def itemsize(dtype: str) -> int:
@@ -136,19 +126,13 @@ def torch_code(dtype: str) -> int:
 def acl_dtype(dtype: str | int) -> str:
     if isinstance(dtype, str):
         return DTYPES[dtype].acl
-    codes = {code + ACL_OFFSET: name for name, code in ACL_CODES.items() if code >= 0}
-    codes |= {known.torch_code: known.acl for known in DTYPES.values()}
-    if codes.get(dtype, "undefined") == "undefined":
+    if dtype not in ACL_NAME_OF_CODE:
         raise ValueError(f"{dtype} is not the code of a dtype that CANN has")
-    return codes[dtype]
+    return ACL_NAME_OF_CODE[dtype]
 
 
 def acl_code(dtype: str) -> int:
     return ACL_CODES[dtype]
-
-
-def storage_dtype(dtype: str) -> str:
-    return "float8_e8m0fnu" if dtype == "float8_e8m0" else dtype if dtype in DTYPES else "uint8"
 
 
 def cat(tensors: Sequence[Tensor], dim: int) -> Tensor:
@@ -176,15 +160,6 @@ def wrap(tensor: Tensor, dtype: str) -> Tensor:
 def host(values: Shape | Number, dtype: str) -> Tensor:
     shape = (len(values),) if isinstance(values, tuple) else ()
     return Tensor(shape, dtype, value=values, label=f"host({text(values)})")
-
-
-def text(value: Any) -> str:
-    """A value as a message shows it, here and in C++."""
-    if isinstance(value, tuple) and len(value) > SHORT:
-        return f"{text(value[:SHORT])} and {len(value) - SHORT} more"
-    if isinstance(value, tuple):
-        return f"[{', '.join(map(text, value))}]"
-    return f"{value:g}" if isinstance(value, float) else str(value)
 
 
 def expect_rank(name: str, value: Tensor | tuple[Tensor, ...] | None, rank: int, exactly: bool) -> None:

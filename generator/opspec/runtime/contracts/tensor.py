@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from ...target.dtypes import COMPLEX, DTYPES, FLOATING, complex_of, promote
+from ...target.dtypes import DTYPES, Category, complex_of, promote
 from .budget import SHORT, each, reserve
 from .numbers import ceil_div, minimum, prod
 
@@ -147,7 +147,7 @@ class Tensor:
             return self
         axes = {wrap_dim(dim, self.ndim) for dim in dims}
         shape = [1 if axis in axes else n for axis, n in enumerate(self.shape) if keepdim or axis not in axes]
-        dtype = self.dtype if DTYPES[self.dtype].category >= FLOATING else "int64"
+        dtype = self.dtype if DTYPES[self.dtype].category >= Category.FLOATING else "int64"
         return self._new(f"{self.label}.sum({list(dims)})", shape, dtype)
 
     def sum_to_size(self, shape: Shape) -> Tensor:
@@ -187,7 +187,7 @@ class Tensor:
 
     def __truediv__(self, other: Tensor | Number) -> Tensor:
         result = self._combine("/", other)
-        return result if DTYPES[result.dtype].category >= FLOATING else result.replace(dtype="float32")
+        return result if DTYPES[result.dtype].category >= Category.FLOATING else result.replace(dtype="float32")
 
     def __rsub__(self, other: Number) -> Tensor:
         return self._new(f"({other} - {self.label})", self.shape, result_type(self, other))
@@ -236,7 +236,7 @@ def result_type(*operands: Tensor | Number) -> str:
     lower, *rest = (tiers[tier] for tier in sorted(tiers, reverse=True))
     for higher in rest:
         high, low = DTYPES[higher].category, DTYPES[lower].category
-        if high == FLOATING and low == COMPLEX:
+        if high == Category.FLOATING and low == Category.COMPLEX:
             lower = complex_of(higher)
         elif high >= low:
             lower = higher

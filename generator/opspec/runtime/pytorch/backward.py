@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import torch
 
 from ..contracts.contract import Contract
+from ..contracts.schema_types import BaseType
 from .device import describe, env_on
 
 _NAMESPACE = __name__.partition(".")[0]
@@ -109,7 +110,9 @@ def gradients_op(
     Each argument's name says where its value comes from, as `Gradients` in the extension's autograd.cpp reads it.
     Ops that mutate, alias or take tensor lists get none.
     """
-    if contract.aliases or any(input.mutated or input.type.startswith("Tensor[]") for input in contract.inputs):
+    if contract.aliases or any(
+        input.mutated or (input.type.base == BaseType.TENSOR and input.type.is_list) for input in contract.inputs
+    ):
         return None
     read = {*backward.saved, *(backward.written.reads if backward.written else ())}
     saved = {

@@ -10,7 +10,9 @@ from typing import Any
 
 import torch
 
-from ...target.env import Env, Soc, installed_cann
+from ...target.cann import installed_cann
+from ...target.env import Env
+from ...target.socs import Soc
 from ..contracts.tensor import Tensor
 
 DTYPE_NAMES = {dtype: str(dtype)[6:] for dtype in vars(torch).values() if isinstance(dtype, torch.dtype)}

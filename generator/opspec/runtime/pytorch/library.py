@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ..contracts.contract import Contract, Output
+from ..contracts.contract import Contract
+from ..contracts.signature import Output
 from .autograd import autograd_kernel
 from .backward import NO_BACKWARD, Backward, gradients_op
 from .device import describe, device_of, env_on

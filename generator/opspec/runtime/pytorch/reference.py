@@ -8,8 +8,10 @@ from typing import Any
 import torch
 
 from ...target.env import Env
-from ..contracts.contract import Contract, Input, Output
-from ..contracts.rules import ContractError
+from ..contracts.contract import Contract
+from ..contracts.errors import ContractError
+from ..contracts.schema_types import BaseType
+from ..contracts.signature import Input, Output
 from ..contracts.tensor import Tensor
 from .device import describe, get_env
 from .memory import check_overlap, has_output_layout
@@ -203,7 +205,7 @@ def to_torch(contract: Contract, args: Sequence[Any]) -> list[Any]:
     """A contract's defaults name their dtypes."""
     pairs = zip(contract.inputs, args, strict=True)
     return [
-        getattr(torch, arg) if isinstance(arg, str) and input.type.startswith("ScalarType") else arg
+        getattr(torch, arg) if isinstance(arg, str) and input.type.base == BaseType.SCALAR_TYPE else arg
         for input, arg in pairs
     ]
 

@@ -16,9 +16,9 @@ from typing import Any, NamedTuple
 import torch
 from torch.fx.experimental.symbolic_shapes import expect_true, statically_known_true
 
-from ..contracts.contract import RULE_ERRORS, Output
+from ..contracts.errors import RULE_ERRORS, ContractError
 from ..contracts.numbers import maximum, minimum
-from ..contracts.rules import ContractError
+from ..contracts.signature import Output
 from ..contracts.tensor import Tensor
 from .traced import SYMBOLIC, Comparison, Trace, formula, unwrap
 

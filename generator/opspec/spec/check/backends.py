@@ -15,8 +15,8 @@ from opspec.spec.check.memory import keep_apart
 from opspec.spec.check.steps import Linker, Results, Steps
 from opspec.spec.model.op import Backend, Fallback, Input, Output
 from opspec.spec.read.nodes import Node, Table, Text
-from opspec.target.dtypes import FORMATS
-from opspec.target.env import Soc
+from opspec.target.formats import FORMATS
+from opspec.target.socs import Soc
 
 
 def has_backend(table: Table, route: str) -> bool:

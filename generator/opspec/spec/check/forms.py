@@ -20,7 +20,7 @@ from opspec.spec.read.nodes import Table, Text
 
 # What PyTorch's schema parser takes for a keyword, and the attributes that an op has beside its overloads.
 _NOT_OVERLOADS = {*keyword.kwlist, "NoneType", "Ellipsis", "op", "overloads"}
-_TARGET = SchemaType("Tensor", annotated=True)
+_TARGET = SchemaType.parse("Tensor(a!)")
 
 
 def overload_name(text: Text) -> str:

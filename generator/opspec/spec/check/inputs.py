@@ -15,7 +15,7 @@ from opspec.lang.check.expressions import Typer
 from opspec.lang.check.names import check_name
 from opspec.lang.check.scopes import Names
 from opspec.spec.model.op import Input
-from opspec.spec.model.schema import BASES, SchemaType, parse_type
+from opspec.spec.model.schema import BASES, SchemaType
 from opspec.spec.read.nodes import Items, Node, Table, Text
 from opspec.target.dtypes import find_code, find_dtype
 
@@ -61,7 +61,7 @@ def _input(name: Text, fields: Table, keyword: bool, scope: Names) -> Input:
     text = fields.text("type") or Text("Tensor", fields.span)
     spelled, equals, _ = text.value.partition("=")
     try:
-        kind = parse_type(spelled.strip())
+        kind = SchemaType.parse(spelled.strip())
     except ValueError as error:
         base = re.split(r"[^\w]", spelled.strip())[0]
         help = (

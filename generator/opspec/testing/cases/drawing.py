@@ -11,11 +11,15 @@ from dataclasses import dataclass, field, replace
 from random import Random
 from typing import Any
 
-from ...runtime.contracts.budget import SpecError
-from ...runtime.contracts.calls import Sample, format_call, parse_call, samples, split_type
-from ...runtime.contracts.contract import Contract, Output, Plan
-from ...runtime.contracts.rules import CheckError, ContractError
-from ...target.env import Env, Soc, cann_order
+from ...runtime.contracts.calls import Sample, format_call, parse_call, samples
+from ...runtime.contracts.contract import Contract
+from ...runtime.contracts.errors import CheckError, ContractError, SpecError
+from ...runtime.contracts.plan import Plan
+from ...runtime.contracts.schema_types import ArgumentType
+from ...runtime.contracts.signature import Output
+from ...target.cann import cann_order
+from ...target.env import Env
+from ...target.socs import Soc
 from .coverage import Arm, Coverage
 from .edges import HIGHEST_RANK, boundary_variations, broadcast_variations, empty_variations
 from .picks import UNLUCKY, Choices, Picker, explain, plumper
@@ -351,8 +355,8 @@ def mutations(contract: Contract, args: tuple[Any, ...]) -> Iterator[tuple[Any, 
         )
 
 
-def _wrong(type: str, value: Any) -> Iterator[Any]:
-    kind, length, _ = split_type(type)
+def _wrong(type: ArgumentType, value: Any) -> Iterator[Any]:
+    kind = type.base
     if isinstance(value, Sample):
         shape = value.shape
         plain = Sample(shape, value.dtype)
@@ -363,10 +367,10 @@ def _wrong(type: str, value: Any) -> Iterator[Any]:
         yield from (
             plain.changed(dtype=dtype) for dtype in ("float32", "float16", "bfloat16", "int32", "int64", "bool")
         )
-    elif length is not None:
+    elif type.is_list:
         items = value or ()
         if kind == "Tensor":
-            yield from ((*items[:-1], other) for item in items[-1:] for other in _wrong(kind, item))
+            yield from ((*items[:-1], other) for item in items[-1:] for other in _wrong(ArgumentType(kind), item))
         elif kind != "bool":
             yield from ((*items[:-1], 99), (-99, *items[1:]), (0,) * len(items))
         if kind != "bool":
@@ -378,5 +382,5 @@ def _wrong(type: str, value: Any) -> Iterator[Any]:
         others = {"bool": (not value,), "str": ("unknown", ""), "ScalarType": ("float32", "int32", "bool")}
         yield from others.get(kind, map(float, numbers) if kind == "float" else numbers)
         yield from (0.5, True, 1j) if kind == "Scalar" else ()
-    if type.endswith("?") and value is not None:
+    if type.optional and value is not None:
         yield None

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from opspec.errors import Unavailable, UserError
-from opspec.target.env import Soc
+from opspec.target.socs import Soc
 from opspec.testing.harness.results import Problem, Result
 
 # Writes the module from which the simulator learns the project's kernels. That is slow, so it waits until needed.

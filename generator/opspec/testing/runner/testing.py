@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from opspec.diagnostics import Finding
 from opspec.errors import Unavailable
-from opspec.target.env import FAMILIES
+from opspec.target.socs import FAMILIES
 from opspec.testing.harness.results import Result, no_values
 from opspec.testing.runner import device_runs
 from opspec.testing.runner.job import Job, Place, Selection, WriteKernels, worker

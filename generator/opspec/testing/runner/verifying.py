@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from opspec.diagnostics import Finding
-from opspec.target.env import FAMILIES, FAMILY_OF
+from opspec.target.socs import FAMILIES, FAMILY_OF
 from opspec.testing.harness.results import Result
 from opspec.testing.runner import device_runs
 from opspec.testing.runner.job import Job, Selection, WriteKernels

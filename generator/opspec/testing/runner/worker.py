@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from opspec.errors import Unavailable, UserError
-from opspec.target.env import Env, Soc
+from opspec.target.env import Env
+from opspec.target.socs import Soc
 from opspec.testing.harness.results import Problem, Result, Watch
 from opspec.testing.runner import pool, schedule
 from opspec.testing.runner.job import Answer, Job, adopt

@@ -11,7 +11,8 @@ from typing import Any
 import torch
 
 from ....runtime.contracts.calls import format_call
-from ....runtime.contracts.contract import Contract, Plan
+from ....runtime.contracts.contract import Contract
+from ....runtime.contracts.plan import Plan
 from ....runtime.pytorch.library import OPS
 from ....target.env import Env
 from ...cases.coverage import Coverage

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ....runtime.contracts.calls import format_call, samples
+from ....runtime.contracts.schema_types import BaseType
 from ...cases.drawing import Case, redraw
 from ...cases.picks import explain
 from ..common.form import FormUnderTest
@@ -26,7 +27,7 @@ class Size(NamedTuple):
 
 
 def symbolic_inputs(form: FormUnderTest) -> set[str]:
-    return {input.name for input in form.contract.inputs if input.type.startswith("SymInt")}
+    return {input.name for input in form.contract.inputs if input.type.base == BaseType.SYM_INT}
 
 
 def of(form: FormUnderTest, case: Case) -> list[Size]:

@@ -10,7 +10,7 @@ from functools import partial
 import torch
 
 from ....runtime.contracts.calls import samples
-from ....runtime.contracts.contract import Plan
+from ....runtime.contracts.plan import Plan
 from ....runtime.contracts.rules import is_floating, itemsize
 from ....runtime.pytorch.device import using_env
 from ....runtime.pytorch.reference import describe_with_values

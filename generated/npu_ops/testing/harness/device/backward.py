@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from functools import partial
 
 from ....runtime.contracts.calls import format_call
-from ....runtime.contracts.contract import Plan
-from ....runtime.contracts.rules import ContractError
+from ....runtime.contracts.errors import ContractError
+from ....runtime.contracts.plan import Plan
 from ...cases.drawing import Case
 from ..common import gradients, tensors
 from ..common.checking import run_cases

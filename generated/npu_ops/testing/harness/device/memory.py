@@ -7,7 +7,7 @@ from collections.abc import Iterator
 import torch
 
 from ....runtime.pytorch.device import using_env
-from ....target.dtypes import FORMATS
+from ....target.formats import FORMATS
 from ...cases.drawing import Case
 from ..common import tensors
 from ..common.form import FormUnderTest, Values
@@ -67,7 +67,7 @@ def _is_readable(tensor: torch.Tensor) -> bool:
     """Whether a plain copy to the host gives its bytes. Any other would launch kernels, which may be missing."""
     if tensor.is_quantized or not tensor.numel():
         return False
-    return tensor.device.type == "cpu" or bool(torch.ops.npu.get_npu_format(tensor) != FORMATS["NZ"])
+    return tensor.device.type == "cpu" or bool(torch.ops.npu.get_npu_format(tensor) != FORMATS["NZ"].code)
 
 
 def _contents(tensor: torch.Tensor) -> torch.Tensor:

@@ -9,10 +9,11 @@ from typing import Any
 import torch
 
 from ....runtime.contracts.calls import format_call
-from ....runtime.contracts.contract import KernelError, Plan
-from ....runtime.contracts.rules import CheckError, DomainError
+from ....runtime.contracts.errors import CheckError, DomainError, KernelError
+from ....runtime.contracts.plan import Plan
 from ....runtime.pytorch.device import using_env
-from ....target.env import Env, Soc
+from ....target.env import Env
+from ....target.socs import has_aclop
 from ...cases.drawing import EMPTY, Case
 from ..common import gradients, tensors
 from ..common.checking import run_cases
@@ -38,7 +39,7 @@ def check(form: FormUnderTest, cases: list[Case], result: Result, device: Hardwa
 
 def _stranded(env: Env) -> bool:
     """With JIT on, ATen's own casts and copies go to aclop, and so raise on the 950."""
-    return env.jit and env.soc >= Soc.Ascend950
+    return env.jit and not has_aclop(env.soc)
 
 
 def is_promised(case: Case, plan: Plan) -> bool:

@@ -8,8 +8,9 @@ the domain allows and the kernel refuses.
 from __future__ import annotations
 
 from ....runtime.contracts.calls import samples
-from ....runtime.contracts.contract import KernelError, Plan
-from ....runtime.contracts.rules import ContractError
+from ....runtime.contracts.errors import ContractError, KernelError
+from ....runtime.contracts.plan import Plan
+from ....runtime.contracts.signature import tensors_among
 from ....target.dtypes import DTYPES
 from ....target.env import Env
 from ...cases.drawing import EMPTY, Case, refusal_site
@@ -90,8 +91,8 @@ def _rests_on_a_cast(case: Case, plan: Plan, usual_dtypes: list[set[str]]) -> bo
     So an input that the steps change counts only with a dtype that the op has somewhere, of the input's usual category.
     """
     values = [value for launch in plan.launches for value in launch.args.values()]
-    launched = [item for value in values for item in (value if isinstance(value, tuple) else (value,))]
-    known = {item.dtype for item in launched if hasattr(item, "dtype")}.union(*usual_dtypes)
+    launched = tensors_among(values)
+    known = {tensor.dtype for tensor in launched}.union(*usual_dtypes)
     for arg, usual in zip(case.args, usual_dtypes, strict=True):
         categories = {DTYPES[dtype].category for dtype in usual}
         for tensor in samples([arg]):

@@ -6,7 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from ....runtime.contracts.calls import Sample, samples
-from ....target.env import FAMILY_OF, Env, Soc, cann_order
+from ....target.cann import cann_order
+from ....target.env import Env
+from ....target.socs import FAMILY_OF, Soc
 from ...cases.drawing import EMPTY, Case, hideable
 from ..common.form import FormUnderTest
 from ..results import Result

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import torch
 
-from ....target.dtypes import FORMATS
+from ....target.formats import FORMATS
 from ..common.compare import first_line
 from ..common.devices import Simulator, storage
 from ..common.form import Values
@@ -142,7 +142,7 @@ def _output_facts(trace: Trace, name: str) -> dict[str, str]:
     if tensor.numel() and tensor.device.type == "npu":
         code = torch.ops.npu.get_npu_format(tensor)
         facts["strides"] = str([stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True) if size > 1])
-        facts["format"] = next((name for name, number in FORMATS.items() if number == code), str(code))
+        facts["format"] = next((name for name, known in FORMATS.items() if known.code == code), str(code))
         facts["identity"] = names_by_storage(trace.given).get(storage(tensor), ["a new tensor"])[0]
     return facts
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from ....runtime.contracts.contract import Plan
+from ....runtime.contracts.plan import Plan
 from ...cases.drawing import EMPTY, Case
 from ..results import Failure
 from .form import FormUnderTest, Values

@@ -12,9 +12,11 @@ from typing import Any
 
 import torch
 
-from ....runtime.contracts.contract import Plan
+from ....runtime.contracts.plan import Plan
 from ....runtime.pytorch.library import OPS
-from ....target.env import Env, Soc, find_soc, installed_cann
+from ....target.cann import installed_cann
+from ....target.env import Env
+from ....target.socs import Soc, has_aclop, soc_of_device
 from ...cases.drawing import hideable
 
 
@@ -24,7 +26,7 @@ class Hardware:
     def __init__(self, jit: bool | None = None) -> None:
         """`jit` sets the JIT mode, where the SoC has a choice."""
         self._vendor = importlib.import_module("torch_npu")
-        if jit is not None and not self._vendor.npu.get_device_name().startswith("Ascend950"):
+        if jit is not None and has_aclop(soc_of_device(self._vendor.npu.get_device_name())):
             self._vendor.npu.set_compile_mode(jit_compile=jit)
         self.env = self._find_env()
 
@@ -32,7 +34,7 @@ class Hardware:
         npu = self._vendor.npu
         npu.init()
         name = npu.get_device_name()
-        soc = find_soc("Ascend950" if name.startswith("Ascend950") else name)
+        soc = soc_of_device(name)
         kernels = {name for op in OPS.values() for name in hideable(op.contract)}
         found = self._libraries()
         missing = frozenset(name for name in kernels if not any(hasattr(library, name) for library in found))

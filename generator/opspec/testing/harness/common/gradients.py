@@ -10,8 +10,9 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from ....runtime.contracts.calls import samples
-from ....runtime.contracts.contract import Plan
-from ....runtime.contracts.rules import ContractError, is_floating
+from ....runtime.contracts.errors import ContractError
+from ....runtime.contracts.plan import Plan
+from ....runtime.contracts.rules import is_floating
 from ....runtime.pytorch.device import describe, using_env
 from ....runtime.pytorch.library import OPS
 from ....runtime.pytorch.reference import compute

@@ -11,9 +11,11 @@ from typing import Any
 import torch
 
 from ....runtime.contracts.calls import Sample, format_call, samples
+from ....runtime.contracts.schema_types import ArgumentType, BaseType
 from ....runtime.pytorch.device import using_env
 from ....runtime.pytorch.reference import fit
-from ....target.dtypes import DTYPES, FLOATING, FORMATS, QUANTIZED
+from ....target.dtypes import DTYPES, Category
+from ....target.formats import FORMATS
 from ...cases.drawing import Case
 from ..results import setting_up
 from .form import FormUnderTest, Values
@@ -68,12 +70,12 @@ def make(form: FormUnderTest, case: Case) -> Values:
     seed = zlib.crc32(format_call(form.contract, case.args).encode())
     generator = torch.Generator().manual_seed(seed)
 
-    def value(type: str, given: Any) -> Any:
+    def value(type: ArgumentType, given: Any) -> Any:
         if isinstance(given, list | tuple):
             return [value(type, item) for item in given]
         if isinstance(given, Sample):
             return _filled(given, generator)
-        return getattr(torch, given) if type.startswith("ScalarType") and given is not None else given
+        return getattr(torch, given) if type.base == BaseType.SCALAR_TYPE and given is not None else given
 
     values = {input.name: value(input.type, arg) for input, arg in zip(form.contract.inputs, case.args, strict=True)}
     if form.prepare is not None and case.valid:
@@ -92,9 +94,9 @@ def _filled(sample: Sample, generator: torch.Generator) -> torch.Tensor:
         return torch.tensor(sample.item()).to(dtype)
     low, high = (None if bound is None else bound.real for bound in sample.bounds)
     category = DTYPES[sample.dtype].category
-    if category == QUANTIZED:
+    if category == Category.QUANTIZED:
         return torch._empty_affine_quantized(sample.shape, dtype=dtype)
-    if category < FLOATING:
+    if category < Category.FLOATING:
         least, most = (0, 1) if dtype == torch.bool else (torch.iinfo(dtype).min, torch.iinfo(dtype).max)
         first = max(least, math.ceil(low) if low is not None else -9 if high is None else math.floor(high) - 18)
         last = min(most, 1 << 62, first + 18 if high is None else math.floor(high))
@@ -148,7 +150,7 @@ def _in_format(tensor: torch.Tensor, format: str) -> torch.Tensor:
     allowed = vendor._C._npu_getOption("ALLOW_INTERNAL_FORMAT") != b"disable"
     vendor.npu.config.allow_internal_format = True
     try:
-        cast: torch.Tensor = vendor.npu_format_cast(tensor, FORMATS[format])
+        cast: torch.Tensor = vendor.npu_format_cast(tensor, FORMATS[format].code)
         vendor.npu.synchronize()
     finally:
         vendor.npu.config.allow_internal_format = allowed

@@ -12,7 +12,7 @@ from typing import Any
 import torch
 
 from ....runtime.contracts.calls import samples
-from ....runtime.contracts.contract import Plan
+from ....runtime.contracts.plan import Plan
 from ....runtime.pytorch.device import using_env
 from ...cases.drawing import EMPTY, Case
 from ..common import gradients, tensors

@@ -5,7 +5,8 @@ from __future__ import annotations
 import cmath
 from typing import Any
 
-from ....runtime.contracts.contract import Kernel, Param, Plan
+from ....runtime.contracts.kernel import Kernel, Param
+from ....runtime.contracts.plan import Plan
 from ....runtime.contracts.rules import DEVICE_SETTING
 from ....target.dtypes import DTYPES
 from ..common.devices import storage
@@ -18,7 +19,8 @@ def hold_to_plan(form: FormUnderTest, plan: Plan, seen: list[Any], given: Values
     """Casts and other ATen calls launch kernels of their own, so the plan need only be a subsequence."""
     owners = names_by_storage(given, results)
     position = 0
-    for kernel, args in plan.launches:
+    for planned in plan.launches:
+        kernel, args = planned.kernel, planned.args
         faults = []
         for index in range(position, len(seen)):
             if seen[index].kernel == kernel.name:

@@ -10,9 +10,10 @@ from collections import Counter
 from dataclasses import replace
 
 from ....runtime.contracts.calls import samples
-from ....runtime.contracts.contract import Plan, RuleError
-from ....runtime.contracts.rules import DomainError
-from ....target.env import REPRESENTATIVE, Env
+from ....runtime.contracts.errors import DomainError, RuleError
+from ....runtime.contracts.plan import Plan
+from ....target.env import Env
+from ....target.socs import REPRESENTATIVE
 from ...cases.drawing import Case, environments, redraw
 from ...cases.picks import without_empty_axes
 from ..common.checking import run_cases

@@ -8,8 +8,11 @@ from __future__ import annotations
 import itertools
 from dataclasses import replace
 
-from ....runtime.contracts.contract import KernelError, Launch
-from ....target.env import FAMILIES, REPRESENTATIVE, Env
+from ....runtime.contracts.errors import KernelError
+from ....runtime.contracts.plan import PlannedLaunch
+from ....runtime.contracts.tensor import Tensor
+from ....target.env import Env
+from ....target.socs import FAMILIES, REPRESENTATIVE
 from ...cases.drawing import Case
 from ..common.checking import smallest
 from ..common.form import FormUnderTest
@@ -62,12 +65,13 @@ def _taken(form: FormUnderTest, case: Case) -> bool:
     return any(plan.error is None and plan.route == route for plan in plans)
 
 
-def _other_dtype(env: Env, launch: Launch) -> str | None:
+def _other_dtype(env: Env, launch: PlannedLaunch) -> str | None:
     """A change to the dtype of the launch's outputs that the kernel accepts."""
-    kernel, args = launch
-    outputs = [param.name for param in kernel.params if param.role == "out" and hasattr(args[param.name], "dtype")]
+    kernel, args = launch.kernel, launch.args
+    tensors = {name: value for name, value in args.items() if isinstance(value, Tensor)}
+    outputs = [param.name for param in kernel.params if param.role == "out" and param.name in tensors]
     for count in range(1, min(len(outputs), 3) + 1):
         for names, dtype in itertools.product(itertools.combinations(outputs, count), _LIKELY):
-            if kernel.refusal(env, args | {name: args[name].replace(dtype=dtype) for name in names}) is None:
+            if kernel.refusal(env, args | {name: tensors[name].replace(dtype=dtype) for name in names}) is None:
                 return f"{' and '.join(names)} in {dtype}"
     return None

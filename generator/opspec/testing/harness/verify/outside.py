@@ -8,8 +8,8 @@ from __future__ import annotations
 
 import re
 
-from ....runtime.contracts.contract import Plan
-from ....runtime.contracts.rules import CheckError
+from ....runtime.contracts.errors import CheckError
+from ....runtime.contracts.plan import Plan
 from ...cases.drawing import Case
 from .traces import FoundDifference, Trace
 from .variations import Change, Variation, change_of

@@ -11,8 +11,9 @@ from dataclasses import dataclass, replace
 import torch
 
 from ....runtime.contracts.calls import format_call, samples
-from ....runtime.contracts.contract import Difference, Plan
-from ....runtime.contracts.rules import CheckError, DomainError
+from ....runtime.contracts.contract import Difference
+from ....runtime.contracts.errors import CheckError, DomainError
+from ....runtime.contracts.plan import Plan
 from ....runtime.pytorch.native import without_domain_guard
 from ....target.env import Env
 from ...cases.drawing import EMPTY, Case, hideable, states_domain

@@ -14,11 +14,15 @@ from typing import Any
 
 import torch
 
-from ....runtime.contracts.calls import Sample, format_call, samples, split_type
-from ....runtime.contracts.contract import REQUIRED, Contract
-from ....runtime.contracts.rules import ContractError
-from ....target.dtypes import BOOL, DTYPES, FORMATS, INTEGRAL
-from ....target.env import FAMILIES, Env
+from ....runtime.contracts.calls import Sample, format_call, samples
+from ....runtime.contracts.contract import Contract
+from ....runtime.contracts.errors import ContractError
+from ....runtime.contracts.schema_types import BaseType
+from ....runtime.contracts.signature import REQUIRED
+from ....target.dtypes import DTYPES, Category
+from ....target.env import Env
+from ....target.formats import FORMATS
+from ....target.socs import FAMILIES
 from ...cases.drawing import Case
 
 MAX_ELEMENTS = 1 << 16  # in an input or an output
@@ -154,12 +158,12 @@ def _other_values(contract: Contract, args: Args, constants: list[object]) -> It
     near = [edge + step for edge in (first.ndim, -first.ndim, *first.shape) for step in (-1, 0, 1)]
     ints = [*_INTS, *near, *_limits(constants)]
     for position, (input, value) in enumerate(zip(contract.inputs, args, strict=True)):
-        kind, length, _ = split_type(input.type)
+        kind = input.type.base
         others: Iterable[object]
         if kind == "Tensor":
             continue
-        if length is not None:
-            others = _other_lists(kind, length, value)
+        if input.type.is_list:
+            others = _other_lists(kind, input.type.length or 0, value)
         elif kind in ("int", "SymInt"):
             others = ints if value is None else [*ints, value - 1, value + 1]
         elif kind == "str":
@@ -192,9 +196,9 @@ def _other_lists(kind: str, length: int, value: Args | None) -> Iterator[Args]:
 def _other_optionals(contract: Contract, args: Args) -> Iterator[Args]:
     first = samples(args)[0]
     for position, input in enumerate(contract.inputs):
-        if input.type.endswith("?") and args[position] is not None:
+        if input.type.optional and args[position] is not None:
             yield _with(args, position, None)
-        elif input.type.endswith("?") and input.type.startswith("Tensor") and "[" not in input.type:
+        elif input.type.optional and input.type.base == BaseType.TENSOR:
             yield _with(args, position, Sample(first.shape[-1:], first.dtype))
 
 
@@ -268,14 +272,14 @@ def other_formats(args: Args) -> Iterator[Args]:
 def has_formats(args: Args, placed: Sequence[torch.Tensor]) -> bool:
     """torch_npu declines some casts in silence, by the tensor's rank or dtype."""
     return all(
-        sample.format == "ND" or torch.ops.npu.get_npu_format(tensor) == FORMATS[sample.format]
+        sample.format == "ND" or torch.ops.npu.get_npu_format(tensor) == FORMATS[sample.format].code
         for sample, tensor in zip(samples(args), placed, strict=True)
     )
 
 
 def _cpu_scalar(dtype: str) -> Sample:
     category = DTYPES[dtype].category
-    value = True if category == BOOL else 2 if category == INTEGRAL else 1.5
+    value = True if category == Category.BOOL else 2 if category == Category.INTEGRAL else 1.5
     return Sample((), dtype, is_cpu_scalar=True, value=value)
 
 

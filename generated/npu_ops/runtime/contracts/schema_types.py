@@ -1,0 +1,79 @@
+"""The types of an op's arguments, as ATen's schemas write them. This is their one parser."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import TypeVar
+
+_TYPE = re.compile(r"(?P<base>\w+)(?P<annotation>\([a-z]!\))?(?P<list>\[(?P<length>\d{0,2})\])?(?P<optional>\?)?")
+_Parsed = TypeVar("_Parsed", bound="ArgumentType")
+
+
+class BaseType(StrEnum):
+    """The type of an argument, or of each item if it is a list."""
+
+    TENSOR = "Tensor"
+    SCALAR = "Scalar"
+    INT = "int"
+    SYM_INT = "SymInt"
+    FLOAT = "float"
+    BOOL = "bool"
+    STR = "str"
+    SCALAR_TYPE = "ScalarType"
+
+
+@dataclass(frozen=True)
+class ArgumentType:
+    """A type such as `Tensor?`, `int[2]` or `Tensor(a!)[]`."""
+
+    base: BaseType
+    is_list: bool = False
+    length: int | None = None  # of a list, if the schema gives one
+    optional: bool = False
+    annotated: bool = False  # as mutated: Tensor(a!)
+
+    @classmethod
+    def parse(cls: type[_Parsed], text: str) -> _Parsed:
+        """Raises a `ValueError`, with the cause, for a type that specs do not support."""
+        match = _TYPE.fullmatch(text.replace(" ", ""))
+        if match is None or match["base"] not in tuple(BaseType):
+            raise ValueError(f"`{text}` is not a schema type that specs support")
+        parsed = cls(
+            base=BaseType(match["base"]),
+            is_list=bool(match["list"]),
+            length=int(match["length"] or 0) or None,
+            optional=bool(match["optional"]),
+            annotated=bool(match["annotation"]),
+        )
+        if fault := parsed._fault():
+            raise ValueError(fault)
+        return parsed
+
+    def _fault(self) -> str | None:
+        if self.annotated and self.base != BaseType.TENSOR:
+            return "only a tensor can be marked as mutated"
+        if not self.is_list:
+            return None
+        if self.base in (BaseType.SCALAR, BaseType.STR, BaseType.SCALAR_TYPE):
+            return f"lists of `{self.base}` are not supported"
+        if self.base == BaseType.BOOL and (self.optional or self.length not in (1, 2, 3, 4)):
+            return "ATen's bool lists have a length of 1 to 4 and are not optional, as in `bool[3]`"
+        if self.base == BaseType.TENSOR and (self.optional or self.length):
+            return "a tensor list has no length and is not optional: write `Tensor[]`"
+        return None
+
+    def spelled(self, alias: str = "") -> str:
+        """The type's text. `alias` is the letter of a mutation annotation, if it is to have one."""
+        text = str(self.base)
+        if alias:
+            text += f"({alias}!)"
+        if self.is_list:
+            text += f"[{self.length or ''}]"
+        if self.optional:
+            text += "?"
+        return text
+
+    def __str__(self) -> str:
+        return self.spelled()

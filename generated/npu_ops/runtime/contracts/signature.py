@@ -1,0 +1,86 @@
+"""What an op takes and gives, as a contract sees it."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any, Final, NamedTuple, TypeAlias
+
+from .schema_types import ArgumentType
+from .tensor import Number, Shape, Tensor
+
+# A tensor is a descriptor, a dtype is its name, and a list is a tuple.
+Value: TypeAlias = Tensor | Number | str | None
+Argument: TypeAlias = Value | tuple[Value, ...]
+
+
+class Required(Enum):
+    """Stands for the default of an input that has none."""
+
+    REQUIRED = "required"
+
+
+REQUIRED: Final = Required.REQUIRED
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str
+    spelled_type: str  # as in the schema: "Tensor?", "int[2]"
+    default: Argument | Required = REQUIRED
+    keyword: bool = False
+    mutated: bool = False
+    target: bool = False  # the out= argument of an output
+
+    @functools.cached_property
+    def type(self) -> ArgumentType:
+        return ArgumentType.parse(self.spelled_type)
+
+
+class Output(NamedTuple):
+    """What the rules say of one result. A fake makes these on every call, and a named tuple is the quickest to make."""
+
+    shape: Shape
+    dtype: str
+    written: bool = True
+
+
+Outputs: TypeAlias = tuple[Output | None, ...]
+
+
+@dataclass(frozen=True)
+class Signature:
+    """The part of a contract that is enough to read a call."""
+
+    name: str  # "add.Tensor", "add_.Tensor", "topk"
+    schema: str  # as registered with PyTorch, every mutation annotated
+    inputs: tuple[Input, ...]
+
+    def bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
+        """Every argument in order, defaults filled in. They may be descriptors or torch's own values."""
+        rest = self.inputs[len(args) :]
+        if kwargs and (unknown := kwargs.keys() - {each.name for each in rest}):
+            raise TypeError(f"{self.schema} cannot take {', '.join(sorted(unknown))}")
+        if len(args) > len(self.inputs):
+            raise TypeError(f"{self.schema} cannot take so many arguments")
+        bound = list(args)
+        for each in rest:
+            value = kwargs.get(each.name, each.default)
+            if value is REQUIRED:
+                raise TypeError(f"{self.schema} needs {each.name}")
+            bound.append(value)
+        return bound
+
+
+def items_of(argument: Argument) -> tuple[Value, ...]:
+    """A list's items, or a single value as the only item. An absent argument has none."""
+    if isinstance(argument, tuple):
+        return argument
+    return () if argument is None else (argument,)
+
+
+def tensors_among(args: Iterable[Argument]) -> list[Tensor]:
+    """The descriptors among the arguments, those in lists included."""
+    return [item for argument in args for item in items_of(argument) if isinstance(item, Tensor)]

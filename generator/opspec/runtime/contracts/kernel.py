@@ -1,0 +1,62 @@
+"""A kernel's prototype, and the launches that it refuses."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+from ...target.env import Env
+from .budget import metered
+from .errors import RULE_ERRORS, CheckError, ContractError
+from .kinds import Role
+from .limits import NARROW_TYPES, fits
+from .signature import Argument, items_of
+from .tensor import Tensor
+
+
+@dataclass(frozen=True)
+class Param:
+    name: str
+    type: str = "Tensor"  # as in a prototype: "Tensor[]", "int64_t", "dtype"
+    role: Role = Role.IN
+    optional: bool = False
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "role", Role(self.role))  # generated code may give its name
+
+
+@dataclass(frozen=True)
+class Kernel:
+    name: str
+    params: tuple[Param, ...]
+    socs: tuple[str, ...] | None = None  # families; None where that is not known
+    requires: Callable[..., None] | None = None
+    declared: bool = True  # False: inferred from the launches, so its slots are unchecked
+    complete: bool = False  # it takes every launch that `socs` and `requires` allow
+
+    @property
+    def is_aclnn(self) -> bool:
+        return self.name.startswith("aclnn")
+
+    def refusal(self, env: Env, args: Mapping[str, object]) -> str | None:
+        """Why the kernel rejects these descriptors in this environment."""
+        if self.socs is not None and env.family not in self.socs:
+            return f"{self.name} does not run on {env.soc}"
+        if self.requires is None:
+            return None
+        try:
+            metered(self.name, self.requires)(env, *(args.get(param.name) for param in self.params))
+        except (ContractError, *RULE_ERRORS) as error:
+            return f"{self.name} refuses its arguments: {error}"
+        return None
+
+    def check_width(self, param: Param, argument: Argument) -> None:
+        """Refuses a number that the parameter's C type, or a host input's dtype, cannot hold."""
+        dtype = NARROW_TYPES.get(param.type)
+        if isinstance(argument, Tensor) and not argument.is_cpu_scalar:
+            dtype, argument = argument.dtype, argument.value
+        if dtype is None:
+            return
+        for number in items_of(argument):
+            if isinstance(number, int | float) and not fits(number, dtype):
+                raise CheckError(f"{self.name} takes {param.name} as {dtype}, which cannot hold ", number)
