@@ -7,15 +7,30 @@ import functools
 import json
 import re
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from enum import StrEnum
+from typing import NamedTuple, assert_never
 
-FORMATS = ("text", "json", "github")
 _EXCERPT = 160  # characters of a long source line that are shown
+_MAX_CHOICES = 24
+_SPECIAL_IN_MESSAGES = "%\r\n"  # in a GitHub annotation
+_SPECIAL_IN_PROPERTIES = "%\r\n:,"
 
 
 def printable(text: str) -> str:
     """With escapes for the characters that would act on a terminal or a log, such as a line break in a file's name."""
     return text if text.isprintable() else "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+class OutputFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+    GITHUB = "github"  # annotations in GitHub Actions
+
+
+class Severity(StrEnum):
+    ERROR = "error"
+    WARNING = "warning"
+    NOTICE = "notice"
 
 
 class Source(NamedTuple):
@@ -29,6 +44,8 @@ def line_starts(text: str) -> list[int]:
 
 
 class Span(NamedTuple):
+    """A stretch of a file, by offsets. Its line and column are worked out only when it is printed."""
+
     source: Source
     start: int
     end: int
@@ -50,7 +67,11 @@ class Finding(NamedTuple):
     message: str
     span: Span | None = None
     help: str = ""
-    severity: str = "error"  # or "warning"
+    severity: Severity = Severity.ERROR
+
+    @property
+    def is_error(self) -> bool:
+        return self.severity is Severity.ERROR
 
 
 class Fault(Exception):
@@ -64,7 +85,7 @@ class Findings(Exception):
     """The specs have faults, so the command cannot go on."""
 
     def __init__(self, findings: Sequence[Finding]) -> None:
-        super().__init__(render(findings, "text"))
+        super().__init__(render(findings, OutputFormat.TEXT))
         self.findings = findings
 
 
@@ -101,61 +122,94 @@ def suggest(name: str, known: Iterable[str]) -> str:
     candidates = list(dict.fromkeys(known))
     if match := closest(name, candidates):
         return f"did you mean `{match}`?"
-    shown = ", ".join(f"`{candidate}`" for candidate in candidates[:24])
-    return f"the choices are {shown}{', ...' if len(candidates) > 24 else ''}" if candidates else "declare it first"
+    if not candidates:
+        return "declare it first"
+    shown = [f"`{candidate}`" for candidate in candidates[:_MAX_CHOICES]]
+    if len(candidates) > _MAX_CHOICES:
+        shown.append("...")
+    return f"the choices are {', '.join(shown)}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count} {noun}s"
 
 
 def ordered(findings: Iterable[Finding]) -> list[Finding]:
     """In the order of the files, and once each: overloads and variants check shared rules again."""
-    unique = {(f.span.source.path if f.span else "", f.span.start if f.span else 0, f.message): f for f in findings}
+    unique = {}
+    for finding in findings:
+        place = (finding.span.source.path, finding.span.start) if finding.span else ("", 0)
+        unique[place, finding.message] = finding
     return [unique[key] for key in sorted(unique)]
 
 
-def render(findings: Iterable[Finding], format: str) -> str:
+def render(findings: Iterable[Finding], output: OutputFormat) -> str:
     findings = ordered(findings)
-    if format == "json":
-        return json.dumps([_record(finding) for finding in findings], indent=2, ensure_ascii=False)
-    return "\n".join(map(_github if format == "github" else _text, findings))
+    match output:
+        case OutputFormat.TEXT:
+            return "\n".join(map(_as_text, findings))
+        case OutputFormat.JSON:
+            return json.dumps([_as_record(finding) for finding in findings], indent=2, ensure_ascii=False)
+        case OutputFormat.GITHUB:
+            return "\n".join(map(_as_annotation, findings))
+        case _:
+            assert_never(output)
 
 
-def _record(finding: Finding) -> dict[str, object]:
-    span = finding.span
-    place = {"file": span and printable(span.source.path), "line": span and span.line, "column": span and span.column}
-    return place | {name: getattr(finding, name) for name in ("severity", "rule", "message", "help")}
+def place_record(span: Span | None) -> dict[str, str | int | None]:
+    """The keys by which JSON output gives a place."""
+    if span is None:
+        return {"file": None, "line": None, "column": None}
+    return {"file": printable(span.source.path), "line": span.line, "column": span.column}
 
 
-def _github(finding: Finding) -> str:
-    def escaped(text: str, special: str = "%\r\n") -> str:
+def _as_record(finding: Finding) -> dict[str, str | int | None]:
+    return {
+        **place_record(finding.span),
+        "severity": finding.severity,
+        "rule": finding.rule,
+        "message": finding.message,
+        "help": finding.help,
+    }
+
+
+def _as_annotation(finding: Finding) -> str:
+    def escaped(text: str, special: str) -> str:
         return "".join(f"%{ord(char):02X}" if char in special else char for char in text)
 
-    properties: dict[str, object] = {"title": finding.rule}
+    properties = {}
     if span := finding.span:
-        properties = {"file": printable(span.source.path), "line": span.line, "col": span.column} | properties
-    listed = ",".join(f"{name}=" + escaped(str(value), "%\r\n:,") for name, value in properties.items())
+        properties = {"file": printable(span.source.path), "line": str(span.line), "col": str(span.column)}
+    properties["title"] = finding.rule
+    listed = ",".join(f"{name}={escaped(value, _SPECIAL_IN_PROPERTIES)}" for name, value in properties.items())
     message = f"{finding.message}\nhelp: {finding.help}" if finding.help else finding.message
-    return f"::{finding.severity} {listed}::{escaped(message)}"
+    return f"::{finding.severity} {listed}::{escaped(message, _SPECIAL_IN_MESSAGES)}"
 
 
-def _text(finding: Finding) -> str:
-    lines = [f"{finding.severity}[{finding.rule}]: {finding.message}"]
-    if (span := finding.span) and not span.source.text:
-        lines = [f"{span}: {lines[0]}"]
-    elif span:
-        text = span.source.text
-        first = max(span.start - span.column + 1, span.start - _EXCERPT // 2)
-        shown = text[first : first + _EXCERPT].partition("\n")[0]
-        before, marked = shown[: span.start - first], shown[span.start - first : span.end - first]
-        lines = [
-            f"{span}: {lines[0]}",
-            f"{span.line:5} | " + "".join(char if char.isprintable() else " " for char in shown),
-            "      | " + " " * _width(before) + "^" * max(_width(marked), 1),
-        ]
+def _as_text(finding: Finding) -> str:
+    heading = f"{finding.severity}[{finding.rule}]: {finding.message}"
+    lines = [f"{finding.span}: {heading}" if finding.span else heading]
+    if finding.span and finding.span.source.text:
+        lines += _excerpt(finding.span)
     if finding.help:
         lines.append(f"   help: {finding.help}")
     return "\n".join(lines)
 
 
+def _excerpt(span: Span) -> list[str]:
+    """The span's first line, and carets under the span."""
+    line_start = span.start - span.column + 1
+    first = max(line_start, span.start - _EXCERPT // 2)
+    shown = span.source.text[first : first + _EXCERPT].partition("\n")[0]
+    before, marked = shown[: span.start - first], shown[span.start - first : span.end - first]
+    return [
+        f"{span.line:5} | " + "".join(char if char.isprintable() else " " for char in shown),
+        "      | " + " " * _width(before) + "^" * max(_width(marked), 1),
+    ]
+
+
 def _width(text: str) -> int:
+    """In a terminal's columns, of which a Chinese character takes two."""
     import unicodedata
 
     return sum(2 if unicodedata.east_asian_width(char) in "WF" else 1 for char in text)

@@ -6,8 +6,8 @@ import keyword
 import os
 import re
 import sys
+from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import NamedTuple
 
 import opspec.std
 import opspec.templates
@@ -20,10 +20,11 @@ STANDARD = Path(opspec.std.__file__).resolve().parent
 SETTINGS_FILE = "pyproject.toml"
 MAX_SPEC_BYTES = 1 << 20
 _TAKEN_PACKAGES = {"npu", "aten", "prim", "prims", "torch", "torch_npu", "opspec", "numpy", "pytest", "setup"}
-_TAKEN_PACKAGES |= {"op_plugin", "extension", "tests", "docs", "harness", "conftest", "quantized", "c10d"}
+_TAKEN_PACKAGES |= {"op_plugin", "extension", "tests", "docs", "conftest", "quantized", "c10d"}
 
 
-class Settings(NamedTuple):
+@dataclass(frozen=True)
+class Settings:
     """The `[tool.opspec]` table of the project's pyproject.toml."""
 
     package: str = "npu_ops"
@@ -39,20 +40,24 @@ class Settings(NamedTuple):
             items = table.items()
         except (ValueError, AttributeError, RecursionError) as error:
             raise UserError(f"{SETTINGS_FILE}: {error}", "it must be UTF-8 TOML, and [tool.opspec] a table") from None
+        keys = [field.name for field in fields(Settings)]
         for key, value in items:
-            if key not in Settings._fields:
-                raise UserError(f"{SETTINGS_FILE}: [tool.opspec] has no key `{key}`", suggest(key, Settings._fields))
+            if key not in keys:
+                raise UserError(f"{SETTINGS_FILE}: [tool.opspec] has no key `{key}`", suggest(key, keys))
             if not isinstance(value, str):
                 raise UserError(f"{SETTINGS_FILE}: `{key}` in [tool.opspec] must be a string", "quote it")
         settings = Settings(**table)
-        name = settings.package
+        settings._check_package()
+        return settings
+
+    def _check_package(self) -> None:
+        name = self.package
         if not re.fullmatch(r"[a-z][a-z0-9_]{0,59}", name) or keyword.iskeyword(name):
             raise UserError(
                 f"{SETTINGS_FILE}: `{name}` cannot be the package", "use lower-case letters, digits and `_`"
             )
         if name in _TAKEN_PACKAGES or name in sys.stdlib_module_names:
             raise UserError(f"{SETTINGS_FILE}: the package name `{name}` is taken", "pick another")
-        return settings
 
 
 def spec_files(folder: Path, shown: str, skip: Path | None = None) -> dict[str, Path]:
@@ -60,7 +65,8 @@ def spec_files(folder: Path, shown: str, skip: Path | None = None) -> dict[str, 
     return find_specs(Disk(), folder, shown, skip)
 
 
-class Project(NamedTuple):
+@dataclass(frozen=True)
+class Project:
     root: Path
     settings: Settings
 

@@ -8,7 +8,7 @@ import random
 import re
 from pathlib import Path
 
-from opspec.diagnostics import FORMATS, Source, render
+from opspec.diagnostics import OutputFormat, Source, render
 from opspec.spec.check.project import check_sources
 
 SAMPLES = {path.stem: path.read_text() for path in sorted((Path(__file__).parents[1] / "samples").glob("*.yaml"))}
@@ -50,7 +50,7 @@ def test_no_damage_gives_a_traceback_and_what_passes_builds(workspace, needs_dev
         used = {each: SAMPLES[each] for each in ("library", "scale", *(["every_type"] * (name == "library")))}
         try:
             checked = check_sources([Source(path, each) for path, each in (used | {name: text}).items()])
-            for form in FORMATS:
+            for form in OutputFormat:
                 render(checked.findings, form)
         except Exception as error:
             error.add_note(text)

@@ -10,7 +10,7 @@ import sys
 
 import pytest
 
-from opspec.write import memo
+from opspec.driver import memo
 
 ADAPTER = "generated/op_plugin/ops/opapi/ScaleKernelNpuOpApi.cpp"
 MANIFEST = "generated/.opspec-manifest.json"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from opspec.analysis import routes
 from opspec.analysis.routes import Routing
 from opspec.analysis.satisfiable import first_impossible
-from opspec.diagnostics import Finding, Span, closest, suggest
+from opspec.diagnostics import Finding, Severity, Span, closest, suggest
 from opspec.lang import ir
 from opspec.lang.check.gates import FIRST_CANN, is_aclnn_name
 from opspec.spec.model.kernel import Code
@@ -259,10 +259,14 @@ def lint(op: Op, routings: Routings | None = None, known_kernels: Collection[str
         suspects = list(dict.fromkeys(each))
         if name not in op.waivers:
             findings += [
-                Finding(name, message, span, f"{fix}; or give the reason under `waive: {{{name}: ...}}`", "warning")
+                Finding(
+                    name, message, span, f"{fix}; or give the reason under `waive: {{{name}: ...}}`", Severity.WARNING
+                )
                 for message, span, fix in suspects
             ]
         elif not suspects and op.waivers[name][0]:
             message = f"there is no `{name}` warning to waive"
-            findings.append(Finding("unused-waiver", message, op.waivers[name][1], "remove the waiver", "warning"))
+            findings.append(
+                Finding("unused-waiver", message, op.waivers[name][1], "remove the waiver", Severity.WARNING)
+            )
     return findings

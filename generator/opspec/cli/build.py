@@ -1,3 +1,5 @@
+"""`opspec build`."""
+
 from __future__ import annotations
 
 import click

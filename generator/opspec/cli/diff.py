@@ -1,22 +1,26 @@
+"""`opspec diff`."""
+
 from __future__ import annotations
 
 import click
 
-from opspec.cli.options import remember_format
-from opspec.diagnostics import FORMATS, ordered
+from opspec.cli.options import remember_output
+from opspec.diagnostics import OutputFormat, ordered
 from opspec.project import Project
+
+_MARKDOWN = "markdown"
 
 
 @click.command()
 @click.argument("base", metavar="REV")
 @click.option(
     "--format",
-    type=click.Choice([*FORMATS, "markdown"]),
-    default="text",
-    callback=remember_format,
+    "output",
+    type=click.Choice([*(output.value for output in OutputFormat), _MARKDOWN]),
+    default=OutputFormat.TEXT.value,
     help="`github` makes annotations in GitHub Actions, and `markdown` a comment for a pull request.",
 )
-def command(base: str, format: str) -> None:
+def command(base: str, output: str) -> None:
     """Show how the contracts changed since REV, a git revision or another project's folder.
 
     \b
@@ -31,13 +35,15 @@ def command(base: str, format: str) -> None:
     from opspec.review import diff, reports, revisions
     from opspec.review.changes import BREAKING
 
+    if output != _MARKDOWN:
+        remember_output(click.get_current_context(), OutputFormat(output))
     project = Project.open()
     old, new = revisions.find(project, base), revisions.in_folder(project)
     new.checked.or_raise()
     for finding in ordered(old.checked.findings)[:1]:
         click.echo(f"warning: the specs in {base} have faults, such as {finding.span}: {finding.message}", err=True)
     entries = diff.compare(old, new)
-    if text := reports.render(entries, format, base):
+    if text := reports.render(entries, output, base):
         click.echo(text)
     if any(entry.change.kind == BREAKING for entry in entries):
         raise SystemExit(1)

@@ -1,3 +1,5 @@
+"""`opspec init`."""
+
 from __future__ import annotations
 
 import shlex
@@ -14,4 +16,7 @@ def command(folder: Path) -> None:
     """Start a project in FOLDER, with one working op to copy from. No existing file is changed."""
     for path in start_project(folder):
         click.echo(f"wrote {path}")
-    click.echo(f"next: {'' if folder == Path() else f'cd {shlex.quote(str(folder))} && '}opspec test")
+    if folder == Path():
+        click.echo("next: opspec test")
+    else:
+        click.echo(f"next: cd {shlex.quote(str(folder))} && opspec test")

@@ -5,12 +5,14 @@ from __future__ import annotations
 import atexit
 import gc
 import importlib
-from typing import Any
+import keyword
+from collections.abc import Sequence
 
 import click
 
 from opspec import __version__
-from opspec.diagnostics import Fault, Findings, render
+from opspec.cli.options import chosen_output
+from opspec.diagnostics import Fault, Finding, Findings, OutputFormat, render
 from opspec.errors import UserError
 
 COMMANDS = {
@@ -35,7 +37,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = importlib.import_module(f"opspec.cli.{cmd_name}{'_' * (cmd_name == 'import')}").command
+        module = f"{cmd_name}_" if keyword.iskeyword(cmd_name) else cmd_name
+        command: click.Command = importlib.import_module(f"opspec.cli.{module}").command
         command.name = cmd_name
         return command
 
@@ -43,16 +46,17 @@ class _Commands(click.Group):
         with formatter.section("Commands"):
             formatter.write_dl(list(COMMANDS.items()))
 
-    def invoke(self, ctx: click.Context) -> Any:
+    def invoke(self, ctx: click.Context) -> None:
         # The model is one large tree with no cycles. The collector would scan it again and again, and at exit.
         gc.set_threshold(200_000)
         atexit.register(gc.freeze)
         try:
-            return super().invoke(ctx)
-        except (Findings, Fault) as error:
-            findings = error.findings if isinstance(error, Findings) else filter(None, [error.finding])
-            format = ctx.meta.get("format", "text")
-            click.echo(render(findings, format), err=format == "text")
+            super().invoke(ctx)
+            return
+        except Findings as error:
+            _print_findings(error.findings, chosen_output(ctx))
+        except Fault as error:
+            _print_findings([error.finding] if error.finding else [], chosen_output(ctx))
         except UserError as error:
             click.echo(f"error: {error}", err=True)
         except BrokenPipeError:
@@ -60,6 +64,10 @@ class _Commands(click.Group):
         except OSError as error:
             click.echo(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}", err=True)
         ctx.exit(1)
+
+
+def _print_findings(findings: Sequence[Finding], output: OutputFormat) -> None:
+    click.echo(render(findings, output), err=output is OutputFormat.TEXT)
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

@@ -1,3 +1,5 @@
+"""`opspec new`."""
+
 from __future__ import annotations
 
 import click

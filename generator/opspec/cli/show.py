@@ -1,3 +1,5 @@
+"""`opspec show`."""
+
 from __future__ import annotations
 
 import shutil
@@ -7,8 +9,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from opspec.cli.options import complete_ops, complete_socs, counted, parse_env
-from opspec.diagnostics import suggest
+from opspec.cli.options import complete_ops, complete_socs, parse_env
+from opspec.diagnostics import counted, suggest
 from opspec.errors import UserError
 from opspec.project import Project
 

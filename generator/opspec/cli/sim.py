@@ -1,3 +1,5 @@
+"""`opspec sim`."""
+
 from __future__ import annotations
 
 import os
@@ -61,10 +63,16 @@ def command(
     if trace_file and project.is_source(trace_file):
         raise UserError(f"the trace would replace {trace_file}, which is part of the project", "name another file")
     pipeline.generate(project)
-    form = trace_format or ("text" if trace or trace_file else None)
+    if trace_format is None and (trace or trace_file):
+        trace_format = "text"
     kernels = pipeline.simulator_kernels(project)
     variables = environment(
-        env, kernels=kernels, generated=project.generated, trace=form, trace_file=trace_file, values=not no_values
+        env,
+        kernels=kernels,
+        generated=project.generated,
+        trace=trace_format,
+        trace_file=trace_file,
+        values=not no_values,
     )
     if pipeline.op_names(project):
         variables[f"{project.settings.package.upper()}_LIBRARY"] = str(build(project.generated))

@@ -4,8 +4,9 @@ from typing import Literal
 
 import click
 
-from opspec.cli._running import finish, ops_argument, socs_option
 from opspec.cli.options import format_option
+from opspec.cli.running import finish, ops_argument, socs_option
+from opspec.diagnostics import OutputFormat
 from opspec.target.socs import Soc
 
 
@@ -34,7 +35,7 @@ def command(
     socs: tuple[Soc, ...],
     device: Literal["sim", "npu"],
     sanitize: bool,
-    format: str,
+    output: OutputFormat,
 ) -> None:
     """Regenerate, then test the named ops (or all) on calls drawn from their specs. This runs the specs' Python.
 
@@ -62,4 +63,4 @@ def command(
         raise click.UsageError("--soc chooses a simulated SoC, so it cannot go with --device npu")
     if set(tiers) == {"cpu"} and (sanitize or device == "npu"):
         raise click.UsageError("--sanitize and --device apply to the device and compile tiers; add --tier device")
-    finish(testing.test(Project.open(), ops, tiers, socs, place=device, sanitize=sanitize), format)
+    finish(testing.test(Project.open(), ops, tiers, socs, place=device, sanitize=sanitize), output)

@@ -2,8 +2,9 @@
 
 import click
 
-from opspec.cli._running import finish, ops_argument, socs_option
 from opspec.cli.options import format_option
+from opspec.cli.running import finish, ops_argument, socs_option
+from opspec.diagnostics import OutputFormat
 from opspec.target.socs import Soc
 
 
@@ -11,7 +12,7 @@ from opspec.target.socs import Soc
 @ops_argument
 @socs_option
 @format_option
-def command(ops: tuple[str, ...], socs: tuple[Soc, ...], format: str) -> None:
+def command(ops: tuple[str, ...], socs: tuple[Soc, ...], output: OutputFormat) -> None:
     """Run the named ops (or all) and torch_npu's own on the same calls, on the simulator, and compare what they do.
 
     Each launch is compared: its kernel and place in the order, each tensor's identity, shape, strides, dtype and
@@ -37,4 +38,4 @@ def command(ops: tuple[str, ...], socs: tuple[Soc, ...], format: str) -> None:
     from opspec.driver import testing
     from opspec.project import Project
 
-    finish(testing.verify(Project.open(), ops, socs), format)
+    finish(testing.verify(Project.open(), ops, socs), output)

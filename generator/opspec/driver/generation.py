@@ -3,91 +3,129 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 
 from opspec.diagnostics import Finding, Findings, Report, Source
+from opspec.driver.memo import Checksums, Memo, RememberedOp, RememberedSpec, cache_folder, digest
 from opspec.emit import shared
 from opspec.emit.cpp import layout
 from opspec.emit.render import Renderer
-from opspec.emit.units import Emitter
+from opspec.emit.units import Emitter, Unit
 from opspec.project import Project
-from opspec.spec.check.project import check_sources
+from opspec.spec.check.project import Checked, check_sources
 from opspec.spec.model.op import Op
 from opspec.spec.read.nodes import decode
 from opspec.write.manifest import checksum
-from opspec.write.memo import Entry, Memo, digest, place
 
 
-class Incomplete(Exception):
-    """The edit reaches further than the specs that were read again."""
+@dataclass(frozen=True)
+class Generated:
+    texts: dict[str, str]  # the files that were made again, by their paths under generated/
+    memo: Memo
 
 
-def generate(
-    project: Project, specs: Mapping[str, bytes], known: Mapping[str, Entry], last: Memo, only_cpp: bool
-) -> tuple[dict[str, str], Memo]:
-    """The files of the specs that are not `known`, and the project-wide ones unless those of `last` still hold."""
-    needed = _needed(known, specs)
+class _ReachesFurther(Exception):
+    """The edit concerns more than the specs that were read again."""
+
+
+def generate(project: Project, specs: Mapping[str, bytes], known: Memo, last: Memo, only_cpp: bool) -> Generated:
+    """`known` is the part of the `last` run's memo that still holds. Only the rest is made again, if that will do."""
+    try:
+        return _generate(project, specs, known, last, only_cpp)
+    except _ReachesFurther:
+        return _generate(project, specs, Memo(shared=known.shared), last, only_cpp)
+
+
+def _generate(project: Project, specs: Mapping[str, bytes], known: Memo, last: Memo, only_cpp: bool) -> Generated:
+    checked, stems = _check(specs, known)
+    renderer = Renderer(project.settings, project.overrides, cache_folder(project))
+    emitter = Emitter(renderer)
+    remembered = {path: known.specs.get(path) or RememberedSpec(digest(data)) for path, data in specs.items()}
+    texts: dict[str, str] = {}
+    for op in checked.ops.values():
+        path = op.span.source.path
+        if path not in known.specs:
+            unit = emitter.unit(op, stems[op.name], only_cpp=only_cpp)
+            remembered[path] = RememberedSpec(remembered[path].digest, _remember(op, stems[op.name], unit))
+            texts |= unit.files
+    memo = Memo(remembered, known.shared)
+    if _claims_disagree(memo):
+        raise _ReachesFurther
+    if known.shared and memo.summaries() == last.summaries():
+        return Generated(texts, memo)
+
+    files = shared.cpp_files(renderer, memo.summaries())
+    if not only_cpp:
+        files |= shared.other_files(renderer, memo.summaries())
+    for other in memo.ops():
+        if other.name in checked.ops and (clash := files.keys() & other.files.keys()):
+            message = f"this op's file would replace {min(clash)}"
+            raise Findings([Finding("bad-name", message, checked.ops[other.name].span, "rename the op")])
+    return Generated(texts | files, Memo(remembered, _checksums(files)))
+
+
+def _check(specs: Mapping[str, bytes], known: Memo) -> tuple[Checked, dict[str, str]]:
+    """The changed specs and those that they use, and the stem of every op's C++ files."""
+    needed = _used_by_changed_specs(specs, known)
     report = Report()
     sources: list[Source] = []
     for path, data in specs.items():
-        if path not in known or path in needed:
+        if path not in known.specs or path in needed:
             with report:
                 sources.append(decode(data, path))
     checked = check_sources(sources)
-    names = [entry.op for path, entry in known.items() if entry.op and path not in needed] + list(checked.ops)
+    findings = [*report, *checked.findings]
+    unread = [spec.op.name for path, spec in known.specs.items() if spec.op and path not in needed]
+    names = [*unread, *checked.ops]
     stems = layout.stems(names)
-    is_new_library = any(source.path not in known and source.path not in checked.catalog.defined for source in sources)
-    is_renamed = any(entry.op and entry.stem != stems.get(entry.op) for entry in known.values())
-    if known and (report or checked.findings or len(stems) != len(names) or is_new_library or is_renamed):
-        raise Incomplete
-    if report or checked.findings:
-        raise Findings([*report, *checked.findings])
-
-    renderer = Renderer(project.settings, project.overrides, place(project))
-    emitter = Emitter(renderer)
-    entries = {path: known.get(path) or Entry(digest(data)) for path, data in specs.items()}
-    texts: dict[str, str] = {}
-    for op in checked.ops.values():
-        if (path := op.span.source.path) not in known:
-            files, summary = emitter.unit(op, stems[op.name], only_cpp=only_cpp)
-            claims = {
-                f"kernel {k.name}": " ".join(p.type for p in k.params) for k in op.kernels.values() if not k.declared
-            }
-            claims |= dict.fromkeys([*op.function_names(), f"file {op.name.lower()}"], op.name)
-            entries[path] = Entry(
-                entries[path].digest, op.name, stems[op.name], _callees(op), claims, summary, _sums(files)
-            )
-            texts |= files
-    claimed = {pair for entry in entries.values() for pair in entry.claims.items()}
-    if len(claimed) != len(dict(claimed)):
-        raise Incomplete
-
-    summaries = _summaries(entries)
-    if last.shared and summaries == _summaries(last.entries):
-        return texts, Memo(entries, last.shared)
-    files = shared.cpp_files(renderer, summaries) | ({} if only_cpp else shared.other_files(renderer, summaries))
-    for op in checked.ops.values():
-        if clash := files.keys() & entries[op.span.source.path].files.keys():
-            message = f"this op's file would replace {min(clash)}"
-            raise Findings([Finding("bad-name", message, op.span, "rename the op")])
-    return texts | files, Memo(entries, _sums(files))
+    if known.specs:
+        has_new_library = any(
+            source.path not in known.specs and source.path not in checked.catalog.defined for source in sources
+        )
+        has_duplicate = len(stems) != len(names)
+        renames_files = any(op.stem != stems.get(op.name) for op in known.ops())
+        # Even a finding may be only for want of a spec that was not read.
+        if findings or has_new_library or has_duplicate or renames_files:
+            raise _ReachesFurther
+    if findings:
+        raise Findings(findings)
+    return checked, stems
 
 
-def _summaries(entries: Mapping[str, Entry]) -> shared.Summaries:
-    return dict(sorted((entry.op, entry.summary) for entry in entries.values() if entry.op))
-
-
-def _needed(known: Mapping[str, Entry], specs: Mapping[str, bytes]) -> set[str]:
+def _used_by_changed_specs(specs: Mapping[str, bytes], known: Memo) -> set[str]:
     """The unchanged specs that changed ones may use: the libraries, and ops that they name."""
-    callers = (
-        b"\n".join(data for path, data in specs.items() if path not in known and b"ops." in data) if known else b""
+    if not known.specs:
+        return set()
+    callers = b"\n".join(data for path, data in specs.items() if path not in known.specs and b"ops." in data)
+    used = set()
+    for path, spec in known.specs.items():
+        if spec.op is None:
+            used.add(path)
+        elif spec.op.name.encode() in callers:
+            used |= {path, *spec.op.callees}
+    return used
+
+
+def _remember(op: Op, stem: str, unit: Unit) -> RememberedOp:
+    claims = dict.fromkeys(op.function_names(), op.name)
+    for kernel in op.kernels.values():
+        if not kernel.declared:
+            claims[f"kernel {kernel.name}"] = " ".join(param.type for param in kernel.params)
+    return RememberedOp(
+        name=op.name,
+        stem=stem,
+        callees=sorted(callee.span.source.path for callee in op.all_callees()),
+        claims=claims,
+        summary=unit.summary,
+        files=_checksums(unit.files),
     )
-    used = [(path, entry) for path, entry in known.items() if entry.op is None or entry.op.encode() in callers]
-    return {each for path, entry in used for each in (path, *entry.callees)}
 
 
-def _callees(op: Op) -> list[str]:
-    return sorted(callee.span.source.path for callee in op.all_callees())
+def _claims_disagree(memo: Memo) -> bool:
+    """Checking the specs together would report it, so this is how an edit is found to clash with an unread spec."""
+    first: dict[str, str] = {}
+    return any(first.setdefault(subject, claim) != claim for op in memo.ops() for subject, claim in op.claims.items())
 
 
-def _sums(files: Mapping[str, str]) -> dict[str, str]:
+def _checksums(files: Mapping[str, str]) -> Checksums:
     return {name: checksum(text.encode(errors="replace")) for name, text in files.items()}

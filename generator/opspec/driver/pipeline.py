@@ -4,24 +4,35 @@ from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from locket import lock_file
 
 from opspec.diagnostics import Finding, Findings, Source, Span
+from opspec.driver import memo
+from opspec.driver.memo import Memo
 from opspec.host.cache import NoCache, writable
 from opspec.project import MAX_SPEC_BYTES, Project
-from opspec.write import changes, memo
+from opspec.write import changes, manifest
 from opspec.write.changes import Changes, Folder
 from opspec.write.files import write_together
-from opspec.write.memo import Entry, Memo
 
 if TYPE_CHECKING:
     from opspec.spec.check.project import Checked
 
-_CPP = ("op_plugin/ops/", "op_plugin/utils/", "op_plugin/config/")
+_CPP_FOLDERS = ("op_plugin/ops/", "op_plugin/utils/", "op_plugin/config/")
+
+
+@dataclass(frozen=True)
+class _Pending:
+    """What `generate` would do, and what it would then remember."""
+
+    changes: Changes
+    memo: Memo
+    fingerprint: str
 
 
 def check(project: Project) -> Checked:
@@ -30,53 +41,89 @@ def check(project: Project) -> Checked:
     return check_files(project.spec_files())
 
 
-def check_sources(sources: Sequence[Source]) -> list[Finding]:
-    from opspec.spec.check import project
+def generate(project: Project, *, only_cpp: bool = False, force: bool = False) -> Changes:
+    with _locked(project):
+        pending = _prepare(project, only_cpp)
+        conflicts = pending.changes.conflicts
+        if conflicts and not force:
+            fix = "move your change into a spec or a template override, or pass --force to `opspec generate` to lose it"
+            causes = {name: f"nothing was written, because {why}" for name, why in conflicts.items()}
+            raise Findings(_file_findings("conflict", causes, fix))
+        if not pending.changes.is_empty:
+            changes.apply(project.generated, pending.changes)
+        memo.save(project, pending.fingerprint, pending.memo)
+    return pending.changes
 
-    return project.check_sources(sources).findings
+
+def require_up_to_date(project: Project, *, only_cpp: bool = False) -> None:
+    """Writes nothing, and raises a finding for each file that `generate` would change."""
+    drift = _prepare(project, only_cpp).changes
+    if drift.is_empty:
+        return
+    causes = dict.fromkeys(drift.write, "this file is missing or out of date")
+    causes |= dict.fromkeys(drift.remove, "no spec gives this file any more")
+    causes |= drift.conflicts
+    causes = causes or {manifest.NAME: "the manifest is out of date"}
+    raise Findings(_file_findings("drift", causes, "run `opspec generate`"))
 
 
-def plan(project: Project, *, only_cpp: bool = False) -> tuple[Changes, Memo, str]:
-    """What `generate` would do, and what to remember afterwards under which key."""
+def op_names(project: Project) -> list[str]:
+    return sorted(op.name for op in _prepare(project, only_cpp=False).memo.ops())
+
+
+def simulator_kernels(project: Project) -> Path:
+    """The table of kernels for the simulator. It holds the standard library's models too, so it lives in the cache."""
+    from opspec.emit.python.simulator import kernels_module
+    from opspec.emit.render import Renderer
+
+    checked = check(project).or_raise()
+    text = kernels_module(Renderer(project.settings), list(checked.kernels().values()), list(checked.ops.values()))
+    path = memo.cache_folder(project) / "simulator" / f"kernels_{memo.digest(text.encode())[:16]}.py"
+    if not os.path.exists(path):
+        write_together(writable(path.parent), {path.name: text.encode()})
+    return path
+
+
+def _prepare(project: Project, only_cpp: bool) -> _Pending:
+    specs = _read_specs(project)
+    fingerprint = memo.fingerprint(project, only_cpp)
+    folder = Folder(project.generated)
+    last = memo.load(project, fingerprint)
+    known = _still_true(last, specs, folder)
+    texts: dict[str, str] = {}
+    if not (known.shared and known.specs.keys() == specs.keys() == last.specs.keys()):
+        from opspec.driver import generation
+
+        generated = generation.generate(project, specs, known, last, only_cpp)
+        texts, known = generated.texts, generated.memo
+
+    def is_in_scope(name: str) -> bool:
+        return not only_cpp or name.startswith(_CPP_FOLDERS)
+
+    return _Pending(changes.compare(folder, texts, known.files(), is_in_scope), known, fingerprint)
+
+
+def _read_specs(project: Project) -> dict[str, bytes]:
+    """One byte past the limit is enough for the reader to refuse a file."""
     specs = {}
     for shown, path in project.spec_files().items():
         with open(path, "rb") as file:
             specs[shown] = file.read(min(os.fstat(file.fileno()).st_size, MAX_SPEC_BYTES) + 1)
-    key, folder = memo.fingerprint(project, only_cpp), Folder(project.generated)
-    remembered = memo.load(project, key)
-    known = _still_true(remembered, specs, folder)
-    texts: dict[str, str] = {}
-    if not _intact(remembered.shared, folder):
-        remembered = remembered._replace(shared={})
-    if not (remembered.shared and known.keys() == specs.keys() == remembered.entries.keys()):
-        from opspec.driver import generation
-
-        try:
-            texts, remembered = generation.generate(project, specs, known, remembered, only_cpp)
-        except generation.Incomplete:
-            texts, remembered = generation.generate(project, specs, {}, remembered, only_cpp)
-    kept = remembered.shared | {
-        name: each for entry in remembered.entries.values() for name, each in entry.files.items()
-    }
-    return changes.compare(folder, texts, kept, lambda name: not only_cpp or name.startswith(_CPP)), remembered, key
+    return specs
 
 
-def _intact(files: Mapping[str, str], folder: Folder) -> bool:
-    return all(folder.checksum(name) == each for name, each in files.items())
-
-
-def _still_true(remembered: Memo, specs: Mapping[str, bytes], folder: Folder) -> dict[str, Entry]:
-    same = {
-        path for path, entry in remembered.entries.items() if path in specs and memo.digest(specs[path]) == entry.digest
-    }
-    if any(entry.op is None and path not in same for path, entry in remembered.entries.items()):
-        return {}
-    entries = remembered.entries.items()
-    return {
-        path: entry
-        for path, entry in entries
-        if same.issuperset([path, *entry.callees]) and _intact(entry.files, folder)
-    }
+def _still_true(last: Memo, specs: Mapping[str, bytes], folder: Folder) -> Memo:
+    """The part of the memo whose specs are unchanged, and whose files are on disk as they were written."""
+    shared = last.shared if folder.holds(last.shared) else {}
+    unchanged = {path for path, spec in last.specs.items() if path in specs and memo.digest(specs[path]) == spec.digest}
+    libraries = {path for path, spec in last.specs.items() if spec.op is None}
+    if not libraries <= unchanged:
+        return Memo(shared=shared)
+    still_true = {}
+    for path, spec in last.specs.items():
+        if spec.op is None or (unchanged.issuperset([path, *spec.op.callees]) and folder.holds(spec.op.files)):
+            still_true[path] = spec
+    return Memo(still_true, shared)
 
 
 @contextlib.contextmanager
@@ -84,7 +131,7 @@ def _locked(project: Project) -> Iterator[None]:
     """Makes runs take turns. The lock is in the cache, or failing that on the project's folder itself."""
     with contextlib.ExitStack() as held:
         try:
-            held.enter_context(lock_file(str(writable(memo.place(project)) / "lock")))
+            held.enter_context(lock_file(str(writable(memo.cache_folder(project)) / "lock")))
         except (NoCache, OSError):
             with contextlib.suppress(ImportError, OSError):  # Windows and NFS cannot lock a folder
                 import fcntl
@@ -95,41 +142,5 @@ def _locked(project: Project) -> Iterator[None]:
         yield
 
 
-def generate(project: Project, *, only_cpp: bool = False, force: bool = False) -> Changes:
-    with _locked(project):
-        planned, remembered, key = plan(project, only_cpp=only_cpp)
-        if planned.conflicts and not force:
-            help = (
-                "move your change into a spec or a template override, or pass --force to `opspec generate` to lose it"
-            )
-            raise Findings(
-                [
-                    file_finding("conflict", name, f"nothing was written, because {why}", help)
-                    for name, why in planned.conflicts.items()
-                ]
-            )
-        if planned.any:
-            changes.apply(project.generated, planned)
-        memo.save(project, key, remembered)
-    return planned
-
-
-def file_finding(rule: str, name: str, message: str, help: str) -> Finding:
-    return Finding(rule, message, Span(Source(f"generated/{name}", ""), 0, 0), help)
-
-
-def op_names(project: Project) -> list[str]:
-    return sorted(entry.op for entry in plan(project)[1].entries.values() if entry.op)
-
-
-def simulator_kernels(project: Project) -> Path:
-    """The table of kernels for the simulator. It holds the standard library's models too, so it lives in the cache."""
-    from opspec.emit.python.simulator import kernels_module
-    from opspec.emit.render import Renderer
-
-    checked = check(project).or_raise()
-    text = kernels_module(Renderer(project.settings), list(checked.kernels().values()), list(checked.ops.values()))
-    path = memo.place(project) / "simulator" / f"kernels_{memo.digest(text.encode())[:16]}.py"
-    if not os.path.exists(path):
-        write_together(writable(path.parent), {path.name: text.encode()})
-    return path
+def _file_findings(rule: str, causes: Mapping[str, str], fix: str) -> list[Finding]:
+    return [Finding(rule, cause, Span(Source(f"generated/{name}", ""), 0, 0), fix) for name, cause in causes.items()]

@@ -46,9 +46,8 @@ def add_op(project: Project, name: str, schema: str | None) -> Path:
     path = project.specs / f"{name}.yaml"
     defined = {op.lower(): spec for spec, op in pipeline.check(project).catalog.defined.items()}
     if name.lower() in defined or os.path.lexists(path):
-        raise UserError(
-            f"{defined.get(name.lower()) or path.relative_to(project.root)} already exists", "pick another name"
-        )
+        existing = defined.get(name.lower()) or path.relative_to(project.root)
+        raise UserError(f"{existing} already exists", "pick another name")
     if schema is not None:
         from opspec.importer.schema import spec_from_schema
 

@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from opspec.emit import json_schema
 from opspec.emit.docs import pages
 from opspec.emit.render import Renderer
+from opspec.emit.summary import Summaries
 from opspec.runtime.contracts.limits import LIMITS
 from opspec.target.dtypes import ACL_NAME_OF_CODE, DTYPES
 from opspec.target.socs import FAMILIES
 
-Summaries = Mapping[str, Mapping[str, Any]]
 _OPSPEC = Path(__file__).parents[1]
 _EXTENSION = _OPSPEC / "runtime" / "extension"
 _PACKAGE_SUPPORT = (
@@ -30,13 +28,13 @@ _RELEASES = ", ".join(f"v2.{minor}" for minor in range(1, 16))
 
 
 def cpp_files(renderer: Renderer, ops: Summaries) -> dict[str, str]:
-    def entries(key: str, aten: bool) -> list[Any]:
-        return [entry for summary in ops.values() if summary["aten"] == aten for entry in summary[key]]
-
+    official = [op for op in ops.values() if op.aten]
+    custom = [op for op in ops.values() if not op.aten]
+    derivatives = [entry for op in custom for entry in op.derivative_entries]
     sections = {
-        "official": entries("table", True),
+        "official": [entry for op in official for entry in op.table_entries],
         "autograd": [],
-        "custom": entries("table", False),
+        "custom": [entry for op in custom for entry in op.table_entries],
         "symint": [],
         "quant": [],
     }
@@ -44,7 +42,7 @@ def cpp_files(renderer: Renderer, ops: Summaries) -> dict[str, str]:
     return {
         "op_plugin/config/op_plugin_functions.yaml": renderer.render(table, releases=_RELEASES, sections=sections),
         "op_plugin/config/derivatives.yaml": renderer.render(
-            table, releases=_RELEASES, sections={"backward": entries("derivatives", False)}
+            table, releases=_RELEASES, sections={"backward": derivatives}
         ),
         "op_plugin/utils/OpSpecMemory.h": renderer.render("op_plugin/OpSpecMemory.h.j2"),
         "op_plugin/utils/OpSpecRules.h": renderer.render(
@@ -59,7 +57,7 @@ def cpp_files(renderer: Renderer, ops: Summaries) -> dict[str, str]:
 
 def other_files(renderer: Renderer, ops: Summaries) -> dict[str, str]:
     package = renderer.settings.package
-    sources = {name: {key: summary[key] for key in ("spec", "sources", "needs")} for name, summary in ops.items()}
+    sources = {name: {"spec": op.spec, "sources": op.sources, "needs": op.needs} for name, op in ops.items()}
     return support_files(package) | {
         **pages.index(renderer, ops),
         **json_schema.schema_file(),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
 
 from opspec.analysis import routes
 from opspec.emit.cpp import extension, tables
@@ -17,6 +17,7 @@ from opspec.emit.python.imports import contract_imports, from_import, function_i
 from opspec.emit.python.package import PackageModule, TestModule
 from opspec.emit.python.rules import python_function
 from opspec.emit.render import Renderer
+from opspec.emit.summary import OpSummary
 from opspec.emit.text import comment, docstring
 from opspec.lang import ir
 from opspec.spec.model.op import Op
@@ -24,9 +25,10 @@ from opspec.spec.model.op import Op
 _SOURCES = {"op_api": "op_plugin/ops/opapi/{}KernelNpuOpApi.cpp", "acl_op": "op_plugin/ops/aclops/{}KernelNpu.cpp"}
 
 
-class Unit(NamedTuple):
+@dataclass(frozen=True)
+class Unit:
     files: dict[str, str]
-    summary: dict[str, Any]  # plain data, so that it can be cached
+    summary: OpSummary
 
 
 class Emitter:
@@ -37,20 +39,23 @@ class Emitter:
 
     def unit(self, op: Op, stem: str, *, only_cpp: bool) -> Unit:
         files = self.cpp_files(op, stem)
-        summary = {
-            "spec": op.span.source.path,
-            "aten": op.aten,
-            "doc": op.doc.partition("\n")[0],
-            "sources": [path for path in files if path.endswith(".cpp")],
-            "needs": sorted(op.callees),
-            "table": tables.table_entries(op),
-            "derivatives": tables.derivative_entries(op),
-        }
+        sources = [path for path in files if path.endswith(".cpp")]
+        usual_routes = {}
         if not only_cpp:
             files |= self.contract_files(op) | self._package_files(op) | self._extension_files(op)
             routings = routes.routings(op)
             files |= pages.page(self.renderer, describe(op, routings))
-            summary["routes"] = [[name, *routes.by_family(each).values()] for name, each in routings.items()]
+            usual_routes = {form: list(routes.by_family(routing).values()) for form, routing in routings.items()}
+        summary = OpSummary(
+            spec=op.span.source.path,
+            aten=op.aten,
+            doc=op.doc.partition("\n")[0],
+            sources=sources,
+            needs=sorted(op.callees),
+            table_entries=tables.table_entries(op),
+            derivative_entries=tables.derivative_entries(op),
+            routes=usual_routes,
+        )
         return Unit(files, summary)
 
     def cpp_files(self, op: Op, stem: str) -> dict[str, str]:

@@ -4,7 +4,7 @@ import keyword
 from collections.abc import Sequence
 from pathlib import Path
 
-from opspec.diagnostics import Finding
+from opspec.diagnostics import Finding, Severity
 from opspec.errors import UserError
 from opspec.importer.destination import Destination, Outcome
 from opspec.importer.headers import Prototype, plain_name, read_header
@@ -46,7 +46,7 @@ def import_header(path: Path, destination: Destination) -> Outcome:
             guesses = ", ".join(f"`{param.name}` is {_ROLES[param.role]}" for param in roles.guessed)
             message = f"{name}: the header does not settle which tensors it writes; the guess is that {guesses}"
             help = f"confirm or correct `params` in {destination.kernel_path(name)}, and the op's outputs"
-            outcome.findings.append(Finding("guessed", message, prototype.span, help, "warning"))
+            outcome.findings.append(Finding("guessed", message, prototype.span, help, Severity.WARNING))
     return outcome
 
 

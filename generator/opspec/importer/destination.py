@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from opspec.diagnostics import Fault, Finding, Source
-from opspec.driver.pipeline import check_sources
 from opspec.project import Project
+from opspec.spec.check.project import check_sources
 from opspec.spec.read.nodes import Table, parse, read_source
 from opspec.write.files import write_together
 
@@ -80,8 +80,8 @@ class Destination:
     def faults(self, files: Mapping[str, str]) -> dict[str, Finding]:
         """The first error in each of the files, were they in the project."""
         kept = [source for path, source in self.existing.items() if path not in files]
-        findings = check_sources([*kept, *(Source(path, text) for path, text in files.items())])
-        errors = [(f.span.source.path, f) for f in reversed(findings) if f.severity == "error" and f.span]
+        findings = check_sources([*kept, *(Source(path, text) for path, text in files.items())]).findings
+        errors = [(f.span.source.path, f) for f in reversed(findings) if f.is_error and f.span]
         return {path: finding for path, finding in errors if path in files}
 
     def write(self, files: Mapping[str, str]) -> None:

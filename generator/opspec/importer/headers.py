@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tree_sitter import Node
 
-from opspec.diagnostics import Finding, Source, Span, fault, printable
+from opspec.diagnostics import Finding, Severity, Source, Span, fault, printable
 from opspec.errors import UserError
 from opspec.importer.preprocessor import live_code
 from opspec.importer.syntax import children, parse_file, text, walk
@@ -161,11 +161,11 @@ def compare(kernels: Mapping[str, Kernel], prototypes: Iterable[Prototype]) -> l
 
 
 def _differences(kernel: Kernel, header: Prototype) -> Iterator[Finding]:
-    def finding(message: str, severity: str = "error") -> Finding:
+    def finding(message: str, severity: Severity = Severity.ERROR) -> Finding:
         return Finding("header-mismatch", f"{kernel.name}: {message}", kernel.span, f"see {header.span}", severity)
 
     if header.problem:
-        yield finding(f"the header cannot be compared, as {header.problem}", "warning")
+        yield finding(f"the header cannot be compared, as {header.problem}", Severity.WARNING)
         return
     if len(kernel.params) != len(header.params):
         names = ", ".join(param.name for param in header.params)

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from opspec.diagnostics import Fault, Finding, Span, suggest
+from opspec.diagnostics import Fault, Finding, Severity, Span, suggest
 from opspec.errors import UserError
 from opspec.importer.destination import Destination, Outcome
 from opspec.importer.forms import Form, translate
@@ -67,7 +67,7 @@ class _Job:
         self.findings.append(skipped(entry.schema.full_name, entry.span, reason, help))
 
     def warn(self, span: Span | None, message: str) -> None:
-        self.findings.append(Finding("left-out", message, span, severity="warning"))
+        self.findings.append(Finding("left-out", message, span, severity=Severity.WARNING))
 
     def _files(self) -> dict[str, str]:
         return {self.destination.op_path(op): _spec(op, overloads) for op, overloads in self.ops.items()}

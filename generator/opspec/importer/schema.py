@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 from opspec.diagnostics import Source
-from opspec.driver.pipeline import check_sources
 from opspec.errors import UserError
 from opspec.importer.layout import Remark, Value, document
 from opspec.importer.signatures import (
@@ -15,6 +14,7 @@ from opspec.importer.signatures import (
     require_tensor_results,
 )
 from opspec.importer.terms import Untranslatable
+from opspec.spec.check.project import check_sources
 
 REFERENCE_HINT = "# TODO: add `reference:`, torch code that assigns the outputs. Until then only shapes are tested.\n"
 
@@ -33,7 +33,7 @@ def spec_from_schema(name: str, schema: str) -> str:
             raise Untranslatable(f"it is of `{parsed.name}`, not of `{name}`")
         require_tensor_results(parsed)
         text = _skeleton(name, parsed)
-        if faults := [f for f in check_sources([Source(f"specs/{name}.yaml", text)]) if f.severity == "error"]:
+        if faults := [f for f in check_sources([Source(f"specs/{name}.yaml", text)]).findings if f.is_error]:
             raise Untranslatable(faults[0].message)
     except Untranslatable as error:
         example = f"{name}(Tensor x, float eps=1e-5) -> Tensor"

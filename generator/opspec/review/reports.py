@@ -8,11 +8,12 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from opspec import diagnostics
+from opspec.diagnostics import OutputFormat, Severity
 from opspec.emit.docs import markdown
 from opspec.review.changes import BEHAVIOURAL, BREAKING, CLASSES, COMPATIBLE, Change
 from opspec.review.diff import Entry
 
-_SEVERITIES = {BREAKING: "error", BEHAVIOURAL: "warning", COMPATIBLE: "notice"}
+_SEVERITIES = {BREAKING: Severity.ERROR, BEHAVIOURAL: Severity.WARNING, COMPATIBLE: Severity.NOTICE}
 _NO_EXAMPLE = "found no call that shows a difference"
 _MAX_COMMENT = 60_000  # GitHub refuses a comment of more than 65,536 characters
 
@@ -21,7 +22,7 @@ def render(entries: Sequence[Entry], format: str, base: str) -> str:
     if format == "json":
         return json.dumps([_record(entry) for entry in entries], indent=2, ensure_ascii=False)
     if format == "github":
-        return diagnostics.render(map(_finding, entries), format)
+        return diagnostics.render(map(_finding, entries), OutputFormat.GITHUB)
     return "\n".join(_markdown(entries, base) if format == "markdown" else _text(entries, base))
 
 

@@ -91,5 +91,5 @@ def write(project: Project, ops: Mapping[str, Op], folder: Path) -> None:
     planned = changes.compare(changes.Folder(folder), files(project, ops), {}, lambda name: True)
     for name, why in planned.conflicts.items():
         raise UserError(f"{folder / name} is in the way: {why}", "move it, or pick another folder; nothing was written")
-    if planned.any:
+    if not planned.is_empty:
         changes.apply(folder, planned)

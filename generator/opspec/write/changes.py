@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
 
 from opspec.write import manifest
 from opspec.write.files import remove_if_empty, remove_scratch, require_plain_folder, write_together
@@ -17,7 +17,7 @@ class Folder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._sums: dict[str, str | None] = {}
-        self._inside: set[str] = set()
+        self._plain_folders: set[str] = set()
         self._absent = not path.exists()
 
     def checksum(self, name: str) -> str | None:
@@ -25,11 +25,14 @@ class Folder:
             self._sums[name] = None if self._absent else self._read(name)
         return self._sums[name]
 
+    def holds(self, checksums: Mapping[str, str]) -> bool:
+        return all(self.checksum(name) == expected for name, expected in checksums.items())
+
     def _read(self, name: str) -> str | None:
         parent = name.rpartition("/")[0]
-        if parent not in self._inside:
+        if parent not in self._plain_folders:
             require_plain_folder(self.path, parent)
-            self._inside.add(parent)
+            self._plain_folders.add(parent)
         try:
             with open(f"{self.path}/{name}", "rb", buffering=0) as file:
                 return checksum(file.read())
@@ -37,7 +40,8 @@ class Folder:
             return None
 
 
-class Changes(NamedTuple):
+@dataclass(frozen=True)
+class Changes:
     write: dict[str, bytes]
     remove: list[str]
     conflicts: dict[str, str]  # among those, what opspec may not touch unforced, and why
@@ -45,29 +49,31 @@ class Changes(NamedTuple):
     after: Manifest
 
     @property
-    def any(self) -> bool:
-        return bool(self.write or self.remove) or self.before != self.after
+    def is_empty(self) -> bool:
+        return not self.write and not self.remove and self.before == self.after
 
 
-def compare(folder: Folder, texts: Mapping[str, str], kept: Mapping[str, str], owned: Callable[[str], bool]) -> Changes:
-    """`kept` has the checksums of files known to be up to date. Only paths that are `owned` can be orphans."""
+def compare(
+    folder: Folder, texts: Mapping[str, str], kept: Mapping[str, str], is_in_scope: Callable[[str], bool]
+) -> Changes:
+    """`kept` has the checksums of files known to be up to date. Only a path that is in scope can be an orphan."""
     before = manifest.load(folder.path)
-    after = {name: sums for name, sums in before.items() if not owned(name)} | {
-        name: [each] for name, each in kept.items()
-    }
+    after = {name: checksums for name, checksums in before.items() if not is_in_scope(name)}
+    after |= {name: [known] for name, known in kept.items()}
     write = {}
     for name, text in texts.items():
         data = text.encode(errors="replace")
-        after[name] = [checksum(data)]
-        if folder.checksum(name) != after[name][0]:
+        wanted = checksum(data)
+        after[name] = [wanted]
+        if folder.checksum(name) != wanted:
             write[name] = data
     remove = [name for name in before if name not in after and folder.checksum(name) is not None]
-    conflicts = {
-        name: "it was edited by hand" if name in before else "opspec did not write it"
-        for name in (*write, *remove)
-        if folder.checksum(name) not in (None, *before.get(name, ()))
-    }
-    return Changes(write, remove, conflicts, before, after)
+    conflicts = {}
+    for name in (*write, *remove):
+        on_disk = folder.checksum(name)
+        if on_disk is not None and on_disk not in before.get(name, ()):
+            conflicts[name] = "it was edited by hand" if name in before else "opspec did not write it"
+    return Changes(write=write, remove=remove, conflicts=conflicts, before=before, after=after)
 
 
 def apply(folder: Path, changes: Changes) -> None:

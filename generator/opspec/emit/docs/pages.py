@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from typing import Any
 from urllib.parse import quote
 
 from opspec.emit.docs import markdown
 from opspec.emit.docs.description import Description, Line, Mono, Table
 from opspec.emit.render import Renderer
+from opspec.emit.summary import Summaries
 from opspec.target.socs import FAMILIES
 
 
@@ -45,10 +44,10 @@ def page(renderer: Renderer, op: Description) -> dict[str, str]:
     return {f"docs/{op.name}.md": text}
 
 
-def index(renderer: Renderer, ops: Mapping[str, Mapping[str, Any]]) -> dict[str, str]:
-    rows = [
-        (f"[{markdown.words(form)}]({name}.md)", *routes, "" if position else markdown.words(summary["doc"]))
-        for name, summary in ops.items()
-        for position, (form, *routes) in enumerate(summary["routes"])
-    ]
+def index(renderer: Renderer, ops: Summaries) -> dict[str, str]:
+    rows = []
+    for name, summary in ops.items():
+        for position, (form, routes) in enumerate(summary.routes.items()):
+            doc = markdown.words(summary.doc) if position == 0 else ""
+            rows.append((f"[{markdown.words(form)}]({name}.md)", *routes, doc))
     return {"docs/README.md": renderer.render("docs/README.md.j2", families=list(FAMILIES), rows=rows)}

@@ -7,7 +7,7 @@ import keyword
 import re
 from collections.abc import Iterator, Mapping
 
-from opspec.diagnostics import Finding, Span, fault
+from opspec.diagnostics import Finding, Severity, Span, fault
 
 _CPP = frozenset(
     """alignas alignof and_eq asm auto bitand bitor bool case catch char char8_t char16_t char32_t compl concept const
@@ -90,8 +90,8 @@ def case_clashes(places: Mapping[str, Span]) -> Iterator[Finding]:
     for name, span in places.items():
         if (other := first.setdefault(name.lower(), name)) != name:
             message = f"`{name}` and `{other}` differ only in letter case, so their files would clash"
-            yield Finding("case-clash", message, span, f"rename one; the other is at {places[other]}", "warning")
+            yield Finding("case-clash", message, span, f"rename one; the other is at {places[other]}", Severity.WARNING)
         elif name.lower() == "readme":
             yield Finding(
-                "case-clash", f"the page of `{name}` would clash with README.md", span, "rename it", "warning"
+                "case-clash", f"the page of `{name}` would clash with README.md", span, "rename it", Severity.WARNING
             )

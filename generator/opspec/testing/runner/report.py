@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from opspec.diagnostics import Finding
+from opspec.diagnostics import Finding, Severity
 from opspec.testing.harness.results import Result
 
 
@@ -16,7 +16,7 @@ class Report:
 
     @property
     def failed(self) -> bool:
-        return any(finding.severity == "error" for finding in self.findings)
+        return any(finding.is_error for finding in self.findings)
 
     def add_problems(self, results: Iterable[Result]) -> None:
         """One finding for each cause, however many environments show it."""
@@ -27,7 +27,7 @@ class Report:
                     problem.rule,
                     problem.message,
                     help=problem.help,
-                    severity="error" if problem in result.failures else "warning",
+                    severity=Severity.ERROR if problem in result.failures else Severity.WARNING,
                 )
                 found.setdefault((result.form, problem.rule, problem.key), (finding, []))[1].append(result.family)
         for finding, families in found.values():
@@ -52,7 +52,3 @@ def table(rows: Sequence[Sequence[object]]) -> list[str]:
     cells = [[str(cell) for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"

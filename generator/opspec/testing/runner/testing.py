@@ -7,13 +7,13 @@ import os
 from collections.abc import Sequence
 from dataclasses import replace
 
-from opspec.diagnostics import Finding
+from opspec.diagnostics import Finding, Severity, counted
 from opspec.errors import Unavailable
 from opspec.target.socs import FAMILIES
 from opspec.testing.harness.results import Result, no_values
 from opspec.testing.runner import device_runs
 from opspec.testing.runner.job import Job, Place, Selection, WriteKernels, worker
-from opspec.testing.runner.report import Report, by_form, counted, table, total
+from opspec.testing.runner.report import Report, by_form, table, total
 
 ByTier = dict[str, list[Result]]
 
@@ -89,7 +89,7 @@ def _conclude(report: Report, ops: Sequence[str], named: bool, on_cpu: ByTier, o
         for op in idle:
             message = f"{op}: nothing was compared: {refusals.get(op) or skips.get(op) or 'no case could be judged'}"
             report.findings.append(Finding("nothing-compared", message, help="choose a SoC and a tier that can run it"))
-    if errors := sum(finding.severity == "error" for finding in report.findings):
+    if errors := sum(finding.is_error for finding in report.findings):
         report.last_line = f"FAILED: {counted(errors, 'error')} in {counted(len(ops), 'op')}"
         return
     report.last_line = f"passed: {counted(len(ops) - len(idle), 'op')}"
@@ -141,7 +141,7 @@ def _report_device(report: Report, results: list[Result], where: str) -> None:
                 report.findings.append(Finding("no-gradients", message))
             else:
                 message = f"{form}: on no tested SoC does the backward have a generated route that gives values"
-                report.findings.append(Finding("no-gradients", message, severity="warning"))
+                report.findings.append(Finding("no-gradients", message, severity=Severity.WARNING))
         rows.append((form, *cells, counts["gradients"], verdict))
     legend = "cases that compared values / raised as predicted / ran the vendor's code"
     extra = ["  (n): cases that checked only shapes and launches"] if total(results)["shapes"] else []
@@ -176,7 +176,7 @@ def _report_uncompiled(report: Report, results: list[Result]) -> str:
     groups = {form: group for form, group in by_form(results).items() if all(result.skipped for result in group)}
     for form, group in groups.items():
         message = f"{form}: the compile tier compiled nothing, because {group[0].skipped}"
-        report.findings.append(Finding("not-compiled", message, severity="warning"))
+        report.findings.append(Finding("not-compiled", message, severity=Severity.WARNING))
     return f"; nothing was compiled for {counted(len(groups), 'overload')}" if groups else ""
 
 

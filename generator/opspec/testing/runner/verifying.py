@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from opspec.diagnostics import Finding
+from opspec.diagnostics import Finding, Severity, counted
 from opspec.target.socs import FAMILIES, FAMILY_OF
 from opspec.testing.harness.results import Result
 from opspec.testing.runner import device_runs
 from opspec.testing.runner.job import Job, Selection, WriteKernels
-from opspec.testing.runner.report import Report, by_form, counted, table, total
+from opspec.testing.runner.report import Report, by_form, table, total
 
 
 def verify(selection: Selection, write_kernels: WriteKernels) -> Report:
@@ -86,7 +86,7 @@ def _never_occurring(results: list[Result]) -> list[Finding]:
             occurred[result.op, label] = occurred.get((result.op, label), False) or seen
     help = "remove it, or add a call that shows it to `examples`"
     return [
-        Finding("stale-difference", f"{op}: no call shows the declared {label}", help=help, severity="warning")
+        Finding("stale-difference", f"{op}: no call shows the declared {label}", help=help, severity=Severity.WARNING)
         for (op, label), seen in occurred.items()
         if not seen
     ]

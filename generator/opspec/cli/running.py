@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from opspec.cli.options import complete_ops, complete_socs, parse_soc
-from opspec.diagnostics import render
+from opspec.diagnostics import OutputFormat, render
 from opspec.target.socs import Soc
 
 if TYPE_CHECKING:
@@ -30,11 +30,11 @@ socs_option = click.option(
 )
 
 
-def finish(report: Report, format: str) -> None:
-    aside = format != "text"
+def finish(report: Report, output: OutputFormat) -> None:
+    aside = output is not OutputFormat.TEXT
     click.echo("".join(f"{line}\n" for line in report.lines), nl=False, err=aside)
-    if findings := render(report.findings, format):
-        click.echo(findings + "\n" * (not aside))
+    if findings := render(report.findings, output):
+        click.echo(findings if aside else f"{findings}\n")
     click.echo(report.last_line, err=aside)
     if report.failed:
         raise SystemExit(1)

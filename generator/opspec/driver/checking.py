@@ -1,0 +1,33 @@
+"""All that `opspec check` reports: the faults, the warnings, and how the kernels compare with headers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from opspec.analysis.lints import lint, named_kernels
+from opspec.diagnostics import Finding, ordered
+from opspec.project import Project
+from opspec.spec.check.project import check_files
+
+
+@dataclass(frozen=True)
+class CheckedProject:
+    ops: int  # how many there are, with or without faults
+    findings: list[Finding]
+
+
+def check_project(project: Project, headers: Path | None) -> CheckedProject:
+    checked = check_files(project.spec_files())
+    findings = [*checked.findings, *checked.case_clashes()]
+    known_kernels = None
+    if headers:
+        from opspec.importer.headers import compare, read_headers
+
+        kernels = checked.kernels()
+        prototypes, known_kernels = read_headers(headers, {*kernels, *named_kernels(checked.ops.values())})
+        findings += compare(kernels, [prototype for prototype in prototypes if prototype.name in kernels])
+        known_kernels |= {name for name, kernel in kernels.items() if kernel.declared}
+    for op in checked.ops.values():
+        findings += lint(op, known_kernels=known_kernels)
+    return CheckedProject(len(checked.catalog.ops.own), ordered(findings))

@@ -1,0 +1,95 @@
+"""Remembers what each spec gave last time, so that `generate` does again only what an edit reaches.
+
+It lives in the user's cache and not in the project, where a stranger's commit could plant it.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+import pickle
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import opspec
+from opspec.emit.summary import OpSummary, Summaries
+from opspec.errors import UserError
+from opspec.host.cache import cache_dir
+from opspec.project import STANDARD, TEMPLATES, Project
+from opspec.write.files import write_together
+
+Checksums = dict[str, str]  # of files, by their paths under generated/
+
+
+@dataclass(frozen=True)
+class RememberedOp:
+    name: str
+    stem: str  # of its C++ files' names
+    callees: list[str]  # the spec files of the ops that it calls, directly or not
+    claims: dict[str, str]  # what no other op may see differently: its functions' owner, and inferred prototypes
+    summary: OpSummary
+    files: Checksums
+
+
+@dataclass(frozen=True)
+class RememberedSpec:
+    digest: str
+    op: RememberedOp | None = None  # None for a library, which every op may depend on
+
+
+@dataclass(frozen=True)
+class Memo:
+    specs: dict[str, RememberedSpec] = field(default_factory=dict)  # by path
+    shared: Checksums = field(default_factory=dict)  # the project-wide files
+
+    def ops(self) -> list[RememberedOp]:
+        return [spec.op for spec in self.specs.values() if spec.op]
+
+    def summaries(self) -> Summaries:
+        return {op.name: op.summary for op in sorted(self.ops(), key=lambda op: op.name)}
+
+    def files(self) -> Checksums:
+        files = dict(self.shared)
+        for op in self.ops():
+            files |= op.files
+        return files
+
+
+def digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def fingerprint(project: Project, only_cpp: bool) -> str:
+    """Everything but the specs that decides the output. The installed torch does not."""
+    summed = hashlib.sha256(repr((project.settings, only_cpp, sys.version)).encode())
+    roots = [Path(opspec.__file__).parent, TEMPLATES, STANDARD]
+    if project.overrides:
+        roots.append(project.overrides)
+    for root in roots:
+        for parent, folders, names in os.walk(root):
+            folders[:] = sorted(name for name in folders if name != "__pycache__")
+            for name in sorted(names):
+                with open(f"{parent}/{name}", "rb", buffering=0) as file:
+                    summed.update(f"\0{parent}/{name}\0".encode(errors="replace") + file.read())
+    return summed.hexdigest()
+
+
+def cache_folder(project: Project) -> Path:
+    return cache_dir() / "projects" / digest(bytes(project.root))[:24]
+
+
+def load(project: Project, key: str) -> Memo:
+    """What was saved under this fingerprint. The key is compared first, since another opspec has other classes."""
+    with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):  # none yet, or one cut short
+        stored_key, _, pickled = (cache_folder(project) / "memo").read_bytes().partition(b"\n")
+        if stored_key == key.encode():
+            memo: Memo = pickle.loads(pickled)
+            return memo
+    return Memo()
+
+
+def save(project: Project, key: str, memo: Memo) -> None:
+    with contextlib.suppress(UserError):  # with no cache, the next run only takes longer
+        write_together(cache_folder(project), {"memo": key.encode() + b"\n" + pickle.dumps(memo)})

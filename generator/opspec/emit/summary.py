@@ -1,0 +1,21 @@
+"""What the project-wide files need to know of one op. It is remembered between runs, so it holds only plain data."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class OpSummary:
+    spec: str  # the path of its file
+    aten: bool
+    doc: str  # the first line
+    sources: list[str]  # its adapters, under generated/
+    needs: list[str]  # the ops that it calls
+    table_entries: list[dict[str, str]]
+    derivative_entries: list[dict[str, str]]
+    routes: dict[str, list[str]]  # by form, the usual route on each SoC family
+
+
+Summaries = Mapping[str, OpSummary]
