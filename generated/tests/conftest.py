@@ -21,7 +21,8 @@ def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
 @pytest.fixture
 def run() -> Callable[[str, Any], None]:
     def run_tier(tier: str, form: Any) -> None:
-        result = importlib.import_module("npu_ops.testing.harness.tiers").run_here(tier, form)
+        tiers = importlib.import_module("npu_ops.testing.harness.tiers")
+        result = tiers.run_here(tiers.Tier(tier), form)
         for problem in result.warnings:
             warnings.warn(problem.message, stacklevel=2)
         if result.failures:

@@ -36,19 +36,19 @@ def test_a_crash_in_a_watched_block_loses_only_that_block():
         return outcomes
 
     crash = ["the", "process", "died", "of", "SIGTERM", "last", "words"]
-    assert pool.run([Task([Unit(run, lost)] * 2)]) == [["a", crash, crash, "d"]] * 2
+    assert pool.run([Task([Unit(run, lost)] * 2, os.getpid)]) == [["a", crash, crash, "d"]] * 2
 
 
 def test_any_other_crash_loses_its_unit_and_a_failed_start_loses_all():
     fine = Unit(lambda *_: "fine", lost)
-    answers = pool.run([Task([fine, Unit(lambda *_: die(), lost), fine]), Task([fine, fine], lambda: 1 / 0)])
+    answers = pool.run([Task([fine, Unit(lambda *_: die(), lost), fine], os.getpid), Task([fine, fine], lambda: 1 / 0)])
     assert answers[:3] == ["fine", "lost: the process died of SIGTERM", "fine"]
     assert answers[3] == answers[4] and answers[3].startswith("lost: the process ended with status 1")
 
 
 def test_a_hang_is_ended(monkeypatch):
     monkeypatch.setattr(pool, "SECONDS", 1)
-    assert "did not answer" in pool.run([Task([Unit(lambda *_: signal.pause(), lost)])])[0]
+    assert "did not answer" in pool.run([Task([Unit(lambda *_: signal.pause(), lost)], os.getpid)])[0]
 
 
 def test_without_fork_the_work_is_done_in_this_process(monkeypatch):

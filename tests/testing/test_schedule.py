@@ -1,9 +1,9 @@
 from opspec.target.env import Env
-from opspec.testing.runner.schedule import pack
+from opspec.testing.runner.schedule import Need, pack
 
 
 def wish(name, missing, told, jit=False):
-    return name, Env(jit=jit, missing=frozenset(missing)), frozenset(told)
+    return Need(name, Env(jit=jit, missing=frozenset(missing)), frozenset(told))
 
 
 def test_ops_share_a_process_unless_one_would_notice():

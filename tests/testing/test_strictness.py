@@ -153,6 +153,7 @@ import sys
 sys.path[:0] = ["tests", "."]
 from npu_ops.testing.harness import tiers
 from npu_ops.testing.harness.common import tensors
+from npu_ops.testing.harness.results import Outcome
 from test_plain import FORMS
 
 lay_out = tensors._laid_out
@@ -162,7 +163,8 @@ def without_views(sample, tensor, device):
     return lay_out(sample, tensor, device)
 tensors._laid_out = without_views
 (result,) = tiers.on_cpu(FORMS, [tiers.Soc.Ascend910B1])
-print(result.failures, result.counts["oracle"] > 0, result.counts["not judged"] > 0, result.warnings[0].message)
+counts = result.counts
+print(result.failures, counts[Outcome.MATCHED_ORACLE] > 0, counts[Outcome.NOT_JUDGED] > 0, result.warnings[0].message)
 """
     done = subprocess.run([sys.executable, "-c", program], cwd=root / "generated", capture_output=True, text=True)
     assert done.stdout.startswith("[] True True plain: a case was not judged, because the harness could not put x")

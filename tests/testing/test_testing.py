@@ -11,8 +11,9 @@ from opspec.driver import pipeline
 from opspec.driver.testing import select
 from opspec.project import Project
 from opspec.target.socs import Soc
+from opspec.testing.harness.results import Outcome, Tier
 from opspec.testing.runner import device_runs
-from opspec.testing.runner.job import Job
+from opspec.testing.runner.job import Job, Place
 
 FAULTS = {
     "wrong_sign": ("y = x * scale + shift", "y = x * scale - shift"),
@@ -111,7 +112,9 @@ def miscompiled(needs_device, make_project):
         text = path.read_text()
         assert old in text
         path.write_text(text.replace("    EXEC_NPU_CMD(", f"    {statement}\n    EXEC_NPU_CMD(").replace(old, new))
-    return device_runs.run(Job(selection, ("device",)), lambda: pipeline.simulator_kernels(project), "sim")["device"]
+    return device_runs.run(Job(selection, (Tier.DEVICE,)), lambda: pipeline.simulator_kernels(project), Place.SIM)[
+        Tier.DEVICE
+    ]
 
 
 @pytest.mark.parametrize(
@@ -130,7 +133,7 @@ def test_a_fault_in_the_cpp_is_caught(miscompiled, op, rule, words):
 
 
 def test_the_run_goes_on_after_a_crash(miscompiled):
-    assert sum(result.counts["values"] for result in miscompiled if result.op == "crashing") > 0
+    assert sum(result.counts[Outcome.MATCHED_VALUES] for result in miscompiled if result.op == "crashing") > 0
 
 
 def test_a_kernels_refusal_reaches_the_caller_with_the_task_queue_off(needs_device, make_project):

@@ -1,12 +1,12 @@
 from collections import Counter
 
-from opspec.testing.harness.results import Result
+from opspec.testing.harness.results import Outcome, Result
 from opspec.testing.runner.report import by_form
 from opspec.testing.runner.verifying import unverified
 
-VERIFIED = Result("a", "a", "A2", Counter(launched=1))
-HIDDEN_OVERLOAD = Result("a", "a.masked", skipped="no vendor op")
-RAISING = Result("b", "b", "A2", Counter({"both raise": 3}))
+VERIFIED = Result("a", "a", "A2", Counter({Outcome.LAUNCHED: 1}))
+HIDDEN_OVERLOAD = Result("a", "a.masked", skipped="no vendor op", lacks_vendor_op=True)
+RAISING = Result("b", "b", "A2", Counter({Outcome.BOTH_RAISE: 3}))
 
 
 def errors(results, named=()):

@@ -58,9 +58,12 @@ def command(
     """
     from opspec.driver import testing
     from opspec.project import Project
+    from opspec.testing.harness.results import Tier
+    from opspec.testing.runner.job import Place
 
     if device == "npu" and socs:
         raise click.UsageError("--soc chooses a simulated SoC, so it cannot go with --device npu")
     if set(tiers) == {"cpu"} and (sanitize or device == "npu"):
         raise click.UsageError("--sanitize and --device apply to the device and compile tiers; add --tier device")
-    finish(testing.test(Project.open(), ops, tiers, socs, place=device, sanitize=sanitize), output)
+    asked = [Tier(tier) for tier in tiers]
+    finish(testing.test(Project.open(), ops, asked, socs, place=Place(device), sanitize=sanitize), output)

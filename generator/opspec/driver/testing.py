@@ -8,13 +8,14 @@ from opspec.driver import pipeline
 from opspec.errors import UserError
 from opspec.project import Project
 from opspec.target.socs import REPRESENTATIVE, Soc
+from opspec.testing.harness.results import Tier
 from opspec.testing.runner import testing, verifying
 from opspec.testing.runner.job import Place, Selection
 from opspec.testing.runner.report import Report
 
 
 def test(
-    project: Project, names: Sequence[str], tiers: Sequence[str], socs: Sequence[Soc], *, place: Place, sanitize: bool
+    project: Project, names: Sequence[str], tiers: Sequence[Tier], socs: Sequence[Soc], *, place: Place, sanitize: bool
 ) -> Report:
     return testing.test(
         select(project, names, socs),

@@ -1,4 +1,4 @@
-"""What testing one overload found. This module imports neither torch nor the ops."""
+"""The tiers, and what testing one form found. This module imports neither torch nor the ops."""
 
 from __future__ import annotations
 
@@ -6,16 +6,87 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from enum import Enum, StrEnum, auto
 
 # Marks a block that may kill the process. A runner that then starts again raises `ChildProcessError` in its place.
 Watch = Callable[[str], AbstractContextManager[object]]
 
 
+class Tier(StrEnum):
+    CPU = "cpu"
+    DEVICE = "device"
+    COMPILE = "compile"
+    VERIFY = "verify"
+
+
+class Outcome(Enum):
+    """What one case showed."""
+
+    FAILED = auto()
+    NOT_JUDGED = auto()  # the harness could not do its own part
+    NOT_RUN = auto()  # the call can show nothing in this environment
+    PLANNED = auto()  # the contract alone was checked
+    RAISED = auto()  # as the contract predicts
+    SHAPES_ONLY = auto()
+    MATCHED_ORACLE = auto()
+    MATCHED_VALUES = auto()  # the device's, against the reference's
+    MATCHED_GRADIENTS = auto()
+    NO_BACKWARD = auto()  # there was no gradient to compare
+    BACKWARD_REFUSED = auto()
+    PASSED_OPCHECK = auto()
+    COMPILED = auto()
+    RESIZED = auto()  # one compiled graph also served another size
+    VENDOR_CODE = auto()  # the route is hand-written
+
+    # These are of `verify` alone.
+    DIFFERS = auto()  # in a way that the spec does not declare
+    DECLARED = auto()  # differs as the spec declares, and is no valid call with launches on both sides
+    BOTH_RAISE = auto()
+    OUTSIDE = auto()  # the spec promises nothing about the call
+    NO_LAUNCH = auto()
+    LAUNCHED = auto()  # both sides made the same launches
+    LAUNCHED_DECLARED = auto()  # both sides made launches, which differ as the spec declares
+    SAME_BACKWARD = auto()
+
+
+class Rule(StrEnum):
+    """The name under which a problem is reported."""
+
+    COMPILE = "compile"
+    CRASH = "crash"
+    DIFFERENCE = "difference"
+    DROPPED_GRADIENT = "dropped-gradient"
+    ERROR = "error"
+    FAKE = "fake"
+    GRADIENT = "gradient"
+    LAUNCH = "launch"
+    MEMORY = "memory"
+    NEVER_RUNS = "never-runs"
+    NO_CASE = "no-case"
+    NO_INPUT_GRADIENT = "no-input-gradient"
+    NO_VALUES = "no-values"
+    NOT_JUDGED = "not-judged"
+    OPCHECK = "opcheck"
+    ORACLE = "oracle"
+    OUTPUT = "output"
+    OUTPUT_DTYPE = "output-dtype"
+    RAISES = "raises"
+    RECOMPILE = "recompile"
+    REFERENCE = "reference"
+    REFUSED = "refused"
+    ROUTE = "route"
+    SECOND_DERIVATIVE = "second-derivative"
+    SPEC = "spec"
+    STEP = "step"
+    TOO_STRICT = "too-strict"
+    UNREACHED = "unreached"
+    VALUES = "values"
+
+
 class Failure(Exception):
     """One call does not do what it should."""
 
-    def __init__(self, rule: str, message: str) -> None:
+    def __init__(self, rule: Rule, message: str) -> None:
         super().__init__(message)
         self.rule = rule
 
@@ -36,22 +107,27 @@ def setting_up(what: str) -> Iterator[None]:
         raise SetUpError(f"the harness could not {what}: {cause}") from None
 
 
-class Problem(NamedTuple):
-    rule: str
+@dataclass(frozen=True)
+class Problem:
+    rule: Rule
     message: str
     help: str = ""
-    key: str = ""  # problems of an overload with the same rule and key have one cause, and only the first is shown
+    key: str = ""  # problems of a form with the same rule and key have one cause, and only the first is shown
+    difference: str = ""  # the name of the difference from the vendor's op, if it is one
 
 
 @dataclass
 class Result:
+    """What one tier found for one form, in one environment or in all."""
+
     op: str
     form: str
     family: str = ""
-    counts: Counter[str] = field(default_factory=Counter)  # cases, by what they showed
+    counts: Counter[Outcome] = field(default_factory=Counter)
     failures: list[Problem] = field(default_factory=list)
     warnings: list[Problem] = field(default_factory=list)
     skipped: str = ""  # why nothing was run
+    lacks_vendor_op: bool = False  # whether it was skipped because `verify` has nothing to compare it with
     limit: str = ""  # why values were not compared
     refusal: str = ""  # why no valid call runs in this environment
     compared: dict[str, bool] = field(default_factory=dict)  # what should have its values compared, and whether it did
@@ -60,6 +136,9 @@ class Result:
     probed: set[str] = field(default_factory=set)  # aclnn kernels that the vendor's op looked for
     launched: set[str] = field(default_factory=set)  # kernels that ours launched, or the vendor's on the spec's cases
     meta: dict[str, str] = field(default_factory=dict)  # each fault of the vendor's meta, with a call that shows it
+
+    def has_any(self, *outcomes: Outcome) -> bool:
+        return any(self.counts[outcome] for outcome in outcomes)
 
     def note_compared(self, subjects: dict[str, bool]) -> None:
         for subject, done in subjects.items():
@@ -72,7 +151,7 @@ class Result:
 
 def no_values(form: str, subjects: list[str]) -> Problem:
     return Problem(
-        "no-values",
+        Rule.NO_VALUES,
         f"{form}: no case compared the values of {'; '.join(subjects)}",
         "in each case they were absent, NaN, infinite or within the spec's `tolerance` of zero; "
         "give the inputs `min` and `max`, or add a call with elements to `examples`",

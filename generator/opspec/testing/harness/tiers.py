@@ -1,9 +1,10 @@
-"""The harness's entry points, for pytest and for `opspec test`."""
+"""Each tier for one form: draws its cases and checks them. The generated tests call `run_here`."""
 
 from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterable, Sequence
+from typing import assert_never
 
 from ...runtime.contracts.errors import SpecError
 from ...target.env import Env
@@ -14,7 +15,7 @@ from .common.form import FormUnderTest
 from .compiled import tier as compiled_tier
 from .cpu import tier as cpu_tier
 from .device import tier as device_tier
-from .results import Problem, Result, SetUpError, Watch, no_values
+from .results import Outcome, Problem, Result, Rule, SetUpError, Tier, Watch, no_values
 from .static import reach
 
 
@@ -35,7 +36,7 @@ def draw(form: FormUnderTest, among: Sequence[Env], result: Result) -> list[Case
     try:
         return form.cases(among)
     except (SpecError, ValueError) as error:
-        result.failures.append(Problem("spec", f"{form.name}: {str(error).removeprefix(f'{form.name}: ')}"))
+        result.failures.append(Problem(Rule.SPEC, f"{form.name}: {str(error).removeprefix(f'{form.name}: ')}"))
         return []
 
 
@@ -44,10 +45,12 @@ def on_cpu(forms: Sequence[FormUnderTest], socs: Sequence[Soc], watch: Watch = u
     results = []
     drawn: dict[FormUnderTest, list[Case]] = {}
     for form in forms:
-        results.append(result := Result(form.spec, form.name))
-        cases = drawn[form] = draw(form, environments_on(form, socs), result)
+        result = Result(form.spec, form.name)
+        results.append(result)
+        drawn[form] = draw(form, environments_on(form, socs), result)
         if not result.failures and not result.skipped:
-            cpu_tier.check(form, cases, result, watch)
+            cpu_tier.check(form, drawn[form], result, watch)
+    # That no case reaches some code means something only if every form was drawn for every family.
     complete = len(forms) == len(forms[0].coverage.contracts) and {*socs} >= {*REPRESENTATIVE.values()}
     if complete and not any(result.failures for result in results):
         for form, result in zip(forms, results, strict=True):
@@ -74,19 +77,29 @@ def on_hardware(form: FormUnderTest, hardware: devices.Hardware, watch: Watch = 
     return result
 
 
-def run_here(tier: str, form: FormUnderTest) -> Result:
-    """One tier in this process."""
+def run_here(tier: Tier, form: FormUnderTest) -> Result:
+    """One tier in this process, on the device that the process has."""
     socs = list(REPRESENTATIVE.values())
-    if tier == "cpu":
-        return on_cpu([form], socs)[0]
+    match tier:
+        case Tier.CPU:
+            return on_cpu([form], socs)[0]
+        case Tier.COMPILE:
+            return on_compiler(form, socs, devices.current())
+        case Tier.DEVICE:
+            return _on_current_device(form)
+        case Tier.VERIFY:
+            raise ValueError("verifying takes many processes; run `opspec verify`")
+        case _:
+            assert_never(tier)
+
+
+def _on_current_device(form: FormUnderTest) -> Result:
     hardware = devices.current()
-    if tier == "compile":
-        return on_compiler(form, socs, hardware)
     if hardware is None:
         return Result(form.spec, form.name, skipped="there is no NPU; run `opspec test`, or `opspec sim -- pytest`")
     result = on_hardware(form, hardware)
     if result.uncompared and not result.failures:
         result.failures.append(no_values(form.name, result.uncompared))
-    if not result.counts["values"] and not result.counts["shapes"]:
-        result.skipped = result.skipped or f"no generated code runs on this device: {result.refusal}"
+    if not result.skipped and not result.has_any(Outcome.MATCHED_VALUES, Outcome.SHAPES_ONLY):
+        result.skipped = f"no generated code runs on this device: {result.refusal}"
     return result

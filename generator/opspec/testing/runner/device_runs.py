@@ -11,36 +11,45 @@ from opspec.errors import Unavailable
 from opspec.host import vendor
 from opspec.sim import launch
 from opspec.target.env import Env
-from opspec.testing.harness.results import Result
-from opspec.testing.runner.job import Job, Place, WriteKernels, worker
+from opspec.testing.harness.results import Tier
+from opspec.testing.runner.job import Job, Place, ResultsByTier, WriteKernels, start_worker
+
+_SIMULATOR = "opspec.sim.session"
 
 
-def run(job: Job, write_kernels: WriteKernels, place: Place, sanitize: bool = False) -> dict[str, list[Result]]:
-    """The results by tier, or `Unavailable`."""
+def run(job: Job, write_kernels: WriteKernels, place: Place, *, sanitize: bool = False) -> ResultsByTier:
+    """Raises `Unavailable` if this machine cannot run the job."""
+    selection = job.selection
     vendor.compiler()
-    extra = extension.sanitizer_environment() if sanitize else {}
-    preload: tuple[str, ...] = ("opspec.sim.session",) if place == "sim" else ()
-    if {"compile", "verify"} & {*job.tiers}:
-        preload += ("torch._dynamo",)  # Meta functions import it too.
+    sanitizer = extension.sanitizer_environment() if sanitize else {}
 
     def variables(cann: str) -> dict[str, str]:
-        if place == "sim":
-            return (
-                launch.environment(Env(cann=cann), kernels=write_kernels(), generated=job.selection.generated) | extra
-            )
+        if place is Place.SIM:
+            simulator = launch.environment(Env(cann=cann), kernels=write_kernels(), generated=selection.generated)
+            return simulator | sanitizer
         if importlib.util.find_spec("torch_npu") is None:
             raise Unavailable("torch_npu is not installed", "install it beside CANN, or leave out `--device npu`")
-        return os.environ | extra
+        return os.environ | sanitizer
 
-    with worker(place, variables(Env().cann), preload) as first:
-        library = extension.build(job.selection.generated, ops=job.selection.ops, sanitize=sanitize)
-        job = replace(job, variables={job.selection.library_variable: str(library)})
-        first.send(job)
-        answer = first.wait()
-    tiers = tuple(tier for tier in job.tiers if tier != "compile")
+    with start_worker(place, variables(Env().cann), _modules_to_preload(job, place)) as worker:
+        library = extension.build(selection.generated, ops=selection.ops, sanitize=sanitize)
+        job = replace(job, variables={selection.library_variable: str(library)})
+        worker.send(job)
+        answer = worker.wait()
+
+    tiers = tuple(tier for tier in job.tiers if tier is not Tier.COMPILE)
     for cann, batches in sorted(answer.other_cann.items()):
-        with worker(place, variables(cann), ("opspec.sim.session",)) as other:
-            other.send(replace(job, tiers=tiers, batches=batches))
-            for tier, results in other.wait().results.items():
+        with start_worker(place, variables(cann), [_SIMULATOR]) as worker:
+            worker.send(replace(job, tiers=tiers, batches=batches))
+            for tier, results in worker.wait().results.items():
                 answer.results[tier] += results
     return answer.results
+
+
+def _modules_to_preload(job: Job, place: Place) -> list[str]:
+    modules = []
+    if place is Place.SIM:
+        modules.append(_SIMULATOR)
+    if Tier.COMPILE in job.tiers or Tier.VERIFY in job.tiers:
+        modules.append("torch._dynamo")  # Meta functions import it too.
+    return modules

@@ -1,4 +1,4 @@
-"""What the command line asks of a worker process, and the worker as the command line sees it."""
+"""What is asked of a worker process, and the worker as the process that starts it sees it."""
 
 from __future__ import annotations
 
@@ -9,20 +9,26 @@ import signal
 import subprocess
 import sys
 import tempfile
-from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from enum import StrEnum
 from pathlib import Path
-from typing import Any, Literal
 
-from opspec.errors import Unavailable, UserError
+from opspec.errors import UserError
 from opspec.target.socs import Soc
-from opspec.testing.harness.results import Problem, Result
+from opspec.testing.harness.results import Result, Tier
 
 # Writes the module from which the simulator learns the project's kernels. That is slow, so it waits until needed.
 WriteKernels = Callable[[], Path]
+ResultsByTier = dict[Tier, list[Result]]
 
-Place = Literal["cpu", "sim", "npu"]
+
+class Place(StrEnum):
+    """Where a worker runs the ops."""
+
+    CPU = "cpu"
+    SIM = "sim"
+    NPU = "npu"
 
 
 @dataclass(frozen=True)
@@ -44,21 +50,24 @@ class Selection:
 @dataclass(frozen=True)
 class Job:
     selection: Selection
-    tiers: tuple[str, ...]  # of "cpu", "device", "compile" and "verify"
+    tiers: tuple[Tier, ...]
     variables: Mapping[str, str] = field(default_factory=dict)  # set before the ops are imported
     batches: list[bytes] | None = None  # calls that another worker has drawn, to be run in place of new ones
 
 
 @dataclass
 class Answer:
-    results: dict[str, list[Result]] = field(default_factory=dict)  # by tier
+    results: ResultsByTier = field(default_factory=dict)
     other_cann: dict[str, list[bytes]] = field(default_factory=dict)  # the versions still to run, with their batches
 
 
-def adopt(foreign: Any) -> Result:
-    """A result of the generated harness, whose classes only a process that has imported it can unpickle."""
-    fields = vars(foreign) | {"counts": Counter(foreign.counts)}
-    return Result(**fields | {key: [Problem(*problem) for problem in fields[key]] for key in ("failures", "warnings")})
+@dataclass(frozen=True)
+class Refusal:
+    """The error that kept a worker from doing its job, in a form that can be pickled."""
+
+    error: type[UserError]
+    reason: str
+    fix: str
 
 
 class Worker:
@@ -74,14 +83,14 @@ class Worker:
         status = self._process.wait()
         if not self._answer.exists():
             raise UserError(f"the process that runs the tests ended with status {status} before it gave a result")
-        answer: Answer | tuple[bool, str, str] = pickle.loads(self._answer.read_bytes())
-        if isinstance(answer, tuple):
-            raise (Unavailable if answer[0] else UserError)(*answer[1:])
+        answer: Answer | Refusal = pickle.loads(self._answer.read_bytes())
+        if isinstance(answer, Refusal):
+            raise answer.error(answer.reason, answer.fix)
         return answer
 
 
 @contextlib.contextmanager
-def worker(place: Place, variables: Mapping[str, str], preload: tuple[str, ...] = ()) -> Iterator[Worker]:
+def start_worker(place: Place, variables: Mapping[str, str], preload: Sequence[str] = ()) -> Iterator[Worker]:
     """A process that imports torch at once, while the caller may still be building what it will run."""
     with tempfile.TemporaryDirectory() as folder:
         answer = Path(folder, "answer")

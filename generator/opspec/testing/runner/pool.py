@@ -1,5 +1,7 @@
 """Runs work in forked children, so that torch is imported once and a crash in native code loses one call."""
 
+from __future__ import annotations
+
 import contextlib
 import mmap
 import os
@@ -11,38 +13,50 @@ import traceback
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Generic, NoReturn, TypeVar
+from enum import IntEnum, auto
+from typing import Generic, NoReturn, TypeVar
 
 from opspec.testing.harness.results import Watch
 
+Context = TypeVar("Context")
 T = TypeVar("T")
 
 SECONDS = 300  # for one watched block, or for the work between two
 MAX_CRASHES = 12  # in one unit
-_KEY_BYTES = 4096
+_MARK_BYTES = 4096
+
+
+class _Phase(IntEnum):
+    """What a child is doing. It is the first byte of the child's mark, and a watched block's key is the rest."""
+
+    STARTING = auto()
+    UNWATCHED = auto()
+    WATCHED = auto()
 
 
 @dataclass(frozen=True)
-class Unit(Generic[T]):
-    run: Callable[[Any, Watch], T]  # takes what the task's `start` gave
+class Unit(Generic[Context, T]):
+    run: Callable[[Context, Watch], T]  # takes what the task's `start` gave
     lost: Callable[[str], T]  # the answer if it cannot be run to its end, given the reason
 
 
 @dataclass
-class Task(Generic[T]):
+class Task(Generic[Context, T]):
     """Units that share a process. What it prints is shown only if it dies."""
 
-    units: Sequence[Unit[T]]
-    start: Callable[[], Any] = lambda: None
+    units: Sequence[Unit[Context, T]]
+    start: Callable[[], Context]
     answers: list[T] = field(default_factory=list)
     crashes: dict[str, str] = field(default_factory=dict)  # in the current unit, by the block's key
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if hasattr(os, "sched_getaffinity"):
+        return len(os.sched_getaffinity(0))
+    return os.cpu_count() or 1
 
 
-def run(tasks: Sequence[Task[T]]) -> list[T]:
+def run(tasks: Sequence[Task[Context, T]]) -> list[T]:
     """Every unit's answer, in order."""
     waiting = deque(task for task in tasks if task.units)
     if not hasattr(os, "fork"):  # Windows, which has the CPU tier alone.
@@ -50,7 +64,7 @@ def run(tasks: Sequence[Task[T]]) -> list[T]:
             context = task.start()
             task.answers += [unit.run(context, contextlib.nullcontext) for unit in task.units]
         waiting.clear()
-    children: dict[int, _Child[T]] = {}
+    children: dict[int, _Child[Context, T]] = {}
     while waiting or children:
         while waiting and len(children) < cores():
             child = _Child(waiting.popleft())
@@ -63,13 +77,24 @@ def run(tasks: Sequence[Task[T]]) -> list[T]:
     return [answer for task in tasks for answer in task.answers]
 
 
-class _Child(Generic[T]):
-    def __init__(self, task: Task[T]) -> None:
+def spread(units: Sequence[Unit[Context, T]], start: Callable[[], Context]) -> list[T]:
+    """Every unit's answer, in order. It uses one process for each core, since each pays for torch's lazy imports."""
+    count = cores()
+    tasks = [Task(units[index::count], start) for index in range(count)]
+    run(tasks)
+    return [tasks[index % count].answers[index // count] for index in range(len(units))]
+
+
+class _Child(Generic[Context, T]):
+    """A forked process. It marks what it is doing in shared memory, so that the parent knows where it died."""
+
+    def __init__(self, task: Task[Context, T]) -> None:
         self._task = task
         self._open = contextlib.ExitStack()
         self._answers = self._open.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         self._log = self._open.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
-        self._block = self._open.enter_context(mmap.mmap(-1, _KEY_BYTES))
+        self._shared = self._open.enter_context(mmap.mmap(-1, _MARK_BYTES))
+        self._shared[0] = _Phase.UNWATCHED
         sys.stdout.flush()
         self.pid = os.fork()
         if self.pid == 0:
@@ -81,10 +106,10 @@ class _Child(Generic[T]):
             os.dup2(self._log.fileno(), 1)
             os.dup2(self._log.fileno(), 2)
             signal.signal(signal.SIGINT, signal.SIG_DFL)
-            self._mark("start")
+            self._mark(_Phase.STARTING)
             context = task.start()
             for unit in task.units[len(task.answers) :]:
-                self._mark("")
+                self._mark(_Phase.UNWATCHED)
                 self._answers.write(pickle.dumps(unit.run(context, self._watch)))
                 self._answers.flush()
                 task.crashes.clear()
@@ -95,24 +120,24 @@ class _Child(Generic[T]):
             sys.stdout.flush()
             os._exit(status)
 
-    def _mark(self, key: str) -> None:
-        self._block[:] = key.encode()[:_KEY_BYTES].ljust(_KEY_BYTES)
+    def _mark(self, phase: _Phase, key: str = "") -> None:
+        self._shared[:] = (bytes([phase]) + key.encode())[:_MARK_BYTES].ljust(_MARK_BYTES)
         signal.alarm(SECONDS)
 
     @contextlib.contextmanager
     def _watch(self, key: str) -> Iterator[None]:
-        self._mark(f"in {key}")
+        self._mark(_Phase.WATCHED, key)
         try:
-            if crash := self._task.crashes.get(self._marked()):
+            if crash := self._task.crashes.get(self._marked_key()):
                 raise ChildProcessError(crash)
             yield
         finally:
-            self._mark("")
+            self._mark(_Phase.UNWATCHED)
 
-    def _marked(self) -> str:
-        return self._block[:].decode(errors="replace").rstrip()
+    def _marked_key(self) -> str:
+        return self._shared[1:].decode(errors="replace").rstrip()
 
-    def collect(self, status: int) -> Task[T]:
+    def collect(self, status: int) -> Task[Context, T]:
         """Takes the child's answers, and notes where it died if it did."""
         task = self._task
         with self._open:
@@ -120,15 +145,19 @@ class _Child(Generic[T]):
             while self._answers.peek(1):
                 task.answers.append(pickle.load(self._answers))
                 task.crashes.clear()
-            left = task.units[len(task.answers) :]
-            if left:
-                block, reason = self._marked(), self._cause(status)
-                if block.startswith("in ") and len(task.crashes) < MAX_CRASHES:
-                    task.crashes[block] = reason
-                else:
-                    task.answers += [unit.lost(reason) for unit in (left if block == "start" else left[:1])]
-                    task.crashes.clear()
+            if len(task.answers) < len(task.units):
+                self._note_death(self._cause(status))
         return task
+
+    def _note_death(self, reason: str) -> None:
+        task, phase = self._task, _Phase(self._shared[0])
+        if phase is _Phase.WATCHED and len(task.crashes) < MAX_CRASHES:
+            task.crashes[self._marked_key()] = reason
+            return
+        unanswered = task.units[len(task.answers) :]
+        lost = unanswered if phase is _Phase.STARTING else unanswered[:1]
+        task.answers += [unit.lost(reason) for unit in lost]
+        task.crashes.clear()
 
     def _cause(self, status: int) -> str:
         if status == -signal.SIGALRM:

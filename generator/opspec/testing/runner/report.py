@@ -1,11 +1,20 @@
 """What the reports of `test` and `verify` share: findings and tables."""
 
+from __future__ import annotations
+
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from opspec.diagnostics import Finding, Severity
-from opspec.testing.harness.results import Result
+from opspec.testing.harness.results import Outcome, Problem, Result, Rule
+
+
+@dataclass(frozen=True)
+class _Cause:
+    form: str
+    rule: Rule
+    key: str
 
 
 @dataclass
@@ -18,23 +27,35 @@ class Report:
     def failed(self) -> bool:
         return any(finding.is_error for finding in self.findings)
 
+    def add_table(self, title: str, rows: Sequence[Sequence[object]], notes: Sequence[str] = ()) -> None:
+        cells = [[str(cell) for cell in row] for row in rows]
+        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+        lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+        self.lines += [title, *lines, *notes, ""]
+
     def add_problems(self, results: Iterable[Result]) -> None:
         """One finding for each cause, however many environments show it."""
-        found: dict[tuple[str, str, str], tuple[Finding, list[str]]] = {}
+        first: dict[_Cause, Finding] = {}
+        families: dict[_Cause, list[str]] = {}
         for result in results:
             for problem in (*result.failures, *result.warnings):
-                finding = Finding(
-                    problem.rule,
-                    problem.message,
-                    help=problem.help,
-                    severity=Severity.ERROR if problem in result.failures else Severity.WARNING,
-                )
-                found.setdefault((result.form, problem.rule, problem.key), (finding, []))[1].append(result.family)
-        for finding, families in found.values():
-            others = list(dict.fromkeys(family for family in families if family not in ("", families[0])))
-            message = finding.message + (f"\n  also on: {', '.join(others)}" if others else "")
-            if all(not known.message.startswith(finding.message) for known in self.findings):
-                self.findings.append(Finding(finding.rule, message, help=finding.help, severity=finding.severity))
+                cause = _Cause(result.form, problem.rule, problem.key)
+                severity = Severity.ERROR if problem in result.failures else Severity.WARNING
+                first.setdefault(cause, as_finding(problem, severity))
+                families.setdefault(cause, []).append(result.family)
+        for cause, finding in first.items():
+            # Another tier may have found the same thing, and have added other families to its message.
+            if any(known.message.startswith(finding.message) for known in self.findings):
+                continue
+            _, *others = dict.fromkeys(families[cause])
+            message = finding.message
+            if any(others):
+                message += f"\n  also on: {', '.join(filter(None, others))}"
+            self.findings.append(Finding(finding.rule, message, help=finding.help, severity=finding.severity))
+
+
+def as_finding(problem: Problem, severity: Severity) -> Finding:
+    return Finding(problem.rule, problem.message, help=problem.help, severity=severity)
 
 
 def by_form(results: Iterable[Result]) -> dict[str, list[Result]]:
@@ -44,11 +65,13 @@ def by_form(results: Iterable[Result]) -> dict[str, list[Result]]:
     return dict(sorted(groups.items(), key=lambda item: item[1][0].op))
 
 
-def total(results: Iterable[Result]) -> Counter[str]:
+def total(results: Iterable[Result]) -> Counter[Outcome]:
     return sum((result.counts for result in results), Counter())
 
 
-def table(rows: Sequence[Sequence[object]]) -> list[str]:
-    cells = [[str(cell) for cell in row] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+def all_skipped(results: Iterable[Result]) -> bool:
+    return all(result.skipped for result in results)
+
+
+def any_failed(results: Iterable[Result]) -> bool:
+    return any(result.failures for result in results)

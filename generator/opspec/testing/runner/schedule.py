@@ -1,5 +1,8 @@
 """Packs the environments that different ops need into few processes, since one process can have only one."""
 
+from __future__ import annotations
+
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Generic, TypeVar
 
@@ -8,25 +11,43 @@ from opspec.target.env import Env
 T = TypeVar("T")
 
 
+@dataclass(frozen=True)
+class Need(Generic[T]):
+    member: T
+    env: Env
+    noticed: frozenset[str]  # the kernels whose presence or absence the member can tell
+
+    @property
+    def present(self) -> frozenset[str]:
+        return self.noticed - self.env.missing
+
+
 @dataclass
 class Group(Generic[T]):
+    """The members that share one process."""
+
     env: Env
     present: frozenset[str] = frozenset()  # kernels that a member needs not to be hidden
     members: list[T] = field(default_factory=list)
 
+    def suits(self, need: Need[T]) -> bool:
+        hidden = self.env.missing
+        if replace(self.env, missing=need.env.missing) != need.env or bool(hidden) != bool(need.env.missing):
+            return False
+        return hidden.isdisjoint(need.present) and need.env.missing.isdisjoint(self.present)
 
-def pack(wishes: list[tuple[T, Env, frozenset[str]]]) -> list[Group[T]]:
-    """Each wish is a member, its environment, and the kernels whose presence it can tell."""
+    def add(self, need: Need[T]) -> None:
+        self.env = replace(self.env, missing=self.env.missing | need.env.missing)
+        self.present |= need.present
+        self.members.append(need.member)
+
+
+def pack(needs: Iterable[Need[T]]) -> list[Group[T]]:
     groups: list[Group[T]] = []
-    for member, env, told in wishes:
-        present = told - env.missing
-        for group in groups:
-            alike = replace(group.env, missing=env.missing) == env and bool(group.env.missing) == bool(env.missing)
-            if alike and not (group.env.missing & present or env.missing & group.present):
-                break
-        else:
-            groups.append(group := Group(env))
-        group.env = replace(env, missing=group.env.missing | env.missing)
-        group.present |= present
-        group.members.append(member)
+    for need in needs:
+        group = next((group for group in groups if group.suits(need)), None)
+        if group is None:
+            group = Group(need.env)
+            groups.append(group)
+        group.add(need)
     return groups

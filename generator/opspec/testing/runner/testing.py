@@ -1,190 +1,149 @@
-"""`opspec test`: runs the tiers, and reports what each showed."""
+"""`opspec test`: runs the tiers, and says whether the ops have passed."""
 
 from __future__ import annotations
 
 import contextlib
 import os
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass, field
 
 from opspec.diagnostics import Finding, Severity, counted
 from opspec.errors import Unavailable
-from opspec.target.socs import FAMILIES
-from opspec.testing.harness.results import Result, no_values
+from opspec.testing.harness.results import Outcome, Result, Tier
 from opspec.testing.runner import device_runs
-from opspec.testing.runner.job import Job, Place, Selection, WriteKernels, worker
-from opspec.testing.runner.report import Report, by_form, table, total
+from opspec.testing.runner.job import Job, Place, ResultsByTier, Selection, WriteKernels, start_worker
+from opspec.testing.runner.report import Report, all_skipped, by_form
+from opspec.testing.runner.tables import (
+    COMPARED_ANYTHING,
+    COMPARED_VALUES,
+    add_compile_table,
+    add_cpu_table,
+    add_device_table,
+)
 
-ByTier = dict[str, list[Result]]
+_DEFAULT_TIERS = (Tier.CPU, Tier.DEVICE)
+_PLACE_NAMES = {Place.CPU: "the CPU", Place.SIM: "the simulator", Place.NPU: "the NPU"}
 
-_VALUES = ("oracle", "values", "gradients", "compiled")  # the counts of cases that compared values
-_PLACES = {"cpu": "the CPU", "sim": "the simulator", "npu": "the NPU"}
+
+@dataclass
+class _Runs:
+    on_cpu: ResultsByTier = field(default_factory=dict)
+    on_device: ResultsByTier = field(default_factory=dict)
+    unavailable: Unavailable | None = None  # why nothing ran on the device
+
+    def results(self, tiers: Collection[Tier] = tuple(Tier)) -> list[Result]:
+        found = []
+        for tier, results in (*self.on_cpu.items(), *self.on_device.items()):
+            if tier in tiers:
+                found += results
+        return found
 
 
 def test(
-    selection: Selection, write_kernels: WriteKernels, asked: Sequence[str], *, place: Place, sanitize: bool
+    selection: Selection, write_kernels: WriteKernels, asked: Sequence[Tier], *, place: Place, sanitize: bool
 ) -> Report:
     """`asked` are the tiers that the user named. Such a tier fails if it cannot run; others are skipped."""
-    tiers = asked or ("cpu", "device")
-    job = Job(
-        selection,
-        (),
-    )
-    cpu_job = replace(job, tiers=tuple(tier for tier in ("cpu", "compile") if tier in tiers))
-    device_job = replace(job, tiers=tuple(tier for tier in ("device", "compile") if tier in tiers))
-    on_cpu: ByTier = {}
-    on_device: ByTier = {}
-    unavailable = None
-
-    with contextlib.ExitStack() as stack:
-        cpu = None
-        if cpu_job.tiers:
-            # An installed torch_npu would be loaded by torch, and that fails without CANN.
-            variables = os.environ | {"TORCH_DEVICE_BACKEND_AUTOLOAD": "0"}
-            variables.pop(job.selection.library_variable, None)
-            cpu = stack.enter_context(worker("cpu", variables, ("torch._dynamo",)))
-            cpu.send(cpu_job)
-        try:
-            if device_job.tiers:
-                on_device = device_runs.run(device_job, write_kernels, place, sanitize)
-        except Unavailable as error:
-            unavailable = error
-        if cpu:
-            on_cpu = cpu.wait().results
-
+    tiers = asked or _DEFAULT_TIERS
+    runs = _run(selection, write_kernels, tiers, place=place, sanitize=sanitize)
     report = Report()
-    if "cpu" in on_cpu:
-        _report_cpu(report, on_cpu["cpu"])
-    if "device" in on_device:
-        _report_device(report, on_device["device"], _PLACES[place] + " under AddressSanitizer" * sanitize)
-    for where, results in (("cpu", on_cpu), (place, on_device)):
-        if "compile" in results:
-            _report_compile(report, results["compile"], _PLACES[where])
-    compiled = [*on_cpu.get("compile", ()), *on_device.get("compile", ())]
-    skipped = _report_uncompiled(report, compiled)
-    if unavailable:
-        what = "device tier" if "device" in tiers else f"compile tier on {_PLACES[place]}"
-        if "device" in asked or sanitize or place == "npu":
-            message = f"the {what} cannot run: {unavailable.reason}"
-            report.findings.append(Finding("unavailable", message, help=unavailable.fix))
+    _add_tables(report, runs, place, sanitize=sanitize)
+
+    remarks = []
+    if uncompiled := _uncompiled(runs.results([Tier.COMPILE])):
+        report.findings += uncompiled
+        remarks.append(f"nothing was compiled for {counted(len(uncompiled), 'overload')}")
+    if error := runs.unavailable:
+        what = "device tier" if Tier.DEVICE in tiers else f"compile tier on {_PLACE_NAMES[place]}"
+        if Tier.DEVICE in asked or sanitize or place is Place.NPU:
+            report.findings.append(Finding("unavailable", f"the {what} cannot run: {error.reason}", help=error.fix))
         else:
-            report.lines += [f"{what.capitalize()}: skipped, because {unavailable.reason}"]
-            report.lines += [f"  help: {unavailable.fix}"] * bool(unavailable.fix) + [""]
-            skipped += f"; the {what} was skipped"
-    _conclude(report, job.selection.ops, selection.is_named, on_cpu, on_device)
-    report.last_line += skipped
+            report.lines.append(f"{what.capitalize()}: skipped, because {error.reason}")
+            if error.fix:
+                report.lines.append(f"  help: {error.fix}")
+            report.lines.append("")
+            remarks.append(f"the {what} was skipped")
+
+    idle = _idle_ops(selection.ops, runs)
+    if not report.failed and (selection.is_named or len(idle) == len(selection.ops)):
+        for op, reason in idle.items():
+            message = f"{op}: nothing was compared: {reason}"
+            report.findings.append(Finding("nothing-compared", message, help="choose a SoC and a tier that can run it"))
+    report.last_line = "; ".join([_conclusion(report, selection.ops, idle, runs), *remarks])
     return report
 
 
-def _conclude(report: Report, ops: Sequence[str], named: bool, on_cpu: ByTier, on_device: ByTier) -> None:
-    """An op has passed only if a tier compared something of it, and its C++ did so if it had any to run."""
-    results = [result for tiers in (on_cpu, on_device) for tier in tiers.values() for result in tier]
-    compared = {result.op for result in results if _compared(result)}
-    with_values = {result.op for result in results if any(result.counts[kind] for kind in _VALUES)}
-    refusals = {result.op: result.refusal for result in on_device.get("device", ()) if result.refusal}
-    ran = {result.op for result in on_device.get("device", ()) if _compared(result)}
-    idle = [op for op in ops if op not in compared or (op in refusals and op not in ran)]
-    if idle and not report.failed and (named or len(idle) == len(ops)):
-        skips = {result.op: result.skipped for result in results if result.skipped}
-        for op in idle:
-            message = f"{op}: nothing was compared: {refusals.get(op) or skips.get(op) or 'no case could be judged'}"
-            report.findings.append(Finding("nothing-compared", message, help="choose a SoC and a tier that can run it"))
-    if errors := sum(finding.is_error for finding in report.findings):
-        report.last_line = f"FAILED: {counted(errors, 'error')} in {counted(len(ops), 'op')}"
-        return
-    report.last_line = f"passed: {counted(len(ops) - len(idle), 'op')}"
-    if shapes_only := [op for op in ops if op not in idle and op not in with_values]:
-        report.last_line += f", {len(shapes_only)} of them with no values compared"
-    if idle:
-        report.last_line += f"; nothing was compared for {len(idle)} more: {', '.join(idle)}"
+def _run(
+    selection: Selection, write_kernels: WriteKernels, tiers: Sequence[Tier], *, place: Place, sanitize: bool
+) -> _Runs:
+    """The CPU's worker runs while the device's is built and run."""
+    cpu_job = Job(selection, tuple(tier for tier in (Tier.CPU, Tier.COMPILE) if tier in tiers))
+    device_job = Job(selection, tuple(tier for tier in (Tier.DEVICE, Tier.COMPILE) if tier in tiers))
+    runs = _Runs()
+    with contextlib.ExitStack() as stack:
+        cpu_worker = None
+        if cpu_job.tiers:
+            # An installed torch_npu would be loaded by torch, and that fails without CANN.
+            variables = os.environ | {"TORCH_DEVICE_BACKEND_AUTOLOAD": "0"}
+            variables.pop(selection.library_variable, None)
+            cpu_worker = stack.enter_context(start_worker(Place.CPU, variables, ["torch._dynamo"]))
+            cpu_worker.send(cpu_job)
+        if device_job.tiers:
+            try:
+                runs.on_device = device_runs.run(device_job, write_kernels, place, sanitize=sanitize)
+            except Unavailable as error:
+                runs.unavailable = error
+        if cpu_worker is not None:
+            runs.on_cpu = cpu_worker.wait().results
+    return runs
 
 
-def _compared(result: Result) -> bool:
-    return any(result.counts[kind] for kind in (*_VALUES, "shapes"))
+def _add_tables(report: Report, runs: _Runs, place: Place, *, sanitize: bool) -> None:
+    if Tier.CPU in runs.on_cpu:
+        add_cpu_table(report, runs.on_cpu[Tier.CPU])
+    if Tier.DEVICE in runs.on_device:
+        where = _PLACE_NAMES[place]
+        if sanitize:
+            where += " under AddressSanitizer"
+        add_device_table(report, runs.on_device[Tier.DEVICE], where)
+    if Tier.COMPILE in runs.on_cpu:
+        add_compile_table(report, runs.on_cpu[Tier.COMPILE], _PLACE_NAMES[Place.CPU])
+    if Tier.COMPILE in runs.on_device:
+        add_compile_table(report, runs.on_device[Tier.COMPILE], _PLACE_NAMES[place])
 
 
-def _verdict(results: list[Result], note: str = "") -> str:
-    if any(result.failures for result in results):
-        return "FAILED"
-    return f"skipped: {results[0].skipped}" if all(result.skipped for result in results) else f"ok{note}"
-
-
-def _report_cpu(report: Report, results: list[Result]) -> None:
-    columns = ("oracle", "shapes", "raised", "gradients", "opcheck")
-    rows: list[Sequence[object]] = [("", "match the oracle", "shapes only", "raise", "gradients", "opcheck", "")]
-    for result in results:
-        verdict = _verdict([result], f" ({result.limit})" if result.limit else "")
-        rows.append((result.form, *(result.counts[column] for column in columns), verdict))
-    report.lines += ["CPU tier: cases", *table(rows), ""]
-    report.add_problems(results)
-
-
-def _report_device(report: Report, results: list[Result], where: str) -> None:
-    families = [family for family in FAMILIES if any(result.family == family for result in results)]
-    report.add_problems(results)
-    rows: list[Sequence[object]] = [("", *(family.removeprefix("Ascend") for family in families), "gradients", "")]
+def _uncompiled(results: list[Result]) -> list[Finding]:
+    """A warning for each form that was compiled nowhere."""
+    warnings = []
     for form, group in by_form(results).items():
-        counts = total(group)
-        cells = [_cell([result for result in group if result.family == family]) for family in families]
-        limit = next((result.limit for result in group if result.limit), "")
-        verdict = _verdict(group, f" ({limit})" if limit else "")
-        if verdict != "FAILED" and (uncompared := _uncompared(group)):
-            verdict = "FAILED"
-            problem = no_values(form, uncompared)
-            report.findings.append(Finding(problem.rule, problem.message, help=problem.help))
-        elif verdict.startswith("ok") and not any(map(_compared, group)):
-            verdict = "nothing compared: no generated route works here"
-        if verdict == "ok" and not counts["gradients"] and (counts["no backward"] or counts["backward refused"]):
-            if len(families) == len(FAMILIES) and not counts["no backward"]:
-                verdict = "FAILED"
-                message = f"{form}: the backward raises for every case on every SoC"
-                report.findings.append(Finding("no-gradients", message))
-            else:
-                message = f"{form}: on no tested SoC does the backward have a generated route that gives values"
-                report.findings.append(Finding("no-gradients", message, severity=Severity.WARNING))
-        rows.append((form, *cells, counts["gradients"], verdict))
-    legend = "cases that compared values / raised as predicted / ran the vendor's code"
-    extra = ["  (n): cases that checked only shapes and launches"] if total(results)["shapes"] else []
-    report.lines += [f"Device tier on {where}: {legend}", *table(rows), *extra, ""]
+        if all_skipped(group):
+            message = f"{form}: the compile tier compiled nothing, because {group[0].skipped}"
+            warnings.append(Finding("not-compiled", message, severity=Severity.WARNING))
+    return warnings
 
 
-def _cell(results: list[Result]) -> str:
-    counts = total(results)
-    shapes = f"({counts['shapes']})" if counts["shapes"] else ""
-    return f"{counts['values']}{shapes}/{counts['raised']}/{counts['vendor']}"
+def _idle_ops(ops: Sequence[str], runs: _Runs) -> dict[str, str]:
+    """The ops of which no tier compared anything, or whose C++ had no call to run, each with the reason."""
+    results, on_device = runs.results(), runs.results([Tier.DEVICE])
+    compared = _ops_with(results, COMPARED_ANYTHING)
+    ran_on_device = _ops_with(on_device, COMPARED_ANYTHING)
+    refusals = {result.op: result.refusal for result in on_device if result.refusal}
+    reasons = {result.op: result.skipped for result in results if result.skipped} | refusals
+    idle = [op for op in ops if op not in compared or (op in refusals and op not in ran_on_device)]
+    return {op: reasons.get(op, "no case could be judged") for op in idle}
 
 
-def _uncompared(results: list[Result]) -> list[str]:
-    compared: dict[str, bool] = {}
-    for result in results:
-        for subject, done in result.compared.items():
-            key = f"{subject} on {result.family}"
-            compared[key] = compared.get(key, False) or done
-    return [key for key, done in compared.items() if not done]
+def _ops_with(results: Iterable[Result], outcomes: Sequence[Outcome]) -> set[str]:
+    return {result.op for result in results if result.has_any(*outcomes)}
 
 
-def _varied(result: Result) -> str:
-    if not result.counts["compiled"]:
-        return ""
-    varied = ", ".join(name for name, done in result.sizes.items() if done)
-    others = ", ".join(name for name, done in result.sizes.items() if not done)
-    return f"varied {varied or 'no size'}" + (f"; could not vary {others}" if others else "")
-
-
-def _report_uncompiled(report: Report, results: list[Result]) -> str:
-    """Names the overloads that were compiled nowhere, and gives words for the last line."""
-    groups = {form: group for form, group in by_form(results).items() if all(result.skipped for result in group)}
-    for form, group in groups.items():
-        message = f"{form}: the compile tier compiled nothing, because {group[0].skipped}"
-        report.findings.append(Finding("not-compiled", message, severity=Severity.WARNING))
-    return f"; nothing was compiled for {counted(len(groups), 'overload')}" if groups else ""
-
-
-def _report_compile(report: Report, results: list[Result], where: str) -> None:
-    rows = []
-    for result in results:
-        parts = (("compiled", "forward"), ("gradients", "backward"), ("resized", "a new size with no recompilation"))
-        done = ", ".join(text for key, text in parts if result.counts[key])
-        rows.append((result.form, result.family, _verdict([result], f" ({done})"), _varied(result)))
-    report.lines += [f"Compile tier on {where}", *table(rows), ""]
-    report.add_problems(results)
+def _conclusion(report: Report, ops: Sequence[str], idle: Collection[str], runs: _Runs) -> str:
+    if report.failed:
+        errors = sum(finding.is_error for finding in report.findings)
+        return f"FAILED: {counted(errors, 'error')} in {counted(len(ops), 'op')}"
+    passed = {op for op in ops if op not in idle}
+    text = f"passed: {counted(len(passed), 'op')}"
+    if shapes_only := passed - _ops_with(runs.results(), COMPARED_VALUES):
+        text += f", {len(shapes_only)} of them with no values compared"
+    if idle:
+        text += f"; nothing was compared for {len(idle)} more: {', '.join(idle)}"
+    return text

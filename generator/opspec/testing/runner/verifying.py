@@ -2,101 +2,129 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
 
 from opspec.diagnostics import Finding, Severity, counted
 from opspec.target.socs import FAMILIES, FAMILY_OF
-from opspec.testing.harness.results import Result
+from opspec.testing.harness.results import Outcome, Result, Tier
 from opspec.testing.runner import device_runs
-from opspec.testing.runner.job import Job, Selection, WriteKernels
-from opspec.testing.runner.report import Report, by_form, table, total
+from opspec.testing.runner.job import Job, Place, Selection, WriteKernels
+from opspec.testing.runner.report import Report, all_skipped, any_failed, by_form, total
+
+_LAUNCHED = (Outcome.LAUNCHED, Outcome.LAUNCHED_DECLARED)
+# Of these, the first that any case showed is given as the reason.
+_WHY_NOTHING_LAUNCHED = {
+    Outcome.NO_LAUNCH: "no call launches a kernel on both sides",
+    Outcome.DECLARED: "one side raises on every call, as declared",
+    Outcome.BOTH_RAISE: "both sides raise on every call that was tried",
+    Outcome.VENDOR_CODE: "its routes are all hand-written",
+}
+
+
+class _Status(StrEnum):
+    VERIFIED = "verified"
+    NOT_VERIFIED = "not verified"
+    NO_VENDOR_OP = "no vendor op"
+
+
+@dataclass(frozen=True)
+class _Verdict:
+    status: _Status
+    detail: str = ""
 
 
 def verify(selection: Selection, write_kernels: WriteKernels) -> Report:
-    job = Job(
-        selection,
-        ("verify",),
-    )
-    results = device_runs.run(job, write_kernels, "sim")["verify"]
+    results = device_runs.run(Job(selection, (Tier.VERIFY,)), write_kernels, Place.SIM)[Tier.VERIFY]
     report = Report()
     report.add_problems(results)
-    forms = by_form(results)
-    if {FAMILY_OF[soc] for soc in job.selection.socs} == FAMILIES.keys():
+    if {FAMILY_OF[soc] for soc in selection.socs} == FAMILIES.keys():
         report.findings += _never_occurring(results)
 
-    rows = [(form, *_status(group)) for form, group in forms.items()]
-    report.lines += ["Our ops against torch_npu's", *table(rows), ""]
+    forms = by_form(results)
+    verdicts = {form: _verdict(group) for form, group in forms.items()}
+    rows = [(form, verdict.status, verdict.detail) for form, verdict in verdicts.items()]
+    report.add_table("Our ops against torch_npu's", rows)
     faults = [line for form, group in forms.items() for line in _meta_faults(form, group)]
     report.lines += ["The vendor's metas against the vendor's adapters", *(faults or ["  no fault found"]), ""]
-    report.findings += unverified(forms, job.selection.ops if selection.is_named else ())
-    report.last_line = f"verified {sum(row[1] == 'verified' for row in rows)} of {len(rows)} overloads"
+    report.findings += unverified(forms, selection.ops if selection.is_named else ())
+    verified = sum(verdict.status is _Status.VERIFIED for verdict in verdicts.values())
+    report.last_line = f"verified {verified} of {len(forms)} overloads"
     return report
 
 
-def _status(results: list[Result]) -> tuple[str, str]:
+def _verdict(results: list[Result]) -> _Verdict:
+    if all_skipped(results):
+        if results[0].lacks_vendor_op:
+            return _Verdict(_Status.NO_VENDOR_OP)
+        return _Verdict(_Status.NOT_VERIFIED, results[0].skipped)
+    if any_failed(results):
+        names = [problem.difference or problem.rule for result in results for problem in result.failures]
+        return _Verdict(_Status.NOT_VERIFIED, f"differs: {', '.join(dict.fromkeys(names))}")
+    if any(result.has_any(*_LAUNCHED) for result in results):
+        return _Verdict(_Status.VERIFIED, _evidence(results))
     counts = total(results)
-    if all(result.skipped for result in results):
-        return ("no vendor op", "") if results[0].skipped == "no vendor op" else ("not verified", results[0].skipped)
-    if failures := [problem for result in results for problem in result.failures]:
-        names = dict.fromkeys(problem.key.rpartition(" on ")[0] or problem.rule for problem in failures)
-        return "not verified", f"differs: {', '.join(names)}"
-    launched = counts["launched"] + counts["launched, declared"]
-    if not launched:
-        reasons = {
-            "no launch": "no call launches a kernel on both sides",
-            "declared": "one side raises on every call, as declared",
-            "both raise": "both sides raise on every call that was tried",
-            "vendor": "its routes are all hand-written",
-        }
-        reason = next((text for key, text in reasons.items() if counts[key]), "no call that was drawn is valid")
-        return "not verified", reason
-    where = {result.family for result in results if result.counts["launched"] or result.counts["launched, declared"]}
+    reasons = (reason for outcome, reason in _WHY_NOTHING_LAUNCHED.items() if counts[outcome])
+    return _Verdict(_Status.NOT_VERIFIED, next(reasons, "no call that was drawn is valid"))
+
+
+def _evidence(results: list[Result]) -> str:
+    """What the verdict on a verified form rests on."""
+    counts = total(results)
+    launched = sum(counts[outcome] for outcome in _LAUNCHED)
+    where = {result.family for result in results if result.has_any(*_LAUNCHED)}
     families = " ".join(family.removeprefix("Ascend") for family in FAMILIES if family in where)
-    parts = [f"{counted(launched, 'call')} with launches on {families}", f"{counts['both raise']} raise on both sides"]
-    if counts["backward"]:
-        parts.append(f"{counts['backward']} with a backward pass")
-    if declared := counts["declared"] + counts["launched, declared"]:
+    parts = [
+        f"{counted(launched, 'call')} with launches on {families}",
+        f"{counts[Outcome.BOTH_RAISE]} raise on both sides",
+    ]
+    if counts[Outcome.SAME_BACKWARD]:
+        parts.append(f"{counts[Outcome.SAME_BACKWARD]} with a backward pass")
+    if declared := counts[Outcome.DECLARED] + counts[Outcome.LAUNCHED_DECLARED]:
         parts.append(f"{declared} differ as declared")
-    return "verified", ", ".join(parts)
+    return ", ".join(parts)
 
 
 def unverified(forms: dict[str, list[Result]], named: Sequence[str]) -> list[Finding]:
     """Errors for what was asked for and not verified, where no difference already says why."""
-    statuses = {form: _status(results) for form, results in forms.items()}
-    failed = {form for form, results in forms.items() if any(result.failures for result in results)}
+    verdicts = {form: _verdict(results) for form, results in forms.items()}
+    verified = {form for form, verdict in verdicts.items() if verdict.status is _Status.VERIFIED}
+    failed = {form for form, results in forms.items() if any_failed(results)}
     messages = []
     for op in named:
         own = [form for form, results in forms.items() if results[0].op == op]
         # An overload that the vendor lacks, or that this torch lacks, may stand beside verified ones.
-        comparable = [form for form in own if not all(result.skipped for result in forms[form])]
+        comparable = [form for form in own if not all_skipped(forms[form])]
         for form in comparable or own:
-            status, reason = statuses[form]
-            if status != "verified" and form not in failed:
-                messages.append(f"{form} is not verified: {reason or 'torch_npu has no such op'}")
-    if not messages and not failed and all(status != "verified" for status, _ in statuses.values()):
+            if form not in verified and form not in failed:
+                messages.append(f"{form} is not verified: {verdicts[form].detail or 'torch_npu has no such op'}")
+    if not messages and not failed and not verified:
         messages.append("no overload is verified")
     return [Finding("not-verified", message) for message in messages]
 
 
 def _never_occurring(results: list[Result]) -> list[Finding]:
     """An op's variants share its declarations, so one occurrence in any of them is enough."""
-    occurred: dict[tuple[str, str], bool] = {}
+    occurred: defaultdict[tuple[str, str], bool] = defaultdict(bool)
     for result in results:
         for label, seen in result.declared.items():
-            occurred[result.op, label] = occurred.get((result.op, label), False) or seen
-    help = "remove it, or add a call that shows it to `examples`"
+            occurred[result.op, label] |= seen
+    remedy = "remove it, or add a call that shows it to `examples`"
     return [
-        Finding("stale-difference", f"{op}: no call shows the declared {label}", help=help, severity=Severity.WARNING)
+        Finding("stale-difference", f"{op}: no call shows the declared {label}", help=remedy, severity=Severity.WARNING)
         for (op, label), seen in occurred.items()
         if not seen
     ]
 
 
-def _meta_faults(form: str, results: list[Result]) -> list[str]:
-    faults: dict[str, str] = {}
+def _meta_faults(form: str, results: list[Result]) -> Iterator[str]:
+    first_calls: dict[str, str] = {}
     for result in results:
-        faults = result.meta | faults
-    return [
-        f"  {form}: the meta {fault}" + (f": {detail}" if detail else "").replace("\n", "\n  ")
-        for fault, detail in sorted(faults.items())
-    ]
+        first_calls = result.meta | first_calls
+    for fault, call in sorted(first_calls.items()):
+        line = f"  {form}: the meta {fault}"
+        if call:
+            line += ": " + call.replace("\n", "\n  ")
+        yield line

@@ -11,7 +11,7 @@ import torch
 
 from ....runtime.contracts.plan import Plan
 from ...cases.drawing import EMPTY, Case
-from ..results import Failure
+from ..results import Failure, Rule
 from .form import FormUnderTest, Values
 from .tensors import each, flat, on_host
 from .tolerances import exactly, is_inexact, precision, tests_anything, tolerance
@@ -42,9 +42,11 @@ def hold_to_contract(form: FormUnderTest, plan: Plan, given: Values, results: Va
     for name, declared in zip(contract.output_names, plan.outputs, strict=True):
         expected = "None" if declared is None else f"{declared.dtype}{list(declared.shape)}"
         if signature(results[name]) != expected:
-            raise Failure("output", f"{who} gives {name} as {signature(results[name])}; the contract says {expected}")
+            raise Failure(
+                Rule.OUTPUT, f"{who} gives {name} as {signature(results[name])}; the contract says {expected}"
+            )
         if declared and name in same and not _same_view(results[name], given[same[name]]):
-            raise Failure("output", f"{who} does not return the argument {same[name]} as {name}")
+            raise Failure(Rule.OUTPUT, f"{who} does not return the argument {same[name]} as {name}")
 
 
 def _same_view(a: torch.Tensor, b: torch.Tensor) -> bool:
@@ -101,7 +103,7 @@ def hold_to_values(
     actual: Values,
     expected: Values,
     inputs: Any,
-    rule: str,
+    rule: Rule,
     whose: str,
     rerun: Rerun | None = None,
 ) -> bool:

@@ -17,7 +17,7 @@ from ....runtime.pytorch.device import describe, using_env
 from ....runtime.pytorch.library import OPS
 from ....runtime.pytorch.reference import compute
 from ...cases.drawing import Case
-from ..results import Failure, Problem, Result
+from ..results import Failure, Outcome, Problem, Result, Rule
 from . import tensors
 from .checking import run_cases
 from .compare import hold_to_values, written
@@ -39,36 +39,36 @@ def on_cpu(form: FormUnderTest, cases: Sequence[Case], result: Result) -> None:
     refusals: list[str] = []
     left_out: set[str] = set()
 
-    def check_case(case: Case) -> str:
+    def check_case(case: Case) -> Outcome:
         values = tensors.make(form, case)
         if not subsets(form, case):
-            return "no backward"
+            return Outcome.NO_BACKWARD
         with using_env(case.env):
             _hold_to_declarations(form, case, values)
             left_out.update(_inputs_left_out(form, case, values))
         planned = plan_or_refusal(form, case, values, subsets(form, case))
         if isinstance(planned, ContractError):
             refusals.append(str(planned))
-            return "backward refused"
+            return Outcome.BACKWARD_REFUSED
         values = tensors.widened(values)
         alone = [each for each in single_inputs(form, case) if plans(form, case, values, [each]) is not None]
         outcome = check(form, case, values, "cpu", [*subsets(form, case), *alone])
         both = partial(_second_derivatives, form, case)
         whose = "when differentiated again, the declared backward and autograd of the reference"
-        hold_to_values(form, *both(values), values, "second-derivative", whose, both)
+        hold_to_values(form, *both(values), values, Rule.SECOND_DERIVATIVE, whose, both)
         return outcome
 
     run_cases(form, cases, check_case, result)
-    if not result.failures and not result.counts["gradients"]:
+    if not result.failures and not result.counts[Outcome.MATCHED_GRADIENTS]:
         why = f"refuses every case: {refusals[0]}" if refusals else "gives a gradient for no case"
-        result.failures.append(Problem("no-case", f"{form.name}: the backward {why}"))
+        result.failures.append(Problem(Rule.NO_CASE, f"{form.name}: the backward {why}"))
     for name in sorted(left_out):
         message = f"{form.name}: the outputs depend on {name}, but asking for its gradient raises"
         help = "list it in `backward`, or give it `differentiable: false`"
-        result.warnings.append(Problem("no-input-gradient", message, help, key=name))
+        result.warnings.append(Problem(Rule.NO_INPUT_GRADIENT, message, help, key=name))
 
 
-def check(form: FormUnderTest, case: Case, values: Values, device: str, among: Sequence[Subset]) -> str:
+def check(form: FormUnderTest, case: Case, values: Values, device: str, among: Sequence[Subset]) -> Outcome:
     """Tries each subset with a gradient for every output, and the first with one for each output alone."""
     trials = [(wanted, form.op.differentiable) for wanted in among]
     if len(form.op.differentiable) > 1:
@@ -77,8 +77,8 @@ def check(form: FormUnderTest, case: Case, values: Values, device: str, among: S
     for wanted, used in trials:
         both = partial(_first_derivatives, form, case, device, wanted, used)
         whose = "the declared backward and autograd of the reference"
-        compared |= hold_to_values(form, *both(values), values, "gradient", whose, both)
-    return "gradients" if compared else "no backward"
+        compared |= hold_to_values(form, *both(values), values, Rule.GRADIENT, whose, both)
+    return Outcome.MATCHED_GRADIENTS if compared else Outcome.NO_BACKWARD
 
 
 def _first_derivatives(
@@ -96,7 +96,7 @@ def _first_derivatives(
         expected = _grad(_shaped_like(outputs, truth), upstream, leaves, wanted)
     for name in wanted:
         if actual[name] is None and _is_nonzero(expected[name]):
-            raise Failure("gradient", f"the declared backward gives None for the gradient of {name}")
+            raise Failure(Rule.GRADIENT, f"the declared backward gives None for the gradient of {name}")
     return _labelled(actual, given), _labelled(expected, leaves)
 
 
@@ -141,7 +141,9 @@ def _hold_to_declarations(form: FormUnderTest, case: Case, values: Values) -> No
         else:
             is_inexact, what = any(x.is_floating_point() for x in tensors.flat(values[name])), f"the new {name}"
         if is_inexact and (sources := _depends_on(tensors.flat(value), leaves, wanted)):
-            raise Failure("dropped-gradient", f"{what} depends on {', '.join(sources)}, but gets no gradient; {remedy}")
+            raise Failure(
+                Rule.DROPPED_GRADIENT, f"{what} depends on {', '.join(sources)}, but gets no gradient; {remedy}"
+            )
 
 
 def _inputs_left_out(form: FormUnderTest, case: Case, values: Values) -> list[str]:

@@ -21,14 +21,14 @@ from ..common.checking import explain_error, run_cases
 from ..common.compare import defined, first_line, hold_to_contract, hold_to_values, signature, tested, written
 from ..common.form import FormUnderTest, Values, find_overload
 from ..common.tolerances import exactly
-from ..results import Failure, Problem, Result, Watch, no_values
+from ..results import Failure, Outcome, Problem, Result, Rule, Watch, no_values
 from ..static import narrowness, reach
 
 
 def check(form: FormUnderTest, cases: list[Case], result: Result, watch: Watch) -> None:
     computed: list[Case] = []  # the calls that the reference gave values for
 
-    def check_case(case: Case) -> str:
+    def check_case(case: Case) -> Outcome:
         with watch(form.name + form.show(case)):
             return _check_case(form, case, result, computed)
 
@@ -39,13 +39,15 @@ def check(form: FormUnderTest, cases: list[Case], result: Result, watch: Watch) 
     run_cases(form, cases, check_case, result)
     if not any(case.valid for case in cases):
         message = f"{form.name}: no call that was drawn passes the checks and the domain"
-        result.failures.append(Problem("no-case", message, "give the spec `examples`, or `sizes` for its dimensions"))
+        result.failures.append(
+            Problem(Rule.NO_CASE, message, "give the spec `examples`, or `sizes` for its dimensions")
+        )
     if result.failures or form.op.reference is None:
         return
     if result.uncompared:
         result.failures.append(no_values(form.name, result.uncompared))
-    elif form.oracle is not None and not result.counts["oracle"]:
-        result.failures.append(Problem("no-case", f"{form.name}: the oracle gives a value for no case"))
+    elif form.oracle is not None and not result.counts[Outcome.MATCHED_ORACLE]:
+        result.failures.append(Problem(Rule.NO_CASE, f"{form.name}: the oracle gives a value for no case"))
     good = sorted((case for case in computed if case.degeneracy < EMPTY), key=lambda case: case.degeneracy)
     if gradients.applies(form):
         gradients.on_cpu(form, good, result)
@@ -91,7 +93,7 @@ def expected(form: FormUnderTest, case: Case, values: Values) -> Values | None:
         except Exception as error:
             if form.contract.vendor == "aten" and _aten(form, case, values) is None:
                 return None
-            raise Failure("reference", f"the reference fails with {explain_error(error)}") from error
+            raise Failure(Rule.REFERENCE, f"the reference fails with {explain_error(error)}") from error
 
 
 def _check_refusal(form: FormUnderTest, case: Case, values: Values) -> None:
@@ -108,12 +110,12 @@ def _check_refusal(form: FormUnderTest, case: Case, values: Values) -> None:
         form.call(given)
 
 
-def _check_case(form: FormUnderTest, case: Case, result: Result, computed: list[Case]) -> str:
+def _check_case(form: FormUnderTest, case: Case, result: Result, computed: list[Case]) -> Outcome:
     values = tensors.make(form, case)
     plan = form.plan(case)
     if not case.valid:
         _check_refusal(form, case, values)
-        return "raised"
+        return Outcome.RAISED
 
     given = tensors.place(form, case, values, "meta")
     with using_env(case.env), torch.no_grad():
@@ -121,13 +123,13 @@ def _check_case(form: FormUnderTest, case: Case, result: Result, computed: list[
     hold_to_contract(form, plan, given, fakes, "the fake")
     results = expected(form, case, values)
     if results is None:
-        return "shapes"
+        return Outcome.SHAPES_ONLY
     computed.append(case)
     for name in form.contract.output_names:
         real, fake = results[name], fakes[name]
         if signature(real) != signature(fake) or (real is not None and _strides(real) != _strides(fake)):
             found = " and ".join(f"{signature(x)} with strides {_strides(x)}" for x in (real, fake))
-            raise Failure("fake", f"the reference and the fake give {name} as {found}")
+            raise Failure(Rule.FAKE, f"the reference and the fake give {name} as {found}")
 
     def with_oracle(values: Values, results: Values | None = None) -> tuple[Values, Values]:
         results = defined(case, written(form, plan, results or expected(form, case, values) or {}))
@@ -135,9 +137,9 @@ def _check_case(form: FormUnderTest, case: Case, result: Result, computed: list[
         return form.in_canonical_form(values, results), form.in_canonical_form(values, truth)
 
     results, truth = with_oracle(values, results)
-    compared = hold_to_values(form, results, truth, values, "oracle", "the reference and the oracle", with_oracle)
+    compared = hold_to_values(form, results, truth, values, Rule.ORACLE, "the reference and the oracle", with_oracle)
     result.note_compared({f"{name} with the oracle's": done for name, done in tested(form, results, truth).items()})
-    return "oracle" if compared else "shapes"
+    return Outcome.MATCHED_ORACLE if compared else Outcome.SHAPES_ONLY
 
 
 def _strides(tensor: torch.Tensor | None) -> list[int]:
@@ -156,9 +158,9 @@ def must_raise(plan: Plan, words: str, who: str) -> Iterator[None]:
     except Exception as error:
         # With only empty lists of tensors, the dispatcher refuses the call before the op sees it.
         if words not in str(error) and "There were no tensor arguments" not in str(error):
-            raise Failure("error", f"{who} raises `{first_line(error)}`; the contract says `{plan.error}`") from None
+            raise Failure(Rule.ERROR, f"{who} raises `{first_line(error)}`; the contract says `{plan.error}`") from None
     else:
-        raise Failure("error", f"{who} does not raise; the contract says `{plan.error}`")
+        raise Failure(Rule.ERROR, f"{who} does not raise; the contract says `{plan.error}`")
 
 
 def _oracle(form: FormUnderTest, case: Case, values: Values, results: Values) -> Values:
@@ -174,7 +176,7 @@ def _oracle(form: FormUnderTest, case: Case, values: Values, results: Values) ->
     except Exception as error:
         if case.degeneracy == EMPTY:  # Many of torch's functions refuse empty tensors.
             return {}
-        raise Failure("oracle", f"the oracle fails with {explain_error(error)}") from error
+        raise Failure(Rule.ORACLE, f"the oracle fails with {explain_error(error)}") from error
 
 
 def _aten_oracle(form: FormUnderTest, case: Case, values: Values, results: Values) -> Values:
@@ -191,7 +193,7 @@ def _aten_oracle(form: FormUnderTest, case: Case, values: Values, results: Value
         wider = theirs is not None and theirs.is_floating_point() and ours.dtype == torch.float32
         if ours.shape != value.shape or (theirs is not None and theirs.dtype != ours.dtype and not wider):
             shown = signature(value if theirs is None else theirs)
-            raise Failure("oracle", f"the spec gives {name} as {signature(ours)}, and ATen as {shown}")
+            raise Failure(Rule.ORACLE, f"the spec gives {name} as {signature(ours)}, and ATen as {shown}")
     return truth
 
 
@@ -199,7 +201,7 @@ def _aten(form: FormUnderTest, case: Case, values: Values) -> Values | None:
     """None if ATen refuses the call."""
     overload = find_overload("aten", form.name)
     if overload is None:
-        raise Failure("oracle", f"ATen has no op named {form.name}")
+        raise Failure(Rule.ORACLE, f"ATen has no op named {form.name}")
     try:
         return form.call(tensors.place(form, case, values, "cpu", grads=()), overload)
     except (RuntimeError, IndexError, ValueError, TypeError):
@@ -229,7 +231,7 @@ def _has_output_without_gradient(form: FormUnderTest, case: Case) -> bool:
     return any(output and is_floating(output.dtype) and name not in covered for name, output in outputs)
 
 
-def _opcheck(form: FormUnderTest, case: Case) -> str:
+def _opcheck(form: FormUnderTest, case: Case) -> Outcome:
     values = tensors.make(form, case)
     traced = form.contract.kind == "functional" and gradients.applies(form) and gradients.can_run(form, case, values)
     traced = traced and not _leaves_unwritten(form, case) and not _has_output_without_gradient(form, case)
@@ -246,5 +248,5 @@ def _opcheck(form: FormUnderTest, case: Case) -> str:
         verdicts = torch.library.opcheck(form.op.overload, args, kwargs, test_utils=tests, raise_exception=False)
     for test, verdict in verdicts.items():
         if isinstance(verdict, Exception):
-            raise Failure("opcheck", f"opcheck's {test} fails with {explain_error(verdict)}")
-    return "opcheck"
+            raise Failure(Rule.OPCHECK, f"opcheck's {test} fails with {explain_error(verdict)}")
+    return Outcome.PASSED_OPCHECK

@@ -14,7 +14,7 @@ from ..common import gradients, tensors
 from ..common.checking import run_cases
 from ..common.devices import Hardware
 from ..common.form import FormUnderTest
-from ..results import Result, Watch
+from ..results import Outcome, Result, Watch
 
 MAX_CANDIDATES = 8  # for one route of the forward
 CASES_PER_ROUTE = 3  # for one pair of a forward and a backward route
@@ -47,19 +47,19 @@ def _route(plans: Sequence[Plan]) -> Route:
     return tuple(dict.fromkeys(names))
 
 
-def _obstacle(planned: list[Plan] | ContractError, device: Hardware) -> str | None:
+def _obstacle(planned: list[Plan] | ContractError, device: Hardware) -> Outcome | None:
     """The count for a backward that gives no values here."""
     if isinstance(planned, ContractError) or any(plan.error for plan in planned):
-        return "backward refused"
-    return "no backward" if any(plan.hand_written or device.without_model(plan) for plan in planned) else None
+        return Outcome.BACKWARD_REFUSED
+    return Outcome.NO_BACKWARD if any(plan.hand_written or device.without_model(plan) for plan in planned) else None
 
 
-def _check_case(form: FormUnderTest, device: Hardware, watch: Watch, each_alone: bool, case: Case) -> str:
+def _check_case(form: FormUnderTest, device: Hardware, watch: Watch, each_alone: bool, case: Case) -> Outcome:
     values = tensors.make(form, case)
     among = gradients.subsets(form, case) + (gradients.single_inputs(form, case) if each_alone else [])
     among = [each for each in among if not _obstacle(gradients.plan_or_refusal(form, case, values, [each]), device)]
     if not among:
-        return "no backward"
+        return Outcome.NO_BACKWARD
     try:
         with watch(f"backward of {format_call(form.contract, case.args)}"), device.record():
             return gradients.check(form, case, values, "npu", among)
@@ -67,5 +67,5 @@ def _check_case(form: FormUnderTest, device: Hardware, watch: Watch, each_alone:
         # Autograd launches kernels of its own, and those may be among the ones that are hidden.
         lacks = (*device.env.missing, "the simulator cannot compute", "only support aclnn operator")
         if device.hides_kernels and any(words in str(error) for words in lacks):
-            return "no backward"
+            return Outcome.NO_BACKWARD
         raise

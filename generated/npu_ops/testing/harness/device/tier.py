@@ -21,7 +21,7 @@ from ..common.compare import defined, first_line, hold_to_contract, hold_to_valu
 from ..common.devices import Hardware
 from ..common.form import FormUnderTest, Values
 from ..cpu.tier import expected, must_raise
-from ..results import Failure, Result, Watch
+from ..results import Failure, Outcome, Result, Rule, Watch
 from ..static import reach, refusals
 from . import backward, launches, memory
 
@@ -70,16 +70,16 @@ class _Tier:
     watch: Watch
     compared: list[Case]
 
-    def check_case(self, case: Case) -> str:
+    def check_case(self, case: Case) -> Outcome:
         try:
             return self._check_case(case)
         except (Failure, RuntimeError) as error:
             # These words are those of torch_npu's dispatcher, and not of ours.
             if _stranded(case.env) and "only support aclnn operator" in str(error):
-                return "not run"
+                return Outcome.NOT_RUN
             raise
 
-    def _check_case(self, case: Case) -> str:
+    def _check_case(self, case: Case) -> Outcome:
         form, plan = self.form, self.form.plan(case)
         values = tensors.make(form, case)
         if plan.hand_written:
@@ -88,7 +88,7 @@ class _Tier:
             given = self._place(case, values)
             with must_raise(plan, self._words(case, plan), "the device"):
                 self._call(case, given, values=False)
-            return "raised"
+            return Outcome.RAISED
 
         comparable = form.op.reference is not None and not self.device.without_model(plan)
         with self._watch(case, "reference of "):
@@ -105,15 +105,17 @@ class _Tier:
             results, seen = self._call(case, given, values=truth is not None)
         except RuntimeError as error:
             raise Failure(
-                "error", f"the device raises `{first_line(error)}`; the contract says that it works"
+                Rule.ERROR, f"the device raises `{first_line(error)}`; the contract says that it works"
             ) from None
         hold_to_contract(form, plan, given, results, "the device")
         memory.check(form, case, values, given, before, results)
         if seen is not None:
             launches.hold_to_plan(form, plan, seen, given, results)
         if truth is None:
-            return "shapes"
-        return "values" if self._compare_values(case, plan, values, results, truth) else "shapes"
+            return Outcome.SHAPES_ONLY
+        return (
+            Outcome.MATCHED_VALUES if self._compare_values(case, plan, values, results, truth) else Outcome.SHAPES_ONLY
+        )
 
     def _compare_values(self, case: Case, plan: Plan, values: Values, results: Values, truth: Values) -> bool:
         form = self.form
@@ -127,7 +129,7 @@ class _Tier:
             return comparable(values, results, expected(form, case, values) or {})
 
         results, truth = comparable(values, results, truth)
-        compared = hold_to_values(form, results, truth, values, "values", "the device and the reference", rerun)
+        compared = hold_to_values(form, results, truth, values, Rule.VALUES, "the device and the reference", rerun)
         if case.degeneracy < EMPTY:
             outputs = tested(form, results, truth)
             self.result.note_compared({f"{name} from {plan.route}": done for name, done in outputs.items()})
@@ -152,18 +154,18 @@ class _Tier:
             return plan.launches[-1].kernel.name
         return str(plan.error) if isinstance(plan.error, CheckError | DomainError) else ""
 
-    def _run_vendor_code(self, case: Case, plan: Plan, values: Values) -> str:
+    def _run_vendor_code(self, case: Case, plan: Plan, values: Values) -> Outcome:
         """The contract does not say what hand-written code does, only that the call goes there."""
         given = self._place(case, values)
         try:
             _, seen = self._call(case, given, values=False, refusals=False)
         except NotImplementedError as error:
-            return "raised" if "hand-written" in str(error) else "vendor"
+            return Outcome.RAISED if "hand-written" in str(error) else Outcome.VENDOR_CODE
         except (RuntimeError, IndexError, ValueError, TypeError, ChildProcessError):
-            return "vendor"
+            return Outcome.VENDOR_CODE
         if stray := launches.unplanned(self.form, plan, seen or []):
-            raise Failure("route", f"the device launches {stray}; the contract goes to {plan.route}, as {plan.why}")
-        return "vendor"
+            raise Failure(Rule.ROUTE, f"the device launches {stray}; the contract goes to {plan.route}, as {plan.why}")
+        return Outcome.VENDOR_CODE
 
 
 def _routes(plan: Plan) -> list[str]:

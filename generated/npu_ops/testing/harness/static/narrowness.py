@@ -16,7 +16,7 @@ from ....target.env import Env
 from ...cases.drawing import EMPTY, Case, refusal_site
 from ...cases.picks import UNLUCKY
 from ..common.form import FormUnderTest
-from ..results import Problem, Result
+from ..results import Problem, Result, Rule
 from . import neighbours, refusals
 
 MAX_SEEDS = 3  # for each environment
@@ -44,7 +44,7 @@ def check(form: FormUnderTest, cases: list[Case], result: Result) -> None:
     help = "allow the call; or list it under `unsupported`; or, if the kernel does refuse it, say so in `requires`"
     for site, case in too_strict.items():
         message = f"{form.name}: the kernel takes this call, but the op says: {form.plan(case).error}{form.show(case)}"
-        result.failures.append(Problem("too-strict", message, help, str(site)))
+        result.failures.append(Problem(Rule.TOO_STRICT, message, help, str(site)))
 
 
 def _seeds(form: FormUnderTest, cases: list[Case]) -> dict[Env, list[Case]]:

@@ -18,7 +18,7 @@ from ...cases.drawing import Case, environments, redraw
 from ...cases.picks import without_empty_axes
 from ..common.checking import run_cases
 from ..common.form import FormUnderTest
-from ..results import Failure, Problem, Result
+from ..results import Failure, Outcome, Problem, Result, Rule
 
 _RELEASES = [(2, minor) for minor in range(1, 25)]
 
@@ -30,20 +30,22 @@ def _works(plan: Plan) -> bool:
 def check_steps(form: FormUnderTest, cases: list[Case], result: Result) -> None:
     """A call inside the domain may be refused on purpose, by `require`, but must not make a rule break."""
 
-    def check_case(case: Case) -> str:
+    def check_case(case: Case) -> Outcome:
         plan = form.plan(case)
         if case.valid and isinstance(plan.error, RuleError):
-            raise Failure("step", f"the domain allows this call, but a step of {plan.route} raises: {plan.error.cause}")
+            raise Failure(
+                Rule.STEP, f"the domain allows this call, but a step of {plan.route} raises: {plan.error.cause}"
+            )
         if case.valid and isinstance(plan.error, DomainError):
-            raise Failure("step", f"a step of {plan.route} calls another op outside its domain: {plan.error}")
+            raise Failure(Rule.STEP, f"a step of {plan.route} calls another op outside its domain: {plan.error}")
         if _divides_by_an_empty_size(form, case, plan):
-            raise Failure("step", "a rule divides by zero for an empty tensor, which the domain does not rule out")
-        return ""
+            raise Failure(Rule.STEP, "a rule divides by zero for an empty tensor, which the domain does not rule out")
+        return Outcome.PLANNED
 
     found = Result(form.spec, form.name)
     run_cases(form, cases, check_case, found)
     help = "handle the call in the steps, or rule it out with `where` or a check"
-    result.failures += [problem._replace(help=help) for problem in found.failures]
+    result.failures += [replace(problem, help=help) for problem in found.failures]
 
 
 def _divides_by_an_empty_size(form: FormUnderTest, case: Case, plan: Plan) -> bool:
@@ -67,7 +69,9 @@ def check_runs_somewhere(form: FormUnderTest, cases: list[Case], env: Env, resul
     redrawn = (case for soc in REPRESENTATIVE.values() for case in form.cases([e for e in others if e.soc == soc]))
     if not any(_works(form.plan(case)) for case in itertools.chain(moved, redrawn)):
         message = f"{form.name}: every call raises, on every SoC, so nothing was compared: {result.refusal}"
-        result.failures.append(Problem("never-runs", message, "mend the steps, or add a call that works to `examples`"))
+        result.failures.append(
+            Problem(Rule.NEVER_RUNS, message, "mend the steps, or add a call that works to `examples`")
+        )
 
 
 def never_working(form: FormUnderTest, cases: list[Case]) -> list[Problem]:
@@ -79,7 +83,9 @@ def never_working(form: FormUnderTest, cases: list[Case]) -> list[Problem]:
     dead = _dead_code(form, [replace(case, env=replace(case.env, torch=each)) for case in valid for each in _RELEASES])
     help = "add such a call to `examples`, or remove the code"
     return [
-        Problem("never-runs", f"{form.name}: on no SoC does a call work that {what}, so that is untested", help, what)
+        Problem(
+            Rule.NEVER_RUNS, f"{form.name}: on no SoC does a call work that {what}, so that is untested", help, what
+        )
         for what in dead[:1]
     ]
 
@@ -101,5 +107,5 @@ def unreached(form: FormUnderTest, cases: list[Case]) -> list[Problem]:
         message += f", so none reaches `{branch.leads_to}`" if branch.leads_to else ""
         place = f"{form.contract.outputs.__module__.replace('.', '/')}.py:{branch.line}"
         help = f"add such a call to `examples`, or remove the branch (see generated/{place})"
-        problems.append(Problem("unreached", message, help, key=f"{branch.condition} {branch.outcome}"))
+        problems.append(Problem(Rule.UNREACHED, message, help, key=f"{branch.condition} {branch.outcome}"))
     return problems

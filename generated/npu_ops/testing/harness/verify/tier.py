@@ -25,7 +25,7 @@ from ..common.devices import Simulator
 from ..common.form import FormUnderTest, Values
 from ..common.tolerances import precision
 from ..device.tier import in_device_terms
-from ..results import Failure, Problem, Result, SetUpError, Watch
+from ..results import Failure, Outcome, Problem, Result, Rule, SetUpError, Watch
 from . import outside, schemas, surveys, variations
 from .backward import BackwardComparison, has_comparable_backward
 from .traces import FoundDifference, Trace, Tracer, differences
@@ -81,7 +81,7 @@ def _report(form: FormUnderTest, result: Result, difference: FoundDifference, ro
         message = f"{form.name}: `{name}`" + (f" on the {route} route" if route else "")
         message += f"\n  ours: {ours}" + (f"\n  vendor: {vendor}" if vendor else "") + call
         help = f"mend the spec, or list `{name}` under `differences` with the reason"
-        result.failures.append(Problem("difference", message, help, key))
+        result.failures.append(Problem(Rule.DIFFERENCE, message, help, key, difference=name))
 
 
 @dataclass
@@ -97,7 +97,7 @@ class _Comparison:
     launching: list[Case]  # the spec's own cases that have launched a kernel on both sides
     meta_cases: int = 0
 
-    def check_case(self, case: Case) -> str:
+    def check_case(self, case: Case) -> Outcome:
         plan = self.form.plan(case)
         is_drawn = not isinstance(case, Variation)
         values = self._values(case)
@@ -109,7 +109,7 @@ class _Comparison:
             # An adapter may read back what a kernel wrote.
             compared = self._compare(case, plan, values, models=True)
         if compared is None:
-            return "not run"
+            return Outcome.NOT_RUN
         ours, vendor, found = compared
         if is_drawn and case.valid and vendor.error is None:
             self._check_meta(case, values, vendor)
@@ -117,18 +117,18 @@ class _Comparison:
                 found += self._value_differences(plan, values, ours, vendor)
 
         if not self._judge(case, found):
-            return "differs"
+            return Outcome.DIFFERS
         if ours.error and vendor.error:
-            return "declared" if found else "both raise"
+            return Outcome.DECLARED if found else Outcome.BOTH_RAISE
         if ours.error or vendor.error or not case.valid:
-            return "declared" if found else "outside"
+            return Outcome.DECLARED if found else Outcome.OUTSIDE
         if not ours.launches or not vendor.launches:
-            return "declared" if found else "no launch"
+            return Outcome.DECLARED if found else Outcome.NO_LAUNCH
         if is_drawn:
             self.launching.append(case)
         elif not self.has_domain:  # Nothing says that the call means anything.
-            return "declared" if found else "outside"
-        return "launched, declared" if found else "launched"
+            return Outcome.DECLARED if found else Outcome.OUTSIDE
+        return Outcome.LAUNCHED_DECLARED if found else Outcome.LAUNCHED
 
     def check_backward(self) -> None:
         """The backward's rule is the same on every route, so the op's first backend will do."""
@@ -138,12 +138,14 @@ class _Comparison:
         cases = surveys.unlike([case for case in cases if case.degeneracy < EMPTY], MAX_BACKWARD_CASES)
         cases = [replace(case, args=variations.plain(case.args)) for case in cases]
 
-        def check_case(case: Case) -> str:
+        def check_case(case: Case) -> Outcome:
             backward = BackwardComparison(form, self.theirs, self.tracer, case, self._values(case))
             found = backward.differences(each_alone=case is cases[0])
             if found is None:
-                return "no backward"
-            return "backward" if self._judge(case, list(found)) and form.op.gradients else "no backward"
+                return Outcome.NO_BACKWARD
+            return (
+                Outcome.SAME_BACKWARD if self._judge(case, list(found)) and form.op.gradients else Outcome.NO_BACKWARD
+            )
 
         run_cases(form, cases, check_case, self.result, shrink=False)
 
@@ -153,11 +155,11 @@ class _Comparison:
             return tensors.make(self.form, replace(case, valid=False))
         return in_device_terms(self.form, case, tensors.make(self.form, case))
 
-    def _check_route(self, case: Case, plan: Plan, values: Values) -> str:
+    def _check_route(self, case: Case, plan: Plan, values: Values) -> Outcome:
         """Ours is the vendor's op here, so only the choice of this route can differ."""
         vendor = self._trace(case, values, self.theirs, models=False)
         if vendor is None:
-            return "not run"
+            return Outcome.NOT_RUN
         if vendor.error is None and not isinstance(case, Variation):
             self._check_meta(case, values, vendor)
         # Another version of one of our kernels is as much a sign of the aclnn route as the kernel itself.
@@ -165,7 +167,7 @@ class _Comparison:
         own -= {_unversioned(launch.kernel.name) for launch in plan.launches}
         stray = next((launch.kernel for launch in vendor.launches if _unversioned(launch.kernel) in own), None)
         found = [FoundDifference("route", f"{plan.route}, as {plan.why}", stray)] if stray else []
-        return "vendor" if self._judge(case, found) else "differs"
+        return Outcome.VENDOR_CODE if self._judge(case, found) else Outcome.DIFFERS
 
     def _compare(
         self, case: Case, plan: Plan, values: Values, models: bool
@@ -193,7 +195,7 @@ class _Comparison:
             # The dispatcher may choose the vendor's code before any check of ours.
             if vendor.crashed and (not is_promised or (self.hand_written and not case.valid)):
                 return None
-            raise Failure("crash", str(ours.error))
+            raise Failure(Rule.CRASH, str(ours.error))
         found = list(
             differences(ours, vendor, [name for name in self.form.contract.output_names if name in ours.results])
         )

@@ -6,39 +6,42 @@ import traceback
 import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import assert_never
 
 from ...cases.drawing import Case, redraw
 from ...cases.picks import simpler
-from ..results import Failure, Problem, Result, SetUpError
+from ..results import Failure, Outcome, Problem, Result, Rule, SetUpError
 from .compare import first_line
 from .form import FormUnderTest
 
 MAX_SHRINKS = 80
 
-# Gives the name of the count that the case adds to, or raises `Failure`.
-Check = Callable[[Case], str]
+# Says what the case showed, or raises `Failure`.
+Check = Callable[[Case], Outcome]
 
 
-def run_cases(form: FormUnderTest, cases: Iterable[Case], check: Check, result: Result, shrink: bool = True) -> None:
+def run_cases(form: FormUnderTest, cases: Iterable[Case], check: Check, result: Result, *, shrink: bool = True) -> None:
     for case in cases:
-        outcome = _attempt(check, case)
-        if isinstance(outcome, str):
-            result.counts[outcome] += 1
-            continue
-        if isinstance(outcome, SetUpError):
-            result.counts["not judged"] += 1
-            if all(problem.rule != "not-judged" for problem in result.warnings):
-                message = f"{form.name}: a case was not judged, because {outcome}{form.show(case)}"
-                result.warnings.append(Problem("not-judged", message))
-            continue
-        result.counts["failed"] += 1
-        if all(problem.rule != outcome.rule for problem in result.failures):
-            if shrink and outcome.rule != "crash":
-                case, outcome = smallest(form, check, case, outcome)
-            result.failures.append(Problem(outcome.rule, f"{form.name}: {outcome}{form.show(case)}"))
+        match _attempt(check, case):
+            case Outcome() as outcome:
+                result.counts[outcome] += 1
+            case SetUpError() as error:
+                result.counts[Outcome.NOT_JUDGED] += 1
+                if all(problem.rule is not Rule.NOT_JUDGED for problem in result.warnings):
+                    message = f"{form.name}: a case was not judged, because {error}{form.show(case)}"
+                    result.warnings.append(Problem(Rule.NOT_JUDGED, message))
+            case Failure() as failure:
+                result.counts[Outcome.FAILED] += 1
+                if any(problem.rule is failure.rule for problem in result.failures):
+                    continue
+                if shrink and failure.rule is not Rule.CRASH:
+                    case, failure = smallest(form, check, case, failure)
+                result.failures.append(Problem(failure.rule, f"{form.name}: {failure}{form.show(case)}"))
+            case unknown:
+                assert_never(unknown)
 
 
-def _attempt(check: Check, case: Case) -> str | Failure | SetUpError:
+def _attempt(check: Check, case: Case) -> Outcome | Failure | SetUpError:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
@@ -46,14 +49,15 @@ def _attempt(check: Check, case: Case) -> str | Failure | SetUpError:
     except (Failure, SetUpError) as outcome:
         return outcome
     except ChildProcessError as error:
-        return Failure("crash", str(error))
+        return Failure(Rule.CRASH, str(error))
     except Exception as error:
-        return Failure("raises", explain_error(error))
+        return Failure(Rule.RAISES, explain_error(error))
 
 
 def explain_error(error: Exception) -> str:
     """The error, and the last line of generated code that it passed through."""
-    generated, package = Path(__file__).parents[3], Path(__file__).parents[2]
+    package = Path(__file__).parents[3]
+    generated = package.parent
     text = first_line(error)
     for frame in reversed(traceback.extract_tb(error.__traceback__)):
         path = Path(frame.filename)
@@ -64,12 +68,15 @@ def explain_error(error: Exception) -> str:
 
 
 def smallest(form: FormUnderTest, check: Check, case: Case, failure: Failure) -> tuple[Case, Failure]:
+    """The simplest call found that fails by the same rule, and its failure."""
     candidates = simpler(case.choices if case.valid else {})
     for _ in range(MAX_SHRINKS):
         smaller = next(filter(None, (redraw(form.contract, case.env, each) for each in candidates)), None)
         if smaller is None:
             break
-        outcome = _attempt(check, smaller) if smaller.size <= case.size else ""
+        if smaller.size > case.size:
+            continue
+        outcome = _attempt(check, smaller)
         if isinstance(outcome, Failure) and outcome.rule == failure.rule:
             case, failure, candidates = smaller, outcome, simpler(smaller.choices)
     return case, failure

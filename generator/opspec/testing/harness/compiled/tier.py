@@ -22,7 +22,7 @@ from ..common.devices import Hardware
 from ..common.form import FormUnderTest, Values
 from ..cpu.tier import expected, is_plain
 from ..device.tier import in_device_terms
-from ..results import Failure, Result
+from ..results import Failure, Outcome, Result, Rule
 from . import sizes
 
 MAX_CANDIDATES = 6  # cases that are weighed for compiling
@@ -90,7 +90,7 @@ def _wanted(form: FormUnderTest, case: Case, device: Hardware | None) -> tuple[s
     return tuple(name for name in next(iter(gradients.subsets(form, case)), ()) if name not in mutated)
 
 
-def _check_case(form: FormUnderTest, device: Hardware | None, result: Result, case: Case) -> str:
+def _check_case(form: FormUnderTest, device: Hardware | None, result: Result, case: Case) -> Outcome:
     dynamo = importlib.import_module("torch._dynamo")
     dynamo.reset()
     counter = importlib.import_module("torch._dynamo.testing").CompileCounterWithBackend("aot_eager")
@@ -108,7 +108,7 @@ def _check_case(form: FormUnderTest, device: Hardware | None, result: Result, ca
             return bool(counter.frame_count > graphs)
 
         if not compiles(case):
-            raise Failure("compile", "torch.compile made no graph, so nothing was compiled")
+            raise Failure(Rule.COMPILE, "torch.compile made no graph, so nothing was compiled")
         constant: dict[str, set[str]] = {}  # with the sizes that changed together
         result.sizes = dict.fromkeys(sizes.without_axes(case), False)
         for size in sizes.of(form, case):
@@ -127,10 +127,12 @@ def _check_case(form: FormUnderTest, device: Hardware | None, result: Result, ca
         names = " and ".join(
             name for name, own in constant.items() if not any(each < own for each in constant.values())
         )
-        raise Failure("recompile", f"tracing makes {names} constant, so torch.compile compiles again for every value")
-    result.counts["resized"] += any(result.sizes.values())
-    result.counts["gradients"] += bool(wanted)
-    return "compiled"
+        raise Failure(
+            Rule.RECOMPILE, f"tracing makes {names} constant, so torch.compile compiles again for every value"
+        )
+    result.counts[Outcome.RESIZED] += any(result.sizes.values())
+    result.counts[Outcome.MATCHED_GRADIENTS] += bool(wanted)
+    return Outcome.COMPILED
 
 
 def _compile(form: FormUnderTest, case: Case, wanted: tuple[str, ...], backend: Any) -> Callable[[Values], Values]:
@@ -172,8 +174,8 @@ def _compare(
     for name, eager in runs[1].items():
         shown = [tensors.each(value, signature) for value in (runs[0].get(name), eager)]
         if shown[0] != shown[1]:
-            raise Failure("compile", f"compiled and eager code give {name} as {shown[0]} and {shown[1]}")
-    hold_to_values(form, runs[0], runs[1], values, "compile", "compiled and eager code")
+            raise Failure(Rule.COMPILE, f"compiled and eager code give {name} as {shown[0]} and {shown[1]}")
+    hold_to_values(form, runs[0], runs[1], values, Rule.COMPILE, "compiled and eager code")
 
 
 def _resized(form: FormUnderTest, case: Case, size: sizes.Size, device: Hardware | None) -> Iterator[Case]:

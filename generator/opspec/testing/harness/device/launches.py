@@ -12,7 +12,7 @@ from ....target.dtypes import DTYPES
 from ..common.devices import storage
 from ..common.form import FormUnderTest, Values
 from ..common.tensors import flat
-from ..results import Failure
+from ..results import Failure, Rule
 
 
 def hold_to_plan(form: FormUnderTest, plan: Plan, seen: list[Any], given: Values, results: Values) -> None:
@@ -35,11 +35,11 @@ def hold_to_plan(form: FormUnderTest, plan: Plan, seen: list[Any], given: Values
                     break
         else:
             if faults:
-                raise Failure("launch", f"{kernel.name} gets {faults[0]}")
+                raise Failure(Rule.LAUNCH, f"{kernel.name} gets {faults[0]}")
             route = f"the contract launches {kernel.name} on the {plan.route} route ({plan.why})"
-            raise Failure("route", f"{route}; the device launches {', '.join(x.kernel for x in seen) or 'nothing'}")
+            raise Failure(Rule.ROUTE, f"{route}; the device launches {', '.join(x.kernel for x in seen) or 'nothing'}")
     if stray := unplanned(form, plan, seen):
-        raise Failure("route", f"the device launches {stray}, which the contract's {plan.route} route does not")
+        raise Failure(Rule.ROUTE, f"the device launches {stray}, which the contract's {plan.route} route does not")
 
 
 def unplanned(form: FormUnderTest, plan: Plan, seen: list[Any]) -> str | None:

@@ -16,7 +16,7 @@ from ....target.socs import FAMILIES, REPRESENTATIVE
 from ...cases.drawing import Case
 from ..common.checking import smallest
 from ..common.form import FormUnderTest
-from ..results import Failure, Problem, Result
+from ..results import Failure, Outcome, Problem, Result, Rule
 
 _LIKELY = ("float32", "float16", "bfloat16", "int32", "int64", "int8", "uint8", "bool")
 
@@ -29,10 +29,10 @@ def check(form: FormUnderTest, cases: list[Case], result: Result) -> None:
             continue
         if form.contract.kind == "functional" and (mend := _other_dtype(case.env, plan.launches[-1])):
             help = f"the kernel would take {mend}; mend the output's dtype, or narrow the domain with `where`"
-            result.failures.append(Problem("output-dtype", _message(form, case), help, kernel.name))
+            result.failures.append(Problem(Rule.OUTPUT_DTYPE, _message(form, case), help, kernel.name))
         else:
             help = "convert the argument in the steps, narrow the domain with `where`, or refuse it with `require`"
-            result.failures.append(Problem("refused", _message(form, _smallest(form, case)), help, kernel.name))
+            result.failures.append(Problem(Rule.REFUSED, _message(form, _smallest(form, case)), help, kernel.name))
         reported.add(kernel.name)
 
 
@@ -48,12 +48,12 @@ def _refused_everywhere(form: FormUnderTest, case: Case) -> bool:
 
 
 def _smallest(form: FormUnderTest, case: Case) -> Case:
-    failure = Failure("refused", str(form.plan(case).error))
+    failure = Failure(Rule.REFUSED, str(form.plan(case).error))
 
-    def check_case(other: Case) -> str:
+    def check_case(other: Case) -> Outcome:
         if _refused_everywhere(form, other) and str(form.plan(other).error) == str(failure):
             raise failure
-        return ""
+        return Outcome.PLANNED
 
     return smallest(form, check_case, case, failure)[0]
 

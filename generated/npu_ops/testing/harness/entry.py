@@ -1,0 +1,113 @@
+"""All that the runner's worker asks of the harness.
+
+The worker imports this module from the generated package, so the classes here are not those of opspec's own copy, and
+`is` does not hold between their enums. What the worker passes in is therefore converted here.
+"""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from ...target.env import Env
+from ...target.socs import FAMILY_OF, Soc
+from ..cases.drawing import Case, environments, hideable
+from . import tiers
+from .common.devices import Hardware, Simulator
+from .common.form import FormUnderTest
+from .device import tier as device_tier
+from .results import Result, Watch
+from .verify import surveys
+from .verify import tier as verify_tier
+from .verify.schemas import counterpart
+
+# A batch starts again after each crash, and the vendor's code crashes on some wrong calls.
+_MAX_CALLS_TO_VERIFY = 150
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Calls of one form, all in one environment. It can be pickled for another worker."""
+
+    form: str
+    cases: list[Case]
+    kernels: frozenset[str]  # those that must be present, unless the environment hides them
+
+    @property
+    def env(self) -> Env:
+        return self.cases[0].env
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """What drawing a form's calls for one SoC found, and the calls."""
+
+    result: Result
+    batches: list[Batch]
+
+
+class Harness:
+    def __init__(self, ops: Iterable[str], socs: Iterable[Soc]) -> None:
+        self.socs = [Soc(soc) for soc in socs]
+        self.forms_by_op: list[list[FormUnderTest]] = [importlib.import_module(f"test_{op}").FORMS for op in ops]
+        self.forms = {form.name: form for forms in self.forms_by_op for form in forms}
+
+    def open_simulator(self) -> Simulator:
+        return Simulator()
+
+    def open_hardware(self, jit: bool | None) -> Hardware:
+        return Hardware(jit)
+
+    def on_cpu(self, forms: Sequence[FormUnderTest], watch: Watch) -> list[Result]:
+        return tiers.on_cpu(forms, self.socs, watch)
+
+    def on_compiler(self, form: FormUnderTest, device: Hardware | None) -> Result:
+        return tiers.on_compiler(form, self.socs, device)
+
+    def on_hardware(self, form: FormUnderTest, device: Hardware, watch: Watch) -> Result:
+        return tiers.on_hardware(form, device, watch)
+
+    def draw_to_test(self, form: FormUnderTest, soc: Soc) -> Drawn:
+        result = Result(form.spec, form.name, FAMILY_OF[soc])
+        cases = tiers.draw(form, environments(form.contract, soc), result)
+        return Drawn(result, [Batch(form.name, group, hideable(form.contract)) for group in _by_environment(cases)])
+
+    def test(self, batch: Batch, device: Simulator, watch: Watch) -> Result:
+        form = self.forms[batch.form]
+        result = Result(form.spec, form.name, device.env.family)
+        device_tier.check(form, batch.cases, result, device, watch)
+        return result
+
+    def has_vendor_op(self, form: FormUnderTest) -> bool:
+        return counterpart(form) is not None
+
+    def draw_to_verify(self, form: FormUnderTest, soc: Soc) -> Drawn:
+        result = Result(form.spec, form.name, FAMILY_OF[soc])
+        cases = surveys.extend(form, soc, tiers.draw(form, environments(form.contract, soc), result), self.socs)
+        batches = [
+            Batch(form.name, group[start : start + _MAX_CALLS_TO_VERIFY], hideable(form.contract))
+            for group in _by_environment(cases)
+            for start in range(0, len(group), _MAX_CALLS_TO_VERIFY)
+        ]
+        return Drawn(result, batches)
+
+    def verify(self, batch: Batch, device: Simulator, watch: Watch) -> Result:
+        form = self.forms[batch.form]
+        result = Result(form.spec, form.name, device.env.family)
+        verify_tier.check(form, batch.cases, result, device, watch)
+        return result
+
+    def second_round(self, form: FormUnderTest, first_round: Iterable[tuple[Batch, Result]]) -> list[Batch]:
+        """The first round of `verify` shows which other kernels the vendor's op looks for. This hides each of them."""
+        runs = [(batch.cases, result) for batch, result in first_round if batch.form == form.name]
+        launched = frozenset(kernel for _, result in runs for kernel in result.launched)
+        cases = surveys.without_probed_kernels(form, runs, launched)
+        return [Batch(form.name, group, hideable(form.contract) | launched) for group in _by_environment(cases)]
+
+
+def _by_environment(cases: Iterable[Case]) -> list[list[Case]]:
+    groups: dict[Env, list[Case]] = {}
+    for case in cases:
+        groups.setdefault(case.env, []).append(case)
+    return list(groups.values())

@@ -1,0 +1,178 @@
+"""Shares a job's tiers among forked children: one for each core, or for each simulated environment."""
+
+from __future__ import annotations
+
+import os
+import pickle
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, assert_never
+
+from opspec.errors import Unavailable
+from opspec.target.env import Env
+from opspec.target.socs import Soc
+from opspec.testing.harness.results import Outcome, Problem, Result, Rule, Tier, Watch
+from opspec.testing.runner import pool, schedule
+from opspec.testing.runner.job import Answer, Job, Place
+from opspec.testing.runner.pool import Task, Unit
+
+if TYPE_CHECKING:
+    from opspec.testing.harness.common.devices import Hardware, Simulator
+    from opspec.testing.harness.common.form import FormUnderTest
+    from opspec.testing.harness.entry import Batch, Drawn, Harness
+
+    Draw = Callable[[FormUnderTest, Soc], Drawn]
+    CheckBatch = Callable[[Batch, Simulator, Watch], Result]
+
+
+class Execution:
+    def __init__(self, harness: Harness, job: Job, place: Place) -> None:
+        self._harness = harness
+        self._job = job
+        self._place = place
+        self._forms = list(harness.forms.values())
+        self._other_cann: dict[str, list[bytes]] = {}
+
+    def answer(self) -> Answer:
+        results = {tier: [_adopt(result) for result in self._run(tier)] for tier in self._job.tiers}
+        return Answer(results, self._other_cann)
+
+    def _run(self, tier: Tier) -> list[Result]:
+        match tier:
+            case Tier.CPU:
+                return self._cpu()
+            case Tier.DEVICE:
+                return self._device_on_hardware() if self._place is Place.NPU else self._device_on_simulator()
+            case Tier.COMPILE:
+                return self._compile()
+            case Tier.VERIFY:
+                return self._verify()
+            case _:
+                assert_never(tier)
+
+    def _cpu(self) -> list[Result]:
+        def unit(forms: list[FormUnderTest]) -> Unit[None, list[Result]]:
+            return Unit(
+                run=lambda _, watch: self._harness.on_cpu(forms, watch),
+                lost=lambda reason: [_lost(form, reason) for form in forms],
+            )
+
+        units = [unit(forms) for forms in self._harness.forms_by_op if forms]
+        return [result for results in pool.spread(units, start=lambda: None) for result in results]
+
+    def _compile(self) -> list[Result]:
+        def unit(form: FormUnderTest) -> Unit[Hardware | None, Result]:
+            return Unit(run=lambda device, _: self._harness.on_compiler(form, device), lost=partial(_lost, form))
+
+        match self._place:
+            case Place.CPU:
+                return pool.spread([unit(form) for form in self._forms], start=lambda: None)
+            case Place.NPU:
+                units = [unit(form) for form in self._forms]
+                return pool.run([Task(units, start=partial(self._harness.open_hardware, None))])
+            case Place.SIM:
+                # Tracing does not depend on the SoC, so an op runs on the first where it can.
+                results: dict[str, Result] = {}
+                pending = self._forms
+                for soc in sorted(self._job.selection.socs, key=lambda soc: (soc != Env().soc, -soc)):
+                    units = [unit(form) for form in pending]
+                    for result in pool.spread(units, start=partial(self._open_simulator, Env(soc))):
+                        results[result.form] = result
+                    pending = [form for form in pending if results[form.name].skipped]
+                return list(results.values())
+            case _:
+                assert_never(self._place)
+
+    def _device_on_hardware(self) -> list[Result]:
+        def unit(form: FormUnderTest) -> Unit[Hardware, Result]:
+            return Unit(run=partial(self._harness.on_hardware, form), lost=partial(_lost, form))
+
+        probe: Unit[Hardware, str | None] = Unit(run=lambda device, watch: None, lost=lambda reason: reason)
+        (failure,) = pool.run([Task([probe], start=partial(self._harness.open_hardware, None))])
+        if failure:
+            raise Unavailable(f"cannot open an NPU: {failure}", "check `npu-smi info`, or leave out `--device npu`")
+        units = [unit(form) for form in self._forms]
+        return pool.run([Task(units, start=partial(self._harness.open_hardware, jit)) for jit in (False, True)])
+
+    def _device_on_simulator(self) -> list[Result]:
+        results, batches = self._batches(self._forms, self._harness.draw_to_test)
+        return results + [result for _, result in self._simulate(batches, self._harness.test)]
+
+    def _verify(self) -> list[Result]:
+        harness = self._harness
+        forms = [form for form in self._forms if harness.has_vendor_op(form)]
+        results, batches = self._batches(forms, harness.draw_to_verify)
+        for form in self._forms:
+            if form not in forms:
+                results.append(Result(form.spec, form.name, skipped="no vendor op", lacks_vendor_op=True))
+        first_round = self._simulate(batches, harness.verify)
+        batches = [batch for form in forms for batch in harness.second_round(form, first_round)]
+        second_round = self._simulate(batches, harness.verify)
+        return results + [result for _, result in first_round + second_round]
+
+    def _batches(self, forms: list[FormUnderTest], draw: Draw) -> tuple[list[Result], list[Batch]]:
+        """What drawing the calls found, and the calls, unless the first worker has drawn them already."""
+        if self._job.batches is not None:
+            return [], [pickle.loads(batch) for batch in self._job.batches]
+
+        def unit(form: FormUnderTest, soc: Soc) -> Unit[None, Drawn | Result]:
+            return Unit(run=lambda _, watch: draw(form, soc), lost=partial(_lost, form))
+
+        results: list[Result] = []
+        batches: list[Batch] = []
+        for drawn in pool.spread([unit(form, soc) for form in forms for soc in self._harness.socs], lambda: None):
+            if isinstance(drawn, Result):  # The child was lost.
+                results.append(drawn)
+            else:
+                results.append(drawn.result)
+                batches += drawn.batches
+        return results, batches
+
+    def _simulate(self, batches: list[Batch], check: CheckBatch) -> list[tuple[Batch, Result]]:
+        """Runs the batches of this worker's CANN version, and sets the others aside."""
+        needs = []
+        for batch in batches:
+            env = Env(Soc(batch.env.soc), batch.env.jit, batch.env.missing, batch.env.cann)
+            if env.cann == os.environ["OPSPEC_SIM_CANN"]:
+                needs.append(schedule.Need(batch, env, batch.kernels))
+            else:
+                # torch_npu reads the CANN version as it is loaded, so another needs another worker.
+                self._other_cann.setdefault(env.cann, []).append(pickle.dumps(batch))
+
+        def unit(batch: Batch) -> Unit[Simulator, Result]:
+            form = self._harness.forms[batch.form]
+            return Unit(run=partial(check, batch), lost=partial(_lost, form, family=batch.env.family))
+
+        groups = sorted(schedule.pack(needs), key=lambda group: (group.env.jit, len(group.env.missing)))
+        tasks = [
+            Task([unit(batch) for batch in group.members], start=partial(self._open_simulator, group.env))
+            for group in groups
+        ]
+        in_order = [batch for group in groups for batch in group.members]
+        return list(zip(in_order, pool.run(tasks), strict=True))
+
+    def _open_simulator(self, env: Env) -> Simulator:
+        from opspec.sim import session  # It imports torch_npu, which a worker on the CPU may not have.
+
+        session.configure(env)
+        return self._harness.open_simulator()
+
+
+def _lost(form: FormUnderTest, reason: str, family: str = "") -> Result:
+    return Result(form.spec, form.name, family, failures=[Problem(Rule.CRASH, f"{form.name}: {reason}")])
+
+
+def _adopt(foreign: Result) -> Result:
+    """The result in opspec's own classes. Only a process that has imported the package could unpickle the package's."""
+
+    def adopted(problem: Problem) -> Problem:
+        return replace(Problem(**vars(problem)), rule=Rule(problem.rule))
+
+    return replace(
+        Result(**vars(foreign)),
+        counts=Counter({Outcome[outcome.name]: count for outcome, count in foreign.counts.items()}),
+        failures=[adopted(problem) for problem in foreign.failures],
+        warnings=[adopted(problem) for problem in foreign.warnings],
+    )
