@@ -7,7 +7,7 @@ from pathlib import Path
 import yaml
 
 from opspec.build.intree import compile_in_tree
-from opspec.lang.builtins import BUILTINS, INTERNAL
+from opspec.lang.builtin_table import BUILTINS, FUNCTIONS
 from opspec.spec.read import fields
 
 ROOT = Path(__file__).parents[2]
@@ -85,6 +85,6 @@ def test_the_docs_name_every_key_and_built_in():
         return {*(form.fields or ()), *(key for each in inner for key in keys(each))}
 
     docs = "".join((ROOT / "docs" / name).read_text() for name in ("spec-language.md", "rules.md", "kernels.md"))
-    builtins = {name.strip(".()") for name in BUILTINS.keys() - INTERNAL}
+    builtins = {name.strip(".()") for name in BUILTINS if name in FUNCTIONS or name.startswith(".")}
     names = keys(fields.OP) | keys(fields.LIBRARY) | {name for name in builtins if name.isidentifier()}
     assert names - set(re.findall(r"\w+", docs)) == set()

@@ -13,7 +13,7 @@ from opspec.diagnostics import Finding, Severity, Span, closest, suggest
 from opspec.lang import ir
 from opspec.lang.check.gates import FIRST_CANN, is_aclnn_name
 from opspec.spec.model.kernel import Code
-from opspec.spec.model.op import Form, Op, Overload
+from opspec.spec.model.op import Absent, Form, Op, Overload
 from opspec.target.cann import is_ranked_cann
 from opspec.target.socs import REPRESENTATIVE, Soc
 
@@ -53,7 +53,7 @@ def _is_ordered(gate: ir.Expr) -> bool:
     return type(gate) is ir.Apply and gate.builtin.name not in ("==", "!=")
 
 
-def _places(overload: Overload, form: Form) -> Iterator[tuple[Iterable[object], Span]]:
+def _places(overload: Overload, form: Form) -> Iterator[tuple[Iterable[ir.Node], Span]]:
     rules: list[ir.Rule | None] = [*overload.lets.values(), *overload.where, *(check.rule for check in form.checks)]
     rules += [rule for o in overload.outputs for rule in (o.shape, o.dtype, o.present_if, o.written_if)]
     rules += [backend.fallback.also_when for backend in form.backends.values() if backend.fallback]
@@ -67,7 +67,7 @@ def cann_rank(op: Op, routings: Routings) -> Iterator[Suspect]:
     for overload, form in op.forms():
         for roots, span in _places(overload, form):
             for node in ir.walk_through_calls(roots):
-                if type(node) is not ir.Gate or node.subject != "cann":
+                if type(node) is not ir.Gate or node.subject is not ir.GateSubject.CANN:
                     continue
                 # torch_npu compares the text with its first release, and raises for what sorts before that.
                 if node.value.startswith("8.1.") and node.value < FIRST_CANN:
@@ -140,7 +140,7 @@ def _kernel_names(op: Op) -> dict[str, Span]:
     for overload, form in op.forms():
         for roots, span in _places(overload, form):
             for node in ir.walk_through_calls(roots):
-                if type(node) is ir.Gate and node.subject == "kernel":
+                if type(node) is ir.Gate and node.subject is ir.GateSubject.KERNEL:
                     names.setdefault(node.value, span)
         if form.op_api and form.op_api.fallback:
             for name in form.op_api.fallback.when_missing:
@@ -172,7 +172,7 @@ def unused_input(op: Op, routings: Routings) -> Iterator[Suspect]:
         if first is None or first.body is None:
             continue
         declared = {input.span for input in overload.inputs}  # the place of the checks that `values` gives
-        roots: list[object] = [check.rule.expr for check in form.checks if check.rule.span not in declared]
+        roots: list[ir.Node] = [check.rule.expr for check in form.checks if check.rule.span not in declared]
         roots += [rule.expr for o in overload.outputs for rule in (o.shape, o.dtype, o.present_if) if rule]
         roots += [node for backend in form.backends.values() for node in backend.body or ()]
         read = set(ir.reads([*roots, *overload.values().needed_by(*roots)]))
@@ -193,7 +193,7 @@ def never_true(op: Op, routings: Routings) -> Iterator[Suspect]:
 def maybe_unwritten(op: Op, routings: Routings) -> Iterator[Suspect]:
     """The caller gets whatever was in device memory, and cannot tell it from a result."""
     for output in (output for overload in op.overloads for output in overload.outputs):
-        rule = output.written_if or (output.present_if if output.absent == "scalar" else None)
+        rule = output.written_if or (output.present_if if output.absent is Absent.SCALAR else None)
         if rule and rule.expr != ir.TRUE:
             fix = "return None with `present_if`, or fill it with `zero_()`"
             yield Suspect(f"`{output.name}` is returned unwritten unless `{rule.text}`", rule.span, fix)
@@ -247,7 +247,8 @@ def lint(op: Op, routings: Routings | None = None, known_kernels: Collection[str
     """The warnings that the op does not waive, and the faults in its waivers. Only headers give `known_kernels`."""
     routings = routings or routes.routings(op)
     findings = []
-    for name, (reason, span) in op.waivers.items():
+    for name, waiver in op.waivers.items():
+        reason, span = waiver.reason, waiver.span
         if name not in NAMES:
             findings.append(Finding("bad-waiver", f"no warning is named `{name}`", span, suggest(name, NAMES)))
         elif not reason:
@@ -264,9 +265,9 @@ def lint(op: Op, routings: Routings | None = None, known_kernels: Collection[str
                 )
                 for message, span, fix in suspects
             ]
-        elif not suspects and op.waivers[name][0]:
+        elif not suspects and op.waivers[name].reason:
             message = f"there is no `{name}` warning to waive"
             findings.append(
-                Finding("unused-waiver", message, op.waivers[name][1], "remove the waiver", Severity.WARNING)
+                Finding("unused-waiver", message, op.waivers[name].span, "remove the waiver", Severity.WARNING)
             )
     return findings

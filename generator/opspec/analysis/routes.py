@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from opspec.analysis.socs import truth_on
 from opspec.diagnostics import Span
 from opspec.lang import ir, types
+from opspec.runtime.contracts import kinds
 from opspec.spec.model.op import Backend, Form, Op, Overload
 from opspec.target.env import Env
 from opspec.target.socs import FAMILIES, FAMILY_OF, REPRESENTATIVE, Soc
@@ -49,15 +51,15 @@ Routing = dict[tuple[Soc, ...], tuple[Route, ...]]
 def folded(expr: ir.Expr, decide: Callable[[ir.Expr], bool | None]) -> ir.Expr:
     """The condition without the parts that `decide` can answer."""
     if type(expr) is ir.Logic:
-        decisive = ir.TRUE if expr.operator == "or" else FALSE
+        decisive = ir.TRUE if expr.operator is ir.Connective.OR else FALSE
         operands = [folded(operand, decide) for operand in expr.operands]
         if decisive in operands:
             return decisive
         rest = tuple(operand for operand in operands if type(operand) is not ir.Const)
-        return expr._replace(operands=rest) if rest[1:] else rest[0] if rest else operands[0]
+        return replace(expr, operands=rest) if rest[1:] else rest[0] if rest else operands[0]
     if type(expr) is ir.Apply and expr.builtin.name == "not":
         inner = folded(expr.args[0], decide)
-        return ir.Const(types.BOOL, not inner.value) if type(inner) is ir.Const else expr._replace(args=(inner,))
+        return ir.Const(types.BOOL, not inner.value) if type(inner) is ir.Const else replace(expr, args=(inner,))
     if type(expr) is ir.Conditional and type(test := folded(expr.test, decide)) is ir.Const:
         return folded(expr.then if test.value else expr.otherwise, decide)
     answer = decide(expr)
@@ -87,7 +89,7 @@ def _constant(expr: ir.Expr) -> bool | None:
     return bool(expr.value) if type(expr) is ir.Const else None
 
 
-def soc_gates(nodes: Iterable[object]) -> list[ir.Expr]:
+def soc_gates(nodes: Iterable[ir.Node]) -> list[ir.Expr]:
     return [
         node
         for node in nodes
@@ -138,9 +140,9 @@ def routes_on(routing: Routing, soc: Soc) -> tuple[Route, ...]:
 
 def _by_default(part: ir.Expr) -> bool | None:
     if type(part) is ir.Gate:
-        if part.subject == "torch":
+        if part.subject is ir.GateSubject.TORCH:
             return Env.torch >= tuple(map(int, part.value.split(".")))
-        return part.subject == "kernel" or Env().cann_at_least(part.value)
+        return part.subject is ir.GateSubject.KERNEL or Env().cann_at_least(part.value)
     return False if type(part) is ir.Apply and part.builtin.name == "jit" else None
 
 
@@ -239,7 +241,7 @@ class _Router:
     def entered(self, name: str) -> list[Route]:
         """The routes of a call that has reached this backend."""
         routes = []
-        if fallback := self.form.backends[name].fallback:
+        if fallback := self.form.backends[kinds.Route(name)].fallback:
             if fallback.when_missing:
                 routes.append(self._route(f"CANN lacks {' or '.join(fallback.when_missing)}", "acl_op"))
             test = on_soc(fallback.also_when.expr, self.soc, self.lets) if fallback.also_when else FALSE
@@ -250,7 +252,7 @@ class _Router:
         return [*routes, self._route(None, name)]
 
     def _route(self, when: Test | str | None, name: str) -> Route:
-        backend = self.form.backends[name]
+        backend = self.form.backends[kinds.Route(name)]
         if name == "acl_op" and self.soc >= Soc.Ascend950 and (self.form.op_api or backend.body is None):
             return Route(when, "error", (Step("", (), _NO_ACLOP, "no route"),), backend.span)
         if backend.body is None:

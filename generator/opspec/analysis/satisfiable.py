@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 from opspec.analysis.routes import FALSE, folded, on_soc
@@ -57,7 +58,7 @@ def _comparison(node: object) -> tuple[ir.Expr, list[Any], Callable[[Any], bool]
             values = [option.value for option in options]
             return subject, values, lambda value: (value in values) != negated
         case ir.IsNone(negated=negated):
-            return node._replace(negated=False), [], lambda value: value != negated
+            return replace(node, negated=False), [], lambda value: value != negated
         case ir.Var(type=types.BOOL):
             return node, [], bool
         case ir.Apply(builtin=builtin, args=(left, right)) if builtin.name in COMPARISONS and left.type != types.SOC:
@@ -98,7 +99,8 @@ def _candidates(subject: ir.Expr, constants: list[Any], inputs: dict[str, Input]
     elif subject.type == types.FLOAT:
         yield from (math.nextafter(each, towards) for each in constants for towards in (-math.inf, each, math.inf))
     elif subject.type == types.INT:
-        least, exact = input.domain.rank if input and reader == ".ndim" and input.domain.rank else (0, False)
+        rank = input.domain.rank if input and reader == ".ndim" else None
+        least, exact = (rank.least, rank.exactly) if rank else (0, False)
         near = [least] if exact else [least, *(each + step for each in constants for step in (-1, 0, 1))]
         yield from (value for value in near if value >= least or reader not in _COUNTS)
     else:

@@ -8,7 +8,6 @@ from opspec.lang import ir, types
 from opspec.lang.check.conversions import negation
 from opspec.lang.printer import AND, ATOM, COMPARISON, OR, SUM, Printed
 
-_OPERATORS = {"+": "{0} + {1}", "-": "{0} - {1}", "*": "{0} * {1}", "neg": "-{0}"}  # Python may call a helper
 _BARE = (types.DTYPE, types.ACL_DTYPE, types.FORMAT, types.SOC)
 
 
@@ -17,15 +16,7 @@ class _SpecRules(PythonRules):
         return (str(node.value), ATOM) if node.type.required in _BARE else super()._Const(node)
 
     def _Apply(self, node: ir.Apply) -> Printed:
-        name = node.builtin.name
-        if name.startswith("as "):
-            return self.printed(node.args[0])
-        if name in ("soc", "jit"):
-            return name, ATOM
-        if name.isidentifier() and name not in ("size", "neg", "not", "in"):
-            return f"{name}({self.listed(node.args)})", ATOM
-        template = _OPERATORS.get(name, node.builtin.python)
-        return self.filled(template, [self.printed(arg) for arg in node.args])
+        return node.builtin.rule.filled([self.printed(arg) for arg in node.args])
 
     def looped(self, source: ir.Expr) -> str:
         return self.expr(source, OR)
@@ -40,13 +31,13 @@ class _SpecRules(PythonRules):
         return f"soc {'not ' * node.negated}in [{', '.join(node.families)}]", COMPARISON
 
     def _Gate(self, node: ir.Gate) -> Printed:
-        if node.subject == "kernel":
+        if node.subject is ir.GateSubject.KERNEL:
             return f"has_kernel({node.value})", ATOM
-        return f'{"cann" if node.subject == "cann" else "torch_version"} >= "{node.value}"', COMPARISON
+        return f'{"cann" if node.subject is ir.GateSubject.CANN else "torch_version"} >= "{node.value}"', COMPARISON
 
     def _Comprehension(self, node: ir.Comprehension) -> Printed:
         text, level = super()._Comprehension(node)
-        return f"[{text.removeprefix('tuple(')[:-1]}]" if node.reduction == "list" else text, level
+        return f"[{text.removeprefix('tuple(')[:-1]}]" if node.reduction is ir.Reduction.LIST else text, level
 
     def _Call(self, node: ir.Call) -> Printed:
         return f"{node.function.name}({self.listed(node.args)})", ATOM

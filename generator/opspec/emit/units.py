@@ -20,9 +20,13 @@ from opspec.emit.render import Renderer
 from opspec.emit.summary import OpSummary
 from opspec.emit.text import comment, docstring
 from opspec.lang import ir
+from opspec.runtime.contracts.kinds import Route
 from opspec.spec.model.op import Op
 
-_SOURCES = {"op_api": "op_plugin/ops/opapi/{}KernelNpuOpApi.cpp", "acl_op": "op_plugin/ops/aclops/{}KernelNpu.cpp"}
+_SOURCES = {
+    Route.OP_API: "op_plugin/ops/opapi/{}KernelNpuOpApi.cpp",
+    Route.ACL_OP: "op_plugin/ops/aclops/{}KernelNpu.cpp",
+}
 
 
 @dataclass(frozen=True)
@@ -165,7 +169,7 @@ class Emitter:
         }
 
     def _extension_files(self, op: Op) -> dict[str, str]:
-        namespaces = {route: extension.declarations(op, route) for route in _SOURCES}
+        namespaces: dict[str, list[str]] = {route: extension.declarations(op, route) for route in _SOURCES}
         namespaces["op_guards"] = []
         registrations = []
         for overload, form in op.forms():

@@ -2,6 +2,7 @@
 
 import keyword
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from opspec.diagnostics import Finding, Severity
@@ -70,7 +71,7 @@ def _renamed(params: Sequence[Param]) -> list[Param]:
         name = name or plain_name(param.name)
         while keyword.iskeyword(name) or any(name == other.name for other in renamed):
             name += "_out" if param.role == "out" else "_"
-        renamed.append(param._replace(name=name))
+        renamed.append(replace(param, name=name))
     return renamed
 
 

@@ -13,7 +13,8 @@ from opspec.diagnostics import Finding, Severity, Source, Span, fault, printable
 from opspec.errors import UserError
 from opspec.importer.preprocessor import live_code
 from opspec.importer.syntax import children, parse_file, text, walk
-from opspec.spec.model.kernel import PARAM_TYPES, Kernel, Param
+from opspec.runtime.contracts.kinds import Role
+from opspec.spec.model.kernel import PARAM_TYPES, CType, Kernel, Param
 from opspec.spec.read.nodes import read_source
 
 HEADER_SUFFIXES = (".h", ".hpp")
@@ -103,7 +104,7 @@ def _params(parameters: Node) -> tuple[tuple[Param, ...], frozenset[str]]:
         role = "in"
         if c_type.startswith("aclTensor"):
             role = "inout" if stem.endswith("Ref") else "out" if _OUTPUT_NAME.search(stem) else "in"
-        params.append(Param(name, _TYPES[c_type], role, stem != name and c_type.endswith("*")))
+        params.append(Param(name, CType(_TYPES[c_type]), Role(role), stem != name and c_type.endswith("*")))
     writable = [name for c_type, name, const in declared if c_type.startswith("aclTensor") and not const]
     return tuple(params), frozenset(writable)
 

@@ -2,9 +2,11 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from opspec.importer.headers import Prototype
+from opspec.runtime.contracts.kinds import Role
 from opspec.spec.model.kernel import Param
 
 
@@ -27,7 +29,7 @@ def assign_roles(prototype: Prototype) -> Roles:
     if tensors and set(roles.values()) == {"in"}:
         roles[tensors[-1].name] = "out" if len(tensors) > 1 else "inout"
 
-    params = [param._replace(role=roles.get(param.name, "in")) for param in prototype.params]
+    params = [replace(param, role=Role(roles.get(param.name, "in"))) for param in prototype.params]
     guessed = []
     follows_output = False
     for param in (param for param in params if param.is_tensor):

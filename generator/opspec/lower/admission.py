@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 
 from opspec.lang import ir, types
-from opspec.spec.model.op import Check, Domain, Form, Input, Overload
+from opspec.runtime.contracts.kinds import FormKind
+from opspec.runtime.contracts.schema_types import BaseType
+from opspec.spec.model.op import Check, Domain, Form, Input, Overload, Rank
 
 
 def requirements(checks: Iterable[Check]) -> list[ir.Statement]:
@@ -20,8 +22,8 @@ def admission(overload: Overload, form: Form) -> list[ir.Statement]:
 def _domain(overload: Overload) -> Iterator[ir.Statement]:
     # Dimensions are read from the inputs' shapes, so every rank is settled before any of them.
     for input in overload.inputs:
-        if input.domain.rank and input.domain.rank != (0, False):
-            yield ir.ExpectRank(input.var, *input.domain.rank)
+        if input.domain.rank and input.domain.rank != Rank(0, exactly=False):
+            yield ir.ExpectRank(input.var, input.domain.rank.least, input.domain.rank.exactly)
     for input in overload.inputs:
         domain = input.domain
         shape, target, low, high = (
@@ -32,7 +34,7 @@ def _domain(overload: Overload) -> Iterator[ir.Statement]:
             yield ir.ExpectTensor(input.var, shape, dtypes, target)
         yield from _range(overload, input, low, high)
     for rule in overload.where:
-        yield ir.Require(rule.expr, (f"the call is outside the op's domain: {rule.text}",), "domain")
+        yield ir.Require(rule.expr, (f"the call is outside the op's domain: {rule.text}",), ir.Refusal.DOMAIN)
 
 
 def _range(overload: Overload, input: Input, low: ir.Expr | None, high: ir.Expr | None) -> Iterator[ir.Statement]:
@@ -57,27 +59,29 @@ def _applies(overload: Overload, bound: ir.Expr) -> ir.Expr | None:
     for dimension in (each.name for each in assignments if each.name in overload.dimensions):
         sources = overload.optional_sources(dimension)
         if sources and not any(source.name in named for source in sources):
-            tests.append(_joined("or", [ir.IsNone(types.BOOL, source, True) for source in sources]))
-    return _joined("and", tests) if tests else None
+            tests.append(_joined(ir.Connective.OR, [ir.IsNone(types.BOOL, source, True) for source in sources]))
+    return _joined(ir.Connective.AND, tests) if tests else None
 
 
-def _joined(operator: str, operands: list[ir.Expr]) -> ir.Expr:
+def _joined(operator: ir.Connective, operands: list[ir.Expr]) -> ir.Expr:
     return operands[0] if len(operands) == 1 else ir.Logic(types.BOOL, operator, tuple(operands))
 
 
 def allowed_dtypes(domain: Domain) -> ir.ListOf | None:
     """None where any dtype will do."""
     items = (domain.dtype.expr,) if domain.dtype else tuple(ir.Const(types.DTYPE, name) for name in domain.dtypes)
-    return ir.ListOf(types.Type("list", "dtype"), items) if items else None
+    return ir.ListOf(types.DTYPES, items) if items else None
 
 
 def overlap_checks(overload: Overload, form: Form) -> list[ir.Statement]:
     """A test of each out= or in-place target against every other tensor argument."""
-    tensors = [param for param in form.params if param.type.base == "Tensor"]
+    tensors = [param for param in form.params if param.type.base is BaseType.TENSOR]
     targets = [param for param in tensors if param.target]
     checks: list[ir.Statement] = []
     for target, output in zip(targets, overload.outputs, strict=False):
         read = tuple(param.var for param in tensors if not param.written_to)
         written = tuple(param.var for param in tensors if param.written_to and param.name != target.name)
-        checks.append(ir.CheckOverlap(target.var, output.shape.expr if form.kind == "out" else None, read, written))
+        checks.append(
+            ir.CheckOverlap(target.var, output.shape.expr if form.kind is FormKind.OUT else None, read, written)
+        )
     return checks

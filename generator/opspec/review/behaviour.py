@@ -5,6 +5,7 @@ from __future__ import annotations
 import difflib
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from opspec.analysis import routes
@@ -26,6 +27,7 @@ from opspec.review.changes import (
     rewritten,
 )
 from opspec.review.meaning import Key, Scope, conjuncts, launched, prototype
+from opspec.runtime.contracts.kinds import FormKind, Route
 from opspec.spec.model.kernel import Code, Kernel
 from opspec.spec.model.op import Backend, Gradient, Input, needs_grad
 from opspec.target.socs import Soc
@@ -135,12 +137,14 @@ def _lines(old: str, new: str) -> tuple[str, str]:
 
 
 def steps(pair: Pair) -> Iterator[Change]:
-    for name in ("op_api", "acl_op"):
+    for name in Route:
         old, new = pair.old.form.backends.get(name), pair.new.form.backends.get(name)
         if old and new:
             yield from _steps(pair, name, old, new)
         elif old or new:
-            yield Change(BEHAVIOURAL, "route", f"the `{name}` backend is {'new' if new else 'gone'}", new and new.span)
+            yield Change(
+                BEHAVIOURAL, "route", f"the `{name}` backend is {'new' if new else 'gone'}", new.span if new else None
+            )
 
 
 def _steps(pair: Pair, name: str, old: Backend, new: Backend) -> Iterator[Change]:
@@ -211,7 +215,7 @@ def mathematics(pair: Pair) -> Iterator[Change]:
         pair.outputs.get(name, pair.inputs.get(name, name)): each for name, each in old.tolerance.items()
     } != new.tolerance:
         was, now = (
-            "; ".join(f"{name}: rtol {rtol}, atol {atol}" for name, (rtol, atol) in each.tolerance.items()) or "default"
+            "; ".join(f"{name}: rtol {t.rtol}, atol {t.atol}" for name, t in each.tolerance.items()) or "default"
             for each in (old, new)
         )
         yield Change(BEHAVIOURAL, "tests", "the tolerance changed", None, was, now)
@@ -226,10 +230,10 @@ def mathematics(pair: Pair) -> Iterator[Change]:
 
 def _gradients(side: Side) -> dict[str, tuple[Hashable, Gradient]]:
     found: dict[str, tuple[Hashable, Gradient]] = {}
-    for gradient in side.overload.backward if side.form.kind != "out" else ():
+    for gradient in side.overload.backward if side.form.kind is not FormKind.OUT else ():
         value, scope = gradient.value, side.scope
         if isinstance(value, ir.OpCall):
-            key: Hashable = scope.statement(value._replace(targets=())), scope.meanings.references(value.op)
+            key: Hashable = scope.statement(replace(value, targets=())), scope.meanings.references(value.op)
         else:
             key = scope.expr(value)
         found |= {name: ((key, index), gradient) for index, name in enumerate(gradient.inputs) if name != "_"}
@@ -268,7 +272,7 @@ def _is_switched_off(old: Gradient, new: Gradient, old_name: str, new_name: str)
 
 def gradient_flow(pair: Pair) -> Iterator[Change]:
     """Gradients that stop reaching an input, though it keeps a rule, and tensors that stop carrying any."""
-    if pair.new.form.kind == "out":
+    if pair.new.form.kind is FormKind.OUT:
         return
     old, new = _flows(pair.old), _flows(pair.new)
     lost: dict[str, list[str]] = {}

@@ -56,14 +56,14 @@ class Pair(NamedTuple):
     inputs: Mapping[str, str]  # by its old name, the new name of each input or out= target that remains
     outputs: Mapping[str, str]
 
-    def through(self, old: Iterable[object], new: Iterable[object]) -> str:
+    def through(self, old: Iterable[ir.Node], new: Iterable[ir.Node]) -> str:
         """Names the values, functions and ops that these rules use and that mean something else now."""
         before, after = _used(self.old, old), _used(self.new, new)
         changed = [f"`{name}`" for name, key in after.items() if before.get(name, key) != key]
         return f", through {', '.join(changed)}" if changed else ""
 
 
-def _used(side: Side, roots: Iterable[object]) -> dict[str, int]:
+def _used(side: Side, roots: Iterable[ir.Node]) -> dict[str, int]:
     roots = list(roots)
     values = list(side.overload.values().needed_by(*roots))
     meanings = side.scope.meanings

@@ -95,7 +95,8 @@ def _concerns(change: Change, effect: str, seen: _Seen, is_claimed: bool) -> boo
 def _constants(side: Side) -> set[float]:
     roots = side.overload.roots() + [r.expr for k in launched(side.op, side.form).values() for r in k.requires]
     nodes = ir.walk_through_calls(roots)
-    return {node.value for node in nodes if isinstance(node, ir.Const) and type(node.value) in (int, float)}
+    values = (node.value for node in nodes if isinstance(node, ir.Const))
+    return {value for value in values if type(value) is int or type(value) is float}
 
 
 class _Search:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import replace
 
 from opspec.analysis.routes import own_steps
 from opspec.lang import ir, types
@@ -51,7 +52,11 @@ class Meanings:
                 *map(scope.rule, rules),
                 *((p.domain.dtypes, *map(scope.expr, p.domain.rules)) for p in form.params),
                 *(
-                    (route, scope.steps(each), each.fallback and (each.fallback[0], scope.rule(each.fallback[1])))
+                    (
+                        route,
+                        scope.steps(each),
+                        each.fallback and (each.fallback.when_missing, scope.rule(each.fallback.also_when)),
+                    )
                     for route, each in form.backends.items()
                 ),
                 frozenset(
@@ -94,7 +99,9 @@ def launched(op: Op, form: Form) -> dict[str, Kernel]:
 def prototype(kernel: Kernel) -> Hashable:
     """A parameter's name matters only where OpCommand passes it."""
     return tuple(
-        param if not kernel.is_aclnn and (kernel.named_slots or not param.is_tensor) else param[1:]
+        param
+        if not kernel.is_aclnn and (kernel.named_slots or not param.is_tensor)
+        else (param.type, param.role, param.optional)
         for param in kernel.params
     )
 
@@ -114,7 +121,7 @@ class Scope:
         self._items: dict[str, Key] = {}  # the variables of the comprehensions around a node
 
     def rule(self, rule: ir.Rule | None) -> Key | None:
-        return rule and self.expr(rule.expr)
+        return self.expr(rule.expr) if rule else None
 
     def message(self, message: ir.Message) -> Key:
         return self.key(*(part if isinstance(part, str) else self.expr(part) for part in message))
@@ -150,11 +157,11 @@ class Scope:
             case ir.ListOf():
                 return self.key("list", *map(self.expr, node.items))
             case ir.Conditional():
-                return self.key("if", *map(self.expr, node[1:]))
+                return self.key("if", *map(self.expr, (node.test, node.then, node.otherwise)))
             case ir.IsNone():
                 return self.key("is None", self.expr(node.value), node.negated)
             case ir.InFamilies() | ir.Gate():
-                return self.key(type(node).__name__, *node[1:])
+                return self.key(node)
 
     def _apply(self, node: ir.Apply) -> Key:
         name, args = node.builtin.name, node.args
@@ -163,10 +170,10 @@ class Scope:
         if name in _MIRRORED:
             name, args = _MIRRORED[name], args[::-1]
         of_ints = node.builtin.params == (types.INT, types.INT)
-        if name == "<" and of_ints and isinstance(args[0], ir.Const):
-            name, args = "<=", (args[0]._replace(value=args[0].value + 1), args[1])
-        elif name == "<" and of_ints and isinstance(args[1], ir.Const):
-            name, args = "<=", (args[0], args[1]._replace(value=args[1].value - 1))
+        if name == "<" and of_ints and isinstance(args[0], ir.Const) and isinstance(args[0].value, int):
+            name, args = "<=", (replace(args[0], value=args[0].value + 1), args[1])
+        elif name == "<" and of_ints and isinstance(args[1], ir.Const) and isinstance(args[1].value, int):
+            name, args = "<=", (args[0], replace(args[1], value=args[1].value - 1))
         keys = list(map(self.expr, args))
         symmetric = name in _SYMMETRIC or (of_ints and name in _SYMMETRIC_FOR_INTS)
         return self.key("apply", name, *(sorted(keys) if symmetric else keys))
@@ -218,8 +225,10 @@ class Scope:
                 parts = (node.form, self.meanings.callee(node.op, node.form), args, targets)
             case ir.Finish():
                 parts = (frozenset(self._all(node.results)),)
-            case ir.Append() | ir.Return() | ir.Effect():
-                parts = self._all(node)
+            case ir.Append():
+                parts = self._all((node.target, node.value))
+            case ir.Return() | ir.Effect():
+                parts = (self.expr(node.value),)
             case _:
                 parts = (node,)
         return self.key(type(node).__name__, *parts)

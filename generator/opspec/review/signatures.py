@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from opspec.emit.docs.description import shape_text, versions_text
-from opspec.lang import ir
+from opspec.lang import ir, types
+from opspec.lang.types import Kind
 from opspec.review.changes import (
     ACCEPTED,
     BEHAVIOURAL,
@@ -17,6 +19,8 @@ from opspec.review.changes import (
     Side,
     rewritten,
 )
+from opspec.runtime.contracts.kinds import FormKind
+from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.model.op import Domain, Form, Input, OnDevice, Output, Overload
 
 _WIDER = {("int", "SymInt"), ("SymInt", "int"), ("int", "Scalar"), ("float", "Scalar"), ("int", "float")}
@@ -104,7 +108,7 @@ def _input(pair: Pair, old: Input, new: Input) -> Iterator[Change]:
 def _literal(default: ir.Expr | None) -> object:
     """Tells `1` from `True` and `1.0` where the type keeps them apart."""
     return default and [
-        (node.value, default.type.kind == "Scalar" and node.type)
+        (node.value, default.type.kind is Kind.SCALAR and node.type)
         for node in ir.walk([default])
         if isinstance(node, ir.Const)
     ]
@@ -136,7 +140,9 @@ def _domain(pair: Pair, old: Input, new: Input) -> Iterator[Change]:
             if len(ends) == 2 and ends[0] is not None and ends[1] is not None:
                 wider = sign * ends[1] <= sign * ends[0]
                 change = change._replace(kind=COMPATIBLE if wider else BREAKING, is_settled=True)
-            elif len(ends) == 2 and new.type.base == "Tensor":  # a contract sees no values, so no call can show it
+            elif (
+                len(ends) == 2 and new.type.base is BaseType.TENSOR
+            ):  # a contract sees no values, so no call can show it
                 change = change._replace(kind=BREAKING, is_settled=True)
             yield change
 
@@ -144,17 +150,21 @@ def _domain(pair: Pair, old: Input, new: Input) -> Iterator[Change]:
 def number(expr: ir.Expr) -> float | None:
     if isinstance(expr, ir.Apply) and expr.builtin.name.startswith("as "):
         return number(expr.args[0])
-    return expr.value if isinstance(expr, ir.Const) else None
+    return expr.value if isinstance(expr, ir.Const) and isinstance(expr.value, int | float) else None
 
 
 def _shape(domain: Domain) -> ir.Rule | None:
-    return domain.shape and domain.shape._replace(text=shape_text(domain.shape))
+    return domain.shape and replace(domain.shape, text=shape_text(domain.shape))
 
 
 def _dtype(input: Input) -> ir.Rule | None:
     if not input.domain.dtypes:
         return input.domain.dtype
-    return ir.Rule(ir.Const(ir.TRUE.type, input.domain.dtypes), f"[{', '.join(input.domain.dtypes)}]", input.span)
+    return ir.Rule(
+        ir.ListOf(types.DTYPES, tuple(ir.Const(types.DTYPE, name) for name in input.domain.dtypes)),
+        f"[{', '.join(input.domain.dtypes)}]",
+        input.span,
+    )
 
 
 def _limit(
@@ -185,9 +195,11 @@ def outputs(pair: Pair) -> Iterator[Change]:
     if [pair.outputs.get(name) for name in before] != after:
         message = "the outputs are in another order" if sorted(before) == sorted(after) else "it returns other outputs"
         yield Change(BREAKING, "output", message, None, was, now)
-    elif before != after and (pair.old.form.kind == "out" or (old.named_outputs and pair.old.form.kind != "inplace")):
+    elif before != after and (
+        pair.old.form.kind is FormKind.OUT or (old.named_outputs and pair.old.form.kind is not FormKind.INPLACE)
+    ):
         yield Change(BREAKING, "output", "the outputs have other names in the schema", None, was, now)
-    if old.named_outputs != new.named_outputs and pair.new.form.kind != "inplace":
+    if old.named_outputs != new.named_outputs and pair.new.form.kind is not FormKind.INPLACE:
         message = f"the schema {'now' if new.named_outputs else 'no longer'} names the outputs"
         yield Change(COMPATIBLE if new.named_outputs else BREAKING, "output", message)
     for output in old.outputs:

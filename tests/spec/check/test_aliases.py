@@ -3,8 +3,7 @@
 import pytest
 
 from opspec.lang import types
-from opspec.lang.builtins import BUILTINS
-from opspec.spec.check.aliases import RESULTS
+from opspec.lang.builtin_table import BUILTINS
 
 OP = """
 op: twice
@@ -30,7 +29,8 @@ def adapter(workspace, steps):
 
 def test_the_table_has_every_builtin_that_gives_tensors():
     kinds = (types.TENSOR, types.TENSORS, types.WRAPPED)
-    assert set(RESULTS) == {name for name, forms in BUILTINS.items() if any(form.result in kinds for form in forms)}
+    builtins = [builtin for signatures in BUILTINS.values() for builtin in signatures]
+    assert [each for each in builtins if (each.sharing is not None) != (each.result in kinds)] == []
 
 
 @pytest.mark.parametrize(

@@ -10,9 +10,12 @@ from opspec.emit.cpp.statements import CppStatements, bound_names, declaration
 from opspec.emit.text import INDENT, WIDTH, cpp_string, pieces, wrapped
 from opspec.lang import ir, types
 from opspec.lang.printer import ATOM, Printed
+from opspec.lang.types import Kind
 from opspec.lower.admission import overlap_checks, requirements
+from opspec.runtime.contracts.kinds import FormKind, Role
 from opspec.runtime.contracts.limits import NARROW_TYPES, fits
-from opspec.spec.model.kernel import Kernel, Param
+from opspec.runtime.contracts.schema_types import BaseType
+from opspec.spec.model.kernel import CType, Kernel, Param
 from opspec.spec.model.op import Form, Op, Overload
 
 _LIST_VIEWS = {
@@ -35,7 +38,7 @@ _PARAGRAPHS = {
 def adapter(op: Op, overload: Overload, form: Form, route: str, steps: ir.Block) -> str:
     checks = requirements((*form.checks, *form.target_checks))
     # op-plugin's own check_memory sets a target against plain inputs only.
-    tensors = [param for param in form.params if param.type.base == "Tensor"]
+    tensors = [param for param in form.params if param.type.base is BaseType.TENSOR]
     if not all(param.is_plain_tensor for param in tensors) or sum(param.written_to for param in tensors) > 1:
         checks += overlap_checks(overload, form)
     body = overload.values().place([*checks, *steps])
@@ -58,10 +61,12 @@ class FormBody(CppStatements):
     """The body of a function that takes a form's arguments."""
 
     def __init__(self, form: Form, body: ir.Block) -> None:
-        optionals = [p.name for p in form.params if p.type.base == "Tensor" and p.type.optional]
+        optionals = [p.name for p in form.params if p.type.base is BaseType.TENSOR and p.type.optional]
         super().__init__((param.name for param in form.params), body, optionals)
         self.form, self.body = form, body
-        self.masks = {p.name: p.type.length or 0 for p in form.params if p.type.base == "bool" and p.type.is_list}
+        self.masks = {
+            p.name: p.type.length or 0 for p in form.params if p.type.base is BaseType.BOOL and p.type.is_list
+        }
 
     def definition(self, result: str) -> str:
         self.block(self.body)
@@ -96,7 +101,7 @@ class _Adapter(FormBody):
         super().__init__(form, body)
         self.op, self.route = op, route
         self.tensors = [param for param in form.params if param.is_plain_tensor]
-        self.overlap_checked = form.kind == "functional"
+        self.overlap_checked = form.kind is FormKind.FUNCTIONAL
         self.sized: dict[str, str] = {}  # the C++ of a shape: an output that has it from here on
         self.reassigned = bound_names(node for node in self.nodes if not isinstance(node, ir.Allocate))
         self.slot = ""  # a literal that names the kernel's parameter whose argument is being printed
@@ -115,7 +120,9 @@ class _Adapter(FormBody):
     def converted(self, c_type: str, value: ir.Expr) -> str:
         """A number as a parameter's C type. One that may not fit is checked."""
         dtype = NARROW_TYPES.get(c_type)
-        if dtype is None or (isinstance(value, ir.Const) and fits(value.value, dtype)):
+        if dtype is None or (
+            isinstance(value, ir.Const) and isinstance(value.value, int | float) and fits(value.value, dtype)
+        ):
             return f"static_cast<{c_type}>({self.expr(value)})"
         return f"opspec::narrow<{c_type}>({self.expr(value)}, {self.slot})"
 
@@ -231,7 +238,7 @@ class _Adapter(FormBody):
         optional_strings = {}
         for param, value in zip(kernel.params, node.args, strict=True):
             self.slot = _slot(kernel, param)
-            if param.type == "char*" and value.type.optional and not isinstance(value, ir.Const):
+            if param.type is CType.STRING and value.type.optional and not isinstance(value, ir.Const):
                 args.append(self.fresh(f"{param.name}_ptr"))
                 optional_strings[args[-1]] = self.expr(value)
             else:
@@ -264,9 +271,9 @@ class _Adapter(FormBody):
         if value.type == types.WRAPPED and isinstance(value, ir.Apply):
             owner = self.tensor(param, value.args[0])
             return self.local("TensorWrapper", f"{owner}_wrapper", f"{{{owner}, {self.expr(value.args[1])}}}")
-        if param.type == "Tensor":
+        if param.type is CType.TENSOR:
             return base if isinstance(value, ir.Var) else self.tensor(param, value)
-        if param.type == "char*":
+        if param.type is CType.STRING:
             return self.c_string(base, value)
         if param.type in _LIST_VIEWS:
             return self.list_view(param, base, value, is_name)
@@ -289,8 +296,8 @@ class _Adapter(FormBody):
         if value == ir.Const(value.type, None):
             if param.type in _NULL_LISTS:
                 return self.local(_NULL_LISTS[param.type], base, "nullptr")
-            return self.local("at::OptionalIntArrayRef" if param.type == "int[]" else view, base, None)
-        if param.type == "Scalar[]" and isinstance(value, ir.ListOf):
+            return self.local("at::OptionalIntArrayRef" if param.type is CType.INTS else view, base, None)
+        if param.type is CType.SCALARS and isinstance(value, ir.ListOf):
             owner = self.local("std::vector<at::Scalar>", f"{base}_values", f"{{{self.listed(value.items)}}}")
         elif is_name and base not in self.owners:
             return base
@@ -309,22 +316,22 @@ class _Adapter(FormBody):
             if not param.is_tensor:
                 if value != ir.Const(value.type, None):
                     attributes.append(f'.Attr("{param.name}", {self.attribute(param, value)})')
-            elif param.type == "Tensor[]":
+            elif param.type is CType.TENSORS:
                 inputs.append(f".Inputs({self.expr(value)})")
-            elif param.role != "out" and value.type == types.HOST:
+            elif param.role is not Role.OUT and value.type == types.HOST:
                 inputs.append(f".Input({self.expr(value)})")
             elif isinstance(value, ir.Const):
-                inputs += [".Input()"] * (param.role != "out")
+                inputs += [".Input()"] * (param.role is not Role.OUT)
             else:
-                name = self.expr(value) if param.role == "in" else self.tensor(param, value)
+                name = self.expr(value) if param.role is Role.IN else self.tensor(param, value)
                 if index in node.in_place:
                     target, name = (
                         name,
                         self.local("at::Tensor", f"{name}_contiguous", f"opspec::contiguous_target({name})"),
                     )
                     afterwards.append(f"opspec::write_back({target}, {name});")
-                inputs += [f".Input({name}{slot})"] * (param.role != "out")
-                outputs += [f".Output({name}{slot})"] * (param.role != "in")
+                inputs += [f".Input({name}{slot})"] * (param.role is not Role.OUT)
+                outputs += [f".Output({name}{slot})"] * (param.role is not Role.IN)
         words = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", kernel.name).lower()
         several = self.depth == 1 and sum(isinstance(each, ir.Launch) for each in self.nodes) > 1
         cmd = self.fresh(f"cmd_{words}" if several or "cmd" in self.taken else "cmd", "_")
@@ -341,13 +348,13 @@ class _Adapter(FormBody):
     def attribute(self, param: Param, value: ir.Expr) -> str:
         """Attr is a template, so the argument's own type decides the attribute's."""
         text = self.expr(value)
-        if param.type == "float[]":
+        if param.type is CType.FLOATS:
             return f"at::ArrayRef<float>(opspec::floats({text}, {self.slot}))"
-        if param.type == "float":
-            return text if value.type.kind == "c_float" else self.converted("float", value)
-        if value.type == types.ACL_DTYPE or param.type == "int64_t":
+        if param.type is CType.FLOAT:
+            return text if value.type.kind is Kind.C_FLOAT else self.converted("float", value)
+        if value.type == types.ACL_DTYPE or param.type is CType.INT64:
             return text if value.type == types.INT and isinstance(value, ir.Var) else self.converted("int64_t", value)
-        return f"std::string({text})" if param.type == "char*" else text
+        return f"std::string({text})" if param.type is CType.STRING else text
 
 
 def call_argument(printer: CppRules, kind: types.Type, value: ir.Expr) -> str:

@@ -8,11 +8,13 @@ from opspec.emit.cpp.tables import takes_cpu_scalars
 from opspec.emit.python.package import has_aliases, hidden_name
 from opspec.emit.text import INDENT, wrapped
 from opspec.lang import ir, types
+from opspec.runtime.contracts.kinds import Route
+from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.check.memory import as_output
 from opspec.spec.model.op import Form, Op, Overload
 
 
-def declarations(op: Op, route: str) -> list[str]:
+def declarations(op: Op, route: Route) -> list[str]:
     """Each generated function's declaration. A hand-written one is defined as a call to the vendor's op."""
     found = []
     for overload, form in op.forms():
@@ -24,7 +26,7 @@ def declarations(op: Op, route: str) -> list[str]:
     return found
 
 
-def _call_vendor(op: Op, overload: Overload, form: Form, route: str) -> str:
+def _call_vendor(op: Op, overload: Overload, form: Form, route: Route) -> str:
     args = f'"{route}::{form.function_name}", "{"aten" if op.aten else "npu"}::{form.name}", {forwarded(form)}'
     targets = [param.name for param in form.params if param.target]
     if targets:
@@ -41,7 +43,7 @@ def _as_outputs(overload: Overload, form: Form, call: str) -> list[str]:
     """Statements that return the call's results as the fake describes them, which hand-written code may not."""
     names = [output.name for output in overload.outputs]
     lines = [f"at::Tensor {names[0]} = {call};" if len(names) == 1 else f"auto [{', '.join(names)}] = {call};"]
-    tensors = [param for param in form.params if param.type.base == "Tensor"]
+    tensors = [param for param in form.params if param.type.base is BaseType.TENSOR]
     printer = CppRules(boxed=(param.name for param in tensors if param.type.optional))
     others = [param.var for param in tensors]
     for output in overload.outputs:

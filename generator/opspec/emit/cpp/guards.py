@@ -8,6 +8,7 @@ from opspec.emit.cpp.adapters import FormBody
 from opspec.emit.text import cpp_string
 from opspec.lang import ir, types
 from opspec.lower.admission import admission, overlap_checks
+from opspec.runtime.contracts.kinds import FormKind
 from opspec.spec.model.op import Form, Overload
 
 # Built-ins whose result has no negative number: always, or if their arguments have none.
@@ -37,7 +38,7 @@ def _output_checks(overload: Overload, form: Form) -> Iterator[ir.Statement]:
         if shape not in checked and (_may_refuse(overload, shape) or not signs.never_negative(shape)):
             yield ir.ExpectSizes(f"{form.name}: {output.name}", shape)
         checked.append(shape)
-        rules = [dtype] if form.kind == "functional" else []
+        rules = [dtype] if form.kind is FormKind.FUNCTIONAL else []
         if output.written_if and not output.may_be_none:
             rules.append(output.written_if.expr)
         for rule in rules:

@@ -9,7 +9,7 @@ from opspec.emit.text import cpp_string
 from opspec.lang import ir, types
 from opspec.lang.check.names import why_not
 from opspec.lang.printer import AND, ATOM, COMPARISON, CONDITIONAL, OR, SUM, UNARY, Printed, Printer
-from opspec.lang.types import Type
+from opspec.lang.types import Kind, Type
 from opspec.target.dtypes import DTYPES
 
 _VALUE_TYPES = {
@@ -25,19 +25,23 @@ _VALUE_TYPES = {
 _VIEW_TYPES = {"int": "at::IntArrayRef", "Tensor": "at::TensorList"}
 _ACL_NAMES = {"float32": "FLOAT", "float64": "DOUBLE", "bfloat16": "BF16", "undefined": "DT_UNDEFINED"}
 _TAKE_TENSOR_LISTS = ("unshared", "each_unshared", "as_output")  # as their second argument
-_OWNING = re.compile(r"opspec::(?:from|up_to|slice|reversed|concat|repeat|range|replace|sorted)\(")
 
 
 def value_type(kind: Type) -> str:
     """The type that owns a value. An absent tensor is an undefined one."""
-    if kind.kind == "list":
-        return "at::DimVector" if kind.item in ("int", "") else f"opspec::List<{_VALUE_TYPES[kind.item]}>"
+    if kind.kind is Kind.LIST:
+        return (
+            "at::DimVector"
+            if kind.item is None or kind.item is Kind.INT
+            else f"opspec::List<{_VALUE_TYPES[kind.item]}>"
+        )
     name = _VALUE_TYPES[kind.kind]
-    return f"c10::optional<{name}>" if kind.optional and kind.kind != "Tensor" else name
+    return f"c10::optional<{name}>" if kind.optional and kind.kind is not Kind.TENSOR else name
 
 
 def parameter_type(kind: Type) -> str:
-    if kind.kind == "list":
+    if kind.kind is Kind.LIST:
+        assert kind.item is not None
         view = _VIEW_TYPES.get(kind.item) or f"at::ArrayRef<{_VALUE_TYPES[kind.item]}>"
         if kind.optional:
             return "at::OptionalIntArrayRef" if kind.item == "int" else f"c10::optional<{view}>"
@@ -53,7 +57,7 @@ def _is_literal(node: ir.Expr) -> bool:
     """Whether C++ gives it a literal's type, `int` or `const char*`, in place of the rule's."""
     if isinstance(node, ir.Conditional):
         return _is_literal(node.then) and _is_literal(node.otherwise)
-    if isinstance(node, ir.Apply) and node.builtin.cpp in ("{0}", "-{0}", "std::abs({0})"):
+    if isinstance(node, ir.Apply) and node.builtin.keeps_literal:
         return _is_literal(node.args[0])
     return isinstance(node, ir.Const)
 
@@ -82,14 +86,14 @@ class CppRules(Printer):
     def owns(self, node: ir.Expr) -> bool:
         if isinstance(node, ir.Var):
             return node.name in self.owners
-        return not isinstance(node, ir.Apply) or _OWNING.match(node.builtin.cpp) is not None
+        return not isinstance(node, ir.Apply) or node.builtin.owns_list
 
     def stored(self, node: ir.Expr, kind: Type, at_least: int = 0) -> str:
         """The value as exactly `value_type(kind)`."""
-        if kind.kind == "list":
+        if kind.kind is Kind.LIST:
             needed = not self.owns(node)
         else:
-            needed = kind.optional and not node.type.optional and kind.kind != "Tensor"
+            needed = kind.optional and not node.type.optional and kind.kind is not Kind.TENSOR
         return f"{value_type(kind)}({self.expr(node)})" if needed else self.expr(node, at_least)
 
     def braced(self, node: ir.Expr) -> str:
@@ -106,33 +110,33 @@ class CppRules(Printer):
         if kind in ("int", "float"):
             return repr(value), UNARY if repr(value)[0] == "-" else ATOM
         if kind == "dtype":
-            return f"at::k{DTYPES[value].aten}", ATOM
+            return f"at::k{DTYPES[str(value)].aten}", ATOM
         if kind == "format":
             return f"ACL_FORMAT_{'FRACTAL_NZ' if value == 'NZ' else value}", ATOM
         if kind == "soc":
             return f"c10_npu::SocVersion::{value}", ATOM
-        return acl_dtype_name(value) if kind == "acl_dtype" else cpp_string(value) if kind == "str" else str(
+        return acl_dtype_name(str(value)) if kind == "acl_dtype" else cpp_string(str(value)) if kind == "str" else str(
             value
         ).lower(), ATOM
 
     def _Var(self, node: ir.Var) -> Printed:
         if node.name in self.boxed and node.type.optional:
             return f"{node.name}.value_or(at::Tensor())", ATOM
-        unwrap = node.name in self.boxed or (node.declared.optional and node.type.kind != "Tensor")
+        unwrap = node.name in self.boxed or (node.declared.optional and node.type.kind is not Kind.TENSOR)
         return node.name + ".value()" * (unwrap and not node.type.optional), ATOM
 
     def _Apply(self, node: ir.Apply) -> Printed:
         if node.builtin.name == "cat" and isinstance(node.args[0], ir.ListOf) and node.args[0].items:
             return f"at::cat({self.braced(node.args[0])}, {self.expr(node.args[1])})", ATOM
         if node.builtin.name in _TAKE_TENSOR_LISTS:
-            return self.filled(node.builtin.cpp, [self.printed(node.args[0]), (self.braced(node.args[1]), ATOM)])
+            return node.builtin.cpp.filled([self.printed(node.args[0]), (self.braced(node.args[1]), ATOM)])
         # Beside a tensor, C++ makes a Scalar of a number by itself.
         is_arithmetic = node.type == types.TENSOR and node.builtin.name in ("+", "-", "*", "/")
         args = [self.printed(_number_in(arg) if is_arithmetic else arg) for arg in node.args]
         at_risk = node.builtin.name in ("+", "-", "*") if node.type == types.INT else types.STR in node.builtin.params
         if at_risk and all(map(_is_literal, node.args)):  # `int` would overflow, and `const char*` compare addresses
             args[0] = f"{value_type(node.args[0].type)}{{{args[0][0]}}}", ATOM
-        return self.filled(node.builtin.cpp, args)
+        return node.builtin.cpp.filled(args)
 
     def _ListOf(self, node: ir.ListOf) -> Printed:
         return f"{value_type(node.type)}{{{self.listed(node.items)}}}", ATOM
@@ -142,7 +146,7 @@ class CppRules(Printer):
         return f"{self.expr(node.test, COMPARISON)} ? {then} : {otherwise}", CONDITIONAL
 
     def _Logic(self, node: ir.Logic) -> Printed:
-        return self.joined("&&" if node.operator == "and" else "||", node)
+        return self.joined("&&" if node.operator is ir.Connective.AND else "||", node)
 
     def _IsNone(self, node: ir.IsNone) -> Printed:
         value, bang = node.value, "" if node.negated else "!"
@@ -162,10 +166,10 @@ class CppRules(Printer):
         return f"{'!' * node.negated}opspec::soc_in({{{families}}})", UNARY
 
     def _Gate(self, node: ir.Gate) -> Printed:
-        if node.subject == "torch":
+        if node.subject is ir.GateSubject.TORCH:
             return f"VERSION_BETWEEN(V{node.value.replace('.', 'R')}, VERSION_NEWEST)", ATOM
         if node not in self.gates:
-            if node.subject == "kernel":
+            if node.subject is ir.GateSubject.KERNEL:
                 words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", node.value[5:]).lower()
                 name, test = f"has_{words}", f'check_aclnn_kernel_available("{node.value}")'
             else:
@@ -180,10 +184,10 @@ class CppRules(Printer):
     def _Comprehension(self, node: ir.Comprehension) -> Printed:
         def function(body: ir.Expr) -> str:
             name = f" {node.name}" if node.name in ir.reads([body]) else ""
-            kind = parameter_type(Type(node.source.type.item))
+            kind = parameter_type(node.source.type.item_type)
             return f"[&]({kind}{name}) -> {value_type(body.type)} {{ return {self.expr(body)}; }}"
 
-        helper = "collect" if node.reduction == "list" else f"{node.reduction}_of"
+        helper = "collect" if node.reduction is ir.Reduction.LIST else f"{node.reduction}_of"
         functions = [function(part) for part in (node.item, node.test) if part]
         return f"opspec::{helper}({self.expr(node.source)}, {', '.join(functions)})", ATOM
 

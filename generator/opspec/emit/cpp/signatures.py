@@ -6,14 +6,16 @@ from collections.abc import Container, Sequence
 
 from opspec.emit.cpp.rules import parameter_type
 from opspec.emit.cpp.statements import declaration
+from opspec.runtime.contracts.kinds import FormKind
+from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.model.op import NEWEST, OLDEST, Form, Input, Overload
 
 
 def input_type(input: Input) -> str:
     kind = input.type
-    if kind.base == "bool" and kind.is_list:
+    if kind.base is BaseType.BOOL and kind.is_list:
         return f"std::array<bool, {kind.length}>"
-    if kind.base == "Tensor" and kind.optional:
+    if kind.base is BaseType.TENSOR and kind.optional:
         return "const c10::optional<at::Tensor>&"
     return "at::Tensor&" if kind.annotated and not kind.is_list else parameter_type(kind.rule_type)
 
@@ -23,7 +25,7 @@ def tuple_type(items: Sequence[str]) -> str:
 
 
 def result_type(overload: Overload, form: Form) -> str:
-    return tuple_type(["at::Tensor" if form.kind == "functional" else "at::Tensor&"] * len(overload.outputs))
+    return tuple_type(["at::Tensor" if form.kind is FormKind.FUNCTIONAL else "at::Tensor&"] * len(overload.outputs))
 
 
 def parameters(form: Form, used: Container[str] | None = None) -> list[str]:

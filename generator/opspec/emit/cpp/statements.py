@@ -7,10 +7,10 @@ from collections.abc import Iterable, Sequence
 from opspec.emit.cpp.rules import CppRules, parameter_type, value_type
 from opspec.emit.text import INDENT, cpp_string, pieces, wrapped
 from opspec.lang import ir, types
-from opspec.lang.types import Type
+from opspec.lang.types import Kind, Type
 
 
-def bound_names(nodes: Iterable[object]) -> dict[str, Type]:
+def bound_names(nodes: Iterable[ir.Node]) -> dict[str, Type]:
     """The locals that these statements assign."""
     names: dict[str, Type] = {}
     for node in nodes:
@@ -37,7 +37,7 @@ class CppStatements(CppRules):
         self.nodes = ir.walk(body)
         self.declared = set(params)
         locals_ = bound_names(self.nodes)
-        loops = [node.name for node in self.nodes if type(node) in (ir.For, ir.Comprehension)]  # type: ignore[attr-defined]
+        loops = [node.name for node in self.nodes if isinstance(node, ir.For | ir.Comprehension)]
         super().__init__([*self.declared, *locals_, *loops], boxed)
         self.owners = set(locals_)
         self.appends = {node for node in self.nodes if type(node) is ir.Append}
@@ -88,11 +88,11 @@ class CppStatements(CppRules):
             self.line(f"{left};")
         elif is_new and isinstance(value, ir.ListOf):
             self.line(f"{left} = {self.braced(value)};")
-        elif is_new and isinstance(value, ir.Comprehension) and value.reduction == "list":
+        elif is_new and isinstance(value, ir.Comprehension) and value.reduction is ir.Reduction.LIST:
             self.line(f"{left};")
             body: ir.Block = (ir.Append(ir.Var(node.type, node.name, node.type), value.item),)
             self._For(ir.For(value.name, value.source, (ir.If(value.test, body, ()),) if value.test else body))
-        elif is_new and node.type.kind == "list" and not self.owns(value):
+        elif is_new and node.type.kind is Kind.LIST and not self.owns(value):
             self.line(f"{left}({self.expr(value)});")
         else:
             self.line(f"{left} = {self.stored(value, node.type) if node.type.kind == 'list' else self.expr(value)};")
@@ -130,7 +130,7 @@ class CppStatements(CppRules):
         else:
             over = self.stored(source, source.type)
         unused = "[[maybe_unused]] " * (node.name not in ir.reads(node.body))
-        self.nested(f"for ({unused}{parameter_type(Type(source.type.item))} {node.name} : {over})", node.body)
+        self.nested(f"for ({unused}{parameter_type(source.type.item_type)} {node.name} : {over})", node.body)
         self.line("}")
 
     def _Jump(self, node: ir.Jump) -> None:

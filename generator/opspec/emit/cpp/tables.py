@@ -8,11 +8,18 @@ import re
 from opspec.emit.cpp.adapters import call_argument
 from opspec.emit.cpp.rules import CppRules
 from opspec.lang import ir
+from opspec.lang.notation import call, member
 from opspec.lang.printer import ATOM, Printed
+from opspec.runtime.contracts.kinds import FormKind
+from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.model.op import NEWEST, OLDEST, Form, Gradient, Op, Overload, schema
 
 # The code that is generated from derivatives.yaml does not include our helpers.
-_IN_ATEN = {".to()": "{0}.to({1})", "dtype_cast": "{0}.to({1})", "promote": "c10::promoteTypes({0}, {1})"}
+_IN_ATEN = {
+    ".to()": member("{0}.to({1})"),
+    "dtype_cast": member("{0}.to({1})"),
+    "promote": call("c10::promoteTypes({0}, {1})"),
+}
 
 
 def _scalar(text: str) -> str:
@@ -43,7 +50,7 @@ class _Formula(CppRules):
     """A gradient in the names that PyTorch's autograd generator provides."""
 
     def __init__(self, overload: Overload, gradient: Gradient, differentiable: list[str]) -> None:
-        super().__init__(boxed=(i.name for i in overload.inputs if i.type.base == "Tensor" and i.type.optional))
+        super().__init__(boxed=(i.name for i in overload.inputs if i.type.base is BaseType.TENSOR and i.type.optional))
         outputs = [output.name for output in overload.outputs]
         numbered = {name: f"result{index if len(outputs) > 1 else ''}" for index, name in enumerate(outputs)}
         self.results = {name: name for name in outputs} if overload.named_outputs else numbered
@@ -63,7 +70,7 @@ class _Formula(CppRules):
 
     def _Apply(self, node: ir.Apply) -> Printed:
         if template := _IN_ATEN.get(node.builtin.name):
-            return self.filled(template, [self.printed(arg) for arg in node.args])
+            return template.filled([self.printed(arg) for arg in node.args])
         return super()._Apply(node)
 
 
@@ -72,7 +79,7 @@ def derivative_entries(op: Op) -> list[dict[str, str]]:
     entries = []
     for overload, form in op.forms():
         all_constant = bool(overload.outputs) and not any(output.differentiable for output in overload.outputs)
-        if not (overload.backward or all_constant) or form.kind != "functional" or op.aten:
+        if not (overload.backward or all_constant) or form.kind is not FormKind.FUNCTIONAL or op.aten:
             continue
         differentiable = overload.outputs_with_gradient()
         entry = {"name": _scalar(schema(overload, form, for_table=True))}

@@ -9,6 +9,7 @@ from typing import NamedTuple
 from opspec.analysis.routes import Route, Routing, Step, soc_names
 from opspec.emit.spec_rules import condition_text, message_text, rule_text
 from opspec.lang import ir
+from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.model.kernel import Code, Kernel
 from opspec.spec.model.op import NEWEST, OLDEST, Form, Input, OnDevice, Op, Output, Overload, schema
 
@@ -75,7 +76,7 @@ def describe(op: Op, routings: Mapping[str, Routing]) -> Description:
     tables = [
         Table("Kernels", ("Kernel", "SoCs", "Requires"), [_kernel(kernel) for kernel in op.kernels.values()]),
         Table("Shared rules", ("Function", "Meaning"), _functions(op)),
-        Table("Waived warnings", ("Warning", "Reason"), [((Mono(n),), (w[0],)) for n, w in op.waivers.items()]),
+        Table("Waived warnings", ("Warning", "Reason"), [((Mono(n),), (w.reason,)) for n, w in op.waivers.items()]),
     ]
     parts = [_part(op, overload, routings) for overload in op.overloads]
     return Description(op.name, op.doc, op.span.source.path, parts, _filled(tables))
@@ -158,7 +159,7 @@ def _input(input: Input) -> tuple[Line, ...]:
     if not input.differentiable:
         notes.append(("not differentiable",))
     notes += [("may be a CPU scalar",) * input.cpu_scalar, _on_device(input.on_device), (input.doc,) * bool(input.doc)]
-    anything: Line = ("any",) * (input.type.base == "Tensor")
+    anything: Line = ("any",) * (input.type.base is BaseType.TENSOR)
     kind = f"{input.type} = {input.default_text}" if input.default_text else str(input.type)
     return (Mono(input.name),), (Mono(kind),), _joined(shapes) or anything, dtypes or anything, _joined(notes)
 
@@ -194,7 +195,9 @@ def _gradients(overload: Overload) -> list[tuple[Line, ...]]:
         for gradient in overload.backward
     ]
     covered = {name for gradient in overload.backward for name in gradient.inputs}
-    if rest := [input.name for input in overload.inputs if input.type.base == "Tensor" and input.name not in covered]:
+    if rest := [
+        input.name for input in overload.inputs if input.type.base is BaseType.TENSOR and input.name not in covered
+    ]:
         rows.append(((Mono(", ".join(rest)),), ("no gradient",)))
     return rows
 

@@ -9,7 +9,10 @@ from opspec.emit.python.rules import PythonRules, annotation, definition, litera
 from opspec.emit.text import INDENT, python_long_string, wrapped
 from opspec.lang import ir, types
 from opspec.lang.printer import ATOM, OR
+from opspec.lang.types import Kind
 from opspec.lower.admission import admission, allowed_dtypes
+from opspec.runtime.contracts.kinds import FormKind, Route
+from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.model.kernel import Kernel, Param
 from opspec.spec.model.op import NEWEST, OLDEST, Form, Input, Op, Overload, schema
 
@@ -25,7 +28,7 @@ class Entry(NamedTuple):
 
 def identifier(form: Form) -> str:
     """A name for the form that no sibling has."""
-    return "_".join(filter(None, ["inplace" * (form.kind == "inplace"), form.overload])) or "default"
+    return "_".join(filter(None, ["inplace" * (form.kind is FormKind.INPLACE), form.overload])) or "default"
 
 
 def kernel_name(kernel: Kernel) -> str:
@@ -47,8 +50,8 @@ def keywords(fields: dict[str, str | list[str] | None], depth: int) -> list[str]
 
 def kernel_definition(kernel: Kernel) -> str:
     def param(each: Param) -> str:
-        fields = [literal(field) for field in each]
-        while fields[-1] == literal(Param("")[len(fields) - 1]):
+        fields, defaults = ([literal(v) for v in (p.name, p.type, p.role, p.optional)] for p in (each, Param("")))
+        while fields[-1] == defaults[len(fields) - 1]:
             fields.pop()
         return f"Param({', '.join(fields)})"
 
@@ -102,7 +105,7 @@ class _Contract(PythonRules):
     def _Allocate(self, node: ir.Allocate) -> None:
         args = [f'"{node.name}"', self.expr(node.shape), self.expr(node.dtype)]
         if node.format is not None:
-            args.append(self.expr(node.format, ATOM) + ".format" * (node.format.type.kind == "Tensor"))
+            args.append(self.expr(node.format, ATOM) + ".format" * (node.format.type.kind is Kind.TENSOR))
         self.line(f"{node.name} = run.allocate({', '.join(args)})")
 
     def _Resize(self, node: ir.Resize) -> None:
@@ -157,9 +160,8 @@ def _outputs(op: Op, overload: Overload, form: Form) -> list[str]:
         written = [rule.expr for rule in (None if output.may_be_none else output.present_if, output.written_if) if rule]
         if written:
             printer.needs(*written)
-            args.append(
-                f"written={printer.expr(ir.Logic(ir.TRUE.type, 'and', tuple(written)) if written[1:] else written[0])}"
-            )
+            test = ir.Logic(ir.TRUE.type, ir.Connective.AND, tuple(written)) if written[1:] else written[0]
+            args.append(f"written={printer.expr(test)}")
         result = f"Output({', '.join(args)})"
         results.append(f"{result} if {printer.expr(present, OR)} else None" if output.may_be_none else result)
     if len(results) > 1:
@@ -204,7 +206,7 @@ def _draw(op: Op, overload: Overload) -> list[str]:
 
 def _pick(printer: _Contract, input: Input) -> str:
     domain, name = input.domain, [f'"{input.name}"']
-    if input.type.base != "Tensor":
+    if input.type.base is not BaseType.TENSOR:
         values, samples = (literal(tuple(each)) if each else None for each in (input.values, input.samples))
         return printer.call("pick.value", name, values=values, samples=samples, min=domain.min, max=domain.max)
     return printer.call(
@@ -246,10 +248,10 @@ class ContractModule:
             self.functions.append(definition(self._names[key], params, result, body))
         return self._names[key]
 
-    def _backend(self, overload: Overload, form: Form, route: str) -> str | None:
+    def _backend(self, overload: Overload, form: Form, route: Route) -> str | None:
         backend = form.backends.get(route)
         if backend is None or backend.body is None:
-            return backend and "HAND_WRITTEN"
+            return "HAND_WRITTEN" if backend else None
         printer = _Contract(self.op, overload, form, route)
         printer.place(backend.body)
         reads_env = ir.reads_env(overload.values().place(backend.body)) or (
@@ -292,14 +294,14 @@ class ContractModule:
         gates = [node for node in nodes if isinstance(node, ir.Gate)]
         launched = dict.fromkeys(kernel_name(op.kernels[node.kernel]) for node in nodes if isinstance(node, ir.Launch))
         probes = [node.kernel for node in nodes if isinstance(node, ir.FallBack) and node.kernel]
-        probes += [gate.value for gate in gates if gate.subject == "kernel"]
-        versions = sorted({gate.value for gate in gates if gate.subject == "cann"})
+        probes += [gate.value for gate in gates if gate.subject is ir.GateSubject.KERNEL]
+        versions = sorted({gate.value for gate in gates if gate.subject is ir.GateSubject.CANN})
         meanings = {
             t.name: t.on_device.when.expr if t.on_device.when else ir.TRUE for t in overload.tensors() if t.on_device
         }
         aliases = {output.name: output.alias for output in overload.outputs if output.alias}
         modes = tuple(check.rule.expr for check in form.checks if check.unsupported)
-        supports = ir.Logic(types.BOOL, "and", modes) if modes[1:] else modes[0] if modes else None
+        supports = ir.Logic(types.BOOL, ir.Connective.AND, modes) if modes[1:] else modes[0] if modes else None
         return {
             "name": literal(form.name),
             "schema": python_long_string(schema(overload, form, for_table=False)),
@@ -313,9 +315,9 @@ class ContractModule:
                 _outputs(op, overload, form),
             ),
             "draw": self._define("draw", form, ["env: Env", "pick: Pick"], "tuple[object, ...]", _draw(op, overload)),
-            "op_api": self._backend(overload, form, "op_api"),
-            "acl_op": self._backend(overload, form, "acl_op"),
-            "kind": None if form.kind == "functional" else literal(form.kind),
+            "op_api": self._backend(overload, form, Route.OP_API),
+            "acl_op": self._backend(overload, form, Route.ACL_OP),
+            "kind": None if form.kind is FormKind.FUNCTIONAL else literal(form.kind),
             "vendor": '"aten"' if op.aten else None,
             "aliases": repr(aliases).replace("'", '"') if aliases else None,
             "kernels": tuple_of(list(launched)) if launched else None,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from opspec.emit.python.contracts import Entry, keywords
@@ -11,7 +12,8 @@ from opspec.emit.python.rules import PythonRules, annotation, definition, litera
 from opspec.emit.text import INDENT, python_long_string, wrapped
 from opspec.lang import ir, types
 from opspec.lang.printer import ATOM, Printed
-from opspec.lang.types import Type
+from opspec.lang.types import Kind, Type
+from opspec.runtime.contracts.kinds import FormKind
 from opspec.spec.model.kernel import Code
 from opspec.spec.model.op import Form, Input, Op, Overload, schema
 
@@ -43,7 +45,7 @@ class _TorchRules(PythonRules):
 class _GradientRules(_TorchRules):
     """An output that the device left unwritten is None here, and reading it raises."""
 
-    def __init__(self, op: Op, overload: Overload, roots: Sequence[object]) -> None:
+    def __init__(self, op: Op, overload: Overload, roots: Sequence[ir.Node]) -> None:
         super().__init__(ir.reads(roots), roots)
         self.op_name = op.name
         self.maybe_unwritten = {output.name for output in overload.outputs if output.written_if}
@@ -56,7 +58,7 @@ class _GradientRules(_TorchRules):
     def argument(self, param: Input, value: ir.Expr) -> str:
         """An op that takes None for the parameter can do without an unwritten output."""
         if param.type.optional and isinstance(value, ir.Var):
-            value = value._replace(type=value.type.or_none)
+            value = replace(value, type=value.type.or_none)
         return f"{param.name}={self.expr(value)}" if param.keyword else self.expr(value)
 
 
@@ -118,7 +120,7 @@ class PackageModule:
                 if declared := [tensor.name for tensor in overload.tensors() if not tensor.differentiable]:
                     fields["non_differentiable"] = literal(declared)
                 if has_aliases(overload):
-                    made = overload._replace(outputs=tuple(output for output in overload.outputs if not output.alias))
+                    made = replace(overload, outputs=tuple(output for output in overload.outputs if not output.alias))
                     hidden = schema(made, form, for_table=False).replace(form.name, hidden_name(form), 1)
                     fields["hidden_schema"] = python_long_string(hidden)
                 self.entries.append(Entry(form.name, keywords(fields, 1)))
@@ -126,12 +128,12 @@ class PackageModule:
     def _reference(self, overload: Overload) -> str | None:
         code = overload.reference
         if not isinstance(code, Code):
-            main = next((form for form in overload.forms if form.kind == "functional"), overload.forms[0])
+            main = next((form for form in overload.forms if form.kind is FormKind.FUNCTIONAL), overload.forms[0])
             return code and f'aten_reference(CONTRACTS["{main.name}"])'
         self.reads |= code.reads
         made = [output for output in overload.outputs if not output.alias]
         mutated = [input for input in overload.inputs if input.mutated]
-        kinds = [torch_annotation(Type("Tensor", "", output.present_if is not None)) for output in made]
+        kinds = [torch_annotation(Type(Kind.TENSOR, optional=output.present_if is not None)) for output in made]
         kinds += [torch_annotation(input.type.rule_type) for input in mutated]
         names = [output.name for output in made] + [input.name for input in mutated]
         absent = [f"{INDENT}{output.name} = None" for output in made if output.present_if or output.written_if]
@@ -170,7 +172,9 @@ class PackageModule:
             printer.line(f"{targets} = ", self._gradient(printer, gradient.value))
             printer.depth -= 1
         printer.line("return gradient_of")
-        kinds = {name: used[name].declared for name in saved} | {n: Type("Tensor", "", n not in dense) for n in grads}
+        kinds = {name: used[name].declared for name in saved} | {
+            n: Type(Kind.TENSOR, optional=n not in dense) for n in grads
+        }
         kinds |= {name: kinds[name].or_none for name in saved if name in printer.maybe_unwritten}
         params = ["needs: dict[str, bool]", *(f"{name}: {torch_annotation(kind)}" for name, kind in kinds.items())]
         name = f"_{reference_name(self.op, overload)}_gradients"
@@ -253,11 +257,13 @@ class TestModule:
                     for name, value in meanings.items()
                 ]
                 reads = frozenset().union(*(value.reads for value in meanings.values()))
-                code = next(iter(meanings.values()))._replace(text="\n".join(["return {", *items, "}"]), reads=reads)
+                code = replace(next(iter(meanings.values())), text="\n".join(["return {", *items, "}"]), reads=reads)
                 on_device = self._define(
                     f"on_device{suffix}", inputs + [f"{o.name}=None" for o in overload.outputs], code, spec_code(code)
                 )
-            tolerance = repr(dict(overload.tolerance)).replace("'", '"')
+            tolerance = repr({name: (each.rtol, each.atol) for name, each in overload.tolerance.items()}).replace(
+                "'", '"'
+            )
             self.forms += [FormTests(f.name, oracle, prepare, canonical, on_device, tolerance) for f in overload.forms]
 
     def _define(self, name: str, params: list[str], code: Code, body: list[str]) -> str:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 from opspec.emit.python.imports import function_name, private_name
@@ -33,7 +34,7 @@ def tuple_of(items: Sequence[str]) -> str:
 def literal(value: Any) -> str:
     if isinstance(value, tuple | list):
         return tuple_of([literal(item) for item in value])
-    return python_string(value) if isinstance(value, str) else repr(value)
+    return python_string(str(value)) if isinstance(value, str) else repr(value)
 
 
 def definition(name: str, params: Sequence[str], result: str, body: Iterable[str], doc: str = "") -> str:
@@ -48,7 +49,7 @@ def definition(name: str, params: Sequence[str], result: str, body: Iterable[str
 
 
 class PythonRules(Printer):
-    def __init__(self, names: Iterable[str] = (), roots: Iterable[object] = ()) -> None:
+    def __init__(self, names: Iterable[str] = (), roots: Iterable[ir.Node] = ()) -> None:
         super().__init__()
         self.locals = set(names)
         self.shadowed = _SHADOWABLE.intersection(self.locals)
@@ -56,7 +57,7 @@ class PythonRules(Printer):
         self.slices = 0
         self.growing: set[str] = set()  # lists that are Python lists for the length of a loop
 
-    def shadow(self, roots: Iterable[object]) -> None:
+    def shadow(self, roots: Iterable[ir.Node]) -> None:
         nodes = ir.walk(roots)
         self.shadowed |= {node.name for node in nodes if isinstance(node, _NAMED) and node.name in _SHADOWABLE}
         self.locals |= {node.name for node in nodes if isinstance(node, ir.Assign | ir.For | ir.Allocate)}
@@ -80,7 +81,10 @@ class PythonRules(Printer):
         return node.name, ATOM
 
     def _Apply(self, node: ir.Apply) -> Printed:
-        text, level = self.filled(self.builtin(node.builtin.python), [self.printed(arg) for arg in node.args])
+        notation = node.builtin.python
+        if self.shadowed:
+            notation = replace(notation, text=self.builtin(notation.text))
+        text, level = notation.filled([self.printed(arg) for arg in node.args])
         if node.builtin.name in _SLICES:
             self.slices += 1
             if self.slices > _FREE_SLICES:
@@ -112,13 +116,13 @@ class PythonRules(Printer):
         return f"env.family {'not ' * node.negated}in {literal(node.families)}", COMPARISON
 
     def _Gate(self, node: ir.Gate) -> Printed:
-        if node.subject == "torch":
+        if node.subject is ir.GateSubject.TORCH:
             return f"env.torch >= ({node.value.replace('.', ', ')})", COMPARISON
-        return f'env.{"has_kernel" if node.subject == "kernel" else "cann_at_least"}("{node.value}")', ATOM
+        return f'env.{"has_kernel" if node.subject is ir.GateSubject.KERNEL else "cann_at_least"}("{node.value}")', ATOM
 
     def _Comprehension(self, node: ir.Comprehension) -> Printed:
         test = f" if {self.expr(node.test, OR)}" if node.test else ""
-        opening = self.builtin("tuple(" if node.reduction == "list" else f"{node.reduction}(")
+        opening = self.builtin("tuple(" if node.reduction is ir.Reduction.LIST else f"{node.reduction}(")
         return f"{opening}{self.expr(node.item)} for {node.name} in {self.looped(node.source)}{test})", ATOM
 
     def looped(self, source: ir.Expr) -> str:

@@ -10,6 +10,7 @@ from opspec.emit.python.rules import definition, literal, python_function
 from opspec.emit.render import Renderer
 from opspec.emit.text import INDENT
 from opspec.lang import ir
+from opspec.runtime.contracts.kinds import FormKind, Role
 from opspec.spec.model.kernel import Kernel
 from opspec.spec.model.op import Op
 
@@ -25,7 +26,7 @@ def _whole_op_models(op: Op) -> dict[str, list[object]]:
             kernel = op.kernels[launched.pop()]
             names = {param.name for param in kernel.params}
             made = [output.name for output in overload.outputs if not output.alias]
-            receivers = [overload.inputs[0].name] if form.kind == "inplace" and made[0] not in names else made
+            receivers = [overload.inputs[0].name] if form.kind is FormKind.INPLACE and made[0] not in names else made
             if names >= {*receivers, *(input.name for input in overload.inputs)}:
                 models.setdefault(kernel.name, [form.name, receivers])
     return models
@@ -48,7 +49,7 @@ def kernels_module(renderer: Renderer, kernels: Sequence[Kernel], ops: Sequence[
             assigned = [
                 p.name
                 for p in kernel.params
-                if p.role == "inout" or (p.role == "out" and p.name in kernel.model.assigns)
+                if p.role is Role.INOUT or (p.role is Role.OUT and p.name in kernel.model.assigns)
             ]
             code.append(
                 definition(models[kernel.name], ["env", *(param.name for param in kernel.params)], "dict", body)

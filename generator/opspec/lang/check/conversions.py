@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from opspec.lang import ir, types
-from opspec.lang.builtins import BUILTINS, Builtin
+from opspec.lang.builtin_table import BUILTINS
+from opspec.lang.builtins import Builtin, Syntax
 from opspec.lang.types import Type
 
 _IMPLICIT = {
-    (found.params[0], found.result): found for name in BUILTINS if name[:3] == "as " for found in BUILTINS[name]
+    (found.params[0], found.result): found
+    for signatures in BUILTINS.values()
+    for found in signatures
+    if found.syntax is Syntax.CONVERSION
 }
 
 
@@ -25,13 +30,13 @@ def convert(value: ir.Expr, wanted: Type) -> ir.Expr | None:
     wanted = wanted.required
     if found == wanted:
         return value
-    if isinstance(value, ir.ListOf) and wanted.kind == "list":
-        items = [convert(item, Type(wanted.item)) for item in value.items]
+    if isinstance(value, ir.ListOf) and wanted.item:
+        items = [convert(item, wanted.item_type) for item in value.items]
         return None if None in items else ir.ListOf(wanted, tuple(item for item in items if item))
-    if isinstance(value, ir.Const) and (found, wanted) == (types.INT, types.FLOAT):
+    if isinstance(value, ir.Const) and isinstance(value.value, int) and (found, wanted) == (types.INT, types.FLOAT):
         return ir.Const(wanted, float(value.value))
     builtin = _IMPLICIT.get((found, wanted))
-    return builtin and ir.Apply(wanted, builtin, (value,))
+    return ir.Apply(wanted, builtin, (value,)) if builtin else None
 
 
 def common_type(values: Sequence[ir.Expr]) -> Type | None:
@@ -68,7 +73,7 @@ def built(name: str, *args: ir.Expr) -> ir.Apply:
 def negation(test: ir.Expr) -> ir.Expr:
     match test:
         case ir.IsNone() | ir.Member() | ir.InFamilies():
-            return test._replace(negated=not test.negated)
+            return replace(test, negated=not test.negated)
         case ir.Apply(builtin=builtin, args=(operand,)) if builtin.name == "not":
             return operand
         case ir.Apply(builtin=builtin, args=args) if builtin.name in _OPPOSITE and types.FLOAT not in builtin.params:
@@ -79,7 +84,7 @@ def negation(test: ir.Expr) -> ir.Expr:
 def negated_operands(test: ir.Expr) -> ir.Expr:
     """The negation by De Morgan's laws, which reads better in a check than `not (a or b)`."""
     if isinstance(test, ir.Logic):
-        operator = "or" if test.operator == "and" else "and"
+        operator = ir.Connective.OR if test.operator is ir.Connective.AND else ir.Connective.AND
         return ir.Logic(test.type, operator, tuple(map(negated_operands, test.operands)))
     return negation(test)
 
@@ -96,5 +101,5 @@ def present_when(test: ir.Expr, outcome: bool) -> frozenset[str]:
             return present_when(operand, not outcome)
         case ir.Logic(operator=operator, operands=operands):
             each = [present_when(operand, outcome) for operand in operands]
-            return each[0].union(*each) if (operator == "and") == outcome else each[0].intersection(*each)
+            return each[0].union(*each) if (operator is ir.Connective.AND) == outcome else each[0].intersection(*each)
     return frozenset()

@@ -6,17 +6,18 @@ import ast
 import math
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, Protocol
 
 from opspec.diagnostics import Fault, closest, suggest
 from opspec.lang import ir, types
-from opspec.lang.builtins import BUILTINS, INTERNAL
+from opspec.lang.builtin_table import BUILTINS, FUNCTIONS
 from opspec.lang.check import gates, overflow
 from opspec.lang.check.conversions import apply, built, common_type, convert, present_when
 from opspec.lang.check.lists import joined
 from opspec.lang.check.names import check_name, why_not
 from opspec.lang.check.syntax import MAX_DEPTH, Snippet, too_deep
-from opspec.lang.types import Type
+from opspec.lang.types import Kind, Type
 from opspec.target.dtypes import ACL_CODES, DTYPES, find_dtype
 from opspec.target.formats import FORMATS
 
@@ -74,7 +75,7 @@ class Typer:
             (types.DTYPE, types.STR): "leave out the quotes",
         }
         help = helps.get((wanted.required, value.type), f"give a value of type {wanted}")
-        if wanted == types.BOOL and value.type.kind == "list":
+        if wanted == types.BOOL and value.type.kind is Kind.LIST:
             help = "compare its length: `len(items) > 0`"
         raise self.fault("type", f"expected {wanted}, but this is {value.type}", node, help)
 
@@ -155,7 +156,7 @@ class Typer:
         name = node.id
         if value := self.loop_names.get(name) or self.scope.lookup(name):
             narrowed = isinstance(value, ir.Var) and value.name in self.present
-            return value._replace(type=value.type.required) if narrowed else value
+            return replace(value, type=value.type.required) if narrowed else value
         if dtype := find_dtype(name):
             return ir.Const(types.DTYPE, dtype)
         if name in ("soc", "jit"):
@@ -171,7 +172,7 @@ class Typer:
     def _Constant(self, node: ast.Constant) -> ir.Expr:
         value = node.value
         kind = {bool: types.BOOL, int: types.INT, float: types.FLOAT, str: types.STR, type(None): types.NONE}
-        if type(value) not in kind:
+        if not isinstance(value, int | float | str | None):
             raise self.outside(node)
         if (isinstance(value, int) and value >= 1 << 63) or (isinstance(value, float) and not math.isfinite(value)):
             raise self.fault("bad-value", "this number does not fit in 64 bits", node, "use a smaller one")
@@ -232,6 +233,7 @@ class Typer:
             raise self.outside(node)
         value = self.infer(node.operand)
         if isinstance(value, ir.Const) and value.type in (types.INT, types.FLOAT):
+            assert isinstance(value.value, int | float)
             return ir.Const(value.type, -value.value)
         return self.builtin("neg", node, [node.operand], [value])
 
@@ -244,7 +246,7 @@ class Typer:
                 self.present |= present_when(operands[-1], is_and)
         finally:
             self.present = before
-        return ir.Logic(types.BOOL, "and" if is_and else "or", tuple(operands))
+        return ir.Logic(types.BOOL, ir.Connective.AND if is_and else ir.Connective.OR, tuple(operands))
 
     def _IfExp(self, node: ast.IfExp) -> ir.Expr:
         test = self.typed(node.test, types.BOOL)
@@ -266,7 +268,7 @@ class Typer:
         """The type that a name or a conditional has, given its value's."""
         if kind == types.EMPTY_LIST:
             return types.INTS
-        if str(kind.required) not in types.NAMED or (kind.optional and kind.kind == "list"):
+        if str(kind.required) not in types.NAMED or (kind.optional and kind.kind is Kind.LIST):
             help = "use it directly where it is needed"
             if kind == types.NONE:
                 help = "state the type: `name: Tensor | None = None`"
@@ -281,7 +283,7 @@ class Typer:
             self.comparison(node, left, OPERATORS[type(operator)], right)
             for left, operator, right in zip(nodes, node.ops, node.comparators, strict=False)
         )
-        return tests[0] if len(tests) == 1 else ir.Logic(types.BOOL, "and", tests)
+        return tests[0] if len(tests) == 1 else ir.Logic(types.BOOL, ir.Connective.AND, tests)
 
     def comparison(self, node: ast.expr, left: ast.expr, operator: str, right: ast.expr) -> ir.Expr:
         if isinstance(left, ast.Name) and left.id in gates.SUBJECTS:
@@ -290,7 +292,7 @@ class Typer:
             return gates.comparison(self.snippet, "soc", operator.translate({60: ">", 62: "<"}), left)
         if isinstance(right, ast.Constant) and right.value is None and operator in ("is", "is not", "==", "!="):
             value = self.infer(left)
-            value = value._replace(type=value.declared) if isinstance(value, ir.Var) else value
+            value = replace(value, type=value.declared) if isinstance(value, ir.Var) else value
             if not value.type.optional or value.type == types.NONE:
                 raise self.fault("type", f"`{ast.unparse(left)}` is not optional", left, "drop the test")
             return ir.IsNone(types.BOOL, value, operator in ("is not", "!="))
@@ -309,7 +311,7 @@ class Typer:
             allowed = self.scope.numbers(value.name)
             if allowed and option.value not in allowed:
                 raise self.fault(
-                    "bad-value", f"`{value.name}` is never {option.value!r}", node, suggest(option.value, allowed)
+                    "bad-value", f"`{value.name}` is never {option.value!r}", node, suggest(str(option.value), allowed)
                 )
 
     def membership(self, node: ast.expr, left: ast.expr, nodes: Sequence[ast.expr], negated: bool) -> ir.Expr:
@@ -327,7 +329,7 @@ class Typer:
             return tests[0]
         if len(constants) == len(tests):
             return ir.Member(types.BOOL, value, constants, negated)
-        return ir.Logic(types.BOOL, "and" if negated else "or", tuple(tests))
+        return ir.Logic(types.BOOL, ir.Connective.AND if negated else ir.Connective.OR, tuple(tests))
 
     # Lists
 
@@ -358,7 +360,7 @@ class Typer:
         name = "[::-1]" if step else f"[{'i' if lower else ''}:{'j' if upper else ''}]"
         return self.builtin(name, node, [node.value, *filter(None, (lower, upper))])
 
-    def _ListComp(self, node: ast.ListComp | ast.GeneratorExp, reduction: str = "list") -> ir.Expr:
+    def _ListComp(self, node: ast.ListComp | ast.GeneratorExp, reduction: ir.Reduction = ir.Reduction.LIST) -> ir.Expr:
         clause = node.generators[0]
         if len(node.generators) > 1 or len(clause.ifs) > 1 or clause.is_async:
             raise self.fault("syntax", "a comprehension has one `for` and at most one `if`", node, "use a function")
@@ -367,7 +369,7 @@ class Typer:
         try:
             test = self.typed(clause.ifs[0], types.BOOL) if clause.ifs else None
             with self.assuming(test or ir.TRUE, True):
-                item = self.infer(node.elt) if reduction == "list" else self.typed(node.elt, types.BOOL)
+                item = self.infer(node.elt) if reduction is ir.Reduction.LIST else self.typed(node.elt, types.BOOL)
         finally:
             del self.loop_names[variable.name]
         self.need_present(item, node.elt)
@@ -375,7 +377,7 @@ class Typer:
             raise self.fault(
                 "type", f"a list cannot hold {item.type}", node.elt, "it holds ints, floats, bools or tensors"
             )
-        kind = Type("list", item.type.kind) if reduction == "list" else types.BOOL
+        kind = types.list_of(item.type) if reduction is ir.Reduction.LIST else types.BOOL
         return ir.Comprehension(kind, reduction, variable.name, source, test, item)
 
     _GeneratorExp = _ListComp
@@ -391,7 +393,7 @@ class Typer:
         self.need_present(source, over)
         if not source.type.item:
             raise self.fault("type", f"a loop runs over a list, but this is {source.type}", over, "use `range(...)`")
-        return source, ir.Var(Type(source.type.item), target.id, Type(source.type.item))
+        return source, ir.Var(source.type.item_type, target.id, source.type.item_type)
 
     # Calls
 
@@ -416,10 +418,9 @@ class Typer:
         if name == "value_or" and len(node.args) == 2:
             return self.value_or(node)
         if name in ("any", "all") and len(node.args) == 1 and isinstance(node.args[0], ast.GeneratorExp):
-            return self._ListComp(node.args[0], name)
-        if name not in BUILTINS or name in INTERNAL:
-            known = [each for each in BUILTINS if each.isidentifier() and each not in INTERNAL]
-            help = suggest(name, [*known, "has_kernel", "value_or", *self.scope.function_names()])
+            return self._ListComp(node.args[0], ir.Reduction(name))
+        if name not in FUNCTIONS:
+            help = suggest(name, [*FUNCTIONS, "has_kernel", "value_or", *self.scope.function_names()])
             raise self.fault("unknown-name", f"no function is named `{ast.unparse(callee)}`", callee, help)
         if name in ("min", "max") and len(node.args) > 2:
             return self.builtin(name, node, [ast.copy_location(ast.List(node.args), node)])
@@ -429,8 +430,8 @@ class Typer:
         value = self.infer(node.args[0])
         if not isinstance(value, ir.Var) or not value.declared.optional:
             raise self.fault("type", "`value_or` takes the name of an optional", node.args[0], "use the value itself")
-        test = ir.IsNone(types.BOOL, value._replace(type=value.declared), True)
-        return self.conditional(node, test, value._replace(type=value.declared.required), self.infer(node.args[1]))
+        test = ir.IsNone(types.BOOL, replace(value, type=value.declared), True)
+        return self.conditional(node, test, replace(value, type=value.declared.required), self.infer(node.args[1]))
 
     def arguments(self, node: ast.Call, callee: str, params: Sequence[ir.Parameter]) -> tuple[ir.Expr, ...]:
         nodes = self.snippet.match(node, callee, [param.name for param in params], node.args, node.keywords)

@@ -5,8 +5,8 @@ from __future__ import annotations
 import ast
 
 from opspec.diagnostics import Fault, Report
-from opspec.lang import ir
-from opspec.lang.builtins import BUILTINS
+from opspec.lang import ir, types
+from opspec.lang.builtin_table import BUILTINS
 from opspec.lang.check.expressions import Typer
 from opspec.lang.check.scopes import Functions, Names
 from opspec.lang.check.statements import Statements, annotation
@@ -33,7 +33,7 @@ def check_function(snippet: Snippet, node: ast.FunctionDef, library: Functions, 
         if arg.annotation is None or any(param.name == arg.arg for param in params):
             raise snippet.fault("type", "each parameter needs its own name and a type", arg, f"write `{arg.arg}: int`")
         kind = annotation(snippet, arg.annotation)
-        if kind.optional and kind.item not in ("", "int"):
+        if kind.optional and kind.item not in (None, types.Kind.INT):
             raise snippet.fault("type", "the only optional list is `list[int] | None`", arg, "pass an empty list")
         typer.new_name(arg.arg, arg)
         params.append(ir.Parameter(arg.arg, kind, typer.typed(default, kind) if default else None))

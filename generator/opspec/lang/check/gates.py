@@ -69,9 +69,9 @@ def comparison(snippet: Snippet, subject: str, operator: str, other: ast.expr) -
         )
     version = _word(snippet, other)
     if subject == "torch_version":
-        gate = ir.Gate(types.BOOL, "torch", "{}.{}".format(*torch_release(version, snippet.span(other))))
+        gate = ir.Gate(types.BOOL, ir.GateSubject.TORCH, "{}.{}".format(*torch_release(version, snippet.span(other))))
     else:
-        gate = ir.Gate(types.BOOL, "cann", _cann_release(version, snippet.span(other)))
+        gate = ir.Gate(types.BOOL, ir.GateSubject.CANN, _cann_release(version, snippet.span(other)))
     return gate if operator == ">=" else negation(gate)
 
 
@@ -97,7 +97,7 @@ def kernel_probe(snippet: Snippet, call: ast.Call) -> ir.Gate:
     name = _word(snippet, call.args[0]) if len(call.args) == 1 and not call.keywords else ""
     if not is_aclnn_name(name):
         raise snippet.fault("type", "`has_kernel` takes an aclnn kernel's name", call, "write `has_kernel(aclnnName)`")
-    return ir.Gate(types.BOOL, "kernel", name)
+    return ir.Gate(types.BOOL, ir.GateSubject.KERNEL, name)
 
 
 def is_aclnn_name(name: str) -> bool:

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 from opspec.lang import ir, types
-from opspec.lang.builtins import CHECKED_ARITHMETIC
+from opspec.lang.builtin_table import CHECKED_ARITHMETIC
 
 _INT_END = 1 << 63
 _MAX_COUNT = 1 << 32  # of axes, or of items in a list
@@ -15,7 +16,7 @@ _MAX_SIZE = 1 << 56  # of an axis or a tensor: no machine addresses more bytes
 def guarded(node: ir.Expr) -> ir.Expr:
     """The same operation, made to raise on overflow unless its operands are known to be too small for that."""
     if isinstance(node, ir.Apply) and _is_int_arithmetic(node) and _magnitude(node) >= _INT_END:
-        return node._replace(builtin=CHECKED_ARITHMETIC[node.builtin.name])
+        return replace(node, builtin=CHECKED_ARITHMETIC[node.builtin.name])
     return node
 
 
@@ -25,7 +26,7 @@ def _is_int_arithmetic(node: ir.Apply) -> bool:
 
 def _magnitude(node: ir.Expr) -> int:
     """A bound on an int's absolute value."""
-    if isinstance(node, ir.Const):
+    if isinstance(node, ir.Const) and isinstance(node.value, int):
         return abs(int(node.value))
     if not isinstance(node, ir.Apply):
         return _INT_END

@@ -197,7 +197,7 @@ class Statements:
                 raise self.fault(
                     "type", "`append` adds one item to a list bound here", call, "copy the list to a new name"
                 )
-            return [ir.Append(target, self.typer.typed(call.args[0], Type(target.type.item)))]
+            return [ir.Append(target, self.typer.typed(call.args[0], target.type.item_type))]
         return self.effect(call)
 
     def effect(self, node: ast.expr) -> list[ir.Statement]:
@@ -240,7 +240,7 @@ class Statements:
         if not self.loops:
             raise self.fault("syntax", "this is not inside a loop", node, "use `return`")
         self.path = self.path._replace(ended=True)
-        return [ir.Jump(type(node).__name__.lower())]
+        return [ir.Jump(ir.JumpKind.BREAK if isinstance(node, ast.Break) else ir.JumpKind.CONTINUE)]
 
     _Continue = _Break
 

@@ -2,51 +2,26 @@
 
 from __future__ import annotations
 
-import enum
 import functools
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from opspec.lang import ir, types
+from opspec.lang.builtins import Sharing
+from opspec.runtime.contracts.kinds import Role
 from opspec.spec.model.kernel import Kernel
 from opspec.spec.model.op import Form, Overload
-
-
-class Result(enum.Enum):
-    """What a built-in's result is, in terms of its first argument."""
-
-    VIEW = enum.auto()  # its memory, with the elements in their order
-    REARRANGED = enum.auto()  # its memory, in part or in another order
-    ITSELF_OR_COPY = enum.auto()  # its memory or a copy, with the elements in their order
-    ITSELF_OR_NEW = enum.auto()  # the argument itself, where there is nothing to compute
-    ITEMS = enum.auto()  # items of the lists among its arguments
-    NEW_LIKE = enum.auto()  # new memory, which may take its strides from the arguments
-    NEW = enum.auto()  # new and contiguous
-
-
-# Every built-in that gives tensors.
-RESULTS = {
-    **dict.fromkeys((".view()", ".unsqueeze()", ".squeeze()", "wrap"), Result.VIEW),
-    **dict.fromkeys((".expand()", ".permute()", ".transpose()", ".narrow()", ".chunk()"), Result.REARRANGED),
-    **dict.fromkeys((".to()", "dtype_cast", ".contiguous()", ".reshape()", "format_cast"), Result.ITSELF_OR_COPY),
-    **dict.fromkeys((".sum()", ".sum_to_size()"), Result.ITSELF_OR_NEW),
-    **dict.fromkeys(("[]", "[i:]", "[:j]", "[i:j]", "[::-1]"), Result.ITEMS),
-    **dict.fromkeys((".clone()", "+", "-", "*", "/", "neg", "cat"), Result.NEW_LIKE),
-    **dict.fromkeys((".new_empty()", ".new_zeros()", ".new_ones()", ".new_scalar()", "empty_with_format"), Result.NEW),
-}
 
 
 def holds_tensors(value: ir.Expr) -> bool:
     return value.type.required in (types.TENSOR, types.TENSORS, types.WRAPPED)
 
 
-def result_of(value: ir.Expr) -> Result | None:
+def result_of(value: ir.Expr) -> Sharing | None:
     """None unless the value is a built-in's tensors."""
     if not isinstance(value, ir.Apply) or not holds_tensors(value):
         return None
-    if value.builtin.name == "+" and value.type == types.TENSORS:
-        return Result.ITEMS
-    return RESULTS[value.builtin.name]
+    return value.builtin.sharing
 
 
 # A statement or an expression, by its `id`: equal ones at two places are different sites.
@@ -139,7 +114,7 @@ class Aliases:
         """Which of its `arguments` a statement writes."""
         if isinstance(statement, ir.Launch):
             kernel = self.context.kernels[statement.kernel]
-            positions = [index for index, param in enumerate(kernel.params) if param.role != "in"]
+            positions = [index for index, param in enumerate(kernel.params) if param.role is not Role.IN]
             # With no prototype, only CANN's naming says that a kernel writes its first argument.
             if not kernel.declared and kernel.name.startswith("aclnnInplace") and statement.args:
                 return sorted({0, *positions})
@@ -178,18 +153,18 @@ class Aliases:
 
     def _applied(self, value: ir.Apply, state: State) -> Memory:
         result = result_of(value)
-        if result is Result.NEW:
+        if result is Sharing.NEW:
             return NEW
         source = joined(self.memory(arg, state) for arg in value.args)
-        if result is Result.NEW_LIKE:
+        if result is Sharing.NEW_LIKE:
             return NEW._replace(may_be_strided=source.may_be_strided)
-        if result is Result.VIEW:
+        if result is Sharing.VIEW:
             return source._replace(may_be_strided=True)
-        if result is Result.REARRANGED:
+        if result is Sharing.REARRANGED:
             return source._replace(may_be_strided=True, may_be_rearranged=True)
-        if result is Result.ITSELF_OR_NEW:
+        if result is Sharing.ITSELF_OR_NEW:
             return source.join(NEW)
-        if result is Result.ITSELF_OR_COPY:
+        if result is Sharing.ITSELF_OR_COPY:
             # `reshape` gives a view, whose axes of size 1 may have any stride.
             strided = source.may_be_strided or value.builtin.name == ".reshape()"
             return self._perhaps_copied(source._replace(may_be_strided=strided), value)
@@ -220,7 +195,7 @@ class Aliases:
     def copied_position(self, value: ir.Apply | ir.Call) -> int | None:
         """The argument that the value is, or else is a copy of with the elements in their order."""
         if isinstance(value, ir.Apply):
-            return 0 if result_of(value) is Result.ITSELF_OR_COPY else None
+            return 0 if result_of(value) is Sharing.ITSELF_OR_COPY else None
         returned = self.returned_by(value.function, strided=True)
         if not returned.copies or returned.may_be_computed or returned.may_be_rearranged or value.type != types.TENSOR:
             return None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from opspec.analysis.socs import truth_on
 from opspec.diagnostics import fault, suggest
@@ -10,6 +11,7 @@ from opspec.lang import ir, types
 from opspec.lang.check import gates, syntax
 from opspec.lang.check.conversions import built, present_when
 from opspec.lang.check.scopes import Names
+from opspec.runtime.contracts.kinds import Route
 from opspec.spec.check.aliases import Context
 from opspec.spec.check.memory import keep_apart
 from opspec.spec.check.steps import Linker, Results, Steps
@@ -24,7 +26,7 @@ def has_backend(table: Table, route: str) -> bool:
 
 
 def check_backend(
-    route: str, owner: Table, params: Sequence[Input], outputs: Sequence[Output], scope: Names, linker: Linker
+    route: Route, owner: Table, params: Sequence[Input], outputs: Sequence[Output], scope: Names, linker: Linker
 ) -> Backend | None:
     if not has_backend(owner, route):
         return None
@@ -78,7 +80,7 @@ def _allocation(output: Output, format: ir.Expr | None) -> ir.Block:
     if output.may_be_none:
         kind = types.TENSOR.or_none
         return ir.Assign(output.name, kind, ir.Const(kind, None)), ir.If(output.present_if.expr, (allocate,), ())
-    return (allocate._replace(shape=output.allocated_shape),)
+    return (replace(allocate, shape=output.allocated_shape),)
 
 
 def _missing_kernels(table: Table, owner: Table, steps: ir.Block) -> tuple[str, ...]:

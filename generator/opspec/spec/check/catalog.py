@@ -14,7 +14,7 @@ from opspec.lang.check.names import check_op_name
 from opspec.spec.check.kernels import check_kernel
 from opspec.spec.check.ops import check_overloads
 from opspec.spec.model.kernel import Kernel
-from opspec.spec.model.op import Op
+from opspec.spec.model.op import Op, Waiver
 from opspec.spec.read.document import read_document
 from opspec.spec.read.nodes import Table, Text
 
@@ -160,7 +160,7 @@ class Catalog:
         linker = _Linker(self)
         overloads = check_overloads(name, table, self, linker, self.report)
         waive = table.table("waive")
-        waivers = {rule: (waive.string(rule).strip(), key.span) for rule, key in waive.keys.items()}
+        waivers = {rule: Waiver(waive.string(rule).strip(), key.span) for rule, key in waive.keys.items()}
         if (len(self.report), self.report.faults) != before or name.span.source.path in self.damaged:
             raise Fault
         doc = table.string("doc").strip()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import graphlib
+from dataclasses import replace
 from typing import Any
 
 from opspec.diagnostics import fault, suggest
@@ -11,9 +12,10 @@ from opspec.lang.check import syntax
 from opspec.lang.check.names import check_name
 from opspec.lang.check.scopes import Names
 from opspec.lang.ir import Rule
+from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.check.inputs import literal
 from opspec.spec.check.python_code import check_code
-from opspec.spec.model.op import Domain, Input, OnDevice
+from opspec.spec.model.op import Domain, Input, OnDevice, Rank
 from opspec.spec.read.nodes import Items, Node, Table, Text
 from opspec.target.dtypes import DTYPES, find_dtype
 
@@ -137,7 +139,7 @@ def check_domains(inputs: list[Input], fields: dict[str, Table], dimensions: Dim
         if mutated and mutated.expr == ir.Const(types.BOOL, False):
             mutated = None
         on_device = check_on_device(table, scope, list(own))
-        result.append(input._replace(domain=domain, mutated=mutated, on_device=on_device))
+        result.append(replace(input, domain=domain, mutated=mutated, on_device=on_device))
     with scope.report:
         _refuse_cycles(result, dimensions)
     return result
@@ -153,7 +155,7 @@ def _domain(input: Input, table: Table, dimensions: Dimensions) -> Domain:
     rank = None
     if pattern is not None:
         fixed = sum(not item.value.startswith("...") for item in pattern.items if isinstance(item, Text))
-        rank = (fixed, fixed == len(pattern.items))
+        rank = Rank(fixed, exactly=fixed == len(pattern.items))
     dtypes: list[str] = []
     dtype = table.entries.get("dtype")
     if isinstance(dtype, Items):
@@ -166,7 +168,7 @@ def _domain(input: Input, table: Table, dimensions: Dimensions) -> Domain:
                 dtypes.append(found)
     tie = rule(dtype, types.DTYPE) if isinstance(dtype, Text) else None
     if tie and isinstance(tie.expr, ir.Const):
-        dtypes, tie = [tie.expr.value], None
+        dtypes, tie = [str(tie.expr.value)], None
     bound = types.INT if input.type.base in ("int", "SymInt") else types.SCALAR
     return Domain(
         rule(pattern or table.entries.get("shape"), types.INTS),
@@ -180,7 +182,7 @@ def _domain(input: Input, table: Table, dimensions: Dimensions) -> Domain:
 
 
 def _like(domain: Domain, like: Text, inputs: dict[str, Input], own: dict[str, Domain], scope: Names) -> Domain:
-    tensors = [name for name, input in inputs.items() if input.type.base == "Tensor"]
+    tensors = [name for name, input in inputs.items() if input.type.base is BaseType.TENSOR]
     if like.value not in tensors:
         scope.lookup(like.value)
         raise fault("unknown-name", f"no tensor input is named `{like.value}`", like.span, suggest(like.value, tensors))
@@ -190,8 +192,8 @@ def _like(domain: Domain, like: Text, inputs: dict[str, Input], own: dict[str, D
         shape, dtype = (scope.rule(Text(f"{tensor}.{a}", like.span), None, guarded=False) for a in ("shape", "dtype"))
         model = Domain(shape, dtype=dtype)
     if not (domain.shape or domain.broadcasts_to):
-        domain = domain._replace(shape=model.shape, rank=model.rank, broadcasts_to=model.broadcasts_to)
-    return domain if domain.dtypes or domain.dtype else domain._replace(dtypes=model.dtypes, dtype=model.dtype)
+        domain = replace(domain, shape=model.shape, rank=model.rank, broadcasts_to=model.broadcasts_to)
+    return domain if domain.dtypes or domain.dtype else replace(domain, dtypes=model.dtypes, dtype=model.dtype)
 
 
 def _refuse_cycles(inputs: list[Input], dimensions: Dimensions) -> None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import keyword
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from opspec.diagnostics import Span, fault, suggest
 from opspec.lang import ir, types
@@ -12,6 +13,8 @@ from opspec.lang.check import gates, messages
 from opspec.lang.check.conversions import built, negated_operands, present_when
 from opspec.lang.check.scopes import Names
 from opspec.lang.ir import Rule
+from opspec.runtime.contracts.kinds import FormKind, Route
+from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.check.backends import check_backend, has_backend
 from opspec.spec.check.steps import Linker
 from opspec.spec.model.op import NEWEST, OLDEST, Check, Difference, Form, Input, Output, Version
@@ -60,11 +63,11 @@ def check_checks(table: Table, inputs: Sequence[Input], scope: Names) -> list[Ch
 
 
 def _enum_check(input: Input) -> Check:
-    value = input.var._replace(type=input.var.type.required)
+    value = replace(input.var, type=input.var.type.required)
     options = tuple(ir.Const(value.type, option) for option in input.values)
     test: ir.Expr = ir.Member(types.BOOL, value, options, False) if options[1:] else built("==", value, options[0])
     if input.type.optional:
-        test = ir.Logic(types.BOOL, "or", (ir.IsNone(types.BOOL, input.var, False), test))
+        test = ir.Logic(types.BOOL, ir.Connective.OR, (ir.IsNone(types.BOOL, input.var, False), test))
     *others, last = map(str, input.values)
     listed = f"{', '.join(others)} or {last}" if others else last
     return Check(
@@ -82,7 +85,9 @@ def _left_at_default(name: Text, inputs: Sequence[Input]) -> Check:
     default = input.default or ir.Const(types.NONE, None)
     if isinstance(default, ir.Const) and default.value is None:
         rule = Rule(ir.IsNone(types.BOOL, input.var, False), f"{input.name} is None", name.span)
-    elif input.type.optional or input.type.base == "Scalar" or input.type.rule_type in (types.FLOATS, types.BOOLS):
+    elif (
+        input.type.optional or input.type.base is BaseType.SCALAR or input.type.rule_type in (types.FLOATS, types.BOOLS)
+    ):
         raise fault(
             "type", f"rules cannot compare {input.type} with its default", name.span, "give `when` and `message`"
         )
@@ -105,7 +110,7 @@ def check_forms(
     linker: Linker,
 ) -> list[Form]:
     forms = []
-    for kind in ("functional", "out", "inplace"):
+    for kind in FormKind:
         if not (table.flag(kind, True) if kind == "functional" else kind in table.entries):
             continue
         with scope.report:
@@ -130,7 +135,7 @@ def check_forms(
             if not (has_backend(merged, "op_api") or has_backend(merged, "acl_op")):
                 help = "add `op_api:` with its `steps`, or `acl_op:`"
                 raise fault("missing-key", "the op has no backend", table.span._replace(end=table.span.start), help)
-            backends = dict.fromkeys(("op_api", "acl_op"))
+            backends = dict.fromkeys(Route)
             for route in backends:
                 with scope.report:
                     backends[route] = check_backend(route, merged, params, outputs, inner, linker)
@@ -142,8 +147,8 @@ def check_forms(
                     tuple(params),
                     tuple(own_checks),
                     tuple(target_checks),
-                    backends["op_api"],
-                    backends["acl_op"],
+                    backends[Route.OP_API],
+                    backends[Route.ACL_OP],
                     _versions(merged),
                     merged.flag("exposed"),
                     tuple(_difference(node, inner) for node in merged.nodes("differences") if isinstance(node, Table)),
@@ -161,7 +166,7 @@ def _with_targets(kind: str, inputs: list[Input], outputs: list[Output], span: S
     if len(outputs) != 1 or not inputs[0].is_plain_tensor or inputs[0].keyword:
         help = "mark the inputs that it writes as `mutated` instead"
         raise fault("bad-value", "`inplace` needs one output, and a tensor as the first input", span, help)
-    return [inputs[0]._replace(type=_TARGET, target=True, cpu_scalar=False), *inputs[1:]]
+    return [replace(inputs[0], type=_TARGET, target=True, cpu_scalar=False), *inputs[1:]]
 
 
 def _target_checks(params: list[Input], outputs: list[Output], policy: str, kind: str, span: Span) -> list[Check]:
@@ -212,4 +217,5 @@ def _difference(table: Table, scope: Names) -> Difference:
     scope = scope.extended({})
     scope.knows_strides = True
     when = scope.optional_rule(table.entries.get("when"), types.BOOL, guarded=False)
-    return Difference(what, table.string("reason").strip(), table.string("route") or None, when)
+    route = table.string("route")
+    return Difference(what, table.string("reason").strip(), Route(route) if route else None, when)

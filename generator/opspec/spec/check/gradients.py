@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 
 from opspec.diagnostics import fault, suggest
 from opspec.lang import ir, types
-from opspec.lang.builtins import ON_TORCH_TENSORS
 from opspec.lang.check import syntax
 from opspec.lang.check.expressions import Typer
 from opspec.lang.check.scopes import Names
+from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.check.steps import Linker, called_op, op_arguments
 from opspec.spec.model.op import Gradient, Input, Output, needs_grad
 from opspec.spec.read.nodes import Table, Text
@@ -44,7 +45,7 @@ def check_gradients(
     for output in outputs:
         scope.declare(output.name, types.TENSOR.or_none if output.may_be_none else types.TENSOR)
     grads = {f"grad_{output.name}": output for output in outputs if not output.alias}
-    free = [input.name for input in inputs if input.type.base == "Tensor" and not input.type.is_list]
+    free = [input.name for input in inputs if input.type.base is BaseType.TENSOR and not input.type.is_list]
     gradients = []
     for key in table.keys.values():
         with outer.report:
@@ -106,7 +107,7 @@ def _gradient(
         args = list(op_arguments(typer, tree, form))
         for index, (param, arg) in enumerate(zip(form.params, args, strict=True)):
             if param.type.optional and isinstance(arg, ir.Var) and arg.name in grads:
-                args[index] = arg._replace(type=param.type.rule_type)  # an absent gradient need not become zeros
+                args[index] = replace(arg, type=param.type.rule_type)  # an absent gradient need not become zeros
         value, count = ir.OpCall(tuple(group), op.name, form.name, tuple(args)), len(overload.outputs)
     else:
         _refuse_bare_op(typer, tree)
@@ -117,7 +118,7 @@ def _gradient(
     if not set(ir.reads([value])) & set(grads):
         raise typer.fault("bad-value", "this reads no output's gradient", tree, suggest("?", grads))
     for node in ir.walk_through_calls([value]):
-        if isinstance(node, ir.Apply) and node.builtin.name not in ON_TORCH_TENSORS:
+        if isinstance(node, ir.Apply) and not node.builtin.in_gradients:
             if {types.TENSOR, types.TENSORS, types.DTYPE} & {*node.builtin.params, node.type}:
                 help = "compute it in the backward op"
                 raise typer.fault("bad-call", f"a gradient cannot use `{node.builtin.name}`", tree, help)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import json
 import re
+from dataclasses import replace
 from typing import Any
 
 from opspec.diagnostics import Fault, fault, suggest
@@ -14,6 +15,8 @@ from opspec.lang.check.conversions import convert
 from opspec.lang.check.expressions import Typer
 from opspec.lang.check.names import check_name
 from opspec.lang.check.scopes import Names
+from opspec.lang.types import Kind
+from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.model.op import Input
 from opspec.spec.model.schema import BASES, SchemaType
 from opspec.spec.read.nodes import Items, Node, Table, Text
@@ -82,8 +85,8 @@ def _input(name: Text, fields: Table, keyword: bool, scope: Names) -> Input:
     allowed = {"Tensor": (*_TENSOR_FIELDS, "min", "max"), "str": ("values", "samples"), "ScalarType": ("samples",)}
     extra = (
         ("samples",)
-        if kind.base == "bool"
-        else ("samples", "min", "max", *(["values"] * (kind.rule_type.kind == "int")))
+        if kind.base is BaseType.BOOL
+        else ("samples", "min", "max", *(["values"] * (kind.rule_type.kind is Kind.INT)))
     )
     keys = allowed.get(kind.base, extra)
     for key in fields.entries.keys() - {"type", "doc", *keys}:
@@ -95,23 +98,23 @@ def _input(name: Text, fields: Table, keyword: bool, scope: Names) -> Input:
                 f"it may have {', '.join(f'`{each}`' for each in keys)}; set `type`, or put a rule under `where`",
             )
     with scope.report:
-        input = input._replace(values=_values(fields.entries.get("values"), kind))
+        input = replace(input, values=_values(fields.entries.get("values"), kind))
     with scope.report:
-        input = input._replace(samples=tuple(_argument(node, kind.rule_type) for node in fields.nodes("samples")))
+        input = replace(input, samples=tuple(_argument(node, kind.rule_type) for node in fields.nodes("samples")))
     if equals:
-        input = input._replace(default=ir.Const(types.NONE, None))  # so that a faulty default still counts as one
+        input = replace(input, default=ir.Const(types.NONE, None))  # so that a faulty default still counts as one
         with scope.report:
             default, shown = _default(text, len(spelled) + 1, input, scope)
-            input = input._replace(default=default, default_text=shown)
+            input = replace(input, default=default, default_text=shown)
     return input
 
 
 def _default(text: Text, start: int, input: Input, scope: Names) -> tuple[ir.Expr, str]:
     snippet, tree = syntax.expression(text, start)
     kind = input.type
-    if kind.base == "int" and snippet.code in _REDUCTIONS:
+    if kind.base is BaseType.INT and snippet.code in _REDUCTIONS:
         return ir.Const(types.INT, _REDUCTIONS[snippet.code]), snippet.code
-    if kind.base == "str" and isinstance(tree, ast.Name):
+    if kind.base is BaseType.STR and isinstance(tree, ast.Name):
         tree = ast.copy_location(ast.Constant(tree.id), tree)
     written = Typer(Names(scope.library, scope.report), snippet).infer(tree)
     value = ir.ListOf(types.INTS, (written,) * kind.length) if kind.length and written.type == types.INT else written
@@ -121,7 +124,7 @@ def _default(text: Text, start: int, input: Input, scope: Names) -> tuple[ir.Exp
     if default is None or not all(isinstance(item, ir.Const) for item in items):
         problem = f"`{snippet.code}` is not a default for {kind}"
         help = f"make the type optional: `{kind}?`" if value.type == types.NONE else help
-    elif kind.base == "bool" and len(items) != (kind.length or 1):
+    elif kind.base is BaseType.BOOL and len(items) != (kind.length or 1):
         problem = f"the default must have {kind.length} items"
     elif isinstance(value, ir.Const) and value.value is not None:
         if input.values and value.value not in input.values:
@@ -131,7 +134,7 @@ def _default(text: Text, start: int, input: Input, scope: Names) -> tuple[ir.Exp
                 "PyTorch's schemas cannot have this dtype as a default",
                 "use `ScalarType? = None` and `value_or`",
             )
-        elif value.type == types.STR and not (value.value.isascii() and value.value.isprintable()):
+        elif value.type == types.STR and not (str(value.value).isascii() and str(value.value).isprintable()):
             problem, help = "a schema's default must be printable ASCII", "use `str? = None` and `value_or`"
     if problem or default is None:
         raise snippet.fault("bad-default", problem, tree, help)
@@ -143,7 +146,7 @@ def _schema_literal(value: ir.Expr) -> str:
         return f"[{','.join(map(_schema_literal, value.items))}]"
     assert isinstance(value, ir.Const)
     if value.type == types.DTYPE:
-        return _DEFAULT_DTYPES[value.value]
+        return _DEFAULT_DTYPES[str(value.value)]
     return json.dumps(value.value) if value.type == types.STR else repr(value.value)
 
 
@@ -156,21 +159,21 @@ def _values(node: Node | None, kind: SchemaType) -> dict[Any, int | None]:
 
 def _argument(node: Node, kind: types.Type) -> Any:
     """A value of an input. torch_npu's ops take dtypes in `int` arguments, so there a dtype stands for its code."""
-    code = find_code(node.value) if kind.kind == "int" and isinstance(node, Text) else None
+    code = find_code(node.value) if kind.kind is Kind.INT and isinstance(node, Text) else None
     return literal(node, kind) if code is None else code
 
 
 def literal(node: Node, kind: types.Type) -> Any:
     """A value written in YAML. Lists become tuples, and dtypes their names."""
     if isinstance(node, Items) and kind.item:
-        return tuple(literal(item, types.Type(kind.item)) for item in node.items)
+        return tuple(literal(item, kind.item_type) for item in node.items)
     text = node.value if isinstance(node, Text) else ""
     if kind.optional and text in ("None", "null"):
         return None
     value: Any = None
-    if kind.kind == "str" and isinstance(node, Text) and "\0" not in text:
+    if kind.kind is Kind.STR and isinstance(node, Text) and "\0" not in text:
         value = text
-    elif kind.kind == "dtype":
+    elif kind.kind is Kind.DTYPE:
         value = find_dtype(text)
     elif kind.kind in ("bool", "Scalar") and text.lower() in ("true", "false"):
         value = text.lower() == "true"

@@ -9,8 +9,9 @@ from opspec.diagnostics import Report, fault, suggest
 from opspec.lang import types
 from opspec.lang.check import gates
 from opspec.lang.check.scopes import Functions, Names
+from opspec.runtime.contracts.kinds import Role
 from opspec.spec.check.python_code import PROVIDED, check_code
-from opspec.spec.model.kernel import NULLABLE, PARAM_TYPES, Kernel, Param
+from opspec.spec.model.kernel import NULLABLE, PARAM_TYPES, CType, Kernel, Param
 from opspec.spec.read.nodes import Table, Text
 
 _PARAM = re.compile(r"(?:(out|inout) +(?=\w))?(?:(\w+(?:\[\]| ?\*)?) +)?([A-Za-z]\w*)(\?)?", re.ASCII)
@@ -59,18 +60,18 @@ def _params(text: Text, is_aclnn: bool) -> tuple[Param, ...]:
             problem = f"`{part[0].strip()}` is not a parameter"
             if re.search(r"\b(const|acl[A-Z]\w+)\b", part[0]):
                 help += "; `opspec import HEADER.h` translates a C prototype"
+        elif (c_type := (match[2] or "Tensor").replace(" ", "")) not in PARAM_TYPES:
+            problem = f"no parameter type is named `{c_type}`"
+            help = suggest(_OTHER_SPELLINGS.get(c_type, c_type), PARAM_TYPES)
         else:
-            param = Param(match[3], (match[2] or "Tensor").replace(" ", ""), match[1] or "in", bool(match[4]))
-            if param.type not in PARAM_TYPES:
-                problem = f"no parameter type is named `{param.type}`"
-                help = suggest(_OTHER_SPELLINGS.get(param.type, param.type), PARAM_TYPES)
-            elif (
+            param = Param(match[3], CType(c_type), Role(match[1] or "in"), bool(match[4]))
+            if (
                 param.name in params
                 or keyword.iskeyword(param.name)
                 or param.name in PROVIDED | {"rules", "soc", "tuple"}
             ):
                 problem, help = f"the name `{param.name}` is taken", "rename the parameter"
-            elif param.role != "in" and not param.is_tensor:
+            elif param.role is not Role.IN and not param.is_tensor:
                 problem = "only a tensor can be an output"
             elif is_aclnn and param.optional and param.type not in NULLABLE:
                 problem, help = f"`{param.type}` is passed by value, so it cannot be null", "drop the `?`"

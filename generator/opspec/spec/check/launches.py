@@ -5,26 +5,28 @@ from __future__ import annotations
 import ast
 import keyword
 from collections.abc import Callable
+from dataclasses import replace
 
 from opspec.diagnostics import Fault, fault
 from opspec.lang import ir, types
-from opspec.lang.builtins import VIEWS
 from opspec.lang.check.conversions import convert
 from opspec.lang.check.expressions import Typer
+from opspec.lang.types import Kind
+from opspec.runtime.contracts.kinds import Role
 from opspec.spec.check.kernels import ATTRIBUTE_TYPES
-from opspec.spec.model.kernel import NULLABLE, PARAM_TYPES, Kernel, Param
+from opspec.spec.model.kernel import NULLABLE, PARAM_TYPES, CType, Kernel, Param
 
 Arguments = list[tuple[ir.Expr, ast.expr]]
 _C_TYPES = {kind: c_type for c_type, kind in reversed(PARAM_TYPES.items())} | {
-    **{types.Type(name): c_type for name, c_type in types.C_TYPES.items()},
-    **{types.NONE: "Tensor", types.WRAPPED: "Tensor", types.HOST: "Tensor"},
-    **{types.EMPTY_LIST: "int[]", types.ACL_DTYPE: "dtype"},
+    **{types.Type(Kind(name)): CType(c_type) for name, c_type in types.C_TYPES.items()},
+    **{types.NONE: CType.TENSOR, types.WRAPPED: CType.TENSOR, types.HOST: CType.TENSOR},
+    **{types.EMPTY_LIST: CType.INTS, types.ACL_DTYPE: CType.DTYPE},
 }
 
 
 def viewed(value: ir.Expr) -> ir.Expr:
     """The tensor whose memory a view shares."""
-    while isinstance(value, ir.Apply) and value.builtin.name in VIEWS:
+    while isinstance(value, ir.Apply) and value.builtin.is_view:
         value = value.args[0]
     return value
 
@@ -53,7 +55,7 @@ def fit(typer: Typer, call: ast.Call, kernel: Kernel) -> Arguments:
                 slots = [
                     p.name
                     for p in kernel.params
-                    if p.is_tensor and (p.role == "in") == is_input and p.name not in nodes
+                    if p.is_tensor and (p.role is Role.IN) == is_input and p.name not in nodes
                 ]
                 nodes |= typer.snippet.match(call, kernel.name, slots, given, [])
     except Fault as error:
@@ -78,7 +80,7 @@ def fit(typer: Typer, call: ast.Call, kernel: Kernel) -> Arguments:
 
 
 def _argument(typer: Typer, value: ir.Expr, node: ast.expr, param: Param, kernel: Kernel) -> ir.Expr:
-    if kernel.is_aclnn and param.type == "float[]":
+    if kernel.is_aclnn and param.type is CType.FLOATS:
         message = "torch_npu's EXEC_NPU_CMD cannot pass an aclFloatArray"
         raise typer.fault("bad-launch", message, node, "mark this backend `hand_written`")
     special = types.WRAPPED if kernel.is_aclnn else types.HOST
@@ -89,7 +91,7 @@ def _argument(typer: Typer, value: ir.Expr, node: ast.expr, param: Param, kernel
     # OpCommand has no form for an attribute, or a host input, that is absent only at run time.
     wanted = (
         param.rule_type
-        if kernel.is_aclnn or param.type == "Tensor" or value.type == types.NONE
+        if kernel.is_aclnn or param.type is CType.TENSOR or value.type == types.NONE
         else param.rule_type.required
     )
     if converted := convert(value, wanted):
@@ -103,7 +105,7 @@ def _argument(typer: Typer, value: ir.Expr, node: ast.expr, param: Param, kernel
     )
 
 
-def infer(typer: Typer, call: ast.Call, name: str, role: Callable[[ir.Expr], str]) -> tuple[Kernel, Arguments]:
+def infer(typer: Typer, call: ast.Call, name: str, role: Callable[[ir.Expr], Role]) -> tuple[Kernel, Arguments]:
     is_aclnn = name.startswith("aclnn")
     outputs, keywords = ([], call.keywords) if is_aclnn else _aclop_outputs(call)
     if is_aclnn and keywords:
@@ -118,8 +120,8 @@ def infer(typer: Typer, call: ast.Call, name: str, role: Callable[[ir.Expr], str
     arguments: Arguments = []
     for index, (attribute, node) in enumerate(slots):
         value = typer.infer(node)
-        c_type = _C_TYPES.get(value.type.required, "")
-        c_type = "float" if c_type == "double" and not is_aclnn else c_type
+        c_type = _C_TYPES.get(value.type.required)
+        c_type = CType.FLOAT if c_type is CType.DOUBLE and not is_aclnn else c_type
         if not c_type or not (is_aclnn or (c_type in ATTRIBUTE_TYPES if attribute is not None else "Tensor" in c_type)):
             help = "pass tensors in order, lists as `host(values, dtype)`, and attributes by name"
             if attribute is not None and value.type == types.SCALAR:
@@ -131,10 +133,10 @@ def infer(typer: Typer, call: ast.Call, name: str, role: Callable[[ir.Expr], str
             raise typer.fault("bad-launch", "this attribute needs an ASCII name of its own", node, "rename it")
         if not own or own in params or keyword.iskeyword(own) or any(own == other for other, _ in slots[index + 1 :]):
             own = f"arg{index}"
-        kind = role(value) if is_aclnn else "out" if node in outputs else "in"
+        kind = role(value) if is_aclnn else Role.OUT if node in outputs else Role.IN
         params[own] = Param(own, c_type, kind, value.type.optional and c_type in NULLABLE)
         arguments.append((_argument(typer, value, node, params[own], kernel), node))
-    return kernel._replace(params=tuple(params.values())), arguments
+    return replace(kernel, params=tuple(params.values())), arguments
 
 
 def agreed(first: Kernel, second: Kernel) -> Kernel:
@@ -145,6 +147,6 @@ def agreed(first: Kernel, second: Kernel) -> Kernel:
         raise fault("bad-launch", message, second.span, "make them agree, or declare the kernel's prototype")
     pairs = zip(first.params, second.params, strict=True)
     merged = [
-        a._replace(optional=a.optional or b.optional, role=b.role if a.role == "in" else a.role) for a, b in pairs
+        replace(a, optional=a.optional or b.optional, role=b.role if a.role is Role.IN else a.role) for a, b in pairs
     ]
-    return first._replace(params=tuple(merged))
+    return replace(first, params=tuple(merged))

@@ -10,18 +10,18 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from typing import Any, get_args
+from dataclasses import replace
+from typing import TypeVar
 
 from opspec.lang import ir, types
-from opspec.lang.builtins import Builtin
+from opspec.lang.builtin_table import AS_OUTPUT, EACH_UNSHARED, NOTED, UNSHARED, WRITE_THROUGH
+from opspec.lang.builtins import Sharing
 from opspec.lang.check.conversions import built
 from opspec.lang.types import TENSOR, TENSORS
 from opspec.spec.check.aliases import (
-    RESULTS,
     Aliases,
     Context,
     Memory,
-    Result,
     Site,
     State,
     arguments,
@@ -30,18 +30,8 @@ from opspec.spec.check.aliases import (
 )
 from opspec.spec.model.op import Input, Output
 
-# No spec can call these. Their C++ is in OpSpecMemory.h.
-_UNSHARED = Builtin("unshared", (TENSOR, TENSORS), TENSOR, "opspec::memory::unshared({0}, {1})", "run.private({0})")
-_EACH_UNSHARED = Builtin(
-    "each_unshared", (TENSORS, TENSORS), TENSORS, "opspec::memory::each_unshared({0}, {1})", "run.private({0})"
-)
-_AS_OUTPUT = Builtin("as_output", (TENSOR, TENSORS), TENSOR, "opspec::memory::as_output({0}, {1})", "{0}")
-_NOTED = Builtin("noted", (TENSOR, TENSORS), TENSOR, "opspec::memory::noted({1}, {0})", "{0}")
-_WRITE_THROUGH = Builtin(
-    "write_through", (TENSOR, TENSORS), types.VOID, "opspec::memory::write_through({1}, {0})", "run.write({0})"
-)
-_NODES = frozenset({*get_args(ir.Expr), *get_args(ir.Statement)})
-_VIEWS = (Result.VIEW, Result.REARRANGED)
+_Tree = TypeVar("_Tree", ir.Expr, ir.Block)
+_VIEWS = (Sharing.VIEW, Sharing.REARRANGED)
 
 
 def keep_apart(
@@ -60,12 +50,11 @@ def keep_apart(
         return rewritten
     # None of them needs a copy, so they are `let`s again.
     rest = tuple(statement for statement in rewritten if statement not in bindings)
-    restored: ir.Block = _renamed(rest, {local: name for name, local in locals_.items()})
-    return restored
+    return _renamed(rest, {local: name for name, local in locals_.items()})
 
 
 class _Names:
-    def __init__(self, given: Sequence[str], roots: Sequence[object]) -> None:
+    def __init__(self, given: Sequence[str], roots: Sequence[ir.Node]) -> None:
         self.given, self.roots = given, roots
 
     @functools.cached_property
@@ -93,23 +82,23 @@ def tensor_list(values: Sequence[ir.Expr]) -> ir.Expr:
 
 
 def as_output(value: ir.Expr, others: Sequence[ir.Expr]) -> ir.Expr:
-    return ir.Apply(value.type, _AS_OUTPUT, (value, tensor_list(others)))
+    return ir.Apply(value.type, AS_OUTPUT, (value, tensor_list(others)))
 
 
 def _unshared(value: ir.Expr, others: Sequence[ir.Expr]) -> ir.Expr:
-    return ir.Apply(value.type, _EACH_UNSHARED if value.type == TENSORS else _UNSHARED, (value, tensor_list(others)))
+    return ir.Apply(value.type, EACH_UNSHARED if value.type == TENSORS else UNSHARED, (value, tensor_list(others)))
 
 
 def _with_arguments(statement: ir.Statement, values: Sequence[ir.Expr]) -> ir.Statement:
     match statement:
         case ir.Launch() | ir.OpCall():
-            return statement._replace(args=tuple(values))
+            return replace(statement, args=tuple(values))
         case ir.Effect(value=ir.Apply() as write):
-            return ir.Effect(write._replace(args=tuple(values)))
+            return ir.Effect(replace(write, args=tuple(values)))
         case ir.Assign() | ir.Append():
-            return statement._replace(value=values[0])
+            return replace(statement, value=values[0])
         case ir.For():
-            return statement._replace(source=values[0])
+            return replace(statement, source=values[0])
     return statement
 
 
@@ -117,22 +106,21 @@ def _with_parts(value: ir.Expr, change: Callable[[ir.Expr], ir.Expr]) -> ir.Expr
     """The value with a change to each expression that it takes its tensors from."""
     match value:
         case ir.Apply(args=args) | ir.Call(args=args):
-            return value._replace(args=tuple(map(change, args)))
+            return replace(value, args=tuple(map(change, args)))
         case ir.ListOf(items=items):
-            return value._replace(items=tuple(map(change, items)))
+            return replace(value, items=tuple(map(change, items)))
         case ir.Conditional(then=then, otherwise=otherwise):
-            return value._replace(then=change(then), otherwise=change(otherwise))
+            return replace(value, then=change(then), otherwise=change(otherwise))
         case ir.Comprehension(source=source, item=item):
-            return value._replace(source=change(source), item=change(item))
+            return replace(value, source=change(source), item=change(item))
     return value
 
 
-def _renamed(node: Any, names: dict[str, str]) -> Any:
-    if type(node) is ir.Var:
-        return node._replace(name=names.get(node.name, node.name))
-    if type(node) in _NODES:
-        return node._make(_renamed(part, names) for part in node)
-    return tuple(_renamed(item, names) for item in node) if type(node) is tuple else node
+def _renamed(tree: _Tree, names: dict[str, str]) -> _Tree:
+    def rename(node: ir.Node) -> ir.Node:
+        return replace(node, name=names.get(node.name, node.name)) if isinstance(node, ir.Var) else node
+
+    return ir.rewrite(tree, rename)
 
 
 def _statements(block: ir.Block) -> Iterator[ir.Statement]:
@@ -146,7 +134,7 @@ def _statements(block: ir.Block) -> Iterator[ir.Statement]:
 
 def _tensors_read(value: ir.Expr) -> Iterator[ir.Var]:
     """The names whose elements the value depends on. A shape or a dtype depends on none."""
-    if not holds_tensors(value) or result_of(value) is Result.NEW:
+    if not holds_tensors(value) or result_of(value) is Sharing.NEW:
         return
     match value:
         case ir.Var():
@@ -224,14 +212,14 @@ class _Rewriter:
         state = self.aliases.before(node)
         match node:
             case ir.If():
-                return [node._replace(then=self.block(node.then), otherwise=self.block(node.otherwise))]
+                return [replace(node, then=self.block(node.then), otherwise=self.block(node.otherwise))]
             case ir.Finish():
                 return [node if self.targets else self.finish(node, state)]
             case ir.Launch() | ir.Effect() | ir.OpCall():
                 return self.write(node, state)
         values = [self.value(value, state, private=id(node) in self.private) for value in arguments(node)]
         changed = _with_arguments(node, values)
-        return [changed._replace(body=self.block(changed.body)) if isinstance(changed, ir.For) else changed]
+        return [replace(changed, body=self.block(changed.body)) if isinstance(changed, ir.For) else changed]
 
     def value(self, value: ir.Expr, state: State, *, private: bool) -> ir.Expr:
         """The value with its copies noted. If `private`, no read-only input's memory comes into it."""
@@ -244,13 +232,13 @@ class _Rewriter:
         if is_followed and isinstance(value, ir.Apply | ir.Call) and isinstance(changed, ir.Apply | ir.Call):
             position = self.aliases.copied_position(value)
             args = [self.noted(arg) if index == position else arg for index, arg in enumerate(changed.args)]
-            return self.noted(changed._replace(args=tuple(args)))
+            return self.noted(replace(changed, args=tuple(args)))
         if private and not passes_on and (inputs := self.read_only(self.aliases.memory(value, state))):
             return _unshared(changed, inputs)
         return changed
 
     def noted(self, value: ir.Expr) -> ir.Expr:
-        return ir.Apply(TENSOR, _NOTED, (value, self.copies))
+        return ir.Apply(TENSOR, NOTED, (value, self.copies))
 
     def write(self, node: ir.Launch | ir.Effect | ir.OpCall, state: State) -> list[ir.Statement]:
         before: list[ir.Statement] = []
@@ -262,7 +250,7 @@ class _Rewriter:
             memory = self.aliases.memory(given, state) if index in positions else Memory()
             if memory.copies & self.followed:
                 value, name = self.named(value, before)
-                after.append(ir.Effect(ir.Apply(types.VOID, _WRITE_THROUGH, (name, self.copies))))
+                after.append(ir.Effect(ir.Apply(types.VOID, WRITE_THROUGH, (name, self.copies))))
             if memory.may_be_strided:
                 strided.add(index)
             values.append(value)
@@ -271,7 +259,7 @@ class _Rewriter:
             values[1] = _unshared(values[1], self.inputs(source.inputs & self.aliases.mutated))
         changed = _with_arguments(node, values)
         if isinstance(changed, ir.Launch):
-            changed = changed._replace(in_place=changed.in_place | strided)
+            changed = replace(changed, in_place=changed.in_place | strided)
         if isinstance(node, ir.OpCall) and id(node) in self.private:
             passed = {name for value in node.args for name in self.aliases.memory(value, state).inputs}
             for result in (ir.Var(TENSOR, name, TENSOR) for name in node.targets if name != "_"):
@@ -281,9 +269,9 @@ class _Rewriter:
 
     def named(self, value: ir.Expr, assignments: list[ir.Statement]) -> tuple[ir.Expr, ir.Var]:
         """The value as a view of a name, and that name. It adds the name's assignment if one is needed."""
-        if isinstance(value, ir.Apply) and RESULTS.get(value.builtin.name) in _VIEWS:
+        if isinstance(value, ir.Apply) and value.builtin.sharing in _VIEWS:
             base, name = self.named(value.args[0], assignments)
-            return value._replace(args=(base, *value.args[1:])), name
+            return replace(value, args=(base, *value.args[1:])), name
         if not isinstance(value, ir.Var):
             local = self.fresh("written")
             assignments.append(ir.Assign(local, value.type, value))

@@ -13,6 +13,8 @@ from opspec.lang.check import syntax
 from opspec.lang.check.names import check_name
 from opspec.lang.check.scopes import Functions, Names
 from opspec.lang.ir import Rule
+from opspec.runtime.contracts.kinds import FormKind
+from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.check.domain import Dimensions, check_domains
 from opspec.spec.check.forms import check_checks, check_forms, overload_name
 from opspec.spec.check.gradients import check_gradients
@@ -21,7 +23,7 @@ from opspec.spec.check.outputs import check_outputs
 from opspec.spec.check.python_code import check_code
 from opspec.spec.check.steps import Linker
 from opspec.spec.model.kernel import Code
-from opspec.spec.model.op import Form, Input, Output, Overload
+from opspec.spec.model.op import Form, Input, Output, Overload, Tolerance
 from opspec.spec.read.nodes import Table, Text
 
 _MERGED_BY_NAME = ("inputs", "keyword_inputs", "let", "outputs")
@@ -41,7 +43,7 @@ def check_overloads(op: Text, table: Table, library: Functions, linker: Linker, 
                     "bad-value", "this leaves the op no form", body.keys["functional"].span, "add `out` or `inplace`"
                 )
             for form in overload.forms:
-                signature = (form.op, form.kind == "out", *(_in_cpp(param) for param in form.params))
+                signature = (form.op, form.kind is FormKind.OUT, *(_in_cpp(param) for param in form.params))
                 if form.name in seen:
                     raise fault(
                         "duplicate-op", f"`{form.name}` is defined twice", key.span, "give one another overload name"
@@ -55,7 +57,7 @@ def check_overloads(op: Text, table: Table, library: Functions, linker: Linker, 
 
 
 def _in_cpp(param: Input) -> object:
-    return param.type.rule_type, param.type.annotated, param.type.base == "bool" and param.type.length
+    return param.type.rule_type, param.type.annotated, param.type.base is BaseType.BOOL and param.type.length
 
 
 def _inherit(shared: Table, own: Table) -> Table:
@@ -134,7 +136,7 @@ def _stand_in(name: str, table: Table) -> Output:
 
 def _check_signature(table: Table, inputs: list[Input], outputs: list[Output]) -> None:
     start = table.span._replace(end=table.span.start)
-    if not any(input.type.base == "Tensor" and not input.type.optional for input in inputs):
+    if not any(input.type.base is BaseType.TENSOR and not input.type.optional for input in inputs):
         span = table.keys["inputs"].span if "inputs" in table.keys else start
         raise fault(
             "missing-key", "the op needs a required tensor input, to take its device from", span, "add one to `inputs`"
@@ -165,12 +167,12 @@ def _code_or_aten(
     return "aten"
 
 
-def _tolerance(table: Table, names: list[str], report: Report) -> dict[str, tuple[float, float]]:
-    def pair(fields: Table) -> tuple[float, float]:
+def _tolerance(table: Table, names: list[str], report: Report) -> dict[str, Tolerance]:
+    def pair(fields: Table) -> Tolerance:
         rtol, atol = (
             literal(fields.entries[key], types.FLOAT) if key in fields.entries else 0.0 for key in ("rtol", "atol")
         )
-        return rtol, atol
+        return Tolerance(rtol, atol)
 
     tolerance = {}
     for name, key in table.keys.items():

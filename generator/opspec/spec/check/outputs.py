@@ -8,7 +8,7 @@ from opspec.lang.check.names import check_name
 from opspec.lang.check.scopes import Names
 from opspec.lang.ir import Rule
 from opspec.spec.check.domain import check_on_device
-from opspec.spec.model.op import Input, Output
+from opspec.spec.model.op import Absent, Input, Output
 from opspec.spec.read.nodes import Table, Text
 
 
@@ -53,7 +53,9 @@ def _output(key: Text, table: Table, inputs: list[Input], earlier: dict[str, Out
             raise fault("missing-key", f"`{key.value}` needs a `{field}`", key.span, "give one, or `like: an_input`")
         if like.value in earlier and like.value != key.value:
             model = earlier[like.value]
-            return model and (model.shape if field == "shape" else model.dtype)
+            if model is None:
+                return None
+            return model.shape if field == "shape" else model.dtype
         scope.rule(like, types.TENSOR)
         return scope.rule(Text(f"{like.value}.{field}", like.span), wanted)
 
@@ -64,7 +66,7 @@ def _output(key: Text, table: Table, inputs: list[Input], earlier: dict[str, Out
     on_device = check_on_device(table, scope, [*(input.name for input in inputs), *earlier])
     if shape is None or dtype is None or ("written_if" in table.entries and not written_if):
         raise Fault
-    absent = table.string("absent", "none")
+    absent = Absent(table.string("absent", Absent.NONE))
     return Output(
         key.value,
         key.span,

@@ -8,12 +8,14 @@ from typing import NamedTuple, Protocol
 
 from opspec.diagnostics import Finding, Span, suggest
 from opspec.lang import ir, types
-from opspec.lang.builtins import BUILTINS
+from opspec.lang.builtin_table import BUILTINS
 from opspec.lang.check import gates, messages
 from opspec.lang.check.expressions import Typer
 from opspec.lang.check.scopes import Names
 from opspec.lang.check.statements import Path, Statements, assigned_names
 from opspec.lang.check.syntax import Snippet
+from opspec.runtime.contracts.kinds import FormKind, Role, Route
+from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.check import launches
 from opspec.spec.model.kernel import Kernel
 from opspec.spec.model.op import Form, Input, Op, Output, Overload
@@ -46,7 +48,7 @@ def called_op(typer: Typer, call: ast.Call, linker: Linker) -> tuple[Op, Overloa
     if prefix != "ops":
         return None
     op = linker.op(name.partition(".")[0], typer.snippet.span(call.func))
-    functional = [form.name for _, form in op.forms() if form.kind == "functional"]
+    functional = [form.name for _, form in op.forms() if form.kind is FormKind.FUNCTIONAL]
     if name not in functional:
         raise typer.fault(
             "unknown-name", f"no functional overload is named `{name}`", call.func, suggest(name, functional)
@@ -58,7 +60,7 @@ def op_arguments(typer: Typer, call: ast.Call, form: Form) -> tuple[ir.Expr, ...
     args = typer.arguments(call, form.name, [ir.Parameter(p.name, p.type.rule_type, p.default) for p in form.params])
     for param, arg in zip(form.params, args, strict=True):
         if (
-            param.type.base == "bool"
+            param.type.base is BaseType.BOOL
             and param.type.is_list
             and not (isinstance(arg, ir.ListOf) and len(arg.items) == param.type.length)
         ):
@@ -69,7 +71,7 @@ def op_arguments(typer: Typer, call: ast.Call, form: Form) -> tuple[ir.Expr, ...
 
 
 class Steps(Statements):
-    def __init__(self, outer: Names, snippet: Snippet, route: str, results: Results, linker: Linker) -> None:
+    def __init__(self, outer: Names, snippet: Snippet, route: Route, results: Results, linker: Linker) -> None:
         super().__init__(outer, snippet)
         self.route = route
         self.results = results
@@ -220,16 +222,16 @@ class Steps(Statements):
         self.write(value.args[0], node)
         return [ir.Effect(value)]
 
-    def role(self, value: ir.Expr) -> str:
+    def role(self, value: ir.Expr) -> Role:
         """What an undeclared aclnn kernel does with an argument."""
         root = self.root(value) if value.type.required in (types.TENSOR, types.WRAPPED) else None
         if root in self.outputs and root not in self.path.written:
-            return "out"
-        return "inout" if root in self.writable else "in"
+            return Role.OUT
+        return Role.INOUT if root in self.writable else Role.IN
 
     def launch(self, call: ast.Call, spelled: str) -> ir.Launch:
         name = spelled.removeprefix("aclop.")
-        if name.startswith("aclnn") and (self.route == "acl_op" or name != spelled):
+        if name.startswith("aclnn") and (self.route is Route.ACL_OP or name != spelled):
             raise self.fault(
                 "bad-launch", "aclnn kernels are launched by name, in `op_api`", call.func, "move the step"
             )
@@ -244,7 +246,7 @@ class Steps(Statements):
         for param, (value, node) in slots:
             root = self.root(value)
             if (
-                param.role == "in"
+                param.role is Role.IN
                 and param.is_tensor
                 and root in self.results.allocations
                 and root not in self.ever_written
@@ -253,13 +255,13 @@ class Steps(Statements):
                 raise self.fault("bad-launch", message, node, "check the order of the arguments")
         in_place = set()
         for index, (param, (value, node)) in enumerate(slots):
-            if param.role != "in" and not isinstance(value, ir.Const):
+            if param.role is not Role.IN and not isinstance(value, ir.Const):
                 self.write(value, node)
                 is_view = not isinstance(value, ir.Var) or value.name in self.roots
-                if is_view or param.role == "inout" or self.root(value) in self.writable:
+                if is_view or param.role is Role.INOUT or self.root(value) in self.writable:
                     in_place.add(index)
         span = self.snippet.text.span
-        return ir.Launch(name, tuple(value for value, _ in arguments), span, frozenset(in_place))
+        return ir.Launch(name, tuple(value for value, _ in arguments), frozenset(in_place), span=span)
 
     def _Return(self, node: ast.Return) -> list[ir.Statement]:
         empty = isinstance(node.value, ast.Name) and node.value.id == "empty"

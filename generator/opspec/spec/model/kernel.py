@@ -2,50 +2,82 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from dataclasses import field
+from enum import StrEnum
 
 from opspec.diagnostics import Span
 from opspec.lang import types
 from opspec.lang.ir import Rule
+from opspec.lang.records import record
 from opspec.lang.types import Type
+from opspec.runtime.contracts.kinds import Role
 
-# Each C type of a prototype, with the rule type that a launch passes for it.
+
+class CType(StrEnum):
+    """The type of a kernel's parameter, as a spec's prototype spells it."""
+
+    TENSOR = "Tensor"
+    TENSORS = "Tensor[]"
+    SCALAR = "Scalar"
+    SCALARS = "Scalar[]"
+    BOOL = "bool"
+    INT64 = "int64_t"
+    INT8 = "int8_t"
+    UINT8 = "uint8_t"
+    INT32 = "int32_t"
+    UINT32 = "uint32_t"
+    UINT64 = "uint64_t"
+    DOUBLE = "double"
+    FLOAT = "float"
+    STRING = "char*"
+    INTS = "int[]"
+    FLOATS = "float[]"
+    BOOLS = "bool[]"
+    DTYPE = "dtype"
+
+
+# The rule type that a launch passes for each.
 PARAM_TYPES = {
-    "Tensor": types.TENSOR,
-    "Tensor[]": types.TENSORS,
-    "Scalar": types.SCALAR,
-    "Scalar[]": Type("list", "Scalar"),
-    "bool": types.BOOL,
-    "int64_t": types.INT,
-    **dict.fromkeys(("int8_t", "uint8_t", "int32_t", "uint32_t", "uint64_t"), types.INT),
-    "double": types.FLOAT,
-    "float": types.FLOAT,
-    "char*": types.STR,
-    "int[]": types.INTS,
-    "float[]": types.FLOATS,
-    "bool[]": types.BOOLS,
-    "dtype": types.DTYPE,
+    CType.TENSOR: types.TENSOR,
+    CType.TENSORS: types.TENSORS,
+    CType.SCALAR: types.SCALAR,
+    CType.SCALARS: types.list_of(types.SCALAR),
+    CType.BOOL: types.BOOL,
+    **dict.fromkeys((CType.INT64, CType.INT8, CType.UINT8, CType.INT32, CType.UINT32, CType.UINT64), types.INT),
+    CType.DOUBLE: types.FLOAT,
+    CType.FLOAT: types.FLOAT,
+    CType.STRING: types.STR,
+    CType.INTS: types.INTS,
+    CType.FLOATS: types.FLOATS,
+    CType.BOOLS: types.BOOLS,
+    CType.DTYPE: types.DTYPE,
 }
-NULLABLE = frozenset({"Tensor", "Tensor[]", "Scalar", "Scalar[]", "char*", "int[]", "float[]", "bool[]"})
+NULLABLE = frozenset(
+    {CType.TENSOR, CType.TENSORS, CType.SCALAR, CType.SCALARS, CType.STRING, CType.INTS, CType.FLOATS, CType.BOOLS}
+)
 
 
-class Code(NamedTuple):
+@record
+class Code:
     """Python from a spec. opspec only parses it; generated files run it."""
 
     text: str
     reads: frozenset[str]  # names that it does not bind itself
     assigns: frozenset[str]
-    span: Span
+    span: Span = field(compare=False)
 
 
-class Param(NamedTuple):
+@record
+class Param:
+    """A parameter of a kernel's prototype."""
+
     name: str
-    type: str = "Tensor"
-    role: str = "in"  # or "out", "inout"
+    type: CType = CType.TENSOR
+    role: Role = Role.IN
     optional: bool = False
 
     def __str__(self) -> str:
-        words = ["" if self.role == "in" else self.role, "" if self.type == "Tensor" else self.type, self.name]
+        words = ["" if self.role is Role.IN else self.role, "" if self.type is CType.TENSOR else self.type, self.name]
         return " ".join(filter(None, words)) + "?" * self.optional
 
     @property
@@ -54,13 +86,16 @@ class Param(NamedTuple):
 
     @property
     def is_tensor(self) -> bool:
-        return self.type.startswith("Tensor")
+        return self.type in (CType.TENSOR, CType.TENSORS)
 
 
-class Kernel(NamedTuple):
+@record
+class Kernel:
+    """An aclnn or aclop kernel."""
+
     name: str
     params: tuple[Param, ...]
-    span: Span
+    span: Span = field(compare=False)
     declared: bool = True
     socs: tuple[str, ...] | None = None
     requires: tuple[Rule, ...] = ()

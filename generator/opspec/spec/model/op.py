@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, Literal, NamedTuple
+from dataclasses import field
+from enum import StrEnum
+from typing import Literal
 
 from opspec.diagnostics import Span
 from opspec.lang import ir, types
 from opspec.lang.ir import Block, Expr, Rule
+from opspec.lang.records import record
+from opspec.runtime.contracts.kinds import FormKind, Route
+from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.model.kernel import Code, Kernel
 from opspec.spec.model.schema import SchemaType
 
@@ -16,17 +21,57 @@ OLDEST: Version = (2, 1)  # the first release in op-plugin's table
 NEWEST: Version = (99, 0)
 
 
-class OnDevice(NamedTuple):
+# A value written in YAML. A list is a tuple, and a dtype is its name.
+Datum = bool | int | float | str | None | tuple["Datum", ...]
+
+
+class Absent(StrEnum):
+    """What stands for an output whose `present_if` is false."""
+
+    NONE = "none"
+    EMPTY = "empty"  # a tensor of shape [0]
+    SCALAR = "scalar"  # a tensor of shape []
+
+
+@record
+class Rank:
+    """The ranks that a shape pattern fits."""
+
+    least: int
+    exactly: bool  # it fits no higher one
+
+
+@record
+class Tolerance:
+    """How far a result may be from its reference."""
+
+    rtol: float
+    atol: float
+
+
+@record
+class Waiver:
+    """Why a warning does not apply to an op."""
+
+    reason: str
+    span: Span = field(compare=False)
+
+
+@record
+class OnDevice:
+    """Where a tensor on the device holds something other than its values, and what that is."""
+
     when: Rule | None
     holds: str
     value: Code
 
 
-class Domain(NamedTuple):
+@record
+class Domain:
     """What one input may be."""
 
     shape: Rule | None = None
-    rank: tuple[int, bool] | None = None  # the least rank that its pattern fits, and whether that is the only one
+    rank: Rank | None = None
     broadcasts_to: Rule | None = None
     dtypes: tuple[str, ...] = ()
     dtype: Rule | None = None
@@ -38,17 +83,20 @@ class Domain(NamedTuple):
         return [rule.expr for rule in (self.shape, self.broadcasts_to, self.dtype, self.min, self.max) if rule]
 
 
-class Input(NamedTuple):
+@record
+class Input:
+    """An argument of an op."""
+
     name: str
     type: SchemaType
-    span: Span
+    span: Span = field(compare=False)
     default: Expr | None = None
     default_text: str = ""  # as the schema spells it
     keyword: bool = False
     doc: str = ""
     domain: Domain = Domain()
-    values: Mapping[Any, int | None] = {}  # the allowed values, each with its number if it has one
-    samples: tuple[Any, ...] = ()
+    values: Mapping[ir.Value, int | None] = field(default_factory=dict)  # those allowed, each with its number if any
+    samples: tuple[Datum, ...] = ()
     mutated: Rule | None = None
     cpu_scalar: bool = False
     on_device: OnDevice | None = None
@@ -57,7 +105,7 @@ class Input(NamedTuple):
 
     @property
     def var(self) -> ir.Var:
-        return ir.Var(self.type.rule_type, self.name, self.type.rule_type)
+        return ir.Var(self.type.rule_type, self.name, self.type.rule_type, span=self.span)
 
     @property
     def written_to(self) -> bool:
@@ -65,16 +113,19 @@ class Input(NamedTuple):
 
     @property
     def is_plain_tensor(self) -> bool:
-        return self.type.base == "Tensor" and not self.type.is_list and not self.type.optional
+        return self.type.base is BaseType.TENSOR and not self.type.is_list and not self.type.optional
 
 
-class Output(NamedTuple):
+@record
+class Output:
+    """A result of an op."""
+
     name: str
-    span: Span
+    span: Span = field(compare=False)
     shape: Rule
     dtype: Rule
     present_if: Rule | None = None
-    absent: str = "none"  # or "empty", "scalar"
+    absent: Absent = Absent.NONE
     written_if: Rule | None = None
     alias: str | None = None
     on_device: OnDevice | None = None
@@ -83,49 +134,64 @@ class Output(NamedTuple):
 
     @property
     def may_be_none(self) -> bool:
-        return self.present_if is not None and self.absent == "none"
+        return self.present_if is not None and self.absent is Absent.NONE
 
     @property
     def allocated_shape(self) -> Expr:
         """The shape, or that of the placeholder where a tensor stands for an absent output."""
         if self.present_if is None or self.may_be_none:
             return self.shape.expr
-        placeholder = ir.ListOf(types.INTS, (ir.Const(types.INT, 0),) * (self.absent == "empty"))
-        return ir.Conditional(types.INTS, self.present_if.expr, self.shape.expr, placeholder)
+        span = self.present_if.span
+        sizes = (ir.Const(types.INT, 0, span=span),) if self.absent is Absent.EMPTY else ()
+        placeholder = ir.ListOf(types.INTS, sizes, span=span)
+        return ir.Conditional(types.INTS, self.present_if.expr, self.shape.expr, placeholder, span=span)
 
 
-class Check(NamedTuple):
+@record
+class Check:
+    """A rule that a call must pass, with the error for one that does not."""
+
     rule: Rule
     message: ir.Message
     unsupported: bool = False  # it refuses a mode that the spec leaves out
 
 
-class Fallback(NamedTuple):
+@record
+class Fallback:
+    """When op_api hands a call to acl_op."""
+
     when_missing: tuple[str, ...]
     also_when: Rule | None
 
 
-class Backend(NamedTuple):
+@record
+class Backend:
+    """One route's implementation of a form."""
+
     body: Block | None  # after the checks: fallback, allocation, steps and return. None if hand-written
-    span: Span
+    span: Span = field(compare=False)
     fallback: Fallback | None = None
     internal_formats: bool = False
-    steps: str = ""  # as written
+    steps: str = field(default="", compare=False)  # as written
 
 
-class Difference(NamedTuple):
+@record
+class Difference:
+    """A known difference from the vendor's op."""
+
     what: tuple[str, ...]
     reason: str
-    route: str | None
+    route: Route | None
     when: Rule | None
 
 
-class Form(NamedTuple):
+@record
+class Form:
     """One function of the op table: an overload, or its out= or in-place variant."""
 
     op: str  # "add_" for an in-place variant
     overload: str  # "" for the unnamed one
-    kind: str  # "functional", "out", "inplace"
+    kind: FormKind
     params: tuple[Input, ...]  # with the out= targets
     checks: tuple[Check, ...]  # in the order that they run: enum values, unsupported modes, the spec's own
     target_checks: tuple[Check, ...]
@@ -142,7 +208,7 @@ class Form(NamedTuple):
     @property
     def function_name(self) -> str:
         """In C++."""
-        return self.op + "_out" * (self.kind == "out")
+        return f"{self.op}_out" if self.kind is FormKind.OUT else self.op
 
     @property
     def hidden_op(self) -> str:
@@ -150,14 +216,18 @@ class Form(NamedTuple):
         return f"_{self.op}_kernel"
 
     @property
-    def backends(self) -> dict[str, Backend]:
-        return {name: backend for name, backend in (("op_api", self.op_api), ("acl_op", self.acl_op)) if backend}
+    def backends(self) -> dict[Route, Backend]:
+        both = {Route.OP_API: self.op_api, Route.ACL_OP: self.acl_op}
+        return {route: backend for route, backend in both.items() if backend}
 
 
-class Gradient(NamedTuple):
+@record
+class Gradient:
+    """The gradients of a group of inputs."""
+
     inputs: tuple[str, ...]  # "_" skips a result
     value: Expr | ir.OpCall
-    text: str
+    text: str = field(compare=False)
 
 
 def needs_grad(input: str) -> ir.Var:
@@ -165,21 +235,24 @@ def needs_grad(input: str) -> ir.Var:
     return ir.Var(types.BOOL, f"needs.{input}", types.BOOL)
 
 
-class Overload(NamedTuple):
+@record
+class Overload:
+    """One signature of an op, with its out= and in-place variants."""
+
     name: str
     doc: str
     inputs: tuple[Input, ...]
     outputs: tuple[Output, ...]
     named_outputs: bool
     lets: Mapping[str, Rule]  # with the dimensions, each read from the inputs
-    dimensions: Mapping[str, tuple[Any, ...]]  # with the sizes worth testing
+    dimensions: Mapping[str, tuple[Datum, ...]]  # with the sizes worth testing
     where: tuple[Rule, ...]
     forms: tuple[Form, ...]
     reference: Code | Literal["aten"] | None
     oracle: Code | Literal["aten"] | None
     prepare: Code | None
     canonical: Code | None
-    tolerance: Mapping[str, tuple[float, float]]  # rtol and atol by output, or for "*"
+    tolerance: Mapping[str, Tolerance]  # by output, or for "*"
     examples: tuple[str, ...]
     backward: tuple[Gradient, ...]
 
@@ -193,7 +266,7 @@ class Overload(NamedTuple):
         return [optional[name] for name in dict.fromkeys(read) if name in optional]
 
     def tensors(self) -> list[Input | Output]:
-        return [*(input for input in self.inputs if input.type.base == "Tensor"), *self.outputs]
+        return [*(input for input in self.inputs if input.type.base is BaseType.TENSOR), *self.outputs]
 
     def outputs_with_gradient(self) -> list[str]:
         """The outputs whose gradient the backward reads."""
@@ -201,29 +274,32 @@ class Overload(NamedTuple):
         read -= {input.name for input in self.inputs} | {output.name for output in self.outputs}
         return [output.name for output in self.outputs if f"grad_{output.name}" in read]
 
-    def roots(self, *, steps: bool = True) -> list[object]:
+    def roots(self, *, steps: bool = True) -> list[ir.Node]:
         """Every rule and statement that the contract evaluates."""
         rules: list[Rule | None] = [*self.lets.values(), *self.where]
         for output in self.outputs:
             rules += [output.shape, output.dtype, output.present_if, output.written_if]
-        roots: list[object] = [rule.expr for rule in rules if rule]
+        roots: list[ir.Node] = [rule.expr for rule in rules if rule]
         for input in self.inputs:
             roots += input.domain.rules
         for form in self.forms:
-            roots += [ir.Require(check.rule.expr, check.message) for check in form.checks]
+            roots += [ir.Require(check.rule.expr, check.message, span=check.rule.span) for check in form.checks]
             roots += [statement for backend in form.backends.values() if steps for statement in backend.body or ()]
         return roots
 
 
-class Op(NamedTuple):
+@record
+class Op:
+    """All that one spec says."""
+
     name: str
-    span: Span  # of its name; `span.source` is the spec file
+    span: Span = field(compare=False)  # of its name; `span.source` is the spec file
     doc: str
     aten: bool
     overloads: tuple[Overload, ...]
     kernels: Mapping[str, Kernel]  # those that its steps launch
     callees: Mapping[str, Op]  # ops that its steps or gradients call
-    waivers: Mapping[str, tuple[str, Span]]  # a warning's name: the reason
+    waivers: Mapping[str, Waiver]  # by the warning's name
 
     def forms(self) -> list[tuple[Overload, Form]]:
         return [(overload, form) for overload in self.overloads for form in overload.forms]
@@ -262,7 +338,7 @@ def schema(overload: Overload, form: Form, *, for_table: bool) -> str:
         words.append(f"{param.type.spelled(alias.get(param.name, ''))} {param.name}{default}")
     targets = [param for param in form.params if param.target]
     results = [param.type.spelled(alias[param.name]) for param in targets] or ["Tensor"] * len(overload.outputs)
-    if overload.named_outputs and form.kind != "inplace":
+    if overload.named_outputs and form.kind is not FormKind.INPLACE:
         results = [f"{result} {output.name}" for result, output in zip(results, overload.outputs, strict=True)]
     returned = results[0] if len(results) == 1 else f"({', '.join(results)})"
     return f"{form.name}({', '.join(words)}) -> {returned}"

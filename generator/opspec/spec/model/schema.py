@@ -4,17 +4,17 @@ from __future__ import annotations
 
 from opspec.lang import types
 from opspec.lang.types import Type
-from opspec.runtime.contracts.schema_types import ArgumentType
+from opspec.runtime.contracts.schema_types import ArgumentType, BaseType
 
 BASES = {
-    "Tensor": types.TENSOR,
-    "Scalar": types.SCALAR,
-    "int": types.INT,
-    "SymInt": types.INT,
-    "float": types.FLOAT,
-    "bool": types.BOOL,
-    "str": types.STR,
-    "ScalarType": types.DTYPE,
+    BaseType.TENSOR: types.TENSOR,
+    BaseType.SCALAR: types.SCALAR,
+    BaseType.INT: types.INT,
+    BaseType.SYM_INT: types.INT,
+    BaseType.FLOAT: types.FLOAT,
+    BaseType.BOOL: types.BOOL,
+    BaseType.STR: types.STR,
+    BaseType.SCALAR_TYPE: types.DTYPE,
 }
 
 
@@ -22,4 +22,5 @@ class SchemaType(ArgumentType):
     @property
     def rule_type(self) -> Type:
         item = BASES[self.base]
-        return Type("list", item.kind, self.optional) if self.is_list else Type(item.kind, "", self.optional)
+        required = types.list_of(item) if self.is_list else item
+        return required.or_none if self.optional else required

@@ -1,0 +1,245 @@
+"""The IR's statements, and the shared rule functions that are made of them."""
+
+from __future__ import annotations
+
+from dataclasses import field
+from enum import StrEnum
+
+from opspec.lang.ir.expressions import Expr, ListOf, Located, Message, Var
+from opspec.lang.records import record
+from opspec.lang.types import Type
+
+
+class Refusal(StrEnum):
+    """What kind of error a `Require` raises."""
+
+    CHECK = "check"
+    DOMAIN = "domain"  # an adapter leaves this kind to the kernel
+
+
+class JumpKind(StrEnum):
+    BREAK = "break"
+    CONTINUE = "continue"
+
+
+@record
+class Assign(Located):
+    """`name = value`. The type is the local's, which it has had since its first assignment."""
+
+    name: str
+    type: Type
+    value: Expr
+
+
+@record
+class Append(Located):
+    """`target.append(value)`."""
+
+    target: Var
+    value: Expr
+
+
+@record
+class Require(Located):
+    """Refuses the call unless the test holds."""
+
+    test: Expr
+    message: Message
+    error: Refusal = Refusal.CHECK
+
+
+@record
+class ExpectRank(Located):
+    """Like the next two, it holds an input to its domain: each item of a list, and an optional where it is given."""
+
+    subject: Var
+    least: int
+    exactly: bool
+
+
+@record
+class ExpectTensor(Located):
+    """Holds a tensor to a shape and to dtypes."""
+
+    subject: Var
+    shape: Expr | None
+    dtypes: ListOf | None
+    broadcasts_to: Expr | None
+
+
+@record
+class ExpectRange(Located):
+    """Holds a number between two bounds."""
+
+    subject: Var
+    low: Expr | None
+    high: Expr | None
+
+
+@record
+class ExpectSizes(Located):
+    """Refuses a shape with a negative size."""
+
+    output: str  # as the message names it
+    shape: Expr
+
+
+@record
+class CheckOverlap(Located):
+    """Refuses an out= or in-place target that overlaps the other arguments."""
+
+    target: Var
+    shape: Expr | None  # what it is resized to
+    read: tuple[Var, ...]
+    written: tuple[Var, ...]
+
+
+@record
+class If(Located):
+    """An `elif` is an `If` that is alone in `otherwise`."""
+
+    test: Expr
+    then: Block
+    otherwise: Block
+
+
+@record
+class For(Located):
+    """`for name in source: body`."""
+
+    name: str
+    source: Expr
+    body: Block
+
+
+@record
+class Jump(Located):
+    """`break` or `continue`."""
+
+    keyword: JumpKind
+
+
+@record
+class Return(Located):
+    """Ends a shared rule function. A backend's steps end with `Finish`."""
+
+    value: Expr
+
+
+@record
+class Warn(Located):
+    """Gives the caller a warning."""
+
+    text: str
+
+
+@record
+class Effect(Located):
+    """A built-in that writes to its first argument."""
+
+    value: Expr
+
+
+@record
+class Launch(Located):
+    """Runs an aclnn or aclop kernel."""
+
+    kernel: str
+    args: tuple[Expr, ...]  # one for each parameter of the prototype
+    in_place: frozenset[int] = frozenset()  # outputs that are the caller's tensors, which may not be contiguous
+
+
+@record
+class OpCall(Located):
+    """Calls a form of another op, and binds its results."""
+
+    targets: tuple[str, ...]  # "_" drops a result
+    op: str
+    form: str
+    args: tuple[Expr, ...]
+
+
+@record
+class Allocate(Located):
+    """Binds a name to a new tensor."""
+
+    name: str
+    shape: Expr
+    dtype: Expr
+    format: Expr | None  # a tensor to take it from, or a format
+
+
+@record
+class Resize(Located):
+    """Gives an out= target the shape of its output."""
+
+    target: Var
+    shape: Expr
+
+
+@record
+class FallBack(Located):
+    """Hands the call to acl_op if `kernel` is missing or, with no kernel, at once."""
+
+    kernel: str | None
+    why: str = field(compare=False)  # it quotes the spec
+
+
+@record
+class Finish(Located):
+    """Ends a backend's steps, with a value for each output."""
+
+    results: tuple[Expr, ...]
+
+
+Statement = (
+    Assign
+    | Append
+    | Require
+    | ExpectRank
+    | ExpectTensor
+    | ExpectRange
+    | ExpectSizes
+    | CheckOverlap
+    | If
+    | For
+    | Jump
+    | Return
+    | Warn
+    | Effect
+    | Launch
+    | OpCall
+    | Allocate
+    | Resize
+    | FallBack
+    | Finish
+)
+Block = tuple[Statement, ...]
+Node = Expr | Statement
+
+
+@record
+class Parameter:
+    """A parameter of a shared rule function, or of an op that is called."""
+
+    name: str
+    type: Type
+    default: Expr | None = None
+
+
+@record
+class Function:
+    """A shared rule function."""
+
+    name: str
+    doc: str
+    params: tuple[Parameter, ...]
+    result: Type
+    body: Block
+    reads_env: bool
+    reads_requires_grad: bool
+    depth: int  # the longest chain of calls that starts here
+
+    def __hash__(self) -> int:
+        """Hashing the body would visit a callee once for every path of calls to it."""
+        return hash(self.name)

@@ -1,0 +1,157 @@
+"""Walks and rewrites the IR."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import fields, replace
+from typing import TypeVar, assert_never, cast
+
+from opspec.lang.builtins import BuiltinName
+from opspec.lang.ir import expressions as expr
+from opspec.lang.ir import statements as stmt
+from opspec.lang.ir.expressions import Expr
+from opspec.lang.ir.statements import Block, Function, Node, Statement
+
+_Tree = TypeVar("_Tree", bound=Node | tuple[Node, ...])
+
+
+def children(node: Node) -> Sequence[Node]:
+    """The nodes directly inside a node. The commonest classes come first, as the cases are tried in turn."""
+    match node:
+        case expr.Var() | expr.Const():
+            return ()
+        case expr.Apply() | expr.Call() | stmt.Launch() | stmt.OpCall():
+            return node.args
+        case expr.ListOf():
+            return node.items
+        case stmt.Allocate():
+            return _present(node.shape, node.dtype, node.format)
+        case stmt.Finish():
+            return node.results
+        case expr.IsNone() | expr.Member() | stmt.Assign() | stmt.Return() | stmt.Effect():
+            return (node.value,)
+        case expr.Conditional():
+            return (node.test, node.then, node.otherwise)
+        case expr.Logic():
+            return node.operands
+        case stmt.Require():
+            return (node.test, *(part for part in node.message if not isinstance(part, str)))
+        case stmt.If():
+            return (node.test, *node.then, *node.otherwise)
+        case expr.InFamilies() | expr.Gate() | stmt.FallBack() | stmt.Jump() | stmt.Warn():
+            return ()
+        case expr.Comprehension():
+            return _present(node.source, node.test, node.item)
+        case stmt.For():
+            return (node.source, *node.body)
+        case stmt.Append():
+            return (node.target, node.value)
+        case stmt.Resize():
+            return (node.target, node.shape)
+        case stmt.ExpectRank():
+            return (node.subject,)
+        case stmt.ExpectTensor():
+            return _present(node.subject, node.shape, node.dtypes, node.broadcasts_to)
+        case stmt.ExpectRange():
+            return _present(node.subject, node.low, node.high)
+        case stmt.ExpectSizes():
+            return (node.shape,)
+        case stmt.CheckOverlap():
+            return _present(node.target, node.shape, *node.read, *node.written)
+        case _:
+            assert_never(node)
+
+
+def _present(*nodes: Node | None) -> list[Node]:
+    return [node for node in nodes if node is not None]
+
+
+def walk(roots: Iterable[Node]) -> list[Node]:
+    """The roots and everything inside them, level by level, but not the bodies of the functions that they call."""
+    nodes = list(roots)
+    for node in nodes:
+        nodes += children(node)
+    return nodes
+
+
+def rewrite(tree: _Tree, change: Callable[[Node], Node]) -> _Tree:
+    """A node or a block with `change` applied to every node in it, from the leaves up.
+
+    `change` must give a node that can stand where the old one stood, such as a `Var` for the target of an `Append`.
+    """
+
+    def rewritten(part: object) -> object:
+        if isinstance(part, tuple) and type(part) is tuple:
+            return tuple(rewritten(item) for item in part)
+        if not isinstance(part, expr.Located):
+            return part
+        inside = {field.name: rewritten(getattr(part, field.name)) for field in fields(part)}
+        return change(cast(Node, replace(part, **inside)))  # type: ignore[arg-type]
+
+    return cast(_Tree, rewritten(tree))
+
+
+def reads(roots: Iterable[Node]) -> list[str]:
+    """The names that the roots read, once for each place."""
+    return [node.name for node in walk(roots) if type(node) is expr.Var]
+
+
+def functions(roots: Iterable[Node]) -> dict[str, Function]:
+    """Every function that the roots call, directly or not."""
+    found: dict[str, Function] = {}
+    pending = [list(roots)]
+    for nodes in pending:
+        for node in walk(nodes):
+            if type(node) is expr.Call and node.function.name not in found:
+                found[node.function.name] = node.function
+                pending.append(list(node.function.body))
+    return found
+
+
+def walk_through_calls(roots: Iterable[Node]) -> list[Node]:
+    """Like `walk`, with the body of each function that is called, once."""
+    nodes = list(roots)
+    for function in functions(nodes).values():
+        nodes += function.body
+    return walk(nodes)
+
+
+def reads_env(roots: Iterable[Node]) -> bool:
+    """Whether they depend on the SoC, the JIT switch, the kernels present or a version."""
+    return any(
+        type(node) in (expr.InFamilies, expr.Gate)
+        or (type(node) is expr.Apply and node.builtin.reads_env)
+        or (type(node) is expr.Call and node.function.reads_env)
+        for node in walk(roots)
+    )
+
+
+def reads_requires_grad(roots: Iterable[Node]) -> bool:
+    return any(
+        (type(node) is expr.Apply and node.builtin.name == BuiltinName.REQUIRES_GRAD)
+        or (type(node) is expr.Call and node.function.reads_requires_grad)
+        for node in walk(roots)
+    )
+
+
+class Values:
+    """Gives the assignments of named values just before their first use, so that none is dead and checks guard them."""
+
+    def __init__(self, lets: Mapping[str, Expr]) -> None:
+        self.pending = dict(lets)
+
+    def needed_by(self, *roots: Node) -> Iterator[stmt.Assign]:
+        if not self.pending:
+            return
+        for name in reads(roots):
+            if name in self.pending:
+                value = self.pending.pop(name)
+                yield from self.needed_by(value)
+                yield stmt.Assign(name, value.type, value, span=value.span)
+
+    def place(self, statements: Iterable[Statement]) -> Block:
+        block: list[Statement] = []
+        for statement in statements:
+            block += self.needed_by(statement)
+            block.append(statement)
+        return tuple(block)

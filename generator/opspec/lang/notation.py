@@ -1,0 +1,97 @@
+"""How a built-in is written in one language: its text, how tightly that binds, and what it needs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from enum import IntEnum, StrEnum
+
+from opspec.lang.records import record
+
+
+class Precedence(IntEnum):
+    """How tightly an expression binds, from the loosest. C++, Python and rules all fit this one scale."""
+
+    LOWEST = 0
+    CONDITIONAL = 1
+    OR = 2
+    AND = 3
+    NOT = 4  # the word; C++'s `!` is UNARY
+    COMPARISON = 5
+    SUM = 6
+    PRODUCT = 7
+    UNARY = 8
+    ATOM = 9
+
+
+class Header(StrEnum):
+    """A header that a built-in's C++ needs, beyond ATen's."""
+
+    RULES = "op_plugin/utils/OpSpecRules.h"
+    MEMORY = "op_plugin/utils/OpSpecMemory.h"
+    CUSTOM_FUNCTIONS = "torch_npu/csrc/aten/CustomFunctions.h"
+    NPU_VARIABLES = "torch_npu/csrc/core/npu/NpuVariables.h"
+    ENV_VARIABLES = "torch_npu/csrc/framework/interface/EnvVariables.h"
+
+
+@record
+class Notation:
+    """A format string, in which `{0}`, `{1}` and so on stand for the arguments."""
+
+    text: str
+    precedence: Precedence | None = Precedence.ATOM  # of the result; None if it is the first argument as it stands
+    operands: tuple[Precedence, ...] = ()  # how tightly the first arguments must bind; the rest may be anything
+    headers: tuple[Header, ...] = ()
+
+    def filled(self, args: Sequence[tuple[str, int]]) -> tuple[str, int]:
+        """The text and its precedence, given those of the arguments. It brackets the arguments that need it."""
+        if self.precedence is None:
+            return args[0]
+        texts = [text for text, _ in args]
+        for index, ((text, own), needed) in enumerate(zip(args, self.operands, strict=False)):
+            if own < needed:
+                texts[index] = f"({text})"
+        return self.text.format(*texts), self.precedence
+
+
+UNCHANGED = Notation("{0}", precedence=None)
+
+_ARITHMETIC = {
+    "+": Precedence.SUM,
+    "-": Precedence.SUM,
+    "*": Precedence.PRODUCT,
+    "/": Precedence.PRODUCT,
+    "//": Precedence.PRODUCT,
+    "%": Precedence.PRODUCT,
+}
+
+
+def call(text: str, *headers: Header) -> Notation:
+    """A call or a name: nothing binds more tightly, and its arguments need no brackets."""
+    return Notation(text, headers=headers)
+
+
+def member(text: str, *headers: Header) -> Notation:
+    """Like `call`, but the first argument must be an atom, as before a `.` or a `[`."""
+    return Notation(text, operands=(Precedence.ATOM,), headers=headers)
+
+
+def infix(sign: str, right: str = "{1}") -> Notation:
+    """Arithmetic, which groups from the left, or a comparison, which does not group at all."""
+    text = f"{{0}} {sign} {right}"
+    if level := _ARITHMETIC.get(sign):
+        return Notation(text, level, (level, Precedence(level + 1)))
+    return Notation(text, Precedence.COMPARISON, (Precedence.SUM, Precedence.SUM))
+
+
+def prefix(sign: str, precedence: Precedence = Precedence.UNARY) -> Notation:
+    return Notation(f"{sign}{{0}}", precedence, (Precedence.ATOM,))
+
+
+def negated(notation: Notation) -> Notation:
+    """C++'s `!` before a call."""
+    return Notation(f"!{notation.text}", Precedence.UNARY, notation.operands, notation.headers)
+
+
+def helper(text: str) -> Notation:
+    """A call of a function in OpSpecRules.h."""
+    return call(f"opspec::{text}", Header.RULES)
