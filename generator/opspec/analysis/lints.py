@@ -11,7 +11,8 @@ from opspec.analysis.routes import Routing
 from opspec.analysis.satisfiable import first_impossible
 from opspec.diagnostics import Finding, Severity, Span, closest, suggest
 from opspec.lang import ir
-from opspec.lang.check.gates import FIRST_CANN, is_aclnn_name
+from opspec.lang.check.gates import is_aclnn_name
+from opspec.lang.releases import FIRST_CANN
 from opspec.spec.model.kernel import Code
 from opspec.spec.model.op import Absent, Form, Op, Overload
 from opspec.target.cann import is_ranked_cann

@@ -9,14 +9,12 @@ from opspec.diagnostics import Span, fault, suggest
 from opspec.lang import ir, types
 from opspec.lang.check.conversions import built, negation
 from opspec.lang.check.syntax import Snippet
-from opspec.spec.model.op import OLDEST, Version
+from opspec.lang.releases import FIRST_CANN, FIRST_TORCH, LAST_TORCH
 from opspec.target.cann import cann_order, find_cann
 from opspec.target.socs import FAMILIES, FAMILY_OF, Soc, find_soc
 
 SUBJECTS = ("soc", "cann", "torch_version")
 _FAMILY_SPELLINGS = {name.lower().removeprefix("ascend"): name for name in FAMILIES} | {"910_93": "A3"}
-FIRST_CANN = "8.1.RC1"  # torch_npu refuses to compare with an older one
-_LAST_TORCH = (2, 15)  # the last release that op-plugin's Version.h names
 
 
 def _spelling(name: str) -> str:
@@ -34,10 +32,10 @@ def family(name: str, span: Span) -> str:
     raise fault("unknown-soc", f"no SoC family is named `{name}`", span, help)
 
 
-def torch_release(text: str, span: Span) -> Version:
+def torch_release(text: str, span: Span) -> tuple[int, int]:
     match = re.fullmatch(r"v?(\d)\.(\d{1,2})", text)
     release = match and (int(match[1]), int(match[2]))
-    if not release or not OLDEST <= release <= _LAST_TORCH:
+    if not release or not FIRST_TORCH <= release <= LAST_TORCH:
         raise fault("bad-value", f"`{text}` is not a torch release that op-plugin knows", span, "write 2.1 to 2.15")
     return release
 

@@ -11,7 +11,7 @@ from opspec.lang.check import syntax
 from opspec.lang.check.conversions import convert
 from opspec.lang.check.expressions import Typer
 from opspec.lang.check.scopes import Names
-from opspec.spec.read.nodes import Text
+from opspec.lang.text import Text
 
 MAX_PARTS = 1024
 _SHOWN_IN_MESSAGES = {"int", "float", "bool", "str", "dtype", "soc"}

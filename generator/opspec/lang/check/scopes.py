@@ -11,8 +11,8 @@ from opspec.lang.check import syntax
 from opspec.lang.check.expressions import Typer
 from opspec.lang.check.lists import joined
 from opspec.lang.ir import Rule
+from opspec.lang.text import Text, Written
 from opspec.lang.types import Type
-from opspec.spec.read.nodes import Items, Node, Text
 
 
 class Functions(Protocol):
@@ -31,7 +31,7 @@ class Names:
         self.report = report
         self.variables: dict[str, ir.Expr | None] = {}  # None: its definition is faulty
         self.enums: dict[str, Mapping[Any, int | None]] = {}
-        self.definitions: dict[str, Node] = {}
+        self.definitions: dict[str, Written] = {}
         self.lets: dict[str, Rule] = {}
         self.present: frozenset[str] = frozenset()  # optionals that the op's checks require
         self.knows_strides = False
@@ -81,9 +81,10 @@ class Names:
         self._resolving.pop()
         self.variables.setdefault(name, None)
 
-    def rule(self, node: Node, wanted: Type | None, *, guarded: bool = True) -> Rule:
+    def rule(self, written: Written, wanted: Type | None, *, guarded: bool = True) -> Rule:
         """A rule written as text, or as a YAML list of rules. `guarded` says that the op's checks have run."""
         present = self.present if guarded else frozenset()
+        node = written.as_rule()
         if isinstance(node, Text):
             snippet, tree = syntax.expression(node)
             typer = Typer(self, snippet, present)
@@ -91,9 +92,8 @@ class Names:
             return Rule(
                 value if wanted else typer.fit(value, typer.storable(value.type, tree), tree), snippet.code, node.span
             )
-        assert isinstance(node, Items)
         parts = []
-        texts = [item for item in node.items if isinstance(item, Text)]
+        texts = node.items
         for item in texts:
             unpacked = item.value.startswith("...")
             snippet, tree = syntax.expression(item, 3 * unpacked)
@@ -108,7 +108,7 @@ class Names:
             raise fault("type", f"expected {wanted}, but this is {value.type}", node.span, "drop the brackets")
         return Rule(value, f"[{', '.join(item.value for item in texts)}]", node.span)
 
-    def optional_rule(self, node: Node | None, wanted: Type, *, guarded: bool = True) -> Rule | None:
+    def optional_rule(self, node: Written | None, wanted: Type, *, guarded: bool = True) -> Rule | None:
         """Reports a fault and carries on, as if the rule were not there."""
         if node is not None:
             with self.report:

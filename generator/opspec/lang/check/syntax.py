@@ -9,8 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from opspec.diagnostics import Fault, Span, fault, line_starts, suggest
-from opspec.spec.read.hints import FULL_WIDTH, full_width_cause
-from opspec.spec.read.nodes import Text
+from opspec.lang.text import FULL_WIDTH, Text, full_width_cause
 
 MAX_DEPTH = 48
 SPEC_FILE = "<spec>"

@@ -11,13 +11,14 @@ from opspec.diagnostics import Span
 from opspec.lang import ir, types
 from opspec.lang.ir import Block, Expr, Rule
 from opspec.lang.records import record
+from opspec.lang.releases import FIRST_TORCH
 from opspec.runtime.contracts.kinds import FormKind, Route
 from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.model.kernel import Code, Kernel
 from opspec.spec.model.schema import SchemaType
 
 Version = tuple[int, int]
-OLDEST: Version = (2, 1)  # the first release in op-plugin's table
+OLDEST: Version = FIRST_TORCH
 NEWEST: Version = (99, 0)
 
 

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from opspec.diagnostics import Finding, Report, Source, closest, fault, suggest
+from opspec.lang.text import FULL_WIDTH, full_width_cause
 from opspec.spec.read.fields import FORMAT_VERSION, LIBRARY, OP, Form
-from opspec.spec.read.hints import FULL_WIDTH, full_width_cause
 from opspec.spec.read.nodes import Items, Node, Table, Text, parse
 
 

@@ -5,16 +5,7 @@ from __future__ import annotations
 import re
 
 from opspec.diagnostics import Source, Span
-
-_ASCII_FORMS = dict(zip("：，（）［］【】｛｝“”‘’；＝？\u3000\u00a0", ":,()[][]{}\"\"'';=?  ", strict=True))
-FULL_WIDTH = re.compile(f"[{''.join(_ASCII_FORMS)}]")
-
-
-def full_width_cause(char: str) -> str:
-    ascii_form = _ASCII_FORMS[char]
-    if ascii_form == " ":
-        return f"U+{ord(char):04X} is a full-width or no-break space; it must be a plain one"
-    return f"`{char}` is full-width punctuation; it must be the ASCII `{ascii_form}`"
+from opspec.lang.text import FULL_WIDTH, full_width_cause
 
 
 def syntax_help(source: Source, at: int, opened: int) -> tuple[Span, str, str]:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import bisect
-import functools
 import re
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,54 +9,30 @@ from typing import Any, NamedTuple
 import yaml
 
 from opspec.diagnostics import Fault, Finding, Source, Span, fault
+from opspec.lang.text import FULL_WIDTH, TextList
+from opspec.lang.text import Text as Text
 from opspec.project import MAX_SPEC_BYTES
-from opspec.spec.read.hints import FULL_WIDTH, syntax_help
+from opspec.spec.read.hints import syntax_help
 
 MAX_DEPTH = 32
 MAX_NODES = 200_000
-
-
-class Text(NamedTuple):
-    value: str
-    span: Span
-
-    def within(self, start: int, end: int) -> Span:
-        """Where `value[start:end]` stands in the file, across quotes, folded lines and indentation."""
-        source, first, limit = self.span
-        if limit - first == len(self.value):
-            return Span(source, min(first + max(start, 0), limit), min(first + max(end, start + 1), limit))
-        indices, positions = _alignment(self)
-        low, high = bisect.bisect_left(indices, start), bisect.bisect_left(indices, max(end, start + 1))
-        stop = positions[high - 1] + 1 if high else first
-        return Span(source, positions[low] if low < high else stop, stop)
-
-
-@functools.lru_cache(maxsize=8)
-def _alignment(scalar: Text) -> tuple[list[int], list[int]]:
-    """Indices in the value, and where the same characters stand in the file."""
-    (_, text), position, limit = scalar.span
-    if text[position : position + 1] in ("|", ">"):
-        position = text.find("\n", position)
-    position += text[position : position + 1] in ("'", '"')
-    indices, positions = [], []
-    for index, char in enumerate(scalar.value):
-        found = -1 if char.isspace() else text.find(char, position, min(position + 400, limit))
-        if found >= 0:
-            indices.append(index)
-            positions.append(found)
-            position = found + 1
-    return indices, positions
 
 
 class Items(NamedTuple):
     items: list[Node]
     span: Span
 
+    def as_rule(self) -> TextList:
+        return TextList(tuple(item for item in self.items if isinstance(item, Text)), self.span)
+
 
 class Table(NamedTuple):
     entries: dict[str, Node]
     keys: dict[str, Text]
     span: Span
+
+    def as_rule(self) -> Text:
+        raise AssertionError("the reader lets no mapping through where a rule belongs")
 
     def text(self, key: str) -> Text | None:
         node = self.entries.get(key)
