@@ -24,13 +24,28 @@ class Precedence(IntEnum):
 
 
 class Header(StrEnum):
-    """A header that a built-in's C++ needs, beyond ATen's."""
+    """A header that a rule's C++ may need, beyond ATen's."""
 
     RULES = "op_plugin/utils/OpSpecRules.h"
     MEMORY = "op_plugin/utils/OpSpecMemory.h"
+    OP_API_COMMON = "op_plugin/utils/op_api_common.h"
+    CANN_INFO = "torch_npu/csrc/core/npu/GetCANNInfo.h"
     CUSTOM_FUNCTIONS = "torch_npu/csrc/aten/CustomFunctions.h"
     NPU_VARIABLES = "torch_npu/csrc/core/npu/NpuVariables.h"
     ENV_VARIABLES = "torch_npu/csrc/framework/interface/EnvVariables.h"
+
+
+@record
+class Printed:
+    """An expression as text, with what the text around it must know."""
+
+    text: str
+    precedence: Precedence = Precedence.ATOM
+    owns: bool = False  # in C++, a list has the type that a local has, and is no view of something
+
+    def at_least(self, needed: Precedence) -> str:
+        """The text, in brackets if it binds less tightly than is needed."""
+        return self.text if self.precedence >= needed else f"({self.text})"
 
 
 @record
@@ -42,15 +57,14 @@ class Notation:
     operands: tuple[Precedence, ...] = ()  # how tightly the first arguments must bind; the rest may be anything
     headers: tuple[Header, ...] = ()
 
-    def filled(self, args: Sequence[tuple[str, int]]) -> tuple[str, int]:
-        """The text and its precedence, given those of the arguments. It brackets the arguments that need it."""
+    def filled(self, args: Sequence[Printed], *, owns: bool = False) -> Printed:
+        """The text with the arguments in their places, in brackets where they need them."""
         if self.precedence is None:
             return args[0]
-        texts = [text for text, _ in args]
-        for index, ((text, own), needed) in enumerate(zip(args, self.operands, strict=False)):
-            if own < needed:
-                texts[index] = f"({text})"
-        return self.text.format(*texts), self.precedence
+        texts = [arg.text for arg in args]
+        for index, (arg, needed) in enumerate(zip(args, self.operands, strict=False)):
+            texts[index] = arg.at_least(needed)
+        return Printed(self.text.format(*texts), self.precedence, owns=owns)
 
 
 UNCHANGED = Notation("{0}", precedence=None)

@@ -2,8 +2,19 @@
 
 from __future__ import annotations
 
+from opspec.emit.cpp.needs import Needs
 from opspec.emit.cpp.rules import CppRules
-from opspec.emit.cpp.signatures import forwarded, guarded, input_type, result_type, signature, tuple_type
+from opspec.emit.cpp.signatures import (
+    boxed_names,
+    for_releases,
+    forwarded,
+    input_type,
+    parameters,
+    result_type,
+    signature,
+    tuple_type,
+    tuple_value,
+)
 from opspec.emit.cpp.tables import takes_cpu_scalars
 from opspec.emit.python.package import has_aliases, hidden_name
 from opspec.emit.text import INDENT, wrapped
@@ -14,68 +25,77 @@ from opspec.spec.check.memory import as_output
 from opspec.spec.model.op import Form, Op, Overload
 
 
-def declarations(op: Op, route: Route) -> list[str]:
+def declarations(op: Op, route: Route, needs: Needs) -> list[str]:
     """Each generated function's declaration. A hand-written one is defined as a call to the vendor's op."""
-    found = []
+    functions = []
     for overload, form in op.forms():
-        if backend := form.backends.get(route):
-            generated = backend.body is not None
-            found.append(
-                guarded(form, signature(overload, form, ";") if generated else _call_vendor(op, overload, form, route))
-            )
-    return found
+        backend = form.backends.get(route)
+        if backend is None:
+            continue
+        if backend.body is None:
+            code = _call_vendor(op, overload, form, route, needs)
+        else:
+            code = signature(overload, form, ";")
+        functions.append(for_releases(form, code))
+    return functions
 
 
-def _call_vendor(op: Op, overload: Overload, form: Form, route: Route) -> str:
-    args = f'"{route}::{form.function_name}", "{"aten" if op.aten else "npu"}::{form.name}", {forwarded(form)}'
+def _call_vendor(op: Op, overload: Overload, form: Form, route: Route, needs: Needs) -> str:
+    printer = CppRules(needs, boxed=boxed_names(form.params))
+    call_vendor = printer.helper("call_vendor")
+    namespace = "aten" if op.aten else "npu"
+    args = f'"{route}::{form.function_name}", "{namespace}::{form.name}", {forwarded(form)}'
     targets = [param.name for param in form.params if param.target]
     if targets:
-        returned = targets[0] if len(targets) == 1 else f"std::tie({', '.join(targets)})"
-        body = [f"opspec::call_vendor<void>({args});", f"return {returned};"]
-    elif not overload.outputs:
-        body = [f"opspec::call_vendor<void>({args});"]
+        statements = [f"{call_vendor}<void>({args});", f"return {tuple_value(targets, 'std::tie')};"]
+    elif overload.outputs:
+        statements = _as_outputs(printer, overload, form, f"{call_vendor}<{result_type(overload, form)}>({args})")
     else:
-        body = _as_outputs(overload, form, f"opspec::call_vendor<{result_type(overload, form)}>({args})")
-    return "\n".join([signature(overload, form), "{", *(part for line in body for part in wrapped(INDENT + line)), "}"])
+        statements = [f"{call_vendor}<void>({args});"]
+    lines = [line for statement in statements for line in wrapped(INDENT + statement)]
+    return "\n".join([signature(overload, form), "{", *lines, "}"])
 
 
-def _as_outputs(overload: Overload, form: Form, call: str) -> list[str]:
+def _as_outputs(printer: CppRules, overload: Overload, form: Form, call: str) -> list[str]:
     """Statements that return the call's results as the fake describes them, which hand-written code may not."""
     names = [output.name for output in overload.outputs]
-    lines = [f"at::Tensor {names[0]} = {call};" if len(names) == 1 else f"auto [{', '.join(names)}] = {call};"]
-    tensors = [param for param in form.params if param.type.base is BaseType.TENSOR]
-    printer = CppRules(boxed=(param.name for param in tensors if param.type.optional))
-    others = [param.var for param in tensors]
+    statements = [f"at::Tensor {names[0]} = {call};" if len(names) == 1 else f"auto [{', '.join(names)}] = {call};"]
+    others = [param.var for param in form.params if param.type.base is BaseType.TENSOR]
     for output in overload.outputs:
         if not output.alias:
             result = ir.Var(types.TENSOR, output.name, types.TENSOR)
-            lines.append(f"{output.name} = {printer.expr(as_output(result, others))};")
+            statements.append(f"{output.name} = {printer.expr(as_output(result, others))};")
             others.append(result)
-    return [*lines, f"return {names[0]};" if len(names) == 1 else f"return std::make_tuple({', '.join(names)});"]
+    return [*statements, f"return {tuple_value(names)};"]
 
 
 def registration(overload: Overload, form: Form, *, has_guard: bool) -> str:
-    name, result = form.name, result_type(overload, form)
+    """The statement that registers a form. One that returns its inputs is registered as its hidden op."""
+    name = hidden_name(form) if has_aliases(overload) else form.name
+    result = result_type(overload, form)
     functions = {route: f"{route}::{form.function_name}" for route in form.backends}
-    made = [index for index, output in enumerate(overload.outputs) if not output.alias]
-    if has_aliases(overload):
-        name = hidden_name(form)
-    if has_aliases(overload) and made:
-        result = tuple_type(["at::Tensor"] * len(made))
-        functions = {route: _selecting(form, function, made) for route, function in functions.items()}
+    new_outputs = [index for index, output in enumerate(overload.outputs) if not output.alias]
+    if has_aliases(overload) and new_outputs:
+        result = tuple_type(["at::Tensor" for _ in new_outputs])
+        functions = {route: _selecting(form, function, new_outputs) for route, function in functions.items()}
+
     fields = [f".{route} = {function}" for route, function in functions.items()]
     if has_guard:
         fields.append(f".guard = op_guards::{form.function_name}")
-    fields += [".internal_format_opapi = true"] * bool(form.op_api and form.op_api.internal_formats)
-    fields += [".check_devices = false"] * takes_cpu_scalars(form) + [".autograd_fast_path = true"]
-    kind = f"{result}({', '.join(input_type(param) for param in form.params)})"
-    lines = wrapped(f"{INDENT}registry.add<{kind}>(") + wrapped(f'{INDENT * 2}"{name}", {{{", ".join(fields)}}});')
-    return guarded(form, "\n".join(lines))
+    if form.op_api is not None and form.op_api.internal_formats:
+        fields.append(".internal_format_opapi = true")
+    if takes_cpu_scalars(form):
+        fields.append(".check_devices = false")
+    fields.append(".autograd_fast_path = true")
+
+    function_type = f"{result}({', '.join(input_type(param) for param in form.params)})"
+    lines = wrapped(f"{INDENT}registry.add<{function_type}>(")
+    lines += wrapped(f'{INDENT}{INDENT}"{name}", {{{", ".join(fields)}}});')
+    return for_releases(form, "\n".join(lines))
 
 
 def _selecting(form: Form, function: str, indices: list[int]) -> str:
-    params = ", ".join(f"{input_type(param)} {param.name}" for param in form.params)
-    items = [f"std::get<{index}>(all_results_)" for index in indices]
-    returned = items[0] if len(items) == 1 else f"std::make_tuple({', '.join(items)})"
+    """A lambda that calls the function and returns only these of its results."""
+    selected = tuple_value([f"std::get<{index}>(all_results_)" for index in indices])
     call = f"{function}({forwarded(form)})"
-    return f"[]({params}) {{ auto all_results_ = {call}; return {returned}; }}"
+    return f"[]({', '.join(parameters(form))}) {{ auto all_results_ = {call}; return {selected}; }}"

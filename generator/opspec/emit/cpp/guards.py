@@ -3,33 +3,50 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from typing import assert_never
 
-from opspec.emit.cpp.adapters import FormBody
+from opspec.emit.cpp.form_body import FormBody
+from opspec.emit.cpp.needs import Needs
+from opspec.emit.cpp.statements import Expectation
 from opspec.emit.text import cpp_string
 from opspec.lang import ir, types
+from opspec.lang.builtins import SLICES, BuiltinName
 from opspec.lower.admission import admission, overlap_checks
 from opspec.runtime.contracts.kinds import FormKind
 from opspec.spec.model.op import Form, Overload
 
-# Built-ins whose result has no negative number: always, or if their arguments have none.
-_SIZES = frozenset({".shape", "size", ".ndim", ".numel()", "len", "abs"})
-_KEEP_SIGN = frozenset({"+", "*", "//", "%", "ceil_div", "min", "max", "sum", "prod"})
-_SELECT_ITEMS = frozenset({"[]", "[i:]", "[:j]", "[i:j]", "[::-1]", "sorted"})
+# Built-ins whose result has no negative number: always, if no argument has one, or if their list has none.
+_SIZES = frozenset(
+    {BuiltinName.SHAPE, BuiltinName.SIZE, BuiltinName.NDIM, BuiltinName.NUMEL, BuiltinName.LEN, BuiltinName.ABS}
+)
+_KEEP_SIGN = frozenset(
+    {
+        BuiltinName.ADD,
+        BuiltinName.MULTIPLY,
+        BuiltinName.FLOOR_DIVIDE,
+        BuiltinName.MODULO,
+        BuiltinName.CEIL_DIV,
+        BuiltinName.MIN,
+        BuiltinName.MAX,
+        BuiltinName.SUM,
+        BuiltinName.PROD,
+    }
+)
+_SELECT_ITEMS = SLICES | {BuiltinName.ITEM, BuiltinName.SORTED}
 
 
-def guard(overload: Overload, form: Form) -> str | None:
+def guard(overload: Overload, form: Form, needs: Needs) -> str | None:
     """None if the form takes every call."""
     statements = [*admission(overload, form), *_output_checks(overload, form), *overlap_checks(overload, form)]
     if not statements:
         return None
-    return _Guard(form, overload.values().place(statements)).definition("void")
+    return _Guard(needs, form, overload.values().place(statements)).definition("void")
 
 
 def _output_checks(overload: Overload, form: Form) -> Iterator[ir.Statement]:
     """The output rules that can refuse a call: by a `require` in a function, or by giving a negative size."""
-    lets = {name: rule.expr for name, rule in overload.lets.items()}
-    signs = _Signs(lets)
-    checked = []
+    signs = _Signs({name: rule.expr for name, rule in overload.lets.items()})
+    checked: list[ir.Expr] = []
     for output in overload.outputs:
         shape, dtype = output.allocated_shape, output.dtype.expr
         if output.present_if and output.may_be_none:
@@ -53,18 +70,20 @@ def _may_refuse(overload: Overload, rule: ir.Expr) -> bool:
 
 
 class _Signs:
+    """Finds the numbers and lists that cannot be negative, reading through an overload's named values."""
+
     def __init__(self, lets: Mapping[str, ir.Expr]) -> None:
-        self.lets = lets
-        self.known: dict[str, bool] = {}
+        self._lets = lets
+        self._known: dict[str, bool] = {}
 
     def never_negative(self, node: ir.Expr) -> bool:
         match node:
             case ir.Const(value=int(value)):
                 return value >= 0
-            case ir.Var(name=name) if name in self.lets:
-                if name not in self.known:
-                    self.known[name] = self.never_negative(self.lets[name])
-                return self.known[name]
+            case ir.Var(name=name) if name in self._lets:
+                if name not in self._known:
+                    self._known[name] = self.never_negative(self._lets[name])
+                return self._known[name]
             case ir.ListOf(items=items):
                 return all(map(self.never_negative, items))
             case ir.Conditional(then=then, otherwise=otherwise):
@@ -75,34 +94,39 @@ class _Signs:
                 return all(map(self.never_negative, args))
             case ir.Apply(builtin=builtin):
                 return builtin.name in _SIZES
-        return False
+            case _:
+                return False
 
 
 class _Guard(FormBody):
-    def subject(self, tensors: ir.Var) -> str:
-        return f'"{tensors.name}", {self.tensor_list(tensors)}'
-
-    def _ExpectRank(self, node: ir.ExpectRank) -> None:
-        helper = "expect_rank" if node.exactly else "expect_least_rank"
-        self.line(f"opspec::{helper}({self.subject(node.subject)}, {node.least});")
-
-    def _ExpectTensor(self, node: ir.ExpectTensor) -> None:
-        fields = []
-        if node.shape:
-            fields.append(f".shape = at::IntArrayRef({self.braced(node.shape)})")
-        if node.dtypes:
-            fields.append(f".dtypes = {self.braced(node.dtypes)}")
-        if node.broadcasts_to:
-            fields.append(f".broadcasts_to = at::IntArrayRef({self.braced(node.broadcasts_to)})")
-        self.line(f"opspec::expect({self.subject(node.subject)}, {{{', '.join(fields)}}});")
-
-    def _ExpectRange(self, node: ir.ExpectRange) -> None:
-        name = node.subject.name
-        low, high = (self.expr(bound) if bound else "std::nullopt" for bound in (node.low, node.high))
-        self.line(f'opspec::expect_range("{name}", {name}, {low}, {high});')
-
-    def _ExpectSizes(self, node: ir.ExpectSizes) -> None:
-        self.line(f"opspec::expect_sizes({cpp_string(node.output)}, {self.braced(node.shape)});")
-
-    def _Effect(self, node: ir.Effect) -> None:
+    def effect(self, node: ir.Effect) -> None:
+        """A rule that is evaluated only for the checks inside it."""
         self.line(f"static_cast<void>({self.expr(node.value)});")
+
+    def expectation(self, node: Expectation) -> None:
+        match node:
+            case ir.ExpectRank():
+                helper = self.helper("expect_rank" if node.exactly else "expect_least_rank")
+                self.line(f"{helper}({self.named_tensors(node.subject)}, {node.least});")
+            case ir.ExpectTensor():
+                self.line(f"{self.helper('expect')}({self.named_tensors(node.subject)}, {self._tensor_domain(node)});")
+            case ir.ExpectRange():
+                name, low, high = self.use(node.subject.name), self._bound(node.low), self._bound(node.high)
+                self.line(f'{self.helper("expect_range")}("{name}", {name}, {low}, {high});')
+            case ir.ExpectSizes():
+                self.line(f"{self.helper('expect_sizes')}({cpp_string(node.output)}, {self.braced(node.shape)});")
+            case _:
+                assert_never(node)
+
+    def _tensor_domain(self, node: ir.ExpectTensor) -> str:
+        fields = []
+        if node.shape is not None:
+            fields.append(f".shape = at::IntArrayRef({self.braced(node.shape)})")
+        if node.dtypes is not None:
+            fields.append(f".dtypes = {self.braced(node.dtypes)}")
+        if node.broadcasts_to is not None:
+            fields.append(f".broadcasts_to = at::IntArrayRef({self.braced(node.broadcasts_to)})")
+        return f"{{{', '.join(fields)}}}"
+
+    def _bound(self, bound: ir.Expr | None) -> str:
+        return "std::nullopt" if bound is None else self.expr(bound)

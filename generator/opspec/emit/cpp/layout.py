@@ -6,18 +6,26 @@ from collections import Counter
 from collections.abc import Iterable
 
 
-def _camel(name: str) -> str:
-    return "".join(word[:1].upper() + word[1:] for word in name.split("_"))
-
-
 def stems(names: Iterable[str]) -> dict[str, str]:
-    """As upstream names them: in camel case, without `npu_`. Ops that would share a file keep more of their names."""
-    short = {name: _camel(name.lstrip("_").removeprefix("npu_")) for name in sorted(names)}
-    shared = Counter(stem.lower() for stem in short.values())
-    chosen: dict[str, str] = {}
-    seen: Counter[str] = Counter()
-    for name, stem in short.items():
-        stem = stem if shared[stem.lower()] == 1 else _camel(name) + "Internal" * name.startswith("_")
-        seen[stem.lower()] += 1
-        chosen[name] = stem if seen[stem.lower()] == 1 else f"{stem}_{seen[stem.lower()]}"
+    """As upstream names them: in camel case, without `npu_`. Ops that would share a file keep more of their names.
+
+    Letter case does not tell files apart on macOS and Windows, so it does not here.
+    """
+    short_stems = {name: _camel_case(name.lstrip("_").removeprefix("npu_")) for name in sorted(names)}
+    claims = Counter(stem.lower() for stem in short_stems.values())
+    uses: Counter[str] = Counter()
+    chosen = {}
+    for name, short_stem in short_stems.items():
+        stem = short_stem if claims[short_stem.lower()] == 1 else _long_stem(name)
+        uses[stem.lower()] += 1
+        number = uses[stem.lower()]
+        chosen[name] = stem if number == 1 else f"{stem}_{number}"
     return chosen
+
+
+def _long_stem(name: str) -> str:
+    return f"{_camel_case(name)}Internal" if name.startswith("_") else _camel_case(name)
+
+
+def _camel_case(name: str) -> str:
+    return "".join(word[:1].upper() + word[1:] for word in name.split("_"))

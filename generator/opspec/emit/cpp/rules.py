@@ -4,53 +4,33 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
+from typing import assert_never
 
-from opspec.emit.text import cpp_string
+from opspec.emit.cpp import spelling
+from opspec.emit.cpp.names import unused_name
+from opspec.emit.cpp.needs import Needs
 from opspec.lang import ir, types
-from opspec.lang.check.names import why_not
-from opspec.lang.printer import AND, ATOM, COMPARISON, CONDITIONAL, OR, SUM, UNARY, Printed, Printer
+from opspec.lang.builtin_table import AS_OUTPUT, EACH_UNSHARED, UNSHARED
+from opspec.lang.builtins import BuiltinName
+from opspec.lang.notation import Header, Precedence, Printed
+from opspec.lang.printer import Printer, constant_precedence
 from opspec.lang.types import Kind, Type
-from opspec.target.dtypes import DTYPES
 
-_VALUE_TYPES = {
-    "int": "int64_t",
-    "float": "double",
-    "bool": "bool",
-    "str": "c10::string_view",
-    "dtype": "at::ScalarType",
-    "acl_dtype": "aclDataType",
-    "Scalar": "at::Scalar",
-    "Tensor": "at::Tensor",
-}
-_VIEW_TYPES = {"int": "at::IntArrayRef", "Tensor": "at::TensorList"}
-_ACL_NAMES = {"float32": "FLOAT", "float64": "DOUBLE", "bfloat16": "BF16", "undefined": "DT_UNDEFINED"}
-_TAKE_TENSOR_LISTS = ("unshared", "each_unshared", "as_output")  # as their second argument
+# Built-ins whose second argument is an at::TensorList, which can be written as a braced list.
+_TAKE_TENSOR_LISTS = (UNSHARED, EACH_UNSHARED, AS_OUTPUT)
+_ARITHMETIC = frozenset({BuiltinName.ADD, BuiltinName.SUBTRACT, BuiltinName.MULTIPLY, BuiltinName.DIVIDE})
+_REDUCERS = {ir.Reduction.LIST: "collect", ir.Reduction.ANY: "any_of", ir.Reduction.ALL: "all_of"}
 
 
-def value_type(kind: Type) -> str:
-    """The type that owns a value. An absent tensor is an undefined one."""
-    if kind.kind is Kind.LIST:
-        return (
-            "at::DimVector"
-            if kind.item is None or kind.item is Kind.INT
-            else f"opspec::List<{_VALUE_TYPES[kind.item]}>"
-        )
-    name = _VALUE_TYPES[kind.kind]
-    return f"c10::optional<{name}>" if kind.optional and kind.kind is not Kind.TENSOR else name
+def is_none(node: ir.Expr) -> bool:
+    return isinstance(node, ir.Const) and node.value is None
 
 
-def parameter_type(kind: Type) -> str:
-    if kind.kind is Kind.LIST:
-        assert kind.item is not None
-        view = _VIEW_TYPES.get(kind.item) or f"at::ArrayRef<{_VALUE_TYPES[kind.item]}>"
-        if kind.optional:
-            return "at::OptionalIntArrayRef" if kind.item == "int" else f"c10::optional<{view}>"
-        return view
-    return f"const {value_type(kind)}&" if kind.kind in ("Tensor", "Scalar") else value_type(kind)
-
-
-def acl_dtype_name(name: str) -> str:
-    return f"ACL_{_ACL_NAMES.get(name, name.upper())}"
+def subject_of(node: ir.Expr, builtin: BuiltinName) -> ir.Expr | None:
+    """What the named built-in is applied to, if that is what the node does: `x` in `x.shape`."""
+    if isinstance(node, ir.Apply) and node.builtin.name == builtin:
+        return node.args[0]
+    return None
 
 
 def _is_literal(node: ir.Expr) -> bool:
@@ -62,39 +42,55 @@ def _is_literal(node: ir.Expr) -> bool:
     return isinstance(node, ir.Const)
 
 
-def _number_in(node: ir.Expr) -> ir.Expr:
-    return node.args[0] if isinstance(node, ir.Apply) and node.builtin.name == "as Scalar" else node
+def _needs_exact_type(node: ir.Apply) -> bool:
+    """Whether literals would go wrong here: `int` would overflow, and `const char*` would compare addresses."""
+    is_int_arithmetic = node.type == types.INT and node.builtin.name in _ARITHMETIC
+    return (is_int_arithmetic or types.STR in node.builtin.params) and all(map(_is_literal, node.args))
 
 
 class CppRules(Printer):
-    def __init__(self, taken: Iterable[str] = (), boxed: Iterable[str] = ()) -> None:
-        super().__init__()
+    """Prints the expressions of one function, and notes what they need around them."""
+
+    def __init__(self, needs: Needs, *, taken: Iterable[str] = (), boxed: Iterable[str] = ()) -> None:
+        self.needs = needs
         self.taken = set(taken)  # every name of the spec's, and the temporaries in scope
-        self.boxed = set(boxed)  # tensors that arrive as c10::optional
+        self.boxed = frozenset(boxed)  # tensors that arrive as c10::optional
         self.owners: set[str] = set()  # locals, which own their lists
-        self.gates: dict[ir.Gate, str] = {}
-        self.statics: list[str] = []  # declarations that the current statement needs
+        self.used: set[str] = set()  # the variables that the code has named
+        self.gates: dict[ir.Gate, str] = {}  # each with the static variable that holds its answer
+        self.statics: list[str] = []  # declarations that the current statement needs before it
 
     def fresh(self, wanted: str, suffix: str = "_arg") -> str:
-        name, count = wanted, 1
-        while name in self.taken or why_not(name):
-            name = re.sub(r"_+", "_", f"{wanted.lower()[:80]}{suffix}").lstrip("_") + (str(count) if count > 1 else "")
-            name, count = f"is_{name}" if name.startswith(("aclnn", "aclop_")) else name, count + 1
+        """A name for a new variable."""
+        name = unused_name(wanted, self.taken, suffix)
         self.taken.add(name)
         return name
 
-    def owns(self, node: ir.Expr) -> bool:
-        if isinstance(node, ir.Var):
-            return node.name in self.owners
-        return not isinstance(node, ir.Apply) or node.builtin.owns_list
+    def use(self, name: str) -> str:
+        """A variable's name, for code that reads it. A parameter that never comes through here is marked as unused."""
+        self.used.add(name)
+        return name
 
-    def stored(self, node: ir.Expr, kind: Type, at_least: int = 0) -> str:
+    def helper(self, name: str) -> str:
+        """The full name of something in OpSpecRules.h."""
+        self.needs.headers.add(Header.RULES)
+        return f"opspec::{name}"
+
+    def value_type(self, kind: Type) -> str:
+        if spelling.is_opspec_list(kind):
+            self.needs.headers.add(Header.RULES)
+        return spelling.value_type(kind)
+
+    def stored(self, node: ir.Expr, kind: Type) -> Printed:
         """The value as exactly `value_type(kind)`."""
-        if kind.kind is Kind.LIST:
-            needed = not self.owns(node)
+        value = self.printed(node)
+        if kind.is_list:
+            needs_conversion = not value.owns
         else:
-            needed = kind.optional and not node.type.optional and kind.kind is not Kind.TENSOR
-        return f"{value_type(kind)}({self.expr(node)})" if needed else self.expr(node, at_least)
+            needs_conversion = kind.optional and not node.type.optional and kind.kind is not Kind.TENSOR
+        if needs_conversion:
+            return Printed(f"{self.value_type(kind)}({value.text})", owns=True)
+        return value
 
     def braced(self, node: ir.Expr) -> str:
         """A list for a parameter that is an ArrayRef."""
@@ -102,94 +98,120 @@ class CppRules(Printer):
             return f"{{{self.listed(node.items)}}}"
         return self.expr(node)
 
-    def _Const(self, node: ir.Const) -> Printed:
-        value, kind = node.value, node.type.kind
-        if value is None:
-            kind_or_tensor = types.TENSOR if node.type == types.NONE else node.type
-            return f"{(parameter_type if kind == 'list' else value_type)(kind_or_tensor)}()", ATOM
-        if kind in ("int", "float"):
-            return repr(value), UNARY if repr(value)[0] == "-" else ATOM
-        if kind == "dtype":
-            return f"at::k{DTYPES[str(value)].aten}", ATOM
-        if kind == "format":
-            return f"ACL_FORMAT_{'FRACTAL_NZ' if value == 'NZ' else value}", ATOM
-        if kind == "soc":
-            return f"c10_npu::SocVersion::{value}", ATOM
-        return acl_dtype_name(str(value)) if kind == "acl_dtype" else cpp_string(str(value)) if kind == "str" else str(
-            value
-        ).lower(), ATOM
+    def op_argument(self, kind: Type, value: ir.Expr) -> str:
+        """An argument of another op's function, typed exactly so that C++ picks the right overload."""
+        if isinstance(value, ir.Var) and value.name in self.boxed and kind.optional:
+            return self.use(value.name)
+        if kind == types.BOOLS and isinstance(value, ir.ListOf):
+            return f"std::array<bool, {len(value.items)}>{self.braced(value)}"
+        if kind.kind in (Kind.INT, Kind.STR) and not isinstance(value, ir.Var) and not value.type.optional:
+            return f"{self.value_type(kind.required)}{{{self.expr(value)}}}"
+        return self.expr(value)
 
-    def _Var(self, node: ir.Var) -> Printed:
-        if node.name in self.boxed and node.type.optional:
-            return f"{node.name}.value_or(at::Tensor())", ATOM
-        unwrap = node.name in self.boxed or (node.declared.optional and node.type.kind is not Kind.TENSOR)
-        return node.name + ".value()" * (unwrap and not node.type.optional), ATOM
+    # One method for each class of expression
 
-    def _Apply(self, node: ir.Apply) -> Printed:
-        if node.builtin.name == "cat" and isinstance(node.args[0], ir.ListOf) and node.args[0].items:
-            return f"at::cat({self.braced(node.args[0])}, {self.expr(node.args[1])})", ATOM
-        if node.builtin.name in _TAKE_TENSOR_LISTS:
-            return node.builtin.cpp.filled([self.printed(node.args[0]), (self.braced(node.args[1]), ATOM)])
-        # Beside a tensor, C++ makes a Scalar of a number by itself.
-        is_arithmetic = node.type == types.TENSOR and node.builtin.name in ("+", "-", "*", "/")
-        args = [self.printed(_number_in(arg) if is_arithmetic else arg) for arg in node.args]
-        at_risk = node.builtin.name in ("+", "-", "*") if node.type == types.INT else types.STR in node.builtin.params
-        if at_risk and all(map(_is_literal, node.args)):  # `int` would overflow, and `const char*` compare addresses
-            args[0] = f"{value_type(node.args[0].type)}{{{args[0][0]}}}", ATOM
-        return node.builtin.cpp.filled(args)
+    def print_const(self, node: ir.Const) -> Printed:
+        return Printed(spelling.constant(node), constant_precedence(node), owns=True)
 
-    def _ListOf(self, node: ir.ListOf) -> Printed:
-        return f"{value_type(node.type)}{{{self.listed(node.items)}}}", ATOM
+    def print_var(self, node: ir.Var) -> Printed:
+        name, owns = self.use(node.name), node.name in self.owners
+        if name in self.boxed and node.type.optional:
+            return Printed(f"{name}.value_or(at::Tensor())")
+        is_optional_in_cpp = name in self.boxed or (node.declared.optional and node.type.kind is not Kind.TENSOR)
+        if is_optional_in_cpp and not node.type.optional:
+            return Printed(f"{name}.value()", owns=owns)
+        return Printed(name, owns=owns)
 
-    def _Conditional(self, node: ir.Conditional) -> Printed:
-        then, otherwise = self.stored(node.then, node.type, OR), self.stored(node.otherwise, node.type, CONDITIONAL)
-        return f"{self.expr(node.test, COMPARISON)} ? {then} : {otherwise}", CONDITIONAL
+    def print_apply(self, node: ir.Apply) -> Printed:
+        builtin = node.builtin
+        self.needs.headers.update(builtin.cpp.headers)
+        match builtin.name, node.args:
+            case BuiltinName.CAT, (ir.ListOf() as tensors, dim) if tensors.items:
+                return Printed(f"at::cat({self.braced(tensors)}, {self.expr(dim)})")
+            case _, (value, others) if builtin in _TAKE_TENSOR_LISTS:
+                args = [self.printed(value), Printed(self.braced(others))]
+            case name, operands if name in _ARITHMETIC and node.type == types.TENSOR:
+                # Beside a tensor, C++ makes a Scalar of a number by itself.
+                args = [self.printed(subject_of(operand, BuiltinName.AS_SCALAR) or operand) for operand in operands]
+            case _:
+                args = [self.printed(arg) for arg in node.args]
+        if _needs_exact_type(node):
+            args[0] = Printed(f"{self.value_type(node.args[0].type)}{{{args[0].text}}}")
+        return builtin.cpp.filled(args, owns=builtin.owns_list)
 
-    def _Logic(self, node: ir.Logic) -> Printed:
+    def print_list_of(self, node: ir.ListOf) -> Printed:
+        return Printed(f"{self.value_type(node.type)}{{{self.listed(node.items)}}}", owns=True)
+
+    def print_conditional(self, node: ir.Conditional) -> Printed:
+        then = self.stored(node.then, node.type).at_least(Precedence.OR)
+        otherwise = self.stored(node.otherwise, node.type).at_least(Precedence.CONDITIONAL)
+        test = self.expr(node.test, Precedence.COMPARISON)
+        return Printed(f"{test} ? {then} : {otherwise}", Precedence.CONDITIONAL, owns=True)
+
+    def print_logic(self, node: ir.Logic) -> Printed:
         return self.joined("&&" if node.operator is ir.Connective.AND else "||", node)
 
-    def _IsNone(self, node: ir.IsNone) -> Printed:
-        value, bang = node.value, "" if node.negated else "!"
+    def print_is_none(self, node: ir.IsNone) -> Printed:
+        value = node.value
         if isinstance(value, ir.Var) and value.name in self.boxed:
-            word = "&&" if node.negated else "||"
-            return f"{bang}{value.name}.has_value() {word} {bang}{value.name}->defined()", AND if node.negated else OR
-        return f"{bang}{self.expr(value, ATOM)}.{'defined' if value.type.kind == 'Tensor' else 'has_value'}()", UNARY
+            # PyTorch passes an absent tensor either as no value or as an undefined tensor.
+            name = self.use(value.name)
+            if node.negated:
+                return Printed(f"{name}.has_value() && {name}->defined()", Precedence.AND)
+            return Printed(f"!{name}.has_value() || !{name}->defined()", Precedence.OR)
+        method = "defined" if value.type.kind is Kind.TENSOR else "has_value"
+        is_present = f"{self.expr(value, Precedence.ATOM)}.{method}()"
+        return Printed(is_present if node.negated else f"!{is_present}", Precedence.UNARY)
 
-    def _Member(self, node: ir.Member) -> Printed:
-        value = self.expr(node.value, SUM)
-        value = f"c10::string_view{{{value}}}" if node.value.type == types.STR and _is_literal(node.value) else value
-        sign, word = ("!=", " && ") if node.negated else ("==", " || ")
-        return word.join(f"{value} {sign} {self.expr(option)}" for option in node.options), AND if node.negated else OR
+    def print_member(self, node: ir.Member) -> Printed:
+        value = self.expr(node.value, Precedence.SUM)
+        if node.value.type == types.STR and _is_literal(node.value):
+            value = f"c10::string_view{{{value}}}"
+        options = [self.expr(option) for option in node.options]
+        if node.negated:
+            return Printed(" && ".join(f"{value} != {option}" for option in options), Precedence.AND)
+        return Printed(" || ".join(f"{value} == {option}" for option in options), Precedence.OR)
 
-    def _InFamilies(self, node: ir.InFamilies) -> Printed:
-        families = ", ".join(f"opspec::k{family}" for family in node.families)
-        return f"{'!' * node.negated}opspec::soc_in({{{families}}})", UNARY
+    def print_in_families(self, node: ir.InFamilies) -> Printed:
+        families = ", ".join(self.helper(f"k{family}") for family in node.families)
+        test = f"{self.helper('soc_in')}({{{families}}})"
+        return Printed(f"!{test}" if node.negated else test, Precedence.UNARY)
 
-    def _Gate(self, node: ir.Gate) -> Printed:
-        if node.subject is ir.GateSubject.TORCH:
-            return f"VERSION_BETWEEN(V{node.value.replace('.', 'R')}, VERSION_NEWEST)", ATOM
+    def print_gate(self, node: ir.Gate) -> Printed:
+        match node.subject:
+            case ir.GateSubject.TORCH:
+                return Printed(f"VERSION_BETWEEN(V{node.value.replace('.', 'R')}, VERSION_NEWEST)")
+            case ir.GateSubject.KERNEL:
+                self.needs.headers.add(Header.OP_API_COMMON)
+                words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", node.value.removeprefix("aclnn")).lower()
+                return self._asked_once(node, f"has_{words}", f'check_aclnn_kernel_available("{node.value}")')
+            case ir.GateSubject.CANN:
+                self.needs.headers.add(Header.CANN_INFO)
+                release = re.sub("[.-]", "_", node.value.lower())
+                return self._asked_once(node, f"is_gte_cann_{release}", f'IsGteCANNVersion("{node.value}", "CANN")')
+            case _:
+                assert_never(node.subject)
+
+    def _asked_once(self, node: ir.Gate, name: str, test: str) -> Printed:
+        """The answer cannot change while the process runs, so a static variable keeps it."""
         if node not in self.gates:
-            if node.subject is ir.GateSubject.KERNEL:
-                words = re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", node.value[5:]).lower()
-                name, test = f"has_{words}", f'check_aclnn_kernel_available("{node.value}")'
-            else:
-                name, test = (
-                    f"is_gte_cann_{re.sub('[.-]', '_', node.value.lower())}",
-                    f'IsGteCANNVersion("{node.value}", "CANN")',
-                )
             self.gates[node] = self.fresh(name)
             self.statics.append(f"static const bool {self.gates[node]} = {test};")
-        return self.gates[node], ATOM
+        return Printed(self.gates[node])
 
-    def _Comprehension(self, node: ir.Comprehension) -> Printed:
-        def function(body: ir.Expr) -> str:
-            name = f" {node.name}" if node.name in ir.reads([body]) else ""
-            kind = parameter_type(node.source.type.item_type)
-            return f"[&]({kind}{name}) -> {value_type(body.type)} {{ return {self.expr(body)}; }}"
+    def print_comprehension(self, node: ir.Comprehension) -> Printed:
+        functions = [self._lambda(node, node.item)]
+        if node.test is not None:
+            functions.append(self._lambda(node, node.test))
+        helper = self.helper(_REDUCERS[node.reduction])
+        return Printed(f"{helper}({self.expr(node.source)}, {', '.join(functions)})", owns=True)
 
-        helper = "collect" if node.reduction is ir.Reduction.LIST else f"{node.reduction}_of"
-        functions = [function(part) for part in (node.item, node.test) if part]
-        return f"opspec::{helper}({self.expr(node.source)}, {', '.join(functions)})", ATOM
+    def _lambda(self, loop: ir.Comprehension, body: ir.Expr) -> str:
+        parameter = spelling.parameter_type(loop.source.type.item_type)
+        if loop.name in ir.reads([body]):
+            parameter += f" {loop.name}"
+        return f"[&]({parameter}) -> {self.value_type(body.type)} {{ return {self.expr(body)}; }}"
 
-    def _Call(self, node: ir.Call) -> Printed:
-        return f"op_rules::{node.function.name}({self.listed(node.args)})", ATOM
+    def print_call(self, node: ir.Call) -> Printed:
+        self.needs.rule_functions.add(node.function.name)
+        return Printed(f"op_rules::{node.function.name}({self.listed(node.args)})", owns=True)

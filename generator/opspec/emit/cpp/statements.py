@@ -1,151 +1,271 @@
-"""Statements as C++, and shared rule functions."""
+"""The statements of the rule language as C++, and shared rule functions."""
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import assert_never
 
-from opspec.emit.cpp.rules import CppRules, parameter_type, value_type
-from opspec.emit.text import INDENT, cpp_string, pieces, wrapped
+from opspec.emit.cpp.needs import Needs
+from opspec.emit.cpp.rules import CppRules, is_none
+from opspec.emit.cpp.spelling import parameter_type, value_type
+from opspec.emit.text import INDENT, WIDTH, cpp_string, pieces, wrapped
 from opspec.lang import ir, types
 from opspec.lang.types import Kind, Type
+
+Expectation = ir.ExpectRank | ir.ExpectTensor | ir.ExpectRange | ir.ExpectSizes
+Step = ir.Warn | ir.Launch | ir.OpCall | ir.Allocate | ir.Resize | ir.FallBack | ir.Finish
 
 
 def bound_names(nodes: Iterable[ir.Node]) -> dict[str, Type]:
     """The locals that these statements assign."""
     names: dict[str, Type] = {}
     for node in nodes:
-        if type(node) is ir.Assign:
+        if isinstance(node, ir.Assign):
             names[node.name] = node.type
-        elif type(node) is ir.Allocate:
+        elif isinstance(node, ir.Allocate):
             names[node.name] = types.TENSOR
-        elif type(node) is ir.OpCall:
+        elif isinstance(node, ir.OpCall):
             names |= {name: types.TENSOR for name in node.targets if name != "_"}
     return names
 
 
 def declaration(result: str, name: str, params: Sequence[str], end: str = "") -> str:
+    """A function's head: on one line if it fits, and otherwise with a line for each parameter."""
     line = f"{result} {name}({', '.join(params)}){end}"
-    if len(line) <= 120:
+    if len(line) <= WIDTH:
         return line
-    return "\n".join(
-        [f"{result} {name}(", *(f"{INDENT}{param}," for param in params[:-1]), f"{INDENT}{params[-1]}){end}"]
-    )
+    listed = ",\n".join(INDENT + param for param in params)
+    return f"{result} {name}(\n{listed}){end}"
+
+
+def declared_variable(c_type: str, name: str, *, is_used: bool) -> str:
+    """A parameter or a loop's variable. op-plugin's build warns of an unused one that is not marked."""
+    return f"{c_type} {name}" if is_used else f"[[maybe_unused]] {c_type} {name}"
 
 
 class CppStatements(CppRules):
-    def __init__(self, params: Iterable[str], body: ir.Block, boxed: Iterable[str] = ()) -> None:
+    """Prints the body of one function. Guards and adapters add the statements that only they have."""
+
+    def __init__(
+        self,
+        needs: Needs,
+        params: Sequence[str],
+        body: ir.Block,
+        *,
+        boxed: Iterable[str] = (),
+        result: Type = types.VOID,
+    ) -> None:
         self.nodes = ir.walk(body)
-        self.declared = set(params)
-        locals_ = bound_names(self.nodes)
-        loops = [node.name for node in self.nodes if isinstance(node, ir.For | ir.Comprehension)]
-        super().__init__([*self.declared, *locals_, *loops], boxed)
-        self.owners = set(locals_)
-        self.appends = {node for node in self.nodes if type(node) is ir.Append}
-        self.result = types.VOID
+        local_names = bound_names(self.nodes)
+        loop_names = [node.name for node in self.nodes if isinstance(node, ir.For | ir.Comprehension)]
+        super().__init__(needs, taken=[*params, *local_names, *loop_names], boxed=boxed)
+        self.owners.update(local_names)
+        self.body = body
+        self.result = result
+        self.declared = set(params)  # the spec's names that are in scope
+        self.lines: list[str] = []
+        self.depth = 1
+
+    # Lines and scopes
+
+    @property
+    def margin(self) -> str:
+        return INDENT * self.depth
+
+    @property
+    def at_top_level(self) -> bool:
+        return self.depth == 1
 
     def line(self, text: str) -> None:
         self.lines += wrapped(self.margin + text)
 
-    def block(self, statements: ir.Block) -> None:
-        declared, taken = set(self.declared), set(self.taken)
-        last_read: dict[str, int] | None = None
-        for index, node in enumerate(statements):
-            start = len(self.lines)
-            if type(node) in (ir.If, ir.For) and (inner := bound_names(ir.walk([node]))).keys() - self.declared:
-                if last_read is None:
-                    last_read = {name: at for at, each in enumerate(statements) for name in ir.reads([each])}
-                for name, kind in inner.items():
-                    if name not in self.declared and last_read.get(name, 0) > index:
-                        self.line(f"{self.typed(name, kind)}{'{}' * (kind.kind not in ('Tensor', 'list'))};")
-            self.statement(node)
-            if self.depth == 1 and self.statics:
-                self.lines[start:start] = [part for static in self.statics for part in wrapped(INDENT + static)]
-                self.statics = []
-            if self.depth == 1:
-                self.separate(start, statements, index)
-        self.declared, self.taken = declared, taken | set(self.gates.values())
+    def local(self, c_type: str, wanted: str, value: str | None = None) -> str:
+        """Declares a temporary, and gives its name."""
+        name = self.fresh(wanted)
+        self.line(f"{c_type} {name};" if value is None else f"{c_type} {name} = {value};")
+        return name
 
-    def separate(self, start: int, statements: ir.Block, index: int) -> None:
-        """Puts a blank line between a function's paragraphs."""
-
-    def nested(self, opening: str, statements: ir.Block) -> None:
-        self.line(opening + " {")
-        self.depth += 1
-        self.block(statements)
-        self.depth -= 1
-
-    def typed(self, name: str, kind: Type) -> str:
-        """The left side of an assignment: with the type, the first time."""
+    def left_side(self, name: str, kind: Type) -> str:
+        """What an assignment to the name starts with: its type too, the first time."""
         if name in self.declared:
             return name
         self.declared.add(name)
-        return f"{value_type(kind)} {name}"
+        return f"{self.value_type(kind)} {name}"
 
-    def _Assign(self, node: ir.Assign) -> None:
-        value, is_new = node.value, node.name not in self.declared
-        left = self.typed(node.name, node.type)
-        if is_new and (value == ir.Const(node.type, None) or (isinstance(value, ir.ListOf) and not value.items)):
+    @contextmanager
+    def scope(self, opening: str) -> Iterator[None]:
+        """Opens a brace, which the caller closes. Names declared inside are free again afterwards."""
+        self.line(opening + " {")
+        declared, taken = set(self.declared), set(self.taken)
+        self.depth += 1
+        yield
+        self.depth -= 1
+        self.declared = declared
+        self.taken = taken | set(self.gates.values())
+
+    # Blocks
+
+    def print_body(self) -> list[str]:
+        last_reads = _last_reads(self.body)
+        for index, node in enumerate(self.body):
+            if self.starts_paragraph(index):
+                self.lines.append("")
+            start = len(self.lines)
+            self._declare_outliving(node, index, last_reads)
+            self.lead_in(index)
+            self.statement(node)
+            self.lines[start:start] = [part for static in self.statics for part in wrapped(INDENT + static)]
+            self.statics.clear()
+        return self.lines
+
+    def starts_paragraph(self, index: int) -> bool:
+        """Whether a blank line goes before this statement of the body."""
+        return False
+
+    def lead_in(self, index: int) -> None:
+        """Prints whatever goes before this statement of the body."""
+
+    def block(self, opening: str, statements: ir.Block) -> None:
+        last_reads = _last_reads(statements)
+        with self.scope(opening):
+            for index, node in enumerate(statements):
+                self._declare_outliving(node, index, last_reads)
+                self.statement(node)
+
+    def _declare_outliving(self, node: ir.Statement, index: int, last_reads: dict[str, int]) -> None:
+        """Declares the names that a branch or a loop binds and that later statements read."""
+        if not isinstance(node, ir.If | ir.For):
+            return
+        for name, kind in bound_names(ir.walk([node])).items():
+            if name not in self.declared and last_reads.get(name, 0) > index:
+                initialiser = "" if kind.kind in (Kind.TENSOR, Kind.LIST) else "{}"
+                self.line(f"{self.left_side(name, kind)}{initialiser};")
+
+    # Statements
+
+    def statement(self, node: ir.Statement) -> None:
+        match node:
+            case ir.Assign():
+                self.assign(node)
+            case ir.Append():
+                self.line(f"{node.target.name}.push_back({self.expr(node.value)});")
+                self.line(f"{self.helper('check_length')}({self.helper('len')}({node.target.name}));")
+            case ir.Require():
+                self._require(node)
+            case ir.If():
+                self._branches(node)
+            case ir.For():
+                self.block(self._loop_head(node.name, node.source, node.body), node.body)
+                self.line("}")
+            case ir.Jump():
+                self.line(f"{node.keyword};")
+            case ir.Return():
+                self.line(f"return {self.stored(node.value, self.result).text};")
+            case ir.Effect():
+                self.effect(node)
+            case ir.CheckOverlap():
+                self.check_overlap(node)
+            case ir.ExpectRank() | ir.ExpectTensor() | ir.ExpectRange() | ir.ExpectSizes():
+                self.expectation(node)
+            case ir.Warn() | ir.Launch() | ir.OpCall() | ir.Allocate() | ir.Resize() | ir.FallBack() | ir.Finish():
+                self.step(node)
+            case _:
+                assert_never(node)
+
+    def effect(self, node: ir.Effect) -> None:
+        self.line(f"{self.expr(node.value)};")
+
+    def check_overlap(self, node: ir.CheckOverlap) -> None:
+        raise TypeError(f"only a guard or an adapter can hold {node}")
+
+    def expectation(self, node: Expectation) -> None:
+        raise TypeError(f"only a guard can hold {node}")
+
+    def step(self, node: Step) -> None:
+        raise TypeError(f"only an adapter can hold {node}")
+
+    def assign(self, node: ir.Assign) -> None:
+        value, is_list = node.value, node.type.is_list
+        if node.name in self.declared:
+            text = self.stored(value, node.type).text if is_list else self.expr(value)
+            self.line(f"{node.name} = {text};")
+            return
+        left = self.left_side(node.name, node.type)
+        if is_none(value) or (isinstance(value, ir.ListOf) and not value.items):
             self.line(f"{left};")
-        elif is_new and isinstance(value, ir.ListOf):
+        elif isinstance(value, ir.ListOf):
             self.line(f"{left} = {self.braced(value)};")
-        elif is_new and isinstance(value, ir.Comprehension) and value.reduction is ir.Reduction.LIST:
+        elif isinstance(value, ir.Comprehension) and value.reduction is ir.Reduction.LIST:
             self.line(f"{left};")
-            body: ir.Block = (ir.Append(ir.Var(node.type, node.name, node.type), value.item),)
-            self._For(ir.For(value.name, value.source, (ir.If(value.test, body, ()),) if value.test else body))
-        elif is_new and node.type.kind is Kind.LIST and not self.owns(value):
-            self.line(f"{left}({self.expr(value)});")
+            self._fill(node.name, value)
         else:
-            self.line(f"{left} = {self.stored(value, node.type) if node.type.kind == 'list' else self.expr(value)};")
+            printed = self.printed(value)
+            is_view = is_list and not printed.owns
+            self.line(f"{left}({printed.text});" if is_view else f"{left} = {printed.text};")
 
-    def _Append(self, node: ir.Append) -> None:
-        self.line(f"{node.target.name}.push_back({self.expr(node.value)});")
-        if node in self.appends:  # a comprehension's list is no longer than its source
-            self.line(f"opspec::check_length(opspec::len({node.target.name}));")
+    def _fill(self, name: str, loop: ir.Comprehension) -> None:
+        """A comprehension as a loop. The list is no longer than its source, so its length needs no check."""
+        parts = [loop.item] if loop.test is None else [loop.test, loop.item]
+        with self.scope(self._loop_head(loop.name, loop.source, parts)):
+            if loop.test is None:
+                self.line(f"{name}.push_back({self.expr(loop.item)});")
+            else:
+                with self.scope(f"if ({self.expr(loop.test)})"):
+                    self.line(f"{name}.push_back({self.expr(loop.item)});")
+                self.line("}")
+        self.line("}")
 
-    def _Require(self, node: ir.Require) -> None:
+    def _loop_head(self, name: str, source: ir.Expr, body: Sequence[ir.Node]) -> str:
+        if not isinstance(source, ir.Var):
+            items = self.stored(source, source.type).text
+        elif source.name in _changed_names(body):  # Python's loop goes on over the list as it was
+            items = f"{self.value_type(source.type)}({self.expr(source)})"
+        else:
+            items = self.expr(source)
+        variable = declared_variable(parameter_type(source.type.item_type), name, is_used=name in ir.reads(body))
+        return f"for ({variable} : {items})"
+
+    def _require(self, node: ir.Require) -> None:
         parts: list[str] = []
         for part in node.message:
             if isinstance(part, str):
                 parts += map(cpp_string, pieces(part))
+            elif part.type in (types.INT, types.STR):
+                parts.append(self.expr(part))
             else:
-                parts.append(
-                    self.expr(part) if part.type in (types.INT, types.STR) else f"opspec::text({self.expr(part)})"
-                )
+                parts.append(f"{self.helper('text')}({self.expr(part)})")
         self.line(f"TORCH_CHECK({', '.join([self.expr(node.test), *parts])}, OPS_ERROR(ErrCode::PARAM));")
 
-    def _If(self, node: ir.If) -> None:
-        self.nested(f"if ({self.expr(node.test)})", node.then)
+    def _branches(self, node: ir.If) -> None:
+        self.block(f"if ({self.expr(node.test)})", node.then)
         while len(node.otherwise) == 1 and isinstance(node.otherwise[0], ir.If):
             node = node.otherwise[0]
-            self.nested(f"}} else if ({self.expr(node.test)})", node.then)
+            self.block(f"}} else if ({self.expr(node.test)})", node.then)
         if node.otherwise:
-            self.nested("} else", node.otherwise)
+            self.block("} else", node.otherwise)
         self.line("}")
 
-    def _For(self, node: ir.For) -> None:
-        source, inside = node.source, ir.walk(node.body)
-        changed = {*bound_names(inside), *(each.target.name for each in inside if isinstance(each, ir.Append))}
-        if isinstance(source, ir.Var):  # a list that the body changes is copied, as Python's tuple is
-            over = f"{value_type(source.type)}({self.expr(source)})" if source.name in changed else self.expr(source)
-        else:
-            over = self.stored(source, source.type)
-        unused = "[[maybe_unused]] " * (node.name not in ir.reads(node.body))
-        self.nested(f"for ({unused}{parameter_type(source.type.item_type)} {node.name} : {over})", node.body)
-        self.line("}")
 
-    def _Jump(self, node: ir.Jump) -> None:
-        self.line(f"{node.keyword};")
-
-    def _Return(self, node: ir.Return) -> None:
-        self.line(f"return {self.stored(node.value, self.result)};")
+def _last_reads(statements: ir.Block) -> dict[str, int]:
+    """For each name, the index of the last statement that reads it. It is needed only beside a branch or a loop."""
+    if not any(isinstance(node, ir.If | ir.For) for node in statements):
+        return {}
+    return {name: index for index, node in enumerate(statements) for name in ir.reads([node])}
 
 
-def cpp_function(function: ir.Function) -> str:
-    printer = CppStatements((param.name for param in function.params), function.body)
-    printer.result = function.result
-    printer.block(function.body)
-    read = ir.reads(function.body)
-    params = [f"{'[[maybe_unused]] ' * (p.name not in read)}{parameter_type(p.type)} {p.name}" for p in function.params]
-    return "\n".join(
-        [declaration(f"inline {value_type(function.result)}", function.name, params), "{", *printer.lines, "}"]
-    )
+def _changed_names(body: Sequence[ir.Node]) -> set[str]:
+    nodes = ir.walk(body)
+    return {*bound_names(nodes), *(node.target.name for node in nodes if isinstance(node, ir.Append))}
+
+
+def cpp_function(function: ir.Function, needs: Needs) -> str:
+    """The definition of a rule function."""
+    printer = CppStatements(needs, [param.name for param in function.params], function.body, result=function.result)
+    lines = printer.print_body()
+    params = [
+        declared_variable(parameter_type(param.type), param.name, is_used=param.name in printer.used)
+        for param in function.params
+    ]
+    head = declaration(f"inline {value_type(function.result)}", function.name, params)
+    return "\n".join([head, "{", *lines, "}"])

@@ -5,105 +5,142 @@ from __future__ import annotations
 import json
 import re
 
-from opspec.emit.cpp.adapters import call_argument
+from opspec.emit.cpp.needs import Needs
 from opspec.emit.cpp.rules import CppRules
+from opspec.emit.cpp.signatures import boxed_names
 from opspec.lang import ir
-from opspec.lang.notation import call, member
-from opspec.lang.printer import ATOM, Printed
+from opspec.lang.builtins import BuiltinName
+from opspec.lang.notation import Precedence, Printed
 from opspec.runtime.contracts.kinds import FormKind
-from opspec.runtime.contracts.schema_types import BaseType
-from opspec.spec.model.op import NEWEST, OLDEST, Form, Gradient, Op, Overload, schema
+from opspec.spec.model.op import NEWEST, OLDEST, Form, Gradient, Op, Overload, Version, needs_grad, schema
 
-# The code that is generated from derivatives.yaml does not include our helpers.
-_IN_ATEN = {
-    ".to()": member("{0}.to({1})"),
-    "dtype_cast": member("{0}.to({1})"),
-    "promote": call("c10::promoteTypes({0}, {1})"),
-}
+TableEntry = dict[str, str]  # keys of the table, each with its value as YAML
 
 
-def _scalar(text: str) -> str:
+def _yaml_scalar(text: str) -> str:
+    """The text, quoted only where YAML would read it as something else."""
     return json.dumps(text, ensure_ascii=False) if re.search(r": | #|^[^\w(]|:$", text) else text
 
 
-def _versions(form: Form) -> str:
+def _releases(form: Form) -> str:
     if form.versions == (OLDEST, NEWEST):
         return "all_version"
-    return "[{}, {}]".format(*("newest" if v == NEWEST else "v{}.{}".format(*v) for v in form.versions))
+    first, last = form.versions
+    return f"[{_release(first)}, {_release(last)}]"
+
+
+def _release(version: Version) -> str:
+    major, minor = version
+    return "newest" if version == NEWEST else f"v{major}.{minor}"
 
 
 def takes_cpu_scalars(form: Form) -> bool:
     return any(param.cpu_scalar for param in form.params)
 
 
-def table_entries(op: Op) -> list[dict[str, str]]:
-    entries = []
-    for overload, form in op.forms():
-        keys = ["acl_op"] * bool(form.acl_op) + ["op_api"] * bool(form.op_api) + ["exposed"] * form.exposed
-        keys += ["internal_format_opapi"] * bool(form.op_api and form.op_api.internal_formats)
-        entry = {"func": _scalar(schema(overload, form, for_table=True))} | dict.fromkeys(keys, _versions(form))
-        entries.append(entry | ({"device_check": "NoCheck"} if takes_cpu_scalars(form) and not op.aten else {}))
-    return entries
+def table_entries(op: Op) -> list[TableEntry]:
+    return [_table_entry(op, overload, form) for overload, form in op.forms()]
+
+
+def _table_entry(op: Op, overload: Overload, form: Form) -> TableEntry:
+    entry = {"func": _yaml_scalar(schema(overload, form, for_table=True))}
+    releases = _releases(form)
+    if form.acl_op is not None:
+        entry["acl_op"] = releases
+    if form.op_api is not None:
+        entry["op_api"] = releases
+    if form.exposed:
+        entry["exposed"] = releases
+    if form.op_api is not None and form.op_api.internal_formats:
+        entry["internal_format_opapi"] = releases
+    if takes_cpu_scalars(form) and not op.aten:
+        entry["device_check"] = "NoCheck"
+    return entry
+
+
+def derivative_entries(op: Op) -> list[TableEntry]:
+    if op.aten:
+        return []  # PyTorch has the derivatives of ATen's ops
+    return [
+        _derivative_entry(op, overload, form)
+        for overload, form in op.forms()
+        if form.kind is FormKind.FUNCTIONAL and (overload.backward or _is_constant(overload))
+    ]
+
+
+def _is_constant(overload: Overload) -> bool:
+    return bool(overload.outputs) and not any(output.differentiable for output in overload.outputs)
+
+
+def _derivative_entry(op: Op, overload: Overload, form: Form) -> TableEntry:
+    entry = {"name": _yaml_scalar(schema(overload, form, for_table=True))}
+    differentiable = overload.outputs_with_gradient()
+    if len(overload.outputs) > 1 or _is_constant(overload):
+        entry["output_differentiability"] = json.dumps([output.name in differentiable for output in overload.outputs])
+    for gradient in overload.backward:
+        formula = _Formula(overload, gradient, differentiable).text(op, gradient.value)
+        if "_" not in gradient.inputs:
+            entry[", ".join(gradient.inputs)] = _yaml_scalar(formula)
+            continue
+        for index, name in enumerate(gradient.inputs):
+            if name != "_":
+                entry[name] = _yaml_scalar(f"std::get<{index}>({formula})")
+    entry["version"] = _releases(form)
+    return entry
 
 
 class _Formula(CppRules):
-    """A gradient in the names that PyTorch's autograd generator provides."""
+    """Prints a gradient in the names that PyTorch's autograd generator provides."""
 
     def __init__(self, overload: Overload, gradient: Gradient, differentiable: list[str]) -> None:
-        super().__init__(boxed=(i.name for i in overload.inputs if i.type.base is BaseType.TENSOR and i.type.optional))
-        outputs = [output.name for output in overload.outputs]
-        numbered = {name: f"result{index if len(outputs) > 1 else ''}" for index, name in enumerate(outputs)}
-        self.results = {name: name for name in outputs} if overload.named_outputs else numbered
-        several = len(differentiable) > 1
-        self.grads = {f"grad_{name}": f"grads[{i}]" if several else "grad" for i, name in enumerate(differentiable)}
-        masked = len(gradient.inputs) > 1 and "_" not in gradient.inputs
-        self.needs = {
-            f"needs.{n}": f"grad_input_mask[{i}]" if masked else "true" for i, n in enumerate(gradient.inputs)
-        }
+        super().__init__(Needs(), boxed=boxed_names(overload.inputs))
+        results = _result_names(overload)
+        self._renamed = dict(results)
+        self._results_by_grad: dict[str, str] = {}  # of the gradients that may arrive undefined
 
-    def _Var(self, node: ir.Var) -> Printed:
-        grad = self.grads.get(node.name)
-        if grad and grad != "grad" and not node.type.optional:
-            return f"({grad}.defined() ? {grad} : at::zeros_like({self.results[node.name[5:]]}))", ATOM
-        name = grad or self.needs.get(node.name) or self.results.get(node.name)
-        return (name, ATOM) if name else super()._Var(node)
+        has_mask = len(gradient.inputs) > 1 and "_" not in gradient.inputs
+        for index, name in enumerate(gradient.inputs):
+            self._renamed[needs_grad(name).name] = f"grad_input_mask[{index}]" if has_mask else "true"
 
-    def _Apply(self, node: ir.Apply) -> Printed:
-        if template := _IN_ATEN.get(node.builtin.name):
-            return template.filled([self.printed(arg) for arg in node.args])
-        return super()._Apply(node)
-
-
-def derivative_entries(op: Op) -> list[dict[str, str]]:
-    """ATen's ops have their derivatives in PyTorch, so they get none here."""
-    entries = []
-    for overload, form in op.forms():
-        all_constant = bool(overload.outputs) and not any(output.differentiable for output in overload.outputs)
-        if not (overload.backward or all_constant) or form.kind is not FormKind.FUNCTIONAL or op.aten:
-            continue
-        differentiable = overload.outputs_with_gradient()
-        entry = {"name": _scalar(schema(overload, form, for_table=True))}
-        if len(overload.outputs) > 1 or all_constant:
-            entry["output_differentiability"] = json.dumps(
-                [output.name in differentiable for output in overload.outputs]
-            )
-        for gradient in overload.backward:
-            formula = _formula(op, _Formula(overload, gradient, differentiable), gradient.value)
-            if "_" in gradient.inputs:
-                entry |= {
-                    name: _scalar(f"std::get<{i}>({formula})") for i, name in enumerate(gradient.inputs) if name != "_"
-                }
+        for index, name in enumerate(differentiable):
+            if len(differentiable) == 1:
+                self._renamed[f"grad_{name}"] = "grad"
             else:
-                entry[", ".join(gradient.inputs)] = _scalar(formula)
-        entries.append(entry | {"version": _versions(form)})
-    return entries
+                self._renamed[f"grad_{name}"] = f"grads[{index}]"
+                self._results_by_grad[f"grad_{name}"] = results[name]
+
+    def text(self, op: Op, value: ir.Expr | ir.OpCall) -> str:
+        if not isinstance(value, ir.OpCall):
+            return self.expr(value)
+        callee = op.callees[value.op]
+        _, form = callee.find(value.form)
+        args = [self.op_argument(param.type.rule_type, arg) for param, arg in zip(form.params, value.args, strict=True)]
+        namespace = "at::" if callee.aten else ""
+        return f"{namespace}{form.function_name}({', '.join(args)})"
+
+    def print_var(self, node: ir.Var) -> Printed:
+        name = self._renamed.get(node.name)
+        if name is None:
+            return super().print_var(node)
+        if node.name in self._results_by_grad and not node.type.optional:
+            return Printed(f"({name}.defined() ? {name} : at::zeros_like({self._results_by_grad[node.name]}))")
+        return Printed(name)
+
+    def print_apply(self, node: ir.Apply) -> Printed:
+        """The code that is generated from derivatives.yaml does not include our helpers, so ATen's own stand in."""
+        match node.builtin.name, node.args:
+            case BuiltinName.TO | BuiltinName.DTYPE_CAST, (tensor, dtype):
+                return Printed(f"{self.expr(tensor, Precedence.ATOM)}.to({self.expr(dtype)})")
+            case BuiltinName.PROMOTE, dtypes:
+                return Printed(f"c10::promoteTypes({self.listed(dtypes)})")
+        return super().print_apply(node)
 
 
-def _formula(op: Op, printer: _Formula, value: ir.Expr | ir.OpCall) -> str:
-    if not isinstance(value, ir.OpCall):
-        return printer.expr(value)
-    _, form = op.callees[value.op].find(value.form)
-    args = (
-        call_argument(printer, param.type.rule_type, arg) for param, arg in zip(form.params, value.args, strict=True)
-    )
-    return f"{'at::' * op.callees[value.op].aten}{form.function_name}({', '.join(args)})"
+def _result_names(overload: Overload) -> dict[str, str]:
+    """What a formula calls each output."""
+    names = [output.name for output in overload.outputs]
+    if overload.named_outputs:
+        return {name: name for name in names}
+    if len(names) == 1:
+        return {names[0]: "result"}
+    return {name: f"result{index}" for index, name in enumerate(names)}

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from opspec.emit.python.rules import PythonRules, annotation, definition, literal, tuple_of
 from opspec.emit.text import INDENT, python_long_string, wrapped
 from opspec.lang import ir, types
-from opspec.lang.printer import ATOM, OR
+from opspec.lang.notation import Precedence
 from opspec.lang.types import Kind
 from opspec.lower.admission import admission, allowed_dtypes
 from opspec.runtime.contracts.kinds import FormKind, Route
@@ -105,7 +105,7 @@ class _Contract(PythonRules):
     def _Allocate(self, node: ir.Allocate) -> None:
         args = [f'"{node.name}"', self.expr(node.shape), self.expr(node.dtype)]
         if node.format is not None:
-            args.append(self.expr(node.format, ATOM) + ".format" * (node.format.type.kind is Kind.TENSOR))
+            args.append(self.expr(node.format, Precedence.ATOM) + ".format" * (node.format.type.kind is Kind.TENSOR))
         self.line(f"{node.name} = run.allocate({', '.join(args)})")
 
     def _Resize(self, node: ir.Resize) -> None:
@@ -163,7 +163,9 @@ def _outputs(op: Op, overload: Overload, form: Form) -> list[str]:
             test = ir.Logic(ir.TRUE.type, ir.Connective.AND, tuple(written)) if written[1:] else written[0]
             args.append(f"written={printer.expr(test)}")
         result = f"Output({', '.join(args)})"
-        results.append(f"{result} if {printer.expr(present, OR)} else None" if output.may_be_none else result)
+        results.append(
+            f"{result} if {printer.expr(present, Precedence.OR)} else None" if output.may_be_none else result
+        )
     if len(results) > 1:
         printer.line("return (")
         for result in results:

@@ -11,7 +11,7 @@ from opspec.emit.python.contracts import Entry, keywords
 from opspec.emit.python.rules import PythonRules, annotation, definition, literal
 from opspec.emit.text import INDENT, python_long_string, wrapped
 from opspec.lang import ir, types
-from opspec.lang.printer import ATOM, Printed
+from opspec.lang.notation import Printed
 from opspec.lang.types import Kind, Type
 from opspec.runtime.contracts.kinds import FormKind
 from opspec.spec.model.kernel import Code
@@ -23,23 +23,23 @@ _ANNOTATIONS = {"Tensor": "torch.Tensor", "Scalar": "bool | int | float | comple
 class _TorchRules(PythonRules):
     """For rules that run on torch's own tensors."""
 
-    def _Const(self, node: ir.Const) -> Printed:
-        return (f"torch.{node.value}", ATOM) if node.type == types.DTYPE else super()._Const(node)
+    def print_const(self, node: ir.Const) -> Printed:
+        return Printed(f"torch.{node.value}") if node.type == types.DTYPE else super().print_const(node)
 
-    def _Var(self, node: ir.Var) -> Printed:
+    def print_var(self, node: ir.Var) -> Printed:
         name = node.name.removeprefix("needs.")
-        return (f'needs["{name}"]' if name != node.name else name), ATOM
+        return Printed(f'needs["{name}"]' if name != node.name else name)
 
-    def _Apply(self, node: ir.Apply) -> Printed:
+    def print_apply(self, node: ir.Apply) -> Printed:
         if node.builtin.name == "promote":
-            return f"torch.promote_types({self.listed(node.args)})", ATOM
-        return super()._Apply(node)
+            return Printed(f"torch.promote_types({self.listed(node.args)})")
+        return super().print_apply(node)
 
-    def _Call(self, node: ir.Call) -> Printed:
+    def print_call(self, node: ir.Call) -> Printed:
         takes_tensors = any("Tensor" in (arg.type.kind, arg.type.item) for arg in node.args)
         if node.type in (types.INT, types.INTS) and node.args and not takes_tensors:
-            return f"rules_on_sizes({self.called_as(node.function)}, {self.listed(node.args)})", ATOM
-        return super()._Call(node)
+            return Printed(f"rules_on_sizes({self.called_as(node.function)}, {self.listed(node.args)})")
+        return super().print_call(node)
 
 
 class _GradientRules(_TorchRules):
@@ -50,10 +50,10 @@ class _GradientRules(_TorchRules):
         self.op_name = op.name
         self.maybe_unwritten = {output.name for output in overload.outputs if output.written_if}
 
-    def _Var(self, node: ir.Var) -> Printed:
+    def print_var(self, node: ir.Var) -> Printed:
         if node.name in self.maybe_unwritten and not node.type.optional:
-            return f'rules.written({node.name}, "{node.name} of {self.op_name}")', ATOM
-        return super()._Var(node)
+            return Printed(f'rules.written({node.name}, "{node.name} of {self.op_name}")')
+        return super().print_var(node)
 
     def argument(self, param: Input, value: ir.Expr) -> str:
         """An op that takes None for the parameter can do without an unwritten output."""

@@ -12,7 +12,8 @@ from opspec.emit.python.imports import function_name, private_name
 from opspec.emit.text import INDENT, WIDTH, docstring, pieces, python_string, wrapped
 from opspec.lang import ir, types
 from opspec.lang.check.conversions import negation
-from opspec.lang.printer import ATOM, COMPARISON, CONDITIONAL, OR, SUM, UNARY, Printed, Printer
+from opspec.lang.notation import Precedence, Printed
+from opspec.lang.printer import Printer, constant_precedence
 from opspec.lang.types import Type
 
 _SHADOWABLE = frozenset({"len", "abs", "any", "all", "list", "tuple"})
@@ -50,7 +51,8 @@ def definition(name: str, params: Sequence[str], result: str, body: Iterable[str
 
 class PythonRules(Printer):
     def __init__(self, names: Iterable[str] = (), roots: Iterable[ir.Node] = ()) -> None:
-        super().__init__()
+        self.lines: list[str] = []
+        self.depth = 1
         self.locals = set(names)
         self.shadowed = _SHADOWABLE.intersection(self.locals)
         self.shadow(roots)
@@ -73,67 +75,78 @@ class PythonRules(Printer):
         """In Python a local hides a function throughout the body, even before it is assigned."""
         return private_name(function.name) if function.name in self.locals else function_name(function.name)
 
-    def _Const(self, node: ir.Const) -> Printed:
+    def print_const(self, node: ir.Const) -> Printed:
         text = f"rules.Soc.{node.value}" if node.type == types.SOC else literal(node.value)
-        return text, UNARY if text[0] == "-" else ATOM
+        return Printed(text, constant_precedence(node))
 
-    def _Var(self, node: ir.Var) -> Printed:
-        return node.name, ATOM
+    def print_var(self, node: ir.Var) -> Printed:
+        return Printed(node.name)
 
-    def _Apply(self, node: ir.Apply) -> Printed:
+    def print_apply(self, node: ir.Apply) -> Printed:
         notation = node.builtin.python
         if self.shadowed:
             notation = replace(notation, text=self.builtin(notation.text))
-        text, level = notation.filled([self.printed(arg) for arg in node.args])
+        printed = notation.filled([self.printed(arg) for arg in node.args])
         if node.builtin.name in _SLICES:
             self.slices += 1
             if self.slices > _FREE_SLICES:
-                return f"rules.counted({text})", ATOM
-        return text, level
+                return Printed(f"rules.counted({printed.text})")
+        return printed
 
-    def _ListOf(self, node: ir.ListOf) -> Printed:
-        return tuple_of([self.expr(item) for item in node.items]), ATOM
+    def print_list_of(self, node: ir.ListOf) -> Printed:
+        return Printed(tuple_of([self.expr(item) for item in node.items]))
 
-    def _Conditional(self, node: ir.Conditional) -> Printed:
+    def print_conditional(self, node: ir.Conditional) -> Printed:
         then, test, otherwise = (
-            self.expr(node.then, OR),
-            self.expr(node.test, OR),
-            self.expr(node.otherwise, CONDITIONAL),
+            self.expr(node.then, Precedence.OR),
+            self.expr(node.test, Precedence.OR),
+            self.expr(node.otherwise, Precedence.CONDITIONAL),
         )
-        return f"{then} if {test} else {otherwise}", CONDITIONAL
+        return Printed(f"{then} if {test} else {otherwise}", Precedence.CONDITIONAL)
 
-    def _Logic(self, node: ir.Logic) -> Printed:
+    def print_logic(self, node: ir.Logic) -> Printed:
         return self.joined(node.operator, node)
 
-    def _IsNone(self, node: ir.IsNone) -> Printed:
-        return f"{self.expr(node.value, SUM)} is {'not ' * node.negated}None", COMPARISON
+    def print_is_none(self, node: ir.IsNone) -> Printed:
+        return Printed(f"{self.expr(node.value, Precedence.SUM)} is {'not ' * node.negated}None", Precedence.COMPARISON)
 
-    def _Member(self, node: ir.Member) -> Printed:
+    def print_member(self, node: ir.Member) -> Printed:
         options = tuple_of([self.expr(option) for option in node.options])
-        return f"{self.expr(node.value, SUM)} {'not ' * node.negated}in {options}", COMPARISON
+        return Printed(
+            f"{self.expr(node.value, Precedence.SUM)} {'not ' * node.negated}in {options}", Precedence.COMPARISON
+        )
 
-    def _InFamilies(self, node: ir.InFamilies) -> Printed:
-        return f"env.family {'not ' * node.negated}in {literal(node.families)}", COMPARISON
+    def print_in_families(self, node: ir.InFamilies) -> Printed:
+        return Printed(f"env.family {'not ' * node.negated}in {literal(node.families)}", Precedence.COMPARISON)
 
-    def _Gate(self, node: ir.Gate) -> Printed:
+    def print_gate(self, node: ir.Gate) -> Printed:
         if node.subject is ir.GateSubject.TORCH:
-            return f"env.torch >= ({node.value.replace('.', ', ')})", COMPARISON
-        return f'env.{"has_kernel" if node.subject is ir.GateSubject.KERNEL else "cann_at_least"}("{node.value}")', ATOM
+            return Printed(f"env.torch >= ({node.value.replace('.', ', ')})", Precedence.COMPARISON)
+        return Printed(
+            f'env.{"has_kernel" if node.subject is ir.GateSubject.KERNEL else "cann_at_least"}("{node.value}")'
+        )
 
-    def _Comprehension(self, node: ir.Comprehension) -> Printed:
-        test = f" if {self.expr(node.test, OR)}" if node.test else ""
+    def print_comprehension(self, node: ir.Comprehension) -> Printed:
+        test = f" if {self.expr(node.test, Precedence.OR)}" if node.test else ""
         opening = self.builtin("tuple(" if node.reduction is ir.Reduction.LIST else f"{node.reduction}(")
-        return f"{opening}{self.expr(node.item)} for {node.name} in {self.looped(node.source)}{test})", ATOM
+        return Printed(f"{opening}{self.expr(node.item)} for {node.name} in {self.looped(node.source)}{test})")
 
     def looped(self, source: ir.Expr) -> str:
         """What a loop runs over. Its turns count towards the limit on work."""
         return f"rules.each({self.expr(source)})"
 
-    def _Call(self, node: ir.Call) -> Printed:
+    def print_call(self, node: ir.Call) -> Printed:
         args = ["env"] * node.function.reads_env + [self.expr(arg) for arg in node.args]
-        return f"{self.called_as(node.function)}({', '.join(args)})", ATOM
+        return Printed(f"{self.called_as(node.function)}({', '.join(args)})")
 
     # Statements
+
+    def statement(self, node: ir.Statement) -> None:
+        getattr(self, f"_{type(node).__name__}")(node)
+
+    @property
+    def margin(self) -> str:
+        return INDENT * self.depth
 
     def line(self, before: str, value: str = "", after: str = "") -> None:
         """Brackets the value if the line must be broken where it has none of its own."""

@@ -1,0 +1,105 @@
+"""The launch of an aclnn kernel, by EXEC_NPU_CMD.
+
+The macro passes each argument as it is, so each needs a name, an owner, and exactly the prototype's type.
+"""
+
+from __future__ import annotations
+
+from opspec.emit.cpp.kernel_arguments import converted, named_tensor, slot, unconverted
+from opspec.emit.cpp.rules import is_none
+from opspec.emit.cpp.spelling import value_type
+from opspec.emit.cpp.statements import CppStatements
+from opspec.lang import ir, types
+from opspec.spec.model.kernel import CType, Kernel, Param
+
+_LIST_VIEWS = {
+    CType.INTS: "at::IntArrayRef",
+    CType.BOOLS: "at::ArrayRef<bool>",
+    CType.TENSORS: "at::TensorList",
+    CType.SCALARS: "at::ArrayRef<at::Scalar>",
+}
+
+
+def launch_aclnn(body: CppStatements, kernel: Kernel, node: ir.Launch) -> None:
+    args = []
+    optional_strings: dict[str, str] = {}  # by the name of its pointer
+    for param, value in zip(kernel.params, node.args, strict=True):
+        if param.type is CType.STRING and value.type.optional and not is_none(value):
+            pointer = body.fresh(f"{param.name}_ptr")
+            optional_strings[pointer] = body.expr(value)
+            args.append(pointer)
+        else:
+            args.append(_argument(body, kernel, param, value))
+    for pointer, text in optional_strings.items():
+        body.line(f"{body.helper('with_c_string')}({text}, [&](auto {pointer}) {{")
+        body.depth += 1
+    macro = "EXEC_NPU_CMD" if kernel.cached else "EXEC_NPU_NO_FORMAT_CHECK_CMD"
+    body.line(f"{macro}({', '.join([kernel.name, *args])});")
+    for _ in optional_strings:
+        body.depth -= 1
+        body.line("});")
+
+
+def _argument(body: CppStatements, kernel: Kernel, param: Param, value: ir.Expr) -> str:
+    """The name of the variable to pass."""
+    if value.type == types.WRAPPED and isinstance(value, ir.Apply):
+        tensor, dtype = value.args
+        owner = named_tensor(body, param, tensor)
+        return body.local("TensorWrapper", f"{owner}_wrapper", f"{{{owner}, {body.expr(dtype)}}}")
+    if param.type is CType.TENSOR:
+        return body.use(value.name) if isinstance(value, ir.Var) else named_tensor(body, param, value)
+    stem = value.name if isinstance(value, ir.Var) else param.name
+    if param.type is CType.STRING:
+        return _c_string(body, stem, value)
+    if param.type in _LIST_VIEWS:
+        return _null_list(body, param, stem) if is_none(value) else _list_view(body, param, stem, value)
+    return _number(body, kernel, param, stem, value)
+
+
+def _is_plain_name(value: ir.Expr) -> bool:
+    """Whether it is a variable that needs no unwrapping from an optional."""
+    return isinstance(value, ir.Var) and value.type == value.declared
+
+
+def _number(body: CppStatements, kernel: Kernel, param: Param, stem: str, value: ir.Expr) -> str:
+    """A number, a bool, a Scalar or a dtype."""
+    if (number := unconverted(value)) is not value:
+        return body.local(param.type, stem, converted(body, param.type, number, slot(kernel, param)))
+    if value.type.kind in types.C_TYPES:
+        return body.local(param.type, stem, body.expr(value))
+    own_type = value_type(value.type)
+    if param.type not in (CType.SCALAR, CType.DTYPE) and param.type != own_type:
+        return body.local(param.type, stem, converted(body, param.type, value, slot(kernel, param)))
+    if _is_plain_name(value):
+        return body.use(stem)
+    return body.local(own_type, stem, body.expr(value))
+
+
+def _c_string(body: CppStatements, stem: str, value: ir.Expr) -> str:
+    if is_none(value):
+        return body.local("void*", f"{stem}_ptr", "nullptr")  # EXEC_NPU_CMD would read a null char*
+    owner = body.fresh(f"{stem}_str")
+    body.line(f"std::string {owner}({body.expr(value)});")
+    return body.local("char*", f"{stem}_ptr", f"{owner}.data()")
+
+
+def _null_list(body: CppStatements, param: Param, stem: str) -> str:
+    """EXEC_NPU_CMD would make an empty array of an empty view. It does turn an empty tensor list into null."""
+    if param.type is CType.INTS:
+        return body.local("at::OptionalIntArrayRef", stem)
+    if param.type is CType.TENSORS:
+        return body.local("at::TensorList", stem)
+    return body.local("aclBoolArray*" if param.type is CType.BOOLS else "aclScalarList*", stem, "nullptr")
+
+
+def _list_view(body: CppStatements, param: Param, stem: str, value: ir.Expr) -> str:
+    if _is_plain_name(value):
+        owner = body.use(stem)
+        if owner not in body.owners:
+            return owner  # a parameter, which is a view already
+    elif isinstance(value, ir.ListOf) and param.type is CType.SCALARS:
+        owner = body.local("std::vector<at::Scalar>", f"{stem}_values", f"{{{body.listed(value.items)}}}")
+    else:
+        items = body.braced(value) if isinstance(value, ir.ListOf) else body.stored(value, value.type).text
+        owner = body.local(body.value_type(value.type), f"{stem}_values", items)
+    return body.local(_LIST_VIEWS[param.type], f"{stem}_ref", owner)

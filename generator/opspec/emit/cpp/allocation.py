@@ -1,0 +1,97 @@
+"""How an adapter allocates its outputs, and resizes its out= targets."""
+
+from __future__ import annotations
+
+from opspec.emit.cpp.form_body import FormBody
+from opspec.emit.cpp.needs import Needs
+from opspec.emit.cpp.rules import subject_of
+from opspec.emit.cpp.statements import bound_names
+from opspec.lang import ir, types
+from opspec.lang.builtins import BuiltinName
+from opspec.lang.notation import Precedence
+
+
+def preparation(needs: Needs, function: str) -> str:
+    """The full name of a function of torch_npu's OpPreparation."""
+    needs.uses_preparation = True
+    return f"npu_preparation::{function}"
+
+
+def _is_plain(shape: ir.Expr) -> bool:
+    """Whether a shape is as quick to read as an output's sizes: a tensor's shape, or made only of names and numbers."""
+    if subject_of(shape, BuiltinName.SHAPE) is not None:
+        return True
+    return all(_calls_nothing(node) for node in ir.walk([shape]))
+
+
+def _calls_nothing(node: ir.Node) -> bool:
+    if isinstance(node, ir.Apply):
+        return node.builtin.cpp.precedence is not Precedence.ATOM
+    if isinstance(node, ir.Var):
+        return not node.declared.optional
+    return not isinstance(node, ir.Call | ir.Comprehension | ir.InFamilies)
+
+
+class Allocator:
+    def __init__(self, body: FormBody) -> None:
+        self._body = body
+        self._holders: dict[ir.Expr, str] = {}  # for a shape, an output that has it from here on
+        self._reassigned = bound_names(node for node in body.nodes if not isinstance(node, ir.Allocate))
+
+    def allocate(self, node: ir.Allocate) -> None:
+        body, like = self._body, node.format
+        if like is None:
+            function, args = "apply_tensor_without_format", self._sizes_and_options(node)
+        elif like.type == types.FORMAT:
+            function, args = "apply_tensor_with_format", [*self._sizes_and_options(node), body.expr(like)]
+            if isinstance(like, ir.Const) and like.value == "NZ":
+                args.append("true")  # keep_format
+        elif subject_of(node.shape, BuiltinName.SHAPE) == like and subject_of(node.dtype, BuiltinName.DTYPE) == like:
+            function, args = "apply_tensor", [body.expr(like)]
+        else:
+            function, args = "apply_tensor", [*self._sizes_and_options(node), body.expr(like)]
+        call = f"{preparation(body.needs, function)}({', '.join(args)})"
+        body.line(f"{body.left_side(node.name, types.TENSOR)} = {call};")
+
+    def resize(self, node: ir.Resize) -> None:
+        body = self._body
+        name = body.use(node.target.name)
+        sources = body.passed(param for param in body.plain_tensors if not param.target)
+        sizes = self._sizes(name, node.shape)
+        body.line(f"{preparation(body.needs, 'check_tensor')}({{{sources}}}, {name}, {name}.scalar_type(), {sizes});")
+
+    def _sizes_and_options(self, node: ir.Allocate) -> list[str]:
+        return [self._sizes(node.name, node.shape), self._options(node)]
+
+    def _sizes(self, output: str, shape: ir.Expr) -> str:
+        """A shape that takes some working out is read from an earlier output that has it."""
+        body = self._body
+        if shape in self._holders:
+            return f"{self._holders[shape]}.sizes()"
+        if body.at_top_level and not _is_plain(shape) and output not in self._reassigned:
+            self._holders[shape] = output
+        if not any(isinstance(node, ir.Comprehension) for node in ir.walk([shape])):
+            return body.braced(shape)
+        # A loop reads badly as an argument.
+        name = body.fresh(f"{output}_shape")
+        body.owners.add(name)
+        body.assign(ir.Assign(name, types.INTS, shape))
+        return name
+
+    def _options(self, node: ir.Allocate) -> str:
+        """The output's dtype, on the device of the op's inputs."""
+        body = self._body
+        on_device = [param.name for param in body.plain_tensors if not param.cpu_scalar]
+        dtype_source = subject_of(node.dtype, BuiltinName.DTYPE)
+        if isinstance(dtype_source, ir.Var) and dtype_source.name in on_device:
+            return f"{body.use(dtype_source.name)}.options()"
+        tensor_lists = [param.name for param in body.form.params if param.type.rule_type == types.TENSORS]
+        if isinstance(node.format, ir.Var) and node.format.name in on_device:
+            source = body.use(node.format.name)
+        elif on_device:
+            source = body.use(on_device[0])
+        elif tensor_lists:
+            source = f"{body.helper('item')}({body.use(tensor_lists[0])}, 0)"
+        else:
+            source = f"{body.helper('on_device')}({{{body.passed(body.plain_tensors)}}})"
+        return f"{source}.options().dtype({body.expr(node.dtype)})"

@@ -1,0 +1,112 @@
+"""The launch of an aclop kernel, by an OpCommand."""
+
+from __future__ import annotations
+
+import re
+
+from opspec.emit.cpp.kernel_arguments import converted, named_tensor, slot, unconverted
+from opspec.emit.cpp.rules import is_none
+from opspec.emit.cpp.statements import CppStatements
+from opspec.emit.text import INDENT, WIDTH
+from opspec.lang import ir, types
+from opspec.runtime.contracts.kinds import Role
+from opspec.spec.model.kernel import CType, Kernel, Param
+
+_ONE_LINE = WIDTH - 30  # a longer chain of calls reads better with a line for each
+
+
+def run_op_command(body: CppStatements, kernel: Kernel, node: ir.Launch) -> None:
+    command = _Command(body, kernel)
+    for index, (param, value) in enumerate(zip(kernel.params, node.args, strict=True)):
+        command.add(param, value, in_place=index in node.in_place)
+    command.run()
+
+
+def checks_host_values(values: ir.Expr, dtype: ir.Expr) -> bool:
+    """Whether the values in `host(values, dtype)` may not fit the dtype."""
+    return values.type == types.SCALAR or not (isinstance(dtype, ir.Const) and dtype.value == "int64")
+
+
+class _Command:
+    """Collects the calls that describe a launch. An OpCommand takes its inputs, its outputs, then its attributes."""
+
+    def __init__(self, body: CppStatements, kernel: Kernel) -> None:
+        self._body = body
+        self._kernel = kernel
+        self._inputs: list[str] = []
+        self._outputs: list[str] = []
+        self._attributes: list[str] = []
+        self._write_backs: list[str] = []  # statements for after the launch
+
+    def add(self, param: Param, value: ir.Expr, *, in_place: bool) -> None:
+        if not param.is_tensor:
+            if not is_none(value):
+                self._attributes.append(f'.Attr("{param.name}", {self._attribute(param, value)})')
+        elif param.type is CType.TENSORS:
+            self._inputs.append(f".Inputs({self._body.expr(value)})")
+        elif value.type == types.HOST and isinstance(value, ir.Apply):
+            self._inputs.append(f".Input({self._host_input(param, value)})")
+        elif not is_none(value):
+            self._add_tensor(param, value, in_place=in_place)
+        elif param.role is not Role.OUT:
+            self._inputs.append(".Input()")
+
+    def _add_tensor(self, param: Param, value: ir.Expr, *, in_place: bool) -> None:
+        body = self._body
+        tensor = body.expr(value) if param.role is Role.IN else named_tensor(body, param, value)
+        if in_place:
+            target = tensor
+            tensor = body.local("at::Tensor", f"{target}_contiguous", f"{body.helper('contiguous_target')}({target})")
+            self._write_backs.append(f"{body.helper('write_back')}({target}, {tensor});")
+        args = f'{tensor}, "{param.name}"' if self._kernel.named_slots else tensor
+        if param.role is not Role.OUT:
+            self._inputs.append(f".Input({args})")
+        if param.role is not Role.IN:
+            self._outputs.append(f".Output({args})")
+
+    def _host_input(self, param: Param, host: ir.Apply) -> str:
+        body = self._body
+        values, dtype = host.args
+        if not checks_host_values(values, dtype):
+            return body.expr(host)
+        check = body.helper("fitting" if values.type == types.SCALAR else "each_fitting")
+        values_text, dtype_text = body.expr(values), body.expr(dtype)
+        return f"{check}({values_text}, {dtype_text}, {slot(self._kernel, param)}), {dtype_text}"
+
+    def _attribute(self, param: Param, value: ir.Expr) -> str:
+        """Attr is a template, so the argument's own type decides the attribute's."""
+        body, named_slot = self._body, slot(self._kernel, param)
+        if param.type is CType.FLOATS:
+            return f"at::ArrayRef<float>({body.helper('floats')}({body.expr(value)}, {named_slot}))"
+        if param.type is CType.FLOAT:
+            return converted(body, CType.FLOAT, unconverted(value), named_slot)
+        if param.type is CType.STRING:
+            return f"std::string({body.expr(value)})"
+        is_int64_variable = value.type == types.INT and isinstance(value, ir.Var)
+        if (param.type is CType.INT64 or value.type == types.ACL_DTYPE) and not is_int64_variable:
+            return converted(body, CType.INT64, value, named_slot)
+        return body.expr(value)
+
+    def run(self) -> None:
+        body, name = self._body, self._variable()
+        body.line(f"at_npu::native::OpCommand {name};")
+        first = f'{name}.Name("{self._kernel.name}")'
+        rest = [*self._inputs, *self._outputs, *self._attributes, ".Run();"]
+        chain = first + "".join(rest)
+        if len(body.margin + chain) <= _ONE_LINE:
+            body.line(chain)
+        else:
+            body.line(first)
+            for call in rest:
+                body.line(INDENT + call)
+        for statement in self._write_backs:
+            body.line(statement)
+
+    def _variable(self) -> str:
+        """`cmd`, or a name after the kernel where the adapter has several."""
+        body = self._body
+        launches = [node for node in body.nodes if isinstance(node, ir.Launch)]
+        if "cmd" not in body.taken and (len(launches) == 1 or not body.at_top_level):
+            return body.fresh("cmd")
+        words = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", self._kernel.name).lower()
+        return body.fresh(f"cmd_{words}", "_")
