@@ -13,6 +13,7 @@ from opspec.diagnostics import Finding, Severity, Span, closest, suggest
 from opspec.lang import ir
 from opspec.lang.check.gates import is_aclnn_name
 from opspec.lang.releases import FIRST_CANN
+from opspec.lower.backends import form_statements, own_statements
 from opspec.spec.model.kernel import Code
 from opspec.spec.model.op import Absent, Form, Op, Overload
 from opspec.target.cann import is_ranked_cann
@@ -35,7 +36,7 @@ def soc_order(op: Op, routings: Routings) -> Iterator[Suspect]:
         last = routes.routes_on(routings[form.name], edge)[-1]
         if last.target == "error" and last.steps and last.steps[0].cause == "spec":
             continue
-        for roots, span in _places(overload, form):
+        for roots, span in _places(op, overload, form):
             nodes = ir.walk_through_calls(roots)
             if not any(map(_is_ordered, routes.soc_gates(nodes))):
                 continue
@@ -54,19 +55,22 @@ def _is_ordered(gate: ir.Expr) -> bool:
     return type(gate) is ir.Apply and gate.builtin.name not in ("==", "!=")
 
 
-def _places(overload: Overload, form: Form) -> Iterator[tuple[Iterable[ir.Node], Span]]:
+def _places(op: Op, overload: Overload, form: Form) -> Iterator[tuple[Iterable[ir.Node], Span]]:
     rules: list[ir.Rule | None] = [*overload.lets.values(), *overload.where, *(check.rule for check in form.checks)]
     rules += [rule for o in overload.outputs for rule in (o.shape, o.dtype, o.present_if, o.written_if)]
     rules += [backend.fallback.also_when for backend in form.backends.values() if backend.fallback]
     yield from (([rule.expr], rule.span) for rule in rules if rule)
-    for backend in form.backends.values():
-        yield [node for node in routes.own_steps(backend) if type(node) is not ir.Allocate], backend.span
+    for route, backend in form.backends.items():
+        yield (
+            [node for node in own_statements(op, overload, form, route) if type(node) is not ir.Allocate],
+            backend.span,
+        )
 
 
 def cann_rank(op: Op, routings: Routings) -> Iterator[Suspect]:
     """torch_npu puts a name that it cannot rank before its whole series, so `cann >= "9.1.RC1"` holds on 9.0.0."""
     for overload, form in op.forms():
-        for roots, span in _places(overload, form):
+        for roots, span in _places(op, overload, form):
             for node in ir.walk_through_calls(roots):
                 if type(node) is not ir.Gate or node.subject is not ir.GateSubject.CANN:
                     continue
@@ -118,7 +122,7 @@ def no_fallback(op: Op, routings: Routings) -> Iterator[Suspect]:
     the call fails, although the op has a backend that would serve it."""
     for _, form in op.forms():
         if form.op_api and form.acl_op and not form.op_api.fallback:
-            nodes = ir.walk(form.op_api.body or ())
+            nodes = ir.walk(form.op_api.steps or ())
             probed = {node.value for node in nodes if type(node) is ir.Gate}
             launched = [node.kernel for node in nodes if type(node) is ir.Launch and is_aclnn_name(node.kernel)]
             if needed := [name for name in launched if name not in probed]:
@@ -139,7 +143,7 @@ def _kernel_names(op: Op) -> dict[str, Span]:
     """The aclnn kernels that the op launches or asks after."""
     names = {name: kernel.span for name, kernel in op.kernels.items() if kernel.is_aclnn}
     for overload, form in op.forms():
-        for roots, span in _places(overload, form):
+        for roots, span in _places(op, overload, form):
             for node in ir.walk_through_calls(roots):
                 if type(node) is ir.Gate and node.subject is ir.GateSubject.KERNEL:
                     names.setdefault(node.value, span)
@@ -170,12 +174,12 @@ def unused_input(op: Op, routings: Routings) -> Iterator[Suspect]:
     """A caller who passes it expects an effect, and on the device it has none."""
     for overload, form in op.forms():
         first = form.op_api or form.acl_op
-        if first is None or first.body is None:
+        if first is None or first.hand_written:
             continue
         declared = {input.span for input in overload.inputs}  # the place of the checks that `values` gives
         roots: list[ir.Node] = [check.rule.expr for check in form.checks if check.rule.span not in declared]
         roots += [rule.expr for o in overload.outputs for rule in (o.shape, o.dtype, o.present_if) if rule]
-        roots += [node for backend in form.backends.values() for node in backend.body or ()]
+        roots += form_statements(op, overload, form)
         read = set(ir.reads([*roots, *overload.values().needed_by(*roots)]))
         for input in overload.inputs:
             if input.name not in read:

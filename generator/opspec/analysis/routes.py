@@ -7,11 +7,12 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from opspec.analysis.socs import truth_on
 from opspec.diagnostics import Span
 from opspec.lang import ir, types
+from opspec.lower.backends import own_statements
+from opspec.lower.socs import truth_on
 from opspec.runtime.contracts import kinds
-from opspec.spec.model.op import Backend, Form, Op, Overload
+from opspec.spec.model.op import Form, Op, Overload
 from opspec.target.env import Env
 from opspec.target.socs import FAMILIES, FAMILY_OF, REPRESENTATIVE, Soc
 
@@ -253,12 +254,12 @@ class _Router:
 
     def _route(self, when: Test | str | None, name: str) -> Route:
         backend = self.form.backends[kinds.Route(name)]
-        if name == "acl_op" and self.soc >= Soc.Ascend950 and (self.form.op_api or backend.body is None):
+        if name == "acl_op" and self.soc >= Soc.Ascend950 and (self.form.op_api or backend.hand_written):
             return Route(when, "error", (Step("", (), _NO_ACLOP, "no route"),), backend.span)
-        if backend.body is None:
+        if backend.hand_written:
             return Route(when, TARGETS[name], None, backend.span)
         self.backend, self.steps, self.ends = name, [], []
-        self._block(own_steps(backend), _Path((), False, self.lets))
+        self._block(own_statements(self.op, self.overload, self.form, kinds.Route(name)), _Path((), False, self.lets))
         refused = [step for step in self.steps if step.refusal]
         # An early return for empty tensors does not make a SoC supported.
         works = any(self.ends) or not refused
@@ -331,9 +332,3 @@ class _Router:
         ):
             return Step("", path.when, f"{kernel.name} does not run on this SoC", "kernel")
         return Step(kernel.name, path.when)
-
-
-def own_steps(backend: Backend) -> ir.Block:
-    """The body without the statements that fall back."""
-    fallback = backend.fallback
-    return (backend.body or ())[len(fallback.when_missing) + bool(fallback.also_when) if fallback else 0 :]

@@ -9,8 +9,8 @@ from dataclasses import replace
 from typing import Any
 
 from opspec.analysis.routes import FALSE, folded, on_soc
-from opspec.analysis.socs import COMPARISONS
 from opspec.lang import ir, types
+from opspec.lower.socs import COMPARISONS
 from opspec.spec.model.op import Input, Overload
 from opspec.target.socs import Soc
 

@@ -12,6 +12,7 @@ from opspec.analysis import routes
 from opspec.emit.docs.description import branches
 from opspec.emit.spec_rules import message_text
 from opspec.lang import ir
+from opspec.lower.backends import own_statements
 from opspec.review import signatures
 from opspec.review.changes import (
     ACCEPTED,
@@ -147,15 +148,18 @@ def steps(pair: Pair) -> Iterator[Change]:
             )
 
 
-def _steps(pair: Pair, name: str, old: Backend, new: Backend) -> Iterator[Change]:
-    was, now = _lines(*(each.steps or "hand_written" for each in (old, new)))
-    if pair.old.scope.steps(old) != pair.new.scope.steps(new):
-        before, after = ([n for n in routes.own_steps(each) if not isinstance(n, ir.Allocate)] for each in (old, new))
+def _steps(pair: Pair, name: Route, old: Backend, new: Backend) -> Iterator[Change]:
+    was, now = _lines(*(each.text or "hand_written" for each in (old, new)))
+    old_place, new_place = ((side.op, side.overload, side.form, name) for side in (pair.old, pair.new))
+    if pair.old.scope.steps(*old_place) != pair.new.scope.steps(*new_place):
+        before, after = (
+            [n for n in own_statements(*each) if not isinstance(n, ir.Allocate)] for each in (old_place, new_place)
+        )
         through = pair.through(before, after)
         what = "steps" if was or now or through else "steps or their outputs' formats"
         message, effects = f"the `{name}` {what} changed{through}", (REFUSED, LAUNCHES)
         yield Change(BEHAVIOURAL, "steps", message, new.span, was, now, effects, ("KernelError",), False, route=name)
-    elif pair.old.worded.steps(old) != pair.new.worded.steps(new):
+    elif pair.old.worded.steps(*old_place) != pair.new.worded.steps(*new_place):
         yield Change(COMPATIBLE, "steps", f"a message in the `{name}` steps changed", new.span, was, now, (WORDS,))
 
 

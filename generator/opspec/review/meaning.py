@@ -9,11 +9,12 @@ import ast
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
 
-from opspec.analysis.routes import own_steps
 from opspec.lang import ir, types
 from opspec.lang.check.conversions import negation
+from opspec.lower.backends import own_statements
+from opspec.runtime.contracts.kinds import Route
 from opspec.spec.model.kernel import Code, Kernel
-from opspec.spec.model.op import Backend, Form, Op, Overload, needs_grad
+from opspec.spec.model.op import Form, Op, Overload, needs_grad
 
 Key = int
 Keys = dict[Hashable, Key]  # shared by the two sides of a comparison
@@ -54,7 +55,7 @@ class Meanings:
                 *(
                     (
                         route,
-                        scope.steps(each),
+                        scope.steps(op, overload, form, route),
                         each.fallback and (each.fallback.when_missing, scope.rule(each.fallback.also_when)),
                     )
                     for route, each in form.backends.items()
@@ -92,7 +93,7 @@ class Meanings:
 
 
 def launched(op: Op, form: Form) -> dict[str, Kernel]:
-    nodes = ir.walk(node for backend in form.backends.values() for node in backend.body or ())
+    nodes = ir.walk(node for backend in form.backends.values() for node in backend.steps or ())
     return {node.kernel: op.kernels[node.kernel] for node in nodes if isinstance(node, ir.Launch)}
 
 
@@ -178,9 +179,11 @@ class Scope:
         symmetric = name in _SYMMETRIC or (of_ints and name in _SYMMETRIC_FOR_INTS)
         return self.key("apply", name, *(sorted(keys) if symmetric else keys))
 
-    def steps(self, backend: Backend) -> Key | None:
+    def steps(self, op: Op, overload: Overload, form: Form, route: Route) -> Key | None:
         """None for hand-written code."""
-        return None if backend.body is None else Scope(self.meanings, self._names, self.lets).block(own_steps(backend))
+        if form.backends[route].hand_written:
+            return None
+        return Scope(self.meanings, self._names, self.lets).block(own_statements(op, overload, form, route))
 
     def block(self, block: ir.Block) -> Key:
         """Outputs are allocated in the order that they are declared, which is compared elsewhere."""

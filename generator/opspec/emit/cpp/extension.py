@@ -19,9 +19,9 @@ from opspec.emit.cpp.tables import takes_cpu_scalars
 from opspec.emit.python.package import has_aliases, hidden_name
 from opspec.emit.text import INDENT, wrapped
 from opspec.lang import ir, types
+from opspec.lower.memory.helpers import as_output
 from opspec.runtime.contracts.kinds import Route
 from opspec.runtime.contracts.schema_types import BaseType
-from opspec.spec.check.memory import as_output
 from opspec.spec.model.op import Form, Op, Overload
 
 
@@ -32,7 +32,7 @@ def declarations(op: Op, route: Route, needs: Needs) -> list[str]:
         backend = form.backends.get(route)
         if backend is None:
             continue
-        if backend.body is None:
+        if backend.hand_written:
             code = _call_vendor(op, overload, form, route, needs)
         else:
             code = signature(overload, form, ";")

@@ -11,6 +11,7 @@ from opspec.lang import ir, types
 from opspec.lang.notation import Precedence
 from opspec.lang.types import Kind
 from opspec.lower.admission import admission, allowed_dtypes
+from opspec.lower.backends import form_statements, statements
 from opspec.runtime.contracts.kinds import FormKind, Route
 from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.model.kernel import Kernel, Param
@@ -252,13 +253,12 @@ class ContractModule:
 
     def _backend(self, overload: Overload, form: Form, route: Route) -> str | None:
         backend = form.backends.get(route)
-        if backend is None or backend.body is None:
+        if backend is None or backend.hand_written:
             return "HAND_WRITTEN" if backend else None
         printer = _Contract(self.op, overload, form, route)
-        printer.place(backend.body)
-        reads_env = ir.reads_env(overload.values().place(backend.body)) or (
-            backend.fallback and backend.fallback.when_missing
-        )
+        body = statements(self.op, overload, form, route)
+        printer.place(body)
+        reads_env = ir.reads_env(overload.values().place(body)) or (backend.fallback and backend.fallback.when_missing)
         return self._define(
             route,
             form,
@@ -291,7 +291,7 @@ class ContractModule:
 
     def _fields(self, overload: Overload, form: Form) -> dict[str, str | list[str] | None]:
         op = self.op
-        steps = [statement for backend in form.backends.values() for statement in backend.body or ()]
+        steps = form_statements(op, overload, form)
         nodes = ir.walk_through_calls([*overload.roots(steps=False), *steps])
         gates = [node for node in nodes if isinstance(node, ir.Gate)]
         launched = dict.fromkeys(kernel_name(op.kernels[node.kernel]) for node in nodes if isinstance(node, ir.Launch))

@@ -20,7 +20,7 @@ def _whole_op_models(op: Op) -> dict[str, list[object]]:
     models: dict[str, list[object]] = {}
     for overload, form in op.forms():
         for backend in form.backends.values() if overload.reference else ():
-            launched = {node.kernel for node in ir.walk(backend.body or ()) if isinstance(node, ir.Launch)}
+            launched = {node.kernel for node in ir.walk(backend.steps or ()) if isinstance(node, ir.Launch)}
             if len(launched) != 1:
                 continue
             kernel = op.kernels[launched.pop()]

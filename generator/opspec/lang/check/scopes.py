@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, Protocol
 
-from opspec.diagnostics import Fault, Report, fault
+from opspec.diagnostics import Fault, Report, Span, fault
 from opspec.lang import ir, types
 from opspec.lang.check import syntax
 from opspec.lang.check.expressions import Typer
 from opspec.lang.check.lists import joined
 from opspec.lang.ir import Rule
 from opspec.lang.text import Text, Written
+from opspec.lang.records import record
 from opspec.lang.types import Type
 
 
@@ -19,6 +20,14 @@ class Functions(Protocol):
     def function(self, name: str) -> ir.Function | None: ...
 
     def function_names(self) -> Iterable[str]: ...
+
+
+@record
+class Definition:
+    """A named value that has not been typed yet."""
+
+    span: Span
+    rule: Callable[[], Rule]
 
 
 class Names:
@@ -31,7 +40,7 @@ class Names:
         self.report = report
         self.variables: dict[str, ir.Expr | None] = {}  # None: its definition is faulty
         self.enums: dict[str, Mapping[Any, int | None]] = {}
-        self.definitions: dict[str, Written] = {}
+        self.definitions: dict[str, Definition] = {}
         self.lets: dict[str, Rule] = {}
         self.present: frozenset[str] = frozenset()  # optionals that the op's checks require
         self.knows_strides = False
@@ -47,6 +56,10 @@ class Names:
 
     def declare(self, name: str, kind: Type) -> None:
         self.variables[name] = ir.Var(kind, name, kind)
+
+    def define(self, name: str, span: Span, rule: Callable[[], Rule]) -> None:
+        """Adds a named value. `rule` is called when it is first used."""
+        self.definitions[name] = Definition(span, rule)
 
     def names(self) -> Iterable[str]:
         return [*self.variables, *self.definitions]
@@ -64,18 +77,18 @@ class Names:
         return value
 
     def _resolve(self, name: str) -> None:
-        node = self.definitions[name]
+        definition = self.definitions[name]
         if name in self._resolving:
             cycle = " -> ".join([*self._resolving[self._resolving.index(name) :], name])
-            raise fault("cycle", f"these values depend on one another: {cycle}", node.span, "break the cycle")
+            raise fault("cycle", f"these values depend on one another: {cycle}", definition.span, "break the cycle")
         if len(self._resolving) > syntax.MAX_DEPTH:
-            raise syntax.too_deep(node.span)
+            raise syntax.too_deep(definition.span)
         self._resolving.append(name)
         with self.report:
-            rule = self.rule(node, None, guarded=False)
+            rule = definition.rule()
             self._depths[name] = 1 + max((self._depths.get(read, 0) for read in ir.reads([rule.expr])), default=0)
             if self._depths[name] > syntax.MAX_DEPTH:
-                raise syntax.too_deep(node.span)
+                raise syntax.too_deep(definition.span)
             self.lets[name] = rule
             self.declare(name, rule.expr.type)
         self._resolving.pop()

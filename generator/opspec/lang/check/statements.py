@@ -215,12 +215,9 @@ class Statements:
             guarded = present_when(test, outcome) if test else frozenset(self.names())
             self.path = before._replace(present=before.present | guarded)
             branches.append((self.block(nodes), self.path))
-        (then, first), (otherwise, second) = self.reconcile(branches)
+        (then, first), (otherwise, second) = branches
         self.path = first.join(second)
         return [ir.If(test or ir.TRUE, then, otherwise)]
-
-    def reconcile(self, branches: list[tuple[ir.Block, Path]]) -> list[tuple[ir.Block, Path]]:
-        return branches
 
     def _For(self, node: ast.For) -> list[ir.Statement]:
         if node.orelse:

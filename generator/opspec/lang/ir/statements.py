@@ -187,9 +187,10 @@ class FallBack(Located):
 
 @record
 class Finish(Located):
-    """Ends a backend's steps, with a value for each output."""
+    """Ends a backend's steps. A spec names no results: lowering fills in a value for each output."""
 
     results: tuple[Expr, ...]
+    empty: bool = False  # written as `return empty`, which excuses the outputs that no step has written
 
 
 Statement = (

@@ -12,6 +12,7 @@ from opspec.lang.check import syntax
 from opspec.lang.check.functions import check_function
 from opspec.lang.check.names import check_op_name
 from opspec.spec.check.kernels import check_kernel
+from opspec.spec.check.linker import Linker
 from opspec.spec.check.ops import check_overloads
 from opspec.spec.model.kernel import Kernel
 from opspec.spec.model.op import Op, Waiver
@@ -157,7 +158,7 @@ class Catalog:
         before = (len(self.report), self.report.faults)
         with self.report:
             check_op_name(name.value, name.span)
-        linker = _Linker(self)
+        linker = Linker(self.kernel, self._find_op)
         overloads = check_overloads(name, table, self, linker, self.report)
         waive = table.table("waive")
         waivers = {rule: Waiver(waive.string(rule).strip(), key.span) for rule, key in waive.keys.items()}
@@ -166,19 +167,8 @@ class Catalog:
         doc = table.string("doc").strip()
         return Op(name.value, name.span, doc, table.flag("aten"), overloads, linker.kernels, linker.callees, waivers)
 
-
-class _Linker:
-    def __init__(self, catalog: Catalog) -> None:
-        self.catalog = catalog
-        self.kernels: dict[str, Kernel] = {}
-        self.callees: dict[str, Op] = {}
-
-    def declared_kernel(self, name: str) -> Kernel | None:
-        return self.catalog.kernel(name)
-
-    def op(self, name: str, span: Span) -> Op:
-        op = self.catalog.ops.get(name)
+    def _find_op(self, name: str, span: Span) -> Op:
+        op = self.ops.get(name)
         if op is None:
-            raise fault("unknown-name", f"no op is named `{name}`", span, suggest(name, self.catalog.ops.places))
-        self.callees[name] = op
+            raise fault("unknown-name", f"no op is named `{name}`", span, suggest(name, self.ops.places))
         return op

@@ -12,7 +12,7 @@ from opspec.lang.check import syntax
 from opspec.lang.check.expressions import Typer
 from opspec.lang.check.scopes import Names
 from opspec.runtime.contracts.schema_types import BaseType
-from opspec.spec.check.steps import Linker, called_op, op_arguments
+from opspec.spec.check.linker import Linker
 from opspec.spec.model.op import Gradient, Input, Output, needs_grad
 from opspec.spec.read.nodes import Table, Text
 
@@ -97,14 +97,14 @@ def _gradient(
     typer.group, typer.forward_only = group, lets
     value: ir.Expr | ir.OpCall
     count = 1
-    if isinstance(tree, ast.Call) and (callee := called_op(typer, tree, linker)):
-        op, overload, form = callee
+    if isinstance(tree, ast.Call) and (callee := linker.callee(typer, tree)):
+        op, overload, form = callee.op, callee.overload, callee.form
         if ir.reads_requires_grad(overload.roots()):
             message = f"`{form.name}` reads `requires_grad`, which is false inside a compiled graph"
             raise typer.fault(
                 "bad-call", message, tree.func, "call an overload that takes a bool, and pass `needs_grad(...)`"
             )
-        args = list(op_arguments(typer, tree, form))
+        args = list(callee.arguments(typer, tree))
         for index, (param, arg) in enumerate(zip(form.params, args, strict=True)):
             if param.type.optional and isinstance(arg, ir.Var) and arg.name in grads:
                 args[index] = replace(arg, type=param.type.rule_type)  # an absent gradient need not become zeros

@@ -11,11 +11,10 @@ from opspec.lang.check import gates
 from opspec.lang.check.scopes import Functions, Names
 from opspec.runtime.contracts.kinds import Role
 from opspec.spec.check.python_code import PROVIDED, check_code
-from opspec.spec.model.kernel import NULLABLE, PARAM_TYPES, CType, Kernel, Param
+from opspec.spec.model.kernel import ATTRIBUTE_TYPES, NULLABLE, PARAM_TYPES, CType, Kernel, Param
 from opspec.spec.read.nodes import Table, Text
 
 _PARAM = re.compile(r"(?:(out|inout) +(?=\w))?(?:(\w+(?:\[\]| ?\*)?) +)?([A-Za-z]\w*)(\?)?", re.ASCII)
-ATTRIBUTE_TYPES = ("bool", "int64_t", "float", "char*", "int[]", "float[]", "dtype")
 _OTHER_SPELLINGS = {
     **{"int": "int64_t", "int64": "int64_t", "str": "char*", "string": "char*"},
     **{"ScalarType": "dtype", "aclDataType": "dtype"},

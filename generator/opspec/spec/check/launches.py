@@ -1,152 +1,123 @@
-"""Fits a launch to its kernel's prototype, or infers the prototype from it."""
+"""Fits the arguments of a launch to its kernel's prototype."""
 
 from __future__ import annotations
 
 import ast
-import keyword
-from collections.abc import Callable
-from dataclasses import replace
 
-from opspec.diagnostics import Fault, fault
+from opspec.diagnostics import Fault
 from opspec.lang import ir, types
 from opspec.lang.check.conversions import convert
 from opspec.lang.check.expressions import Typer
-from opspec.lang.types import Kind
+from opspec.lang.records import record
 from opspec.runtime.contracts.kinds import Role
-from opspec.spec.check.kernels import ATTRIBUTE_TYPES
-from opspec.spec.model.kernel import NULLABLE, PARAM_TYPES, CType, Kernel, Param
-
-Arguments = list[tuple[ir.Expr, ast.expr]]
-_C_TYPES = {kind: c_type for c_type, kind in reversed(PARAM_TYPES.items())} | {
-    **{types.Type(Kind(name)): CType(c_type) for name, c_type in types.C_TYPES.items()},
-    **{types.NONE: CType.TENSOR, types.WRAPPED: CType.TENSOR, types.HOST: CType.TENSOR},
-    **{types.EMPTY_LIST: CType.INTS, types.ACL_DTYPE: CType.DTYPE},
-}
+from opspec.spec.model.kernel import CType, Kernel, Param
 
 
-def viewed(value: ir.Expr) -> ir.Expr:
-    """The tensor whose memory a view shares."""
-    while isinstance(value, ir.Apply) and value.builtin.is_view:
-        value = value.args[0]
-    return value
+@record
+class Argument:
+    """What a launch passes for one parameter."""
+
+    param: Param
+    value: ir.Expr
+    node: ast.expr
 
 
-def _aclop_outputs(call: ast.Call) -> tuple[list[ast.expr], list[ast.keyword]]:
-    """What `out=` holds, and the other keywords."""
-    outputs = [each.value for each in call.keywords if each.arg == "out"]
-    listed = [item for node in outputs for item in (node.elts if isinstance(node, ast.List | ast.Tuple) else [node])]
-    return listed, [each for each in call.keywords if each.arg != "out"]
+def aclop_outputs(call: ast.Call) -> list[ast.expr]:
+    """What `out=` holds: one tensor, or a list of them."""
+    outputs: list[ast.expr] = []
+    for keyword in call.keywords:
+        if keyword.arg == "out":
+            outputs += keyword.value.elts if isinstance(keyword.value, ast.List | ast.Tuple) else [keyword.value]
+    return outputs
 
 
-def fit(typer: Typer, call: ast.Call, kernel: Kernel) -> Arguments:
+def aclop_keywords(call: ast.Call) -> list[ast.keyword]:
+    """The arguments that are given by name, but for `out=`."""
+    return [keyword for keyword in call.keywords if keyword.arg != "out"]
+
+
+def fit_launch(typer: Typer, call: ast.Call, kernel: Kernel) -> list[Argument]:
     """An argument for each parameter of a declared kernel."""
-    names = [param.name for param in kernel.params]
-    prototype = f"the prototype is {kernel.name}({', '.join(map(str, kernel.params))})"
     try:
-        if kernel.is_aclnn:
-            if not call.keywords and len(call.args) != len(names):
-                message = f"`{kernel.name}` takes {len(names)} arguments, but is given {len(call.args)}"
-                raise typer.fault("bad-call", message, call)
-            nodes = typer.snippet.match(call, kernel.name, names, call.args, call.keywords)
-        else:
-            outputs, keywords = _aclop_outputs(call)
-            nodes = typer.snippet.match(call, kernel.name, names, [], keywords)
-            for given, is_input in ((call.args, True), (outputs, False)):
-                slots = [
-                    p.name
-                    for p in kernel.params
-                    if p.is_tensor and (p.role is Role.IN) == is_input and p.name not in nodes
-                ]
-                nodes |= typer.snippet.match(call, kernel.name, slots, given, [])
+        nodes = _match_aclnn(typer, call, kernel) if kernel.is_aclnn else _match_aclop(typer, call, kernel)
     except Fault as error:
         assert error.finding is not None
-        raise Fault(error.finding._replace(rule="bad-launch", help=prototype)) from None
-    by_name = {each.arg for each in call.keywords}
-    arguments: Arguments = []
+        raise Fault(error.finding._replace(rule="bad-launch", help=_prototype(kernel))) from None
+    arguments = []
     for param in kernel.params:
         node = nodes.get(param.name)
-        if node is None and not param.optional:
-            raise typer.fault("bad-launch", f"`{kernel.name}` needs `{param.name}`", call, prototype)
-        node = node or ast.copy_location(ast.Constant(None), call)
-        if isinstance(node, ast.Name) and node.id != param.name and node.id in names and param.name not in by_name:
-            rightful = nodes.get(node.id)
-            if kernel.is_aclnn and not (isinstance(rightful, ast.Name) and rightful.id == node.id):
-                message = f"`{node.id}` is passed as `{param.name}`, but `{kernel.name}` has a slot named `{node.id}`"
-                raise typer.fault(
-                    "bad-launch", message, node, f"{prototype}; if this is meant, write `{param.name}={node.id}`"
-                )
-        arguments.append((_argument(typer, typer.infer(node), node, param, kernel), node))
+        if node is None:
+            if not param.optional:
+                raise typer.fault("bad-launch", f"`{kernel.name}` needs `{param.name}`", call, _prototype(kernel))
+            node = ast.copy_location(ast.Constant(None), call)
+        elif kernel.is_aclnn:
+            _refuse_misplaced(typer, call, kernel, param, nodes)
+        arguments.append(Argument(param, fit_argument(typer, typer.infer(node), node, param, kernel), node))
     return arguments
 
 
-def _argument(typer: Typer, value: ir.Expr, node: ast.expr, param: Param, kernel: Kernel) -> ir.Expr:
+def _prototype(kernel: Kernel) -> str:
+    return f"the prototype is {kernel.name}({', '.join(map(str, kernel.params))})"
+
+
+def _match_aclnn(typer: Typer, call: ast.Call, kernel: Kernel) -> dict[str, ast.expr]:
+    names = [param.name for param in kernel.params]
+    if not call.keywords and len(call.args) != len(names):
+        message = f"`{kernel.name}` takes {len(names)} arguments, but is given {len(call.args)}"
+        raise typer.fault("bad-call", message, call)
+    return typer.snippet.match(call, kernel.name, names, call.args, call.keywords)
+
+
+def _match_aclop(typer: Typer, call: ast.Call, kernel: Kernel) -> dict[str, ast.expr]:
+    """The tensors that are not given by name fill the free slots in order: inputs by position, outputs from `out=`."""
+    names = [param.name for param in kernel.params]
+    nodes = typer.snippet.match(call, kernel.name, names, [], aclop_keywords(call))
+    free = [param for param in kernel.params if param.is_tensor and param.name not in nodes]
+    inputs = [param.name for param in free if param.role is Role.IN]
+    outputs = [param.name for param in free if param.role is not Role.IN]
+    nodes |= typer.snippet.match(call, kernel.name, inputs, call.args, [])
+    nodes |= typer.snippet.match(call, kernel.name, outputs, aclop_outputs(call), [])
+    return nodes
+
+
+def _refuse_misplaced(typer: Typer, call: ast.Call, kernel: Kernel, param: Param, nodes: dict[str, ast.expr]) -> None:
+    """A value in one slot that has the name of another is most likely in the wrong place, unless it is in both."""
+    node = nodes[param.name]
+    if not isinstance(node, ast.Name) or node.id == param.name:
+        return
+    if all(other.name != node.id for other in kernel.params) or any(each.arg == param.name for each in call.keywords):
+        return
+    in_own_slot = nodes.get(node.id)
+    if not (isinstance(in_own_slot, ast.Name) and in_own_slot.id == node.id):
+        message = f"`{node.id}` is passed as `{param.name}`, but `{kernel.name}` has a slot named `{node.id}`"
+        advice = f"{_prototype(kernel)}; if this is meant, write `{param.name}={node.id}`"
+        raise typer.fault("bad-launch", message, node, advice)
+
+
+def fit_argument(typer: Typer, value: ir.Expr, node: ast.expr, param: Param, kernel: Kernel) -> ir.Expr:
+    """The value as the parameter takes it."""
     if kernel.is_aclnn and param.type is CType.FLOATS:
         message = "torch_npu's EXEC_NPU_CMD cannot pass an aclFloatArray"
         raise typer.fault("bad-launch", message, node, "mark this backend `hand_written`")
-    special = types.WRAPPED if kernel.is_aclnn else types.HOST
-    if (param.type, value.type) in (("Tensor", special), ("dtype", types.ACL_DTYPE)):
+    if _is_made_for(value, param, kernel):
         return value
-    if types.C_TYPES.get(value.type.kind) == param.type:
-        return value
-    # OpCommand has no form for an attribute, or a host input, that is absent only at run time.
-    wanted = (
-        param.rule_type
-        if kernel.is_aclnn or param.type is CType.TENSOR or value.type == types.NONE
-        else param.rule_type.required
-    )
+    wanted = param.rule_type
+    if not kernel.is_aclnn and param.type is not CType.TENSOR and value.type != types.NONE:
+        # OpCommand has no form for an attribute, or a host input, that is absent only at run time.
+        wanted = wanted.required
     if converted := convert(value, wanted):
         return converted
     if value.type.required == wanted.required:
         typer.need_present(value, node)
     found = types.C_TYPES.get(value.type.kind, value.type)
     message = f"`{kernel.name}` takes {param.type} for `{param.name}`, but this is {found}"
-    raise typer.fault(
-        "bad-launch", message, node, f"the prototype is {kernel.name}({', '.join(map(str, kernel.params))})"
-    )
+    raise typer.fault("bad-launch", message, node, _prototype(kernel))
 
 
-def infer(typer: Typer, call: ast.Call, name: str, role: Callable[[ir.Expr], Role]) -> tuple[Kernel, Arguments]:
-    is_aclnn = name.startswith("aclnn")
-    outputs, keywords = ([], call.keywords) if is_aclnn else _aclop_outputs(call)
-    if is_aclnn and keywords:
-        help = "declare it under `kernels:`, or pass the arguments in order"
-        raise typer.fault(
-            "bad-launch", f"`{name}` has no declared prototype to give its slots names", keywords[0], help
-        )
-    slots: list[tuple[str | None, ast.expr]] = [(None, node) for node in (*call.args, *outputs)]
-    slots += [(each.arg or "", each.value) for each in keywords]
-    kernel = Kernel(name, (), typer.snippet.span(call.func), declared=False)
-    params: dict[str, Param] = {}
-    arguments: Arguments = []
-    for index, (attribute, node) in enumerate(slots):
-        value = typer.infer(node)
-        c_type = _C_TYPES.get(value.type.required)
-        c_type = CType.FLOAT if c_type is CType.DOUBLE and not is_aclnn else c_type
-        if not c_type or not (is_aclnn or (c_type in ATTRIBUTE_TYPES if attribute is not None else "Tensor" in c_type)):
-            help = "pass tensors in order, lists as `host(values, dtype)`, and attributes by name"
-            if attribute is not None and value.type == types.SCALAR:
-                help = f"an attribute has one C type: write `float({ast.unparse(node)})` or `int(...)`"
-            raise typer.fault("bad-launch", f"`{name}` cannot take {value.type} here", node, help)
-        base = viewed(value)
-        own = attribute or (base.name if isinstance(base, ir.Var) else "")
-        if attribute is not None and (not attribute.isascii() or not attribute or attribute in params):
-            raise typer.fault("bad-launch", "this attribute needs an ASCII name of its own", node, "rename it")
-        if not own or own in params or keyword.iskeyword(own) or any(own == other for other, _ in slots[index + 1 :]):
-            own = f"arg{index}"
-        kind = role(value) if is_aclnn else Role.OUT if node in outputs else Role.IN
-        params[own] = Param(own, c_type, kind, value.type.optional and c_type in NULLABLE)
-        arguments.append((_argument(typer, value, node, params[own], kernel), node))
-    return replace(kernel, params=tuple(params.values())), arguments
-
-
-def agreed(first: Kernel, second: Kernel) -> Kernel:
-    """One inferred prototype that fits the launches of both."""
-    before, now = (", ".join(param.type for param in kernel.params) for kernel in (first, second))
-    if before != now:
-        message = f"`{first.name}` is launched with ({now}) here, but with ({before}) at {first.span}"
-        raise fault("bad-launch", message, second.span, "make them agree, or declare the kernel's prototype")
-    pairs = zip(first.params, second.params, strict=True)
-    merged = [
-        replace(a, optional=a.optional or b.optional, role=b.role if a.role is Role.IN else a.role) for a, b in pairs
-    ]
-    return replace(first, params=tuple(merged))
+def _is_made_for(value: ir.Expr, param: Param, kernel: Kernel) -> bool:
+    """Whether the value has one of the types that exist only to be passed to such a parameter."""
+    if param.type is CType.TENSOR:
+        return value.type == (types.WRAPPED if kernel.is_aclnn else types.HOST)
+    if param.type is CType.DTYPE:
+        return value.type == types.ACL_DTYPE
+    return types.C_TYPES.get(value.type.kind) == param.type

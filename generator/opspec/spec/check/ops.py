@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import functools
 import re
 from collections.abc import Collection
 from typing import Literal
@@ -15,13 +16,16 @@ from opspec.lang.check.scopes import Functions, Names
 from opspec.lang.ir import Rule
 from opspec.runtime.contracts.kinds import FormKind
 from opspec.runtime.contracts.schema_types import BaseType
-from opspec.spec.check.domain import Dimensions, check_domains
-from opspec.spec.check.forms import check_checks, check_forms, overload_name
+from opspec.spec.check.checks import check_checks
+from opspec.spec.check.dimensions import Dimensions
+from opspec.spec.check.domain import check_domains
+from opspec.spec.check.forms import SharedParts, check_forms
 from opspec.spec.check.gradients import check_gradients
 from opspec.spec.check.inputs import declare_inputs, input_tables, literal
+from opspec.spec.check.linker import Linker
 from opspec.spec.check.outputs import check_outputs
 from opspec.spec.check.python_code import check_code
-from opspec.spec.check.steps import Linker
+from opspec.spec.check.variants import overload_name
 from opspec.spec.model.kernel import Code
 from opspec.spec.model.op import Form, Input, Output, Overload, Tolerance
 from opspec.spec.read.nodes import Table, Text
@@ -83,13 +87,14 @@ def _overload(op: str, name: str, table: Table, scope: Names, linker: Linker, at
         with report:
             if key.value in scope.variables:
                 raise fault("bad-name", f"`{key.value}` already names an input", key.span, "rename the value")
-            scope.definitions[key.value] = lets.entries[key.value]
+            node = lets.entries[key.value]
+            scope.define(key.value, node.span, functools.partial(scope.rule, node, None, guarded=False))
             check_name(key.value, key.span)
     dimensions = Dimensions(inputs, fields, scope)
     for each in scope.definitions:
         with report:
             scope.lookup(each)
-    inputs = check_domains(inputs, fields, dimensions)
+    inputs = check_domains(inputs, fields, dimensions, scope)
     checks = check_checks(table, inputs, scope)
     where = [scope.optional_rule(text, types.BOOL) for text in table.texts("where")]
     checked = check_outputs(table.table("outputs"), inputs, scope)
@@ -100,7 +105,7 @@ def _overload(op: str, name: str, table: Table, scope: Names, linker: Linker, at
     if len(inputs) == len(tables) and not checked.keys() & scope.variables.keys():
         with report:
             _check_signature(table, inputs, outputs)
-            forms = check_forms(op, name, table, inputs, outputs, checks, scope, linker)
+            forms = check_forms(SharedParts(op, name, table, inputs, outputs, checks.in_order), scope, linker)
     return Overload(
         name,
         table.string("doc").strip(),
@@ -118,6 +123,7 @@ def _overload(op: str, name: str, table: Table, scope: Names, linker: Linker, at
         _tolerance(table.table("tolerance"), [*checked, *fields], report),
         tuple(_example(text, [*fields, *targets], report) for text in table.texts("examples")),
         tuple(check_gradients(table.table("backward"), inputs, outputs, scope, linker)),
+        checks.unsupported,
     )
 
 

@@ -7,7 +7,7 @@ from opspec.lang import types
 from opspec.lang.check.names import check_name
 from opspec.lang.check.scopes import Names
 from opspec.lang.ir import Rule
-from opspec.spec.check.domain import check_on_device
+from opspec.spec.check.python_code import check_on_device
 from opspec.spec.model.op import Absent, Input, Output
 from opspec.spec.read.nodes import Table, Text
 
@@ -79,4 +79,5 @@ def _output(key: Text, table: Table, inputs: list[Input], earlier: dict[str, Out
         on_device,
         table.string("doc"),
         table.flag("differentiable", default=True),
+        table.string("like") or None,
     )

@@ -11,7 +11,7 @@ from opspec.diagnostics import Finding, Findings, Report, Source
 from opspec.lang.check.names import case_clashes
 from opspec.project import STANDARD, spec_files
 from opspec.spec.check.catalog import Catalog, duplicate
-from opspec.spec.check.launches import agreed
+from opspec.spec.check.inference import agreed
 from opspec.spec.model.kernel import Kernel
 from opspec.spec.model.op import Op
 from opspec.spec.read.nodes import read_source

@@ -8,9 +8,12 @@ import textwrap
 from collections.abc import Collection
 
 from opspec.diagnostics import Report, fault, suggest
+from opspec.lang import types
 from opspec.lang.check import syntax
+from opspec.lang.check.scopes import Names
 from opspec.spec.model.kernel import Code
-from opspec.spec.read.nodes import Text
+from opspec.spec.model.op import OnDevice
+from opspec.spec.read.nodes import Table, Text
 
 PROVIDED = frozenset({"torch", "F", "math", "env", "reference"})
 _ALWAYS_THERE = PROVIDED | frozenset(dir(builtins))
@@ -73,3 +76,15 @@ def _compile(snippet: syntax.Snippet, body: list[ast.stmt]) -> None:
         if problem.finding and "'return'" in error.msg:
             problem.finding = problem.finding._replace(help="assign the outputs by name instead")
         raise problem from None
+
+
+def check_on_device(table: Table, scope: Names, visible: Collection[str]) -> OnDevice | None:
+    """The `on_device` of an input or an output, whose `value` is one torch expression."""
+    fields = table.table("on_device")
+    if value := fields.text("value"):
+        with scope.report:
+            syntax.expression(value)
+            when = scope.optional_rule(fields.entries.get("when"), types.BOOL)
+            code = check_code(Text(value.value.replace("\n", " "), value.span), visible, [], scope.report)
+            return OnDevice(when, fields.string("holds"), code)
+    return None

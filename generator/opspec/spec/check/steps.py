@@ -1,300 +1,245 @@
-"""Checks a backend's steps, and that they write every output on every path."""
+"""Types a backend's steps, and checks that they write every output on every path and no read-only input."""
 
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple, Protocol
+from collections.abc import Sequence
 
-from opspec.diagnostics import Finding, Span, suggest
+from opspec.diagnostics import Finding
 from opspec.lang import ir, types
 from opspec.lang.builtin_table import BUILTINS
 from opspec.lang.check import gates, messages
-from opspec.lang.check.expressions import Typer
 from opspec.lang.check.scopes import Names
-from opspec.lang.check.statements import Path, Statements, assigned_names
+from opspec.lang.check.statements import Statements
 from opspec.lang.check.syntax import Snippet
-from opspec.runtime.contracts.kinds import FormKind, Role, Route
-from opspec.runtime.contracts.schema_types import BaseType
-from opspec.spec.check import launches
+from opspec.runtime.contracts.kinds import Role, Route
+from opspec.spec.check.inference import infer_launch
+from opspec.spec.check.launches import Argument, fit_launch
+from opspec.spec.check.linker import Callee, Linker
+from opspec.spec.check.views import Views
 from opspec.spec.model.kernel import Kernel
-from opspec.spec.model.op import Form, Input, Op, Output, Overload
+from opspec.spec.model.op import Input, Output, holders
 
-
-class Linker(Protocol):
-    """What one op's rules use from the rest of the project."""
-
-    kernels: dict[str, Kernel]
-
-    def declared_kernel(self, name: str) -> Kernel | None: ...
-
-    def op(self, name: str, span: Span) -> Op: ...
-
-
-class Results(NamedTuple):
-    """How a backend comes by its outputs."""
-
-    outputs: Sequence[Output]
-    allocations: Mapping[str, ir.Block]  # for the outputs that it makes
-    targets: Mapping[str, ir.Var]  # for those that go into the caller's tensors
-    params: Sequence[Input]
-
-
-def called_op(typer: Typer, call: ast.Call, linker: Linker) -> tuple[Op, Overload, Form] | None:
-    """What `ops.name(...)` or `ops.name.overload(...)` calls."""
-    if not isinstance(call.func, ast.Attribute):
-        return None
-    prefix, _, name = ast.unparse(call.func).removesuffix(".default").partition(".")
-    if prefix != "ops":
-        return None
-    op = linker.op(name.partition(".")[0], typer.snippet.span(call.func))
-    functional = [form.name for _, form in op.forms() if form.kind is FormKind.FUNCTIONAL]
-    if name not in functional:
-        raise typer.fault(
-            "unknown-name", f"no functional overload is named `{name}`", call.func, suggest(name, functional)
-        )
-    return op, *op.find(name)
-
-
-def op_arguments(typer: Typer, call: ast.Call, form: Form) -> tuple[ir.Expr, ...]:
-    args = typer.arguments(call, form.name, [ir.Parameter(p.name, p.type.rule_type, p.default) for p in form.params])
-    for param, arg in zip(form.params, args, strict=True):
-        if (
-            param.type.base is BaseType.BOOL
-            and param.type.is_list
-            and not (isinstance(arg, ir.ListOf) and len(arg.items) == param.type.length)
-        ):
-            raise typer.fault(
-                "type", f"`{param.name}` takes a list of {param.type.length} bools", call, "write out its items"
-            )
-    return args
+_ACLOP_PREFIX = "aclop."
 
 
 class Steps(Statements):
-    def __init__(self, outer: Names, snippet: Snippet, route: Route, results: Results, linker: Linker) -> None:
+    """Adds launches, calls to ops and writes to the statements that functions have."""
+
+    def __init__(
+        self,
+        outer: Names,
+        snippet: Snippet,
+        *,
+        route: Route,
+        params: Sequence[Input],
+        outputs: Sequence[Output],
+        linker: Linker,
+    ) -> None:
         super().__init__(outer, snippet)
         self.route = route
-        self.results = results
         self.linker = linker
-        self.outputs = {output.name: output for output in results.outputs}
-        self.writable = {param.name for param in results.params if param.written_to}
-        self.roots: dict[str, str] = {}  # a local: the output or input that it views
-        self.deferred: set[str] = set()  # outputs that steps assign; they are allocated only where one is used first
-        self.ever_written: set[str] = set()
-        self.faults = self.report.faults
+        self.outputs = {output.name: output for output in outputs}
+        self.holders = holders(outputs, params)
+        self.writable = {param.name for param in params if param.written_to}
+        self.has_targets = any(param.target for param in params)
+        # The outputs that the backend makes are locals, which hold a tensor from the start.
+        self.made = {output.name for output in outputs if not output.alias and not self.has_targets}
+        self.locals.update({name: self.holders[name].type for name in self.made})
+        self.path = self.path._replace(bound=frozenset(self.made))
+        self.views = Views()
+        self.launched: set[str] = set()
+        self.ever_written: set[str] = set()  # on any path so far
+        self.faults_at_start = self.report.faults
 
-    def run(self, nodes: Sequence[ast.stmt]) -> ir.Block:
-        assigned = {name for node in nodes for name in assigned_names(node)}
-        always = {name for node in nodes if isinstance(node, ast.Assign) for name in assigned_names(node)}
-        self.deferred = {
-            name
-            for name in assigned & self.results.allocations.keys()
-            if name in always or not self.outputs[name].present_if
-        }
-        for name in self.results.allocations:
-            self.locals[name] = types.TENSOR.or_none if self.outputs[name].may_be_none else types.TENSOR
-        block = self.allocate(name for name in self.results.allocations if name not in self.deferred)
-        block += self.body(nodes)
-        if not self.path.ended:
-            block += self.finish(nodes[-1] if nodes else None, empty=False)
-        for output in self.results.outputs:
-            if self.root_name(output) not in self.ever_written and not output.alias:
-                self.unwritten(output, nodes[-1] if nodes else None, "")
-        return tuple(block)
+    def check(self, nodes: Sequence[ast.stmt]) -> ir.Block:
+        block = self.body(nodes)
+        last = nodes[-1] if nodes else None
+        for output in self.outputs.values():
+            if not output.alias and not self.was_ever_written(output):
+                self.report_unwritten(output, last, "")
+            elif not self.path.ended and self.is_owed(output):
+                self.report_unwritten(output, last, " on the route that ends here")
+        return block
 
-    def root_name(self, output: Output) -> str:
-        target = self.results.targets.get(output.name)
-        return target.name if target else output.name
+    # What is written
 
-    def allocate(self, names: Iterable[str]) -> list[ir.Statement]:
-        names = [name for name in names if name not in self.path.bound]
-        self.path = self.path._replace(bound=self.path.bound.union(names))
-        return [statement for name in names for statement in self.results.allocations[name]]
-
-    def statement(self, node: ast.stmt) -> list[ir.Statement]:
-        before: list[ir.Statement] = []
-        if self.deferred - self.path.bound:
-            part = node.test if isinstance(node, ast.If) else node
-            names = [each for each in ast.walk(part) if isinstance(each, ast.Name)]
-            stores_count = isinstance(node, ast.For | ast.AugAssign)
-            used = {name.id for name in names if stores_count or isinstance(name.ctx, ast.Load)}
-            before = self.allocate(name for name in self.outputs if name in self.deferred & used)
-        return before + super().statement(node)
-
-    def reconcile(self, branches: list[tuple[ir.Block, Path]]) -> list[tuple[ir.Block, Path]]:
-        """Allocates an output at the end of a branch that lacks it, if the other branch has it."""
-        held = self.deferred & {name for _, path in branches if not path.ended for name in path.bound}
-        reconciled = []
-        for block, self.path in branches:
-            late = [] if self.path.ended else self.allocate(name for name in self.outputs if name in held)
-            reconciled.append(((*block, *late), self.path))
-        return reconciled
-
-    def root(self, value: ir.Expr) -> str | None:
-        base = launches.viewed(value)
-        if isinstance(base, ir.Conditional):
-            roots = {self.root(branch) for branch in (base.then, base.otherwise) if not isinstance(branch, ir.Const)}
-            return roots.pop() if len(roots) == 1 else None
-        return self.roots.get(base.name, base.name) if isinstance(base, ir.Var) else None
+    def is_input(self, name: str | None) -> bool:
+        return name in self.outer.variables and name not in self.outer.lets
 
     def write(self, value: ir.Expr, node: ast.AST) -> None:
-        root = self.root(value)
-        if root in self.outer.variables and root not in self.writable and root not in self.outer.lets:
-            help = "check the order of the arguments, or mark the input `mutated: true`"
-            raise self.fault("bad-launch", f"this writes to the input `{root}`", node, help)
-        self.mark_written(root or "")
+        root = self.views.root(value)
+        if self.is_input(root) and root not in self.writable:
+            advice = "check the order of the arguments, or mark the input `mutated: true`"
+            raise self.fault("bad-launch", f"this writes to the input `{root}`", node, advice)
+        if root is not None:
+            self.mark_written(root)
 
     def mark_written(self, name: str) -> None:
         self.ever_written.add(name)
         self.path = self.path._replace(written=self.path.written | {name})
 
-    def assign(self, target: ast.Name, node: ast.expr) -> list[ir.Statement]:
-        name, value = target.id, self.typer.infer(node)
-        if name in self.results.targets:
-            receiver = self.results.targets[name]
-            self.mark_written(receiver.name)
-            return [ir.Effect(self.typer.builtin(".copy_()", node, [target, node], [receiver, value]))]
-        statement = self.bind(target, value, None, node)
-        root = self.root(value)
-        if name in self.outputs:
-            if root in self.outer.variables and root not in self.outer.lets:
-                help = "add `.clone()`, or declare the output as an `alias`"
-                raise self.fault("bad-value", f"this would return the memory of the input `{root}`", node, help)
-            self.mark_written(name)
-        elif root is not None and root != name:
-            self.roots[name] = root
-        else:
-            self.roots.pop(name, None)
-        return [statement]
+    def was_ever_written(self, output: Output) -> bool:
+        return self.holders[output.name].name in self.ever_written
+
+    def is_owed(self, output: Output) -> bool:
+        """Whether every call must write the output, and the path to here has not."""
+        if output.alias or output.present_if or output.written_if:
+            return False
+        return self.holders[output.name].name not in self.path.written
+
+    def report_unwritten(self, output: Output, node: ast.stmt | None, where: str) -> None:
+        if self.report.faults != self.faults_at_start:  # the faulty step may be the one that writes it
+            return
+        span = self.snippet.span(node) if node else self.snippet.text.span
+        message = f"no step of `{self.route}` writes `{output.name}`{where}"
+        advice = "pass it to a launch or assign it; or give it `written_if`; or, if it has no elements, `return empty`"
+        self.report.append(Finding("unwritten-output", message, span, advice))
+
+    def _Return(self, node: ast.Return) -> list[ir.Statement]:
+        is_empty = isinstance(node.value, ast.Name) and node.value.id == "empty"
+        self.path = self.path._replace(ended=True)
+        if node.value is not None and not is_empty:
+            advice = "write `return`, or `return empty`"
+            raise self.fault("syntax", "steps return the declared outputs", node.value, advice)
+        for output in self.outputs.values():
+            if not is_empty and self.is_owed(output):
+                self.report_unwritten(output, node, " on the route that ends here")
+        return [ir.Finish((), empty=is_empty)]
+
+    # Assignments
 
     def _Assign(self, node: ast.Assign) -> list[ir.Statement]:
-        target = node.targets[0]
-        if isinstance(node.value, ast.Call) and (callee := called_op(self.typer, node.value, self.linker)):
-            return self.call_op(node.value, target.elts if isinstance(target, ast.Tuple) else [target], *callee)
+        if isinstance(node.value, ast.Call) and (callee := self.linker.callee(self.typer, node.value)):
+            target = node.targets[0]
+            return [self.call_op(node.value, callee, target.elts if isinstance(target, ast.Tuple) else [target])]
         return super()._Assign(node)
 
-    def call_op(
-        self, call: ast.Call, targets: Sequence[ast.expr], op: Op, overload: Overload, form: Form
-    ) -> list[ir.Statement]:
-        if self.route not in form.backends:
-            raise self.fault(
-                "unknown-backend", f"`{form.name}` has no `{self.route}` backend", call.func, "add one to it"
-            )
-        args = op_arguments(self.typer, call, form)
-        for param, arg in zip(form.params, args, strict=True):
-            if param.written_to:
-                self.write(arg, call)
-            if param.type.annotated and not (
-                isinstance(arg, ir.Var) and arg.name in self.locals and not arg.declared.optional
-            ):
-                raise self.fault(
-                    "type", f"`{param.name}` is passed by reference", call, "bind the tensor to a new name first"
-                )
-        names = [target for target in targets if isinstance(target, ast.Name)]
-        if targets and (len(names) != len(targets) or len(names) != len(overload.outputs)):
-            help = f"assign {', '.join(output.name for output in overload.outputs)} to names; `_` drops one"
-            raise self.fault("bad-call", f"`{form.name}` returns {len(overload.outputs)} tensors", targets[0], help)
-        for target, output in zip(names, overload.outputs, strict=False):
-            if target.id != "_":
-                kind = types.TENSOR.or_none if output.may_be_none else types.TENSOR
-                self.bind(target, ir.Var(kind, target.id, kind), None, target)
-                self.mark_written(target.id)
-        return [ir.OpCall(tuple(name.id for name in names), op.name, form.name, args)]
+    def assign(self, target: ast.Name, node: ast.expr) -> list[ir.Statement]:
+        name, value = target.id, self.typer.infer(node)
+        if name in self.outputs and self.has_targets:
+            # Lowering makes this a copy into the caller's tensor, so the value must be one that `copy_` takes.
+            self.mark_written(self.holders[name].name)
+            self.typer.builtin(".copy_()", node, [target, node], [self.holders[name], value])
+            return [ir.Assign(name, types.TENSOR, value)]
+        statement = self.bind(target, value, None, node)
+        if name not in self.outputs:
+            self.views.note_assignment(name, value)
+        elif self.is_input(root := self.views.root(value)):
+            advice = "add `.clone()`, or declare the output as an `alias`"
+            raise self.fault("bad-value", f"this would return the memory of the input `{root}`", node, advice)
+        else:
+            self.mark_written(name)
+        return [statement]
+
+    # Calls
 
     def effect(self, node: ast.expr) -> list[ir.Statement]:
-        if isinstance(node, ast.Call):
-            name = node.func.id if isinstance(node.func, ast.Name) else ast.unparse(node.func)
-            if gates.is_aclnn_name(name) or (name.startswith("aclop.") and name[6:].isidentifier() and name.isascii()):
-                return [self.launch(node, name)]
-            if callee := called_op(self.typer, node, self.linker):
-                return self.call_op(node, [], *callee)
-            if name == "warn":
-                parts = messages.in_code(self.typer, node.args[0]) if len(node.args) == 1 and not node.keywords else ()
-                if len(parts) != 1 or not isinstance(parts[0], str):
-                    raise self.fault("bad-call", "`warn` takes one plain string", node, 'write `warn("...")`')
-                return [ir.Warn(parts[0])]
-            if isinstance(node.func, ast.Name) and name not in BUILTINS and not self.function(name):
-                help = "write `aclnnName(...)` to launch a kernel, or `aclop.Name(...)` for an OpCommand"
-                raise self.fault("unknown-name", f"`{name}` is not a step", node.func, help)
+        if isinstance(node, ast.Call) and (step := self.call_step(node)):
+            return [step]
         value = self.typer.infer(node)
         if not (isinstance(value, ir.Apply) and value.type == types.VOID):
             return super().effect(node)
         self.write(value.args[0], node)
         return [ir.Effect(value)]
 
-    def role(self, value: ir.Expr) -> Role:
+    def call_step(self, call: ast.Call) -> ir.Statement | None:
+        """A launch, a call to an op, or a warning. None for a call that is an expression."""
+        name = call.func.id if isinstance(call.func, ast.Name) else ast.unparse(call.func)
+        if gates.is_aclnn_name(name) or _is_aclop_name(name):
+            return self.launch(call, name)
+        if callee := self.linker.callee(self.typer, call):
+            return self.call_op(call, callee, [])
+        if name == "warn":
+            return self.warning(call)
+        if isinstance(call.func, ast.Name) and name not in BUILTINS and not self.function(name):
+            advice = "write `aclnnName(...)` to launch a kernel, or `aclop.Name(...)` for an OpCommand"
+            raise self.fault("unknown-name", f"`{name}` is not a step", call.func, advice)
+        return None
+
+    def warning(self, call: ast.Call) -> ir.Warn:
+        if len(call.args) == 1 and not call.keywords:
+            match messages.in_code(self.typer, call.args[0]):
+                case (str(text),):
+                    return ir.Warn(text)
+        raise self.fault("bad-call", "`warn` takes one plain string", call, 'write `warn("...")`')
+
+    def call_op(self, call: ast.Call, callee: Callee, targets: Sequence[ast.expr]) -> ir.OpCall:
+        form = callee.form
+        if self.route not in form.backends:
+            message = f"`{form.name}` has no `{self.route}` backend"
+            raise self.fault("unknown-backend", message, call.func, "add one to it")
+        args = callee.arguments(self.typer, call)
+        for param, arg in zip(form.params, args, strict=True):
+            if param.written_to:
+                self.write(arg, call)
+            is_local_tensor = isinstance(arg, ir.Var) and arg.name in self.locals and not arg.declared.optional
+            if param.type.annotated and not is_local_tensor:
+                message = f"`{param.name}` is passed by reference"
+                raise self.fault("type", message, call, "bind the tensor to a new name first")
+        names = self.bind_results(targets, callee) if targets else ()
+        return ir.OpCall(targets=names, op=callee.op.name, form=form.name, args=args)
+
+    def bind_results(self, targets: Sequence[ast.expr], callee: Callee) -> tuple[str, ...]:
+        outputs = callee.overload.outputs
+        names = [target for target in targets if isinstance(target, ast.Name)]
+        if len(names) != len(targets) or len(names) != len(outputs):
+            advice = f"assign {', '.join(output.name for output in outputs)} to names; `_` drops one"
+            raise self.fault("bad-call", f"`{callee.form.name}` returns {len(outputs)} tensors", targets[0], advice)
+        for name, output in zip(names, outputs, strict=True):
+            if name.id != "_":
+                self.bind(name, ir.Var(output.rule_type, name.id, output.rule_type), None, name)
+                self.mark_written(name.id)
+        return tuple(name.id for name in names)
+
+    # Launches
+
+    def launch(self, call: ast.Call, spelled: str) -> ir.Launch:
+        name = spelled.removeprefix(_ACLOP_PREFIX)
+        if name.startswith("aclnn") and (self.route is Route.ACL_OP or name != spelled):
+            message = "aclnn kernels are launched by name, in `op_api`"
+            raise self.fault("bad-launch", message, call.func, "move the step")
+        kernel = self.linker.declared_kernel(name)
+        if kernel is None:
+            kernel, arguments = infer_launch(self.typer, call, name, self.likely_role)
+        else:
+            arguments = fit_launch(self.typer, call, kernel)
+        self.linker.note_launch(kernel)
+        self.launched.add(name)
+        for argument in arguments:
+            self.refuse_unwritten_read(kernel, argument)
+        in_place = set()
+        for index, argument in enumerate(arguments):
+            if argument.param.role is not Role.IN and not isinstance(argument.value, ir.Const):
+                self.write(argument.value, argument.node)
+                if self.is_written_in_place(argument):
+                    in_place.add(index)
+        values = tuple(argument.value for argument in arguments)
+        return ir.Launch(kernel=name, args=values, in_place=frozenset(in_place), span=self.snippet.text.span)
+
+    def likely_role(self, value: ir.Expr) -> Role:
         """What an undeclared aclnn kernel does with an argument."""
-        root = self.root(value) if value.type.required in (types.TENSOR, types.WRAPPED) else None
+        if value.type.required not in (types.TENSOR, types.WRAPPED):
+            return Role.IN
+        root = self.views.root(value)
         if root in self.outputs and root not in self.path.written:
             return Role.OUT
         return Role.INOUT if root in self.writable else Role.IN
 
-    def launch(self, call: ast.Call, spelled: str) -> ir.Launch:
-        name = spelled.removeprefix("aclop.")
-        if name.startswith("aclnn") and (self.route is Route.ACL_OP or name != spelled):
-            raise self.fault(
-                "bad-launch", "aclnn kernels are launched by name, in `op_api`", call.func, "move the step"
-            )
-        kernel = self.linker.declared_kernel(name)
-        if kernel is not None:
-            arguments = launches.fit(self.typer, call, kernel)
-        else:
-            kernel, arguments = launches.infer(self.typer, call, name, self.role)
-        known = self.linker.kernels.get(name)
-        self.linker.kernels[name] = kernel if kernel.declared or known is None else launches.agreed(known, kernel)
-        slots = list(zip(kernel.params, arguments, strict=True))
-        for param, (value, node) in slots:
-            root = self.root(value)
-            if (
-                param.role is Role.IN
-                and param.is_tensor
-                and root in self.results.allocations
-                and root not in self.ever_written
-            ):
-                message = f"`{name}` reads `{root}` as its `{param.name}`, but nothing has written that output yet"
-                raise self.fault("bad-launch", message, node, "check the order of the arguments")
-        in_place = set()
-        for index, (param, (value, node)) in enumerate(slots):
-            if param.role is not Role.IN and not isinstance(value, ir.Const):
-                self.write(value, node)
-                is_view = not isinstance(value, ir.Var) or value.name in self.roots
-                if is_view or param.role is Role.INOUT or self.root(value) in self.writable:
-                    in_place.add(index)
-        span = self.snippet.text.span
-        return ir.Launch(name, tuple(value for value, _ in arguments), frozenset(in_place), span=span)
+    def refuse_unwritten_read(self, kernel: Kernel, argument: Argument) -> None:
+        param, root = argument.param, self.views.root(argument.value)
+        if param.role is Role.IN and param.is_tensor and root in self.made and root not in self.ever_written:
+            message = f"`{kernel.name}` reads `{root}` as its `{param.name}`, but nothing has written that output yet"
+            raise self.fault("bad-launch", message, argument.node, "check the order of the arguments")
 
-    def _Return(self, node: ast.Return) -> list[ir.Statement]:
-        empty = isinstance(node.value, ast.Name) and node.value.id == "empty"
-        if node.value is not None and not empty:
-            self.path = self.path._replace(ended=True)
-            raise self.fault(
-                "syntax", "steps return the declared outputs", node.value, "write `return`, or `return empty`"
-            )
-        return self.finish(node, empty=empty)
+    def is_written_in_place(self, argument: Argument) -> bool:
+        """Whether the kernel must write to this very memory, and not just give the name a value."""
+        return (
+            argument.param.role is Role.INOUT
+            or self.views.is_indirect(argument.value)
+            or self.views.root(argument.value) in self.writable
+        )
 
-    def finish(self, node: ast.stmt | None, *, empty: bool) -> list[ir.Statement]:
-        block = self.allocate(self.results.allocations)
-        results: list[ir.Expr] = []
-        for output in self.results.outputs:
-            conditional = output.present_if or output.written_if
-            if not (empty or conditional or output.alias or self.root_name(output) in self.path.written):
-                self.unwritten(output, node, " on the route that ends here")
-            value = self.lookup(output.alias or output.name)
-            assert value is not None
-            if output.alias and output.present_if:
-                kind = types.TENSOR.or_none
-                value = ir.Conditional(kind, output.present_if.expr, value, ir.Const(kind, None))
-            results.append(value)
-        self.path = self.path._replace(ended=True)
-        return [*block, ir.Finish(tuple(results))]
 
-    def unwritten(self, output: Output, node: ast.stmt | None, where: str) -> None:
-        if self.report.faults == self.faults and (
-            not where or self.root_name(output) in self.ever_written or isinstance(node, ast.Return)
-        ):
-            span = self.snippet.span(node) if node else self.snippet.text.span
-            help = (
-                "pass it to a launch or assign it; or give it `written_if`; or, if it has no elements, `return empty`"
-            )
-            message = f"no step of `{self.route}` writes `{output.name}`{where}"
-            self.report.append(Finding("unwritten-output", message, span, help))
+def _is_aclop_name(name: str) -> bool:
+    return name.startswith(_ACLOP_PREFIX) and name.removeprefix(_ACLOP_PREFIX).isidentifier() and name.isascii()

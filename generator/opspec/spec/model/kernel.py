@@ -55,6 +55,8 @@ PARAM_TYPES = {
 NULLABLE = frozenset(
     {CType.TENSOR, CType.TENSORS, CType.SCALAR, CType.SCALARS, CType.STRING, CType.INTS, CType.FLOATS, CType.BOOLS}
 )
+# What OpCommand can pass as an attribute.
+ATTRIBUTE_TYPES = (CType.BOOL, CType.INT64, CType.FLOAT, CType.STRING, CType.INTS, CType.FLOATS, CType.DTYPE)
 
 
 @record

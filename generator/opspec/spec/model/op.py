@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Literal
 
@@ -68,16 +68,32 @@ class OnDevice:
 
 
 @record
+class PatternItem:
+    """One item of a shape pattern."""
+
+    value: Expr  # a dimension's name, or a rule
+    unpacked: bool = False  # written after `...`: it stands for any number of axes
+    anonymous: bool = False  # written as `_` or a bare `...`: the dimension's name is made up
+
+
+@record
 class Domain:
     """What one input may be."""
 
     shape: Rule | None = None
-    rank: Rank | None = None
+    pattern: tuple[PatternItem, ...] | None = None  # the items of `shape`, if it is written as a list
     broadcasts_to: Rule | None = None
     dtypes: tuple[str, ...] = ()
     dtype: Rule | None = None
     min: Rule | None = None
     max: Rule | None = None
+
+    @property
+    def rank(self) -> Rank | None:
+        if self.pattern is None:
+            return None
+        singles = sum(not item.unpacked for item in self.pattern)
+        return Rank(singles, exactly=singles == len(self.pattern))
 
     @property
     def rules(self) -> list[Expr]:
@@ -95,7 +111,9 @@ class Input:
     default_text: str = ""  # as the schema spells it
     keyword: bool = False
     doc: str = ""
-    domain: Domain = Domain()
+    domain: Domain = Domain()  # the stated one, completed from `like`
+    stated_domain: Domain = Domain()
+    like: str | None = None  # the input that gives the shape and dtype, where they are not stated
     values: Mapping[ir.Value, int | None] = field(default_factory=dict)  # those allowed, each with its number if any
     samples: tuple[Datum, ...] = ()
     mutated: Rule | None = None
@@ -132,6 +150,11 @@ class Output:
     on_device: OnDevice | None = None
     doc: str = ""
     differentiable: bool = True
+    like: str | None = None  # the input or earlier output that gave the shape and dtype, where they were not stated
+
+    @property
+    def rule_type(self) -> types.Type:
+        return types.TENSOR.or_none if self.may_be_none else types.TENSOR
 
     @property
     def may_be_none(self) -> bool:
@@ -148,13 +171,55 @@ class Output:
         return ir.Conditional(types.INTS, self.present_if.expr, self.shape.expr, placeholder, span=span)
 
 
+def holders(outputs: Sequence[Output], params: Sequence[Input]) -> dict[str, ir.Var]:
+    """The variable that holds each output in a form's steps: a target, the input that it is an alias of, or itself."""
+    targets = [param.var for param in params if param.target]
+    if targets:
+        return {output.name: target for output, target in zip(outputs, targets, strict=True)}
+    held = {}
+    for output in outputs:
+        held_type = types.TENSOR if output.alias else output.rule_type
+        held[output.name] = ir.Var(held_type, output.alias or output.name, held_type, span=output.span)
+    return held
+
+
+class CheckOrigin(StrEnum):
+    """The part of a spec that a check comes from."""
+
+    VALUES = "values"
+    UNSUPPORTED = "unsupported"
+    CHECKS = "checks"
+    TARGET = "target"  # what a variant asks of the caller's tensors
+
+
+@record
+class KeptAtDefault:
+    """An item of `unsupported` that names an input."""
+
+    input: str
+
+
+@record
+class RefusedMode:
+    """An item of `unsupported` that has `when` and `message`."""
+
+    when: Rule
+    message: ir.Message
+
+
 @record
 class Check:
     """A rule that a call must pass, with the error for one that does not."""
 
     rule: Rule
     message: ir.Message
-    unsupported: bool = False  # it refuses a mode that the spec leaves out
+    origin: CheckOrigin = CheckOrigin.CHECKS
+    has_default_message: bool = False  # it is an item of `checks` with no `message`
+
+    @property
+    def unsupported(self) -> bool:
+        """Whether it refuses a mode that the spec leaves out."""
+        return self.origin is CheckOrigin.UNSUPPORTED
 
 
 @record
@@ -163,17 +228,38 @@ class Fallback:
 
     when_missing: tuple[str, ...]
     also_when: Rule | None
+    lists_kernels: bool = False  # the spec gives `when_missing`. Otherwise those are the steps' `unprobed_kernels`
 
 
-@record
+def unprobed_kernels(steps: Block) -> tuple[str, ...]:
+    """The aclnn kernels that the steps launch, but for those that they ask after with `has_kernel`."""
+    nodes = ir.walk(steps)
+    probed = {node.value for node in nodes if isinstance(node, ir.Gate)}
+    launched = dict.fromkeys(node.kernel for node in nodes if isinstance(node, ir.Launch))
+    return tuple(name for name in launched if name.startswith("aclnn") and name not in probed)
+
+
+@dataclass(frozen=True)  # not a `record`, since lowering keeps a weak reference to it
 class Backend:
-    """One route's implementation of a form."""
+    """One route's implementation of a form, as the spec has it. `lower.backends` gives all that it does."""
 
-    body: Block | None  # after the checks: fallback, allocation, steps and return. None if hand-written
+    steps: Block | None  # typed, with nothing added. None if hand-written
     span: Span = field(compare=False)
     fallback: Fallback | None = None
     internal_formats: bool = False
-    steps: str = field(default="", compare=False)  # as written
+    formats: Mapping[str, Rule] = field(default_factory=dict)  # by output: a format, or a tensor to take it from
+    # Those that the steps launch. An inferred one has the roles known up to here, not those of a later variant.
+    kernels: Mapping[str, Kernel] = field(default_factory=dict, compare=False)
+    text: str = field(default="", compare=False)  # of the steps
+
+    @property
+    def hand_written(self) -> bool:
+        return self.steps is None
+
+    def roots(self) -> list[ir.Node]:
+        """Its rules and statements."""
+        rules = [self.fallback.also_when if self.fallback else None, *self.formats.values()]
+        return [*(rule.expr for rule in rules if rule), *(self.steps or ())]
 
 
 @record
@@ -184,6 +270,22 @@ class Difference:
     reason: str
     route: Route | None
     when: Rule | None
+
+
+class TargetDtype(StrEnum):
+    """Which dtypes a variant's target may have."""
+
+    SAME = "same"
+    CASTABLE = "castable"
+    ANY = "any"
+
+
+@record
+class Variant:
+    """What the spec says under `out` or `inplace`, beside the name."""
+
+    dtype: TargetDtype
+    own_keys: frozenset[str] = frozenset()  # those that it gives itself and does not inherit, such as `op_api`
 
 
 @record
@@ -201,6 +303,7 @@ class Form:
     versions: tuple[Version, Version]
     exposed: bool
     differences: tuple[Difference, ...]
+    variant: Variant | None = None  # None for the functional form
 
     @property
     def name(self) -> str:
@@ -256,6 +359,7 @@ class Overload:
     tolerance: Mapping[str, Tolerance]  # by output, or for "*"
     examples: tuple[str, ...]
     backward: tuple[Gradient, ...]
+    unsupported: tuple[KeptAtDefault | RefusedMode, ...] = ()  # the forms' checks are made from these too
 
     def values(self) -> ir.Values:
         return ir.Values({name: rule.expr for name, rule in self.lets.items()})
@@ -276,7 +380,7 @@ class Overload:
         return [output.name for output in self.outputs if f"grad_{output.name}" in read]
 
     def roots(self, *, steps: bool = True) -> list[ir.Node]:
-        """Every rule and statement that the contract evaluates."""
+        """Every rule and statement of the spec that the contract evaluates."""
         rules: list[Rule | None] = [*self.lets.values(), *self.where]
         for output in self.outputs:
             rules += [output.shape, output.dtype, output.present_if, output.written_if]
@@ -285,7 +389,8 @@ class Overload:
             roots += input.domain.rules
         for form in self.forms:
             roots += [ir.Require(check.rule.expr, check.message, span=check.rule.span) for check in form.checks]
-            roots += [statement for backend in form.backends.values() if steps for statement in backend.body or ()]
+            if steps:
+                roots += [root for backend in form.backends.values() for root in backend.roots()]
         return roots
 
 

@@ -33,6 +33,10 @@ class Table(NamedTuple):
 
     def as_rule(self) -> Text:
         raise AssertionError("the reader lets no mapping through where a rule belongs")
+    @property
+    def start(self) -> Span:
+        """The place to report what the mapping lacks."""
+        return Span(self.span.source, self.span.start, self.span.start)
 
     def text(self, key: str) -> Text | None:
         node = self.entries.get(key)

@@ -1,0 +1,51 @@
+"""Turns a checked backend into the statements that its C++ adapter and its contract both print."""
+
+from __future__ import annotations
+
+import weakref
+
+from opspec.lang import ir
+from opspec.lower.allocation import allocate_outputs
+from opspec.lower.fallback import falling_back
+from opspec.lower.memory.copies import keep_apart
+from opspec.lower.returns import return_outputs, with_final_return
+from opspec.lower.targets import copy_into_targets, resizes
+from opspec.runtime.contracts.kinds import Route
+from opspec.spec.model.op import Backend, Form, Op, Overload
+
+# By the backend's `id`, since hashing one would walk all its steps. An entry goes when its backend does.
+_lowered: dict[int, ir.Block] = {}
+
+
+def statements(op: Op, overload: Overload, form: Form, route: Route) -> ir.Block:
+    """All that a backend does once the form's checks have passed. A hand-written one has no statements.
+
+    The named values are not among them: each printer places those, together with the ones that its checks read.
+    """
+    return (*falling_back(form.backends[route]), *own_statements(op, overload, form, route))
+
+
+def form_statements(op: Op, overload: Overload, form: Form) -> list[ir.Statement]:
+    """The statements of each of the form's backends, one after the other."""
+    return [statement for route in form.backends for statement in statements(op, overload, form, route)]
+
+
+def own_statements(op: Op, overload: Overload, form: Form, route: Route) -> ir.Block:
+    """What a backend does with a call that does not fall back. It is worked out once for each backend."""
+    backend = form.backends[route]
+    key = id(backend)
+    if key not in _lowered:
+        _lowered[key] = _lower(op, overload, form, backend)
+        weakref.finalize(backend, _lowered.pop, key)
+    return _lowered[key]
+
+
+def _lower(op: Op, overload: Overload, form: Form, backend: Backend) -> ir.Block:
+    if backend.steps is None:
+        return ()
+    block = with_final_return(backend.steps)
+    block = copy_into_targets(block, overload, form)
+    block = allocate_outputs(block, overload, form, backend)
+    block = return_outputs(block, overload, form)
+    block = keep_apart(block, op, overload, form, backend)
+    return (*resizes(overload, form), *block)

@@ -1,0 +1,41 @@
+"""Follows a tensor in the steps back to the input or output whose memory it certainly is.
+
+This is what the checker's errors rest on. What may only perhaps share memory is no error: lowering adds copies for it.
+"""
+
+from __future__ import annotations
+
+from opspec.lang import ir
+
+
+def viewed(value: ir.Expr) -> ir.Expr:
+    """The tensor whose memory a view shares. Any other value is itself."""
+    while isinstance(value, ir.Apply) and value.builtin.is_view:
+        value = value.args[0]
+    return value
+
+
+class Views:
+    def __init__(self) -> None:
+        self._roots: dict[str, str] = {}  # by the local that views it
+
+    def root(self, value: ir.Expr) -> str | None:
+        """The name under which the value's memory first appears, if there is just one."""
+        base = viewed(value)
+        if isinstance(base, ir.Var):
+            return self._roots.get(base.name, base.name)
+        if isinstance(base, ir.Conditional):
+            roots = {self.root(branch) for branch in (base.then, base.otherwise) if not isinstance(branch, ir.Const)}
+            return roots.pop() if len(roots) == 1 else None
+        return None
+
+    def note_assignment(self, local: str, value: ir.Expr) -> None:
+        root = self.root(value)
+        if root is None or root == local:
+            self._roots.pop(local, None)
+        else:
+            self._roots[local] = root
+
+    def is_indirect(self, value: ir.Expr) -> bool:
+        """Whether the value is anything but a tensor under its first name."""
+        return not isinstance(value, ir.Var) or value.name in self._roots
