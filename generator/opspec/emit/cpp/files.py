@@ -12,6 +12,7 @@ from opspec.emit.render import Renderer
 from opspec.emit.text import comment
 from opspec.lang import ir
 from opspec.lang.notation import Header
+from opspec.lower.backends import statements
 from opspec.runtime.contracts.kinds import Route
 from opspec.spec.model.op import Op
 
@@ -50,8 +51,9 @@ class CppFiles:
         adapters = []
         for overload, form in op.forms():
             backend = form.backends.get(route)
-            if backend is not None and backend.body is not None:
-                adapters.append(for_releases(form, adapter(op, overload, form, route, backend.body, needs)))
+            if backend is not None and not backend.hand_written:
+                body = statements(op, overload, form, route)
+                adapters.append(for_releases(form, adapter(op, overload, form, route, body, needs)))
         if not adapters:
             return None
         includes = [*_USUAL_INCLUDES[route], *needs.includes(route)]

@@ -11,8 +11,8 @@ from opspec.lang.check import syntax
 from opspec.lang.check.expressions import Typer
 from opspec.lang.check.lists import joined
 from opspec.lang.ir import Rule
-from opspec.lang.text import Text, Written
 from opspec.lang.records import record
+from opspec.lang.text import Text, Written
 from opspec.lang.types import Type
 
 

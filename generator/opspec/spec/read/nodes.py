@@ -33,6 +33,7 @@ class Table(NamedTuple):
 
     def as_rule(self) -> Text:
         raise AssertionError("the reader lets no mapping through where a rule belongs")
+
     @property
     def start(self) -> Span:
         """The place to report what the mapping lacks."""
