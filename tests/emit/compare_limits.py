@@ -6,7 +6,7 @@ import torch
 import torch_npu  # noqa: F401
 
 import npu_ops
-from npu_ops.runtime.pytorch.library import describe
+from npu_ops.runtime.pytorch.device import describe
 
 TOP = 2**63 - 1
 CALLS = [

@@ -10,7 +10,7 @@ import torch_npu  # noqa: F401
 import npu_ops
 from npu_ops.runtime.contracts.errors import CheckError
 from npu_ops.runtime.contracts.run import Run
-from npu_ops.runtime.pytorch.library import describe
+from npu_ops.runtime.pytorch.device import describe
 
 
 def outcome(function, *args):

@@ -6,9 +6,6 @@ from opspec.target.formats import ACL_FORMATS
 _DTYPE_NAMES = {dtype.code: name for name, dtype in ACL_DTYPES.items()}
 _FORMAT_NAMES = {each.code: each.name for each in ACL_FORMATS}
 
-# The dtypes that pack several elements into a byte, and how many.
-PER_BYTE = {name: dtype.per_byte for name, dtype in ACL_DTYPES.items() if dtype.per_byte > 1}
-
 
 def dtype_name(code: int) -> str:
     return _DTYPE_NAMES.get(code, f"dtype {code}")

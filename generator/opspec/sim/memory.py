@@ -6,10 +6,9 @@ import math
 import torch
 
 from opspec.sim import bridge
-from opspec.sim.codes import PER_BYTE
 from opspec.sim.kernels import Refusal
 from opspec.sim.records import TensorArg
-from opspec.target.dtypes import storage_dtype
+from opspec.target.dtypes import PER_BYTE, storage_dtype
 
 
 def torch_dtype(name: str) -> torch.dtype:

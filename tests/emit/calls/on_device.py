@@ -8,7 +8,7 @@ import torch
 import torch_npu
 
 import npu_ops
-from npu_ops.runtime.pytorch.library import describe
+from npu_ops.runtime.pytorch.device import describe
 from opspec.sim import session
 
 ops = torch.ops.npu_ops
