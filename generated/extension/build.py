@@ -12,13 +12,13 @@ An object exports only one registration function for each of its ops. When one o
 and the link leaves the old version out by not naming its function.
 """
 
-import re
 import shutil
 import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from .project import BuildError, Op, Project, digest, digest_files, write_files
+from .blame import blame
+from .project import BuildError, OpSources, Project, digest, digest_files, write_files
 from .steps import Progress, Step, StepFailed, Workspace, batches, workspace
 from .toolchain import Toolchain
 
@@ -33,7 +33,7 @@ SUPPORT = "extension/support"
 def build(project: Project, toolchain: Toolchain, cache: Path, names: Sequence[str] | None, progress: Progress) -> Path:
     """The library with the named ops (or all) and those that they need."""
     ops = project.closure(project.ops if names is None else names)
-    keys = {op: digest(op.name, digest_files(project.files(project.closure([op.name])))) for op in ops}
+    keys = {op: _key(project, op) for op in ops}
     recipe = [Path(__file__).with_name(name).read_bytes() for name in ("build.py", "toolchain.py")]
     store = cache / digest(toolchain.identity(), digest_files(project.support()), *recipe)
     library = store / "libraries" / f"{digest(*keys.values())}.so"
@@ -49,12 +49,18 @@ def build(project: Project, toolchain: Toolchain, cache: Path, names: Sequence[s
         store.touch()
         _forget_unused(cache, store)
     except StepFailed as failure:
-        raise _blame(str(failure), project.root, ops) from None
+        raise blame(str(failure), project.root, ops) from None
     except OSError as error:
         raise BuildError(
             f"the build in {cache} failed: {error}", "check that it is writable and has 1 GB free"
         ) from None
     return library
+
+
+def _key(project: Project, op: OpSources) -> str:
+    """A name for this version of the op, which changes with its files and those of the ops that it calls."""
+    files = project.files(project.closure([op.name]))
+    return digest(op.name, digest_files(files))
 
 
 def _build_shared(project: Project, toolchain: Toolchain, store: Path, progress: Progress) -> None:
@@ -74,8 +80,8 @@ def _build_shared(project: Project, toolchain: Toolchain, store: Path, progress:
 
 
 def _compile(
-    project: Project, toolchain: Toolchain, keys: dict[Op, str], work: Workspace, progress: Progress
-) -> dict[Op, str]:
+    project: Project, toolchain: Toolchain, keys: dict[OpSources, str], work: Workspace, progress: Progress
+) -> dict[OpSources, str]:
     """Each op's batch, after compiling the ops that are in none."""
     store = work.folder / "store"
     for folder in ("ops", "objects"):
@@ -102,7 +108,7 @@ def _compile(
     return objects
 
 
-def _batch_step(project: Project, toolchain: Toolchain, batch: str, members: list[Op], folder: Path) -> Step:
+def _batch_step(project: Project, toolchain: Toolchain, batch: str, members: list[OpSources], folder: Path) -> Step:
     ops = project.closure(op.name for op in members)
     sources = [op.registration for op in ops] + [source for op in ops for source in op.sources]
     unit = "".join(f'#include "{source}"\n' for source in dict.fromkeys(sources))
@@ -124,11 +130,12 @@ def _batch_step(project: Project, toolchain: Toolchain, batch: str, members: lis
         ["objcopy", "--remove-section=.group", *exports, f"{batch}.o"],
         ["mv", f"{batch}.o", "store/objects/"],
     ]
-    others = f" and {len(members) - 1} more" if len(members) > 1 else ""
-    return Step(members[0].name + others, commands)
+    first, *others = members
+    description = f"{first.name} and {len(others)} more" if others else first.name
+    return Step(description, commands)
 
 
-def _link(toolchain: Toolchain, objects: dict[Op, str], work: Workspace) -> Path:
+def _link(toolchain: Toolchain, objects: dict[OpSources, str], work: Workspace) -> Path:
     entries = "".join(f"OPSPEC_ENTRY({_entry(op, batch)})\n" for op, batch in objects.items())
     inputs = "".join(f"store/objects/{batch}.o\n" for batch in sorted(set(objects.values())))
     write_files(work.folder, {"entries.inc": entries.encode(), "inputs": inputs.encode()})
@@ -140,22 +147,9 @@ def _link(toolchain: Toolchain, objects: dict[Op, str], work: Workspace) -> Path
     return work.folder / "library.so"
 
 
-def _entry(op: Op, batch: str) -> str:
+def _entry(op: OpSources, batch: str) -> str:
+    """The name under which the batch's object exports the op's registration function."""
     return f"opspec_{batch}_{op.name}"
-
-
-def _blame(output: str, root: Path, ops: Sequence[Op]) -> BuildError:
-    """The failure, under the specs that the faulty C++ was generated from."""
-    guilty = set()
-    for line in output.splitlines():
-        if re.search(r"error: |required from here|in expansion of macro|\bfrom \S+:\d+[,:]$", line):
-            guilty |= {op for op in ops if any(f"{path}:" in line for path in (op.registration, *op.sources))}
-        elif "in function `" in line and (named := [op for op in ops if op.name in line]):  # from the linker
-            guilty.add(max(named, key=lambda op: len(op.name)))
-    if not guilty:
-        return BuildError(f"the extension in {root} does not build:\n{output}")
-    places = sorted(f"{op.spec}: the C++ generated for `{op.name}` does not build" for op in guilty)
-    return BuildError("\n".join([*places, output]), f"the C++ files are under {root}")
 
 
 def _forget_unused(cache: Path, store: Path) -> None:

@@ -22,12 +22,19 @@ class BuildError(Exception):
 
 
 def digest(*parts: str | bytes) -> str:
-    hashes = (hashlib.sha256(part.encode() if isinstance(part, str) else part).digest() for part in parts)
-    return hashlib.sha256(b"".join(hashes)).hexdigest()[:20]
+    """A short name for these parts. Each is hashed alone, so that where one ends and the next starts counts."""
+    whole = hashlib.sha256()
+    for part in parts:
+        content = part.encode() if isinstance(part, str) else part
+        whole.update(hashlib.sha256(content).digest())
+    return whole.hexdigest()[:20]
 
 
 def digest_files(files: Mapping[str, bytes]) -> str:
-    return digest(*(part for item in sorted(files.items()) for part in item))
+    parts: list[str | bytes] = []
+    for name in sorted(files):
+        parts += [name, files[name]]
+    return digest(*parts)
 
 
 def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
@@ -37,7 +44,9 @@ def write_files(folder: Path, files: Mapping[str, bytes]) -> None:
 
 
 @dataclass(frozen=True)
-class Op:
+class OpSources:
+    """An entry of ops.json: the C++ files of one op, and the ops whose C++ they call."""
+
     name: str
     spec: str
     sources: tuple[str, ...]
@@ -60,17 +69,18 @@ class Project:
             self.package: str = table["package"]
             self.version: str = table.get("version", "0.1.0")
             self.ops = {
-                name: Op(name, op["spec"], tuple(op["sources"]), tuple(op["needs"]))
+                name: OpSources(name=name, spec=op["spec"], sources=tuple(op["sources"]), needs=tuple(op["needs"]))
                 for name, op in table["ops"].items()
             }
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise self._damaged(f"extension/ops.json cannot be read ({error!r})") from None
-        if bad := [name for name in self.ops if not re.fullmatch(r"\w+", name, re.ASCII)]:
-            raise self._damaged(f"extension/ops.json has an op named {bad[0]!r}")
+        for name in self.ops:
+            if not re.fullmatch(r"\w+", name, re.ASCII):
+                raise self._damaged(f"extension/ops.json has an op named {name!r}")
 
-    def closure(self, names: Iterable[str]) -> list[Op]:
+    def closure(self, names: Iterable[str]) -> list[OpSources]:
         """The named ops and all that they need, by name."""
-        found: dict[str, Op] = {}
+        found: dict[str, OpSources] = {}
         pending = list(names)
         while pending:
             name = pending.pop()
@@ -81,7 +91,7 @@ class Project:
                 pending += found[name].needs
         return [found[name] for name in sorted(found)]
 
-    def files(self, ops: Iterable[Op]) -> dict[str, bytes]:
+    def files(self, ops: Iterable[OpSources]) -> dict[str, bytes]:
         """The sources of these ops and the project's headers that they include, apart from the support layer's."""
         found: dict[str, bytes] = {}
         pending = [name for op in ops for name in (op.registration, *op.sources)]
@@ -93,20 +103,21 @@ class Project:
         return found
 
     def support(self) -> dict[str, bytes]:
+        """The support layer's files. The prelude is asked for by name, so that a missing layer is an error."""
         paths = (path for folder in SUPPORT_FOLDERS for path in (self.root / folder).rglob("*") if path.is_file())
         names = [path.relative_to(self.root).as_posix() for path in paths]
         return {name: self._read(name) for name in ("extension/support/prelude.h", *names)}
 
     def _included_by(self, name: str) -> list[str]:
         if name not in self._includes:
-            candidates = (
-                posixpath.normpath(posixpath.join(folder, header.decode()))
-                for header in INCLUDE.findall(self._read(name))
-                for folder in (posixpath.dirname(name), "")
-            )
-            self._includes[name] = [
-                path for path in candidates if not path.startswith(SUPPORT_FOLDERS) and (self.root / path).is_file()
-            ]
+            found = []
+            for header in INCLUDE.findall(self._read(name)):
+                # The compiler looks beside the including file, and then in the root.
+                for folder in (posixpath.dirname(name), ""):
+                    path = posixpath.normpath(posixpath.join(folder, header.decode()))
+                    if not path.startswith(SUPPORT_FOLDERS) and (self.root / path).is_file():
+                        found.append(path)
+            self._includes[name] = found
         return self._includes[name]
 
     def _read(self, name: str) -> bytes:

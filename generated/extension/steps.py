@@ -7,7 +7,7 @@ import shlex
 import shutil
 import subprocess
 import sysconfig
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,7 +15,7 @@ from typing import TypeVar
 
 from .project import BuildError
 
-T = TypeVar("T")
+Item = TypeVar("Item")
 Progress = Callable[[str], None]
 STATUS = "ninja-step: "
 
@@ -26,7 +26,7 @@ def jobs() -> int:
     return int(limit) if limit.isdigit() and int(limit) > 0 else len(os.sched_getaffinity(0))
 
 
-def batches(items: list[T], limit: int) -> list[list[T]]:
+def batches(items: list[Item], limit: int) -> list[list[Item]]:
     """`items` dealt into as few groups of at most `limit` as keep every core busy to the end."""
     count = min(len(items), jobs() * math.ceil(len(items) / (jobs() * limit)))
     return [items[start::count] for start in range(count)]
@@ -45,16 +45,11 @@ class StepFailed(Exception):
 @dataclass(frozen=True)
 class Workspace:
     folder: Path
-    lock: int
+    lock: int  # a file descriptor
 
     def run(self, steps: Sequence[Step], progress: Progress) -> str:
         """Runs every step, even after one fails, and returns what they printed."""
-        lines = ["rule step", "  command = $script", "  description = $summary"]
-        for number, step in enumerate(steps):
-            script = " && ".join(map(shlex.join, step.commands)).replace("$", "$$")
-            lines += [f"build step-{number}: step", f"  script = {script}", f"  summary = {step.description}"]
-        (self.folder / "build.ninja").write_text("\n".join(lines) + "\n", encoding="utf-8")
-        printed = []
+        (self.folder / "build.ninja").write_text(_ninja_file(steps), encoding="utf-8")
         # The compilers inherit the lock, so if this process is killed, the next build waits for them to end.
         with subprocess.Popen(
             [_ninja(), "-k0", f"-j{jobs()}"],
@@ -66,17 +61,32 @@ class Workspace:
             encoding="utf-8",
             errors="replace",
         ) as ninja:
-            output = iter(ninja.stdout or ())
-            for line in output:
-                if line.startswith(STATUS):
-                    progress(line.removeprefix(STATUS).rstrip())
-                elif line.startswith("FAILED: "):
-                    next(output, None)  # the command line
-                elif not line.startswith("ninja: build stopped"):
-                    printed.append(line)
+            printed = _read_output(ninja.stdout or (), progress)
         if ninja.returncode:
-            raise StepFailed("".join(printed).rstrip())
-        return "".join(printed)
+            raise StepFailed(printed.rstrip())
+        return printed
+
+
+def _ninja_file(steps: Sequence[Step]) -> str:
+    lines = ["rule step", "  command = $script", "  description = $summary"]
+    for number, step in enumerate(steps):
+        script = " && ".join(map(shlex.join, step.commands)).replace("$", "$$")
+        lines += [f"build step-{number}: step", f"  script = {script}", f"  summary = {step.description}"]
+    return "\n".join(lines) + "\n"
+
+
+def _read_output(output: Iterable[str], progress: Progress) -> str:
+    """What the commands printed, without ninja's own lines. Its status lines go to `progress` as they come."""
+    printed = []
+    lines = iter(output)
+    for line in lines:
+        if line.startswith(STATUS):
+            progress(line.removeprefix(STATUS).rstrip())
+        elif line.startswith("FAILED: "):
+            next(lines, None)  # the command line
+        elif not line.startswith("ninja: build stopped"):
+            printed.append(line)
+    return "".join(printed)
 
 
 @contextmanager

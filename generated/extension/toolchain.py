@@ -56,14 +56,18 @@ class Toolchain:
         # One section for each function lets the link drop the outdated ops in an object.
         flags = ["-ffunction-sections", "-fdata-sections", "-fno-gnu-unique"]
         flags += ["-fPIC", "-fno-plt", "-fvisibility=hidden", "-w"]
-        return flags + (["-fsanitize=address", "-fno-omit-frame-pointer", "-g1"] if self.sanitize else [])
+        if self.sanitize:
+            flags += ["-fsanitize=address", "-fno-omit-frame-pointer", "-g1"]
+        return flags
 
     def link_flags(self) -> list[str]:
         # No run path is needed: importing torch_npu loads all of these first.
         libraries = [f"-L{self.torch_npu / 'lib'}", f"-L{self.torch / 'lib'}", "-ltorch_npu", "-ltorch_cpu", "-lc10"]
         flags = ["-shared", "-fuse-ld=bfd", "-Wl,--gc-sections", "-Wl,-z,defs", *libraries, "-ldl"]
         flags += [f"-Wl,--ignore-unresolved-symbol={name}" for name in SUPPLIED_AT_LOAD]
-        return flags + (["-fsanitize=address"] if self.sanitize else [])
+        if self.sanitize:
+            flags.append("-fsanitize=address")
+        return flags
 
     def identity(self) -> str:
         """Changes with the compiler, torch, torch_npu or Python, but not with where they are installed."""

@@ -93,7 +93,12 @@ ACL_DTYPES = {
     "float4_e1m2": AclDtype(41, "ACL_FLOAT4_E1M2", per_byte=2),
 }
 
+# The dtypes of CANN's that a spec can name.
 ACL_CODES = {name: dtype.code for name, dtype in ACL_DTYPES.items() if dtype.in_specs}
+
+# The dtypes that pack several elements into a byte, and how many.
+PER_BYTE = {name: dtype.per_byte for name, dtype in ACL_DTYPES.items() if dtype.per_byte > 1}
+
 ACL_OFFSET = 256  # torch_npu's own dtypes, such as torch_npu.int4, are CANN's numbers plus this
 
 # The numbers by which an `int` argument can name a dtype that CANN has, each with CANN's name for it.

@@ -9,6 +9,7 @@ from importlib import resources
 from typing import Any
 
 from opspec.importer.terms import Term, rule
+from opspec.target.dtypes import DTYPES
 
 # The conversions that C++ makes without being asked, and the rule for each.
 _CONVERSIONS = {
@@ -66,9 +67,10 @@ def data(name: str) -> dict[str, Any]:
 @functools.cache
 def vocabulary() -> Vocabulary:
     source = data("vocabulary")
+    named = {f"k{dtype.aten}": name for name, dtype in DTYPES.items()} | source["constants"]
     constants = {
         name: Term(rule(value), "dtype") if isinstance(value, str) else Term(ast.Constant(value), "int", natural=True)
-        for name, value in source["constants"].items()
+        for name, value in named.items()
     }
     rewrites = [(rule(pattern), rule(replacement)) for pattern, replacement in source["rewrites"].items()]
     return Vocabulary(constants, _meanings(source["functions"]), _meanings(source["methods"]), rewrites)

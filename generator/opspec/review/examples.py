@@ -22,7 +22,7 @@ from opspec.runtime.contracts.errors import SpecError
 from opspec.runtime.contracts.plan import Plan
 from opspec.runtime.contracts.signature import REQUIRED
 from opspec.target.env import Env
-from opspec.target.socs import Soc
+from opspec.target.socs import has_aclop
 from opspec.testing.cases.coverage import Coverage
 from opspec.testing.cases.drawing import Case, draw_cases, environments, hideable, mutations
 from opspec.testing.cases.picks import UNLUCKY, Choices, Picker
@@ -157,7 +157,7 @@ class _Search:
             for base in self.envs
             for contract in (self.old, self.new)
             for env in environments(contract, base.soc)
-            if not (env.jit and env.soc >= Soc.Ascend950)  # it has no JIT mode to switch on
+            if has_aclop(env.soc) or not env.jit
             # A newly launched kernel is taken to exist, or every change of kernel would be breaking.
             if not env.missing or env.missing & hideable(self.old)
         ]

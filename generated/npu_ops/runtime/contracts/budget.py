@@ -22,6 +22,8 @@ Params = ParamSpec("Params")
 
 
 class _Meter(threading.local):
+    """What the evaluation that is running on this thread has used."""
+
     name: str | None = None  # of the op or kernel whose rules are running
     steps = 0
     deadline: float | None = None
@@ -43,12 +45,14 @@ def metered(name: str, rules: Callable[Params, Result]) -> Callable[Params, Resu
         finally:
             _meter.name = None
             if _meter.steps:
-                _meter.steps, _meter.deadline = 0, None
+                _meter.steps = 0
+                _meter.deadline = None
 
     return run
 
 
 def spend(count: int = 1) -> None:
+    """Counts steps against the running evaluation's budget, if there is one."""
     if _meter.name is None:
         return
     _meter.steps = spent = _meter.steps + count

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -74,6 +75,18 @@ class Contract(Signature):
         if difference.when is None:
             return difference
         return replace(difference, when=metered(self.name, difference.when))
+
+    @functools.cached_property
+    def made_outputs(self) -> tuple[str, ...]:
+        """The names of the outputs that are not aliases of inputs."""
+        return tuple(name for name in self.output_names if name not in self.aliases)
+
+    @functools.cached_property
+    def target_positions(self) -> tuple[int, ...]:
+        """Where among the inputs those are that receive the outputs, in an out= or in-place variant."""
+        if self.kind == FormKind.INPLACE:
+            return (0,)
+        return tuple(position for position, declared in enumerate(self.inputs) if declared.target)
 
     def backend(self, route: Route) -> Backend | None:
         match route:

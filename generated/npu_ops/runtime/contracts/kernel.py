@@ -11,7 +11,7 @@ from .errors import RULE_ERRORS, CheckError, ContractError
 from .kinds import Role
 from .limits import NARROW_TYPES, fits
 from .signature import Argument, items_of
-from .tensor import Tensor
+from .tensor import Content, Tensor
 
 
 @dataclass(frozen=True)
@@ -53,10 +53,11 @@ class Kernel:
     def check_width(self, param: Param, argument: Argument) -> None:
         """Refuses a number that the parameter's C type, or a host input's dtype, cannot hold."""
         dtype = NARROW_TYPES.get(param.type)
+        content: Argument | Content = argument
         if isinstance(argument, Tensor) and not argument.is_cpu_scalar:
-            dtype, argument = argument.dtype, argument.value
+            dtype, content = argument.dtype, argument.value
         if dtype is None:
             return
-        for number in items_of(argument):
+        for number in items_of(content):
             if isinstance(number, int | float) and not fits(number, dtype):
                 raise CheckError(f"{self.name} takes {param.name} as {dtype}, which cannot hold ", number)

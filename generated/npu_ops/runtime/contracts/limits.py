@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 
+from ...target.dtypes import DTYPES, Category
 from .tensor import Number
 
 # The nearest numbers that a dtype does not hold. A float from there on rounds to infinity.
@@ -32,4 +33,6 @@ def fits(value: Number, dtype: str) -> bool:
     if dtype not in LIMITS or isinstance(value, complex):
         return True
     low, high = LIMITS[dtype]
-    return low < value < high or ("float" in dtype and not math.isfinite(value))
+    if low < value < high:
+        return True
+    return DTYPES[dtype].category == Category.FLOATING and not math.isfinite(value)

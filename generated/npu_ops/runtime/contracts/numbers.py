@@ -1,7 +1,8 @@
 """The rule language's arithmetic. Ints are held to 64 bits, as in C++, and symbolic sizes stay symbolic.
 
 Python's own `float`, `min` and `math.sqrt` would make a traced size constant. Contracts import no torch, so these
-functions use the `__sym_...__` methods that torch's symbolic numbers have.
+functions use the `__sym_...__` methods that torch's symbolic numbers have. As in torch's own annotations, `int` and
+`float` here stand for the symbolic numbers too.
 """
 
 from __future__ import annotations
@@ -9,11 +10,13 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import TypeVar
 
 from .budget import SHORT
 
-_REAL = (int, float)
+Real = TypeVar("Real", int, float)
+
+_PLAIN = (int, float)
 _INT_END = 1 << 63
 
 
@@ -57,7 +60,9 @@ def prod(items: Sequence[int]) -> int:
     if len(items) <= SHORT:
         return _checked(math.prod(items))
     # The exact product of a long list could have millions of digits.
-    return 0 if any(type(item) is int and item == 0 for item in items) else functools.reduce(multiply, items)
+    if any(type(item) is int and item == 0 for item in items):
+        return 0
+    return functools.reduce(multiply, items)
 
 
 def floor(value: float) -> int:
@@ -68,17 +73,18 @@ def ceil(value: float) -> int:
     return _checked(math.ceil(value))
 
 
-def to_int(value: Any) -> int:
-    return _checked(math.trunc(_real(value) if isinstance(value, complex) else value))
+def to_int(value: complex) -> int:
+    real = _real(value) if isinstance(value, complex) else value
+    return _checked(math.trunc(real))
 
 
-def to_float(value: Any) -> float:
-    if isinstance(value, _REAL):
+def to_float(value: complex) -> float:
+    if isinstance(value, _PLAIN):
         return float(value)
-    if isinstance(value, complex):
-        return _real(value)
-    converted: float = value.__sym_float__() if hasattr(value, "__sym_float__") else value
-    return converted
+    if hasattr(value, "__sym_float__"):
+        symbol: float = value.__sym_float__()
+        return symbol
+    return _real(value) if isinstance(value, complex) else value
 
 
 def _real(value: complex) -> float:
@@ -87,23 +93,24 @@ def _real(value: complex) -> float:
     return value.real
 
 
-def sqrt(value: Any) -> float:
-    root: float = math.sqrt(value) if isinstance(value, _REAL) else value.__sym_sqrt__()
-    return root
+def sqrt(value: float) -> float:
+    if isinstance(value, _PLAIN):
+        return math.sqrt(value)
+    return value.__sym_sqrt__()
 
 
-def minimum(a: Any, b: Any) -> Any:
-    if not isinstance(a, _REAL):
+def minimum(a: Real, b: Real) -> Real:
+    if not isinstance(a, _PLAIN):
         return a.__sym_min__(b)
-    if not isinstance(b, _REAL):
+    if not isinstance(b, _PLAIN):
         return b.__sym_min__(a)
     return b if b < a else a
 
 
-def maximum(a: Any, b: Any) -> Any:
-    if not isinstance(a, _REAL):
+def maximum(a: Real, b: Real) -> Real:
+    if not isinstance(a, _PLAIN):
         return a.__sym_max__(b)
-    if not isinstance(b, _REAL):
+    if not isinstance(b, _PLAIN):
         return b.__sym_max__(a)
     return b if b > a else a
 

@@ -10,7 +10,10 @@ from .tensor import Shape, Tensor
 
 
 class Pick(Protocol):
-    """The source of choices for `Contract.draw`. The spec says that `hints` and `samples` are worth trying."""
+    """The source of choices for `Contract.draw`. The spec says that `hints` and `samples` are worth trying.
+
+    Generated contracts pass `min` and `max` by the names that the spec's keys have.
+    """
 
     def size(self, name: str, hints: Sequence[int] = (), of: Sequence[str] = ()) -> int:
         """`of` names the optional inputs that have the dimension, if no other does. Without them it is 0."""

@@ -1,15 +1,19 @@
-"""The Python side of the rule language's built-ins. OpSpecRules.h is the C++ side."""
+"""The Python side of the rule language's built-ins. OpSpecRules.h is the C++ side.
+
+Generated code reaches every built-in as `rules.<name>`, so those that are defined elsewhere are listed in `__all__`.
+"""
 
 from __future__ import annotations
 
 import builtins
 from collections.abc import Sequence
-from typing import Any
+from typing import TypeVar
 
-from ...target.dtypes import ACL_CODES, ACL_NAME_OF_CODE, DTYPES, Category, can_cast, promote, storage_dtype
+from ...target.dtypes import ACL_CODES, ACL_NAME_OF_CODE, DTYPES, PER_BYTE, Category, can_cast, promote, storage_dtype
 from ...target.socs import Soc
 from .budget import SHORT, Item, check_length, counted, each, reserve, spend
 from .errors import CheckError, ContractError, DomainError, text
+from .expectations import expect, expect_range, expect_rank
 from .numbers import (
     absolute,
     add,
@@ -46,6 +50,9 @@ __all__ = [
     "ceil_div",
     "counted",
     "each",
+    "expect",
+    "expect_range",
+    "expect_rank",
     "floor",
     "greatest",
     "least",
@@ -67,6 +74,8 @@ __all__ = [
     "total",
     "wrap_dim",
 ]
+
+Saved = TypeVar("Saved")
 
 DEVICE_SETTING = "<a setting of the device>"  # a launch argument whose value the contract does not predict
 
@@ -95,8 +104,10 @@ def append(items: list[Item], item: Item) -> None:
     items.append(item)
 
 
-def _category(value: str | Number) -> int:
-    return DTYPES[value if isinstance(value, str) else scalar_dtype(value)].category
+def _category(value: str | Number) -> Category:
+    """Of a dtype, or of a number."""
+    dtype = value if isinstance(value, str) else scalar_dtype(value)
+    return DTYPES[dtype].category
 
 
 def is_bool(value: str | Number) -> bool:
@@ -124,6 +135,7 @@ def torch_code(dtype: str) -> int:
 
 
 def acl_dtype(dtype: str | int) -> str:
+    """CANN's name for a dtype of torch's, or for the number by which an `int` argument gives one."""
     if isinstance(dtype, str):
         return DTYPES[dtype].acl
     if dtype not in ACL_NAME_OF_CODE:
@@ -152,58 +164,19 @@ def format_cast(tensor: Tensor, format: str) -> Tensor:
 
 
 def wrap(tensor: Tensor, dtype: str) -> Tensor:
-    if dtype.startswith(("int4", "float4")) and not tensor.shape:
+    """The tensor, as one that a kernel is told has this dtype of CANN's."""
+    if dtype in PER_BYTE and not tensor.shape:
         raise ValueError(f"{tensor.label} has no axis to hold pairs of {dtype}")
     return tensor.replace(wrapped=dtype)
 
 
 def host(values: Shape | Number, dtype: str) -> Tensor:
+    """Numbers that an aclop kernel takes as an input in host memory."""
     shape = (len(values),) if isinstance(values, tuple) else ()
     return Tensor(shape, dtype, value=values, label=f"host({text(values)})")
 
 
-def expect_rank(name: str, value: Tensor | tuple[Tensor, ...] | None, rank: int, exactly: bool) -> None:
-    for tensor in _present(value):
-        if tensor.ndim < rank or (exactly and tensor.ndim > rank):
-            wanted = rank if exactly else f"at least {rank}"
-            raise DomainError(f"{name} must have {wanted} dimensions, but has the shape {text(tensor.shape)}")
-
-
-def expect(
-    name: str,
-    value: Tensor | tuple[Tensor, ...] | None,
-    shape: Shape | None = None,
-    dtypes: tuple[str, ...] = (),
-    target: Shape | None = None,
-) -> None:
-    """Holds a tensor input to its shape, its dtypes, and the shape that it must broadcast to."""
-    for tensor in _present(value):
-        if shape is not None and (len(tensor.shape) != len(shape) or tensor.shape != shape):
-            raise DomainError(f"{name} must have the shape {text(shape)}, but has {text(tensor.shape)}")
-        if dtypes and tensor.dtype not in dtypes:
-            raise DomainError(f"{name} must be {' or '.join(dtypes)}, but is {tensor.dtype}")
-        if target is not None and not broadcasts_to(tensor.shape, target):
-            raise DomainError(f"{name} must broadcast to {text(target)}, but has the shape {text(tensor.shape)}")
-
-
-def expect_range(name: str, value: Any, low: Any = None, high: Any = None) -> None:
-    """A tensor's `value` is a function that gives its extremes, where the caller has its values to hand."""
-    for item in _present(value):
-        numbers = (
-            (item.value() if callable(item.value) else _present(item.value)) if isinstance(item, Tensor) else (item,)
-        )
-        for number in numbers:
-            if low is not None and number < low:
-                raise DomainError(f"{name} must be at least {text(low)}, but got {text(number)}")
-            if high is not None and number > high:
-                raise DomainError(f"{name} must be at most {text(high)}, but got {text(number)}")
-
-
-def _present(value: Any) -> tuple[Any, ...]:
-    return value if isinstance(value, tuple) else () if value is None else (value,)
-
-
-def written(output: Any, what: str) -> Any:
+def written(output: Saved | None, what: str) -> Saved:
     """An output for a gradient to read. The backward pass gives None for one whose `written_if` is false."""
     if output is None:
         raise ContractError(f"the backward reads {what}, which the device leaves unwritten for this call")

@@ -6,10 +6,12 @@ import functools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
-from typing import Any, Final, NamedTuple, TypeAlias
+from typing import Any, Final, NamedTuple, TypeAlias, TypeVar
 
 from .schema_types import ArgumentType
 from .tensor import Number, Shape, Tensor
+
+Item = TypeVar("Item")
 
 # A tensor is a descriptor, a dtype is its name, and a list is a tuple.
 Value: TypeAlias = Tensor | Number | str | None
@@ -74,7 +76,7 @@ class Signature:
         return bound
 
 
-def items_of(argument: Argument) -> tuple[Value, ...]:
+def items_of(argument: Item | tuple[Item, ...] | None) -> tuple[Item, ...]:
     """A list's items, or a single value as the only item. An absent argument has none."""
     if isinstance(argument, tuple):
         return argument

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias
 
 from ...target.dtypes import DTYPES, Category, complex_of, promote
 from .budget import SHORT, each, reserve
@@ -13,7 +13,21 @@ from .numbers import ceil_div, minimum, prod
 Shape = tuple[int, ...]
 Number = bool | int | float | complex
 
+# A CPU scalar's number, a host list's numbers, or a function that gives a real tensor's least and greatest element.
+Content: TypeAlias = Number | tuple[Number, ...] | Callable[[], tuple[Number, Number]] | None
+
 MAX_LABEL = 1000  # characters. Each `x = x + x` doubles a label.
+
+_ZEROS: dict[Category, Number] = {Category.BOOL: False, Category.FLOATING: 0.0, Category.COMPLEX: 0j}
+# By the name of the number's class, since torch's symbolic classes cannot be imported here.
+_SCALAR_DTYPES = {
+    "bool": "bool",
+    "SymBool": "bool",
+    "int": "int64",
+    "SymInt": "int64",
+    "TracedInt": "int64",
+    "complex": "complex64",
+}
 
 
 class Tensor:
@@ -32,7 +46,7 @@ class Tensor:
         requires_grad: bool = False,
         format: str = "ND",
         is_cpu_scalar: bool = False,
-        value: Any = None,
+        value: Content = None,
         label: str = "",
         origin: str | None = None,
         wrapped: str | None = None,
@@ -52,12 +66,18 @@ class Tensor:
     def __repr__(self) -> str:
         """As a call is written for `opspec show --call`."""
         text = f"{self.dtype}{list(self.shape)}"
-        for word, applies in (("nz", self.format == "NZ"), ("cpu", self.is_cpu_scalar), ("grad", self.requires_grad)):
-            text = f"{word}({text})" if applies else text
+        if self.format == "NZ":
+            text = f"nz({text})"
+        if self.is_cpu_scalar:
+            text = f"cpu({text})"
+        if self.requires_grad:
+            text = f"grad({text})"
         return text
 
     def replace(self, **changes: Any) -> Tensor:
-        return Tensor(**{name: getattr(self, name) for name in self.__slots__} | changes)
+        """A plain descriptor like this one. The changes are arguments of the constructor."""
+        fields = {name: getattr(self, name) for name in Tensor.__slots__}
+        return Tensor(**(fields | changes))
 
     @property
     def ndim(self) -> int:
@@ -66,12 +86,13 @@ class Tensor:
     def numel(self) -> int:
         return math.prod(self.shape) if len(self.shape) <= SHORT else prod(self.shape)
 
-    def item(self) -> Any:
+    def item(self) -> Content:
+        """A CPU scalar's value. One that was described without a value is taken to be zero."""
         if not self.is_cpu_scalar:
             raise ValueError(f"a rule reads the value of {self.label}, which is not a CPU scalar")
         if self.value is not None:
             return self.value
-        return (False, 0, 0.0, 0j, 0)[DTYPES[self.dtype].category]
+        return _ZEROS.get(DTYPES[self.dtype].category, 0)
 
     def _view(self, how: str, shape: Sequence[int]) -> Tensor:
         return self.replace(shape=shape, label=f"{self.label}.{how}")
@@ -80,10 +101,11 @@ class Tensor:
         return Tensor(shape, dtype, label=label)
 
     def view(self, shape: Shape) -> Tensor:
-        known, numel = prod([size for size in shape if size != -1]), self.numel()
+        known = prod([size for size in shape if size != -1])
+        numel = self.numel()
         sizes = tuple(numel // known if size == -1 and known else size for size in shape)
         if prod(sizes) != numel or min(sizes, default=0) < 0 or shape.count(-1) > 1:
-            raise ValueError(f"shape {list(shape)} is invalid for {self.label}, which has {self.numel()} elements")
+            raise ValueError(f"shape {list(shape)} is invalid for {self.label}, which has {numel} elements")
         return self._view(f"view({list(sizes)})", sizes)
 
     def reshape(self, shape: Shape) -> Tensor:
@@ -91,7 +113,7 @@ class Tensor:
         return self._view(f"reshape({list(viewed.shape)})", viewed.shape)
 
     def expand(self, shape: Shape) -> Tensor:
-        own = (1,) * (len(shape) - self.ndim) + self.shape
+        own = _padded(self.shape, len(shape))
         sizes = tuple(old if new == -1 else new for old, new in zip(own, shape, strict=True))
         if not broadcasts_to(own, sizes):
             raise ValueError(f"{self.label} of shape {list(self.shape)} cannot expand to {list(shape)}")
@@ -111,8 +133,9 @@ class Tensor:
         return self._view(f"unsqueeze({dim})", (*self.shape[:axis], 1, *self.shape[axis:]))
 
     def squeeze(self, dim: int) -> Tensor:
-        gone = wrap_dim(dim, self.ndim)
-        return self._view(f"squeeze({dim})", [n for axis, n in enumerate(self.shape) if axis != gone or n != 1])
+        squeezed = wrap_dim(dim, self.ndim)
+        shape = [size for axis, size in enumerate(self.shape) if axis != squeezed or size != 1]
+        return self._view(f"squeeze({dim})", shape)
 
     def narrow(self, dim: int, start: int, length: int) -> Tensor:
         size = self.shape[dim]
@@ -146,7 +169,10 @@ class Tensor:
         if not dims:
             return self
         axes = {wrap_dim(dim, self.ndim) for dim in dims}
-        shape = [1 if axis in axes else n for axis, n in enumerate(self.shape) if keepdim or axis not in axes]
+        if keepdim:
+            shape = [1 if axis in axes else size for axis, size in enumerate(self.shape)]
+        else:
+            shape = [size for axis, size in enumerate(self.shape) if axis not in axes]
         dtype = self.dtype if DTYPES[self.dtype].category >= Category.FLOATING else "int64"
         return self._new(f"{self.label}.sum({list(dims)})", shape, dtype)
 
@@ -168,9 +194,11 @@ class Tensor:
         return self._new(f"scalar({value})", (), dtype)
 
     def _combine(self, sign: str, other: Tensor | Number) -> Tensor:
-        label, shape = (other.label, other.shape) if isinstance(other, Tensor) else (other, ())
+        """The result of an elementwise operator, with broadcasting and promotion."""
+        label = other.label if isinstance(other, Tensor) else other
+        shape = other.shape if isinstance(other, Tensor) else ()
         rank = max(self.ndim, len(shape))
-        pairs = zip((1,) * (rank - self.ndim) + self.shape, (1,) * (rank - len(shape)) + shape, strict=True)
+        pairs = zip(_padded(self.shape, rank), _padded(shape, rank), strict=True)
         result = tuple(b if a == 1 else a for a, b in pairs)
         if not broadcasts_to(shape, result):
             raise ValueError(f"the shapes {list(self.shape)} and {list(shape)} do not broadcast")
@@ -202,7 +230,13 @@ class Tensor:
     __rmul__ = __mul__
 
 
+def _padded(shape: Shape, rank: int) -> Shape:
+    """The shape with leading axes of size 1, up to this rank."""
+    return (1,) * (rank - len(shape)) + shape
+
+
 def wrap_dim(dim: int, ndim: int) -> int:
+    """The axis that a possibly negative `dim` means. As in ATen, a tensor with no axes takes 0 and -1."""
     rank = max(ndim, 1)
     if ndim < 0 or not -rank <= dim < rank:
         raise IndexError(f"dimension {dim} is out of range for {ndim} dimensions")
@@ -217,27 +251,44 @@ def replace(items: Shape, index: int, value: int) -> Shape:
 
 
 def broadcasts_to(shape: Shape, target: Shape) -> bool:
-    return len(shape) <= len(target) and all(a == 1 or a == b for a, b in zip(shape[::-1], target[::-1], strict=False))
+    if len(shape) > len(target):
+        return False
+    pairs = zip(reversed(shape), reversed(target), strict=False)
+    return all(size == 1 or size == wanted for size, wanted in pairs)
 
 
 def scalar_dtype(value: Number) -> str:
     """The dtype that a Python number has in promotion."""
-    kind = type(value).__name__.removeprefix("Sym").removeprefix("Traced").lower()
-    return {"bool": "bool", "int": "int64", "complex": "complex64"}.get(kind, "float32")
+    return _SCALAR_DTYPES.get(type(value).__name__, "float32")
 
 
 def result_type(*operands: Tensor | Number) -> str:
     """`torch.result_type`: numbers yield to 0-dim tensors, and those to other tensors, within a category."""
-    tiers: dict[int, str] = {}
+    with_axes = without_axes = numbers = None
     for operand in operands:
-        tier, dtype = (2, scalar_dtype(operand)) if not isinstance(operand, Tensor) else (0, operand.dtype)
-        tier += isinstance(operand, Tensor) and not operand.shape
-        tiers[tier] = promote(tiers.get(tier, dtype), dtype)
-    lower, *rest = (tiers[tier] for tier in sorted(tiers, reverse=True))
-    for higher in rest:
-        high, low = DTYPES[higher].category, DTYPES[lower].category
-        if high == Category.FLOATING and low == Category.COMPLEX:
-            lower = complex_of(higher)
-        elif high >= low:
-            lower = higher
-    return lower
+        if not isinstance(operand, Tensor):
+            numbers = _promoted(numbers, scalar_dtype(operand))
+        elif operand.shape:
+            with_axes = _promoted(with_axes, operand.dtype)
+        else:
+            without_axes = _promoted(without_axes, operand.dtype)
+    result = _prevailing(with_axes, _prevailing(without_axes, numbers))
+    if result is None:
+        raise ValueError("result_type needs an operand")
+    return result
+
+
+def _promoted(so_far: str | None, dtype: str) -> str:
+    return dtype if so_far is None else promote(so_far, dtype)
+
+
+def _prevailing(strong: str | None, weak: str | None) -> str | None:
+    """The dtype of the operands that take priority, unless the others are of a higher category."""
+    if strong is None or weak is None:
+        return strong or weak
+    strong_category, weak_category = DTYPES[strong].category, DTYPES[weak].category
+    if strong_category >= weak_category:
+        return strong
+    if strong_category == Category.FLOATING and weak_category == Category.COMPLEX:
+        return complex_of(strong)
+    return weak

@@ -3,30 +3,42 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import torch
 
 from ..contracts.contract import Contract
 from ..contracts.schema_types import BaseType
 from .device import describe, env_on
+from .namespace import NAMESPACE, open_library
 
-_NAMESPACE = __name__.partition(".")[0]
 
-
-class Written(NamedTuple):
+@dataclass(frozen=True)
+class Written:
     """The `written_if` rules of an op's outputs."""
 
     function: Callable[..., dict[str, bool]]
     reads: tuple[str, ...]  # the inputs that it takes, after the environment
 
 
-class Backward(NamedTuple):
+@dataclass(frozen=True)
+class Backward:
+    """The gradients that a spec declares."""
+
     function: Callable[..., dict[str, torch.Tensor | None]]
     inputs: tuple[str, ...]  # those that get a gradient
     outputs: Mapping[str, bool]  # those whose gradient is read, and whether an absent gradient must become zeros
     saved: tuple[str, ...]  # the inputs and outputs that the function reads
     written: Written | None = None
+
+
+@dataclass(frozen=True)
+class GradientsOp:
+    """A backward pass as an op. The extension calls it for a forward pass that it recorded in C++."""
+
+    schema: str
+    kernel: Callable[..., list[torch.Tensor | None]]
 
 
 NO_BACKWARD = Backward(lambda needs: {}, inputs=(), outputs={}, saved=())
@@ -38,7 +50,7 @@ def _zero_or_raise(grad: torch.Tensor, message: str) -> torch.Tensor:
     return torch.zeros(()).to(grad.device)
 
 
-_LIBRARY: Any = torch.library.Library(_NAMESPACE, "FRAGMENT")  # type: ignore[no-untyped-call]
+_LIBRARY = open_library("FRAGMENT")
 _LIBRARY.define("_refuse__gradient(Tensor grad, str message) -> Tensor")
 _LIBRARY.impl("_refuse__gradient", _zero_or_raise, "CompositeExplicitAutograd")
 _LIBRARY.impl("_refuse__gradient", lambda grad, message: grad.new_empty((), dtype=torch.float32), "Meta")
@@ -51,14 +63,14 @@ def refuse_gradient(grad: torch.Tensor, message: str) -> torch.Tensor:
     compiled graph makes it when it runs; adding the result to a gradient keeps it in the graph.
     """
     if grad.requires_grad or torch._C._functorch.is_functorch_wrapped_tensor(grad):
-        raise NotImplementedError(
-            message
-        )  # It may be differentiated in turn, and a zero's derivative need not be zero.
-    zero: torch.Tensor = getattr(torch.ops, _NAMESPACE)._refuse__gradient(grad, message)
+        # It may be differentiated in turn, and a zero's derivative need not be zero.
+        raise NotImplementedError(message)
+    zero: torch.Tensor = getattr(torch.ops, NAMESPACE)._refuse__gradient(grad, message)
     return zero
 
 
 def unwritten_outputs(backward: Backward, device: torch.device, values: Mapping[str, Any]) -> set[str]:
+    """The outputs that the device leaves unwritten for these inputs."""
     if backward.written is None:
         return set()
     written = backward.written.function(env_on(device), *(describe(values[name]) for name in backward.written.reads))
@@ -102,41 +114,59 @@ def _as_rule_value(value: Any) -> Any:
     return tuple(value) if isinstance(value, list) else value
 
 
-def gradients_op(
-    contract: Contract, backward: Backward, non_differentiable: Collection[str]
-) -> tuple[str, Callable[..., Any]] | None:
-    """The backward pass as an op, with its schema. The extension calls it for a forward pass that it recorded in C++.
+def gradients_op(contract: Contract, backward: Backward, non_differentiable: Collection[str]) -> GradientsOp | None:
+    """An op gets none if it has no gradients, or if it mutates, aliases or takes a tensor list.
 
-    Each argument's name says where its value comes from, as `Gradients` in the extension's autograd.cpp reads it.
-    Ops that mutate, alias or take tensor lists get none.
+    Each parameter's name says where its value comes from, as `Gradients` in the extension's autograd.cpp reads it.
     """
-    if contract.aliases or any(
-        input.mutated or (input.type.base == BaseType.TENSOR and input.type.is_list) for input in contract.inputs
-    ):
+    if not backward.inputs or not _can_be_recorded_in_cpp(contract):
         return None
-    read = {*backward.saved, *(backward.written.reads if backward.written else ())}
-    saved = {
-        input.name: f"{input.type} argument_{index}"
-        for index, input in enumerate(contract.inputs)
-        if input.name in read
-    }
-    incoming = {}
-    for index, name in enumerate(contract.output_names):
-        if name in read:
-            saved[name] = f"Tensor? {'constant' if name in non_differentiable else 'result'}_{index}"
-        if name not in non_differentiable:
-            incoming[name] = f"Tensor? {'dense' if backward.outputs.get(name) else 'grad'}_{index}"
-    names = [input.name for input in contract.inputs]
+    saved = _saved_parameters(contract, backward, non_differentiable)
+    incoming = _gradient_parameters(contract, backward, non_differentiable)
+    names = [declared.name for declared in contract.inputs]
 
     def kernel(*args: Any) -> list[torch.Tensor | None]:
-        values = dict(zip(saved, args, strict=False))
-        grads = dict(zip(incoming, args[len(saved) : -1], strict=True))
-        needed = [name for name, is_needed in zip(names, args[-1], strict=True) if is_needed]
+        *operands, needs = args
+        values = dict(zip(saved, operands[: len(saved)], strict=True))
+        grads = dict(zip(incoming, operands[len(saved) :], strict=True))
+        needed = [name for name, is_needed in zip(names, needs, strict=True) if is_needed]
         unwritten = unwritten_outputs(backward, torch.device("npu"), values)
         refuse_undeclared(contract, backward, grads, unwritten)
         found = declared_gradients(contract, backward, needed, values, grads, unwritten)
         return [found.get(name) for name in names]
 
     op, dot, overload = contract.name.partition(".")
-    arguments = ", ".join([*saved.values(), *incoming.values(), "bool[] needs"])
-    return f"{op}__gradients{dot}{overload}({arguments}) -> Tensor?[]", kernel
+    parameters = ", ".join([*saved.values(), *incoming.values(), "bool[] needs"])
+    return GradientsOp(f"{op}__gradients{dot}{overload}({parameters}) -> Tensor?[]", kernel)
+
+
+def _can_be_recorded_in_cpp(contract: Contract) -> bool:
+    mutates = any(declared.mutated for declared in contract.inputs)
+    takes_list = any(declared.type.base == BaseType.TENSOR and declared.type.is_list for declared in contract.inputs)
+    return not (contract.aliases or mutates or takes_list)
+
+
+def _saved_parameters(contract: Contract, backward: Backward, non_differentiable: Collection[str]) -> dict[str, str]:
+    """For each input and output that the backward reads, its parameter in the schema."""
+    read = set(backward.saved)
+    if backward.written is not None:
+        read.update(backward.written.reads)
+    parameters = {}
+    for index, declared in enumerate(contract.inputs):
+        if declared.name in read:
+            parameters[declared.name] = f"{declared.type} argument_{index}"
+    for index, name in enumerate(contract.output_names):
+        if name in read:
+            origin = "constant" if name in non_differentiable else "result"
+            parameters[name] = f"Tensor? {origin}_{index}"
+    return parameters
+
+
+def _gradient_parameters(contract: Contract, backward: Backward, non_differentiable: Collection[str]) -> dict[str, str]:
+    """For each output that a gradient can reach, the parameter that takes it."""
+    parameters = {}
+    for index, name in enumerate(contract.output_names):
+        if name not in non_differentiable:
+            origin = "dense" if backward.outputs.get(name) else "grad"
+            parameters[name] = f"Tensor? {origin}_{index}"
+    return parameters

@@ -15,8 +15,11 @@ from ...target.env import Env
 from ...target.socs import Soc
 from ..contracts.tensor import Tensor
 
-DTYPE_NAMES = {dtype: str(dtype)[6:] for dtype in vars(torch).values() if isinstance(dtype, torch.dtype)}
-_DEFAULT = Env(torch=(int(torch.__version__.split(".")[0]), int(torch.__version__.split(".")[1])))
+DTYPE_NAMES = {
+    dtype: str(dtype).removeprefix("torch.") for dtype in vars(torch).values() if isinstance(dtype, torch.dtype)
+}
+_MAJOR, _MINOR, *_ = torch.__version__.split(".")
+_DEFAULT = Env(torch=(int(_MAJOR), int(_MINOR)))
 _chosen: Env | None = None  # not a context variable: autograd runs a backward pass on threads of its own
 
 
@@ -41,7 +44,10 @@ def using_env(env: Env) -> Iterator[None]:
 
 
 def env_on(device: torch.device) -> Env:
-    return _chosen or (_npu_env() if device.type == "npu" else _DEFAULT)
+    """The environment for tensors on this device."""
+    if _chosen is not None:
+        return _chosen
+    return _npu_env() if device.type == "npu" else _DEFAULT
 
 
 @functools.cache
@@ -61,6 +67,7 @@ def describe(value: Any) -> Any:
     if isinstance(value, torch.Tensor):
         shape = value.shape
         is_cpu_scalar = not shape and device_of(value).type == "cpu"
+        # Every fake passes through here, and keywords would make the call slower.
         return Tensor(shape, DTYPE_NAMES[value.dtype], value.requires_grad, "ND", is_cpu_scalar)
     if isinstance(value, list | tuple):
         return tuple(map(describe, value))

@@ -3,27 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 import torch
 
 from ..contracts.contract import Contract
-from ..contracts.signature import Output
-from .autograd import autograd_kernel
+from ..contracts.kinds import FormKind
+from .autograd import AutogradKernel
 from .backward import NO_BACKWARD, Backward, gradients_op
-from .device import describe, device_of, env_on
-from .reference import Mathematics, fit, infer_on_cpu, run_reference, tensors_in, to_torch
-from .reference import reference as _references
-from .sizes import is_symbolic, same_shape
+from .inference import infer_like, leading_tensor
+from .namespace import NAMESPACE, open_library
+from .reference import Mathematics, run_reference
+from .reference import reference as references
+from .sizes import same_shape
+from .values import as_results, as_returned, bind_torch, by_input_name, find_overload, tensors_in
 
-__all__ = ["OPS", "Op", "describe", "fit", "register", "register_vendor_fakes"]
-
-_NAMESPACE = __name__.partition(".")[0]
-_LIBRARY: Any = torch.library.Library(_NAMESPACE, "DEF")  # type: ignore[no-untyped-call]
+_LIBRARY = open_library("DEF")
 
 
-class Op(NamedTuple):
+@dataclass(frozen=True)
+class RegisteredOp:
     contract: Contract
     overload: Any  # torch.ops.<package>.<op>.<overload>
     reference: Mathematics | None
@@ -32,21 +32,7 @@ class Op(NamedTuple):
     non_differentiable: tuple[str, ...]  # the inputs and outputs that the spec declares so
 
 
-OPS: dict[str, Op] = {}
-
-
-def _overload(namespace: str, name: str) -> Any:
-    op, _, overload = name.partition(".")
-    return getattr(getattr(getattr(torch.ops, namespace), op), overload or "default")
-
-
-def _define(schema: str, contract: Contract) -> tuple[str, Any]:
-    # PyTorch refuses the `out` and `inplace` tags on an op that writes to anything but its targets.
-    others = contract.inputs[contract.kind == "inplace" :]
-    tagged = contract.kind != "functional" and all(input.target for input in others if input.mutated)
-    _LIBRARY.define(schema, tags=[getattr(torch.Tag, contract.kind)] if tagged else [])
-    name = schema.partition("(")[0]
-    return name, _overload(_NAMESPACE, name)
+OPS: dict[str, RegisteredOp] = {}
 
 
 def register(
@@ -57,93 +43,116 @@ def register(
     hidden_schema: str | None = None,
 ) -> None:
     """An op that returns its inputs is a composite over the op that `hidden_schema` defines, which does not."""
-    public_name, public = _define(contract.schema, contract)
-    name, op = _define(hidden_schema, contract) if hidden_schema else (public_name, public)
+    public_name = _define(contract.schema, contract)
+    name = _define(hidden_schema, contract) if hidden_schema else public_name
+    op = find_overload(NAMESPACE, name)
 
-    def on_cpu(*args: Any, **kwargs: Any) -> Any:
-        bound = to_torch(contract, contract.bind(args, kwargs))
+    _LIBRARY.impl(name, _cpu_kernel(contract, reference), "CPU")
+    # Not `register_fake`, under which each allocation goes through FakeTensorMode again, at twice the cost.
+    _LIBRARY.impl(name, _fake(contract, with_aliases=False), "Meta")
+    _LIBRARY.impl(name, AutogradKernel(contract, op, backward, non_differentiable).run, "Autograd", with_keyset=True)
+    if any(declared.mutated for declared in contract.inputs):
+        _LIBRARY.impl(name, _counting_writes(contract, op), "ADInplaceOrView", with_keyset=True)
+    if gradients := gradients_op(contract, backward, non_differentiable):
+        _LIBRARY.impl(_define(gradients.schema, contract), gradients.kernel, "CompositeImplicitAutograd")
+    if hidden_schema:
+        _LIBRARY.impl(public_name, _composite(contract, op), "CompositeImplicitAutograd")
+    if reference is not None:
+        references.register(contract, reference)
+    OPS[contract.name] = RegisteredOp(
+        contract=contract,
+        overload=find_overload(NAMESPACE, public_name),
+        reference=reference,
+        gradients=backward.inputs,
+        differentiable=tuple(backward.outputs),
+        non_differentiable=non_differentiable,
+    )
+
+
+def _define(schema: str, contract: Contract) -> str:
+    """Gives the name of the op that it defines."""
+    _LIBRARY.define(schema, tags=_tags(contract))
+    name, _, _ = schema.partition("(")
+    return name
+
+
+def _tags(contract: Contract) -> list[torch.Tag]:
+    """PyTorch refuses the `out` and `inplace` tags on an op that writes to anything but its targets."""
+    if contract.kind == FormKind.FUNCTIONAL:
+        return []
+    for position, declared in enumerate(contract.inputs):
+        if declared.mutated and position not in contract.target_positions:
+            return []
+    return [getattr(torch.Tag, contract.kind)]
+
+
+def _targets(contract: Contract, bound: Sequence[Any]) -> list[torch.Tensor]:
+    return [bound[position] for position in contract.target_positions]
+
+
+def _cpu_kernel(contract: Contract, reference: Mathematics | None) -> Callable[..., Any]:
+    def kernel(*args: Any, **kwargs: Any) -> Any:
+        bound = bind_torch(contract, args, kwargs)
         results = run_reference(contract, reference, bound)
         targets = _targets(contract, bound)
         for target, result in zip(targets, results, strict=False):
             assert result is not None
-            (target if target.shape == result.shape else target.resize_(result.shape)).copy_(result)
-        return _returned(targets or results)
+            if target.shape != result.shape:
+                target.resize_(result.shape)
+            target.copy_(result)
+        return as_returned(targets or results)
 
-    _LIBRARY.impl(name, on_cpu, "CPU")
-    # Not `register_fake`, under which each allocation goes through FakeTensorMode again, at twice the cost.
-    _LIBRARY.impl(name, _fake(contract, with_aliases=False), "Meta")
-    _LIBRARY.impl(name, autograd_kernel(contract, op, backward, non_differentiable), "Autograd", with_keyset=True)
-    if any(input.mutated for input in contract.inputs):
-        _LIBRARY.impl(name, _counting_writes(contract, op), "ADInplaceOrView", with_keyset=True)
-    if backward.inputs and (gradients := gradients_op(contract, backward, non_differentiable)):
-        _LIBRARY.impl(_define(gradients[0], contract)[0], gradients[1], "CompositeImplicitAutograd")
-    if hidden_schema:
-        _LIBRARY.impl(public_name, _composite(contract, op), "CompositeImplicitAutograd")
-    if reference is not None:
-        _references.register(contract, reference)
-    OPS[contract.name] = Op(contract, public, reference, backward.inputs, tuple(backward.outputs), non_differentiable)
-
-
-def _returned(results: Sequence[Any]) -> Any:
-    return results[0] if len(results) == 1 else tuple(results) or None
-
-
-def _targets(contract: Contract, args: Sequence[Any]) -> list[torch.Tensor]:
-    return (
-        [args[0]]
-        if contract.kind == "inplace"
-        else [arg for i, arg in zip(contract.inputs, args, strict=True) if i.target]
-    )
-
-
-def _infer(contract: Contract, args: Sequence[Any]) -> tuple[torch.Tensor, tuple[Output | None, ...]]:
-    """A tensor on the outputs' device, and the outputs."""
-    like = args[0]
-    if not isinstance(like, torch.Tensor) or not like.shape:
-        tensors = tensors_in(args)
-        like = next((tensor for tensor in tensors if device_of(tensor).type != "cpu"), tensors[0])
-    device, described = device_of(like), [describe(arg) for arg in args]
-    env = env_on(device)
-    rules = partial(infer_on_cpu, contract, env) if device.type == "cpu" else partial(contract.infer, env)
-    if type(like) is torch.Tensor or not is_symbolic(described):
-        return like, rules(described)
-    from . import symbolic as _symbolic
-
-    return like, _symbolic.infer(rules, described)
+    return kernel
 
 
 def _fake(contract: Contract, *, with_aliases: bool) -> Callable[..., Any]:
-    positions = {input.name: index for index, input in enumerate(contract.inputs)}
-    sources = [positions.get(contract.aliases.get(name, "")) for name in contract.output_names]
+    """`with_aliases` is for a schema that returns the aliased inputs too, as torch_npu's do."""
+    if contract.kind != FormKind.FUNCTIONAL:
+        return _resizing_fake(contract)
+    positions = {declared.name: position for position, declared in enumerate(contract.inputs)}
+    aliased_positions = {output: positions[source] for output, source in contract.aliases.items()}
 
     def fake(*args: Any, **kwargs: Any) -> Any:
         bound = contract.bind(args, kwargs)
-        like, outputs = _infer(contract, bound)
-        if contract.kind != "functional":
-            targets = _targets(contract, bound)
-            for target, output in zip(targets, outputs, strict=True):
-                if output is not None and not same_shape(target.shape, output.shape):
-                    target.resize_(output.shape)
-            return _returned(targets)
-        results = []
-        for source, output in zip(sources, outputs, strict=True):
-            if source is None:
-                results.append(output and like.new_empty(output.shape, dtype=getattr(torch, output.dtype)))
-            elif with_aliases:
-                results.append(output and bound[source])
-        return _returned(results)
+        leading = leading_tensor(bound)
+        results: list[torch.Tensor | None] = []
+        for name, output in zip(contract.output_names, infer_like(contract, leading, bound), strict=True):
+            is_alias = name in aliased_positions
+            if is_alias and not with_aliases:
+                continue
+            if output is None:
+                results.append(None)
+            elif is_alias:
+                results.append(bound[aliased_positions[name]])
+            else:
+                results.append(leading.new_empty(output.shape, dtype=getattr(torch, output.dtype)))
+        return as_returned(results)
+
+    return fake
+
+
+def _resizing_fake(contract: Contract) -> Callable[..., Any]:
+    """The fake of an out= or in-place variant."""
+
+    def fake(*args: Any, **kwargs: Any) -> Any:
+        bound = contract.bind(args, kwargs)
+        outputs = infer_like(contract, leading_tensor(bound), bound)
+        targets = _targets(contract, bound)
+        for target, output in zip(targets, outputs, strict=True):
+            if output is not None and not same_shape(target.shape, output.shape):
+                target.resize_(output.shape)
+        return as_returned(targets)
 
     return fake
 
 
 def _counting_writes(contract: Contract, op: Any) -> Callable[..., Any]:
     """Bumps the version of what the op writes, so that autograd notices a saved tensor that has changed."""
+    mutated = [position for position, declared in enumerate(contract.inputs) if declared.mutated]
 
-    def kernel(keyset: Any, *args: Any, **kwargs: Any) -> Any:
-        written = [
-            arg for input, arg in zip(contract.inputs, contract.bind(args, kwargs), strict=True) if input.mutated
-        ]
-        torch.autograd.graph.increment_version(tensors_in(written))
+    def kernel(keyset: torch.DispatchKeySet, *args: Any, **kwargs: Any) -> Any:
+        bound = contract.bind(args, kwargs)
+        torch.autograd.graph.increment_version(tensors_in([bound[position] for position in mutated]))
         with torch._C._AutoDispatchBelowADInplaceOrView():
             return op.redispatch(keyset & torch._C._after_ADInplaceOrView_keyset, *args, **kwargs)
 
@@ -151,18 +160,22 @@ def _counting_writes(contract: Contract, op: Any) -> Callable[..., Any]:
 
 
 def _composite(contract: Contract, hidden: Any) -> Callable[..., Any]:
+    """Calls the hidden op, and puts the aliased inputs among its results."""
+
     def kernel(*args: Any, **kwargs: Any) -> Any:
         bound = contract.bind(args, kwargs)
-        values = dict(zip((input.name for input in contract.inputs), bound, strict=True))
-        result = hidden(*args, **kwargs)
-        made = iter(result if isinstance(result, tuple) else (result,))
-        outputs = zip(contract.output_names, _infer(contract, bound)[1], strict=True)
-        return _returned(
-            [
-                output and values[contract.aliases[name]] if name in contract.aliases else next(made)
-                for name, output in outputs
-            ]
-        )
+        inputs = by_input_name(contract, bound)
+        made = iter(as_results(hidden(*args, **kwargs)))
+        outputs = infer_like(contract, leading_tensor(bound), bound)
+        results = []
+        for name, output in zip(contract.output_names, outputs, strict=True):
+            if name not in contract.aliases:
+                results.append(next(made))
+            elif output is None:
+                results.append(None)
+            else:
+                results.append(inputs[contract.aliases[name]])
+        return as_returned(results)
 
     return kernel
 
@@ -177,7 +190,7 @@ def register_vendor_fakes() -> list[str]:
     registered = []
     for name, op in OPS.items():
         if op.contract.vendor == "npu" and torch._C._dispatch_has_kernel(f"npu::{name}"):
-            vendor_op = _overload("npu", name)
+            vendor_op = find_overload("npu", name)
             # FakeTensorMode would prefer a Python meta or a decomposition to the fake.
             torch._decomp.meta_table.pop(vendor_op, None)
             vendor_op.py_kernels.pop(torch._C.DispatchKey.Meta, None)

@@ -3,52 +3,67 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 
 from ..contracts.contract import Contract
 from ..contracts.errors import ContractError
+from ..contracts.kinds import FormKind
 from ..contracts.signature import Output
+from .values import tensors_in
+
+
+class _Axis(NamedTuple):
+    size: int
+    stride: int
 
 
 def check_overlap(contract: Contract, args: Sequence[Any], outputs: Sequence[Output | None]) -> None:
     """A target may be exactly a tensor that is only read. If it must be resized, it may share no storage."""
-    if contract.kind == "functional":
+    if contract.kind == FormKind.FUNCTIONAL:
         return
-    tensors = [
-        (input, tensor)
-        for input, arg in zip(contract.inputs, args, strict=True)
-        for tensor in (arg if isinstance(arg, list | tuple) else [arg])
-        if isinstance(tensor, torch.Tensor)
-    ]
-    targets = tensors[:1] if contract.kind == "inplace" else [pair for pair in tensors if pair[0].target]
-    read_first = sorted(tensors, key=lambda pair: pair[0].mutated)
-    for (receiver, target), output in zip(targets, outputs, strict=True):
+    # The device too tests what is only read before what is written, and so names the same argument.
+    read_first = sorted(range(len(args)), key=lambda position: contract.inputs[position].mutated)
+    for position, output in zip(contract.target_positions, outputs, strict=True):
         assert output is not None
-        if target.numel() and any(size > 1 and not stride for size, stride in _axes(target)):
-            raise ContractError(f"{receiver.name} has elements that share their memory; clone it first")
-        for input, other in read_first:
-            if input is receiver or other.untyped_storage() is not target.untyped_storage():
+        name, target = contract.inputs[position].name, args[position]
+        if _overlaps_itself(target):
+            raise ContractError(f"{name} has elements that share their memory; clone it first")
+        is_resized = target.shape != output.shape
+        for other_position in read_first:
+            if other_position == position:
                 continue
-            may_coincide = not input.mutated
-            harmless = _apart(target, other) or (may_coincide and _coincide(target, other))
-            if target.shape != output.shape or not harmless:
-                raise ContractError(f"{receiver.name} shares memory with {input.name}; clone one of them first")
+            other = contract.inputs[other_position]
+            for tensor in tensors_in([args[other_position]]):
+                if _conflicts(target, tensor, is_resized=is_resized, may_coincide=not other.mutated):
+                    raise ContractError(f"{name} shares memory with {other.name}; clone one of them first")
+
+
+def _overlaps_itself(tensor: torch.Tensor) -> bool:
+    return tensor.numel() > 0 and any(axis.size > 1 and axis.stride == 0 for axis in _axes(tensor))
+
+
+def _conflicts(target: torch.Tensor, other: torch.Tensor, *, is_resized: bool, may_coincide: bool) -> bool:
+    if other.untyped_storage() is not target.untyped_storage():
+        return False
+    if is_resized:
+        return True
+    return not (_apart(target, other) or (may_coincide and _coincide(target, other)))
 
 
 def has_output_layout(tensor: torch.Tensor) -> bool:
     """Whether it has the fake's strides and offset. A contiguous tensor may not, on an axis of size 1."""
     expected = 1
-    for size, stride in reversed(_axes(tensor)):
+    for size, stride in zip(reversed(tensor.shape), reversed(tensor.stride()), strict=True):
         if stride != expected:
             return False
         expected *= max(size, 1)
     return tensor.storage_offset() == 0
 
 
-def _axes(tensor: torch.Tensor) -> list[tuple[int, int]]:
-    return list(zip(tensor.shape, tensor.stride(), strict=True))
+def _axes(tensor: torch.Tensor) -> list[_Axis]:
+    return list(map(_Axis, tensor.shape, tensor.stride()))
 
 
 def _first_byte(tensor: torch.Tensor) -> int:
@@ -57,8 +72,12 @@ def _first_byte(tensor: torch.Tensor) -> int:
 
 def _extent(tensor: torch.Tensor, period: int = 0) -> int:
     """The bytes from the first element to the end of the last, without the axes that step by a multiple of `period`."""
-    steps = [(size - 1, stride * tensor.itemsize) for size, stride in _axes(tensor)]
-    return tensor.itemsize + sum(count * step for count, step in steps if not period or step % period)
+    extent = tensor.itemsize
+    for axis in _axes(tensor):
+        step = axis.stride * tensor.itemsize
+        if period == 0 or step % period != 0:
+            extent += (axis.size - 1) * step
+    return extent
 
 
 def _apart(a: torch.Tensor, b: torch.Tensor) -> bool:
@@ -71,6 +90,7 @@ def _apart(a: torch.Tensor, b: torch.Tensor) -> bool:
 
 
 def _coincide(a: torch.Tensor, b: torch.Tensor) -> bool:
+    """Whether they are the same elements in the same order."""
     if (_first_byte(a), a.itemsize, a.numel()) != (_first_byte(b), b.itemsize, b.numel()):
         return False
     return (a.is_contiguous() and b.is_contiguous()) or _axes(a) == _axes(b)

@@ -9,7 +9,7 @@ import sysconfig
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import torch
 
@@ -21,14 +21,21 @@ def load(package: str) -> None:
     if "torch_npu" not in sys.modules and importlib.util.find_spec("torch_npu") is None:
         return
     variable = f"{package.upper()}_LIBRARY"
-    installed = Path(__file__).parents[2] / ("_native" + sysconfig.get_config_var("EXT_SUFFIX"))
-    if path := os.environ.get(variable) or (installed if installed.exists() else None):
+    if path := _library_path(variable):
         _register(package, Path(path).absolute())
         reason = f"{path} was built without it"
     else:
         reason = "the package's library is not built"
     advice = f"Install the generated folder with pip, or set {variable} to the path that `opspec build` prints."
     _refuse_the_rest(package, f"{reason}. {advice}")
+
+
+def _library_path(variable: str) -> str | None:
+    """The library that the environment variable names, or else the one that pip has installed in the package."""
+    if chosen := os.environ.get(variable):
+        return chosen
+    installed = Path(__file__).parents[2] / ("_native" + sysconfig.get_config_var("EXT_SUFFIX"))
+    return str(installed) if installed.exists() else None
 
 
 @contextmanager
@@ -57,8 +64,11 @@ def _register(package: str, path: Path) -> None:
     register.restype = ctypes.c_char_p
     if failure := register(package.encode(), native._npu_getOption):
         raise ImportError(f"{path} does not match {package}: {failure.decode()}. Build it again.")
+    _watch_options(native, options_changed)
 
-    # The library caches options such as the JIT mode. Every setter in torch_npu goes through this function.
+
+def _watch_options(native: Any, options_changed: Callable[[], object]) -> None:
+    """The library caches options such as the JIT mode. Every setter in torch_npu goes through `_npu_setOption`."""
     set_option = native._npu_setOption
 
     def set_option_and_tell(options: dict[str, str]) -> None:

@@ -12,14 +12,18 @@ from ..contracts.tensor import Tensor
 _SYMBOLS = (torch.SymInt, torch.SymFloat)
 
 
-def is_symbolic(described: Sequence[Any]) -> bool:
+def is_symbolic(described: Sequence[object]) -> bool:
     """Whether any size or number among the descriptors is a symbol."""
     for value in described:
         if type(value) is int:
             continue
         if isinstance(value, Tensor):
-            value = value.shape
-        if is_symbolic(value) if isinstance(value, tuple) else isinstance(value, _SYMBOLS):
+            found = is_symbolic(value.shape)
+        elif isinstance(value, tuple):
+            found = is_symbolic(value)
+        else:
+            found = isinstance(value, _SYMBOLS)
+        if found:
             return True
     return False
 
@@ -37,6 +41,6 @@ def rules_on_sizes(function: Callable[..., Any], *args: Any) -> Any:
     """Calls a rule function that gives a size or a shape, as a contract would call it."""
     if not is_symbolic(args):
         return function(*args)
-    from . import symbolic as _symbolic
+    from . import symbolic
 
-    return _symbolic.call(function, args)
+    return symbolic.call(function, args)

@@ -8,28 +8,29 @@ the shapes of the others are merged into formulas that hold for them all.
 from __future__ import annotations
 
 import functools
-import math
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import torch
-from torch.fx.experimental.symbolic_shapes import expect_true, statically_known_true
+from torch.fx.experimental.symbolic_shapes import expect_true
 
 from ..contracts.errors import RULE_ERRORS, ContractError
-from ..contracts.numbers import maximum, minimum
-from ..contracts.signature import Output
+from ..contracts.signature import Output, Outputs
 from ..contracts.tensor import Tensor
-from .traced import SYMBOLIC, Comparison, Trace, formula, unwrap
+from .choices import arithmetic_choice, is_broadcast, simple_choice
+from .traced import Comparison, Decision, Trace, formula, unwrap
 
 MAX_RUNS = 256  # after which each comparison that is left is assumed to go the likely way
 
-Outputs = tuple[Output | None, ...]
+_A_SHAPE, _A_SIZE = "shape", "size"
+
 Rules = Callable[[Sequence[Any]], Outputs]
 Conditions = dict[Any, Any]  # SymBools that must all hold, by their formulas
 
 
 class _Answer(NamedTuple):
+    """Outputs, and what must hold for the op to give them."""
+
     outputs: Outputs
     conditions: Conditions
 
@@ -41,9 +42,9 @@ def infer(rules: Rules, args: Sequence[Any]) -> Outputs:
     if answer is not None and all(map(expect_true, answer.conditions.values())):
         return answer.outputs
     # The call is refused. It is refused for these sizes, which a caller that catches the error must be guarded on.
-    for comparison, outcome in search.likely_path:
-        if comparison.is_backed:
-            expect_true(comparison.outcome(outcome))
+    for decision in search.likely_path:
+        if decision.comparison.is_backed:
+            expect_true(decision.comparison.outcome(decision.answer))
     if search.likely_error is None:
         return rules(args)
     raise search.likely_error
@@ -53,38 +54,51 @@ def call(function: Callable[..., Any], args: Sequence[Any]) -> Any:
     """What a function of numbers gives, where that is a size or a shape."""
 
     def as_output(given: Sequence[Any]) -> Outputs:
+        # The search merges outputs, so the result goes as one. Its dtype says which of the two it is.
         result = function(*given)
-        return (Output(result, "shape") if isinstance(result, tuple) else Output((result,), "size"),)
+        if isinstance(result, tuple):
+            return (Output(result, _A_SHAPE),)
+        return (Output((result,), _A_SIZE),)
 
     (output,) = infer(as_output, args)
     assert output is not None
-    return output.shape if output.dtype == "shape" else output.shape[0]
+    return output.shape if output.dtype == _A_SHAPE else output.shape[0]
 
 
 class _Search:
+    """Runs the rules down every path through their comparisons, the likely one first."""
+
     def __init__(self, rules: Rules, args: Sequence[Any]) -> None:
         self.rules = rules
         self.trace = Trace()
         self.args = [self._wrapped(arg) for arg in args]
         self.runs = 0
-        self.likely_path: list[tuple[Comparison, bool]] = []
+        self.likely_path: list[Decision] = []
         self.likely_error: Exception | None = None
 
     def _wrapped(self, value: Any) -> Any:
         if isinstance(value, Tensor):
             return value.replace(shape=self._wrapped(value.shape))
-        return tuple(map(self._wrapped, value)) if isinstance(value, tuple) else self.trace.wrap(value)
+        if isinstance(value, tuple):
+            return tuple(map(self._wrapped, value))
+        return self.trace.wrap(value)
 
     def explore(self, script: list[bool]) -> _Answer | None:
         """The answer for every way that starts with these outcomes, or None if the op refuses them all."""
         answer = self._run(script)
         path = self.trace.asked
         for position in reversed(range(len(script), len(path))):
-            comparison, outcome = path[position]
+            decision = path[position]
+            # The search goes on for longer while it has found no way that works.
+            limit = 2 * MAX_RUNS if answer is None else MAX_RUNS
             other = None
-            if self.runs < (MAX_RUNS if answer else 2 * MAX_RUNS):
-                other = self.explore([*(taken for _, taken in path[:position]), not outcome])
-            answer = _join(comparison, answer, other) if outcome else _join(comparison, other, answer)
+            if self.runs < limit:
+                before = [earlier.answer for earlier in path[:position]]
+                other = self.explore([*before, not decision.answer])
+            if decision.answer:
+                answer = _join(decision.comparison, yes=answer, no=other)
+            else:
+                answer = _join(decision.comparison, yes=other, no=answer)
         return answer
 
     def _run(self, script: list[bool]) -> _Answer | None:
@@ -98,7 +112,13 @@ class _Search:
             if not script:
                 self.likely_error = error
             return None
-        return _Answer(tuple(out and out._replace(shape=tuple(map(unwrap, out.shape))) for out in outputs), {})
+        return _Answer(tuple(map(_unwrapped, outputs)), conditions={})
+
+
+def _unwrapped(output: Output | None) -> Output | None:
+    if output is None:
+        return None
+    return output._replace(shape=tuple(map(unwrap, output.shape)))
 
 
 def _with(condition: Any, others: Conditions) -> Conditions:
@@ -107,91 +127,52 @@ def _with(condition: Any, others: Conditions) -> Conditions:
 
 def _join(test: Comparison, yes: _Answer | None, no: _Answer | None) -> _Answer | None:
     """One answer from those for the two outcomes of a comparison."""
-    if yes and no and _kinds(yes.outputs) == _kinds(no.outputs):
+    if yes is None or no is None:
+        outcome = yes is not None
+    elif all(map(_is_same_kind, yes.outputs, no.outputs)):
         return _merge(test, yes, no)
-    # No formula stands for two ranks or dtypes, so where both outcomes work, the graph is for the likely one.
-    outcome = test.likely if yes and no else yes is not None
+    else:
+        # No formula stands for two ranks or dtypes, so the graph is for the likely outcome.
+        outcome = test.likely
     kept = yes if outcome else no
-    return kept and kept._replace(conditions=_with(test.outcome(outcome), kept.conditions))
+    if kept is None:
+        return None
+    return _Answer(kept.outputs, _with(test.outcome(outcome), kept.conditions))
 
 
-def _kinds(outputs: Outputs) -> list[tuple[int, str] | None]:
-    return [(len(output.shape), output.dtype) if output else None for output in outputs]
+def _is_same_kind(a: Output | None, b: Output | None) -> bool:
+    if a is None or b is None:
+        return a is b
+    return len(a.shape) == len(b.shape) and a.dtype == b.dtype
 
 
 def _merge(test: Comparison, yes: _Answer, no: _Answer) -> _Answer:
-    if_yes = yes.conditions
+    conditions_if_yes = yes.conditions
     outputs: list[Output | None] = []
-    for first, second in zip(yes.outputs, no.outputs, strict=True):
-        if first is None or second is None:
+    for if_yes, if_no in zip(yes.outputs, no.outputs, strict=True):
+        if if_yes is None or if_no is None:
             outputs.append(None)
             continue
         shape = []
-        for a, b in zip(first.shape, second.shape, strict=True):
-            size = _simple_choice(test, a, b)
-            if size is None and _is_broadcast(test, a, b):
-                size, if_yes = b, _with(a == b, if_yes)
-            shape.append(_choice(test, a, b) if size is None else size)
-        outputs.append(second._replace(shape=tuple(shape), written=first.written and second.written))
-    conditions = {key: each for key, each in if_yes.items() if key in no.conditions}
-    for outcome, own in ((True, if_yes), (False, no.conditions)):
-        if rest := [each for key, each in own.items() if key not in conditions]:
-            implied = test.outcome(not outcome) | functools.reduce(operator.and_, rest)
-            conditions = conditions | _with(implied, {})
-    return _Answer(tuple(outputs), conditions)
+        for a, b in zip(if_yes.shape, if_no.shape, strict=True):
+            size = simple_choice(test, a, b)
+            if size is not None:
+                shape.append(size)
+            elif is_broadcast(test, a, b):
+                shape.append(b)
+                conditions_if_yes = _with(a == b, conditions_if_yes)
+            else:
+                shape.append(arithmetic_choice(test, a, b))
+        outputs.append(Output(tuple(shape), if_no.dtype, written=if_yes.written and if_no.written))
+    return _Answer(tuple(outputs), _merge_conditions(test, conditions_if_yes, no.conditions))
 
 
-def _is_of_ints(test: Comparison) -> bool:
-    return all(isinstance(side, int | torch.SymInt) for side in (test.left, test.right))
-
-
-def _simple_choice(test: Comparison, a: Any, b: Any) -> Any:
-    """`a if test else b`, where that is one of the two, their least or their greatest. Otherwise None."""
-    if formula(a) == formula(b):
-        return b
-    if not _is_of_ints(test):
-        return None
-    gap, gain = formula(test.right) - formula(test.left), formula(a) - formula(b)
-    if test.operator is operator.eq:
-        return b if gain in (gap, -gap) or _vanishes(gain, test) else None
-    if gain in (gap, gap - 1):
-        return maximum(a, b)
-    return minimum(a, b) if -gain in (gap, gap - 1) else None
-
-
-def _vanishes(gain: Any, equality: Comparison) -> bool:
-    if isinstance(gain, int):
-        return False
-    sides = sorted((equality.left, equality.right), key=lambda side: not isinstance(side, SYMBOLIC))
-    try:
-        return bool(gain.subs(*map(formula, sides)) == 0)
-    except ZeroDivisionError:
-        return False
-
-
-def _is_broadcast(test: Comparison, a: Any, b: Any) -> bool:
-    """Whether this chooses between two sizes by whether one is 1. ATen takes an unbacked size not to broadcast."""
-    is_one = test.operator is operator.eq and formula(test.right) == 1 and not test.is_backed
-    return is_one and isinstance(a, SYMBOLIC) and formula(b) == formula(test.left)
-
-
-def _choice(test: Comparison, a: Any, b: Any) -> Any:
-    """`a if test else b` as arithmetic. Every backend has min and max, which is not so of `torch.sym_ite`."""
-    # An index taken from a size has made it constant since the comparison was put.
-    for outcome, size in ((True, a), (False, b)):
-        if statically_known_true(test.outcome(outcome)):
-            return size
-    gap = test.right - test.left
-    if test.operator is operator.lt:
-        holds = _is_positive(gap)
-    elif test.operator is operator.le:
-        holds = 1 - _is_positive(-gap)
-    else:
-        holds = 1 - _is_positive(maximum(gap, -gap))
-    return holds * a + (1 - holds) * b
-
-
-def _is_positive(number: Any) -> Any:
-    """1 or 0."""
-    whole = math.ceil(number) if isinstance(number, torch.SymFloat) else number
-    return minimum(maximum(whole, 0), 1)
+def _merge_conditions(test: Comparison, if_yes: Conditions, if_no: Conditions) -> Conditions:
+    """What both outcomes need, and for each that needs more, that it implies the rest."""
+    conditions = {key: condition for key, condition in if_yes.items() if key in if_no}
+    for outcome, own in ((True, if_yes), (False, if_no)):
+        rest = [condition for key, condition in own.items() if key not in conditions]
+        if rest:
+            implication = test.outcome(not outcome) | functools.reduce(operator.and_, rest)
+            conditions[formula(implication)] = implication
+    return conditions

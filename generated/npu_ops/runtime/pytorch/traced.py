@@ -39,14 +39,22 @@ class Comparison(NamedTuple):
         return self.operator is not operator.eq and isinstance(self.right, SYMBOLIC)
 
     def outcome(self, answer: bool) -> Any:
+        """The condition under which the comparison has this answer."""
         return self.condition if answer else torch.sym_not(self.condition)  # type: ignore[no-untyped-call]
+
+
+class Decision(NamedTuple):
+    """The answer that a run gave to a comparison."""
+
+    comparison: Comparison
+    answer: bool
 
 
 class Trace:
     """Runs of one call. Each run gives the scripted answers to its first open comparisons, then the likely ones."""
 
     def __init__(self) -> None:
-        self.asked: list[tuple[Comparison, bool]] = []
+        self.asked: list[Decision] = []
         self._script: Sequence[bool] = ()
         self._answers: dict[Hashable, bool] = {}
         # Symbolic arithmetic is slow, and the runs repeat most of it.
@@ -54,12 +62,16 @@ class Trace:
         self._comparisons: dict[Hashable, Comparison | bool] = {}
 
     def restart(self, script: Sequence[bool]) -> None:
-        self.asked, self._script, self._answers = [], script, {}
+        self.asked = []
+        self._script = script
+        self._answers = {}
 
     def wrap(self, value: Any) -> Any:
         if isinstance(value, torch.SymInt):
             return TracedInt(value, self)
-        return TracedFloat(value, self) if isinstance(value, torch.SymFloat) else value
+        if isinstance(value, torch.SymFloat):
+            return TracedFloat(value, self)
+        return value
 
     def compute(self, function: Callable[..., Any], *operands: Any) -> Any:
         if not all(isinstance(operand, Traced | int | float) for operand in operands):
@@ -76,22 +88,36 @@ class Trace:
         comparison = self._comparisons[key]
         if isinstance(comparison, bool):
             return comparison
-        question = getattr(formula(comparison.condition), "canonical", formula(comparison.condition))
+        condition = formula(comparison.condition)
+        question = getattr(condition, "canonical", condition)  # so that `a == b` and `b == a` get one answer
         if question not in self._answers:
             position = len(self.asked)
-            self._answers[question] = self._script[position] if position < len(self._script) else comparison.likely
-            self.asked.append((comparison, self._answers[question]))
+            answer = self._script[position] if position < len(self._script) else comparison.likely
+            self._answers[question] = answer
+            self.asked.append(Decision(comparison, answer))
         return self._answers[question]
 
 
 def _key(function: Callable[..., Any], operands: Sequence[Any]) -> Hashable:
-    return function, *((type(each), each.formula if isinstance(each, Traced) else each) for each in operands)
+    return function, *map(_operand_key, operands)
+
+
+def _operand_key(operand: object) -> tuple[type, object]:
+    """The type is part of it, since 1 and 1.0 are equal but give different results."""
+    return type(operand), operand.formula if isinstance(operand, Traced) else operand
+
+
+def _is_not_finite(value: object) -> bool:
+    return isinstance(value, float) and not math.isfinite(value)
 
 
 def _comparison(how: Callable[[Any, Any], Any], left: Any, right: Any) -> Comparison | bool:
-    for plain, symbolic in ((left, right), (right, left)):
-        if isinstance(plain, float) and not math.isfinite(plain) and isinstance(symbolic, SYMBOLIC):
-            return bool(how(plain, 0.0) if plain is left else how(0.0, plain))
+    """The answer, where it needs no guard."""
+    # A symbol is finite, so it compares with an infinity or a NaN as zero does.
+    if _is_not_finite(left) and isinstance(right, SYMBOLIC):
+        return bool(how(left, 0.0))
+    if _is_not_finite(right) and isinstance(left, SYMBOLIC):
+        return bool(how(0.0, right))
     condition = how(left, right)
     if statically_known_true(condition):
         return True
@@ -105,10 +131,12 @@ def unwrap(value: Any) -> Any:
 
 
 def _forward(function: Callable[..., Any]) -> Callable[..., Any]:
+    """An operator's method, such as `__add__`."""
     return lambda self, *others: self.trace.compute(function, self, *others)
 
 
 def _reflected(function: Callable[..., Any]) -> Callable[..., Any]:
+    """An operator's method for its right operand, such as `__radd__`."""
     return lambda self, other: self.trace.compute(function, other, self)
 
 
@@ -116,7 +144,8 @@ class Traced:
     """Arithmetic stays symbolic. A comparison gives a plain bool, which the trace chooses where it is open."""
 
     def __init__(self, value: Any, trace: Trace) -> None:
-        self.value, self.trace = value, trace
+        self.value = value
+        self.trace = trace
         self.formula = formula(value)
 
     __add__, __radd__ = _forward(operator.add), _reflected(operator.add)

@@ -5,7 +5,8 @@ from __future__ import annotations
 from opspec.emit.text import cpp_string
 from opspec.lang import ir, types
 from opspec.lang.types import Kind, Type
-from opspec.target.dtypes import DTYPES
+from opspec.target.dtypes import ACL_DTYPES, DTYPES
+from opspec.target.formats import FORMATS
 
 _VALUE_TYPES = {
     Kind.INT: "int64_t",
@@ -18,7 +19,6 @@ _VALUE_TYPES = {
     Kind.TENSOR: "at::Tensor",
 }
 _LIST_VIEWS = {Kind.INT: "at::IntArrayRef", Kind.TENSOR: "at::TensorList"}
-_ACL_NAMES = {"float32": "FLOAT", "float64": "DOUBLE", "bfloat16": "BF16", "undefined": "DT_UNDEFINED"}
 
 
 def is_opspec_list(kind: Type) -> bool:
@@ -62,9 +62,9 @@ def constant(node: ir.Const) -> str:
         case Kind.DTYPE:
             return f"at::k{DTYPES[str(value)].aten}"
         case Kind.ACL_DTYPE:
-            return f"ACL_{_ACL_NAMES.get(str(value), str(value).upper())}"
+            return ACL_DTYPES[str(value)].constant
         case Kind.FORMAT:
-            return "ACL_FORMAT_FRACTAL_NZ" if value == "NZ" else f"ACL_FORMAT_{value}"
+            return FORMATS[str(value)].constant
         case Kind.SOC:
             return f"c10_npu::SocVersion::{value}"
         case _:

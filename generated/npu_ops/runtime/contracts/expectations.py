@@ -1,0 +1,55 @@
+"""Holds an argument to its domain. The extension's domain.h raises the same messages."""
+
+from __future__ import annotations
+
+from typing import cast
+
+from .errors import DomainError, text
+from .signature import items_of
+from .tensor import Shape, Tensor, broadcasts_to
+
+
+def expect_rank(name: str, value: Tensor | tuple[Tensor, ...] | None, rank: int, exactly: bool) -> None:
+    for tensor in items_of(value):
+        if tensor.ndim < rank or (exactly and tensor.ndim > rank):
+            wanted = rank if exactly else f"at least {rank}"
+            raise DomainError(f"{name} must have {wanted} dimensions, but has the shape {text(tensor.shape)}")
+
+
+def expect(
+    name: str,
+    value: Tensor | tuple[Tensor, ...] | None,
+    shape: Shape | None = None,
+    dtypes: tuple[str, ...] = (),
+    target: Shape | None = None,
+) -> None:
+    """Holds a tensor input to its shape, its dtypes, and the shape that it must broadcast to."""
+    for tensor in items_of(value):
+        if shape is not None and (len(tensor.shape) != len(shape) or tensor.shape != shape):
+            raise DomainError(f"{name} must have the shape {text(shape)}, but has {text(tensor.shape)}")
+        if dtypes and tensor.dtype not in dtypes:
+            raise DomainError(f"{name} must be {' or '.join(dtypes)}, but is {tensor.dtype}")
+        if target is not None and not broadcasts_to(tensor.shape, target):
+            raise DomainError(f"{name} must broadcast to {text(target)}, but has the shape {text(tensor.shape)}")
+
+
+def expect_range(
+    name: str,
+    value: Tensor | float | tuple[Tensor | float, ...] | None,
+    low: float | None = None,
+    high: float | None = None,
+) -> None:
+    """Holds a number, or what is known of a tensor's elements, to its bounds."""
+    for item in items_of(value):
+        for number in _known_numbers(item):
+            if low is not None and number < low:
+                raise DomainError(f"{name} must be at least {text(low)}, but got {text(number)}")
+            if high is not None and number > high:
+                raise DomainError(f"{name} must be at most {text(high)}, but got {text(number)}")
+
+
+def _known_numbers(item: object) -> tuple[float, ...]:
+    content = item
+    if isinstance(item, Tensor):
+        content = item.value() if callable(item.value) else item.value
+    return cast("tuple[float, ...]", items_of(content))  # only real numbers have bounds
