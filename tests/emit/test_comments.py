@@ -11,7 +11,7 @@ import tokenize
 
 import pytest
 
-from opspec.emit.text import comment
+from opspec.lang.source_text import comment
 
 # In UTF-7, `+ACI-` is a quote.
 SPEC = """\

@@ -6,12 +6,12 @@ import sys
 
 import yaml
 
-from opspec.emit.python.imports import names_in
 from opspec.lang.check.names import why_not
 
 HOSTILE = (
     "a \"quote\" 'b' \\n */ /* \"\"\" ''' {{ 7*7 }} {% raw %} %s ??/ 中文 \u2028 \x1b $(id)\n#error second line\r\\"
 )
+NOT_A_NAME = re.compile(r'""".*?"""|"(?:[^"\\\n]|\\.)*"|#[^\n]*|\.\w+', re.DOTALL)
 RUN = """
 import json, torch, torch_npu, npu_ops
 for device in ("cpu", "npu"):
@@ -22,6 +22,10 @@ for device in ("cpu", "npu"):
 print(json.dumps(torch.ops.npu_ops.scale.default._schema.arguments[-1].default_value))
 print(json.dumps(npu_ops.OPS["scale"].reference.__doc__))
 """
+
+
+def names_in(texts):
+    return set(re.findall(r"[A-Za-z_]\w*", NOT_A_NAME.sub(" ", "\n".join(texts))))
 
 
 def test_hostile_text_survives_as_text(workspace, needs_device):

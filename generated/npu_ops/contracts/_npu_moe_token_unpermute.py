@@ -6,6 +6,7 @@ from __future__ import annotations
 from ..runtime.contracts import rules
 from ..runtime.contracts.contract import Contract, Difference
 from ..runtime.contracts.kernel import Kernel, Param
+from ..runtime.contracts.kinds import Role
 from ..runtime.contracts.pick import Pick
 from ..runtime.contracts.run import Run
 from ..runtime.contracts.signature import Input, Output
@@ -49,10 +50,10 @@ aclnnMoeTokenUnpermute = Kernel(
     params=(
         Param("permuted_tokens"),
         Param("sorted_indices"),
-        Param("probs", "Tensor", "in", True),
+        Param("probs", "Tensor", Role.IN, optional=True),
         Param("padded_mode", "bool"),
-        Param("restore_shape", "int[]", "in", True),
-        Param("out", "Tensor", "out"),
+        Param("restore_shape", "int[]", Role.IN, optional=True),
+        Param("out", "Tensor", Role.OUT),
     ),
     socs=("Ascend310P", "A2", "A3", "Ascend950"),
     requires=_aclnnMoeTokenUnpermute_requires,

@@ -6,6 +6,7 @@ from __future__ import annotations
 from ..runtime.contracts import rules
 from ..runtime.contracts.contract import HAND_WRITTEN, Contract, Difference
 from ..runtime.contracts.kernel import Kernel, Param
+from ..runtime.contracts.kinds import FormKind, Role
 from ..runtime.contracts.pick import Pick
 from ..runtime.contracts.run import Run
 from ..runtime.contracts.signature import Input, Output
@@ -19,7 +20,7 @@ aclnnAdds = Kernel(
         Param("self"),
         Param("other", "Scalar"),
         Param("alpha", "Scalar"),
-        Param("out", "Tensor", "out"),
+        Param("out", "Tensor", Role.OUT),
     ),
 )
 
@@ -30,7 +31,7 @@ aclnnAdd = Kernel(
         Param("self"),
         Param("other"),
         Param("alpha", "Scalar"),
-        Param("out", "Tensor", "out"),
+        Param("out", "Tensor", Role.OUT),
     ),
 )
 
@@ -41,7 +42,7 @@ aclnnAddV3 = Kernel(
         Param("self", "Scalar"),
         Param("other"),
         Param("alpha", "Scalar"),
-        Param("out", "Tensor", "out"),
+        Param("out", "Tensor", Role.OUT),
     ),
 )
 
@@ -49,7 +50,7 @@ aclnnAddV3 = Kernel(
 aclnnInplaceAdds = Kernel(
     name="aclnnInplaceAdds",
     params=(
-        Param("self", "Tensor", "inout"),
+        Param("self", "Tensor", Role.INOUT),
         Param("other", "Scalar"),
         Param("alpha", "Scalar"),
     ),
@@ -59,7 +60,7 @@ aclnnInplaceAdds = Kernel(
 aclnnInplaceAdd = Kernel(
     name="aclnnInplaceAdd",
     params=(
-        Param("self", "Tensor", "inout"),
+        Param("self", "Tensor", Role.INOUT),
         Param("other"),
         Param("alpha", "Scalar"),
     ),
@@ -230,7 +231,7 @@ CONTRACTS = {
         draw=_draw_Tensor,
         op_api=_op_api_out,
         acl_op=HAND_WRITTEN,
-        kind="out",
+        kind=FormKind.OUT,
         vendor="aten",
         kernels=(aclnnAdds, aclnnAdd, aclnnAddV3),
         probes=("aclnnAdd", "aclnnAdds", "aclnnAddV3"),
@@ -263,7 +264,7 @@ CONTRACTS = {
         draw=_draw_Tensor,
         op_api=_op_api_inplace_Tensor,
         acl_op=HAND_WRITTEN,
-        kind="inplace",
+        kind=FormKind.INPLACE,
         vendor="aten",
         kernels=(aclnnInplaceAdds, aclnnInplaceAdd),
         probes=("aclnnInplaceAdds", "aclnnInplaceAdd"),

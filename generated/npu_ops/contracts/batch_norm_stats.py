@@ -6,6 +6,7 @@ from __future__ import annotations
 from ..runtime.contracts import rules
 from ..runtime.contracts.contract import Contract
 from ..runtime.contracts.kernel import Kernel, Param
+from ..runtime.contracts.kinds import Role
 from ..runtime.contracts.pick import Pick
 from ..runtime.contracts.run import Run
 from ..runtime.contracts.signature import Input, Output
@@ -30,8 +31,8 @@ aclnnBatchNormStats = Kernel(
     params=(
         Param("input"),
         Param("eps", "double"),
-        Param("mean", "Tensor", "out"),
-        Param("invstd", "Tensor", "out"),
+        Param("mean", "Tensor", Role.OUT),
+        Param("invstd", "Tensor", Role.OUT),
     ),
     socs=("Ascend910A", "A2", "A3", "Ascend950"),
     requires=_aclnnBatchNormStats_requires,
@@ -44,9 +45,9 @@ aclop_ReduceMean = Kernel(
     params=(
         Param("x"),
         Param("axes"),
-        Param("y", "Tensor", "out"),
-        Param("keep_dims", "bool", "in", True),
-        Param("noop_with_empty_axes", "bool", "in", True),
+        Param("y", "Tensor", Role.OUT),
+        Param("keep_dims", "bool", Role.IN, optional=True),
+        Param("noop_with_empty_axes", "bool", Role.IN, optional=True),
     ),
 )
 
@@ -71,7 +72,7 @@ aclop_ReduceStdWithMean = Kernel(
     params=(
         Param("x"),
         Param("mean"),
-        Param("y", "Tensor", "out"),
+        Param("y", "Tensor", Role.OUT),
         Param("dim", "int[]"),
         Param("unbiased", "bool"),
         Param("keepdim", "bool"),

@@ -6,6 +6,7 @@ from __future__ import annotations
 from ..runtime.contracts import rules
 from ..runtime.contracts.contract import HAND_WRITTEN, Contract, Difference
 from ..runtime.contracts.kernel import Kernel, Param
+from ..runtime.contracts.kinds import Role
 from ..runtime.contracts.pick import Pick
 from ..runtime.contracts.run import Run
 from ..runtime.contracts.signature import Input, Output
@@ -51,12 +52,12 @@ aclnnLayerNorm = Kernel(
     params=(
         Param("input"),
         Param("normalized_shape", "int[]"),
-        Param("weight", "Tensor", "in", True),
-        Param("bias", "Tensor", "in", True),
+        Param("weight", "Tensor", Role.IN, optional=True),
+        Param("bias", "Tensor", Role.IN, optional=True),
         Param("eps", "double"),
-        Param("output", "Tensor", "out"),
-        Param("mean", "Tensor", "out", True),
-        Param("rstd", "Tensor", "out", True),
+        Param("output", "Tensor", Role.OUT),
+        Param("mean", "Tensor", Role.OUT, optional=True),
+        Param("rstd", "Tensor", Role.OUT, optional=True),
     ),
     socs=("Ascend910A", "Ascend310P", "A2", "Ascend310B", "A3", "Ascend950"),
     requires=_aclnnLayerNorm_requires,

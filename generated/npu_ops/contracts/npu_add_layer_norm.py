@@ -6,6 +6,7 @@ from __future__ import annotations
 from ..runtime.contracts import rules
 from ..runtime.contracts.contract import Contract, Difference
 from ..runtime.contracts.kernel import Kernel, Param
+from ..runtime.contracts.kinds import Role
 from ..runtime.contracts.pick import Pick
 from ..runtime.contracts.run import Run
 from ..runtime.contracts.signature import Input, Output
@@ -66,13 +67,13 @@ aclnnAddLayerNorm = Kernel(
         Param("x2"),
         Param("gamma"),
         Param("beta"),
-        Param("bias", "Tensor", "in", True),
+        Param("bias", "Tensor", Role.IN, optional=True),
         Param("epsilon", "double"),
         Param("additional_output", "bool"),
-        Param("y", "Tensor", "out"),
-        Param("mean", "Tensor", "out"),
-        Param("rstd", "Tensor", "out"),
-        Param("x", "Tensor", "out"),
+        Param("y", "Tensor", Role.OUT),
+        Param("mean", "Tensor", Role.OUT),
+        Param("rstd", "Tensor", Role.OUT),
+        Param("x", "Tensor", Role.OUT),
     ),
     socs=("Ascend310P", "A2", "A3", "Ascend950"),
     requires=_aclnnAddLayerNorm_requires,
@@ -110,10 +111,10 @@ aclop_AddLayerNorm = Kernel(
         Param("x2"),
         Param("gamma"),
         Param("beta"),
-        Param("y", "Tensor", "out"),
-        Param("mean", "Tensor", "out"),
-        Param("rstd", "Tensor", "out"),
-        Param("x", "Tensor", "out"),
+        Param("y", "Tensor", Role.OUT),
+        Param("mean", "Tensor", Role.OUT),
+        Param("rstd", "Tensor", Role.OUT),
+        Param("x", "Tensor", Role.OUT),
         Param("epsilon", "float"),
         Param("additional_output", "bool"),
     ),

@@ -6,6 +6,7 @@ from __future__ import annotations
 from ..runtime.contracts import rules
 from ..runtime.contracts.contract import Contract, Difference
 from ..runtime.contracts.kernel import Kernel, Param
+from ..runtime.contracts.kinds import Role, Route
 from ..runtime.contracts.pick import Pick
 from ..runtime.contracts.run import Run
 from ..runtime.contracts.signature import Input, Output
@@ -56,10 +57,10 @@ aclnnAddLayerNormGrad = Kernel(
         Param("rstd"),
         Param("mean"),
         Param("gamma"),
-        Param("dsum", "Tensor", "in", True),
-        Param("dx", "Tensor", "out"),
-        Param("dgamma", "Tensor", "out"),
-        Param("dbeta", "Tensor", "out"),
+        Param("dsum", "Tensor", Role.IN, optional=True),
+        Param("dx", "Tensor", Role.OUT),
+        Param("dgamma", "Tensor", Role.OUT),
+        Param("dbeta", "Tensor", Role.OUT),
     ),
     socs=("Ascend310P", "A2", "A3", "Ascend950"),
     requires=_aclnnAddLayerNormGrad_requires,
@@ -102,9 +103,9 @@ aclop_AddLayerNormGrad = Kernel(
         Param("mean"),
         Param("gamma"),
         Param("dsum"),
-        Param("dx", "Tensor", "out"),
-        Param("dgamma", "Tensor", "out"),
-        Param("dbeta", "Tensor", "out"),
+        Param("dx", "Tensor", Role.OUT),
+        Param("dgamma", "Tensor", Role.OUT),
+        Param("dbeta", "Tensor", Role.OUT),
     ),
     requires=_aclop_AddLayerNormGrad_requires,
 )
@@ -263,10 +264,10 @@ CONTRACTS = {
             Difference(("extra aclnnInplaceCopy",),
                 ("The vendor returns one tensor as both dx1 and dx2, which PyTorch cannot trace. " "Ours copies it.")),
             Difference(("output dx2 format",), "That copy has a base format, whatever the format of dx1.",
-                route="acl_op"),
+                route=Route.ACL_OP),
             Difference(("extra Identity", "AddLayerNormGrad mean identity", "AddLayerNormGrad rstd identity"),
                 ("To give a statistic the axes of x1, ours first takes it out of an internal " "format."),
-                route="acl_op", when=_difference3),
+                route=Route.ACL_OP, when=_difference3),
             Difference(
                 ("aclnnAddLayerNormGrad refusal", "aclnnAddLayerNormGrad mean shape",
                     "aclnnAddLayerNormGrad rstd shape", "aclnnAddLayerNormGrad mean format",
@@ -280,7 +281,7 @@ CONTRACTS = {
                     "Transpose y format", "extra AsStrided", "missing StridedSlice", "aclnnInplaceCopy self shape",
                     "aclnnInplaceCopy self format", "aclnnInplaceCopy src shape", "aclnnInplaceCopy src format"),
                 ("torch_npu copies a strided statistic in another way once it has those further " "axes."),
-                route="acl_op", when=_difference5),
+                route=Route.ACL_OP, when=_difference5),
         ),
     ),
 }

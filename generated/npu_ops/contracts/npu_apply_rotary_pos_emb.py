@@ -6,6 +6,7 @@ from __future__ import annotations
 from ..runtime.contracts import rules
 from ..runtime.contracts.contract import Contract, Difference
 from ..runtime.contracts.kernel import Kernel, Param
+from ..runtime.contracts.kinds import Role
 from ..runtime.contracts.pick import Pick
 from ..runtime.contracts.run import Run
 from ..runtime.contracts.signature import Input, Output
@@ -51,8 +52,8 @@ def _aclnnApplyRotaryPosEmbV2_requires(
 aclnnApplyRotaryPosEmbV2 = Kernel(
     name="aclnnApplyRotaryPosEmbV2",
     params=(
-        Param("query", "Tensor", "inout"),
-        Param("key", "Tensor", "inout"),
+        Param("query", "Tensor", Role.INOUT),
+        Param("key", "Tensor", Role.INOUT),
         Param("cos"),
         Param("sin"),
         Param("layout", "int64_t"),
@@ -95,8 +96,8 @@ def _aclnnApplyRotaryPosEmb_requires(
 aclnnApplyRotaryPosEmb = Kernel(
     name="aclnnApplyRotaryPosEmb",
     params=(
-        Param("query", "Tensor", "inout"),
-        Param("key", "Tensor", "inout"),
+        Param("query", "Tensor", Role.INOUT),
+        Param("key", "Tensor", Role.INOUT),
         Param("cos"),
         Param("sin"),
         Param("layout", "int64_t"),

@@ -6,6 +6,7 @@ from __future__ import annotations
 from ..runtime.contracts import rules
 from ..runtime.contracts.contract import Contract, Difference
 from ..runtime.contracts.kernel import Kernel, Param
+from ..runtime.contracts.kinds import Role
 from ..runtime.contracts.pick import Pick
 from ..runtime.contracts.run import Run
 from ..runtime.contracts.signature import Input, Output
@@ -50,8 +51,8 @@ aclnnAttentionUpdate = Kernel(
         Param("lse", "Tensor[]"),
         Param("local_out", "Tensor[]"),
         Param("update_type", "int64_t"),
-        Param("out", "Tensor", "out"),
-        Param("lse_out", "Tensor", "out", True),
+        Param("out", "Tensor", Role.OUT),
+        Param("lse_out", "Tensor", Role.OUT, optional=True),
     ),
     socs=("A2", "A3", "Ascend950"),
     requires=_aclnnAttentionUpdate_requires,

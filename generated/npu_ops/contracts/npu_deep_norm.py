@@ -6,6 +6,7 @@ from __future__ import annotations
 from ..runtime.contracts import rules
 from ..runtime.contracts.contract import Contract
 from ..runtime.contracts.kernel import Kernel, Param
+from ..runtime.contracts.kinds import Role
 from ..runtime.contracts.pick import Pick
 from ..runtime.contracts.run import Run
 from ..runtime.contracts.signature import Input, Output
@@ -52,9 +53,9 @@ aclnnDeepNorm = Kernel(
         Param("gamma"),
         Param("alpha", "double"),
         Param("epsilon", "double"),
-        Param("mean", "Tensor", "out"),
-        Param("rstd", "Tensor", "out"),
-        Param("y", "Tensor", "out"),
+        Param("mean", "Tensor", Role.OUT),
+        Param("rstd", "Tensor", Role.OUT),
+        Param("y", "Tensor", Role.OUT),
     ),
     socs=("Ascend310P", "A2", "A3", "Ascend950"),
     requires=_aclnnDeepNorm_requires,
@@ -92,9 +93,9 @@ aclop_DeepNorm = Kernel(
         Param("gx"),
         Param("beta"),
         Param("gamma"),
-        Param("mean", "Tensor", "out"),
-        Param("rstd", "Tensor", "out"),
-        Param("y", "Tensor", "out"),
+        Param("mean", "Tensor", Role.OUT),
+        Param("rstd", "Tensor", Role.OUT),
+        Param("y", "Tensor", Role.OUT),
         Param("alpha", "float"),
         Param("epsilon", "float"),
     ),

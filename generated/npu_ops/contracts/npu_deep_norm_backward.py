@@ -6,6 +6,7 @@ from __future__ import annotations
 from ..runtime.contracts import rules
 from ..runtime.contracts.contract import Contract
 from ..runtime.contracts.kernel import Kernel, Param
+from ..runtime.contracts.kinds import Role
 from ..runtime.contracts.pick import Pick
 from ..runtime.contracts.run import Run
 from ..runtime.contracts.signature import Input, Output
@@ -57,10 +58,10 @@ aclnnDeepNormGrad = Kernel(
         Param("mean"),
         Param("rstd"),
         Param("alpha", "double"),
-        Param("dx", "Tensor", "out"),
-        Param("dgx", "Tensor", "out"),
-        Param("dbeta", "Tensor", "out"),
-        Param("dgamma", "Tensor", "out"),
+        Param("dx", "Tensor", Role.OUT),
+        Param("dgx", "Tensor", Role.OUT),
+        Param("dbeta", "Tensor", Role.OUT),
+        Param("dgamma", "Tensor", Role.OUT),
     ),
     socs=("Ascend310P", "A2", "A3", "Ascend950"),
     requires=_aclnnDeepNormGrad_requires,
@@ -104,10 +105,10 @@ aclop_DeepNormGrad = Kernel(
         Param("gamma"),
         Param("mean"),
         Param("rstd"),
-        Param("dx", "Tensor", "out"),
-        Param("dgx", "Tensor", "out"),
-        Param("dbeta", "Tensor", "out"),
-        Param("dgamma", "Tensor", "out"),
+        Param("dx", "Tensor", Role.OUT),
+        Param("dgx", "Tensor", Role.OUT),
+        Param("dbeta", "Tensor", Role.OUT),
+        Param("dgamma", "Tensor", Role.OUT),
         Param("alpha", "float"),
     ),
     requires=_aclop_DeepNormGrad_requires,

@@ -6,6 +6,7 @@ from __future__ import annotations
 from ..runtime.contracts import rules
 from ..runtime.contracts.contract import Contract, Difference
 from ..runtime.contracts.kernel import Kernel, Param
+from ..runtime.contracts.kinds import Role
 from ..runtime.contracts.pick import Pick
 from ..runtime.contracts.run import Run
 from ..runtime.contracts.signature import Input, Output
@@ -56,15 +57,15 @@ aclnnDynamicQuantV4 = Kernel(
     name="aclnnDynamicQuantV4",
     params=(
         Param("x"),
-        Param("smooth_scales", "Tensor", "in", True),
-        Param("group_index", "Tensor", "in", True),
+        Param("smooth_scales", "Tensor", Role.IN, optional=True),
+        Param("group_index", "Tensor", Role.IN, optional=True),
         Param("dst_type", "int64_t"),
         Param("symmetric", "bool"),
         Param("quant_mode", "char*"),
         Param("dst_type_max", "float"),
-        Param("y", "Tensor", "out"),
-        Param("scale", "Tensor", "out"),
-        Param("offset", "Tensor", "out", True),
+        Param("y", "Tensor", Role.OUT),
+        Param("scale", "Tensor", Role.OUT),
+        Param("offset", "Tensor", Role.OUT, optional=True),
     ),
     socs=("Ascend950",),
     requires=_aclnnDynamicQuantV4_requires,
@@ -109,14 +110,14 @@ aclnnDynamicQuantV3 = Kernel(
     name="aclnnDynamicQuantV3",
     params=(
         Param("x"),
-        Param("smooth_scales", "Tensor", "in", True),
-        Param("group_index", "Tensor", "in", True),
+        Param("smooth_scales", "Tensor", Role.IN, optional=True),
+        Param("group_index", "Tensor", Role.IN, optional=True),
         Param("dst_type", "int64_t"),
         Param("symmetric", "bool"),
         Param("quant_mode", "char*"),
-        Param("y", "Tensor", "out"),
-        Param("scale", "Tensor", "out"),
-        Param("offset", "Tensor", "out", True),
+        Param("y", "Tensor", Role.OUT),
+        Param("scale", "Tensor", Role.OUT),
+        Param("offset", "Tensor", Role.OUT, optional=True),
     ),
     socs=("Ascend950",),
     requires=_aclnnDynamicQuantV3_requires,
@@ -163,12 +164,12 @@ aclnnDynamicQuantV2 = Kernel(
     name="aclnnDynamicQuantV2",
     params=(
         Param("x"),
-        Param("smooth_scales", "Tensor", "in", True),
-        Param("group_index", "Tensor", "in", True),
+        Param("smooth_scales", "Tensor", Role.IN, optional=True),
+        Param("group_index", "Tensor", Role.IN, optional=True),
         Param("dst_type", "int64_t"),
-        Param("y", "Tensor", "out"),
-        Param("scale", "Tensor", "out"),
-        Param("offset", "Tensor", "out", True),
+        Param("y", "Tensor", Role.OUT),
+        Param("scale", "Tensor", Role.OUT),
+        Param("offset", "Tensor", Role.OUT, optional=True),
     ),
     socs=("Ascend910A", "Ascend310P", "A2", "A3", "Ascend950"),
     requires=_aclnnDynamicQuantV2_requires,
@@ -206,9 +207,9 @@ aclnnDynamicQuant = Kernel(
     name="aclnnDynamicQuant",
     params=(
         Param("x"),
-        Param("smooth_scales", "Tensor", "in", True),
-        Param("y", "Tensor", "out"),
-        Param("scale", "Tensor", "out"),
+        Param("smooth_scales", "Tensor", Role.IN, optional=True),
+        Param("y", "Tensor", Role.OUT),
+        Param("scale", "Tensor", Role.OUT),
     ),
     socs=("Ascend910A", "Ascend310P", "A2", "A3", "Ascend950"),
     requires=_aclnnDynamicQuant_requires,

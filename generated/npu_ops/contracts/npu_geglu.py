@@ -6,6 +6,7 @@ from __future__ import annotations
 from ..runtime.contracts import rules
 from ..runtime.contracts.contract import Contract, Difference
 from ..runtime.contracts.kernel import Kernel, Param
+from ..runtime.contracts.kinds import Role
 from ..runtime.contracts.pick import Pick
 from ..runtime.contracts.run import Run
 from ..runtime.contracts.signature import Input, Output
@@ -41,8 +42,8 @@ aclnnGeGluV3 = Kernel(
         Param("dim", "int64_t"),
         Param("approximate", "int64_t"),
         Param("activate_left", "bool"),
-        Param("y", "Tensor", "out"),
-        Param("gelu", "Tensor", "out"),
+        Param("y", "Tensor", Role.OUT),
+        Param("gelu", "Tensor", Role.OUT),
     ),
     socs=("Ascend310P", "A2", "A3", "Ascend950"),
     requires=_aclnnGeGluV3_requires,

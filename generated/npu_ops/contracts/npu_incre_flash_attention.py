@@ -6,6 +6,7 @@ from __future__ import annotations
 from ..runtime.contracts import rules
 from ..runtime.contracts.contract import Contract, Difference
 from ..runtime.contracts.kernel import Kernel, Param
+from ..runtime.contracts.kinds import Role
 from ..runtime.contracts.pick import Pick
 from ..runtime.contracts.run import Run
 from ..runtime.contracts.signature import Input, Output
@@ -87,25 +88,25 @@ aclnnIncreFlashAttentionV4 = Kernel(
         Param("query"),
         Param("key", "Tensor[]"),
         Param("value", "Tensor[]"),
-        Param("pse_shift", "Tensor", "in", True),
-        Param("atten_mask", "Tensor", "in", True),
-        Param("actual_seq_lengths", "int[]", "in", True),
-        Param("dequant_scale1", "Tensor", "in", True),
-        Param("quant_scale1", "Tensor", "in", True),
-        Param("dequant_scale2", "Tensor", "in", True),
-        Param("quant_scale2", "Tensor", "in", True),
-        Param("quant_offset2", "Tensor", "in", True),
-        Param("antiquant_scale", "Tensor", "in", True),
-        Param("antiquant_offset", "Tensor", "in", True),
-        Param("block_table", "Tensor", "in", True),
-        Param("kv_padding_size", "Tensor", "in", True),
+        Param("pse_shift", "Tensor", Role.IN, optional=True),
+        Param("atten_mask", "Tensor", Role.IN, optional=True),
+        Param("actual_seq_lengths", "int[]", Role.IN, optional=True),
+        Param("dequant_scale1", "Tensor", Role.IN, optional=True),
+        Param("quant_scale1", "Tensor", Role.IN, optional=True),
+        Param("dequant_scale2", "Tensor", Role.IN, optional=True),
+        Param("quant_scale2", "Tensor", Role.IN, optional=True),
+        Param("quant_offset2", "Tensor", Role.IN, optional=True),
+        Param("antiquant_scale", "Tensor", Role.IN, optional=True),
+        Param("antiquant_offset", "Tensor", Role.IN, optional=True),
+        Param("block_table", "Tensor", Role.IN, optional=True),
+        Param("kv_padding_size", "Tensor", Role.IN, optional=True),
         Param("num_heads", "int64_t"),
         Param("scale_value", "double"),
         Param("input_layout", "char*"),
         Param("num_key_value_heads", "int64_t"),
         Param("block_size", "int64_t"),
         Param("inner_precise", "int64_t"),
-        Param("out", "Tensor", "out"),
+        Param("out", "Tensor", Role.OUT),
     ),
     socs=("Ascend310P", "A2", "A3"),
     requires=_aclnnIncreFlashAttentionV4_requires,

@@ -6,6 +6,7 @@ from __future__ import annotations
 from ..runtime.contracts import rules
 from ..runtime.contracts.contract import Contract
 from ..runtime.contracts.kernel import Kernel, Param
+from ..runtime.contracts.kinds import Role
 from ..runtime.contracts.pick import Pick
 from ..runtime.contracts.run import Run
 from ..runtime.contracts.signature import Input, Output
@@ -42,11 +43,11 @@ aclnnMoeGatingTopKSoftmax = Kernel(
     name="aclnnMoeGatingTopKSoftmax",
     params=(
         Param("x"),
-        Param("finished", "Tensor", "in", True),
+        Param("finished", "Tensor", Role.IN, optional=True),
         Param("k", "int64_t"),
-        Param("y", "Tensor", "out"),
-        Param("expert_idx", "Tensor", "out"),
-        Param("row_idx", "Tensor", "out"),
+        Param("y", "Tensor", Role.OUT),
+        Param("expert_idx", "Tensor", Role.OUT),
+        Param("row_idx", "Tensor", Role.OUT),
     ),
     socs=("Ascend310P", "A2", "A3", "Ascend950"),
     requires=_aclnnMoeGatingTopKSoftmax_requires,

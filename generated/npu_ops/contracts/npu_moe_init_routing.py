@@ -6,6 +6,7 @@ from __future__ import annotations
 from ..runtime.contracts import rules
 from ..runtime.contracts.contract import Contract
 from ..runtime.contracts.kernel import Kernel, Param
+from ..runtime.contracts.kinds import Role
 from ..runtime.contracts.pick import Pick
 from ..runtime.contracts.run import Run
 from ..runtime.contracts.signature import Input, Output
@@ -54,9 +55,9 @@ aclnnMoeInitRouting = Kernel(
         Param("row_idx"),
         Param("expert_idx"),
         Param("active_num", "int64_t"),
-        Param("expanded_x", "Tensor", "out"),
-        Param("expanded_row_idx", "Tensor", "out"),
-        Param("expanded_expert_idx", "Tensor", "out"),
+        Param("expanded_x", "Tensor", Role.OUT),
+        Param("expanded_row_idx", "Tensor", Role.OUT),
+        Param("expanded_expert_idx", "Tensor", Role.OUT),
     ),
     socs=("A2", "A3", "Ascend950"),
     requires=_aclnnMoeInitRouting_requires,

@@ -6,6 +6,7 @@ from __future__ import annotations
 from ..runtime.contracts import rules
 from ..runtime.contracts.contract import HAND_WRITTEN, Contract
 from ..runtime.contracts.kernel import Kernel, Param
+from ..runtime.contracts.kinds import Role
 from ..runtime.contracts.pick import Pick
 from ..runtime.contracts.run import Run
 from ..runtime.contracts.signature import Input, Output
@@ -37,8 +38,8 @@ aclnnRmsNorm = Kernel(
         Param("x"),
         Param("gamma"),
         Param("epsilon", "double"),
-        Param("y", "Tensor", "out"),
-        Param("rstd", "Tensor", "out"),
+        Param("y", "Tensor", Role.OUT),
+        Param("rstd", "Tensor", Role.OUT),
     ),
     socs=("Ascend910A", "Ascend310P", "A2", "A3", "Ascend950"),
     requires=_aclnnRmsNorm_requires,

@@ -6,6 +6,7 @@ from __future__ import annotations
 from ..runtime.contracts import rules
 from ..runtime.contracts.contract import HAND_WRITTEN, Contract
 from ..runtime.contracts.kernel import Kernel, Param
+from ..runtime.contracts.kinds import Role
 from ..runtime.contracts.pick import Pick
 from ..runtime.contracts.run import Run
 from ..runtime.contracts.signature import Input, Output
@@ -51,8 +52,8 @@ aclnnRmsNormGrad = Kernel(
         Param("x"),
         Param("rstd"),
         Param("gamma"),
-        Param("dx", "Tensor", "out"),
-        Param("dgamma", "Tensor", "out"),
+        Param("dx", "Tensor", Role.OUT),
+        Param("dgamma", "Tensor", Role.OUT),
     ),
     socs=("Ascend910A", "Ascend310P", "A2", "A3", "Ascend950"),
     requires=_aclnnRmsNormGrad_requires,

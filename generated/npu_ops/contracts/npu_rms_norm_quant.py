@@ -6,6 +6,7 @@ from __future__ import annotations
 from ..runtime.contracts import rules
 from ..runtime.contracts.contract import Contract
 from ..runtime.contracts.kernel import Kernel, Param
+from ..runtime.contracts.kinds import Role
 from ..runtime.contracts.pick import Pick
 from ..runtime.contracts.run import Run
 from ..runtime.contracts.signature import Input, Output
@@ -70,7 +71,7 @@ aclnnRmsNormQuant = Kernel(
         Param("scale"),
         Param("offset"),
         Param("epsilon", "double"),
-        Param("y", "Tensor", "out"),
+        Param("y", "Tensor", Role.OUT),
     ),
     socs=("Ascend310P", "A2", "Ascend310B", "A3", "Ascend950"),
     requires=_aclnnRmsNormQuant_requires,

@@ -6,6 +6,7 @@ from __future__ import annotations
 from ..runtime.contracts import rules
 from ..runtime.contracts.contract import Contract, Difference
 from ..runtime.contracts.kernel import Kernel, Param
+from ..runtime.contracts.kinds import Role, Route
 from ..runtime.contracts.pick import Pick
 from ..runtime.contracts.run import Run
 from ..runtime.contracts.signature import Input, Output
@@ -48,8 +49,8 @@ aclnnRotaryPositionEmbeddingV2 = Kernel(
         Param("cos"),
         Param("sin"),
         Param("mode", "int64_t"),
-        Param("rotate", "Tensor", "in", True),
-        Param("out", "Tensor", "out"),
+        Param("rotate", "Tensor", Role.IN, optional=True),
+        Param("out", "Tensor", Role.OUT),
     ),
     socs=("A2", "A3", "Ascend950"),
     requires=_aclnnRotaryPositionEmbeddingV2_requires,
@@ -79,7 +80,7 @@ aclnnRotaryPositionEmbedding = Kernel(
         Param("cos"),
         Param("sin"),
         Param("mode", "int64_t"),
-        Param("out", "Tensor", "out"),
+        Param("out", "Tensor", Role.OUT),
     ),
     socs=("Ascend310P", "A2", "A3", "Ascend950"),
     requires=_aclnnRotaryPositionEmbedding_requires,
@@ -98,7 +99,7 @@ aclop_RotaryMul = Kernel(
         Param("x"),
         Param("r1"),
         Param("r2"),
-        Param("y", "Tensor", "out"),
+        Param("y", "Tensor", Role.OUT),
     ),
     requires=_aclop_RotaryMul_requires,
 )
@@ -265,7 +266,7 @@ CONTRACTS = {
                     "aclnnRotaryPositionEmbedding sin shape", "aclnnRotaryPositionEmbeddingV2 refusal",
                     "aclnnRotaryPositionEmbeddingV2 cos shape", "aclnnRotaryPositionEmbeddingV2 sin shape"),
                 ("Given one row for all of three longer axes, the kernel's tiling counts no rows "
-                    "to compute, and does not refuse."), route="op_api", when=_difference1),
+                    "to compute, and does not refuse."), route=Route.OP_API, when=_difference1),
             Difference(("only ours raises",), "The vendor launches with an undefined number for an unknown mode.",
                 when=_difference2),
             Difference(("only ours raises",),
@@ -273,13 +274,13 @@ CONTRACTS = {
             Difference(("backward only ours raises",),
                 ("The vendor's backward ignores rotate, and gives the gradients of the mode " "instead."),
                 when=_difference4),
-            Difference(("only ours raises",), "The vendor reads a fourth size that is not there.", route="acl_op",
+            Difference(("only ours raises",), "The vendor reads a fourth size that is not there.", route=Route.ACL_OP,
                 when=_difference5),
             Difference(
                 ("output y dtype", "output y format", "extra Cast", "extra aclnnInplaceCopy", "Add y identity",
                     "aclnnAdd out identity"),
                 ("The vendor's aclop backend promotes mixed dtypes, where its aclnn backend gives " "self's."),
-                route="acl_op", when=_difference6),
+                route=Route.ACL_OP, when=_difference6),
         ),
     ),
 }

@@ -6,6 +6,7 @@ from __future__ import annotations
 from ..runtime.contracts import rules
 from ..runtime.contracts.contract import Contract, Difference
 from ..runtime.contracts.kernel import Kernel, Param
+from ..runtime.contracts.kinds import Role, Route
 from ..runtime.contracts.pick import Pick
 from ..runtime.contracts.run import Run
 from ..runtime.contracts.signature import Input, Output
@@ -44,11 +45,11 @@ aclnnRotaryPositionEmbeddingGrad = Kernel(
         Param("dy"),
         Param("cos"),
         Param("sin"),
-        Param("x", "Tensor", "in", True),
+        Param("x", "Tensor", Role.IN, optional=True),
         Param("mode", "int64_t"),
-        Param("dx", "Tensor", "out"),
-        Param("dcos", "Tensor", "out"),
-        Param("dsin", "Tensor", "out"),
+        Param("dx", "Tensor", Role.OUT),
+        Param("dcos", "Tensor", Role.OUT),
+        Param("dsin", "Tensor", Role.OUT),
     ),
     socs=("A2", "A3", "Ascend950"),
     requires=_aclnnRotaryPositionEmbeddingGrad_requires,
@@ -80,9 +81,9 @@ aclop_RotaryMulGrad = Kernel(
         Param("r1"),
         Param("r2"),
         Param("dy"),
-        Param("dx", "Tensor", "out"),
-        Param("dr1", "Tensor", "out"),
-        Param("dr2", "Tensor", "out"),
+        Param("dx", "Tensor", Role.OUT),
+        Param("dr1", "Tensor", Role.OUT),
+        Param("dr2", "Tensor", Role.OUT),
         Param("need_backward", "bool"),
     ),
     requires=_aclop_RotaryMulGrad_requires,
@@ -361,20 +362,20 @@ CONTRACTS = {
                 when=_difference1_default),
             Difference(("RotaryMulGrad need_backward value", "output dr1 values", "output dr2 values"),
                 ("The vendor's aclop backend writes neither table's gradient unless both are " "needed."),
-                route="acl_op", when=_difference2_default),
+                route=Route.ACL_OP, when=_difference2_default),
             Difference(
                 ("output dr1 shape", "output dr2 shape", "missing ReduceSum", "missing aclnnReduceSum",
                     "Mul y identity", "aclnnMul out identity", "output dr1 format", "missing ZerosLike",
                     "missing aclnnInplaceZero"),
                 ("With nothing broadcast, the vendor sums over an empty list of axes, which means " "all of them."),
-                route="acl_op", when=_difference3_default),
+                route=Route.ACL_OP, when=_difference3_default),
             Difference(
                 ("output dx dtype", "output dr1 dtype", "output dr2 dtype", "extra Cast", "extra aclnnInplaceCopy",
                     "Add y identity", "aclnnAdd out identity", "ReduceSum y identity", "aclnnReduceSum out identity",
                     "RotaryMulGrad dr1 identity", "RotaryMulGrad dr2 identity", "ZerosLike x identity",
                     "ZerosLike y identity"),
                 ("The vendor's aclnn backend gives every gradient self's dtype, and its aclop " "backend does not."),
-                route="acl_op", when=_difference4_default),
+                route=Route.ACL_OP, when=_difference4_default),
         ),
     ),
     "npu_rotary_mul_backward.masked": Contract(

@@ -6,6 +6,7 @@ from __future__ import annotations
 from ..runtime.contracts import rules
 from ..runtime.contracts.contract import HAND_WRITTEN, Contract, Difference
 from ..runtime.contracts.kernel import Kernel, Param
+from ..runtime.contracts.kinds import Role
 from ..runtime.contracts.pick import Pick
 from ..runtime.contracts.run import Run
 from ..runtime.contracts.signature import Input, Output
@@ -44,7 +45,7 @@ aclnnScaledMaskedSoftmax = Kernel(
         Param("mask"),
         Param("scale", "double"),
         Param("fixed_triu_mask", "bool"),
-        Param("y", "Tensor", "out"),
+        Param("y", "Tensor", Role.OUT),
     ),
     socs=("A2", "A3", "Ascend950"),
     requires=_aclnnScaledMaskedSoftmax_requires,

@@ -6,6 +6,7 @@ from __future__ import annotations
 from ..runtime.contracts import rules
 from ..runtime.contracts.contract import Contract, Difference
 from ..runtime.contracts.kernel import Kernel, Param
+from ..runtime.contracts.kinds import Role
 from ..runtime.contracts.pick import Pick
 from ..runtime.contracts.run import Run
 from ..runtime.contracts.signature import Input, Output
@@ -62,15 +63,15 @@ aclnnSwiGluQuantV2 = Kernel(
     name="aclnnSwiGluQuantV2",
     params=(
         Param("x"),
-        Param("smooth_scales", "Tensor", "in", True),
-        Param("offsets", "Tensor", "in", True),
-        Param("group_index", "Tensor", "in", True),
+        Param("smooth_scales", "Tensor", Role.IN, optional=True),
+        Param("offsets", "Tensor", Role.IN, optional=True),
+        Param("group_index", "Tensor", Role.IN, optional=True),
         Param("activate_left", "bool"),
         Param("quant_mode", "char*"),
         Param("group_list_type", "int64_t"),
         Param("dst_type", "int64_t"),
-        Param("y", "Tensor", "out"),
-        Param("scale", "Tensor", "out"),
+        Param("y", "Tensor", Role.OUT),
+        Param("scale", "Tensor", Role.OUT),
     ),
     socs=("A2", "A3", "Ascend950"),
     requires=_aclnnSwiGluQuantV2_requires,

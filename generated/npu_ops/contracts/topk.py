@@ -6,6 +6,7 @@ from __future__ import annotations
 from ..runtime.contracts import rules
 from ..runtime.contracts.contract import HAND_WRITTEN, Contract, Difference
 from ..runtime.contracts.kernel import Kernel, Param
+from ..runtime.contracts.kinds import FormKind, Role
 from ..runtime.contracts.pick import Pick
 from ..runtime.contracts.run import Run
 from ..runtime.contracts.signature import Input, Output
@@ -51,8 +52,8 @@ aclnnTopkV2 = Kernel(
         Param("largest", "bool"),
         Param("sorted", "bool"),
         Param("sort_policy", "int64_t"),
-        Param("values", "Tensor", "out"),
-        Param("indices", "Tensor", "out"),
+        Param("values", "Tensor", Role.OUT),
+        Param("indices", "Tensor", Role.OUT),
     ),
     socs=("Ascend950",),
     requires=_aclnnTopkV2_requires,
@@ -95,8 +96,8 @@ aclnnTopk = Kernel(
         Param("dim", "int64_t"),
         Param("largest", "bool"),
         Param("sorted", "bool"),
-        Param("values", "Tensor", "out"),
-        Param("indices", "Tensor", "out"),
+        Param("values", "Tensor", Role.OUT),
+        Param("indices", "Tensor", Role.OUT),
     ),
     socs=("Ascend910A", "Ascend310P", "A2", "A3", "Ascend950"),
     requires=_aclnnTopk_requires,
@@ -316,7 +317,7 @@ CONTRACTS = {
         draw=_draw_default,
         op_api=_op_api_values,
         acl_op=HAND_WRITTEN,
-        kind="out",
+        kind=FormKind.OUT,
         vendor="aten",
         kernels=(aclnnTopkV2, aclnnTopk),
         probes=("aclnnTopkV2", "aclnnTopk"),

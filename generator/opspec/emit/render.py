@@ -11,8 +11,8 @@ import jinja2
 from jinja2.bccache import Bucket
 
 from opspec.diagnostics import printable
-from opspec.emit.text import comment
 from opspec.errors import UserError
+from opspec.lang.source_text import comment
 from opspec.project import TEMPLATES, Settings
 
 _ENCODING = re.compile(r"\ufeff?(?:[^\r\n]*(?:\r\n?|\n))??[ \t\f]*#[^\r\n]*?coding[:=][ \t]*([-\w.]+)", re.ASCII)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from opspec.analysis.routes import Test
-from opspec.emit.python.rules import PythonRules
 from opspec.lang import ir, types
 from opspec.lang.check.conversions import negation
 from opspec.lang.notation import Precedence, Printed
+from opspec.lang.python_rules import PythonRules
 
 _BARE = (types.DTYPE, types.ACL_DTYPE, types.FORMAT, types.SOC)
 
@@ -49,7 +49,7 @@ class _SpecRules(PythonRules):
         return Printed(f"{node.function.name}({self.listed(node.args)})")
 
 
-_PRINTER = _SpecRules()
+_PRINTER = _SpecRules(set())
 
 
 def rule_text(expr: ir.Expr) -> str:

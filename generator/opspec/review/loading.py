@@ -12,8 +12,8 @@ import sys
 from collections.abc import Mapping
 from types import CodeType, ModuleType
 
+from opspec.emit.python.files import PythonFiles
 from opspec.emit.render import Renderer
-from opspec.emit.units import Emitter
 from opspec.project import Settings
 from opspec.runtime.contracts.contract import Contract
 from opspec.spec.model.op import Op
@@ -42,7 +42,7 @@ class Contracts(importlib.abc.MetaPathFinder, importlib.abc.SourceLoader):  # ty
         self._ops = ops
         self._root = f"opspec_contracts_{next(_NUMBERS)}"
         self._package = f"{self._root}.contracts"
-        self._emitter = Emitter(Renderer(Settings(package=self._root)))
+        self._emitter = PythonFiles(Renderer(Settings(package=self._root)))
         self._files: dict[str, str] = {}
 
     def __enter__(self) -> Contracts:

@@ -12,8 +12,8 @@ from opspec.emit.cpp.needs import Needs
 from opspec.emit.cpp.op_command import run_op_command
 from opspec.emit.cpp.signatures import result_type, tuple_value
 from opspec.emit.cpp.statements import Step
-from opspec.emit.text import cpp_string, pieces
 from opspec.lang import ir, types
+from opspec.lang.source_text import cpp_string, pieces
 from opspec.lower.admission import overlap_checks, requirements
 from opspec.runtime.contracts.kinds import FormKind, Route
 from opspec.runtime.contracts.schema_types import BaseType

@@ -17,8 +17,8 @@ from opspec.emit.cpp.signatures import (
 )
 from opspec.emit.cpp.tables import takes_cpu_scalars
 from opspec.emit.python.package import has_aliases, hidden_name
-from opspec.emit.text import INDENT, wrapped
 from opspec.lang import ir, types
+from opspec.lang.source_text import INDENT, wrapped
 from opspec.lower.memory.helpers import as_output
 from opspec.runtime.contracts.kinds import Route
 from opspec.runtime.contracts.schema_types import BaseType

@@ -9,9 +9,9 @@ from opspec.emit.cpp.needs import Needs, function_header
 from opspec.emit.cpp.signatures import for_releases
 from opspec.emit.cpp.statements import cpp_function
 from opspec.emit.render import Renderer
-from opspec.emit.text import comment
 from opspec.lang import ir
 from opspec.lang.notation import Header
+from opspec.lang.source_text import comment
 from opspec.lower.backends import statements
 from opspec.runtime.contracts.kinds import Route
 from opspec.spec.model.op import Op

@@ -8,9 +8,9 @@ from typing import assert_never
 from opspec.emit.cpp.form_body import FormBody
 from opspec.emit.cpp.needs import Needs
 from opspec.emit.cpp.statements import Expectation
-from opspec.emit.text import cpp_string
 from opspec.lang import ir, types
 from opspec.lang.builtins import SLICES, BuiltinName
+from opspec.lang.source_text import cpp_string
 from opspec.lower.admission import admission, overlap_checks
 from opspec.runtime.contracts.kinds import FormKind
 from opspec.spec.model.op import Form, Overload

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from opspec.emit.cpp.rules import subject_of
 from opspec.emit.cpp.statements import CppStatements
-from opspec.emit.text import cpp_string
 from opspec.lang import ir, types
 from opspec.lang.builtins import BuiltinName
+from opspec.lang.source_text import cpp_string
 from opspec.runtime.contracts.limits import NARROW_TYPES, fits
 from opspec.spec.model.kernel import CType, Kernel, Param
 

@@ -7,8 +7,8 @@ import re
 from opspec.emit.cpp.kernel_arguments import converted, named_tensor, slot, unconverted
 from opspec.emit.cpp.rules import is_none
 from opspec.emit.cpp.statements import CppStatements
-from opspec.emit.text import INDENT, WIDTH
 from opspec.lang import ir, types
+from opspec.lang.source_text import INDENT, WIDTH
 from opspec.runtime.contracts.kinds import Role
 from opspec.spec.model.kernel import CType, Kernel, Param
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from opspec.emit.text import cpp_string
 from opspec.lang import ir, types
+from opspec.lang.source_text import cpp_string
 from opspec.lang.types import Kind, Type
 from opspec.target.dtypes import ACL_DTYPES, DTYPES
 from opspec.target.formats import FORMATS

@@ -9,8 +9,8 @@ from typing import assert_never
 from opspec.emit.cpp.needs import Needs
 from opspec.emit.cpp.rules import CppRules, is_none
 from opspec.emit.cpp.spelling import parameter_type, value_type
-from opspec.emit.text import INDENT, WIDTH, cpp_string, pieces, wrapped
 from opspec.lang import ir, types
+from opspec.lang.source_text import INDENT, WIDTH, cpp_string, pieces, wrapped
 from opspec.lang.types import Kind, Type
 
 Expectation = ir.ExpectRank | ir.ExpectTensor | ir.ExpectRange | ir.ExpectSizes

@@ -4,56 +4,68 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from opspec.emit.python.contracts import kernel_definition, kernel_name
-from opspec.emit.python.imports import contract_imports, function_name, names_in, private_name
-from opspec.emit.python.rules import definition, literal, python_function
+from opspec.emit.python.imports import runtime_imports
+from opspec.emit.python.kernels import kernel_definition, kernel_name
 from opspec.emit.render import Renderer
-from opspec.emit.text import INDENT
 from opspec.lang import ir
+from opspec.lang.python_rules import python_function
+from opspec.lang.python_text import definition, function_name, literal, private_name
+from opspec.lang.source_text import INDENT
 from opspec.runtime.contracts.kinds import FormKind, Role
-from opspec.spec.model.kernel import Kernel
+from opspec.spec.model.kernel import Code, Kernel
 from opspec.spec.model.op import Op
 
 
-def _whole_op_models(op: Op) -> dict[str, list[object]]:
-    """For each kernel that is a whole overload: that form's name, and the parameter that takes each output."""
-    models: dict[str, list[object]] = {}
+def kernels_module(renderer: Renderer, kernels: Sequence[Kernel], ops: Sequence[Op]) -> str:
+    uses: set[str] = set()
+    functions = ir.functions(rule.expr for kernel in kernels for rule in kernel.requires)
+    code = [python_function(function, uses) for function in functions.values()]
+    code += [kernel_definition(kernel, uses) for kernel in kernels]
+    for name in functions:
+        if private_name(name) in uses and function_name(name) == name:
+            code.append(f"{private_name(name)} = {name}")
+    models: dict[str, str] = {}
+    for op in ops:
+        models = _whole_op_models(op) | models
+    for kernel in kernels:
+        if kernel.model:
+            function = f"_{kernel_name(kernel)}_model"
+            code.append(_model_definition(function, kernel, kernel.model))
+            models[kernel.name] = f"assigning({function}, {literal(_assigned(kernel, kernel.model))})"
+    entries = [(kernel.name, kernel_name(kernel), models.get(kernel.name, "None")) for kernel in kernels]
+    imports = runtime_imports(uses, "opspec.")
+    return renderer.render("simulator_kernels.py.j2", imports=imports, functions=code, entries=entries)
+
+
+def _whole_op_models(op: Op) -> dict[str, str]:
+    """For each kernel that is a whole overload, the code of a model that calls the overload's reference."""
+    models: dict[str, str] = {}
     for overload, form in op.forms():
-        for backend in form.backends.values() if overload.reference else ():
+        if overload.reference is None:
+            continue
+        for backend in form.backends.values():
             launched = {node.kernel for node in ir.walk(backend.steps or ()) if isinstance(node, ir.Launch)}
             if len(launched) != 1:
                 continue
             kernel = op.kernels[launched.pop()]
-            names = {param.name for param in kernel.params}
-            made = [output.name for output in overload.outputs if not output.alias]
-            receivers = [overload.inputs[0].name] if form.kind is FormKind.INPLACE and made[0] not in names else made
-            if names >= {*receivers, *(input.name for input in overload.inputs)}:
-                models.setdefault(kernel.name, [form.name, receivers])
+            params = {param.name for param in kernel.params}
+            receivers = [output.name for output in overload.outputs if not output.alias]
+            if form.kind is FormKind.INPLACE and receivers[0] not in params:
+                receivers = [overload.inputs[0].name]
+            if params >= {*receivers, *(each.name for each in overload.inputs)}:
+                models.setdefault(kernel.name, f"whole_op(PACKAGE, {literal(form.name)}, {literal(receivers)})")
     return models
 
 
-def kernels_module(renderer: Renderer, kernels: Sequence[Kernel], ops: Sequence[Op]) -> str:
-    whole_ops = {name: model for op in reversed(ops) for name, model in _whole_op_models(op).items()}
-    rules = ir.functions(rule.expr for kernel in kernels for rule in kernel.requires)
-    code = [*map(python_function, rules.values()), *map(kernel_definition, kernels)]
-    used = names_in(code)
-    code += [
-        f"{private_name(name)} = {name}" for name in rules if private_name(name) in used and function_name(name) == name
+def _model_definition(name: str, kernel: Kernel, model: Code) -> str:
+    body = [*(INDENT + line for line in model.text.split("\n")), f"{INDENT}return _builtins.locals()"]
+    return definition(name, ["env", *(param.name for param in kernel.params)], "dict", body)
+
+
+def _assigned(kernel: Kernel, model: Code) -> list[str]:
+    """The parameters whose values are taken from the model."""
+    return [
+        param.name
+        for param in kernel.params
+        if param.role is Role.INOUT or (param.role is Role.OUT and param.name in model.assigns)
     ]
-    imports = contract_imports(used, (), "opspec.", "")
-    models = {name: f"whole_op(PACKAGE, *{literal(whole_op)})" for name, whole_op in whole_ops.items()}
-    for kernel in kernels:
-        if kernel.model:
-            models[kernel.name] = f"_{kernel_name(kernel)}_model"
-            body = [*(INDENT + line for line in kernel.model.text.split("\n")), f"{INDENT}return _builtins.locals()"]
-            assigned = [
-                p.name
-                for p in kernel.params
-                if p.role is Role.INOUT or (p.role is Role.OUT and p.name in kernel.model.assigns)
-            ]
-            code.append(
-                definition(models[kernel.name], ["env", *(param.name for param in kernel.params)], "dict", body)
-            )
-            models[kernel.name] = f"assigning({models[kernel.name]}, {literal(assigned)})"
-    entries = [(kernel.name, kernel_name(kernel), models.get(kernel.name, "None")) for kernel in kernels]
-    return renderer.render("simulator_kernels.py.j2", imports=imports, functions=code, entries=entries)

@@ -1,0 +1,119 @@
+"""An overload's gradients as Python, and the `Backward` that registers them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from opspec.emit.python.torch_rules import TorchRules, returning, torch_annotation
+from opspec.lang import ir, types
+from opspec.lang.notation import Printed
+from opspec.lang.python_rules import PythonRules, annotation
+from opspec.lang.python_text import definition, dict_of, literal
+from opspec.spec.model.op import Gradient, Input, Op, Overload, needs_grad
+
+
+class _GradientRules(TorchRules):
+    """An output that the device left unwritten is None here, and reading it raises."""
+
+    def __init__(self, uses: set[str], op: Op, overload: Overload, roots: Sequence[ir.Node]) -> None:
+        super().__init__(uses, ir.reads(roots), roots)
+        self._op_name = op.name
+        self._needs = {needs_grad(each.name).name: each.name for each in overload.inputs}
+        self.maybe_unwritten = {output.name for output in overload.outputs if output.written_if}
+
+    def print_var(self, node: ir.Var) -> Printed:
+        if node.name in self._needs:
+            return Printed(f'needs["{self._needs[node.name]}"]')
+        if node.name in self.maybe_unwritten and not node.type.optional:
+            return Printed(f'{self.runtime("written")}({node.name}, "{node.name} of {self._op_name}")')
+        return super().print_var(node)
+
+    def argument(self, param: Input, value: ir.Expr) -> str:
+        """An op that takes None for the parameter can do without an unwritten output."""
+        if param.type.optional and isinstance(value, ir.Var):
+            value = replace(value, type=value.type.or_none)
+        return f"{param.name}={self.expr(value)}" if param.keyword else self.expr(value)
+
+
+class BackwardCode:
+    """`functions` are the definitions that `entry` names, and `rule_functions` the shared ones that they may call."""
+
+    def __init__(self, uses: set[str], op: Op, overload: Overload, package: str, stem: str) -> None:
+        self._uses = uses
+        self._op = op
+        self._overload = overload
+        self._package = package
+        self._stem = stem
+        self.functions: list[str] = []
+        self.rule_functions: list[str] = []
+        self.entry = self._backward()
+
+    def _backward(self) -> str:
+        overload = self._overload
+        values = [gradient.value for gradient in overload.backward]
+        self.rule_functions += ir.functions(values)
+        printer = _GradientRules(self._uses, self._op, overload, values)
+        printer.line("gradient_of = {}")
+        for gradient in overload.backward:
+            self._print_gradient(printer, gradient)
+        printer.line("return gradient_of")
+
+        variables = [node for node in ir.walk(values) if isinstance(node, ir.Var)]
+        of_forward = {each.name for each in overload.inputs} | {each.name for each in overload.outputs}
+        saved = {variable.name: variable.declared for variable in variables if variable.name in of_forward}
+        required = {variable.name for variable in variables if not variable.type.optional}
+        needs_zeros = {output: f"grad_{output}" in required for output in overload.outputs_with_gradient()}
+        params = ["needs: dict[str, bool]"]
+        for name, kind in saved.items():
+            params.append(f"{name}: {torch_annotation(kind.or_none if name in printer.maybe_unwritten else kind)}")
+        for output, is_required in needs_zeros.items():
+            params.append(f"grad_{output}: {torch_annotation(types.TENSOR if is_required else types.TENSOR.or_none)}")
+        function = f"_{self._stem}_gradients"
+        self.functions.append(definition(function, params, "dict[str, torch.Tensor | None]", printer.lines))
+
+        inputs = [name for gradient in overload.backward for name in _kept(gradient)]
+        args = [function, f"inputs={literal(inputs)}", f"outputs={literal(needs_zeros)}"]
+        args.append(f"saved={literal(list(saved))}")
+        if written := self._written({*saved, *needs_zeros}):
+            args.append(f"written={written}")
+        self._uses.add("Backward")
+        return f"Backward({', '.join(args)})"
+
+    def _print_gradient(self, printer: _GradientRules, gradient: Gradient) -> None:
+        printer.line("if ", " or ".join(f'needs["{name}"]' for name in _kept(gradient)), ":")
+        printer.depth += 1
+        targets = ", ".join("_" if name == "_" else f'gradient_of["{name}"]' for name in gradient.inputs)
+        printer.line(f"{targets} = ", self._value(printer, gradient.value))
+        printer.depth -= 1
+
+    def _value(self, printer: _GradientRules, value: ir.Expr | ir.OpCall) -> str:
+        if not isinstance(value, ir.OpCall):
+            return printer.expr(value)
+        _, form = self._op.callees[value.op].find(value.form)
+        args = [printer.argument(param, arg) for param, arg in zip(form.params, value.args, strict=True)]
+        return f"torch.ops.{self._package}.{form.op}.{form.overload or 'default'}({', '.join(args)})"
+
+    def _written(self, relevant: set[str]) -> str | None:
+        """Defines the `written_if` rules of the outputs that the backward reads, or whose gradient it reads."""
+        outputs = [output for output in self._overload.outputs if output.name in relevant]
+        conditions = {output.name: output.written_if.expr for output in outputs if output.written_if}
+        if not conditions:
+            return None
+        lets = list(self._overload.values().needed_by(*conditions.values()))
+        roots: list[ir.Node] = [*lets, *conditions.values()]
+        self.rule_functions += ir.functions(roots)
+        printer = PythonRules(self._uses, roots=roots)
+        printer.block(lets)
+        result = dict_of({name: printer.expr(condition) for name, condition in conditions.items()})
+        reads = set(ir.reads(roots))
+        inputs = [each for each in self._overload.inputs if each.name in reads]
+        params = ["env: Env", *(f"{each.name}: {annotation(each.type.rule_type, self._uses)}" for each in inputs)]
+        function = f"_{self._stem}_written"
+        self.functions.append(definition(function, params, "dict[str, bool]", [*printer.lines, *returning(result)]))
+        self._uses.update(("Env", "Written"))
+        return f"Written({function}, reads={literal([each.name for each in inputs])})"
+
+
+def _kept(gradient: Gradient) -> list[str]:
+    return [name for name in gradient.inputs if name != "_"]
