@@ -1,36 +1,144 @@
-"""Types a list that is written item by item, in a rule or in YAML."""
+"""Types lists: those written item by item, subscripts, slices and comprehensions."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import ast
+import itertools
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
-from opspec.diagnostics import Fault
+from opspec.diagnostics import Span, fault
 from opspec.lang import ir, types
-from opspec.lang.check.conversions import apply, common_type, convert
+from opspec.lang.builtins import BuiltinName
+from opspec.lang.check.conversions import apply, built, common_type, convert
 from opspec.lang.check.syntax import MAX_DEPTH
-from opspec.lang.types import Kind
+from opspec.lang.types import Type
+
+if TYPE_CHECKING:
+    from opspec.lang.check.expressions import Typer
 
 
-def joined(parts: Sequence[tuple[ir.Expr, bool]], complain: Callable[[str], Fault]) -> ir.Expr:
-    """A list from its items and from the lists, marked True, that are unpacked into it."""
-    runs: list[ir.Expr | list[ir.Expr]] = []
-    for value, unpacked in parts:
-        if unpacked and (value.type.kind is not Kind.LIST or value.type.optional):
-            raise complain(f"only a list can be unpacked, not {value.type}")
-        if not unpacked and runs and isinstance(runs[-1], list):
-            runs[-1].append(value)
-        else:
-            runs.append(value if unpacked else [value])
+class Part(NamedTuple):
+    """One item of a list, or a list that is unpacked into it."""
+
+    value: ir.Expr
+    unpacked: bool
+
+
+def joined(parts: Sequence[Part], span: Span, hint: str) -> ir.Expr:
+    """The list of these parts. `hint` is the help for a fault in it."""
+    runs: list[list[Part]] = []  # each is one unpacked list, or the items between two
+    for unpacked, run in itertools.groupby(parts, key=lambda part: part.unpacked):
+        if not unpacked:
+            runs.append(list(run))
+            continue
+        for part in run:
+            if not part.value.type.is_list or part.value.type.optional:
+                raise fault("type", f"only a list can be unpacked, not {part.value.type}", span, hint)
+            runs.append([part])
     if len(runs) > MAX_DEPTH:
-        raise complain(f"a list is made of at most {MAX_DEPTH} parts")
-    result: ir.Expr | None = None
-    for run in runs:
-        if isinstance(run, list):
-            kind = common_type(run)
-            if kind is None or f"list[{kind}]" not in types.NAMED:
-                raise complain(f"a list cannot hold {' and '.join(sorted({str(item.type) for item in run}))}")
-            run = ir.ListOf(types.list_of(kind), tuple(convert(item, kind) or item for item in run))
-        result = run if result is None else apply("+", result, run)
-        if result is None:
-            raise complain("the parts of this list have different types")
-    return result or ir.ListOf(types.EMPTY_LIST, ())
+        raise fault("type", f"a list is made of at most {MAX_DEPTH} parts", span, hint)
+    if not runs:
+        return ir.ListOf(types.EMPTY_LIST, (), span=span)
+    result = _run_as_list(runs[0], span, hint)
+    for later in runs[1:]:
+        longer = apply(BuiltinName.ADD, result, _run_as_list(later, span, hint), span=span)
+        if longer is None:
+            raise fault("type", "the parts of this list have different types", span, hint)
+        result = longer
+    return result
+
+
+def _run_as_list(run: Sequence[Part], span: Span, hint: str) -> ir.Expr:
+    if run[0].unpacked:
+        return run[0].value
+    items = [part.value for part in run]
+    item_type = common_type(items)
+    if item_type is None or not _can_be_item(item_type):
+        found = " and ".join(sorted({str(item.type) for item in items}))
+        raise fault("type", f"a list cannot hold {found}", span, hint)
+    return ir.ListOf(types.list_of(item_type), tuple(convert(item, item_type) or item for item in items), span=span)
+
+
+def _can_be_item(item_type: Type) -> bool:
+    return item_type in (types.INT, types.FLOAT, types.BOOL, types.TENSOR)
+
+
+def display(typer: Typer, node: ast.List | ast.Tuple) -> ir.Expr:
+    """`[a, *b, c]`."""
+    parts = []
+    for item in node.elts:
+        if isinstance(item, ast.Starred):
+            parts.append(Part(typer.infer(item.value), unpacked=True))
+        else:
+            parts.append(Part(typer.infer(item), unpacked=False))
+    return joined(parts, typer.span(node), "a list holds ints, floats, bools or tensors")
+
+
+def subscript(typer: Typer, node: ast.Subscript) -> ir.Expr:
+    if isinstance(node.slice, ast.Slice):
+        return _slice(typer, node, node.slice)
+    items, index = typer.infer(node.value), typer.typed(node.slice, types.INT)
+    if isinstance(items, ir.Apply) and items.builtin.name == BuiltinName.SHAPE:
+        return built(BuiltinName.SIZE, items.args[0], index, span=typer.span(node))
+    return typer.builtin(BuiltinName.ITEM, node, [node.value, node.slice], [items, index])
+
+
+def _slice(typer: Typer, node: ast.Subscript, bounds: ast.Slice) -> ir.Expr:
+    items, lower, upper = node.value, bounds.lower, bounds.upper
+    if bounds.step:
+        if lower or upper or ast.unparse(bounds.step) != "-1":
+            hint = "use a comprehension over `range`"
+            raise typer.fault("syntax", "the only slice with a step is `[::-1]`", node, hint)
+        return typer.builtin(BuiltinName.REVERSED, node, [items])
+    if lower and upper:
+        return typer.builtin(BuiltinName.SLICE, node, [items, lower, upper])
+    if lower:
+        return typer.builtin(BuiltinName.SLICE_FROM, node, [items, lower])
+    if upper:
+        return typer.builtin(BuiltinName.SLICE_UP_TO, node, [items, upper])
+    return typer.infer(items)
+
+
+def comprehension(typer: Typer, node: ast.ListComp | ast.GeneratorExp, reduction: ir.Reduction) -> ir.Comprehension:
+    clause = node.generators[0]
+    if len(node.generators) > 1 or len(clause.ifs) > 1 or clause.is_async:
+        raise typer.fault("syntax", "a comprehension has one `for` and at most one `if`", node, "use a function")
+    source, variable = loop_variable(typer, clause.target, clause.iter)
+    gives_list = reduction is ir.Reduction.LIST
+    typer.loop_names[variable.name] = variable
+    try:
+        test = typer.typed(clause.ifs[0], types.BOOL) if clause.ifs else None
+        with typer.assuming(test or ir.TRUE, True):
+            item = typer.infer(node.elt) if gives_list else typer.typed(node.elt, types.BOOL)
+    finally:
+        del typer.loop_names[variable.name]
+    typer.need_present(item, node.elt)
+    if not _can_be_item(item.type):
+        hint = "it holds ints, floats, bools or tensors"
+        raise typer.fault("type", f"a list cannot hold {item.type}", node.elt, hint)
+    return ir.Comprehension(
+        type=types.list_of(item.type) if gives_list else types.BOOL,
+        reduction=reduction,
+        name=variable.name,
+        source=source,
+        test=test,
+        item=item,
+        span=typer.span(node),
+    )
+
+
+def loop_variable(typer: Typer, target: ast.expr, over: ast.expr) -> tuple[ir.Expr, ir.Var]:
+    """The list that `for target in over` runs over, and its variable."""
+    if not isinstance(target, ast.Name):
+        raise typer.fault("syntax", "a loop has one variable", target, "loop over `range(len(...))` and index")
+    if target.id != "_":
+        typer.new_name(target.id, target)
+        if typer.knows(target.id):
+            raise typer.fault("bad-name", f"`{target.id}` already has a meaning", target, "pick another name")
+    source = typer.infer(over)
+    typer.need_present(source, over)
+    if source.type.item is None:
+        raise typer.fault("type", f"a loop runs over a list, but this is {source.type}", over, "use `range(...)`")
+    item_type = source.type.item_type
+    return source, ir.Var(item_type, target.id, item_type, span=typer.span(target))

@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import Any, Protocol
+from typing import Protocol
 
 from opspec.diagnostics import Fault, Report, Span, fault
 from opspec.lang import ir, types
 from opspec.lang.check import syntax
 from opspec.lang.check.expressions import Typer
-from opspec.lang.check.lists import joined
+from opspec.lang.check.lists import Part, joined
 from opspec.lang.ir import Rule
 from opspec.lang.records import record
-from opspec.lang.text import Text, Written
+from opspec.lang.text import Text, TextList, Written
 from opspec.lang.types import Type
+
+_UNPACK = "..."  # before an item of a YAML list
 
 
 class Functions(Protocol):
+    """The shared rule functions of a project."""
+
     def function(self, name: str) -> ir.Function | None: ...
 
     def function_names(self) -> Iterable[str]: ...
@@ -39,13 +43,13 @@ class Names:
         self.function_names = library.function_names
         self.report = report
         self.variables: dict[str, ir.Expr | None] = {}  # None: its definition is faulty
-        self.enums: dict[str, Mapping[Any, int | None]] = {}
+        self.enums: dict[str, Mapping[ir.Value, int | None]] = {}
         self.definitions: dict[str, Definition] = {}
         self.lets: dict[str, Rule] = {}
         self.present: frozenset[str] = frozenset()  # optionals that the op's checks require
         self.knows_strides = False
-        self._resolving: list[str] = []
-        self._depths: dict[str, int] = {}
+        self._resolving: list[str] = []  # the named values being typed, each for the one before it
+        self._depths: dict[str, int] = {}  # the longest chain of named values that starts at each
 
     def extended(self, variables: Mapping[str, ir.Expr | None]) -> Names:
         """A scope with more variables. Every named value has been typed by now."""
@@ -54,17 +58,20 @@ class Names:
         wider.enums, wider.lets, wider.present = self.enums, self.lets, self.present
         return wider
 
-    def declare(self, name: str, kind: Type) -> None:
-        self.variables[name] = ir.Var(kind, name, kind)
+    def declare(self, name: str, declared: Type, span: Span | None = None) -> None:
+        self.variables[name] = ir.Var(declared, name, declared, span=span)
 
     def define(self, name: str, span: Span, rule: Callable[[], Rule]) -> None:
         """Adds a named value. `rule` is called when it is first used."""
         self.definitions[name] = Definition(span, rule)
 
+    def is_unassigned(self, name: str) -> bool:
+        return False
+
     def names(self) -> Iterable[str]:
         return [*self.variables, *self.definitions]
 
-    def numbers(self, name: str) -> Mapping[Any, int | None]:
+    def numbers(self, name: str) -> Mapping[ir.Value, int | None]:
         return self.enums.get(name, {})
 
     def lookup(self, name: str) -> ir.Expr | None:
@@ -90,36 +97,39 @@ class Names:
             if self._depths[name] > syntax.MAX_DEPTH:
                 raise syntax.too_deep(definition.span)
             self.lets[name] = rule
-            self.declare(name, rule.expr.type)
+            self.declare(name, rule.expr.type, rule.span)
         self._resolving.pop()
         self.variables.setdefault(name, None)
 
     def rule(self, written: Written, wanted: Type | None, *, guarded: bool = True) -> Rule:
         """A rule written as text, or as a YAML list of rules. `guarded` says that the op's checks have run."""
         present = self.present if guarded else frozenset()
-        node = written.as_rule()
-        if isinstance(node, Text):
-            snippet, tree = syntax.expression(node)
-            typer = Typer(self, snippet, present)
-            value = typer.typed(tree, wanted) if wanted else typer.infer(tree)
-            return Rule(
-                value if wanted else typer.fit(value, typer.storable(value.type, tree), tree), snippet.code, node.span
-            )
-        parts = []
-        texts = node.items
-        for item in texts:
-            unpacked = item.value.startswith("...")
-            snippet, tree = syntax.expression(item, 3 * unpacked)
-            typer = Typer(self, snippet, present)
-            if wanted == types.INTS:
-                parts.append((typer.typed(tree, types.INTS if unpacked else types.INT), unpacked))
-            else:
-                parts.append((typer.infer(tree), unpacked))
-        value = joined(parts, lambda message: fault("type", message, node.span, "give the items one type"))
-        value = value if parts else ir.ListOf(types.INTS, ())
-        if wanted and value.type != wanted:
-            raise fault("type", f"expected {wanted}, but this is {value.type}", node.span, "drop the brackets")
-        return Rule(value, f"[{', '.join(item.value for item in texts)}]", node.span)
+        source = written.as_rule()
+        if isinstance(source, TextList):
+            return self._listed(source, wanted, present)
+        snippet, tree = syntax.expression(source)
+        typer = Typer(self, snippet, present)
+        if wanted is not None:
+            return Rule(typer.typed(tree, wanted), snippet.code, source.span)
+        value = typer.infer(tree)
+        return Rule(typer.fit(value, typer.storable(value.type, tree), tree), snippet.code, source.span)
+
+    def _listed(self, source: TextList, wanted: Type | None, present: frozenset[str]) -> Rule:
+        value: ir.Expr = ir.ListOf(types.INTS, (), span=source.span)
+        if source.items:
+            parts = [self._part(item, wanted, present) for item in source.items]
+            value = joined(parts, source.span, "give the items one type")
+        if wanted is not None and value.type != wanted:
+            raise fault("type", f"expected {wanted}, but this is {value.type}", source.span, "drop the brackets")
+        return Rule(value, f"[{', '.join(item.value for item in source.items)}]", source.span)
+
+    def _part(self, item: Text, wanted: Type | None, present: frozenset[str]) -> Part:
+        unpacked = item.value.startswith(_UNPACK)
+        snippet, tree = syntax.expression(item, len(_UNPACK) if unpacked else 0)
+        typer = Typer(self, snippet, present)
+        if wanted != types.INTS:
+            return Part(typer.infer(tree), unpacked)
+        return Part(typer.typed(tree, types.INTS if unpacked else types.INT), unpacked)
 
     def optional_rule(self, node: Written | None, wanted: Type, *, guarded: bool = True) -> Rule | None:
         """Reports a fault and carries on, as if the rule were not there."""

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 from opspec.diagnostics import Fault, suggest
 from opspec.lang import ir, types
-from opspec.lang.check import messages
+from opspec.lang.builtins import BuiltinName
+from opspec.lang.check import lists, messages
 from opspec.lang.check.conversions import present_when
 from opspec.lang.check.expressions import Typer
 from opspec.lang.check.scopes import Names
@@ -22,18 +25,22 @@ _LOOP_DEPTH = 6  # levels of nesting that a loop counts as; Python compiles at m
 class Path(NamedTuple):
     """What holds at one point, whichever way execution came."""
 
-    bound: frozenset[str] = frozenset()
-    present: frozenset[str] = frozenset()
-    written: frozenset[str] = frozenset()
-    ended: bool = False
+    bound: frozenset[str] = frozenset()  # locals that are assigned
+    present: frozenset[str] = frozenset()  # optionals that are there
+    written: frozenset[str] = frozenset()  # outputs and inputs that steps have written
+    ended: bool = False  # execution does not get here
 
     def join(self, other: Path) -> Path:
-        if self.ended or other.ended:
-            return other if self.ended else self
+        """What holds where two ways meet."""
+        if self.ended:
+            return other
+        if other.ended:
+            return self
         return Path(self.bound & other.bound, self.present & other.present, self.written & other.written)
 
 
 def annotation(snippet: Snippet, node: ast.expr) -> Type:
+    """The type that an annotation names."""
     text = ast.unparse(node)
     name = text.removesuffix(" | None")
     if name not in types.NAMED:
@@ -42,7 +49,10 @@ def annotation(snippet: Snippet, node: ast.expr) -> Type:
 
 
 class Statements:
-    """Also the scope of the rules inside: it adds the locals to the outer names."""
+    """Checks one body of statements. It is also the scope of the rules inside, and adds the locals to the outer names.
+
+    A backend's steps are checked by a subclass, which overrides the public methods for the statements that it adds.
+    """
 
     def __init__(self, outer: Names, snippet: Snippet, result: Type | None = None) -> None:
         self.outer = outer
@@ -58,7 +68,6 @@ class Statements:
         self.loop_names: dict[str, ir.Var] = {}
         self.path = Path(present=outer.present)
         self.depth = 0
-        self.loops = 0
 
     def lookup(self, name: str) -> ir.Expr | None:
         if name in self.locals and name in self.path.bound:
@@ -67,10 +76,13 @@ class Statements:
             return ir.Var(kind, name, kind)
         return self.loop_names.get(name) or self.outer.lookup(name)
 
+    def is_unassigned(self, name: str) -> bool:
+        return name in self.locals and name not in self.path.bound
+
     def names(self) -> Iterable[str]:
         return [*self.path.bound, *self.loop_names, *self.outer.names()]
 
-    def numbers(self, name: str) -> Mapping[Any, int | None]:
+    def numbers(self, name: str) -> Mapping[ir.Value, int | None]:
         return self.outer.numbers(name)
 
     @property
@@ -78,22 +90,24 @@ class Statements:
         return Typer(self, self.snippet, self.path.present)
 
     def body(self, nodes: Sequence[ast.stmt]) -> ir.Block:
+        """All the statements. Faults go to the report."""
         faults = self.report.faults
-        at_most(
-            MAX_LINES,
-            self.snippet.code.count(";") + (nodes[-1].end_lineno or 0) - nodes[0].lineno if nodes else 0,
-            "lines",
-            self.snippet.text.span,
-        )
+        if nodes:
+            lines = (nodes[-1].end_lineno or 0) - nodes[0].lineno + self.snippet.code.count(";")
+            at_most(MAX_LINES, lines, "lines", self.snippet.text.span)
         block = self.block(nodes)
         if self.first_assigned and self.report.faults == faults:
-            appended = {id(node.target) for node in ir.walk(block) if isinstance(node, ir.Append)}
-            read = {node.name for node in ir.walk(block) if isinstance(node, ir.Var) and id(node) not in appended}
-            for name, node in self.first_assigned.items():
-                if name not in read:
-                    with self.report:
-                        raise self.fault("unused-value", f"`{name}` is never used", node, "remove it")
+            self._report_unused(block)
         return block
+
+    def _report_unused(self, block: ir.Block) -> None:
+        nodes = ir.walk(block)
+        uses = Counter(node.name for node in nodes if isinstance(node, ir.Var))
+        uses.subtract(node.target.name for node in nodes if isinstance(node, ir.Append))
+        for name, target in self.first_assigned.items():
+            if uses[name] == 0:
+                with self.report:
+                    raise self.fault("unused-value", f"`{name}` is never used", target, "remove it")
 
     def block(self, nodes: Sequence[ast.stmt]) -> ir.Block:
         block: list[ir.Statement] = []
@@ -109,102 +123,126 @@ class Statements:
         return tuple(block)
 
     def statement(self, node: ast.stmt) -> list[ir.Statement]:
-        method: Callable[[Any], list[ir.Statement]] | None = getattr(self, f"_{type(node).__name__}", None)
-        if method is None:
-            raise self.typer.outside(node)
+        """The IR of one statement. What has no span of its own gets the statement's."""
         try:
-            return method(node)
-        except Fault as error:
-            self.explain_unbound(error, node)
+            made = self._statement(node)
+        except Fault:
             if not isinstance(node, ast.For):
-                for name in assigned_names(node):
-                    if name not in self.outer.variables:
-                        self.locals.setdefault(name, None)
-                        self.path = self.path._replace(bound=self.path.bound | {name})
+                self._mark_faulty(assigned_names(node))
             raise
+        span = self.snippet.span(node)
+        return [each if each.span else replace(each, span=span) for each in made]
 
-    def explain_unbound(self, error: Fault, node: ast.stmt) -> None:
-        finding = error.finding
-        for name in self.locals.keys() - self.path.bound:
-            if finding and finding.message == f"no input or value is named `{name}`":
-                message = f"`{name}` is not assigned on every path to here"
-                error.finding = finding._replace(
-                    message=message, help="assign it before the branch, or in every branch"
-                )
+    def _statement(self, node: ast.stmt) -> list[ir.Statement]:
+        match node:
+            case ast.Expr():
+                return self._expression(node.value)
+            case ast.Assign():
+                return self.assignment(node)
+            case ast.AnnAssign():
+                return [self._annotated_assignment(node)]
+            case ast.AugAssign():
+                value = ast.copy_location(ast.BinOp(node.target, node.op, node.value), node)
+                return self.assignment(ast.copy_location(ast.Assign([node.target], value), node))
+            case ast.If():
+                return [self._branch(node)]
+            case ast.For():
+                return [self._loop(node)]
+            case ast.Break():
+                return [self._jump(node, ir.JumpKind.BREAK)]
+            case ast.Continue():
+                return [self._jump(node, ir.JumpKind.CONTINUE)]
+            case ast.Return():
+                return self.return_statement(node)
+            case ast.Pass():
+                return []
+            case _:
+                raise self.typer.outside(node)
 
-    def _Pass(self, node: ast.Pass) -> list[ir.Statement]:
-        return []
+    def _mark_faulty(self, names: Iterable[str]) -> None:
+        """Counts what a faulty statement assigns as assigned, so that its uses give no more findings."""
+        for name in names:
+            if name not in self.outer.variables:
+                self.locals.setdefault(name, None)
+                self.path = self.path._replace(bound=self.path.bound | {name})
 
-    def _Assign(self, node: ast.Assign) -> list[ir.Statement]:
-        target = node.targets[0]
-        if len(node.targets) == 1 and isinstance(target, ast.Name):
-            return self.assign(target, node.value)
-        if len(node.targets) == 1 and isinstance(target, ast.Subscript) and isinstance(target.value, ast.Name):
-            replaced = self.typer.builtin("replace", node, [target.value, target.slice, node.value])
-            return [self.bind(target.value, replaced, None, node.value)]
-        raise self.fault("syntax", "assign one name at a time", target, "write a statement for each")
+    # Assignments
 
-    def _AnnAssign(self, node: ast.AnnAssign) -> list[ir.Statement]:
+    def assignment(self, node: ast.Assign) -> list[ir.Statement]:
+        match node.targets:
+            case [ast.Name() as target]:
+                return self.assign(target, node.value)
+            case [ast.Subscript(value=ast.Name() as items, slice=index)]:
+                replaced = self.typer.builtin(BuiltinName.REPLACE, node, [items, index, node.value])
+                return [self.bind(items, replaced, None, node.value)]
+        raise self.fault("syntax", "assign one name at a time", node.targets[0], "write a statement for each")
+
+    def _annotated_assignment(self, node: ast.AnnAssign) -> ir.Assign:
         if not isinstance(node.target, ast.Name) or node.value is None:
             raise self.fault("syntax", "a typed name needs a value", node, "write `name: type = value`")
-        kind = annotation(self.snippet, node.annotation)
-        return [self.bind(node.target, self.typer.typed(node.value, kind), kind, node.value)]
-
-    def _AugAssign(self, node: ast.AugAssign) -> list[ir.Statement]:
-        value = ast.copy_location(ast.BinOp(node.target, node.op, node.value), node)
-        return self._Assign(ast.copy_location(ast.Assign([node.target], value), node))
+        stated = annotation(self.snippet, node.annotation)
+        return self.bind(node.target, self.typer.typed(node.value, stated), stated, node.value)
 
     def assign(self, target: ast.Name, node: ast.expr) -> list[ir.Statement]:
+        """`target = node`."""
         return [self.bind(target, self.typer.infer(node), None, node)]
 
     def bind(self, target: ast.Name, value: ir.Expr, stated: Type | None, node: ast.AST) -> ir.Assign:
-        kind = self.introduce(target, stated or value.type)
-        value = self.typer.fit(value, kind, node)
+        """Assigns a value, which was written as `node`, to a local."""
+        declared = self._introduce(target, stated or value.type)
+        value = self.typer.fit(value, declared, node)
         present = self.path.present - {target.id} if value.type.optional else self.path.present | {target.id}
         self.path = self.path._replace(present=present)
-        return ir.Assign(target.id, kind, value)
+        return ir.Assign(target.id, declared, value)
 
-    def introduce(self, target: ast.Name, kind: Type) -> Type:
+    def _introduce(self, target: ast.Name, found: Type) -> Type:
         """Marks a local as assigned, and gives the type that it has had since its first assignment."""
         name = target.id
         if name not in self.locals:
             self.typer.new_name(name, target)
             if name in self.loop_names or name in self.outer.variables:
                 raise self.fault("bad-name", f"`{name}` cannot be assigned", target, "bind a new name instead")
-            self.locals[name] = self.typer.storable(kind, target)
+            self.locals[name] = self.typer.storable(found, target)
             self.first_assigned[name] = target
         self.path = self.path._replace(bound=self.path.bound | {name})
         if (declared := self.locals[name]) is None:
             raise Fault
         return declared
 
-    def _Expr(self, node: ast.Expr) -> list[ir.Statement]:
-        call = node.value
-        if isinstance(call, ast.Constant) and isinstance(call.value, str):
-            return []
-        if isinstance(call, ast.Call) and isinstance(call.func, ast.Name) and call.func.id == "require":
-            if len(call.args) != 2 or call.keywords:
-                raise self.fault("bad-call", "`require` takes a condition and a message", call, 'add f"..."')
-            test = self.typer.typed(call.args[0], types.BOOL)
-            message = messages.in_code(self.typer, call.args[1])
-            self.path = self.path._replace(present=self.path.present | present_when(test, True))
-            return [ir.Require(test, message)]
-        if isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute) and call.func.attr == "append":
-            target = self.typer.infer(call.func.value)
-            if not (
-                isinstance(target, ir.Var) and target.name in self.locals and target.type.item and len(call.args) == 1
-            ):
-                raise self.fault(
-                    "type", "`append` adds one item to a list bound here", call, "copy the list to a new name"
-                )
-            return [ir.Append(target, self.typer.typed(call.args[0], target.type.item_type))]
-        return self.effect(call)
+    # Expressions that stand alone
+
+    def _expression(self, node: ast.expr) -> list[ir.Statement]:
+        match node:
+            case ast.Constant(value=str()):  # a docstring
+                return []
+            case ast.Call(func=ast.Name(id="require")):
+                return [self._require(node)]
+            case ast.Call(func=ast.Attribute(value=items, attr="append")):
+                return [self._append(node, items)]
+        return self.effect(node)
+
+    def _require(self, call: ast.Call) -> ir.Require:
+        if len(call.args) != 2 or call.keywords:
+            raise self.fault("bad-call", "`require` takes a condition and a message", call, 'add f"..."')
+        test = self.typer.typed(call.args[0], types.BOOL)
+        message = messages.in_code(self.typer, call.args[1])
+        self.path = self.path._replace(present=self.path.present | present_when(test, True))
+        return ir.Require(test, message)
+
+    def _append(self, call: ast.Call, items: ast.expr) -> ir.Append:
+        target = self.typer.infer(items)
+        if isinstance(target, ir.Var) and target.name in self.locals and target.type.item and len(call.args) == 1:
+            return ir.Append(target, self.typer.typed(call.args[0], target.type.item_type))
+        raise self.fault("type", "`append` adds one item to a list bound here", call, "copy the list to a new name")
 
     def effect(self, node: ast.expr) -> list[ir.Statement]:
+        """Any other expression. In a function none has an effect."""
         self.typer.infer(node)
         raise self.fault("unused-value", "this has no effect here", node, "assign it to a name, or remove it")
 
-    def _If(self, node: ast.If) -> list[ir.Statement]:
+    # Control flow
+
+    def _branch(self, node: ast.If) -> ir.If:
         test: ir.Expr | None = None
         with self.report:
             test = self.typer.typed(node.test, types.BOOL)
@@ -215,41 +253,47 @@ class Statements:
             guarded = present_when(test, outcome) if test else frozenset(self.names())
             self.path = before._replace(present=before.present | guarded)
             branches.append((self.block(nodes), self.path))
-        (then, first), (otherwise, second) = branches
-        self.path = first.join(second)
-        return [ir.If(test or ir.TRUE, then, otherwise)]
+        (then, after_then), (otherwise, after_otherwise) = self.reconcile(branches)
+        self.path = after_then.join(after_otherwise)
+        return ir.If(test or ir.TRUE, then, otherwise)
 
-    def _For(self, node: ast.For) -> list[ir.Statement]:
+    def reconcile(self, branches: list[tuple[ir.Block, Path]]) -> list[tuple[ir.Block, Path]]:
+        """Lets a subclass add to the two branches of an `if`, before their paths are joined."""
+        return branches
+
+    def _loop(self, node: ast.For) -> ir.For:
         if node.orelse:
             raise self.typer.outside(node.orelse[0])
-        source, variable = self.typer.loop_variable(node.target, node.iter)
+        source, variable = lists.loop_variable(self.typer, node.target, node.iter)
         if variable.name in self.locals:
             raise self.fault("bad-name", f"`{variable.name}` already has a meaning", node.target, "pick another name")
-        before = self.path = self.path._replace(present=self.path.present - assigned_names(node))
-        outer_names, self.loop_names = self.loop_names, self.loop_names | {variable.name: variable}
-        self.depth, self.loops = self.depth + _LOOP_DEPTH - 1, self.loops + 1
+        # An earlier turn may have assigned None to any local that the body assigns.
+        before = self.path._replace(present=self.path.present - assigned_names(node))
+        outer_names, outer_depth = self.loop_names, self.depth
+        self.path = before
+        self.loop_names = outer_names | {variable.name: variable}
+        self.depth += _LOOP_DEPTH - 1  # `block` counts the last level
         body = self.block(node.body)
-        self.depth, self.loops = self.depth - _LOOP_DEPTH + 1, self.loops - 1
-        self.loop_names, self.path = outer_names, before._replace(written=self.path.written)
-        return [ir.For(variable.name, source, body)]
+        self.loop_names, self.depth = outer_names, outer_depth
+        self.path = before._replace(written=self.path.written)
+        return ir.For(variable.name, source, body)
 
-    def _Break(self, node: ast.Break | ast.Continue) -> list[ir.Statement]:
-        if not self.loops:
+    def _jump(self, node: ast.stmt, keyword: ir.JumpKind) -> ir.Jump:
+        if not self.loop_names:
             raise self.fault("syntax", "this is not inside a loop", node, "use `return`")
         self.path = self.path._replace(ended=True)
-        return [ir.Jump(ir.JumpKind.BREAK if isinstance(node, ast.Break) else ir.JumpKind.CONTINUE)]
+        return ir.Jump(keyword)
 
-    _Continue = _Break
-
-    def _Return(self, node: ast.Return) -> list[ir.Statement]:
+    def return_statement(self, node: ast.Return) -> list[ir.Statement]:
         assert self.result is not None
-        typer, self.path = self.typer, self.path._replace(ended=True)
+        self.path = self.path._replace(ended=True)
         if node.value is None:
             raise self.fault("type", f"this function returns {self.result}", node, "give the value")
-        return [ir.Return(typer.typed(node.value, self.result))]
+        return [ir.Return(self.typer.typed(node.value, self.result))]
 
 
 def assigned_names(node: ast.AST) -> set[str]:
+    """The names that a statement assigns, anywhere inside it."""
     targets: list[ast.expr] = []
     for each in ast.walk(node):
         if isinstance(each, ast.Assign):

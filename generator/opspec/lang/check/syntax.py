@@ -3,43 +3,75 @@
 from __future__ import annotations
 
 import ast
+import bisect
+import functools
+import itertools
 import re
 import warnings
 from collections.abc import Sequence
-from typing import NamedTuple
+from enum import StrEnum
 
-from opspec.diagnostics import Fault, Span, fault, line_starts, suggest
+from opspec.diagnostics import Fault, Span, fault, suggest
 from opspec.lang.text import FULL_WIDTH, Text, full_width_cause
 
 MAX_DEPTH = 48
 SPEC_FILE = "<spec>"
+_POSITIONED = (ast.expr, ast.stmt, ast.arg, ast.keyword)
 
 # Python's own warnings would name a place in no file.
 warnings.filterwarnings("ignore", module=SPEC_FILE)
 
 
-class Snippet(NamedTuple):
+class Comparison(StrEnum):
+    """Python's comparison operators. All but the last two are the names of built-ins."""
+
+    EQUAL = "=="
+    NOT_EQUAL = "!="
+    LESS = "<"
+    LESS_OR_EQUAL = "<="
+    GREATER = ">"
+    GREATER_OR_EQUAL = ">="
+    IN = "in"
+    NOT_IN = "not in"
+    IS = "is"
+    IS_NOT = "is not"
+
+
+class Snippet:
     """Part of a YAML scalar that was parsed as Python. `code` starts at `offset` in the scalar."""
 
-    text: Text
-    code: str
-    offset: int = 0
+    def __init__(self, text: Text, code: str, offset: int = 0) -> None:
+        self.text = text
+        self.code = code
+        self.offset = offset
+        self._line_starts = [0, *(match.end() for match in re.finditer("\n", code))]
 
-    def _index(self, line: int, column: int, *, in_bytes: bool = True) -> int:
-        starts = line_starts(self.code)
-        start = starts[min(max(line, 1), len(starts)) - 1]
-        if in_bytes and not self.code.isascii():
-            column = len(self.code[start : start + column].encode()[:column].decode(errors="ignore"))
-        return self.offset + start + column
+    @functools.cached_property
+    def _byte_starts(self) -> list[int]:
+        """Where each character of the code starts in its UTF-8."""
+        sizes = (len(char.encode(errors="surrogatepass")) for char in self.code)
+        return list(itertools.accumulate(sizes, initial=0))
+
+    def _line_start(self, line: int) -> int:
+        return self._line_starts[min(max(line, 1), len(self._line_starts)) - 1]
+
+    def _index(self, line: int, byte: int) -> int:
+        """The index in the scalar of a position in Python's tree, whose columns count bytes."""
+        start = self._line_start(line)
+        if self.code.isascii():
+            return self.offset + start + byte
+        return self.offset + bisect.bisect_left(self._byte_starts, self._byte_starts[start] + byte)
 
     def span(self, node: ast.AST) -> Span:
-        if not isinstance(node, ast.expr | ast.stmt | ast.arg | ast.keyword):
+        """Where the node stands in the file. Code that opspec has made up stands for all of its scalar."""
+        if not isinstance(node, _POSITIONED):
             return self.text.span
         end = self._index(node.end_lineno or node.lineno, node.end_col_offset or 0)
-        return self.text.within(self._index(node.lineno, node.col_offset), end)
+        span = self.text.within(self._index(node.lineno, node.col_offset), end)
+        return span if span.start < span.end else self.text.span
 
-    def fault(self, rule: str, message: str, node: ast.AST, help: str = "") -> Fault:
-        return fault(rule, message, self.span(node), help)
+    def fault(self, rule: str, message: str, node: ast.AST, hint: str = "") -> Fault:
+        return fault(rule, message, self.span(node), hint)
 
     def match(
         self,
@@ -64,16 +96,16 @@ class Snippet(NamedTuple):
         return nodes
 
     def syntax_fault(self, error: SyntaxError) -> Fault:
-        at = self._index(error.lineno or 1, max((error.offset or 1) - 1, 0), in_bytes=False)
+        at = self.offset + self._line_start(error.lineno or 1) + max((error.offset or 1) - 1, 0)
         span = self.text.within(at, at + 1)
         if match := FULL_WIDTH.match(self.text.value, at):
             return fault("syntax", full_width_cause(match[0]), span, "retype it")
-        help = "this is Python syntax"
+        hint = "this is Python syntax"
         if re.search(r"&&|\|\||!(?!=)", self.code):
-            help = "write `and`, `or` and `not`, as in Python"
+            hint = "write `and`, `or` and `not`, as in Python"
         elif "\n" not in self.code and "\n" in self.text.span.source.text[self.text.span.start : self.text.span.end]:
-            help = "YAML joined these lines into one; put `|` after the key to keep them apart"
-        return fault("syntax", error.msg, span, help)
+            hint = "YAML joined these lines into one; put `|` after the key to keep them apart"
+        return fault("syntax", error.msg, span, hint)
 
     def parse(self, mode: str) -> ast.AST:
         try:
@@ -96,6 +128,7 @@ def at_most(limit: int, count: int, what: str, span: Span) -> None:
 
 
 def expression(text: Text, start: int = 0, end: int | None = None) -> tuple[Snippet, ast.expr]:
+    """Parses `text.value[start:end]` as one expression, which may run over several lines."""
     code = text.value[start:end].replace("\n", " ")
     snippet = Snippet(text, code.strip(), start + len(code) - len(code.lstrip()))
     if not snippet.code:

@@ -9,7 +9,7 @@ from dataclasses import replace
 from opspec.diagnostics import fault, suggest
 from opspec.lang import ir, types
 from opspec.lang.check.conversions import built
-from opspec.lang.check.lists import joined
+from opspec.lang.check.lists import Part, joined
 from opspec.lang.check.scopes import Names
 from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.check.dimensions import Dimensions, first_tensor
@@ -78,10 +78,10 @@ def _with_shape(domain: Domain, param: Input, table: Table, dimensions: Dimensio
     if not isinstance(node, Items):
         return replace(domain, shape=_rule(table, "shape", types.INTS, scope))
     pattern = dimensions.pattern(param.name)
-    shape: ir.Expr = ir.ListOf(types.INTS, ())
+    shape: ir.Expr = ir.ListOf(types.INTS, (), span=node.span)
     if pattern:
-        parts = [(item.value, item.unpacked) for item in pattern]
-        shape = joined(parts, lambda message: fault("type", message, node.span, "give the items one type"))
+        parts = [Part(item.value, item.unpacked) for item in pattern]
+        shape = joined(parts, node.span, "give the items one type")
     return replace(domain, shape=ir.Rule(shape, dimensions.pattern_text(param.name), node.span), pattern=pattern)
 
 

@@ -21,15 +21,15 @@ class _GradientTyper(Typer):
     group: Sequence[str] = ()
     forward_only: Collection[str] = ()
 
-    def _Name(self, node: ast.Name) -> ir.Expr:
+    def name(self, node: ast.Name) -> ir.Expr:
         if node.id in self.forward_only and not self.knows(node.id):
             message = f"`{node.id}` is not known in a gradient, as it is not saved for the backward"
             raise self.fault("unknown-name", message, node, "work it out here from the inputs and outputs")
-        return super()._Name(node)
+        return super().name(node)
 
-    def _Call(self, node: ast.Call) -> ir.Expr:
+    def call(self, node: ast.Call) -> ir.Expr:
         if not (isinstance(node.func, ast.Name) and node.func.id == "needs_grad"):
-            return super()._Call(node)
+            return super().call(node)
         name = ast.unparse(node.args[0]) if len(node.args) == 1 else "_"
         if name == "_" or name not in self.group:
             raise self.fault("bad-call", "`needs_grad` takes one of this key's inputs", node, suggest(name, self.group))

@@ -96,7 +96,7 @@ class Steps(Statements):
         advice = "pass it to a launch or assign it; or give it `written_if`; or, if it has no elements, `return empty`"
         self.report.append(Finding("unwritten-output", message, span, advice))
 
-    def _Return(self, node: ast.Return) -> list[ir.Statement]:
+    def return_statement(self, node: ast.Return) -> list[ir.Statement]:
         is_empty = isinstance(node.value, ast.Name) and node.value.id == "empty"
         self.path = self.path._replace(ended=True)
         if node.value is not None and not is_empty:
@@ -109,11 +109,11 @@ class Steps(Statements):
 
     # Assignments
 
-    def _Assign(self, node: ast.Assign) -> list[ir.Statement]:
+    def assignment(self, node: ast.Assign) -> list[ir.Statement]:
         if isinstance(node.value, ast.Call) and (callee := self.linker.callee(self.typer, node.value)):
             target = node.targets[0]
             return [self.call_op(node.value, callee, target.elts if isinstance(target, ast.Tuple) else [target])]
-        return super()._Assign(node)
+        return super().assignment(node)
 
     def assign(self, target: ast.Name, node: ast.expr) -> list[ir.Statement]:
         name, value = target.id, self.typer.infer(node)
