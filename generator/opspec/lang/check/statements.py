@@ -253,13 +253,9 @@ class Statements:
             guarded = present_when(test, outcome) if test else frozenset(self.names())
             self.path = before._replace(present=before.present | guarded)
             branches.append((self.block(nodes), self.path))
-        (then, after_then), (otherwise, after_otherwise) = self.reconcile(branches)
+        (then, after_then), (otherwise, after_otherwise) = branches
         self.path = after_then.join(after_otherwise)
         return ir.If(test or ir.TRUE, then, otherwise)
-
-    def reconcile(self, branches: list[tuple[ir.Block, Path]]) -> list[tuple[ir.Block, Path]]:
-        """Lets a subclass add to the two branches of an `if`, before their paths are joined."""
-        return branches
 
     def _loop(self, node: ast.For) -> ir.For:
         if node.orelse:
