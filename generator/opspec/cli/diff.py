@@ -32,18 +32,22 @@ def command(base: str, output: str) -> None:
 
     The working tree is not touched and nothing in a spec is run, so this is safe on a stranger's pull request.
     """
-    from opspec.review import diff, reports, revisions
-    from opspec.review.changes import BREAKING
+    from opspec.review.diff import reports, revisions
+    from opspec.review.diff.changes import Impact
+    from opspec.review.diff.compare import compare
 
     if output != _MARKDOWN:
         remember_output(click.get_current_context(), OutputFormat(output))
     project = Project.open()
     old, new = revisions.find(project, base), revisions.in_folder(project)
     new.checked.or_raise()
-    for finding in ordered(old.checked.findings)[:1]:
-        click.echo(f"warning: the specs in {base} have faults, such as {finding.span}: {finding.message}", err=True)
-    entries = diff.compare(old, new)
-    if text := reports.render(entries, output, base):
+    if old.checked.findings:
+        first = ordered(old.checked.findings)[0]
+        click.echo(f"warning: the specs in {base} have faults, such as {first.span}: {first.message}", err=True)
+    changes = compare(old, new)
+    if output == _MARKDOWN:
+        click.echo(reports.render_markdown(changes, base))
+    elif text := reports.render(changes, OutputFormat(output), base):
         click.echo(text)
-    if any(entry.change.kind == BREAKING for entry in entries):
+    if any(each.change.impact is Impact.BREAKING for each in changes):
         raise SystemExit(1)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from opspec.analysis.routes import TARGETS
 from opspec.emit.docs.markdown import one_line
@@ -21,7 +20,7 @@ from opspec.runtime.contracts.errors import (
     WorkError,
 )
 from opspec.runtime.contracts.plan import Plan, PlannedLaunch
-from opspec.runtime.contracts.signature import Output
+from opspec.runtime.contracts.signature import Argument, Output
 from opspec.runtime.contracts.tensor import Tensor
 from opspec.spec.model.op import Op
 from opspec.target.env import Env
@@ -38,7 +37,7 @@ class OverLimit(ContractError):
     """The rules ask for too much work."""
 
 
-def plan(contract: Contract, env: Env, args: Sequence[Any]) -> Plan:
+def plan(contract: Contract, env: Env, args: Sequence[Argument]) -> Plan:
     try:
         return contract.plan(env, *args)
     except WorkError as error:
@@ -48,10 +47,16 @@ def plan(contract: Contract, env: Env, args: Sequence[Any]) -> Plan:
 
 
 def env_text(env: Env) -> str:
-    words = [env.soc.name, *["JIT on"] * env.jit]
-    words += [f"without {', '.join(sorted(env.missing))}"] * bool(env.missing)
-    words += [f"CANN {env.cann}"] * (env.cann != Env.cann)
-    words += ["torch {}.{}".format(*env.torch)] * (env.torch != Env.torch)
+    """The SoC, and whatever else is not as usual."""
+    words = [env.soc.name]
+    if env.jit:
+        words.append("JIT on")
+    if env.missing:
+        words.append(f"without {', '.join(sorted(env.missing))}")
+    if env.cann != Env.cann:
+        words.append(f"CANN {env.cann}")
+    if env.torch != Env.torch:
+        words.append("torch {}.{}".format(*env.torch))
     return ", ".join(words)
 
 
@@ -66,30 +71,37 @@ def cause(error: ContractError) -> str:
 def output_text(name: str, output: Output | None) -> str:
     if output is None:
         return f"{name} = None"
-    return f"{name} = {output.dtype}{list(output.shape)}" + " (unwritten)" * (not output.written)
+    text = f"{name} = {output.dtype}{list(output.shape)}"
+    return text if output.written else f"{text} (unwritten)"
 
 
 def route_text(planned: Plan) -> str:
-    return TARGETS[planned.route or ""] + " (hand-written)" * planned.hand_written
+    target = TARGETS[planned.route or ""]
+    return f"{target} (hand-written)" if planned.hand_written else target
 
 
-def _argument(value: Any) -> str:
+def _argument(value: Argument) -> str:
     if isinstance(value, tuple):
         return f"[{', '.join(map(_argument, value))}]"
     if not isinstance(value, Tensor):
         return repr(value)
-    text = f"{value.wrapped or value.dtype}{list(value.shape)}" + f" {value.format}" * (value.format != "ND")
+    text = f"{value.wrapped or value.dtype}{list(value.shape)}"
+    if value.format != "ND":
+        text += f" {value.format}"
     content = value.label if value.value is None else _argument(value.value)
     return f"{content}: {text}" if content else text
 
 
 def launch_text(launch: PlannedLaunch) -> str:
-    shown = {name: _argument(value) for name, value in launch.args.items()}
-    args = (text if text.startswith(f"{name}: ") else f"{name}={text}" for name, text in shown.items())
+    args = []
+    for name, value in launch.args.items():
+        # A tensor's label is shown anyway, so its slot's name need not repeat it.
+        is_namesake = isinstance(value, Tensor) and value.value is None and value.label == name
+        args.append(_argument(value) if is_namesake else f"{name}={_argument(value)}")
     return f"{launch.kernel.name}({', '.join(args)})"
 
 
-def _bind(contracts: Contracts, op: Op, forms: Sequence[str], text: str) -> tuple[Contract, list[Any]]:
+def _bind(contracts: Contracts, op: Op, forms: Sequence[str], text: str) -> tuple[Contract, list[Argument]]:
     """The first of the forms that can take the call."""
     refusals = []
     for form in forms:
@@ -113,13 +125,12 @@ def answer(contracts: Contracts, op: Op, forms: Sequence[str], text: str, env: E
         "route": [f"{route_text(planned)}: {planned.why}"] if planned.route else [],
         "launches": list(map(launch_text, planned.launches)),
         "warnings": planned.warnings,
-        "error": [f"{cause(planned.error)}: {error_text(planned.error)}".removeprefix("error: ")]
-        if planned.error
-        else [],
     }
-    lines = [
-        f"{'' if index else f'{label}:':10}{one_line(line)}"
-        for label, each in rows.items()
-        for index, line in enumerate(each)
-    ]
+    if error := planned.error:
+        rows["error"] = [f"{cause(error)}: {error_text(error)}" if type(error) in _CAUSES else error_text(error)]
+    lines = []
+    for label, texts in rows.items():
+        for position, line in enumerate(texts):
+            heading = f"{label}:" if position == 0 else ""
+            lines.append(f"{heading:10}{one_line(line)}")
     return "\n".join(lines), planned.error is None

@@ -12,7 +12,8 @@ from opspec.analysis import routes
 from opspec.analysis.lints import lint
 from opspec.diagnostics import ordered
 from opspec.emit.cpp import layout
-from opspec.emit.docs.description import Mono, describe
+from opspec.emit.docs.description import describe
+from opspec.emit.docs.tables import Mono
 from opspec.emit.render import Renderer
 from opspec.emit.units import Emitter
 from opspec.errors import UserError
@@ -26,11 +27,22 @@ _ASSETS = ("site.css", "site.js")
 
 
 class _Row(NamedTuple):
+    """A form's line in the matrix of routes."""
+
     op: str
     form: str
     doc: str
     routes: dict[str, str]
     words: str  # what a search looks through
+
+
+def _rows(op: Op, routings: Mapping[str, routes.Routing]) -> list[_Row]:
+    rows: list[_Row] = []
+    for form, routing in routings.items():
+        doc = "" if rows else op.doc.partition("\n")[0]
+        words = " ".join([op.name, form, *op.kernels, *op.doc.split()])
+        rows.append(_Row(op=op.name, form=form, doc=doc, routes=routes.by_family(routing), words=words))
+    return rows
 
 
 def files(project: Project, ops: Mapping[str, Op]) -> dict[str, str]:
@@ -53,11 +65,7 @@ def files(project: Project, ops: Mapping[str, Op]) -> dict[str, str]:
         routings = routes.routings(op)
         generated = emitter.unit(op, stems[op.name], only_cpp=False).files
         python = (f"{package}/ops/{op.name}.py", f"{package}/contracts/{op.name}.py")
-        own = [
-            _Row(op.name, form, "" if position else op.doc.partition("\n")[0], routes.by_family(routing), words)
-            for position, (form, routing) in enumerate(routings.items())
-            for words in [" ".join([op.name, form, *op.kernels, *op.doc.split()])]
-        ]
+        own = _rows(op, routings)
         texts[f"ops/{op.name}.html"] = jinja.get_template("op.html.j2").render(
             root="../",
             package=package,
@@ -84,12 +92,12 @@ def files(project: Project, ops: Mapping[str, Op]) -> dict[str, str]:
 def write(project: Project, ops: Mapping[str, Op], folder: Path) -> None:
     """Replaces an earlier site, and no file that opspec did not write as part of one."""
     folder = folder.resolve()
-    if folder == project.generated or not all(
-        name.endswith(".html") or name in _ASSETS for name in manifest.load(folder)
-    ):
+    holds_only_a_site = all(name.endswith(".html") or name in _ASSETS for name in manifest.load(folder))
+    if folder == project.generated or not holds_only_a_site:
         raise UserError(f"{folder} is for the output of `opspec generate`", "pick another folder for the site")
     planned = changes.compare(changes.Folder(folder), files(project, ops), {}, lambda name: True)
-    for name, why in planned.conflicts.items():
+    if planned.conflicts:
+        name, why = next(iter(planned.conflicts.items()))
         raise UserError(f"{folder / name} is in the way: {why}", "move it, or pick another folder; nothing was written")
     if not planned.is_empty:
         changes.apply(folder, planned)

@@ -6,12 +6,14 @@ import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 
 from opspec.analysis import routes
-from opspec.emit.docs.description import Table, describe
+from opspec.emit.docs.description import describe
 from opspec.emit.docs.markdown import one_line
+from opspec.emit.docs.tables import Table
 from opspec.spec.model.op import Op
 from opspec.target.socs import FAMILIES, Soc
 
 _GAP = "  "
+_UNLIMITED_WIDTH = 1000
 _NARROWEST = 18  # a column is not squeezed below this, even if the table then overflows
 
 
@@ -50,7 +52,8 @@ def listing(ops: Iterable[Op], only: Soc | None) -> str:
     if not rows:
         return "there are no ops yet; add one with `opspec new NAME`"
     note = "Routes with JIT off, plain formats and every kernel present. `opspec show OP` gives them all."
-    return "\n".join([*columns([["op", *([only.name] if only else FAMILIES)], *rows], 1000), "", note])
+    header = ["op", only.name] if only else ["op", *FAMILIES]
+    return "\n".join([*columns([header, *rows], _UNLIMITED_WIDTH), "", note])
 
 
 def _section(title: str, lines: Iterable[str]) -> list[str]:
@@ -59,8 +62,9 @@ def _section(title: str, lines: Iterable[str]) -> list[str]:
 
 def _table(table: Table, width: int) -> list[str]:
     rows = [["".join(line) for line in row] for row in table.rows]
-    header = [[name.lower() for name in table.header]] * (len(table.header) > 1)
-    return _section(table.title, columns([*header, *rows], width - len(_GAP)))
+    if len(table.header) > 1:
+        rows.insert(0, [name.lower() for name in table.header])
+    return _section(table.title, columns(rows, width - len(_GAP)))
 
 
 def _prose(text: str, width: int) -> list[str]:

@@ -5,7 +5,8 @@ from __future__ import annotations
 from urllib.parse import quote
 
 from opspec.emit.docs import markdown
-from opspec.emit.docs.description import Description, Line, Mono, Table
+from opspec.emit.docs.description import Description
+from opspec.emit.docs.tables import Line, Mono, Table
 from opspec.emit.render import Renderer
 from opspec.emit.summary import Summaries
 from opspec.target.socs import FAMILIES

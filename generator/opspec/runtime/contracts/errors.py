@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from enum import Enum, auto
+
 _ITEMS_SHOWN = 64  # of a list in a message, as in OpSpecRules.h
 
 # What Python raises where a rule has no value.
@@ -31,8 +33,21 @@ class CheckError(ContractError):
     """A check failed. The C++ raises the same message."""
 
 
+class InputAspect(Enum):
+    """What the domain says of one input."""
+
+    SHAPE = auto()
+    DTYPE = auto()
+    RANGE = auto()
+
+
 class DomainError(ContractError):
     """The call is outside what the kernels take. The extension raises the same message; op-plugin leaves it to them."""
+
+    def __init__(self, *parts: object, subject: tuple[str, InputAspect] | None = None) -> None:
+        """`subject` is the input at fault, where it is not a rule of `where` that fails."""
+        super().__init__(*parts)
+        self.subject = subject
 
 
 class RouteError(ContractError):

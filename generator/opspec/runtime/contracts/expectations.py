@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import cast
 
-from .errors import DomainError, text
+from .errors import DomainError, InputAspect, text
 from .signature import items_of
 from .tensor import Shape, Tensor, broadcasts_to
 
@@ -13,7 +13,8 @@ def expect_rank(name: str, value: Tensor | tuple[Tensor, ...] | None, rank: int,
     for tensor in items_of(value):
         if tensor.ndim < rank or (exactly and tensor.ndim > rank):
             wanted = rank if exactly else f"at least {rank}"
-            raise DomainError(f"{name} must have {wanted} dimensions, but has the shape {text(tensor.shape)}")
+            message = f"{name} must have {wanted} dimensions, but has the shape {text(tensor.shape)}"
+            raise DomainError(message, subject=(name, InputAspect.SHAPE))
 
 
 def expect(
@@ -26,11 +27,14 @@ def expect(
     """Holds a tensor input to its shape, its dtypes, and the shape that it must broadcast to."""
     for tensor in items_of(value):
         if shape is not None and (len(tensor.shape) != len(shape) or tensor.shape != shape):
-            raise DomainError(f"{name} must have the shape {text(shape)}, but has {text(tensor.shape)}")
+            message = f"{name} must have the shape {text(shape)}, but has {text(tensor.shape)}"
+            raise DomainError(message, subject=(name, InputAspect.SHAPE))
         if dtypes and tensor.dtype not in dtypes:
-            raise DomainError(f"{name} must be {' or '.join(dtypes)}, but is {tensor.dtype}")
+            message = f"{name} must be {' or '.join(dtypes)}, but is {tensor.dtype}"
+            raise DomainError(message, subject=(name, InputAspect.DTYPE))
         if target is not None and not broadcasts_to(tensor.shape, target):
-            raise DomainError(f"{name} must broadcast to {text(target)}, but has the shape {text(tensor.shape)}")
+            message = f"{name} must broadcast to {text(target)}, but has the shape {text(tensor.shape)}"
+            raise DomainError(message, subject=(name, InputAspect.SHAPE))
 
 
 def expect_range(
@@ -43,9 +47,11 @@ def expect_range(
     for item in items_of(value):
         for number in _known_numbers(item):
             if low is not None and number < low:
-                raise DomainError(f"{name} must be at least {text(low)}, but got {text(number)}")
+                message = f"{name} must be at least {text(low)}, but got {text(number)}"
+                raise DomainError(message, subject=(name, InputAspect.RANGE))
             if high is not None and number > high:
-                raise DomainError(f"{name} must be at most {text(high)}, but got {text(number)}")
+                message = f"{name} must be at most {text(high)}, but got {text(number)}"
+                raise DomainError(message, subject=(name, InputAspect.RANGE))
 
 
 def _known_numbers(item: object) -> tuple[float, ...]:

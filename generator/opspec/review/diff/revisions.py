@@ -9,7 +9,7 @@ from opspec.diagnostics import Report, Source
 from opspec.discovery import find_specs
 from opspec.errors import UserError
 from opspec.project import SETTINGS_FILE, Project, Settings, spec_files
-from opspec.review.git import Commit, git
+from opspec.review.diff.git import Commit, git
 from opspec.spec.check.project import Checked, check_sources, read_sources
 from opspec.spec.read.nodes import decode
 

@@ -8,20 +8,25 @@ from __future__ import annotations
 import ast
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
+from typing import assert_never
 
 from opspec.lang import ir, types
+from opspec.lang.builtins import BuiltinName, Syntax
 from opspec.lang.check.conversions import negation
 from opspec.lower.backends import own_statements
 from opspec.runtime.contracts.kinds import Route
-from opspec.spec.model.kernel import Code, Kernel
+from opspec.spec.model.kernel import Code, Kernel, Param
 from opspec.spec.model.op import Form, Op, Overload, needs_grad
 
 Key = int
 Keys = dict[Hashable, Key]  # shared by the two sides of a comparison
 
-_MIRRORED = {">": "<", ">=": "<="}
-_SYMMETRIC = frozenset({"==", "!=", "promote"})
-_SYMMETRIC_FOR_INTS = frozenset({"+", "*", "min", "max"})
+_MIRRORED: dict[str, str] = {
+    BuiltinName.GREATER: BuiltinName.LESS,
+    BuiltinName.GREATER_OR_EQUAL: BuiltinName.LESS_OR_EQUAL,
+}
+_SYMMETRIC = frozenset({BuiltinName.EQUAL, BuiltinName.NOT_EQUAL, BuiltinName.PROMOTE})
+_SYMMETRIC_FOR_INTS = frozenset({BuiltinName.ADD, BuiltinName.MULTIPLY, BuiltinName.MIN, BuiltinName.MAX})
 
 
 class Meanings:
@@ -30,52 +35,48 @@ class Meanings:
     def __init__(self, ops: Mapping[str, Op], keys: Keys, *, words: bool) -> None:
         self.ops, self.words = ops, words
         self._keys = keys
-        self._known: dict[tuple[str, ...], Key] = {}
+        self._functions: dict[str, Key] = {}
+        self._callees: dict[str, Key] = {}
+        self._references: dict[str, Key] = {}
 
     def key(self, *parts: Hashable) -> Key:
         return self._keys.setdefault(parts, len(self._keys) + 1)
 
     def function(self, function: ir.Function) -> Key:
-        if ("function", function.name) not in self._known:
-            scope = Scope(self, {param.name: self.key("param", index) for index, param in enumerate(function.params)})
-            self._known["function", function.name] = scope.block(function.body)
-        return self._known["function", function.name]
+        if function.name not in self._functions:
+            scope = self._positional_scope(param.name for param in function.params)
+            self._functions[function.name] = scope.block(function.body)
+        return self._functions[function.name]
 
-    def callee(self, name: str, form_name: str) -> Key:
+    def callee(self, op_name: str, form_name: str) -> Key:
         """All that a caller's steps can see of another op."""
-        if ("op", form_name) not in self._known:
-            op = self.ops[name]
+        if form_name not in self._callees:
+            op = self.ops[op_name]
             overload, form = op.find(form_name)
-            scope = self.scope(overload, form, {p.name: str(index) for index, p in enumerate(form.params)})
-            rules = [rule for o in overload.outputs for rule in (o.shape, o.dtype, o.present_if, o.written_if)]
-            self._known["op", form_name] = self.key(
-                frozenset(map(scope.rule, (*(check.rule for check in form.checks), *overload.where))),
-                *map(scope.rule, rules),
-                *((p.domain.dtypes, *map(scope.expr, p.domain.rules)) for p in form.params),
-                *(
-                    (
-                        route,
-                        scope.steps(op, overload, form, route),
-                        each.fallback and (each.fallback.when_missing, scope.rule(each.fallback.also_when)),
-                    )
-                    for route, each in form.backends.items()
-                ),
-                frozenset(
-                    (k.name, prototype(k), k.socs, frozenset(map(self.kernel_scope(k).rule, k.requires)))
-                    for k in launched(op, form).values()
-                ),
+            scope = self.scope(overload, form, {param.name: str(index) for index, param in enumerate(form.params)})
+            conditions = frozenset(map(scope.rule, (*(check.rule for check in form.checks), *overload.where)))
+            outputs = tuple(
+                tuple(map(scope.rule, (output.shape, output.dtype, output.present_if, output.written_if)))
+                for output in overload.outputs
             )
-        return self._known["op", form_name]
+            domains = tuple((param.domain.dtypes, *map(scope.expr, param.domain.rules)) for param in form.params)
+            backends = tuple(scope.backend(op, overload, form, route) for route in form.backends)
+            kernels = frozenset(map(self._kernel, launched(op, form).values()))
+            self._callees[form_name] = self.key(conditions, outputs, domains, backends, kernels)
+        return self._callees[form_name]
 
-    def references(self, name: str) -> Key:
-        """The mathematics of another op, whose reference may lead back to its caller."""
-        if ("reference", name) not in self._known:
-            self._known["reference", name] = 0
-            op = self.ops.get(name)
-            self._known["reference", name] = self.key(
-                *(self.scope(each, each.forms[0], {}).code(each.reference) for each in (op.overloads if op else ()))
-            )
-        return self._known["reference", name]
+    def _kernel(self, kernel: Kernel) -> Key:
+        requirements = frozenset(map(self.kernel_scope(kernel).rule, kernel.requires))
+        return self.key(kernel.name, prototype(kernel), kernel.socs, requirements)
+
+    def references(self, op_name: str) -> Key:
+        """The mathematics of another op."""
+        if op_name not in self._references:
+            self._references[op_name] = 0  # for a reference that leads back to this one
+            overloads = self.ops[op_name].overloads if op_name in self.ops else ()
+            codes = [self.scope(overload, overload.forms[0], {}).code(overload.reference) for overload in overloads]
+            self._references[op_name] = self.key(*codes)
+        return self._references[op_name]
 
     def scope(self, overload: Overload, form: Form, renamed: Mapping[str, str]) -> Scope:
         """`renamed` gives inputs and outputs the names by which both sides know them."""
@@ -83,13 +84,17 @@ class Meanings:
         for index, output in enumerate(overload.outputs):
             position = renamed.get(output.name, index)
             names |= {output.name: self.key("output", position), f"grad_{output.name}": self.key("grad", position)}
-        for input in overload.inputs:
-            name = renamed.get(input.name, input.name)
-            names |= {input.name: self.key("input", name), needs_grad(input.name).name: self.key("needs", name)}
+        for declared in overload.inputs:
+            name = renamed.get(declared.name, declared.name)
+            names[declared.name] = self.key("input", name)
+            names[needs_grad(declared.name).name] = self.key("needs", name)
         return Scope(self, names, overload.lets)
 
     def kernel_scope(self, kernel: Kernel) -> Scope:
-        return Scope(self, {param.name: self.key("param", index) for index, param in enumerate(kernel.params)})
+        return self._positional_scope(param.name for param in kernel.params)
+
+    def _positional_scope(self, params: Iterable[str]) -> Scope:
+        return Scope(self, {name: self.key("param", index) for index, name in enumerate(params)}, {})
 
 
 def launched(op: Op, form: Form) -> dict[str, Kernel]:
@@ -97,24 +102,32 @@ def launched(op: Op, form: Form) -> dict[str, Kernel]:
     return {node.kernel: op.kernels[node.kernel] for node in nodes if isinstance(node, ir.Launch)}
 
 
-def prototype(kernel: Kernel) -> Hashable:
-    """A parameter's name matters only where OpCommand passes it."""
-    return tuple(
-        param
-        if not kernel.is_aclnn and (kernel.named_slots or not param.is_tensor)
-        else (param.type, param.role, param.optional)
-        for param in kernel.params
-    )
+def prototype(kernel: Kernel) -> tuple[Param, ...]:
+    """Without the names of the parameters, except where OpCommand passes them."""
+
+    def is_named(param: Param) -> bool:
+        return not kernel.is_aclnn and (kernel.named_slots or not param.is_tensor)
+
+    return tuple(param if is_named(param) else replace(param, name="") for param in kernel.params)
 
 
-def conjuncts(expr: ir.Expr, operator: str = "and") -> list[ir.Expr]:
-    if isinstance(expr, ir.Logic) and expr.operator == operator:
-        return [part for operand in expr.operands for part in conjuncts(operand, operator)]
+def operands(expr: ir.Expr, connective: ir.Connective) -> list[ir.Expr]:
+    """Those of a chain of `and`s or of `or`s, however it is bracketed."""
+    if isinstance(expr, ir.Logic) and expr.operator is connective:
+        return [part for operand in expr.operands for part in operands(operand, connective)]
     return [expr]
 
 
+def constant_number(expr: ir.Expr) -> float | None:
+    if isinstance(expr, ir.Apply) and expr.builtin.syntax is Syntax.CONVERSION:
+        return constant_number(expr.args[0])
+    return expr.value if isinstance(expr, ir.Const) and isinstance(expr.value, int | float) else None
+
+
 class Scope:
-    def __init__(self, meanings: Meanings, names: Mapping[str, Key], lets: Mapping[str, ir.Rule] = {}) -> None:
+    """Gives meanings to the rules that can see one set of names."""
+
+    def __init__(self, meanings: Meanings, names: Mapping[str, Key], lets: Mapping[str, ir.Rule]) -> None:
         self.meanings, self.key, self.lets = meanings, meanings.key, lets
         self._names = dict(names)
         self._values: dict[str, Key] = {}
@@ -139,18 +152,18 @@ class Scope:
             case ir.Const():
                 return self.key("const", repr(node.value))
             case ir.Var(name=name):
-                known = self._items.get(name) or self._names.get(name)
-                return known or (self.value(name) if name in self.lets else self.key("name", name))
+                return self._variable(name)
             case ir.Apply():
                 return self._apply(node)
             case ir.Logic(operator=operator):
-                return self.key(operator, *map(self.expr, conjuncts(node, operator)))
+                return self.key(operator, *map(self.expr, operands(node, operator)))
             case ir.Member():
                 return self.key("in", self.expr(node.value), frozenset(map(self.expr, node.options)), node.negated)
             case ir.Comprehension():
                 source, around = self.expr(node.source), self._items
                 self._items = around | {node.name: self.key("item", len(around))}
-                key = self.key(node.reduction, source, node.test and self.expr(node.test), self.expr(node.item))
+                test = self.expr(node.test) if node.test else None
+                key = self.key(node.reduction, source, test, self.expr(node.item))
                 self._items = around
                 return key
             case ir.Call():
@@ -163,21 +176,39 @@ class Scope:
                 return self.key("is None", self.expr(node.value), node.negated)
             case ir.InFamilies() | ir.Gate():
                 return self.key(node)
+            case _:
+                assert_never(node)
+
+    def _variable(self, name: str) -> Key:
+        if name in self._items:
+            return self._items[name]
+        if name in self._names:
+            return self._names[name]
+        return self.value(name) if name in self.lets else self.key("name", name)
 
     def _apply(self, node: ir.Apply) -> Key:
         name, args = node.builtin.name, node.args
-        if name == "not" and (opposite := negation(args[0])) != node:
+        if name == BuiltinName.NOT and (opposite := negation(args[0])) != node:
             return self.expr(opposite)
         if name in _MIRRORED:
             name, args = _MIRRORED[name], args[::-1]
         of_ints = node.builtin.params == (types.INT, types.INT)
-        if name == "<" and of_ints and isinstance(args[0], ir.Const) and isinstance(args[0].value, int):
-            name, args = "<=", (replace(args[0], value=args[0].value + 1), args[1])
-        elif name == "<" and of_ints and isinstance(args[1], ir.Const) and isinstance(args[1].value, int):
-            name, args = "<=", (args[0], replace(args[1], value=args[1].value - 1))
+        if name == BuiltinName.LESS and of_ints:
+            # `2 < n` means `3 <= n`, and `n < 2` means `n <= 1`.
+            left, right = args
+            if isinstance(left, ir.Const) and isinstance(left.value, int):
+                name, args = BuiltinName.LESS_OR_EQUAL, (replace(left, value=left.value + 1), right)
+            elif isinstance(right, ir.Const) and isinstance(right.value, int):
+                name, args = BuiltinName.LESS_OR_EQUAL, (left, replace(right, value=right.value - 1))
         keys = list(map(self.expr, args))
         symmetric = name in _SYMMETRIC or (of_ints and name in _SYMMETRIC_FOR_INTS)
         return self.key("apply", name, *(sorted(keys) if symmetric else keys))
+
+    def backend(self, op: Op, overload: Overload, form: Form, route: Route) -> Key:
+        steps, fallback = self.steps(op, overload, form, route), form.backends[route].fallback
+        if fallback is None:
+            return self.key(route, steps)
+        return self.key(route, steps, fallback.when_missing, self.rule(fallback.also_when))
 
     def steps(self, op: Op, overload: Overload, form: Form, route: Route) -> Key | None:
         """None for hand-written code."""
@@ -193,7 +224,7 @@ class Scope:
             if isinstance(node, ir.If) and not node.otherwise and list(map(type, node.then)) == [ir.Allocate]:
                 node = node.then[0]
             if isinstance(node, ir.Allocate):
-                allocations.add((self._bound(node.name), node.format and self.expr(node.format)))
+                allocations.add((self._bound(node.name), self.expr(node.format) if node.format else None))
             elif not isinstance(node, ir.Resize) and (self.meanings.words or not isinstance(node, ir.Warn)):
                 keys.append(self.statement(node))
         return self.key("block", frozenset(allocations), *keys)
@@ -213,7 +244,7 @@ class Scope:
             case ir.Assign():
                 parts = (self.expr(node.value), self._bound(node.name))
             case ir.Require():
-                parts = (self.expr(node.test), self.meanings.words and self.message(node.message))
+                parts = (self.expr(node.test), self.message(node.message) if self.meanings.words else None)
             case ir.If():
                 parts = (self.expr(node.test), self.block(node.then), self.block(node.otherwise))
             case ir.For():
@@ -224,7 +255,7 @@ class Scope:
                 parts = (node.kernel, self._all(node.args))
             case ir.OpCall():
                 args = self._all(node.args)
-                targets = tuple(name != "_" and self._bound(name) for name in node.targets)
+                targets = tuple(None if name == "_" else self._bound(name) for name in node.targets)
                 parts = (node.form, self.meanings.callee(node.op, node.form), args, targets)
             case ir.Finish():
                 parts = (frozenset(self._all(node.results)),)
@@ -232,8 +263,12 @@ class Scope:
                 parts = self._all((node.target, node.value))
             case ir.Return() | ir.Effect():
                 parts = (self.expr(node.value),)
-            case _:
+            case ir.Jump() | ir.Warn() | ir.FallBack() | ir.Allocate() | ir.Resize():
                 parts = (node,)
+            case ir.ExpectRank() | ir.ExpectTensor() | ir.ExpectRange() | ir.ExpectSizes() | ir.CheckOverlap():
+                parts = (node,)
+            case _:
+                assert_never(node)
         return self.key(type(node).__name__, *parts)
 
     def code(self, code: Code | str | None) -> Key | None:
@@ -242,8 +277,8 @@ class Scope:
             return None if code is None else self.key(code)
         tree = ast.parse(code.text)
         nodes = list(ast.walk(tree))
-        bound = [n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)]
-        bound += [n.arg for n in nodes if isinstance(n, ast.arg)]
+        bound = [node.id for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)]
+        bound += [node.arg for node in nodes if isinstance(node, ast.arg)]
         names = {name: f"local {index}" for index, name in enumerate(dict.fromkeys(bound))}
         names |= {name: f"name {key}" for name, key in self._names.items()}
         others = []

@@ -20,9 +20,9 @@ _MAX_LINKS = 40  # in one path, as on Linux
 _RUN_NOTHING = ("-c", "safe.bareRepository=explicit", "-c", "core.fsmonitor=false")
 
 
-def git(folder: Path, *args: str, input: bytes = b"") -> bytes:
+def git(folder: Path, *args: str, stdin: bytes = b"") -> bytes:
     try:
-        done = subprocess.run(["git", *_RUN_NOTHING, *args], cwd=folder, input=input, capture_output=True)
+        done = subprocess.run(["git", *_RUN_NOTHING, *args], cwd=folder, input=stdin, capture_output=True)
     except OSError as error:
         raise UserError(f"cannot run git: {error.strerror}") from None
     if done.returncode:
@@ -70,7 +70,7 @@ class Commit:
 
     def read(self, paths: Sequence[Path]) -> list[bytes]:
         asked = b"".join(self._objects[self._key(path)][1] + b"\n" for path in paths)
-        stream = io.BytesIO(git(self._top, "cat-file", "--batch", input=asked))
+        stream = io.BytesIO(git(self._top, "cat-file", "--batch", stdin=asked))
         contents = []
         for path in paths:
             *_, kind, size = stream.readline().split()

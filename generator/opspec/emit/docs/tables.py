@@ -1,0 +1,49 @@
+"""Tables of words and code, which the terminal, the Markdown pages and the site each lay out in their own way."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+
+class Mono(str):
+    """Code, as opposed to words."""
+
+    __slots__ = ()
+
+
+Line = tuple[str, ...]  # words and `Mono`s, to be joined with nothing between
+Row = tuple[Line, ...]
+
+
+class Table(NamedTuple):
+    title: str
+    header: tuple[str, ...]
+    rows: list[Row]
+
+
+def words(text: str) -> Line:
+    return (text,) if text else ()
+
+
+def code(text: str) -> Line:
+    return (Mono(text),)
+
+
+def joined(lines: Iterable[Line], separator: str = "; ") -> Line:
+    whole: Line = ()
+    for line in lines:
+        if line:
+            whole += (separator, *line) if whole else line
+    return whole
+
+
+def without_blanks(tables: Iterable[Table]) -> list[Table]:
+    """Without the tables and columns that hold nothing."""
+    kept = []
+    for table in tables:
+        if table.rows:
+            filled = [index for index, column in enumerate(zip(*table.rows, strict=True)) if any(column)]
+            header = tuple(table.header[index] for index in filled)
+            kept.append(Table(table.title, header, [tuple([row[index] for index in filled]) for row in table.rows]))
+    return kept
