@@ -6,6 +6,7 @@ import pytest
 
 from opspec.driver import pipeline
 from opspec.project import Project
+from opspec.testing.cases.choices import Choice, ChoiceKind
 
 
 @pytest.fixture(scope="module")
@@ -15,18 +16,20 @@ def drawn(make_project):
     pipeline.generate(project)
     package = sys.modules["drawn_contracts"] = types.ModuleType("drawn_contracts")
     package.__path__ = [str(project.generated / "npu_ops")]
-    cases, module = (
-        importlib.import_module(f"drawn_contracts.{name}")
-        for name in ("testing.cases.drawing", "contracts.gather_rows")
-    )
-    coverage = cases.Coverage(module)
+
+    def load(name):
+        return importlib.import_module(f"drawn_contracts.{name}")
+
+    module = load("contracts.gather_rows")
+    coverage = load("testing.cases.coverage").Coverage(module)
+    environments = load("testing.cases.environments").environments
 
     def draw(name, *socs):
         contract = module.CONTRACTS[name]
-        envs = [env for soc in socs for env in cases.environments(contract, cases.Soc[soc])]
-        return contract, cases.draw_cases(contract, envs, coverage=coverage)
+        envs = [env for soc in socs for env in environments(contract, load("target.socs").Soc[soc])]
+        return contract, load("testing.cases.drawing").draw_cases(contract, envs, coverage=coverage)
 
-    return types.SimpleNamespace(draw=draw, coverage=coverage, text=cases.format_call)
+    return types.SimpleNamespace(draw=draw, coverage=coverage, text=load("runtime.contracts.calls").format_call)
 
 
 def test_cases_cover_each_kind_of_input(drawn):
@@ -62,7 +65,7 @@ def test_an_example_is_kept_and_gets_the_domains_bounds(drawn):
 
 def test_out_targets_vary(drawn):
     _, cases = drawn.draw("gather_rows.out", "Ascend910B1")
-    hows = {case.choices.get(("target", "y")) for case in cases if case.valid}
+    hows = {case.choices.get(Choice(ChoiceKind.TARGET, "y")) for case in cases if case.valid}
     assert hows >= {"fitting", "empty", "oversized", "strided"}
     assert any(case.args[-1].dtype != case.args[0].dtype for case in cases if not case.valid)
 

@@ -220,14 +220,14 @@ def test_none_is_null_and_an_empty_list_is_not():
 def test_the_device_tier_finds_each_fault_of_memory(spoil, words):
     sys.path.insert(0, "generated/tests")
     from npu_ops.runtime.contracts import calls
-    from npu_ops.testing.cases import drawing
+    from npu_ops.testing.cases.case import Case
     from npu_ops.testing.harness import results
     from npu_ops.testing.harness.common import tensors
     from npu_ops.testing.harness.common.form import FormUnderTest
     from npu_ops.testing.harness.device import memory
 
     form, sample = FormUnderTest("returns"), calls.Sample((2, 3), "float32")
-    case = drawing.Case(npu_ops.Env(), (sample, (sample,), None, 0), True)
+    case = Case(npu_ops.Env(), (sample, (sample,), None, 0), valid=True)
     values = tensors.make(form, case)
     given = tensors.place(form, case, values, "npu")
     before = memory.snapshot(form, given)
