@@ -11,8 +11,9 @@ from opspec.runtime.contracts.calls import Sample
 from opspec.runtime.contracts.contract import Contract
 from opspec.runtime.contracts.errors import SpecError
 from opspec.runtime.contracts.signature import REQUIRED, Argument
-from opspec.testing.cases.drawing import Case
-from opspec.testing.cases.picks import UNLUCKY, Choices, Picker
+from opspec.testing.cases.case import Case
+from opspec.testing.cases.choices import ChoiceKind, Choices, sizes_of
+from opspec.testing.cases.picks import DRAW_ERRORS, Picker
 
 RANDOM_CALLS = 100  # from each contract, besides those that cover its branches
 _MAX_RANK = 11
@@ -63,18 +64,18 @@ def varied_calls(contract: Contract, case: Case, constants: Sequence[float]) -> 
 
     resized = _resized(case.choices, [size for size in whole if size >= 0])
     for choices in itertools.chain(resized, (half_of_the_choices() for _ in range(RANDOM_CALLS))):
-        with contextlib.suppress(SpecError, *UNLUCKY):
+        with contextlib.suppress(SpecError, *DRAW_ERRORS):
             yield Picker(contract, random, choices).call(case.env)
 
 
 def _resized(choices: Choices, sizes: Sequence[int]) -> Iterator[Choices]:
     """Each run of axes at each rank; then each dimension, and the ends of each run, at each size."""
     for rank, (key, value) in itertools.product(range(1, _MAX_RANK + 1), choices.items()):
-        if key[0] == "sizes":
-            yield choices | {key: ((2,) * rank + value)[-rank:]}
+        if key.kind is ChoiceKind.SIZES:
+            yield choices | {key: ((2,) * rank + sizes_of(value))[-rank:]}
     for size, (key, value) in itertools.product(sizes, choices.items()):
-        if key[0] == "size":
+        if key.kind is ChoiceKind.SIZE:
             yield choices | {key: size}
-        elif key[0] == "sizes":
-            shapes = [(*value[:-1], size), (size, *value[1:]), (size,)]
+        elif key.kind is ChoiceKind.SIZES:
+            shapes = [(*sizes_of(value)[:-1], size), (size, *sizes_of(value)[1:]), (size,)]
             yield from (choices | {key: shape} for shape in shapes)

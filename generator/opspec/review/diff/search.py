@@ -23,8 +23,11 @@ from opspec.runtime.contracts.signature import REQUIRED, Argument, Output
 from opspec.spec.model.op import OLDEST
 from opspec.target.env import Env
 from opspec.target.socs import has_aclop
+from opspec.testing.cases.case import Case, refusal_site
 from opspec.testing.cases.coverage import Coverage
-from opspec.testing.cases.drawing import Case, draw_cases, environments, hideable, mutations, refusal_site
+from opspec.testing.cases.drawing import draw_cases
+from opspec.testing.cases.environments import environments, hideable
+from opspec.testing.cases.mutations import mutations
 
 MAX_CONSTANTS = 12  # whose neighbours are tried as sizes and values
 MAX_SETTING_CALLS = 16  # that are also tried with JIT on, kernels missing and other versions

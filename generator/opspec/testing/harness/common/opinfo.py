@@ -59,7 +59,7 @@ def _samples(name: str) -> list[Any]:
 
 
 def _bind(contract: Contract, args: list[Any], kwargs: dict[str, Any]) -> list[Any]:
-    inputs = [input for declared in contract.inputs if not declared.target]
+    inputs = [declared for declared in contract.inputs if not declared.target]
     given = dict(zip((declared.name for declared in inputs), args, strict=False)) | kwargs
     if len(given) != len(args) + len(kwargs) or given.keys() - {declared.name for declared in inputs}:
         raise ValueError("the sample is for another overload")

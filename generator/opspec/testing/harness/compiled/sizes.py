@@ -9,7 +9,7 @@ from typing import Any
 from ....runtime.contracts.calls import format_call, samples
 from ....runtime.contracts.schema_types import BaseType
 from ...cases.case import Case
-from ...cases.choices import Axis, axes
+from ...cases.choices import Axis, axes, sizes_of
 from ...cases.picks import redraw
 from ...cases.replay import choices_for
 from ..common.form import FormUnderTest
@@ -93,7 +93,7 @@ def _outline(form: FormUnderTest, case: Case) -> list[Any]:
         if tensors := samples([arg]):
             outline.append([(x.dtype, x.layout, x.same_as, _ones(x.shape)) for x in tensors])
         elif declared.name in symbolic_inputs(form) and arg is not None:
-            outline.append(_ones(arg if isinstance(arg, tuple) else (arg,)))
+            outline.append(_ones(sizes_of(arg)))
         else:
             outline.append(arg)
     return outline
