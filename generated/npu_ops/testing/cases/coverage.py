@@ -6,17 +6,37 @@ import ast
 import inspect
 import sys
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from types import FunctionType, ModuleType
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypeVar
 
 from ...runtime.contracts.contract import Contract
+from ...runtime.contracts.errors import DomainError
 
-Arm = tuple[int, bool]  # a condition's number, and its outcome
-Edge = tuple[int, int]  # a comparison's number, and by how much a value missed its limit: -1, 0 or 1
 MAX_LIMIT = 1 << 14  # no test has a size beyond it
 
 
-class Branch(NamedTuple):
+T = TypeVar("T")
+
+
+class Arm(NamedTuple):
+    """One way through a condition."""
+
+    condition: int  # Conditions and comparisons are numbered together, so no arm equals an edge.
+    outcome: bool
+
+
+class Edge(NamedTuple):
+    """A value at or next to the number that a rule compares it with."""
+
+    comparison: int
+    distance: int  # -1, 0 or 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Branch:
+    """An arm as a report names it."""
+
     line: int  # in the contract's module
     condition: str
     outcome: bool
@@ -44,39 +64,28 @@ class Coverage:
         arms = set(taken)
         return [
             branch
-            for (number, outcome), branch in self._branches.items()
-            if (number, outcome) not in arms and (number, not outcome) in arms
+            for arm, branch in self._branches.items()
+            if arm not in arms and Arm(arm.condition, not arm.outcome) in arms
         ]
 
-    def _watch(self, number: int, value: Any) -> Any:
-        self.trail.append((number, bool(value)))
+    def _watch(self, number: int, value: T) -> T:
+        self.trail.append(Arm(number, bool(value)))
         return value
 
-    def _watch_edge(self, number: int, value: Any, limit: int) -> Any:
-        if type(value) is int and abs(value - limit) <= 1:
-            self.edges.append((number, value - limit))
+    def _watch_edge(self, number: int, value: T, limit: int) -> T:
+        if isinstance(value, int) and not isinstance(value, bool) and abs(value - limit) <= 1:
+            self.edges.append(Edge(number, value - limit))
         return value
 
     def _copy(self, module: ModuleType) -> ModuleType:
+        """The module with its conditions watched. It calls such copies of the shared functions."""
         if module.__name__ in self._copies:
             return self._copies[module.__name__]
-        own = not self._copies
-        copy = self._copies[module.__name__] = ModuleType(module.__name__)
+        is_own = not self._copies
+        copy = ModuleType(module.__name__)
+        self._copies[module.__name__] = copy
         tree = ast.parse(inspect.getsource(module))
-        for node in _own_rules(tree) if own else ():
-            if isinstance(node, ast.If | ast.IfExp):
-                self._name_arms(node)
-        for node in list(ast.walk(tree)):
-            if isinstance(node, ast.If | ast.IfExp):
-                node.test = self._watched(node.test, vars(node).get("arms", ()))
-            elif isinstance(node, ast.BoolOp):
-                node.values = [self._watched(value, ()) for value in node.values]
-            elif isinstance(node, ast.comprehension):
-                node.ifs = [self._watched(value, ()) for value in node.ifs]
-            elif isinstance(node, ast.Compare):
-                self._watch_limit(node)
-            elif isinstance(node, ast.BinOp) and isinstance(node.op, ast.Mod) and (divisor := _limit(node.right)):
-                self.limits.add(divisor)
+        self._add_watches(tree, _own_branches(tree) if is_own else {})
         names = vars(copy)
         names.update(__package__=module.__package__, _watch=self._watch, _watch_edge=self._watch_edge)
         exec(compile(ast.fix_missing_locations(tree), inspect.getfile(module), "exec"), names)
@@ -87,15 +96,19 @@ class Coverage:
                 names[name] = self._copy(value)
         return copy
 
-    def _name_arms(self, node: ast.If | ast.IfExp) -> None:
-        arms = []
-        for outcome, body in ((True, node.body), (False, node.orelse)):
-            first = (body[0] if body else None) if isinstance(body, list) else body
-            leads_to = ast.unparse(first).partition("\n")[0] if first else ""
-            # One statement of the domain often implies another, whose error then cannot be reached.
-            if "DomainError" not in leads_to:
-                arms.append(Branch(node.lineno, ast.unparse(node.test), outcome, leads_to))
-        vars(node)["arms"] = arms
+    def _add_watches(self, tree: ast.Module, branches: dict[ast.AST, list[Branch]]) -> None:
+        for node in list(ast.walk(tree)):
+            match node:
+                case ast.If() | ast.IfExp():
+                    node.test = self._watched(node.test, branches.get(node, ()))
+                case ast.BoolOp():
+                    node.values = [self._watched(value) for value in node.values]
+                case ast.comprehension():
+                    node.ifs = [self._watched(value) for value in node.ifs]
+                case ast.Compare():
+                    self._watch_limit(node)
+                case ast.BinOp(op=ast.Mod()) if divisor := _limit(node.right):
+                    self.limits.add(divisor)
 
     def _watch_limit(self, node: ast.Compare) -> None:
         def watched(value: ast.expr, limit: int) -> ast.expr:
@@ -111,9 +124,9 @@ class Coverage:
         elif limit := _limit(node.left):
             node.comparators = [watched(node.comparators[0], limit)]
 
-    def _watched(self, test: ast.expr, arms: Iterable[Branch]) -> ast.expr:
+    def _watched(self, test: ast.expr, branches: Iterable[Branch] = ()) -> ast.expr:
         self._count += 1
-        self._branches |= {(self._count, arm.outcome): arm for arm in arms}
+        self._branches |= {Arm(self._count, branch.outcome): branch for branch in branches}
         return ast.Call(ast.Name("_watch", ast.Load()), [ast.Constant(self._count), test], [])
 
 
@@ -131,3 +144,23 @@ def _own_rules(tree: ast.Module) -> Iterator[ast.AST]:
     for function in tree.body:
         if isinstance(function, ast.FunctionDef) and function.name not in requirements:
             yield from ast.walk(function)
+
+
+def _own_branches(tree: ast.Module) -> dict[ast.AST, list[Branch]]:
+    return {node: list(_branches(node)) for node in _own_rules(tree) if isinstance(node, ast.If | ast.IfExp)}
+
+
+def _branches(node: ast.If | ast.IfExp) -> Iterator[Branch]:
+    for outcome, body in ((True, node.body), (False, node.orelse)):
+        first = next(iter(body), None) if isinstance(body, list) else body
+        # One statement of the domain often implies another, whose error then cannot be reached.
+        if not _raises_domain_error(first):
+            leads_to = "" if first is None else ast.unparse(first).partition("\n")[0]
+            yield Branch(line=node.lineno, condition=ast.unparse(node.test), outcome=outcome, leads_to=leads_to)
+
+
+def _raises_domain_error(node: ast.AST | None) -> bool:
+    match node:
+        case ast.Raise(exc=ast.Call(func=ast.Name(id=name) | ast.Attribute(attr=name))):
+            return name == DomainError.__name__
+    return False

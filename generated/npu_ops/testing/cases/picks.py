@@ -1,121 +1,148 @@
-"""Random choices for `Contract.draw`, remembered by name so that a call can be drawn again with a few changed."""
+"""Draws one call, by answering the questions of `Contract.draw` at random."""
 
 from __future__ import annotations
 
-import contextlib
-import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from random import Random
-from typing import Any
+from typing import NamedTuple, TypeVar, assert_never, cast
 
 from ...runtime.contracts.calls import LAYOUTS, Sample, samples
 from ...runtime.contracts.contract import Contract
 from ...runtime.contracts.errors import RULE_ERRORS, ContractError
-from ...runtime.contracts.signature import REQUIRED
+from ...runtime.contracts.kinds import FormKind
+from ...runtime.contracts.schema_types import ArgumentType, BaseType
+from ...runtime.contracts.signature import REQUIRED, Argument, Input, Value, items_of
 from ...runtime.contracts.tensor import Shape
 from ...target.dtypes import DTYPES, Category
 from ...target.env import Env
+from .case import Case, degeneracy_of
+from .changes import Args, cpu_scalar_of, fitting_layout
+from .choices import Choice, ChoiceKind, Choices, ShapeSource, Target, own_shape
 
-Choices = dict[tuple[str, str], Any]  # by (what is chosen, the name of an input or a dimension)
+T = TypeVar("T", bound=Argument)
 
-ANY_DTYPE = ("float32", "float16", "bfloat16", "int32", "int64", "int8", "uint8", "bool")
-TARGETS = ("fitting", "empty", "oversized", "strided", "input")
-UNLUCKY = (ContractError, *RULE_ERRORS)
+DRAW_ERRORS = (ContractError, *RULE_ERRORS)  # raised where the choices do not fit one another
+COMMON_DTYPES = ("float32", "float16", "bfloat16", "int32", "int64", "int8", "uint8", "bool")
+
+# An option that stands twice in one of these is chosen twice as often.
 _SIZES = (3, 4, 5, 6, 8, 3, 4, 5, 6, 8, 4, 16, 2, 2, 1, 0)
+_SIZES_OF_MANY_AXES = (2, 3, 3, 4, 4, 5, 1)
 _RANKS = (1, 1, 1, 2, 2, 2, 3, 3, 4, 0)
-# 0.1 and 0.3 show a double that has been through a float.
-_VALUES: dict[str, tuple[Any, ...]] = {
-    "int": (0, 1, 2, -1, 3, -2),
-    "SymInt": (1, 2, 3, 0, -1),
-    "float": (0.1, 0.3, 1.5),
-    "Scalar": (2, 0.3, -3, 1, 1.5),
-    "bool": (False, True),
-    "str": ("",),
-    "ScalarType": ANY_DTYPE[:5],
+_LIST_LENGTHS = (1, 1, 2, 2, 3, 4, 0)
+_LAYOUTS = (None,) * 5 + LAYOUTS
+_SHAPE_SOURCES = (ShapeSource.SAME,) * 4 + (*ShapeSource, ShapeSource.OWN)
+_LIKE_FIRST, _LIKE_LAST = "first", "last"  # stand for the dtypes of those inputs
+_TARGET_DTYPES = (_LIKE_FIRST,) * 8 + (_LIKE_LAST, "int64", "bool", *COMMON_DTYPES)
+_VALUES: dict[BaseType, tuple[Value, ...]] = {
+    BaseType.INT: (0, 1, 2, -1, 3, -2),
+    BaseType.SYM_INT: (1, 2, 3, 0, -1),
+    BaseType.FLOAT: (0.1, 0.3, 1.5),  # 0.1 and 0.3 show a double that has been through a float.
+    BaseType.SCALAR: (2, 0.3, -3, 1, 1.5),
+    BaseType.BOOL: (False, True),
+    BaseType.STR: ("",),
+    BaseType.SCALAR_TYPE: COMMON_DTYPES[:5],
 }
 
 
+def redraw(contract: Contract, env: Env, choices: Choices) -> Case | None:
+    """The call that these choices make, if it is valid."""
+    picker = Picker(contract, Random(0), choices)
+    try:
+        args = picker.call(env)
+        outputs = contract.infer(env, args)
+    except DRAW_ERRORS:
+        return None
+    return Case(env, args, valid=True, choices=picker.choices, degeneracy=degeneracy_of(args, outputs, picker.choices))
+
+
+def states_domain(contract: Contract) -> bool:
+    """Whether the spec says anything about the shapes, dtypes or values to test with."""
+    picker = Picker(contract, Random(0), {})
+    try:
+        contract.draw(Env(), picker)
+    except DRAW_ERRORS:
+        return True
+    return picker.guided or bool(contract.examples)
+
+
+class _Bounds(NamedTuple):
+    low: float | None
+    high: float | None
+
+    def allow(self, value: Argument) -> bool:
+        numbers = [item for item in items_of(value) if isinstance(item, int | float)]
+        return all((self.low is None or n >= self.low) and (self.high is None or n <= self.high) for n in numbers)
+
+    @property
+    def leave_no_value(self) -> bool:
+        return self.low is not None and self.high is not None and self.low > self.high
+
+
 class Picker:
-    """Repeats each of the `known` choices that still applies, and makes the others at random."""
+    """A `Pick` that repeats each of the `known` choices that still applies, and makes the others at random."""
 
     def __init__(self, contract: Contract, random: Random, known: Choices) -> None:
         self.choices: Choices = {}
         self.guided = False  # whether the spec states any shape or dtype
-        self._contract, self._random, self._known = contract, random, known
-        self._inputs = {input.name: input for input in contract.inputs}
-        self._first: Sample | None = None
+        self._contract = contract
+        self._random = random
+        self._known = known
+        self._inputs = {declared.name: declared for declared in contract.inputs}
+        self._first: Sample | None = None  # the first tensor drawn, which later ones often resemble
         self._lacks_dimension = False
 
-    def call(self, env: Env) -> tuple[Any, ...]:
-        """Every argument. An unlucky draw raises one of `UNLUCKY`."""
+    def call(self, env: Env) -> Args:
+        """Every argument, or one of `DRAW_ERRORS`."""
         args = self._contract.draw(env, self)
-        placed = samples(args[:1] if self._contract.kind == "inplace" else args)
+        placed = samples(args[:1] if self._contract.kind is FormKind.INPLACE else args)
         if placed and all(sample.is_cpu_scalar for sample in placed):
             raise ValueError("a CPU scalar can only stand beside a tensor on the device")
         return self.with_targets(env, args)
 
-    def with_targets(self, env: Env, args: Sequence[Any]) -> tuple[Any, ...]:
-        names = [input.name for input in self._contract.inputs if input.target]
+    def with_targets(self, env: Env, args: Sequence[Argument]) -> Args:
+        """The arguments, followed by the out= targets."""
+        names = [declared.name for declared in self._contract.inputs if declared.target]
         if not names:
             return tuple(args)
         given = [sample.dtype for sample in samples(args)] or ["float32"]
-        dtypes = [self._among("dtype", name, ("first",) * 8 + ("last", "int64", "bool", *ANY_DTYPE)) for name in names]
-        blanks = [Sample((0,), {"first": given[0], "last": given[-1]}.get(dtype, dtype)) for dtype in dtypes]
+        like = {_LIKE_FIRST: given[0], _LIKE_LAST: given[-1]}
+        dtypes = [self._among(ChoiceKind.DTYPE, name, _TARGET_DTYPES) for name in names]
+        blanks = [Sample((0,), like.get(dtype, dtype)) for dtype in dtypes]
         try:
             outputs = self._contract.infer(env, [*args, *blanks])
         except ContractError:
             return (*args, *blanks)
-        shapes = [output.shape if output else (0,) for output in outputs[-len(names) :]]
         call = list(args)
-        for name, blank, shape in zip(names, blanks, shapes, strict=True):
-            call.append(self._target(name, blank, shape, call))
+        for name, blank, output in zip(names, blanks, outputs[-len(names) :], strict=True):
+            fitting = blank if output is None else blank.changed(shape=output.shape)
+            call.append(self._target(name, fitting, call))
         return tuple(call)
 
     def size(self, name: str, hints: Sequence[int] = (), of: Sequence[str] = ()) -> int:
         if self._all_absent(of):
             return 0
-        return int(self._choose("size", name, lambda: self._hinted(hints, lambda: self._random.choice(_SIZES))))
+        return self._choose(
+            ChoiceKind.SIZE, name, lambda: self._random.choice(hints if self._follows(hints) else _SIZES)
+        )
 
     def sizes(self, name: str, hints: Sequence[Shape] = (), of: Sequence[str] = ()) -> Shape:
         if self._all_absent(of):
             return ()
-        return tuple(self._choose("sizes", name, lambda: self._hinted(hints, self._shape)))
+        return self._choose(ChoiceKind.SIZES, name, lambda: self._new_shape(hints))
 
     def value(
-        self, name: str, *, values: Sequence[Any] = (), samples: Sequence[Any] = (), min: Any = None, max: Any = None
-    ) -> Any:
-        input = self._inputs[name]
-        kind, optional = input.type.base, input.type.optional
-        length = (input.type.length or 0) if input.type.is_list else None
-        random = self._random
-        max = self._upper_bound(min, max)
-
-        def fits(value: Any) -> bool:
-            items = [item for item in (value if isinstance(value, tuple) else (value,)) if item is not None]
-            return all((min is None or item >= min) and (max is None or item <= max) for item in items)
-
-        def item() -> Any:
-            ends = [float(end) if kind == "float" else end for end in (min, max) if end is not None]
-            return random.choice([*filter(fits, _VALUES[kind]), *ends])
-
-        def fresh() -> Any:
-            if optional and random.random() < 0.35:
-                return None
-            if input.default is not REQUIRED and kind != "bool" and random.random() < 0.3:
-                return input.default
-            if values or samples:
-                return _frozen(random.choice([*(values or samples)]))
-            if kind == "str" and isinstance(input.default, str):
-                return input.default
-            if length is None:
-                return item()
-            if kind == "SymInt" and not length and self._first and random.random() < 0.3:
-                return self._first.shape
-            count = length if length and (length > 1 or kind == "bool") else random.choice((1, 1, 2, 2, 3, 4, 0))
-            return (item(),) * count if random.random() < 0.3 else tuple(item() for _ in range(count))
-
+        self,
+        name: str,
+        *,
+        values: Sequence[Argument] = (),
+        samples: Sequence[Argument] = (),
+        min: float | None = None,
+        max: float | None = None,
+    ) -> Argument:
         self.guided |= bool(samples)
-        return self._choose("enum" if values else "value", name, fresh, fits)
+        bounds = self._bounds(min, max)
+        kind = ChoiceKind.MODE if values else ChoiceKind.VALUE
+        return self._choose(kind, name, lambda: self._new_value(name, values or samples, bounds), bounds.allow)
 
     def tensor(
         self,
@@ -124,193 +151,159 @@ class Picker:
         shape: Shape | None = None,
         broadcasts_to: Shape | None = None,
         dtypes: Sequence[str] = (),
-        min: Any = None,
-        max: Any = None,
+        min: float | None = None,
+        max: float | None = None,
         cpu_scalar: bool = False,
-    ) -> Any:
-        input = self._inputs[name]
-        optional = input.type.optional
-        length = (input.type.length or 0) if input.type.is_list else None
+    ) -> Sample | tuple[Sample, ...] | None:
+        declared = self._inputs[name]
         self.guided |= shape is not None or broadcasts_to is not None or bool(dtypes)
-        if optional and self._is_absent(name):
+        if declared.type.optional and self._is_absent(name):
             return None
-        max = self._upper_bound(min, max)
+        bounds = self._bounds(min, max)
         dtype = self._dtype(name, dtypes)
-        category = DTYPES[dtype].category
-        if cpu_scalar and length is None and self._among("cpu", name, (False, False, False, True)):
-            value = True if category == Category.BOOL else 2 if category < Category.FLOATING else 1.5
-            return Sample((), dtype, is_cpu_scalar=True, value=value)
+        may_be_scalar = cpu_scalar and not declared.type.is_list
+        if may_be_scalar and self._among(ChoiceKind.CPU_SCALAR, name, (False, False, False, True)):
+            return cpu_scalar_of(dtype)
         if shape is None:
-            shape = self._free_shape(name) if broadcasts_to is None else self._broadcast(name, tuple(broadcasts_to))
-        if any(size < 0 for size in shape) or (None not in (min, max) and min > max and 0 not in shape):
+            shape = self._free_shape(name) if broadcasts_to is None else self._broadcast(name, broadcasts_to)
+        if any(size < 0 for size in shape) or (bounds.leave_no_value and 0 not in shape):
             raise ValueError(f"no tensor fits {name}")
-        trainable = category >= Category.FLOATING and DTYPES[dtype].itemsize > 1 and not input.mutated
-        sample = Sample(shape, dtype, trainable and self._among("grad", name, (False, False, True)))
+
+        sample = Sample(shape, dtype, requires_grad=self._requires_grad(declared, dtype))
         # Some of ATen's kernels write wherever an index points, and 0 is in range for any tensor that has elements.
-        unstated_index = not dtypes and (min, max) == (None, None) and name in ("index", "indices")
-        sample.bounds = (0, 0) if unstated_index else (min, max)
-        sample.layout = fitting_layout(sample.shape, self._among("layout", name, (None,) * 5 + LAYOUTS))
-        self._first = self._first or sample
-        if length is None:
+        is_unstated_index = not dtypes and bounds == _Bounds(None, None) and name in ("index", "indices")
+        sample.bounds = (0, 0) if is_unstated_index else (bounds.low, bounds.high)
+        sample.layout = fitting_layout(sample.shape, self._among(ChoiceKind.LAYOUT, name, _LAYOUTS))
+        if self._first is None:
+            self._first = sample
+        if not declared.type.is_list:
             return sample
-        return tuple(sample.changed() for _ in range(self._among("count", name, (2, 3, 1))))
+        return tuple(sample.changed() for _ in range(self._among(ChoiceKind.LIST_LENGTH, name, (2, 3, 1))))
+
+    def _choose(self, kind: ChoiceKind, name: str, new: Callable[[], T], fits: Callable[[T], bool] | None = None) -> T:
+        choice = Choice(kind, name)
+        value = cast("T", self._known.get(choice))  # A choice's kind and name settle its type.
+        if choice not in self._known or (fits is not None and not fits(value)):
+            value = new()
+        self.choices[choice] = value
+        return value
+
+    def _among(self, kind: ChoiceKind, name: str, options: Sequence[T]) -> T:
+        return self._choose(kind, name, lambda: self._random.choice(options), lambda known: known in options)
+
+    def _chance(self, probability: float) -> bool:
+        return self._random.random() < probability
+
+    def _follows(self, hints: Sequence[Argument]) -> bool:
+        return bool(hints) and self._chance(0.85)
 
     def _is_absent(self, name: str) -> bool:
-        if ("absent", name) not in self.choices:
-            self._among("absent", name, (False, True))
-        return bool(self.choices["absent", name])
+        choice = Choice(ChoiceKind.ABSENT, name)
+        if choice in self.choices:
+            return bool(self.choices[choice])
+        return self._among(ChoiceKind.ABSENT, name, (False, True))
 
     def _all_absent(self, names: Sequence[str]) -> bool:
         absent = bool(names) and all(self._is_absent(name) for name in names)
         self._lacks_dimension |= absent
         return absent
 
-    def _upper_bound(self, low: Any, high: Any) -> Any:
+    def _bounds(self, low: float | None, high: float | None) -> _Bounds:
         """A bound that reads a dimension of an absent input does not apply, and may leave no room for any value."""
-        if self._lacks_dimension and high is not None and high < (0 if low is None else low):
+        if self._lacks_dimension and high is not None and high < (low or 0):
+            return _Bounds(low, None)
+        return _Bounds(low, high)
+
+    def _new_value(self, name: str, listed: Sequence[Argument], bounds: _Bounds) -> Argument:
+        declared = self._inputs[name]
+        base = declared.type.base
+        if declared.type.optional and self._chance(0.35):
             return None
-        return high
+        if declared.default is not REQUIRED and base is not BaseType.BOOL and self._chance(0.3):
+            return declared.default
+        if listed:
+            value = self._random.choice(listed)
+            return tuple(value) if isinstance(value, list) else value
+        if base is BaseType.STR and isinstance(declared.default, str):
+            return declared.default
+        options = [value for value in _VALUES[base] if bounds.allow(value)]
+        options += [float(end) if base is BaseType.FLOAT else end for end in bounds if end is not None]
+        return self._new_list(declared.type, options) if declared.type.is_list else self._random.choice(options)
 
-    def _choose(self, what: str, name: str, fresh: Callable[[], Any], fits: Callable[[Any], bool] | None = None) -> Any:
-        key = (what, name)
-        kept = key in self._known and (fits is None or fits(self._known[key]))
-        self.choices[key] = self._known[key] if kept else fresh()
-        return self.choices[key]
+    def _new_list(self, list_type: ArgumentType, options: Sequence[Value]) -> tuple[Value, ...]:
+        length = list_type.length
+        if list_type.base is BaseType.SYM_INT and length is None and self._first is not None and self._chance(0.3):
+            return self._first.shape
+        # ATen writes `int[1]` for a list of any length that may also be given as one number.
+        if length is None or (length == 1 and list_type.base is not BaseType.BOOL):
+            length = self._random.choice(_LIST_LENGTHS)
+        if self._chance(0.3):
+            return (self._random.choice(options),) * length
+        return tuple(self._random.choice(options) for _ in range(length))
 
-    def _among(self, what: str, name: str, options: Sequence[Any]) -> Any:
-        return self._choose(what, name, lambda: self._random.choice(options), options.__contains__)
-
-    def _hinted(self, hints: Sequence[Any], otherwise: Callable[[], Any]) -> Any:
-        return _frozen(self._random.choice(hints)) if hints and self._random.random() < 0.85 else otherwise()
-
-    def _shape(self) -> Shape:
+    def _new_shape(self, hints: Sequence[Shape]) -> Shape:
+        if self._follows(hints):
+            return tuple(self._random.choice(hints))
         rank = self._random.choice(_RANKS)
-        return tuple(self._random.choice(_SIZES if rank < 3 else (2, 3, 3, 4, 4, 5, 1)) for _ in range(rank))
+        return tuple(self._random.choice(_SIZES if rank < 3 else _SIZES_OF_MANY_AXES) for _ in range(rank))
 
     def _dtype(self, name: str, dtypes: Sequence[str]) -> str:
-        options = tuple(dtypes) or ANY_DTYPE
-        if self._first and self._first.dtype in options and self._among("tied", name, (True, True, False)):
-            return self._first.dtype
-        return str(self._among("dtype", name, options))
+        options, first = dtypes or COMMON_DTYPES, self._first
+        if first and first.dtype in options and self._among(ChoiceKind.FIRST_DTYPE, name, (True, True, False)):
+            return first.dtype
+        return self._among(ChoiceKind.DTYPE, name, options)
+
+    def _requires_grad(self, declared: Input, dtype: str) -> bool:
+        if declared.mutated or DTYPES[dtype].category < Category.FLOATING or DTYPES[dtype].itemsize == 1:
+            return False
+        return self._among(ChoiceKind.REQUIRES_GRAD, declared.name, (False, False, True))
 
     def _free_shape(self, name: str) -> Shape:
-        if self._first is not None:
-            first = self._first.shape
-            related = {"same": first, "last": first[-1:], "second": first[1:2], "mirrored": first[:-2] + first[:-3:-1]}
-            how = self._among("shape", name, ("same",) * 4 + (*related, "own", "own"))
-            if how in related:
-                return related[how]
-        return self.sizes(f"{name}.shape")
+        if self._first is None:
+            return self.sizes(own_shape(name).name)
+        first = self._first.shape
+        match source := self._among(ChoiceKind.SHAPE_SOURCE, name, _SHAPE_SOURCES):
+            case ShapeSource.SAME:
+                return first
+            case ShapeSource.LAST_AXIS:
+                return first[-1:]
+            case ShapeSource.SECOND_AXIS:
+                return first[1:2]
+            case ShapeSource.TRANSPOSED:
+                return (*first[:-2], *reversed(first[-2:]))
+            case ShapeSource.OWN:
+                return self.sizes(own_shape(name).name)
+            case _:
+                assert_never(source)
 
     def _broadcast(self, name: str, target: Shape) -> Shape:
-        dropped = self._among("dropped", name, (0, 0, 0, 0, 1, 2, 8))
-        ones = self._choose("ones", name, lambda: self._random.choice((0, self._random.getrandbits(8))))
-        return tuple(1 if ones >> axis & 1 else size for axis, size in enumerate(target))[dropped:]
+        dropped = self._among(ChoiceKind.DROPPED_AXES, name, (0, 0, 0, 0, 1, 2, 8))
+        units = self._choose(ChoiceKind.UNIT_AXES, name, lambda: self._random.choice((0, self._random.getrandbits(8))))
+        shape = tuple(1 if units & (1 << axis) else size for axis, size in enumerate(target))
+        return shape[dropped:]
 
-    def _target(self, name: str, blank: Sample, shape: Shape, args: Sequence[Any]) -> Sample:
-        how = self._among("target", name, TARGETS)
-        if how == "input":
-            for input, value in zip(self._contract.inputs, args, strict=False):
-                fits = isinstance(value, Sample) and (value.shape, value.dtype) == (shape, blank.dtype)
-                is_written = input.mutated or any(other.same_as == input.name for other in samples(args))
-                if fits and not is_written and not value.is_cpu_scalar and not value.requires_grad:
-                    return Sample.changed(value, same_as=input.name)
-        if how == "strided":
-            return blank.changed(shape=shape, layout=fitting_layout(shape, how))
-        return blank.changed(shape={"empty": (0,), "oversized": (2, *shape)}.get(how, shape))
+    def _target(self, name: str, fitting: Sample, args: Sequence[Argument]) -> Sample:
+        match target := self._among(ChoiceKind.TARGET, name, tuple(Target)):
+            case Target.FITTING:
+                return fitting
+            case Target.EMPTY:
+                return fitting.changed(shape=(0,))
+            case Target.OVERSIZED:
+                return fitting.changed(shape=(2, *fitting.shape))
+            case Target.STRIDED:
+                return fitting.changed(layout=fitting_layout(fitting.shape, "strided"))
+            case Target.INPUT:
+                return self._input_like(fitting, args) or fitting
+            case _:
+                assert_never(target)
 
-
-def _frozen(value: Any) -> Any:
-    return tuple(value) if isinstance(value, list) else value
-
-
-def fitting_layout(shape: Shape, layout: str | None) -> str | None:
-    """The layout, if it makes a tensor of this shape non-contiguous."""
-    long_axes = sum(size > 1 for size in shape)
-    return layout if 0 not in shape and long_axes >= (2 if layout == "transposed" else 1) else None
-
-
-class _Replay:
-    """Answers `Contract.draw` with a given call, trying the `script`ed option for each dimension."""
-
-    def __init__(self, given: dict[str, Any], script: list[int]) -> None:
-        self.given, self.script = given, script
-        self.widths: list[int] = []
-        self.choices: Choices = {}
-        shapes = [sample.shape for sample in samples(list(given.values()))]
-        sizes = {size // part for shape in shapes for size in shape for part in (1, 2, 4, 8)}
-        self._sizes = sorted(sizes | {value for value in given.values() if type(value) is int}, reverse=True)
-        runs = {shape[a:b] for shape in shapes for a in range(len(shape) + 1) for b in range(a, len(shape) + 1)}
-        self._runs = sorted(runs, reverse=True)
-
-    def _next(self, what: str, name: str, options: Sequence[Any]) -> Any:
-        position = len(self.widths)
-        self.widths.append(len(options))
-        self.choices[what, name] = options[self.script[position] if position < len(self.script) else 0]
-        return self.choices[what, name]
-
-    def size(self, name: str, hints: Sequence[int] = (), of: Sequence[str] = ()) -> int:
-        return int(self._next("size", name, self._sizes))
-
-    def sizes(self, name: str, hints: Sequence[Shape] = (), of: Sequence[str] = ()) -> Shape:
-        return tuple(self._next("sizes", name, self._runs))
-
-    def value(self, name: str, **rules: Any) -> Any:
-        self.choices["enum" if rules.get("values") else "value", name] = self.given[name]
-        return self.given[name]
-
-    def tensor(self, name: str, **rules: Any) -> Any:
-        self.choices["absent", name] = self.given[name] is None
-        for sample in samples([self.given[name]]):
-            if rules.get("shape") is not None and tuple(rules["shape"]) != sample.shape and not sample.is_cpu_scalar:
-                raise ValueError(f"{name} has another shape")
-            sample.bounds = (rules.get("min"), rules.get("max"))
-            self.choices |= {("dtype", name): sample.dtype, ("tied", name): False, ("shape", name): "own"}
-            self.choices["sizes", f"{name}.shape"] = sample.shape
-        return self.given[name]
-
-
-def explain(contract: Contract, env: Env, args: Sequence[Any]) -> Choices:
-    """Choices that draw a call like this one, as far as they can be found. Its tensors get their `bounds`."""
-    given = {input.name: value for input, value in zip(contract.inputs, args, strict=False)}
-    script: list[int] = []
-    for _ in range(3000):
-        replay = _Replay(given, script)
-        with contextlib.suppress(*UNLUCKY):
-            contract.draw(env, replay)
-            break
-        script = [index for index, _ in zip(itertools.chain(script, itertools.repeat(0)), replay.widths, strict=False)]
-        while script and script[-1] + 1 >= replay.widths[len(script) - 1]:
-            script.pop()
-        if not script:
-            break
-        script[-1] += 1
-    return replay.choices
-
-
-def simpler(choices: Choices) -> Iterator[Choices]:
-    """The same choices, with one of them made smaller or plainer."""
-    plain = {"layout": None, "grad": False, "absent": True, "tied": True, "target": "fitting", "count": 1}
-    for key, value in choices.items():
-        options: list[Any] = [plain[key[0]]] if key[0] in plain else []
-        if key[0] == "size":
-            options = [size for size in (1, 2, value // 2) if 0 < size < value]
-        elif key[0] == "sizes":
-            options = [(), value[1:], (*value[:-1],)]
-            for axis, old in enumerate(value):
-                options += [(*value[:axis], size, *value[axis + 1 :]) for size in (1, 2) if size < old]
-        yield from (choices | {key: option} for option in options if option != value)
-
-
-def plumper(choices: Choices) -> Choices:
-    """The same choices, with no size below 4."""
-    changes: Choices = {key: max(value, 4) for key, value in choices.items() if key[0] == "size"}
-    changes |= {key: tuple(max(size, 4) for size in value) for key, value in choices.items() if key[0] == "sizes"}
-    return choices | changes
-
-
-def without_empty_axes(choices: Choices) -> Choices:
-    """The same choices, with each size of 0 made 4."""
-    changes: Choices = {key: value or 4 for key, value in choices.items() if key[0] == "size"}
-    changes |= {key: tuple(size or 4 for size in value) for key, value in choices.items() if key[0] == "sizes"}
-    return choices | changes
+    def _input_like(self, fitting: Sample, args: Sequence[Argument]) -> Sample | None:
+        """An input that can serve as the target, and that nothing else writes to."""
+        taken = {sample.same_as for sample in samples(args)}
+        for declared, value in zip(self._contract.inputs, args, strict=False):
+            if not isinstance(value, Sample) or declared.mutated or declared.name in taken:
+                continue
+            fits = value.shape == fitting.shape and value.dtype == fitting.dtype
+            if fits and not value.is_cpu_scalar and not value.requires_grad:
+                return value.changed(same_as=declared.name)
+        return None

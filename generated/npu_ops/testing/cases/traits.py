@@ -3,85 +3,129 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Hashable, Iterator, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from enum import StrEnum, auto
+from typing import NamedTuple
 
 from ...runtime.contracts.calls import Sample, samples
 from ...runtime.contracts.contract import Contract
-from ...runtime.contracts.signature import Input
-from .picks import Choices
+from ...runtime.contracts.schema_types import BaseType
+from ...runtime.contracts.signature import Argument, Input, items_of
+from .changes import Args
+from .choices import Choice, ChoiceKind, Choices
 
 _COMPARED_TENSORS = 3  # whose shapes are set against one another
+_FLAG_TYPES = (BaseType.BOOL, BaseType.STR, BaseType.SCALAR_TYPE)
 
 
-class Traits(NamedTuple):
-    flags: list[Hashable]  # the value of each bool and enum, and whether each optional is there
-    features: list[Hashable]  # what makes the call as a whole awkward, such as an empty or a strided tensor
-    details: list[Hashable]  # of single arguments
+class TraitKind(StrEnum):
+    FLAG = auto()
+    DEGENERACY = auto()
+    LEADING_DTYPES = auto()  # of the first two tensors
+    ONLY_DTYPE = auto()
+    BROADCAST = auto()
+    MIXED_DTYPES = auto()
+    EMPTY = auto()
+    FIRST_AXIS_EMPTY = auto()
+    INNER_AXIS_EMPTY = auto()
+    LAST_AXIS_EMPTY = auto()
+    UNIT_AXIS = auto()
+    NO_AXES = auto()
+    RANK = auto()
+    DTYPE = auto()
+    LAYOUT = auto()
+    FORMAT = auto()
+    CPU_SCALAR = auto()
+    REQUIRES_GRAD = auto()
+    TARGET = auto()
+    SAME_AS = auto()
+    LIST_LENGTH = auto()
+    NUMBER = auto()
 
-    def pairs(self) -> set[Hashable]:
+
+class Trait(NamedTuple):
+    """A named tuple, since the search makes and hashes very many."""
+
+    kind: TraitKind
+    subject: str = ""  # the input that has it, unless the call as a whole does
+    value: Hashable = None
+
+
+@dataclass(frozen=True)
+class Traits:
+    flags: list[Trait]  # the value of each bool and mode, and whether each optional is there
+    features: list[Trait]  # what makes the call as a whole awkward, such as an empty or a strided tensor
+    details: list[Trait]
+
+    def pairs(self) -> set[tuple[Trait, Trait]]:
         """Faults hide where two things meet: two flags, two features, or a flag and an empty tensor."""
-        pairs: set[Hashable] = {*itertools.combinations(self.flags, 2), *itertools.combinations(self.features, 2)}
-        if "empty" in self.features:
-            pairs |= {("empty", flag) for flag in self.flags}
+        pairs = {*itertools.combinations(self.flags, 2), *itertools.combinations(self.features, 2)}
+        empty = Trait(TraitKind.EMPTY)
+        if empty in self.features:
+            pairs |= {(empty, flag) for flag in self.flags}
         return pairs
 
 
-def traits_of(contract: Contract, args: Sequence[Any], choices: Choices) -> Traits:
-    flags: list[Hashable] = []
-    details: list[Hashable] = []
+def traits_of(contract: Contract, args: Args, choices: Choices) -> Traits:
+    flags: list[Trait] = []
+    details: list[Trait] = []
     tensors = samples(args)
-    for input, value in zip(contract.inputs, args, strict=True):
-        if input.type.base in ("bool", "str", "ScalarType") or ("enum", input.name) in choices:
-            flags.append((input.name, value))
-        elif input.type.optional:
-            flags.append((input.name, value is None))
-        details += [(input.name, detail) for detail in _details(input, value, tensors, choices)]
+    for declared, value in zip(contract.inputs, args, strict=True):
+        name = declared.name
+        if declared.type.base in _FLAG_TYPES or Choice(ChoiceKind.MODE, name) in choices:
+            flags.append(Trait(TraitKind.FLAG, name, value))
+        elif declared.type.optional:
+            flags.append(Trait(TraitKind.FLAG, name, value is None))
+        details += _details(declared, value, tensors, choices)
+
     dtypes = {tensor.dtype for tensor in tensors}
-    details.append(("dtypes", frozenset(tensor.dtype for tensor in tensors[:2])))
-    details.append(("all", tensors[0].dtype) if len(dtypes) == 1 else "mixed")
-    stretches = _stretches(tensors[:_COMPARED_TENSORS])
+    stretches = list(_stretches(tensors[:_COMPARED_TENSORS]))
+    details.append(Trait(TraitKind.LEADING_DTYPES, value=frozenset(tensor.dtype for tensor in tensors[:2])))
+    details.append(Trait(TraitKind.ONLY_DTYPE, value=tensors[0].dtype if len(dtypes) == 1 else None))
     details += stretches
     features = {
-        "empty": any(0 in tensor.shape for tensor in tensors),
-        "broadcast": bool(stretches),
-        "not contiguous": any(tensor.layout for tensor in tensors),
-        "mixed dtypes": len(dtypes) > 1,
-        "no axes": any(not tensor.shape for tensor in tensors),
-        "requires grad": any(tensor.requires_grad for tensor in tensors),
-        "target is an input": any(tensor.same_as for tensor in tensors),
+        TraitKind.EMPTY: any(0 in tensor.shape for tensor in tensors),
+        TraitKind.BROADCAST: bool(stretches),
+        TraitKind.LAYOUT: any(tensor.layout for tensor in tensors),
+        TraitKind.MIXED_DTYPES: len(dtypes) > 1,
+        TraitKind.NO_AXES: any(not tensor.shape for tensor in tensors),
+        TraitKind.REQUIRES_GRAD: any(tensor.requires_grad for tensor in tensors),
+        TraitKind.SAME_AS: any(tensor.same_as for tensor in tensors),
     }
-    return Traits(flags, [feature for feature, applies in features.items() if applies], details)
+    return Traits(flags, [Trait(kind) for kind, applies in features.items() if applies], details)
 
 
-def _details(input: Input, value: Any, tensors: list[Sample], choices: Choices) -> Iterator[Hashable]:
+def _details(declared: Input, value: Argument, tensors: list[Sample], choices: Choices) -> Iterator[Trait]:
+    name = declared.name
     if isinstance(value, tuple):
-        yield "length", min(len(value), 3)
-    for item in value if isinstance(value, tuple) else (value,):
+        yield Trait(TraitKind.LIST_LENGTH, name, min(len(value), 3))
+    for item in items_of(value):
         if isinstance(item, Sample):
-            yield item.dtype
-            yield "rank", item.ndim
-            yield "layout", item.layout
-            yield "format", item.format
-            yield "cpu", item.is_cpu_scalar
-            yield "grad", item.requires_grad
-            yield "mixed", item.dtype != tensors[0].dtype
-            yield "ones", 1 in item.shape
-            yield "empty", 0 in item.shape
-            yield "first axis empty", item.shape[:1] == (0,)
-            yield "last axis empty", item.shape[-1:] == (0,)
-            yield "inner axis empty", 0 in item.shape[1:-1]
-            yield "target", choices.get(("target", input.name))
-            yield "is", item.same_as
+            yield Trait(TraitKind.DTYPE, name, item.dtype)
+            yield Trait(TraitKind.RANK, name, item.ndim)
+            yield Trait(TraitKind.LAYOUT, name, item.layout)
+            yield Trait(TraitKind.FORMAT, name, item.format)
+            yield Trait(TraitKind.CPU_SCALAR, name, item.is_cpu_scalar)
+            yield Trait(TraitKind.REQUIRES_GRAD, name, item.requires_grad)
+            yield Trait(TraitKind.MIXED_DTYPES, name, item.dtype != tensors[0].dtype)
+            yield Trait(TraitKind.UNIT_AXIS, name, 1 in item.shape)
+            yield Trait(TraitKind.EMPTY, name, 0 in item.shape)
+            yield Trait(TraitKind.FIRST_AXIS_EMPTY, name, 0 in item.shape[:1])
+            yield Trait(TraitKind.LAST_AXIS_EMPTY, name, 0 in item.shape[-1:])
+            yield Trait(TraitKind.INNER_AXIS_EMPTY, name, 0 in item.shape[1:-1])
+            yield Trait(TraitKind.TARGET, name, choices.get(Choice(ChoiceKind.TARGET, name)))
+            yield Trait(TraitKind.SAME_AS, name, item.same_as)
         elif isinstance(item, int | float):
-            yield type(item).__name__, item == input.default, item < 0, item == 0
+            yield Trait(TraitKind.NUMBER, name, (type(item).__name__, item == declared.default, item < 0, item == 0))
 
 
-def _stretches(tensors: list[Sample]) -> list[Hashable]:
+def _stretches(tensors: list[Sample]) -> Iterator[Trait]:
     """Each tensor that has a size of 1 where another has more or none, if their shapes broadcast."""
-    found: list[Hashable] = []
     for (position, tensor), (_, other) in itertools.permutations(enumerate(tensors), 2):
-        sizes = list(zip(tensor.shape[::-1], other.shape[::-1], strict=False))
-        if all(own == theirs or 1 in (own, theirs) for own, theirs in sizes):
-            found += [("stretched", position, theirs == 0) for own, theirs in sizes if own == 1 and theirs != 1]
-    return found
+        sizes = list(zip(reversed(tensor.shape), reversed(other.shape), strict=False))
+        if not all(own == theirs or 1 in (own, theirs) for own, theirs in sizes):
+            continue
+        for own, theirs in sizes:
+            if own == 1 and theirs != 1:
+                yield Trait(TraitKind.BROADCAST, f"tensor {position}", theirs == 0)

@@ -12,7 +12,8 @@ from dataclasses import dataclass
 
 from ...target.env import Env
 from ...target.socs import FAMILY_OF, Soc
-from ..cases.drawing import Case, environments, hideable
+from ..cases.case import Case
+from ..cases.environments import environments, hideable
 from . import tiers
 from .common.devices import Hardware, Simulator
 from .common.form import FormUnderTest

@@ -9,7 +9,8 @@ from typing import assert_never
 from ...runtime.contracts.errors import SpecError
 from ...target.env import Env
 from ...target.socs import REPRESENTATIVE, Soc
-from ..cases.drawing import Case, environments
+from ..cases.case import Case
+from ..cases.environments import environments
 from .common import devices
 from .common.form import FormUnderTest
 from .compiled import tier as compiled_tier

@@ -117,7 +117,9 @@ class Search:
         """Simplifies the call for as long as it shows the same thing."""
         for args in nearby.simpler_calls(self.new, call.args):
             for simpler in self._try(self._new.named(args), [call.env], set()):
-                if effect in simpler.effects and refusal_site(simpler.failing) == refusal_site(call.failing):
+                if effect in simpler.effects and refusal_site(simpler.failing.error) == refusal_site(
+                    call.failing.error
+                ):
                     return self.plainest(effect, simpler)
         return call
 

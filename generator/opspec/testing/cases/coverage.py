@@ -73,7 +73,7 @@ class Coverage:
         return value
 
     def _watch_edge(self, number: int, value: T, limit: int) -> T:
-        if type(value) is int and abs(value - limit) <= 1:
+        if isinstance(value, int) and not isinstance(value, bool) and abs(value - limit) <= 1:
             self.edges.append(Edge(number, value - limit))
         return value
 

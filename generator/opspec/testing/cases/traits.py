@@ -117,7 +117,7 @@ def _details(declared: Input, value: Argument, tensors: list[Sample], choices: C
             yield Trait(TraitKind.TARGET, name, choices.get(Choice(ChoiceKind.TARGET, name)))
             yield Trait(TraitKind.SAME_AS, name, item.same_as)
         elif isinstance(item, int | float):
-            yield Trait(TraitKind.NUMBER, name, (type(item), item == declared.default, item < 0, item == 0))
+            yield Trait(TraitKind.NUMBER, name, (type(item).__name__, item == declared.default, item < 0, item == 0))
 
 
 def _stretches(tensors: list[Sample]) -> Iterator[Trait]:

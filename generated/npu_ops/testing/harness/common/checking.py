@@ -8,8 +8,9 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import assert_never
 
-from ...cases.drawing import Case, redraw
-from ...cases.picks import simpler
+from ...cases.case import Case
+from ...cases.choices import simpler
+from ...cases.picks import redraw
 from ..results import Failure, Outcome, Problem, Result, Rule, SetUpError
 from .compare import first_line
 from .form import FormUnderTest

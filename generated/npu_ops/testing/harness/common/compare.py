@@ -9,8 +9,9 @@ from typing import Any
 
 import torch
 
+from ....runtime.contracts.kinds import FormKind
 from ....runtime.contracts.plan import Plan
-from ...cases.drawing import EMPTY, Case
+from ...cases.case import Case
 from ..results import Failure, Rule
 from .form import FormUnderTest, Values
 from .tensors import each, flat, on_host
@@ -35,9 +36,9 @@ def first_line(error: BaseException) -> str:
 def hold_to_contract(form: FormUnderTest, plan: Plan, given: Values, results: Values, who: str) -> None:
     """The outputs have the declared shapes and dtypes, and are the arguments that they should be."""
     contract = form.contract
-    targets = [input.name for input in contract.inputs if input.target]
+    targets = [declared.name for declared in contract.inputs if declared.target]
     same = dict(zip(contract.output_names[::-1], targets[::-1], strict=False)) | dict(contract.aliases)
-    if contract.kind == "inplace":
+    if contract.kind is FormKind.INPLACE:
         same[contract.output_names[0]] = contract.inputs[0].name
     for name, declared in zip(contract.output_names, plan.outputs, strict=True):
         expected = "None" if declared is None else f"{declared.dtype}{list(declared.shape)}"
@@ -62,7 +63,7 @@ def written(form: FormUnderTest, plan: Plan, results: Values) -> Values:
 
 def defined(case: Case, values: Values) -> Values:
     """Leaves out what has no value for an empty input, such as its mean."""
-    if case.degeneracy < EMPTY:
+    if not case.is_empty:
         return values
     return {name: value for name, value in values.items() if not any(exactly(x).isnan().any() for x in flat(value))}
 

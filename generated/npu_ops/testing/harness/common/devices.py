@@ -17,7 +17,7 @@ from ....runtime.pytorch.library import OPS
 from ....target.cann import installed_cann
 from ....target.env import Env
 from ....target.socs import Soc, has_aclop, soc_of_device
-from ...cases.drawing import hideable
+from ...cases.environments import hideable
 
 
 class Hardware:

@@ -10,13 +10,15 @@ from typing import Any
 
 import torch
 
-from ....runtime.contracts.calls import format_call
+from ....runtime.contracts.calls import Sample, format_call, samples
 from ....runtime.contracts.contract import Contract
 from ....runtime.contracts.plan import Plan
 from ....runtime.pytorch.library import OPS
 from ....target.env import Env
+from ...cases.case import Case
 from ...cases.coverage import Coverage
-from ...cases.drawing import Case, draw_cases, hideable
+from ...cases.drawing import draw_cases
+from ...cases.environments import hideable
 from . import opinfo
 
 Values = dict[str, Any]  # torch's values, by the name of an input or an output
@@ -56,9 +58,13 @@ class FormUnderTest:
     def plan(self, case: Case) -> Plan:
         return self.contract.plan(case.env, *case.args)
 
+    def targets(self, case: Case) -> list[Sample]:
+        """The call's out= arguments."""
+        return samples(arg for declared, arg in zip(self.contract.inputs, case.args, strict=True) if declared.target)
+
     def inputs(self, values: Values) -> Values:
         """The values of the spec's own inputs, which the out= targets are not."""
-        return {input.name: values[input.name] for input in self.contract.inputs if not input.target}
+        return {declared.name: values[declared.name] for declared in self.contract.inputs if not declared.target}
 
     def in_canonical_form(self, values: Values, results: Values) -> Values:
         """The results of a call with these `values`, in the one form that every right answer shares."""
@@ -72,9 +78,11 @@ class FormUnderTest:
         """Calls this op, or another with the same arguments, and gives its outputs and the inputs that it mutates."""
         overload = overload or self.op.overload
         inputs = self.contract.inputs
-        args = [values[input.name] for input in inputs if not input.keyword and not input.target]
-        kwargs = {input.name: values[input.name] for input in inputs if input.keyword and not input.target}
-        targets = [values[input.name] for input in inputs if input.target]
+        args = [values[declared.name] for declared in inputs if not declared.keyword and not declared.target]
+        kwargs = {
+            declared.name: values[declared.name] for declared in inputs if declared.keyword and not declared.target
+        }
+        targets = [values[declared.name] for declared in inputs if declared.target]
         known = {slot.name for slot in overload._schema.arguments}
         targets += [kwargs.pop(i.name) for i in inputs if i.mutated and i.name in kwargs and i.name not in known]
         if targets:
@@ -86,7 +94,9 @@ class FormUnderTest:
         results = overload(*args, **kwargs)
         names = self.contract.output_names
         results = tuple(results) if isinstance(results, tuple | list) else (results,) if names else ()
-        mutated = {input.name: values[input.name] for input in inputs if input.mutated and not input.target}
+        mutated = {
+            declared.name: values[declared.name] for declared in inputs if declared.mutated and not declared.target
+        }
         return mutated | dict(zip(names, results, strict=True))
 
     def show(self, case: Case) -> str:

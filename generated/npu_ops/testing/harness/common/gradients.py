@@ -11,12 +11,13 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from ....runtime.contracts.calls import samples
 from ....runtime.contracts.errors import ContractError
+from ....runtime.contracts.kinds import FormKind
 from ....runtime.contracts.plan import Plan
 from ....runtime.contracts.rules import is_floating
 from ....runtime.pytorch.device import describe, using_env
 from ....runtime.pytorch.library import OPS
 from ....runtime.pytorch.reference import compute
-from ...cases.drawing import Case
+from ...cases.case import Case
 from ..results import Failure, Outcome, Problem, Result, Rule
 from . import tensors
 from .checking import run_cases
@@ -30,7 +31,7 @@ Subset = tuple[str, ...]  # the inputs that require grad in one call
 
 
 def applies(form: FormUnderTest) -> bool:
-    return bool(form.op.gradients) and form.op.reference is not None and form.contract.kind != "out"
+    return bool(form.op.gradients) and form.op.reference is not None and form.contract.kind is not FormKind.OUT
 
 
 def on_cpu(form: FormUnderTest, cases: Sequence[Case], result: Result) -> None:
@@ -147,12 +148,14 @@ def _hold_to_declarations(form: FormUnderTest, case: Case, values: Values) -> No
 
 
 def _inputs_left_out(form: FormUnderTest, case: Case, values: Values) -> list[str]:
-    declared = (*form.op.gradients, *form.op.non_differentiable)
+    covered = (*form.op.gradients, *form.op.non_differentiable)
     others = [
-        input.name
-        for input in form.contract.inputs
+        declared.name
+        for declared in form.contract.inputs
         # A list can be given no gradient.
-        if input.name not in declared and isinstance(x := values[input.name], torch.Tensor) and x.is_floating_point()
+        if declared.name not in covered
+        and isinstance(x := values[declared.name], torch.Tensor)
+        and x.is_floating_point()
     ]
     if not others:
         return []
@@ -175,7 +178,7 @@ def _is_nonzero(grad: torch.Tensor | None) -> bool:
 
 def subsets(form: FormUnderTest, case: Case) -> list[Subset]:
     """All inputs that have a gradient, and those among them that the case marks."""
-    given = {input.name: samples([arg]) for input, arg in zip(form.contract.inputs, case.args, strict=True)}
+    given = {declared.name: samples([arg]) for declared, arg in zip(form.contract.inputs, case.args, strict=True)}
     every = [name for name in form.op.gradients if any(is_floating(sample.dtype) for sample in given[name])]
     marked = [name for name in every if given[name][0].requires_grad]
     return [names for names in dict.fromkeys([tuple(every), tuple(marked)]) if names]
@@ -189,7 +192,7 @@ def single_inputs(form: FormUnderTest, case: Case) -> list[Subset]:
 
 def forward(form: FormUnderTest, given: Values) -> Values:
     """Autograd refuses to write to a leaf, so the op gets copies of those that it mutates."""
-    mutated = [input.name for input in form.contract.inputs if input.mutated]
+    mutated = [declared.name for declared in form.contract.inputs if declared.mutated]
     copies = tensors.each({name: given[name] for name in mutated}, lambda x: x.clone() if x.requires_grad else x)
     return form.call(given | copies)
 

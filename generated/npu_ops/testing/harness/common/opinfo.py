@@ -12,9 +12,11 @@ import torch
 
 from ....runtime.contracts.calls import Sample, conform, samples
 from ....runtime.contracts.contract import Contract
+from ....runtime.contracts.kinds import FormKind
 from ....target.dtypes import find_dtype
-from ...cases.drawing import MAX_ELEMENTS, states_domain
-from ...cases.picks import fitting_layout
+from ...cases.case import MAX_ELEMENTS
+from ...cases.changes import fitting_layout
+from ...cases.picks import states_domain
 
 _SAMPLED_DTYPES = (torch.float32, torch.float16, torch.bfloat16, torch.int32, torch.int64, torch.bool)
 MAX_SAMPLES = 24  # for each dtype
@@ -38,7 +40,7 @@ def known_calls(contract: Contract) -> list[list[Any]]:
     """The samples that fit the schema, without out= targets."""
     found = []
     name = contract.name.partition(".")[0]
-    for sample in _samples(name.removesuffix("_") if contract.kind == "inplace" else name):
+    for sample in _samples(name.removesuffix("_") if contract.kind is FormKind.INPLACE else name):
         with contextlib.suppress(ValueError):
             found.append(_bind(contract, [sample.input, *sample.args], sample.kwargs))
     for tensor in [tensor for args in found[1::3] for tensor in samples(args)]:
@@ -57,11 +59,11 @@ def _samples(name: str) -> list[Any]:
 
 
 def _bind(contract: Contract, args: list[Any], kwargs: dict[str, Any]) -> list[Any]:
-    inputs = [input for input in contract.inputs if not input.target]
-    given = dict(zip((input.name for input in inputs), args, strict=False)) | kwargs
-    if len(given) != len(args) + len(kwargs) or given.keys() - {input.name for input in inputs}:
+    inputs = [declared for declared in contract.inputs if not declared.target]
+    given = dict(zip((declared.name for declared in inputs), args, strict=False)) | kwargs
+    if len(given) != len(args) + len(kwargs) or given.keys() - {declared.name for declared in inputs}:
         raise ValueError("the sample is for another overload")
-    return [conform(input, _describe(given.get(input.name, input.default))) for input in inputs]
+    return [conform(declared, _describe(given.get(declared.name, declared.default))) for declared in inputs]
 
 
 def _describe(value: Any) -> Any:

@@ -16,7 +16,7 @@ from ....runtime.pytorch.device import using_env
 from ....runtime.pytorch.reference import fit
 from ....target.dtypes import DTYPES, Category
 from ....target.formats import FORMATS
-from ...cases.drawing import Case
+from ...cases.case import Case
 from ..results import setting_up
 from .form import FormUnderTest, Values
 
@@ -77,7 +77,9 @@ def make(form: FormUnderTest, case: Case) -> Values:
             return _filled(given, generator)
         return getattr(torch, given) if type.base == BaseType.SCALAR_TYPE and given is not None else given
 
-    values = {input.name: value(input.type, arg) for input, arg in zip(form.contract.inputs, case.args, strict=True)}
+    values = {
+        declared.name: value(declared.type, arg) for declared, arg in zip(form.contract.inputs, case.args, strict=True)
+    }
     if form.prepare is not None and case.valid:
         with using_env(case.env):
             torch.default_generator.manual_seed(seed)
@@ -112,19 +114,19 @@ def _filled(sample: Sample, generator: torch.Generator) -> torch.Tensor:
 def place(form: FormUnderTest, case: Case, values: Values, device: str, grads: Collection[str] | None = None) -> Values:
     """Fresh copies on the device, laid out as the case says. `grads` replaces its choice of what requires grad."""
     placed: Values = {}
-    for input, arg in zip(form.contract.inputs, case.args, strict=True):
-        value = values[input.name]
+    for declared, arg in zip(form.contract.inputs, case.args, strict=True):
+        value = values[declared.name]
         described = samples([arg])
         if described and described[0].same_as:
             value = placed[described[0].same_as]
         elif described:
-            with setting_up(f"put {input.name} on the device"):
+            with setting_up(f"put {declared.name} on the device"):
                 tensors = [_laid_out(sample, x, device) for sample, x in zip(described, flat(value), strict=True)]
             for sample, tensor in zip(described, tensors, strict=True):
-                wanted = sample.requires_grad if grads is None else input.name in grads
+                wanted = sample.requires_grad if grads is None else declared.name in grads
                 tensor.requires_grad_(wanted and (tensor.is_floating_point() or tensor.is_complex()))
             value = tensors if isinstance(value, list) else tensors[0]
-        placed[input.name] = value
+        placed[declared.name] = value
     return placed
 
 

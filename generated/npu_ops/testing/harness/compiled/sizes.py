@@ -3,57 +3,52 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Any
 
 from ....runtime.contracts.calls import format_call, samples
 from ....runtime.contracts.schema_types import BaseType
-from ...cases.drawing import Case, redraw
-from ...cases.picks import explain
+from ...cases.case import Case
+from ...cases.choices import Axis, axes, sizes_of
+from ...cases.picks import redraw
+from ...cases.replay import choices_for
 from ..common.form import FormUnderTest
 
 LEAST = 2  # torch compiles apart for the sizes 0 and 1
 
 
-class Size(NamedTuple):
+@dataclass(frozen=True)
+class Size:
     """A named dimension, one axis of several, or a SymInt input."""
 
-    key: tuple[str, str]  # among the case's choices
-    axis: int | None
+    axis: Axis
     value: int
 
     @property
     def name(self) -> str:
-        return self.key[1] if self.axis is None else f"{self.key[1]}[{self.axis}]"
+        return self.axis.name
 
 
 def symbolic_inputs(form: FormUnderTest) -> set[str]:
-    return {input.name for input in form.contract.inputs if input.type.base == BaseType.SYM_INT}
+    return {declared.name for declared in form.contract.inputs if declared.type.base == BaseType.SYM_INT}
 
 
 def of(form: FormUnderTest, case: Case) -> list[Size]:
-    found = []
-    for key, value in case.choices.items():
-        what, name = key
-        if what in ("size", "sizes") or (what == "value" and name in symbolic_inputs(form)):
-            if isinstance(value, tuple):
-                found += [Size(key, axis, item) for axis, item in enumerate(value)]
-            elif value is not None:
-                found.append(Size(key, None, value))
-    return found
+    return [Size(axis, axis.size(case.choices)) for axis in axes(case.choices, symbolic_inputs(form))]
 
 
 def drawn_again(form: FormUnderTest, case: Case) -> Case | None:
     """A call like this one, which its choices describe in full. Those of examples and ATen's samples do not."""
-    given = case.args[: sum(not input.target for input in form.contract.inputs)]
-    return redraw(form.contract, case.env, case.choices or explain(form.contract, case.env, given))
+    given = case.args[: sum(not declared.target for declared in form.contract.inputs)]
+    return redraw(form.contract, case.env, case.choices or choices_for(form.contract, case.env, given))
 
 
 def _with(form: FormUnderTest, case: Case, values: dict[Size, int]) -> Case | None:
-    choices = dict(case.choices)
-    for (key, axis, _), value in values.items():
-        choices[key] = value if axis is None else (*choices[key][:axis], value, *choices[key][axis + 1 :])
+    choices = case.choices
+    for size, value in values.items():
+        choices = size.axis.resized(choices, value)
     other = redraw(form.contract, case.env, choices)
-    if other is None or any(other.choices.get(size.key) != choices[size.key] for size in values):
+    if other is None or any(other.choices.get(size.axis.choice) != choices[size.axis.choice] for size in values):
         return None
     is_new = format_call(form.contract, other.args) != format_call(form.contract, case.args)
     return other if is_new else None
@@ -81,11 +76,6 @@ def differing(form: FormUnderTest, case: Case, other: Case) -> set[str]:
     return {size.name for size in set(of(form, case)) - set(of(form, other))}
 
 
-def without_axes(case: Case) -> list[str]:
-    """The `...names` and free shapes that stand for no axis here."""
-    return [name for (what, name), value in case.choices.items() if what == "sizes" and not value]
-
-
 def alike(form: FormUnderTest, case: Case, size: Size) -> Iterator[Case]:
     """Those of the changed calls that one graph should serve."""
     outline = _outline(form, case)
@@ -99,11 +89,11 @@ def _outline(form: FormUnderTest, case: Case) -> list[Any]:
     coverage.trail.clear()
     outputs = coverage.contracts[form.name].infer(case.env, case.args)
     outline: list[Any] = [set(coverage.trail), [output and _ones(output.shape) for output in outputs]]
-    for input, arg in zip(form.contract.inputs, case.args, strict=True):
+    for declared, arg in zip(form.contract.inputs, case.args, strict=True):
         if tensors := samples([arg]):
             outline.append([(x.dtype, x.layout, x.same_as, _ones(x.shape)) for x in tensors])
-        elif input.name in symbolic_inputs(form) and arg is not None:
-            outline.append(_ones(arg if isinstance(arg, tuple) else (arg,)))
+        elif declared.name in symbolic_inputs(form) and arg is not None:
+            outline.append(_ones(sizes_of(arg)))
         else:
             outline.append(arg)
     return outline

@@ -11,10 +11,11 @@ from typing import Any
 
 import torch
 
-from ....runtime.contracts.calls import samples
+from ....runtime.contracts.kinds import FormKind
 from ....runtime.contracts.plan import Plan
 from ....runtime.pytorch.device import using_env
-from ...cases.drawing import EMPTY, Case
+from ...cases.case import Case
+from ...cases.choices import without_axes
 from ..common import gradients, tensors
 from ..common.checking import run_cases
 from ..common.compare import hold_to_values, signature, written
@@ -36,8 +37,8 @@ def check(form: FormUnderTest, cases: list[Case], result: Result, device: Hardwa
         result.skipped = "it has no reference"
         return
     cases = [replace(case, env=device.env) if device else case for case in cases if case.valid]
-    cases.sort(key=lambda case: (case.degeneracy, -len(samples(case.args)), -_rank(case)))
-    usable = [case for case in cases if case.degeneracy < EMPTY and _runs(form, case, device)]
+    cases.sort(key=lambda case: (case.degeneracy, -len(case.tensors), -_rank(case)))
+    usable = [case for case in cases if not case.is_empty and _runs(form, case, device)]
     usable = [case for case in usable if _wanted(form, case, device)] or usable
     if not usable:
         result.skipped = "no case gives values here"
@@ -48,13 +49,13 @@ def check(form: FormUnderTest, cases: list[Case], result: Result, device: Hardwa
 
 
 def _rank(case: Case) -> int:
-    return min(max((tensor.ndim for tensor in samples(case.args)), default=0), ENOUGH_AXES)
+    return min(max((tensor.ndim for tensor in case.tensors), default=0), ENOUGH_AXES)
 
 
 def _variable(form: FormUnderTest, case: Case, device: Hardware | None) -> Case | None:
     """A call like this one whose sizes can be changed, with as few as possible at 0 or 1."""
     found = sizes.drawn_again(form, case)
-    if found is None or found.degeneracy == EMPTY or not _runs(form, found, device):
+    if found is None or found.is_empty or not _runs(form, found, device):
         return None
     for size in sizes.of(form, found):
         if size.value < sizes.LEAST and size in sizes.of(form, found):
@@ -64,7 +65,7 @@ def _variable(form: FormUnderTest, case: Case, device: Hardware | None) -> Case 
 
 def _merit(form: FormUnderTest, device: Hardware | None, case: Case) -> tuple[bool, int, int]:
     variable = [size for size in sizes.of(form, case) if any(sizes.alike(form, case, size))]
-    return bool(_wanted(form, case, device)), len({size.key for size in variable}), len(variable)
+    return bool(_wanted(form, case, device)), len({size.axis.choice for size in variable}), len(variable)
 
 
 def _works(plan: Plan, device: Hardware | None) -> bool:
@@ -74,19 +75,19 @@ def _works(plan: Plan, device: Hardware | None) -> bool:
 def _runs(form: FormUnderTest, case: Case, device: Hardware | None) -> bool:
     if not is_plain(form, case) or not _works(form.plan(case), device):
         return False
-    targets = [arg for input, arg in zip(form.contract.inputs, case.args, strict=True) if input.target]
-    if form.contract.kind == "out" and any(target.layout for target in targets):
+    targets = form.targets(case)
+    if form.contract.kind is FormKind.OUT and any(target.layout for target in targets):
         return False  # Dynamo refuses an out= tensor that is not contiguous
     return form.op.reference is None or expected(form, case, tensors.make(form, case)) is not None
 
 
 def _wanted(form: FormUnderTest, case: Case, device: Hardware | None) -> tuple[str, ...]:
     """The inputs to differentiate, if the backward can run here."""
-    traced = form.contract.kind == "functional" and gradients.applies(form)
+    traced = form.contract.kind is FormKind.FUNCTIONAL and gradients.applies(form)
     plans = gradients.plans(form, case, tensors.make(form, case)) if traced else None
     if plans is None or not all(_works(plan, device) for plan in plans):
         return ()
-    mutated = [input.name for input in form.contract.inputs if input.mutated]  # which may not be leaves
+    mutated = [declared.name for declared in form.contract.inputs if declared.mutated]  # which may not be leaves
     return tuple(name for name in next(iter(gradients.subsets(form, case)), ()) if name not in mutated)
 
 
@@ -110,7 +111,7 @@ def _check_case(form: FormUnderTest, device: Hardware | None, result: Result, ca
         if not compiles(case):
             raise Failure(Rule.COMPILE, "torch.compile made no graph, so nothing was compiled")
         constant: dict[str, set[str]] = {}  # with the sizes that changed together
-        result.sizes = dict.fromkeys(sizes.without_axes(case), False)
+        result.sizes = dict.fromkeys(without_axes(case.choices), False)
         for size in sizes.of(form, case):
             # A gradient's own branch costs one more graph. A size that was made constant costs one for every value.
             others, graphs = [], 0
@@ -137,9 +138,9 @@ def _check_case(form: FormUnderTest, device: Hardware | None, result: Result, ca
 
 def _compile(form: FormUnderTest, case: Case, wanted: tuple[str, ...], backend: Any) -> Callable[[Values], Values]:
     overload, inputs, names = form.op.overload, form.contract.inputs, form.contract.output_names
-    positional = [input.name for input in inputs if not input.keyword and not input.target]
-    keywords = [input.name for input in inputs if input.name not in positional]
-    mutated = [input.name for input in inputs if input.mutated and not input.target]
+    positional = [declared.name for declared in inputs if not declared.keyword and not declared.target]
+    keywords = [declared.name for declared in inputs if declared.name not in positional]
+    mutated = [declared.name for declared in inputs if declared.mutated and not declared.target]
     symbolic = sizes.symbolic_inputs(form)
     fixed = {name: x for name, x in tensors.make(form, case).items() if not tensors.flat(x) and name not in symbolic}
 

@@ -9,13 +9,13 @@ from functools import partial
 
 import torch
 
-from ....runtime.contracts.calls import samples
+from ....runtime.contracts.kinds import FormKind
 from ....runtime.contracts.plan import Plan
 from ....runtime.contracts.rules import is_floating, itemsize
 from ....runtime.pytorch.device import using_env
 from ....runtime.pytorch.reference import describe_with_values
 from ....target.env import Env
-from ...cases.drawing import EMPTY, Case
+from ...cases.case import Case
 from ..common import gradients, tensors
 from ..common.checking import explain_error, run_cases
 from ..common.compare import defined, first_line, hold_to_contract, hold_to_values, signature, tested, written
@@ -48,7 +48,7 @@ def check(form: FormUnderTest, cases: list[Case], result: Result, watch: Watch) 
         result.failures.append(no_values(form.name, result.uncompared))
     elif form.oracle is not None and not result.counts[Outcome.MATCHED_ORACLE]:
         result.failures.append(Problem(Rule.NO_CASE, f"{form.name}: the oracle gives a value for no case"))
-    good = sorted((case for case in computed if case.degeneracy < EMPTY), key=lambda case: case.degeneracy)
+    good = sorted((case for case in computed if not case.is_empty), key=lambda case: case.degeneracy)
     if gradients.applies(form):
         gradients.on_cpu(form, good, result)
     good.sort(key=lambda case: (_has_float8(case), _leaves_unwritten(form, case)))
@@ -71,10 +71,10 @@ def distinct(cases: list[Case]) -> list[Case]:
 
 def is_plain(form: FormUnderTest, case: Case) -> bool:
     """Whether PyTorch can trace the call: it neither resizes a target nor passes a tensor twice, and reads no value."""
-    targets = [arg for input, arg in zip(form.contract.inputs, case.args, strict=True) if input.target]
+    targets = form.targets(case)
     shapes = [output and output.shape for output in form.contract.infer(case.env, case.args)]
     fitting = all(t.same_as is None and t.shape == shape for t, shape in zip(targets[::-1], shapes[::-1], strict=False))
-    if targets and any(input.mutated and not input.target for input in form.contract.inputs):
+    if targets and any(declared.mutated and not declared.target for declared in form.contract.inputs):
         return False  # PyTorch cannot functionalize an out= op that also writes to an input.
     return fitting and not any(getattr(arg, "is_cpu_scalar", False) for arg in case.args)
 
@@ -168,13 +168,13 @@ def _oracle(form: FormUnderTest, case: Case, values: Values, results: Values) ->
         return {}
     if isinstance(form.oracle, str):
         # Some of ATen's CPU kernels divide by an empty size, and that kills the process.
-        return _aten_oracle(form, case, values, results) if case.degeneracy < EMPTY else {}
+        return _aten_oracle(form, case, values, results) if not case.is_empty else {}
     leaves = tensors.each(tensors.widened(form.inputs(values)), lambda x: x.requires_grad_(x.is_floating_point()))
     try:
         with using_env(case.env), torch.enable_grad():
             return form.oracle(**leaves)
     except Exception as error:
-        if case.degeneracy == EMPTY:  # Many of torch's functions refuse empty tensors.
+        if case.is_empty:  # Many of torch's functions refuse empty tensors.
             return {}
         raise Failure(Rule.ORACLE, f"the oracle fails with {explain_error(error)}") from error
 
@@ -215,7 +215,7 @@ def _gives_nan(form: FormUnderTest, case: Case) -> bool:
 
 
 def _has_float8(case: Case) -> bool:
-    return any(is_floating(x.dtype) and itemsize(x.dtype) == 1 for x in samples(case.args))
+    return any(is_floating(x.dtype) and itemsize(x.dtype) == 1 for x in case.tensors)
 
 
 def _leaves_unwritten(form: FormUnderTest, case: Case) -> bool:
@@ -233,13 +233,19 @@ def _has_output_without_gradient(form: FormUnderTest, case: Case) -> bool:
 
 def _opcheck(form: FormUnderTest, case: Case) -> Outcome:
     values = tensors.make(form, case)
-    traced = form.contract.kind == "functional" and gradients.applies(form) and gradients.can_run(form, case, values)
+    traced = (
+        form.contract.kind is FormKind.FUNCTIONAL and gradients.applies(form) and gradients.can_run(form, case, values)
+    )
     traced = traced and not _leaves_unwritten(form, case) and not _has_output_without_gradient(form, case)
-    mutated = [input.name for input in form.contract.inputs if input.mutated]  # which may not be leaves
+    mutated = [declared.name for declared in form.contract.inputs if declared.mutated]  # which may not be leaves
     grads = [name for name in form.op.gradients if traced and name not in mutated]
     given = tensors.place(form, case, values, "cpu", grads)
-    args = tuple(given[input.name] for input in form.contract.inputs if not input.keyword and not input.target)
-    kwargs = {input.name: given[input.name] for input in form.contract.inputs if input.keyword or input.target}
+    args = tuple(
+        given[declared.name] for declared in form.contract.inputs if not declared.keyword and not declared.target
+    )
+    kwargs = {
+        declared.name: given[declared.name] for declared in form.contract.inputs if declared.keyword or declared.target
+    }
     tests = ["test_autograd_registration", "test_faketensor", "test_aot_dispatch_dynamic"]
     # This one looks for undeclared writes with `torch.allclose`, which has no kernel for 8-bit floats.
     if not _has_float8(case):

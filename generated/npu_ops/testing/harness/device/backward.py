@@ -9,7 +9,7 @@ from functools import partial
 from ....runtime.contracts.calls import format_call
 from ....runtime.contracts.errors import ContractError
 from ....runtime.contracts.plan import Plan
-from ...cases.drawing import Case
+from ...cases.case import Case
 from ..common import gradients, tensors
 from ..common.checking import run_cases
 from ..common.devices import Hardware

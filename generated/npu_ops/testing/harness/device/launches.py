@@ -25,7 +25,7 @@ def hold_to_plan(form: FormUnderTest, plan: Plan, seen: list[Any], given: Values
         for index in range(position, len(seen)):
             if seen[index].kernel == kernel.name:
                 slots = seen[index].args
-                if kernel.name.startswith("aclnn") and len(slots) == len(kernel.params):
+                if kernel.is_aclnn and len(slots) == len(kernel.params):
                     # Two ops that launch an undeclared kernel may each have their own names for its slots.
                     slots = dict(zip((param.name for param in kernel.params), slots.values(), strict=True))
                 found = (_fault(kernel, param, args[param.name], slots, owners) for param in kernel.params)
@@ -44,7 +44,7 @@ def hold_to_plan(form: FormUnderTest, plan: Plan, seen: list[Any], given: Values
 
 def unplanned(form: FormUnderTest, plan: Plan, seen: list[Any]) -> str | None:
     """One of the op's own aclnn kernels that ran although the plan lacks it."""
-    own = {kernel.name for kernel in form.contract.kernels if kernel.name.startswith("aclnn")}
+    own = {kernel.name for kernel in form.contract.kernels if kernel.is_aclnn}
     own -= {launch.kernel.name for launch in plan.launches}
     return next((launch.kernel for launch in seen if launch.kernel in own), None)
 
@@ -60,7 +60,7 @@ def names_by_storage(*groups: Values) -> dict[int, list[str]]:
 
 
 def _fault(kernel: Kernel, param: Param, planned: Any, seen: Values, owners: dict[int, list[str]]) -> str | None:
-    aclnn = kernel.name.startswith("aclnn")
+    aclnn = kernel.is_aclnn
 
     def fits(want: Any, got: Any) -> bool:
         if want is DEVICE_SETTING:

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 
 import torch
 
+from ....runtime.contracts.kinds import FormKind
 from ....runtime.pytorch.device import using_env
 from ....target.formats import FORMATS
-from ...cases.drawing import Case
+from ...cases.case import Case
 from ..common import tensors
 from ..common.form import FormUnderTest, Values
 from ..results import Failure, Rule
@@ -18,7 +19,7 @@ Snapshot = dict[str, torch.Tensor]  # the bytes behind each input, by its name
 
 def snapshot(form: FormUnderTest, given: Values) -> Snapshot:
     """The inputs that the op may not write."""
-    mutated = tensors.flat([given[input.name] for input in form.contract.inputs if input.mutated])
+    mutated = tensors.flat([given[declared.name] for declared in form.contract.inputs if declared.mutated])
     return {
         name: _contents(tensor)
         for name, tensor in _named_tensors(given)
@@ -40,7 +41,7 @@ def check(form: FormUnderTest, case: Case, values: Values, given: Values, before
             found = f"the device gives {name} {_layout(results[name])}"
             raise Failure(Rule.MEMORY, f"{found}; the fake gives it {_layout(fakes[name])}")
 
-    if contract.kind == "functional":
+    if contract.kind is FormKind.FUNCTIONAL:
         others = dict(_named_tensors(given))
         for name in made:
             for other, tensor in others.items():

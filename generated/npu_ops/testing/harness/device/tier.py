@@ -14,7 +14,7 @@ from ....runtime.contracts.plan import Plan
 from ....runtime.pytorch.device import using_env
 from ....target.env import Env
 from ....target.socs import has_aclop
-from ...cases.drawing import EMPTY, Case
+from ...cases.case import Case
 from ..common import gradients, tensors
 from ..common.checking import run_cases
 from ..common.compare import defined, first_line, hold_to_contract, hold_to_values, tested, written
@@ -97,7 +97,7 @@ class _Tier:
             lacking = " and ".join(self.device.without_model(plan))
             self.result.limit = "no reference" if form.op.reference is None else f"no `model` for {lacking}"
         # An early return for empty tensors, or a call that asks for no output, has no value to compare.
-        if comparable and (case.degeneracy < EMPTY or (plan.launches and any(plan.outputs))):
+        if comparable and (not case.is_empty or (plan.launches and any(plan.outputs))):
             self.result.note_compared(dict.fromkeys(_routes(plan), False))
         given = self._place(case, values)
         before = memory.snapshot(form, given)
@@ -130,7 +130,7 @@ class _Tier:
 
         results, truth = comparable(values, results, truth)
         compared = hold_to_values(form, results, truth, values, Rule.VALUES, "the device and the reference", rerun)
-        if case.degeneracy < EMPTY:
+        if not case.is_empty:
             outputs = tested(form, results, truth)
             self.result.note_compared({f"{name} from {plan.route}": done for name, done in outputs.items()})
         if compared:

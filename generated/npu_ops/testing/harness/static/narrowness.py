@@ -13,29 +13,30 @@ from ....runtime.contracts.plan import Plan
 from ....runtime.contracts.signature import tensors_among
 from ....target.dtypes import DTYPES
 from ....target.env import Env
-from ...cases.drawing import EMPTY, Case, refusal_site
-from ...cases.picks import UNLUCKY
+from ...cases.case import Case, RefusalSite, refusal_site
+from ...cases.neighbours import nearby_calls
+from ...cases.picks import DRAW_ERRORS
 from ..common.form import FormUnderTest
 from ..results import Problem, Result, Rule
-from . import neighbours, refusals
+from . import refusals
 
 MAX_SEEDS = 3  # for each environment
 
 
 def check(form: FormUnderTest, cases: list[Case], result: Result) -> None:
     """Reports each statement of the spec that refuses such a call, and each kernel that refuses an allowed one."""
-    too_strict: dict[object, Case] = {}
+    too_strict: dict[RefusalSite | None, Case] = {}
     refused_by_a_kernel: list[Case] = []
     usual_dtypes = _dtypes_by_input(form, cases)
     is_complete = any(kernel.complete for kernel in form.contract.kernels)
     for env, seeds in _seeds(form, cases).items() if is_complete else ():
-        for args in neighbours.nearby_calls(form, env, seeds):
+        for args in nearby_calls(form.contract, env, seeds):
             try:
                 form.contract.infer(env, args)
             except ContractError as error:
                 case = Case(env, args, valid=False)
                 if _would_be_taken(form, case, usual_dtypes):
-                    site = refusal_site(Plan(error=error))
+                    site = refusal_site(error)
                     too_strict[site] = min(too_strict.get(site, case), case, key=lambda each: each.size)
             else:
                 if isinstance(form.contract.plan_steps(env, args).error, KernelError):
@@ -51,7 +52,7 @@ def _seeds(form: FormUnderTest, cases: list[Case]) -> dict[Env, list[Case]]:
     """For each SoC, calls that work there and are unlike one another."""
     working: dict[Env, list[Case]] = {}
     for case in cases:
-        if case.valid and case.choices and case.degeneracy < EMPTY and _is_taken(form.plan(case)):
+        if case.valid and case.choices and not case.is_empty and _is_taken(form.plan(case)):
             working.setdefault(Env(case.env.soc), []).append(case)
     seeds: dict[Env, list[Case]] = {}
     for env, candidates in working.items():
@@ -74,7 +75,7 @@ def _would_be_taken(form: FormUnderTest, case: Case, usual_dtypes: list[set[str]
         if contract.supports is not None and not contract.supports(case.env, *case.args):
             return False
         plan = contract.plan_steps(case.env, case.args)
-    except UNLUCKY:
+    except DRAW_ERRORS:
         return False
     return _is_taken(plan) and not _rests_on_a_cast(case, plan, usual_dtypes)
 

@@ -9,13 +9,14 @@ import itertools
 from collections import Counter
 from dataclasses import replace
 
-from ....runtime.contracts.calls import samples
 from ....runtime.contracts.errors import DomainError, RuleError
 from ....runtime.contracts.plan import Plan
 from ....target.env import Env
 from ....target.socs import REPRESENTATIVE
-from ...cases.drawing import Case, environments, redraw
-from ...cases.picks import without_empty_axes
+from ...cases.case import Case
+from ...cases.choices import map_sizes
+from ...cases.environments import environments
+from ...cases.picks import redraw
 from ..common.checking import run_cases
 from ..common.form import FormUnderTest
 from ..results import Failure, Outcome, Problem, Result, Rule
@@ -51,8 +52,8 @@ def check_steps(form: FormUnderTest, cases: list[Case], result: Result) -> None:
 def _divides_by_an_empty_size(form: FormUnderTest, case: Case, plan: Plan) -> bool:
     if not isinstance(plan.error, RuleError) or not isinstance(plan.error.cause, ZeroDivisionError):
         return False
-    is_empty = any(tensor.numel() == 0 for tensor in samples(case.args))
-    return is_empty and redraw(form.contract, case.env, without_empty_axes(case.choices)) is not None
+    is_empty = any(tensor.numel() == 0 for tensor in case.tensors)
+    return is_empty and redraw(form.contract, case.env, map_sizes(case.choices, lambda size: size or 4)) is not None
 
 
 def check_runs_somewhere(form: FormUnderTest, cases: list[Case], env: Env, result: Result) -> None:

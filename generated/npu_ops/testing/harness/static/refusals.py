@@ -9,16 +9,16 @@ import itertools
 from dataclasses import replace
 
 from ....runtime.contracts.errors import KernelError
+from ....runtime.contracts.kinds import FormKind
 from ....runtime.contracts.plan import PlannedLaunch
 from ....runtime.contracts.tensor import Tensor
 from ....target.env import Env
 from ....target.socs import FAMILIES, REPRESENTATIVE
-from ...cases.drawing import Case
+from ...cases.case import Case
+from ...cases.picks import COMMON_DTYPES
 from ..common.checking import smallest
 from ..common.form import FormUnderTest
 from ..results import Failure, Outcome, Problem, Result, Rule
-
-_LIKELY = ("float32", "float16", "bfloat16", "int32", "int64", "int8", "uint8", "bool")
 
 
 def check(form: FormUnderTest, cases: list[Case], result: Result) -> None:
@@ -27,7 +27,7 @@ def check(form: FormUnderTest, cases: list[Case], result: Result) -> None:
         plan = form.plan(case)
         if not _refused_everywhere(form, case) or (kernel := plan.launches[-1].kernel).name in reported:
             continue
-        if form.contract.kind == "functional" and (mend := _other_dtype(case.env, plan.launches[-1])):
+        if form.contract.kind is FormKind.FUNCTIONAL and (mend := _other_dtype(case.env, plan.launches[-1])):
             help = f"the kernel would take {mend}; mend the output's dtype, or narrow the domain with `where`"
             result.failures.append(Problem(Rule.OUTPUT_DTYPE, _message(form, case), help, kernel.name))
         else:
@@ -71,7 +71,7 @@ def _other_dtype(env: Env, launch: PlannedLaunch) -> str | None:
     tensors = {name: value for name, value in args.items() if isinstance(value, Tensor)}
     outputs = [param.name for param in kernel.params if param.role == "out" and param.name in tensors]
     for count in range(1, min(len(outputs), 3) + 1):
-        for names, dtype in itertools.product(itertools.combinations(outputs, count), _LIKELY):
+        for names, dtype in itertools.product(itertools.combinations(outputs, count), COMMON_DTYPES):
             if kernel.refusal(env, args | {name: tensors[name].replace(dtype=dtype) for name in names}) is None:
                 return f"{' and '.join(names)} in {dtype}"
     return None

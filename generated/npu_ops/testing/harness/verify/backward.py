@@ -9,8 +9,9 @@ from typing import Any
 import torch
 
 from ....runtime.contracts.calls import Sample, format_call
+from ....runtime.contracts.kinds import FormKind
 from ....runtime.contracts.rules import is_floating
-from ...cases.drawing import Case
+from ...cases.case import Case
 from ..common import tensors
 from ..common.compare import signature, written
 from ..common.form import FormUnderTest, Values
@@ -21,7 +22,7 @@ from .traces import FoundDifference, Trace, Tracer, differences
 
 def has_comparable_backward(form: FormUnderTest) -> bool:
     """PyTorch itself differentiates ATen's ops, so the spec of one need have no `backward`."""
-    return form.contract.kind != "out" and (bool(form.op.gradients) or form.contract.vendor != "aten")
+    return form.contract.kind is not FormKind.OUT and (bool(form.op.gradients) or form.contract.vendor != "aten")
 
 
 @dataclass(frozen=True)
@@ -62,11 +63,11 @@ class BackwardComparison:
 
     def _floating_inputs(self) -> list[str]:
         names = []
-        for position, (input, arg) in enumerate(zip(self.form.contract.inputs, self.case.args, strict=True)):
-            is_constant = input.mutated and not (position == 0 and self.form.contract.kind == "inplace")
+        for position, (declared, arg) in enumerate(zip(self.form.contract.inputs, self.case.args, strict=True)):
+            is_constant = declared.mutated and not (position == 0 and self.form.contract.kind is FormKind.INPLACE)
             floating = isinstance(arg, Sample) and is_floating(arg.dtype) and not arg.is_cpu_scalar
             if floating and not is_constant:
-                names.append(input.name)
+                names.append(declared.name)
         return names
 
     def _trace(self, overload: Counterpart | None, wanted: list[str], every_output: bool) -> Trace:
@@ -75,7 +76,7 @@ class BackwardComparison:
         key = f"backward {overload is None} {wanted} {every_output} {format_call(form.contract, self.case.args)}"
         given = tensors.place(form, self.case, self.values, "npu", wanted)
         leaves = [given[name] for name in wanted]
-        if form.contract.kind == "inplace":
+        if form.contract.kind is FormKind.INPLACE:
             first = form.contract.inputs[0].name
             given[first] = given[first].clone()  # Autograd refuses to write to a leaf.
 

@@ -10,9 +10,9 @@ import re
 
 from ....runtime.contracts.errors import CheckError
 from ....runtime.contracts.plan import Plan
-from ...cases.drawing import Case
+from ...cases.case import Case
+from ...cases.variations import Change, Variation, change_of
 from .traces import FoundDifference, Trace
-from .variations import Change, Variation, change_of
 
 # What two right adapters may take from different operands, if those always agree inside the domain.
 _FROM_OPERANDS = ("shape", "strides", "dtype", "format", "identity", "refusal")

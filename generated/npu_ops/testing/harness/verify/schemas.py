@@ -40,10 +40,10 @@ class Counterpart:
     def __init__(self, form: FormUnderTest, overload: Any) -> None:
         self._overload = overload
         self._schema = form.op.overload._schema
-        self._targets = [input.name for input in form.contract.inputs if input.target]
+        self._targets = [declared.name for declared in form.contract.inputs if declared.target]
         self._outputs = form.contract.output_names
         self._theirs = {slot.name: slot for slot in overload._schema.arguments}
-        self._mutated = [input.name for input in form.contract.inputs if input.mutated and input.keyword]
+        self._mutated = [declared.name for declared in form.contract.inputs if declared.mutated and declared.keyword]
         self._listed: list[str] = []  # our arguments that the vendor takes as one list
         self._names = self._pair_names()
 

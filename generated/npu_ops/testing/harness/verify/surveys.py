@@ -6,14 +6,16 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
 from ....runtime.contracts.calls import Sample, samples
-from ....target.cann import cann_order
 from ....target.env import Env
 from ....target.socs import FAMILY_OF, Soc
-from ...cases.drawing import EMPTY, Case, hideable
+from ...cases import variations
+from ...cases.case import Case
+from ...cases.changes import Args
+from ...cases.environments import hideable, last_before
+from ...cases.variations import Change, change_of
 from ..common.form import FormUnderTest
 from ..results import Result
-from . import variations
-from .variations import Args, Change, change_of
+from .arguments import takes_numbers_as_tensors
 
 # A release older than any that reports its version, and then those that op-plugin compares with (OpUtils.cpp).
 CANN_VERSIONS = ("8.0.0", "8.1.RC1", "8.2.RC1", "8.3.RC1", "8.5.0", "8.5.1", "9.0.0", "9.1.0", "9.2.0")
@@ -35,8 +37,13 @@ def extend(form: FormUnderTest, soc: Soc, cases: list[Case], socs: Sequence[Soc]
         # JIT changes nothing for an op that has one backend, and little but the backend for the others.
         if env.jit and (place > 0 or contract.acl_op is None or contract.op_api is None):
             continue
-        seeds = unlike([case for case in generated if case.degeneracy < EMPTY] or generated, _SEEDS)
-        varied = variations.vary(contract, env, [variations.plain(case.args) for case in seeds])
+        seeds = unlike([case for case in generated if not case.is_empty] or generated, _SEEDS)
+        varied = variations.vary(
+            contract,
+            env,
+            [variations.plain(case.args) for case in seeds],
+            takes_numbers=takes_numbers_as_tensors(contract),
+        )
         added += varied if is_leading else varied[place % _SHARES :: _SHARES]
 
     valid = [case for case in cases if case.env == usual and case.valid]
@@ -73,7 +80,7 @@ def _other_environments(form: FormUnderTest, usual: Env) -> Iterator[Env]:
     # A gate that the spec lacks shows at one end. One at the wrong release shows there, or at the release before.
     versions = {CANN_VERSIONS[0], CANN_VERSIONS[-1], *form.contract.cann_gates}
     for gate in form.contract.cann_gates:
-        versions.update([version for version in CANN_VERSIONS if cann_order(version) < cann_order(gate)][-1:])
+        versions.update(last_before(gate, CANN_VERSIONS))
     yield from (replace(usual, cann=version) for version in sorted(versions - {usual.cann}))
 
     kernels = hideable(form.contract)
@@ -88,7 +95,7 @@ def _moved(form: FormUnderTest, cases: Iterable[Case], env: Env) -> list[Case]:
 def _is_generated(form: FormUnderTest, case: Case) -> bool:
     """Whether the call reaches a launch of the spec's own, or at least returns from its steps."""
     plan = form.plan(case)
-    on_device = any(not tensor.is_cpu_scalar for tensor in samples(case.args))
+    on_device = any(not tensor.is_cpu_scalar for tensor in case.tensors)
     return case.valid and on_device and not plan.hand_written and (plan.error is None or bool(plan.launches))
 
 
@@ -96,7 +103,7 @@ def unlike(cases: Sequence[Case], count: int) -> list[Case]:
     """Cases that differ most from one another, starting with the one that has most tensors and distinct sizes."""
 
     def richness(case: Case) -> tuple[int, bool, int, int]:
-        tensors = [tensor for tensor in samples(case.args) if not tensor.is_cpu_scalar and tensor.numel()]
+        tensors = [tensor for tensor in case.tensors if not tensor.is_cpu_scalar and tensor.numel()]
         sizes = {size for tensor in tensors for size in tensor.shape if size > 1}
         inner = {size for tensor in tensors for size in tensor.shape[:-1]}
         has_own_last_size = any(size not in inner for tensor in tensors[:1] for size in tensor.shape[-1:])

@@ -16,8 +16,11 @@ from ....runtime.contracts.errors import CheckError, DomainError
 from ....runtime.contracts.plan import Plan
 from ....runtime.pytorch.native import without_domain_guard
 from ....target.env import Env
-from ...cases.drawing import EMPTY, Case, hideable, states_domain
-from ...cases.picks import UNLUCKY
+from ...cases import variations
+from ...cases.case import Case
+from ...cases.environments import hideable
+from ...cases.picks import DRAW_ERRORS, states_domain
+from ...cases.variations import Change, Variation, change_of
 from ..common import tensors
 from ..common.checking import run_cases
 from ..common.compare import first_line, mismatch, signature, written
@@ -26,10 +29,10 @@ from ..common.form import FormUnderTest, Values
 from ..common.tolerances import precision
 from ..device.tier import in_device_terms
 from ..results import Failure, Outcome, Problem, Result, Rule, SetUpError, Watch
-from . import outside, schemas, surveys, variations
+from . import outside, schemas, surveys
+from .arguments import as_python_number, has_formats
 from .backward import BackwardComparison, has_comparable_backward
 from .traces import FoundDifference, Trace, Tracer, differences
-from .variations import Change, Variation, change_of
 
 MAX_META_CASES = 40
 MAX_BACKWARD_CASES = 4  # in one environment
@@ -135,7 +138,7 @@ class _Comparison:
         form = self.form
         first_backend = "acl_op" if form.contract.op_api is None else "op_api"
         cases = [case for case in self.launching if form.plan(case).route == first_backend]
-        cases = surveys.unlike([case for case in cases if case.degeneracy < EMPTY], MAX_BACKWARD_CASES)
+        cases = surveys.unlike([case for case in cases if not case.is_empty], MAX_BACKWARD_CASES)
         cases = [replace(case, args=variations.plain(case.args)) for case in cases]
 
         def check_case(case: Case) -> Outcome:
@@ -163,7 +166,7 @@ class _Comparison:
         if vendor.error is None and not isinstance(case, Variation):
             self._check_meta(case, values, vendor)
         # Another version of one of our kernels is as much a sign of the aclnn route as the kernel itself.
-        own = {_unversioned(kernel.name) for kernel in self.form.contract.kernels if kernel.name.startswith("aclnn")}
+        own = {_unversioned(kernel.name) for kernel in self.form.contract.kernels if kernel.is_aclnn}
         own -= {_unversioned(launch.kernel.name) for launch in plan.launches}
         stray = next((launch.kernel for launch in vendor.launches if _unversioned(launch.kernel) in own), None)
         found = [FoundDifference("route", f"{plan.route}, as {plan.why}", stray)] if stray else []
@@ -218,11 +221,11 @@ class _Comparison:
             if isinstance(case, Variation):
                 return None
             raise
-        if isinstance(case, Variation) and not variations.has_formats(case.args, tensors.flat(given)):
+        if isinstance(case, Variation) and not has_formats(case.args, tensors.flat(given)):
             return None
         number = case.number if isinstance(case, Variation) else None
         if number:
-            given[number] = variations.as_python_number(given[number])
+            given[number] = as_python_number(given[number])
 
         def call() -> Values:
             # A kernel in Python would get the bare number, which only ATen's own ops can pass on.
@@ -230,7 +233,7 @@ class _Comparison:
                 return form.call(given, overload)
 
         device.take_lookups()
-        formats = [tensor.format for tensor in samples(case.args)]
+        formats = [tensor.format for tensor in case.tensors]
         key = f"{'vendor' if overload else 'ours'} {format_call(form.contract, case.args)} {formats} {number}"
         trace = self.tracer.run(key, given, call, models)
         if trace.launches and str(trace.error).startswith(DomainError.__name__):
@@ -281,9 +284,9 @@ class _Comparison:
 
     def _show(self, case: Case) -> str:
         notes = [f"without {kernel}, which the vendor's op looks for" for kernel in sorted(self.hidden)]
-        for input, arg in zip(self.form.contract.inputs, case.args, strict=True):
+        for declared, arg in zip(self.form.contract.inputs, case.args, strict=True):
             formats = {tensor.format for tensor in samples([arg])} - {"ND", "NZ"}
-            notes += [f"{input.name} has the format {format}" for format in formats]
+            notes += [f"{declared.name} has the format {format}" for format in formats]
         if isinstance(case, Variation) and case.number:
             notes.append(f"{case.number} is a Python number")
         if isinstance(self.form.plan(case).error, DomainError):
@@ -324,5 +327,5 @@ def _unversioned(kernel: str) -> str:
 def _holds(rule: Callable[..., bool] | None, case: Case) -> bool:
     try:
         return rule is None or rule(case.env, *case.args)
-    except UNLUCKY:
+    except DRAW_ERRORS:
         return False

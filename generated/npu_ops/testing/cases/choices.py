@@ -1,0 +1,147 @@
+"""The choices that make up a drawn call.
+
+They are remembered by name, so that a call can be drawn again with a few of them changed, and still fit the spec.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator
+from dataclasses import dataclass
+from enum import StrEnum, auto
+from typing import NamedTuple
+
+from ...runtime.contracts.signature import Argument, items_of
+from ...runtime.contracts.tensor import Shape
+from .changes import replaced
+
+
+class ChoiceKind(StrEnum):
+    SIZE = auto()  # of a named dimension
+    SIZES = auto()  # of a `...name`, or of a tensor whose shape the spec leaves free
+    VALUE = auto()  # of an input that is no tensor
+    MODE = auto()  # the same, where the input lists its `values`
+    ABSENT = auto()  # whether an optional tensor is left out
+    DTYPE = auto()
+    FIRST_DTYPE = auto()  # whether a tensor takes the dtype of the first one
+    SHAPE_SOURCE = auto()  # a `ShapeSource`
+    DROPPED_AXES = auto()  # how many leading axes a tensor that broadcasts lacks
+    UNIT_AXES = auto()  # a bit for each axis on which it has the size 1
+    CPU_SCALAR = auto()
+    REQUIRES_GRAD = auto()
+    LAYOUT = auto()
+    LIST_LENGTH = auto()
+    TARGET = auto()  # a `Target`
+
+
+class ShapeSource(StrEnum):
+    """Where a tensor gets a shape that the spec leaves free. All but `OWN` take it from the first tensor."""
+
+    SAME = auto()
+    LAST_AXIS = auto()
+    SECOND_AXIS = auto()
+    TRANSPOSED = auto()
+    OWN = auto()
+
+
+class Target(StrEnum):
+    """What is passed as an out= argument."""
+
+    FITTING = auto()
+    EMPTY = auto()
+    OVERSIZED = auto()
+    STRIDED = auto()
+    INPUT = auto()
+
+
+class Choice(NamedTuple):
+    """A named tuple, since the search makes and hashes very many."""
+
+    kind: ChoiceKind
+    name: str  # of an input or a dimension
+
+
+Choices = dict[Choice, Argument]
+
+_SIMPLEST: dict[ChoiceKind, Argument] = {
+    ChoiceKind.LAYOUT: None,
+    ChoiceKind.REQUIRES_GRAD: False,
+    ChoiceKind.ABSENT: True,
+    ChoiceKind.FIRST_DTYPE: True,
+    ChoiceKind.TARGET: Target.FITTING,
+    ChoiceKind.LIST_LENGTH: 1,
+}
+
+
+@dataclass(frozen=True)
+class Axis:
+    """One size among a call's choices."""
+
+    choice: Choice
+    position: int | None  # within a choice of several sizes
+
+    @property
+    def name(self) -> str:
+        return self.choice.name if self.position is None else f"{self.choice.name}[{self.position}]"
+
+    def size(self, choices: Choices) -> int:
+        return sizes_of(choices[self.choice])[self.position or 0]
+
+    def resized(self, choices: Choices, size: int) -> Choices:
+        if self.position is None:
+            return choices | {self.choice: size}
+        return choices | {self.choice: replaced(sizes_of(choices[self.choice]), self.position, size)}
+
+
+def sizes_of(chosen: Argument) -> Shape:
+    """The sizes in what was chosen, be that one or several."""
+    return tuple(item for item in items_of(chosen) if isinstance(item, int))
+
+
+def own_shape(tensor: str) -> Choice:
+    return Choice(ChoiceKind.SIZES, f"{tensor}.shape")
+
+
+def axes(choices: Choices, size_inputs: Collection[str] = ()) -> list[Axis]:
+    """Every size that was chosen. The values of the `size_inputs` count as sizes too."""
+    found = []
+    for choice, value in choices.items():
+        is_size_input = choice.kind is ChoiceKind.VALUE and choice.name in size_inputs
+        if choice.kind not in (ChoiceKind.SIZE, ChoiceKind.SIZES) and not is_size_input:
+            continue
+        if isinstance(value, tuple):
+            found += [Axis(choice, position) for position in range(len(value))]
+        elif value is not None:
+            found.append(Axis(choice, None))
+    return found
+
+
+def without_axes(choices: Choices) -> list[str]:
+    """The `...names` and free shapes that stand for no axis."""
+    return [choice.name for choice, value in choices.items() if choice.kind is ChoiceKind.SIZES and not value]
+
+
+def map_sizes(choices: Choices, change: Callable[[int], int]) -> Choices:
+    for axis in axes(choices):
+        choices = axis.resized(choices, change(axis.size(choices)))
+    return choices
+
+
+def simpler(choices: Choices) -> Iterator[Choices]:
+    """The same choices, with one of them made smaller or plainer."""
+    for choice, value in choices.items():
+        for option in _simpler_values(choice.kind, value):
+            if option != value:
+                yield choices | {choice: option}
+
+
+def _simpler_values(kind: ChoiceKind, value: Argument) -> Iterator[Argument]:
+    if kind in _SIMPLEST:
+        yield _SIMPLEST[kind]
+    elif kind is ChoiceKind.SIZE:
+        (old,) = sizes_of(value)
+        yield from (size for size in (1, 2, old // 2) if 0 < size < old)
+    elif kind is ChoiceKind.SIZES:
+        shape = sizes_of(value)
+        yield from ((), shape[1:], shape[:-1])
+        for position, old in enumerate(shape):
+            yield from (replaced(shape, position, size) for size in (1, 2) if size < old)

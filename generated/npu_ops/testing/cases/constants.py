@@ -1,0 +1,45 @@
+"""The whole numbers and strings that a contract's code holds. A wrong limit shows only in calls beside it."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import sys
+from collections.abc import Iterable, Iterator
+from types import CodeType, FunctionType
+
+Constant = int | str
+
+
+def constants_in(functions: Iterable[object]) -> list[Constant]:
+    """Those in the functions' own code, each once. What is no function has none."""
+    codes = tuple(function.__code__ for function in functions if isinstance(function, FunctionType))
+    return list(dict.fromkeys(_literals(codes)))
+
+
+@functools.cache
+def constants_of_module(module: str) -> frozenset[Constant]:
+    """Those in an op's rules, in its kernels' `requires`, and in the shared functions that they call."""
+    shared = f"{sys.modules[module].__package__}.functions."
+    functions = []
+    pending, seen = [module], {module}
+    while pending:
+        name = pending.pop()
+        for value in vars(sys.modules[name]).values():
+            home = getattr(inspect.getmodule(value), "__name__", "")
+            if isinstance(value, FunctionType) and home == name:
+                functions.append(value)
+            elif home.startswith(shared) and home not in seen:
+                seen.add(home)
+                pending.append(home)
+    return frozenset(constants_in(functions))
+
+
+def _literals(constant: object) -> Iterator[Constant]:
+    if isinstance(constant, CodeType):
+        yield from _literals(constant.co_consts)
+    elif isinstance(constant, tuple | frozenset):
+        for item in constant:
+            yield from _literals(item)
+    elif isinstance(constant, int | str) and not isinstance(constant, bool):
+        yield constant
