@@ -78,7 +78,7 @@ class _FormFields:
             "internal_formats": "True" if form.op_api and form.op_api.internal_formats else None,
             "versions": None if form.versions == (OLDEST, NEWEST) else literal(form.versions),
             "on_device": self._on_device(),
-            "examples": [python_long_string(example) for example in overload.examples],
+            "examples": [python_long_string(example.text) for example in overload.examples],
             "differences": self._differences(),
             "supports": self._supports(),
         }

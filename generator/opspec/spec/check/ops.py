@@ -1,19 +1,16 @@
-"""Checks an op's spec and builds its model."""
+"""Checks an op's overloads, each part in the order that lets it see the names of those before."""
 
 from __future__ import annotations
 
-import ast
 import functools
-import re
-from collections.abc import Collection
-from typing import Literal
+from collections.abc import Hashable, Sequence
 
-from opspec.diagnostics import Report, fault, suggest
-from opspec.lang import ir, types
+from opspec.diagnostics import Report, Span, fault
+from opspec.lang import types
 from opspec.lang.check import syntax
 from opspec.lang.check.names import check_name
 from opspec.lang.check.scopes import Functions, Names
-from opspec.lang.ir import Rule
+from opspec.lang.text import Text
 from opspec.runtime.contracts.kinds import FormKind
 from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.check.checks import check_checks
@@ -21,189 +18,138 @@ from opspec.spec.check.dimensions import Dimensions
 from opspec.spec.check.domain import check_domains
 from opspec.spec.check.forms import SharedParts, check_forms
 from opspec.spec.check.gradients import check_gradients
-from opspec.spec.check.inputs import declare_inputs, input_tables, literal
+from opspec.spec.check.inputs import declare_inputs, input_entries
 from opspec.spec.check.linker import Linker
 from opspec.spec.check.outputs import check_outputs
-from opspec.spec.check.python_code import check_code
+from opspec.spec.check.testing import check_example, check_reference, check_tolerance, check_torch_code
 from opspec.spec.check.variants import overload_name
-from opspec.spec.model.kernel import Code
-from opspec.spec.model.op import Form, Input, Output, Overload, Tolerance
-from opspec.spec.read.nodes import Table, Text
+from opspec.spec.model.op import Form, Input, Output, Overload
+from opspec.spec.read.nodes import Table
 
 _MERGED_BY_NAME = ("inputs", "keyword_inputs", "let", "outputs")
+_MAX_OVERLOADS = 64
+_MAX_LETS = 1024
+_MAX_ARGUMENTS = 60  # PyTorch takes 64, and the outputs may become arguments too
+_MAX_WRITTEN = 26  # a schema marks each tensor that is written to with a letter
 
 
 def check_overloads(op: Text, table: Table, library: Functions, linker: Linker, report: Report) -> tuple[Overload, ...]:
     listed = table.table("overloads")
-    syntax.at_most(64, len(listed.keys), "overloads", listed.span)
+    syntax.at_most(_MAX_OVERLOADS, len(listed.keys), "overloads", listed.span)
     bodies = [(key, _inherit(table, listed.table(name))) for name, key in listed.keys.items()]
-    overloads: list[Overload] = []
-    seen: dict[object, Form] = {}
+    overloads = []
+    signatures = _Signatures()
     for key, body in bodies or [(Text("default", op.span), table)]:
         with report:
-            overload = _overload(op.value, overload_name(key), body, Names(library, report), linker, table.flag("aten"))
+            overload = _overload(op.value, overload_name(key), body, Names(library, report), linker)
             if not overload.forms and "functional" in body.keys and not {"out", "inplace"} & body.keys.keys():
-                raise fault(
-                    "bad-value", "this leaves the op no form", body.keys["functional"].span, "add `out` or `inplace`"
-                )
+                span = body.keys["functional"].span
+                raise fault("bad-value", "this leaves the op no form", span, "add `out` or `inplace`")
             for form in overload.forms:
-                signature = (form.op, form.kind is FormKind.OUT, *(_in_cpp(param) for param in form.params))
-                if form.name in seen:
-                    raise fault(
-                        "duplicate-op", f"`{form.name}` is defined twice", key.span, "give one another overload name"
-                    )
-                if signature in seen:
-                    message = f"`{form.name}` and `{seen[signature].name}` take the same C++ types"
-                    raise fault("duplicate-op", message, key.span, "overloads must differ in their inputs' types")
-                seen[form.name] = seen[signature] = form
+                signatures.add(form, key.span)
             overloads.append(overload)
     return tuple(overloads)
 
 
-def _in_cpp(param: Input) -> object:
-    return param.type.rule_type, param.type.annotated, param.type.base is BaseType.BOOL and param.type.length
+class _Signatures:
+    """Refuses a form that PyTorch or C++ could not tell from an earlier one."""
+
+    def __init__(self) -> None:
+        self._names: set[str] = set()
+        self._in_cpp: dict[Hashable, Form] = {}
+
+    def add(self, form: Form, span: Span) -> None:
+        if form.name in self._names:
+            raise fault("duplicate-op", f"`{form.name}` is defined twice", span, "give one another overload name")
+        signature = (form.op, form.kind is FormKind.OUT, *map(_cpp_type, form.params))
+        if earlier := self._in_cpp.get(signature):
+            message = f"`{form.name}` and `{earlier.name}` take the same C++ types"
+            raise fault("duplicate-op", message, span, "overloads must differ in their inputs' types")
+        self._names.add(form.name)
+        self._in_cpp[signature] = form
 
 
-def _inherit(shared: Table, own: Table) -> Table:
-    merged = shared.merged(own)
+def _cpp_type(param: Input) -> Hashable:
+    """Equal for parameters of the same C++ type. Only a list of bools has its length in that."""
+    length = param.type.length if param.type.base is BaseType.BOOL else None
+    return param.type.rule_type, param.type.annotated, length
+
+
+def _inherit(op: Table, own: Table) -> Table:
+    """An overload's keys replace the op's, except that inputs, values and outputs are merged by name."""
+    merged = op.merged(own)
     for key in _MERGED_BY_NAME:
-        merged.entries[key] = shared.table(key).merged(own.table(key))
+        merged.entries[key] = op.table(key).merged(own.table(key))
+    # An overload may move one of the op's inputs to the other list.
     for key, other in (("inputs", "keyword_inputs"), ("keyword_inputs", "inputs")):
         for name in own.table(other).entries.keys() - own.table(key).entries.keys():
             merged.table(key).entries.pop(name, None)
     return merged
 
 
-def _overload(op: str, name: str, table: Table, scope: Names, linker: Linker, aten: bool) -> Overload:
+def _overload(op: str, name: str, table: Table, scope: Names, linker: Linker) -> Overload:
     report = scope.report
-    tables = input_tables(table)
-    # PyTorch takes 64 arguments, and the outputs may become arguments too.
-    syntax.at_most(60, len(tables) + len(table.table("outputs").keys), "inputs and outputs", table.span)
-    fields = {key.value: each for key, each, _ in tables}
-    inputs = declare_inputs(tables, scope)
-    lets = table.table("let")
-    syntax.at_most(1024, len(lets.keys), "values", lets.span)
-    for key in lets.keys.values():
-        with report:
-            if key.value in scope.variables:
-                raise fault("bad-name", f"`{key.value}` already names an input", key.span, "rename the value")
-            node = lets.entries[key.value]
-            scope.define(key.value, node.span, functools.partial(scope.rule, node, None, guarded=False))
-            check_name(key.value, key.span)
+    entries = input_entries(table)
+    syntax.at_most(_MAX_ARGUMENTS, len(entries) + len(table.table("outputs").keys), "inputs and outputs", table.span)
+    fields = {entry.name.value: entry.fields for entry in entries}
+    inputs = declare_inputs(entries, scope)
+    _define_lets(table.table("let"), scope)
     dimensions = Dimensions(inputs, fields, scope)
-    for each in scope.definitions:
+    for value in scope.definitions:  # each is typed now, used or not
         with report:
-            scope.lookup(each)
+            scope.lookup(value)
     inputs = check_domains(inputs, fields, dimensions, scope)
     checks = check_checks(table, inputs, scope)
     where = [scope.optional_rule(text, types.BOOL) for text in table.texts("where")]
-    checked = check_outputs(table.table("outputs"), inputs, scope)
-    outputs = [output or _stand_in(key, table) for key, output in checked.items()]
-    made = [output.name for output in outputs if not output.alias]
-    targets = made if "out" in table.entries else []
+    outputs = check_outputs(table.table("outputs"), inputs, scope)
+    output_names = [output.name for output in outputs]
     forms = []
-    if len(inputs) == len(tables) and not checked.keys() & scope.variables.keys():
+    # A signature that lacks an input, or has a name twice, would only cause more errors.
+    if len(inputs) == len(entries) and scope.variables.keys().isdisjoint(output_names):
         with report:
             _check_signature(table, inputs, outputs)
-            forms = check_forms(SharedParts(op, name, table, inputs, outputs, checks.in_order), scope, linker)
+            shared = SharedParts(op=op, name=name, table=table, inputs=inputs, outputs=outputs, checks=checks.in_order)
+            forms = check_forms(shared, scope, linker)
+    made = [output.name for output in outputs if not output.alias]
+    in_examples = [*fields, *made] if "out" in table.entries else [*fields]
     return Overload(
-        name,
-        table.string("doc").strip(),
-        tuple(inputs),
-        tuple(outputs),
-        table.flag("named_outputs"),
-        scope.lets,
-        dimensions.hints(table.table("sizes")),
-        tuple(filter(None, where)),
-        tuple(forms),
-        _code_or_aten(table, "reference", fields, made, aten, scope),
-        _code_or_aten(table, "oracle", fields, [], aten, scope),
-        _code(table.text("prepare"), fields, [], scope),
-        _code(table.text("canonical"), [*fields, *checked], [], scope),
-        _tolerance(table.table("tolerance"), [*checked, *fields], report),
-        tuple(_example(text, [*fields, *targets], report) for text in table.texts("examples")),
-        tuple(check_gradients(table.table("backward"), inputs, outputs, scope, linker)),
-        checks.unsupported,
+        name=name,
+        doc=table.string("doc").strip(),
+        inputs=tuple(inputs),
+        outputs=tuple(outputs),
+        named_outputs=table.flag("named_outputs"),
+        lets=scope.lets,
+        dimensions=dimensions.hints(table.table("sizes")),
+        where=tuple(rule for rule in where if rule),
+        unsupported=checks.unsupported,
+        forms=tuple(forms),
+        reference=check_reference(table.text("reference"), fields, scope, made, is_aten=table.flag("aten")),
+        oracle=check_reference(table.text("oracle"), fields, scope, is_aten=table.flag("aten")),
+        prepare=check_torch_code(table.text("prepare"), fields, scope),
+        canonical=check_torch_code(table.text("canonical"), [*fields, *output_names], scope),
+        tolerance=check_tolerance(table.table("tolerance"), [*output_names, *fields], report),
+        examples=tuple(check_example(text, in_examples, report) for text in table.texts("examples")),
+        backward=tuple(check_gradients(table.table("backward"), inputs, outputs, scope, linker)),
     )
 
 
-def _stand_in(name: str, table: Table) -> Output:
-    """Takes a faulty output's place, so that the steps can still be checked."""
-    span = table.table("outputs").keys[name].span
-    always = Rule(ir.TRUE, "", span)
-    return Output(
-        name,
-        span,
-        Rule(ir.ListOf(types.INTS, ()), "", span),
-        Rule(ir.Const(types.DTYPE, "float32"), "", span),
-        written_if=always,
-    )
-
-
-def _check_signature(table: Table, inputs: list[Input], outputs: list[Output]) -> None:
-    start = table.span._replace(end=table.span.start)
-    if not any(input.type.base is BaseType.TENSOR and not input.type.optional for input in inputs):
-        span = table.keys["inputs"].span if "inputs" in table.keys else start
-        raise fault(
-            "missing-key", "the op needs a required tensor input, to take its device from", span, "add one to `inputs`"
-        )
-    if not outputs and not any(input.mutated for input in inputs):
-        raise fault("missing-key", "the op has no output and mutates no input", start, "add `outputs`")
-    if len(outputs) + sum(input.written_to for input in inputs) > 26:
-        raise fault("limit", "an op has at most 26 outputs and mutated inputs", start, "split it")
-
-
-def _code(text: Text | None, given: Collection[str], must_assign: Collection[str], scope: Names) -> Code | None:
-    if text is not None:
+def _define_lets(lets: Table, scope: Names) -> None:
+    syntax.at_most(_MAX_LETS, len(lets.keys), "values", lets.span)
+    for name, key in lets.keys.items():
         with scope.report:
-            return check_code(text, given, must_assign, scope.report, scope.variables)
-    return None
+            if name in scope.variables:
+                raise fault("bad-name", f"`{name}` already names an input", key.span, "rename the value")
+            node = lets.entries[name]
+            scope.define(name, node.span, functools.partial(scope.rule, node, None, guarded=False))
+            check_name(name, key.span)
 
 
-def _code_or_aten(
-    table: Table, key: str, given: Collection[str], must_assign: Collection[str], aten: bool, scope: Names
-) -> Code | Literal["aten"] | None:
-    text = table.text(key)
-    if text is None or text.value.strip().lower() != "aten":
-        return _code(text, given, must_assign, scope)
-    with scope.report:
-        if not aten:
-            help = "add `aten: true`, or call the op in code: `y = torch.ops.aten.name(...)`"
-            raise fault("bad-value", "this is not marked as one of ATen's ops", text.span, help)
-    return "aten"
-
-
-def _tolerance(table: Table, names: list[str], report: Report) -> dict[str, Tolerance]:
-    def pair(fields: Table) -> Tolerance:
-        rtol, atol = (
-            literal(fields.entries[key], types.FLOAT) if key in fields.entries else 0.0 for key in ("rtol", "atol")
-        )
-        return Tolerance(rtol, atol)
-
-    tolerance = {}
-    for name, key in table.keys.items():
-        with report:
-            if name in ("rtol", "atol"):
-                tolerance["*"] = pair(table)
-            elif name in names and isinstance(table.entries[name], Table):
-                tolerance[name] = pair(table.table(name))
-            else:
-                message = f"`{name}` is not `rtol`, `atol`, or an output with those two"
-                raise fault("unknown-key", message, key.span, suggest(name, ["rtol", "atol", *names]))
-    return tolerance
-
-
-def _example(text: Text, inputs: Collection[str], report: Report) -> str:
-    with report:
-        # `f32[]` is not Python. Its stand-in is as long, so that errors keep their columns.
-        source = re.sub(r"(?<=\w)\[(\s*)\]", r"(\1)", text.value.replace("\n", " "))
-        snippet = syntax.Snippet(text, f"f({source})", -2)
-        call = getattr(snippet.parse("eval"), "body", None)
-        if not isinstance(call, ast.Call):
-            raise fault("syntax", "this is not a list of arguments", text.span, "write `x=f16[2, 8], dim=1`")
-        for keyword in call.keywords:
-            if keyword.arg not in inputs:
-                raise snippet.fault(
-                    "unknown-name", f"no input is named `{keyword.arg}`", keyword, suggest(keyword.arg or "", inputs)
-                )
-    return " ".join(text.value.split("\n")).strip()
+def _check_signature(table: Table, inputs: Sequence[Input], outputs: Sequence[Output]) -> None:
+    if not any(each.type.base is BaseType.TENSOR and not each.type.optional for each in inputs):
+        message = "the op needs a required tensor input, to take its device from"
+        span = table.keys["inputs"].span if "inputs" in table.keys else table.start
+        raise fault("missing-key", message, span, "add one to `inputs`")
+    if not outputs and not any(each.mutated for each in inputs):
+        raise fault("missing-key", "the op has no output and mutates no input", table.start, "add `outputs`")
+    if len(outputs) + sum(each.written_to for each in inputs) > _MAX_WRITTEN:
+        raise fault("limit", f"an op has at most {_MAX_WRITTEN} outputs and mutated inputs", table.start, "split it")

@@ -12,6 +12,7 @@ from opspec.lang import ir, types
 from opspec.lang.ir import Block, Expr, Rule
 from opspec.lang.records import record
 from opspec.lang.releases import FIRST_TORCH
+from opspec.lang.text import Text
 from opspec.runtime.contracts.kinds import FormKind, Route
 from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.model.kernel import Code, Kernel
@@ -48,6 +49,14 @@ class Tolerance:
 
     rtol: float
     atol: float
+
+
+@record
+class Example:
+    """A call that is always tested."""
+
+    text: str
+    written: Text | None = field(default=None, compare=False)  # where a spec has it
 
 
 @record
@@ -357,7 +366,7 @@ class Overload:
     prepare: Code | None
     canonical: Code | None
     tolerance: Mapping[str, Tolerance]  # by output, or for "*"
-    examples: tuple[str, ...]
+    examples: tuple[Example, ...]
     backward: tuple[Gradient, ...]
     unsupported: tuple[KeptAtDefault | RefusedMode, ...] = ()  # the forms' checks are made from these too
 

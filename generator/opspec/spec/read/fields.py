@@ -3,47 +3,61 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import NamedTuple
+from dataclasses import replace
+
+from opspec.lang.records import record
 
 FORMAT_VERSION = 1
+_FLAG_CHOICES = ("true", "false")
 
 
-class Form(NamedTuple):
+@record
+class Field:
     """What a value may be: text, a list, a record or a mapping by name, or several of them."""
 
     doc: str = ""
     text: bool = False
     choices: tuple[str, ...] = ()  # the only texts allowed, in any letter case
-    items: Form | None = None
-    fields: Mapping[str, Form] | None = None
-    required: tuple[str, ...] = ()
-    values: Form | None = None
+    items: Field | None = None  # what each item may be, if it may be a list
+    fields: Mapping[str, Field] | None = None  # its keys, if it may be a record
+    required: tuple[str, ...] = ()  # the keys that a record must have
+    values: Field | None = None  # what each value may be, if it may be a mapping by name
+
+    @property
+    def takes_mapping(self) -> bool:
+        return self.fields is not None or self.values is not None
+
+    @property
+    def is_flag(self) -> bool:
+        return self.choices == _FLAG_CHOICES
 
 
-def _text(doc: str) -> Form:
-    return Form(doc, text=True)
+def _text(doc: str) -> Field:
+    return Field(doc, text=True)
 
 
-def _choice(doc: str, *choices: str) -> Form:
-    return Form(doc, text=True, choices=choices)
+def _choice(doc: str, *choices: str) -> Field:
+    return Field(doc, text=True, choices=choices)
 
 
-def _flag(doc: str) -> Form:
-    return _choice(doc, "true", "false")
+def _flag(doc: str) -> Field:
+    return _choice(doc, *_FLAG_CHOICES)
 
 
-def _texts(doc: str) -> Form:
-    return Form(doc, text=True, items=_text(doc))
+def _texts(doc: str) -> Field:
+    """One text, or a list of them."""
+    return Field(doc, text=True, items=_text(doc))
 
 
-def _records(doc: str, fields: Mapping[str, Form], *required: str, text: bool = False) -> Form:
-    return Form(doc, items=Form(doc, text=text, fields=fields, required=required))
+def _records(doc: str, fields: Mapping[str, Field], *required: str, text: bool = False) -> Field:
+    """A list of records. With `text`, an item may be text instead."""
+    return Field(doc, items=Field(doc, text=text, fields=fields, required=required))
 
 
 _DOC = _text("A description.")
-_LITERALS = Form(text=True, items=Form(text=True, items=Form(text=True)))
+_LITERALS = Field(text=True, items=Field(text=True, items=Field(text=True)))
 
-_ON_DEVICE = Form(
+_ON_DEVICE = Field(
     "Where the device gives this tensor another meaning than the reference does.",
     fields={
         "when": _text("A rule for when it does. Always, by default."),
@@ -53,7 +67,7 @@ _ON_DEVICE = Form(
     required=("holds", "value"),
 )
 
-_INPUT = Form(
+_INPUT = Field(
     "A schema type with an optional default, such as `float = 1e-05`, or a mapping.",
     text=True,
     fields={
@@ -65,8 +79,8 @@ _INPUT = Form(
         "like": _text("A tensor input whose shape and dtype are the defaults of this one's."),
         "min": _text("A rule for the least value."),
         "max": _text("A rule for the greatest value."),
-        "values": Form("The allowed values, or a mapping of them to numbers.", items=_text(""), values=_text("")),
-        "samples": _LITERALS._replace(doc="Values worth testing."),
+        "values": Field("The allowed values, or a mapping of them to numbers.", items=_text(""), values=_text("")),
+        "samples": replace(_LITERALS, doc="Values worth testing."),
         "mutated": _text("`true`, or a rule for when, if the op writes to this tensor."),
         "differentiable": _flag("`false` if the tensor has no gradient on purpose, nor has what the op writes to it."),
         "cpu_scalar": _flag("Whether a 0-dim CPU tensor is accepted."),
@@ -74,7 +88,7 @@ _INPUT = Form(
     },
 )
 
-_OUTPUT = Form(
+OUTPUT = Field(
     "A result of the op.",
     fields={
         "doc": _DOC,
@@ -92,9 +106,9 @@ _OUTPUT = Form(
 
 _BACKEND_FIELDS = {
     "steps": _text("Statements that write the outputs."),
-    "formats": Form("An input whose format the outputs take, or a format's name.", text=True, values=_text("")),
+    "formats": Field("An input whose format the outputs take, or a format's name.", text=True, values=_text("")),
 }
-_FALLBACK = Form(
+_FALLBACK = Field(
     "The backend that runs when a kernel is missing from the installed CANN.",
     text=True,
     fields={
@@ -104,8 +118,15 @@ _FALLBACK = Form(
     },
     required=("to",),
 )
-_ACL_OP = Form("The backend that runs OpCommands.", True, ("hand_written", "none"), None, _BACKEND_FIELDS, ("steps",))
-_OP_API = _ACL_OP._replace(
+_ACL_OP = Field(
+    "The backend that runs OpCommands.",
+    text=True,
+    choices=("hand_written", "none"),
+    fields=_BACKEND_FIELDS,
+    required=("steps",),
+)
+_OP_API = replace(
+    _ACL_OP,
     doc="The backend that launches aclnn kernels.",
     fields=_BACKEND_FIELDS
     | {"fallback": _FALLBACK, "internal_formats": _flag("Whether the kernels take internal formats such as NZ.")},
@@ -131,10 +152,10 @@ VARIANT_FIELDS = {
         "what",
         "reason",
     ),
-    "versions": Form("The first and last torch release, such as `[2.7, newest]`.", items=_text("")),
+    "versions": Field("The first and last torch release, such as `[2.7, newest]`.", items=_text("")),
     "exposed": _flag("Whether the op is public API of torch_npu."),
 }
-_VARIANT = Form(
+_VARIANT = Field(
     text=True,
     fields={
         "overload": _text("The variant's overload name, or `default`."),
@@ -146,10 +167,10 @@ _VARIANT = Form(
 _TOLERANCE = {"rtol": _text("Relative tolerance."), "atol": _text("Absolute tolerance.")}
 _OVERLOAD_FIELDS = {
     "doc": _DOC,
-    "inputs": Form("The arguments, in order.", values=_INPUT),
-    "keyword_inputs": Form("The keyword-only arguments.", values=_INPUT),
+    "inputs": Field("The arguments, in order.", values=_INPUT),
+    "keyword_inputs": Field("The keyword-only arguments.", values=_INPUT),
     "where": _texts("Predicates that complete the domain."),
-    "let": Form("Named values, in any order.", values=_texts("A rule.")),
+    "let": Field("Named values, in any order.", values=_texts("A rule.")),
     "unsupported": _records(
         "Modes that the spec leaves out: inputs that must keep their default, or conditions.",
         {"when": _text("A rule for the calls that are refused."), "message": _MESSAGE},
@@ -157,37 +178,37 @@ _OVERLOAD_FIELDS = {
         "message",
         text=True,
     ),
-    "outputs": Form("The results, in order.", values=_OUTPUT),
+    "outputs": Field("The results, in order.", values=OUTPUT),
     "named_outputs": _flag("Whether the schema names the outputs."),
     **VARIANT_FIELDS,
     "reference": _text("torch code that computes the outputs, or `aten`."),
     "oracle": _text("torch code that computes the outputs another way, or `aten`."),
     "prepare": _text("torch code that makes random test inputs agree with one another."),
     "canonical": _text("torch code that puts outputs with several right values into one form, before tests compare."),
-    "tolerance": Form("`rtol` and `atol`, for all outputs or for each.", values=Form(text=True, fields=_TOLERANCE)),
+    "tolerance": Field("`rtol` and `atol`, for all outputs or for each.", values=Field(text=True, fields=_TOLERANCE)),
     "examples": _texts("Calls that are always tested, such as `x=f16[2, 8], dim=1`."),
-    "sizes": Form("For a dimension, the sizes worth testing.", values=_LITERALS),
-    "backward": Form("For each group of inputs, a rule for their gradients.", values=_text("A rule.")),
-    "out": _VARIANT._replace(doc="Derives the out= variant with this overload name."),
-    "inplace": _VARIANT._replace(doc="Derives the in-place variant with this overload name, or `default`."),
+    "sizes": Field("For a dimension, the sizes worth testing.", values=_LITERALS),
+    "backward": Field("For each group of inputs, a rule for their gradients.", values=_text("A rule.")),
+    "out": replace(_VARIANT, doc="Derives the out= variant with this overload name."),
+    "inplace": replace(_VARIANT, doc="Derives the in-place variant with this overload name, or `default`."),
     "functional": _flag("`false` leaves only the variants."),
 }
 
 _FORMAT = _text("The version of the spec format.")
-OP = Form(
+OP = Field(
     "An op.",
     fields={
         "op": _text("The op's name."),
         "format": _FORMAT,
         "aten": _flag("Whether this is one of ATen's ops."),
         **_OVERLOAD_FIELDS,
-        "overloads": Form("Overloads by name. They share the op's other keys.", values=Form(fields=_OVERLOAD_FIELDS)),
-        "waive": Form("For each warning that does not apply, the reason.", values=_text("The reason.")),
+        "overloads": Field("Overloads by name. They share the op's other keys.", values=Field(fields=_OVERLOAD_FIELDS)),
+        "waive": Field("For each warning that does not apply, the reason.", values=_text("The reason.")),
     },
     required=("op",),
 )
 
-KERNEL = Form(
+KERNEL = Field(
     "A kernel's prototype, support and model.",
     fields={
         "doc": _DOC,
@@ -201,12 +222,12 @@ KERNEL = Form(
     },
     required=("params",),
 )
-LIBRARY = Form(
+LIBRARY = Field(
     "Kernels and rule functions that ops share.",
     fields={
         "format": _FORMAT,
         "doc": _DOC,
-        "kernels": Form("Kernels by name.", values=KERNEL),
+        "kernels": Field("Kernels by name.", values=KERNEL),
         "functions": _text("Typed `def`s in the rule language."),
     },
 )
