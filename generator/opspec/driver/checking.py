@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
+from opspec.analysis.example_calls import bad_examples
 from opspec.analysis.lints import lint, named_kernels
 from opspec.diagnostics import Finding, ordered
 from opspec.project import Project
@@ -30,4 +31,5 @@ def check_project(project: Project, headers: Path | None) -> CheckedProject:
         known_kernels |= {name for name, kernel in kernels.items() if kernel.declared}
     for op in checked.ops.values():
         findings += lint(op, known_kernels=known_kernels)
+        findings += bad_examples(op)
     return CheckedProject(len(checked.catalog.ops.own), ordered(findings))

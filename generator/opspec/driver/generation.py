@@ -14,7 +14,7 @@ from opspec.emit.units import Emitter, Unit
 from opspec.project import Project
 from opspec.spec.check.project import Checked, check_sources
 from opspec.spec.model.op import Op
-from opspec.spec.read.nodes import decode
+from opspec.spec.read.sources import decode
 from opspec.write.manifest import checksum
 
 

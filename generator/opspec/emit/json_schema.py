@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from typing import Any
 
-from opspec.spec.read.fields import LIBRARY, OP, Form
+from opspec.spec.read.fields import LIBRARY, OP, Field
 
 NAME = "opspec.schema.json"
 _SCALARS = ["string", "number", "boolean", "null"]  # the reader takes each of them as text
@@ -24,7 +24,7 @@ def _spellings(choices: tuple[str, ...]) -> list[Schema]:
     ]
 
 
-def _value(form: Form, name: str, records: dict[str, Schema]) -> Schema:
+def _value(form: Field, name: str, records: dict[str, Schema]) -> Schema:
     options: list[Schema] = []
     if form.fields is not None:
         options.append({"$ref": f"#/definitions/{_record(form, name, records)}"})
@@ -41,7 +41,7 @@ def _value(form: Form, name: str, records: dict[str, Schema]) -> Schema:
     return {"description": form.doc} | schema if form.doc else schema
 
 
-def _record(form: Form, name: str, records: dict[str, Schema]) -> str:
+def _record(form: Field, name: str, records: dict[str, Schema]) -> str:
     """Defines the record under the first key that has it."""
     properties = {key: _value(field, key, records) for key, field in (form.fields or {}).items()}
     record = {"type": "object", "properties": properties, "additionalProperties": False}

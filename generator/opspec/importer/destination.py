@@ -9,7 +9,9 @@ from typing import NamedTuple
 from opspec.diagnostics import Fault, Finding, Source
 from opspec.project import Project
 from opspec.spec.check.project import check_sources
-from opspec.spec.read.nodes import Table, parse, read_source
+from opspec.spec.read.composer import parse
+from opspec.spec.read.nodes import Table
+from opspec.spec.read.sources import read_source
 from opspec.write.files import write_together
 
 

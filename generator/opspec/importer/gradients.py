@@ -10,8 +10,9 @@ from opspec.importer.signatures import Schema
 from opspec.importer.table import known_releases, read_versions, text_of, texts_of
 from opspec.importer.terms import Term, Untranslatable, names_in, rule
 from opspec.importer.vocabulary import convert
+from opspec.lang.text import Text
 from opspec.spec.model.op import OLDEST, Version
-from opspec.spec.read.nodes import Items, Node, Table, Text
+from opspec.spec.read.nodes import Items, Node, Table
 
 _NOT_FORMULAS = ("name", "version", "output_differentiability")
 

@@ -15,7 +15,7 @@ from opspec.importer.preprocessor import live_code
 from opspec.importer.syntax import children, parse_file, text, walk
 from opspec.runtime.contracts.kinds import Role
 from opspec.spec.model.kernel import PARAM_TYPES, CType, Kernel, Param
-from opspec.spec.read.nodes import read_source
+from opspec.spec.read.sources import read_source
 
 HEADER_SUFFIXES = (".h", ".hpp")
 _SUFFIX = "GetWorkspaceSize"

@@ -13,7 +13,9 @@ from opspec.importer.layout import Value, document
 from opspec.importer.overloads import Overload, group
 from opspec.importer.table import Entry, read_table, skipped
 from opspec.importer.terms import Untranslatable
-from opspec.spec.read.nodes import Node, Table, parse, read_source
+from opspec.spec.read.composer import parse
+from opspec.spec.read.nodes import Node, Table
+from opspec.spec.read.sources import read_source
 
 MAX_BYTES = 8 << 20
 _SHARED = ("exposed", "versions", "inputs", "keyword_inputs", "outputs", "acl_op", "reference")

@@ -8,8 +8,9 @@ from opspec.diagnostics import Finding, Span
 from opspec.errors import UserError
 from opspec.importer.signatures import Schema, parse_schema, require_tensor_results
 from opspec.importer.terms import Untranslatable
+from opspec.lang.text import Text
 from opspec.spec.model.op import NEWEST, OLDEST, Version
-from opspec.spec.read.nodes import Items, Node, Table, Text
+from opspec.spec.read.nodes import Items, Node, Table
 
 _SECTIONS = ("official", "custom", "autograd")
 _KEYS = ("func", "op_api", "acl_op", "gen_opapi", "exposed", "structured", "internal_format_opapi")

@@ -4,17 +4,16 @@ from __future__ import annotations
 
 import ast
 import copy
-import re
 from collections.abc import Collection, Iterable, Sequence
 
 from ...target.dtypes import find_code, find_dtype
+from .call_syntax import WrittenCall
 from .schema_types import BaseType
 from .signature import REQUIRED, Argument, Input, Signature, Value, tensors_among
 from .tensor import Number, Tensor
 
 LAYOUTS = ("strided", "transposed")
 _MARKS = ("grad", "nz", "cpu", *LAYOUTS)  # what a tensor can be wrapped in
-_STRING_OR_NO_AXES = re.compile(r"""(?P<string>"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')|(?<=\w)\s*\[\s*\]""")
 
 
 class Sample(Tensor):
@@ -41,14 +40,18 @@ def samples(args: Iterable[Argument]) -> list[Sample]:
 
 
 def parse_call(signature: Signature, text: str, ignored: Collection[str] = ()) -> list[Argument]:
-    """Every argument in order, defaults filled in, or a `ValueError` that says what is wrong with the text."""
-    nodes = _nodes_by_input(signature, _parse(text), ignored)
+    """Every argument in order, defaults filled in, or a `CallError` that says what is wrong with the text."""
+    call = WrittenCall(text)
+    nodes = _nodes_by_input(signature, call, ignored)
     args: dict[str, Argument] = {}
     for each in signature.inputs:
         if each.name in nodes:
-            args[each.name] = _read_argument(each, nodes[each.name], earlier=args)
+            try:
+                args[each.name] = _read_argument(each, nodes[each.name], earlier=args)
+            except ValueError as error:
+                raise call.error(str(error), nodes[each.name]) from None
         elif each.default is REQUIRED:
-            raise ValueError(f"{signature.name} needs `{each.name}`, of type {each.type}")
+            raise call.error(f"{signature.name} needs `{each.name}`, of type {each.type}")
         else:
             args[each.name] = each.default
     return list(args.values())
@@ -112,33 +115,21 @@ def _as_base_type(base: BaseType, item: object) -> Value:
             return _dtype(item) if isinstance(item, str) else None
 
 
-def _parse(text: str) -> ast.Call:
-    # `f32[]` is not Python, but `f32[()]` is.
-    source = _STRING_OR_NO_AXES.sub(lambda match: match["string"] or "[()]", text)
-    try:
-        call = ast.parse(f"call(\n{source}\n)", mode="eval").body
-    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
-        cause = error.msg if isinstance(error, SyntaxError) else "it is too deeply nested, or not text"
-        raise ValueError(f"cannot read the call ({cause}); write it as `x=f16[2, 3], dim=-1`") from None
-    if not isinstance(call, ast.Call) or not isinstance(call.func, ast.Name):
-        raise ValueError("the call's brackets do not match; write only its arguments, as in `x=f16[2, 3], dim=-1`")
-    return call
-
-
-def _nodes_by_input(signature: Signature, call: ast.Call, ignored: Collection[str]) -> dict[str, ast.expr]:
+def _nodes_by_input(signature: Signature, call: WrittenCall, ignored: Collection[str]) -> dict[str, ast.expr]:
     names = [each.name for each in signature.inputs]
     positional = [each.name for each in signature.inputs if not each.keyword and not each.target]
     if len(call.args) > len(positional):
-        raise ValueError(f"{signature.name} takes {len(positional)} positional arguments, but got {len(call.args)}")
+        message = f"{signature.name} takes {len(positional)} positional arguments, but got {len(call.args)}"
+        raise call.error(message, call.args[len(positional)])
     nodes = dict(zip(positional, call.args, strict=False))
     for keyword in call.keywords:
         name = keyword.arg or "**"
         if name in ignored:
             continue
         if name not in names:
-            raise ValueError(f"{signature.name} has no input named `{name}`; it has {', '.join(names)}")
+            raise call.error(f"{signature.name} has no input named `{name}`; it has {', '.join(names)}", keyword)
         if name in nodes:
-            raise ValueError(f"`{name}` is given twice")
+            raise call.error(f"`{name}` is given twice", keyword)
         nodes[name] = keyword.value
     return nodes
 

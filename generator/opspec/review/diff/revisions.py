@@ -11,7 +11,7 @@ from opspec.errors import UserError
 from opspec.project import SETTINGS_FILE, Project, Settings, spec_files
 from opspec.review.diff.git import Commit, git
 from opspec.spec.check.project import Checked, check_sources, read_sources
-from opspec.spec.read.nodes import decode
+from opspec.spec.read.sources import decode
 
 # In opspec's own repository the standard library is under review too.
 _STANDARD = "specs/std/"

@@ -9,11 +9,12 @@ from opspec.lang import ir, types
 from opspec.lang.check import gates, syntax
 from opspec.lang.check.conversions import present_when
 from opspec.lang.check.scopes import Names
+from opspec.lang.text import Text
 from opspec.runtime.contracts.kinds import Route
 from opspec.spec.check.linker import Linker
 from opspec.spec.check.steps import Steps
 from opspec.spec.model.op import Backend, Fallback, Input, Output, holders, unprobed_kernels
-from opspec.spec.read.nodes import Node, Table, Text
+from opspec.spec.read.nodes import Node, Table
 from opspec.target.formats import FORMATS
 
 

@@ -11,13 +11,14 @@ from opspec.lang import ir
 from opspec.lang.check import syntax
 from opspec.lang.check.functions import check_function
 from opspec.lang.check.names import check_op_name
+from opspec.lang.text import Text
 from opspec.spec.check.kernels import check_kernel
 from opspec.spec.check.linker import Linker
 from opspec.spec.check.ops import check_overloads
 from opspec.spec.model.kernel import Kernel
 from opspec.spec.model.op import Op, Waiver
 from opspec.spec.read.document import read_document
-from opspec.spec.read.nodes import Table, Text
+from opspec.spec.read.nodes import Table
 
 T = TypeVar("T")
 

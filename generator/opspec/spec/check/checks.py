@@ -11,8 +11,9 @@ from opspec.lang.check import messages
 from opspec.lang.check.conversions import built, negated_operands, present_when
 from opspec.lang.check.scopes import Names
 from opspec.lang.records import record
+from opspec.lang.text import Text
 from opspec.spec.model.op import Check, CheckOrigin, Input, KeptAtDefault, RefusedMode
-from opspec.spec.read.nodes import Table, Text
+from opspec.spec.read.nodes import Table
 
 
 @record

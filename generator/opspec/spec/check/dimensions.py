@@ -13,10 +13,11 @@ from opspec.lang.check.expressions import Typer
 from opspec.lang.check.names import check_name
 from opspec.lang.check.scopes import Names
 from opspec.lang.records import record
+from opspec.lang.text import Text
 from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.check.literals import literal
 from opspec.spec.model.op import Datum, Input, PatternItem
-from opspec.spec.read.nodes import Items, Table, Text
+from opspec.spec.read.nodes import Items, Table
 
 _MAX_ITEMS = 16
 _DOTS = "..."

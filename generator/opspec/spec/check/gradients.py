@@ -11,10 +11,11 @@ from opspec.lang import ir, types
 from opspec.lang.check import syntax
 from opspec.lang.check.expressions import Typer
 from opspec.lang.check.scopes import Names
+from opspec.lang.text import Text
 from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.check.linker import Linker
 from opspec.spec.model.op import Gradient, Input, Output, needs_grad
-from opspec.spec.read.nodes import Table, Text
+from opspec.spec.read.nodes import Table
 
 
 class _GradientTyper(Typer):

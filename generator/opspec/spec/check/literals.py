@@ -6,8 +6,9 @@ import re
 
 from opspec.diagnostics import Fault, fault
 from opspec.lang import types
+from opspec.lang.text import Text
 from opspec.spec.model.op import Datum
-from opspec.spec.read.nodes import Items, Node, Text
+from opspec.spec.read.nodes import Items, Node
 from opspec.target.dtypes import find_code, find_dtype
 
 # The limits on the digits keep an int within 64 bits, and a float finite.

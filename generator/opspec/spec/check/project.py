@@ -14,7 +14,7 @@ from opspec.spec.check.catalog import Catalog, duplicate
 from opspec.spec.check.inference import agreed
 from opspec.spec.model.kernel import Kernel
 from opspec.spec.model.op import Op
-from opspec.spec.read.nodes import read_source
+from opspec.spec.read.sources import read_source
 
 
 class Checked(NamedTuple):

@@ -11,9 +11,10 @@ from opspec.diagnostics import Report, fault, suggest
 from opspec.lang import types
 from opspec.lang.check import syntax
 from opspec.lang.check.scopes import Names
+from opspec.lang.text import Text
 from opspec.spec.model.kernel import Code
 from opspec.spec.model.op import OnDevice
-from opspec.spec.read.nodes import Table, Text
+from opspec.spec.read.nodes import Table
 
 PROVIDED = frozenset({"torch", "F", "math", "env", "reference"})
 _ALWAYS_THERE = PROVIDED | frozenset(dir(builtins))

@@ -10,11 +10,12 @@ from dataclasses import replace
 from opspec.diagnostics import Span, fault
 from opspec.lang import ir
 from opspec.lang.check.conversions import built
+from opspec.lang.text import Text
 from opspec.runtime.contracts.kinds import FormKind
 from opspec.spec.model.op import Check, CheckOrigin, Input, Output, TargetDtype, Variant
 from opspec.spec.model.schema import SchemaType
 from opspec.spec.read.fields import VARIANT_FIELDS
-from opspec.spec.read.nodes import Table, Text
+from opspec.spec.read.nodes import Table
 
 # What PyTorch's schema parser takes for a keyword, and the attributes that an op has beside its overloads.
 _NOT_OVERLOADS = {*keyword.kwlist, "NoneType", "Ellipsis", "op", "overloads"}

@@ -65,7 +65,8 @@ class _Composer:
         self.rejoined_end = 0  # of the last scalar that YAML split at a comma
 
     def next_event(self) -> yaml.Event:
-        event: yaml.Event = self.parser.get_event()
+        event = self.parser.get_event()
+        assert event is not None, "nothing is read after the end of the stream"
         return event
 
     def span(self, event: yaml.Event) -> Span:
