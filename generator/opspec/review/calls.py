@@ -88,7 +88,7 @@ def _argument(value: Argument) -> str:
     text = f"{value.wrapped or value.dtype}{list(value.shape)}"
     if value.format != "ND":
         text += f" {value.format}"
-    content = value.label if value.value is None else _argument(value.value)
+    content = value.label if value.value is None or callable(value.value) else _argument(value.value)
     return f"{content}: {text}" if content else text
 
 
