@@ -10,6 +10,7 @@ import torch
 import torch_npu
 
 from opspec.sim import session
+from opspec.sim.records import TensorArg
 from opspec.target.cann import installed_cann
 
 ops = torch.ops.probe_ops
@@ -40,7 +41,7 @@ def observe(call, *arguments):
     """The launches with their addresses blanked and the result's layout, or that the call raised."""
 
     def blank(value):
-        return replace(value, address=0) if isinstance(value, session.TensorArg) else value
+        return replace(value, address=0) if isinstance(value, TensorArg) else value
 
     try:
         with session.record(values=False, refusals=False) as launches:

@@ -18,7 +18,7 @@ class NoCache(UserError):
 def cache_dir() -> Path:
     if chosen := os.environ.get("OPSPEC_CACHE"):
         return Path(chosen).absolute()
-    import platformdirs
+    import platformdirs  # only when it is needed, since start-up time counts
 
     return platformdirs.user_cache_path("opspec").absolute()
 

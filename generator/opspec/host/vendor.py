@@ -1,4 +1,4 @@
-"""Find what compiling for the device needs: a compiler and torch_npu. Nothing here imports torch."""
+"""Finds what compiling for the device needs: a compiler and torch_npu. Nothing here imports torch."""
 
 import importlib.util
 import os
@@ -79,17 +79,21 @@ def _fetched(release: str) -> Path:
         partial = Path(f"{target}.partial")
         shutil.rmtree(partial, ignore_errors=True)
         print(f"Fetching torch_npu {release} into {target.parent} (once)", file=sys.stderr)
-        wheel = ["--no-deps", "--only-binary=:all:", f"torch_npu=={release}"]
-        pip = [sys.executable, "-m", "pip", "install", "--disable-pip-version-check", "--no-compile"]
-        done = subprocess.run([*pip, "--target", str(partial), *wheel], capture_output=True, text=True)
-        if done.returncode:
-            said = done.stderr.strip().rpartition("\n")[2]
-            raise Unavailable(
-                f"could not fetch a torch_npu wheel for torch {release} on this Python and platform: {said}",
-                f"run `{_pip('index', 'versions', 'torch_npu')}` and install the CPU build of a torch that it lists",
-            )
+        _install_wheel(release, partial)
         partial.rename(target)
     return target
+
+
+def _install_wheel(release: str, folder: Path) -> None:
+    wheel = ["--no-deps", "--only-binary=:all:", f"torch_npu=={release}"]
+    pip = [sys.executable, "-m", "pip", "install", "--disable-pip-version-check", "--no-compile"]
+    done = subprocess.run([*pip, "--target", str(folder), *wheel], capture_output=True, text=True)
+    if done.returncode:
+        _, _, last_line = done.stderr.strip().rpartition("\n")
+        raise Unavailable(
+            f"could not fetch a torch_npu wheel for torch {release} on this Python and platform: {last_line}",
+            f"run `{_pip('index', 'versions', 'torch_npu')}` and install the CPU build of a torch that it lists",
+        )
 
 
 def _require_linux() -> None:
@@ -106,12 +110,16 @@ def _package_folder(name: str) -> Path | None:
 
 
 def _version_module(package: Path) -> dict[str, object]:
+    """The names in the package's version.py, without importing the package."""
     return runpy.run_path(str(package / "version.py"))
 
 
 def _release(version: dict[str, object]) -> str:
-    return ".".join(str(version["__version__"]).partition("+")[0].split(".")[:3])
+    """`2.13.0`, for a version such as `2.13.0+cpu` or `2.13.0.post1`."""
+    public, _, _ = str(version["__version__"]).partition("+")
+    return ".".join(public.split(".")[:3])
 
 
 def _pip(*arguments: str) -> str:
+    """A command for the user to run."""
     return shlex.join([sys.executable, "-m", "pip", *arguments])

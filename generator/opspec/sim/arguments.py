@@ -1,167 +1,146 @@
-"""Match the stand-in's description of a call with the kernel's parameters."""
+"""Matches the stand-in's description of a call with the kernel's parameters."""
 
-import struct
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
+from opspec.runtime.contracts.kinds import Role, is_aclnn
 from opspec.sim import memory
-from opspec.sim.codes import dtype_name, format_name
-from opspec.sim.kernels import Kernel, Param
-from opspec.sim.records import ScalarArg, TensorArg, contiguous_strides
+from opspec.sim.kernels import KernelEntry, ParamEntry
+from opspec.sim.records import RecordedValue, ScalarArg, TensorArg
+from opspec.sim.requests import NUMBER_TYPES, SentCall, SentValue, decode, decode_text
 
-Json = dict[str, Any]
-
-_NUMBERS = {
-    "bool": "?",
-    "int8_t": "b",
-    "uint8_t": "B",
-    "int32_t": "i",
-    "uint32_t": "I",
-    "int64_t": "q",
-    "uint64_t": "Q",
-    "float": "f",
-    "double": "d",
-    "dtype": "i",
-}
-_ARRAYS = {"int[]": "q", "float[]": "f", "bool[]": "?"}
+_TENSOR_TYPES = ("Tensor", "Tensor[]")
+_INTEGER_TYPES = ("int8_t", "uint8_t", "int32_t", "uint32_t", "int64_t", "uint64_t")
 
 # aclop has one kind of integer attribute and one kind of float attribute.
-_ATTRIBUTE_KINDS = {"double": "float"} | {name: "int64_t" for name in _NUMBERS if "int" in name}
+_ATTRIBUTE_KINDS = {"double": "float"} | dict.fromkeys(_INTEGER_TYPES, "int64_t")
 
 
 @dataclass
-class Call:
+class BoundCall:
     """A launch's arguments by name, and the first way in which they do not fit the declaration."""
 
     name: str
-    args: dict[str, object] = field(default_factory=dict)
+    args: dict[str, RecordedValue] = field(default_factory=dict)
     fault: str | None = None
 
     def reject(self, fault: str) -> None:
-        self.fault = self.fault or fault
+        if self.fault is None:
+            self.fault = fault
 
-    def bind(self, param: Param, given: Json | None, kind: str) -> None:
-        if given is not None and given["kind"] == "register":
-            given = {**given, "kind": kind}
-        self.args[param.name] = _decode(given)
-        if given is None:
-            if not param.optional:
-                self.reject(f"`{param.name}` is required, but the launch does not give it")
-        elif given["kind"] != kind:
-            self.reject(f"`{param.name}` is declared as {param.type}, but got {given['kind']}")
-        elif stray := [item for item in given.get("items", ()) if item and item["kind"] != kind.removesuffix("[]")]:
-            self.reject(f"`{param.name}` is declared as {param.type}, but holds {stray[0]['kind']}")
+    def bind(self, param: ParamEntry, sent: SentValue | None, kind: str) -> None:
+        """Gives the parameter its argument, which should be of this kind."""
+        if sent is not None and sent["kind"] == "register":
+            sent = {**sent, "kind": kind}
+        self.args[param.name] = decode(sent)
+        if fault := _mismatch(param, sent, kind):
+            self.reject(fault)
 
 
-def text(encoded: str) -> str:
-    return bytes.fromhex(encoded).decode(errors="replace")
+def _mismatch(param: ParamEntry, sent: SentValue | None, kind: str) -> str | None:
+    if sent is None:
+        return None if param.optional else f"`{param.name}` is required, but the launch does not give it"
+    if sent["kind"] != kind:
+        return f"`{param.name}` is declared as {param.type}, but got {sent['kind']}"
+    for item in sent.get("items", []):
+        if item is not None and item["kind"] != kind.removesuffix("[]"):
+            return f"`{param.name}` is declared as {param.type}, but holds {item['kind']}"
+    return None
 
 
-def letters(kernel: Kernel) -> str:
-    """Tells the stand-in where each aclnn argument arrives: as a handle, an integer, a float or a string."""
-    special = {"float": "f", "double": "f", "char*": "s"}
-    return "".join(special.get(param.type, "i" if param.type in _NUMBERS else "h") for param in kernel.params)
+def passing_codes(kernel: KernelEntry) -> str:
+    """A letter for each aclnn argument, which tells the stand-in where it arrives."""
+    return "".join(map(_passing_code, kernel.params))
 
 
-def read(described: Json, kernel: Kernel | None) -> Call:
-    call = Call(text(described["name"]))
-    if described["kind"] == "aclop":
-        _read_aclop(call, described, kernel)
+def _passing_code(param: ParamEntry) -> str:
+    if param.type in ("float", "double"):
+        return "f"
+    if param.type in NUMBER_TYPES:
+        return "i"
+    if param.type == "char*":
+        return "s"
+    return "h"  # a handle
+
+
+def bind_call(sent: SentCall, kernel: KernelEntry | None) -> BoundCall:
+    """The arguments of a kernel that is not declared are named by their positions."""
+    call = BoundCall(decode_text(sent["name"]))
+    if sent["kind"] == "aclop":
+        _bind_aclop(call, sent, kernel)
     elif kernel is None:
-        call.args = _numbered("arg", described["arguments"])
+        call.args = _numbered("arg", sent["arguments"])
     else:
-        for param, given in zip(kernel.params, described["arguments"], strict=True):
-            call.bind(param, given, param.type)
-        if not described["complete"]:
+        for param, argument in zip(kernel.params, sent["arguments"], strict=True):
+            call.bind(param, argument, param.type)
+        if not sent["complete"]:
             call.reject(f"the launch does not pass the {len(kernel.params)} declared arguments with their types")
     return call
 
 
-def for_model(call: Call, kernel: Kernel) -> dict[str, object]:
+def for_model(call: BoundCall, kernel: KernelEntry) -> dict[str, object]:
     """The arguments as torch code takes them."""
 
-    def convert(name: str, value: object) -> object:
+    def convert(name: str, value: RecordedValue) -> object:
         if isinstance(value, tuple):
             return [convert(f"{name}[{index}]", item) for index, item in enumerate(value)]
         if isinstance(value, TensorArg):
-            return memory.view(name, value, aclop=not kernel.name.startswith("aclnn"))
+            return memory.view(name, value, aclop=not is_aclnn(kernel.name))
         return value.value if isinstance(value, ScalarArg) else value
 
-    args = {param.name: convert(param.name, call.args[param.name]) for param in kernel.params}
+    args: dict[str, object] = {}
     for param in kernel.params:
-        if param.type == "dtype" and (name := args[param.name]) is not None:
-            args[param.name] = None if name == "undefined" else memory.torch_dtype(str(name))
+        value = call.args[param.name]
+        if param.type == "dtype" and isinstance(value, str):
+            args[param.name] = None if value == "undefined" else memory.torch_dtype(value)
+        else:
+            args[param.name] = convert(param.name, value)
     return args
 
 
-def _read_aclop(call: Call, described: Json, kernel: Kernel | None) -> None:
-    attributes = {text(name): value for name, value in described["attributes"]}
+def _bind_aclop(call: BoundCall, sent: SentCall, kernel: KernelEntry | None) -> None:
+    attributes = {decode_text(name): value for name, value in sent["attributes"]}
     if kernel is None:
-        call.args = _numbered("input", described["inputs"]) | _numbered("output", described["outputs"])
+        call.args = _numbered("input", sent["inputs"]) | _numbered("output", sent["outputs"])
     else:
-        tensors = [param for param in kernel.params if param.type in ("Tensor", "Tensor[]")]
-        _bind_operands(call, "input", [param for param in tensors if param.role != "out"], described["inputs"])
-        read = {param.name: call.args[param.name] for param in tensors if param.role == "inout"}
-        _bind_operands(call, "output", [param for param in tensors if param.role != "in"], described["outputs"])
-        if moved := [name for name, tensor in read.items() if call.args[name] != tensor]:
-            call.reject(f"`{moved[0]}` is updated in place, but its input and its output are different tensors")
+        _bind_tensors(call, [param for param in kernel.params if param.type in _TENSOR_TYPES], sent)
         for param in kernel.params:
-            if param not in tensors:
+            if param.type not in _TENSOR_TYPES:
                 call.bind(param, attributes.pop(param.name, None), _ATTRIBUTE_KINDS.get(param.type, param.type))
-        # A leading underscore marks a hint to CANN's scheduler, which any kernel may get.
-        if stray := [name for name in attributes if not name.startswith("_")]:
-            call.reject(f"it has no attribute `{stray[0]}`")
-    call.args |= {name: _decode(value) for name, value in attributes.items()}
+        for name in attributes:
+            # A leading underscore marks a hint to CANN's scheduler, which any kernel may get.
+            if not name.startswith("_"):
+                call.reject(f"it has no attribute `{name}`")
+    call.args |= {name: decode(value) for name, value in attributes.items()}
 
 
-def _bind_operands(call: Call, side: str, params: Sequence[Param], given: list[Json | None]) -> None:
-    lists = sum(param.type == "Tensor[]" for param in params)
-    length = max(len(given) - (len(params) - lists), 0) // max(lists, 1)
-    rest = list(given)
+def _bind_tensors(call: BoundCall, params: Sequence[ParamEntry], sent: SentCall) -> None:
+    """A tensor that is updated in place is both an input and an output."""
+    _bind_operands(call, "input", [param for param in params if param.role != Role.OUT], sent["inputs"])
+    as_inputs = {param.name: call.args[param.name] for param in params if param.role == Role.INOUT}
+    _bind_operands(call, "output", [param for param in params if param.role != Role.IN], sent["outputs"])
+    for name, tensor in as_inputs.items():
+        if call.args[name] != tensor:
+            call.reject(f"`{name}` is updated in place, but its input and its output are different tensors")
+
+
+def _bind_operands(call: BoundCall, side: str, params: Sequence[ParamEntry], sent: list[SentValue | None]) -> None:
+    """aclop passes tensors in one flat list. Those that single parameters leave are shared equally among the lists."""
+    lists = [param for param in params if param.type == "Tensor[]"]
+    spare = max(len(sent) - (len(params) - len(lists)), 0)
+    rest = list(sent)
     for param in params:
         if param.type == "Tensor[]":
+            length = spare // len(lists)
             call.bind(param, {"kind": param.type, "items": rest[:length]}, param.type)
             del rest[:length]
         else:
             call.bind(param, rest.pop(0) if rest else None, param.type)
     if rest:
-        call.reject(f"it takes {len(given) - len(rest)} {side}s, but got {len(given)}")
-        call.args |= _numbered(side, rest, start=len(given) - len(rest))
+        taken = len(sent) - len(rest)
+        call.reject(f"it takes {taken} {side}s, but got {len(sent)}")
+        call.args |= _numbered(side, rest, start=taken)
 
 
-def _numbered(prefix: str, given: list[Json | None], start: int = 0) -> dict[str, object]:
-    return {f"{prefix}{index}": _decode(item) for index, item in enumerate(given, start)}
-
-
-def _decode(given: Json | None) -> object:
-    if given is None:
-        return None
-    kind = given["kind"]
-    data = bytes.fromhex(given.get("bytes", ""))
-    if kind == "Tensor":
-        shape, dtype = _array("q", given["shape"]), dtype_name(given["dtype"])
-        return TensorArg(
-            address=given.get("address", 0),
-            offset=given.get("offset", 0),
-            shape=shape,
-            strides=_array("q", given["strides"]) if "strides" in given else contiguous_strides(shape),
-            dtype=dtype,
-            format=format_name(given["format"]),
-            value=memory.elements(data, dtype) if "bytes" in given else None,
-        )
-    if kind == "Scalar":
-        dtype = dtype_name(given["dtype"])
-        return ScalarArg(memory.elements(data, dtype)[0], dtype)
-    if kind in _NUMBERS:
-        (number,) = struct.unpack_from(_NUMBERS[kind], data)
-        return dtype_name(number) if kind == "dtype" else number
-    if kind in _ARRAYS:
-        return _array(_ARRAYS[kind], given["bytes"])
-    if kind == "char*":
-        return text(given["bytes"])
-    return tuple(map(_decode, given["items"])) if "items" in given else kind
-
-
-def _array(code: str, encoded: str) -> tuple[Any, ...]:
-    return tuple(item for (item,) in struct.iter_unpack(code, bytes.fromhex(encoded)))
+def _numbered(prefix: str, sent: list[SentValue | None], start: int = 0) -> dict[str, RecordedValue]:
+    return {f"{prefix}{index}": decode(value) for index, value in enumerate(sent, start)}

@@ -3,29 +3,30 @@
 import ctypes
 from ctypes import c_bool, c_char_p, c_int, c_size_t, c_void_p
 from functools import cache
-from typing import Any
 
 from opspec.sim.settings import Settings
 
-_PROTOTYPES: dict[str, tuple[Any, list[Any]]] = {
-    "sim_answer": (None, [c_char_p]),
-    "sim_declare": (None, [c_char_p, c_char_p]),
-    "sim_extent": (c_size_t, [c_void_p]),
-    "sim_fail": (c_int, [c_char_p]),
-    "sim_fixed_setting": (c_char_p, [c_char_p]),
-    "sim_hold_addresses": (None, [c_int]),
-    "sim_next_request": (c_char_p, []),
-    "sim_resize": (None, [c_void_p, c_size_t, c_void_p]),
-    "sim_set_idle": (c_bool, [c_bool]),
-    "sim_take_failure": (c_char_p, []),
-    "sim_take_lookups": (c_char_p, []),
-}
+_CType = type[c_bool | c_char_p | c_int | c_size_t | c_void_p]
 
 
 @cache
 def library() -> ctypes.CDLL:
     loaded = ctypes.CDLL(str(Settings.current().library))
-    for name, (result, params) in _PROTOTYPES.items():
+
+    def declare(name: str, *params: _CType, returns: _CType | None = None) -> None:
         function = getattr(loaded, name)
-        function.restype, function.argtypes = result, params
+        function.argtypes = params
+        function.restype = returns
+
+    declare("sim_answer", c_char_p)
+    declare("sim_declare", c_char_p, c_char_p)
+    declare("sim_extent", c_void_p, returns=c_size_t)
+    declare("sim_fail", c_char_p, returns=c_int)
+    declare("sim_fixed_setting", c_char_p, returns=c_char_p)
+    declare("sim_hold_addresses", c_int)
+    declare("sim_next_request", returns=c_char_p)
+    declare("sim_resize", c_void_p, c_size_t, c_void_p)
+    declare("sim_set_idle", c_bool, returns=c_bool)
+    declare("sim_take_failure", returns=c_char_p)
+    declare("sim_take_lookups", returns=c_char_p)
     return loaded

@@ -11,26 +11,41 @@ import threading
 import traceback
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
+from typing import assert_never
 
 import torch
 
-from opspec.sim import arguments, bridge, kernels, memory
-from opspec.sim.kernels import Kernel, Refusal
-from opspec.sim.records import Launch
-from opspec.sim.settings import Settings
+from opspec.runtime.contracts.kinds import Role, is_aclnn
+from opspec.sim import bridge, kernels, memory
+from opspec.sim.arguments import BoundCall, bind_call, for_model, passing_codes
+from opspec.sim.kernels import KernelEntry, Refusal
+from opspec.sim.records import RecordedLaunch
+from opspec.sim.requests import Request, RequestKind, decode_text
+from opspec.sim.settings import Settings, TraceFormat
 from opspec.target.env import Env
 
 
 @dataclass(eq=False)
 class Recording:
+    """An open `session.record` block, which explains the switches."""
+
     values: bool
     refusals: bool
     models: bool
-    launches: list[Launch] = field(default_factory=list)
+    launches: list[RecordedLaunch] = field(default_factory=list)
 
 
-class Device:
-    def __init__(self, settings: Settings, declared: Mapping[str, Kernel]) -> None:
+@dataclass(frozen=True)
+class _Admission:
+    """A call's arguments as its model takes them, or why the kernel refuses it."""
+
+    args: dict[str, object] = field(default_factory=dict)
+    refusal: str | None = None  # for the record
+    failure: str | None = None  # for the caller, unless a recording has asked not to see it
+
+
+class SimulatedDevice:
+    def __init__(self, settings: Settings, declared: Mapping[str, KernelEntry]) -> None:
         self.settings = settings
         self.kernels = declared
         self.recordings: list[Recording] = []
@@ -50,6 +65,7 @@ class Device:
             raise RuntimeError(failure.decode())
 
     def serve(self) -> None:
+        """Answers the stand-in's requests, each with its failure or with nothing, until the process ends."""
         library = bridge.library()
         while True:
             request = json.loads(library.sim_next_request())
@@ -59,67 +75,93 @@ class Device:
                 failure = f"the simulator failed:\n{traceback.format_exc()}"
             library.sim_answer((failure or "").encode(errors="replace"))
 
-    def _handle(self, request: arguments.Json) -> str | None:
-        values = self.settings.values and all(recording.values for recording in self.recordings)
-        enforced = all(recording.refusals for recording in self.recordings)
-        if request["kind"] == "check" and not values and not enforced:
+    def _handle(self, request: Request) -> str | None:
+        """The failure that the caller is to see, if any."""
+        kind = RequestKind(request["kind"])
+        if kind == RequestKind.CHECK and not self._needs_values and not self._enforces_refusals:
             return None
-        kernel = self.kernels.get(arguments.text(request["call"]["name"]))
-        call = arguments.read(request["call"], kernel)
-        cached = request["call"].get("cached", False)
-        if request["kind"] == "refused":
-            self._log(Launch(call.name, call.args, arguments.text(request["reason"]), cached))
-            return None
+        sent = request["call"]
+        kernel = self.kernels.get(decode_text(sent["name"]))
+        call = bind_call(sent, kernel)
+        cached = sent.get("cached", False)
+        match kind:
+            case RequestKind.CHECK:
+                return self._check(call, kernel)
+            case RequestKind.RUN:
+                return self._run(call, kernel, cached=cached)
+            case RequestKind.REFUSED:
+                self._log(RecordedLaunch(call.name, call.args, refused=decode_text(request["reason"]), cached=cached))
+                return None
+            case _:
+                assert_never(kind)
 
-        args, refusal = self._admit(call, kernel)
-        failure = refusal if enforced else None
-        if values and not refusal and (kernel is None or kernel.model is None):
-            refusal = failure = _no_model(call.name, kernel)
-        if request["kind"] == "check":
-            if failure:
-                self._drain()  # The refusal is recorded after the launches that were made before it.
-            return failure
-        self._log(Launch(call.name, call.args, refusal, cached))
-        if refusal or kernel is None or not all(recording.models for recording in self.recordings):
-            return failure
-        failure = self._compute(kernel, call, args)
-        return failure if values else None
+    @property
+    def _needs_values(self) -> bool:
+        return self.settings.values and all(recording.values for recording in self.recordings)
 
-    def _admit(self, call: arguments.Call, kernel: Kernel | None) -> tuple[dict[str, object], str | None]:
+    @property
+    def _enforces_refusals(self) -> bool:
+        return all(recording.refusals for recording in self.recordings)
+
+    @property
+    def _runs_models(self) -> bool:
+        return all(recording.models for recording in self.recordings)
+
+    def _check(self, call: BoundCall, kernel: KernelEntry | None) -> str | None:
+        failure = self._admit(call, kernel).failure
+        if failure:
+            self._drain()  # The refusal is recorded after the launches that were made before it.
+        return failure
+
+    def _run(self, call: BoundCall, kernel: KernelEntry | None, *, cached: bool) -> str | None:
+        needs_values = self._needs_values
+        admission = self._admit(call, kernel)
+        self._log(RecordedLaunch(call.name, call.args, refused=admission.refusal, cached=cached))
+        if admission.refusal or kernel is None or not self._runs_models:
+            return admission.failure
+        failure = self._compute(kernel, call, admission.args)
+        return failure if needs_values else None
+
+    def _admit(self, call: BoundCall, kernel: KernelEntry | None) -> _Admission:
         args: dict[str, object] = {}
         reason = call.fault
         if kernel is not None and reason is None:
             try:
-                args = arguments.for_model(call, kernel)
+                args = for_model(call, kernel)
                 reason = kernel.refusal(self.env(), args)
             except Refusal as error:
                 reason = str(error)
             except Exception as error:
                 reason = f"checking its arguments failed with {_describe(error)}"
-        return args, f"{call.name} refuses the launch: {reason}" if reason else None
+        if reason:
+            refusal = f"{call.name} refuses the launch: {reason}"
+            return _Admission(refusal=refusal, failure=refusal if self._enforces_refusals else None)
+        if self._needs_values and (kernel is None or kernel.model is None):
+            refusal = _no_model(call.name, kernel)
+            return _Admission(refusal=refusal, failure=refusal)
+        return _Admission(args)
 
-    def _compute(self, kernel: Kernel, call: arguments.Call, args: dict[str, object]) -> str | None:
+    def _compute(self, kernel: KernelEntry, call: BoundCall, args: dict[str, object]) -> str | None:
         if kernel.model is None:
             return None
+        outputs = {param.name: args[param.name] for param in kernel.params if param.role != Role.IN}
         try:
             results = kernel.model(self.env(), **args)
-            written = [param.name for param in kernel.params if param.role != "in"]
-            if stray := [name for name in results if name not in written]:
-                raise ValueError(f"`{stray[0]}` is not an output")
             with torch.no_grad():
-                memory.store([(name, args[name], results.get(name)) for name in written])
-            for name in written:
-                memory.report_resize(call.args[name], args[name])
+                memory.store(outputs, results)
+            for name, output in outputs.items():
+                memory.report_resize(call.args[name], output)
         except Exception as error:
             return f"the model of {kernel.name} failed with {_describe(error)}"
         return None
 
-    def _log(self, launch: Launch) -> None:
+    def _log(self, launch: RecordedLaunch) -> None:
         for recording in self.recordings:
             recording.launches.append(launch)
         if self.settings.trace is None:
             return
-        line = f"{launch.to_json() if self.settings.trace == 'json' else launch}\n"
+        text = launch.to_json() if self.settings.trace == TraceFormat.JSON else str(launch)
+        line = f"{text}\n"
         if self.settings.trace_file is None:
             os.write(2, line.encode())
         else:
@@ -127,7 +169,7 @@ class Device:
                 file.write(line.encode())
 
 
-running: Device | None = None
+running: SimulatedDevice | None = None
 
 
 def start() -> None:
@@ -139,19 +181,20 @@ def start() -> None:
     try:
         declared = kernels.load(settings.kernels)
         for name, kernel in declared.items():
-            if name.startswith("aclnn"):
-                library.sim_declare(name.encode(), arguments.letters(kernel).encode())
+            if is_aclnn(name):
+                library.sim_declare(name.encode(), passing_codes(kernel).encode())
     except Exception as error:
         library.sim_fail(f"cannot load the kernels in {settings.kernels}: {_describe(error)}".encode())
         return
-    running = Device(settings, declared)
+    running = SimulatedDevice(settings, declared)
     # The stand-in cannot tell this wait from the one in each free, where a failure would be lost.
     sys.modules["torch_npu"]._C._npu_synchronize = running.synchronize
     threading.Thread(target=running.serve, name="simulated NPU", daemon=True).start()
     atexit.register(_stop, running)
 
 
-def _stop(device: Device) -> None:
+def _stop(device: SimulatedDevice) -> None:
+    """Fails the process for a launch that failed after its last wait. A forked child has no device of its own."""
     if device.pid != os.getpid():
         return
     try:
@@ -162,7 +205,7 @@ def _stop(device: Device) -> None:
         os._exit(1)
 
 
-def _no_model(name: str, kernel: Kernel | None) -> str:
+def _no_model(name: str, kernel: KernelEntry | None) -> str:
     lack = "is not declared" if kernel is None else "has no model"
     return (
         f"the simulator cannot compute {name}, which {lack}\n"

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
 
+from opspec.runtime.contracts.kinds import Role
 from opspec.target.env import Env
 
 
@@ -13,22 +14,24 @@ class Refusal(Exception):
     """A kernel does not accept a launch."""
 
 
-class Param(Protocol):
+class ParamEntry(Protocol):
     name: str
     type: str
-    role: str
+    role: Role
     optional: bool
 
 
-class Kernel(Protocol):
+class KernelEntry(Protocol):
+    """A value of the file's `KERNELS`. Without a model, the kernel is checked and recorded but computes nothing."""
+
     name: str
-    params: Sequence[Param]
+    params: Sequence[ParamEntry]
     model: Callable[..., Mapping[str, object]] | None
 
     def refusal(self, env: Env, args: dict[str, object]) -> str | None: ...
 
 
-def load(path: Path) -> Mapping[str, Kernel]:
+def load(path: Path) -> Mapping[str, KernelEntry]:
     """The file's `KERNELS`. It is a module of its folder's package, so it may import its neighbours."""
     spec = importlib.util.spec_from_file_location(f"{path.parent.name}.{path.stem}", path)
     if spec is None or spec.loader is None:
@@ -36,5 +39,5 @@ def load(path: Path) -> Mapping[str, Kernel]:
     module = importlib.util.module_from_spec(spec)
     sys.modules.setdefault(spec.name, module)
     spec.loader.exec_module(module)
-    kernels: Mapping[str, Kernel] = module.KERNELS
+    kernels: Mapping[str, KernelEntry] = module.KERNELS
     return kernels

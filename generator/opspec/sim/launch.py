@@ -8,7 +8,7 @@ from typing import Literal
 from opspec.errors import UserError
 from opspec.host import vendor
 from opspec.sim import standin
-from opspec.sim.settings import Settings
+from opspec.sim.settings import Settings, TraceFormat
 from opspec.target.env import Env
 
 
@@ -35,7 +35,15 @@ def environment(
     packages = vendor.locate()
     library = standin.build(packages / "torch_npu", declarations)
 
-    variables = os.environ | Settings(env, library, kernels, values, trace, trace_file).variables()
+    settings = Settings(
+        env=env,
+        library=library,
+        kernels=kernels,
+        values=values,
+        trace=TraceFormat(trace) if trace else None,
+        trace_file=trace_file,
+    )
+    variables = os.environ | settings.variables()
     # These must not lead torch_npu to the kernels of an installed CANN.
     variables |= {"ASCEND_HOME_PATH": str(library.parent), "ASCEND_OPP_PATH": str(library.parent / "opp")}
     variables.pop("ASCEND_CUSTOM_OPP_PATH", None)
@@ -56,4 +64,5 @@ def environment(
 def _prepend(variables: dict[str, str], name: str, folder: Path) -> None:
     if os.pathsep in str(folder):
         raise UserError(f"{folder} cannot go on {name}, because it holds a `{os.pathsep}`", "use another folder")
-    variables[name] = os.pathsep.join(filter(None, [str(folder), variables.get(name)]))
+    before = variables.get(name)
+    variables[name] = f"{folder}{os.pathsep}{before}" if before else str(folder)

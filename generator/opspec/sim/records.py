@@ -3,6 +3,7 @@
 import json
 import math
 from dataclasses import dataclass, fields, is_dataclass
+from typing import TypeAlias
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,10 @@ class TensorArg:
             return f"{text} host {list(self.value)}"
         if self.strides != contiguous_strides(self.shape):
             text += f" strides {list(self.strides)}"
-        return f"{text} {self.format} @{self.address:x}" + (f"+{self.offset}" if self.offset else "")
+        text += f" {self.format} @{self.address:x}"
+        if self.offset:
+            text += f"+{self.offset}"
+        return text
 
 
 @dataclass(frozen=True)
@@ -37,40 +41,45 @@ class ScalarArg:
         return f"{self.dtype}({self.value})"
 
 
+# Lists are tuples, a null is None, and a dtype is its name.
+RecordedValue: TypeAlias = "TensorArg | ScalarArg | bool | int | float | str | tuple[RecordedValue, ...] | None"
+
+
 @dataclass(frozen=True)
-class Launch:
-    """One kernel call. Lists are tuples, a null is None, and a dtype is its name."""
+class RecordedLaunch:
+    """One kernel call."""
 
     kernel: str
-    args: dict[str, object]
+    args: dict[str, RecordedValue]
     refused: str | None = None
     cached: bool = False  # whether the caller offered it to CANN's cache of executors
 
     def __str__(self) -> str:
-        call = f"{self.kernel}({', '.join(f'{name}={_text(value)}' for name, value in self.args.items())})"
+        args = ", ".join(f"{name}={_text(value)}" for name, value in self.args.items())
+        call = f"{self.kernel}({args})"
         return f"{call} refused: {self.refused}" if self.refused else call
 
     def to_json(self) -> str:
-        return json.dumps(_plain(self))
+        return json.dumps(_for_json(self))
 
 
 def contiguous_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(math.prod(max(size, 1) for size in shape[axis + 1 :]) for axis in range(len(shape)))
 
 
-def _text(value: object) -> str:
+def _text(value: RecordedValue) -> str:
     if isinstance(value, tuple):
         return f"[{', '.join(map(_text, value))}]"
     return repr(value) if isinstance(value, str) else str(value)
 
 
-def _plain(value: object) -> object:
+def _for_json(value: object) -> object:
     if is_dataclass(value):
-        return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
+        return {field.name: _for_json(getattr(value, field.name)) for field in fields(value)}
     if isinstance(value, dict):
-        return {name: _plain(item) for name, item in value.items()}
+        return {name: _for_json(item) for name, item in value.items()}
     if isinstance(value, tuple):
-        return [_plain(item) for item in value]
+        return [_for_json(item) for item in value]
     # JSON has no spelling for these.
     if isinstance(value, complex) or (isinstance(value, float) and not math.isfinite(value)):
         return str(value)

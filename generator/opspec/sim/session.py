@@ -7,11 +7,9 @@ from contextlib import contextmanager
 
 from opspec.errors import UserError
 from opspec.sim import bridge, device
-from opspec.sim.records import Launch, ScalarArg, TensorArg
+from opspec.sim.records import RecordedLaunch
 from opspec.sim.settings import Settings, env_variables
 from opspec.target.env import Env
-
-__all__ = ["Launch", "ScalarArg", "TensorArg", "configure", "env", "idle", "record", "take_lookups"]
 
 
 def env() -> Env:
@@ -33,16 +31,16 @@ def configure(env: Env) -> None:
 
 
 @contextmanager
-def record(values: bool = True, refusals: bool = True, models: bool = True) -> Iterator[list[Launch]]:
+def record(values: bool = True, refusals: bool = True, models: bool = True) -> Iterator[list[RecordedLaunch]]:
     """Collect the launches made inside the block. The list is complete once the block ends.
 
     Without `values`, a kernel whose model is missing or fails leaves its outputs unwritten instead of raising.
-    Without `refusals`, so does a kernel that refuses its arguments; `Launch.refused` still says why.
+    Without `refusals`, so does a kernel that refuses its arguments; the launch's `refused` still says why.
     Without `models`, no kernel computes anything.
     """
     running = _device()
     running.synchronize()
-    recording = device.Recording(values, refusals, models)
+    recording = device.Recording(values=values, refusals=refusals, models=models)
     running.recordings.append(recording)
     bridge.library().sim_hold_addresses(1)
     try:
@@ -73,9 +71,9 @@ def idle() -> Iterator[None]:
         bridge.library().sim_set_idle(before)
 
 
-def _device() -> device.Device:
+def _device() -> device.SimulatedDevice:
     if device.running is None:
-        Settings.current()
+        Settings.current()  # which raises a clear error outside a simulated process
     importlib.import_module("torch_npu").npu.init()
     assert device.running is not None
     return device.running

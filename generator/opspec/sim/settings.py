@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass
+from enum import StrEnum
 from pathlib import Path
 from typing import Self
 
@@ -11,7 +12,13 @@ from opspec.target.env import Env
 from opspec.target.socs import Soc, find_soc, has_aclop
 
 
+class TraceFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
 def env_variables(env: Env) -> dict[str, str]:
+    """The variables that say which device and CANN are simulated."""
     try:
         cann_order(env.cann)
     except ValueError as error:
@@ -21,7 +28,7 @@ def env_variables(env: Env) -> dict[str, str]:
         "OPSPEC_SIM_JIT": str(int(env.jit)),
         "OPSPEC_SIM_CANN": env.cann,
         "OPSPEC_SIM_MISSING": ",".join(sorted(env.missing)),
-        # Otherwise the default JIT mode reaches only the first thread, and not autograd's. The 950 has no aclop.
+        # Under any mode but 0, the default JIT mode reaches only the first thread, and not autograd's.
         "ACL_OP_INIT_MODE": "0" if has_aclop(env.soc) else "2",
     }
 
@@ -31,8 +38,8 @@ class Settings:
     env: Env
     library: Path
     kernels: Path
-    values: bool
-    trace: str | None
+    values: bool  # whether a kernel that cannot be computed is an error
+    trace: TraceFormat | None
     trace_file: Path | None
 
     def variables(self) -> dict[str, str]:
@@ -59,6 +66,6 @@ class Settings:
             library=Path(read("LIBRARY")),
             kernels=Path(read("KERNELS")),
             values=read("VALUES") == "1",
-            trace=read("TRACE") or None,
+            trace=TraceFormat(read("TRACE")) if read("TRACE") else None,
             trace_file=Path(read("TRACE_FILE")) if read("TRACE_FILE") else None,
         )

@@ -1,4 +1,4 @@
-"""Build the native stand-in for the CANN libraries into the cache."""
+"""Builds the native stand-in for the CANN libraries into the cache."""
 
 import hashlib
 import os
@@ -30,16 +30,19 @@ def build(torch_npu: Path, declarations: bytes) -> Path:
 
 
 def _vendor_kernels(torch_npu: Path) -> set[str]:
+    """The aclnn kernels that torch_npu's library looks for by name."""
     binary = torch_npu / "lib" / "libtorch_npu.so"
 
     def scan(folder: Path) -> None:
-        (folder / "names").write_bytes(b"\n".join(re.findall(rb"(aclnn\w+)GetWorkspaceSize\0", binary.read_bytes())))
+        names = re.findall(rb"(aclnn\w+)GetWorkspaceSize\0", binary.read_bytes())
+        (folder / "names").write_bytes(b"\n".join(names))
 
     key = [str(binary), str(binary.stat().st_size), str(binary.stat().st_mtime_ns)]
     return set((_cached("names", key, scan) / "names").read_text().split())
 
 
 def _cached(kind: str, key: list[str], make: Callable[[Path], None]) -> Path:
+    """The cache's folder for this key. `make` fills it once, and it appears whole or not at all."""
     digest = hashlib.sha256("\0".join([os.uname().machine, *key]).encode()).hexdigest()[:16]
     target = cache_dir() / "sim" / f"{kind}-{digest}"
     if not os.path.isdir(target):

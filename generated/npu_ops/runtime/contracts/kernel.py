@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from ...target.env import Env
 from .budget import metered
 from .errors import RULE_ERRORS, CheckError, ContractError
-from .kinds import Role
+from .kinds import Role, is_aclnn
 from .limits import NARROW_TYPES, fits
 from .signature import Argument, items_of
 from .tensor import Content, Tensor
@@ -36,7 +36,7 @@ class Kernel:
 
     @property
     def is_aclnn(self) -> bool:
-        return self.name.startswith("aclnn")
+        return is_aclnn(self.name)
 
     def refusal(self, env: Env, args: Mapping[str, object]) -> str | None:
         """Why the kernel rejects these descriptors in this environment."""

@@ -22,3 +22,8 @@ class Role(StrEnum):
     IN = "in"
     OUT = "out"
     INOUT = "inout"
+
+
+def is_aclnn(kernel: str) -> bool:
+    """Whether the kernel of this name is an aclnn one. Any other is an aclop one."""
+    return kernel.startswith("aclnn")
