@@ -1,10 +1,10 @@
-import ast
-
 import pytest
 
 from opspec.importer.expressions import Translator
+from opspec.importer.failure import Untranslatable
 from opspec.importer.signatures import parse_schema
-from opspec.importer.terms import Untranslatable
+from opspec.importer.terms import Term
+from opspec.lang.unparse.expressions import rule_text
 
 SCHEMA = parse_schema(
     "f(Tensor x, Tensor? w, Tensor[] xs, int n, int? m, float p, bool flag, str mode, str? name, int[] dims, "
@@ -13,7 +13,7 @@ SCHEMA = parse_schema(
 
 
 def translator():
-    return Translator({argument.name: argument.term for argument in SCHEMA.arguments})
+    return Translator({argument.name: Term(argument.var) for argument in SCHEMA.arguments})
 
 
 @pytest.mark.parametrize(
@@ -25,7 +25,7 @@ def translator():
         ("x.size(-1) / 2", "x.shape[-1] // 2", "int"),
         ("(x.size(-1) - n) / 2", "trunc_div(x.shape[-1] - n, 2)", "int"),
         ("n % 2", "trunc_mod(n, 2)", "int"),
-        ("p / 2", "p / 2", "float"),
+        ("p / 2", "p / 2.0", "float"),
         ("n ? 1 : 0x10", "1 if n != 0 else 16", "int"),
         ("n - (n - 1) /* a comment */", "n - (n - 1)", "int"),
         ("n < 1 == flag", "(n < 1) == flag", "bool"),
@@ -39,31 +39,31 @@ def translator():
         ("at::native::result_type({x, xs[0]})", "result_type([x, xs[0]])", "dtype"),
         ("op_infer::reduce_ops_npu_output_size(x, n, flag)", "reduce_shape(x.shape, [n], flag)", "list[int]"),
         ("std::get<1>(rms_norm_npu_output_size(x, xs[1]))", "statistics_shape(x.shape, xs[1].ndim)", "list[int]"),
-        ('mode == "a, b"', "mode == 'a, b'", "bool"),
+        ('mode == "a, b"', 'mode == "a, b"', "bool"),
     ],
 )
 def test_translation(code, rule, type):
     term = translator().translate(code)
-    assert (ast.unparse(term.rule), term.type) == (rule, type)
+    assert (rule_text(term.expr), str(term.type)) == (rule, type)
 
 
 @pytest.mark.parametrize(
     ("code", "c_type"),
     [
-        ("0", "int32"),
-        ("0L", ""),
-        ("(int64_t)-1", ""),
-        ("flag ? 1 : 0", "int32"),
-        ("flag ? 1 : n", ""),
-        ("std::max(1, 2)", "int32"),
-        ("static_cast<float>(p)", "float"),
-        ("0.5f * 2", "float"),
-        ("0.5f * p", ""),
+        ("0", "c_int32"),
+        ("0L", None),
+        ("(int64_t)-1", None),
+        ("flag ? 1 : 0", "c_int32"),
+        ("flag ? 1 : n", None),
+        ("std::max(1, 2)", "c_int32"),
+        ("static_cast<float>(p)", "c_float"),
+        ("0.5f * 2", "c_float"),
+        ("0.5f * p", None),
         ("at::Scalar(n)", "Scalar"),
     ],
 )
 def test_a_value_keeps_the_type_that_cpp_would_pass(code, c_type):
-    assert translator().translate(code).c_type == c_type
+    assert translator().translate(code).passed_as == c_type
 
 
 @pytest.mark.parametrize(
@@ -92,5 +92,5 @@ def test_what_has_no_translation_is_refused_with_the_reason(code, reason):
 def test_a_helper_in_a_branch_checks_only_on_that_branch():
     one = translator()
     one.translate("flag ? npu_gelu_approximate_mode(mode) : 0L")
-    assert [ast.unparse(condition) for condition, _ in one.effects.checks] == ["not flag or mode in ['none', 'tanh']"]
+    assert [rule_text(check.test) for check in one.effects.checks] == ['not flag or mode in ["none", "tanh"]']
     assert not one.effects.values

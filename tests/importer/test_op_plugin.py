@@ -161,7 +161,7 @@ def test_what_derivatives_call_non_differentiable_is_declared_so(project):
         entry("npu_f(Tensor x, Tensor mask) -> Tensor") + entry("npu_g(Tensor x) -> Tensor", exec="aclnnG")
     )
     assert result.exit_code == 0, result.output
-    assert "mask: {type: Tensor, differentiable: false}" in project.spec("npu_f")
+    assert "mask: {differentiable: false}" in project.spec("npu_f")
     assert "out: {like: x}" in project.spec("npu_f")
     assert "out: {like: x, differentiable: false}" in project.spec("npu_g")
 

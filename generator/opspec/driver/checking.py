@@ -23,7 +23,7 @@ def check_project(project: Project, headers: Path | None) -> CheckedProject:
     findings = [*checked.findings, *checked.case_clashes()]
     known_kernels = None
     if headers:
-        from opspec.importer.headers import compare, read_headers
+        from opspec.importer.header_check import compare, read_headers
 
         kernels = checked.kernels()
         prototypes, known_kernels = read_headers(headers, {*kernels, *named_kernels(checked.ops.values())})

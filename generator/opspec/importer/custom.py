@@ -8,90 +8,118 @@ from pathlib import Path
 from opspec.diagnostics import Finding, Severity
 from opspec.errors import UserError
 from opspec.importer.destination import Destination, Outcome
-from opspec.importer.headers import Prototype, plain_name, read_header
-from opspec.importer.layout import Remark, Value, document
+from opspec.importer.failure import Untranslatable, not_imported
+from opspec.importer.headers import Prototype, plain_name, read_header, snake_case
 from opspec.importer.roles import Roles, assign_roles
-from opspec.importer.schema import REFERENCE_HINT, placeholder_output
 from opspec.importer.signatures import Argument
-from opspec.importer.table import skipped
-from opspec.importer.terms import Untranslatable
-from opspec.spec.model.kernel import Param
+from opspec.importer.skeletons import input_draft, placeholder_output, skeleton_text
+from opspec.lang import ir, types
+from opspec.runtime.contracts.kinds import FormKind, Role
+from opspec.spec.model.kernel import PARAM_TYPES, CType, Kernel, Param
+from opspec.spec.model.schema import SchemaType
+from opspec.spec.unparse.drafts import BackendDraft, FormDraft, InputDraft, OpDraft, OverloadDraft
+from opspec.spec.unparse.libraries import KernelDraft, library_text
 
-_ROLES = {"in": "only read", "out": "an output", "inout": "updated in place"}
-_SCHEMA_TYPES = {"double": "float", "char*": "str", "dtype": "ScalarType", "bool[]": "bool[1]"}
+_ROLE_WORDS = {Role.IN: "only read", Role.OUT: "an output", Role.INOUT: "updated in place"}
+# Schemas spell the other types as prototypes do, and have one type for all integers.
+_SCHEMA_TYPES = {CType.DOUBLE: "float", CType.STRING: "str", CType.DTYPE: "ScalarType", CType.BOOLS: "bool[1]"}
 
 
 def import_header(path: Path, destination: Destination) -> Outcome:
-    found = {prototype.name: prototype for prototype in read_header(path)}
-    if not found:
+    prototypes = read_header(path)
+    if not prototypes:
         raise UserError(f"{path} declares no kernel", "an aclnn header has a function named aclnn...GetWorkspaceSize")
-    outcome = Outcome(total=len(found))
-    for name, prototype in found.items():
+    outcome = Outcome(total=len(prototypes))
+    for prototype in prototypes:
         try:
-            roles = assign_roles(prototype)
-            files = _files(prototype, roles, destination)
-            if obstacles := [each for file, text in files.items() if (each := destination.obstacle(file, text))]:
-                outcome.findings += [skipped(name, prototype.span, each.reason, each.fix) for each in obstacles]
-                continue
-            if not files.keys().isdisjoint(outcome.files):
-                raise Untranslatable("another kernel in the header gives an op of the same name")
-            for fault in destination.faults(outcome.files | files).values():
-                raise Untranslatable(f"its spec does not pass `check`: {fault.message}")
+            _import_kernel(prototype, destination, outcome)
         except Untranslatable as error:
-            outcome.findings.append(skipped(name, prototype.span, error))
-            continue
-        outcome.files |= files
-        outcome.imported.append(name)
-        outcome.remarks += [f"wrote {file}: {text.count('TODO')} TODO to settle" for file, text in files.items()]
-        if roles.guessed:
-            guesses = ", ".join(f"`{param.name}` is {_ROLES[param.role]}" for param in roles.guessed)
-            message = f"{name}: the header does not settle which tensors it writes; the guess is that {guesses}"
-            help = f"confirm or correct `params` in {destination.kernel_path(name)}, and the op's outputs"
-            outcome.findings.append(Finding("guessed", message, prototype.span, help, Severity.WARNING))
+            outcome.findings.append(not_imported(prototype.name, prototype.span, str(error)))
     return outcome
 
 
-def _files(prototype: Prototype, roles: Roles, destination: Destination) -> dict[str, str]:
+def _import_kernel(prototype: Prototype, destination: Destination, outcome: Outcome) -> None:
     if prototype.problem:
         raise Untranslatable(prototype.problem)
-    params = _renamed(roles.params)
-    op = plain_name(prototype.name.removeprefix("aclnn") + "_")[:-1]
-    listed: Value = ", ".join(map(str, params))
+    roles = assign_roles(prototype)
+    kernel = Kernel(prototype.name, _renamed(roles.params), prototype.span)
+    op = _op(kernel)
+    kernel_path = destination.kernel_path(kernel.name)
+    files = {kernel_path: _kernel_text(kernel, prototype, roles), destination.op_path(op.name): skeleton_text(op)}
+
+    obstacles = [obstacle for path, text in files.items() if (obstacle := destination.obstacle(path, text))]
+    if obstacles:
+        outcome.findings += [not_imported(kernel.name, kernel.span, each.reason, each.fix) for each in obstacles]
+        return
+    if not files.keys().isdisjoint(outcome.files):
+        raise Untranslatable("another kernel in the header gives an op of the same name")
+    if faults := list(destination.faults(outcome.files | files).values()):
+        raise Untranslatable(f"its spec does not pass `check`: {faults[0].message}")
+
+    outcome.files |= files
+    outcome.imported.append(kernel.name)
+    outcome.remarks += [f"wrote {path}: {text.count('TODO')} TODO to settle" for path, text in files.items()]
+    if roles.guessed:
+        guesses = ", ".join(f"`{param.name}` is {_ROLE_WORDS[param.role]}" for param in roles.guessed)
+        message = f"{kernel.name}: the header does not settle which tensors it writes; the guess is that {guesses}"
+        fix = f"confirm or correct `params` in {kernel_path}, and the op's outputs"
+        outcome.findings.append(Finding("guessed", message, kernel.span, fix, Severity.WARNING))
+
+
+def _kernel_text(kernel: Kernel, prototype: Prototype, roles: Roles) -> str:
+    params_todo = ""
     # msopgen's own headers make every tensor const and name the outputs last; any other deserves a second look.
     if roles.guessed or prototype.writable:
-        listed = Remark(listed, "TODO: confirm which tensors are `out` or `inout`, and which may be null (`?`)")
-    kernel = document({"kernels": {prototype.name: Remark({"params": listed}, "TODO: list its `socs`")}})
-    return {destination.kernel_path(prototype.name): kernel, destination.op_path(op): _op(op, prototype.name, params)}
+        params_todo = "TODO: confirm which tensors are `out` or `inout`, and which may be null (`?`)"
+    return library_text([KernelDraft(kernel, "TODO: list its `socs`", params_todo)])
 
 
-def _renamed(params: Sequence[Param]) -> list[Param]:
-    renamed: list[Param] = []
+def _renamed(params: Sequence[Param]) -> tuple[Param, ...]:
+    """With names in a spec's style, each its own."""
+    renamed: dict[str, Param] = {}
     for param in params:
-        name = plain_name(param.name + "_")[:-1] if param.role == "in" and param.name.endswith("Out") else None
-        name = name or plain_name(param.name)
-        while keyword.iskeyword(name) or any(name == other.name for other in renamed):
-            name += "_out" if param.role == "out" else "_"
-        renamed.append(replace(param, name=name))
-    return renamed
+        # In an input such as `gradOut`, the suffix is part of the name and marks no role.
+        keeps_suffix = param.role is Role.IN and param.name.endswith("Out")
+        name = snake_case(param.name) if keeps_suffix else plain_name(param.name)
+        while keyword.iskeyword(name) or name in renamed:
+            name += "_out" if param.role is Role.OUT else "_"
+        renamed[name] = replace(param, name=name)
+    return tuple(renamed.values())
 
 
-def _op(op: str, kernel: str, params: Sequence[Param]) -> str:
-    inputs: dict[str, Value] = {}
-    arguments = []
-    for param in params:
-        if param.type == "Scalar[]" or (param.role == "out" and param.type != "Tensor"):
+def _op(kernel: Kernel) -> OpDraft:
+    for param in kernel.params:
+        if param.type is CType.SCALARS or (param.role is Role.OUT and param.type is not CType.TENSOR):
             raise Untranslatable(f"an op cannot yet take or return `{param}`")
-        if param.role == "out":
-            continue
-        type = "int" if param.type.endswith("_t") else _SCHEMA_TYPES.get(param.type, param.type)
-        type += "?" if param.optional and param.type != "bool[]" else ""
-        argument = Argument(param.name, type, "", None, False)
-        arguments.append(argument)
-        fields: dict[str, Value] = {"mutated": "true"} if param.role == "inout" else {}
-        doubt = "its default, and its range or values"
-        if param.is_tensor or param.type == "bool[]":
-            doubt = "its shape and dtypes" if param.is_tensor else "its length"
-        inputs[param.name] = Remark(argument.declaration(**fields), f"TODO: state {doubt}")
-    outputs = {param.name: placeholder_output(arguments) for param in params if param.role == "out"}
-    steps = f"{kernel}({', '.join(param.name for param in params)})"
-    return document({"op": op, "inputs": inputs, "outputs": outputs, "op_api": {"steps": steps}}) + REFERENCE_HINT
+    taken = [param for param in kernel.params if param.role is not Role.OUT]
+    arguments = [_argument(param) for param in taken]
+    passed = tuple(ir.Var(param.rule_type, param.name, param.rule_type) for param in kernel.params)
+    overload = OverloadDraft(
+        inputs=[_input(param) for param in taken],
+        outputs=[placeholder_output(param.name, arguments) for param in kernel.params if param.role is Role.OUT],
+        forms=[FormDraft(kind=FormKind.FUNCTIONAL, op_api=BackendDraft(steps=(ir.Launch(kernel.name, passed),)))],
+    )
+    return OpDraft(name=snake_case(kernel.name.removeprefix("aclnn")), overloads=[overload])
+
+
+def _argument(param: Param) -> Argument:
+    spelling = "int" if PARAM_TYPES[param.type] == types.INT else _SCHEMA_TYPES.get(param.type, param.type)
+    if param.optional and param.type is not CType.BOOLS:  # a schema's bool list is never optional
+        spelling += "?"
+    try:
+        return Argument(name=param.name, type=SchemaType.parse(spelling))
+    except ValueError as error:
+        raise Untranslatable(f"an op cannot yet take `{param}`: {error}") from None
+
+
+def _input(param: Param) -> InputDraft:
+    draft = input_draft(_argument(param))
+    if param.role is Role.INOUT:
+        draft.mutated = ir.TRUE
+    if param.is_tensor:
+        draft.todo = "TODO: state its shape and dtypes"
+    elif param.type is CType.BOOLS:
+        draft.todo = "TODO: state its length"
+    else:
+        draft.todo = "TODO: state its default, and its range or values"
+    return draft

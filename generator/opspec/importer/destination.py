@@ -2,9 +2,9 @@
 
 import os
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from enum import Enum
 
 from opspec.diagnostics import Fault, Finding, Source
 from opspec.project import Project
@@ -17,6 +17,8 @@ from opspec.write.files import write_together
 
 @dataclass
 class Outcome:
+    """What an import would write, and what it has to tell the user."""
+
     files: dict[str, str] = field(default_factory=dict)  # text by path, relative to the project
     findings: list[Finding] = field(default_factory=list)
     imported: list[str] = field(default_factory=list)
@@ -24,54 +26,88 @@ class Outcome:
     remarks: list[str] = field(default_factory=list)
 
 
-class Obstacle(NamedTuple):
+@dataclass(frozen=True)
+class Obstacle:
+    """Why a file may not be written."""
+
     reason: str
     fix: str
 
 
-def _contents(source: Source) -> list[str]:
-    """What a file defines, each in the words of a message."""
+class _ContentKind(Enum):
+    """Each with the words that a message has for it."""
+
+    OP = "the op"
+    KERNEL = "the kernel"
+    FUNCTIONS = "rule functions"
+    UNREADABLE = "YAML that cannot be read"
+    NOT_A_SPEC = "text that is not a spec"
+    NO_OP = "YAML that names no op"
+
+
+@dataclass(frozen=True)
+class _Content:
+    """Something that a file holds."""
+
+    kind: _ContentKind
+    name: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.kind.value} `{self.name}`" if self.name else self.kind.value
+
+
+def _contents(source: Source) -> list[_Content]:
     try:
         root = parse(source, [])
     except Fault:
         # A spec with broken YAML can still be told by its `op` line.
         named = re.findall(r"^op: *(\w+) *$", source.text, re.MULTILINE)
-        return [f"the op `{name}`" for name in named] or ["YAML that cannot be read"]
+        return [_Content(_ContentKind.OP, name) for name in named] or [_Content(_ContentKind.UNREADABLE)]
     if not isinstance(root, Table):
-        return ["text that is not a spec"]
-    found = [f"the kernel `{name}`" for name in root.table("kernels").keys]
+        return [_Content(_ContentKind.NOT_A_SPEC)]
+    found = [_Content(_ContentKind.KERNEL, name) for name in root.table("kernels").keys]
     if "op" in root.entries:
-        found.append(f"the op `{root.string('op')}`")
+        found.append(_Content(_ContentKind.OP, root.string("op")))
     if "functions" in root.entries:
-        found.append("rule functions")
+        found.append(_Content(_ContentKind.FUNCTIONS))
     if root.entries and not found:
-        return ["YAML that names no op"]
+        return [_Content(_ContentKind.NO_OP)]
     return found
+
+
+def first_errors(sources: Sequence[Source]) -> dict[str, Finding]:
+    """The first error that `check` finds in each file, by path."""
+    errors: dict[str, Finding] = {}
+    for finding in check_sources(sources).findings:
+        if finding.is_error and finding.span is not None:
+            errors.setdefault(finding.span.source.path, finding)
+    return errors
 
 
 class Destination:
     def __init__(self, project: Project, force: bool) -> None:
-        self.root, self.force = project.root, force
+        self.root = project.root
+        self.force = force
         self._real_paths = project.spec_files()
-        self.existing = {name: read_source(path, name) for name, path in self._real_paths.items()}
-        self._contents = {name: _contents(source) for name, source in self.existing.items()}
-        self._homes = {each: name for name, contents in self._contents.items() for each in contents}
+        self._existing = {name: read_source(path, name) for name, path in self._real_paths.items()}
+        self._contents = {name: _contents(source) for name, source in self._existing.items()}
+        self._homes = {content: name for name, contents in self._contents.items() for content in contents}
 
     def op_path(self, name: str) -> str:
         """The spec of this op, wherever the project keeps it, or else a new one."""
-        return self._homes.get(f"the op `{name}`", f"specs/{name}.yaml")
+        return self._homes.get(_Content(_ContentKind.OP, name), f"specs/{name}.yaml")
 
     def kernel_path(self, name: str) -> str:
-        return self._homes.get(f"the kernel `{name}`", f"specs/kernels/{name}.yaml")
+        return self._homes.get(_Content(_ContentKind.KERNEL, name), f"specs/kernels/{name}.yaml")
 
     def obstacle(self, path: str, text: str) -> Obstacle | None:
         """Why the text may not be written there. `--force` replaces only an earlier form of the same thing."""
-        if path not in self.existing:
+        if path not in self._existing:
             return Obstacle(f"{path} is in the way", "move it") if os.path.lexists(self.root / path) else None
-        if self.existing[path].text == text:
+        if self._existing[path].text == text:
             return None
         replaced = _contents(Source(path, text))
-        if lost := [each for each in self._contents[path] if each not in replaced]:
+        if lost := [content for content in self._contents[path] if content not in replaced]:
             is_shared = len(lost) < len(self._contents[path])
             fix = f"remove {replaced[0]} from it, or edit it by hand" if is_shared else "rename that file"
             return Obstacle(f"{path} holds {lost[0]}, which would be lost", fix)
@@ -81,11 +117,10 @@ class Destination:
 
     def faults(self, files: Mapping[str, str]) -> dict[str, Finding]:
         """The first error in each of the files, were they in the project."""
-        kept = [source for path, source in self.existing.items() if path not in files]
-        findings = check_sources([*kept, *(Source(path, text) for path, text in files.items())]).findings
-        errors = [(f.span.source.path, f) for f in reversed(findings) if f.is_error and f.span]
-        return {path: finding for path, finding in errors if path in files}
+        kept = [source for path, source in self._existing.items() if path not in files]
+        errors = first_errors([*kept, *(Source(path, text) for path, text in files.items())])
+        return {path: finding for path, finding in errors.items() if path in files}
 
     def write(self, files: Mapping[str, str]) -> None:
-        changed = {name: text for name, text in files.items() if self.existing.get(name) != Source(name, text)}
+        changed = {name: text for name, text in files.items() if self._existing.get(name) != Source(name, text)}
         write_together(self.root, {name: text.encode() for name, text in changed.items()})

@@ -1,135 +1,148 @@
 """Turns entries of a derivatives.yaml into `backward` declarations."""
 
-import ast
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
-from opspec.importer.expressions import Translator, expect
-from opspec.importer.layout import Remark, Value
-from opspec.importer.overloads import Overload
+from opspec.importer.expressions import Translator
+from opspec.importer.failure import Untranslatable
+from opspec.importer.nodes import text_of, texts_of
+from opspec.importer.overloads import ImportedOverload
+from opspec.importer.recipes import tensor
+from opspec.importer.releases import known_releases, read_releases
 from opspec.importer.signatures import Schema
-from opspec.importer.table import known_releases, read_versions, text_of, texts_of
-from opspec.importer.terms import Term, Untranslatable, names_in, rule
-from opspec.importer.vocabulary import convert
+from opspec.importer.simplify import simplified
+from opspec.importer.terms import Group, OpResults, Term, Translation, as_term, converted, expect, type_name
+from opspec.lang import ir, types
 from opspec.lang.text import Text
-from opspec.spec.model.op import OLDEST, Version
+from opspec.spec.model.op import OLDEST, Version, needs_grad
 from opspec.spec.read.nodes import Items, Node, Table
+from opspec.spec.unparse.drafts import GradientDraft, NewTensor
 
 _NOT_FORMULAS = ("name", "version", "output_differentiability")
 
 
+@dataclass(frozen=True)
+class Backward:
+    gradients: list[GradientDraft]
+    notes: list[str]  # on what it leaves out
+
+
 def read_derivatives(root: Node) -> dict[str, Table]:
     """The entries by op name. Of several, the one for the newest release."""
-    section = root.entries.get("backward") if isinstance(root, Table) else None
-    if not isinstance(root, Table) or section is None:
+    if not isinstance(root, Table) or "backward" not in root.entries:
         raise Untranslatable("it has no `backward` section")
-    releases = known_releases(root)
+    known = known_releases(root)
 
     def last(entry: Table) -> Version:
-        return read_versions(entry.entries["version"], releases).last if "version" in entry.entries else OLDEST
+        return read_releases(entry.entries["version"], known).last if "version" in entry.entries else OLDEST
 
+    section = root.entries["backward"]
     entries = [item for item in section.items if isinstance(item, Table)] if isinstance(section, Items) else []
     return {text_of(entry.entries.get("name"), "name").partition("(")[0]: entry for entry in sorted(entries, key=last)}
 
 
-class _Formulas(Translator):
-    def __init__(self, names: Mapping[str, Term], ops: Sequence[Schema]) -> None:
-        super().__init__(names)
-        self.ops = ops
-
-    def function(self, name: str, arguments: list[Term]) -> Term:
-        for schema in self.ops:
-            if schema.name == name and (call := _call(schema, arguments)):
-                return Term(call, "Tensor" if len(schema.returns) == 1 else f"{len(schema.returns)} tensors")
-        try:
-            return super().function(name, arguments)
-        except Untranslatable:
-            raise Untranslatable(f"it calls `{name}`, which is not among the imported ops") from None
+def mark_non_differentiable(entry: Table, overload: ImportedOverload) -> None:
+    """Gives `differentiable: false` to the outputs and tensor inputs that the entry says have no gradient."""
+    differentiable = _differentiable_outputs(entry, overload)
+    for output in overload.draft.outputs:
+        if output.name not in differentiable and isinstance(output.tensor, NewTensor):
+            output.differentiable = False
+    keys = [key for key, formula in entry.entries.items() if _is_non_differentiable(formula)]
+    names = {name for key in keys for name in _listed(key)}
+    for draft in overload.draft.inputs:
+        if draft.name in names and draft.type.rule_type.required in (types.TENSOR, types.TENSORS):
+            draft.differentiable = False
 
 
-def _call(schema: Schema, arguments: list[Term]) -> ast.expr | None:
-    if len(arguments) > len(schema.arguments) or any(p.default is None for p in schema.arguments[len(arguments) :]):
-        return None
-    call = ast.Call(rule(f"ops.{schema.full_name}"), [], [])
-    for param, argument in zip(schema.arguments, arguments, strict=False):
-        term = convert(argument, param.rule_type)
-        if term is None:
-            return None
-        if param.keyword:
-            call.keywords.append(ast.keyword(param.name, term.rule))
+def translate_backward(entry: Table, overload: ImportedOverload, ops: Sequence[Schema]) -> Backward:
+    """`ops` are those that a formula may call."""
+    backward = Backward([], [])
+    grads = [Term(tensor(f"grad_{output}")) for output in _differentiable_outputs(entry, overload)]
+    if not grads:
+        return backward
+    inputs = {argument.name: Term(argument.var) for argument in overload.schema.arguments}
+    names: dict[str, Translation] = {**_results(overload), **inputs, "grad": grads[0], "grads": Group(tuple(grads))}
+    for key, node in entry.entries.items():
+        if key in _NOT_FORMULAS or _is_non_differentiable(node):
+            continue
+        targets = _listed(key)
+        if all(target in inputs for target in targets):
+            backward.gradients.append(_gradient(targets, text_of(node, key), names, ops))
         else:
-            call.args.append(term.rule)
-    return call
+            backward.notes.append(f"the forward-mode formula for `{key}` is left out")
+    return backward
 
 
-def _operands(tree: ast.expr) -> list[ast.expr]:
-    """The arguments of a call to an op, or else the whole rule."""
-    if isinstance(tree, ast.Call) and "(" not in ast.unparse(tree.func):
-        return [*tree.args, *(keyword.value for keyword in tree.keywords)]
-    return [tree]
-
-
-def _differentiability(entry: Table, overload: Overload) -> dict[str, bool]:
-    flags = entry.entries.get("output_differentiability")
-    marks = [word.lower() == "true" for word in texts_of(flags, "output_differentiability")] if flags else []
-    return dict.fromkeys(overload.outputs, not marks) | dict(zip(overload.outputs, marks, strict=False))
+def _listed(key: str) -> tuple[str, ...]:
+    return tuple(name.strip() for name in key.split(","))
 
 
 def _is_non_differentiable(formula: Node) -> bool:
     return isinstance(formula, Text) and formula.value == "non_differentiable"
 
 
-def mark_non_differentiable(entry: Table, overload: Overload) -> None:
-    """Gives `differentiable: false` to the outputs and tensor inputs that the entry says have no gradient."""
-    names = {name for name, is_differentiable in _differentiability(entry, overload).items() if not is_differentiable}
-    tensors = {each.name for each in overload.forms["functional"].entry.schema.arguments if "Tensor" in each.type}
-    for key, formula in entry.entries.items():
-        if _is_non_differentiable(formula):
-            names |= tensors.intersection(name.strip() for name in key.split(","))
-    for section in ("inputs", "keyword_inputs", "outputs"):
-        declared = overload.fields.get(section)
-        if isinstance(declared, Mapping):
-            overload.fields[section] = {
-                name: _marked(fields) if name in names else fields for name, fields in declared.items()
-            }
+def _differentiable_outputs(entry: Table, overload: ImportedOverload) -> list[str]:
+    names = [output.name for output in overload.draft.outputs]
+    flags = entry.entries.get("output_differentiability")
+    words = [] if flags is None else texts_of(flags, "output_differentiability")
+    if not words:
+        return names
+    return [name for name, word in zip(names, words, strict=False) if word.lower() == "true"]
 
 
-def _marked(fields: Value) -> Value:
-    if isinstance(fields, Remark):
-        return Remark(_marked(fields.value), fields.comment)
-    if not isinstance(fields, Mapping):
-        return {"type": fields, "differentiable": "false"}
-    return fields if "alias" in fields else {**fields, "differentiable": "false"}
+def _results(overload: ImportedOverload) -> dict[str, Term]:
+    """The outputs, by each name that a formula may have for them."""
+    returns = overload.schema.returns
+    results: dict[str, Term] = {}
+    for position, (result, output) in enumerate(zip(returns, overload.draft.outputs, strict=True)):
+        numbered = "result" if len(returns) == 1 else f"result{position}"
+        for spelling in (result.name, numbered):
+            results.setdefault(spelling, Term(tensor(output.name)))
+    return results
 
 
-def backward(entry: Table, overload: Overload, ops: Sequence[Schema]) -> tuple[dict[str, Value], list[str]]:
-    """The declaration, and notes on what it leaves out."""
-    schema = overload.forms["functional"].entry.schema
-    names = {argument.name: argument.term for argument in schema.arguments}
-    inputs = set(names)
-    for position, (result, output) in enumerate(zip(schema.returns, overload.outputs, strict=True)):
-        for spelling in (result.name, "result" if len(schema.returns) == 1 else f"result{position}"):
-            names.setdefault(spelling, Term(ast.Name(output), "Tensor"))
-    marks = _differentiability(entry, overload)
-    grads: list[ast.expr] = [ast.Name(f"grad_{output}") for output, mark in marks.items() if mark]
-    if not grads:
-        return {}, []
-    names |= {"grad": Term(grads[0], "Tensor"), "grads": Term(ast.Tuple(grads), "tensors")}
+def _gradient(
+    targets: tuple[str, ...], formula: str, names: Mapping[str, Translation], ops: Sequence[Schema]
+) -> GradientDraft:
+    mask = Term(ir.ListOf(types.BOOLS, tuple(needs_grad(target) for target in targets)))
+    translator = _FormulaTranslator({**names, "grad_input_mask": mask}, ops)
+    value = translator.translate(formula)
+    if translator.effects.lets or translator.effects.checks or translator.effects.values:
+        raise Untranslatable("it is not a plain call")
+    if isinstance(value, OpResults) and value.count == len(targets):
+        return GradientDraft(targets, replace(value.call, targets=targets))
+    if isinstance(value, OpResults) or len(targets) > 1:
+        raise Untranslatable(f"it is for {len(targets)} inputs, but gives {type_name(value)}")
+    return GradientDraft(targets, expect(value, types.TENSOR).expr)
 
-    declaration: dict[str, Value] = {}
-    notes = []
-    for key, node in entry.entries.items():
-        targets = [name.strip() for name in key.split(",")]
-        if key in _NOT_FORMULAS or _is_non_differentiable(node):
-            continue
-        if not inputs.issuperset(targets):
-            notes.append(f"the forward-mode formula for `{key}` is left out")
-            continue
-        mask = ast.List([rule("needs_grad(x)", x=ast.Name(name)) for name in targets])
-        formulas = _Formulas(names | {"grad_input_mask": Term(mask, "list[bool]")}, ops)
-        term = formulas.translate(text_of(node, key))
-        nested = any("ops" in names_in(part) for part in _operands(term.rule))
-        if nested or formulas.effects.let or formulas.effects.checks or formulas.effects.values:
-            raise Untranslatable("it is not a plain call")
-        wanted = "Tensor" if len(targets) == 1 else f"{len(targets)} tensors"
-        declaration[", ".join(targets)] = ast.unparse(expect(term, wanted).rule)
-    return declaration, notes
+
+class _FormulaTranslator(Translator):
+    """Also knows the imported ops as functions."""
+
+    def __init__(self, names: Mapping[str, Translation], ops: Sequence[Schema]) -> None:
+        super().__init__(names)
+        self.ops = ops
+
+    def function(self, name: str, arguments: Sequence[Translation]) -> Translation:
+        terms = [as_term(argument) for argument in arguments]
+        for schema in self.ops:
+            if schema.name == name and (call := _op_call(schema, terms)):
+                return OpResults(call, len(schema.returns))
+        try:
+            return super().function(name, arguments)
+        except Untranslatable:
+            raise Untranslatable(f"it calls `{name}`, which is not among the imported ops") from None
+
+
+def _op_call(schema: Schema, arguments: Sequence[Term]) -> ir.OpCall | None:
+    """None if the arguments do not fit. Those that the formula leaves to their defaults are left out."""
+    left_out = schema.arguments[len(arguments) :]
+    if len(arguments) > len(schema.arguments) or any(param.default is None for param in left_out):
+        return None
+    args = []
+    for param, argument in zip(schema.arguments, arguments, strict=False):
+        term = converted(argument, param.type.rule_type)
+        if term is None:
+            return None
+        args.append(simplified(term.expr))
+    return ir.OpCall((), schema.name, schema.full_name, tuple(args))

@@ -1,296 +1,256 @@
-"""Joins an op's functional, out= and in-place forms into the fields of one overload."""
+"""Joins an op's functional, out= and in-place entries into the draft of one overload."""
 
-import ast
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
-from opspec.importer import aten
-from opspec.importer.forms import Form, Launch, slot
-from opspec.importer.layout import Remark, Value
-from opspec.importer.signatures import Argument, input_fields, output_names
-from opspec.importer.table import Versions
-from opspec.importer.terms import Untranslatable, names_in, rule, substitute
-from opspec.importer.vocabulary import data
-
-KINDS = ("functional", "out", "inplace")
+from opspec.importer import aten, steps
+from opspec.importer.grouping import group, result_shape, writes_buffers
+from opspec.importer.known_ops import facts_of, known_rule
+from opspec.importer.recipes import Recipe, slot, tensor
+from opspec.importer.signatures import Schema
+from opspec.importer.skeletons import input_draft, like_first_tensor, output_names
+from opspec.importer.templates import rule, substitute
+from opspec.lang import ir
+from opspec.runtime.contracts.kinds import FormKind
+from opspec.spec.model.op import TargetDtype
+from opspec.spec.unparse.drafts import (
+    BackendDraft,
+    CheckDraft,
+    FallbackDraft,
+    FormDraft,
+    InputDraft,
+    NewTensor,
+    OutputDraft,
+    OverloadDraft,
+)
+from opspec.spec.unparse.tensors import with_likeness
 
 
 @dataclass
-class Overload:
-    name: str  # empty for the default
-    forms: dict[str, Form]  # by kind
-    outputs: list[str] = field(default_factory=list)
-    fields: dict[str, Value] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
+class ImportedOverload:
+    recipes: Sequence[Recipe]  # the first gives the overload its rules
+    draft: OverloadDraft
+    notes: list[str]  # warnings for the user
+    calls_aten: bool  # its reference is code that calls ATen's op
     todo: list[str] = field(default_factory=list)  # comments for the top of the spec
 
+    @property
+    def schema(self) -> Schema:
+        return self.recipes[0].entry.schema
 
-def group(forms: Sequence[Form]) -> list[Overload]:
-    """The overloads of one op."""
-    if len({form.entry.aten for form in forms}) > 1:
-        raise Untranslatable("the op has entries in both the `official` and the `custom` section, and a spec is in one")
-    groups: list[dict[str, Form]] = []
-    for form in sorted(forms, key=lambda form: KINDS.index(form.kind)):
-        home = next((members for members in groups if _belongs(form, members)), None)
-        if home is None:
-            groups.append(home := {})
-        home[form.kind] = form
-    overloads: list[Overload] = []
-    for members in groups:
-        overloads.append(_Builder(members, {overload.name for overload in overloads}).overload)
+
+def overloads_of(recipes: Sequence[Recipe]) -> list[ImportedOverload]:
+    overloads: list[ImportedOverload] = []
+    for members in group(recipes):
+        taken = {overload.draft.name for overload in overloads}
+        overloads.append(_Builder(members, taken).build())
     return overloads
 
 
-def _inlined(form: Form, tree: ast.expr) -> ast.expr:
-    for name, value in reversed(form.effects.let.items()):
-        tree = substitute(tree, {name: value})
-    return tree
-
-
-def _plain(form: Form, tree: ast.expr | None) -> str | None:
-    return ast.unparse(_inlined(form, tree)) if tree else None
-
-
-def _belongs(form: Form, members: Mapping[str, Form]) -> bool:
-    first = next(iter(members.values()))
-    ours, theirs = form.entry.schema, first.entry.schema
-    if form.kind in members or ours.inputs != theirs.inputs or len(ours.returns) != len(theirs.returns):
-        return False
-    if form.effects.values != first.effects.values or _is_buffer_op(first):
-        return False
-    pairs = zip(form.results, first.results, strict=False)
-    return all(not a.shape or not b.shape or _plain(form, a.shape) == _plain(first, b.shape) for a, b in pairs)
-
-
-def _facts(form: Form) -> dict[str, Any]:
-    """What is known of the op, and the table does not say."""
-    facts: dict[str, Any] = data("known_ops").get(form.entry.schema.full_name, {})
-    return facts if form.entry.aten != facts.get("custom", False) else {}
-
-
-def _known(form: Form, position: int, key: str) -> ast.expr | None:
-    """ATen's own rule for an out= tensor."""
-    outputs = _facts(form).get("outputs", {})
-    template = outputs.get(form.results[position].name, {}).get(key) if form.results else None
-    return rule(template) if template else None
-
-
-def _reads_results(tree: ast.expr) -> bool:
-    return any(name.startswith("_out") for name in names_in(tree))
-
-
-def _is_buffer_op(form: Form) -> bool:
-    """Whether nothing says what shape an out= tensor has, so that it is an input which the op writes to."""
-    shapes = [result.shape or _known(form, position, "shape") for position, result in enumerate(form.results)]
-    return form.kind == "out" and not all(shapes)
-
-
 class _Builder:
-    def __init__(self, forms: dict[str, Form], taken: set[str]) -> None:
-        self.forms = forms
-        self.main = main = next(iter(forms.values()))
-        schema = main.entry.schema
-        self.buffers = _is_buffer_op(main)
-        self.inputs: Sequence[Argument] = schema.arguments if self.buffers else schema.inputs
-        on_cpu = main.entry.aten and not self.buffers
-        self.counterpart = aten.on_cpu(schema.op, "functional", self.inputs) if on_cpu else None
+    def __init__(self, recipes: Sequence[Recipe], taken_names: Collection[str]) -> None:
+        self.recipes = recipes
+        self.main = recipes[0]
+        self.schema = self.main.entry.schema
+        self.facts = facts_of(self.main)
+        self.notes: list[str] = []
+        self.writes_buffers = writes_buffers(self.main)
+        self.inputs = self.schema.arguments if self.writes_buffers else self.schema.inputs
+        self.counterpart = None  # ATen's functional op
+        if self.main.entry.aten and not self.writes_buffers:
+            self.counterpart = aten.on_cpu(self.schema.op, FormKind.FUNCTIONAL, self.inputs)
+        self.name = self._name(taken_names)
+        self.outputs = output_names(self._wanted_output_names(), self.inputs)
+        written = [target.name for target in self.schema.targets] if self.writes_buffers else self.outputs
+        self.slots = {slot(position).name: tensor(name) for position, name in enumerate(written)}
+        self.dtypes = [] if self.writes_buffers else [self._dtype(position) for position in range(len(written))]
+        self.lets: dict[str, ir.Expr] = {}
+        self.sharing_lets = [recipe for recipe in recipes if self._adopt_lets(recipe)]
+        self.read: set[str] = set()  # the names that the draft's rules read so far
 
-        name = schema.overload
-        if main.kind != "functional" and not self.buffers:
-            name = self.counterpart.overload if self.counterpart else name if main.kind == "inplace" else ""
+    def build(self) -> ImportedOverload:
+        outputs = self._outputs()
+        forms = [self._form(recipe) for recipe in self.recipes]
+        reference = self.facts.get("reference") or self._reference()
+        draft = OverloadDraft(
+            name=self.name,
+            inputs=self._inputs(),
+            examples=self.facts.get("examples", []),
+            lets=self._lets_in_use(),
+            outputs=outputs,
+            named_outputs=bool(self.outputs) and [result.name for result in self.schema.returns] == self.outputs,
+            forms=forms,
+            reference=reference,
+            prepare=self.facts.get("prepare", ""),
+            verbatim={"where": self.facts.get("where", [])},
+        )
+        return ImportedOverload(self.recipes, draft, self.notes, calls_aten="torch.ops.aten." in reference)
+
+    def _name(self, taken: Collection[str]) -> str:
+        name = self.schema.overload
+        if self.main.kind is not FormKind.FUNCTIONAL and not self.writes_buffers:
+            if self.counterpart is not None:
+                name = self.counterpart.overload
+            elif self.main.kind is FormKind.OUT:
+                name = ""  # the entry's own name goes to the variant
         while name in taken:
-            name = f"{name}_{main.kind}".lstrip("_")
-        self.overload = Overload(name, forms, output_names(self._wanted_names(), self.inputs))
-        written = [target.name for target in schema.targets] if self.buffers else self.overload.outputs
-        self.slots: dict[str, ast.expr] = {slot(position): ast.Name(name) for position, name in enumerate(written)}
+            name = f"{name}_{self.main.kind}".lstrip("_")
+        return name
 
-        self.let: dict[str, ast.expr] = {}
-        self.sharing = [form for form in forms.values() if self._adopt(form.effects.let)]
-        self.used: set[str] = set()
-        self.dtypes = [self._dtype(position) for position in range(len(written))] if not self.buffers else []
-        self.overload.fields = self._fields()
-
-    def _wanted_names(self) -> list[str]:
-        schema = self.main.entry.schema
-        if "out" in self.forms:
-            return [target.name for target in self.forms["out"].entry.schema.targets]
-        if all(result.name for result in schema.returns):
-            return [result.name for result in schema.returns]
+    def _wanted_output_names(self) -> list[str]:
+        for recipe in self.recipes:
+            if recipe.kind is FormKind.OUT:
+                return [target.name for target in recipe.entry.schema.targets]
+        if all(result.name for result in self.schema.returns):
+            return [result.name for result in self.schema.returns]
         return [result.name for result in self.main.results] or [""]
 
-    def _adopt(self, let: Mapping[str, ast.expr]) -> bool:
-        """Shares a form's named values, unless another form means something else by one of the names."""
-        taken = set(self.overload.outputs)
-        if any(name in taken or ast.dump(self.let.get(name, value)) != ast.dump(value) for name, value in let.items()):
-            return False
-        self.let |= let
+    def _dtype(self, position: int) -> ir.Expr | None:
+        """The rule for an output's dtype, which cannot read the results."""
+        given = self.main.results[position].dtype if self.main.results else None
+        if given is not None and self.slots.keys().isdisjoint(ir.reads([given])):
+            return given
+        return known_rule(self.main, position, "dtype")
+
+    # Named values
+
+    def _adopt_lets(self, recipe: Recipe) -> bool:
+        """Shares an entry's named values, unless another entry means something else by one of the names."""
+        for name, value in recipe.effects.lets.items():
+            if name in self.outputs or self.lets.get(name, value) != value:
+                return False
+        self.lets |= recipe.effects.lets
         return True
 
-    def _text(self, form: Form, tree: ast.expr, slots: Mapping[str, ast.expr] | None = None) -> str:
-        tree = tree if form in self.sharing else _inlined(form, tree)
-        self.used |= names_in(tree)
-        return ast.unparse(substitute(tree, slots or self.slots))
+    def _in_overload(self, recipe: Recipe, expr: ir.Expr) -> ir.Expr:
+        """An entry's rule, in the names that the overload has."""
+        if recipe not in self.sharing_lets:
+            expr = recipe.effects.inlined(expr)
+        self.read.update(ir.reads([expr]))
+        return substitute(expr, self.slots)
 
-    def _fields(self) -> dict[str, Value]:
-        main, schema = self.main, self.main.entry.schema
-        own = self._variant_keys(main)
-        body: dict[str, Value] = {"checks": own["checks"], "outputs": self._outputs()}
-        if schema.returns and [result.name for result in schema.returns] == self.overload.outputs:
-            body["named_outputs"] = "true"
-        body |= {"op_api": own["op_api"], "acl_op": own["acl_op"], "reference": self._reference()}
-        body["prepare"] = _facts(main).get("prepare", "")
-        if not self.buffers:
-            body["functional"] = "" if main.kind == "functional" else "false"
-            body |= {kind: self._variant(self.forms[kind], own) for kind in KINDS[1:] if kind in self.forms}
+    def _lets_in_use(self) -> dict[str, ir.Expr]:
+        for name, value in reversed(self.lets.items()):
+            if name in self.read:
+                self.read.update(ir.reads([value]))
+        return {name: value for name, value in self.lets.items() if name in self.read}
 
-        for name, value in reversed(self.let.items()):
-            self.used |= names_in(value) if name in self.used else set()
-        extra: dict[str, dict[str, Value]] = {name: {"values": list(v)} for name, v in main.effects.values.items()}
-        for name in dict.fromkeys(name for form in self.forms.values() for name in form.cpu_scalars):
-            extra[name] = {"cpu_scalar": "true"}
-        for name, domain in _facts(main).get("inputs", {}).items():
-            extra[name] = extra.get(name, {}) | domain
-        fields: dict[str, Value] = {
-            "exposed": own["exposed"],
-            "versions": own["versions"],
-            **input_fields(self.inputs, extra),
-            "where": _facts(main).get("where", []),
-            "examples": _facts(main).get("examples", []),
-            "let": {name: ast.unparse(value) for name, value in self.let.items() if name in self.used},
-            **body,
-        }
-        return {key: value for key, value in fields.items() if value}
+    # Inputs, outputs and the reference
 
-    def _dtype(self, position: int) -> ast.expr | None:
-        main = self.main
-        given = main.results[position].dtype if main.results else None
-        return given if given and not _reads_results(given) else _known(main, position, "dtype")
+    def _inputs(self) -> list[InputDraft]:
+        drafts = [input_draft(argument) for argument in self.inputs]
+        for draft in drafts:
+            draft.values = dict.fromkeys(self.main.effects.values.get(draft.name, ()))
+            draft.cpu_scalar = any(draft.name in recipe.cpu_scalars for recipe in self.recipes)
+            draft.verbatim = self.facts.get("inputs", {}).get(draft.name, {})
+        return drafts
 
-    def _outputs(self) -> dict[str, Value]:
-        main, names = self.main, self.overload.outputs
-        if self.buffers:
-            self.overload.notes.append(
-                "the table gives no shape for its out= tensors, so they are inputs that it writes"
-            )
-            return {name: {"alias": self._text(main, ast.Name(slot(i)))} for i, name in enumerate(names)}
-        if main.kind == "inplace" and not main.through_out:
-            return {names[0]: {"like": self.inputs[0].name}}
-        outputs: dict[str, Value] = {}
-        seen: dict[tuple[str, str], str] = {}
-        first = next((argument.name for argument in self.inputs if argument.type == "Tensor"), None)
-        for position, name in enumerate(names):
-            tree = main.results[position].shape or _known(main, position, "shape")
-            shape = self._text(main, tree) if tree else f"{first}.shape"
-            known = self.dtypes[position]
-            dtype = self._text(main, known) if known else f"{first}.dtype" if first else "float32"
-            source = shape.removesuffix(".shape")
-            fields: dict[str, Value] = {"shape": shape, "dtype": dtype}
-            if source.isidentifier() and dtype == f"{source}.dtype":
-                fields = {"like": source}
-            elif (shape, dtype) in seen:
-                fields = {"like": seen[shape, dtype]}
-            elif earlier := next((other for (its, _), other in seen.items() if its == shape), None):
-                fields = fields if source.isidentifier() else {"like": earlier, "dtype": dtype}
-            seen.setdefault((shape, dtype), name)
-            outputs[name] = fields if known else Remark(fields, "TODO: the table takes any dtype; state the usual one")
-            if not known:
-                self.overload.notes.append(f"the table gives no dtype for `{name}`; see the TODO")
+    def _outputs(self) -> list[OutputDraft]:
+        if self.writes_buffers:
+            self.notes.append("the table gives no shape for its out= tensors, so they are inputs that it writes")
+            pairs = zip(self.outputs, self.schema.targets, strict=True)
+            return [OutputDraft(name=name, tensor=target.name) for name, target in pairs]
+        if self.main.has_own_inplace_kernel:
+            return [OutputDraft(name=self.outputs[0], tensor=like_first_tensor(self.inputs))]
+        outputs: list[OutputDraft] = []
+        for name in self.outputs:
+            outputs.append(self._output(name, outputs))
         return outputs
 
+    def _output(self, name: str, earlier: Sequence[OutputDraft]) -> OutputDraft:
+        position = len(earlier)
+        guess = like_first_tensor(self.inputs)
+        shape = self._in_overload(self.main, result_shape(self.main, position) or guess.shape)
+        dtype = self._in_overload(self.main, self.dtypes[position] or guess.dtype)
+        output = OutputDraft(name=name, tensor=with_likeness(NewTensor(shape, dtype), earlier))
+        if self.dtypes[position] is None:
+            self.notes.append(f"the table gives no dtype for `{name}`; see the TODO")
+            output.todo = "TODO: the table takes any dtype; state the usual one"
+        return output
+
     def _reference(self) -> str:
-        main, callee = self.main, self.counterpart
-        if "reference" in _facts(main):
-            return str(_facts(main)["reference"])
-        if callee and main.kind == "functional" and callee.overload == self.overload.name:
+        """`aten` where ATen has this very overload, or else Python that calls the nearest one, if there is any."""
+        if not self.main.entry.aten or self.writes_buffers:
+            return ""
+        arguments = [argument.name for argument in self.inputs]
+        if self.counterpart is not None:
+            if self.main.kind is FormKind.FUNCTIONAL and self.counterpart.overload == self.name:
+                return "aten"
+            return self._call_of(self.counterpart, arguments)
+        if self.main.kind is FormKind.INPLACE and (
+            callee := aten.on_cpu(self.schema.name, self.main.kind, self.inputs)
+        ):
+            first, *rest = arguments
+            return self._call_of(callee, [f"{first}.clone()", *rest])
+        if self.main.kind is FormKind.OUT and aten.on_cpu(self.schema.op, self.main.kind, self.inputs):
             return "aten"
-        arguments = [item.name for item in self.inputs]
-        if not callee and main.kind == "inplace" and main.entry.aten:
-            callee = aten.on_cpu(main.entry.schema.name, "inplace", self.inputs)
-            arguments[0] += ".clone()"
-        if not callee:
-            only_out = main.kind == "out" and main.entry.aten and aten.on_cpu(main.entry.schema.op, "out", self.inputs)
-            return "aten" if only_out and not self.buffers else ""
+        return ""
+
+    def _call_of(self, callee: Schema, arguments: Sequence[str]) -> str:
         pairs = zip(callee.arguments, arguments, strict=True)
         listed = ", ".join(f"{param.name}={value}" if param.keyword else value for param, value in pairs)
-        return f"{', '.join(self.overload.outputs)} = torch.ops.aten.{callee.full_name}({listed})"
+        return f"{', '.join(self.outputs)} = torch.ops.aten.{callee.full_name}({listed})"
 
-    def _variant_keys(self, form: Form) -> dict[str, Value]:
-        """What a variant may replace."""
-        checks: dict[str, Value] = {}
-        for condition, pieces in form.effects.checks:
-            message = "".join(
-                piece.replace("{", "{{").replace("}", "}}")
-                if isinstance(piece, str)
-                else f"{{{self._text(form, piece)}}}"
-                for piece in pieces
-            )
-            checks.setdefault(self._text(form, condition), message)
-        op_api: dict[str, Value] = {}
-        if form.entry.acl_op:
-            op_api["fallback"] = "acl_op"
-        if form.entry.internal_formats:
-            op_api["internal_formats"] = "true"
-        op_api["steps"] = "\n".join(self._steps(form))
-        return {
-            "checks": [{"require": condition, "message": message} for condition, message in checks.items()],
-            "op_api": op_api,
-            "acl_op": "hand_written" if form.entry.acl_op else "",
-            "versions": form.entry.versions.written() if form.entry.versions != Versions() else [],
-            "exposed": "true" if form.entry.exposed else "",
-        }
+    # Forms
 
-    def _follows_rule(self, form: Form) -> bool:
-        """Whether the vendor holds each tensor that this form writes to the dtype that the overload's rule gives."""
-        wanted = [_plain(self.main, dtype) for dtype in self.dtypes]
-        if form.kind == "inplace" and not form.through_out:
-            return wanted in ([None], [f"{self.inputs[0].name}.dtype"])
-        given = [_plain(form, result.dtype) for result in form.results]
-        return form.entry.structured or (None not in given and given == wanted)
+    def _form(self, recipe: Recipe) -> FormDraft:
+        entry = recipe.entry
+        kind = FormKind.FUNCTIONAL if self.writes_buffers else recipe.kind
+        op_api = BackendDraft(
+            steps=self._steps(recipe),
+            fallback=FallbackDraft() if entry.acl_op else None,
+            internal_formats=entry.internal_formats,
+        )
+        return FormDraft(
+            kind=kind,
+            overload=entry.schema.overload,
+            target_dtype=None if kind is FormKind.FUNCTIONAL else self._target_dtype(recipe),
+            checks=self._checks(recipe),
+            op_api=op_api,
+            acl_op=BackendDraft(steps=None) if entry.acl_op else None,
+            versions=(entry.releases.first, entry.releases.last),
+            exposed=entry.exposed,
+        )
 
-    def _steps(self, form: Form) -> Iterator[str]:
-        if form.kind != "functional" and (self.buffers or not self._follows_rule(form)):
-            for position, result in enumerate(form.results):
-                if result.dtype:
-                    test = self._text(form, rule("x.dtype == y", x=ast.Name(slot(position)), y=result.dtype))
-                    yield f'require({test}, "{result.name} has the wrong dtype")'
-        if form.identity:
-            yield f"if is_integer({form.identity}.dtype):"
-            yield from (f"    {self._text(form, ast.Name(slot(0)))}.copy_({form.identity})", "    return")
-        *special, usual = form.launches
-        for index, launch in enumerate(special):
-            assert launch.when
-            yield f"{'elif' if index else 'if'} {self._text(form, launch.when)}:"
-            yield from (f"    {line}" for line in self._launch(form, launch))
-        yield from ["else:"] if special else []
-        yield from (f"    {line}" if special else line for line in self._launch(form, usual))
+    def _checks(self, recipe: Recipe) -> list[CheckDraft]:
+        checks: dict[ir.Expr, CheckDraft] = {}
+        for check in recipe.effects.checks:
+            test = self._in_overload(recipe, check.test)
+            parts = [part if isinstance(part, str) else self._in_overload(recipe, part) for part in check.message]
+            checks.setdefault(test, CheckDraft(test, tuple(parts)))
+        return list(checks.values())
 
-    def _launch(self, form: Form, launch: Launch) -> Iterator[str]:
-        arguments = []
-        for name, term in launch.arguments:
-            value = self._text(form, term.rule)
-            if term.c_type == "Scalar":
-                yield f"{name}: Scalar = {value}"
-                value = name
-            elif term.c_type not in ("", "exact"):
-                value = f"c_{term.c_type}({value})"
-            arguments.append(value)
-        yield f"{launch.kernel}({', '.join(arguments)})"
+    def _steps(self, recipe: Recipe) -> ir.Block:
+        block = steps.launches(recipe)
+        if recipe.kind is not FormKind.FUNCTIONAL and (self.writes_buffers or not self._follows_dtype_rules(recipe)):
+            block = steps.dtype_requirements(recipe) + block
 
-    def _variant(self, form: Form, shared: Mapping[str, Value]) -> Value:
-        name = form.entry.schema.overload or "default"
-        fields: dict[str, Value] = {}
-        if not self._follows_rule(form):
-            fields["dtype"] = "any"
-        elif form.through_out and _plain(self.main, self.dtypes[0]) != f"{self.inputs[0].name}.dtype":
-            fields["dtype"] = "same"
-        nothing: dict[str, Value] = {
-            "acl_op": "none",
-            "exposed": "false",
-            "versions": Versions().written(),
-            "checks": [],
-        }
-        for key, value in self._variant_keys(form).items():
-            if value != shared[key]:
-                fields[key] = value or nothing[key]
-        return {"overload": name, **fields} if fields else name
+        def renamed(node: ir.Node) -> ir.Node:
+            return self._in_overload(recipe, node) if isinstance(node, ir.Var) else node
+
+        return ir.rewrite(block, renamed)
+
+    def _target_dtype(self, recipe: Recipe) -> TargetDtype | None:
+        if not self._follows_dtype_rules(recipe):
+            return TargetDtype.ANY
+        if recipe.through_out and self._plain_dtypes() != [self._dtype_of_first_input()]:
+            return TargetDtype.SAME
+        return None
+
+    def _follows_dtype_rules(self, recipe: Recipe) -> bool:
+        """Whether the vendor holds each tensor that the entry writes to the dtype that the overload's rule gives."""
+        wanted = self._plain_dtypes()
+        if recipe.has_own_inplace_kernel:
+            return wanted in ([None], [self._dtype_of_first_input()])
+        given = [_inlined(recipe, result.dtype) for result in recipe.results]
+        return recipe.entry.structured or (None not in given and given == wanted)
+
+    def _plain_dtypes(self) -> list[ir.Expr | None]:
+        return [_inlined(self.main, dtype) for dtype in self.dtypes]
+
+    def _dtype_of_first_input(self) -> ir.Expr:
+        return rule("x.dtype", x=self.inputs[0].var)
+
+
+def _inlined(recipe: Recipe, expr: ir.Expr | None) -> ir.Expr | None:
+    return None if expr is None else recipe.effects.inlined(expr)

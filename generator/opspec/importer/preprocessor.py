@@ -8,19 +8,20 @@ import re
 from collections import ChainMap
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import NamedTuple
 
 from tree_sitter import Node
 
 from opspec.diagnostics import Source, Span, fault
+from opspec.importer.failure import Untranslatable
 from opspec.importer.syntax import children, parse_expression, part, text
-from opspec.importer.terms import Untranslatable
 
 MAX_NESTING = 64
 # A backslash after a character that is not ASCII is the second byte of a GBK character, and joins no lines.
 _COMMENT_OR_STRING = re.compile(r"""//(?:(?<=[\x00-\x7f])\\\n|.)*|/\*[\s\S]*?(?:\*/|\Z)|"(?:\\.|[^"\\\n])*"?|'\\?.'""")
-_DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*(\w*)((?:\\\n|.)*)", re.MULTILINE)
-_NUMBER = re.compile(r"([-+]?)(0x[0-9a-f]+|0b[01]+|[0-9]+)[ul]*", re.IGNORECASE)
+_DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*(?P<word>\w*)(?P<rest>(?:\\\n|.)*)", re.MULTILINE)
+_OPENING = ("if", "ifdef", "ifndef")
+_CONTINUING = ("elif", "elifdef", "elifndef", "else")
+_NUMBER = re.compile(r"(?P<sign>[-+]?)(?P<digits>0x[0-9a-f]+|0b[01]+|[0-9]+)[ul]*", re.IGNORECASE)
 _OPERATORS: Mapping[str, Callable[[int, int], int]] = {
     "==": operator.eq,
     "!=": operator.ne,
@@ -36,14 +37,16 @@ _OPERATORS: Mapping[str, Callable[[int, int], int]] = {
 }
 
 
-class Macro(NamedTuple):
+@dataclass(frozen=True)
+class Macro:
     """None stands for what is not known."""
 
     defined: bool | None = None
     value: int | None = None
 
 
-class LiveCode(NamedTuple):
+@dataclass(frozen=True)
+class LiveCode:
     text: str  # as long as the header, with spaces for what is left out
     undecided: list[int]  # where the directives of undecided conditions stand
 
@@ -63,8 +66,10 @@ class _Conditional:
         """Starts a branch, and gives the macros that hold in it."""
         value = 0 if self.is_settled else _evaluate(condition, self.outer)
         self.is_live = value != 0
-        self.is_settled |= bool(value)
-        self.is_undecided |= value is None
+        if value is None:
+            self.is_undecided = True
+        elif value != 0:
+            self.is_settled = True
         defined: dict[str, Macro] = {}
         if self.is_live:
             self.outcomes.append(defined)
@@ -77,40 +82,61 @@ class _Conditional:
         return self.outer
 
 
+class _Preprocessor:
+    """What the directives so far have defined and opened."""
+
+    def __init__(self) -> None:
+        # Adapters are C++, whatever else includes the header.
+        self.macros = ChainMap({"__cplusplus": Macro(defined=True, value=201703)})
+        self.open: list[_Conditional] = []
+        self.undecided: list[int] = []
+
+    @property
+    def is_live(self) -> bool:
+        return not self.open or self.open[-1].is_live
+
+    def follow(self, word: str, rest: str, span: Span) -> None:
+        if word not in (*_OPENING, *_CONTINUING, "endif"):
+            _define(word, rest, self.macros)
+            return
+        if word in _OPENING:
+            if len(self.open) == MAX_NESTING:
+                raise fault("limit", f"conditionals nest more than {MAX_NESTING} deep", span, "flatten them")
+            self.open.append(_Conditional(span, self.macros, is_settled=not self.is_live))
+        if not self.open:
+            raise fault("syntax", f"this `#{word}` has no `#if`", span, "mend the header")
+        conditional = self.open[-1]
+        if word == "endif":
+            self.macros = self.open.pop().close()
+        else:
+            self.macros = conditional.enter(_condition(word, rest))
+        if conditional.is_undecided:
+            self.undecided.append(span.start)
+
+
 def live_code(source: Source) -> LiveCode:
     code = _COMMENT_OR_STRING.sub(_without_comment, source.text)
-    # Adapters are C++, whatever else includes the header.
-    macros = ChainMap({"__cplusplus": Macro(True, 201703)})
-    stack: list[_Conditional] = []
-    kept: list[str] = []
-    undecided: list[int] = []
+    state = _Preprocessor()
+    pieces: list[str] = []
     position = 0
     for directive in _DIRECTIVE.finditer(code):
-        word, rest = directive[1], directive[2].replace("\\\n", "").strip()
-        span = Span(source, *directive.span())
         before = code[position : directive.start()]
-        kept += [before if not stack or stack[-1].is_live else " " * len(before), " " * len(directive[0])]
+        pieces.append(before if state.is_live else _blanked(before))
+        pieces.append(_blanked(directive[0]))
         position = directive.end()
-        if word in ("if", "ifdef", "ifndef"):
-            if len(stack) == MAX_NESTING:
-                raise fault("limit", f"conditionals nest more than {MAX_NESTING} deep", span, "flatten them")
-            stack.append(_Conditional(span, macros, is_settled=bool(stack) and not stack[-1].is_live))
-        elif word not in ("elif", "elifdef", "elifndef", "else", "endif"):
-            _define(word, rest, macros)
-            continue
-        elif not stack:
-            raise fault("syntax", f"this `#{word}` has no `#if`", span, "mend the header")
-        conditional = stack[-1]
-        macros = stack.pop().close() if word == "endif" else conditional.enter(_condition(word, rest))
-        if conditional.is_undecided:
-            undecided.append(span.start)
-    if stack:
-        raise fault("syntax", "this conditional has no `#endif`", stack[-1].span, "mend the header")
-    return LiveCode("".join(kept) + code[position:], undecided)
+        rest = directive["rest"].replace("\\\n", "").strip()
+        state.follow(directive["word"], rest, Span(source, *directive.span()))
+    if state.open:
+        raise fault("syntax", "this conditional has no `#endif`", state.open[-1].span, "mend the header")
+    return LiveCode("".join(pieces) + code[position:], state.undecided)
+
+
+def _blanked(code: str) -> str:
+    return " " * len(code)
 
 
 def _without_comment(token: re.Match[str]) -> str:
-    return " " * len(token[0]) if token[0].startswith("/") else token[0]
+    return _blanked(token[0]) if token[0].startswith("/") else token[0]
 
 
 def _condition(word: str, rest: str) -> str:
@@ -123,11 +149,15 @@ def _condition(word: str, rest: str) -> str:
 
 def _define(word: str, rest: str, macros: ChainMap[str, Macro]) -> None:
     named = re.fullmatch(r"(\w+)(.*)", rest)
-    if named and word == "define":
+    if named is None:
+        return
+    name, body = named.groups()
+    if word == "define":
         # A body that names other macros means what they mean where it is used, so it is left unknown.
-        macros[named[1]] = Macro(True, _evaluate(named[2], {}) if named[2].startswith((" ", "\t")) else None)
-    elif named and word == "undef":
-        macros[named[1]] = Macro(False, 0)
+        is_constant = body.startswith((" ", "\t"))
+        macros[name] = Macro(defined=True, value=_evaluate(body, {}) if is_constant else None)
+    elif word == "undef":
+        macros[name] = Macro(defined=False, value=0)
 
 
 def _evaluate(condition: str, macros: Mapping[str, Macro]) -> int | None:
@@ -138,11 +168,12 @@ def _evaluate(condition: str, macros: Mapping[str, Macro]) -> int | None:
 
 
 def _value(node: Node, macros: Mapping[str, Macro]) -> int | None:
+    """None where it is not known."""
     if node.type in ("true", "false"):
         return node.type == "true"
     if node.type == "number_literal" and (number := _NUMBER.fullmatch(text(node))):
-        is_octal = number[2].isdigit() and number[2].startswith("0")
-        return int(number[1] + number[2], 8 if is_octal else 0)
+        is_octal = number["digits"].isdigit() and number["digits"].startswith("0")
+        return int(number["sign"] + number["digits"], 8 if is_octal else 0)
     if node.type == "identifier":
         return macros.get(text(node), Macro()).value
     if node.type == "parenthesized_expression":
@@ -159,6 +190,7 @@ def _value(node: Node, macros: Mapping[str, Macro]) -> int | None:
 
 
 def _combined(symbol: str, left: int | None, right: int | None) -> int | None:
+    """One known operand can decide `&&` or `||`."""
     if symbol in ("&&", "and") and 0 in (left, right):
         return False
     if symbol in ("||", "or") and (left or right):

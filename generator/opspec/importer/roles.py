@@ -1,54 +1,67 @@
 """Which of a prototype's tensors the kernel writes. C does not say: many of CANN's outputs are `const`."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import replace
-from typing import NamedTuple
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 from opspec.importer.headers import Prototype
 from opspec.runtime.contracts.kinds import Role
 from opspec.spec.model.kernel import Param
 
 
-class Roles(NamedTuple):
+@dataclass(frozen=True)
+class Roles:
     params: list[Param]
     guessed: list[Param]  # those whose role the header does not state, or states in two ways
 
 
 def assign_roles(prototype: Prototype) -> Roles:
     tensors = [param for param in prototype.params if param.is_tensor]
+    if not tensors:
+        return Roles(list(prototype.params), [])
     stated = {param.name: _stated_role(param, prototype) for param in tensors}
     roles = dict(stated)
     for index, param in enumerate(tensors):
         if _is_forward_result(param, tensors[:index], tensors[index + 1 :], prototype):
-            roles[param.name] = "in"
-    if tensors and prototype.name.startswith("aclnnInplace") and "inout" not in roles.values():
-        roles[tensors[0].name] = "inout"
+            roles[param.name] = Role.IN
+    if prototype.name.startswith("aclnnInplace") and Role.INOUT not in roles.values():
+        roles[tensors[0].name] = Role.INOUT
     else:
-        roles |= dict.fromkeys(_unmarked_outputs(prototype, roles), "out")
-    if tensors and set(roles.values()) == {"in"}:
-        roles[tensors[-1].name] = "out" if len(tensors) > 1 else "inout"
+        roles |= dict.fromkeys(_unmarked_outputs(prototype, roles), Role.OUT)
+    if _all_read(roles):  # every kernel writes something
+        roles[tensors[-1].name] = Role.OUT if len(tensors) > 1 else Role.INOUT
+    params = [replace(param, role=roles.get(param.name, Role.IN)) for param in prototype.params]
+    return Roles(params, _doubtful([param for param in params if param.is_tensor], stated, prototype))
 
-    params = [replace(param, role=Role(roles.get(param.name, "in"))) for param in prototype.params]
-    guessed = []
+
+def _doubtful(tensors: Sequence[Param], stated: Mapping[str, Role], prototype: Prototype) -> list[Param]:
+    """The tensors whose role is not the one stated, or is odd for their place."""
+    doubtful = []
     follows_output = False
-    for param in (param for param in params if param.is_tensor):
-        is_odd_input = param.role == "in" and (follows_output or param.name in prototype.writable)
-        is_odd_output = param.role == "out" and param.name == tensors[0].name and len(tensors) > 1
-        if param.role != stated[param.name] or is_odd_input or is_odd_output:
-            guessed.append(param)
-        follows_output |= param.role == "out"
-    return Roles(params, guessed)
+    for position, param in enumerate(tensors):
+        is_odd_input = param.role is Role.IN and (follows_output or param.name in prototype.writable)
+        is_odd_output = param.role is Role.OUT and position == 0 and len(tensors) > 1
+        if param.role is not stated[param.name] or is_odd_input or is_odd_output:
+            doubtful.append(param)
+        if param.role is Role.OUT:
+            follows_output = True
+    return doubtful
 
 
-def _stated_role(param: Param, prototype: Prototype) -> str:
+def _all_read(roles: Mapping[str, Role]) -> bool:
+    return all(role is Role.IN for role in roles.values())
+
+
+def _stated_role(param: Param, prototype: Prototype) -> Role:
     """By its suffix or a `@param [out]` comment. `[in]` tells nothing: CANN's headers say it of most outputs too."""
-    return "out" if param.role == "in" and param.name in prototype.documented_outputs else param.role
+    if param.role is Role.IN and param.name in prototype.documented_outputs:
+        return Role.OUT
+    return param.role
 
 
 def _is_forward_result(param: Param, before: Sequence[Param], after: Sequence[Param], prototype: Prototype) -> bool:
     """Whether a name such as `gradOut` or `attentionOut` is the forward op's result or its gradient, which is read."""
-    if param.role != "out" or param.name in prototype.writable | prototype.documented_outputs or not after:
+    if param.role is not Role.OUT or param.name in prototype.writable | prototype.documented_outputs or not after:
         return False
     if re.fullmatch(r"(grad|d)Out(Optional)?", param.name):
         return True
@@ -58,27 +71,28 @@ def _is_forward_result(param: Param, before: Sequence[Param], after: Sequence[Pa
         return True
     if not all(other.is_tensor for other in prototype.params):
         return _precedes_attribute(param, prototype)
-    return any(other.role == "in" for other in after[:-1])
+    return any(other.role is Role.IN for other in after[:-1])
 
 
 def _precedes_attribute(param: Param, prototype: Prototype) -> bool:
     return not all(other.is_tensor for other in prototype.params[prototype.params.index(param) :])
 
 
-def _unmarked_outputs(prototype: Prototype, roles: dict[str, str]) -> list[str]:
+def _unmarked_outputs(prototype: Prototype, roles: Mapping[str, Role]) -> list[str]:
     """CANN orders a prototype as inputs, attributes, outputs. These are the tensors that only their place marks."""
-    tensors = [param.name for param in prototype.params if param.is_tensor]
-    reading = [name for name in tensors if roles[name] == "in"]
-    constant = [name for name in reading if name not in prototype.writable]
+    read = [name for name, role in roles.items() if role is Role.IN]
+    constant = [name for name in read if name not in prototype.writable]
     if not constant:
         return []
     if prototype.writable:
         # The header marks its inputs with `const`.
-        return [name for name in tensors[tensors.index(constant[-1]) + 1 :] if roles[name] == "in"]
-    last = [param.name for param in prototype.params if param.is_tensor and not _precedes_attribute(param, prototype)]
-    marked = [name for name in last if roles[name] == "out"]
+        return read[read.index(constant[-1]) + 1 :]
+    trailing = [each.name for each in prototype.params if each.is_tensor and not _precedes_attribute(each, prototype)]
+    marked = [name for name in trailing if roles[name] is Role.OUT]
     if marked:
-        last = last[last.index(marked[0]) :]
-    elif len(last) == len(tensors) or set(roles.values()) != {"in"}:
+        trailing = trailing[trailing.index(marked[0]) :]
+    elif len(trailing) == len(roles) or not _all_read(roles):
         return []
-    return [] if reading[0] in last else [name for name in last if roles[name] == "in"]
+    if read[0] in trailing:
+        return []  # nothing would be left to read
+    return [name for name in trailing if name in read]

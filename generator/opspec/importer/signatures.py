@@ -1,147 +1,171 @@
-"""Parses ATen schema strings, and writes their arguments as a spec does."""
+"""Reads ATen schema strings.
 
-import ast
+torchgen reads each argument and each result. Its `FunctionSchema` cannot read the whole: it holds a schema to ATen's
+own conventions and spacing, which custom ops do not keep, such as that only `self` is updated and returned.
+"""
+
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from opspec.importer.layout import Value
-from opspec.importer.terms import Term, Untranslatable
+import torchgen.model as torchgen
+
+from opspec.importer.failure import Untranslatable
+from opspec.lang import ir, types
+from opspec.runtime.contracts.kinds import FormKind
+from opspec.spec.model.schema import SchemaType
 
 _NAME = r"[A-Za-z_][A-Za-z0-9_]*"
-_HEAD = re.compile(rf"\s*(?:{_NAME}::)?({_NAME})(?:\.({_NAME}))?\s*\((.*)\)\s*->(.*)", re.DOTALL)
-_ARGUMENT = re.compile(
-    rf"({_NAME})(\([^()]*\))?((?:\?|\[[0-9]*\])*)(?:\s+({_NAME}))?(?:\s*=\s*(\S.*))?",
+_OUTLINE = re.compile(
+    rf"\s*(?:{_NAME}::)?(?P<name>{_NAME})(?:\.(?P<overload>{_NAME}))?\s*\((?P<arguments>.*)\)\s*->(?P<results>.*)",
     re.DOTALL,
 )
-_RULE_TYPES = {"SymInt": "int", "ScalarType": "dtype"}
-# The defaults that schemas spell as names.
-_DEFAULTS = {"Mean": "1", "long": "int64", "float": "float32"}
+# A comma inside brackets or quotes belongs to a default.
+_UP_TO_COMMA = re.compile(r"""((?:\[[^][]*\]|"[^"]*"|'[^']*'|[^,])*+),""")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Argument:
-    name: str  # empty for an unnamed result
-    type: str  # without the alias annotation
-    alias: str  # such as `(a!)`
-    default: str | None
-    keyword: bool
+    name: str
+    type: SchemaType  # `annotated` if the op writes to it
+    alias: str = ""  # the `a` of `Tensor(a!)`
+    default: str | None = None  # as the schema spells it
+    keyword: bool = False
 
     @property
-    def mutated(self) -> bool:
-        return "!" in self.alias
+    def var(self) -> ir.Var:
+        return ir.Var(self.type.rule_type, self.name, self.type.rule_type)
 
     @property
-    def rule_type(self) -> str:
-        kind = re.split(r"[?\[]", self.type)[0]
-        kind = _RULE_TYPES.get(kind, kind)
-        kind = f"list[{kind}]" if "[" in self.type else kind
-        return f"{kind} | None" if self.type.endswith("?") else kind
-
-    @property
-    def term(self) -> Term:
-        return Term(ast.Name(self.name), self.rule_type)
-
-    def declaration(self, **fields: Value) -> Value:
-        """As a spec's input."""
-        kind = self.type.replace("Tensor", f"Tensor{self.alias}") if self.mutated else self.type
-        if self.default is not None:
-            kind += f" = {_DEFAULTS.get(self.default, self.default)}"
-        if not fields:
-            return kind
-        return fields if kind == "Tensor" else {"type": kind, **fields}
+    def is_plain_tensor(self) -> bool:
+        return self.type.rule_type == types.TENSOR
 
 
 @dataclass(frozen=True)
+class Returned:
+    """A tensor that an op returns."""
+
+    name: str  # empty if it has none
+    alias: str  # that of the argument which it is, if any
+
+
+@dataclass(frozen=True, kw_only=True)
 class Schema:
     name: str
     overload: str
     arguments: tuple[Argument, ...]
-    returns: tuple[Argument, ...]
+    returns: tuple[Returned, ...]
 
     @property
     def full_name(self) -> str:
         return f"{self.name}.{self.overload}" if self.overload else self.name
 
     @property
-    def kind(self) -> str:
-        first = self.arguments[0] if self.arguments else None
-        named_so = self.name.endswith("_") and not self.name.endswith("__")
-        if named_so and first and first.mutated and [result.alias for result in self.returns] == [first.alias]:
-            return "inplace"
-        return "out" if self.targets else "functional"
+    def kind(self) -> FormKind:
+        if self.name.endswith("_") and not self.name.endswith("__") and self.arguments:
+            first = self.arguments[0]
+            if first.type.annotated and self._returns_exactly([first]):
+                return FormKind.INPLACE
+        return FormKind.OUT if self.targets else FormKind.FUNCTIONAL
 
     @property
     def targets(self) -> tuple[Argument, ...]:
         """The out= arguments."""
-        written = tuple(argument for argument in self.arguments if argument.keyword and argument.mutated)
-        return written if [item.alias for item in written] == [item.alias for item in self.returns] else ()
+        written = tuple(argument for argument in self.arguments if argument.keyword and argument.type.annotated)
+        return written if self._returns_exactly(written) else ()
+
+    def _returns_exactly(self, arguments: Sequence[Argument]) -> bool:
+        return [argument.alias for argument in arguments] == [result.alias for result in self.returns]
 
     @property
     def op(self) -> str:
         """The name that its variants share."""
-        return self.name[:-1] if self.kind == "inplace" else self.name
+        return self.name.removesuffix("_") if self.kind is FormKind.INPLACE else self.name
 
     @property
     def inputs(self) -> tuple[Argument, ...]:
         """The arguments of its functional form."""
-        if self.kind == "inplace":
+        if self.kind is FormKind.INPLACE:
             first, *rest = self.arguments
-            return (Argument(first.name, first.type, "", first.default, first.keyword), *rest)
-        return tuple(argument for argument in self.arguments if argument not in self.targets)
+            return (replace(first, type=replace(first.type, annotated=False), alias=""), *rest)
+        targets = self.targets
+        return tuple(argument for argument in self.arguments if argument not in targets)
+
+    @property
+    def names_its_results(self) -> bool:
+        return bool(self.returns) and all(result.name for result in self.returns)
 
 
 def parse_schema(text: str) -> Schema:
-    head = _HEAD.fullmatch(text)
-    if head is None:
+    """Refuses a schema that a spec cannot have."""
+    outline = _OUTLINE.fullmatch(text)
+    if outline is None or not outline["results"].strip():
         raise Untranslatable("a schema has the form `name(Type argument, ...) -> Type`")
-    results = head[4].strip()
-    results = results[1:-1] if results.startswith("(") and results.endswith(")") else results or "?"
-    arguments = tuple(_arguments(head[3]))
-    names = [argument.name for argument in arguments]
-    if "" in names or len(set(names)) < len(names):
-        raise Untranslatable("each argument of a schema needs a name of its own")
-    return Schema(head[1], head[2] or "", arguments, tuple(_arguments(results)))
-
-
-def _arguments(text: str) -> Iterator[Argument]:
+    arguments = []
     keyword = False
-    # A comma inside brackets or quotes belongs to a default.
-    pieces = re.findall(r"""((?:\[[^][]*\]|"[^"]*"|'[^']*'|[^,])*+),""", text + ",") if text.strip() else []
-    for piece in map(str.strip, pieces):
-        if piece == "*":
+    for item in _items(outline["arguments"]):
+        if item == "*":
             keyword = True
-        elif match := _ARGUMENT.fullmatch(piece):
-            yield Argument(match[4] or "", match[1] + match[3], match[2] or "", match[5], keyword)
         else:
-            raise Untranslatable(f"`{piece}` is not of the form `Type name` or `Type name=default`")
+            arguments.append(_argument(item, keyword))
+    if len({argument.name for argument in arguments}) < len(arguments):
+        raise Untranslatable("each argument of a schema needs a name of its own")
+    results = outline["results"].strip()
+    if results.startswith("(") and results.endswith(")"):
+        results = results[1:-1]
+    returns = tuple(_result(item) for item in _items(results))
+    return Schema(name=outline["name"], overload=outline["overload"] or "", arguments=tuple(arguments), returns=returns)
 
 
-def require_tensor_results(schema: Schema) -> None:
-    for result in schema.returns:
-        if result.type != "Tensor":
-            raise Untranslatable(f"an op's results must be tensors, but one is {result.type}")
-        if result.alias and not result.mutated:
-            raise Untranslatable("an op cannot return a view of an input")
+def _items(text: str) -> list[str]:
+    if not text.strip():
+        return []
+    return [item.strip() for item in _UP_TO_COMMA.findall(text + ",")]
 
 
-def output_names(wanted: Sequence[str], inputs: Sequence[Argument]) -> list[str]:
-    """The wanted names, with blanks filled and none the same as an input's or another's."""
-    taken = {argument.name for argument in inputs}
-    names = []
-    for position, name in enumerate(wanted):
-        name = name or ("out" if len(wanted) == 1 else f"out{position}")
-        while name in taken:
-            name += "_out"
-        taken.add(name)
-        names.append(name)
-    return names
+def _declaration(text: str) -> torchgen.Return:
+    """A type with an optional alias and an optional name, which is also how an argument begins."""
+    try:
+        declared = torchgen.Return.parse(" ".join(text.split()))
+    except RuntimeError as error:
+        raise Untranslatable(f"`{text}` is not of the form `Type name` or `Type name=default`: {error}") from None
+    except (AssertionError, ValueError):
+        raise Untranslatable(f"`{text}` is not of the form `Type name` or `Type name=default`") from None
+    if declared.name and not re.fullmatch(_NAME, declared.name):
+        raise Untranslatable(f"`{declared.name}` cannot be a name in a schema")
+    return declared
 
 
-def input_fields(inputs: Sequence[Argument], extra: dict[str, dict[str, Value]]) -> dict[str, Value]:
-    """A spec's `inputs` and `keyword_inputs`."""
-    sections: dict[str, Value] = {}
-    for key, keyword in (("inputs", False), ("keyword_inputs", True)):
-        if chosen := [argument for argument in inputs if argument.keyword == keyword]:
-            sections[key] = {item.name: item.declaration(**extra.get(item.name, {})) for item in chosen}
-    return sections
+def _argument(text: str, keyword: bool) -> Argument:
+    head, equals, default = text.partition("=")
+    if equals and not default.strip():
+        raise Untranslatable(f"`{text}` lacks a default after its `=`")
+    declared = _declaration(head.strip())
+    if not declared.name:
+        raise Untranslatable("each argument of a schema needs a name of its own")
+    try:
+        schema_type = SchemaType.parse(str(declared.type))
+    except ValueError as error:
+        raise Untranslatable(str(error)) from None
+    return Argument(
+        name=declared.name,
+        type=replace(schema_type, annotated=declared.is_write),
+        alias=_written_alias(declared),
+        default=default.strip() or None,
+        keyword=keyword,
+    )
+
+
+def _result(text: str) -> Returned:
+    declared = _declaration(text)
+    if str(declared.type) != "Tensor":
+        raise Untranslatable(f"an op's results must be tensors, but one is {declared.type}")
+    if declared.annotation and not declared.is_write:
+        raise Untranslatable("an op cannot return a view of an input")
+    return Returned(declared.name or "", _written_alias(declared))
+
+
+def _written_alias(declared: torchgen.Return) -> str:
+    if declared.annotation and declared.is_write:
+        return str(declared.annotation.alias_set[0])
+    return ""

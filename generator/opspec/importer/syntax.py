@@ -2,11 +2,12 @@
 
 import functools
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 import tree_sitter_cpp
 from tree_sitter import Language, Node, Parser
 
-from opspec.importer.terms import Untranslatable
+from opspec.importer.failure import Untranslatable
 
 MAX_DEPTH = 48
 
@@ -56,13 +57,21 @@ def text(node: Node) -> str:
     return (node.text or b"").decode()
 
 
-def split_name(node: Node) -> tuple[list[str], list[Node]]:
-    """The parts of a name such as `std::get<0>`, and its template arguments."""
-    scopes = []
+@dataclass(frozen=True)
+class SplitName:
+    """A name such as `std::get<0>`."""
+
+    scope: str  # the innermost, or empty
+    last: str
+    template: list[Node]  # its arguments
+
+
+def split_name(node: Node) -> SplitName:
+    innermost = ""
     while node.type == "qualified_identifier":
-        scope = node.child_by_field_name("scope")
-        scopes += [text(scope)] if scope else []
+        if scope := node.child_by_field_name("scope"):
+            innermost = text(scope)
         node = part(node, "name")
     if node.type in ("template_function", "template_type"):
-        return [*scopes, text(part(node, "name"))], children(part(node, "arguments"))
-    return [*scopes, text(node)], []
+        return SplitName(innermost, text(part(node, "name")), children(part(node, "arguments")))
+    return SplitName(innermost, text(node), [])

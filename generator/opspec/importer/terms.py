@@ -1,92 +1,89 @@
-"""Rules under construction, as Python syntax trees with their types."""
+"""What a C++ expression translates to: a typed rule, or one of the few values that rules cannot hold."""
 
-import ast
-from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import assert_never
 
-MAX_NODES = 2000
+from opspec.importer.failure import Untranslatable
+from opspec.importer.templates import rule
+from opspec.lang import ir, types
+from opspec.lang.check.conversions import convert
+from opspec.lang.types import Kind, Type
+from opspec.lang.unparse.expressions import rule_text
 
-
-class Untranslatable(Exception):
-    """The input has no translation. The message says why."""
+# The conversions that C++ makes without being asked, and the rule language does not.
+_CPP_CONVERSIONS = {(types.INT, types.INTS): "[x]", (types.INT, types.BOOL): "x != 0"}
 
 
 @dataclass(frozen=True)
 class Term:
-    rule: ast.expr
-    type: str  # as the rule language writes it
-    c_type: str = ""  # what C++ would pass to a kernel, where that is not the usual type
+    """A rule, with what C++ knows of its value and the rule's type does not say."""
+
+    expr: ir.Expr
+    passed_as: Kind | None = None  # what C++ would hand a kernel, where that is not what a launch usually passes
     natural: bool = False  # certainly not negative, so that C++ and Python divide alike
 
     @property
-    def optional(self) -> bool:
-        return self.type.endswith(" | None")
-
-    @property
-    def base(self) -> str:
-        return self.type.removesuffix(" | None")
+    def type(self) -> Type:
+        return self.expr.type
 
 
-def rule(template: str, **parts: ast.expr) -> ast.expr:
-    """The rule that one of our own templates gives with its names replaced."""
-    return substitute(ast.parse(template.strip(), mode="eval").body, parts)
+@dataclass(frozen=True)
+class Group:
+    """A C++ tuple or array, of which rules can use only the items."""
+
+    items: tuple[Term, ...]
 
 
-def substitute(tree: ast.expr, parts: Mapping[str, ast.expr]) -> ast.expr:
-    """A copy with names replaced. The names of called functions are left alone."""
+@dataclass(frozen=True)
+class Setting:
+    """One of torch_npu's options, which only certain functions of the vocabulary take."""
 
-    def copy(node: object, called: bool = False) -> object:
-        if isinstance(node, ast.Name) and not called:
-            return parts.get(node.id, node)
-        if isinstance(node, ast.AST):
-            return type(node)(**{key: copy(value, key == "func") for key, value in ast.iter_fields(node)})
-        return [copy(item) for item in node] if isinstance(node, list) else node
-
-    result = copy(tree)
-    assert isinstance(result, ast.expr)
-    # Values that each use the one before twice would otherwise double in size at every step.
-    if any(count > MAX_NODES for count, _ in enumerate(ast.walk(result))):
-        raise Untranslatable("the expression is too large")
-    return result
+    name: str
 
 
-def names_in(tree: ast.expr) -> set[str]:
-    called = [node.func for node in ast.walk(tree) if isinstance(node, ast.Call)]
-    return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name) and node not in called}
+@dataclass(frozen=True)
+class OpResults:
+    """What a call to another op returns."""
+
+    call: ir.OpCall
+    count: int
 
 
-def same(a: ast.AST, b: ast.AST) -> bool:
-    return ast.unparse(a) == ast.unparse(b)
+Translation = Term | Group | Setting | OpResults
 
 
-def rewrite(tree: ast.expr, rewrites: list[tuple[ast.expr, ast.expr]]) -> ast.expr:
-    """Applies each pattern that matches, innermost first."""
+def type_name(value: Translation) -> str:
+    match value:
+        case Term():
+            return str(value.type)
+        case Group():
+            return "a tuple"
+        case Setting():
+            return value.name
+        case OpResults():
+            return "Tensor" if value.count == 1 else f"{value.count} tensors"
+        case _:
+            assert_never(value)
 
-    def visit(node: object) -> object:
-        if isinstance(node, list):
-            return [visit(item) for item in node]
-        if not isinstance(node, ast.AST) or isinstance(node, ast.Name | ast.Constant):
-            return node
-        result = type(node)(**{key: visit(value) for key, value in ast.iter_fields(node)})
-        for pattern, replacement in rewrites:
-            parts: dict[str, ast.expr] = {}
-            if _matches(pattern, result, parts):
-                result = substitute(replacement, parts)
+
+def as_term(value: Translation) -> Term:
+    if isinstance(value, OpResults):
+        raise Untranslatable("it is not a plain call")
+    if not isinstance(value, Term):
+        raise Untranslatable(f"{type_name(value)} has no translation here")
+    return value
+
+
+def converted(term: Term, wanted: Type) -> Term | None:
+    """The term as C++ would pass it for a parameter of the wanted type, or None if it does not fit."""
+    if expr := convert(term.expr, wanted):
+        return term if expr is term.expr else Term(expr)
+    template = _CPP_CONVERSIONS.get((term.type, wanted.required))
+    return Term(rule(template, x=term.expr)) if template else None
+
+
+def expect(value: Translation, wanted: Type) -> Term:
+    term = as_term(value)
+    if result := converted(term, wanted):
         return result
-
-    result = visit(tree)
-    assert isinstance(result, ast.expr)
-    return result
-
-
-def _matches(pattern: object, node: object, parts: dict[str, ast.expr]) -> bool:
-    if isinstance(pattern, ast.Name) and pattern.id.isupper() and isinstance(node, ast.expr):
-        return same(parts.setdefault(pattern.id, node), node)
-    if type(pattern) is not type(node):
-        return False
-    if isinstance(pattern, ast.AST):
-        fields = [key for key in pattern._fields if key not in ("ctx", "kind")]
-        return all(_matches(getattr(pattern, key), getattr(node, key), parts) for key in fields)
-    if isinstance(pattern, list) and isinstance(node, list):
-        return len(pattern) == len(node) and all(_matches(a, b, parts) for a, b in zip(pattern, node, strict=True))
-    return pattern == node
+    raise Untranslatable(f"expected {wanted}, but `{rule_text(term.expr)}` is {term.type}")

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from opspec.analysis.routes import Routing
 from opspec.emit.docs.routes import RouteMap, route_maps
 from opspec.emit.docs.tables import Line, Mono, Row, Table, code, joined, without_blanks, words
-from opspec.emit.spec_rules import message_text, rule_text
 from opspec.lang import ir
+from opspec.lang.unparse.expressions import message_text, rule_text
 from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.model.kernel import Code, Kernel
 from opspec.spec.model.op import NEWEST, OLDEST, Absent, Form, Input, OnDevice, Op, Output, Overload, schema

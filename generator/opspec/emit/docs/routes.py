@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from opspec.analysis.routes import Route, Routing, Step, soc_names
+from opspec.analysis.routes import Route, Routing, Step, Test, soc_names
 from opspec.emit.docs.tables import Line, Mono, Row, Table, words
-from opspec.emit.spec_rules import condition_text
+from opspec.lang.check.conversions import negation
+from opspec.lang.unparse.expressions import conjunction_text
 from opspec.spec.model.op import Overload
 
 
@@ -56,13 +57,17 @@ def branches(routes: tuple[Route, ...]) -> list[Branch]:
                 if route.target == "error"
                 else ("no launch",)
             ]
-        found.append(Branch((when if isinstance(when, str) else Mono(condition_text(when)),), route.target, details))
+        found.append(Branch((when if isinstance(when, str) else Mono(_condition_text(when)),), route.target, details))
     return found
 
 
 def _step(step: Step) -> Line:
     name: Line = (Mono(step.name),) * bool(step.name)
-    when: Line = (" if ", Mono(condition_text(*step.when))) if step.when else ()
+    when: Line = (" if ", Mono(_condition_text(*step.when))) if step.when else ()
     if not step.refusal:
         return (*name, *when)
     return (*name, " fails" if name else "error", *when, f": {step.refusal}") if name or when else (step.refusal,)
+
+
+def _condition_text(*tests: Test) -> str:
+    return conjunction_text([test.rule if test.outcome else negation(test.rule) for test in tests])

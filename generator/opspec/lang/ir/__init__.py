@@ -2,6 +2,7 @@
 
 from opspec.lang.ir.expressions import (
     FALSE,
+    NEEDS_GRAD,
     TRUE,
     Apply,
     Call,
@@ -68,6 +69,7 @@ from opspec.lang.ir.traversal import (
 
 __all__ = [
     "FALSE",
+    "NEEDS_GRAD",
     "TRUE",
     "Allocate",
     "Append",

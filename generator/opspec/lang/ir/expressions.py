@@ -165,6 +165,9 @@ Expr = Const | Var | Apply | ListOf | Conditional | Logic | IsNone | Member | In
 TRUE = Const(BOOL, True)
 FALSE = Const(BOOL, False)
 
+# `needs_grad(x)` is the variable `needs.x`. No name in a spec can be spelt like that.
+NEEDS_GRAD = "needs."
+
 # The words of an error, and the values that it shows among them.
 MessagePart = str | Expr
 Message = tuple[MessagePart, ...]

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
-from opspec.emit.spec_rules import message_text
 from opspec.lang import ir
+from opspec.lang.unparse.expressions import message_text
 from opspec.review.diff.changes import (
     ACCEPTED,
     REFUSED,

@@ -223,7 +223,7 @@ class Check:
     rule: Rule
     message: ir.Message
     origin: CheckOrigin = CheckOrigin.CHECKS
-    has_default_message: bool = False  # it is an item of `checks` with no `message`
+    has_default_message: bool = field(default=False, compare=False)  # it is an item of `checks` with no `message`
 
     @property
     def unsupported(self) -> bool:
@@ -344,8 +344,8 @@ class Gradient:
 
 
 def needs_grad(input: str) -> ir.Var:
-    """`needs_grad(input)` in a gradient. No name in a spec can be spelt like this."""
-    return ir.Var(types.BOOL, f"needs.{input}", types.BOOL)
+    """`needs_grad(input)` in a gradient."""
+    return ir.Var(types.BOOL, ir.NEEDS_GRAD + input, types.BOOL)
 
 
 @record

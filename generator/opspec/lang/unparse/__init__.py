@@ -1,0 +1,1 @@
+"""The IR printed as the rule language. Checking what is printed gives the same IR."""

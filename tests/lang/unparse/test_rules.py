@@ -1,0 +1,73 @@
+import random
+import runpy
+import textwrap
+from pathlib import Path
+
+import pytest
+
+from opspec.diagnostics import Source
+from opspec.lang.unparse.expressions import rule_text
+from opspec.lang.unparse.statements import function_text
+from opspec.spec.check.project import check_sources
+
+RULES = runpy.run_path(str(Path(__file__).parents[2] / "emit/random_rules.py"))
+PARAMS = ", ".join(f"{name}: {kind}" for name, kind in RULES["INPUTS"].items())
+
+
+def checked(code):
+    result = check_sources([Source("f.yaml", "functions: |\n" + textwrap.indent(code, "  "))])
+    assert not result.findings, code
+    return result.catalog.function("subject")
+
+
+def returning(rule, kind):
+    return checked(f"def subject({PARAMS}) -> {kind}:\n    return {rule}\n")
+
+
+@pytest.mark.parametrize("kind", RULES["LEAVES"])
+def test_a_random_rule_reads_back_equal(kind):
+    generator = random.Random(kind)
+    for _ in range(80):
+        function = returning(RULES["rule"](generator, kind, 3), kind)
+        assert checked(function_text(function)) == function
+
+
+@pytest.mark.parametrize(
+    ("written", "kind", "printed"),
+    [
+        ("((a)+(b*2))", "int", "a + b * 2"),
+        ("a-(b-1)", "int", "a - (b - 1)"),
+        ("-(-a)", "int", "-(-a)"),
+        ("maybe if maybe != None else 5", "int", "value_or(maybe, 5)"),
+        ("(a if flag else b) if jit else 0", "int", "(a if flag else b) if jit else 0"),
+        ("[a,*xs]", "list[int]", "[a] + xs"),
+        ("halved(x.shape, -1)", "list[int]", "halved(x.shape)"),
+        ("f+a", "float", "f + a"),
+        ("x.dtype in (half, torch.bfloat16)", "bool", "x.dtype in [float16, bfloat16]"),
+        ("cann<'8.5.0'", "bool", 'cann < "8.5.0"'),
+        ("mode=='它\\n\"'", "bool", 'mode == "它\\n\\""'),
+    ],
+)
+def test_a_rule_is_printed_from_its_meaning(written, kind, printed):
+    (statement,) = returning(written, kind).body
+    assert rule_text(statement.value) == printed
+
+
+def test_statements_are_printed_as_they_are_typed():
+    code = textwrap.dedent('''\
+        def subject(xs: list[int], mode: str, n: int = 2) -> float:
+            """Says \\"why\\"."""
+            total: float = n
+            best: int | None = None
+            kept = []
+            for size in xs:
+                if size < 0:
+                    continue
+                elif size == 0:
+                    break
+                else:
+                    kept.append(size)
+                best = size
+            require(len(kept) > 0, f"{{none}} of \\"{xs}\\" for {mode == 'all'} and {float('inf')}")
+            return total + value_or(best, 0)''')
+    assert function_text(checked(code)) == code
