@@ -50,11 +50,8 @@ for which in range(int(sys.argv[1])):
         ]
         compiled = outcome(probe.overload, *args)
         python = outcome(probe.contract.op_api, Run(npu_ops.Env()), *map(describe, args))
-        errors = [result for result in (compiled, python) if not result.startswith("=")]
         if compiled == python:
-            totals["errors" if errors else "values"] += 1
-        elif len(errors) == 2:
-            totals["reordered"] += 1  # of two faults in one rule, C++ may meet either first
+            totals["values" if python.startswith("=") else "errors"] += 1
         else:
             print("differs:", which, [describe(arg) for arg in args], compiled, python)
 print(dict(totals))

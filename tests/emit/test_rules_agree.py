@@ -32,7 +32,7 @@ def test_random_rules_give_the_same_results_and_errors_in_cpp_and_python(workspa
     totals = ast.literal_eval(next(line for line in output.splitlines() if line.startswith("{")))
     assert totals["values"] > 6 * COUNT
     assert totals["errors"] > COUNT / 2
-    assert totals.get("reordered", 0) < totals["errors"] / 10
+    assert totals["values"] + totals["errors"] == 12 * COUNT
 
 
 EDGES = """\

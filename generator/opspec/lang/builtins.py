@@ -96,6 +96,20 @@ class Sharing(Enum):
     NEW = auto()  # new and contiguous
 
 
+class Failure(Enum):
+    """A kind of error that a rule can raise."""
+
+    INDEX = auto()  # an IndexError
+    VALUE = auto()  # a ValueError: division by zero, overflow, a list that is too long
+    TORCH = auto()  # ATen or torch_npu refuses its arguments
+    CHECK = auto()  # a `require` fails, with its own message
+
+
+Failures = frozenset[Failure]
+NEVER: Failures = frozenset()
+ANYTHING: Failures = frozenset({Failure.INDEX, Failure.VALUE, Failure.TORCH})  # that a built-in can
+
+
 @dataclass(frozen=True, slots=True, eq=False, repr=False, kw_only=True)
 class Builtin:
     """One signature of a built-in. Each exists once, so they compare by identity."""
@@ -107,7 +121,8 @@ class Builtin:
     rule: Notation  # as a spec writes it
     cpp: Notation
     python: Notation
-    raises: bool = True  # False only if it gives a result for all arguments, in both languages
+    # What its arguments can make it raise. The C++ keeps Python's order of evaluation only where these show a need.
+    raises: Failures = ANYTHING
     reads_env: bool = False
     sharing: Sharing | None = None  # every built-in that a spec can get tensors from has one
     owns_list: bool = False  # its C++ gives a list as the type that a local has, and not as a view of something

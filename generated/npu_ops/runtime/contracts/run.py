@@ -78,7 +78,7 @@ class Run:
 
     def launch(self, kernel: Kernel, *values: Argument) -> None:
         args = {param.name: value for param, value in zip(kernel.params, values, strict=True)}
-        for param in kernel.params:
+        for param in kernel.params_as_passed:
             kernel.check_width(param, args[param.name])
         if not self.env.has_kernel(kernel.name):
             raise RouteError(f"{kernel.name} is missing from the installed CANN")

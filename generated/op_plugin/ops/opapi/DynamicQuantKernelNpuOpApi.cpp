@@ -29,7 +29,8 @@ std::tuple<at::Tensor, at::Tensor> npu_dynamic_quant(
     TORCH_CHECK(input.dim() >= 2, "expected at least 2 dimensions, but got ", input.dim(), OPS_ERROR(ErrCode::PARAM));
 
     aclDataType y_type = op_rules::quant_type(dst_type);
-    at::Tensor y = npu_preparation::apply_tensor_without_format(op_rules::quant_shape(input.sizes(), dst_type),
+    at::DimVector y_shape = op_rules::quant_shape(input.sizes(), dst_type);
+    at::Tensor y = npu_preparation::apply_tensor_without_format(y_shape,
         input.options().dtype(opspec::storage_dtype(y_type)));
     bool per_channel = quant_mode == "perchannel";
     at::DimVector scale_shape = quant_mode == "pertensor" ? at::DimVector{1} :

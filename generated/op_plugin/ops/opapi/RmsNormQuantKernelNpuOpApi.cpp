@@ -23,7 +23,8 @@ at::Tensor npu_rms_norm_quant(
         OPS_ERROR(ErrCode::PARAM));
 
     aclDataType y_type = op_rules::quant_type(dst_dtype);
-    at::Tensor y = npu_preparation::apply_tensor_without_format(op_rules::quant_shape(x.sizes(), dst_dtype),
+    at::DimVector y_shape = op_rules::quant_shape(x.sizes(), dst_dtype);
+    at::Tensor y = npu_preparation::apply_tensor_without_format(y_shape,
         x.options().dtype(opspec::storage_dtype(y_type)));
 
     TensorWrapper y_wrapper = {y, y_type};

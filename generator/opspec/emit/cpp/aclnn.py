@@ -5,7 +5,8 @@ The macro passes each argument as it is, so each needs a name, an owner, and exa
 
 from __future__ import annotations
 
-from opspec.emit.cpp.kernel_arguments import converted, named_tensor, slot, unconverted
+from opspec.emit.cpp.kernel_arguments import converted, named_tensor, slot
+from opspec.emit.cpp.launch_checks import is_optional_string, unconverted
 from opspec.emit.cpp.rules import is_none
 from opspec.emit.cpp.spelling import value_type
 from opspec.emit.cpp.statements import CppStatements
@@ -24,7 +25,7 @@ def launch_aclnn(body: CppStatements, kernel: Kernel, node: ir.Launch) -> None:
     args = []
     optional_strings: dict[str, str] = {}  # by the name of its pointer
     for param, value in zip(kernel.params, node.args, strict=True):
-        if param.type is CType.STRING and value.type.optional and not is_none(value):
+        if is_optional_string(param, value):
             pointer = body.fresh(f"{param.name}_ptr")
             optional_strings[pointer] = body.expr(value)
             args.append(pointer)

@@ -61,7 +61,7 @@ def _first_after_checks(body: ir.Block) -> int | None:
 
 class _Adapter(FormBody):
     def __init__(self, needs: Needs, op: Op, form: Form, route: Route, body: ir.Block) -> None:
-        super().__init__(needs, form, body)
+        super().__init__(needs, form, body, op.kernels)
         self._op = op
         self._route = route
         self._allocator = Allocator(self)

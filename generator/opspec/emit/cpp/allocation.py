@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from opspec.emit.cpp.form_body import FormBody
 from opspec.emit.cpp.needs import Needs
 from opspec.emit.cpp.rules import subject_of
 from opspec.emit.cpp.statements import bound_names
 from opspec.lang import ir, types
-from opspec.lang.builtins import BuiltinName
+from opspec.lang.builtins import BuiltinName, Failure
+from opspec.lang.failures import failures
 from opspec.lang.notation import Precedence
 
 
@@ -35,6 +38,9 @@ def _calls_nothing(node: ir.Node) -> bool:
 class Allocator:
     def __init__(self, body: FormBody) -> None:
         self._body = body
+        self._on_device = [param.name for param in body.plain_tensors if not param.cpu_scalar]
+        self._tensor_lists = [param.name for param in body.form.params if param.type.rule_type == types.TENSORS]
+        self._device_is_in_a_list = bool(self._tensor_lists) and not self._on_device
         self._holders: dict[ir.Expr, str] = {}  # for a shape, an output that has it from here on
         self._reassigned = bound_names(node for node in body.nodes if not isinstance(node, ir.Allocate))
 
@@ -61,7 +67,22 @@ class Allocator:
         body.line(f"{preparation(body.needs, 'check_tensor')}({{{sources}}}, {name}, {name}.scalar_type(), {sizes});")
 
     def _sizes_and_options(self, node: ir.Allocate) -> list[str]:
+        if self._device_is_in_a_list:
+            # Reading the device from an empty list raises an IndexError, which must not hide the rules' own errors.
+            shape = self._named_if_it_raises(f"{node.name}_shape", node.shape)
+            node = replace(node, shape=shape, dtype=self._named_if_it_raises(f"{node.name}_dtype", node.dtype))
         return [self._sizes(node.name, node.shape), self._options(node)]
+
+    def _named_if_it_raises(self, wanted: str, value: ir.Expr) -> ir.Expr:
+        if failures([value]) <= {Failure.INDEX}:
+            return value
+        return ir.Var(value.type, self._named(wanted, value), value.type)
+
+    def _named(self, wanted: str, value: ir.Expr) -> str:
+        name = self._body.fresh(wanted)
+        self._body.owners.add(name)
+        self._body.assign(ir.Assign(name, value.type, value))
+        return name
 
     def _sizes(self, output: str, shape: ir.Expr) -> str:
         """A shape that takes some working out is read from an earlier output that has it."""
@@ -72,26 +93,20 @@ class Allocator:
             self._holders[shape] = output
         if not any(isinstance(node, ir.Comprehension) for node in ir.walk([shape])):
             return body.braced(shape)
-        # A loop reads badly as an argument.
-        name = body.fresh(f"{output}_shape")
-        body.owners.add(name)
-        body.assign(ir.Assign(name, types.INTS, shape))
-        return name
+        return self._named(f"{output}_shape", shape)  # a loop reads badly as an argument
 
     def _options(self, node: ir.Allocate) -> str:
         """The output's dtype, on the device of the op's inputs."""
-        body = self._body
-        on_device = [param.name for param in body.plain_tensors if not param.cpu_scalar]
+        body, on_device = self._body, self._on_device
         dtype_source = subject_of(node.dtype, BuiltinName.DTYPE)
         if isinstance(dtype_source, ir.Var) and dtype_source.name in on_device:
             return f"{body.use(dtype_source.name)}.options()"
-        tensor_lists = [param.name for param in body.form.params if param.type.rule_type == types.TENSORS]
         if isinstance(node.format, ir.Var) and node.format.name in on_device:
             source = body.use(node.format.name)
         elif on_device:
             source = body.use(on_device[0])
-        elif tensor_lists:
-            source = f"{body.helper('item')}({body.use(tensor_lists[0])}, 0)"
+        elif self._device_is_in_a_list:
+            source = f"{body.helper('item')}({body.use(self._tensor_lists[0])}, 0)"
         else:
             source = f"{body.helper('on_device')}({{{body.passed(body.plain_tensors)}}})"
         return f"{source}.options().dtype({body.expr(node.dtype)})"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from opspec.emit.cpp.needs import Needs
 from opspec.emit.cpp.signatures import boxed_names, input_type
@@ -10,12 +10,14 @@ from opspec.emit.cpp.statements import CppStatements, declaration, declared_vari
 from opspec.lang import ir, types
 from opspec.lang.builtins import BuiltinName
 from opspec.lang.notation import Header, Printed
+from opspec.spec.model.kernel import Kernel
 from opspec.spec.model.op import Form, Input
 
 
 class FormBody(CppStatements):
-    def __init__(self, needs: Needs, form: Form, body: ir.Block) -> None:
-        super().__init__(needs, [param.name for param in form.params], body, boxed=boxed_names(form.params))
+    def __init__(self, needs: Needs, form: Form, body: ir.Block, kernels: Mapping[str, Kernel] | None = None) -> None:
+        names = [param.name for param in form.params]
+        super().__init__(needs, names, body, boxed=boxed_names(form.params), kernels=kernels)
         self.form = form
         self.plain_tensors = [param for param in form.params if param.is_plain_tensor]
         self._mask_lengths = {

@@ -10,6 +10,7 @@ from opspec.emit.cpp.needs import Needs
 from opspec.emit.cpp.statements import Expectation
 from opspec.lang import ir, types
 from opspec.lang.builtins import SLICES, BuiltinName
+from opspec.lang.failures import failures
 from opspec.lang.source_text import cpp_string
 from opspec.lower.admission import admission, overlap_checks
 from opspec.runtime.contracts.kinds import FormKind
@@ -44,24 +45,33 @@ def guard(overload: Overload, form: Form, needs: Needs) -> str | None:
 
 
 def _output_checks(overload: Overload, form: Form) -> Iterator[ir.Statement]:
-    """The output rules that can refuse a call: by a `require` in a function, or by giving a negative size."""
+    """The output rules that can refuse a call: by a `require` in a function, or by giving a negative size.
+
+    The backend evaluates the others. Those that can raise are evaluated here too if one that can refuse comes after
+    them, so that it does not hide their errors.
+    """
     signs = _Signs({name: rule.expr for name, rule in overload.lets.items()})
     checked: list[ir.Expr] = []
+    passed_over: list[ir.Statement] = []  # rules that can raise, and that nothing has yet made it necessary to evaluate
     for output in overload.outputs:
         shape, dtype = output.allocated_shape, output.dtype.expr
         if output.present_if and output.may_be_none:
             shape = ir.Conditional(types.INTS, output.present_if.expr, shape, ir.ListOf(types.INTS, ()))
             dtype = ir.Conditional(types.DTYPE, output.present_if.expr, dtype, ir.Const(types.DTYPE, "float32"))
-        if shape not in checked and (_may_refuse(overload, shape) or not signs.never_negative(shape)):
-            yield ir.ExpectSizes(f"{form.name}: {output.name}", shape)
-        checked.append(shape)
-        rules = [dtype] if form.kind is FormKind.FUNCTIONAL else []
+        rules = [shape, dtype] if form.kind is FormKind.FUNCTIONAL else [shape]
         if output.written_if and not output.may_be_none:
             rules.append(output.written_if.expr)
         for rule in rules:
-            if rule not in checked and _may_refuse(overload, rule):
-                yield ir.Effect(rule)
+            if rule in checked:
+                continue
             checked.append(rule)
+            statement = ir.ExpectSizes(f"{form.name}: {output.name}", rule) if rule is shape else ir.Effect(rule)
+            if _may_refuse(overload, rule) or (rule is shape and not signs.never_negative(shape)):
+                yield from passed_over
+                passed_over.clear()
+                yield statement
+            elif failures([rule]):
+                passed_over.append(statement)
 
 
 def _may_refuse(overload: Overload, rule: ir.Expr) -> bool:

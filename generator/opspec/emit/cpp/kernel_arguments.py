@@ -2,32 +2,18 @@
 
 from __future__ import annotations
 
+from opspec.emit.cpp.launch_checks import may_not_fit
 from opspec.emit.cpp.rules import subject_of
 from opspec.emit.cpp.statements import CppStatements
-from opspec.lang import ir, types
+from opspec.lang import ir
 from opspec.lang.builtins import BuiltinName
 from opspec.lang.source_text import cpp_string
-from opspec.runtime.contracts.limits import NARROW_TYPES, fits
 from opspec.spec.model.kernel import CType, Kernel, Param
 
 
 def slot(kernel: Kernel, param: Param) -> str:
     """A literal that names the parameter, for the message about a number that does not fit it."""
     return cpp_string(f"{kernel.name} takes {param.name}")
-
-
-def unconverted(value: ir.Expr) -> ir.Expr:
-    """The number inside `c_int32(...)` and its like. Any other value is itself."""
-    if isinstance(value, ir.Apply) and value.builtin.name in types.C_TYPES:
-        return value.args[0]
-    return value
-
-
-def may_not_fit(c_type: CType, number: ir.Expr) -> bool:
-    dtype = NARROW_TYPES.get(c_type)
-    if dtype is None or number.type.required not in (types.INT, types.FLOAT):
-        return False
-    return not (isinstance(number, ir.Const) and isinstance(number.value, int | float) and fits(number.value, dtype))
 
 
 def converted(body: CppStatements, c_type: CType, number: ir.Expr, slot: str) -> str:

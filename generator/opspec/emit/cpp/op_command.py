@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import re
 
-from opspec.emit.cpp.kernel_arguments import converted, named_tensor, slot, unconverted
+from opspec.emit.cpp.kernel_arguments import converted, named_tensor, slot
+from opspec.emit.cpp.launch_checks import checks_host_values, unconverted
 from opspec.emit.cpp.rules import is_none
 from opspec.emit.cpp.statements import CppStatements
 from opspec.lang import ir, types
@@ -20,11 +21,6 @@ def run_op_command(body: CppStatements, kernel: Kernel, node: ir.Launch) -> None
     for index, (param, value) in enumerate(zip(kernel.params, node.args, strict=True)):
         command.add(param, value, in_place=index in node.in_place)
     command.run()
-
-
-def checks_host_values(values: ir.Expr, dtype: ir.Expr) -> bool:
-    """Whether the values in `host(values, dtype)` may not fit the dtype."""
-    return values.type == types.SCALAR or not (isinstance(dtype, ir.Const) and dtype.value == "int64")
 
 
 class _Command:

@@ -15,6 +15,7 @@ _VALUE_TYPES = {
     Kind.STR: "c10::string_view",
     Kind.DTYPE: "at::ScalarType",
     Kind.ACL_DTYPE: "aclDataType",
+    Kind.FORMAT: "aclFormat",
     Kind.SCALAR: "at::Scalar",
     Kind.TENSOR: "at::Tensor",
 }

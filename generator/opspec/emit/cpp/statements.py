@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import assert_never
 
+from opspec.emit.cpp.bounds import Bounds
 from opspec.emit.cpp.needs import Needs
+from opspec.emit.cpp.operand_order import OperandOrder
 from opspec.emit.cpp.rules import CppRules, is_none
 from opspec.emit.cpp.spelling import parameter_type, value_type
+from opspec.emit.cpp.statement_order import StatementOrder
 from opspec.lang import ir, types
 from opspec.lang.source_text import INDENT, WIDTH, cpp_string, pieces, wrapped
 from opspec.lang.types import Kind, Type
+from opspec.spec.model.kernel import Kernel
 
 Expectation = ir.ExpectRank | ir.ExpectTensor | ir.ExpectRange | ir.ExpectSizes
 Step = ir.Warn | ir.Launch | ir.OpCall | ir.Allocate | ir.Resize | ir.FallBack | ir.Finish
@@ -55,13 +59,21 @@ class CppStatements(CppRules):
         *,
         boxed: Iterable[str] = (),
         result: Type = types.VOID,
+        kernels: Mapping[str, Kernel] | None = None,
     ) -> None:
         self.nodes = ir.walk(body)
         local_names = bound_names(self.nodes)
         loop_names = [node.name for node in self.nodes if isinstance(node, ir.For | ir.Comprehension)]
         super().__init__(needs, taken=[*params, *local_names, *loop_names], boxed=boxed)
-        self.owners.update(local_names)
         self.body = body
+
+        bounds = Bounds(params, self.nodes)
+        operands = OperandOrder(bounds, self.taken)
+        order = StatementOrder(bounds, operands, kernels or {})
+        self._groups = [order.ordered(node) for node in body]  # each statement, after the temporaries that it needs
+        self._temporaries = operands.temporaries
+        self.owners.update(local_names, self._temporaries)
+
         self.result = result
         self.declared = set(params)  # the spec's names that are in scope
         self.lines: list[str] = []
@@ -107,14 +119,18 @@ class CppStatements(CppRules):
     # Blocks
 
     def print_body(self) -> list[str]:
-        last_reads = _last_reads(self.body)
-        for index, node in enumerate(self.body):
+        last_reads = _last_reads([node for group in self._groups for node in group])
+        position = 0
+        for index, group in enumerate(self._groups):
             if self.starts_paragraph(index):
                 self.lines.append("")
             start = len(self.lines)
-            self._declare_outliving(node, index, last_reads)
-            self.lead_in(index)
-            self.statement(node)
+            for node in group:
+                self._declare_outliving(node, position, last_reads)
+                if node is group[0]:
+                    self.lead_in(index)
+                self.statement(node)
+                position += 1
             self.lines[start:start] = [part for static in self.statics for part in wrapped(INDENT + static)]
             self.statics.clear()
         return self.lines
@@ -150,7 +166,8 @@ class CppStatements(CppRules):
                 self.assign(node)
             case ir.Append():
                 self.line(f"{node.target.name}.push_back({self.expr(node.value)});")
-                self.line(f"{self.helper('check_length')}({self.helper('len')}({node.target.name}));")
+                if node.target.name not in self._temporaries:  # a comprehension's list is no longer than its source
+                    self.line(f"{self.helper('check_length')}({self.helper('len')}({node.target.name}));")
             case ir.Require():
                 self._require(node)
             case ir.If():
@@ -247,7 +264,7 @@ class CppStatements(CppRules):
         self.line("}")
 
 
-def _last_reads(statements: ir.Block) -> dict[str, int]:
+def _last_reads(statements: Sequence[ir.Statement]) -> dict[str, int]:
     """For each name, the index of the last statement that reads it. It is needed only beside a branch or a loop."""
     if not any(isinstance(node, ir.If | ir.For) for node in statements):
         return {}

@@ -11,6 +11,7 @@ from opspec.lang.check.expressions import Typer
 from opspec.lang.check.scopes import Functions, Names
 from opspec.lang.check.statements import Statements, annotation
 from opspec.lang.check.syntax import MAX_DEPTH, Snippet, too_deep
+from opspec.lang.failures import failures
 
 _SPECIAL_FORMS = ("has_kernel", "value_or", "require", "warn", "needs_grad")
 
@@ -51,5 +52,13 @@ def check_function(snippet: Snippet, node: ast.FunctionDef, library: Functions, 
         raise too_deep(snippet.span(node))
     doc = ast.get_docstring(node) or ""
     return ir.Function(
-        node.name, doc, tuple(params), result, body, ir.reads_env(body), ir.reads_requires_grad(body), depth
+        name=node.name,
+        doc=doc,
+        params=tuple(params),
+        result=result,
+        body=body,
+        reads_env=ir.reads_env(body),
+        reads_requires_grad=ir.reads_requires_grad(body),
+        raises=failures(body),
+        depth=depth,
     )

@@ -38,6 +38,13 @@ class Kernel:
     def is_aclnn(self) -> bool:
         return is_aclnn(self.name)
 
+    @property
+    def params_as_passed(self) -> tuple[Param, ...]:
+        """In the order that the C++ passes them. An OpCommand takes its tensors before its attributes."""
+        if self.is_aclnn:
+            return self.params
+        return tuple(sorted(self.params, key=lambda param: param.type not in ("Tensor", "Tensor[]")))
+
     def refusal(self, env: Env, args: Mapping[str, object]) -> str | None:
         """Why the kernel rejects these descriptors in this environment."""
         if self.socs is not None and env.family not in self.socs:

@@ -93,6 +93,11 @@ def repeat(items: Shape, times: int) -> Shape:
     return items * times if items else ()
 
 
+def times(count: int, items: Shape) -> Shape:
+    """`count * items`, whose operands are evaluated in that order."""
+    return repeat(items, count)
+
+
 def concat(first: tuple[Item, ...], second: tuple[Item, ...]) -> tuple[Item, ...]:
     if len(first) + len(second) > SHORT:
         reserve(len(first) + len(second))
