@@ -5,20 +5,22 @@ from __future__ import annotations
 import ast
 import itertools
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
 from opspec.diagnostics import Span, fault
 from opspec.lang import ir, types
 from opspec.lang.builtins import BuiltinName
 from opspec.lang.check.conversions import apply, built, common_type, convert
 from opspec.lang.check.syntax import MAX_DEPTH
+from opspec.lang.records import record
 from opspec.lang.types import Type
 
 if TYPE_CHECKING:
     from opspec.lang.check.expressions import Typer
 
 
-class Part(NamedTuple):
+@record
+class Part:
     """One item of a list, or a list that is unpacked into it."""
 
     value: ir.Expr

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import functools
 import keyword
 import re
 from collections.abc import Iterator, Mapping
 
 from opspec.diagnostics import Finding, Severity, Span, fault
 
+# C++'s keywords, and lower-case macros of the headers that generated code includes.
 _CPP = frozenset(
     """alignas alignof and_eq asm auto bitand bitor bool case catch char char8_t char16_t char32_t compl concept const
     consteval constexpr constinit const_cast co_await co_return co_yield decltype default delete do double dynamic_cast
@@ -42,10 +42,12 @@ _OPS_TAKEN = {
     "_dir": "`torch.ops` has an attribute of that name",
     "functions": "a folder among the contracts has that name",
 }
+_CONTRACT_MODULES = frozenset({"__init__", "_tensor"})
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,99}")
 
 
 def why_not(name: str) -> str | None:
+    """The reason why a spec cannot use this name, if there is one."""
     if not _NAME.fullmatch(name) or not name.strip("_"):
         return "a name is up to 100 ASCII letters, digits and underscores, and does not start with a digit"
     if keyword.iskeyword(name):
@@ -58,22 +60,19 @@ def why_not(name: str) -> str | None:
 
 
 def check_name(name: str, span: Span) -> str:
+    """Gives the name back, or raises a `Fault` that suggests another."""
     if reason := why_not(name):
         other = re.sub(r"[^a-z0-9]+", "_", name.lower()).strip("_")
-        other = other if why_not(other) is None or not other else f"{other}_value"
-        help = f"rename it, say to `{other}`" if why_not(other) is None else "rename it"
-        raise fault("bad-name", f"`{name}` cannot be a name: {reason}", span, help)
+        if other and why_not(other):
+            other += "_value"
+        hint = f"rename it, say to `{other}`" if why_not(other) is None else "rename it"
+        raise fault("bad-name", f"`{name}` cannot be a name: {reason}", span, hint)
     return name
-
-
-@functools.cache
-def _runtime_modules() -> frozenset[str]:
-    return frozenset({"__init__", "_tensor"})
 
 
 def why_not_an_op(name: str) -> str | None:
     """An op also names files, whose letter case does not count on macOS and Windows."""
-    if name.lower() in _runtime_modules():
+    if name.lower() in _CONTRACT_MODULES:
         return "a module among the contracts has that name"
     return why_not(name) or _OPS_TAKEN.get(name.lower())
 

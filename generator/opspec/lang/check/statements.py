@@ -6,7 +6,6 @@ import ast
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from typing import NamedTuple
 
 from opspec.diagnostics import Fault, suggest
 from opspec.lang import ir, types
@@ -16,13 +15,15 @@ from opspec.lang.check.conversions import present_when
 from opspec.lang.check.expressions import Typer
 from opspec.lang.check.scopes import Names
 from opspec.lang.check.syntax import MAX_DEPTH, Snippet, at_most, too_deep
+from opspec.lang.records import record
 from opspec.lang.types import Type
 
 MAX_LINES = 1024
 _LOOP_DEPTH = 6  # levels of nesting that a loop counts as; Python compiles at most 20 nested loops
 
 
-class Path(NamedTuple):
+@record
+class Path:
     """What holds at one point, whichever way execution came."""
 
     bound: frozenset[str] = frozenset()  # locals that are assigned
@@ -164,7 +165,7 @@ class Statements:
         for name in names:
             if name not in self.outer.variables:
                 self.locals.setdefault(name, None)
-                self.path = self.path._replace(bound=self.path.bound | {name})
+                self.path = replace(self.path, bound=self.path.bound | {name})
 
     # Assignments
 
@@ -192,7 +193,7 @@ class Statements:
         declared = self._introduce(target, stated or value.type)
         value = self.typer.fit(value, declared, node)
         present = self.path.present - {target.id} if value.type.optional else self.path.present | {target.id}
-        self.path = self.path._replace(present=present)
+        self.path = replace(self.path, present=present)
         return ir.Assign(target.id, declared, value)
 
     def _introduce(self, target: ast.Name, found: Type) -> Type:
@@ -204,7 +205,7 @@ class Statements:
                 raise self.fault("bad-name", f"`{name}` cannot be assigned", target, "bind a new name instead")
             self.locals[name] = self.typer.storable(found, target)
             self.first_assigned[name] = target
-        self.path = self.path._replace(bound=self.path.bound | {name})
+        self.path = replace(self.path, bound=self.path.bound | {name})
         if (declared := self.locals[name]) is None:
             raise Fault
         return declared
@@ -226,7 +227,7 @@ class Statements:
             raise self.fault("bad-call", "`require` takes a condition and a message", call, 'add f"..."')
         test = self.typer.typed(call.args[0], types.BOOL)
         message = messages.in_code(self.typer, call.args[1])
-        self.path = self.path._replace(present=self.path.present | present_when(test, True))
+        self.path = replace(self.path, present=self.path.present | present_when(test, True))
         return ir.Require(test, message)
 
     def _append(self, call: ast.Call, items: ast.expr) -> ir.Append:
@@ -251,7 +252,7 @@ class Statements:
         for outcome, nodes in ((True, node.body), (False, node.orelse)):
             # With a faulty test, every optional counts as guarded, so that the fault is reported once.
             guarded = present_when(test, outcome) if test else frozenset(self.names())
-            self.path = before._replace(present=before.present | guarded)
+            self.path = replace(before, present=before.present | guarded)
             branches.append((self.block(nodes), self.path))
         (then, after_then), (otherwise, after_otherwise) = branches
         self.path = after_then.join(after_otherwise)
@@ -264,25 +265,25 @@ class Statements:
         if variable.name in self.locals:
             raise self.fault("bad-name", f"`{variable.name}` already has a meaning", node.target, "pick another name")
         # An earlier turn may have assigned None to any local that the body assigns.
-        before = self.path._replace(present=self.path.present - assigned_names(node))
+        before = replace(self.path, present=self.path.present - assigned_names(node))
         outer_names, outer_depth = self.loop_names, self.depth
         self.path = before
         self.loop_names = outer_names | {variable.name: variable}
         self.depth += _LOOP_DEPTH - 1  # `block` counts the last level
         body = self.block(node.body)
         self.loop_names, self.depth = outer_names, outer_depth
-        self.path = before._replace(written=self.path.written)
+        self.path = replace(before, written=self.path.written)
         return ir.For(variable.name, source, body)
 
     def _jump(self, node: ast.stmt, keyword: ir.JumpKind) -> ir.Jump:
         if not self.loop_names:
             raise self.fault("syntax", "this is not inside a loop", node, "use `return`")
-        self.path = self.path._replace(ended=True)
+        self.path = replace(self.path, ended=True)
         return ir.Jump(keyword)
 
     def return_statement(self, node: ast.Return) -> list[ir.Statement]:
         assert self.result is not None
-        self.path = self.path._replace(ended=True)
+        self.path = replace(self.path, ended=True)
         if node.value is None:
             raise self.fault("type", f"this function returns {self.result}", node, "give the value")
         return [ir.Return(self.typer.typed(node.value, self.result))]

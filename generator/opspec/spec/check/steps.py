@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Sequence
+from dataclasses import replace
 
 from opspec.diagnostics import Finding
 from opspec.lang import ir, types
@@ -46,7 +47,7 @@ class Steps(Statements):
         # The outputs that the backend makes are locals, which hold a tensor from the start.
         self.made = {output.name for output in outputs if not output.alias and not self.has_targets}
         self.locals.update({name: self.holders[name].type for name in self.made})
-        self.path = self.path._replace(bound=frozenset(self.made))
+        self.path = replace(self.path, bound=frozenset(self.made))
         self.views = Views()
         self.launched: set[str] = set()
         self.ever_written: set[str] = set()  # on any path so far
@@ -77,7 +78,7 @@ class Steps(Statements):
 
     def mark_written(self, name: str) -> None:
         self.ever_written.add(name)
-        self.path = self.path._replace(written=self.path.written | {name})
+        self.path = replace(self.path, written=self.path.written | {name})
 
     def was_ever_written(self, output: Output) -> bool:
         return self.holders[output.name].name in self.ever_written
@@ -98,7 +99,7 @@ class Steps(Statements):
 
     def return_statement(self, node: ast.Return) -> list[ir.Statement]:
         is_empty = isinstance(node.value, ast.Name) and node.value.id == "empty"
-        self.path = self.path._replace(ended=True)
+        self.path = replace(self.path, ended=True)
         if node.value is not None and not is_empty:
             advice = "write `return`, or `return empty`"
             raise self.fault("syntax", "steps return the declared outputs", node.value, advice)

@@ -1,0 +1,46 @@
+"""What each built-in declares agrees with its text."""
+
+import re
+
+import pytest
+
+from opspec.lang import builtin_table
+from opspec.lang.builtins import Builtin, BuiltinName
+from opspec.lang.notation import Header
+
+ALL = [
+    *(builtin for signatures in builtin_table.BUILTINS.values() for builtin in signatures),
+    *builtin_table.CHECKED_ARITHMETIC.values(),
+    *(value for value in vars(builtin_table).values() if isinstance(value, Builtin)),
+]
+
+
+def test_every_name_that_code_recognises_is_in_the_table():
+    assert set(BuiltinName) - set(builtin_table.BUILTINS) == set()
+
+
+@pytest.mark.parametrize(
+    ("header", "words"),
+    [
+        (Header.RULES, "opspec::"),
+        (Header.MEMORY, "opspec::memory::"),
+        (Header.CUSTOM_FUNCTIONS, "custom_ops::"),
+        (Header.NPU_VARIABLES, "GetSocVersion"),
+        (Header.ENV_VARIABLES, "CheckJitDisable"),
+    ],
+)
+def test_cpp_names_the_headers_that_it_needs(header, words):
+    users = [builtin for builtin in ALL if words in builtin.cpp.text]
+    assert users
+    assert [builtin for builtin in users if header not in builtin.cpp.headers] == []
+
+
+def test_cpp_uses_each_argument_once():
+    """An argument that was printed twice would be evaluated twice, and nested calls would grow exponentially."""
+    for builtin in ALL:
+        slots = sorted(int(slot) for slot in re.findall(r"\{(\d)\}", builtin.cpp.text))
+        assert slots == list(range(len(builtin.params))), builtin
+
+
+def test_a_builtin_that_reads_the_environment_says_so():
+    assert [each for each in ALL if each.reads_env != each.python.text.startswith("env.")] == []
