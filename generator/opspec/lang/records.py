@@ -11,10 +11,10 @@ _Class = TypeVar("_Class")
 
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))
 def record(cls: type[_Class]) -> type[_Class]:
-    """Does what `@dataclass(frozen=True, slots=True)` does, in half the time.
+    """Does what `@dataclass(frozen=True, slots=True)` does, in about a quarter less time.
 
     `dataclass` compiles an `__eq__`, a `__hash__` and a `__repr__` for each class whenever opspec starts, and these
-    need no compiling. Give the class a docstring too, or `dataclass` takes as long again to make one up.
+    need no compiling. Give the class a docstring too, or `dataclass` spends more time making one up.
     """
     made = dataclass(frozen=True, slots=True, eq=False, repr=False)(cls)
     names = [each.name for each in fields(made) if each.compare]  # type: ignore[arg-type]

@@ -36,7 +36,7 @@ def _allocation(output: Output, tensor_format: ir.Rule | None) -> ir.Block:
     if output.present_if is None or not output.may_be_none:
         return (allocate,)
     optional = types.TENSOR.or_none
-    absent = ir.Assign(output.name, optional, ir.Const(optional, None), span=output.span)
+    absent = ir.Assign(output.name, optional, ir.Const(optional, None, span=output.span), span=output.span)
     return absent, ir.If(output.present_if.expr, (allocate,), (), span=output.span)
 
 

@@ -43,7 +43,7 @@ def own_statements(op: Op, overload: Overload, form: Form, route: Route) -> ir.B
 def _lower(op: Op, overload: Overload, form: Form, backend: Backend) -> ir.Block:
     if backend.steps is None:
         return ()
-    block = with_final_return(backend.steps)
+    block = with_final_return(backend.steps, backend.span)
     block = copy_into_targets(block, overload, form)
     block = allocate_outputs(block, overload, form, backend)
     block = return_outputs(block, overload, form)

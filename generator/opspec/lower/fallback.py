@@ -27,6 +27,6 @@ def _when(condition: ir.Rule) -> ir.If:
     """Falls back if the condition holds. Unless that rules out the SoCs without aclop, they get a clear error."""
     then: ir.Block = (ir.FallBack(None, condition.text, span=condition.span),)
     if truth_on(condition.expr, FIRST_WITHOUT_ACLOP) is not False:
-        has_aclop = built("<", built("soc"), ir.Const(types.SOC, FIRST_WITHOUT_ACLOP))
+        has_aclop = ir.placed(built("<", built("soc"), ir.Const(types.SOC, FIRST_WITHOUT_ACLOP)), condition.span)
         then = (ir.Require(has_aclop, (_NO_ACLOP,), span=condition.span), *then)
     return ir.If(condition.expr, then, (), span=condition.span)

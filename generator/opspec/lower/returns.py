@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from opspec.diagnostics import Span
 from opspec.lang import ir, types
 from opspec.lower.blocks import always_leaves, with_each_step
 from opspec.spec.model.op import Form, Output, Overload, holders
 
 
-def with_final_return(steps: ir.Block) -> ir.Block:
+def with_final_return(steps: ir.Block, span: Span) -> ir.Block:
     """Adds the `return` that steps may leave out at their end."""
-    return steps if always_leaves(steps) else (*steps, ir.Finish(()))
+    return steps if always_leaves(steps) else (*steps, ir.Finish((), span=span))
 
 
 def return_outputs(steps: ir.Block, overload: Overload, form: Form) -> ir.Block:
@@ -28,6 +29,10 @@ def _result(output: Output, holder: ir.Var) -> ir.Expr:
     if output.alias and output.present_if:
         optional = types.TENSOR.or_none
         return ir.Conditional(
-            type=optional, test=output.present_if.expr, then=holder, otherwise=ir.Const(optional, None)
+            type=optional,
+            test=output.present_if.expr,
+            then=holder,
+            otherwise=ir.Const(optional, None, span=output.span),
+            span=output.span,
         )
     return holder

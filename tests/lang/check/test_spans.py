@@ -4,8 +4,12 @@ import pytest
 
 from opspec.diagnostics import Source
 from opspec.lang import ir
+from opspec.lower.admission import admission, overlap_checks
+from opspec.lower.backends import form_statements
 from opspec.spec.check.project import check_sources
 from tests.conftest import SAMPLES
+
+SPECS = SAMPLES.parents[1] / "specs"
 
 SPEC = """
 op: scale
@@ -82,10 +86,18 @@ def test_a_statement_has_the_span_of_its_text():
     assert isinstance(found["aclnnScale(x, y)"], ir.Launch)
 
 
-def test_no_node_of_a_checked_op_lacks_a_span():
-    checked = check_sources([Source(path.name, path.read_text()) for path in sorted(SAMPLES.glob("*.yaml"))])
-    nodes = ir.walk_through_calls(root for op in checked.ops.values() for each in op.overloads for root in each.roots())
-    assert len(nodes) > 100
+def test_no_node_lacks_a_span_after_checking_or_lowering():
+    paths = [*SAMPLES.glob("*.yaml"), *SPECS.rglob("*.yaml")]
+    checked = check_sources(
+        [Source(str(path), path.read_text()) for path in paths if not path.is_relative_to(SPECS / "std")]
+    )
+    roots = []
+    for op in checked.ops.values():
+        for overload, form in op.forms():
+            roots += [*overload.roots(), *(gradient.value for gradient in overload.backward)]
+            roots += [*admission(overload, form), *overlap_checks(overload, form), *form_statements(op, overload, form)]
+    nodes = ir.walk_through_calls(roots)
+    assert len(nodes) > 5000
     assert [node for node in nodes if node.span is None] == []
 
 

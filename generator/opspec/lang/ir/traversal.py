@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields, replace
 from typing import TypeVar, assert_never, cast
 
+from opspec.diagnostics import Span
 from opspec.lang.builtins import BuiltinName
 from opspec.lang.ir import expressions as expr
 from opspec.lang.ir import statements as stmt
@@ -89,6 +90,11 @@ def rewrite(tree: _Tree, change: Callable[[Node], Node]) -> _Tree:
         return change(cast(Node, replace(part, **inside)))  # type: ignore[arg-type]
 
     return cast(_Tree, rewritten(tree))
+
+
+def placed(tree: _Tree, span: Span) -> _Tree:
+    """What opspec has written itself, with `span` on each of its nodes that has none."""
+    return rewrite(tree, lambda node: node if node.span else replace(node, span=span))
 
 
 def reads(roots: Iterable[Node]) -> list[str]:

@@ -53,12 +53,14 @@ class _Rewriter:
         self.aliases = Aliases(steps, [param.name for param in params if param.written_to], context)
         self.hazards = find_hazards(steps, self.aliases, self.targets)
         # The local that holds the followed copies at run time. Without any, it is never read.
-        self.copies = ir.Var(TENSORS, names.fresh("copies") if self.hazards.followed else "", TENSORS)
+        copies = names.fresh("copies") if self.hazards.followed else ""
+        self.copies = ir.Var(TENSORS, copies, TENSORS, span=steps[0].span)
 
     def rewritten(self) -> ir.Block:
         block = self.block(self.steps)
         if self.hazards.followed:
-            block = (ir.Assign(self.copies.name, TENSORS, ir.ListOf(TENSORS, ())), *block)
+            span = self.copies.span
+            block = (ir.Assign(self.copies.name, TENSORS, ir.ListOf(TENSORS, (), span=span), span=span), *block)
         return self.with_inputs_kept(block)
 
     def inputs(self, names: Collection[str]) -> list[ir.Expr]:
@@ -72,7 +74,7 @@ class _Rewriter:
             return block
         local_of = {each.name: self.names.fresh(f"kept_{each.name.strip('_')}") for each in kept}
         targets = self.inputs(self.targets)
-        copies = [ir.Assign(local_of[each.name], each.type, unshared(each, targets)) for each in kept]
+        copies = [ir.Assign(local_of[each.name], each.type, unshared(each, targets), span=each.span) for each in kept]
         return (*copies, *renamed(block, local_of))
 
     def block(self, block: ir.Block) -> ir.Block:
@@ -150,8 +152,8 @@ class _Rewriter:
         """Parts the results of a call from the read-only inputs that were passed to it."""
         passed = {name for value in call.args for name in self.aliases.memory(value, state).inputs}
         read_only = self.inputs(passed - self.aliases.mutated)
-        results = [ir.Var(TENSOR, name, TENSOR) for name in call.targets if name != "_"]
-        return [ir.Assign(result.name, TENSOR, unshared(result, read_only)) for result in results]
+        results = [ir.Var(TENSOR, name, TENSOR, span=call.span) for name in call.targets if name != "_"]
+        return [ir.Assign(result.name, TENSOR, unshared(result, read_only), span=call.span) for result in results]
 
     def named(self, value: ir.Expr, assignments: list[ir.Statement]) -> tuple[ir.Expr, ir.Var]:
         """The value as a view of a name, and that name. It adds the name's assignment if one is needed."""
@@ -161,8 +163,8 @@ class _Rewriter:
             return replace(value, args=(base, *rest)), name
         if not isinstance(value, ir.Var):
             local = self.names.fresh("written")
-            assignments.append(ir.Assign(local, value.type, value))
-            value = ir.Var(value.type, local, value.type)
+            assignments.append(ir.Assign(local, value.type, value, span=value.span))
+            value = ir.Var(value.type, local, value.type, span=value.span)
         return value, value
 
     def finish(self, node: ir.Finish, state: State) -> ir.Finish:

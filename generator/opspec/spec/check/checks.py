@@ -47,7 +47,7 @@ def check_checks(table: Table, inputs: Sequence[Input], scope: Names) -> Checks:
 
 def _among_values(param: Input) -> Check:
     value = replace(param.var, type=param.var.type.required)
-    options = tuple(ir.Const(value.type, option) for option in param.values)
+    options = tuple(ir.Const(value.type, option, span=param.span) for option in param.values)
     test: ir.Expr
     if len(options) == 1:
         test = built("==", value, options[0])

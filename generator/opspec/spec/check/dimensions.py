@@ -171,7 +171,7 @@ class Dimensions:
                 value = ir.Conditional(type=read.type, test=is_there, then=read, otherwise=value)
             else:
                 value = read
-        return ir.Rule(value, name, item.written.span)
+        return ir.Rule(ir.placed(value, item.written.span), name, item.written.span)
 
     def _read(self, place: _Place, *, unpacked: bool) -> ir.Expr:
         tensor = first_tensor(place.tensor)
@@ -210,8 +210,8 @@ class Dimensions:
 
 def first_tensor(tensor: Input) -> ir.Expr:
     """An input that is known to be there. A list is stood for by its first item."""
-    there = ir.Var(tensor.type.rule_type.required, tensor.name, tensor.type.rule_type)
-    return _applied("[]", there, ir.Const(types.INT, 0)) if tensor.type.is_list else there
+    there = ir.Var(tensor.type.rule_type.required, tensor.name, tensor.type.rule_type, span=tensor.span)
+    return _applied("[]", there, ir.Const(types.INT, 0, span=tensor.span)) if tensor.type.is_list else there
 
 
 def _applied(builtin: str, *args: ir.Expr) -> ir.Expr:

@@ -34,7 +34,7 @@ class _GradientTyper(Typer):
         name = ast.unparse(node.args[0]) if len(node.args) == 1 else "_"
         if name == "_" or name not in self.group:
             raise self.fault("bad-call", "`needs_grad` takes one of this key's inputs", node, suggest(name, self.group))
-        return needs_grad(name)
+        return replace(needs_grad(name), span=self.span(node))
 
 
 def check_gradients(
@@ -109,7 +109,10 @@ def _gradient(
         for index, (param, arg) in enumerate(zip(form.params, args, strict=True)):
             if param.type.optional and isinstance(arg, ir.Var) and arg.name in grads:
                 args[index] = replace(arg, type=param.type.rule_type)  # an absent gradient need not become zeros
-        value, count = ir.OpCall(tuple(group), op.name, form.name, tuple(args)), len(overload.outputs)
+        value, count = (
+            ir.OpCall(tuple(group), op.name, form.name, tuple(args), span=typer.span(tree)),
+            len(overload.outputs),
+        )
     else:
         _refuse_bare_op(typer, tree)
         value = typer.typed(tree, types.TENSOR)
