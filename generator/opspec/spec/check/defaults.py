@@ -25,7 +25,11 @@ def with_default(param: Input, text: Text, start: int, scope: Names) -> Input:
     """The input with the default that stands in the text from `start` on."""
     snippet, tree = syntax.expression(text, start)
     if param.type.base is BaseType.INT and snippet.code in _REDUCTIONS:
-        return replace(param, default=ir.Const(types.INT, _REDUCTIONS[snippet.code]), default_text=snippet.code)
+        return replace(
+            param,
+            default=ir.Const(types.INT, _REDUCTIONS[snippet.code], span=snippet.span(tree)),
+            default_text=snippet.code,
+        )
     if param.type.base is BaseType.STR and isinstance(tree, ast.Name):  # a string may go without quotes
         tree = ast.copy_location(ast.Constant(tree.id), tree)
     written = Typer(Names(scope.library, scope.report), snippet).infer(tree)

@@ -216,7 +216,7 @@ class Steps(Statements):
                 if self.is_written_in_place(argument):
                     in_place.add(index)
         values = tuple(argument.value for argument in arguments)
-        return ir.Launch(kernel=name, args=values, in_place=frozenset(in_place), span=self.snippet.text.span)
+        return ir.Launch(kernel=name, args=values, in_place=frozenset(in_place), span=self.snippet.span(call))
 
     def likely_role(self, value: ir.Expr) -> Role:
         """What an undeclared aclnn kernel does with an argument."""
