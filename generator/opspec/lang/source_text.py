@@ -4,13 +4,33 @@ from __future__ import annotations
 
 import re
 import textwrap
+from typing import NamedTuple
 
 WIDTH = 120
 INDENT = "    "
-_TOKEN = re.compile(
-    r'"(?:[^"\\]|\\.)*"|[(\[{]|[)\]}]|, |; |(?<=") (?=")| (?:&&|\|\||\?|:|=) | (?=(?:and|or|if|else|for) )'
-)
+
+_MAX_LEVELS = 4  # of indentation in one broken line
+_PIECE_LENGTH = 80
+_PIECE = re.compile(rf".{{1,{_PIECE_LENGTH}}}(?:\s|$)|.{{1,{_PIECE_LENGTH}}}", re.DOTALL)
 _ESCAPES = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\t": "\\t"}
+
+# What matters to the breaking of a line of C++ or Python. A string is matched so that nothing inside it is.
+_TOKEN = re.compile(
+    r'(?P<string>"(?:[^"\\]|\\.)*")'
+    r"|(?P<opening>[(\[{])"
+    r"|(?P<closing>[)\]}])"
+    r"|(?P<comma>, )"
+    r"|(?P<assignment> = )"
+    r'|(?P<operator>; |(?<=") (?=")| (?:&&|\|\||\?|:) | (?=(?:and|or|if|else|for) ))'
+)
+# What a break costs. Each bracket around it adds _PER_BRACKET.
+_PER_BRACKET = 10
+_AFTER_COMMA = 0
+_AFTER_OPERATOR = 1
+_AFTER_OPENING = 2
+_BEFORE_SHORT_VALUE = 11
+_BEFORE_LONG_VALUE = 13  # a break after `=` is wasted if the value needs one of its own
+
 # Words that Python or a tool obeys in a comment. In quotes, they mean nothing to it.
 _DIRECTIVE = re.compile(
     r"\b\w*coding(?=[:=](?![ \t]*utf-8(?![-\w.])))"
@@ -19,81 +39,121 @@ _DIRECTIVE = re.compile(
     r"|(?:^|(?<=#)) *(?:type(?= *:)|///)",
     re.IGNORECASE,
 )
-_PIECE = re.compile(r".{1,80}(?:\s|$)|.{1,80}", re.DOTALL)
+
+
+class _Break(NamedTuple):
+    """A place where a line may be broken. Long lines have many, so it is a tuple, which is quicker to make."""
+
+    position: int
+    cost: int
+    depth: int  # how many brackets it is inside
 
 
 def wrapped(line: str, *, inside_brackets: bool = False) -> list[str]:
     """Breaks an indented line of code at its shallowest commas and operators. Python may break only inside brackets."""
     if len(line) <= WIDTH:
         return [line]
-    margin = line[: len(line) - len(line.lstrip())] + INDENT
-    breaks: list[tuple[int, float, int]] = []  # where, how reluctantly, and inside how many brackets
-    depth = 0
-    for token in _TOKEN.finditer(line, len(margin) - len(INDENT)):
-        text = token[0]
-        if text in ("(", "[", "{"):
-            depth += 1
-            if line[token.end() : token.end() + 1] not in ")]}":
-                breaks.append((token.end(), depth + 0.2, depth))
-        elif text in (")", "]", "}"):
-            depth -= 1
-        elif text[0] != '"' and (depth or not inside_brackets):
-            # A break after `=` is wasted if the value needs one of its own.
-            assignment = 1.1 if len(margin) + len(line) - token.end() <= WIDTH else 1.3
-            breaks.append((token.end(), depth + (assignment if text == " = " else 0 if text == ", " else 0.1), depth))
+    margin = line.removesuffix(line.lstrip())
+    breaks = _breaks(line, margin, inside_brackets=inside_brackets)
     lines: list[str] = []
-    start = first = 0
+    start = 0  # of the text that is left
+    upcoming = 0  # the index of the first break in it
     indent = ""
-    levels: list[int] = []  # the depths of the brackets that have been broken in, each of which indents further
-    while len(line) - start > (room := WIDTH - len(indent)) and first < len(breaks):
-        last = first + 1
-        while last < len(breaks) and breaks[last][0] - start <= room:
-            last += 1
-        first = min(range(first, last), key=lambda index: (breaks[index][1], -index))
-        end, _, depth = breaks[first]
-        lines.append(indent + line[start:end].rstrip())
-        levels = [level for level in levels if level < depth] + [depth]
-        start, first, indent = end, first + 1, margin + INDENT * min(len(levels) - 1, 3)
+    broken_depths: list[int] = []  # each bracket that has been broken in indents further
+    while len(indent) + len(line) - start > WIDTH and upcoming < len(breaks):
+        index = _cheapest(breaks, upcoming, limit=start + WIDTH - len(indent))
+        chosen = breaks[index]
+        lines.append(indent + line[start : chosen.position].rstrip())
+        broken_depths = [depth for depth in broken_depths if depth < chosen.depth]
+        broken_depths.append(chosen.depth)
+        indent = margin + INDENT * min(len(broken_depths), _MAX_LEVELS)
+        start, upcoming = chosen.position, index + 1
     return [*lines, indent + line[start:]]
+
+
+def _breaks(line: str, margin: str, *, inside_brackets: bool) -> list[_Break]:
+    breaks = []
+    depth = 0
+    for token in _TOKEN.finditer(line, len(margin)):
+        kind, end = token.lastgroup, token.end()
+        if kind == "opening":
+            depth += 1
+        elif kind == "closing":
+            depth -= 1
+        if kind in ("string", "closing") or (inside_brackets and depth == 0):
+            continue
+        if kind == "opening":
+            if end == len(line) or line[end] in ")]}":
+                continue
+            cost = _AFTER_OPENING
+        elif kind == "assignment":
+            value_fits = len(margin) + len(INDENT) + len(line) - end <= WIDTH
+            cost = _BEFORE_SHORT_VALUE if value_fits else _BEFORE_LONG_VALUE
+        else:
+            cost = _AFTER_COMMA if kind == "comma" else _AFTER_OPERATOR
+        breaks.append(_Break(end, cost + _PER_BRACKET * depth, depth))
+    return breaks
+
+
+def _cheapest(breaks: list[_Break], first: int, limit: int) -> int:
+    """The index of the last of the cheapest breaks from `first` up to a position. If none is that near, `first`."""
+    best = first
+    for index in range(first + 1, len(breaks)):
+        if breaks[index].position > limit:
+            break
+        if breaks[index].cost <= breaks[best].cost:
+            best = index
+    return best
 
 
 def pieces(text: str) -> list[str]:
     """A long message as parts that each fit a line."""
-    return [text] if len(text) <= 80 else _PIECE.findall(text)
+    return [text] if len(text) <= _PIECE_LENGTH else _PIECE.findall(text)
 
 
 def python_string(text: str) -> str:
-    return (
-        '"' + "".join(_ESCAPES.get(char) or (char if char.isprintable() else ascii(char)[1:-1]) for char in text) + '"'
-    )
+    return '"' + "".join(map(_python_character, text)) + '"'
+
+
+def _python_character(char: str) -> str:
+    if char in _ESCAPES:
+        return _ESCAPES[char]
+    return char if char.isprintable() else char.encode("unicode_escape").decode("ascii")
 
 
 def python_long_string(text: str) -> str:
     """Adjacent literals, for use inside brackets."""
-    return python_string(text) if len(text) <= 80 else f"({' '.join(map(python_string, pieces(text)))})"
+    if len(text) <= _PIECE_LENGTH:
+        return python_string(text)
+    return f"({' '.join(map(python_string, pieces(text)))})"
 
 
 def cpp_string(text: str) -> str:
-    def escaped(char: str) -> str:
-        return _ESCAPES.get(char) or (
-            char if char.isprintable() else "".join(f"\\{byte:03o}" for byte in char.encode())
-        )
-
-    return '"' + re.sub(r"\?(?=\?)", r"?\\", "".join(map(escaped, text))) + '"'
+    escaped = "".join(map(_cpp_character, text))
+    return '"' + re.sub(r"\?(?=\?)", r"?\\", escaped) + '"'  # `??` could start a trigraph
 
 
-def _paragraphs(text: str, width: int) -> list[str]:
-    lines = [
-        "".join(c if c.isprintable() else " " for c in line) if not line.isprintable() else line
-        for line in text.splitlines()
-    ]
-    return [part.rstrip() for line in lines for part in (textwrap.wrap(line, width) if len(line) > width else [line])]
+def _cpp_character(char: str) -> str:
+    if char in _ESCAPES:
+        return _ESCAPES[char]
+    return char if char.isprintable() else "".join(f"\\{byte:03o}" for byte in char.encode())
+
+
+def _printable_lines(text: str, width: int) -> list[str]:
+    """The text's lines, wrapped to the width, with a space for each character that cannot be printed."""
+    lines = []
+    for line in text.splitlines():
+        if not line.isprintable():
+            line = "".join(char if char.isprintable() else " " for char in line)
+        parts = textwrap.wrap(line, width) if len(line) > width else [line]
+        lines += [part.rstrip() for part in parts]
+    return lines
 
 
 def comment(text: str, marker: str) -> str:
     """Lines of comment that change nothing in how the file is read."""
     lines = []
-    for line in _paragraphs(text, WIDTH - 4):
+    for line in _printable_lines(text, WIDTH - 4):
         line = _DIRECTIVE.sub(r"`\g<0>`", line)
         if marker == "//":
             line = line.replace("*/", "* /").replace("NOLINT", "NO LINT")
@@ -104,7 +164,8 @@ def comment(text: str, marker: str) -> str:
 
 
 def docstring(text: str, indent: str = "") -> str:
-    lines = [line.replace("\\", "\\\\").replace('"', '\\"') for line in _paragraphs(text, WIDTH - 10 - len(indent))]
+    width = WIDTH - len(indent) - 10  # leaves room for the quotes
+    lines = [line.replace("\\", "\\\\").replace('"', '\\"') for line in _printable_lines(text, width)]
     if len(lines) <= 1:
         return f'{indent}"""{"".join(lines)}"""'
     return textwrap.indent('"""' + "\n".join(lines) + '\n"""', indent)
