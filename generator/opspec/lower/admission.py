@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from opspec.lang import ir, types
 from opspec.runtime.contracts.kinds import FormKind
 from opspec.runtime.contracts.schema_types import BaseType
-from opspec.spec.model.op import Check, Domain, Form, Input, Overload, Rank
+from opspec.spec.model.op import Check, Domain, Form, Input, Overload
 
 
 def requirements(checks: Iterable[Check]) -> list[ir.Statement]:
@@ -21,35 +21,44 @@ def admission(overload: Overload, form: Form) -> list[ir.Statement]:
 
 def _domain(overload: Overload) -> Iterator[ir.Statement]:
     # Dimensions are read from the inputs' shapes, so every rank is settled before any of them.
-    for input in overload.inputs:
-        if input.domain.rank and input.domain.rank != Rank(0, exactly=False):
-            yield ir.ExpectRank(input.var, input.domain.rank.least, input.domain.rank.exactly, span=input.span)
-    for input in overload.inputs:
-        domain = input.domain
-        shape, target, low, high = (
-            rule.expr if rule else None for rule in (domain.shape, domain.broadcasts_to, domain.min, domain.max)
-        )
-        dtypes = allowed_dtypes(domain)
-        if dtypes:
-            dtypes = ir.placed(dtypes, input.span)
-        if shape or dtypes or target:
-            yield ir.ExpectTensor(input.var, shape, dtypes, target, span=input.span)
-        yield from _range(overload, input, low, high)
+    for param in overload.inputs:
+        rank = param.domain.rank
+        if rank and (rank.least > 0 or rank.exactly):
+            yield ir.ExpectRank(param.var, least=rank.least, exactly=rank.exactly, span=param.span)
+    for param in overload.inputs:
+        yield from _shape_and_dtype(param)
+        yield from _range(overload, param)
     for rule in overload.where:
-        yield ir.Require(
-            rule.expr, (f"the call is outside the op's domain: {rule.text}",), ir.Refusal.DOMAIN, span=rule.span
-        )
+        message = f"the call is outside the op's domain: {rule.text}"
+        yield ir.Require(rule.expr, (message,), ir.Refusal.DOMAIN, span=rule.span)
 
 
-def _range(overload: Overload, input: Input, low: ir.Expr | None, high: ir.Expr | None) -> Iterator[ir.Statement]:
-    low_test, high_test = (_applies(overload, bound) if bound else None for bound in (low, high))
-    always = (None if low_test else low, None if high_test else high)
-    if any(always):
-        yield ir.ExpectRange(input.var, *always, span=input.span)
-    if low_test:
-        yield ir.If(low_test, (ir.ExpectRange(input.var, low, None, span=input.span),), (), span=input.span)
-    if high_test:
-        yield ir.If(high_test, (ir.ExpectRange(input.var, None, high, span=input.span),), (), span=input.span)
+def _expr(rule: ir.Rule | None) -> ir.Expr | None:
+    return rule.expr if rule else None
+
+
+def _shape_and_dtype(param: Input) -> Iterator[ir.Statement]:
+    domain, dtypes = param.domain, allowed_dtypes(param.domain)
+    if dtypes:
+        dtypes = ir.placed(dtypes, param.span)
+    if domain.shape or domain.broadcasts_to or dtypes:
+        shape, broadcasts_to = _expr(domain.shape), _expr(domain.broadcasts_to)
+        yield ir.ExpectTensor(param.var, shape=shape, dtypes=dtypes, broadcasts_to=broadcasts_to, span=param.span)
+
+
+def _range(overload: Overload, param: Input) -> Iterator[ir.Statement]:
+    """One test for the bounds that always apply, and one under its condition for each other."""
+    low, high = _expr(param.domain.min), _expr(param.domain.max)
+    conditional = []
+    if low and (test := _applies(overload, low)):
+        conditional.append(ir.If(test, (ir.ExpectRange(param.var, low, None, span=param.span),), (), span=param.span))
+        low = None
+    if high and (test := _applies(overload, high)):
+        conditional.append(ir.If(test, (ir.ExpectRange(param.var, None, high, span=param.span),), (), span=param.span))
+        high = None
+    if low or high:
+        yield ir.ExpectRange(param.var, low, high, span=param.span)
+    yield from conditional
 
 
 def _applies(overload: Overload, bound: ir.Expr) -> ir.Expr | None:
@@ -64,7 +73,10 @@ def _applies(overload: Overload, bound: ir.Expr) -> ir.Expr | None:
         sources = overload.optional_sources(dimension)
         if sources and not any(source.name in named for source in sources):
             tests.append(
-                _joined(ir.Connective.OR, [ir.IsNone(types.BOOL, source, True, span=source.span) for source in sources])
+                _joined(
+                    ir.Connective.OR,
+                    [ir.IsNone(types.BOOL, source, negated=True, span=source.span) for source in sources],
+                )
             )
     return _joined(ir.Connective.AND, tests) if tests else None
 
@@ -87,9 +99,6 @@ def overlap_checks(overload: Overload, form: Form) -> list[ir.Statement]:
     for target, output in zip(targets, overload.outputs, strict=False):
         read = tuple(param.var for param in tensors if not param.written_to)
         written = tuple(param.var for param in tensors if param.written_to and param.name != target.name)
-        checks.append(
-            ir.CheckOverlap(
-                target.var, output.shape.expr if form.kind is FormKind.OUT else None, read, written, span=target.span
-            )
-        )
+        resized_to = output.shape.expr if form.kind is FormKind.OUT else None
+        checks.append(ir.CheckOverlap(target.var, shape=resized_to, read=read, written=written, span=target.span))
     return checks

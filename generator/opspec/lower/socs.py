@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import assert_never
 
 from opspec.lang import ir, types
 from opspec.target.socs import FAMILY_OF, Soc
 
-COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
+COMPARISONS: dict[str, Callable[..., bool]] = {
     "==": operator.eq,
     "!=": operator.ne,
     "<": operator.lt,
@@ -22,18 +22,40 @@ COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
 def truth_on(expr: ir.Expr, soc: Soc) -> bool | None:
     """The rule's value on this SoC, or None if it depends on more."""
     match expr:
-        case ir.Const(value=bool(value)):
-            return value
-        case ir.InFamilies(families=families, negated=negated):
-            return (FAMILY_OF[soc] in families) != negated
-        case ir.Apply(builtin=builtin, args=(operand,)) if builtin.name == "not":
-            inner = truth_on(operand, soc)
-            return None if inner is None else not inner
-        case ir.Apply(builtin=builtin, args=args) if builtin.params == (types.SOC, types.SOC):
-            left, right = (arg.value if isinstance(arg, ir.Const) else soc for arg in args)
-            return COMPARISONS[builtin.name](left, right)
-        case ir.Logic(operator=word, operands=operands):
-            decisive = word == "or"
-            values = [truth_on(operand, soc) for operand in operands]
-            return decisive if decisive in values else None if None in values else not decisive
+        case ir.Const():
+            return expr.value if isinstance(expr.value, bool) else None
+        case ir.InFamilies():
+            return (FAMILY_OF[soc] in expr.families) != expr.negated
+        case ir.Apply():
+            return _truth_of_builtin(expr, soc)
+        case ir.Logic():
+            return _truth_of_logic(expr, soc)
+        case ir.Var() | ir.ListOf() | ir.Conditional() | ir.IsNone() | ir.Member():
+            return None
+        case ir.Gate() | ir.Comprehension() | ir.Call():
+            return None
+        case _:
+            assert_never(expr)
+
+
+def _truth_of_builtin(expr: ir.Apply, soc: Soc) -> bool | None:
+    if expr.builtin.name == "not":
+        operand = truth_on(expr.args[0], soc)
+        return None if operand is None else not operand
+    if expr.builtin.params == (types.SOC, types.SOC):
+        left, right = expr.args
+        return COMPARISONS[expr.builtin.name](_soc_value(left, soc), _soc_value(right, soc))
     return None
+
+
+def _soc_value(operand: ir.Expr, current: Soc) -> Soc:
+    """An operand is a SoC's name, or else `soc`."""
+    return operand.value if isinstance(operand, ir.Const) and isinstance(operand.value, Soc) else current
+
+
+def _truth_of_logic(expr: ir.Logic, soc: Soc) -> bool | None:
+    decisive = expr.operator is ir.Connective.OR  # the value with which one operand settles the whole
+    values = [truth_on(operand, soc) for operand in expr.operands]
+    if decisive in values:
+        return decisive
+    return None if None in values else not decisive

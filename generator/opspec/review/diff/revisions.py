@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,7 +27,7 @@ class Snapshot(NamedTuple):
 def _checked(sources: list[Source], report: Report, has_standard: bool, settings: Settings) -> Snapshot:
     standard = [source for source in sources if has_standard and source.path.startswith(_STANDARD)]
     checked = check_sources([source for source in sources if source not in standard], standard or None)
-    return Snapshot(checked._replace(findings=[*report, *checked.findings]), settings)
+    return Snapshot(replace(checked, findings=[*report, *checked.findings]), settings)
 
 
 def in_folder(project: Project) -> Snapshot:

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import Generic, TypeVar
+from collections.abc import Iterable, Mapping, Sequence
 
-from opspec.diagnostics import Fault, Finding, Report, Source, Span, fault, suggest
+from opspec.diagnostics import Fault, Report, Source, Span, fault, suggest
 from opspec.lang import ir
 from opspec.lang.check import syntax
 from opspec.lang.check.functions import check_function
 from opspec.lang.check.names import check_op_name
 from opspec.lang.text import Text
+from opspec.spec.check.definitions import Definitions
 from opspec.spec.check.kernels import check_kernel
 from opspec.spec.check.linker import Linker
 from opspec.spec.check.ops import check_overloads
@@ -20,97 +20,44 @@ from opspec.spec.model.op import Op, Waiver
 from opspec.spec.read.document import read_document
 from opspec.spec.read.nodes import Table
 
-T = TypeVar("T")
-
-
-class _Definitions(Generic[T]):
-    def __init__(self, kind: str, report: Report) -> None:
-        self.kind = kind
-        self.report = report
-        self.places: dict[str, Callable[[], Span]] = {}
-        self.own: list[str] = []  # the project's, as opposed to the standard library's
-        self._checks: dict[str, Callable[[], T]] = {}
-        self._done: dict[str, T | None] = {}
-        self._active: list[str] = []
-
-    def add(self, name: str, place: Callable[[], Span], check: Callable[[], T], standard: bool) -> None:
-        if name in self.places and standard:
-            return
-        if name in self.places:
-            self.report.append(duplicate(self.kind, name, place(), str(self.places[name]())))
-            return
-        self.places[name], self._checks[name] = place, check
-        if not standard:
-            self.own.append(name)
-
-    def get(self, name: str) -> T | None:
-        """None if there is no such name. Raises an empty `Fault` if its definition is faulty."""
-        if name not in self._checks:
-            return None
-        if name in self._active:
-            cycle = " -> ".join([*self._active[self._active.index(name) :], name])
-            raise fault("cycle", f"rules cannot recurse: {cycle}", self.places[name](), "use a `for` loop")
-        if name not in self._done:
-            self._active.append(name)
-            with self.report:
-                try:
-                    if len(self._active) > syntax.MAX_DEPTH:
-                        raise RecursionError
-                    self._done[name] = self._checks[name]()
-                except RecursionError:
-                    raise syntax.too_deep(self.places[name]()) from None
-            self._active.pop()
-        if (found := self._done.setdefault(name, None)) is None:
-            raise Fault
-        return found
-
-    def sound(self, names: Iterable[str]) -> Iterator[T]:
-        """The definitions that have no fault."""
-        for name in names:
-            with self.report:
-                if (found := self.get(name)) is not None:
-                    yield found
-
-
-def duplicate(kind: str, name: str, span: Span, first: str) -> Finding:
-    return Finding(
-        f"duplicate-{kind}", f"the {kind} `{name}` is defined twice", span, f"it is first defined at {first}"
-    )
-
 
 class Catalog:
+    """Reads the project's files at once, and the standard library's only when a name is not found."""
+
     def __init__(self, sources: Sequence[Source], standard: Sequence[Source]) -> None:
         self.report = Report()
-        self.ops = _Definitions[Op]("op", self.report)
-        self.kernels = _Definitions[Kernel]("kernel", self.report)
-        self.functions = _Definitions[ir.Function]("function", self.report)
+        self.ops = Definitions[Op]("op", self.report)
+        self.kernels = Definitions[Kernel]("kernel", self.report)
+        self.functions = Definitions[ir.Function]("function", self.report)
         self.defined: dict[str, str] = {}  # a spec's path: its op's name
         self.damaged: set[str] = set()  # paths whose faults were found while reading
         self._unread = list(standard)
         for source in sources:
-            self._read(source, False)
+            self._read(source, standard=False)
 
-    def _read(self, source: Source, standard: bool) -> None:
+    def _read(self, source: Source, *, standard: bool) -> None:
         before = len(self.report)
         with self.report:
             table = read_document(source, self.report)
             if name := table.text("op"):
                 self.defined[source.path] = name.value
-                self.ops.add(name.value, lambda: name.span, lambda: self._check_op(name, table), standard)
+                self.ops.add(name.value, lambda: name.span, lambda: self._check_op(name, table), standard=standard)
             kernels = table.table("kernels")
             for key in kernels.keys.values():
-                self._add_kernel(key, kernels.table(key.value), standard)
+                self._add_kernel(key, kernels.table(key.value), standard=standard)
             if text := table.text("functions"):
                 snippet, nodes = syntax.statements(text)
                 for node in nodes:
-                    self._add_function(snippet, node, standard)
+                    self._add_function(snippet, node, standard=standard)
         if len(self.report) > before:
             self.damaged.add(source.path)
 
-    def _add_kernel(self, key: Text, table: Table, standard: bool) -> None:
-        self.kernels.add(key.value, lambda: key.span, lambda: check_kernel(key, table, self, self.report), standard)
+    def _add_kernel(self, key: Text, table: Table, *, standard: bool) -> None:
+        self.kernels.add(
+            key.value, lambda: key.span, lambda: check_kernel(key, table, self, self.report), standard=standard
+        )
 
-    def _add_function(self, snippet: syntax.Snippet, node: ast.stmt, standard: bool) -> None:
+    def _add_function(self, snippet: syntax.Snippet, node: ast.stmt, *, standard: bool) -> None:
         with self.report:
             if not isinstance(node, ast.FunctionDef):
                 raise snippet.fault("syntax", "`functions` holds only `def`s", node, "make it a function")
@@ -118,14 +65,14 @@ class Catalog:
                 node.name,
                 lambda: snippet.span(node),
                 lambda: check_function(snippet, node, self, self.report),
-                standard,
+                standard=standard,
             )
 
     def read_standard(self, mentioning: str = "") -> None:
         """Reads the standard library's files, or only those that could define one name."""
         for source in [source for source in self._unread if mentioning in source.text]:
             self._unread.remove(source)
-            self._read(source, True)
+            self._read(source, standard=True)
 
     def function(self, name: str) -> ir.Function | None:
         if name not in self.functions.places:
@@ -147,8 +94,8 @@ class Catalog:
 
     def check_libraries(self) -> None:
         """Checks the project's kernels and functions, used or not."""
-        list(self.kernels.sound(self.kernels.own))
-        list(self.functions.sound(self.functions.own))
+        self.kernels.sound(self.kernels.own)
+        self.functions.sound(self.functions.own)
 
     def function_places(self) -> dict[str, Span]:
         self.read_standard()
@@ -156,17 +103,25 @@ class Catalog:
         return {name: places[name]() for name in sorted(places, reverse=True)}
 
     def _check_op(self, name: Text, table: Table) -> Op:
-        before = (len(self.report), self.report.faults)
+        findings_before, faults_before = len(self.report), self.report.faults
         with self.report:
             check_op_name(name.value, name.span)
         linker = Linker(self.kernel, self._find_op)
         overloads = check_overloads(name, table, self, linker, self.report)
-        waive = table.table("waive")
-        waivers = {rule: Waiver(waive.string(rule).strip(), key.span) for rule, key in waive.keys.items()}
-        if (len(self.report), self.report.faults) != before or name.span.source.path in self.damaged:
+        is_sound = len(self.report) == findings_before and self.report.faults == faults_before
+        if not is_sound or name.span.source.path in self.damaged:
             raise Fault
-        doc = table.string("doc").strip()
-        return Op(name.value, name.span, doc, table.flag("aten"), overloads, linker.kernels, linker.callees, waivers)
+        waive = table.table("waive")
+        return Op(
+            name=name.value,
+            span=name.span,
+            doc=table.string("doc").strip(),
+            aten=table.flag("aten"),
+            overloads=overloads,
+            kernels=linker.kernels,
+            callees=linker.callees,
+            waivers={warning: Waiver(waive.string(warning).strip(), key.span) for warning, key in waive.keys.items()},
+        )
 
     def _find_op(self, name: str, span: Span) -> Op:
         op = self.ops.get(name)

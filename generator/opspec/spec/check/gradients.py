@@ -3,22 +3,42 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from opspec.diagnostics import fault, suggest
+from opspec.diagnostics import Span, fault, suggest
 from opspec.lang import ir, types
 from opspec.lang.check import syntax
 from opspec.lang.check.expressions import Typer
 from opspec.lang.check.scopes import Names
 from opspec.lang.text import Text
 from opspec.runtime.contracts.schema_types import BaseType
-from opspec.spec.check.linker import Linker
+from opspec.spec.check.linker import Callee, Linker
 from opspec.spec.model.op import Gradient, Input, Output, needs_grad
 from opspec.spec.read.nodes import Table
 
+_SKIPPED = "_"  # in a key, it stands for a result that is no input's gradient
+_TORCH_TYPES = frozenset({types.TENSOR, types.TENSORS, types.DTYPE})  # a gradient has these as torch's own values
+
+
+def check_gradients(
+    table: Table, inputs: Sequence[Input], outputs: Sequence[Output], forward: Names, linker: Linker
+) -> list[Gradient]:
+    if not table.keys:
+        return []
+    backward = _Backward(inputs, outputs, forward, linker)
+    gradients = []
+    for name, key in table.keys.items():
+        with forward.report:
+            text = table.text(name)
+            assert text is not None
+            gradients.append(backward.gradient(key, text))
+    return gradients
+
 
 class _GradientTyper(Typer):
+    """Adds `needs_grad`, and explains why the forward's named values are not there."""
+
     group: Sequence[str] = ()
     forward_only: Collection[str] = ()
 
@@ -31,52 +51,85 @@ class _GradientTyper(Typer):
     def call(self, node: ast.Call) -> ir.Expr:
         if not (isinstance(node.func, ast.Name) and node.func.id == "needs_grad"):
             return super().call(node)
-        name = ast.unparse(node.args[0]) if len(node.args) == 1 else "_"
-        if name == "_" or name not in self.group:
+        name = ast.unparse(node.args[0]) if len(node.args) == 1 else _SKIPPED
+        if name == _SKIPPED or name not in self.group:
             raise self.fault("bad-call", "`needs_grad` takes one of this key's inputs", node, suggest(name, self.group))
         return replace(needs_grad(name), span=self.span(node))
 
 
-def check_gradients(
-    table: Table, inputs: Sequence[Input], outputs: Sequence[Output], outer: Names, linker: Linker
-) -> list[Gradient]:
-    scope = Names(outer.library, outer.report)
-    scope.variables = {name: value for name, value in outer.variables.items() if name not in outer.lets}
-    scope.enums, scope.present = outer.enums, outer.present
-    for output in outputs:
-        scope.declare(output.name, types.TENSOR.or_none if output.may_be_none else types.TENSOR)
-    grads = {f"grad_{output.name}": output for output in outputs if not output.alias}
-    free = [input.name for input in inputs if input.type.base is BaseType.TENSOR and not input.type.is_list]
-    gradients = []
-    for key in table.keys.values():
-        with outer.report:
-            for name in grads:
-                if outer.variables.get(name):
-                    raise fault(
-                        "bad-name", f"`{name}` is an input, and also an output's gradient", key.span, "rename one"
-                    )
-                scope.declare(name, types.TENSOR)
-            group = [name.strip() for name in key.value.split(",")]
-            for name in group:
-                if name != "_":
-                    if any(input.name == name and input.type.is_list for input in inputs):
-                        raise fault("bad-value", "a list input cannot be given a gradient", key.span, "remove this key")
-                    if name not in free:
-                        message = f"`{name}` is not a tensor input that still lacks a gradient"
-                        raise fault("unknown-name", message, key.span, suggest(name, free))
-                    free.remove(name)
-            text = table.text(key.value)
-            assert text is not None
-            gradient = _gradient(group, text, scope, linker, grads.keys(), outer.lets)
-            _hold_to_declarations(gradient, key, inputs, grads)
-            gradients.append(gradient)
-    return gradients
+class _Backward:
+    """A gradient sees the inputs, the outputs, and each output's gradient as `grad_<output>`."""
+
+    def __init__(self, inputs: Sequence[Input], outputs: Sequence[Output], forward: Names, linker: Linker) -> None:
+        self.inputs = {each.name: each for each in inputs}
+        self.forward = forward
+        self.linker = linker
+        self.incoming = {f"grad_{output.name}": output for output in outputs if not output.alias}
+        self.lacking = [each.name for each in inputs if each.type.base is BaseType.TENSOR and not each.type.is_list]
+        self.scope = Names(forward.library, forward.report)
+        self.scope.variables = {name: value for name, value in forward.variables.items() if name not in forward.lets}
+        self.scope.enums = forward.enums
+        for output in outputs:
+            self.scope.declare(output.name, output.rule_type)
+        for name in self.incoming:
+            self.scope.declare(name, types.TENSOR)
+
+    def gradient(self, key: Text, text: Text) -> Gradient:
+        for name in self.incoming:
+            if self.forward.variables.get(name):
+                raise fault("bad-name", f"`{name}` is an input, and also an output's gradient", key.span, "rename one")
+        group = tuple(name.strip() for name in key.value.split(","))
+        for name in group:
+            if name != _SKIPPED:
+                self.claim(name, key.span)
+        snippet, tree = syntax.expression(text)
+        typer = _GradientTyper(self.scope, snippet, self.forward.present)
+        typer.group, typer.forward_only = group, self.forward.lets
+        value = self.value(typer, tree, group)
+        outputs_read = [self.incoming[name] for name in ir.reads([value]) if name in self.incoming]
+        if not outputs_read:
+            raise typer.fault("bad-value", "this reads no output's gradient", tree, suggest("?", self.incoming))
+        _refuse_what_torch_cannot_run(typer, tree, value)
+        _require_differentiable([*(each for each in self.inputs.values() if each.name in group), *outputs_read], key)
+        return Gradient(group, value, snippet.code)
+
+    def claim(self, name: str, span: Span) -> None:
+        """Notes that an input now has its gradient."""
+        if name in self.inputs and self.inputs[name].type.is_list:
+            raise fault("bad-value", "a list input cannot be given a gradient", span, "remove this key")
+        if name not in self.lacking:
+            message = f"`{name}` is not a tensor input that still lacks a gradient"
+            raise fault("unknown-name", message, span, suggest(name, self.lacking))
+        self.lacking.remove(name)
+
+    def value(self, typer: Typer, tree: ast.expr, group: tuple[str, ...]) -> ir.Expr | ir.OpCall:
+        """A call to an op, which gives a gradient for each of its outputs, or a rule for one gradient."""
+        value: ir.Expr | ir.OpCall
+        if isinstance(tree, ast.Call) and (callee := self.linker.callee(typer, tree)):
+            value, count = self.op_call(typer, tree, callee, group), len(callee.overload.outputs)
+        else:
+            _refuse_bare_op(typer, tree)
+            value, count = typer.typed(tree, types.TENSOR), 1
+        if count != len(group) or set(group) == {_SKIPPED}:
+            message = f"this gives {count} gradients, but the key lists {len(group)} inputs"
+            raise typer.fault("type", message, tree, "list an input, or `_`, for each result")
+        return value
+
+    def op_call(self, typer: Typer, call: ast.Call, callee: Callee, group: tuple[str, ...]) -> ir.OpCall:
+        form = callee.form
+        if ir.reads_requires_grad(callee.overload.roots()):
+            message = f"`{form.name}` reads `requires_grad`, which is false inside a compiled graph"
+            advice = "call an overload that takes a bool, and pass `needs_grad(...)`"
+            raise typer.fault("bad-call", message, call.func, advice)
+        args = []
+        for param, arg in zip(form.params, callee.arguments(typer, call), strict=True):
+            # An absent gradient need not become zeros for an op that can do without it.
+            may_stay_absent = param.type.optional and isinstance(arg, ir.Var) and arg.name in self.incoming
+            args.append(replace(arg, type=param.type.rule_type) if may_stay_absent else arg)
+        return ir.OpCall(targets=group, op=callee.op.name, form=form.name, args=tuple(args), span=typer.span(call))
 
 
-def _hold_to_declarations(gradient: Gradient, key: Text, inputs: Sequence[Input], grads: Mapping[str, Output]) -> None:
-    given = [input for input in inputs if input.name in gradient.inputs]
-    read = [grads[name] for name in ir.reads([gradient.value]) if name in grads]
-    tensors: list[Input | Output] = [*given, *read]
+def _require_differentiable(tensors: Sequence[Input | Output], key: Text) -> None:
     for tensor in tensors:
         if not tensor.differentiable:
             message = f"`{tensor.name}` has `differentiable: false`, so it has no gradient"
@@ -90,48 +143,19 @@ def _refuse_bare_op(typer: Typer, tree: ast.expr) -> None:
         raise typer.fault("unknown-name", f"no function is named `{name}`", tree, f"to call an op, write `ops.{name}`")
 
 
-def _gradient(
-    group: list[str], text: Text, scope: Names, linker: Linker, grads: Collection[str], lets: Collection[str]
-) -> Gradient:
-    snippet, tree = syntax.expression(text)
-    typer = _GradientTyper(scope, snippet, scope.present)
-    typer.group, typer.forward_only = group, lets
-    value: ir.Expr | ir.OpCall
-    count = 1
-    if isinstance(tree, ast.Call) and (callee := linker.callee(typer, tree)):
-        op, overload, form = callee.op, callee.overload, callee.form
-        if ir.reads_requires_grad(overload.roots()):
-            message = f"`{form.name}` reads `requires_grad`, which is false inside a compiled graph"
-            raise typer.fault(
-                "bad-call", message, tree.func, "call an overload that takes a bool, and pass `needs_grad(...)`"
-            )
-        args = list(callee.arguments(typer, tree))
-        for index, (param, arg) in enumerate(zip(form.params, args, strict=True)):
-            if param.type.optional and isinstance(arg, ir.Var) and arg.name in grads:
-                args[index] = replace(arg, type=param.type.rule_type)  # an absent gradient need not become zeros
-        value, count = (
-            ir.OpCall(tuple(group), op.name, form.name, tuple(args), span=typer.span(tree)),
-            len(overload.outputs),
-        )
-    else:
-        _refuse_bare_op(typer, tree)
-        value = typer.typed(tree, types.TENSOR)
-    if count != len(group) or set(group) == {"_"}:
-        message = f"this gives {count} gradients, but the key lists {len(group)} inputs"
-        raise typer.fault("type", message, tree, "list an input, or `_`, for each result")
-    if not set(ir.reads([value])) & set(grads):
-        raise typer.fault("bad-value", "this reads no output's gradient", tree, suggest("?", grads))
+def _refuse_what_torch_cannot_run(typer: Typer, tree: ast.expr, value: ir.Expr | ir.OpCall) -> None:
+    """A gradient runs on torch's tensors, on any device, and not on the descriptors that other rules get."""
     for node in ir.walk_through_calls([value]):
         if isinstance(node, ir.Apply) and not node.builtin.in_gradients:
-            if {types.TENSOR, types.TENSORS, types.DTYPE} & {*node.builtin.params, node.type}:
-                help = "compute it in the backward op"
-                raise typer.fault("bad-call", f"a gradient cannot use `{node.builtin.name}`", tree, help)
-        elif isinstance(node, ir.Call) and any(
-            isinstance(n, ir.Const) and n.type == types.DTYPE for n in ir.walk(node.function.body)
-        ):
-            raise typer.fault(
-                "bad-call", f"a gradient cannot use `{node.function.name}`, which names a dtype", tree, "inline it"
-            )
+            if _TORCH_TYPES.intersection((*node.builtin.params, node.type)):
+                message = f"a gradient cannot use `{node.builtin.name}`"
+                raise typer.fault("bad-call", message, tree, "compute it in the backward op")
+        elif isinstance(node, ir.Call) and _names_a_dtype(node.function):
+            message = f"a gradient cannot use `{node.function.name}`, which names a dtype"
+            raise typer.fault("bad-call", message, tree, "inline it")
     if ir.reads_env([value]):
         raise typer.fault("bad-call", "a gradient cannot depend on the device", tree, "put the gate in the backward op")
-    return Gradient(tuple(group), value, snippet.code)
+
+
+def _names_a_dtype(function: ir.Function) -> bool:
+    return any(isinstance(node, ir.Const) and node.type == types.DTYPE for node in ir.walk(function.body))

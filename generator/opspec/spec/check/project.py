@@ -4,20 +4,25 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 from opspec.diagnostics import Finding, Findings, Report, Source
 from opspec.lang.check.names import case_clashes
+from opspec.lang.records import record
 from opspec.project import STANDARD, spec_files
-from opspec.spec.check.catalog import Catalog, duplicate
+from opspec.spec.check.catalog import Catalog
+from opspec.spec.check.definitions import duplicate
 from opspec.spec.check.inference import agreed
 from opspec.spec.model.kernel import Kernel
 from opspec.spec.model.op import Op
 from opspec.spec.read.sources import read_source
 
 
-class Checked(NamedTuple):
+@record
+class Checked:
+    """What checking a set of specs gave."""
+
     ops: dict[str, Op]  # those without faults, by name
     inferred: dict[str, Kernel]  # the kernels that are launched but not declared
     findings: list[Finding]
@@ -40,6 +45,7 @@ class Checked(NamedTuple):
 
 
 def read_sources(files: Mapping[str, Path], report: Report) -> list[Source]:
+    """The files are given by the paths that findings show. One that cannot be read is reported."""
     sources = []
     for shown, path in files.items():
         with report:
@@ -55,13 +61,14 @@ def standard_sources() -> list[Source]:
 def check_files(files: Mapping[str, Path]) -> Checked:
     report = Report()
     checked = check_sources(read_sources(files, report))
-    return checked._replace(findings=[*report, *checked.findings])
+    return replace(checked, findings=[*report, *checked.findings])
 
 
 def check_sources(sources: Sequence[Source], standard: Sequence[Source] | None = None) -> Checked:
     catalog = Catalog(sources, standard or standard_sources())
     catalog.check_libraries()
     ops = {op.name: op for op in catalog.ops.sound(sorted(catalog.ops.own))}
+    # Two ops must not give C++ the same function.
     owners: dict[str, Op] = {}
     for op in ops.values():
         for name in op.function_names():
@@ -72,6 +79,7 @@ def check_sources(sources: Sequence[Source], standard: Sequence[Source] | None =
 
 
 def inferred_kernels(launched: Iterable[Kernel], report: Report) -> dict[str, Kernel]:
+    """One prototype for each undeclared kernel, which all the ops that launch it must agree on."""
     inferred: dict[str, Kernel] = {}
     for kernel in launched:
         if not kernel.declared:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import builtins
 import textwrap
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 
 from opspec.diagnostics import Report, fault, suggest
 from opspec.lang import types
@@ -18,6 +18,7 @@ from opspec.spec.read.nodes import Table
 
 PROVIDED = frozenset({"torch", "F", "math", "env", "reference"})
 _ALWAYS_THERE = PROVIDED | frozenset(dir(builtins))
+_DEFINITIONS = (ast.FunctionDef, ast.ClassDef, ast.ExceptHandler, ast.MatchAs, ast.MatchStar)
 
 
 def check_code(
@@ -27,45 +28,65 @@ def check_code(
     snippet, body = syntax.statements(text)
     if not body:
         raise fault("bad-value", "there is no code here", text.span, "write some, or remove the key")
-    loads: list[ast.Name] = []
-    bound: set[str] = set()
-    has_long_string = False
-    for node in (node for statement in body for node in ast.walk(statement)):
+    nodes = [node for statement in body for node in ast.walk(statement)]
+    _refuse_module_statements(snippet, nodes)
+    _compile(snippet, body)
+    bound = _bound_names(nodes)
+    loads = [node for node in nodes if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)]
+    for load in loads:
+        if load.id not in bound and load.id not in given and load.id not in _ALWAYS_THERE:
+            with report:
+                if load.id in for_rules:
+                    message = f"`{load.id}` is known to rules, but not to torch code"
+                    raise snippet.fault("unknown-name", message, load, "work it out here from the inputs")
+                advice = suggest(load.id, [*given, *sorted(bound), *sorted(PROVIDED)])
+                raise snippet.fault("unknown-name", f"no input or value is named `{load.id}`", load, advice)
+    if missing := [name for name in must_assign if name not in bound]:
+        message = f"this never assigns `{'`, `'.join(missing)}`"
+        raise fault("unwritten-output", message, text.span, f"add `{missing[0]} = ...`")
+    code = text.value if _can_be_indented(text.value, nodes) else "\n".join(map(ast.unparse, body))
+    return Code(
+        text=textwrap.dedent(code).strip("\n").rstrip(),
+        reads=frozenset(load.id for load in loads if load.id in given or load.id not in bound),
+        assigns=frozenset(bound),
+        span=text.span,
+    )
+
+
+def _refuse_module_statements(snippet: syntax.Snippet, nodes: Sequence[ast.AST]) -> None:
+    """Refuses what compiles at the top of a module, but has no place in a function's body."""
+    for node in nodes:
+        if isinstance(node, ast.alias) and node.name == "*":
+            message = "`import *` cannot stand inside a function"
+            raise fault("syntax", message, snippet.text.span, "name what you import")
+        if isinstance(node, ast.Global):
+            raise snippet.fault("syntax", "a spec's code has no globals", node, "remove it")
+        if isinstance(node, ast.ImportFrom) and node.module == "__future__":
+            raise snippet.fault("syntax", "this import cannot stand inside a function", node, "remove it")
+
+
+def _bound_names(nodes: Sequence[ast.AST]) -> set[str]:
+    """Every name that the code gives a value, in whichever scope."""
+    bound = set()
+    for node in nodes:
         if isinstance(node, ast.Name):
-            loads.append(node) if isinstance(node.ctx, ast.Load) else bound.add(node.id)
+            if not isinstance(node.ctx, ast.Load):
+                bound.add(node.id)
         elif isinstance(node, ast.arg):
             bound.add(node.arg)
-        elif isinstance(node, ast.FunctionDef | ast.ClassDef | ast.ExceptHandler | ast.MatchAs | ast.MatchStar):
-            bound.add(node.name or "")
         elif isinstance(node, ast.alias):
-            if node.name == "*":
-                raise fault("syntax", "`import *` cannot stand inside a function", text.span, "name what you import")
-            bound.add(node.asname or node.name.partition(".")[0])
-        elif isinstance(node, ast.Global):
-            raise snippet.fault("syntax", "a spec's code has no globals", node, "remove it")
-        elif isinstance(node, ast.ImportFrom) and node.module == "__future__":
-            raise snippet.fault("syntax", "this import cannot stand inside a function", node, "remove it")
-        elif isinstance(node, ast.Constant | ast.JoinedStr):
-            has_long_string |= node.lineno != node.end_lineno
-    _compile(snippet, body)
-    for name in loads:
-        if name.id not in bound and name.id not in given and name.id not in _ALWAYS_THERE:
-            with report:
-                if name.id in for_rules:
-                    message = f"`{name.id}` is known to rules, but not to torch code"
-                    raise snippet.fault("unknown-name", message, name, "work it out here from the inputs")
-                help = suggest(name.id, [*given, *sorted(bound), *sorted(PROVIDED)])
-                raise snippet.fault("unknown-name", f"no input or value is named `{name.id}`", name, help)
-    if missing := [name for name in must_assign if name not in bound]:
-        raise fault(
-            "unwritten-output", f"this never assigns `{'`, `'.join(missing)}`", text.span, f"add `{missing[0]} = ...`"
-        )
-    # The code is indented when it is written out, which would change a string that spans lines.
-    code = (
-        "\n".join(map(ast.unparse, body)) if has_long_string or "\r" in text.value or "\f" in text.value else text.value
-    )
-    reads = frozenset(name.id for name in loads if name.id in given or name.id not in bound)
-    return Code(textwrap.dedent(code).strip("\n").rstrip(), reads, frozenset(bound), text.span)
+            package, _, _ = node.name.partition(".")
+            bound.add(node.asname or package)
+        elif isinstance(node, _DEFINITIONS) and node.name:
+            bound.add(node.name)
+    return bound
+
+
+def _can_be_indented(code: str, nodes: Sequence[ast.AST]) -> bool:
+    """Indenting, as it is written out, would change a string that spans lines, and miss a line after a bare CR."""
+    if "\r" in code or "\f" in code:
+        return False
+    return all(node.lineno == node.end_lineno for node in nodes if isinstance(node, ast.Constant | ast.JoinedStr))
 
 
 def _compile(snippet: syntax.Snippet, body: list[ast.stmt]) -> None:

@@ -79,8 +79,11 @@ class Param:
     optional: bool = False
 
     def __str__(self) -> str:
-        words = ["" if self.role is Role.IN else self.role, "" if self.type is CType.TENSOR else self.type, self.name]
-        return " ".join(filter(None, words)) + "?" * self.optional
+        """As a prototype spells it."""
+        text = f"{self.name}?" if self.optional else self.name
+        if self.type is not CType.TENSOR:
+            text = f"{self.type} {text}"
+        return text if self.role is Role.IN else f"{self.role} {text}"
 
     @property
     def rule_type(self) -> Type:

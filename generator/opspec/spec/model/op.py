@@ -343,9 +343,9 @@ class Gradient:
     text: str = field(compare=False)
 
 
-def needs_grad(input: str) -> ir.Var:
+def needs_grad(name: str) -> ir.Var:
     """`needs_grad(input)` in a gradient."""
-    return ir.Var(types.BOOL, ir.NEEDS_GRAD + input, types.BOOL)
+    return ir.Var(types.BOOL, ir.NEEDS_GRAD + name, types.BOOL)
 
 
 @record
@@ -376,16 +376,16 @@ class Overload:
     def optional_sources(self, dimension: str) -> list[ir.Var]:
         """The optional inputs that a dimension is read from. There are none if a required input has it."""
         read = (node.name for node in ir.walk([self.lets[dimension].expr]) if isinstance(node, ir.Var))
-        optional = {input.name: input.var for input in self.inputs if input.type.optional}
+        optional = {each.name: each.var for each in self.inputs if each.type.optional}
         return [optional[name] for name in dict.fromkeys(read) if name in optional]
 
     def tensors(self) -> list[Input | Output]:
-        return [*(input for input in self.inputs if input.type.base is BaseType.TENSOR), *self.outputs]
+        return [*(each for each in self.inputs if each.type.base is BaseType.TENSOR), *self.outputs]
 
     def outputs_with_gradient(self) -> list[str]:
         """The outputs whose gradient the backward reads."""
         read = set(ir.reads(gradient.value for gradient in self.backward))
-        read -= {input.name for input in self.inputs} | {output.name for output in self.outputs}
+        read -= {each.name for each in self.inputs} | {output.name for output in self.outputs}
         return [output.name for output in self.outputs if f"grad_{output.name}" in read]
 
     def roots(self, *, steps: bool = True) -> list[ir.Node]:
@@ -394,8 +394,8 @@ class Overload:
         for output in self.outputs:
             rules += [output.shape, output.dtype, output.present_if, output.written_if]
         roots: list[ir.Node] = [rule.expr for rule in rules if rule]
-        for input in self.inputs:
-            roots += input.domain.rules
+        for each in self.inputs:
+            roots += each.domain.rules
         for form in self.forms:
             roots += [ir.Require(check.rule.expr, check.message, span=check.rule.span) for check in form.checks]
             if steps:
@@ -436,24 +436,33 @@ class Op:
         return sorted(names)
 
     def find(self, name: str) -> tuple[Overload, Form]:
-        return next(pair for pair in self.forms() if pair[1].name == name)
+        return next((overload, form) for overload, form in self.forms() if form.name == name)
 
 
 def schema(overload: Overload, form: Form, *, for_table: bool) -> str:
     """The op table keeps upstream's schema, which may leave a mutation unannotated. PyTorch needs it annotated."""
-    mutated = [p.name for p in form.params if p.target or p.type.annotated or (p.mutated and not for_table)]
-    alias = {name: chr(ord("a") + index) for index, name in enumerate(mutated)}
-    words: list[str] = []
-    # op-plugin writes the table's defaults into C++ declarations, where none may come before a required parameter.
-    required = max(index for index, param in enumerate(overload.inputs) if not param.default) if for_table else -1
+    annotated = [
+        param.name for param in form.params if param.target or param.type.annotated or (param.mutated and not for_table)
+    ]
+    letters = {name: chr(ord("a") + index) for index, name in enumerate(annotated)}
+    first_default = 0
+    if for_table:
+        # op-plugin writes the table's defaults into C++ declarations, where none may come before a required parameter.
+        first_default = 1 + max(index for index, param in enumerate(overload.inputs) if not param.default)
+    params: list[str] = []
     for index, param in enumerate(form.params):
-        if param.keyword and "*" not in words:
-            words.append("*")
-        default = f"={param.default_text}" if param.default_text and index > required else ""
-        words.append(f"{param.type.spelled(alias.get(param.name, ''))} {param.name}{default}")
-    targets = [param for param in form.params if param.target]
-    results = [param.type.spelled(alias[param.name]) for param in targets] or ["Tensor"] * len(overload.outputs)
+        if param.keyword and "*" not in params:
+            params.append("*")
+        default = f"={param.default_text}" if param.default_text and index >= first_default else ""
+        params.append(f"{param.type.spelled(letters.get(param.name, ''))} {param.name}{default}")
+    return f"{form.name}({', '.join(params)}) -> {_schema_results(overload, form, letters)}"
+
+
+def _schema_results(overload: Overload, form: Form, letters: Mapping[str, str]) -> str:
+    if form.kind is FormKind.FUNCTIONAL:
+        results = ["Tensor" for _ in overload.outputs]
+    else:
+        results = [param.type.spelled(letters[param.name]) for param in form.params if param.target]
     if overload.named_outputs and form.kind is not FormKind.INPLACE:
         results = [f"{result} {output.name}" for result, output in zip(results, overload.outputs, strict=True)]
-    returned = results[0] if len(results) == 1 else f"({', '.join(results)})"
-    return f"{form.name}({', '.join(words)}) -> {returned}"
+    return results[0] if len(results) == 1 else f"({', '.join(results)})"

@@ -19,6 +19,8 @@ BASES = {
 
 
 class SchemaType(ArgumentType):
+    """The type of an input."""
+
     @property
     def rule_type(self) -> Type:
         item = BASES[self.base]
