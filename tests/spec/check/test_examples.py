@@ -69,4 +69,4 @@ def test_a_shared_example_must_fit_each_overload():
 def test_a_stored_spec_with_a_bad_value_still_generates(workspace):
     workspace.write("specs/f.yaml", SPEC % "x=f99[2, nope]")
     workspace.run("generate")
-    assert "specs/f.yaml:12:7: warning[bad-example]" in workspace.run("check").stdout
+    assert "specs/f.yaml:12:7: warning[bad-example]" in workspace.run("check")

@@ -95,7 +95,9 @@ def _compile(snippet: syntax.Snippet, body: list[ast.stmt]) -> None:
         compile(ast.Module(body, []), syntax.SPEC_FILE, "exec", dont_inherit=True)
     except SyntaxError as error:
         problem = snippet.syntax_fault(error)
-        if problem.finding and "'return'" in error.msg:
+        returns = [node for statement in body for node in ast.walk(statement) if isinstance(node, ast.Return)]
+        is_at_return = any((node.lineno, node.col_offset + 1) == (error.lineno, error.offset) for node in returns)
+        if problem.finding and is_at_return:
             problem.finding = problem.finding._replace(help="assign the outputs by name instead")
         raise problem from None
 
