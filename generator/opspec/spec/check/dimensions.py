@@ -117,8 +117,9 @@ class Dimensions:
         for from_optionals in (False, True):
             while self._define_next(unsettled, from_optionals=from_optionals):
                 pass
-        for name in self._first.keys() - self._scope.definitions.keys():
-            self._scope.variables[name] = None
+        for name in self._first:
+            if name not in self._scope.definitions:
+                self._scope.variables[name] = None  # faulty, so its uses are not reported too
         if unsettled:
             with self._scope.report:
                 name = unsettled[0]
