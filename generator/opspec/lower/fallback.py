@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from opspec.lang import ir, types
+from opspec.lang.builtins import BuiltinName
 from opspec.lang.check.conversions import built
 from opspec.lower.socs import truth_on
 from opspec.spec.model.op import Backend
@@ -27,6 +28,8 @@ def _when(condition: ir.Rule) -> ir.If:
     """Falls back if the condition holds. Unless that rules out the SoCs without aclop, they get a clear error."""
     then: ir.Block = (ir.FallBack(None, condition.text, span=condition.span),)
     if truth_on(condition.expr, FIRST_WITHOUT_ACLOP) is not False:
-        has_aclop = ir.placed(built("<", built("soc"), ir.Const(types.SOC, FIRST_WITHOUT_ACLOP)), condition.span)
+        has_aclop = ir.placed(
+            built(BuiltinName.LESS, built(BuiltinName.SOC), ir.Const(types.SOC, FIRST_WITHOUT_ACLOP)), condition.span
+        )
         then = (ir.Require(has_aclop, (_NO_ACLOP,), span=condition.span), *then)
     return ir.If(condition.expr, then, (), span=condition.span)

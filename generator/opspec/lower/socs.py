@@ -7,6 +7,7 @@ from collections.abc import Callable
 from typing import assert_never
 
 from opspec.lang import ir, types
+from opspec.lang.builtins import BuiltinName
 from opspec.target.socs import FAMILY_OF, Soc
 
 COMPARISONS: dict[str, Callable[..., bool]] = {
@@ -39,7 +40,7 @@ def truth_on(expr: ir.Expr, soc: Soc) -> bool | None:
 
 
 def _truth_of_builtin(expr: ir.Apply, soc: Soc) -> bool | None:
-    if expr.builtin.name == "not":
+    if expr.builtin.name == BuiltinName.NOT:
         operand = truth_on(expr.args[0], soc)
         return None if operand is None else not operand
     if expr.builtin.params == (types.SOC, types.SOC):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from opspec.lang import ir
+from opspec.lang.builtins import BuiltinName
 from opspec.lang.check.conversions import built
 from opspec.lower.blocks import with_each_step
 from opspec.runtime.contracts.kinds import FormKind
@@ -25,7 +26,7 @@ def copy_into_targets(steps: ir.Block, overload: Overload, form: Form) -> ir.Blo
 
     def copied(statement: ir.Statement) -> ir.Statement:
         if isinstance(statement, ir.Assign) and statement.name in targets:
-            return ir.Effect(built(".copy_()", targets[statement.name], statement.value), span=statement.span)
+            return ir.Effect(built(BuiltinName.COPY, targets[statement.name], statement.value), span=statement.span)
         return statement
 
     return with_each_step(steps, copied)

@@ -7,7 +7,7 @@ from dataclasses import field, replace
 from typing import assert_never
 
 from opspec.lang import ir, types
-from opspec.lang.builtins import Sharing
+from opspec.lang.builtins import BuiltinName, Sharing
 from opspec.lang.records import record
 from opspec.lower.memory.facts import NEW, NOTHING, Memory, Site, State, Use, joined, merged
 from opspec.lower.memory.operands import arguments, holds_tensors, sharing_of
@@ -119,7 +119,8 @@ class Aliases:
             case Sharing.ITSELF_OR_NEW:
                 return source.join(NEW)
             case Sharing.ITSELF_OR_COPY:
-                if value.builtin.name == ".reshape()":  # it may give a view, whose axes of size 1 have any stride
+                # It may give a view, whose axes of size 1 have any stride.
+                if value.builtin.name == BuiltinName.RESHAPE:
                     source = replace(source, may_be_strided=True)
                 return self._perhaps_copied(source, value)
             case Sharing.ITEMS:

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from opspec.diagnostics import Span
 from opspec.lang import ir, types
 from opspec.lang.builtin_table import AS_OUTPUT, EACH_UNSHARED, NOTED, UNSHARED, WRITE_THROUGH
+from opspec.lang.builtins import BuiltinName
 from opspec.lang.check.conversions import built
 from opspec.lang.types import TENSOR, TENSORS
 
@@ -44,5 +45,5 @@ def tensor_list(values: Sequence[ir.Expr], span: Span | None) -> ir.Expr:
         lists.insert(0, ir.ListOf(TENSORS, singles, span=span))
     whole, *rest = lists
     for other in rest:
-        whole = built("+", whole, other)
+        whole = built(BuiltinName.ADD, whole, other)
     return whole

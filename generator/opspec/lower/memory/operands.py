@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from opspec.lang import ir, types
-from opspec.lang.builtins import Sharing
+from opspec.lang.builtins import BuiltinName, Sharing
 
 
 def holds_tensors(value: ir.Expr) -> bool:
@@ -88,6 +88,6 @@ def tensors_read(value: ir.Expr) -> Iterator[ir.Var]:
 def copy_source(statement: ir.Statement) -> ir.Expr | None:
     """What the statement copies, if it is `target.copy_(source)`."""
     match statement:
-        case ir.Effect(value=ir.Apply(builtin=builtin, args=(_, source))) if builtin.name == ".copy_()":
+        case ir.Effect(value=ir.Apply(builtin=builtin, args=(_, source))) if builtin.name == BuiltinName.COPY:
             return source
     return None

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from opspec.diagnostics import fault, suggest
 from opspec.lang import ir, types
+from opspec.lang.builtins import BuiltinName
 from opspec.lang.check import messages
 from opspec.lang.check.conversions import built, negated_operands, present_when
 from opspec.lang.check.scopes import Names
@@ -50,7 +51,7 @@ def _among_values(param: Input) -> Check:
     options = tuple(ir.Const(value.type, option, span=param.span) for option in param.values)
     test: ir.Expr
     if len(options) == 1:
-        test = built("==", value, options[0])
+        test = built(BuiltinName.EQUAL, value, options[0])
     else:
         test = ir.Member(types.BOOL, value, options, negated=False, span=param.span)
     if param.type.optional:
@@ -83,7 +84,7 @@ def _has_default(param: Input, name: Text) -> ir.Rule:
         return ir.Rule(param.var, param.name, name.span)
     if default == ir.FALSE:
         return ir.Rule(negated_operands(param.var), f"not {param.name}", name.span)
-    return ir.Rule(built("==", param.var, default), f"{param.name} == {param.default_text}", name.span)
+    return ir.Rule(built(BuiltinName.EQUAL, param.var, default), f"{param.name} == {param.default_text}", name.span)
 
 
 def _refusing(mode: RefusedMode) -> Check:

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from opspec.diagnostics import fault, suggest
 from opspec.lang import ir, types
+from opspec.lang.builtins import BuiltinName
 from opspec.lang.check import overflow, syntax
 from opspec.lang.check.conversions import built
 from opspec.lang.check.expressions import Typer
@@ -179,24 +180,28 @@ class Dimensions:
         if unpacked:
             return self._read_axes(tensor, place)
         if place.from_end:
-            return built("size", tensor, _negative(self._widths(place.after, more=1)))
-        return built("size", tensor, _sum(self._widths(place.before)))
+            return built(BuiltinName.SIZE, tensor, _negative(self._widths(place.after, more=1)))
+        return built(BuiltinName.SIZE, tensor, _sum(self._widths(place.before)))
 
     def _read_axes(self, tensor: ir.Expr, place: _Place) -> ir.Expr:
-        shape = built(".shape", tensor)
+        shape = built(BuiltinName.SHAPE, tensor)
         start = _sum(self._widths(place.before))
         if not place.after:
-            return _applied("[i:]", shape, start) if place.before else shape
+            return _applied(BuiltinName.SLICE_FROM, shape, start) if place.before else shape
         if any(item.unpacked for item in place.after):
             # A negative index would be wrong where those lists are empty.
-            stop = _difference(built(".ndim", tensor), self._widths(place.after))
+            stop = _difference(built(BuiltinName.NDIM, tensor), self._widths(place.after))
         else:
             stop = _negative(self._widths(place.after))
-        return _applied("[i:j]", shape, start, stop) if place.before else _applied("[:j]", shape, stop)
+        return (
+            _applied(BuiltinName.SLICE, shape, start, stop)
+            if place.before
+            else _applied(BuiltinName.SLICE_UP_TO, shape, stop)
+        )
 
     def _widths(self, items: Sequence[_Item], more: int = 0) -> list[ir.Expr]:
         """Terms that add up to the items' number of axes, and `more`: each list's length, then a constant."""
-        terms = [_applied("len", self._typed(item)) for item in items if item.unpacked]
+        terms = [_applied(BuiltinName.LEN, self._typed(item)) for item in items if item.unpacked]
         singles = len(items) - len(terms) + more
         return [*terms, ir.Const(types.INT, singles)] if singles else terms
 
@@ -212,7 +217,7 @@ class Dimensions:
 def first_tensor(tensor: Input) -> ir.Expr:
     """An input that is known to be there. A list is stood for by its first item."""
     there = ir.Var(tensor.type.rule_type.required, tensor.name, tensor.type.rule_type, span=tensor.span)
-    return _applied("[]", there, ir.Const(types.INT, 0, span=tensor.span)) if tensor.type.is_list else there
+    return _applied(BuiltinName.ITEM, there, ir.Const(types.INT, 0, span=tensor.span)) if tensor.type.is_list else there
 
 
 def _applied(builtin: str, *args: ir.Expr) -> ir.Expr:
@@ -224,13 +229,13 @@ def _sum(terms: Sequence[ir.Expr]) -> ir.Expr:
         return ir.Const(types.INT, 0)
     total, *rest = terms
     for term in rest:
-        total = _applied("+", total, term)
+        total = _applied(BuiltinName.ADD, total, term)
     return total
 
 
 def _difference(start: ir.Expr, terms: Sequence[ir.Expr]) -> ir.Expr:
     for term in terms:
-        start = _applied("-", start, term)
+        start = _applied(BuiltinName.SUBTRACT, start, term)
     return start
 
 
@@ -238,4 +243,4 @@ def _negative(terms: Sequence[ir.Expr]) -> ir.Expr:
     first, *rest = terms
     if isinstance(first, ir.Const) and isinstance(first.value, int):
         return _difference(ir.Const(types.INT, -first.value), rest)
-    return _difference(_applied("neg", first), rest)
+    return _difference(_applied(BuiltinName.NEGATE, first), rest)

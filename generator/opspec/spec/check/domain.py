@@ -8,6 +8,7 @@ from dataclasses import replace
 
 from opspec.diagnostics import fault, suggest
 from opspec.lang import ir, types
+from opspec.lang.builtins import BuiltinName
 from opspec.lang.check.conversions import built
 from opspec.lang.check.lists import Part, joined
 from opspec.lang.check.scopes import Names
@@ -116,8 +117,8 @@ def _domain_like(like: Text, inputs: Mapping[str, Input], scope: Names) -> Domai
     tensor = first_tensor(model)
     spelled = f"{model.name}[0]" if model.type.is_list else model.name
     return Domain(
-        shape=ir.Rule(built(".shape", tensor), f"{spelled}.shape", like.span),
-        dtype=ir.Rule(built(".dtype", tensor), f"{spelled}.dtype", like.span),
+        shape=ir.Rule(built(BuiltinName.SHAPE, tensor), f"{spelled}.shape", like.span),
+        dtype=ir.Rule(built(BuiltinName.DTYPE, tensor), f"{spelled}.dtype", like.span),
     )
 
 

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from opspec.diagnostics import Span, fault
 from opspec.lang import ir
+from opspec.lang.builtins import BuiltinName
 from opspec.lang.check.conversions import built
 from opspec.lang.text import Text
 from opspec.runtime.contracts.kinds import FormKind
@@ -63,9 +64,9 @@ def target_checks(
     """Holds each target to its output's rules, except where the rule is the target's own shape or dtype."""
     targets = [param for param in params if param.target]
     for target, output in zip(targets, outputs, strict=True):
-        if kind is FormKind.INPLACE and output.shape.expr != built(".shape", target.var):
+        if kind is FormKind.INPLACE and output.shape.expr != built(BuiltinName.SHAPE, target.var):
             yield _same_shape(target, output.shape, span)
-        if output.dtype.expr == built(".dtype", target.var):
+        if output.dtype.expr == built(BuiltinName.DTYPE, target.var):
             continue
         if variant.dtype is TargetDtype.SAME:
             yield _same_dtype(target, output.dtype, span)
@@ -74,22 +75,24 @@ def target_checks(
 
 
 def _same_shape(target: Input, wanted: ir.Rule, span: Span) -> Check:
-    shape = built(".shape", target.var)
-    rule = ir.Rule(built("==", shape, wanted.expr), f"{target.name}.shape == {wanted.text}", span)
+    shape = built(BuiltinName.SHAPE, target.var)
+    rule = ir.Rule(built(BuiltinName.EQUAL, shape, wanted.expr), f"{target.name}.shape == {wanted.text}", span)
     message = (f"{target.name} has the shape ", shape, ", but the result has ", wanted.expr)
     return Check(rule, message, CheckOrigin.TARGET)
 
 
 def _same_dtype(target: Input, wanted: ir.Rule, span: Span) -> Check:
-    dtype = built(".dtype", target.var)
-    rule = ir.Rule(built("==", dtype, wanted.expr), f"{target.name}.dtype == {wanted.text}", span)
+    dtype = built(BuiltinName.DTYPE, target.var)
+    rule = ir.Rule(built(BuiltinName.EQUAL, dtype, wanted.expr), f"{target.name}.dtype == {wanted.text}", span)
     if isinstance(wanted.expr, ir.Const):
         return Check(rule, (f"{target.name} must be {wanted.expr.value}, but is ", dtype), CheckOrigin.TARGET)
     return Check(rule, (f"{target.name} must be ", wanted.expr, ", but is ", dtype), CheckOrigin.TARGET)
 
 
 def _castable_dtype(target: Input, result: ir.Rule, span: Span) -> Check:
-    dtype = built(".dtype", target.var)
-    rule = ir.Rule(built("can_cast", result.expr, dtype), f"can_cast({result.text}, {target.name}.dtype)", span)
+    dtype = built(BuiltinName.DTYPE, target.var)
+    rule = ir.Rule(
+        built(BuiltinName.CAN_CAST, result.expr, dtype), f"can_cast({result.text}, {target.name}.dtype)", span
+    )
     message = ("the result is ", result.expr, f", which cannot be cast to {target.name}'s ", dtype)
     return Check(rule, message, CheckOrigin.TARGET)
