@@ -3,7 +3,9 @@ import pytest
 from opspec.importer.expressions import Translator
 from opspec.importer.failure import Untranslatable
 from opspec.importer.signatures import parse_schema
-from opspec.importer.terms import Term
+from opspec.importer.terms import Group, Setting, Term
+from opspec.importer.vocabulary import Returns, vocabulary
+from opspec.lang import ir
 from opspec.lang.unparse.expressions import rule_text
 
 SCHEMA = parse_schema(
@@ -94,3 +96,36 @@ def test_a_helper_in_a_branch_checks_only_on_that_branch():
     one.translate("flag ? npu_gelu_approximate_mode(mode) : 0L")
     assert [rule_text(check.test) for check in one.effects.checks] == ['not flag or mode in ["none", "tanh"]']
     assert not one.effects.values
+
+
+def test_a_helper_may_use_an_optional_only_where_a_guard_shows_it():
+    helper = "npu_moe_distribute_dispatch_setup_out_dtype(m)"
+    guarded = translator().translate(f"m.has_value() ? {helper} : at::kChar")
+    assert rule_text(guarded.expr) == "storage_dtype(acl_dtype(m)) if m is not None else int8"
+    with pytest.raises(Untranslatable, match="may be None"):
+        translator().translate(helper)
+
+
+def test_every_rule_of_the_vocabulary_has_a_type():
+    known = vocabulary()
+    meanings = [
+        meaning for section in (known.functions, known.methods) for each in section.values() for meaning in each
+    ]
+    assert len(meanings) > 100
+    for meaning in meanings:
+        # An optional parameter counts as guarded, which is for the call to show.
+        arguments = [
+            kind if isinstance(kind, Setting) else Term(ir.Var(kind.required, f"given_{name}", kind))
+            for name, kind in meaning.params.items()
+        ]
+        one = translator()
+        names = [f"p{index}" for index in range(len(arguments))]
+        one.names.update(zip(names, arguments, strict=True))
+        if meaning in known.functions.get(meaning.name, ()):
+            code = f"{meaning.name}({', '.join(names)})"
+        else:
+            code = f"p0.{meaning.name}({', '.join(names[1:])})"
+        value = one.translate(code)
+        assert isinstance(value, Group) == (meaning.returns is Returns.SHAPES), code
+        if meaning.returns is Returns.SIZE:
+            assert str(value.type) == "int", code

@@ -42,6 +42,8 @@ def test_a_random_rule_reads_back_equal(kind):
         ("(a if flag else b) if jit else 0", "int", "(a if flag else b) if jit else 0"),
         ("[a,*xs]", "list[int]", "[a] + xs"),
         ("halved(x.shape, -1)", "list[int]", "halved(x.shape)"),
+        ("0<=a<x.ndim and flag", "bool", "0 <= a < x.ndim and flag"),
+        ("0<=a and b<3", "bool", "0 <= a and b < 3"),
         ("f+a", "float", "f + a"),
         ("x.dtype in (half, torch.bfloat16)", "bool", "x.dtype in [float16, bfloat16]"),
         ("cann<'8.5.0'", "bool", 'cann < "8.5.0"'),

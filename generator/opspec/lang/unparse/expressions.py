@@ -9,6 +9,8 @@ from opspec.lang.builtins import BuiltinName, Syntax
 from opspec.lang.notation import Precedence, Printed
 from opspec.lang.printer import Printer, constant_precedence
 
+_ASCENDING = (BuiltinName.LESS, BuiltinName.LESS_OR_EQUAL)
+
 
 def rule_text(expr: ir.Expr) -> str:
     return _RulePrinter().expr(expr)
@@ -107,9 +109,21 @@ class _RulePrinter(Printer):
 
     def print_logic(self, node: ir.Logic) -> Printed:
         """An operand that is `and` or `or` itself has brackets, so that it reads back as one operand."""
+        if chain := self._chain(node):
+            return chain
         operands = [self.expr(operand, Precedence.NOT) for operand in node.operands]
         precedence = Precedence.AND if node.operator is ir.Connective.AND else Precedence.OR
         return Printed(f" {node.operator} ".join(operands), precedence)
+
+    def _chain(self, node: ir.Logic) -> Printed | None:
+        """`a <= b and b < c` as `a <= b < c`."""
+        match node.operator, node.operands:
+            case ir.Connective.AND, (ir.Apply(args=(low, middle)) as first, ir.Apply(args=(again, high)) as second):
+                is_range = first.builtin.name in _ASCENDING and second.builtin.name in _ASCENDING
+                if is_range and middle == again and _may_be_repeated(middle):
+                    left, centre, right = (self.expr(each, Precedence.SUM) for each in (low, middle, high))
+                    return _comparison(f"{left} {first.builtin.name} {centre}", second.builtin.name, right)
+        return None
 
     def print_is_none(self, node: ir.IsNone) -> Printed:
         return _comparison(self.expr(node.value, Precedence.SUM), "is not" if node.negated else "is", "None")
@@ -149,6 +163,12 @@ def defaulted_optional(choice: ir.Conditional) -> ir.Var | None:
         case ir.IsNone(value=ir.Var() as optional, negated=True) if isinstance(then, ir.Var):
             return optional if then.name == optional.name else None
     return None
+
+
+def _may_be_repeated(middle: ir.Expr) -> bool:
+    """The middle of a chain is a number with no chain or `in` of its own, which the checker would refuse."""
+    has_tests = any(isinstance(node, ir.Logic | ir.Member) for node in ir.walk([middle]))
+    return middle.type in (types.INT, types.FLOAT) and not has_tests
 
 
 def _comparison(left: str, operator: str, right: str) -> Printed:
