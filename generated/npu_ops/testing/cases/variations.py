@@ -15,6 +15,7 @@ from typing import assert_never
 from ...runtime.contracts.calls import Sample, format_call, samples
 from ...runtime.contracts.contract import Contract
 from ...runtime.contracts.errors import ContractError
+from ...runtime.contracts.kinds import is_aclnn
 from ...runtime.contracts.schema_types import ArgumentType, BaseType
 from ...runtime.contracts.signature import REQUIRED, Argument, Outputs, Value, items_of
 from ...target.dtypes import DTYPES
@@ -165,7 +166,7 @@ def _spec_words(contract: Contract, constants: list[Constant]) -> list[str]:
     """The strings in the rules that may be values of an argument."""
     names = {*DTYPES, *FAMILIES, *contract.output_names, *(declared.name for declared in contract.inputs)}
     words = (item for item in constants if isinstance(item, str) and item.replace("-", "_").isidentifier())
-    return [word for word in words if word not in names and not word.startswith("aclnn")]
+    return [word for word in words if word not in names and not is_aclnn(word)]
 
 
 def _other_lists(list_type: ArgumentType, items: tuple[Value, ...]) -> Iterator[tuple[Value, ...]]:

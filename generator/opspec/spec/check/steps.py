@@ -13,7 +13,7 @@ from opspec.lang.check import gates, messages
 from opspec.lang.check.scopes import Names
 from opspec.lang.check.statements import Statements
 from opspec.lang.check.syntax import Snippet
-from opspec.runtime.contracts.kinds import Role, Route
+from opspec.runtime.contracts.kinds import Role, Route, is_aclnn
 from opspec.spec.check.inference import infer_launch
 from opspec.spec.check.launches import Argument, fit_launch
 from opspec.spec.check.linker import Callee, Linker
@@ -197,7 +197,7 @@ class Steps(Statements):
 
     def launch(self, call: ast.Call, spelled: str) -> ir.Launch:
         name = spelled.removeprefix(_ACLOP_PREFIX)
-        if name.startswith("aclnn") and (self.route is Route.ACL_OP or name != spelled):
+        if is_aclnn(name) and (self.route is Route.ACL_OP or name != spelled):
             message = "aclnn kernels are launched by name, in `op_api`"
             raise self.fault("bad-launch", message, call.func, "move the step")
         kernel = self.linker.declared_kernel(name)

@@ -10,7 +10,7 @@ from opspec.lang import types
 from opspec.lang.ir import Rule
 from opspec.lang.records import record
 from opspec.lang.types import Type
-from opspec.runtime.contracts.kinds import Role
+from opspec.runtime.contracts.kinds import Role, is_aclnn
 
 
 class CType(StrEnum):
@@ -112,4 +112,4 @@ class Kernel:
 
     @property
     def is_aclnn(self) -> bool:
-        return self.name.startswith("aclnn")
+        return is_aclnn(self.name)

@@ -13,7 +13,7 @@ from opspec.lang.ir import Block, Expr, Rule
 from opspec.lang.records import record
 from opspec.lang.releases import FIRST_TORCH
 from opspec.lang.text import Text
-from opspec.runtime.contracts.kinds import FormKind, Route
+from opspec.runtime.contracts.kinds import FormKind, Route, is_aclnn
 from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.model.kernel import Code, Kernel
 from opspec.spec.model.schema import SchemaType
@@ -245,7 +245,7 @@ def unprobed_kernels(steps: Block) -> tuple[str, ...]:
     nodes = ir.walk(steps)
     probed = {node.value for node in nodes if isinstance(node, ir.Gate)}
     launched = dict.fromkeys(node.kernel for node in nodes if isinstance(node, ir.Launch))
-    return tuple(name for name in launched if name.startswith("aclnn") and name not in probed)
+    return tuple(name for name in launched if is_aclnn(name) and name not in probed)
 
 
 @dataclass(frozen=True)  # not a `record`, since lowering keeps a weak reference to it

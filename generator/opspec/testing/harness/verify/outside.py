@@ -9,6 +9,7 @@ from __future__ import annotations
 import re
 
 from ....runtime.contracts.errors import CheckError
+from ....runtime.contracts.kinds import is_aclnn
 from ....runtime.contracts.plan import Plan
 from ...cases.case import Case
 from ...cases.variations import Change, Variation, change_of
@@ -45,6 +46,6 @@ def real_differences(case: Case, ours: Trace, vendor: Trace, found: list[FoundDi
     if change_of(case) is Change.VALUE or (case.valid and change_of(case) is not Change.OPERAND):
         return found
     # torch_npu copies and transposes an aclop kernel's operands by their shapes, so there even the launches follow.
-    if not all(launch.kernel.startswith("aclnn") for launch in vendor.launches):
+    if not all(is_aclnn(launch.kernel) for launch in vendor.launches):
         return found if ours.error else []
     return [difference for difference in found if not difference.name.endswith(_FROM_OPERANDS)]
