@@ -25,24 +25,26 @@ def check_domains(
     inputs: Sequence[Input], fields: Mapping[str, Table], dimensions: Dimensions, scope: Names
 ) -> list[Input]:
     """The inputs, completed with the fields that hold rules."""
-    stated = {
-        each.name: replace(each, stated_domain=_domain(each, fields[each.name], dimensions, scope)) for each in inputs
-    }
-    completed = [_completed(each, fields[name], stated, scope) for name, each in stated.items()]
+    by_name = {each.name: each for each in inputs}
+    stated = {each.name: _domain(each, fields[each.name], dimensions, scope) for each in inputs}
+    completed = [_completed(each, fields[each.name], by_name, stated, scope) for each in inputs]
     with scope.report:
         _refuse_cycles(completed, dimensions.names, scope)
     return completed
 
 
-def _completed(param: Input, table: Table, inputs: Mapping[str, Input], scope: Names) -> Input:
-    domain = param.stated_domain
+def _completed(
+    param: Input, table: Table, inputs: Mapping[str, Input], stated: Mapping[str, Domain], scope: Names
+) -> Input:
+    domain = stated[param.name]
     like = table.text("like")
     if like:
         with scope.report:
-            domain = _with_defaults(domain, _domain_like(like, inputs, scope))
+            domain = _with_defaults(domain, _domain_like(like, inputs, stated, scope))
     return replace(
         param,
         domain=domain,
+        stated_domain=stated[param.name],
         like=like.value if like else None,
         mutated=_mutated(param, table, scope),
         on_device=check_on_device(table, scope, list(inputs)),
@@ -105,7 +107,7 @@ def _with_dtypes(domain: Domain, table: Table, scope: Names) -> Domain:
     return replace(domain, dtypes=tuple(dict.fromkeys(dtypes)))
 
 
-def _domain_like(like: Text, inputs: Mapping[str, Input], scope: Names) -> Domain:
+def _domain_like(like: Text, inputs: Mapping[str, Input], stated: Mapping[str, Domain], scope: Names) -> Domain:
     """The very shape and dtype of a required input. An optional one may be absent, so it lends its rules instead."""
     tensors = [name for name, each in inputs.items() if each.type.base is BaseType.TENSOR]
     if like.value not in tensors:
@@ -113,7 +115,7 @@ def _domain_like(like: Text, inputs: Mapping[str, Input], scope: Names) -> Domai
         raise fault("unknown-name", f"no tensor input is named `{like.value}`", like.span, suggest(like.value, tensors))
     model = inputs[like.value]
     if model.type.optional:
-        return model.stated_domain
+        return stated[model.name]
     tensor = first_tensor(model)
     spelled = f"{model.name}[0]" if model.type.is_list else model.name
     return Domain(

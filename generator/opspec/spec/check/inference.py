@@ -11,7 +11,7 @@ from opspec.diagnostics import fault
 from opspec.lang import ir, types
 from opspec.lang.check.expressions import Typer
 from opspec.runtime.contracts.kinds import Role
-from opspec.spec.check.launches import Argument, aclop_keywords, aclop_outputs, fit_argument
+from opspec.spec.check.launches import LaunchArgument, aclop_keywords, aclop_outputs, fit_argument
 from opspec.spec.check.views import viewed
 from opspec.spec.model.kernel import ATTRIBUTE_TYPES, NULLABLE, PARAM_TYPES, CType, Kernel, Param
 
@@ -30,7 +30,7 @@ _HOW_TO_PASS = "pass tensors in order, lists as `host(values, dtype)`, and attri
 
 def infer_launch(
     typer: Typer, call: ast.Call, name: str, aclnn_role: Callable[[ir.Expr], Role]
-) -> tuple[Kernel, list[Argument]]:
+) -> tuple[Kernel, list[LaunchArgument]]:
     """The prototype, and the arguments for it. `aclnn_role` guesses what an aclnn kernel does with a value."""
     launch = _Inference(typer, Kernel(name, (), typer.snippet.span(call.func), declared=False))
     if launch.kernel.is_aclnn:
@@ -45,7 +45,7 @@ class _Inference:
     def __init__(self, typer: Typer, kernel: Kernel) -> None:
         self.typer = typer
         self.kernel = kernel
-        self.arguments: dict[str, Argument] = {}
+        self.arguments: dict[str, LaunchArgument] = {}
 
     def add_aclnn(self, call: ast.Call, role_of: Callable[[ir.Expr], Role]) -> None:
         if call.keywords:
@@ -94,7 +94,9 @@ class _Inference:
     def add(self, param: Param, value: ir.Expr, node: ast.expr) -> None:
         if value.type.optional and param.type in NULLABLE:
             param = replace(param, optional=True)
-        self.arguments[param.name] = Argument(param, fit_argument(self.typer, value, node, param, self.kernel), node)
+        self.arguments[param.name] = LaunchArgument(
+            param, fit_argument(self.typer, value, node, param, self.kernel), node
+        )
 
 
 def _name_of(value: ir.Expr) -> str:

@@ -14,7 +14,7 @@ from opspec.spec.model.kernel import CType, Kernel, Param
 
 
 @record
-class Argument:
+class LaunchArgument:
     """What a launch passes for one parameter."""
 
     param: Param
@@ -36,7 +36,7 @@ def aclop_keywords(call: ast.Call) -> list[ast.keyword]:
     return [keyword for keyword in call.keywords if keyword.arg != "out"]
 
 
-def fit_launch(typer: Typer, call: ast.Call, kernel: Kernel) -> list[Argument]:
+def fit_launch(typer: Typer, call: ast.Call, kernel: Kernel) -> list[LaunchArgument]:
     """An argument for each parameter of a declared kernel."""
     try:
         nodes = _match_aclnn(typer, call, kernel) if kernel.is_aclnn else _match_aclop(typer, call, kernel)
@@ -52,7 +52,7 @@ def fit_launch(typer: Typer, call: ast.Call, kernel: Kernel) -> list[Argument]:
             node = ast.copy_location(ast.Constant(None), call)
         elif kernel.is_aclnn:
             _refuse_misplaced(typer, call, kernel, param, nodes)
-        arguments.append(Argument(param, fit_argument(typer, typer.infer(node), node, param, kernel), node))
+        arguments.append(LaunchArgument(param, fit_argument(typer, typer.infer(node), node, param, kernel), node))
     return arguments
 
 

@@ -15,7 +15,7 @@ from opspec.lang.check.statements import Statements
 from opspec.lang.check.syntax import Snippet
 from opspec.runtime.contracts.kinds import Role, Route, is_aclnn
 from opspec.spec.check.inference import infer_launch
-from opspec.spec.check.launches import Argument, fit_launch
+from opspec.spec.check.launches import LaunchArgument, fit_launch
 from opspec.spec.check.linker import Callee, Linker
 from opspec.spec.check.views import Views
 from opspec.spec.model.kernel import Kernel
@@ -227,13 +227,13 @@ class Steps(Statements):
             return Role.OUT
         return Role.INOUT if root in self.writable else Role.IN
 
-    def refuse_unwritten_read(self, kernel: Kernel, argument: Argument) -> None:
+    def refuse_unwritten_read(self, kernel: Kernel, argument: LaunchArgument) -> None:
         param, root = argument.param, self.views.root(argument.value)
         if param.role is Role.IN and param.is_tensor and root in self.made and root not in self.ever_written:
             message = f"`{kernel.name}` reads `{root}` as its `{param.name}`, but nothing has written that output yet"
             raise self.fault("bad-launch", message, argument.node, "check the order of the arguments")
 
-    def is_written_in_place(self, argument: Argument) -> bool:
+    def is_written_in_place(self, argument: LaunchArgument) -> bool:
         """Whether the kernel must write to this very memory, and not just give the name a value."""
         return (
             argument.param.role is Role.INOUT

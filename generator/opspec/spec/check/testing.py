@@ -12,7 +12,7 @@ from opspec.runtime.contracts.call_syntax import CallError, WrittenCall
 from opspec.spec.check.literals import float_literal
 from opspec.spec.check.python_code import check_code
 from opspec.spec.model.kernel import Code
-from opspec.spec.model.op import Example, Tolerance
+from opspec.spec.model.op import ExampleCall, Tolerance
 from opspec.spec.read.nodes import Table
 
 _BOUNDS = ("rtol", "atol")
@@ -61,7 +61,7 @@ def _tolerance(fields: Table) -> Tolerance:
     return Tolerance(rtol=float_literal(rtol) if rtol else 0.0, atol=float_literal(atol) if atol else 0.0)
 
 
-def check_example(text: Text, params: Collection[str], report: Report) -> Example:
+def check_example(text: Text, params: Collection[str], report: Report) -> ExampleCall:
     """Checks its syntax and the names in it. Its values are left to `analysis.example_calls`, which warns."""
     with report:
         call = _written_call(text)
@@ -70,7 +70,7 @@ def check_example(text: Text, params: Collection[str], report: Report) -> Exampl
                 span = text.within(*call.range_of(keyword))
                 message = f"no input is named `{keyword.arg}`"
                 raise fault("unknown-name", message, span, suggest(keyword.arg or "", params))
-    return Example(text.value.replace("\n", " ").strip(), text)
+    return ExampleCall(text.value.replace("\n", " ").strip(), text)
 
 
 def _written_call(text: Text) -> WrittenCall:

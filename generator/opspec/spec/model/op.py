@@ -52,7 +52,7 @@ class Tolerance:
 
 
 @record
-class Example:
+class ExampleCall:
     """A call that is always tested."""
 
     text: str
@@ -366,7 +366,7 @@ class Overload:
     prepare: Code | None
     canonical: Code | None
     tolerance: Mapping[str, Tolerance]  # by output, or for "*"
-    examples: tuple[Example, ...]
+    examples: tuple[ExampleCall, ...]
     backward: tuple[Gradient, ...]
     unsupported: tuple[KeptAtDefault | RefusedMode, ...] = ()  # the forms' checks are made from these too
 
