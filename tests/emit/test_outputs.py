@@ -53,7 +53,8 @@ import sys
 sys.modules["torch"] = sys.modules["opspec"] = None
 sys.modules["npu_ops"] = package = type(sys)("npu_ops")  # without its __init__, which registers the ops
 package.__path__ = ["npu_ops"]
-from npu_ops import Env, Soc
+from npu_ops.target.env import Env
+from npu_ops.target.socs import Soc
 from npu_ops.contracts._tensor import Tensor
 from npu_ops.contracts.shift import CONTRACTS
 x = Tensor((2, 3), "float32")
