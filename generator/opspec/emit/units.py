@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from opspec.analysis import routes
+from opspec.analysis.table import by_family
 from opspec.emit.cpp import tables
 from opspec.emit.cpp.files import CppFiles
 from opspec.emit.docs import pages
@@ -36,7 +37,7 @@ class Emitter:
             files |= self.python.contract_files(op) | self.python.torch_files(op) | self.cpp.in_extension(op)
             routings = routes.routings(op)
             files |= pages.page(self.renderer, describe(op, routings))
-            usual_routes = {form: list(routes.by_family(routing).values()) for form, routing in routings.items()}
+            usual_routes = {form: list(by_family(routing).values()) for form, routing in routings.items()}
         summary = OpSummary(
             spec=op.span.source.path,
             aten=op.aten,

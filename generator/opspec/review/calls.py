@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from opspec.analysis.routes import TARGETS
+from opspec.analysis.table import TARGETS
 from opspec.emit.docs.markdown import one_line
 from opspec.errors import UserError
 from opspec.review.loading import Contracts
@@ -76,7 +76,8 @@ def output_text(name: str, output: Output | None) -> str:
 
 
 def route_text(planned: Plan) -> str:
-    target = TARGETS[planned.route or ""]
+    assert planned.route is not None
+    target = TARGETS[planned.route]
     return f"{target} (hand-written)" if planned.hand_written else target
 
 

@@ -10,6 +10,7 @@ import jinja2
 
 from opspec.analysis import routes
 from opspec.analysis.lints import lint
+from opspec.analysis.table import Routing, by_family
 from opspec.diagnostics import ordered
 from opspec.emit.cpp import layout
 from opspec.emit.docs.description import describe
@@ -36,12 +37,12 @@ class _Row(NamedTuple):
     words: str  # what a search looks through
 
 
-def _rows(op: Op, routings: Mapping[str, routes.Routing]) -> list[_Row]:
+def _rows(op: Op, routings: Mapping[str, Routing]) -> list[_Row]:
     rows: list[_Row] = []
     for form, routing in routings.items():
         doc = "" if rows else op.doc.partition("\n")[0]
         words = " ".join([op.name, form, *op.kernels, *op.doc.split()])
-        rows.append(_Row(op=op.name, form=form, doc=doc, routes=routes.by_family(routing), words=words))
+        rows.append(_Row(op=op.name, form=form, doc=doc, routes=by_family(routing), words=words))
     return rows
 
 

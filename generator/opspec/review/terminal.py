@@ -6,6 +6,7 @@ import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 
 from opspec.analysis import routes
+from opspec.analysis.table import Routing, by_family, table_on
 from opspec.emit.docs.description import describe
 from opspec.emit.docs.markdown import one_line
 from opspec.emit.docs.tables import Table
@@ -38,14 +39,14 @@ def _wrapped(text: str, width: int) -> list[str]:
     return textwrap.wrap(text, width, subsequent_indent=" ", break_long_words=False, break_on_hyphens=False) or [""]
 
 
-def _routings(op: Op, only: Soc | None) -> dict[str, routes.Routing]:
+def _routings(op: Op, only: Soc | None) -> dict[str, Routing]:
     found = routes.routings(op)
-    return {form: {(only,): routes.routes_on(each, only)} for form, each in found.items()} if only else found
+    return {form: {(only,): table_on(each, only)} for form, each in found.items()} if only else found
 
 
 def listing(ops: Iterable[Op], only: Soc | None) -> str:
     rows = [
-        [form, *filter(None, routes.by_family(routing).values())]
+        [form, *filter(None, by_family(routing).values())]
         for op in ops
         for form, routing in _routings(op, only).items()
     ]

@@ -42,6 +42,8 @@ class Run:
         backend = contract.backend(chosen.route)
         assert backend is not None, "`check` refuses a fallback to, or a call of, a backend that does not exist"
         if not callable(backend):
+            if chosen.route is Route.ACL_OP:
+                require_aclop(self.env, "the hand-written backend is an aclop one")
             self.plan.hand_written = True
             return None
         return backend(self, *args)

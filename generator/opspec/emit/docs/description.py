@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from opspec.analysis.routes import Routing
+from opspec.analysis.table import Routing
 from opspec.emit.docs.routes import RouteMap, route_maps
 from opspec.emit.docs.tables import Line, Mono, Row, Table, code, joined, without_blanks, words
 from opspec.lang import ir

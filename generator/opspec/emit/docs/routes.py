@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from opspec.analysis.routes import Route, Routing, Step, Test, soc_names
+from opspec.analysis.soc_groups import soc_names
+from opspec.analysis.table import Condition, RouteRow, Routing, Step, Target
 from opspec.emit.docs.tables import Line, Mono, Row, Table, words
 from opspec.lang.check.conversions import negation
 from opspec.lang.unparse.expressions import conjunction_text
@@ -38,7 +39,7 @@ def route_maps(overload: Overload, routings: Mapping[str, Routing]) -> list[Rout
     """Forms that follow one another and have the same routes share a map."""
     maps: list[RouteMap] = []
     for form in overload.forms:
-        groups = {soc_names(socs): branches(routes) for socs, routes in routings[form.name].items()}
+        groups = _groups(routings[form.name])
         if maps and maps[-1].groups == groups:
             maps[-1] = RouteMap(f"{maps[-1].title}, {form.name}", groups)
         else:
@@ -46,28 +47,46 @@ def route_maps(overload: Overload, routings: Mapping[str, Routing]) -> list[Rout
     return [RouteMap("Routes", maps[0].groups)] if len(maps) == 1 else maps
 
 
-def branches(routes: tuple[Route, ...]) -> list[Branch]:
+def _groups(routing: Routing) -> dict[str, list[Branch]]:
+    """The releases of torch that lack the op come first, and once, as they are the same on every SoC."""
+    groups = {}
+    for socs, table in routing.items():
+        if table.other_versions:
+            groups["Every SoC"] = branches((table.other_versions,))
+        groups[soc_names(socs)] = branches(table.rows)
+    return groups
+
+
+def branches(rows: tuple[RouteRow, ...]) -> list[Branch]:
     found = []
-    for route in routes:
-        when = route.when or ("otherwise" if routes[1:] else "always")
-        details: list[Line] = [("hand-written",)] if route.steps is None else list(map(_step, route.steps))
-        if not details:
-            details = [
-                ("the spec refuses it" if route.span else "no kernel takes it",)
-                if route.target == "error"
-                else ("no launch",)
-            ]
-        found.append(Branch((when if isinstance(when, str) else Mono(_condition_text(when)),), route.target, details))
+    for row in rows:
+        if isinstance(row.when, Condition):
+            when: str = Mono(_condition_text(row.when))
+        else:
+            when = row.when or ("otherwise" if len(rows) > 1 else "always")
+        found.append(Branch((when,), row.target, _details(row)))
     return found
 
 
+def _details(row: RouteRow) -> list[Line]:
+    if row.steps is None:
+        return [words("hand-written")]
+    details = [_step(step) for step in row.steps]
+    if row.target is Target.ERROR:
+        return details or [words("the spec refuses it" if row.span else "no kernel takes it")]
+    if all(step.refusal for step in row.steps):
+        details.append(words("no launch"))
+    return details
+
+
 def _step(step: Step) -> Line:
-    name: Line = (Mono(step.name),) * bool(step.name)
     when: Line = (" if ", Mono(_condition_text(*step.when))) if step.when else ()
-    if not step.refusal:
-        return (*name, *when)
-    return (*name, " fails" if name else "error", *when, f": {step.refusal}") if name or when else (step.refusal,)
+    if step.refusal is None:
+        return (Mono(step.name), *when)
+    if step.name:
+        return (Mono(step.name), " fails", *when, f": {step.refusal.words}")
+    return ("error", *when, f": {step.refusal.words}") if when else words(step.refusal.words)
 
 
-def _condition_text(*tests: Test) -> str:
-    return conjunction_text([test.rule if test.outcome else negation(test.rule) for test in tests])
+def _condition_text(*conditions: Condition) -> str:
+    return conjunction_text([each.rule if each.outcome else negation(each.rule) for each in conditions])

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import PurePosixPath
 
 from opspec.analysis import routes
+from opspec.analysis.table import Routing
 from opspec.emit.docs.description import versions_text
 from opspec.review.diff.changes import Change, Impact, Subject, breaking_if, now_or_no_longer
 from opspec.review.diff.conditions import compare_checks
@@ -39,7 +40,7 @@ class _Version:
         self._meanings = Meanings(ops, keys, words=False)
         self._worded_meanings = Meanings(ops, keys, words=True)
 
-    def side(self, op: Op, form_name: str, routing: routes.Routing, renamed: Mapping[str, str]) -> Side:
+    def side(self, op: Op, form_name: str, routing: Routing, renamed: Mapping[str, str]) -> Side:
         overload, form = op.find(form_name)
         return Side(
             op=op,

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from opspec.analysis.routes import Routing
+from opspec.analysis.table import Routing
 from opspec.lang import ir
 from opspec.review.diff.changes import Change, Effect, Errors, Evidence, Impact, Subject
 from opspec.review.diff.meaning import Key, Scope

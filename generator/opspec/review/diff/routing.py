@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
 
-from opspec.analysis import routes
+from opspec.analysis.soc_groups import common_groups, soc_names
+from opspec.analysis.table import Condition, Target, table_on, targets_text, working_targets
 from opspec.emit.docs.routes import branches
 from opspec.review.diff.changes import ACCEPTED, LAUNCHES, REFUSED, Change, Evidence, Impact, RuleErrors, Subject
 from opspec.review.diff.pairs import Pair, Side
@@ -16,24 +17,25 @@ from opspec.target.socs import Soc
 def compare_routing(pair: Pair) -> Iterator[Change]:
     """One change for all the SoCs on which the same thing happened."""
     socs_by_change: dict[Change, list[Soc]] = {}
-    for group in routes.common_groups(pair.old.routing, pair.new.routing):
+    for group in common_groups(pair.old.routing, pair.new.routing):
         if change := _change_on(pair, group[0]):
             socs_by_change.setdefault(change, []).extend(group)
     for change, where in socs_by_change.items():
         assert change.evidence is not None
         socs = tuple(sorted(where))
-        message = f"{change.message} on {routes.soc_names(socs)}"
+        message = f"{change.message} on {soc_names(socs)}"
         yield replace(change, message=message, evidence=replace(change.evidence, socs=socs))
 
 
 def _change_on(pair: Pair, soc: Soc) -> Change | None:
-    was = routes.summary(routes.routes_on(pair.old.routing, soc))
-    now = routes.summary(routes.routes_on(pair.new.routing, soc))
-    if was != now and now == "error":
+    # A change of versions is compared by itself, so these are the routes on a torch that has the op.
+    was = targets_text(working_targets(table_on(pair.old.routing, soc).usual))
+    now = targets_text(working_targets(table_on(pair.new.routing, soc).usual))
+    if was != now and now == Target.ERROR:
         return Change(
             Impact.BREAKING, Subject.SOC, "it no longer runs", was=was, now=now, evidence=Evidence((REFUSED,))
         )
-    if was != now and was == "error":
+    if was != now and was == Target.ERROR:
         return Change(Impact.COMPATIBLE, Subject.SOC, "it now runs", was=was, now=now, evidence=Evidence((ACCEPTED,)))
     old, new = _decisions(pair.old, soc), _decisions(pair.new, soc)
     if old.keys() == new.keys():
@@ -54,11 +56,11 @@ def _decisions(side: Side, soc: Soc) -> dict[Hashable, str]:
     found: dict[Hashable, str] = {}
     taken = tuple(
         route
-        for route in routes.routes_on(side.routing, soc)
-        if not (isinstance(route.when, routes.Test) and route.target == "error" and not route.steps)
+        for route in table_on(side.routing, soc).rows
+        if not (isinstance(route.when, Condition) and route.target is Target.ERROR and not route.steps)
     )
     for route, branch in zip(taken, branches(taken), strict=True):
         when = route.when
-        key = (side.scope.expr(when.rule), when.outcome) if isinstance(when, routes.Test) else when
+        key = (side.scope.expr(when.rule), when.outcome) if isinstance(when, Condition) else when
         found[key, route.target] = f"{''.join(branch.when)}: {route.target}"
     return found

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from types import ModuleType
 
-from opspec.analysis import routes
+from opspec.analysis.soc_groups import common_groups, soc_groups, typical
 from opspec.lang import ir
 from opspec.review import calls
 from opspec.review.diff import nearby
@@ -96,8 +96,8 @@ class Search:
         (old_first, old_last), (new_first, new_last) = self.old.versions, self.new.versions
         self._oldest_torch = max(old_first, new_first, OLDEST)
         torch = min(max(Env.torch, old_first, new_first), old_last, new_last)
-        groups = routes.common_groups(routes.soc_groups(pair.old.op), routes.soc_groups(pair.new.op))
-        default_first = sorted(map(routes.typical, groups), key=lambda soc: soc != Env.soc)
+        groups = common_groups(soc_groups(pair.old.op), soc_groups(pair.new.op))
+        default_first = sorted(map(typical, groups), key=lambda soc: soc != Env.soc)
         self._envs = [Env(soc, torch=torch) for soc in default_first]
 
     def disagreements(self) -> Iterator[Disagreement]:

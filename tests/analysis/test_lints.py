@@ -162,7 +162,7 @@ def test_a_kernel_that_no_header_has_is_warned_of(workspace, misspelt):
 
 def test_every_rule_is_tested_and_documented():
     page = (
-        (Path(__file__).parents[3] / "docs/reviewing.md").read_text().partition("## Warnings")[2].partition("\n## ")[0]
+        (Path(__file__).parents[2] / "docs/reviewing.md").read_text().partition("## Warnings")[2].partition("\n## ")[0]
     )
     assert (
         set(NAMES)

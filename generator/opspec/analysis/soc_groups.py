@@ -1,0 +1,71 @@
+"""Sets of SoCs that an op treats alike, and their names."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Collection, Iterable
+
+from opspec.analysis.oracle import Program
+from opspec.lang import ir, types
+from opspec.spec.model.op import Op
+from opspec.target.env import Env
+from opspec.target.socs import FAMILIES, FAMILY_OF, REPRESENTATIVE, Soc, has_aclop
+
+SocGroup = tuple[Soc, ...]
+
+
+def soc_gates(nodes: Iterable[ir.Node]) -> list[ir.Expr]:
+    """The comparisons of the SoC among the nodes."""
+    gates: list[ir.Expr] = []
+    for node in nodes:
+        if isinstance(node, ir.InFamilies) or (isinstance(node, ir.Apply) and types.SOC in node.builtin.params):
+            gates.append(node)
+    return gates
+
+
+def soc_groups(op: Op) -> list[SocGroup]:
+    """The sets of SoCs that no rule or kernel of the op, or of one that it calls, tells apart."""
+    ops = [op, *op.all_callees()]
+    kernels = [kernel for each in ops for kernel in each.kernels.values()]
+    roots = [root for each in ops for overload in each.overloads for root in overload.roots()]
+    roots += [rule.expr for kernel in kernels for rule in kernel.requires]
+    gates = soc_gates(ir.walk_through_calls(roots))
+    gates += [ir.InFamilies(types.BOOL, kernel.socs, False) for kernel in kernels if kernel.socs is not None]
+    return _alike(frozenset(gates))
+
+
+@functools.cache
+def _alike(gates: frozenset[ir.Expr]) -> list[SocGroup]:
+    passing = [_socs_passing(gate) for gate in gates]
+    groups: dict[tuple[bool, ...], list[Soc]] = {}
+    for soc in Soc:
+        answers = (has_aclop(soc), *(soc in socs for socs in passing))
+        groups.setdefault(answers, []).append(soc)
+    return [tuple(socs) for socs in groups.values()]
+
+
+@functools.cache
+def _socs_passing(gate: ir.Expr) -> frozenset[Soc]:
+    test = Program().rule(gate, ())
+    return frozenset(soc for soc in Soc if test(Env(soc)))
+
+
+def common_groups(first: Iterable[SocGroup], second: Collection[SocGroup]) -> list[SocGroup]:
+    """The sets of SoCs that both groupings keep together."""
+    overlaps = (tuple(soc for soc in one if soc in other) for one in first for other in second)
+    return [socs for socs in overlaps if socs]
+
+
+@functools.cache
+def soc_names(socs: SocGroup) -> str:
+    """Whole families by their own names."""
+    names = []
+    for family in dict.fromkeys(FAMILY_OF[soc] for soc in socs):
+        present = [soc.name for soc in FAMILIES[family] if soc in socs]
+        names += [family] if len(present) == len(FAMILIES[family]) else present
+    return ", ".join(names)
+
+
+def typical(socs: Collection[Soc]) -> Soc:
+    """The SoC of a set that makes the most familiar example."""
+    return next((soc for soc in (Env.soc, *REPRESENTATIVE.values()) if soc in socs), min(socs))

@@ -1,0 +1,114 @@
+"""The route table: where a form's calls go on each SoC. `routes.py` fills it in."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from enum import Enum, StrEnum, auto
+
+from opspec.diagnostics import Span
+from opspec.lang import ir
+from opspec.lang.records import record
+from opspec.runtime.contracts.kinds import Route
+from opspec.target.socs import FAMILIES, FAMILY_OF, Soc
+
+
+class Target(StrEnum):
+    """Where a call ends."""
+
+    ACLNN = "aclnn"
+    ACLOP = "aclop"
+    ERROR = "error"
+
+
+TARGETS = {Route.OP_API: Target.ACLNN, Route.ACL_OP: Target.ACLOP}
+
+
+class Cause(Enum):
+    """Why a call is refused."""
+
+    SPEC = auto()  # a check or a `require` asks for it
+    KERNEL = auto()  # a kernel does not run on the SoC
+    NO_ACLOP = auto()
+    VERSION = auto()  # the op does not exist in that torch
+
+
+@record
+class Reason:
+    """The cause, and how the table puts it."""
+
+    cause: Cause
+    words: str
+    kernel: str = ""  # the one that does not run
+
+
+@record
+class Condition:
+    """A rule, and the outcome that it must have."""
+
+    rule: ir.Expr
+    outcome: bool = True
+
+
+@record
+class Step:
+    """A launch, a call of another op, or a refusal."""
+
+    name: str = ""  # of the kernel or the op
+    when: tuple[Condition, ...] = ()
+    refusal: Reason | None = None
+
+
+@record
+class RouteRow:
+    """A call takes the first row whose condition holds."""
+
+    when: Condition | str | None  # words stand for an unusual setting, such as JIT compilation; None for every call
+    target: Target
+    steps: tuple[Step, ...] | None = ()  # None for hand-written code
+    span: Span | None = None
+
+    def refusals(self, cause: Cause) -> list[Reason]:
+        return [step.refusal for step in self.steps or () if step.refusal and step.refusal.cause is cause]
+
+    def fails_for(self, cause: Cause) -> bool:
+        return self.target is Target.ERROR and bool(self.refusals(cause))
+
+
+@record
+class RouteTable:
+    """One form's routes on one set of SoCs."""
+
+    rows: tuple[RouteRow, ...]  # on a torch that has the form
+    usual: tuple[RouteRow, ...]  # the same with JIT off, plain formats, every kernel present and current versions
+    other_versions: RouteRow | None  # for the releases of torch that lack the form
+    in_current_torch: bool
+
+    @property
+    def usual_targets(self) -> set[Target]:
+        return working_targets(self.usual) if self.in_current_torch else {Target.ERROR}
+
+
+Routing = Mapping[tuple[Soc, ...], RouteTable]
+
+
+def working_targets(rows: Iterable[RouteRow]) -> set[Target]:
+    """Where the calls go that work; or `ERROR` alone, if none does."""
+    return {row.target for row in rows} - {Target.ERROR} or {Target.ERROR}
+
+
+def targets_text(targets: Iterable[Target]) -> str:
+    return "/".join(sorted(targets))
+
+
+def table_on(routing: Routing, soc: Soc) -> RouteTable:
+    return next(table for socs, table in routing.items() if soc in socs)
+
+
+def by_family(routing: Routing) -> dict[str, str]:
+    """The usual route of each family in a word. Where it depends on the call or on the SoC, each of the words."""
+    found: dict[str, set[Target]] = {family: set() for family in FAMILIES}
+    for socs, table in routing.items():
+        targets = table.usual_targets
+        for soc in socs:
+            found[FAMILY_OF[soc]] |= targets
+    return {family: targets_text(targets) for family, targets in found.items()}
