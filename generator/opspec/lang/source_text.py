@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 import textwrap
+from collections.abc import Callable
 from typing import NamedTuple
 
 WIDTH = 120
@@ -112,7 +113,14 @@ def pieces(text: str) -> list[str]:
 
 
 def python_string(text: str) -> str:
-    return '"' + "".join(map(_python_character, text)) + '"'
+    return f'"{_escaped(text, _python_character)}"'
+
+
+def _escaped(text: str, escape: Callable[[str], str]) -> str:
+    """Nearly all text needs no escape, and is then not taken apart."""
+    if text.isprintable() and '"' not in text and "\\" not in text:
+        return text
+    return "".join(map(escape, text))
 
 
 def _python_character(char: str) -> str:
@@ -129,7 +137,7 @@ def python_long_string(text: str) -> str:
 
 
 def cpp_string(text: str) -> str:
-    escaped = "".join(map(_cpp_character, text))
+    escaped = _escaped(text, _cpp_character)
     return '"' + re.sub(r"\?(?=\?)", r"?\\", escaped) + '"'  # `??` could start a trigraph
 
 

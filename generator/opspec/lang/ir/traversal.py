@@ -71,7 +71,9 @@ def walk(roots: Iterable[Node]) -> list[Node]:
     """The roots and everything inside them, level by level, but not the bodies of the functions that they call."""
     nodes = list(roots)
     for node in nodes:
-        nodes += children(node)
+        # Half of all nodes are names or constants, and every stage walks.
+        if type(node) is not expr.Var and type(node) is not expr.Const:
+            nodes += children(node)
     return nodes
 
 
