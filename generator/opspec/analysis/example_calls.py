@@ -9,7 +9,8 @@ from opspec.runtime.contracts import signature
 from opspec.runtime.contracts.call_syntax import CallError
 from opspec.runtime.contracts.calls import parse_call
 from opspec.runtime.contracts.kinds import FormKind
-from opspec.spec.model.op import Input, Op, Overload
+from opspec.spec.model.op import Op, Overload
+from opspec.spec.model.tensors import Input
 
 
 def bad_examples(op: Op) -> Iterator[Finding]:

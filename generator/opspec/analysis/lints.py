@@ -12,8 +12,10 @@ from opspec.analysis.soc_groups import soc_groups
 from opspec.diagnostics import Finding, Severity, suggest
 from opspec.lang import ir
 from opspec.lower.backends import form_statements
+from opspec.spec.model.checks import CheckOrigin
 from opspec.spec.model.kernel import Code
-from opspec.spec.model.op import Absent, CheckOrigin, Op
+from opspec.spec.model.op import Op
+from opspec.spec.model.tensors import Absent
 
 
 def unused_input(op: Op, routings: Routings) -> Iterator[Suspect]:

@@ -13,7 +13,8 @@ from opspec.lang.builtins import BuiltinName
 from opspec.lang.records import record
 from opspec.lang.releases import FIRST_CANN
 from opspec.lower.backends import own_statements
-from opspec.spec.model.op import Form, Op, Overload, unprobed_kernels
+from opspec.spec.model.backend import unprobed_kernels
+from opspec.spec.model.op import Form, Op, Overload
 from opspec.target.cann import is_ranked_cann
 from opspec.target.env import Env
 from opspec.target.socs import REPRESENTATIVE, Soc

@@ -13,7 +13,8 @@ from opspec.lang import ir, types
 from opspec.lang.builtins import BuiltinName
 from opspec.lang.records import record
 from opspec.lower.socs import COMPARISONS
-from opspec.spec.model.op import Input, Overload
+from opspec.spec.model.op import Overload
+from opspec.spec.model.tensors import Input
 from opspec.target.env import Env
 
 _COUNTS = (BuiltinName.NDIM, BuiltinName.NUMEL, BuiltinName.LEN, BuiltinName.SIZE)  # they are never negative

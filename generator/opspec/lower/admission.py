@@ -7,7 +7,9 @@ from collections.abc import Iterable, Iterator
 from opspec.lang import ir, types
 from opspec.runtime.contracts.kinds import FormKind
 from opspec.runtime.contracts.schema_types import BaseType
-from opspec.spec.model.op import Check, Domain, Form, Input, Overload
+from opspec.spec.model.checks import Check
+from opspec.spec.model.op import Form, Overload
+from opspec.spec.model.tensors import Domain, Input
 
 
 def requirements(checks: Iterable[Check]) -> list[ir.Statement]:

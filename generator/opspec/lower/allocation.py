@@ -12,7 +12,9 @@ from dataclasses import replace
 from opspec.lang import ir, types
 from opspec.lower.blocks import always_leaves, each_statement
 from opspec.runtime.contracts.kinds import FormKind
-from opspec.spec.model.op import Backend, Form, Output, Overload
+from opspec.spec.model.backend import Backend
+from opspec.spec.model.op import Form, Overload
+from opspec.spec.model.tensors import Output
 
 
 def allocate_outputs(steps: ir.Block, overload: Overload, form: Form, backend: Backend) -> ir.Block:

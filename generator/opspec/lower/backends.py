@@ -11,7 +11,8 @@ from opspec.lower.memory.copies import keep_apart
 from opspec.lower.returns import return_outputs, with_final_return
 from opspec.lower.targets import copy_into_targets, resizes
 from opspec.runtime.contracts.kinds import Route
-from opspec.spec.model.op import Backend, Form, Op, Overload
+from opspec.spec.model.backend import Backend
+from opspec.spec.model.op import Form, Op, Overload
 
 # By the backend's `id`, since hashing one would walk all its steps. An entry goes when its backend does.
 _lowered: dict[int, ir.Block] = {}

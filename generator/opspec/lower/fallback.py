@@ -6,7 +6,7 @@ from opspec.lang import ir, types
 from opspec.lang.builtins import BuiltinName
 from opspec.lang.check.conversions import built
 from opspec.lower.socs import truth_on
-from opspec.spec.model.op import Backend
+from opspec.spec.model.backend import Backend
 from opspec.target.socs import FIRST_WITHOUT_ACLOP
 
 _NO_ACLOP = "this call needs the aclop fallback, which this SoC does not have"

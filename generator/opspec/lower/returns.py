@@ -5,7 +5,8 @@ from __future__ import annotations
 from opspec.diagnostics import Span
 from opspec.lang import ir, types
 from opspec.lower.blocks import always_leaves, with_each_step
-from opspec.spec.model.op import Form, Output, Overload, holders
+from opspec.spec.model.op import Form, Overload
+from opspec.spec.model.tensors import Output, holders
 
 
 def with_final_return(steps: ir.Block, span: Span) -> ir.Block:

@@ -7,7 +7,8 @@ from opspec.lang.builtins import BuiltinName
 from opspec.lang.check.conversions import built
 from opspec.lower.blocks import with_each_step
 from opspec.runtime.contracts.kinds import FormKind
-from opspec.spec.model.op import Form, Overload, holders
+from opspec.spec.model.op import Form, Overload
+from opspec.spec.model.tensors import holders
 
 
 def resizes(overload: Overload, form: Form) -> list[ir.Statement]:

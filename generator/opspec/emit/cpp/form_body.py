@@ -11,7 +11,8 @@ from opspec.lang import ir, types
 from opspec.lang.builtins import BuiltinName
 from opspec.lang.notation import Header, Printed
 from opspec.spec.model.kernel import Kernel
-from opspec.spec.model.op import Form, Input
+from opspec.spec.model.op import Form
+from opspec.spec.model.tensors import Input
 
 
 class FormBody(CppStatements):

@@ -8,7 +8,8 @@ from opspec.emit.cpp.spelling import parameter_type
 from opspec.emit.cpp.statements import declaration
 from opspec.lang import types
 from opspec.runtime.contracts.kinds import FormKind
-from opspec.spec.model.op import NEWEST, OLDEST, Form, Input, Overload, Version
+from opspec.spec.model.op import NEWEST, OLDEST, Form, Overload, Version
+from opspec.spec.model.tensors import Input
 
 
 def input_type(param: Input) -> str:

@@ -13,7 +13,8 @@ from opspec.lang import ir
 from opspec.lang.unparse.expressions import message_text, rule_text
 from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.model.kernel import Code, Kernel
-from opspec.spec.model.op import NEWEST, OLDEST, Absent, Form, Input, OnDevice, Op, Output, Overload, schema
+from opspec.spec.model.op import NEWEST, OLDEST, Form, Op, Overload, schema
+from opspec.spec.model.tensors import Absent, Input, OnDevice, Output
 
 _ANONYMOUS = re.compile(r"(\.\.\.)?\b[a-z0-9_]+_sizes?\d+\b")  # the checker's names for `_` and `...`
 _ABSENT = {Absent.NONE: "None", Absent.EMPTY: "an empty tensor", Absent.SCALAR: "an unwritten 0-dim tensor"}

@@ -15,7 +15,8 @@ from opspec.lang.types import Kind
 from opspec.lower.admission import admission, allowed_dtypes
 from opspec.runtime.contracts.kinds import Route
 from opspec.runtime.contracts.schema_types import BaseType
-from opspec.spec.model.op import Form, Input, Op, Output, Overload
+from opspec.spec.model.op import Form, Op, Overload
+from opspec.spec.model.tensors import Input, Output
 
 
 def all_of(rules: list[ir.Expr]) -> ir.Expr:

@@ -13,7 +13,8 @@ from opspec.lang.python_text import definition, dict_of, literal, tuple_of
 from opspec.lang.source_text import INDENT, python_long_string
 from opspec.lower.backends import form_statements, statements
 from opspec.runtime.contracts.kinds import FormKind, Route
-from opspec.spec.model.op import NEWEST, OLDEST, Form, Input, Op, Overload, schema
+from opspec.spec.model.op import NEWEST, OLDEST, Form, Op, Overload, schema
+from opspec.spec.model.tensors import Input
 
 
 def _identifier(form: Form) -> str:

@@ -10,7 +10,8 @@ from opspec.lang import ir, types
 from opspec.lang.notation import Printed
 from opspec.lang.python_rules import PythonRules, annotation
 from opspec.lang.python_text import definition, dict_of, literal
-from opspec.spec.model.op import Gradient, Input, Op, Overload, needs_grad
+from opspec.spec.model.op import Gradient, Op, Overload, needs_grad
+from opspec.spec.model.tensors import Input
 
 
 class _GradientRules(TorchRules):

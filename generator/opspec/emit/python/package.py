@@ -14,7 +14,8 @@ from opspec.lang.python_text import definition, literal
 from opspec.lang.source_text import INDENT, python_long_string
 from opspec.runtime.contracts.kinds import FormKind
 from opspec.spec.model.kernel import Code
-from opspec.spec.model.op import Form, Input, Op, Overload, schema
+from opspec.spec.model.op import Form, Op, Overload, schema
+from opspec.spec.model.tensors import Input
 
 _IMPORTED = ("register", "Backward", "Written", "aten_reference", "get_env")
 _LONGEST_BARE_TUPLE = 99  # characters. A longer one gets brackets, inside which its line can be broken.

@@ -19,7 +19,9 @@ from opspec.lower.memory.hazards import find_hazards
 from opspec.lower.memory.helpers import as_output, noted, unshared, write_through
 from opspec.lower.memory.names import FreshNames, renamed
 from opspec.lower.memory.operands import arguments, copy_source, holds_tensors, is_view, with_arguments, with_sources
-from opspec.spec.model.op import Backend, Form, Input, Op, Output, Overload
+from opspec.spec.model.backend import Backend
+from opspec.spec.model.op import Form, Op, Overload
+from opspec.spec.model.tensors import Input, Output
 
 
 def keep_apart(steps: ir.Block, op: Op, overload: Overload, form: Form, backend: Backend) -> ir.Block:

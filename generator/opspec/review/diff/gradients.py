@@ -12,7 +12,8 @@ from opspec.review.diff.changes import Change, Impact, Subject
 from opspec.review.diff.meaning import constant_number
 from opspec.review.diff.pairs import Pair, Side
 from opspec.runtime.contracts.kinds import FormKind
-from opspec.spec.model.op import Gradient, Input, needs_grad
+from opspec.spec.model.op import Gradient, needs_grad
+from opspec.spec.model.tensors import Input
 
 
 @dataclass(frozen=True)

@@ -26,8 +26,9 @@ from opspec.review.diff.meaning import constant_number
 from opspec.review.diff.pairs import Pair
 from opspec.runtime.contracts.errors import CheckError, InputAspect
 from opspec.runtime.contracts.schema_types import BaseType
-from opspec.spec.model.op import Domain, Input, Overload
+from opspec.spec.model.op import Overload
 from opspec.spec.model.schema import SchemaType
+from opspec.spec.model.tensors import Domain, Input
 
 # Each pair is a type, and another that takes all of its values.
 _WIDER = {

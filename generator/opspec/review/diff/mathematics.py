@@ -7,7 +7,8 @@ from collections.abc import Hashable, Iterator
 from opspec.review.diff.changes import Change, Impact, Subject, differing_lines
 from opspec.review.diff.pairs import Pair, Side
 from opspec.spec.model.kernel import Code
-from opspec.spec.model.op import Input, OnDevice, Output, Overload
+from opspec.spec.model.op import Overload
+from opspec.spec.model.tensors import Input, OnDevice, Output
 
 
 def differing_code(old: Code | str | None, new: Code | str | None) -> tuple[str, str]:

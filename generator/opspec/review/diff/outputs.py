@@ -20,7 +20,8 @@ from opspec.review.diff.changes import (
 from opspec.review.diff.mathematics import device_meaning
 from opspec.review.diff.pairs import Pair, Side
 from opspec.runtime.contracts.kinds import FormKind
-from opspec.spec.model.op import Output, Overload
+from opspec.spec.model.op import Overload
+from opspec.spec.model.tensors import Output
 
 
 def match_outputs(old: Overload, new: Overload) -> dict[str, str]:

@@ -26,8 +26,8 @@ from opspec.review.diff.meaning import Scope, launched, prototype
 from opspec.review.diff.pairs import Pair, Side
 from opspec.runtime.contracts.errors import KernelError
 from opspec.runtime.contracts.kinds import Route
+from opspec.spec.model.backend import Backend
 from opspec.spec.model.kernel import Kernel
-from opspec.spec.model.op import Backend
 
 
 def compare_backends(pair: Pair) -> Iterator[Change]:

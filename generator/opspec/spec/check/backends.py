@@ -13,7 +13,8 @@ from opspec.lang.text import Text
 from opspec.runtime.contracts.kinds import Route
 from opspec.spec.check.linker import Linker
 from opspec.spec.check.steps import Steps
-from opspec.spec.model.op import Backend, Fallback, Input, Output, holders, unprobed_kernels
+from opspec.spec.model.backend import Backend, Fallback, unprobed_kernels
+from opspec.spec.model.tensors import Input, Output, holders
 from opspec.spec.read.nodes import Node, Table
 from opspec.target.formats import FORMATS
 

@@ -13,7 +13,8 @@ from opspec.lang.check.conversions import built, negated_operands, present_when
 from opspec.lang.check.scopes import Names
 from opspec.lang.records import record
 from opspec.lang.text import Text
-from opspec.spec.model.op import Check, CheckOrigin, Input, KeptAtDefault, RefusedMode
+from opspec.spec.model.checks import Check, CheckOrigin, KeptAtDefault, RefusedMode
+from opspec.spec.model.tensors import Input
 from opspec.spec.read.nodes import Table
 
 

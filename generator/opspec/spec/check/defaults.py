@@ -14,7 +14,7 @@ from opspec.lang.check.expressions import Typer
 from opspec.lang.check.scopes import Names
 from opspec.lang.text import Text
 from opspec.runtime.contracts.schema_types import BaseType
-from opspec.spec.model.op import Input
+from opspec.spec.model.tensors import Input
 
 _REDUCTIONS = {"Mean": 1, "Sum": 2}  # named defaults in ATen's schemas
 # The only dtypes that PyTorch's schema parser takes as a default, with its names for them.

@@ -17,7 +17,7 @@ from opspec.lang.records import record
 from opspec.lang.text import Text
 from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.check.literals import literal
-from opspec.spec.model.op import Datum, Input, PatternItem
+from opspec.spec.model.tensors import Datum, Input, PatternItem
 from opspec.spec.read.nodes import Items, Table
 
 _MAX_ITEMS = 16

@@ -16,7 +16,7 @@ from opspec.lang.text import Text
 from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.check.dimensions import Dimensions, first_tensor
 from opspec.spec.check.python_code import check_on_device
-from opspec.spec.model.op import Domain, Input
+from opspec.spec.model.tensors import Domain, Input
 from opspec.spec.read.nodes import Items, Table
 from opspec.target.dtypes import DTYPES, find_dtype
 

@@ -14,7 +14,10 @@ from opspec.spec.check.backends import check_backend, has_backend
 from opspec.spec.check.checks import check_checks
 from opspec.spec.check.linker import Linker
 from opspec.spec.check.variants import read_variant, target_checks, variant_name, with_targets
-from opspec.spec.model.op import NEWEST, OLDEST, Backend, Check, Difference, Form, Input, Output, Version
+from opspec.spec.model.backend import Backend
+from opspec.spec.model.checks import Check
+from opspec.spec.model.op import NEWEST, OLDEST, Difference, Form, Version
+from opspec.spec.model.tensors import Input, Output
 from opspec.spec.read.nodes import Table
 
 

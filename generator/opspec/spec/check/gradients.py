@@ -14,7 +14,8 @@ from opspec.lang.check.scopes import Names
 from opspec.lang.text import Text
 from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.check.linker import Callee, Linker
-from opspec.spec.model.op import Gradient, Input, Output, needs_grad
+from opspec.spec.model.op import Gradient, needs_grad
+from opspec.spec.model.tensors import Input, Output
 from opspec.spec.read.nodes import Table
 
 _SKIPPED = "_"  # in a key, it stands for a result that is no input's gradient

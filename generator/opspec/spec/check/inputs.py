@@ -16,8 +16,8 @@ from opspec.lang.text import Text
 from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.check.defaults import with_default
 from opspec.spec.check.literals import argument_literal, int_literal
-from opspec.spec.model.op import Input
 from opspec.spec.model.schema import BASES, SchemaType
+from opspec.spec.model.tensors import Input
 from opspec.spec.read.nodes import Items, Node, Table
 
 # What users write for a type, coming from C++ or from rules.

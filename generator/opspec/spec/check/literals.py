@@ -7,7 +7,7 @@ import re
 from opspec.diagnostics import Fault, fault
 from opspec.lang import types
 from opspec.lang.text import Text
-from opspec.spec.model.op import Datum
+from opspec.spec.model.tensors import Datum
 from opspec.spec.read.nodes import Items, Node
 from opspec.target.dtypes import find_code, find_dtype
 

@@ -23,7 +23,8 @@ from opspec.spec.check.linker import Linker
 from opspec.spec.check.outputs import check_outputs
 from opspec.spec.check.testing import check_example, check_reference, check_tolerance, check_torch_code
 from opspec.spec.check.variants import overload_name
-from opspec.spec.model.op import Form, Input, Output, Overload
+from opspec.spec.model.op import Form, Overload
+from opspec.spec.model.tensors import Input, Output
 from opspec.spec.read.nodes import Table
 
 _MERGED_BY_NAME = ("inputs", "keyword_inputs", "let", "outputs")

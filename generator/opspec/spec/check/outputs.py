@@ -11,7 +11,7 @@ from opspec.lang.check.names import check_name
 from opspec.lang.check.scopes import Names
 from opspec.lang.text import Text
 from opspec.spec.check.python_code import check_on_device
-from opspec.spec.model.op import Absent, Input, Output
+from opspec.spec.model.tensors import Absent, Input, Output
 from opspec.spec.read.nodes import Table
 
 _NOT_FOR_ALIASES = ("absent", "differentiable", "dtype", "like", "shape", "written_if")

@@ -13,7 +13,7 @@ from opspec.lang.check import syntax
 from opspec.lang.check.scopes import Names
 from opspec.lang.text import Text
 from opspec.spec.model.kernel import Code
-from opspec.spec.model.op import OnDevice
+from opspec.spec.model.tensors import OnDevice
 from opspec.spec.read.nodes import Table
 
 PROVIDED = frozenset({"torch", "F", "math", "env", "reference"})

@@ -19,7 +19,7 @@ from opspec.spec.check.launches import LaunchArgument, fit_launch
 from opspec.spec.check.linker import Callee, Linker
 from opspec.spec.check.views import Views
 from opspec.spec.model.kernel import Kernel
-from opspec.spec.model.op import Input, Output, holders
+from opspec.spec.model.tensors import Input, Output, holders
 
 _ACLOP_PREFIX = "aclop."
 

@@ -13,8 +13,10 @@ from opspec.lang.builtins import BuiltinName
 from opspec.lang.check.conversions import built
 from opspec.lang.text import Text
 from opspec.runtime.contracts.kinds import FormKind
-from opspec.spec.model.op import Check, CheckOrigin, Input, Output, TargetDtype, Variant
+from opspec.spec.model.checks import Check, CheckOrigin
+from opspec.spec.model.op import TargetDtype, Variant
 from opspec.spec.model.schema import SchemaType
+from opspec.spec.model.tensors import Input, Output
 from opspec.spec.read.fields import VARIANT_FIELDS
 from opspec.spec.read.nodes import Table
 

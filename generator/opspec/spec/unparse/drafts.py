@@ -11,22 +11,11 @@ from dataclasses import dataclass, field
 
 from opspec.lang import ir
 from opspec.runtime.contracts.kinds import FormKind
+from opspec.spec.model.checks import KeptAtDefault, RefusedMode
 from opspec.spec.model.kernel import Kernel
-from opspec.spec.model.op import (
-    NEWEST,
-    OLDEST,
-    Absent,
-    Datum,
-    Difference,
-    Domain,
-    KeptAtDefault,
-    OnDevice,
-    RefusedMode,
-    TargetDtype,
-    Tolerance,
-    Version,
-)
+from opspec.spec.model.op import NEWEST, OLDEST, Difference, TargetDtype, Tolerance, Version
 from opspec.spec.model.schema import SchemaType
+from opspec.spec.model.tensors import Absent, Datum, Domain, OnDevice
 from opspec.spec.unparse.layout import Fields
 
 

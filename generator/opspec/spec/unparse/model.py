@@ -8,18 +8,11 @@ from collections.abc import Mapping
 from opspec.lang import ir
 from opspec.lang.unparse.expressions import rule_text
 from opspec.runtime.contracts.kinds import FormKind
+from opspec.spec.model.backend import Backend
+from opspec.spec.model.checks import Check, CheckOrigin
 from opspec.spec.model.kernel import Code
-from opspec.spec.model.op import (
-    Backend,
-    Check,
-    CheckOrigin,
-    Form,
-    Input,
-    Op,
-    Output,
-    Overload,
-    TargetDtype,
-)
+from opspec.spec.model.op import Form, Op, Overload, TargetDtype
+from opspec.spec.model.tensors import Input, Output
 from opspec.spec.unparse.drafts import (
     BackendDraft,
     CalleeParameter,

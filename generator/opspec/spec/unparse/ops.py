@@ -9,7 +9,8 @@ from opspec.lang import ir
 from opspec.lang.unparse.expressions import message_template, rule_text
 from opspec.lang.unparse.statements import steps_text
 from opspec.runtime.contracts.kinds import FormKind
-from opspec.spec.model.op import NEWEST, OLDEST, Difference, KeptAtDefault, RefusedMode, Tolerance, Version
+from opspec.spec.model.checks import KeptAtDefault, RefusedMode
+from opspec.spec.model.op import NEWEST, OLDEST, Difference, Tolerance, Version
 from opspec.spec.unparse.calls import call_text
 from opspec.spec.unparse.drafts import (
     BackendDraft,

@@ -8,7 +8,7 @@ from dataclasses import replace
 from opspec.lang import ir, types
 from opspec.lang.builtins import BuiltinName
 from opspec.lang.unparse.expressions import rule_text
-from opspec.spec.model.op import Absent, Datum, Domain, OnDevice, PatternItem
+from opspec.spec.model.tensors import Absent, Datum, Domain, OnDevice, PatternItem
 from opspec.spec.unparse.drafts import InputDraft, NewTensor, OutputDraft
 from opspec.spec.unparse.layout import Fields, Section, Value, flag, on_one_line, remarked, without_blanks
 
