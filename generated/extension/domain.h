@@ -1,5 +1,5 @@
 // What the guards in extension/ops/ use to hold a call to its op's domain. The messages are those of the contracts'
-// _rules.py, and are built only for a call that fails.
+// expectations.py, and are built only for a call that fails.
 #ifndef OPSPEC_DOMAIN_H
 #define OPSPEC_DOMAIN_H
 

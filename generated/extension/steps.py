@@ -33,7 +33,7 @@ def batches(items: list[Item], limit: int) -> list[list[Item]]:
 
 
 @dataclass(frozen=True)
-class Step:
+class BuildStep:
     description: str
     commands: Sequence[Sequence[str]]
 
@@ -47,7 +47,7 @@ class Workspace:
     folder: Path
     lock: int  # a file descriptor
 
-    def run(self, steps: Sequence[Step], progress: Progress) -> str:
+    def run(self, steps: Sequence[BuildStep], progress: Progress) -> str:
         """Runs every step, even after one fails, and returns what they printed."""
         (self.folder / "build.ninja").write_text(_ninja_file(steps), encoding="utf-8")
         # The compilers inherit the lock, so if this process is killed, the next build waits for them to end.
@@ -67,7 +67,7 @@ class Workspace:
         return printed
 
 
-def _ninja_file(steps: Sequence[Step]) -> str:
+def _ninja_file(steps: Sequence[BuildStep]) -> str:
     lines = ["rule step", "  command = $script", "  description = $summary"]
     for number, step in enumerate(steps):
         script = " && ".join(map(shlex.join, step.commands)).replace("$", "$$")

@@ -14,7 +14,7 @@ from opspec.diagnostics import printable
 from opspec.errors import UserError
 
 
-class Kind(enum.Enum):
+class EntryKind(enum.Enum):
     FILE = enum.auto()
     FOLDER = enum.auto()
     LINK = enum.auto()
@@ -24,23 +24,23 @@ class Kind(enum.Enum):
 class Tree(Protocol):
     """Folders and files by their absolute paths. What cannot be answered raises `OSError`."""
 
-    def entries(self, folder: Path) -> Iterable[tuple[str, Kind]]: ...
+    def entries(self, folder: Path) -> Iterable[tuple[str, EntryKind]]: ...
 
-    def follow(self, path: Path) -> tuple[Path, Kind]:
+    def follow(self, path: Path) -> tuple[Path, EntryKind]:
         """The path with every link resolved, and what is there."""
 
 
 class Disk:
-    def entries(self, folder: Path) -> Iterable[tuple[str, Kind]]:
+    def entries(self, folder: Path) -> Iterable[tuple[str, EntryKind]]:
         return [(name, self._kind(folder / name)) for name in os.listdir(folder) if not name.startswith(".")]
 
-    def follow(self, path: Path) -> tuple[Path, Kind]:
+    def follow(self, path: Path) -> tuple[Path, EntryKind]:
         real = Path(os.path.realpath(path, strict=True))
         return real, self._kind(real)
 
-    def _kind(self, path: Path) -> Kind:
-        kinds = {stat.S_IFREG: Kind.FILE, stat.S_IFDIR: Kind.FOLDER, stat.S_IFLNK: Kind.LINK}
-        return kinds.get(stat.S_IFMT(path.lstat().st_mode), Kind.OTHER)
+    def _kind(self, path: Path) -> EntryKind:
+        kinds = {stat.S_IFREG: EntryKind.FILE, stat.S_IFDIR: EntryKind.FOLDER, stat.S_IFLNK: EntryKind.LINK}
+        return kinds.get(stat.S_IFMT(path.lstat().st_mode), EntryKind.OTHER)
 
 
 def find_specs(tree: Tree, top: Path, shown_top: str, skip: Path | None = None) -> dict[str, Path]:
@@ -50,29 +50,29 @@ def find_specs(tree: Tree, top: Path, shown_top: str, skip: Path | None = None) 
     """
     found: dict[str, Path] = {}
     seen = {skip}
-    pending = deque([(shown_top, top, Kind.LINK)])
+    pending = deque([(shown_top, top, EntryKind.LINK)])
     while pending:
         shown, path, kind = pending.popleft()
         try:
-            if kind is Kind.LINK:
+            if kind is EntryKind.LINK:
                 path, kind = tree.follow(path)
             if path in seen:
                 continue
-            if kind is Kind.FOLDER:
+            if kind is EntryKind.FOLDER:
                 if path in top.parents and shown != shown_top:
                     raise _unreadable(shown, "it leads to a folder that holds the whole project")
                 seen.add(path)
                 for name, inner in sorted(tree.entries(path), key=lambda entry: entry[0]):
                     if not name.startswith("."):
-                        add = pending.append if inner is Kind.LINK else pending.appendleft
+                        add = pending.append if inner is EntryKind.LINK else pending.appendleft
                         add((f"{shown}/{name}", path / name, inner))
             elif shown.lower().endswith((".yaml", ".yml")):
-                if kind is not Kind.FILE:
+                if kind is not EntryKind.FILE:
                     raise _unreadable(shown, "it is not a plain file")
                 seen.add(path)
                 found[shown] = path
         except OSError as error:
-            cause = f"the link cannot be followed: {error.strerror}" if kind is Kind.LINK else str(error.strerror)
+            cause = f"the link cannot be followed: {error.strerror}" if kind is EntryKind.LINK else str(error.strerror)
             raise _unreadable(shown, cause) from None
     return dict(sorted(found.items()))
 

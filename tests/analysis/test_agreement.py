@@ -9,7 +9,7 @@ import pytest
 
 from opspec.analysis.oracle import Program
 from opspec.analysis.routes import routings
-from opspec.analysis.table import TARGETS, Cause, Condition, Target, table_on
+from opspec.analysis.table import TARGETS, CallEnd, Cause, Condition, table_on
 from opspec.lang import ir
 from opspec.project import Project
 from opspec.review.loading import Contracts
@@ -78,9 +78,9 @@ class Observer:
         for (env, x), call in itertools.product(self.situations(soc), self.calls):
             plan = self.contract.plan(env, x, **call)
             if (env, x) == (Env(soc, torch=self.newest), PLAIN):
-                usual.add(Target.ERROR if plan.error else TARGETS[plan.route])
+                usual.add(CallEnd.ERROR if plan.error else TARGETS[plan.route])
             row = next(row for row in table.rows if self.applies(row, env, x, call))
-            if str(plan.error) == "check" and row.target is not Target.ERROR:
+            if str(plan.error) == "check" and row.target is not CallEnd.ERROR:
                 # The table leaves out a check that is the same on every SoC and in every setting.
                 check = Condition(self.form.checks[0].rule.expr)
                 assert any(self.holds(check, env, other) for other in self.calls), (env, call)
@@ -90,15 +90,15 @@ class Observer:
             assert row in met, f"no call takes {row} on {soc}"
             for step in row.steps or ():
                 assert (row, step) in met, f"no call comes to {step} on {soc}"
-        working = usual - {Target.ERROR} or {Target.ERROR}
-        assert table.usual_targets == (working if self.newest == Env.torch else {Target.ERROR}), soc
+        working = usual - {CallEnd.ERROR} or {CallEnd.ERROR}
+        assert table.usual_targets == (working if self.newest == Env.torch else {CallEnd.ERROR}), soc
 
     def steps_met(self, row, plan, env, call):
         steps = [s for s in row.steps or () if False not in (self.holds(each, env, call) for each in s.when)]
         if plan.error:
             causes = {Cause.KERNEL} if isinstance(plan.error, KernelError) else {Cause.SPEC, Cause.NO_ACLOP}
             reasons = [step for step in steps if step.refusal and step.refusal.cause in causes]
-            assert reasons or row.target is Target.ERROR, (env, call, plan.error)
+            assert reasons or row.target is CallEnd.ERROR, (env, call, plan.error)
             return reasons
         assert row.target is TARGETS[plan.route], (env, call)
         assert plan.hand_written == (row.steps is None)

@@ -3,7 +3,7 @@ import pytest
 from opspec.importer.expressions import Translator
 from opspec.importer.failure import Untranslatable
 from opspec.importer.signatures import parse_schema
-from opspec.importer.terms import Group, Setting, Term
+from opspec.importer.terms import Aggregate, Setting, Term
 from opspec.importer.vocabulary import Returns, vocabulary
 from opspec.lang import ir
 from opspec.lang.unparse.expressions import rule_text
@@ -126,6 +126,6 @@ def test_every_rule_of_the_vocabulary_has_a_type():
         else:
             code = f"p0.{meaning.name}({', '.join(names[1:])})"
         value = one.translate(code)
-        assert isinstance(value, Group) == (meaning.returns is Returns.SHAPES), code
+        assert isinstance(value, Aggregate) == (meaning.returns is Returns.SHAPES), code
         if meaning.returns is Returns.SIZE:
             assert str(value.type) == "int", code

@@ -32,7 +32,7 @@ Node = TypeVar("Node")
 START = -1
 
 
-class Edge(NamedTuple):
+class SiteExit(NamedTuple):
     """A way to leave a site."""
 
     site: int
@@ -48,11 +48,11 @@ class Exploration(Generic[Ending]):
         self.evaluate = evaluate
         self.falls_back = falls_back  # the answer to `also_when`, if that is open
         self.fallback_rule: ir.Expr | None = None  # what is left of `also_when`, if it is open
-        self.ways_in: dict[int, set[Edge]] = {}
+        self.ways_in: dict[int, set[SiteExit]] = {}
         self.open: dict[int, Unknown] = {}  # the tests of `if` and `require` that can go either way
         self.endings: dict[int, Ending] = {}  # by the last site of a run
-        self.taken: set[Edge] = set()
-        self.pending: dict[Edge, list[bool]] = {}  # the answers that lead to an edge not yet taken
+        self.taken: set[SiteExit] = set()
+        self.pending: dict[SiteExit, list[bool]] = {}  # the answers that lead to an edge not yet taken
         self.joined: dict[int, dict[str, Value]] = {}  # the variables' values where paths meet
         self.has_widened = True
 
@@ -62,7 +62,7 @@ class Exploration(Generic[Ending]):
             self.has_widened = False
             for reached in (self.ways_in, self.open, self.endings, self.taken):
                 reached.clear()
-            self.pending[Edge(START)] = []
+            self.pending[SiteExit(START)] = []
             while self.pending:
                 _, script = self.pending.popitem()
                 walk = Walk(self, script, scope)
@@ -78,12 +78,12 @@ class Walk:
         self._script = script
         self._answers: list[bool] = []
         self._scope = dict(scope)
-        self.last = Edge(START)
+        self.last = SiteExit(START)
         self.result: Value = None
 
     def reach(self, site: int) -> ir.Statement:
         self._exploration.ways_in.setdefault(site, set()).add(self.last)
-        self.last = Edge(site)
+        self.last = SiteExit(site)
         return self._exploration.sites[site]
 
     def _reach(self, site: int, kind: type[Node]) -> Node:
@@ -99,12 +99,12 @@ class Walk:
         if len(self._answers) < len(self._script):
             answer = self._script[len(self._answers)]
         else:
-            answer = Edge(site, True) not in taken
-            other = Edge(site, not answer)
+            answer = SiteExit(site, True) not in taken
+            other = SiteExit(site, not answer)
             if other not in taken:
                 pending.setdefault(other, [*self._answers, not answer])
         self._answers.append(answer)
-        self.last = Edge(site, answer)
+        self.last = SiteExit(site, answer)
         taken.add(self.last)
         pending.pop(self.last, None)
         return answer

@@ -55,7 +55,7 @@ class DispatchFacts:
 
 
 @record
-class Callee:
+class CalledBackend:
     """The backend of another op's form that a step calls."""
 
     op: Op
@@ -80,14 +80,14 @@ class FormSkeleton:
         self.checks = self.printer.function("walk", self._check_statements())
         self.first_step = len(self.printer.sites)
         self.backends: dict[Route, Skeleton] = {}
-        self.callees: list[Callee] = []
+        self.callees: list[CalledBackend] = []
         for route, backend in form.backends.items():
             if not backend.hand_written:
                 body = overload.values().place(statements(op, overload, form, route))
                 first = len(self.printer.sites)
                 self.backends[route] = self.printer.function(CONTRACT_PARAMETERS, body)
                 calls = [node for node in self.printer.sites[first:] if isinstance(node, ir.OpCall)]
-                self.callees += [Callee(op.callees[call.op], call.form, route) for call in calls]
+                self.callees += [CalledBackend(op.callees[call.op], call.form, route) for call in calls]
 
     def _check_statements(self) -> list[ir.Statement]:
         values = self.overload.values()

@@ -16,7 +16,7 @@ from opspec.analysis.oracle import Oracle, Program
 from opspec.analysis.skeleton import Skeleton
 from opspec.analysis.soc_groups import SocGroup, soc_groups
 from opspec.analysis.steps import NO_ACLOP, CalleeError, read_steps
-from opspec.analysis.table import TARGETS, Cause, Condition, Reason, RouteRow, RouteTable, Routing, Step, Target
+from opspec.analysis.table import TARGETS, CallEnd, Cause, Condition, Reason, RouteRow, RouteTable, Routing, Step
 from opspec.lang import ir
 from opspec.lang.records import record
 from opspec.runtime.contracts.errors import CheckError, RouteError
@@ -86,7 +86,7 @@ def _other_versions(oldest: Version, newest: Version) -> RouteRow | None:
         bounds.append("newer than {}.{}".format(*newest))
     if not bounds:
         return None
-    return RouteRow(f"torch is {' or '.join(bounds)}", Target.ERROR, (Step(refusal=_ABSENT),))
+    return RouteRow(f"torch is {' or '.join(bounds)}", CallEnd.ERROR, (Step(refusal=_ABSENT),))
 
 
 @record
@@ -154,7 +154,7 @@ class _Device:
         rows = _Planner(callee, callee.called_on(route), self).rows(())
         if any(isinstance(row.when, str) for row in rows):
             self.oracle.has_met_setting = True
-        reasons = rows[-1].steps if all(row.target is Target.ERROR for row in rows) else None
+        reasons = rows[-1].steps if all(row.target is CallEnd.ERROR for row in rows) else None
         return reasons[0].refusal if reasons else None
 
 
@@ -191,7 +191,7 @@ class _Planner:
         exploration = self._explore(usual)
         for site, plan in exploration.endings.items():
             if isinstance(plan.error, CheckError) and site < self._form.first_step:
-                return (RouteRow(None, Target.ERROR, (Step(refusal=_SOC_REFUSED),), self._form.check_span(site)),)
+                return (RouteRow(None, CallEnd.ERROR, (Step(refusal=_SOC_REFUSED),), self._form.check_span(site)),)
         rows = self._check_rows(exploration)
         rows += [self._row(setting.words, self._explore(setting)) for setting in settings]
         rows += self._missing_kernel_rows()
@@ -222,7 +222,7 @@ class _Planner:
                 continue
             if test.rest or (self._device.oracle.has_met_setting and self._form.reads_setting(node.test)):
                 fails = Condition(test.rest or node.test, outcome=False)
-                rows.append(RouteRow(fails, Target.ERROR, (), self._form.check_span(site)))
+                rows.append(RouteRow(fails, CallEnd.ERROR, (), self._form.check_span(site)))
         return rows
 
     def _missing_kernel_rows(self) -> list[RouteRow]:
@@ -242,11 +242,11 @@ class _Planner:
         ends_at_launch = site >= self._form.first_step and isinstance(exploration.sites[site], ir.Launch)
         if isinstance(plan.error, RouteError) and not ends_at_launch:
             if form.acl_op is None:
-                return RouteRow(when, Target.ERROR)
-            return RouteRow(when, Target.ERROR, (Step(refusal=NO_ACLOP),), form.acl_op.span)
+                return RouteRow(when, CallEnd.ERROR)
+            return RouteRow(when, CallEnd.ERROR, (Step(refusal=NO_ACLOP),), form.acl_op.span)
         assert plan.route is not None
         span = form.backends[plan.route].span
         if plan.hand_written:
             return RouteRow(when, TARGETS[plan.route], None, span)
         works, steps = read_steps(exploration, self._form.first_step)
-        return RouteRow(when, TARGETS[plan.route] if works else Target.ERROR, steps, span)
+        return RouteRow(when, TARGETS[plan.route] if works else CallEnd.ERROR, steps, span)

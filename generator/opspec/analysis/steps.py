@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from opspec.analysis.exploration import START, Edge, Exploration
+from opspec.analysis.exploration import START, Exploration, SiteExit
 from opspec.analysis.table import Cause, Condition, Reason, Step
 from opspec.lang import ir
 from opspec.lang.records import record
@@ -61,7 +61,7 @@ def read_steps(exploration: Exploration[Plan], first_site: int) -> tuple[bool, t
     return True, tuple(dict.fromkeys(steps))
 
 
-def _after(exploration: Exploration[Plan], edge: Edge, way: _Way) -> _Way:
+def _after(exploration: Exploration[Plan], edge: SiteExit, way: _Way) -> _Way:
     if edge.site == START:
         return way
     node = exploration.sites[edge.site]

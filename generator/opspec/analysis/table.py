@@ -12,7 +12,7 @@ from opspec.runtime.contracts.kinds import Route
 from opspec.target.socs import FAMILIES, FAMILY_OF, Soc
 
 
-class Target(StrEnum):
+class CallEnd(StrEnum):
     """Where a call ends."""
 
     ACLNN = "aclnn"
@@ -20,7 +20,7 @@ class Target(StrEnum):
     ERROR = "error"
 
 
-TARGETS = {Route.OP_API: Target.ACLNN, Route.ACL_OP: Target.ACLOP}
+TARGETS = {Route.OP_API: CallEnd.ACLNN, Route.ACL_OP: CallEnd.ACLOP}
 
 
 class Cause(Enum):
@@ -63,7 +63,7 @@ class RouteRow:
     """A call takes the first row whose condition holds."""
 
     when: Condition | str | None  # words stand for an unusual setting, such as JIT compilation; None for every call
-    target: Target
+    target: CallEnd
     steps: tuple[Step, ...] | None = ()  # None for hand-written code
     span: Span | None = None
 
@@ -71,7 +71,7 @@ class RouteRow:
         return [step.refusal for step in self.steps or () if step.refusal and step.refusal.cause is cause]
 
     def fails_for(self, cause: Cause) -> bool:
-        return self.target is Target.ERROR and bool(self.refusals(cause))
+        return self.target is CallEnd.ERROR and bool(self.refusals(cause))
 
 
 @record
@@ -84,19 +84,19 @@ class RouteTable:
     in_current_torch: bool
 
     @property
-    def usual_targets(self) -> set[Target]:
-        return working_targets(self.usual) if self.in_current_torch else {Target.ERROR}
+    def usual_targets(self) -> set[CallEnd]:
+        return working_targets(self.usual) if self.in_current_torch else {CallEnd.ERROR}
 
 
 Routing = Mapping[tuple[Soc, ...], RouteTable]
 
 
-def working_targets(rows: Iterable[RouteRow]) -> set[Target]:
+def working_targets(rows: Iterable[RouteRow]) -> set[CallEnd]:
     """Where the calls go that work; or `ERROR` alone, if none does."""
-    return {row.target for row in rows} - {Target.ERROR} or {Target.ERROR}
+    return {row.target for row in rows} - {CallEnd.ERROR} or {CallEnd.ERROR}
 
 
-def targets_text(targets: Iterable[Target]) -> str:
+def targets_text(targets: Iterable[CallEnd]) -> str:
     return "/".join(sorted(targets))
 
 
@@ -106,7 +106,7 @@ def table_on(routing: Routing, soc: Soc) -> RouteTable:
 
 def by_family(routing: Routing) -> dict[str, str]:
     """The usual route of each family in a word. Where it depends on the call or on the SoC, each of the words."""
-    found: dict[str, set[Target]] = {family: set() for family in FAMILIES}
+    found: dict[str, set[CallEnd]] = {family: set() for family in FAMILIES}
     for socs, table in routing.items():
         targets = table.usual_targets
         for soc in socs:

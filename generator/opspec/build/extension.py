@@ -9,7 +9,7 @@ from opspec.errors import Unavailable, UserError
 from opspec.host import vendor
 from opspec.host.cache import cache_dir, writable
 from opspec.runtime.extension.build import build as build_library
-from opspec.runtime.extension.project import BuildError, Project
+from opspec.runtime.extension.project import BuildError, ExtensionSources
 from opspec.runtime.extension.toolchain import Toolchain
 
 
@@ -33,7 +33,7 @@ def build(
         _runtime("libasan.so")
     cache = writable(cache_dir() / "extension")
     try:
-        return build_library(Project(generated), toolchain(sanitize=sanitize), cache, ops, progress)
+        return build_library(ExtensionSources(generated), toolchain(sanitize=sanitize), cache, ops, progress)
     except BuildError as error:
         raise UserError(error.reason, error.fix) from None
 

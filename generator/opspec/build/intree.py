@@ -9,7 +9,7 @@ from pathlib import Path
 
 from opspec.build.extension import toolchain
 from opspec.errors import UserError
-from opspec.runtime.extension.steps import Step, StepFailed, batches, workspace
+from opspec.runtime.extension.steps import BuildStep, StepFailed, batches, workspace
 from opspec.runtime.extension.toolchain import Toolchain
 
 TABLE = "op_plugin/config/op_plugin_functions.yaml"
@@ -37,7 +37,7 @@ def compile_in_tree(generated: Path) -> list[str]:
         for number, batch in enumerate(batches(sources, BATCH_LIMIT)):
             unit = f"batch{number}.cpp"
             (work.folder / unit).write_text("".join(f'#include "{source}"\n' for source in batch))
-            steps.append(Step(unit, [[tools.compiler, *flags, unit]]))
+            steps.append(BuildStep(unit, [[tools.compiler, *flags, unit]]))
         try:
             return _diagnostics(work.run(steps, lambda _: None))
         except StepFailed as failed:

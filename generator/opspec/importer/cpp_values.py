@@ -10,7 +10,7 @@ from tree_sitter import Node
 from opspec.importer.failure import Untranslatable
 from opspec.importer.syntax import split_name, text
 from opspec.importer.templates import bounded, rule
-from opspec.importer.terms import Group, Term, Translation, as_term, expect, type_name
+from opspec.importer.terms import Aggregate, Term, Translation, as_term, expect, type_name
 from opspec.lang import ir, types
 from opspec.lang.check.conversions import common_type
 from opspec.lang.types import Kind, Type
@@ -85,7 +85,7 @@ def item_of(container: Translation, index: Translation) -> Term:
     position = expect(index, types.INT).expr
     if isinstance(container, Term) and container.type.is_list and not container.type.optional:
         return Term(rule("items[i]", items=container.expr, i=position))
-    if isinstance(container, Group):
+    if isinstance(container, Aggregate):
         for place, item in enumerate(container.items):
             if position == ir.Const(types.INT, place):
                 return item

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from opspec.diagnostics import Finding, Severity
 from opspec.errors import UserError
-from opspec.importer.destination import Destination, Outcome
+from opspec.importer.destination import Destination, ImportResult
 from opspec.importer.failure import Untranslatable, not_imported
 from opspec.importer.headers import Prototype, plain_name, read_header, snake_case
 from opspec.importer.roles import Roles, assign_roles
@@ -25,11 +25,11 @@ _ROLE_WORDS = {Role.IN: "only read", Role.OUT: "an output", Role.INOUT: "updated
 _SCHEMA_TYPES = {CType.DOUBLE: "float", CType.STRING: "str", CType.DTYPE: "ScalarType", CType.BOOLS: "bool[1]"}
 
 
-def import_header(path: Path, destination: Destination) -> Outcome:
+def import_header(path: Path, destination: Destination) -> ImportResult:
     prototypes = read_header(path)
     if not prototypes:
         raise UserError(f"{path} declares no kernel", "an aclnn header has a function named aclnn...GetWorkspaceSize")
-    outcome = Outcome(total=len(prototypes))
+    outcome = ImportResult(total=len(prototypes))
     for prototype in prototypes:
         try:
             _import_kernel(prototype, destination, outcome)
@@ -38,7 +38,7 @@ def import_header(path: Path, destination: Destination) -> Outcome:
     return outcome
 
 
-def _import_kernel(prototype: Prototype, destination: Destination, outcome: Outcome) -> None:
+def _import_kernel(prototype: Prototype, destination: Destination, outcome: ImportResult) -> None:
     if prototype.problem:
         raise Untranslatable(prototype.problem)
     roles = assign_roles(prototype)

@@ -16,7 +16,7 @@ from opspec.write.files import write_together
 
 
 @dataclass
-class Outcome:
+class ImportResult:
     """What an import would write, and what it has to tell the user."""
 
     files: dict[str, str] = field(default_factory=dict)  # text by path, relative to the project

@@ -12,7 +12,7 @@ from opspec.importer.failure import Untranslatable
 from opspec.importer.simplify import simplified
 from opspec.importer.syntax import children, parse_expression, part, split_name, text
 from opspec.importer.templates import rule, rules
-from opspec.importer.terms import Group, Setting, Term, Translation, as_term, expect, type_name
+from opspec.importer.terms import Aggregate, Setting, Term, Translation, as_term, expect, type_name
 from opspec.importer.vocabulary import Meaning, Returns, vocabulary
 from opspec.lang import ir, types
 
@@ -173,7 +173,7 @@ def _result(meaning: Meaning, parts: Mapping[str, ir.Expr], arguments: Sequence[
     if isinstance(meaning.returns, Setting):
         return meaning.returns
     if meaning.returns is Returns.SHAPES:
-        return Group(tuple(Term(shape) for shape in rules(meaning.rule, parts)))
+        return Aggregate(tuple(Term(shape) for shape in rules(meaning.rule, parts)))
     expr = rule(meaning.rule, **parts)
     # A function of numbers, such as `std::max`, gives the C type that all its arguments have.
     c_types = {argument.passed_as for argument in arguments if isinstance(argument, Term)}

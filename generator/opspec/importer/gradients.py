@@ -11,7 +11,7 @@ from opspec.importer.recipes import tensor
 from opspec.importer.releases import known_releases, read_releases
 from opspec.importer.signatures import Schema
 from opspec.importer.simplify import simplified
-from opspec.importer.terms import Group, OpResults, Term, Translation, as_term, converted, expect, type_name
+from opspec.importer.terms import Aggregate, OpResults, Term, Translation, as_term, converted, expect, type_name
 from opspec.lang import ir, types
 from opspec.lang.text import Text
 from opspec.spec.model.op import OLDEST, Version, needs_grad
@@ -22,7 +22,7 @@ _NOT_FORMULAS = ("name", "version", "output_differentiability")
 
 
 @dataclass(frozen=True)
-class Backward:
+class ImportedBackward:
     gradients: list[GradientDraft]
     notes: list[str]  # on what it leaves out
 
@@ -54,14 +54,14 @@ def mark_non_differentiable(entry: Table, overload: ImportedOverload) -> None:
             draft.differentiable = False
 
 
-def translate_backward(entry: Table, overload: ImportedOverload, ops: Sequence[Schema]) -> Backward:
+def translate_backward(entry: Table, overload: ImportedOverload, ops: Sequence[Schema]) -> ImportedBackward:
     """`ops` are those that a formula may call."""
-    backward = Backward([], [])
+    backward = ImportedBackward([], [])
     grads = [Term(tensor(f"grad_{output}")) for output in _differentiable_outputs(entry, overload)]
     if not grads:
         return backward
     inputs = {argument.name: Term(argument.var) for argument in overload.schema.arguments}
-    names: dict[str, Translation] = {**_results(overload), **inputs, "grad": grads[0], "grads": Group(tuple(grads))}
+    names: dict[str, Translation] = {**_results(overload), **inputs, "grad": grads[0], "grads": Aggregate(tuple(grads))}
     for key, node in entry.entries.items():
         if key in _NOT_FORMULAS or _is_non_differentiable(node):
             continue

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from opspec.diagnostics import Fault, Finding, Severity, Span, suggest
 from opspec.errors import UserError
-from opspec.importer.destination import Destination, Outcome
+from opspec.importer.destination import Destination, ImportResult
 from opspec.importer.failure import Untranslatable, not_imported
 from opspec.importer.gradients import mark_non_differentiable, read_derivatives, translate_backward
 from opspec.importer.overloads import ImportedOverload, overloads_of
@@ -28,7 +28,7 @@ class _Note:
     text: str
 
 
-def import_table(path: Path, destination: Destination, only: Collection[str] = ()) -> Outcome:
+def import_table(path: Path, destination: Destination, only: Collection[str] = ()) -> ImportResult:
     """`only` names the ops to import, if not all."""
     contents = read_table(path)
     known = {entry.schema.op for entry in contents.entries}
@@ -99,8 +99,8 @@ class _TableImport:
                 if overload.draft.backward:
                     self._drop_gradient(overload, derivatives[overload.schema.full_name], fault.message)
 
-    def finish(self) -> Outcome:
-        outcome = Outcome(findings=self.findings)
+    def finish(self) -> ImportResult:
+        outcome = ImportResult(findings=self.findings)
         notes: list[_Note] = []
         for op, overloads in self.ops.items():
             path, text = self.destination.op_path(op), self._spec(op, overloads)

@@ -28,7 +28,7 @@ class Term:
 
 
 @dataclass(frozen=True)
-class Group:
+class Aggregate:
     """A C++ tuple or array, of which rules can use only the items."""
 
     items: tuple[Term, ...]
@@ -49,14 +49,14 @@ class OpResults:
     count: int
 
 
-Translation = Term | Group | Setting | OpResults
+Translation = Term | Aggregate | Setting | OpResults
 
 
 def type_name(value: Translation) -> str:
     match value:
         case Term():
             return str(value.type)
-        case Group():
+        case Aggregate():
             return "a tuple"
         case Setting():
             return value.name

@@ -9,7 +9,7 @@ from __future__ import annotations
 from typing import TypedDict, Unpack
 
 from opspec.lang import types
-from opspec.lang.builtins import ANYTHING, NEVER, Builtin, Failure, Failures, Sharing, Syntax
+from opspec.lang.builtins import ANYTHING, NEVER, Builtin, ErrorKind, ErrorKinds, Sharing, Syntax
 from opspec.lang.notation import UNCHANGED, Header, Notation, Precedence, call, helper, infix, member, negated, prefix
 from opspec.lang.types import Kind, Type
 
@@ -26,9 +26,9 @@ _TYPES = types.NAMED | {
     **{name: Type(Kind(name)) for name in types.C_TYPES},
 }
 
-_INDEX = frozenset({Failure.INDEX})
-_VALUE = frozenset({Failure.VALUE})
-_TORCH = frozenset({Failure.TORCH})
+_INDEX = frozenset({ErrorKind.INDEX})
+_VALUE = frozenset({ErrorKind.VALUE})
+_TORCH = frozenset({ErrorKind.TORCH})
 
 # How a spec writes the built-ins whose names do not say it.
 _SPELLINGS = {
@@ -83,7 +83,7 @@ def _builtin(
     signature: str,
     cpp: Notation | None = None,
     python: Notation | None = None,
-    raises: Failures = ANYTHING,
+    raises: ErrorKinds = ANYTHING,
     **traits: Unpack[_Traits],
 ) -> Builtin:
     """`cpp` defaults to the helper of the same name, and `python` to the rule, with `rules.` before a function."""
@@ -113,7 +113,7 @@ def _define(
     signature: str,
     cpp: Notation | None = None,
     python: Notation | None = None,
-    raises: Failures = ANYTHING,
+    raises: ErrorKinds = ANYTHING,
     **traits: Unpack[_Traits],
 ) -> None:
     BUILTINS.setdefault(name, []).append(_builtin(name, signature, cpp, python, raises, **traits))

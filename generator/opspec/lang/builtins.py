@@ -96,7 +96,7 @@ class Sharing(Enum):
     NEW = auto()  # new and contiguous
 
 
-class Failure(Enum):
+class ErrorKind(Enum):
     """A kind of error that a rule can raise."""
 
     INDEX = auto()  # an IndexError
@@ -105,9 +105,9 @@ class Failure(Enum):
     CHECK = auto()  # a `require` fails, with its own message
 
 
-Failures = frozenset[Failure]
-NEVER: Failures = frozenset()
-ANYTHING: Failures = frozenset({Failure.INDEX, Failure.VALUE, Failure.TORCH})  # that a built-in can
+ErrorKinds = frozenset[ErrorKind]
+NEVER: ErrorKinds = frozenset()
+ANYTHING: ErrorKinds = frozenset({ErrorKind.INDEX, ErrorKind.VALUE, ErrorKind.TORCH})  # that a built-in can
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False, kw_only=True)
@@ -122,7 +122,7 @@ class Builtin:
     cpp: Notation
     python: Notation
     # What its arguments can make it raise. The C++ keeps Python's order of evaluation only where these show a need.
-    raises: Failures = ANYTHING
+    raises: ErrorKinds = ANYTHING
     reads_env: bool = False
     sharing: Sharing | None = None  # every built-in that a spec can get tensors from has one
     owns_list: bool = False  # its C++ gives a list as the type that a local has, and not as a view of something

@@ -5,28 +5,28 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from opspec.lang import ir
-from opspec.lang.builtins import NEVER, SLICES, BuiltinName, Failure, Failures
+from opspec.lang.builtins import NEVER, SLICES, BuiltinName, ErrorKind, ErrorKinds
 
 DIVISIONS = frozenset({BuiltinName.DIVIDE, BuiltinName.FLOOR_DIVIDE, BuiltinName.MODULO, BuiltinName.CEIL_DIV})
 _NO_LONGER = SLICES | {BuiltinName.REPLACE, BuiltinName.SORTED}  # than the list that they are given
 
 
-def failures(roots: Iterable[ir.Node]) -> Failures:
+def failures(roots: Iterable[ir.Node]) -> ErrorKinds:
     """Every kind of error that the roots, or the functions that they call, can raise."""
-    found: set[Failure] = set()
+    found: set[ErrorKind] = set()
     for node in ir.walk(roots):
         if isinstance(node, ir.Apply):
             found |= own_failures(node)
         elif isinstance(node, ir.Call):
             found |= node.function.raises
         elif isinstance(node, ir.Require):
-            found.add(Failure.CHECK)
+            found.add(ErrorKind.CHECK)
         elif isinstance(node, ir.Append):
-            found.add(Failure.VALUE)  # the list may grow too long
+            found.add(ErrorKind.VALUE)  # the list may grow too long
     return frozenset(found)
 
 
-def own_failures(node: ir.Apply) -> Failures:
+def own_failures(node: ir.Apply) -> ErrorKinds:
     """What the built-in itself can raise, once its arguments have values."""
     builtin = node.builtin
     if not builtin.raises:

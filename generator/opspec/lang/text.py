@@ -51,7 +51,7 @@ class TextList(NamedTuple):
     span: Span
 
 
-class Written(Protocol):
+class RuleSource(Protocol):
     """The part of a spec that holds a rule."""
 
     @property

@@ -9,7 +9,7 @@ from opspec.analysis import routes
 from opspec.analysis.table import Routing, by_family, table_on
 from opspec.emit.docs.description import describe
 from opspec.emit.docs.markdown import one_line
-from opspec.emit.docs.tables import Table
+from opspec.emit.docs.tables import TextTable
 from opspec.spec.model.op import Op
 from opspec.target.socs import FAMILIES, Soc
 
@@ -61,7 +61,7 @@ def _section(title: str, lines: Iterable[str]) -> list[str]:
     return ["", title, *(f"{_GAP}{line}".rstrip() for line in lines)]
 
 
-def _table(table: Table, width: int) -> list[str]:
+def _table(table: TextTable, width: int) -> list[str]:
     rows = [["".join(line) for line in row] for row in table.rows]
     if len(table.header) > 1:
         rows.insert(0, [name.lower() for name in table.header])

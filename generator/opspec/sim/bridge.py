@@ -4,14 +4,14 @@ import ctypes
 from ctypes import c_bool, c_char_p, c_int, c_size_t, c_void_p
 from functools import cache
 
-from opspec.sim.settings import Settings
+from opspec.sim.settings import SimulatorSettings
 
 _CType = type[c_bool | c_char_p | c_int | c_size_t | c_void_p]
 
 
 @cache
 def library() -> ctypes.CDLL:
-    loaded = ctypes.CDLL(str(Settings.current().library))
+    loaded = ctypes.CDLL(str(SimulatorSettings.current().library))
 
     def declare(name: str, *params: _CType, returns: _CType | None = None) -> None:
         function = getattr(loaded, name)

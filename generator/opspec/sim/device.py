@@ -18,10 +18,10 @@ import torch
 from opspec.runtime.contracts.kinds import Role, is_aclnn
 from opspec.sim import bridge, kernels, memory
 from opspec.sim.arguments import BoundCall, bind_call, for_model, passing_codes
-from opspec.sim.kernels import KernelEntry, Refusal
+from opspec.sim.kernels import KernelEntry, LaunchRefused
 from opspec.sim.records import RecordedLaunch
 from opspec.sim.requests import Request, RequestKind, decode_text
-from opspec.sim.settings import Settings, TraceFormat
+from opspec.sim.settings import SimulatorSettings, TraceFormat
 from opspec.target.env import Env
 
 
@@ -45,7 +45,7 @@ class _Admission:
 
 
 class SimulatedDevice:
-    def __init__(self, settings: Settings, declared: Mapping[str, KernelEntry]) -> None:
+    def __init__(self, settings: SimulatorSettings, declared: Mapping[str, KernelEntry]) -> None:
         self.settings = settings
         self.kernels = declared
         self.recordings: list[Recording] = []
@@ -129,7 +129,7 @@ class SimulatedDevice:
             try:
                 args = for_model(call, kernel)
                 reason = kernel.refusal(self.env(), args)
-            except Refusal as error:
+            except LaunchRefused as error:
                 reason = str(error)
             except Exception as error:
                 reason = f"checking its arguments failed with {_describe(error)}"
@@ -177,7 +177,7 @@ def start() -> None:
     global running
     if running is not None:
         return
-    library, settings = bridge.library(), Settings.current()
+    library, settings = bridge.library(), SimulatorSettings.current()
     try:
         declared = kernels.load(settings.kernels)
         for name, kernel in declared.items():

@@ -10,7 +10,7 @@ from opspec.runtime.contracts.kinds import Role
 from opspec.target.env import Env
 
 
-class Refusal(Exception):
+class LaunchRefused(Exception):
     """A kernel does not accept a launch."""
 
 

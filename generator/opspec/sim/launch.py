@@ -8,7 +8,7 @@ from typing import Literal
 from opspec.errors import UserError
 from opspec.host import vendor
 from opspec.sim import standin
-from opspec.sim.settings import Settings, TraceFormat
+from opspec.sim.settings import SimulatorSettings, TraceFormat
 from opspec.target.env import Env
 
 
@@ -35,7 +35,7 @@ def environment(
     packages = vendor.locate()
     library = standin.build(packages / "torch_npu", declarations)
 
-    settings = Settings(
+    settings = SimulatorSettings(
         env=env,
         library=library,
         kernels=kernels,

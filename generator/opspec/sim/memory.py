@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import torch
 
 from opspec.sim import bridge
-from opspec.sim.kernels import Refusal
+from opspec.sim.kernels import LaunchRefused
 from opspec.sim.records import RecordedValue, TensorArg
 from opspec.target.dtypes import PER_BYTE, storage_dtype
 
@@ -48,13 +48,13 @@ def _device_view(name: str, arg: TensorArg, dtype: torch.dtype, *, aclop: bool) 
     stored = _in_bytes(arg) if arg.dtype in PER_BYTE else arg
     shape, strides = stored.shape, stored.strides
     if min((arg.offset, *shape, *strides)) < 0:
-        raise Refusal(f"`{name}` has a negative size, stride or offset: {arg}")
+        raise LaunchRefused(f"`{name}` has a negative size, stride or offset: {arg}")
     if 0 in shape:
         return torch.empty_strided(shape, strides, dtype=dtype)
     last = arg.offset + sum((size - 1) * stride for size, stride in zip(shape, strides, strict=True))
     room = bridge.library().sim_extent(arg.address) // dtype.itemsize
     if room == 0 or (last >= room and not aclop):
-        raise Refusal(f"`{name}` does not lie in device memory: {arg}")
+        raise LaunchRefused(f"`{name}` does not lie in device memory: {arg}")
     storage = torch.frombuffer((ctypes.c_char * (room * dtype.itemsize)).from_address(arg.address), dtype=dtype)
     # torch_npu describes a view to aclop by the view's address and the whole storage's shape, which then overhangs.
     return storage if last >= room else storage.as_strided(shape, strides, arg.offset)

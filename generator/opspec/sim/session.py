@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from opspec.errors import UserError
 from opspec.sim import bridge, device
 from opspec.sim.records import RecordedLaunch
-from opspec.sim.settings import Settings, env_variables
+from opspec.sim.settings import SimulatorSettings, env_variables
 from opspec.target.env import Env
 
 
@@ -73,7 +73,7 @@ def idle() -> Iterator[None]:
 
 def _device() -> device.SimulatedDevice:
     if device.running is None:
-        Settings.current()  # which raises a clear error outside a simulated process
+        SimulatorSettings.current()  # which raises a clear error outside a simulated process
     importlib.import_module("torch_npu").npu.init()
     assert device.running is not None
     return device.running

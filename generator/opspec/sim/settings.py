@@ -34,7 +34,7 @@ def env_variables(env: Env) -> dict[str, str]:
 
 
 @dataclass(frozen=True)
-class Settings:
+class SimulatorSettings:
     env: Env
     library: Path
     kernels: Path

@@ -35,7 +35,7 @@ def _on_device(described: object) -> object:
     return described
 
 
-class References:
+class LateReferences:
     """`reference` in a model. The package is imported late, because it imports torch_npu, which loads this table."""
 
     def __init__(self, package: str) -> None:

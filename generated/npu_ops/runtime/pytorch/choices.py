@@ -10,14 +10,14 @@ import torch
 from torch.fx.experimental.symbolic_shapes import statically_known_true
 
 from ..contracts.numbers import maximum, minimum
-from .traced import SYMBOLIC, Comparison, formula
+from .traced import SYMBOLIC, OpenComparison, formula
 
 
-def _is_of_ints(test: Comparison) -> bool:
+def _is_of_ints(test: OpenComparison) -> bool:
     return all(isinstance(side, int | torch.SymInt) for side in (test.left, test.right))
 
 
-def simple_choice(test: Comparison, a: Any, b: Any) -> Any:
+def simple_choice(test: OpenComparison, a: Any, b: Any) -> Any:
     """`a if test else b`, where that is one of the two, their least or their greatest. Otherwise None."""
     if formula(a) == formula(b):
         return b
@@ -34,7 +34,7 @@ def simple_choice(test: Comparison, a: Any, b: Any) -> Any:
     return minimum(a, b) if -difference in (gap, gap - 1) else None
 
 
-def _vanishes(difference: Any, equality: Comparison) -> bool:
+def _vanishes(difference: Any, equality: OpenComparison) -> bool:
     """Whether the formula is zero wherever the equality holds."""
     if isinstance(difference, int):
         return False
@@ -47,13 +47,13 @@ def _vanishes(difference: Any, equality: Comparison) -> bool:
         return False
 
 
-def is_broadcast(test: Comparison, a: Any, b: Any) -> bool:
+def is_broadcast(test: OpenComparison, a: Any, b: Any) -> bool:
     """Whether this chooses between two sizes by whether one is 1. ATen takes an unbacked size not to broadcast."""
     is_one = test.operator is operator.eq and formula(test.right) == 1 and not test.is_backed
     return is_one and isinstance(a, SYMBOLIC) and formula(b) == formula(test.left)
 
 
-def arithmetic_choice(test: Comparison, a: Any, b: Any) -> Any:
+def arithmetic_choice(test: OpenComparison, a: Any, b: Any) -> Any:
     """`a if test else b` as arithmetic. Every backend has min and max, which is not so of `torch.sym_ite`."""
     # An index taken from a size has made it constant since the comparison was put.
     for outcome, size in ((True, a), (False, b)):

@@ -9,7 +9,7 @@ from opspec.emit.cpp.needs import Needs
 from opspec.emit.cpp.rules import subject_of
 from opspec.emit.cpp.statements import bound_names
 from opspec.lang import ir, types
-from opspec.lang.builtins import BuiltinName, Failure
+from opspec.lang.builtins import BuiltinName, ErrorKind
 from opspec.lang.failures import failures
 from opspec.lang.notation import Precedence
 
@@ -74,7 +74,7 @@ class Allocator:
         return [self._sizes(node.name, node.shape), self._options(node)]
 
     def _named_if_it_raises(self, wanted: str, value: ir.Expr) -> ir.Expr:
-        if failures([value]) <= {Failure.INDEX}:
+        if failures([value]) <= {ErrorKind.INDEX}:
             return value
         return ir.Var(value.type, self._named(wanted, value), value.type)
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
 from opspec.lang import ir, types
-from opspec.lang.builtins import NEVER, BuiltinName, Failures
+from opspec.lang.builtins import NEVER, BuiltinName, ErrorKinds
 from opspec.lang.failures import DIVISIONS, own_failures
 
 # A value's measure is a tensor's rank, a list's length, or an int itself. This gives names their least measures.
@@ -33,7 +33,7 @@ class Bounds:
         self._unchanging = {name for name, count in bindings.items() if count == 1}
         self._least: ChainMap[str, float] = ChainMap()
 
-    def failures(self, node: ir.Apply) -> Failures:
+    def failures(self, node: ir.Apply) -> ErrorKinds:
         """What the built-in itself can raise here."""
         name = node.builtin.name
         if name in _INDEXING and self._measure(node.args[0]) >= _length_needed(node.args[1]):

@@ -16,7 +16,7 @@ from typing import assert_never
 from opspec.emit.cpp.bounds import Bounds
 from opspec.emit.cpp.names import unused_name
 from opspec.lang import ir, types
-from opspec.lang.builtins import NEVER, BuiltinName, Failure, Failures, Syntax
+from opspec.lang.builtins import NEVER, BuiltinName, ErrorKind, ErrorKinds, Syntax
 from opspec.lang.check.conversions import negation
 from opspec.lang.records import record
 from opspec.lang.types import Kind, Type
@@ -43,24 +43,24 @@ class Ordered:
     """An expression as statements to run first, and a value to evaluate after them."""
 
     value: ir.Expr
-    raises: Failures = NEVER  # what the value can raise
+    raises: ErrorKinds = NEVER  # what the value can raise
     before: ir.Block = ()
-    raises_before: Failures = NEVER  # what the statements can raise
+    raises_before: ErrorKinds = NEVER  # what the statements can raise
 
     @property
-    def raises_anywhere(self) -> Failures:
+    def raises_anywhere(self) -> ErrorKinds:
         return self.raises | self.raises_before
 
 
-def _order_shows(first: Failures, second: Failures) -> bool:
+def _order_shows(first: ErrorKinds, second: ErrorKinds) -> bool:
     """Whether a caller could tell which of two parts raised. Each check has a message of its own."""
     if not first or not second:
         return False
     either = first | second
-    return len(either) > 1 or Failure.CHECK in either
+    return len(either) > 1 or ErrorKind.CHECK in either
 
 
-def _all_failures(parts: Sequence[Ordered]) -> Failures:
+def _all_failures(parts: Sequence[Ordered]) -> ErrorKinds:
     return NEVER.union(*(part.raises_anywhere for part in parts))
 
 
@@ -72,7 +72,7 @@ def statements_of(parts: Sequence[Ordered]) -> ir.Block:
     return tuple(statement for part in parts for statement in part.before)
 
 
-def _built_from(parts: Sequence[Ordered], value: ir.Expr, own: Failures = NEVER) -> Ordered:
+def _built_from(parts: Sequence[Ordered], value: ir.Expr, own: ErrorKinds = NEVER) -> Ordered:
     """A value that is made of the values of these parts, which are in order already."""
     return Ordered(
         value=value,

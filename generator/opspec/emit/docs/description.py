@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from opspec.analysis.table import Routing
 from opspec.emit.docs.routes import RouteMap, route_maps
-from opspec.emit.docs.tables import Line, Mono, Row, Table, code, joined, without_blanks, words
+from opspec.emit.docs.tables import Line, Mono, Row, TextTable, code, joined, without_blanks, words
 from opspec.lang import ir
 from opspec.lang.unparse.expressions import message_text, rule_text
 from opspec.runtime.contracts.schema_types import BaseType
@@ -20,13 +20,13 @@ _ANONYMOUS = re.compile(r"(\.\.\.)?\b[a-z0-9_]+_sizes?\d+\b")  # the checker's n
 _ABSENT = {Absent.NONE: "None", Absent.EMPTY: "an empty tensor", Absent.SCALAR: "an unwritten 0-dim tensor"}
 
 
-class Part(NamedTuple):
+class OverloadDescription(NamedTuple):
     """One overload, with its variants."""
 
     title: str
     doc: str
     schemas: list[str]
-    tables: list[Table]
+    tables: list[TextTable]
     routes: list[RouteMap]
     reference: str
 
@@ -35,16 +35,16 @@ class Description(NamedTuple):
     name: str
     doc: str
     spec: str
-    parts: list[Part]
-    tables: list[Table]  # for the op as a whole
+    parts: list[OverloadDescription]
+    tables: list[TextTable]  # for the op as a whole
 
 
 def describe(op: Op, routings: Mapping[str, Routing]) -> Description:
     waivers: list[Row] = [(code(name), words(waiver.reason)) for name, waiver in op.waivers.items()]
     tables = [
-        Table("Kernels", ("Kernel", "SoCs", "Requires"), [_kernel(kernel) for kernel in op.kernels.values()]),
-        Table("Shared rules", ("Function", "Meaning"), _functions(op)),
-        Table("Waived warnings", ("Warning", "Reason"), waivers),
+        TextTable("Kernels", ("Kernel", "SoCs", "Requires"), [_kernel(kernel) for kernel in op.kernels.values()]),
+        TextTable("Shared rules", ("Function", "Meaning"), _functions(op)),
+        TextTable("Waived warnings", ("Warning", "Reason"), waivers),
     ]
     parts = [_part(op, overload, routings) for overload in op.overloads]
     return Description(name=op.name, doc=op.doc, spec=op.span.source.path, parts=parts, tables=without_blanks(tables))
@@ -62,22 +62,22 @@ def versions_text(form: Form) -> str:
     return "torch {}.{} to {}.{}".format(*first, *last)
 
 
-def _part(op: Op, overload: Overload, routings: Mapping[str, Routing]) -> Part:
+def _part(op: Op, overload: Overload, routings: Mapping[str, Routing]) -> OverloadDescription:
     values: list[Row] = [
         (code(name), code(rule.text)) for name, rule in overload.lets.items() if name not in overload.dimensions
     ]
     differences = _by_form(overload, _differences)
     tables = [
-        Table("Inputs", ("Input", "Type", "Shape", "Dtype", "Notes"), [_input(each) for each in overload.inputs]),
-        Table("Domain", ("The call must also meet",), [(code(rule.text),) for rule in overload.where]),
-        Table("Values", ("Name", "Rule"), values),
-        Table("Outputs", ("Output", "Shape", "Dtype", "Notes"), [_output(each) for each in overload.outputs]),
-        Table("Checks", ("Requires", "Error", "Only in"), _by_form(overload, _checks)),
-        Table("Gradients", ("Of", "Rule"), _gradients(overload)),
-        Table("Differences from the vendor's op", ("What", "When", "Reason", "Only in"), differences),
-        Table("Availability", ("Note", "Only in"), _by_form(overload, _availability)),
+        TextTable("Inputs", ("Input", "Type", "Shape", "Dtype", "Notes"), [_input(each) for each in overload.inputs]),
+        TextTable("Domain", ("The call must also meet",), [(code(rule.text),) for rule in overload.where]),
+        TextTable("Values", ("Name", "Rule"), values),
+        TextTable("Outputs", ("Output", "Shape", "Dtype", "Notes"), [_output(each) for each in overload.outputs]),
+        TextTable("Checks", ("Requires", "Error", "Only in"), _by_form(overload, _checks)),
+        TextTable("Gradients", ("Of", "Rule"), _gradients(overload)),
+        TextTable("Differences from the vendor's op", ("What", "When", "Reason", "Only in"), differences),
+        TextTable("Availability", ("Note", "Only in"), _by_form(overload, _availability)),
     ]
-    return Part(
+    return OverloadDescription(
         title=overload.forms[0].name,
         doc=overload.doc if overload.doc != op.doc else "",
         schemas=[schema(overload, form, for_table=False) for form in overload.forms],

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from opspec.emit.docs import markdown
 from opspec.emit.docs.description import Description
-from opspec.emit.docs.tables import Line, Mono, Table
+from opspec.emit.docs.tables import Line, Mono, TextTable
 from opspec.emit.render import Renderer
 from opspec.emit.summary import Summaries
 from opspec.target.socs import FAMILIES
@@ -18,7 +18,7 @@ def _cell(line: Line) -> str:
     )
 
 
-def _table(table: Table) -> tuple[str, str]:
+def _table(table: TextTable) -> tuple[str, str]:
     rows = [table.header, ["---"] * len(table.header), *([_cell(line) for line in row] for row in table.rows)]
     return markdown.words(table.title), "\n".join([f"| {' | '.join(row)} |" for row in rows])
 

@@ -6,14 +6,14 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from opspec.analysis.soc_groups import soc_names
-from opspec.analysis.table import Condition, RouteRow, Routing, Step, Target
-from opspec.emit.docs.tables import Line, Mono, Row, Table, words
+from opspec.analysis.table import CallEnd, Condition, RouteRow, Routing, Step
+from opspec.emit.docs.tables import Line, Mono, Row, TextTable, words
 from opspec.lang.check.conversions import negation
 from opspec.lang.unparse.expressions import conjunction_text
 from opspec.spec.model.op import Overload
 
 
-class Branch(NamedTuple):
+class RouteBranch(NamedTuple):
     when: Line
     target: str
     details: list[Line]  # the launches, or why the call fails
@@ -23,16 +23,16 @@ class RouteMap(NamedTuple):
     """For each set of SoCs, its routes in the order that they are tried."""
 
     title: str
-    groups: dict[str, list[Branch]]
+    groups: dict[str, list[RouteBranch]]
 
-    def table(self) -> Table:
+    def table(self) -> TextTable:
         rows: list[Row] = []
         for socs, group in self.groups.items():
             for position, branch in enumerate(group):
                 first_detail, *more = branch.details
                 rows.append((words(socs if position == 0 else ""), branch.when, words(branch.target), first_detail))
                 rows += [((), (), (), detail) for detail in more]
-        return Table(self.title, ("SoC", "When", "Route", "Launches, or the cause"), rows)
+        return TextTable(self.title, ("SoC", "When", "Route", "Launches, or the cause"), rows)
 
 
 def route_maps(overload: Overload, routings: Mapping[str, Routing]) -> list[RouteMap]:
@@ -47,7 +47,7 @@ def route_maps(overload: Overload, routings: Mapping[str, Routing]) -> list[Rout
     return [RouteMap("Routes", maps[0].groups)] if len(maps) == 1 else maps
 
 
-def _groups(routing: Routing) -> dict[str, list[Branch]]:
+def _groups(routing: Routing) -> dict[str, list[RouteBranch]]:
     """The releases of torch that lack the op come first, and once, as they are the same on every SoC."""
     groups = {}
     for socs, table in routing.items():
@@ -57,14 +57,14 @@ def _groups(routing: Routing) -> dict[str, list[Branch]]:
     return groups
 
 
-def branches(rows: tuple[RouteRow, ...]) -> list[Branch]:
+def branches(rows: tuple[RouteRow, ...]) -> list[RouteBranch]:
     found = []
     for row in rows:
         if isinstance(row.when, Condition):
             when: str = Mono(_condition_text(row.when))
         else:
             when = row.when or ("otherwise" if len(rows) > 1 else "always")
-        found.append(Branch((when,), row.target, _details(row)))
+        found.append(RouteBranch((when,), row.target, _details(row)))
     return found
 
 
@@ -72,7 +72,7 @@ def _details(row: RouteRow) -> list[Line]:
     if row.steps is None:
         return [words("hand-written")]
     details = [_step(step) for step in row.steps]
-    if row.target is Target.ERROR:
+    if row.target is CallEnd.ERROR:
         return details or [words("the spec refuses it" if row.span else "no kernel takes it")]
     if all(step.refusal for step in row.steps):
         details.append(words("no launch"))

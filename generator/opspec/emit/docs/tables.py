@@ -16,7 +16,7 @@ Line = tuple[str, ...]  # words and `Mono`s, to be joined with nothing between
 Row = tuple[Line, ...]
 
 
-class Table(NamedTuple):
+class TextTable(NamedTuple):
     title: str
     header: tuple[str, ...]
     rows: list[Row]
@@ -38,12 +38,12 @@ def joined(lines: Iterable[Line], separator: str = "; ") -> Line:
     return whole
 
 
-def without_blanks(tables: Iterable[Table]) -> list[Table]:
+def without_blanks(tables: Iterable[TextTable]) -> list[TextTable]:
     """Without the tables and columns that hold nothing."""
     kept = []
     for table in tables:
         if table.rows:
             filled = [index for index, column in enumerate(zip(*table.rows, strict=True)) if any(column)]
             header = tuple(table.header[index] for index in filled)
-            kept.append(Table(table.title, header, [tuple([row[index] for index in filled]) for row in table.rows]))
+            kept.append(TextTable(table.title, header, [tuple([row[index] for index in filled]) for row in table.rows]))
     return kept

@@ -12,7 +12,7 @@ from opspec.lang.check.expressions import Typer
 from opspec.lang.check.lists import Part, joined
 from opspec.lang.ir import Rule
 from opspec.lang.records import record
-from opspec.lang.text import Text, TextList, Written
+from opspec.lang.text import RuleSource, Text, TextList
 from opspec.lang.types import Type
 
 _UNPACK = "..."  # before an item of a YAML list
@@ -101,7 +101,7 @@ class Names:
         self._resolving.pop()
         self.variables.setdefault(name, None)
 
-    def rule(self, written: Written, wanted: Type | None, *, guarded: bool = True) -> Rule:
+    def rule(self, written: RuleSource, wanted: Type | None, *, guarded: bool = True) -> Rule:
         """A rule written as text, or as a YAML list of rules. `guarded` says that the op's checks have run."""
         present = self.present if guarded else frozenset()
         source = written.as_rule()
@@ -131,7 +131,7 @@ class Names:
             return Part(typer.infer(tree), unpacked)
         return Part(typer.typed(tree, types.INTS if unpacked else types.INT), unpacked)
 
-    def optional_rule(self, node: Written | None, wanted: Type, *, guarded: bool = True) -> Rule | None:
+    def optional_rule(self, node: RuleSource | None, wanted: Type, *, guarded: bool = True) -> Rule | None:
         """Reports a fault and carries on, as if the rule were not there."""
         if node is not None:
             with self.report:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import field
 from enum import StrEnum
 
-from opspec.lang.builtins import Failures
+from opspec.lang.builtins import ErrorKinds
 from opspec.lang.ir.expressions import Expr, ListOf, Located, Message, Var
 from opspec.lang.records import record
 from opspec.lang.types import Type
@@ -240,7 +240,7 @@ class Function:
     body: Block
     reads_env: bool
     reads_requires_grad: bool
-    raises: Failures
+    raises: ErrorKinds
     depth: int  # the longest chain of calls that starts here
 
     def __hash__(self) -> int:

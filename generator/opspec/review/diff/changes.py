@@ -69,7 +69,7 @@ class EffectKind(Enum):
 
 
 @dataclass(frozen=True)
-class Effect:
+class CallEffect:
     kind: EffectKind
     output: str | None = None  # by its new name
 
@@ -80,10 +80,10 @@ class Effect:
         return Impact.BEHAVIOURAL if self.kind is EffectKind.LAUNCHES else Impact.BREAKING
 
 
-REFUSED = Effect(EffectKind.REFUSED)
-ACCEPTED = Effect(EffectKind.ACCEPTED)
-LAUNCHES = Effect(EffectKind.LAUNCHES)
-WORDS = Effect(EffectKind.WORDS)
+REFUSED = CallEffect(EffectKind.REFUSED)
+ACCEPTED = CallEffect(EffectKind.ACCEPTED)
+LAUNCHES = CallEffect(EffectKind.LAUNCHES)
+WORDS = CallEffect(EffectKind.WORDS)
 
 
 @dataclass(frozen=True)
@@ -115,7 +115,7 @@ Errors = RuleErrors | InputErrors
 class Evidence:
     """What a call must do to be an example of a change."""
 
-    effects: tuple[Effect, ...]  # any of these, the gravest first
+    effects: tuple[CallEffect, ...]  # any of these, the gravest first
     errors: tuple[Errors, ...] = ()  # those that are this change's doing
     decides: bool = False  # the example settles the impact; the change's own holds only if there is none
     socs: tuple[Soc, ...] = ()  # where it must run, if not anywhere

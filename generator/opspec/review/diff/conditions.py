@@ -17,13 +17,13 @@ from opspec.review.diff.changes import (
     Subject,
     now_or_no_longer,
 )
-from opspec.review.diff.meaning import Key, Scope, operands
+from opspec.review.diff.meaning import Key, MeaningScope, operands
 from opspec.review.diff.pairs import Pair, Side
 from opspec.runtime.contracts.errors import CheckError, DomainError
 
 
 @dataclass(frozen=True)
-class Condition:
+class CallCondition:
     noun: str  # what a message calls it
     rule: ir.Rule
     parts: frozenset[Key]  # of its `and`s, so that splitting or joining conditions changes nothing
@@ -36,7 +36,7 @@ class Condition:
         return self.errors.kind is CheckError
 
 
-def parts_of(scope: Scope, rule: ir.Rule) -> frozenset[Key]:
+def parts_of(scope: MeaningScope, rule: ir.Rule) -> frozenset[Key]:
     return frozenset(map(scope.expr, operands(rule.expr, ir.Connective.AND)))
 
 
@@ -53,7 +53,7 @@ def compare_checks(pair: Pair) -> Iterator[Change]:
             yield Change(Impact.COMPATIBLE, Subject.CHECK, message, now.rule.span, was=same[0].message, now=now.message)
 
 
-def _conditions(side: Side) -> list[Condition]:
+def _conditions(side: Side) -> list[CallCondition]:
     # The check that `values` gives is at its input's place, and is compared with that input.
     input_places = {declared.span for declared in side.overload.inputs}
     found = []
@@ -62,7 +62,7 @@ def _conditions(side: Side) -> list[Condition]:
             continue
         longest_words = max((part for part in check.message if isinstance(part, str)), key=len, default="")
         found.append(
-            Condition(
+            CallCondition(
                 noun="check",
                 rule=check.rule,
                 parts=parts_of(side.scope, check.rule),
@@ -72,12 +72,12 @@ def _conditions(side: Side) -> list[Condition]:
             )
         )
     for rule in side.overload.where:
-        found.append(Condition("domain rule", rule, parts_of(side.scope, rule), RuleErrors(DomainError, rule.text)))
+        found.append(CallCondition("domain rule", rule, parts_of(side.scope, rule), RuleErrors(DomainError, rule.text)))
     return found
 
 
 def compare_conditions(
-    pair: Pair, subject: Subject, old: Sequence[Condition], new: Sequence[Condition]
+    pair: Pair, subject: Subject, old: Sequence[CallCondition], new: Sequence[CallCondition]
 ) -> Iterator[Change]:
     old_parts = {part for was in old for part in was.parts}
     new_parts = {part for now in new for part in now.parts}
@@ -97,7 +97,7 @@ def compare_conditions(
         yield Change(Impact.COMPATIBLE, subject, f"a {was.noun} is gone", was=was.rule.text, evidence=evidence)
 
 
-def _earlier_version(now: Condition, gone: Sequence[Condition]) -> Condition | None:
+def _earlier_version(now: CallCondition, gone: Sequence[CallCondition]) -> CallCondition | None:
     """One with the same text or error, or failing that, one that reads the same names."""
     names = set(ir.reads([now.rule.expr]))
     alike = [was for was in gone if was.rule.text == now.rule.text or was.errors == now.errors]

@@ -6,7 +6,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from opspec.review import calls
-from opspec.review.diff.changes import ACCEPTED, REFUSED, Change, Effect, EffectKind, Evidence, Example, Impact, Subject
+from opspec.review.diff.changes import (
+    ACCEPTED,
+    REFUSED,
+    CallEffect,
+    Change,
+    EffectKind,
+    Evidence,
+    Example,
+    Impact,
+    Subject,
+)
 from opspec.review.diff.pairs import Pair
 from opspec.review.diff.search import Disagreement, Search, launch_texts
 from opspec.review.loading import Contracts
@@ -20,7 +30,7 @@ class _Inquiry:
     """The best example so far for one change."""
 
     evidence: Evidence
-    effect: Effect | None = None
+    effect: CallEffect | None = None
     call: Disagreement | None = None
 
     @property
@@ -36,7 +46,7 @@ class _Inquiry:
                 self.effect, self.call = effect, call
                 return
 
-    def _is_concerned(self, effect: Effect, call: Disagreement, is_claimed: bool) -> bool:
+    def _is_concerned(self, effect: CallEffect, call: Disagreement, is_claimed: bool) -> bool:
         evidence = self.evidence
         if evidence.socs and call.env.soc not in evidence.socs:
             return False
@@ -81,12 +91,12 @@ def illustrate(pair: Pair, changes: Sequence[Change], old: Contracts, new: Contr
     return illustrated
 
 
-def _example(search: Search, effect: Effect, call: Disagreement) -> Example:
+def _example(search: Search, effect: CallEffect, call: Disagreement) -> Example:
     call = search.plainest(effect, call)
     old_effect = effect
     if effect.output is not None:
         old_name = next(was for was, now in search.pair.outputs.items() if now == effect.output)
-        old_effect = Effect(effect.kind, old_name)
+        old_effect = CallEffect(effect.kind, old_name)
     return Example(
         call=format_call(search.new, call.args),
         on=calls.env_text(call.env),
@@ -95,7 +105,7 @@ def _example(search: Search, effect: Effect, call: Disagreement) -> Example:
     )
 
 
-def _answer(contract: Contract, effect: Effect, plan: Plan, other: Plan) -> str:
+def _answer(contract: Contract, effect: CallEffect, plan: Plan, other: Plan) -> str:
     """The part of one side's plan that shows the effect."""
     outputs = dict(zip(contract.output_names, plan.outputs, strict=False))
     if effect.output is not None:

@@ -10,10 +10,10 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from opspec.diagnostics import printable
-from opspec.discovery import Kind
+from opspec.discovery import EntryKind
 from opspec.errors import UserError
 
-_KINDS = {b"040000": Kind.FOLDER, b"120000": Kind.LINK}
+_KINDS = {b"040000": EntryKind.FOLDER, b"120000": EntryKind.LINK}
 _SUBMODULE = b"160000"
 _MAX_LINKS = 40  # in one path, as on Linux
 # A pull request can add a folder that looks like a bare repository, with a config that names programs to run.
@@ -49,17 +49,17 @@ class Commit:
     def holds(self, path: Path) -> bool:
         return self._key(path) in self._objects
 
-    def entries(self, folder: Path) -> Iterable[tuple[str, Kind]]:
+    def entries(self, folder: Path) -> Iterable[tuple[str, EntryKind]]:
         return [(name, self._kind(folder / name)) for name in self._names.get(self._key(folder), [])]
 
-    def follow(self, path: Path) -> tuple[Path, Kind]:
+    def follow(self, path: Path) -> tuple[Path, EntryKind]:
         reached = Path(path.anchor)
         pending = list(reversed(path.parts))
         links = 0
         while pending:
             part = pending.pop()
             step = reached.parent if part == ".." else reached / part
-            if step in (self._top, *self._top.parents) or self._kind(step) is not Kind.LINK:
+            if step in (self._top, *self._top.parents) or self._kind(step) is not EntryKind.LINK:
                 reached = step
                 continue
             links += 1
@@ -84,15 +84,15 @@ class Commit:
             raise self._elsewhere(path, "is outside the repository, but a link leads to it")
         return path.relative_to(self._top).as_posix()
 
-    def _kind(self, path: Path) -> Kind:
+    def _kind(self, path: Path) -> EntryKind:
         if path == self._top:
-            return Kind.FOLDER
+            return EntryKind.FOLDER
         if not self.holds(path):
             raise self._failure(errno.ENOENT)
         mode = self._objects[self._key(path)][0]
         if mode == _SUBMODULE and not path.name.startswith("."):
             raise self._elsewhere(path, "is a submodule")
-        return _KINDS.get(mode, Kind.FILE)
+        return _KINDS.get(mode, EntryKind.FILE)
 
     def _failure(self, code: int) -> OSError:
         return OSError(code, f"{os.strerror(code)} in {self._commit[:12]}")

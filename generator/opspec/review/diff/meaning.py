@@ -78,7 +78,7 @@ class Meanings:
             self._references[op_name] = self.key(*codes)
         return self._references[op_name]
 
-    def scope(self, overload: Overload, form: Form, renamed: Mapping[str, str]) -> Scope:
+    def scope(self, overload: Overload, form: Form, renamed: Mapping[str, str]) -> MeaningScope:
         """`renamed` gives inputs and outputs the names by which both sides know them."""
         names: dict[str, Key] = {}
         for index, output in enumerate(overload.outputs):
@@ -88,13 +88,13 @@ class Meanings:
             name = renamed.get(declared.name, declared.name)
             names[declared.name] = self.key("input", name)
             names[needs_grad(declared.name).name] = self.key("needs", name)
-        return Scope(self, names, overload.lets)
+        return MeaningScope(self, names, overload.lets)
 
-    def kernel_scope(self, kernel: Kernel) -> Scope:
+    def kernel_scope(self, kernel: Kernel) -> MeaningScope:
         return self._positional_scope(param.name for param in kernel.params)
 
-    def _positional_scope(self, params: Iterable[str]) -> Scope:
-        return Scope(self, {name: self.key("param", index) for index, name in enumerate(params)}, {})
+    def _positional_scope(self, params: Iterable[str]) -> MeaningScope:
+        return MeaningScope(self, {name: self.key("param", index) for index, name in enumerate(params)}, {})
 
 
 def launched(op: Op, form: Form) -> dict[str, Kernel]:
@@ -124,7 +124,7 @@ def constant_number(expr: ir.Expr) -> float | None:
     return expr.value if isinstance(expr, ir.Const) and isinstance(expr.value, int | float) else None
 
 
-class Scope:
+class MeaningScope:
     """Gives meanings to the rules that can see one set of names."""
 
     def __init__(self, meanings: Meanings, names: Mapping[str, Key], lets: Mapping[str, ir.Rule]) -> None:
@@ -214,7 +214,7 @@ class Scope:
         """None for hand-written code."""
         if form.backends[route].hand_written:
             return None
-        return Scope(self.meanings, self._names, self.lets).block(own_statements(op, overload, form, route))
+        return MeaningScope(self.meanings, self._names, self.lets).block(own_statements(op, overload, form, route))
 
     def block(self, block: ir.Block) -> Key:
         """Outputs are allocated in the order that they are declared, which is compared elsewhere."""

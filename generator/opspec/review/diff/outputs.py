@@ -8,8 +8,8 @@ from opspec.lang import ir
 from opspec.review.diff.changes import (
     ACCEPTED,
     REFUSED,
+    CallEffect,
     Change,
-    Effect,
     EffectKind,
     Evidence,
     Impact,
@@ -69,7 +69,7 @@ def _compare_output(pair: Pair, old: Output, new: Output) -> Iterator[Change]:
         subject: Subject, what: str, was: ir.Rule, now: ir.Rule, grave: EffectKind, *mild: EffectKind
     ) -> Iterator[Change]:
         if pair.old.scope.rule(was) != pair.new.scope.rule(now):
-            effects = (Effect(grave, new.name), REFUSED, *(Effect(kind, new.name) for kind in mild), ACCEPTED)
+            effects = (CallEffect(grave, new.name), REFUSED, *(CallEffect(kind, new.name) for kind in mild), ACCEPTED)
             yield pair.rewritten(subject, what, was, now, effects)
         elif pair.old.worded.rule(was) != pair.new.worded.rule(now):
             message = f"an error message in the rule for {what} changed"
@@ -85,7 +85,7 @@ def _compare_output(pair: Pair, old: Output, new: Output) -> Iterator[Change]:
 
     if old.present_if and new.present_if and old.absent is not new.absent:
         message = f"what stands for an absent {name} changed"
-        evidence = Evidence((Effect(EffectKind.PRESENCE, new.name),))
+        evidence = Evidence((CallEffect(EffectKind.PRESENCE, new.name),))
         yield Change(
             Impact.BREAKING, Subject.OUTPUT, message, new.span, was=old.absent, now=new.absent, evidence=evidence
         )

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from opspec.analysis.table import Routing
 from opspec.lang import ir
-from opspec.review.diff.changes import Change, Effect, Errors, Evidence, Impact, Subject
-from opspec.review.diff.meaning import Key, Scope
+from opspec.review.diff.changes import CallEffect, Change, Errors, Evidence, Impact, Subject
+from opspec.review.diff.meaning import Key, MeaningScope
 from opspec.runtime.contracts.kinds import Route
 from opspec.spec.model.op import Form, Op, Overload
 
@@ -19,8 +19,8 @@ class Side:
     overload: Overload
     form: Form
     routing: Routing
-    scope: Scope
-    worded: Scope  # in which the words of messages count too
+    scope: MeaningScope
+    worded: MeaningScope  # in which the words of messages count too
 
     def steps(self, route: Route, *, worded: bool) -> Key | None:
         scope = self.worded if worded else self.scope
@@ -59,7 +59,7 @@ class Pair:
         what: str,
         old: ir.Rule,
         new: ir.Rule,
-        effects: tuple[Effect, ...],
+        effects: tuple[CallEffect, ...],
         errors: tuple[Errors, ...] = (),
     ) -> Change:
         """A rule that means something else, for an example to judge."""

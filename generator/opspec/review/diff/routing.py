@@ -6,7 +6,7 @@ from collections.abc import Hashable, Iterator
 from dataclasses import replace
 
 from opspec.analysis.soc_groups import common_groups, soc_names
-from opspec.analysis.table import Condition, Target, table_on, targets_text, working_targets
+from opspec.analysis.table import CallEnd, Condition, table_on, targets_text, working_targets
 from opspec.emit.docs.routes import branches
 from opspec.review.diff.changes import ACCEPTED, LAUNCHES, REFUSED, Change, Evidence, Impact, RuleErrors, Subject
 from opspec.review.diff.pairs import Pair, Side
@@ -31,11 +31,11 @@ def _change_on(pair: Pair, soc: Soc) -> Change | None:
     # A change of versions is compared by itself, so these are the routes on a torch that has the op.
     was = targets_text(working_targets(table_on(pair.old.routing, soc).usual))
     now = targets_text(working_targets(table_on(pair.new.routing, soc).usual))
-    if was != now and now == Target.ERROR:
+    if was != now and now == CallEnd.ERROR:
         return Change(
             Impact.BREAKING, Subject.SOC, "it no longer runs", was=was, now=now, evidence=Evidence((REFUSED,))
         )
-    if was != now and was == Target.ERROR:
+    if was != now and was == CallEnd.ERROR:
         return Change(Impact.COMPATIBLE, Subject.SOC, "it now runs", was=was, now=now, evidence=Evidence((ACCEPTED,)))
     old, new = _decisions(pair.old, soc), _decisions(pair.new, soc)
     if old.keys() == new.keys():
@@ -57,7 +57,7 @@ def _decisions(side: Side, soc: Soc) -> dict[Hashable, str]:
     taken = tuple(
         route
         for route in table_on(side.routing, soc).rows
-        if not (isinstance(route.when, Condition) and route.target is Target.ERROR and not route.steps)
+        if not (isinstance(route.when, Condition) and route.target is CallEnd.ERROR and not route.steps)
     )
     for route, branch in zip(taken, branches(taken), strict=True):
         when = route.when

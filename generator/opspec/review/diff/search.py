@@ -11,7 +11,7 @@ from opspec.analysis.soc_groups import common_groups, soc_groups, typical
 from opspec.lang import ir
 from opspec.review import calls
 from opspec.review.diff import nearby
-from opspec.review.diff.changes import ACCEPTED, LAUNCHES, REFUSED, WORDS, Effect, EffectKind
+from opspec.review.diff.changes import ACCEPTED, LAUNCHES, REFUSED, WORDS, CallEffect, EffectKind
 from opspec.review.diff.meaning import launched
 from opspec.review.diff.pairs import Pair, Side
 from opspec.review.loading import Contracts
@@ -44,7 +44,7 @@ class Disagreement:
     env: Env
     before: Plan
     after: Plan
-    effects: frozenset[Effect]
+    effects: frozenset[CallEffect]
 
     @property
     def failing(self) -> Plan:
@@ -113,7 +113,7 @@ class Search:
             for args in mutations(self.new, tuple(call.args)):
                 yield from self._try(self._new.named(args), [call.env], tried)
 
-    def plainest(self, effect: Effect, call: Disagreement) -> Disagreement:
+    def plainest(self, effect: CallEffect, call: Disagreement) -> Disagreement:
         """Simplifies the call for as long as it shows the same thing."""
         for args in nearby.simpler_calls(self.new, call.args):
             for simpler in self._try(self._new.named(args), [call.env], set()):
@@ -188,7 +188,7 @@ class Search:
             if effects := frozenset(self._effects(before, after)):
                 yield Disagreement(args=new_args, env=env, before=before, after=after, effects=effects)
 
-    def _effects(self, before: Plan, after: Plan) -> Iterator[Effect]:
+    def _effects(self, before: Plan, after: Plan) -> Iterator[CallEffect]:
         if before.error:
             if after.error is None:
                 yield ACCEPTED
@@ -207,7 +207,7 @@ class Search:
         for old_name, old_output in zip(self.old.output_names, before.outputs, strict=False):
             name = self.pair.outputs.get(old_name)
             if name is not None and name in new_outputs:
-                yield from (Effect(kind, name) for kind in _output_effects(old_output, new_outputs[name]))
+                yield from (CallEffect(kind, name) for kind in _output_effects(old_output, new_outputs[name]))
 
 
 def launch_texts(plan: Plan) -> list[str]:

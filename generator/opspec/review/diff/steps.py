@@ -20,9 +20,9 @@ from opspec.review.diff.changes import (
     differing_lines,
     now_or_no_longer,
 )
-from opspec.review.diff.conditions import Condition, compare_conditions, parts_of
+from opspec.review.diff.conditions import CallCondition, compare_conditions, parts_of
 from opspec.review.diff.mathematics import differing_code
-from opspec.review.diff.meaning import Scope, launched, prototype
+from opspec.review.diff.meaning import MeaningScope, launched, prototype
 from opspec.review.diff.pairs import Pair, Side
 from opspec.runtime.contracts.errors import KernelError
 from opspec.runtime.contracts.kinds import Route
@@ -91,8 +91,8 @@ def _families(kernel: Kernel) -> set[str] | None:
     return None if kernel.socs is None else set(kernel.socs)
 
 
-def _requirements(kernel: Kernel, scope: Scope) -> list[Condition]:
+def _requirements(kernel: Kernel, scope: MeaningScope) -> list[CallCondition]:
     noun = f"requirement of `{kernel.name}`"
     return [
-        Condition(noun, rule, parts_of(scope, rule), RuleErrors(KernelError, rule.text)) for rule in kernel.requires
+        CallCondition(noun, rule, parts_of(scope, rule), RuleErrors(KernelError, rule.text)) for rule in kernel.requires
     ]

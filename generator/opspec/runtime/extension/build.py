@@ -18,8 +18,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from .blame import blame
-from .project import BuildError, OpSources, Project, digest, digest_files, write_files
-from .steps import Progress, Step, StepFailed, Workspace, batches, workspace
+from .project import BuildError, ExtensionSources, OpSources, digest, digest_files, write_files
+from .steps import BuildStep, Progress, StepFailed, Workspace, batches, workspace
 from .toolchain import Toolchain
 
 # A translation unit costs as much as several ops before its first line, and its memory grows with its length.
@@ -30,7 +30,9 @@ UNUSED_SECONDS = 14 * 24 * 3600
 SUPPORT = "extension/support"
 
 
-def build(project: Project, toolchain: Toolchain, cache: Path, names: Sequence[str] | None, progress: Progress) -> Path:
+def build(
+    project: ExtensionSources, toolchain: Toolchain, cache: Path, names: Sequence[str] | None, progress: Progress
+) -> Path:
     """The library with the named ops (or all) and those that they need."""
     ops = project.closure(project.ops if names is None else names)
     keys = {op: _key(project, op) for op in ops}
@@ -57,13 +59,13 @@ def build(project: Project, toolchain: Toolchain, cache: Path, names: Sequence[s
     return library
 
 
-def _key(project: Project, op: OpSources) -> str:
+def _key(project: ExtensionSources, op: OpSources) -> str:
     """A name for this version of the op, which changes with its files and those of the ops that it calls."""
     files = project.files(project.closure([op.name]))
     return digest(op.name, digest_files(files))
 
 
-def _build_shared(project: Project, toolchain: Toolchain, store: Path, progress: Progress) -> None:
+def _build_shared(project: ExtensionSources, toolchain: Toolchain, store: Path, progress: Progress) -> None:
     shared = store / "shared"
     if shared.exists():
         return
@@ -75,12 +77,12 @@ def _build_shared(project: Project, toolchain: Toolchain, store: Path, progress:
         compiler = [toolchain.compiler, *toolchain.header_flags(), *toolchain.code_flags(), "-I."]
         header = [*compiler, OP_OPTIMISATION, "-xc++-header", f"{SUPPORT}/prelude.h", "-o", f"{SUPPORT}/prelude.h.gch"]
         support = [*compiler, "-O2", "-c", f"{SUPPORT}/support.cpp", "-o", "support.o"]
-        work.run([Step("precompiled header", [header]), Step("support layer", [support])], progress)
+        work.run([BuildStep("precompiled header", [header]), BuildStep("support layer", [support])], progress)
         work.folder.rename(shared)
 
 
 def _compile(
-    project: Project, toolchain: Toolchain, keys: dict[OpSources, str], work: Workspace, progress: Progress
+    project: ExtensionSources, toolchain: Toolchain, keys: dict[OpSources, str], work: Workspace, progress: Progress
 ) -> dict[OpSources, str]:
     """Each op's batch, after compiling the ops that are in none."""
     store = work.folder / "store"
@@ -108,7 +110,9 @@ def _compile(
     return objects
 
 
-def _batch_step(project: Project, toolchain: Toolchain, batch: str, members: list[OpSources], folder: Path) -> Step:
+def _batch_step(
+    project: ExtensionSources, toolchain: Toolchain, batch: str, members: list[OpSources], folder: Path
+) -> BuildStep:
     ops = project.closure(op.name for op in members)
     sources = [op.registration for op in ops] + [source for op in ops for source in op.sources]
     unit = "".join(f'#include "{source}"\n' for source in dict.fromkeys(sources))
@@ -132,7 +136,7 @@ def _batch_step(project: Project, toolchain: Toolchain, batch: str, members: lis
     ]
     first, *others = members
     description = f"{first.name} and {len(others)} more" if others else first.name
-    return Step(description, commands)
+    return BuildStep(description, commands)
 
 
 def _link(toolchain: Toolchain, objects: dict[OpSources, str], work: Workspace) -> Path:
@@ -143,7 +147,7 @@ def _link(toolchain: Toolchain, objects: dict[OpSources, str], work: Workspace) 
     table = [toolchain.compiler, "-xc", "-fPIC", "-I.", "-c", f"{support}/entries.c", "-o", "entries.o"]
     link = [toolchain.compiler, "entries.o", "@inputs", "store/shared/support.o", *toolchain.link_flags()]
     link += [f"-Wl,--version-script={support}/exports.map", "-o", "library.so"]
-    work.run([Step("link", [table, link])], lambda _: None)
+    work.run([BuildStep("link", [table, link])], lambda _: None)
     return work.folder / "library.so"
 
 

@@ -57,7 +57,7 @@ class OpSources:
         return f"extension/ops/{self.name}.cpp"
 
 
-class Project:
+class ExtensionSources:
     """Each file is read once and compiled from a copy, so an edit during a build cannot corrupt the cache."""
 
     def __init__(self, root: Path) -> None:

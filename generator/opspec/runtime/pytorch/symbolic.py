@@ -18,7 +18,7 @@ from ..contracts.errors import RULE_ERRORS, ContractError
 from ..contracts.signature import Output, Outputs
 from ..contracts.tensor import Tensor
 from .choices import arithmetic_choice, is_broadcast, simple_choice
-from .traced import Comparison, Decision, Trace, formula, unwrap
+from .traced import Decision, OpenComparison, Trace, formula, unwrap
 
 MAX_RUNS = 256  # after which each comparison that is left is assumed to go the likely way
 
@@ -125,7 +125,7 @@ def _with(condition: Any, others: Conditions) -> Conditions:
     return {formula(condition): condition} | others
 
 
-def _join(test: Comparison, yes: _Answer | None, no: _Answer | None) -> _Answer | None:
+def _join(test: OpenComparison, yes: _Answer | None, no: _Answer | None) -> _Answer | None:
     """One answer from those for the two outcomes of a comparison."""
     if yes is None or no is None:
         outcome = yes is not None
@@ -146,7 +146,7 @@ def _is_same_kind(a: Output | None, b: Output | None) -> bool:
     return len(a.shape) == len(b.shape) and a.dtype == b.dtype
 
 
-def _merge(test: Comparison, yes: _Answer, no: _Answer) -> _Answer:
+def _merge(test: OpenComparison, yes: _Answer, no: _Answer) -> _Answer:
     conditions_if_yes = yes.conditions
     outputs: list[Output | None] = []
     for if_yes, if_no in zip(yes.outputs, no.outputs, strict=True):
@@ -167,7 +167,7 @@ def _merge(test: Comparison, yes: _Answer, no: _Answer) -> _Answer:
     return _Answer(tuple(outputs), _merge_conditions(test, conditions_if_yes, no.conditions))
 
 
-def _merge_conditions(test: Comparison, if_yes: Conditions, if_no: Conditions) -> Conditions:
+def _merge_conditions(test: OpenComparison, if_yes: Conditions, if_no: Conditions) -> Conditions:
     """What both outcomes need, and for each that needs more, that it implies the rest."""
     conditions = {key: condition for key, condition in if_yes.items() if key in if_no}
     for outcome, own in ((True, if_yes), (False, if_no)):

@@ -18,7 +18,7 @@ def formula(value: Any) -> Any:
     return value.node.expr if isinstance(value, SYMBOLIC) else value
 
 
-class Comparison(NamedTuple):
+class OpenComparison(NamedTuple):
     """One that torch cannot answer without a guard. The operator is `eq` or `lt`, or `le` for floats."""
 
     operator: Callable[[Any, Any], Any]
@@ -46,7 +46,7 @@ class Comparison(NamedTuple):
 class Decision(NamedTuple):
     """The answer that a run gave to a comparison."""
 
-    comparison: Comparison
+    comparison: OpenComparison
     answer: bool
 
 
@@ -59,7 +59,7 @@ class Trace:
         self._answers: dict[Hashable, bool] = {}
         # Symbolic arithmetic is slow, and the runs repeat most of it.
         self._numbers: dict[Hashable, Any] = {}
-        self._comparisons: dict[Hashable, Comparison | bool] = {}
+        self._comparisons: dict[Hashable, OpenComparison | bool] = {}
 
     def restart(self, script: Sequence[bool]) -> None:
         self.asked = []
@@ -111,7 +111,7 @@ def _is_not_finite(value: object) -> bool:
     return isinstance(value, float) and not math.isfinite(value)
 
 
-def _comparison(how: Callable[[Any, Any], Any], left: Any, right: Any) -> Comparison | bool:
+def _comparison(how: Callable[[Any, Any], Any], left: Any, right: Any) -> OpenComparison | bool:
     """The answer, where it needs no guard."""
     # A symbol is finite, so it compares with an infinity or a NaN as zero does.
     if _is_not_finite(left) and isinstance(right, SYMBOLIC):
@@ -123,7 +123,7 @@ def _comparison(how: Callable[[Any, Any], Any], left: Any, right: Any) -> Compar
         return True
     if statically_known_true(torch.sym_not(condition)):  # type: ignore[no-untyped-call]
         return False
-    return Comparison(how, left, right, condition)
+    return OpenComparison(how, left, right, condition)
 
 
 def unwrap(value: Any) -> Any:

@@ -15,10 +15,10 @@ ROOT = Path(__file__).resolve().parent
 sys.path.insert(0, str(ROOT))
 
 from extension.build import build  # noqa: E402
-from extension.project import BuildError, Project  # noqa: E402
+from extension.project import BuildError, ExtensionSources  # noqa: E402
 from extension.toolchain import Toolchain  # noqa: E402
 
-PROJECT = Project(ROOT)
+PROJECT = ExtensionSources(ROOT)
 
 
 def package_folder(name: str) -> Path:
