@@ -82,6 +82,8 @@ FORMS = {
             "can_cast(D, D)",
             "is_floating(D)",
             "is_integral(D)",
+            "is_complex(D)",
+            "is_bool(D)",
         ),
         "any([B, B])",
     ],

@@ -33,12 +33,12 @@ CALLS = "def f0(n: int) -> int:\n    return n\n" + "\n".join(
 )
 NESTED = "all(all(all(i + j + k >= 0 for k in range(9999)) for j in range(9999)) for i in range(9999))"
 TOO_MUCH = {
-    "plus": ({"require": "len(a40) > 0", "lets": chain("x.shape", "# + #")}, "the limit is 65536"),
-    "unpacking": ({"require": "len(a40) > 0", "lets": chain("x.shape", "[*#, *#]")}, "the limit is 65536"),
-    "tensors": ({"require": "len(a40) > 0", "lets": chain("'[x]'", "# + #")}, "the limit is 65536"),
-    "append": (looping("xs.append(n); xs.append(n)"), "the limit is 65536"),
-    "chunk": ({"require": "len(x.narrow(0, 0, 0).chunk(9999999999, 0)) > 0"}, "the limit is 65536"),
-    "range": ({"require": "len(range(-9223372036854775807, 9223372036854775807)) > 0"}, "the limit is 65536"),
+    "plus": ({"require": "len(a40) > 0", "lets": chain("x.shape", "# + #")}, "more than 65536 items"),
+    "unpacking": ({"require": "len(a40) > 0", "lets": chain("x.shape", "[*#, *#]")}, "more than 65536 items"),
+    "tensors": ({"require": "len(a40) > 0", "lets": chain("'[x]'", "# + #")}, "more than 65536 items"),
+    "append": (looping("xs.append(n); xs.append(n)"), "more than 65536 items"),
+    "chunk": ({"require": "len(x.narrow(0, 0, 0).chunk(9999999999, 0)) > 0"}, "more than 65536 items"),
+    "range": ({"require": "len(range(-9223372036854775807, 9223372036854775807)) > 0"}, "more than 65536 items"),
     "squares": ({"require": "a40 > 0", "lets": chain("n", "# * #")}, "64 bits"),
     "sums": (looping("xs[0] += xs[0]"), "64 bits"),
     "product": ({"require": "prod([9223372036854775807] * 65536) > 0"}, "64 bits"),

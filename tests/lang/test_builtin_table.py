@@ -1,11 +1,12 @@
 """What each built-in declares agrees with its text."""
 
 import re
+from pathlib import Path
 
 import pytest
 
 from opspec.lang import builtin_table
-from opspec.lang.builtins import Builtin, BuiltinName
+from opspec.lang.builtins import Builtin, BuiltinName, Syntax
 from opspec.lang.notation import Header
 
 ALL = [
@@ -44,3 +45,16 @@ def test_cpp_uses_each_argument_once():
 
 def test_a_builtin_that_reads_the_environment_says_so():
     assert [each for each in ALL if each.reads_env != each.python.text.startswith("env.")] == []
+
+
+def test_every_function_of_plain_values_is_among_the_random_rules():
+    """Those rules are what holds a built-in's C++ to its Python."""
+    rules = (Path(__file__).parents[1] / "emit/random_rules.py").read_text()
+    plain = {"int", "float", "bool", "list[int]", "dtype", "str"}
+    functions = {
+        builtin.name
+        for builtin in ALL
+        if builtin.syntax is Syntax.FUNCTION and {*map(str, builtin.params), str(builtin.result)} <= plain
+    }
+    assert len(functions) > 20
+    assert [name for name in sorted(functions) if name.isidentifier() and f"{name}(" not in rules] == []

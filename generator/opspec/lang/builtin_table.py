@@ -1,6 +1,6 @@
 """Every built-in of the rule language: its types, its C++ and its Python, side by side.
 
-`helper` is a function of templates/op_plugin/utils/OpSpecRules.h, and `rules.` is runtime/contracts/rules.py.
+`helper` is a function of templates/op_plugin/OpSpecRules.h.j2, and `rules.` is runtime/contracts/rules.py.
 Where a name has several signatures, the checker takes the first that fits.
 """
 

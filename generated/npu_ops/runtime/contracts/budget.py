@@ -88,7 +88,7 @@ def counted(items: tuple[Item, ...]) -> tuple[Item, ...]:
 
 def check_length(count: int) -> None:
     if count > MAX_ITEMS:
-        raise ValueError(f"a rule builds a list of {count} items; the limit is {MAX_ITEMS}")
+        raise ValueError(f"a rule builds a list of more than {MAX_ITEMS} items")
 
 
 def reserve(count: int) -> None:

@@ -1,0 +1,26 @@
+"""A field that is added to the model is not forgotten by `diff`."""
+
+import dataclasses
+import re
+from pathlib import Path
+
+import pytest
+
+from opspec.review import diff
+from opspec.spec.model.backend import Backend, Fallback
+from opspec.spec.model.op import Form, Op, Overload
+from opspec.spec.model.tensors import Domain, Input, Output
+
+SOURCE = "".join(path.read_text() for path in Path(diff.__file__).parent.glob("*.py"))
+NOT_IN_THE_CONTRACT = {"doc", "samples", "dimensions", "prepare", "canonical", "waivers"}
+# `diff` sees these in what is made of them: the domain, the checks, the lowered statements and the route table.
+COMPARED_BY_EFFECT = {
+    *("stated_domain", "like", "pattern", "unsupported", "variant", "callees"),
+    *("op_api", "acl_op", "formats", "internal_formats", "lists_kernels"),
+}
+
+
+@pytest.mark.parametrize("part", [Op, Overload, Form, Backend, Fallback, Input, Domain, Output])
+def test_diff_reads_every_field(part):
+    names = {field.name for field in dataclasses.fields(part)} - NOT_IN_THE_CONTRACT - COMPARED_BY_EFFECT
+    assert [name for name in sorted(names) if not re.search(rf"\.{name}\b", SOURCE)] == []
