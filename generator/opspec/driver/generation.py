@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from opspec.diagnostics import Finding, Findings, Report, Source
 from opspec.driver.memo import Checksums, Memo, RememberedOp, RememberedSpec, cache_folder, digest
@@ -11,15 +10,22 @@ from opspec.emit import shared
 from opspec.emit.cpp import layout
 from opspec.emit.render import Renderer
 from opspec.emit.units import Emitter, Unit
+from opspec.host.cores import map_on_cores
+from opspec.lang.records import record
 from opspec.project import Project
-from opspec.spec.check.project import Checked, check_sources
+from opspec.spec.check.catalog import Catalog
+from opspec.spec.check.project import check_ops, open_catalog
 from opspec.spec.model.op import Op
 from opspec.spec.read.sources import decode
 from opspec.write.manifest import checksum
 
+_OPS_WORTH_A_PROCESS = 12
 
-@dataclass(frozen=True)
+
+@record
 class Generated:
+    """What one run made, and what the next may rely on."""
+
     texts: dict[str, str]  # the files that were made again, by their paths under generated/
     memo: Memo
 
@@ -37,20 +43,33 @@ def generate(project: Project, specs: Mapping[str, bytes], known: Memo, last: Me
 
 
 def _generate(project: Project, specs: Mapping[str, bytes], known: Memo, last: Memo, only_cpp: bool) -> Generated:
-    checked, stems = _check(specs, known)
+    catalog, stems = _read(specs, known)
     renderer = Renderer(project.settings, project.overrides, cache_folder(project))
     emitter = Emitter(renderer)
+
+    def check_and_emit(path: str) -> tuple[dict[str, str], RememberedOp] | None:
+        """None if this spec, or one before it, has a fault."""
+        sound = catalog.ops.sound([catalog.defined[path]])
+        if catalog.report:
+            return None
+        (op,) = sound
+        unit = emitter.unit(op, stems[op.name], only_cpp=only_cpp)
+        return unit.files, _remember(op, stems[op.name], unit)
+
+    due = [path for path in catalog.defined if path not in known.specs]
+    emitted = dict(zip(due, map_on_cores(check_and_emit, due, _OPS_WORTH_A_PROCESS), strict=True))
     remembered = {path: known.specs.get(path) or RememberedSpec(digest(data)) for path, data in specs.items()}
     texts: dict[str, str] = {}
-    for op in checked.ops.values():
-        path = op.span.source.path
-        if path not in known.specs:
-            unit = emitter.unit(op, stems[op.name], only_cpp=only_cpp)
-            remembered[path] = RememberedSpec(remembered[path].digest, _remember(op, stems[op.name], unit))
-            texts |= unit.files
+    for path, result in emitted.items():
+        if result is not None:
+            own_files, remembered_op = result
+            texts |= own_files
+            remembered[path] = RememberedSpec(remembered[path].digest, remembered_op)
     memo = Memo(remembered, known.shared)
-    if _claims_disagree(memo):
-        raise _ReachesFurther
+    if catalog.report or None in emitted.values() or _claims_disagree(memo):
+        if known.specs:
+            raise _ReachesFurther  # Even a finding may be only for want of a spec that was not read.
+        check_ops(catalog).or_raise()
     if known.shared and memo.summaries() == last.summaries():
         return Generated(texts, memo)
 
@@ -58,13 +77,13 @@ def _generate(project: Project, specs: Mapping[str, bytes], known: Memo, last: M
     if not only_cpp:
         files |= shared.other_files(renderer, memo.summaries())
     for other in memo.ops():
-        if other.name in checked.ops and (clash := files.keys() & other.files.keys()):
+        if other.name in catalog.ops.places and (clash := files.keys() & other.files.keys()):
             message = f"this op's file would replace {min(clash)}"
-            raise Findings([Finding("bad-name", message, checked.ops[other.name].span, "rename the op")])
+            raise Findings([Finding("bad-name", message, catalog.ops.places[other.name](), "rename the op")])
     return Generated(texts | files, Memo(remembered, _checksums(files)))
 
 
-def _check(specs: Mapping[str, bytes], known: Memo) -> tuple[Checked, dict[str, str]]:
+def _read(specs: Mapping[str, bytes], known: Memo) -> tuple[Catalog, dict[str, str]]:
     """The changed specs and those that they use, and the stem of every op's C++ files."""
     needed = _used_by_changed_specs(specs, known)
     report = Report()
@@ -73,23 +92,20 @@ def _check(specs: Mapping[str, bytes], known: Memo) -> tuple[Checked, dict[str, 
         if path not in known.specs or path in needed:
             with report:
                 sources.append(decode(data, path))
-    checked = check_sources(sources)
-    findings = [*report, *checked.findings]
+    catalog = open_catalog(sources)
+    catalog.report.extend(report)
     unread = [spec.op.name for path, spec in known.specs.items() if spec.op and path not in needed]
-    names = [*unread, *checked.ops]
+    names = [*unread, *catalog.ops.own]
     stems = layout.stems(names)
     if known.specs:
         has_new_library = any(
-            source.path not in known.specs and source.path not in checked.catalog.defined for source in sources
+            source.path not in known.specs and source.path not in catalog.defined for source in sources
         )
         has_duplicate = len(stems) != len(names)
         renames_files = any(op.stem != stems.get(op.name) for op in known.ops())
-        # Even a finding may be only for want of a spec that was not read.
-        if findings or has_new_library or has_duplicate or renames_files:
+        if has_new_library or has_duplicate or renames_files:
             raise _ReachesFurther
-    if findings:
-        raise Findings(findings)
-    return checked, stems
+    return catalog, stems
 
 
 def _used_by_changed_specs(specs: Mapping[str, bytes], known: Memo) -> set[str]:

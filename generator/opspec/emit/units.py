@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-
 from opspec.analysis import routes
 from opspec.analysis.table import by_family
 from opspec.emit.cpp import tables
@@ -13,11 +11,14 @@ from opspec.emit.docs.description import describe
 from opspec.emit.python.files import PythonFiles
 from opspec.emit.render import Renderer
 from opspec.emit.summary import OpSummary
+from opspec.lang.records import record
 from opspec.spec.model.op import Op
 
 
-@dataclass(frozen=True)
+@record
 class Unit:
+    """One op's files, by their paths under generated/."""
+
     files: dict[str, str]
     summary: OpSummary
 

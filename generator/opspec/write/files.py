@@ -31,16 +31,16 @@ def write_together(root: Path, files: Mapping[str, bytes]) -> None:
     folders = sorted({name.rpartition("/")[0] for name in files})
     for folder in folders:
         require_plain_folder(root, folder)
-    target = root
+    target = str(root)  # Paths are strings here, since making `Path`s would cost as much as the writing.
     try:
         with contextlib.ExitStack() as undo:
             for folder in folders:
-                target = root / folder
-                _make_folder(target, undo)
-            staged: dict[Path, Path] = {}
+                target = str(root / folder)
+                _make_folder(root / folder, undo)
+            staged: dict[str, str] = {}
             for number, (name, data) in enumerate(files.items()):
-                target = root / name
-                staged[target] = target.with_name(f"{_SCRATCH}-{os.getpid()}-{number}")
+                target = os.path.join(root, name)
+                staged[target] = os.path.join(os.path.dirname(target), f"{_SCRATCH}-{os.getpid()}-{number}")
                 undo.callback(_remove, staged[target])
                 _stage(staged[target], target, data)
             for target, scratch in staged.items():
@@ -57,20 +57,20 @@ def _make_folder(folder: Path, undo: contextlib.ExitStack) -> None:
         undo.callback(remove_if_empty, folder)
 
 
-def _stage(scratch: Path, target: Path, data: bytes) -> None:
+def _stage(scratch: str, target: str, data: bytes) -> None:
     with open(scratch, "xb") as file:
         file.write(data)
     with contextlib.suppress(FileNotFoundError):
-        mode = target.lstat().st_mode
+        mode = os.lstat(target).st_mode
         if stat.S_ISDIR(mode):
             raise UserError(f"cannot write {target}: a folder has that name", "move it")
         if stat.S_ISREG(mode):
-            scratch.chmod(stat.S_IMODE(mode))
+            os.chmod(scratch, stat.S_IMODE(mode))
 
 
-def _remove(scratch: Path) -> None:
+def _remove(scratch: str | Path) -> None:
     with contextlib.suppress(OSError):  # it was never made, or has been renamed
-        scratch.unlink()
+        os.unlink(scratch)
 
 
 def remove_if_empty(folder: Path) -> None:

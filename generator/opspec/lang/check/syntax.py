@@ -57,7 +57,7 @@ class Snippet:
 
     def _index(self, line: int, byte: int) -> int:
         """The index in the scalar of a position in Python's tree, whose columns count bytes."""
-        start = self._line_start(line)
+        start = 0 if line == 1 else self._line_start(line)
         if self.code.isascii():
             return self.offset + start + byte
         return self.offset + bisect.bisect_left(self._byte_starts, self._byte_starts[start] + byte)

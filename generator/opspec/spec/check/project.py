@@ -65,8 +65,17 @@ def check_files(files: Mapping[str, Path]) -> Checked:
 
 
 def check_sources(sources: Sequence[Source], standard: Sequence[Source] | None = None) -> Checked:
+    return check_ops(open_catalog(sources, standard))
+
+
+def open_catalog(sources: Sequence[Source], standard: Sequence[Source] | None = None) -> Catalog:
+    """Reads the specs and checks the libraries. An op is checked when it is asked for."""
     catalog = Catalog(sources, standard or standard_sources())
     catalog.check_libraries()
+    return catalog
+
+
+def check_ops(catalog: Catalog) -> Checked:
     ops = {op.name: op for op in catalog.ops.sound(sorted(catalog.ops.own))}
     # Two ops must not give C++ the same function.
     owners: dict[str, Op] = {}

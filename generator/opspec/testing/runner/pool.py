@@ -16,6 +16,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum, auto
 from typing import Generic, NoReturn, TypeVar
 
+from opspec.host.cores import cores
 from opspec.testing.harness.results import Watch
 
 Context = TypeVar("Context")
@@ -48,12 +49,6 @@ class Task(Generic[Context, T]):
     start: Callable[[], Context]
     answers: list[T] = field(default_factory=list)
     crashes: dict[str, str] = field(default_factory=dict)  # in the current unit, by the block's key
-
-
-def cores() -> int:
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 def run(tasks: Sequence[Task[Context, T]]) -> list[T]:
