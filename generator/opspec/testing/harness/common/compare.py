@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import functools
 from collections.abc import Callable
-from typing import Any
 
 import torch
 
@@ -30,14 +29,16 @@ def signature(tensor: torch.Tensor | None) -> str:
 
 def first_line(error: BaseException) -> str:
     error = getattr(error, "inner_exception", error)  # torch.compile's own first line names only the backend
-    return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
+    line = str(error).strip().partition("\n")[0]
+    return f"{type(error).__name__}: {line}"
 
 
 def hold_to_contract(form: FormUnderTest, plan: Plan, given: Values, results: Values, who: str) -> None:
     """The outputs have the declared shapes and dtypes, and are the arguments that they should be."""
     contract = form.contract
-    targets = [declared.name for declared in contract.inputs if declared.target]
-    same = dict(zip(contract.output_names[::-1], targets[::-1], strict=False)) | dict(contract.aliases)
+    same = dict(zip(reversed(contract.output_names), reversed(form.target_names), strict=False)) | dict(
+        contract.aliases
+    )
     if contract.kind is FormKind.INPLACE:
         same[contract.output_names[0]] = contract.inputs[0].name
     for name, declared in zip(contract.output_names, plan.outputs, strict=True):
@@ -103,7 +104,7 @@ def hold_to_values(
     form: FormUnderTest,
     actual: Values,
     expected: Values,
-    inputs: Any,
+    inputs: Values,
     rule: Rule,
     whose: str,
     rerun: Rerun | None = None,

@@ -45,8 +45,8 @@ def check_steps(form: FormUnderTest, cases: list[Case], result: Result) -> None:
 
     found = Result(form.spec, form.name)
     run_cases(form, cases, check_case, found)
-    help = "handle the call in the steps, or rule it out with `where` or a check"
-    result.failures += [replace(problem, help=help) for problem in found.failures]
+    remedy = "handle the call in the steps, or rule it out with `where` or a check"
+    result.failures += [replace(problem, help=remedy) for problem in found.failures]
 
 
 def _divides_by_an_empty_size(form: FormUnderTest, case: Case, plan: Plan) -> bool:
@@ -82,10 +82,10 @@ def never_working(form: FormUnderTest, cases: list[Case]) -> list[Problem]:
         return []
     # Code behind a gate on torch's version cannot run here, but is not dead.
     dead = _dead_code(form, [replace(case, env=replace(case.env, torch=each)) for case in valid for each in _RELEASES])
-    help = "add such a call to `examples`, or remove the code"
+    remedy = "add such a call to `examples`, or remove the code"
     return [
         Problem(
-            Rule.NEVER_RUNS, f"{form.name}: on no SoC does a call work that {what}, so that is untested", help, what
+            Rule.NEVER_RUNS, f"{form.name}: on no SoC does a call work that {what}, so that is untested", remedy, what
         )
         for what in dead[:1]
     ]
@@ -107,6 +107,6 @@ def unreached(form: FormUnderTest, cases: list[Case]) -> list[Problem]:
         message = f"{form.spec}: no case makes `{branch.condition}` {str(branch.outcome).lower()}"
         message += f", so none reaches `{branch.leads_to}`" if branch.leads_to else ""
         place = f"{form.contract.outputs.__module__.replace('.', '/')}.py:{branch.line}"
-        help = f"add such a call to `examples`, or remove the branch (see generated/{place})"
-        problems.append(Problem(Rule.UNREACHED, message, help, key=f"{branch.condition} {branch.outcome}"))
+        remedy = f"add such a call to `examples`, or remove the branch (see generated/{place})"
+        problems.append(Problem(Rule.UNREACHED, message, remedy, key=f"{branch.condition} {branch.outcome}"))
     return problems

@@ -28,14 +28,14 @@ _SEEDS = 2
 def extend(form: FormUnderTest, soc: Soc, cases: list[Case], socs: Sequence[Soc]) -> list[Case]:
     """The spec's cases for one of the run's SoCs, and those that owe nothing to the spec."""
     contract, usual = form.contract, Env(soc)
-    place = sorted(socs, key=lambda other: _FAMILIES_BY_USE.index(FAMILY_OF[other])).index(soc)
-    is_leading = place < 2
+    priority = sorted(socs, key=lambda other: _FAMILIES_BY_USE.index(FAMILY_OF[other])).index(soc)
+    is_leading = priority < 2
     added: list[Case] = []
 
     for env in (usual, replace(usual, jit=True)):
         generated = [case for case in cases if case.env == env and _is_generated(form, case)]
         # JIT changes nothing for an op that has one backend, and little but the backend for the others.
-        if env.jit and (place > 0 or contract.acl_op is None or contract.op_api is None):
+        if env.jit and (priority > 0 or contract.acl_op is None or contract.op_api is None):
             continue
         seeds = unlike([case for case in generated if not case.is_empty] or generated, _SEEDS)
         varied = variations.vary(
@@ -44,7 +44,7 @@ def extend(form: FormUnderTest, soc: Soc, cases: list[Case], socs: Sequence[Soc]
             [variations.plain(case.args) for case in seeds],
             takes_numbers=takes_numbers_as_tensors(contract),
         )
-        added += varied if is_leading else varied[place % _SHARES :: _SHARES]
+        added += varied if is_leading else varied[priority % _SHARES :: _SHARES]
 
     valid = [case for case in cases if case.env == usual and case.valid]
     for env in _other_environments(form, usual):
@@ -122,6 +122,8 @@ def unlike(cases: Sequence[Case], count: int) -> list[Case]:
 
 
 def _features(args: Args) -> set[tuple[int, object]]:
+    """What each argument is like, by position. The dtype and rank of the first tensor have the position -1."""
+
     def feature(value: object) -> object:
         if isinstance(value, Sample):
             return "cpu" if value.is_cpu_scalar else "tensor"
