@@ -2,7 +2,7 @@ import os
 import signal
 
 from opspec.testing.runner import pool
-from opspec.testing.runner.pool import Task, Unit
+from opspec.testing.runner.pool import Task, WorkItem
 
 
 def die():
@@ -15,7 +15,7 @@ def lost(reason):
 
 
 def test_answers_keep_their_order_and_each_task_has_its_own_process():
-    tasks = [Task([Unit(lambda pid, _, n=(a, b): (n, pid), lost) for b in range(2)], os.getpid) for a in range(5)]
+    tasks = [Task([WorkItem(lambda pid, _, n=(a, b): (n, pid), lost) for b in range(2)], os.getpid) for a in range(5)]
     answers = pool.run(tasks)
     assert [n for n, _ in answers] == [(a, b) for a in range(5) for b in range(2)]
     assert len({pid for _, pid in answers} - {os.getpid()}) == 5
@@ -36,21 +36,23 @@ def test_a_crash_in_a_watched_block_loses_only_that_block():
         return outcomes
 
     crash = ["the", "process", "died", "of", "SIGTERM", "last", "words"]
-    assert pool.run([Task([Unit(run, lost)] * 2, os.getpid)]) == [["a", crash, crash, "d"]] * 2
+    assert pool.run([Task([WorkItem(run, lost)] * 2, os.getpid)]) == [["a", crash, crash, "d"]] * 2
 
 
 def test_any_other_crash_loses_its_unit_and_a_failed_start_loses_all():
-    fine = Unit(lambda *_: "fine", lost)
-    answers = pool.run([Task([fine, Unit(lambda *_: die(), lost), fine], os.getpid), Task([fine, fine], lambda: 1 / 0)])
+    fine = WorkItem(lambda *_: "fine", lost)
+    answers = pool.run(
+        [Task([fine, WorkItem(lambda *_: die(), lost), fine], os.getpid), Task([fine, fine], lambda: 1 / 0)]
+    )
     assert answers[:3] == ["fine", "lost: the process died of SIGTERM", "fine"]
     assert answers[3] == answers[4] and answers[3].startswith("lost: the process ended with status 1")
 
 
 def test_a_hang_is_ended(monkeypatch):
     monkeypatch.setattr(pool, "SECONDS", 1)
-    assert "did not answer" in pool.run([Task([Unit(lambda *_: signal.pause(), lost)], os.getpid)])[0]
+    assert "did not answer" in pool.run([Task([WorkItem(lambda *_: signal.pause(), lost)], os.getpid)])[0]
 
 
 def test_without_fork_the_work_is_done_in_this_process(monkeypatch):
     monkeypatch.delattr(os, "fork")
-    assert pool.run([Task([Unit(lambda pid, _: pid, lost)], os.getpid)]) == [os.getpid()]
+    assert pool.run([Task([WorkItem(lambda pid, _: pid, lost)], os.getpid)]) == [os.getpid()]

@@ -11,7 +11,7 @@ from opspec.diagnostics import OutputFormat, render
 from opspec.target.socs import Soc
 
 if TYPE_CHECKING:
-    from opspec.testing.runner.report import Report
+    from opspec.testing.runner.report import RunReport
 
 
 def _socs(context: click.Context, parameter: click.Parameter, names: tuple[str, ...]) -> tuple[Soc, ...]:
@@ -30,7 +30,7 @@ socs_option = click.option(
 )
 
 
-def finish(report: Report, output: OutputFormat) -> None:
+def finish(report: RunReport, output: OutputFormat) -> None:
     aside = output is not OutputFormat.TEXT
     click.echo("".join(f"{line}\n" for line in report.lines), nl=False, err=aside)
     if findings := render(report.findings, output):

@@ -11,12 +11,12 @@ from opspec.target.socs import REPRESENTATIVE, Soc
 from opspec.testing.harness.results import Tier
 from opspec.testing.runner import testing, verifying
 from opspec.testing.runner.job import Place, Selection
-from opspec.testing.runner.report import Report
+from opspec.testing.runner.report import RunReport
 
 
 def test(
     project: Project, names: Sequence[str], tiers: Sequence[Tier], socs: Sequence[Soc], *, place: Place, sanitize: bool
-) -> Report:
+) -> RunReport:
     return testing.test(
         select(project, names, socs),
         partial(pipeline.simulator_kernels, project),
@@ -26,7 +26,7 @@ def test(
     )
 
 
-def verify(project: Project, names: Sequence[str], socs: Sequence[Soc]) -> Report:
+def verify(project: Project, names: Sequence[str], socs: Sequence[Soc]) -> RunReport:
     return verifying.verify(select(project, names, socs), partial(pipeline.simulator_kernels, project))
 
 

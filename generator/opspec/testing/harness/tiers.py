@@ -16,7 +16,7 @@ from .common.form import FormUnderTest
 from .compiled import tier as compiled_tier
 from .cpu import tier as cpu_tier
 from .device import tier as device_tier
-from .results import Outcome, Problem, Result, Rule, SetUpError, Tier, Watch, no_values
+from .results import Outcome, Problem, ProblemKind, Result, SetUpError, Tier, Watch, no_values
 from .static import reach
 
 
@@ -37,7 +37,7 @@ def draw(form: FormUnderTest, among: Sequence[Env], result: Result) -> list[Case
     try:
         return form.cases(among)
     except (SpecError, ValueError) as error:
-        result.failures.append(Problem(Rule.SPEC, f"{form.name}: {str(error).removeprefix(f'{form.name}: ')}"))
+        result.failures.append(Problem(ProblemKind.SPEC, f"{form.name}: {str(error).removeprefix(f'{form.name}: ')}"))
         return []
 
 

@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, assert_never
 from opspec.errors import Unavailable
 from opspec.target.env import Env
 from opspec.target.socs import Soc
-from opspec.testing.harness.results import Outcome, Problem, Result, Rule, Tier, Watch
+from opspec.testing.harness.results import Outcome, Problem, ProblemKind, Result, Tier, Watch
 from opspec.testing.runner import pool, schedule
 from opspec.testing.runner.job import Answer, Job, Place
-from opspec.testing.runner.pool import Task, Unit
+from opspec.testing.runner.pool import Task, WorkItem
 
 if TYPE_CHECKING:
     from opspec.testing.harness.common.devices import Hardware, Simulator
@@ -53,8 +53,8 @@ class Execution:
                 assert_never(tier)
 
     def _cpu(self) -> list[Result]:
-        def unit(forms: list[FormUnderTest]) -> Unit[None, list[Result]]:
-            return Unit(
+        def unit(forms: list[FormUnderTest]) -> WorkItem[None, list[Result]]:
+            return WorkItem(
                 run=lambda _, watch: self._harness.on_cpu(forms, watch),
                 lost=lambda reason: [_lost(form, reason) for form in forms],
             )
@@ -63,8 +63,8 @@ class Execution:
         return [result for results in pool.spread(units, start=lambda: None) for result in results]
 
     def _compile(self) -> list[Result]:
-        def unit(form: FormUnderTest) -> Unit[Hardware | None, Result]:
-            return Unit(run=lambda device, _: self._harness.on_compiler(form, device), lost=partial(_lost, form))
+        def unit(form: FormUnderTest) -> WorkItem[Hardware | None, Result]:
+            return WorkItem(run=lambda device, _: self._harness.on_compiler(form, device), lost=partial(_lost, form))
 
         match self._place:
             case Place.CPU:
@@ -86,10 +86,10 @@ class Execution:
                 assert_never(self._place)
 
     def _device_on_hardware(self) -> list[Result]:
-        def unit(form: FormUnderTest) -> Unit[Hardware, Result]:
-            return Unit(run=partial(self._harness.on_hardware, form), lost=partial(_lost, form))
+        def unit(form: FormUnderTest) -> WorkItem[Hardware, Result]:
+            return WorkItem(run=partial(self._harness.on_hardware, form), lost=partial(_lost, form))
 
-        probe: Unit[Hardware, str | None] = Unit(run=lambda device, watch: None, lost=lambda reason: reason)
+        probe: WorkItem[Hardware, str | None] = WorkItem(run=lambda device, watch: None, lost=lambda reason: reason)
         (failure,) = pool.run([Task([probe], start=partial(self._harness.open_hardware, None))])
         if failure:
             raise Unavailable(f"cannot open an NPU: {failure}", "check `npu-smi info`, or leave out `--device npu`")
@@ -117,8 +117,8 @@ class Execution:
         if self._job.batches is not None:
             return [], [pickle.loads(batch) for batch in self._job.batches]
 
-        def unit(form: FormUnderTest, soc: Soc) -> Unit[None, Drawn | Result]:
-            return Unit(run=lambda _, watch: draw(form, soc), lost=partial(_lost, form))
+        def unit(form: FormUnderTest, soc: Soc) -> WorkItem[None, Drawn | Result]:
+            return WorkItem(run=lambda _, watch: draw(form, soc), lost=partial(_lost, form))
 
         results: list[Result] = []
         batches: list[Batch] = []
@@ -141,9 +141,9 @@ class Execution:
                 # torch_npu reads the CANN version as it is loaded, so another needs another worker.
                 self._other_cann.setdefault(env.cann, []).append(pickle.dumps(batch))
 
-        def unit(batch: Batch) -> Unit[Simulator, Result]:
+        def unit(batch: Batch) -> WorkItem[Simulator, Result]:
             form = self._harness.forms[batch.form]
-            return Unit(run=partial(check, batch), lost=partial(_lost, form, family=batch.env.family))
+            return WorkItem(run=partial(check, batch), lost=partial(_lost, form, family=batch.env.family))
 
         groups = sorted(schedule.pack(needs), key=lambda group: (group.env.jit, len(group.env.missing)))
         tasks = [
@@ -161,14 +161,14 @@ class Execution:
 
 
 def _lost(form: FormUnderTest, reason: str, family: str = "") -> Result:
-    return Result(form.spec, form.name, family, failures=[Problem(Rule.CRASH, f"{form.name}: {reason}")])
+    return Result(form.spec, form.name, family, failures=[Problem(ProblemKind.CRASH, f"{form.name}: {reason}")])
 
 
 def _adopt(foreign: Result) -> Result:
     """The result in opspec's own classes. Only a process that has imported the package could unpickle the package's."""
 
     def adopted(problem: Problem) -> Problem:
-        return replace(Problem(**vars(problem)), rule=Rule(problem.rule))
+        return replace(Problem(**vars(problem)), rule=ProblemKind(problem.rule))
 
     return replace(
         Result(**vars(foreign)),

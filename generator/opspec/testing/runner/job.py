@@ -62,7 +62,7 @@ class Answer:
 
 
 @dataclass(frozen=True)
-class Refusal:
+class WorkerFailure:
     """The error that kept a worker from doing its job, in a form that can be pickled."""
 
     error: type[UserError]
@@ -83,8 +83,8 @@ class Worker:
         status = self._process.wait()
         if not self._answer.exists():
             raise UserError(f"the process that runs the tests ended with status {status} before it gave a result")
-        answer: Answer | Refusal = pickle.loads(self._answer.read_bytes())
-        if isinstance(answer, Refusal):
+        answer: Answer | WorkerFailure = pickle.loads(self._answer.read_bytes())
+        if isinstance(answer, WorkerFailure):
             raise answer.error(answer.reason, answer.fix)
         return answer
 

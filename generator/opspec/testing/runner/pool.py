@@ -36,7 +36,7 @@ class _Phase(IntEnum):
 
 
 @dataclass(frozen=True)
-class Unit(Generic[Context, T]):
+class WorkItem(Generic[Context, T]):
     run: Callable[[Context, Watch], T]  # takes what the task's `start` gave
     lost: Callable[[str], T]  # the answer if it cannot be run to its end, given the reason
 
@@ -45,7 +45,7 @@ class Unit(Generic[Context, T]):
 class Task(Generic[Context, T]):
     """Units that share a process. What it prints is shown only if it dies."""
 
-    units: Sequence[Unit[Context, T]]
+    units: Sequence[WorkItem[Context, T]]
     start: Callable[[], Context]
     answers: list[T] = field(default_factory=list)
     crashes: dict[str, str] = field(default_factory=dict)  # in the current unit, by the block's key
@@ -72,7 +72,7 @@ def run(tasks: Sequence[Task[Context, T]]) -> list[T]:
     return [answer for task in tasks for answer in task.answers]
 
 
-def spread(units: Sequence[Unit[Context, T]], start: Callable[[], Context]) -> list[T]:
+def spread(units: Sequence[WorkItem[Context, T]], start: Callable[[], Context]) -> list[T]:
     """Every unit's answer, in order. It uses one process for each core, since each pays for torch's lazy imports."""
     count = cores()
     tasks = [Task(units[index::count], start) for index in range(count)]

@@ -7,18 +7,18 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from opspec.diagnostics import Finding, Severity
-from opspec.testing.harness.results import Outcome, Problem, Result, Rule
+from opspec.testing.harness.results import Outcome, Problem, ProblemKind, Result
 
 
 @dataclass(frozen=True)
 class _Cause:
     form: str
-    rule: Rule
+    rule: ProblemKind
     key: str
 
 
 @dataclass
-class Report:
+class RunReport:
     lines: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     last_line: str = ""

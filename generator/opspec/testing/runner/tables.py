@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from opspec.diagnostics import Finding, Severity
 from opspec.target.socs import FAMILIES
 from opspec.testing.harness.results import Outcome, Result, no_values
-from opspec.testing.runner.report import Report, all_skipped, any_failed, as_finding, by_form, total
+from opspec.testing.runner.report import RunReport, all_skipped, any_failed, as_finding, by_form, total
 
 COMPARED_VALUES = (Outcome.MATCHED_ORACLE, Outcome.MATCHED_VALUES, Outcome.MATCHED_GRADIENTS, Outcome.COMPILED)
 COMPARED_ANYTHING = (*COMPARED_VALUES, Outcome.SHAPES_ONLY)
@@ -27,7 +27,7 @@ _COMPILED_PARTS = {
 }
 
 
-def add_cpu_table(report: Report, results: list[Result]) -> None:
+def add_cpu_table(report: RunReport, results: list[Result]) -> None:
     rows: list[Sequence[object]] = [("", *_CPU_COLUMNS, "")]
     for result in results:
         counts = [result.counts[outcome] for outcome in _CPU_COLUMNS.values()]
@@ -36,7 +36,7 @@ def add_cpu_table(report: Report, results: list[Result]) -> None:
     report.add_problems(results)
 
 
-def add_device_table(report: Report, results: list[Result], where: str) -> None:
+def add_device_table(report: RunReport, results: list[Result], where: str) -> None:
     families = [family for family in FAMILIES if any(result.family == family for result in results)]
     report.add_problems(results)
     rows: list[Sequence[object]] = [("", *(family.removeprefix("Ascend") for family in families), "gradients", "")]
@@ -51,7 +51,7 @@ def add_device_table(report: Report, results: list[Result], where: str) -> None:
     report.add_table(f"Device tier on {where}: {legend}", rows, notes)
 
 
-def add_compile_table(report: Report, results: list[Result], where: str) -> None:
+def add_compile_table(report: RunReport, results: list[Result], where: str) -> None:
     rows = []
     for result in results:
         done = ", ".join(part for outcome, part in _COMPILED_PARTS.items() if result.counts[outcome])
@@ -68,7 +68,7 @@ def _verdict(results: list[Result], note: str) -> str:
     return f"ok ({note})" if note else "ok"
 
 
-def _judge_on_device(report: Report, form: str, results: list[Result], *, on_every_family: bool) -> str:
+def _judge_on_device(report: RunReport, form: str, results: list[Result], *, on_every_family: bool) -> str:
     """The verdict on one form. It adds a finding for values or gradients that no environment compared."""
     if any_failed(results):
         return _FAILED

@@ -12,7 +12,7 @@ from opspec.errors import Unavailable
 from opspec.testing.harness.results import Outcome, Result, Tier
 from opspec.testing.runner import device_runs
 from opspec.testing.runner.job import Job, Place, ResultsByTier, Selection, WriteKernels, start_worker
-from opspec.testing.runner.report import Report, all_skipped, by_form
+from opspec.testing.runner.report import RunReport, all_skipped, by_form
 from opspec.testing.runner.tables import (
     COMPARED_ANYTHING,
     COMPARED_VALUES,
@@ -41,11 +41,11 @@ class _Runs:
 
 def test(
     selection: Selection, write_kernels: WriteKernels, asked: Sequence[Tier], *, place: Place, sanitize: bool
-) -> Report:
+) -> RunReport:
     """`asked` are the tiers that the user named. Such a tier fails if it cannot run; others are skipped."""
     tiers = asked or _DEFAULT_TIERS
     runs = _run(selection, write_kernels, tiers, place=place, sanitize=sanitize)
-    report = Report()
+    report = RunReport()
     _add_tables(report, runs, place, sanitize=sanitize)
 
     remarks = []
@@ -97,7 +97,7 @@ def _run(
     return runs
 
 
-def _add_tables(report: Report, runs: _Runs, place: Place, *, sanitize: bool) -> None:
+def _add_tables(report: RunReport, runs: _Runs, place: Place, *, sanitize: bool) -> None:
     if Tier.CPU in runs.on_cpu:
         add_cpu_table(report, runs.on_cpu[Tier.CPU])
     if Tier.DEVICE in runs.on_device:
@@ -136,7 +136,7 @@ def _ops_with(results: Iterable[Result], outcomes: Sequence[Outcome]) -> set[str
     return {result.op for result in results if result.has_any(*outcomes)}
 
 
-def _conclusion(report: Report, ops: Sequence[str], idle: Collection[str], runs: _Runs) -> str:
+def _conclusion(report: RunReport, ops: Sequence[str], idle: Collection[str], runs: _Runs) -> str:
     if report.failed:
         errors = sum(finding.is_error for finding in report.findings)
         return f"FAILED: {counted(errors, 'error')} in {counted(len(ops), 'op')}"

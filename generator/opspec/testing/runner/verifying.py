@@ -12,7 +12,7 @@ from opspec.target.socs import FAMILIES, FAMILY_OF
 from opspec.testing.harness.results import Outcome, Result, Tier
 from opspec.testing.runner import device_runs
 from opspec.testing.runner.job import Job, Place, Selection, WriteKernels
-from opspec.testing.runner.report import Report, all_skipped, any_failed, by_form, total
+from opspec.testing.runner.report import RunReport, all_skipped, any_failed, by_form, total
 
 _LAUNCHED = (Outcome.LAUNCHED, Outcome.LAUNCHED_DECLARED)
 # Of these, the first that any case showed is given as the reason.
@@ -36,9 +36,9 @@ class _Verdict:
     detail: str = ""
 
 
-def verify(selection: Selection, write_kernels: WriteKernels) -> Report:
+def verify(selection: Selection, write_kernels: WriteKernels) -> RunReport:
     results = device_runs.run(Job(selection, (Tier.VERIFY,)), write_kernels, Place.SIM)[Tier.VERIFY]
-    report = Report()
+    report = RunReport()
     report.add_problems(results)
     if {FAMILY_OF[soc] for soc in selection.socs} == FAMILIES.keys():
         report.findings += _never_occurring(results)

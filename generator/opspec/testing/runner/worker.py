@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from opspec.errors import Unavailable, UserError
 from opspec.testing.runner.execution import Execution
-from opspec.testing.runner.job import Answer, Job, Place, Refusal
+from opspec.testing.runner.job import Answer, Job, Place, WorkerFailure
 
 if TYPE_CHECKING:
     from opspec.testing.harness.entry import Harness
@@ -23,7 +23,7 @@ def main(place: Place, answer_file: Path, preload: Sequence[str]) -> None:
     # Collecting garbage is a fifth of importing torch, and touching old objects makes each fork copy them.
     gc.disable()
     os.environ.setdefault("OMP_NUM_THREADS", "1")
-    answer: Answer | Refusal
+    answer: Answer | WorkerFailure
     try:
         _import("torch")
         if place is not Place.CPU:
@@ -39,7 +39,7 @@ def main(place: Place, answer_file: Path, preload: Sequence[str]) -> None:
         gc.enable()
         answer = Execution(harness, job, place).answer()
     except UserError as error:
-        answer = Refusal(Unavailable if isinstance(error, Unavailable) else UserError, error.reason, error.fix)
+        answer = WorkerFailure(Unavailable if isinstance(error, Unavailable) else UserError, error.reason, error.fix)
     answer_file.write_bytes(pickle.dumps(answer))
     sys.stdout.flush()
     os._exit(0)  # Tearing torch down takes half a second.

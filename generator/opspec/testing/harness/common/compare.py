@@ -11,7 +11,7 @@ import torch
 from ....runtime.contracts.kinds import FormKind
 from ....runtime.contracts.plan import Plan
 from ...cases.case import Case
-from ..results import Failure, Rule
+from ..results import Failure, ProblemKind
 from .form import FormUnderTest, Values
 from .tensors import each, flat, on_host
 from .tolerances import exactly, is_inexact, precision, tests_anything, tolerance
@@ -45,10 +45,10 @@ def hold_to_contract(form: FormUnderTest, plan: Plan, given: Values, results: Va
         expected = "None" if declared is None else f"{declared.dtype}{list(declared.shape)}"
         if signature(results[name]) != expected:
             raise Failure(
-                Rule.OUTPUT, f"{who} gives {name} as {signature(results[name])}; the contract says {expected}"
+                ProblemKind.OUTPUT, f"{who} gives {name} as {signature(results[name])}; the contract says {expected}"
             )
         if declared and name in same and not _same_view(results[name], given[same[name]]):
-            raise Failure(Rule.OUTPUT, f"{who} does not return the argument {same[name]} as {name}")
+            raise Failure(ProblemKind.OUTPUT, f"{who} does not return the argument {same[name]} as {name}")
 
 
 def _same_view(a: torch.Tensor, b: torch.Tensor) -> bool:
@@ -105,7 +105,7 @@ def hold_to_values(
     actual: Values,
     expected: Values,
     inputs: Values,
-    rule: Rule,
+    rule: ProblemKind,
     whose: str,
     rerun: Rerun | None = None,
 ) -> bool:

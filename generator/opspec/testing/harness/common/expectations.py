@@ -10,7 +10,7 @@ import torch
 from ....runtime.contracts.plan import Plan
 from ....runtime.pytorch.device import using_env
 from ...cases.case import Case
-from ..results import Failure, Rule
+from ..results import Failure, ProblemKind
 from . import tensors
 from .checking import explain_error
 from .compare import first_line
@@ -32,14 +32,14 @@ def expected(form: FormUnderTest, case: Case, values: Values) -> Values | None:
         except Exception as error:
             if form.contract.vendor == "aten" and aten_results(form, case, values) is None:
                 return None
-            raise Failure(Rule.REFERENCE, f"the reference fails with {explain_error(error)}") from error
+            raise Failure(ProblemKind.REFERENCE, f"the reference fails with {explain_error(error)}") from error
 
 
 def aten_results(form: FormUnderTest, case: Case, values: Values) -> Values | None:
     """None if ATen refuses the call."""
     overload = find_overload("aten", form.name)
     if overload is None:
-        raise Failure(Rule.ORACLE, f"ATen has no op named {form.name}")
+        raise Failure(ProblemKind.ORACLE, f"ATen has no op named {form.name}")
     try:
         return form.call(tensors.place(form, case, values, "cpu", grads=()), overload)
     except (RuntimeError, IndexError, ValueError, TypeError):
@@ -55,9 +55,11 @@ def must_raise(plan: Plan, words: str, who: str) -> Iterator[None]:
         raise
     except Exception as error:
         if words not in str(error) and not has_no_tensor_argument(error):
-            raise Failure(Rule.ERROR, f"{who} raises `{first_line(error)}`; the contract says `{plan.error}`") from None
+            raise Failure(
+                ProblemKind.ERROR, f"{who} raises `{first_line(error)}`; the contract says `{plan.error}`"
+            ) from None
     else:
-        raise Failure(Rule.ERROR, f"{who} does not raise; the contract says `{plan.error}`")
+        raise Failure(ProblemKind.ERROR, f"{who} does not raise; the contract says `{plan.error}`")
 
 
 def in_device_terms(form: FormUnderTest, case: Case, inputs: Values, results: Values | None = None) -> Values:

@@ -13,7 +13,7 @@ from ....runtime.contracts.rules import is_floating
 from ....runtime.pytorch.device import using_env
 from ....runtime.pytorch.reference import compute
 from ...cases.case import Case
-from ..results import Failure, Outcome, Rule
+from ..results import Failure, Outcome, ProblemKind
 from . import tensors
 from .compare import hold_to_values, written
 from .form import FormUnderTest, Values
@@ -36,7 +36,7 @@ def check(form: FormUnderTest, case: Case, values: Values, device: str, among: S
     for wanted, used in trials:
         both = partial(_first_derivatives, form, case, device, wanted, used)
         whose = "the declared backward and autograd of the reference"
-        compared |= hold_to_values(form, *both(values), values, Rule.GRADIENT, whose, both)
+        compared |= hold_to_values(form, *both(values), values, ProblemKind.GRADIENT, whose, both)
     return Outcome.MATCHED_GRADIENTS if compared else Outcome.NO_BACKWARD
 
 
@@ -57,7 +57,7 @@ def _first_derivatives(
         expected = differentiate(shaped_like(outputs, truth), upstream, leaves, wanted)
     for name in wanted:
         if actual[name] is None and is_nonzero(expected[name]):
-            raise Failure(Rule.GRADIENT, f"the declared backward gives None for the gradient of {name}")
+            raise Failure(ProblemKind.GRADIENT, f"the declared backward gives None for the gradient of {name}")
     return labelled(actual, given), labelled(expected, leaves)
 
 

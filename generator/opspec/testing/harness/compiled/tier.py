@@ -23,7 +23,7 @@ from ..common.compare import hold_to_values, signature, written
 from ..common.devices import Hardware
 from ..common.expectations import expected, in_device_terms, is_traceable
 from ..common.form import FormUnderTest, Values
-from ..results import Failure, Outcome, Result, Rule
+from ..results import Failure, Outcome, ProblemKind, Result
 from . import sizes
 
 MAX_CANDIDATES = 6  # cases that are weighed for compiling
@@ -110,7 +110,7 @@ def _check_case(form: FormUnderTest, device: Hardware | None, result: Result, ca
             return bool(counter.frame_count > graphs)
 
         if not compiles(case):
-            raise Failure(Rule.COMPILE, "torch.compile made no graph, so nothing was compiled")
+            raise Failure(ProblemKind.COMPILE, "torch.compile made no graph, so nothing was compiled")
         _vary_sizes(form, case, device, result, compiles)
     if any(result.sizes.values()):
         result.counts[Outcome.RESIZED] += 1
@@ -141,7 +141,7 @@ def _vary_sizes(
         # A size that changes only together with a constant one is not to blame.
         blamed = [name for name, own in constant.items() if not any(other < own for other in constant.values())]
         message = f"tracing makes {' and '.join(blamed)} constant, so torch.compile compiles again for every value"
-        raise Failure(Rule.RECOMPILE, message)
+        raise Failure(ProblemKind.RECOMPILE, message)
 
 
 def _compile(form: FormUnderTest, case: Case, wanted: tuple[str, ...], backend: Any) -> Callable[[Values], Values]:
@@ -185,8 +185,8 @@ def _compare(
     for name in eager:
         got, want = tensors.each(traced.get(name), signature), tensors.each(eager[name], signature)
         if got != want:
-            raise Failure(Rule.COMPILE, f"compiled and eager code give {name} as {got} and {want}")
-    hold_to_values(form, traced, eager, values, Rule.COMPILE, "compiled and eager code")
+            raise Failure(ProblemKind.COMPILE, f"compiled and eager code give {name} as {got} and {want}")
+    hold_to_values(form, traced, eager, values, ProblemKind.COMPILE, "compiled and eager code")
 
 
 def _resized(form: FormUnderTest, case: Case, size: sizes.Size, device: Hardware | None) -> Iterator[Case]:

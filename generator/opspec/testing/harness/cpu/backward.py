@@ -16,7 +16,7 @@ from ..common.backward_plans import backward_plans, plan_or_refusal
 from ..common.checking import run_cases
 from ..common.compare import hold_to_values, written
 from ..common.form import FormUnderTest, Values
-from ..results import Failure, Outcome, Problem, Result, Rule
+from ..results import Failure, Outcome, Problem, ProblemKind, Result
 
 MAX_CASES = 24
 
@@ -47,17 +47,17 @@ def check(form: FormUnderTest, cases: Sequence[Case], result: Result) -> None:
         outcome = gradients.check(form, case, values, "cpu", [*gradients.subsets(form, case), *alone])
         both = partial(_second_derivatives, form, case)
         whose = "when differentiated again, the declared backward and autograd of the reference"
-        hold_to_values(form, *both(values), values, Rule.SECOND_DERIVATIVE, whose, both)
+        hold_to_values(form, *both(values), values, ProblemKind.SECOND_DERIVATIVE, whose, both)
         return outcome
 
     run_cases(form, cases, check_case, result)
     if not result.failures and not result.counts[Outcome.MATCHED_GRADIENTS]:
         why = f"refuses every case: {refusals[0]}" if refusals else "gives a gradient for no case"
-        result.failures.append(Problem(Rule.NO_CASE, f"{form.name}: the backward {why}"))
+        result.failures.append(Problem(ProblemKind.NO_CASE, f"{form.name}: the backward {why}"))
     for name in sorted(left_out):
         message = f"{form.name}: the outputs depend on {name}, but asking for its gradient raises"
         remedy = "list it in `backward`, or give it `differentiable: false`"
-        result.warnings.append(Problem(Rule.NO_INPUT_GRADIENT, message, remedy, key=name))
+        result.warnings.append(Problem(ProblemKind.NO_INPUT_GRADIENT, message, remedy, key=name))
 
 
 def _second_derivatives(form: FormUnderTest, case: Case, values: Values) -> tuple[Values, Values]:
@@ -109,7 +109,7 @@ def _hold_to_declarations(form: FormUnderTest, case: Case, values: Values) -> No
             what = f"the new {name}"
         if is_inexact and (sources := _depends_on(tensors.flat(value), leaves, wanted)):
             raise Failure(
-                Rule.DROPPED_GRADIENT, f"{what} depends on {', '.join(sources)}, but gets no gradient; {remedy}"
+                ProblemKind.DROPPED_GRADIENT, f"{what} depends on {', '.join(sources)}, but gets no gradient; {remedy}"
             )
 
 

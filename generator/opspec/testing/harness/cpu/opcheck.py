@@ -17,7 +17,7 @@ from ..common.checking import explain_error, run_cases
 from ..common.expectations import expected, is_traceable
 from ..common.form import FormUnderTest
 from ..common.tolerances import exactly
-from ..results import Failure, Outcome, Result, Rule
+from ..results import Failure, Outcome, ProblemKind, Result
 
 
 def check(form: FormUnderTest, cases: Sequence[Case], result: Result) -> None:
@@ -51,7 +51,7 @@ def _opcheck(form: FormUnderTest, case: Case) -> Outcome:
         verdicts = torch.library.opcheck(form.op.overload, args, kwargs, test_utils=tests, raise_exception=False)
     for test, verdict in verdicts.items():
         if isinstance(verdict, Exception):
-            raise Failure(Rule.OPCHECK, f"opcheck's {test} fails with {explain_error(verdict)}")
+            raise Failure(ProblemKind.OPCHECK, f"opcheck's {test} fails with {explain_error(verdict)}")
     return Outcome.PASSED_OPCHECK
 
 

@@ -11,7 +11,7 @@ from ..common.checking import explain_error
 from ..common.compare import signature
 from ..common.expectations import aten_results
 from ..common.form import FormUnderTest, Values
-from ..results import Failure, Rule
+from ..results import Failure, ProblemKind
 
 
 def oracle_results(form: FormUnderTest, case: Case, values: Values, results: Values) -> Values:
@@ -27,7 +27,7 @@ def oracle_results(form: FormUnderTest, case: Case, values: Values, results: Val
     except Exception as error:
         if case.is_empty:  # Many of torch's functions refuse empty tensors.
             return {}
-        raise Failure(Rule.ORACLE, f"the oracle fails with {explain_error(error)}") from error
+        raise Failure(ProblemKind.ORACLE, f"the oracle fails with {explain_error(error)}") from error
 
 
 def _aten_oracle(form: FormUnderTest, case: Case, values: Values, results: Values) -> Values:
@@ -41,7 +41,7 @@ def _aten_oracle(form: FormUnderTest, case: Case, values: Values, results: Value
         wider = theirs is not None and theirs.is_floating_point() and ours.dtype == torch.float32
         if ours.shape != value.shape or (theirs is not None and theirs.dtype != ours.dtype and not wider):
             shown = signature(value if theirs is None else theirs)
-            raise Failure(Rule.ORACLE, f"the spec gives {name} as {signature(ours)}, and ATen as {shown}")
+            raise Failure(ProblemKind.ORACLE, f"the spec gives {name} as {signature(ours)}, and ATen as {shown}")
     return truth
 
 

@@ -16,7 +16,7 @@ from ..common.compare import defined, hold_to_contract, hold_to_values, signatur
 from ..common.expectations import expected, must_raise
 from ..common.form import FormUnderTest, Values
 from ..common.tensors import effective_strides
-from ..results import Failure, Outcome, Problem, Result, Rule, Watch, no_values
+from ..results import Failure, Outcome, Problem, ProblemKind, Result, Watch, no_values
 from ..static import narrowness, reach
 from . import backward, opcheck
 from .oracle import oracle_results
@@ -40,14 +40,14 @@ def check(form: FormUnderTest, cases: list[Case], result: Result, watch: Watch) 
     if not any(case.valid for case in cases):
         message = f"{form.name}: no call that was drawn passes the checks and the domain"
         result.failures.append(
-            Problem(Rule.NO_CASE, message, "give the spec `examples`, or `sizes` for its dimensions")
+            Problem(ProblemKind.NO_CASE, message, "give the spec `examples`, or `sizes` for its dimensions")
         )
     if result.failures or form.op.reference is None:
         return
     if result.uncompared:
         result.failures.append(no_values(form.name, result.uncompared))
     elif form.oracle is not None and not result.counts[Outcome.MATCHED_ORACLE]:
-        result.failures.append(Problem(Rule.NO_CASE, f"{form.name}: the oracle gives a value for no case"))
+        result.failures.append(Problem(ProblemKind.NO_CASE, f"{form.name}: the oracle gives a value for no case"))
     good = sorted((case for case in computed if not case.is_empty), key=lambda case: case.degeneracy)
     if gradients.applies(form):
         backward.check(form, good, result)
@@ -100,7 +100,7 @@ def _check_case(form: FormUnderTest, case: Case, result: Result, computed: list[
         real, fake = results[name], fakes[name]
         if signature(real) != signature(fake) or (real is not None and _strides(real) != _strides(fake)):
             found = " and ".join(f"{signature(x)} with strides {_strides(x)}" for x in (real, fake))
-            raise Failure(Rule.FAKE, f"the reference and the fake give {name} as {found}")
+            raise Failure(ProblemKind.FAKE, f"the reference and the fake give {name} as {found}")
 
     def with_oracle(values: Values, results: Values | None = None) -> tuple[Values, Values]:
         results = defined(case, written(form, plan, results or expected(form, case, values) or {}))
@@ -108,7 +108,9 @@ def _check_case(form: FormUnderTest, case: Case, result: Result, computed: list[
         return form.in_canonical_form(values, results), form.in_canonical_form(values, truth)
 
     results, truth = with_oracle(values, results)
-    compared = hold_to_values(form, results, truth, values, Rule.ORACLE, "the reference and the oracle", with_oracle)
+    compared = hold_to_values(
+        form, results, truth, values, ProblemKind.ORACLE, "the reference and the oracle", with_oracle
+    )
     result.note_compared({f"{name} with the oracle's": done for name, done in tested(form, results, truth).items()})
     return Outcome.MATCHED_ORACLE if compared else Outcome.SHAPES_ONLY
 

@@ -15,7 +15,7 @@ from ....runtime.contracts.tensor import Number, Tensor
 from ....target.dtypes import DTYPES
 from ..common.form import FormUnderTest, Values
 from ..common.recorded import RecordedLaunch, RecordedTensor, is_recorded_scalar, is_recorded_tensor, names_by_storage
-from ..results import Failure, Rule
+from ..results import Failure, ProblemKind
 
 
 def hold_to_plan(form: FormUnderTest, plan: Plan, seen: list[RecordedLaunch], given: Values, results: Values) -> None:
@@ -33,12 +33,14 @@ def hold_to_plan(form: FormUnderTest, plan: Plan, seen: list[RecordedLaunch], gi
                 faults.append(fault)
         else:
             if faults:
-                raise Failure(Rule.LAUNCH, f"{name} gets {faults[0]}")
+                raise Failure(ProblemKind.LAUNCH, f"{name} gets {faults[0]}")
             route = f"the contract launches {name} on the {plan.route} route ({plan.why})"
             launched = ", ".join(launch.kernel for launch in seen) or "nothing"
-            raise Failure(Rule.ROUTE, f"{route}; the device launches {launched}")
+            raise Failure(ProblemKind.ROUTE, f"{route}; the device launches {launched}")
     if stray := unplanned(form, plan, seen):
-        raise Failure(Rule.ROUTE, f"the device launches {stray}, which the contract's {plan.route} route does not")
+        raise Failure(
+            ProblemKind.ROUTE, f"the device launches {stray}, which the contract's {plan.route} route does not"
+        )
 
 
 def unplanned(

@@ -11,7 +11,7 @@ from ...cases.case import Case
 from ..common import tensors
 from ..common.form import FormUnderTest, Values
 from ..common.tensors import named_tensors
-from ..results import Failure, Rule
+from ..results import Failure, ProblemKind
 
 Snapshot = dict[str, torch.Tensor]  # the bytes behind each input, by its name
 
@@ -29,7 +29,7 @@ def snapshot(form: FormUnderTest, given: Values) -> Snapshot:
 def check(form: FormUnderTest, case: Case, values: Values, given: Values, before: Snapshot, results: Values) -> None:
     for name, after in snapshot(form, given).items():
         if not torch.equal(after, before[name]):
-            raise Failure(Rule.MEMORY, f"the device overwrites {name}, which is not declared as mutated")
+            raise Failure(ProblemKind.MEMORY, f"the device overwrites {name}, which is not declared as mutated")
 
     with using_env(case.env), torch.no_grad():
         fakes = form.call(tensors.place(form, case, values, "meta"))
@@ -38,14 +38,14 @@ def check(form: FormUnderTest, case: Case, values: Values, given: Values, before
     for name in made:
         if _layout(results[name]) != _layout(fakes[name]):
             found = f"the device gives {name} {_layout(results[name])}"
-            raise Failure(Rule.MEMORY, f"{found}; the fake gives it {_layout(fakes[name])}")
+            raise Failure(ProblemKind.MEMORY, f"{found}; the fake gives it {_layout(fakes[name])}")
 
     if contract.kind is FormKind.FUNCTIONAL:
         others = dict(named_tensors(given))
         for name in made:
             for other, tensor in others.items():
                 if _share(results[name], tensor):
-                    raise Failure(Rule.MEMORY, f"the device gives {name} in the memory of {other}")
+                    raise Failure(ProblemKind.MEMORY, f"the device gives {name} in the memory of {other}")
             others[name] = results[name]
 
 

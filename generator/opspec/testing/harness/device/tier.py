@@ -21,7 +21,7 @@ from ..common.expectations import expected, in_device_terms, must_raise
 from ..common.foreign_errors import lacks_hand_written_code, needs_aclop
 from ..common.form import FormUnderTest, Values
 from ..common.recorded import RecordedLaunch
-from ..results import Failure, Outcome, Result, Rule, Watch
+from ..results import Failure, Outcome, ProblemKind, Result, Watch
 from ..static import reach, refusals
 from . import backward, launches, memory
 
@@ -84,7 +84,7 @@ class _Checker:
             results, seen = self._call(case, given, values=truth is not None)
         except RuntimeError as error:
             raise Failure(
-                Rule.ERROR, f"the device raises `{first_line(error)}`; the contract says that it works"
+                ProblemKind.ERROR, f"the device raises `{first_line(error)}`; the contract says that it works"
             ) from None
         hold_to_contract(form, plan, given, results, "the device")
         memory.check(form, case, values, given, before, results)
@@ -108,7 +108,9 @@ class _Checker:
             return comparable(values, results, expected(form, case, values) or {})
 
         results, truth = comparable(values, results, truth)
-        compared = hold_to_values(form, results, truth, values, Rule.VALUES, "the device and the reference", rerun)
+        compared = hold_to_values(
+            form, results, truth, values, ProblemKind.VALUES, "the device and the reference", rerun
+        )
         if not case.is_empty:
             outputs = tested(form, results, truth)
             self.result.note_compared({f"{name} from {plan.route}": done for name, done in outputs.items()})
@@ -145,7 +147,9 @@ class _Checker:
         except (RuntimeError, IndexError, ValueError, TypeError, ChildProcessError):
             return Outcome.VENDOR_CODE
         if stray := launches.unplanned(self.form, plan, seen or []):
-            raise Failure(Rule.ROUTE, f"the device launches {stray}; the contract goes to {plan.route}, as {plan.why}")
+            raise Failure(
+                ProblemKind.ROUTE, f"the device launches {stray}; the contract goes to {plan.route}, as {plan.why}"
+            )
         return Outcome.VENDOR_CODE
 
 

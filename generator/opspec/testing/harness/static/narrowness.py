@@ -19,7 +19,7 @@ from ...cases.case import Case, RefusalSite, refusal_site
 from ...cases.neighbours import nearby_calls
 from ...cases.picks import DRAW_ERRORS
 from ..common.form import FormUnderTest
-from ..results import Problem, Result, Rule
+from ..results import Problem, ProblemKind, Result
 from . import refusals
 
 MAX_SEEDS = 3  # for each environment
@@ -46,7 +46,7 @@ def check(form: FormUnderTest, cases: list[Case], result: Result) -> None:
     remedy = "allow the call; or list it under `unsupported`; or, if the kernel does refuse it, say so in `requires`"
     for site, case in too_strict.items():
         message = f"{form.name}: the kernel takes this call, but the op says: {form.plan(case).error}{form.show(case)}"
-        result.failures.append(Problem(Rule.TOO_STRICT, message, remedy, str(site)))
+        result.failures.append(Problem(ProblemKind.TOO_STRICT, message, remedy, str(site)))
 
 
 def _seeds(form: FormUnderTest, cases: list[Case]) -> dict[Env, list[Case]]:

@@ -18,7 +18,7 @@ from ...cases.case import Case
 from ...cases.picks import COMMON_DTYPES
 from ..common.checking import smallest
 from ..common.form import FormUnderTest
-from ..results import Failure, Outcome, Problem, Result, Rule
+from ..results import Failure, Outcome, Problem, ProblemKind, Result
 
 
 def check(form: FormUnderTest, cases: list[Case], result: Result) -> None:
@@ -32,10 +32,12 @@ def check(form: FormUnderTest, cases: list[Case], result: Result) -> None:
             continue
         if form.contract.kind is FormKind.FUNCTIONAL and (mend := _other_dtype(case.env, plan.launches[-1])):
             remedy = f"the kernel would take {mend}; mend the output's dtype, or narrow the domain with `where`"
-            result.failures.append(Problem(Rule.OUTPUT_DTYPE, _message(form, case), remedy, kernel.name))
+            result.failures.append(Problem(ProblemKind.OUTPUT_DTYPE, _message(form, case), remedy, kernel.name))
         else:
             remedy = "convert the argument in the steps, narrow the domain with `where`, or refuse it with `require`"
-            result.failures.append(Problem(Rule.REFUSED, _message(form, _smallest(form, case)), remedy, kernel.name))
+            result.failures.append(
+                Problem(ProblemKind.REFUSED, _message(form, _smallest(form, case)), remedy, kernel.name)
+            )
         reported.add(kernel.name)
 
 
@@ -51,7 +53,7 @@ def _refused_everywhere(form: FormUnderTest, case: Case) -> bool:
 
 
 def _smallest(form: FormUnderTest, case: Case) -> Case:
-    failure = Failure(Rule.REFUSED, str(form.plan(case).error))
+    failure = Failure(ProblemKind.REFUSED, str(form.plan(case).error))
 
     def check_case(other: Case) -> Outcome:
         if _refused_everywhere(form, other) and str(form.plan(other).error) == str(failure):

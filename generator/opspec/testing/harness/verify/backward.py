@@ -17,7 +17,7 @@ from ..common.form import FormUnderTest, Values
 from ..common.recorded import is_recorded_tensor, names_by_storage
 from .differences import FoundDifference, differences
 from .schemas import Counterpart
-from .traces import Trace, Tracer
+from .traces import CallTrace, Tracer
 
 
 def has_comparable_backward(form: FormUnderTest) -> bool:
@@ -74,7 +74,7 @@ class BackwardComparison:
                 names.append(declared.name)
         return names
 
-    def _trace(self, overload: Counterpart | None, wanted: list[str], *, every_output: bool) -> Trace:
+    def _trace(self, overload: Counterpart | None, wanted: list[str], *, every_output: bool) -> CallTrace:
         """The backward pass alone. Its results are the gradients, by the name of the input."""
         form = self.form
         key = f"backward {overload is None} {wanted} {every_output} {format_call(form.contract, self.case.args)}"
@@ -112,7 +112,7 @@ class BackwardComparison:
         return trace
 
 
-def _copies(forward: Trace) -> dict[int, str]:
+def _copies(forward: CallTrace) -> dict[int, str]:
     """Autograd saves a copy of what the op may overwrite. Each is named after its original."""
     owners = names_by_storage(forward.given, forward.results)
     copies = {}

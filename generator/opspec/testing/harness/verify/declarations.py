@@ -12,7 +12,7 @@ from ...cases.case import Case
 from ...cases.picks import DRAW_ERRORS
 from ...cases.variations import Variation
 from ..common.form import FormUnderTest
-from ..results import Problem, Result, Rule
+from ..results import Problem, ProblemKind, Result
 from .differences import ONLY_OURS_RAISES, FoundDifference
 
 
@@ -78,7 +78,9 @@ class Declarations:
         if difference.vendor:
             message += f"\n  vendor: {difference.vendor}"
         remedy = f"mend the spec, or list `{name}` under `differences` with the reason"
-        self._result.failures.append(Problem(Rule.DIFFERENCE, message + call, help=remedy, key=key, difference=name))
+        self._result.failures.append(
+            Problem(ProblemKind.DIFFERENCE, message + call, help=remedy, key=key, difference=name)
+        )
 
     def _show(self, case: Case) -> str:
         notes = [f"without {kernel}, which the vendor's op looks for" for kernel in sorted(self._hidden)]

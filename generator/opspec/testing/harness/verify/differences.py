@@ -13,7 +13,7 @@ import torch
 from ....target.formats import FORMATS
 from ..common.recorded import RecordedLaunch, is_recorded_scalar, is_recorded_tensor, names_by_storage, storage
 from ..common.tensors import effective_strides
-from .traces import Trace
+from .traces import CallTrace
 
 ONLY_OURS_RAISES = "only ours raises"
 
@@ -48,7 +48,7 @@ class _Topic(NamedTuple):
 _Facts = dict[_Topic, str]
 
 
-def differences(ours: Trace, vendor: Trace, outputs: Iterable[str]) -> Iterator[FoundDifference]:
+def differences(ours: CallTrace, vendor: CallTrace, outputs: Iterable[str]) -> Iterator[FoundDifference]:
     if vendor.crashed:
         yield FoundDifference("vendor crashes", ours.ending, vendor.ending)
     elif (ours.error is None) != (vendor.error is None):
@@ -65,7 +65,7 @@ class _Launches:
     facts: list[_Facts]
 
     @staticmethod
-    def of(trace: Trace) -> _Launches:
+    def of(trace: CallTrace) -> _Launches:
         results = {trace.result_prefix + name: value for name, value in trace.results.items()}
         names = trace.copies | {
             address: owners[0] for address, owners in names_by_storage(trace.given, results).items()
@@ -145,7 +145,7 @@ def _argument_facts(place: str, value: object, names: dict[int, str]) -> dict[As
     return facts
 
 
-def _output_facts(trace: Trace, name: str) -> _Facts:
+def _output_facts(trace: CallTrace, name: str) -> _Facts:
     tensor = trace.results[name]
     if not isinstance(tensor, torch.Tensor):
         return {_Topic("", Aspect.PRESENCE): "absent"}

@@ -15,7 +15,7 @@ from ..common.form import FormUnderTest, Values
 from ..results import Watch
 from .differences import Aspect
 from .schemas import Counterpart
-from .traces import Trace
+from .traces import CallTrace
 
 MAX_CASES = 40
 _MISSING = "is missing"
@@ -29,7 +29,7 @@ class MetaCheck:
     faults: dict[str, str]  # each with a call that shows it
     cases: int = 0
 
-    def check(self, case: Case, values: Values, vendor: Trace) -> None:
+    def check(self, case: Case, values: Values, vendor: CallTrace) -> None:
         self.cases += 1
         if case.env.jit or case.env.missing or self.cases > MAX_CASES or _MISSING in self.faults:
             return

@@ -10,16 +10,16 @@ from ....runtime.contracts.errors import CheckError
 from ....runtime.contracts.kinds import is_aclnn
 from ....runtime.contracts.plan import Plan
 from ...cases.case import Case
-from ...cases.variations import Change, Variation, change_of
+from ...cases.variations import Alteration, Variation, change_of
 from ..common.foreign_errors import is_from_tensor_arithmetic
 from .differences import Aspect, FoundDifference
-from .traces import Trace
+from .traces import CallTrace
 
 # What two right adapters may take from different operands, if those always agree inside the domain.
 _FROM_OPERANDS = (Aspect.SHAPE, Aspect.STRIDES, Aspect.DTYPE, Aspect.FORMAT, Aspect.IDENTITY, Aspect.REFUSAL)
 
 
-def must_take(case: Case, plan: Plan, ours: Trace, *, has_domain: bool) -> bool:
+def must_take(case: Case, plan: Plan, ours: CallTrace, *, has_domain: bool) -> bool:
     """Whether our raising is a fault, should the vendor's op take the call."""
     # Where ours finds an index out of range, the vendor's may write past the end of a list.
     if ours.raised(IndexError):
@@ -27,11 +27,13 @@ def must_take(case: Case, plan: Plan, ours: Trace, *, has_domain: bool) -> bool:
     if isinstance(case, Variation) and case.number:
         return True
     if isinstance(plan.error, CheckError):
-        return has_domain or change_of(case) is Change.VALUE
+        return has_domain or change_of(case) is Alteration.VALUE
     return _has_fitting_operands(case)
 
 
-def real_differences(case: Case, ours: Trace, vendor: Trace, found: list[FoundDifference]) -> list[FoundDifference]:
+def real_differences(
+    case: Case, ours: CallTrace, vendor: CallTrace, found: list[FoundDifference]
+) -> list[FoundDifference]:
     if vendor.crashed:
         return []
     if vendor.error:
@@ -50,4 +52,4 @@ def real_differences(case: Case, ours: Trace, vendor: Trace, found: list[FoundDi
 
 def _has_fitting_operands(case: Case) -> bool:
     change = change_of(case)
-    return change is Change.VALUE or (case.valid and change is not Change.OPERAND)
+    return change is Alteration.VALUE or (case.valid and change is not Alteration.OPERAND)

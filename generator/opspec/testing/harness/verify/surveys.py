@@ -12,7 +12,7 @@ from ...cases import variations
 from ...cases.case import Case
 from ...cases.changes import Args
 from ...cases.environments import hideable, last_before
-from ...cases.variations import Change, change_of
+from ...cases.variations import Alteration, change_of
 from ..common.form import FormUnderTest
 from ..results import Result
 from .arguments import takes_numbers_as_tensors
@@ -68,7 +68,7 @@ def without_probed_kernels(
     for cases, result in runs:
         env = cases[0].env
         probed.setdefault(env, set()).update(result.probed - known)
-        drawn.setdefault(env, []).extend(case for case in cases if case.valid and change_of(case) is Change.NONE)
+        drawn.setdefault(env, []).extend(case for case in cases if case.valid and change_of(case) is Alteration.NONE)
     added: list[Case] = []
     for env, kernels in probed.items():
         for kernel in sorted(kernels):
@@ -89,7 +89,7 @@ def _other_environments(form: FormUnderTest, usual: Env) -> Iterator[Env]:
 
 
 def _moved(form: FormUnderTest, cases: Iterable[Case], env: Env) -> list[Case]:
-    return [variations.variation(form.contract, env, case.args, Change.NONE) for case in cases]
+    return [variations.variation(form.contract, env, case.args, Alteration.NONE) for case in cases]
 
 
 def _is_generated(form: FormUnderTest, case: Case) -> bool:

@@ -19,7 +19,7 @@ from ...cases import variations
 from ...cases.case import Case
 from ...cases.environments import hideable
 from ...cases.picks import states_domain
-from ...cases.variations import Change, Variation, change_of
+from ...cases.variations import Alteration, Variation, change_of
 from ..common import tensors
 from ..common.checking import run_cases
 from ..common.compare import mismatch, written
@@ -29,14 +29,14 @@ from ..common.foreign_errors import is_internal_assertion
 from ..common.form import FormUnderTest, Values
 from ..common.tolerances import precision
 from ..device.launches import unplanned
-from ..results import Failure, Outcome, Result, Rule, SetUpError, Watch
+from ..results import Failure, Outcome, ProblemKind, Result, SetUpError, Watch
 from . import outside, schemas, surveys
 from .arguments import as_python_number, has_formats
 from .backward import BackwardComparison, has_comparable_backward
 from .declarations import Declarations
 from .differences import FoundDifference, differences
 from .metas import MetaCheck
-from .traces import Trace, Tracer
+from .traces import CallTrace, Tracer
 
 MAX_BACKWARD_CASES = 4  # in one environment
 
@@ -68,8 +68,8 @@ def check(form: FormUnderTest, cases: list[Case], result: Result, device: Simula
 
 @dataclass(frozen=True)
 class _Runs:
-    ours: Trace
-    vendor: Trace
+    ours: CallTrace
+    vendor: CallTrace
     differences: list[FoundDifference]  # those that count
 
 
@@ -166,7 +166,7 @@ class _Comparison:
 
     def _compare(self, case: Case, plan: Plan, values: Values, *, models: bool) -> _Runs | None:
         """Both runs and the differences that count, or None if the call can show nothing."""
-        if change_of(case) is not Change.NONE:
+        if change_of(case) is not Alteration.NONE:
             is_promised = case.valid and self.has_domain
         else:
             is_promised = case.valid or isinstance(plan.error, CheckError)
@@ -188,7 +188,7 @@ class _Comparison:
             # The dispatcher may choose the vendor's code before any check of ours.
             if vendor.crashed and (not is_promised or (self.hand_written and not case.valid)):
                 return None
-            raise Failure(Rule.CRASH, ours.ending)
+            raise Failure(ProblemKind.CRASH, ours.ending)
         found = list(
             differences(ours, vendor, [name for name in self.form.contract.output_names if name in ours.results])
         )
@@ -201,7 +201,9 @@ class _Comparison:
             found = [difference for difference in found if self.declarations.covering(case, difference)]
         return _Runs(ours, vendor, found)
 
-    def _trace(self, case: Case, values: Values, overload: schemas.Counterpart | None, *, models: bool) -> Trace | None:
+    def _trace(
+        self, case: Case, values: Values, overload: schemas.Counterpart | None, *, models: bool
+    ) -> CallTrace | None:
         """None if torch_npu cannot make a variation's tensors here, as for a format that the SoC lacks."""
         form, device = self.form, self.tracer.device
         try:
@@ -229,14 +231,16 @@ class _Comparison:
         if trace.launches and trace.raised(DomainError):
             # The Python around an op that returns its inputs refused the call, after the adapter had taken it.
             trace.error = None
-        if overload is None or change_of(case) is Change.NONE:
+        if overload is None or change_of(case) is Alteration.NONE:
             self.result.launched |= {launch.kernel for launch in trace.launches}
         lookups = device.take_lookups()
         if overload and lookups and not form.plan(case).hand_written:
             self.result.probed |= lookups
         return trace
 
-    def _value_differences(self, plan: Plan, values: Values, ours: Trace, vendor: Trace) -> Iterator[FoundDifference]:
+    def _value_differences(
+        self, plan: Plan, values: Values, ours: CallTrace, vendor: CallTrace
+    ) -> Iterator[FoundDifference]:
         """Equal launches give equal values, so this is for calls whose launches differ."""
         if any(x.refused or not self.tracer.device.has_model(x.kernel) for x in (*ours.launches, *vendor.launches)):
             return

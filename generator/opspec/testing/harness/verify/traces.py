@@ -21,7 +21,7 @@ class Raised:
 
 
 @dataclass
-class Trace:
+class CallTrace:
     given: Values
     results: Values = field(default_factory=dict)
     launches: list[RecordedLaunch] = field(default_factory=list)
@@ -53,9 +53,9 @@ class Tracer:
     device: Simulator
     watch: Watch
 
-    def run(self, key: str, given: Values, call: Callable[[], Values], *, models: bool = False) -> Trace:
+    def run(self, key: str, given: Values, call: Callable[[], Values], *, models: bool = False) -> CallTrace:
         """`key` tells the call from all others. Without `models`, the kernels write nothing."""
-        trace = Trace(given)
+        trace = CallTrace(given)
         try:
             with self.watch(key), self.device.record(values=False, refusals=False, models=models) as seen:
                 trace.launches = seen if seen is not None else []
