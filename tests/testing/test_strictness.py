@@ -144,6 +144,49 @@ def test_a_launch_that_no_call_reaches_fails(make_project):
     assert "error[never-runs]: dead: on no SoC does a call work that launches aclnnAbs" in done.stdout
 
 
+def scaled(factor="{type: float = 2.0}", second="{like: x}", more=""):
+    return f"""
+inputs:
+  x: {{shape: [N], dtype: [float32]}}
+  factor: {factor}
+outputs: {{y: {{like: x}}, z: {second}}}
+op_api: {{steps: "aclnnMuls(x, factor, y)\\naclnnMuls(x, factor, z)"}}
+reference: y, z = x * factor, x * factor
+{more}
+"""
+
+
+SOFTPLUS = """
+aten: true
+inputs: {self: {shape: [N], dtype: [float32]}, beta: Scalar = 1, threshold: Scalar = 21}
+outputs: {y: {like: self}}
+op_api: {steps: 'aclnnSoftplus(self, beta, threshold, y)'}
+"""
+
+
+def test_a_default_an_example_or_an_output_that_no_call_can_use_fails(make_project):
+    root = make_project("strictness")
+    specs = {
+        "bad_default": scaled(factor="{type: float = 2.0, min: 3}"),
+        "bad_example": scaled(more="examples: ['x=f16[4]']"),
+        "never_written": scaled(second="{like: x, written_if: N < 0}"),
+        "softplus": SOFTPLUS,
+        "checked_default": scaled(factor="{type: float = 2.0, min: 3}", more="checks: [{require: factor != 2.0}]"),
+        "checked_example": scaled(more="checks: [{require: x.ndim == 1}]\nexamples: ['x=f32[4, 4]']"),
+        "unused_output": scaled(second="{like: x, written_if: false}"),
+    }
+    for name, text in specs.items():
+        (root / f"specs/{name}.yaml").write_text(f"op: {name}\n{text}")
+    findings = json.loads(opspec_test(root, "--tier", "cpu", "--format", "json").stdout)
+    errors = {(each["message"].partition(":")[0], each["rule"]) for each in findings if each["severity"] == "error"}
+    assert errors == {
+        ("bad_default", "default"),
+        ("bad_example", "spec"),
+        ("never_written", "no-values"),
+        ("softplus", "default"),
+    }
+
+
 def test_a_case_that_the_harness_cannot_set_up_is_not_blamed_on_the_op(make_project):
     root = make_project("strictness")
     (root / "specs/plain.yaml").write_text(f"op: plain\n{twice('aclnnMuls(x, 2.0, y)')}")

@@ -22,6 +22,7 @@ class FormTests:
     canonical: str
     on_device: str
     tolerance: str
+    unused_outputs: str
 
 
 class OpTestModule:
@@ -41,6 +42,7 @@ class OpTestModule:
             canonical=self._canonical(overload),
             on_device=self._on_device(overload),
             tolerance=literal(tolerances),
+            unused_outputs=literal(tuple(output.name for output in overload.outputs if output.is_unused)),
         )
         self.forms += [replace(tests, name=form.name) for form in overload.forms]
 

@@ -137,6 +137,12 @@ class Output:
         return self.present_if is not None and self.absent is Absent.NONE
 
     @property
+    def is_unused(self) -> bool:
+        """Whether the spec says outright that it is never present, or never written."""
+        never = ir.Const(types.BOOL, False)
+        return any(rule is not None and rule.expr == never for rule in (self.present_if, self.written_if))
+
+    @property
     def allocated_shape(self) -> Expr:
         """The shape, or that of the placeholder where a tensor stands for an absent output."""
         if self.present_if is None or self.may_be_none:

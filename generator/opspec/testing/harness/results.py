@@ -54,6 +54,7 @@ class ProblemKind(StrEnum):
 
     COMPILE = "compile"
     CRASH = "crash"
+    DEFAULT = "default"
     DIFFERENCE = "difference"
     DROPPED_GRADIENT = "dropped-gradient"
     ERROR = "error"

@@ -34,6 +34,7 @@ class FormUnderTest:
     canonical: Callable[..., Values] | None = None
     on_device: Callable[..., Values] | None = None
     tolerance: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # (rtol, atol) by output, or for "*"
+    unused_outputs: tuple[str, ...] = ()  # those whose `present_if` or `written_if` is `false`
 
     @property
     def op(self) -> RegisteredOp:
@@ -140,3 +141,11 @@ def find_overload(namespace: str, name: str) -> Any:
     """The overload of this name among `torch.ops`, or None."""
     op, _, overload = name.partition(".")
     return getattr(getattr(getattr(torch.ops, namespace), op, None), overload or "default", None)
+
+
+def default_of(slot: Any) -> str:
+    """The default of an argument of a schema, in one spelling."""
+    if not slot.has_default_value():
+        return "required"
+    value = slot.default_value
+    return repr(float(value) if type(value) is int and "float" in str(slot.type) else value)

@@ -18,7 +18,7 @@ from ..common.form import FormUnderTest, Values
 from ..common.tensors import effective_strides
 from ..results import Failure, Outcome, Problem, ProblemKind, Result, Watch, no_values
 from ..static import narrowness, reach
-from . import backward, opcheck
+from . import backward, defaults, opcheck
 from .oracle import oracle_results
 
 
@@ -35,6 +35,7 @@ def check(form: FormUnderTest, cases: list[Case], result: Result, watch: Watch) 
         result.limit = "no oracle"
     reach.check_steps(form, cases, result)
     narrowness.check(form, cases, result)
+    result.failures += defaults.unlike_atens(form)
     cases = _distinct(cases)
     run_cases(form, cases, check_case, result)
     if not any(case.valid for case in cases):

@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from ..common.form import FormUnderTest, find_overload
+from ..common.form import FormUnderTest, default_of, find_overload
 from .differences import FoundDifference
 
 _RUNS_ON_NPU = ("PrivateUse1", "CompositeImplicitAutograd", "CompositeExplicitAutograd")
@@ -119,7 +119,7 @@ class Counterpart:
                 "name": (name, name if is_alias else other.name),
                 "position": (str(position), str(order.index(other.name))),
                 "type": (_type(mine), _type(other)),
-                "default": (_default(mine), _default(other)),
+                "default": (default_of(mine), default_of(other)),
                 "keyword": (_passing(mine), _passing(other)),
             }
             # Ours annotate every mutation, and the vendor's only some.
@@ -134,13 +134,6 @@ def _type(slot: Any) -> str:
     """`type` would give SymInt and ScalarType as int."""
     text = str(slot.real_type.str())
     return f"{text} of {slot.N}" if slot.N else text
-
-
-def _default(slot: Any) -> str:
-    if not slot.has_default_value():
-        return "required"
-    value = slot.default_value
-    return repr(float(value) if type(value) is int and "float" in str(slot.type) else value)
 
 
 def _passing(slot: Any) -> str:
