@@ -50,6 +50,13 @@ def draw_cases(
     return sorted(cases, key=lambda case: case.order)
 
 
+def example_arguments(contract: Contract, text: str) -> list[Argument]:
+    """An example's arguments, without any out= targets that it names."""
+    functional = replace(contract, inputs=tuple(declared for declared in contract.inputs if not declared.target))
+    targets = set(contract.output_names) - {declared.name for declared in functional.inputs}
+    return parse_call(functional, text, targets)
+
+
 class _Search:
     """Varies the calls that did something new, so that it gets past checks that few random calls pass."""
 
@@ -80,10 +87,8 @@ class _Search:
     def _try_examples(self) -> None:
         """An op's forms share its examples, so those for an out= form get their targets here, unless they name them."""
         contract = self._contract
-        functional = replace(contract, inputs=tuple(declared for declared in contract.inputs if not declared.target))
-        targets = set(contract.output_names) - {declared.name for declared in functional.inputs}
         for text in contract.examples:
-            args = parse_call(functional, text, targets)
+            args = example_arguments(contract, text)
             with_own_targets = None
             if contract.kind is FormKind.OUT:
                 with contextlib.suppress(ValueError):

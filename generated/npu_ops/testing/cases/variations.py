@@ -49,7 +49,7 @@ _DTYPES_OF_ONE_TENSOR = ("float32", "float16", "bfloat16", "int32", "int64")
 _DTYPES_OF_NUMBERS = ("bool", "int64", "float64")
 
 
-class Change(Enum):
+class Alteration(Enum):
     """What a variation has changed."""
 
     NONE = auto()  # one of the spec's cases, in another environment
@@ -60,12 +60,12 @@ class Change(Enum):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Variation(Case):
-    change: Change
+    change: Alteration
     number: str | None = None  # the tensor argument that is given as a Python number
 
 
-def change_of(case: Case) -> Change:
-    return case.change if isinstance(case, Variation) else Change.NONE
+def change_of(case: Case) -> Alteration:
+    return case.change if isinstance(case, Variation) else Alteration.NONE
 
 
 def vary(contract: Contract, env: Env, seeds: Sequence[Args], *, takes_numbers: bool) -> list[Variation]:
@@ -74,32 +74,32 @@ def vary(contract: Contract, env: Env, seeds: Sequence[Args], *, takes_numbers: 
     constants = constants_in([contract.outputs, contract.op_api, contract.acl_op, *conditions])
     found: dict[str, Variation] = {}
 
-    def add(change: Change, varied: Iterable[Args], number: str | None = None) -> None:
+    def add(change: Alteration, varied: Iterable[Args], number: str | None = None) -> None:
         for args in varied:
             if _can_be_run(contract, env, args):
                 key = f"{format_call(contract, args)} {[tensor.format for tensor in samples(args)]} {number}"
                 found.setdefault(key, variation(contract, env, args, change, number))
 
     for seed in seeds:
-        add(Change.VALUE, _other_values(contract, seed, constants))
-        add(Change.OPERAND, _other_optionals(contract, seed))
-        add(Change.OPERAND, _other_sizes(seed, _near_limits(constants) if seed is seeds[0] else []))
+        add(Alteration.VALUE, _other_values(contract, seed, constants))
+        add(Alteration.OPERAND, _other_optionals(contract, seed))
+        add(Alteration.OPERAND, _other_sizes(seed, _near_limits(constants) if seed is seeds[0] else []))
     for seed in seeds[:1]:
-        add(Change.PLACE, _other_formats(seed))
-        add(Change.OPERAND, _other_ranks(seed))
-        add(Change.OPERAND, _other_shared_dtypes(seed))
-        add(Change.OPERAND, with_one_on_device_changed(seed, _retyped))
-        add(Change.OPERAND, with_one_on_device_changed(seed, _misshapen))
-        add(Change.OPERAND, _other_tensor_counts(seed))
+        add(Alteration.PLACE, _other_formats(seed))
+        add(Alteration.OPERAND, _other_ranks(seed))
+        add(Alteration.OPERAND, _other_shared_dtypes(seed))
+        add(Alteration.OPERAND, with_one_on_device_changed(seed, _retyped))
+        add(Alteration.OPERAND, with_one_on_device_changed(seed, _misshapen))
+        add(Alteration.OPERAND, _other_tensor_counts(seed))
         for position, (declared, arg) in enumerate(zip(contract.inputs, seed, strict=True)):
             if isinstance(arg, Sample) and not declared.mutated:
-                add(Change.PLACE, [replaced(seed, position, cpu_scalar_of(arg.dtype))])
+                add(Alteration.PLACE, [replaced(seed, position, cpu_scalar_of(arg.dtype))])
                 if takes_numbers:
-                    add(Change.PLACE, _with_numbers(seed, position), declared.name)
+                    add(Alteration.PLACE, _with_numbers(seed, position), declared.name)
     return list(found.values())
 
 
-def variation(contract: Contract, env: Env, args: Args, change: Change, number: str | None = None) -> Variation:
+def variation(contract: Contract, env: Env, args: Args, change: Alteration, number: str | None = None) -> Variation:
     return Variation(env, args, valid=_outputs(contract, env, args) is not None, change=change, number=number)
 
 

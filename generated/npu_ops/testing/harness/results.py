@@ -49,11 +49,12 @@ class Outcome(Enum):
     SAME_BACKWARD = auto()
 
 
-class Rule(StrEnum):
+class ProblemKind(StrEnum):
     """The name under which a problem is reported."""
 
     COMPILE = "compile"
     CRASH = "crash"
+    DEFAULT = "default"
     DIFFERENCE = "difference"
     DROPPED_GRADIENT = "dropped-gradient"
     ERROR = "error"
@@ -86,7 +87,7 @@ class Rule(StrEnum):
 class Failure(Exception):
     """One call does not do what it should."""
 
-    def __init__(self, rule: Rule, message: str) -> None:
+    def __init__(self, rule: ProblemKind, message: str) -> None:
         super().__init__(message)
         self.rule = rule
 
@@ -109,7 +110,7 @@ def setting_up(what: str) -> Iterator[None]:
 
 @dataclass(frozen=True)
 class Problem:
-    rule: Rule
+    rule: ProblemKind
     message: str
     help: str = ""
     key: str = ""  # problems of a form with the same rule and key have one cause, and only the first is shown
@@ -151,7 +152,7 @@ class Result:
 
 def no_values(form: str, subjects: list[str]) -> Problem:
     return Problem(
-        Rule.NO_VALUES,
+        ProblemKind.NO_VALUES,
         f"{form}: no case compared the values of {'; '.join(subjects)}",
         "in each case they were absent, NaN, infinite or within the spec's `tolerance` of zero; "
         "give the inputs `min` and `max`, or add a call with elements to `examples`",

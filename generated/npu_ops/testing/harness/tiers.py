@@ -16,8 +16,8 @@ from .common.form import FormUnderTest
 from .compiled import tier as compiled_tier
 from .cpu import tier as cpu_tier
 from .device import tier as device_tier
-from .results import Outcome, Problem, Result, Rule, SetUpError, Tier, Watch, no_values
-from .static import reach
+from .results import Outcome, Problem, ProblemKind, Result, SetUpError, Tier, Watch, no_values
+from .static import reach, unusable
 
 
 def unwatched(key: str) -> contextlib.nullcontext[None]:
@@ -37,7 +37,7 @@ def draw(form: FormUnderTest, among: Sequence[Env], result: Result) -> list[Case
     try:
         return form.cases(among)
     except (SpecError, ValueError) as error:
-        result.failures.append(Problem(Rule.SPEC, f"{form.name}: {str(error).removeprefix(f'{form.name}: ')}"))
+        result.failures.append(Problem(ProblemKind.SPEC, f"{form.name}: {str(error).removeprefix(f'{form.name}: ')}"))
         return []
 
 
@@ -56,6 +56,7 @@ def on_cpu(forms: Sequence[FormUnderTest], socs: Sequence[Soc], watch: Watch = u
     if complete and not any(result.failures for result in results):
         for form, result in zip(forms, results, strict=True):
             result.failures += reach.never_working(form, drawn[form])
+            result.failures += unusable.problems(form, drawn[form], environments_on(form, socs))
         results[0].warnings += reach.unreached(forms[0], [case for cases in drawn.values() for case in cases])
     return results
 

@@ -11,7 +11,7 @@ from typing import assert_never
 from ...cases.case import Case
 from ...cases.choices import simpler
 from ...cases.picks import redraw
-from ..results import Failure, Outcome, Problem, Result, Rule, SetUpError
+from ..results import Failure, Outcome, Problem, ProblemKind, Result, SetUpError
 from .compare import first_line
 from .form import FormUnderTest
 
@@ -28,14 +28,14 @@ def run_cases(form: FormUnderTest, cases: Iterable[Case], check: Check, result: 
                 result.counts[outcome] += 1
             case SetUpError() as error:
                 result.counts[Outcome.NOT_JUDGED] += 1
-                if all(problem.rule is not Rule.NOT_JUDGED for problem in result.warnings):
+                if all(problem.rule is not ProblemKind.NOT_JUDGED for problem in result.warnings):
                     message = f"{form.name}: a case was not judged, because {error}{form.show(case)}"
-                    result.warnings.append(Problem(Rule.NOT_JUDGED, message))
+                    result.warnings.append(Problem(ProblemKind.NOT_JUDGED, message))
             case Failure() as failure:
                 result.counts[Outcome.FAILED] += 1
                 if any(problem.rule is failure.rule for problem in result.failures):
                     continue
-                if shrink and failure.rule is not Rule.CRASH:
+                if shrink and failure.rule is not ProblemKind.CRASH:
                     case, failure = smallest(form, check, case, failure)
                 result.failures.append(Problem(failure.rule, f"{form.name}: {failure}{form.show(case)}"))
             case unknown:
@@ -50,9 +50,9 @@ def _attempt(check: Check, case: Case) -> Outcome | Failure | SetUpError:
     except (Failure, SetUpError) as outcome:
         return outcome
     except ChildProcessError as error:
-        return Failure(Rule.CRASH, str(error))
+        return Failure(ProblemKind.CRASH, str(error))
     except Exception as error:
-        return Failure(Rule.RAISES, explain_error(error))
+        return Failure(ProblemKind.RAISES, explain_error(error))
 
 
 def explain_error(error: Exception) -> str:

@@ -5,14 +5,13 @@ from __future__ import annotations
 import contextlib
 import functools
 from collections.abc import Callable
-from typing import Any
 
 import torch
 
 from ....runtime.contracts.kinds import FormKind
 from ....runtime.contracts.plan import Plan
 from ...cases.case import Case
-from ..results import Failure, Rule
+from ..results import Failure, ProblemKind
 from .form import FormUnderTest, Values
 from .tensors import each, flat, on_host
 from .tolerances import exactly, is_inexact, precision, tests_anything, tolerance
@@ -30,24 +29,26 @@ def signature(tensor: torch.Tensor | None) -> str:
 
 def first_line(error: BaseException) -> str:
     error = getattr(error, "inner_exception", error)  # torch.compile's own first line names only the backend
-    return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
+    line = str(error).strip().partition("\n")[0]
+    return f"{type(error).__name__}: {line}"
 
 
 def hold_to_contract(form: FormUnderTest, plan: Plan, given: Values, results: Values, who: str) -> None:
     """The outputs have the declared shapes and dtypes, and are the arguments that they should be."""
     contract = form.contract
-    targets = [declared.name for declared in contract.inputs if declared.target]
-    same = dict(zip(contract.output_names[::-1], targets[::-1], strict=False)) | dict(contract.aliases)
+    same = dict(zip(reversed(contract.output_names), reversed(form.target_names), strict=False)) | dict(
+        contract.aliases
+    )
     if contract.kind is FormKind.INPLACE:
         same[contract.output_names[0]] = contract.inputs[0].name
     for name, declared in zip(contract.output_names, plan.outputs, strict=True):
         expected = "None" if declared is None else f"{declared.dtype}{list(declared.shape)}"
         if signature(results[name]) != expected:
             raise Failure(
-                Rule.OUTPUT, f"{who} gives {name} as {signature(results[name])}; the contract says {expected}"
+                ProblemKind.OUTPUT, f"{who} gives {name} as {signature(results[name])}; the contract says {expected}"
             )
         if declared and name in same and not _same_view(results[name], given[same[name]]):
-            raise Failure(Rule.OUTPUT, f"{who} does not return the argument {same[name]} as {name}")
+            raise Failure(ProblemKind.OUTPUT, f"{who} does not return the argument {same[name]} as {name}")
 
 
 def _same_view(a: torch.Tensor, b: torch.Tensor) -> bool:
@@ -103,8 +104,8 @@ def hold_to_values(
     form: FormUnderTest,
     actual: Values,
     expected: Values,
-    inputs: Any,
-    rule: Rule,
+    inputs: Values,
+    rule: ProblemKind,
     whose: str,
     rerun: Rerun | None = None,
 ) -> bool:

@@ -8,9 +8,6 @@ import importlib
 import importlib.util
 import os
 from collections.abc import Iterator
-from typing import Any
-
-import torch
 
 from ....runtime.contracts.plan import Plan
 from ....runtime.pytorch.library import OPS
@@ -18,9 +15,12 @@ from ....target.cann import installed_cann
 from ....target.env import Env
 from ....target.socs import Soc, has_aclop, soc_of_device
 from ...cases.environments import hideable
+from .recorded import RecordedLaunch
 
 
 class Hardware:
+    """A real NPU. `env` is what the process finds there."""
+
     hides_kernels = False
 
     def __init__(self, jit: bool | None = None) -> None:
@@ -55,7 +55,7 @@ class Hardware:
         return []
 
     @contextlib.contextmanager
-    def record(self, values: bool = True, refusals: bool = True) -> Iterator[list[Any] | None]:
+    def record(self, *, values: bool = True, refusals: bool = True) -> Iterator[list[RecordedLaunch] | None]:
         """Waits for the block's launches, so that their errors are raised here. Gives them, where they can be seen."""
         try:
             yield None
@@ -64,6 +64,8 @@ class Hardware:
 
 
 class Simulator(Hardware):
+    """The simulator, in a process that `opspec` has started. It knows which kernels give values."""
+
     def _find_env(self) -> Env:
         self._session = importlib.import_module("opspec.sim.session")
         env = self._session.env()
@@ -78,7 +80,9 @@ class Simulator(Hardware):
         return sorted({launch.kernel.name for launch in plan.launches if not self.has_model(launch.kernel.name)})
 
     @contextlib.contextmanager
-    def record(self, values: bool = True, refusals: bool = True, models: bool = True) -> Iterator[list[Any] | None]:
+    def record(
+        self, *, values: bool = True, refusals: bool = True, models: bool = True
+    ) -> Iterator[list[RecordedLaunch] | None]:
         with self._session.record(values, refusals, models) as launches:
             yield launches
 
@@ -91,10 +95,6 @@ class Simulator(Hardware):
 def current() -> Hardware | None:
     if "OPSPEC_SIM_LIBRARY" in os.environ:
         return Simulator()
-    present = importlib.util.find_spec("torch_npu") and importlib.import_module("torch_npu").npu.is_available()
-    return Hardware() if present else None
-
-
-def storage(tensor: torch.Tensor) -> int:
-    """The address by which a launch knows the tensor's memory; 0 if it has none on the device."""
-    return tensor.untyped_storage().data_ptr() if tensor.device.type == "npu" else 0
+    if importlib.util.find_spec("torch_npu") and importlib.import_module("torch_npu").npu.is_available():
+        return Hardware()
+    return None

@@ -13,7 +13,7 @@ import torch
 from ....runtime.contracts.calls import Sample, format_call, samples
 from ....runtime.contracts.contract import Contract
 from ....runtime.contracts.plan import Plan
-from ....runtime.pytorch.library import OPS
+from ....runtime.pytorch.library import OPS, RegisteredOp
 from ....target.env import Env
 from ...cases.case import Case
 from ...cases.coverage import Coverage
@@ -26,21 +26,23 @@ Values = dict[str, Any]  # torch's values, by the name of an input or an output
 
 @dataclass(frozen=True, eq=False)
 class FormUnderTest:
+    """The generated tests make one for each form. Its functions are those of the spec's keys of the same name."""
+
     name: str
-    oracle: Callable[..., Values] | str | None = None
+    oracle: Callable[..., Values] | str | None = None  # a string stands for ATen's op of the same name
     prepare: Callable[..., Values] | None = None
     canonical: Callable[..., Values] | None = None
     on_device: Callable[..., Values] | None = None
     tolerance: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # (rtol, atol) by output, or for "*"
+    unused_outputs: tuple[str, ...] = ()  # those whose `present_if` or `written_if` is `false`
 
     @property
-    def op(self) -> Any:
+    def op(self) -> RegisteredOp:
         return OPS[self.name]
 
     @property
     def contract(self) -> Contract:
-        contract: Contract = self.op.contract
-        return contract
+        return self.op.contract
 
     @property
     def spec(self) -> str:
@@ -57,6 +59,24 @@ class FormUnderTest:
 
     def plan(self, case: Case) -> Plan:
         return self.contract.plan(case.env, *case.args)
+
+    @property
+    def mutated(self) -> list[str]:
+        """The arguments that the op writes to, out= targets included."""
+        return [declared.name for declared in self.contract.inputs if declared.mutated]
+
+    @property
+    def positional(self) -> list[str]:
+        return [declared.name for declared in self.contract.inputs if not declared.keyword and not declared.target]
+
+    @property
+    def keywords(self) -> list[str]:
+        """The arguments that are passed by name, out= targets included."""
+        return [declared.name for declared in self.contract.inputs if declared.keyword or declared.target]
+
+    @property
+    def target_names(self) -> list[str]:
+        return [declared.name for declared in self.contract.inputs if declared.target]
 
     def targets(self, case: Case) -> list[Sample]:
         """The call's out= arguments."""
@@ -77,32 +97,34 @@ class FormUnderTest:
     def call(self, values: Values, overload: Any = None) -> Values:
         """Calls this op, or another with the same arguments, and gives its outputs and the inputs that it mutates."""
         overload = overload or self.op.overload
-        inputs = self.contract.inputs
-        args = [values[declared.name] for declared in inputs if not declared.keyword and not declared.target]
-        kwargs = {
-            declared.name: values[declared.name] for declared in inputs if declared.keyword and not declared.target
-        }
-        targets = [values[declared.name] for declared in inputs if declared.target]
-        known = {slot.name for slot in overload._schema.arguments}
-        targets += [kwargs.pop(i.name) for i in inputs if i.mutated and i.name in kwargs and i.name not in known]
-        if targets:
-            # The vendor names its targets otherwise, and registers several as one list.
-            slots = [slot for slot in overload._schema.arguments if slot.kwarg_only and slot.name not in kwargs]
-            if len(slots) == 1 and str(slots[0].type).startswith("List"):
-                targets = [targets]
-            kwargs |= {slot.name: target for slot, target in zip(slots[-len(targets) :], targets, strict=True)}
-        results = overload(*args, **kwargs)
-        names = self.contract.output_names
-        results = tuple(results) if isinstance(results, tuple | list) else (results,) if names else ()
-        mutated = {
-            declared.name: values[declared.name] for declared in inputs if declared.mutated and not declared.target
-        }
+        results = overload(*(values[name] for name in self.positional), **self._keywords_for(overload, values))
+        names, targets = self.contract.output_names, self.target_names
+        if not isinstance(results, tuple | list):
+            results = (results,) if names else ()
+        mutated = {name: values[name] for name in self.mutated if name not in targets}
         return mutated | dict(zip(names, results, strict=True))
+
+    def _keywords_for(self, overload: Any, values: Values) -> Values:
+        """Another op may name the tensors that it writes otherwise, and may take several as one list."""
+        slots = overload._schema.arguments
+        known = {slot.name for slot in slots}
+        target_names = self.target_names
+        kwargs = {name: values[name] for name in self.keywords if name not in target_names}
+        targets = [values[name] for name in target_names]
+        targets += [kwargs.pop(name) for name in self.mutated if name in kwargs and name not in known]
+        if not targets:
+            return kwargs
+        free = [slot for slot in slots if slot.kwarg_only and slot.name not in kwargs]
+        if len(free) == 1 and isinstance(free[0].type, torch.ListType):
+            return kwargs | {free[0].name: targets}
+        return kwargs | {slot.name: target for slot, target in zip(free[-len(targets) :], targets, strict=True)}
 
     def show(self, case: Case) -> str:
         """The lines of a report that say which call is meant."""
         env = case.env
-        where = [str(env.soc), *(["JIT on"] if env.jit else [])]
+        where = [str(env.soc)]
+        if env.jit:
+            where.append("JIT on")
         if hidden := env.missing & hideable(self.contract):
             where.append(f"without {', '.join(sorted(hidden))}")
         if env.cann != Env().cann:
@@ -119,3 +141,11 @@ def find_overload(namespace: str, name: str) -> Any:
     """The overload of this name among `torch.ops`, or None."""
     op, _, overload = name.partition(".")
     return getattr(getattr(getattr(torch.ops, namespace), op, None), overload or "default", None)
+
+
+def default_of(slot: Any) -> str:
+    """The default of an argument of a schema, in one spelling."""
+    if not slot.has_default_value():
+        return "required"
+    value = slot.default_value
+    return repr(float(value) if type(value) is int and "float" in str(slot.type) else value)

@@ -5,13 +5,14 @@ from __future__ import annotations
 import importlib
 import math
 import zlib
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any
 
 import torch
 
 from ....runtime.contracts.calls import Sample, format_call, samples
 from ....runtime.contracts.schema_types import ArgumentType, BaseType
+from ....runtime.contracts.tensor import Shape
 from ....runtime.pytorch.device import using_env
 from ....runtime.pytorch.reference import fit
 from ....target.dtypes import DTYPES, Category
@@ -36,11 +37,25 @@ def flat(value: Any) -> list[torch.Tensor]:
     return found
 
 
+def named_tensors(values: Values) -> Iterator[tuple[str, torch.Tensor]]:
+    """Each tensor with its name, which has an index if it is in a list."""
+    for name, value in values.items():
+        for index, tensor in enumerate(flat(value)):
+            yield f"{name}[{index}]" if isinstance(value, list) else name, tensor
+
+
+def effective_strides(shape: Sequence[int], strides: Sequence[int]) -> list[int]:
+    """The stride of an axis of size 1 has no effect."""
+    return [stride for size, stride in zip(shape, strides, strict=True) if size > 1]
+
+
 def on_host(tensor: torch.Tensor) -> torch.Tensor:
     """The tensor's values on the CPU. It launches no kernel for a view, since the device may have none to run."""
     tensor = tensor.detach()
-    if tensor.device.type == "cpu" or not tensor.numel():
-        return tensor if tensor.numel() else torch.empty(tensor.shape, dtype=tensor.dtype)
+    if not tensor.numel():
+        return torch.empty(tensor.shape, dtype=tensor.dtype)
+    if tensor.device.type == "cpu":
+        return tensor
     with setting_up("read a result from the device"):
         if tensor.is_contiguous():
             return tensor.cpu()
@@ -70,12 +85,12 @@ def make(form: FormUnderTest, case: Case) -> Values:
     seed = zlib.crc32(format_call(form.contract, case.args).encode())
     generator = torch.Generator().manual_seed(seed)
 
-    def value(type: ArgumentType, given: Any) -> Any:
+    def value(declared: ArgumentType, given: Any) -> Any:
         if isinstance(given, list | tuple):
-            return [value(type, item) for item in given]
+            return [value(declared, item) for item in given]
         if isinstance(given, Sample):
             return _filled(given, generator)
-        return getattr(torch, given) if type.base == BaseType.SCALAR_TYPE and given is not None else given
+        return getattr(torch, given) if declared.base is BaseType.SCALAR_TYPE and given is not None else given
 
     values = {
         declared.name: value(declared.type, arg) for declared, arg in zip(form.contract.inputs, case.args, strict=True)
@@ -99,16 +114,33 @@ def _filled(sample: Sample, generator: torch.Generator) -> torch.Tensor:
     if category == Category.QUANTIZED:
         return torch._empty_affine_quantized(sample.shape, dtype=dtype)
     if category < Category.FLOATING:
-        least, most = (0, 1) if dtype == torch.bool else (torch.iinfo(dtype).min, torch.iinfo(dtype).max)
-        first = max(least, math.ceil(low) if low is not None else -9 if high is None else math.floor(high) - 18)
-        last = min(most, 1 << 62, first + 18 if high is None else math.floor(high))
-        return torch.randint(first, max(first, last) + 1, sample.shape, generator=generator).to(dtype)
+        return _random_integers(sample.shape, dtype, low, high, generator)
     if low is not None and high is not None:
         return (low + (high - low) * torch.rand(sample.shape, generator=generator)).to(dtype)
     noise = torch.randn(sample.shape, generator=generator, dtype=torch.cfloat if dtype.is_complex else torch.float)
     # Values keep clear of a lone bound, which is often a pole.
-    noise = low + 0.25 + noise.abs() if low is not None else high - 0.25 - noise.abs() if high is not None else noise
+    if low is not None:
+        noise = low + 0.25 + noise.abs()
+    elif high is not None:
+        noise = high - 0.25 - noise.abs()
     return noise.to(dtype)
+
+
+def _random_integers(
+    shape: Shape, dtype: torch.dtype, low: float | None, high: float | None, generator: torch.Generator
+) -> torch.Tensor:
+    """Between the bounds. Where one is lacking, they stay near the other, or near zero."""
+    span = 18
+    least, most = (0, 1) if dtype == torch.bool else (torch.iinfo(dtype).min, torch.iinfo(dtype).max)
+    if low is not None:
+        first = math.ceil(low)
+    elif high is not None:
+        first = math.floor(high) - span
+    else:
+        first = -span // 2
+    first = max(least, first)
+    last = min(most, 1 << 62, first + span if high is None else math.floor(high))
+    return torch.randint(first, max(first, last) + 1, shape, generator=generator).to(dtype)
 
 
 def place(form: FormUnderTest, case: Case, values: Values, device: str, grads: Collection[str] | None = None) -> Values:
@@ -146,13 +178,13 @@ def _laid_out(sample: Sample, tensor: torch.Tensor, device: str) -> torch.Tensor
     return _in_format(moved, sample.format) if sample.format != "ND" and device == "npu" else moved
 
 
-def _in_format(tensor: torch.Tensor, format: str) -> torch.Tensor:
+def _in_format(tensor: torch.Tensor, format_name: str) -> torch.Tensor:
     """A2 and A3 forbid internal formats by default, and the cast would then keep the base format."""
     vendor = importlib.import_module("torch_npu")
     allowed = vendor._C._npu_getOption("ALLOW_INTERNAL_FORMAT") != b"disable"
     vendor.npu.config.allow_internal_format = True
     try:
-        cast: torch.Tensor = vendor.npu_format_cast(tensor, FORMATS[format].code)
+        cast: torch.Tensor = vendor.npu_format_cast(tensor, FORMATS[format_name].code)
         vendor.npu.synchronize()
     finally:
         vendor.npu.config.allow_internal_format = allowed

@@ -38,7 +38,7 @@ def exactly(tensor: torch.Tensor) -> torch.Tensor:
 
 
 @dataclass(frozen=True)
-class Tolerance:
+class Closeness:
     rtol: float = 0.0
     atol: float = 0.0
 
@@ -47,14 +47,14 @@ class Tolerance:
         return self.atol + self.rtol * expected.abs()
 
 
-def stated(form: FormUnderTest, name: str) -> Tolerance:
+def stated(form: FormUnderTest, name: str) -> Closeness:
     """What the spec's `tolerance` allows."""
-    return Tolerance(*form.tolerance.get(name, form.tolerance.get("*", (0.0, 0.0))))
+    return Closeness(*form.tolerance.get(name, form.tolerance.get("*", (0.0, 0.0))))
 
 
 def tolerance(
     form: FormUnderTest, name: str, dtype: torch.dtype, expected: torch.Tensor, input_precision: float
-) -> Tolerance:
+) -> Closeness:
     """For a result in `dtype`. It scales with the expected values, however small they are."""
     widest = stated(form, name)
     if not (dtype.is_floating_point or dtype.is_complex):
@@ -64,7 +64,7 @@ def tolerance(
     # An element that is small because its terms cancel has the error of a typical element.
     typical = float(sizes.mean()) if sizes.numel() else 0.0
     smallest_step = torch.finfo(dtype).tiny * torch.finfo(dtype).eps
-    return Tolerance(max(rtol, widest.rtol), max(rtol * typical, smallest_step, widest.atol))
+    return Closeness(max(rtol, widest.rtol), max(rtol * typical, smallest_step, widest.atol))
 
 
 def tests_anything(form: FormUnderTest, name: str, expected: torch.Tensor) -> bool:
@@ -72,6 +72,6 @@ def tests_anything(form: FormUnderTest, name: str, expected: torch.Tensor) -> bo
     values = exactly(expected)
     allowed = stated(form, name)
     telling = values.isfinite()
-    if allowed != Tolerance():
+    if allowed != Closeness():
         telling &= values.abs() > allowed.around(values)
     return bool(telling.any())

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 from ....runtime.contracts.calls import format_call, samples
 from ....runtime.contracts.schema_types import BaseType
@@ -61,11 +60,11 @@ def changed(form: FormUnderTest, case: Case, size: Size) -> Iterator[Case]:
     values = [value for value in dict.fromkeys(nearby) if value >= LEAST]
     others = [other for other in of(form, case) if other != size]
     equal = [other for other in others if other.value == size.value]
-    plans = [[{size: value} for value in values], [dict.fromkeys([size, *equal], value) for value in values]]
+    strategies = [[{size: value} for value in values], [dict.fromkeys([size, *equal], value) for value in values]]
     if size.value >= LEAST:
-        plans += [[{size: n * size.value, other: n * other.value} for n in (2, 3, 4)] for other in others]
-    for plan in plans:
-        found = filter(None, (_with(form, case, changes) for changes in plan))
+        strategies += [[{size: n * size.value, other: n * other.value} for n in (2, 3, 4)] for other in others]
+    for strategy in strategies:
+        found = filter(None, (_with(form, case, changes) for changes in strategy))
         if first := next(found, None):
             yield first
             yield from found
@@ -83,21 +82,25 @@ def alike(form: FormUnderTest, case: Case, size: Size) -> Iterator[Case]:
         yield from (other for other in changed(form, case, size) if _outline(form, other) == outline)
 
 
-def _outline(form: FormUnderTest, case: Case) -> list[Any]:
+def _outline(form: FormUnderTest, case: Case) -> list[object]:
     """All that a graph may be special to, with the branches that the contract takes."""
     coverage = form.coverage
     coverage.trail.clear()
     outputs = coverage.contracts[form.name].infer(case.env, case.args)
-    outline: list[Any] = [set(coverage.trail), [output and _ones(output.shape) for output in outputs]]
+    outline: list[object] = [
+        set(coverage.trail),
+        [None if output is None else _clamped(output.shape) for output in outputs],
+    ]
     for declared, arg in zip(form.contract.inputs, case.args, strict=True):
         if tensors := samples([arg]):
-            outline.append([(x.dtype, x.layout, x.same_as, _ones(x.shape)) for x in tensors])
+            outline.append([(x.dtype, x.layout, x.same_as, _clamped(x.shape)) for x in tensors])
         elif declared.name in symbolic_inputs(form) and arg is not None:
-            outline.append(_ones(sizes_of(arg)))
+            outline.append(_clamped(sizes_of(arg)))
         else:
             outline.append(arg)
     return outline
 
 
-def _ones(shape: tuple[int, ...]) -> list[int]:
+def _clamped(shape: tuple[int, ...]) -> list[int]:
+    """A graph tells only 0, 1 and more apart."""
     return [min(size, LEAST) for size in shape]

@@ -17,13 +17,13 @@ from ....runtime.pytorch.device import using_env
 from ...cases.case import Case
 from ...cases.choices import without_axes
 from ..common import gradients, tensors
+from ..common.backward_plans import backward_plans
 from ..common.checking import run_cases
 from ..common.compare import hold_to_values, signature, written
 from ..common.devices import Hardware
+from ..common.expectations import expected, in_device_terms, is_traceable
 from ..common.form import FormUnderTest, Values
-from ..cpu.tier import expected, is_plain
-from ..device.tier import in_device_terms
-from ..results import Failure, Outcome, Result, Rule
+from ..results import Failure, Outcome, ProblemKind, Result
 from . import sizes
 
 MAX_CANDIDATES = 6  # cases that are weighed for compiling
@@ -73,7 +73,7 @@ def _works(plan: Plan, device: Hardware | None) -> bool:
 
 
 def _runs(form: FormUnderTest, case: Case, device: Hardware | None) -> bool:
-    if not is_plain(form, case) or not _works(form.plan(case), device):
+    if not is_traceable(form, case) or not _works(form.plan(case), device):
         return False
     targets = form.targets(case)
     if form.contract.kind is FormKind.OUT and any(target.layout for target in targets):
@@ -84,11 +84,12 @@ def _runs(form: FormUnderTest, case: Case, device: Hardware | None) -> bool:
 def _wanted(form: FormUnderTest, case: Case, device: Hardware | None) -> tuple[str, ...]:
     """The inputs to differentiate, if the backward can run here."""
     traced = form.contract.kind is FormKind.FUNCTIONAL and gradients.applies(form)
-    plans = gradients.plans(form, case, tensors.make(form, case)) if traced else None
+    plans = backward_plans(form, case, tensors.make(form, case)) if traced else None
     if plans is None or not all(_works(plan, device) for plan in plans):
         return ()
-    mutated = [declared.name for declared in form.contract.inputs if declared.mutated]  # which may not be leaves
-    return tuple(name for name in next(iter(gradients.subsets(form, case)), ()) if name not in mutated)
+    return tuple(
+        name for name in next(iter(gradients.subsets(form, case)), ()) if name not in form.mutated
+    )  # A leaf may not be mutated.
 
 
 def _check_case(form: FormUnderTest, device: Hardware | None, result: Result, case: Case) -> Outcome:
@@ -109,38 +110,45 @@ def _check_case(form: FormUnderTest, device: Hardware | None, result: Result, ca
             return bool(counter.frame_count > graphs)
 
         if not compiles(case):
-            raise Failure(Rule.COMPILE, "torch.compile made no graph, so nothing was compiled")
-        constant: dict[str, set[str]] = {}  # with the sizes that changed together
-        result.sizes = dict.fromkeys(without_axes(case.choices), False)
-        for size in sizes.of(form, case):
-            # A gradient's own branch costs one more graph. A size that was made constant costs one for every value.
-            others, graphs = [], 0
-            for other in itertools.islice(_resized(form, case, size, device), MAX_VALUES):
-                others.append(other)
-                if not compiles(other):
-                    break
-                graphs += 1
-            result.sizes[size.name] = bool(others) and not graphs
-            if graphs == len(others) > 1:
-                constant[size.name] = sizes.differing(form, case, others[0])
-    if constant:
-        # A size that changes only together with a constant one is not to blame.
-        names = " and ".join(
-            name for name, own in constant.items() if not any(each < own for each in constant.values())
-        )
-        raise Failure(
-            Rule.RECOMPILE, f"tracing makes {names} constant, so torch.compile compiles again for every value"
-        )
-    result.counts[Outcome.RESIZED] += any(result.sizes.values())
-    result.counts[Outcome.MATCHED_GRADIENTS] += bool(wanted)
+            raise Failure(ProblemKind.COMPILE, "torch.compile made no graph, so nothing was compiled")
+        _vary_sizes(form, case, device, result, compiles)
+    if any(result.sizes.values()):
+        result.counts[Outcome.RESIZED] += 1
+    if wanted:
+        result.counts[Outcome.MATCHED_GRADIENTS] += 1
     return Outcome.COMPILED
 
 
+def _vary_sizes(
+    form: FormUnderTest, case: Case, device: Hardware | None, result: Result, compiles: Callable[[Case], bool]
+) -> None:
+    """Notes which sizes can change without a new graph. `compiles` checks a call, and says whether it made one."""
+    constant: dict[str, set[str]] = {}  # each with the sizes that changed together with it
+    result.sizes = dict.fromkeys(without_axes(case.choices), False)
+    for size in sizes.of(form, case):
+        # A gradient's own branch costs one more graph. A size that was made constant costs one for every value.
+        tried = []
+        graphs = 0
+        for other in itertools.islice(_resized(form, case, size, device), MAX_VALUES):
+            tried.append(other)
+            if not compiles(other):
+                break
+            graphs += 1
+        result.sizes[size.name] = bool(tried) and graphs == 0
+        if graphs > 1 and graphs == len(tried):
+            constant[size.name] = sizes.differing(form, case, tried[0])
+    if constant:
+        # A size that changes only together with a constant one is not to blame.
+        blamed = [name for name, own in constant.items() if not any(other < own for other in constant.values())]
+        message = f"tracing makes {' and '.join(blamed)} constant, so torch.compile compiles again for every value"
+        raise Failure(ProblemKind.RECOMPILE, message)
+
+
 def _compile(form: FormUnderTest, case: Case, wanted: tuple[str, ...], backend: Any) -> Callable[[Values], Values]:
-    overload, inputs, names = form.op.overload, form.contract.inputs, form.contract.output_names
-    positional = [declared.name for declared in inputs if not declared.keyword and not declared.target]
-    keywords = [declared.name for declared in inputs if declared.name not in positional]
-    mutated = [declared.name for declared in inputs if declared.mutated and not declared.target]
+    # Dynamo traces `graph`, so that reads only plain values.
+    overload, names = form.op.overload, form.contract.output_names
+    positional, keywords = form.positional, form.keywords
+    mutated = [name for name in form.mutated if name not in form.target_names]
     symbolic = sizes.symbolic_inputs(form)
     fixed = {name: x for name, x in tensors.make(form, case).items() if not tensors.flat(x) and name not in symbolic}
 
@@ -165,18 +173,20 @@ def _compare(
 ) -> None:
     values = tensors.make(form, case)
     values = in_device_terms(form, case, values) if device else values
-    runs = []
-    for call in (compiled, form.call):
+
+    def run(call: Callable[[Values], Values]) -> Values:
         given = tensors.place(form, case, values, "npu" if device else "cpu", wanted)
         with using_env(case.env):
             results = call(given)
             grads = gradients.backward(form, case, given, wanted, results)[0] if wanted else {}
-        runs.append(written(form, form.plan(case), results) | grads)
-    for name, eager in runs[1].items():
-        shown = [tensors.each(value, signature) for value in (runs[0].get(name), eager)]
-        if shown[0] != shown[1]:
-            raise Failure(Rule.COMPILE, f"compiled and eager code give {name} as {shown[0]} and {shown[1]}")
-    hold_to_values(form, runs[0], runs[1], values, Rule.COMPILE, "compiled and eager code")
+        return written(form, form.plan(case), results) | grads
+
+    traced, eager = run(compiled), run(form.call)
+    for name in eager:
+        got, want = tensors.each(traced.get(name), signature), tensors.each(eager[name], signature)
+        if got != want:
+            raise Failure(ProblemKind.COMPILE, f"compiled and eager code give {name} as {got} and {want}")
+    hold_to_values(form, traced, eager, values, ProblemKind.COMPILE, "compiled and eager code")
 
 
 def _resized(form: FormUnderTest, case: Case, size: sizes.Size, device: Hardware | None) -> Iterator[Case]:

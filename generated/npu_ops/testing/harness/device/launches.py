@@ -3,102 +3,115 @@
 from __future__ import annotations
 
 import cmath
-from typing import Any
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 
 from ....runtime.contracts.kernel import Kernel, Param
-from ....runtime.contracts.plan import Plan
+from ....runtime.contracts.plan import Plan, PlannedLaunch
 from ....runtime.contracts.rules import DEVICE_SETTING
+from ....runtime.contracts.signature import Argument, items_of
+from ....runtime.contracts.tensor import Number, Tensor
 from ....target.dtypes import DTYPES
-from ..common.devices import storage
 from ..common.form import FormUnderTest, Values
-from ..common.tensors import flat
-from ..results import Failure, Rule
+from ..common.recorded import RecordedLaunch, RecordedTensor, is_recorded_scalar, is_recorded_tensor, names_by_storage
+from ..results import Failure, ProblemKind
 
 
-def hold_to_plan(form: FormUnderTest, plan: Plan, seen: list[Any], given: Values, results: Values) -> None:
+def hold_to_plan(form: FormUnderTest, plan: Plan, seen: list[RecordedLaunch], given: Values, results: Values) -> None:
     """Casts and other ATen calls launch kernels of their own, so the plan need only be a subsequence."""
     owners = names_by_storage(given, results)
-    position = 0
+    remaining = iter(seen)
     for planned in plan.launches:
-        kernel, args = planned.kernel, planned.args
+        name = planned.kernel.name
         faults = []
-        for index in range(position, len(seen)):
-            if seen[index].kernel == kernel.name:
-                slots = seen[index].args
-                if kernel.is_aclnn and len(slots) == len(kernel.params):
-                    # Two ops that launch an undeclared kernel may each have their own names for its slots.
-                    slots = dict(zip((param.name for param in kernel.params), slots.values(), strict=True))
-                found = (_fault(kernel, param, args[param.name], slots, owners) for param in kernel.params)
-                faults.append(next(filter(None, found), None))
-                if faults[-1] is None:
-                    position = index + 1
+        for launch in remaining:
+            if launch.kernel == name:
+                fault = _first_fault(planned, launch, owners)
+                if fault is None:
                     break
+                faults.append(fault)
         else:
             if faults:
-                raise Failure(Rule.LAUNCH, f"{kernel.name} gets {faults[0]}")
-            route = f"the contract launches {kernel.name} on the {plan.route} route ({plan.why})"
-            raise Failure(Rule.ROUTE, f"{route}; the device launches {', '.join(x.kernel for x in seen) or 'nothing'}")
+                raise Failure(ProblemKind.LAUNCH, f"{name} gets {faults[0]}")
+            route = f"the contract launches {name} on the {plan.route} route ({plan.why})"
+            launched = ", ".join(launch.kernel for launch in seen) or "nothing"
+            raise Failure(ProblemKind.ROUTE, f"{route}; the device launches {launched}")
     if stray := unplanned(form, plan, seen):
-        raise Failure(Rule.ROUTE, f"the device launches {stray}, which the contract's {plan.route} route does not")
+        raise Failure(
+            ProblemKind.ROUTE, f"the device launches {stray}, which the contract's {plan.route} route does not"
+        )
 
 
-def unplanned(form: FormUnderTest, plan: Plan, seen: list[Any]) -> str | None:
-    """One of the op's own aclnn kernels that ran although the plan lacks it."""
-    own = {kernel.name for kernel in form.contract.kernels if kernel.is_aclnn}
-    own -= {launch.kernel.name for launch in plan.launches}
-    return next((launch.kernel for launch in seen if launch.kernel in own), None)
+def unplanned(
+    form: FormUnderTest, plan: Plan, seen: list[RecordedLaunch], key: Callable[[str], str] = str
+) -> str | None:
+    """One of the op's own aclnn kernels that ran although the plan lacks it. Names with one `key` count as one."""
+    own = {key(kernel.name) for kernel in form.contract.kernels if kernel.is_aclnn}
+    own -= {key(launch.kernel.name) for launch in plan.launches}
+    return next((launch.kernel for launch in seen if key(launch.kernel) in own), None)
 
 
-def names_by_storage(*groups: Values) -> dict[int, list[str]]:
-    owners: dict[int, list[str]] = {}
-    for values in groups:
-        for name, value in values.items():
-            for index, tensor in enumerate(flat(value)):
-                owners.setdefault(storage(tensor), []).append(f"{name}[{index}]" if isinstance(value, list) else name)
-    owners.pop(0, None)
-    return owners
+def _first_fault(planned: PlannedLaunch, launch: RecordedLaunch, owners: dict[int, list[str]]) -> str | None:
+    kernel, slots = planned.kernel, launch.args
+    if kernel.is_aclnn and len(slots) == len(kernel.params):
+        # Two ops that launch an undeclared kernel may each have their own names for its slots.
+        slots = dict(zip((param.name for param in kernel.params), slots.values(), strict=True))
+    for param in kernel.params:
+        want, got = planned.args[param.name], slots.get(param.name)
+        if _Slot(kernel, param, owners).fits(want, got):
+            continue
+        found, wanted = str(got), repr(want)
+        if is_recorded_tensor(got) and got.address in owners:
+            found += f" (the memory of {owners[got.address][0]})"
+        if isinstance(want, Tensor) and want.label:
+            wanted = f"{want.label}, {wanted}"
+        return f"{found} as {param.name}; the contract says {wanted}"
+    return None
 
 
-def _fault(kernel: Kernel, param: Param, planned: Any, seen: Values, owners: dict[int, list[str]]) -> str | None:
-    aclnn = kernel.is_aclnn
+@dataclass(frozen=True)
+class _Slot:
+    """One parameter of a kernel, which decides how a planned argument looks when it is recorded."""
 
-    def fits(want: Any, got: Any) -> bool:
+    kernel: Kernel
+    param: Param
+    owners: dict[int, list[str]]
+
+    def fits(self, want: Argument, got: object) -> bool:
         if want is DEVICE_SETTING:
             return True
-        if want == () and param.type == "Tensor[]" and aclnn:
+        if want == () and self.param.type == "Tensor[]" and self.kernel.is_aclnn:
             return got is None  # torch_npu makes no aclTensorList of an empty list
         if isinstance(want, tuple):
-            return isinstance(got, tuple) and len(want) == len(got) and all(map(fits, want, got))
-        if want is None or got is None:
-            return (want is None or getattr(want, "shape", None) == (0,)) and got in (None, "undefined")
-        if hasattr(want, "origin"):
-            return hasattr(got, "address") and _tensor_fits(want, got, owners, aclnn)
-        if param.type == "dtype":
-            return bool(got == (DTYPES[want].acl if want in DTYPES else want))
-        got = getattr(got, "value", got)
-        single = param.type in ("float", "float[]") or not aclnn
-        return bool(want == got or (not isinstance(want, str) and _close(want, got, 1e-6 if single else 0.0)))
+            return isinstance(got, tuple) and len(want) == len(got) and all(map(self.fits, want, got))
+        if want is None:
+            return got in (None, "undefined")
+        if got is None:
+            return isinstance(want, Tensor) and want.shape == (0,)
+        if isinstance(want, Tensor):
+            return is_recorded_tensor(got) and self._tensor_fits(want, got)
+        if self.param.type == "dtype" and isinstance(want, str) and want in DTYPES:
+            return got == DTYPES[want].acl
+        value = got.value if is_recorded_scalar(got) else got
+        is_single_precision = self.param.type in ("float", "float[]") or not self.kernel.is_aclnn
+        return want == value or _close(want, value, 1e-6 if is_single_precision else 0.0)
 
-    got: Any = seen.get(param.name)
-    if fits(planned, got):
-        return None
-    memory = f" (the memory of {owners[got.address][0]})" if getattr(got, "address", 0) in owners else ""
-    label = f"{planned.label}, " if getattr(planned, "label", "") else ""
-    return f"{got}{memory} as {param.name}; the contract says {label}{planned!r}"
+    def _tensor_fits(self, want: Tensor, got: RecordedTensor) -> bool:
+        if got.value is not None and want.value is not None:
+            items = items_of(want.value)
+            return len(items) == len(got.value) and all(map(partial(_close, tolerance=1e-2), items, got.value))
+        if got.dtype != (want.wrapped or DTYPES[want.dtype].acl):
+            return False
+        # OpCommand gives a 0-dim tensor an axis, and a 4-bit dtype has more elements than its storage.
+        has_added_axis = not self.kernel.is_aclnn and {got.shape, want.shape} == {(), (1,)}
+        if got.shape != want.shape and want.wrapped is None and not has_added_axis:
+            return False
+        # OpCommand passes a contiguous copy of a view, so an address that belongs to no argument may be right.
+        return want.origin is None or got.address not in self.owners or want.origin in self.owners[got.address]
 
 
-def _tensor_fits(want: Any, got: Any, owners: dict[int, list[str]], aclnn: bool) -> bool:
-    if got.value is not None and want.value is not None:
-        items = want.value if isinstance(want.value, tuple) else (want.value,)
-        return len(items) == len(got.value) and all(_close(a, b, 1e-2) for a, b in zip(items, got.value, strict=True))
-    if got.dtype != (want.wrapped or DTYPES[want.dtype].acl):
+def _close(a: object, b: object, tolerance: float) -> bool:
+    if not isinstance(a, Number) or not isinstance(b, Number):
         return False
-    # OpCommand gives a 0-dim tensor an axis, and a 4-bit dtype has more elements than its storage.
-    if want.wrapped is None and got.shape != want.shape and (aclnn or got.shape + want.shape != (1,)):
-        return False
-    # OpCommand passes a contiguous copy of a view, so an address that belongs to no argument may be right.
-    return want.origin is None or want.origin in owners.get(got.address, [want.origin])
-
-
-def _close(a: complex, b: complex, tolerance: float) -> bool:
     return (cmath.isnan(a) and cmath.isnan(b)) or cmath.isclose(a, b, rel_tol=tolerance)

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 import torch
 
 from ....runtime.contracts.kinds import FormKind
@@ -12,17 +10,18 @@ from ....target.formats import FORMATS
 from ...cases.case import Case
 from ..common import tensors
 from ..common.form import FormUnderTest, Values
-from ..results import Failure, Rule
+from ..common.tensors import named_tensors
+from ..results import Failure, ProblemKind
 
 Snapshot = dict[str, torch.Tensor]  # the bytes behind each input, by its name
 
 
 def snapshot(form: FormUnderTest, given: Values) -> Snapshot:
     """The inputs that the op may not write."""
-    mutated = tensors.flat([given[declared.name] for declared in form.contract.inputs if declared.mutated])
+    mutated = tensors.flat([given[name] for name in form.mutated])
     return {
         name: _contents(tensor)
-        for name, tensor in _named_tensors(given)
+        for name, tensor in named_tensors(given)
         if _is_readable(tensor) and not any(_share(tensor, other) for other in mutated)
     }
 
@@ -30,7 +29,7 @@ def snapshot(form: FormUnderTest, given: Values) -> Snapshot:
 def check(form: FormUnderTest, case: Case, values: Values, given: Values, before: Snapshot, results: Values) -> None:
     for name, after in snapshot(form, given).items():
         if not torch.equal(after, before[name]):
-            raise Failure(Rule.MEMORY, f"the device overwrites {name}, which is not declared as mutated")
+            raise Failure(ProblemKind.MEMORY, f"the device overwrites {name}, which is not declared as mutated")
 
     with using_env(case.env), torch.no_grad():
         fakes = form.call(tensors.place(form, case, values, "meta"))
@@ -39,21 +38,15 @@ def check(form: FormUnderTest, case: Case, values: Values, given: Values, before
     for name in made:
         if _layout(results[name]) != _layout(fakes[name]):
             found = f"the device gives {name} {_layout(results[name])}"
-            raise Failure(Rule.MEMORY, f"{found}; the fake gives it {_layout(fakes[name])}")
+            raise Failure(ProblemKind.MEMORY, f"{found}; the fake gives it {_layout(fakes[name])}")
 
     if contract.kind is FormKind.FUNCTIONAL:
-        others = dict(_named_tensors(given))
+        others = dict(named_tensors(given))
         for name in made:
             for other, tensor in others.items():
                 if _share(results[name], tensor):
-                    raise Failure(Rule.MEMORY, f"the device gives {name} in the memory of {other}")
+                    raise Failure(ProblemKind.MEMORY, f"the device gives {name} in the memory of {other}")
             others[name] = results[name]
-
-
-def _named_tensors(given: Values) -> Iterator[tuple[str, torch.Tensor]]:
-    for name, value in given.items():
-        for index, tensor in enumerate(tensors.flat(value)):
-            yield f"{name}[{index}]" if isinstance(value, list) else name, tensor
 
 
 def _share(a: torch.Tensor, b: torch.Tensor) -> bool:

@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-from dataclasses import dataclass, replace
-from typing import Any
+from dataclasses import dataclass, field, replace
 
 import torch
 
 from ....runtime.contracts.calls import format_call
 from ....runtime.contracts.errors import CheckError, DomainError, KernelError
 from ....runtime.contracts.plan import Plan
-from ....runtime.pytorch.device import using_env
 from ....target.env import Env
 from ....target.socs import has_aclop
 from ...cases.case import Case
@@ -19,63 +17,44 @@ from ..common import gradients, tensors
 from ..common.checking import run_cases
 from ..common.compare import defined, first_line, hold_to_contract, hold_to_values, tested, written
 from ..common.devices import Hardware
+from ..common.expectations import expected, in_device_terms, must_raise
+from ..common.foreign_errors import lacks_hand_written_code, needs_aclop
 from ..common.form import FormUnderTest, Values
-from ..cpu.tier import expected, must_raise
-from ..results import Failure, Outcome, Result, Rule, Watch
+from ..common.recorded import RecordedLaunch
+from ..results import Failure, Outcome, ProblemKind, Result, Watch
 from ..static import reach, refusals
 from . import backward, launches, memory
 
 
 def check(form: FormUnderTest, cases: list[Case], result: Result, device: Hardware, watch: Watch) -> None:
     cases = [replace(case, env=device.env) for case in cases]
-    tier = _Tier(form, result, device, watch, [])
+    checker = _Checker(form=form, result=result, device=device, watch=watch)
     reach.check_steps(form, cases, result)
     reach.check_runs_somewhere(form, cases, device.env, result)
     refusals.check(form, cases, result)
-    run_cases(form, cases, tier.check_case, result)
-    if gradients.applies(form) and not result.failures and not _stranded(device.env):
-        backward.check(form, tier.compared, result, device, watch)
+    run_cases(form, cases, checker.check_case, result)
+    if gradients.applies(form) and not result.failures and not _aten_cannot_run(device.env):
+        backward.check(form, checker.compared, result, device, watch)
 
 
-def _stranded(env: Env) -> bool:
-    """With JIT on, ATen's own casts and copies go to aclop, and so raise on the 950."""
+def _aten_cannot_run(env: Env) -> bool:
+    """With JIT on, ATen's own casts and copies go to aclop, and so raise on a SoC that has none."""
     return env.jit and not has_aclop(env.soc)
 
 
-def is_promised(case: Case, plan: Plan) -> bool:
-    """Whether an adapter without the extension's guard follows the contract. It leaves the domain to the kernel."""
-    return case.valid or isinstance(plan.error, CheckError)
-
-
-def in_device_terms(form: FormUnderTest, case: Case, inputs: Values, results: Values | None = None) -> Values:
-    """The inputs, or else the results, with the meaning that the device gives them."""
-    values = inputs if results is None else results
-    if form.on_device is None or form.contract.on_device is None or not case.valid:
-        return values
-    differs = form.contract.on_device(case.env, *case.args)
-    known = dict.fromkeys(form.contract.output_names) | form.inputs(inputs) | (results or {})
-    with using_env(case.env):
-        converted = form.on_device(**tensors.widened(known))
-    changed = (name for name in values if differs.get(name))
-    return values | {
-        name: tensors.cast_like(converted[name], values[name], f"{name} on the device") for name in changed
-    }
-
-
 @dataclass
-class _Tier:
+class _Checker:
     form: FormUnderTest
     result: Result
     device: Hardware
     watch: Watch
-    compared: list[Case]
+    compared: list[Case] = field(default_factory=list)  # the cases whose values were compared
 
     def check_case(self, case: Case) -> Outcome:
         try:
             return self._check_case(case)
         except (Failure, RuntimeError) as error:
-            # These words are those of torch_npu's dispatcher, and not of ours.
-            if _stranded(case.env) and "only support aclnn operator" in str(error):
+            if _aten_cannot_run(case.env) and needs_aclop(error):
                 return Outcome.NOT_RUN
             raise
 
@@ -105,7 +84,7 @@ class _Tier:
             results, seen = self._call(case, given, values=truth is not None)
         except RuntimeError as error:
             raise Failure(
-                Rule.ERROR, f"the device raises `{first_line(error)}`; the contract says that it works"
+                ProblemKind.ERROR, f"the device raises `{first_line(error)}`; the contract says that it works"
             ) from None
         hold_to_contract(form, plan, given, results, "the device")
         memory.check(form, case, values, given, before, results)
@@ -129,7 +108,9 @@ class _Tier:
             return comparable(values, results, expected(form, case, values) or {})
 
         results, truth = comparable(values, results, truth)
-        compared = hold_to_values(form, results, truth, values, Rule.VALUES, "the device and the reference", rerun)
+        compared = hold_to_values(
+            form, results, truth, values, ProblemKind.VALUES, "the device and the reference", rerun
+        )
         if not case.is_empty:
             outputs = tested(form, results, truth)
             self.result.note_compared({f"{name} from {plan.route}": done for name, done in outputs.items()})
@@ -141,8 +122,10 @@ class _Tier:
     def _place(self, case: Case, values: Values) -> Values:
         return tensors.place(self.form, case, in_device_terms(self.form, case, values), "npu")
 
-    def _call(self, case: Case, given: Values, **recording: bool) -> tuple[Values, list[Any] | None]:
-        with self._watch(case), self.device.record(**recording) as seen, torch.no_grad():
+    def _call(
+        self, case: Case, given: Values, *, values: bool, refusals: bool = True
+    ) -> tuple[Values, list[RecordedLaunch] | None]:
+        with self._watch(case), self.device.record(values=values, refusals=refusals) as seen, torch.no_grad():
             return self.form.call(given), seen
 
     def _watch(self, case: Case, part: str = "") -> contextlib.AbstractContextManager[object]:
@@ -160,11 +143,13 @@ class _Tier:
         try:
             _, seen = self._call(case, given, values=False, refusals=False)
         except NotImplementedError as error:
-            return Outcome.RAISED if "hand-written" in str(error) else Outcome.VENDOR_CODE
+            return Outcome.RAISED if lacks_hand_written_code(error) else Outcome.VENDOR_CODE
         except (RuntimeError, IndexError, ValueError, TypeError, ChildProcessError):
             return Outcome.VENDOR_CODE
         if stray := launches.unplanned(self.form, plan, seen or []):
-            raise Failure(Rule.ROUTE, f"the device launches {stray}; the contract goes to {plan.route}, as {plan.why}")
+            raise Failure(
+                ProblemKind.ROUTE, f"the device launches {stray}; the contract goes to {plan.route}, as {plan.why}"
+            )
         return Outcome.VENDOR_CODE
 
 

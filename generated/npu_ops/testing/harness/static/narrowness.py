@@ -7,6 +7,8 @@ the domain allows and the kernel refuses.
 
 from __future__ import annotations
 
+from collections.abc import Hashable
+
 from ....runtime.contracts.calls import samples
 from ....runtime.contracts.errors import ContractError, KernelError
 from ....runtime.contracts.plan import Plan
@@ -17,7 +19,7 @@ from ...cases.case import Case, RefusalSite, refusal_site
 from ...cases.neighbours import nearby_calls
 from ...cases.picks import DRAW_ERRORS
 from ..common.form import FormUnderTest
-from ..results import Problem, Result, Rule
+from ..results import Problem, ProblemKind, Result
 from . import refusals
 
 MAX_SEEDS = 3  # for each environment
@@ -28,8 +30,7 @@ def check(form: FormUnderTest, cases: list[Case], result: Result) -> None:
     too_strict: dict[RefusalSite | None, Case] = {}
     refused_by_a_kernel: list[Case] = []
     usual_dtypes = _dtypes_by_input(form, cases)
-    is_complete = any(kernel.complete for kernel in form.contract.kernels)
-    for env, seeds in _seeds(form, cases).items() if is_complete else ():
+    for env, seeds in _seeds(form, cases).items():
         for args in nearby_calls(form.contract, env, seeds):
             try:
                 form.contract.infer(env, args)
@@ -42,21 +43,23 @@ def check(form: FormUnderTest, cases: list[Case], result: Result) -> None:
                 if isinstance(form.contract.plan_steps(env, args).error, KernelError):
                     refused_by_a_kernel.append(Case(env, args, valid=True))
     refusals.check(form, cases + refused_by_a_kernel, result)
-    help = "allow the call; or list it under `unsupported`; or, if the kernel does refuse it, say so in `requires`"
+    remedy = "allow the call; or list it under `unsupported`; or, if the kernel does refuse it, say so in `requires`"
     for site, case in too_strict.items():
         message = f"{form.name}: the kernel takes this call, but the op says: {form.plan(case).error}{form.show(case)}"
-        result.failures.append(Problem(Rule.TOO_STRICT, message, help, str(site)))
+        result.failures.append(Problem(ProblemKind.TOO_STRICT, message, remedy, str(site)))
 
 
 def _seeds(form: FormUnderTest, cases: list[Case]) -> dict[Env, list[Case]]:
     """For each SoC, calls that work there and are unlike one another."""
+    if not any(kernel.complete for kernel in form.contract.kernels):
+        return {}
     working: dict[Env, list[Case]] = {}
     for case in cases:
         if case.valid and case.choices and not case.is_empty and _is_taken(form.plan(case)):
             working.setdefault(Env(case.env.soc), []).append(case)
     seeds: dict[Env, list[Case]] = {}
     for env, candidates in working.items():
-        covered: set[object] = set()
+        covered: set[Hashable] = set()
         for _ in range(min(MAX_SEEDS, len(candidates))):
             best = max(candidates, key=lambda case: len(case.traits - covered))
             candidates.remove(best)

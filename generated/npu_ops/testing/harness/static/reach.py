@@ -19,7 +19,7 @@ from ...cases.environments import environments
 from ...cases.picks import redraw
 from ..common.checking import run_cases
 from ..common.form import FormUnderTest
-from ..results import Failure, Outcome, Problem, Result, Rule
+from ..results import Failure, Outcome, Problem, ProblemKind, Result
 
 _RELEASES = [(2, minor) for minor in range(1, 25)]
 
@@ -35,18 +35,20 @@ def check_steps(form: FormUnderTest, cases: list[Case], result: Result) -> None:
         plan = form.plan(case)
         if case.valid and isinstance(plan.error, RuleError):
             raise Failure(
-                Rule.STEP, f"the domain allows this call, but a step of {plan.route} raises: {plan.error.cause}"
+                ProblemKind.STEP, f"the domain allows this call, but a step of {plan.route} raises: {plan.error.cause}"
             )
         if case.valid and isinstance(plan.error, DomainError):
-            raise Failure(Rule.STEP, f"a step of {plan.route} calls another op outside its domain: {plan.error}")
+            raise Failure(ProblemKind.STEP, f"a step of {plan.route} calls another op outside its domain: {plan.error}")
         if _divides_by_an_empty_size(form, case, plan):
-            raise Failure(Rule.STEP, "a rule divides by zero for an empty tensor, which the domain does not rule out")
+            raise Failure(
+                ProblemKind.STEP, "a rule divides by zero for an empty tensor, which the domain does not rule out"
+            )
         return Outcome.PLANNED
 
     found = Result(form.spec, form.name)
     run_cases(form, cases, check_case, found)
-    help = "handle the call in the steps, or rule it out with `where` or a check"
-    result.failures += [replace(problem, help=help) for problem in found.failures]
+    remedy = "handle the call in the steps, or rule it out with `where` or a check"
+    result.failures += [replace(problem, help=remedy) for problem in found.failures]
 
 
 def _divides_by_an_empty_size(form: FormUnderTest, case: Case, plan: Plan) -> bool:
@@ -71,7 +73,7 @@ def check_runs_somewhere(form: FormUnderTest, cases: list[Case], env: Env, resul
     if not any(_works(form.plan(case)) for case in itertools.chain(moved, redrawn)):
         message = f"{form.name}: every call raises, on every SoC, so nothing was compared: {result.refusal}"
         result.failures.append(
-            Problem(Rule.NEVER_RUNS, message, "mend the steps, or add a call that works to `examples`")
+            Problem(ProblemKind.NEVER_RUNS, message, "mend the steps, or add a call that works to `examples`")
         )
 
 
@@ -82,10 +84,13 @@ def never_working(form: FormUnderTest, cases: list[Case]) -> list[Problem]:
         return []
     # Code behind a gate on torch's version cannot run here, but is not dead.
     dead = _dead_code(form, [replace(case, env=replace(case.env, torch=each)) for case in valid for each in _RELEASES])
-    help = "add such a call to `examples`, or remove the code"
+    remedy = "add such a call to `examples`, or remove the code"
     return [
         Problem(
-            Rule.NEVER_RUNS, f"{form.name}: on no SoC does a call work that {what}, so that is untested", help, what
+            ProblemKind.NEVER_RUNS,
+            f"{form.name}: on no SoC does a call work that {what}, so that is untested",
+            remedy,
+            what,
         )
         for what in dead[:1]
     ]
@@ -107,6 +112,6 @@ def unreached(form: FormUnderTest, cases: list[Case]) -> list[Problem]:
         message = f"{form.spec}: no case makes `{branch.condition}` {str(branch.outcome).lower()}"
         message += f", so none reaches `{branch.leads_to}`" if branch.leads_to else ""
         place = f"{form.contract.outputs.__module__.replace('.', '/')}.py:{branch.line}"
-        help = f"add such a call to `examples`, or remove the branch (see generated/{place})"
-        problems.append(Problem(Rule.UNREACHED, message, help, key=f"{branch.condition} {branch.outcome}"))
+        remedy = f"add such a call to `examples`, or remove the branch (see generated/{place})"
+        problems.append(Problem(ProblemKind.UNREACHED, message, remedy, key=f"{branch.condition} {branch.outcome}"))
     return problems

@@ -9,7 +9,7 @@ import itertools
 from dataclasses import replace
 
 from ....runtime.contracts.errors import KernelError
-from ....runtime.contracts.kinds import FormKind
+from ....runtime.contracts.kinds import FormKind, Role
 from ....runtime.contracts.plan import PlannedLaunch
 from ....runtime.contracts.tensor import Tensor
 from ....target.env import Env
@@ -18,21 +18,26 @@ from ...cases.case import Case
 from ...cases.picks import COMMON_DTYPES
 from ..common.checking import smallest
 from ..common.form import FormUnderTest
-from ..results import Failure, Outcome, Problem, Result, Rule
+from ..results import Failure, Outcome, Problem, ProblemKind, Result
 
 
 def check(form: FormUnderTest, cases: list[Case], result: Result) -> None:
     reported: set[str] = set()
     for case in cases:
         plan = form.plan(case)
-        if not _refused_everywhere(form, case) or (kernel := plan.launches[-1].kernel).name in reported:
+        if not _refused_everywhere(form, case):
+            continue
+        kernel = plan.launches[-1].kernel
+        if kernel.name in reported:
             continue
         if form.contract.kind is FormKind.FUNCTIONAL and (mend := _other_dtype(case.env, plan.launches[-1])):
-            help = f"the kernel would take {mend}; mend the output's dtype, or narrow the domain with `where`"
-            result.failures.append(Problem(Rule.OUTPUT_DTYPE, _message(form, case), help, kernel.name))
+            remedy = f"the kernel would take {mend}; mend the output's dtype, or narrow the domain with `where`"
+            result.failures.append(Problem(ProblemKind.OUTPUT_DTYPE, _message(form, case), remedy, kernel.name))
         else:
-            help = "convert the argument in the steps, narrow the domain with `where`, or refuse it with `require`"
-            result.failures.append(Problem(Rule.REFUSED, _message(form, _smallest(form, case)), help, kernel.name))
+            remedy = "convert the argument in the steps, narrow the domain with `where`, or refuse it with `require`"
+            result.failures.append(
+                Problem(ProblemKind.REFUSED, _message(form, _smallest(form, case)), remedy, kernel.name)
+            )
         reported.add(kernel.name)
 
 
@@ -48,7 +53,7 @@ def _refused_everywhere(form: FormUnderTest, case: Case) -> bool:
 
 
 def _smallest(form: FormUnderTest, case: Case) -> Case:
-    failure = Failure(Rule.REFUSED, str(form.plan(case).error))
+    failure = Failure(ProblemKind.REFUSED, str(form.plan(case).error))
 
     def check_case(other: Case) -> Outcome:
         if _refused_everywhere(form, other) and str(form.plan(other).error) == str(failure):
@@ -69,7 +74,7 @@ def _other_dtype(env: Env, launch: PlannedLaunch) -> str | None:
     """A change to the dtype of the launch's outputs that the kernel accepts."""
     kernel, args = launch.kernel, launch.args
     tensors = {name: value for name, value in args.items() if isinstance(value, Tensor)}
-    outputs = [param.name for param in kernel.params if param.role == "out" and param.name in tensors]
+    outputs = [param.name for param in kernel.params if param.role is Role.OUT and param.name in tensors]
     for count in range(1, min(len(outputs), 3) + 1):
         for names, dtype in itertools.product(itertools.combinations(outputs, count), COMMON_DTYPES):
             if kernel.refusal(env, args | {name: tensors[name].replace(dtype=dtype) for name in names}) is None:

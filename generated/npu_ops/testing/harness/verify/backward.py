@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 
@@ -15,9 +14,10 @@ from ...cases.case import Case
 from ..common import tensors
 from ..common.compare import signature, written
 from ..common.form import FormUnderTest, Values
-from ..device.launches import names_by_storage
+from ..common.recorded import is_recorded_tensor, names_by_storage
+from .differences import FoundDifference, differences
 from .schemas import Counterpart
-from .traces import FoundDifference, Trace, Tracer, differences
+from .traces import CallTrace, Tracer
 
 
 def has_comparable_backward(form: FormUnderTest) -> bool:
@@ -25,7 +25,7 @@ def has_comparable_backward(form: FormUnderTest) -> bool:
     return form.contract.kind is not FormKind.OUT and (bool(form.op.gradients) or form.contract.vendor != "aten")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class BackwardComparison:
     form: FormUnderTest
     theirs: Counterpart
@@ -33,29 +33,33 @@ class BackwardComparison:
     case: Case
     values: Values
 
-    def differences(self, each_alone: bool) -> Iterator[FoundDifference] | None:
+    def differences(self, *, each_alone: bool) -> Iterator[FoundDifference] | None:
         """None if the vendor's op has no gradient for this call."""
         wanted = self._floating_inputs()
         vendor = self._trace(self.theirs, wanted, every_output=True)
         present = [name for name in wanted if vendor.results.get(name) is not None]
-        return self._compare_all(wanted, present, each_alone) if present else None
+        return self._compare_all(wanted, present, each_alone=each_alone) if present else None
 
-    def _compare_all(self, wanted: list[str], present: list[str], each_alone: bool) -> Iterator[FoundDifference]:
+    def _compare_all(self, wanted: list[str], present: list[str], *, each_alone: bool) -> Iterator[FoundDifference]:
         declared = [name for name in wanted if name in self.form.op.gradients]
         for name in present:
             if name not in declared:
                 yield FoundDifference(f"missing gradient of {name}", "the spec has no `backward` for it", "gives one")
         if declared:
             yield from self._compare(declared, every_output=True)
-        for name in declared if each_alone else ():
-            yield from self._compare([name], every_output=False)
+        if each_alone:
+            for name in declared:
+                yield from self._compare([name], every_output=False)
 
-    def _compare(self, wanted: list[str], every_output: bool) -> Iterator[FoundDifference]:
-        ours, vendor = (self._trace(overload, wanted, every_output) for overload in (None, self.theirs))
+    def _compare(self, wanted: list[str], *, every_output: bool) -> Iterator[FoundDifference]:
+        ours = self._trace(None, wanted, every_output=every_output)
+        vendor = self._trace(self.theirs, wanted, every_output=every_output)
         asked = f", for the gradient of {' and '.join(wanted)}"
         for found in differences(ours, vendor, ()):
             yield FoundDifference(f"backward {found.name}", found.ours + asked, found.vendor)
-        for name in wanted if ours.error is None and vendor.error is None else ():
+        if ours.error or vendor.error:
+            return
+        for name in wanted:
             mine, theirs = ours.results[name], vendor.results[name]
             if (mine is None) != (theirs is None):
                 which = "missing" if mine is None else "extra"
@@ -70,7 +74,7 @@ class BackwardComparison:
                 names.append(declared.name)
         return names
 
-    def _trace(self, overload: Counterpart | None, wanted: list[str], every_output: bool) -> Trace:
+    def _trace(self, overload: Counterpart | None, wanted: list[str], *, every_output: bool) -> CallTrace:
         """The backward pass alone. Its results are the gradients, by the name of the input."""
         form = self.form
         key = f"backward {overload is None} {wanted} {every_output} {format_call(form.contract, self.case.args)}"
@@ -97,23 +101,26 @@ class BackwardComparison:
 
         def backward() -> Values:
             outputs = [results[name] for name in names]
-            grads: Any = [None] * len(leaves)
+            grads: Sequence[torch.Tensor | None] = [None] * len(leaves)
             if outputs:
                 grads = torch.autograd.grad(outputs, leaves, list(upstream.values()), allow_unused=True)
             return dict(zip(wanted, grads, strict=True))
 
         trace = self.tracer.run(key, given | before.results | upstream, backward)
-        trace.copies, trace.result_prefix = _copies(before), "the gradient of "
+        trace.copies = _copies(before)
+        trace.result_prefix = "the gradient of "
         return trace
 
 
-def _copies(forward: Trace) -> dict[int, str]:
+def _copies(forward: CallTrace) -> dict[int, str]:
     """Autograd saves a copy of what the op may overwrite. Each is named after its original."""
     owners = names_by_storage(forward.given, forward.results)
     copies = {}
     for launch in forward.launches:
         if launch.kernel == "aclnnInplaceCopy":
             copy, original = launch.args.values()
+            if not is_recorded_tensor(copy) or not is_recorded_tensor(original):
+                continue
             if original.address in owners and (copy.shape, copy.dtype) == (original.shape, original.dtype):
                 copies[copy.address] = owners[original.address][0]
     return copies

@@ -6,46 +6,50 @@ different nonsense of tensors that do not fit one another, and a kernel then ref
 
 from __future__ import annotations
 
-import re
-
 from ....runtime.contracts.errors import CheckError
 from ....runtime.contracts.kinds import is_aclnn
 from ....runtime.contracts.plan import Plan
 from ...cases.case import Case
-from ...cases.variations import Change, Variation, change_of
-from .traces import FoundDifference, Trace
+from ...cases.variations import Alteration, Variation, change_of
+from ..common.foreign_errors import is_from_tensor_arithmetic
+from .differences import Aspect, FoundDifference
+from .traces import CallTrace
 
 # What two right adapters may take from different operands, if those always agree inside the domain.
-_FROM_OPERANDS = ("shape", "strides", "dtype", "format", "identity", "refusal")
-# The errors of ATen's indexing, views, allocation and broadcasting, which are no check of the vendor's.
-_TRIPPED = re.compile(
-    r"^IndexError|is invalid for input of size|negative dimension|must match the (existing )?size|permute\("
-)
+_FROM_OPERANDS = (Aspect.SHAPE, Aspect.STRIDES, Aspect.DTYPE, Aspect.FORMAT, Aspect.IDENTITY, Aspect.REFUSAL)
 
 
-def must_take(case: Case, plan: Plan, ours: Trace, has_domain: bool) -> bool:
+def must_take(case: Case, plan: Plan, ours: CallTrace, *, has_domain: bool) -> bool:
     """Whether our raising is a fault, should the vendor's op take the call."""
     # Where ours finds an index out of range, the vendor's may write past the end of a list.
-    if str(ours.error).startswith("IndexError"):
+    if ours.raised(IndexError):
         return False
     if isinstance(case, Variation) and case.number:
         return True
     if isinstance(plan.error, CheckError):
-        return has_domain or change_of(case) is Change.VALUE
-    return change_of(case) is Change.VALUE or (case.valid and change_of(case) is not Change.OPERAND)
+        return has_domain or change_of(case) is Alteration.VALUE
+    return _has_fitting_operands(case)
 
 
-def real_differences(case: Case, ours: Trace, vendor: Trace, found: list[FoundDifference]) -> list[FoundDifference]:
+def real_differences(
+    case: Case, ours: CallTrace, vendor: CallTrace, found: list[FoundDifference]
+) -> list[FoundDifference]:
     if vendor.crashed:
         return []
     if vendor.error:
         # The vendor has a check that ours lacks, unless it merely tripped over the call.
-        return found if ours.launches and not _TRIPPED.search(vendor.error) else []
+        tripped = vendor.raised(IndexError) or is_from_tensor_arithmetic(vendor.error.text)
+        return found if ours.launches and not tripped else []
     if not vendor.is_accepted:
         return []
-    if change_of(case) is Change.VALUE or (case.valid and change_of(case) is not Change.OPERAND):
+    if _has_fitting_operands(case):
         return found
     # torch_npu copies and transposes an aclop kernel's operands by their shapes, so there even the launches follow.
     if not all(is_aclnn(launch.kernel) for launch in vendor.launches):
         return found if ours.error else []
-    return [difference for difference in found if not difference.name.endswith(_FROM_OPERANDS)]
+    return [difference for difference in found if difference.aspect not in _FROM_OPERANDS]
+
+
+def _has_fitting_operands(case: Case) -> bool:
+    change = change_of(case)
+    return change is Alteration.VALUE or (case.valid and change is not Alteration.OPERAND)

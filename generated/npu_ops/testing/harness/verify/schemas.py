@@ -7,8 +7,8 @@ from typing import Any
 
 import torch
 
-from ..common.form import FormUnderTest, find_overload
-from .traces import FoundDifference
+from ..common.form import FormUnderTest, default_of, find_overload
+from .differences import FoundDifference
 
 _RUNS_ON_NPU = ("PrivateUse1", "CompositeImplicitAutograd", "CompositeExplicitAutograd")
 
@@ -28,8 +28,8 @@ def _under_another_name(form: FormUnderTest) -> Any:
     packet = getattr(getattr(torch.ops, form.contract.vendor), form.name.partition(".")[0], None)
     for name in packet.overloads() if packet is not None else ():
         overload = getattr(packet, name)
-        others = [found.name for found in Counterpart(form, overload).differences() if found.name != "overload name"]
-        if not others and torch._C._dispatch_has_kernel(overload.name()):
+        is_alike = not any(Counterpart(form, overload).signature_differences())
+        if is_alike and torch._C._dispatch_has_kernel(overload.name()):
             return overload
     return None
 
@@ -40,7 +40,7 @@ class Counterpart:
     def __init__(self, form: FormUnderTest, overload: Any) -> None:
         self._overload = overload
         self._schema = form.op.overload._schema
-        self._targets = [declared.name for declared in form.contract.inputs if declared.target]
+        self._targets = form.target_names
         self._outputs = form.contract.output_names
         self._theirs = {slot.name: slot for slot in overload._schema.arguments}
         self._mutated = [declared.name for declared in form.contract.inputs if declared.mutated and declared.keyword]
@@ -58,7 +58,7 @@ class Counterpart:
         targets = [name for name in self._mutated if name not in names]
         slots = [slot for slot in self._theirs.values() if slot.kwarg_only and slot.name not in ours]
         slots = [slot for slot in slots if "Tensor" in str(slot.type) and not slot.has_default_value()]
-        if len(slots) == 1 and str(slots[0].type).startswith("List") and targets:
+        if len(slots) == 1 and isinstance(slots[0].type, torch.ListType) and targets:
             self._listed = targets
             names |= dict.fromkeys(targets, slots[0].name)
         else:
@@ -84,6 +84,10 @@ class Counterpart:
         ours, theirs = self._schema, self._overload._schema
         if ours.overload_name != theirs.overload_name:
             yield FoundDifference("overload name", ours.overload_name or "default", theirs.overload_name or "default")
+        yield from self.signature_differences()
+
+    def signature_differences(self) -> Iterator[FoundDifference]:
+        ours, theirs = self._schema, self._overload._schema
         yield from self._argument_differences()
         if self._listed:
             return  # Such an op returns the list, or nothing.
@@ -115,7 +119,7 @@ class Counterpart:
                 "name": (name, name if is_alias else other.name),
                 "position": (str(position), str(order.index(other.name))),
                 "type": (_type(mine), _type(other)),
-                "default": (_default(mine), _default(other)),
+                "default": (default_of(mine), default_of(other)),
                 "keyword": (_passing(mine), _passing(other)),
             }
             # Ours annotate every mutation, and the vendor's only some.
@@ -130,13 +134,6 @@ def _type(slot: Any) -> str:
     """`type` would give SymInt and ScalarType as int."""
     text = str(slot.real_type.str())
     return f"{text} of {slot.N}" if slot.N else text
-
-
-def _default(slot: Any) -> str:
-    if not slot.has_default_value():
-        return "required"
-    value = slot.default_value
-    return repr(float(value) if type(value) is int and "float" in str(slot.type) else value)
 
 
 def _passing(slot: Any) -> str:

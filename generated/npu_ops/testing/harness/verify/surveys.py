@@ -12,7 +12,7 @@ from ...cases import variations
 from ...cases.case import Case
 from ...cases.changes import Args
 from ...cases.environments import hideable, last_before
-from ...cases.variations import Change, change_of
+from ...cases.variations import Alteration, change_of
 from ..common.form import FormUnderTest
 from ..results import Result
 from .arguments import takes_numbers_as_tensors
@@ -28,14 +28,14 @@ _SEEDS = 2
 def extend(form: FormUnderTest, soc: Soc, cases: list[Case], socs: Sequence[Soc]) -> list[Case]:
     """The spec's cases for one of the run's SoCs, and those that owe nothing to the spec."""
     contract, usual = form.contract, Env(soc)
-    place = sorted(socs, key=lambda other: _FAMILIES_BY_USE.index(FAMILY_OF[other])).index(soc)
-    is_leading = place < 2
+    priority = sorted(socs, key=lambda other: _FAMILIES_BY_USE.index(FAMILY_OF[other])).index(soc)
+    is_leading = priority < 2
     added: list[Case] = []
 
     for env in (usual, replace(usual, jit=True)):
         generated = [case for case in cases if case.env == env and _is_generated(form, case)]
         # JIT changes nothing for an op that has one backend, and little but the backend for the others.
-        if env.jit and (place > 0 or contract.acl_op is None or contract.op_api is None):
+        if env.jit and (priority > 0 or contract.acl_op is None or contract.op_api is None):
             continue
         seeds = unlike([case for case in generated if not case.is_empty] or generated, _SEEDS)
         varied = variations.vary(
@@ -44,7 +44,7 @@ def extend(form: FormUnderTest, soc: Soc, cases: list[Case], socs: Sequence[Soc]
             [variations.plain(case.args) for case in seeds],
             takes_numbers=takes_numbers_as_tensors(contract),
         )
-        added += varied if is_leading else varied[place % _SHARES :: _SHARES]
+        added += varied if is_leading else varied[priority % _SHARES :: _SHARES]
 
     valid = [case for case in cases if case.env == usual and case.valid]
     for env in _other_environments(form, usual):
@@ -68,7 +68,7 @@ def without_probed_kernels(
     for cases, result in runs:
         env = cases[0].env
         probed.setdefault(env, set()).update(result.probed - known)
-        drawn.setdefault(env, []).extend(case for case in cases if case.valid and change_of(case) is Change.NONE)
+        drawn.setdefault(env, []).extend(case for case in cases if case.valid and change_of(case) is Alteration.NONE)
     added: list[Case] = []
     for env, kernels in probed.items():
         for kernel in sorted(kernels):
@@ -89,7 +89,7 @@ def _other_environments(form: FormUnderTest, usual: Env) -> Iterator[Env]:
 
 
 def _moved(form: FormUnderTest, cases: Iterable[Case], env: Env) -> list[Case]:
-    return [variations.variation(form.contract, env, case.args, Change.NONE) for case in cases]
+    return [variations.variation(form.contract, env, case.args, Alteration.NONE) for case in cases]
 
 
 def _is_generated(form: FormUnderTest, case: Case) -> bool:
@@ -122,6 +122,8 @@ def unlike(cases: Sequence[Case], count: int) -> list[Case]:
 
 
 def _features(args: Args) -> set[tuple[int, object]]:
+    """What each argument is like, by position. The dtype and rank of the first tensor have the position -1."""
+
     def feature(value: object) -> object:
         if isinstance(value, Sample):
             return "cpu" if value.is_cpu_scalar else "tensor"

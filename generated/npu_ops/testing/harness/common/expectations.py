@@ -1,0 +1,89 @@
+"""What a call should do: the reference's values, in the device's terms if need be, or the contract's error."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+
+import torch
+
+from ....runtime.contracts.plan import Plan
+from ....runtime.pytorch.device import using_env
+from ...cases.case import Case
+from ..results import Failure, ProblemKind
+from . import tensors
+from .checking import explain_error
+from .compare import first_line
+from .foreign_errors import has_no_tensor_argument
+from .form import FormUnderTest, Values, find_overload
+
+
+def expected(form: FormUnderTest, case: Case, values: Values) -> Values | None:
+    """The reference's results. None if the op has no reference, or if it is ATen's and ATen too refuses the call."""
+    if form.op.reference is None:
+        return None
+    # A float written to an integer target may round either way, and ATen refuses to do it.
+    narrowing = any(not values[name].is_floating_point() for name in form.target_names)
+    if narrowing and form.contract.vendor == "aten" and aten_results(form, case, values) is None:
+        return None
+    with using_env(case.env), torch.no_grad():
+        try:
+            return form.call(tensors.place(form, case, values, "cpu"))
+        except Exception as error:
+            if form.contract.vendor == "aten" and aten_results(form, case, values) is None:
+                return None
+            raise Failure(ProblemKind.REFERENCE, f"the reference fails with {explain_error(error)}") from error
+
+
+def aten_results(form: FormUnderTest, case: Case, values: Values) -> Values | None:
+    """None if ATen refuses the call."""
+    overload = find_overload("aten", form.name)
+    if overload is None:
+        raise Failure(ProblemKind.ORACLE, f"ATen has no op named {form.name}")
+    try:
+        return form.call(tensors.place(form, case, values, "cpu", grads=()), overload)
+    except (RuntimeError, IndexError, ValueError, TypeError):
+        return None
+
+
+@contextlib.contextmanager
+def must_raise(plan: Plan, words: str, who: str) -> Iterator[None]:
+    """The block must raise an error that has these words, which are those of the contract's own message."""
+    try:
+        yield
+    except (Failure, ChildProcessError):
+        raise
+    except Exception as error:
+        if words not in str(error) and not has_no_tensor_argument(error):
+            raise Failure(
+                ProblemKind.ERROR, f"{who} raises `{first_line(error)}`; the contract says `{plan.error}`"
+            ) from None
+    else:
+        raise Failure(ProblemKind.ERROR, f"{who} does not raise; the contract says `{plan.error}`")
+
+
+def in_device_terms(form: FormUnderTest, case: Case, inputs: Values, results: Values | None = None) -> Values:
+    """The inputs, or else the results, with the meaning that the device gives them."""
+    values = inputs if results is None else results
+    if form.on_device is None or form.contract.on_device is None or not case.valid:
+        return values
+    differs = form.contract.on_device(case.env, *case.args)
+    known = dict.fromkeys(form.contract.output_names) | form.inputs(inputs) | (results or {})
+    with using_env(case.env):
+        converted = form.on_device(**tensors.widened(known))
+    changed = (name for name in values if differs.get(name))
+    return values | {
+        name: tensors.cast_like(converted[name], values[name], f"{name} on the device") for name in changed
+    }
+
+
+def is_traceable(form: FormUnderTest, case: Case) -> bool:
+    """Whether PyTorch can trace the call: it neither resizes a target nor passes a tensor twice, and reads no value."""
+    targets = form.targets(case)
+    if targets and any(name not in form.target_names for name in form.mutated):
+        return False  # PyTorch cannot functionalize an out= op that also writes to an input.
+    outputs = form.contract.infer(case.env, case.args)
+    for target, output in zip(reversed(targets), reversed(outputs), strict=False):
+        if target.same_as is not None or output is None or target.shape != output.shape:
+            return False
+    return not any(tensor.is_cpu_scalar for tensor in case.tensors)

@@ -1,0 +1,45 @@
+"""Tells apart errors of torch, torch_npu and C++ code that have no type of their own.
+
+This is the only place where the harness depends on the words of such a message.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+_TRIPPED = re.compile(r"is invalid for input of size|negative dimension|must match the (existing )?size|permute\(")
+
+
+def needs_aclop(error: Exception) -> bool:
+    """torch_npu's dispatcher found no aclop on this SoC for one of ATen's own ops."""
+    return "only support aclnn operator" in str(error)
+
+
+def lacks_a_kernel(error: Exception, hidden: Iterable[str]) -> bool:
+    """An op needs one of the hidden kernels, or falls back to something that cannot run here."""
+    words = (*hidden, "the simulator cannot compute")
+    return needs_aclop(error) or any(each in str(error) for each in words)
+
+
+def has_no_tensor_argument(error: Exception) -> bool:
+    """With only empty lists of tensors, torch's dispatcher refuses a call before the op sees it."""
+    return "There were no tensor arguments" in str(error)
+
+
+def lacks_hand_written_code(error: Exception) -> bool:
+    """The extension has no way to reach the vendor's code for this route."""
+    return isinstance(error, NotImplementedError) and "hand-written" in str(error)
+
+
+def lacks_meta_kernel(error: Exception) -> bool:
+    return isinstance(error, NotImplementedError) and "Meta" in str(error)
+
+
+def is_internal_assertion(message: str) -> bool:
+    return "INTERNAL ASSERT FAILED" in message
+
+
+def is_from_tensor_arithmetic(message: str) -> bool:
+    """The error is one of ATen's views, allocation or broadcasting, and so no check of an adapter's."""
+    return _TRIPPED.search(message) is not None

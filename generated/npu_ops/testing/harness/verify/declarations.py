@@ -1,0 +1,106 @@
+"""Holds the differences that were found to those that the spec declares, and reports the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+
+from ....runtime.contracts.calls import samples
+from ....runtime.contracts.contract import Difference
+from ....runtime.contracts.errors import DomainError
+from ....runtime.contracts.kinds import Route
+from ...cases.case import Case
+from ...cases.picks import DRAW_ERRORS
+from ...cases.variations import Variation
+from ..common.form import FormUnderTest
+from ..results import Problem, ProblemKind, Result
+from .differences import ONLY_OURS_RAISES, FoundDifference
+
+
+class Declarations:
+    def __init__(
+        self, form: FormUnderTest, result: Result, *, routes: set[Route | None], hidden: frozenset[str]
+    ) -> None:
+        """`routes` are those of this environment's valid calls. `hidden` are kernels that only the vendor looks for."""
+        self._form = form
+        self._result = result
+        self._routes = routes
+        self._hidden = hidden
+        self._entries = form.contract.differences
+        result.declared = {_label(entry, name): False for entry in self._entries for name in entry.what}
+
+    def judge_schema(self, found: Iterable[FoundDifference]) -> None:
+        for difference in found:
+            entries = [entry for entry in self._entries if difference.name in entry.what]
+            self._note_occurrence(entries, difference)
+            if not entries:
+                self._report(difference, route="", call="")
+
+    def judge(self, case: Case, found: list[FoundDifference]) -> bool:
+        """Whether the spec declares every one of the differences."""
+        for difference in found:
+            self._note_occurrence(self.covering(case, difference), difference)
+        undeclared = self.undeclared(case, found)
+        for difference in undeclared:
+            route = " or ".join(sorted(filter(None, self._possible_routes(case))))
+            self._report(difference, route, self._show(case))
+        return not undeclared
+
+    def covering(self, case: Case, difference: FoundDifference) -> list[Difference]:
+        """The spec's entries that declare the difference for this call."""
+        entries = [entry for entry in self._entries if difference.name in entry.what and _holds(entry.when, case)]
+        return [entry for entry in entries if entry.route is None or entry.route in self._possible_routes(case)]
+
+    def undeclared(self, case: Case, found: list[FoundDifference]) -> list[FoundDifference]:
+        supports = self._form.contract.supports
+        if supports is not None and _holds(lambda *args: not supports(*args), case):
+            found = [difference for difference in found if difference.name != ONLY_OURS_RAISES]
+        return [difference for difference in found if not self.covering(case, difference)]
+
+    def _possible_routes(self, case: Case) -> set[Route | None]:
+        """A call that the contract refuses has no route, so it may take any that a valid one takes here."""
+        if case.valid:
+            return {self._form.plan(case).route}
+        return self._routes or set(Route)
+
+    def _note_occurrence(self, entries: list[Difference], difference: FoundDifference) -> None:
+        for entry in entries:
+            self._result.declared[_label(entry, difference.name)] = True
+
+    def _report(self, difference: FoundDifference, route: str, call: str) -> None:
+        name = difference.name
+        key = f"{name} on {route}"
+        if any(problem.key == key for problem in self._result.failures):
+            return
+        message = f"{self._form.name}: `{name}`"
+        if route:
+            message += f" on the {route} route"
+        message += f"\n  ours: {difference.ours}"
+        if difference.vendor:
+            message += f"\n  vendor: {difference.vendor}"
+        remedy = f"mend the spec, or list `{name}` under `differences` with the reason"
+        self._result.failures.append(
+            Problem(ProblemKind.DIFFERENCE, message + call, help=remedy, key=key, difference=name)
+        )
+
+    def _show(self, case: Case) -> str:
+        notes = [f"without {kernel}, which the vendor's op looks for" for kernel in sorted(self._hidden)]
+        for declared, arg in zip(self._form.contract.inputs, case.args, strict=True):
+            unwritable = {tensor.format for tensor in samples([arg])} - {"ND", "NZ"}  # A call's text shows these two.
+            notes += [f"{declared.name} has the format {name}" for name in unwritable]
+        if isinstance(case, Variation) and case.number:
+            notes.append(f"{case.number} is a Python number")
+        if isinstance(self._form.plan(case).error, DomainError):
+            notes.append("the call is outside the spec's domain")
+        return self._form.show(case) + "".join(f"\n  note: {note}" for note in notes)
+
+
+def _label(entry: Difference, name: str) -> str:
+    where = f" on {entry.route}" if entry.route else ""
+    return f"`{name}`{where} ({' '.join(entry.reason.split())})"
+
+
+def _holds(rule: Callable[..., bool] | None, case: Case) -> bool:
+    try:
+        return rule is None or rule(case.env, *case.args)
+    except DRAW_ERRORS:
+        return False

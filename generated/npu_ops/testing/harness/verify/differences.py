@@ -1,0 +1,176 @@
+"""The differences between two runs, under the names by which a spec declares them."""
+
+from __future__ import annotations
+
+import difflib
+from collections.abc import Hashable, Iterable, Iterator
+from dataclasses import dataclass
+from enum import StrEnum, auto
+from typing import NamedTuple
+
+import torch
+
+from ....target.formats import FORMATS
+from ..common.recorded import RecordedLaunch, is_recorded_scalar, is_recorded_tensor, names_by_storage, storage
+from ..common.tensors import effective_strides
+from .traces import CallTrace
+
+ONLY_OURS_RAISES = "only ours raises"
+
+
+class Aspect(StrEnum):
+    """In what a launch, one of its arguments, or an output can differ."""
+
+    REFUSAL = auto()
+    CACHING = auto()
+    PRESENCE = auto()
+    SHAPE = auto()
+    DTYPE = auto()
+    VALUE = auto()
+    STRIDES = auto()
+    FORMAT = auto()
+    IDENTITY = auto()
+
+
+@dataclass(frozen=True)
+class FoundDifference:
+    name: str  # as a spec's `differences` lists it
+    ours: str
+    vendor: str
+    aspect: Aspect | None = None  # if the two have a launch or an output in common, and that differs
+
+
+class _Topic(NamedTuple):
+    slot: str  # the kernel's parameter; empty for a whole launch, or for an output
+    aspect: Aspect
+
+
+_Facts = dict[_Topic, str]
+
+
+def differences(ours: CallTrace, vendor: CallTrace, outputs: Iterable[str]) -> Iterator[FoundDifference]:
+    if vendor.crashed:
+        yield FoundDifference("vendor crashes", ours.ending, vendor.ending)
+    elif (ours.error is None) != (vendor.error is None):
+        yield FoundDifference(ONLY_OURS_RAISES if ours.error else "only vendor raises", ours.ending, vendor.ending)
+    elif ours.error is None:
+        yield from _launch_differences(_Launches.of(ours), _Launches.of(vendor))
+        for name in outputs:
+            yield from _compare(f"output {name}", _output_facts(ours, name), _output_facts(vendor, name))
+
+
+@dataclass(frozen=True)
+class _Launches:
+    kernels: list[str]
+    facts: list[_Facts]
+
+    @staticmethod
+    def of(trace: CallTrace) -> _Launches:
+        results = {trace.result_prefix + name: value for name, value in trace.results.items()}
+        names = trace.copies | {
+            address: owners[0] for address, owners in names_by_storage(trace.given, results).items()
+        }
+        facts = [_launch_facts(launch, names) for launch in trace.launches]
+        return _Launches([launch.kernel for launch in trace.launches], facts)
+
+    def whole(self) -> list[Hashable]:
+        return [(kernel, *facts.items()) for kernel, facts in zip(self.kernels, self.facts, strict=True)]
+
+    def __str__(self) -> str:
+        return ", ".join(self.kernels) or "no launch"
+
+
+def _launch_differences(ours: _Launches, vendor: _Launches) -> Iterator[FoundDifference]:
+    pairs = _align(ours, vendor)
+    extra = [name for index, name in enumerate(ours.kernels) if index not in pairs]
+    missing = [name for index, name in enumerate(vendor.kernels) if index not in pairs.values()]
+    for name in dict.fromkeys(extra + missing):
+        if extra.count(name) > missing.count(name):
+            how = "extra"
+        elif extra.count(name) < missing.count(name):
+            how = "missing"
+        else:
+            how = "order of"
+        yield FoundDifference(f"{how} {name}", str(ours), str(vendor))
+    for mine, theirs in pairs.items():
+        yield from _compare(ours.kernels[mine], ours.facts[mine], vendor.facts[theirs])
+
+
+def _align(ours: _Launches, vendor: _Launches) -> dict[int, int]:
+    """Pairs equal launches first, so that one dropped cast does not make every later cast differ."""
+    if ours.kernels == vendor.kernels:
+        return {index: index for index in range(len(ours.kernels))}
+    pairs: dict[int, int] = {}
+    exact = difflib.SequenceMatcher(None, ours.whole(), vendor.whole(), autojunk=False)
+    for _, our_start, our_end, their_start, their_end in exact.get_opcodes():
+        mine, theirs = ours.kernels[our_start:our_end], vendor.kernels[their_start:their_end]
+        for block in difflib.SequenceMatcher(None, mine, theirs, autojunk=False).get_matching_blocks():
+            for step in range(block.size):
+                pairs[our_start + block.a + step] = their_start + block.b + step
+    return pairs
+
+
+def _launch_facts(launch: RecordedLaunch, names: dict[int, str]) -> _Facts:
+    """A temporary tensor is added to `names`, named after where it first appears."""
+    facts = {
+        _Topic("", Aspect.REFUSAL): "refused" if launch.refused else "accepted",
+        _Topic("", Aspect.CACHING): "cached" if launch.cached else "uncached",
+    }
+    for slot, value in launch.args.items():
+        for aspect, text in _argument_facts(f"{launch.kernel}.{slot}", value, names).items():
+            facts[_Topic(slot, aspect)] = text
+    return facts
+
+
+def _argument_facts(place: str, value: object, names: dict[int, str]) -> dict[Aspect, str]:
+    if isinstance(value, tuple) and any(map(is_recorded_tensor, value)):
+        items = [_argument_facts(place, item, names) for item in value]
+        aspects = dict.fromkeys(aspect for item in items for aspect in item)
+        return {aspect: f"[{', '.join(item.get(aspect, '-') for item in items)}]" for aspect in aspects}
+    if value is None:
+        return {Aspect.PRESENCE: "absent"}
+    facts = {Aspect.PRESENCE: "present"}
+    if is_recorded_tensor(value):
+        facts |= {Aspect.SHAPE: str(list(value.shape)), Aspect.DTYPE: value.dtype}
+        if value.value is not None:
+            facts[Aspect.VALUE] = str(list(value.value))
+        elif 0 not in value.shape:
+            facts[Aspect.STRIDES] = f"{effective_strides(value.shape, value.strides)} from {value.offset}"
+            facts[Aspect.FORMAT] = value.format
+            facts[Aspect.IDENTITY] = names.setdefault(value.address, f"the temporary {place}")
+    elif is_recorded_scalar(value):
+        facts |= {Aspect.VALUE: str(value.value), Aspect.DTYPE: value.dtype}
+    else:
+        facts[Aspect.VALUE] = str(value)
+    return facts
+
+
+def _output_facts(trace: CallTrace, name: str) -> _Facts:
+    tensor = trace.results[name]
+    if not isinstance(tensor, torch.Tensor):
+        return {_Topic("", Aspect.PRESENCE): "absent"}
+    facts = {
+        Aspect.PRESENCE: "present",
+        Aspect.SHAPE: str(list(tensor.shape)),
+        Aspect.DTYPE: str(tensor.dtype).removeprefix("torch."),
+    }
+    if tensor.numel() and tensor.device.type == "npu":
+        code = torch.ops.npu.get_npu_format(tensor)
+        facts[Aspect.STRIDES] = str(effective_strides(tensor.shape, tensor.stride()))
+        facts[Aspect.FORMAT] = next((name for name, known in FORMATS.items() if known.code == code), str(code))
+        facts[Aspect.IDENTITY] = names_by_storage(trace.given).get(storage(tensor), ["a new tensor"])[0]
+    return {_Topic("", aspect): text for aspect, text in facts.items()}
+
+
+def _compare(subject: str, ours: _Facts, vendor: _Facts) -> Iterator[FoundDifference]:
+    for topic in ours | vendor:
+        # A presence that only one side states is that of a slot which the other lacks.
+        unstated = "absent" if topic.aspect is Aspect.PRESENCE else None
+        mine, theirs = ours.get(topic, unstated), vendor.get(topic, unstated)
+        if mine is None or theirs is None or mine == theirs:
+            continue
+        shape = _Topic(topic.slot, Aspect.SHAPE)
+        follows_from_shape = topic.aspect is Aspect.STRIDES and ours.get(shape) != vendor.get(shape)
+        if not follows_from_shape:
+            name = " ".join(filter(None, (subject, topic.slot, topic.aspect)))
+            yield FoundDifference(name, mine, theirs, topic.aspect)
