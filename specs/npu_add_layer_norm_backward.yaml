@@ -57,9 +57,6 @@ oracle: |
 differences:
   - what: [extra aclnnInplaceCopy]
     reason: The vendor returns one tensor as both dx1 and dx2, which PyTorch cannot trace. Ours copies it.
-  - what: [output dx2 format]
-    route: acl_op
-    reason: That copy has a base format, whatever the format of dx1.
   - what: [extra Identity, AddLayerNormGrad mean identity, AddLayerNormGrad rstd identity]
     route: acl_op
     when: gamma.ndim > 1
@@ -71,8 +68,7 @@ differences:
     when: gamma.ndim > 1
     reason: The vendor passes on mean and rstd with fewer axes than x1, which the kernel refuses.
   - what: [AddLayerNormGrad mean identity, AddLayerNormGrad rstd identity, Transpose perm shape, Transpose perm value,
-           Transpose x shape, Transpose x format, Transpose y shape, Transpose y format, extra AsStrided,
-           missing StridedSlice,
+           Transpose x shape, Transpose y shape, Transpose y format, extra AsStrided, missing StridedSlice,
            aclnnInplaceCopy self shape, aclnnInplaceCopy self format, aclnnInplaceCopy src shape,
            aclnnInplaceCopy src format]
     route: acl_op

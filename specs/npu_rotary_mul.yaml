@@ -97,7 +97,7 @@ differences:
     route: acl_op
     when: self.ndim != 4
     reason: The vendor reads a fourth size that is not there.
-  - what: [output y dtype, output y format, extra Cast, extra aclnnInplaceCopy, Add y identity, aclnnAdd out identity]
+  - what: [output y dtype, extra Cast, extra aclnnInplaceCopy, Add y identity, aclnnAdd out identity]
     route: acl_op
     when: not self.dtype == r1.dtype == r2.dtype
     reason: The vendor's aclop backend promotes mixed dtypes, where its aclnn backend gives self's.

@@ -56,7 +56,7 @@ examples:
 
 differences:
   - what: [extra aclnnInplaceCopy, extra aclnnInplaceZero, missing aclnnInplaceZero, missing aclnnInplaceFillTensor,
-           missing aclnnInplaceFillScalar, missing Fill, only vendor raises, only ours raises]
+           missing aclnnInplaceFillScalar, missing Fill, only vendor raises]
     when: self.ndim == 0 and k == 0
     reason: One copy does the work of the vendor's fills, and its out form wrongly wants int64 values here.
   - what: [extra aclnnTopk, missing aclnnTopkV2]
