@@ -25,7 +25,8 @@ FAULTS = {
     "swapped": ("(x, scale, shift, bias, y, total)", "(x, scale=shift, shift=scale, bias=bias, y=y, total=total)"),
     "wrong_dtype": ("dtype: float32,", "dtype: x.dtype,"),
     "impossible": ("checks:", "where: [H < 0]\nchecks:"),
-    "dead_branch": ("steps: aclnn", "steps: |\n    if H == 12345:\n        warn('never')\n    aclnn"),
+    # The search tries every size that a rule compares with, up to coverage.MAX_LIMIT.
+    "dead_branch": ("steps: aclnn", "steps: |\n    if H == 123456:\n        warn('never')\n    aclnn"),
 }
 # A checked spec cannot give these, so they are made in its C++, as a faulty template would.
 CPP_FAULTS = {
@@ -74,7 +75,7 @@ def found(faulty, op):
         ("backward_raises", {"no-case", "no-gradients"}),
         ("swapped", {"values"}),
         ("wrong_dtype", {"output-dtype"}),
-        ("impossible", {"no-case"}),
+        ("impossible", {"no-case", "never-runs"}),
         ("dead_branch", {"unreached"}),
     ],
 )
