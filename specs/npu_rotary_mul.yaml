@@ -99,8 +99,8 @@ differences:
     reason: The vendor reads a fourth size that is not there.
   - what: [output y dtype, extra Cast, extra aclnnInplaceCopy, Add y identity, aclnnAdd out identity]
     route: acl_op
-    when: not self.dtype == r1.dtype == r2.dtype
-    reason: The vendor's aclop backend promotes mixed dtypes, where its aclnn backend gives self's.
+    when: not self.dtype == r1.dtype == r2.dtype or self.dtype == bool
+    reason: The vendor's aclop backend promotes mixed dtypes and bools, where its aclnn backend gives self's.
 
 waive:
   soc-order: The gate is the vendor's.

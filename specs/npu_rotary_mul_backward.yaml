@@ -79,7 +79,7 @@ overloads:
         when: r1.requires_grad != r2.requires_grad
         reason: The vendor's aclop backend writes neither table's gradient unless both are needed.
       - what: [output dr1 shape, output dr2 shape, missing ReduceSum, missing aclnnReduceSum, Mul y identity,
-               aclnnMul out identity, output dr1 format, missing ZerosLike]
+               aclnnMul out identity, output dr1 format, missing ZerosLike, missing aclnnInplaceZero]
         route: acl_op
         when: r1.shape == self.shape
         reason: With nothing broadcast, the vendor sums over an empty list of axes, which means all of them.

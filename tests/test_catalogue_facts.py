@@ -27,7 +27,7 @@ def load():
 def plan(load):
     def plan(op, call, soc, **settings):
         contract = load(f"contracts.{op}").CONTRACTS[op]
-        env = load("target.env").Env(load("target.env").find_soc(soc), **settings)
+        env = load("target.env").Env(load("target.socs").find_soc(soc), **settings)
         return contract.plan(env, *load("runtime.contracts.calls").parse_call(contract, call))
 
     return plan

@@ -6,7 +6,12 @@ import pytest
 
 from opspec.driver import pipeline
 from opspec.project import Project
+from opspec.runtime.contracts.calls import Sample
+from opspec.runtime.contracts.contract import Contract
+from opspec.runtime.contracts.signature import Input, Output
+from opspec.target.env import Env
 from opspec.testing.cases.choices import Choice, ChoiceKind
+from opspec.testing.cases.variations import vary
 
 
 @pytest.fixture(scope="module")
@@ -83,3 +88,13 @@ def test_a_branch_is_missed_only_if_no_case_takes_it(drawn):
     assert drawn.coverage.missed(arm for case in cases for arm in case.arms) == []
     (branch,) = drawn.coverage.missed(arm for case in cases if case.args[0].shape[:1] != (1000,) for arm in case.arms)
     assert "only the example" in branch.leads_to
+
+
+def test_verify_tries_the_numbers_beside_a_limit_of_the_spec():
+    def outputs(env, x, count):
+        return (Output(x.shape, x.dtype),) if count <= 777 else (None,)
+
+    inputs = (Input("x", "Tensor"), Input("count", "int"))
+    contract = Contract(name="limited", schema="", inputs=inputs, output_names=("y",), outputs=outputs, draw=None)
+    varied = vary(contract, Env(), [(Sample((2, 3), "float32"), 1)], takes_numbers=False)
+    assert {776, 777, 778} <= {case.args[1] for case in varied}

@@ -200,6 +200,19 @@ def _acl_op(
     return (dx1, dx2, dgamma, dbeta)
 
 
+def _difference2(
+    env: Env,
+    dy_opt: Tensor | None,
+    x1: Tensor,
+    x2: Tensor,
+    rstd: Tensor,
+    mean: Tensor,
+    gamma: Tensor,
+    dsum_opt: Tensor | None,
+) -> bool:
+    return gamma.ndim > 1
+
+
 def _difference3(
     env: Env,
     dy_opt: Tensor | None,
@@ -214,19 +227,6 @@ def _difference3(
 
 
 def _difference4(
-    env: Env,
-    dy_opt: Tensor | None,
-    x1: Tensor,
-    x2: Tensor,
-    rstd: Tensor,
-    mean: Tensor,
-    gamma: Tensor,
-    dsum_opt: Tensor | None,
-) -> bool:
-    return gamma.ndim > 1
-
-
-def _difference5(
     env: Env,
     dy_opt: Tensor | None,
     x1: Tensor,
@@ -263,25 +263,23 @@ CONTRACTS = {
         differences=(
             Difference(("extra aclnnInplaceCopy",),
                 ("The vendor returns one tensor as both dx1 and dx2, which PyTorch cannot trace. " "Ours copies it.")),
-            Difference(("output dx2 format",), "That copy has a base format, whatever the format of dx1.",
-                route=Route.ACL_OP),
             Difference(("extra Identity", "AddLayerNormGrad mean identity", "AddLayerNormGrad rstd identity"),
                 ("To give a statistic the axes of x1, ours first takes it out of an internal " "format."),
-                route=Route.ACL_OP, when=_difference3),
+                route=Route.ACL_OP, when=_difference2),
             Difference(
                 ("aclnnAddLayerNormGrad refusal", "aclnnAddLayerNormGrad mean shape",
                     "aclnnAddLayerNormGrad rstd shape", "aclnnAddLayerNormGrad mean format",
                     "aclnnAddLayerNormGrad rstd format", "AddLayerNormGrad refusal", "AddLayerNormGrad mean shape",
                     "AddLayerNormGrad rstd shape", "AddLayerNormGrad mean format", "AddLayerNormGrad rstd format"),
                 ("The vendor passes on mean and rstd with fewer axes than x1, which the kernel " "refuses."),
-                when=_difference4),
+                when=_difference3),
             Difference(
                 ("AddLayerNormGrad mean identity", "AddLayerNormGrad rstd identity", "Transpose perm shape",
-                    "Transpose perm value", "Transpose x shape", "Transpose x format", "Transpose y shape",
-                    "Transpose y format", "extra AsStrided", "missing StridedSlice", "aclnnInplaceCopy self shape",
+                    "Transpose perm value", "Transpose x shape", "Transpose y shape", "Transpose y format",
+                    "extra AsStrided", "missing StridedSlice", "aclnnInplaceCopy self shape",
                     "aclnnInplaceCopy self format", "aclnnInplaceCopy src shape", "aclnnInplaceCopy src format"),
                 ("torch_npu copies a strided statistic in another way once it has those further " "axes."),
-                route=Route.ACL_OP, when=_difference5),
+                route=Route.ACL_OP, when=_difference4),
         ),
     ),
 }

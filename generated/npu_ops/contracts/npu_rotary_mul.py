@@ -232,7 +232,7 @@ def _difference5(env: Env, self: Tensor, r1: Tensor, r2: Tensor, rotary_mode: st
 
 
 def _difference6(env: Env, self: Tensor, r1: Tensor, r2: Tensor, rotary_mode: str, rotate: Tensor | None) -> bool:
-    return not (self.dtype == r1.dtype and r1.dtype == r2.dtype)
+    return not (self.dtype == r1.dtype and r1.dtype == r2.dtype) or self.dtype == "bool"
 
 
 CONTRACTS = {
@@ -277,10 +277,9 @@ CONTRACTS = {
             Difference(("only ours raises",), "The vendor reads a fourth size that is not there.", route=Route.ACL_OP,
                 when=_difference5),
             Difference(
-                ("output y dtype", "output y format", "extra Cast", "extra aclnnInplaceCopy", "Add y identity",
-                    "aclnnAdd out identity"),
-                ("The vendor's aclop backend promotes mixed dtypes, where its aclnn backend gives " "self's."),
-                route=Route.ACL_OP, when=_difference6),
+                ("output y dtype", "extra Cast", "extra aclnnInplaceCopy", "Add y identity", "aclnnAdd out identity"),
+                ("The vendor's aclop backend promotes mixed dtypes and bools, where its aclnn "
+                    "backend gives self's."), route=Route.ACL_OP, when=_difference6),
         ),
     ),
 }

@@ -291,7 +291,7 @@ CONTRACTS = {
             Difference(
                 ("extra aclnnInplaceCopy", "extra aclnnInplaceZero", "missing aclnnInplaceZero",
                     "missing aclnnInplaceFillTensor", "missing aclnnInplaceFillScalar", "missing Fill",
-                    "only vendor raises", "only ours raises"),
+                    "only vendor raises"),
                 ("One copy does the work of the vendor's fills, and its out form wrongly wants " "int64 values here."),
                 when=_difference1_default),
             Difference(("extra aclnnTopk", "missing aclnnTopkV2"),
@@ -329,7 +329,7 @@ CONTRACTS = {
             Difference(
                 ("extra aclnnInplaceCopy", "extra aclnnInplaceZero", "missing aclnnInplaceZero",
                     "missing aclnnInplaceFillTensor", "missing aclnnInplaceFillScalar", "missing Fill",
-                    "only vendor raises", "only ours raises"),
+                    "only vendor raises"),
                 ("One copy does the work of the vendor's fills, and its out form wrongly wants " "int64 values here."),
                 when=_difference1_values),
             Difference(("extra aclnnTopk", "missing aclnnTopkV2"),

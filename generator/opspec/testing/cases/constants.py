@@ -13,7 +13,7 @@ Constant = int | str
 
 def constants_in(functions: Iterable[object]) -> list[Constant]:
     """Those in the functions' own code, each once. What is no function has none."""
-    codes = tuple(function.__code__ for function in functions if isinstance(function, FunctionType))
+    codes = tuple(inspect.unwrap(function).__code__ for function in functions if isinstance(function, FunctionType))
     return list(dict.fromkeys(_literals(codes)))
 
 

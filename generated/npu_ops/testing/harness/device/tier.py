@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import contextlib
+import inspect
+import traceback
 from dataclasses import dataclass, field, replace
 
 import torch
 
 from ....runtime.contracts.calls import format_call
-from ....runtime.contracts.errors import CheckError, DomainError, KernelError
+from ....runtime.contracts.dispatch import dispatch
+from ....runtime.contracts.errors import CheckError, DomainError, KernelError, RouteError
+from ....runtime.contracts.kinds import FormKind
 from ....runtime.contracts.plan import Plan
+from ....runtime.pytorch.native import without_domain_guard
 from ....target.env import Env
 from ....target.socs import has_aclop
 from ...cases.case import Case
@@ -67,6 +72,10 @@ class _Checker:
             given = self._place(case, values)
             with must_raise(plan, self._words(case, plan), "the device"):
                 self._call(case, given, values=False)
+            if _is_refused_by_the_adapter(form, case, plan):
+                # The extension's guard repeats the checks, and would hide an adapter that lacks one.
+                with without_domain_guard(), must_raise(plan, str(plan.error), "the adapter"):
+                    self._call(case, given, values=False)
             return Outcome.RAISED
 
         comparable = form.op.reference is not None and not self.device.without_model(plan)
@@ -151,6 +160,21 @@ class _Checker:
                 ProblemKind.ROUTE, f"the device launches {stray}; the contract goes to {plan.route}, as {plan.why}"
             )
         return Outcome.VENDOR_CODE
+
+
+def _is_refused_by_the_adapter(form: FormUnderTest, case: Case, plan: Plan) -> bool:
+    """Whether the call fails one of the form's own checks, and goes to generated code."""
+    contract = form.contract
+    if not isinstance(plan.error, CheckError) or contract.kind is not FormKind.FUNCTIONAL:
+        return False
+    # A `require` in a shared function may belong to the domain, which the adapter leaves to the kernel.
+    *_, (frame, _) = traceback.walk_tb(plan.error.__traceback__)
+    if frame.f_code is not inspect.unwrap(contract.outputs).__code__:
+        return False
+    try:
+        return callable(contract.backend(dispatch(contract, case.env, case.args).route))
+    except RouteError:
+        return False
 
 
 def _routes(plan: Plan) -> list[str]:
