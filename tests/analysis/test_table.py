@@ -1,9 +1,10 @@
 """What `show` prints of the route table, beside what it prints for one call."""
 
 import textwrap
-import time
 
 import pytest
+
+from opspec.analysis import exploration
 
 HEAD = "op: f\ninputs: {x: Tensor, n: int = 1}\noutputs: {y: {like: x}}\n"
 PLAIN = "op_api: {internal_formats: true, steps: 'aclnnF(x, n, y)'}\n"
@@ -76,14 +77,20 @@ def test_a_launch_that_needs_two_answers_together_is_found(workspace):
     assert any(row.endswith("aclnnRare if a > b") for row in shown(workspace, "f"))
 
 
-def test_many_branches_and_calls_cost_little(workspace):
+def test_a_billion_nested_calls_are_not_all_followed(workspace):
     functions = ["def f0(k: int, n: int) -> bool:\n    return soc in A2 or n > k"]
     for level in range(1, 30):
         call = f"f{level - 1}(2 * k, n) and f{level - 1}(2 * k + 1, n)"
         functions.append(f"def f{level}(k: int, n: int) -> bool:\n    return {call}")
     workspace.write("specs/library.yaml", "functions: |\n" + textwrap.indent("\n".join(functions), "  "))
-    branches = [f"if n == {number}:\n    k = {number}\n    aclnnF(x, k, y)" for number in range(300)]
-    workspace.write("specs/f.yaml", with_steps(["k = 0", "require(f29(1, n), 'no')", *branches, "aclnnF(x, k, y)"]))
-    start = time.process_time()
+    workspace.write("specs/f.yaml", with_steps(["require(f29(1, n), 'no')", "aclnnF(x, n, y)"]))
     assert "f" + " aclnn" * 6 in shown(workspace)
-    assert time.process_time() - start < 5
+
+
+def test_many_branches_take_few_runs(workspace, monkeypatch):
+    branches = [f"if n == {number}:\n    k = {number}\n    aclnnF(x, k, y)" for number in range(300)]
+    workspace.write("specs/f.yaml", with_steps(["k = 0", *branches, "aclnnF(x, k, y)"]))
+    walks = []
+    monkeypatch.setattr(exploration, "Walk", lambda *args, make=exploration.Walk: walks.append(args) or make(*args))
+    assert "f" + " aclnn" * 6 in shown(workspace)
+    assert 0 < len(walks) < 100

@@ -14,6 +14,7 @@ inputs:
 keyword_inputs:
   min: SymInt = 1
   window: int[2] = 3
+where: [x.ndim > 0]
 unsupported:
   - window
 let:

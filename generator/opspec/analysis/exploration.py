@@ -64,7 +64,8 @@ class Exploration(Generic[Ending]):
                 reached.clear()
             self.pending[SiteExit(START)] = []
             while self.pending:
-                _, script = self.pending.popitem()
+                # The earliest question first, so that one run can give the later ones their other answers too.
+                script = self.pending.pop(next(iter(self.pending)))
                 walk = Walk(self, script, scope)
                 ending = once(walk)
                 self.endings[walk.last.site] = ending
