@@ -10,8 +10,10 @@ import hashlib
 import os
 import pickle
 import sys
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 import opspec
 from opspec.emit.summary import OpSummary, Summaries
@@ -23,8 +25,7 @@ from opspec.write.files import write_together
 Checksums = dict[str, str]  # of files, by their paths under generated/
 
 
-@dataclass(frozen=True)
-class RememberedOp:
+class RememberedOp(NamedTuple):
     name: str
     stem: str  # of its C++ files' names
     callees: list[str]  # the spec files of the ops that it calls, directly or not
@@ -33,8 +34,7 @@ class RememberedOp:
     files: Checksums
 
 
-@dataclass(frozen=True)
-class RememberedSpec:
+class RememberedSpec(NamedTuple):
     digest: str
     op: RememberedOp | None = None  # None for a library, which every op may depend on
 
@@ -64,16 +64,20 @@ def digest(data: bytes) -> str:
 def fingerprint(project: Project, only_cpp: bool) -> str:
     """Everything but the specs that decides the output. The installed torch does not."""
     summed = hashlib.sha256(repr((project.settings, only_cpp, sys.version)).encode())
-    roots = [Path(opspec.__file__).parent, TEMPLATES, STANDARD]
+    for root in (Path(opspec.__file__).parent, TEMPLATES, STANDARD):
+        for path in _files_under(root):
+            status = os.stat(path)  # as Python judges its own bytecode, which is quicker than reading
+            summed.update(repr((path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)).encode())
     if project.overrides:
-        roots.append(project.overrides)
-    for root in roots:
-        for parent, folders, names in os.walk(root):
-            folders[:] = sorted(name for name in folders if name != "__pycache__")
-            for name in sorted(names):
-                with open(f"{parent}/{name}", "rb", buffering=0) as file:
-                    summed.update(f"\0{parent}/{name}\0".encode(errors="replace") + file.read())
+        for path in _files_under(project.overrides):
+            summed.update(repr((path, Path(path).read_bytes())).encode())
     return summed.hexdigest()
+
+
+def _files_under(root: Path) -> Iterator[str]:
+    for parent, folders, names in os.walk(root):
+        folders[:] = sorted(name for name in folders if name != "__pycache__")
+        yield from (f"{parent}/{name}" for name in sorted(names))
 
 
 def cache_folder(project: Project) -> Path:

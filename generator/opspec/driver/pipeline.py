@@ -5,9 +5,8 @@ from __future__ import annotations
 import contextlib
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from locket import lock_file
 
@@ -26,8 +25,7 @@ if TYPE_CHECKING:
 _CPP_FOLDERS = ("op_plugin/ops/", "op_plugin/utils/", "op_plugin/config/")
 
 
-@dataclass(frozen=True)
-class _Pending:
+class _Pending(NamedTuple):
     """What `generate` would do, and what it would then remember."""
 
     changes: Changes

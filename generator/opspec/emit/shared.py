@@ -5,8 +5,6 @@ from __future__ import annotations
 import json
 from pathlib import Path
 
-from opspec.emit import json_schema
-from opspec.emit.docs import pages
 from opspec.emit.render import Renderer
 from opspec.emit.summary import Summaries
 from opspec.runtime.contracts.limits import LIMITS
@@ -56,6 +54,9 @@ def cpp_files(renderer: Renderer, ops: Summaries) -> dict[str, str]:
 
 
 def other_files(renderer: Renderer, ops: Summaries) -> dict[str, str]:
+    from opspec.emit import json_schema  # These two are not needed for `--only cpp`.
+    from opspec.emit.docs import pages
+
     package = renderer.settings.package
     sources = {name: {"spec": op.spec, "sources": op.sources, "needs": op.needs} for name, op in ops.items()}
     return support_files(package) | {

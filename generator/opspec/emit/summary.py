@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
-class OpSummary:
+class OpSummary(NamedTuple):
     spec: str  # the path of its file
     aten: bool
     doc: str  # the first line

@@ -1,18 +1,22 @@
-"""Every file that one op's spec gives, and what the project-wide files need to know of it."""
+"""Every file that one op's spec gives, and what the project-wide files need to know of it.
+
+The emitters of Python and pages are imported when they are used, so that `--only cpp` starts sooner.
+"""
 
 from __future__ import annotations
 
-from opspec.analysis import routes
-from opspec.analysis.table import by_family
+import functools
+from typing import TYPE_CHECKING
+
 from opspec.emit.cpp import tables
 from opspec.emit.cpp.files import CppFiles
-from opspec.emit.docs import pages
-from opspec.emit.docs.description import describe
-from opspec.emit.python.files import PythonFiles
 from opspec.emit.render import Renderer
 from opspec.emit.summary import OpSummary
 from opspec.lang.records import record
 from opspec.spec.model.op import Op
+
+if TYPE_CHECKING:
+    from opspec.emit.python.files import PythonFiles
 
 
 @record
@@ -26,15 +30,24 @@ class Unit:
 class Emitter:
     def __init__(self, renderer: Renderer) -> None:
         self.renderer = renderer
-        self.package = renderer.settings.package
         self.cpp = CppFiles(renderer)
-        self.python = PythonFiles(renderer)
+
+    @functools.cached_property
+    def python(self) -> PythonFiles:
+        from opspec.emit.python.files import PythonFiles
+
+        return PythonFiles(self.renderer)
 
     def unit(self, op: Op, stem: str, *, only_cpp: bool) -> Unit:
         files = self.cpp.in_op_plugin(op, stem)
         sources = [path for path in files if path.endswith(".cpp")]
         usual_routes = {}
         if not only_cpp:
+            from opspec.analysis import routes
+            from opspec.analysis.table import by_family
+            from opspec.emit.docs import pages
+            from opspec.emit.docs.description import describe
+
             files |= self.python.contract_files(op) | self.python.torch_files(op) | self.cpp.in_extension(op)
             routings = routes.routings(op)
             files |= pages.page(self.renderer, describe(op, routings))

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from opspec.write import manifest
 from opspec.write.files import remove_if_empty, remove_scratch, require_plain_folder, write_together
@@ -40,8 +40,9 @@ class Folder:
             return None
 
 
-@dataclass(frozen=True)
-class Changes:
+class Changes(NamedTuple):
+    """What it takes to bring the folder up to date."""
+
     write: dict[str, bytes]
     remove: list[str]
     conflicts: dict[str, str]  # among those, what opspec may not touch unforced, and why

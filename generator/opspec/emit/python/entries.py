@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
 from enum import Enum
+from typing import NamedTuple
 
 from opspec.lang.source_text import INDENT, wrapped
 
@@ -12,8 +12,7 @@ from opspec.lang.source_text import INDENT, wrapped
 Fields = Mapping[str, str | list[str] | None]
 
 
-@dataclass(frozen=True)
-class Entry:
+class Entry(NamedTuple):
     """One form's call, for a template."""
 
     name: str
