@@ -32,12 +32,16 @@ def _defaults(form: FormUnderTest, valid: Sequence[Case]) -> Iterator[Problem]:
         if declared.default is REQUIRED or declared.default is None:
             continue
         calls = [replace(case, args=replaced(case.args, position, declared.default)) for case in valid]
-        errors = (form.plan(call).error for call in calls)
-        out_of_range = (declared.name, InputAspect.RANGE)
-        if all(isinstance(error, DomainError) and error.subject == out_of_range for error in errors):
-            message = f"{form.name}: no call can leave out {declared.name}: {form.plan(calls[0]).error}"
-            remedy = "change the default or its `min` and `max`; if it is meant to raise, refuse it under `checks`"
-            yield Problem(ProblemKind.DEFAULT, message + form.show(calls[0]), remedy, declared.name)
+        if any(form.plan(call).outputs for call in calls):
+            continue
+        # With another value there, some of the calls fail an earlier statement of the domain.
+        for call in calls:
+            error = form.plan(call).error
+            if isinstance(error, DomainError) and error.subject == (declared.name, InputAspect.RANGE):
+                message = f"{form.name}: no call can leave out {declared.name}: {error}{form.show(call)}"
+                remedy = "change the default or its `min` and `max`; if it is meant to raise, refuse it under `checks`"
+                yield Problem(ProblemKind.DEFAULT, message, remedy, declared.name)
+                break
 
 
 def _examples(form: FormUnderTest, envs: Sequence[Env]) -> Iterator[Problem]:
