@@ -7,14 +7,14 @@ from opspec.runtime.contracts.calls import parse_call
 from opspec.runtime.contracts.contract import HAND_WRITTEN, Contract
 from opspec.runtime.contracts.errors import RouteError, SpecError
 from opspec.runtime.contracts.kernel import Kernel, Param
-from opspec.runtime.contracts.kinds import FormKind, Role, Route
+from opspec.runtime.contracts.kinds import Role, Route
 from opspec.runtime.contracts.signature import Input, Output, Signature
 from opspec.runtime.contracts.tensor import Tensor, result_type
 from opspec.runtime.pytorch.device import describe
 from opspec.target.env import Env
 from opspec.target.socs import Soc
 
-COPY = Kernel("aclnnCopy", (Param("x"), Param("y", "Tensor", "out")))
+COPY = Kernel("aclnnCopy", (Param("x"), Param("y", "Tensor", Role.OUT)))
 PLAIN = Tensor((2, 3), "float16")
 INTERNAL = Tensor((2, 3), "float16", format="NZ")
 
@@ -81,13 +81,6 @@ def test_a_call_that_no_backend_takes_has_a_route_error(fields, env, x, cause):
 def test_steps_must_give_the_declared_outputs(steps, cause):
     with pytest.raises(SpecError, match=cause):
         contract(op_api=steps).plan(Env(), PLAIN)
-
-
-def test_names_of_closed_sets_become_enums():
-    assert contract(kind="inplace").kind is FormKind.INPLACE
-    assert [param.role for param in COPY.params] == [Role.IN, Role.OUT]
-    with pytest.raises(ValueError, match="sideways"):
-        Param("x", "Tensor", "sideways")
 
 
 def test_a_call_is_read_with_a_signature_alone():

@@ -35,10 +35,6 @@ class Difference:
     route: Route | None = None
     when: Callable[..., bool] | None = None  # (env, *args)
 
-    def __post_init__(self) -> None:
-        if self.route is not None:
-            object.__setattr__(self, "route", Route(self.route))  # generated code may give its name
-
 
 @dataclass(frozen=True)
 class Contract(Signature):
@@ -64,7 +60,6 @@ class Contract(Signature):
 
     def __post_init__(self) -> None:
         """Holds every function of the spec's to the limit on work."""
-        object.__setattr__(self, "kind", FormKind(self.kind))  # generated code may give its name
         for name in _FUNCTION_FIELDS:
             function = getattr(self, name)
             if callable(function):

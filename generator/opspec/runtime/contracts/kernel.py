@@ -21,9 +21,6 @@ class Param:
     role: Role = Role.IN
     optional: bool = False
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "role", Role(self.role))  # generated code may give its name
-
 
 @dataclass(frozen=True)
 class Kernel:
