@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import itertools
 import os
 import sys
 import threading
@@ -38,7 +39,8 @@ def map_on_cores(work: Callable[[Item], Answer], items: Sequence[Item], least_sh
             pipe.send([work(item) for item in share])
 
     context = multiprocessing.get_context("fork")
-    own, *others = (items[len(items) * index // count : len(items) * (index + 1) // count] for index in range(count))
+    bounds = [len(items) * index // count for index in range(count + 1)]
+    own, *others = [items[start:end] for start, end in itertools.pairwise(bounds)]
     with contextlib.ExitStack() as cleanup:
         pipes = []
         for share in others:
