@@ -71,7 +71,7 @@ def read_header(path: Path) -> list[Prototype]:
     if "\0" in source.text:
         raise fault("encoding", "the file is UTF-16, or is not text", Span(source, 0, 0), "save it as UTF-8")
     found: dict[str, Prototype] = {}
-    for prototype in _prototypes(source):
+    for prototype in prototypes_in(source):
         first = found.setdefault(prototype.name, prototype)
         differs = first.params != prototype.params or first.writable != prototype.writable
         if differs and not first.problem:
@@ -80,7 +80,7 @@ def read_header(path: Path) -> list[Prototype]:
     return list(found.values())
 
 
-def _prototypes(source: Source) -> Iterator[Prototype]:
+def prototypes_in(source: Source) -> Iterator[Prototype]:
     live = live_code(source)
     # With a byte for each character, the parser's positions are those of the source.
     code = re.sub(r"[^\S\n]", " ", live.text).encode("ascii", errors="replace").decode()

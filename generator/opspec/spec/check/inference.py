@@ -28,6 +28,11 @@ _C_TYPES = {
 _HOW_TO_PASS = "pass tensors in order, lists as `host(values, dtype)`, and attributes by name"
 
 
+def inferred_type(rule_type: types.Type) -> CType | None:
+    """The C type that an aclnn kernel gets for a value of this type."""
+    return _C_TYPES.get(rule_type.required)
+
+
 def infer_launch(
     typer: Typer, call: ast.Call, name: str, aclnn_role: Callable[[ir.Expr], Role]
 ) -> tuple[Kernel, list[LaunchArgument]]:
@@ -79,7 +84,7 @@ class _Inference:
         self.add(Param(name, c_type), value, node)
 
     def c_type(self, value: ir.Expr, node: ast.expr, allowed: Collection[CType], advice: str) -> CType:
-        c_type = _C_TYPES.get(value.type.required)
+        c_type = inferred_type(value.type)
         if c_type is CType.DOUBLE and not self.kernel.is_aclnn:
             c_type = CType.FLOAT
         if c_type is None or c_type not in allowed:

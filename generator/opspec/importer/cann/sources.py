@@ -1,0 +1,54 @@
+"""Finds the files that say something of kernels in a folder, and reads them."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from opspec.diagnostics import Report, Source
+from opspec.importer.cann.definitions import read_definition
+from opspec.importer.cann.entry_points import read_entry_points
+from opspec.importer.cann.launches import read_launches, read_table_launches
+from opspec.importer.cann.pages import read_page
+from opspec.importer.cann.statements import Slot, Statement
+from opspec.importer.headers import HEADER_SUFFIXES, prototypes_in
+from opspec.importer.roles import assign_roles
+from opspec.kernel_table.facts import Origin
+from opspec.spec.read.sources import read_source
+
+# `experimental` holds contributed kernels, which reuse the names of CANN's own. The others hold no kernel's facts.
+_SKIPPED = re.compile(r"\..*|tests?|examples?|experimental|op_kernel\w*|build")
+_OP_TABLE = "op_plugin_functions.yaml"
+_MAX_BYTES = 8 << 20
+
+
+def read_folder(folder: Path, report: Report) -> Iterator[Statement]:
+    for parent, folders, files in os.walk(folder):
+        folders[:] = sorted(name for name in folders if not _SKIPPED.fullmatch(name))
+        for name in sorted(files):
+            with report:
+                yield from _read_file(Path(parent, name))
+
+
+def _read_file(path: Path) -> Iterable[Statement]:
+    if path.name == _OP_TABLE:
+        return read_table_launches(path)
+    is_aclnn = path.name.startswith("aclnn")
+    if not (path.suffix == ".cpp" or (is_aclnn and path.suffix in (".md", *HEADER_SUFFIXES))):
+        return ()
+    source = read_source(path, str(path), _MAX_BYTES, errors="replace")
+    if path.suffix == ".md":
+        return read_page(source)
+    if path.suffix != ".cpp":
+        return _read_header(source)
+    if path.name.endswith("_def.cpp"):
+        return read_definition(source)
+    if is_aclnn:
+        return read_entry_points(source)
+    return read_launches(source) if "EXEC_" in source.text else ()
+
+
+def _read_header(source: Source) -> Iterator[Statement]:
+    for prototype in prototypes_in(source):
+        slots = [Slot(param.name, param.type, param.role) for param in assign_roles(prototype).params]
+        yield Statement(prototype.name, Origin.HEADER, prototype.span, slots)
