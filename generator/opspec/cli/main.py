@@ -23,6 +23,7 @@ COMMANDS = {
     "test": "Regenerate, then run the generated tests.",
     "build": "Compile the stand-alone extension.",
     "sim": "Run a command with a simulated NPU.",
+    "coverage": "Measure how much of PyTorch and torch_npu the simulator runs.",
     "verify": "Compare the generated C++ with torch_npu's own ops.",
     "import": "Turn an op-plugin table or an aclnn header into specs.",
     "show": "Print contracts, answer for one call, or write a site.",

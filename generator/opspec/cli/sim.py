@@ -9,9 +9,8 @@ from typing import Literal
 import click
 
 from opspec.cli.options import complete_socs, parse_env
-from opspec.driver import pipeline
+from opspec.driver import simulation
 from opspec.errors import UserError
-from opspec.project import Project
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -46,7 +45,7 @@ def command(
     no_values: bool,
     words: tuple[str, ...],
 ) -> None:
-    """Run a command with the real torch_npu on a simulated device, and the project's ops built and importable.
+    """Run a command with the real torch_npu on a simulated device. In a project, its ops are built and importable.
 
     \b
       opspec sim -- python train.py
@@ -55,27 +54,10 @@ def command(
 
     Kernels compute their values from models written in torch, so this tests adapters and not Huawei's kernels.
     """
-    from opspec.build.extension import build
-    from opspec.sim.launch import environment
-
     env = parse_env(soc, jit, hide, cann)
-    project = Project.open()
-    if trace_file and project.is_source(trace_file):
-        raise UserError(f"the trace would replace {trace_file}, which is part of the project", "name another file")
-    pipeline.generate(project)
     if trace_format is None and (trace or trace_file):
         trace_format = "text"
-    kernels = pipeline.simulator_kernels(project)
-    variables = environment(
-        env,
-        kernels=kernels,
-        generated=project.generated,
-        trace=trace_format,
-        trace_file=trace_file,
-        values=not no_values,
-    )
-    if pipeline.op_names(project):
-        variables[f"{project.settings.package.upper()}_LIBRARY"] = str(build(project.generated))
+    variables = simulation.environment(Path.cwd(), env, trace=trace_format, trace_file=trace_file, values=not no_values)
     try:
         os.execvpe(words[0], words, variables)
     except OSError as error:

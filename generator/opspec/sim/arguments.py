@@ -6,14 +6,14 @@ from dataclasses import dataclass, field
 from opspec.runtime.contracts.kinds import Role, is_aclnn
 from opspec.sim import memory
 from opspec.sim.kernels import KernelEntry, ParamEntry
+from opspec.sim.prototypes import INTEGER_TYPES
 from opspec.sim.records import RecordedValue, ScalarArg, TensorArg
-from opspec.sim.requests import NUMBER_TYPES, SentCall, SentValue, decode, decode_text
+from opspec.sim.requests import SentCall, SentValue, decode, decode_text
 
 _TENSOR_TYPES = ("Tensor", "Tensor[]")
-_INTEGER_TYPES = ("int8_t", "uint8_t", "int32_t", "uint32_t", "int64_t", "uint64_t")
 
 # aclop has one kind of integer attribute and one kind of float attribute.
-_ATTRIBUTE_KINDS = {"double": "float"} | dict.fromkeys(_INTEGER_TYPES, "int64_t")
+_ATTRIBUTE_KINDS = {"double": "float"} | dict.fromkeys(INTEGER_TYPES, "int64_t")
 
 
 @dataclass
@@ -46,21 +46,6 @@ def _mismatch(param: ParamEntry, sent: SentValue | None, kind: str) -> str | Non
         if item is not None and item["kind"] != kind.removesuffix("[]"):
             return f"`{param.name}` is declared as {param.type}, but holds {item['kind']}"
     return None
-
-
-def passing_codes(kernel: KernelEntry) -> str:
-    """A letter for each aclnn argument, which tells the stand-in where it arrives."""
-    return "".join(map(_passing_code, kernel.params))
-
-
-def _passing_code(param: ParamEntry) -> str:
-    if param.type in ("float", "double"):
-        return "f"
-    if param.type in NUMBER_TYPES:
-        return "i"
-    if param.type == "char*":
-        return "s"
-    return "h"  # a handle
 
 
 def bind_call(sent: SentCall, kernel: KernelEntry | None) -> BoundCall:

@@ -19,7 +19,7 @@ def library() -> ctypes.CDLL:
         function.restype = returns
 
     declare("sim_answer", c_char_p)
-    declare("sim_declare", c_char_p, c_char_p)
+    declare("sim_declare", c_char_p)
     declare("sim_extent", c_void_p, returns=c_size_t)
     declare("sim_fail", c_char_p, returns=c_int)
     declare("sim_fixed_setting", c_char_p, returns=c_char_p)

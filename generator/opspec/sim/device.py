@@ -9,20 +9,23 @@ import os
 import sys
 import threading
 import traceback
-from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import assert_never
 
 import torch
 
 from opspec.runtime.contracts.kinds import Role, is_aclnn
-from opspec.sim import bridge, kernels, memory
-from opspec.sim.arguments import BoundCall, bind_call, for_model, passing_codes
+from opspec.sim import bridge, memory, prototypes
+from opspec.sim.arguments import BoundCall, bind_call, for_model
 from opspec.sim.kernels import KernelEntry, LaunchRefused
+from opspec.sim.known import KnownKernels
+from opspec.sim.modelling import Unmodelled
 from opspec.sim.records import RecordedLaunch
 from opspec.sim.requests import Request, RequestKind, decode_text
 from opspec.sim.settings import SimulatorSettings, TraceFormat
 from opspec.target.env import Env
+
+_OWN_MODEL = "help: give it `params` and a `model` in specs/kernels/, or trace it without values"
 
 
 @dataclass(eq=False)
@@ -45,9 +48,9 @@ class _Admission:
 
 
 class SimulatedDevice:
-    def __init__(self, settings: SimulatorSettings, declared: Mapping[str, KernelEntry]) -> None:
+    def __init__(self, settings: SimulatorSettings, known: KnownKernels) -> None:
         self.settings = settings
-        self.kernels = declared
+        self.kernels = known
         self.recordings: list[Recording] = []
         self.pid = os.getpid()
         self._native = sys.modules["torch_npu"]._C
@@ -151,6 +154,8 @@ class SimulatedDevice:
                 memory.store(outputs, results)
             for name, output in outputs.items():
                 memory.report_resize(call.args[name], output)
+        except Unmodelled as mode:
+            return f"the model of {kernel.name} leaves out {mode}\n{_OWN_MODEL}"
         except Exception as error:
             return f"the model of {kernel.name} failed with {_describe(error)}"
         return None
@@ -179,14 +184,15 @@ def start() -> None:
         return
     library, settings = bridge.library(), SimulatorSettings.current()
     try:
-        declared = kernels.load(settings.kernels)
-        for name, kernel in declared.items():
-            if is_aclnn(name):
-                library.sim_declare(name.encode(), passing_codes(kernel).encode())
+        known = KnownKernels(settings.kernels)
+        if known.has_shipped:
+            library.sim_declare(settings.prototypes.read_bytes())
+        own = {name: kernel.params for name, kernel in known.own.items() if is_aclnn(name)}
+        library.sim_declare(prototypes.declarations(own))
     except Exception as error:
         library.sim_fail(f"cannot load the kernels in {settings.kernels}: {_describe(error)}".encode())
         return
-    running = SimulatedDevice(settings, declared)
+    running = SimulatedDevice(settings, known)
     # The stand-in cannot tell this wait from the one in each free, where a failure would be lost.
     sys.modules["torch_npu"]._C._npu_synchronize = running.synchronize
     threading.Thread(target=running.serve, name="simulated NPU", daemon=True).start()
@@ -207,10 +213,7 @@ def _stop(device: SimulatedDevice) -> None:
 
 def _no_model(name: str, kernel: KernelEntry | None) -> str:
     lack = "is not declared" if kernel is None else "has no model"
-    return (
-        f"the simulator cannot compute {name}, which {lack}\n"
-        "help: give it `params` and a `model` in specs/kernels/, or trace it without values"
-    )
+    return f"the simulator cannot compute {name}, which {lack}\n{_OWN_MODEL}"
 
 
 def _describe(error: Exception) -> str:

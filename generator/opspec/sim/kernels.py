@@ -15,20 +15,31 @@ class LaunchRefused(Exception):
 
 
 class ParamEntry(Protocol):
-    name: str
-    type: str
-    role: Role
-    optional: bool
+    @property
+    def name(self) -> str: ...
+    @property
+    def type(self) -> str: ...
+    @property
+    def role(self) -> Role: ...
+    @property
+    def optional(self) -> bool: ...
 
 
 class KernelEntry(Protocol):
     """A value of the file's `KERNELS`. Without a model, the kernel is checked and recorded but computes nothing."""
 
-    name: str
-    params: Sequence[ParamEntry]
-    model: Callable[..., Mapping[str, object]] | None
+    @property
+    def name(self) -> str: ...
+    @property
+    def params(self) -> Sequence[ParamEntry]: ...
+    @property
+    def model(self) -> Callable[..., Mapping[str, object]] | None: ...
+    @property
+    def refusal(self) -> Callable[[Env, dict[str, object]], str | None]: ...
 
-    def refusal(self, env: Env, args: dict[str, object]) -> str | None: ...
+
+class ProjectKernels(dict[str, KernelEntry]):
+    """The `KERNELS` of a project, which add to the shipped ones."""
 
 
 def load(path: Path) -> Mapping[str, KernelEntry]:

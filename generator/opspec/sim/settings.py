@@ -37,7 +37,8 @@ def env_variables(env: Env) -> dict[str, str]:
 class SimulatorSettings:
     env: Env
     library: Path
-    kernels: Path
+    prototypes: Path  # those of the shipped kernels, as `sim_declare` takes them
+    kernels: Path | None
     values: bool  # whether a kernel that cannot be computed is an error
     trace: TraceFormat | None
     trace_file: Path | None
@@ -46,7 +47,8 @@ class SimulatorSettings:
         return {
             **env_variables(self.env),
             "OPSPEC_SIM_LIBRARY": str(self.library),
-            "OPSPEC_SIM_KERNELS": str(self.kernels),
+            "OPSPEC_SIM_KERNELS": str(self.kernels or ""),
+            "OPSPEC_SIM_PROTOTYPES": str(self.prototypes),
             "OPSPEC_SIM_VALUES": str(int(self.values)),
             "OPSPEC_SIM_TRACE": self.trace or "",
             "OPSPEC_SIM_TRACE_FILE": str(self.trace_file or ""),
@@ -64,7 +66,8 @@ class SimulatorSettings:
         return cls(
             env=Env(soc=find_soc(read("SOC")), jit=read("JIT") == "1", missing=missing, cann=read("CANN")),
             library=Path(read("LIBRARY")),
-            kernels=Path(read("KERNELS")),
+            prototypes=Path(read("PROTOTYPES")),
+            kernels=Path(read("KERNELS")) if read("KERNELS") else None,
             values=read("VALUES") == "1",
             trace=TraceFormat(read("TRACE")) if read("TRACE") else None,
             trace_file=Path(read("TRACE_FILE")) if read("TRACE_FILE") else None,

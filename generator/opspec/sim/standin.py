@@ -13,9 +13,12 @@ from locket import lock_file
 from opspec.errors import Unavailable
 from opspec.host import vendor
 from opspec.host.cache import cache_dir, writable
+from opspec.kernel_table import lookup
+from opspec.sim import prototypes
 
 SOURCES = Path(__file__).parent / "native"
 LIBRARY = "libopspec_sim.so"
+LOADER = "libopspec_loader.so"  # an empty library that needs the stand-in under each of its aliases
 
 # Every library that torch_npu loads is a link to the one stand-in.
 ALIASES = ("ascendcl", "acl_op_compiler", "acl_tdt_channel", "ge_runner", "graph", "hccl", "nnopbase", "opapi")
@@ -27,6 +30,19 @@ def build(torch_npu: Path, declarations: bytes) -> Path:
     kernels = "".join(f"KERNEL({name})\n" for name in sorted(_vendor_kernels(torch_npu) | declared))
     sources = [path.read_text() for path in (Path(__file__), *sorted(SOURCES.iterdir()))]
     return _cached("standin", [kernels, *sources], lambda folder: _compile(folder, kernels)) / LIBRARY
+
+
+def shipped_prototypes() -> Path:
+    """A file that declares the table's kernels to the stand-in, so that a simulated process need not read them all."""
+
+    def write(folder: Path) -> None:
+        found = {name: facts.params for name in lookup.names() if (facts := lookup.find(name))}
+        (folder / "prototypes").write_bytes(prototypes.declarations(found))
+
+    files = [Path(prototypes.__file__), *lookup.default_table().paths]
+    lookup.names()  # which says so if a table cannot be read
+    key = [path.read_text("utf-8", "replace") for path in files]
+    return _cached("prototypes", key, write) / "prototypes"
 
 
 def _vendor_kernels(torch_npu: Path) -> set[str]:
@@ -63,15 +79,20 @@ def _compile(folder: Path, kernels: str) -> None:
     # Without builtins, memcpy and strlen stay calls that AddressSanitizer can intercept.
     flags = ["-shared", "-fPIC", "-pthread", "-fvisibility=hidden", "-fno-builtin", "-I.", f"-I{SOURCES}"]
     inputs = ["-std=c++17", "all.cpp", "-x", "c", str(SOURCES / "entries.c")]
-    command = [vendor.compiler(), *flags, *inputs, "-o", LIBRARY]
-    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace")
+    _run_compiler(folder, [*flags, *inputs, "-o", LIBRARY])
+    for alias in ALIASES:
+        (folder / f"lib{alias}.so").symlink_to(LIBRARY)
+    needed = ["-L.", "-Wl,--no-as-needed,--disable-new-dtags,-rpath,$ORIGIN", *(f"-l{alias}" for alias in ALIASES)]
+    _run_compiler(folder, ["-shared", "-x", "c", os.devnull, *needed, "-o", LOADER])
+    # torch_npu looks for these when it is imported.
+    for part in ("compiler", "opp", "runtime"):
+        (folder / part).mkdir()
+
+
+def _run_compiler(folder: Path, arguments: list[str]) -> None:
+    done = subprocess.run([vendor.compiler(), *arguments], cwd=folder, capture_output=True, text=True, errors="replace")
     if done.returncode:
         raise Unavailable(
             f"could not compile the simulator's stand-in for CANN:\n{done.stderr.strip()}",
             "set CXX to the path of g++ 10 or newer",
         )
-    for alias in ALIASES:
-        (folder / f"lib{alias}.so").symlink_to(LIBRARY)
-    # torch_npu looks for these when it is imported.
-    for part in ("compiler", "opp", "runtime"):
-        (folder / part).mkdir()

@@ -16,12 +16,13 @@ Model = Callable[..., dict[str, object]]
 
 
 class SimulatedKernel:
-    """A `KernelEntry` made of a declared kernel and its model."""
+    """A `KernelEntry` made of a declared kernel and its model. `reference` is that of an op which is this kernel."""
 
-    def __init__(self, kernel: Kernel, model: Model | None) -> None:
+    def __init__(self, kernel: Kernel, model: Model | None, reference: Model | None) -> None:
         self.name = kernel.name
         self.params = kernel.params
         self.model = model
+        self.reference = reference
         self._kernel = kernel
 
     def refusal(self, env: Env, args: dict[str, object]) -> str | None:

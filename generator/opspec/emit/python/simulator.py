@@ -24,15 +24,19 @@ def kernels_module(renderer: Renderer, kernels: Sequence[Kernel], ops: Sequence[
     for name in functions:
         if private_name(name) in uses and function_name(name) == name:
             code.append(f"{private_name(name)} = {name}")
-    models: dict[str, str] = {}
+    references: dict[str, str] = {}
     for op in ops:
-        models = _whole_op_models(op) | models
+        references = _whole_op_models(op) | references
+    models: dict[str, str] = {}
     for kernel in kernels:
         if kernel.model:
             function = f"_{kernel_name(kernel)}_model"
             code.append(_model_definition(function, kernel, kernel.model))
             models[kernel.name] = f"assigning({function}, {literal(_assigned(kernel, kernel.model))})"
-    entries = [(kernel.name, kernel_name(kernel), models.get(kernel.name, "None")) for kernel in kernels]
+    entries = [
+        (kernel.name, kernel_name(kernel), models.get(kernel.name, "None"), references.get(kernel.name, "None"))
+        for kernel in kernels
+    ]
     imports = runtime_imports(uses, "opspec.")
     return renderer.render("simulator_kernels.py.j2", imports=imports, functions=code, entries=entries)
 

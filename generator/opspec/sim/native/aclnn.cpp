@@ -106,9 +106,14 @@ const std::string* prototype(const char* name) {
 
 }  // namespace
 
-EXPORT void sim_declare(const char* name, const char* letters) {
+// Each line has a kernel's name, a space and its letters.
+EXPORT void sim_declare(const char* lines) {
   Lock lock(prototypes.mutex);
-  prototypes.letters[name] = letters;
+  while (const char* end = std::strchr(lines, '\n')) {
+    const char* space = std::strchr(lines, ' ');
+    prototypes.letters[std::string(lines, space)] = std::string(space + 1, end);
+    lines = end + 1;
+  }
 }
 
 // A launch that may use CANN's cache of executors asks this first. Nothing is cached, so that every launch is seen.

@@ -74,7 +74,8 @@ class Simulator(Hardware):
         return Env(Soc(env.soc), env.jit, env.missing, env.cann)
 
     def has_model(self, kernel: str) -> bool:
-        return kernel in self._kernels and self._kernels[kernel].model is not None
+        found = self._kernels.get(kernel)
+        return found is not None and found.model is not None
 
     def without_model(self, plan: Plan) -> list[str]:
         return sorted({launch.kernel.name for launch in plan.launches if not self.has_model(launch.kernel.name)})

@@ -1,0 +1,27 @@
+import importlib
+import inspect
+from pathlib import Path
+
+from opspec.kernel_table import lookup
+from opspec.runtime.contracts.kinds import is_aclnn
+from opspec.sim import registry, shipped
+from tests.sim.models.harness import TESTED
+
+
+def test_every_model_is_launched_by_a_test():
+    for path in (Path(__file__).parent / "models").rglob("test_*.py"):
+        importlib.import_module(".".join(path.relative_to(Path(__file__).parents[2]).with_suffix("").parts))
+    assert " ".join(sorted(registry.everything().keys() - TESTED)) == ""
+
+
+def test_every_model_is_found_by_its_name_alone_and_fits_its_prototype():
+    faults = []
+    for name, model in registry.everything().items():
+        try:
+            assert registry.topics_naming(name), "no topic spells its name"
+            assert shipped.find(name), "the table of kernels lacks it"
+            if is_aclnn(name) and model.takes_outputs:
+                inspect.signature(model.function).bind(*lookup.find(model.twin_of or name).params)
+        except (AssertionError, KeyError, TypeError, ValueError) as error:
+            faults.append(f"{name}: {error}")
+    assert not faults, "\n".join(faults)
