@@ -8,10 +8,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from opspec.diagnostics import Fault, Report, Source, Span, fault, suggest
 from opspec.lang import ir
 from opspec.lang.check import syntax
-from opspec.lang.check.functions import check_function
 from opspec.lang.check.names import check_op_name
 from opspec.lang.text import Text
 from opspec.spec.check.definitions import Definitions
+from opspec.spec.check.functions import check_function
 from opspec.spec.check.kernels import check_kernel
 from opspec.spec.check.linker import Linker
 from opspec.spec.check.ops import check_overloads
@@ -106,7 +106,7 @@ class Catalog:
         findings_before, faults_before = len(self.report), self.report.faults
         with self.report:
             check_op_name(name.value, name.span)
-        linker = Linker(self.kernel, self._find_op)
+        linker = Linker(self.kernel, self.find_op)
         overloads = check_overloads(name, table, self, linker, self.report)
         is_sound = len(self.report) == findings_before and self.report.faults == faults_before
         if not is_sound or name.span.source.path in self.damaged:
@@ -123,7 +123,7 @@ class Catalog:
             waivers={warning: Waiver(waive.string(warning).strip(), key.span) for warning, key in waive.keys.items()},
         )
 
-    def _find_op(self, name: str, span: Span) -> Op:
+    def find_op(self, name: str, span: Span) -> Op:
         op = self.ops.get(name)
         if op is None:
             raise fault("unknown-name", f"no op is named `{name}`", span, suggest(name, self.ops.places))
