@@ -53,6 +53,11 @@ def record(values: bool = True, refusals: bool = True, models: bool = True) -> I
             bridge.library().sim_hold_addresses(-1)
 
 
+def synchronize() -> None:
+    """Wait for every launch, and raise the first failure that no caller has seen."""
+    _device().synchronize()
+
+
 def take_lookups() -> set[str]:
     """The aclnn kernels looked for since the last call. Most of torch_npu's code looks only once in a process."""
     return set(bridge.library().sim_take_lookups().decode().split())

@@ -1,6 +1,7 @@
 """The kernels that come with the simulator: a prototype from the table of kernels, with a model from `models/`."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import cache
 
 from torch import Tensor
@@ -30,8 +31,11 @@ class ShippedKernel:
     def refusal(self, env: Env, args: dict[str, object]) -> str | None:
         if self._facts is None:
             return None
+        # Adapters pass a tensor with no elements, of any dtype, in place of one that is absent.
         tensors = {name: value[0] if isinstance(value, list) and value else value for name, value in args.items()}
-        dtypes = {name: acl_dtype(tensor) for name, tensor in tensors.items() if isinstance(tensor, Tensor)}
+        dtypes = {
+            name: acl_dtype(tensor) for name, tensor in tensors.items() if isinstance(tensor, Tensor) and tensor.numel()
+        }
         return self._facts.refusal(env.family, dtypes)
 
     def _compute(self, env: Env, /, **args: object) -> Mapping[str, object]:
@@ -52,7 +56,10 @@ def find(name: str) -> ShippedKernel | None:
     if not is_aclnn(name):
         return None if model is None else ShippedKernel(name, aclop_prototypes.prototype(model), model)
     facts = lookup.find(name)
-    return None if facts is None else ShippedKernel(name, facts.params, model)
+    # CANN's sources are often silent on what may be null, so a null is left for the model to judge.
+    return (
+        None if facts is None else ShippedKernel(name, [replace(param, optional=True) for param in facts.params], model)
+    )
 
 
 def _fitted(output: object, value: object) -> object:
