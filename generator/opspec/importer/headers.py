@@ -12,15 +12,16 @@ from opspec.diagnostics import Source, Span, fault, printable
 from opspec.importer.failure import Untranslatable
 from opspec.importer.preprocessor import LiveCode, live_code
 from opspec.importer.syntax import children, parse_file, text, walk
+from opspec.kernel_table.lines import KERNEL_NAME
 from opspec.runtime.contracts.kinds import Role
 from opspec.spec.model.kernel import CType, Param
 from opspec.spec.read.sources import read_source
 
 HEADER_SUFFIXES = (".h", ".hpp")
 _SUFFIX = "GetWorkspaceSize"
-_MENTION = re.compile(rf"\b(aclnn\w+){_SUFFIX}(?=\s*\()")
+_MENTION = re.compile(rf"\b({KERNEL_NAME}){_SUFFIX}(?=\s*\()")
 # The parser takes a macro such as ACLNN_API for the result's type, and the real type for part of the name.
-_DECLARED_NAME = re.compile(rf"(?:.*\s)?(aclnn\w+){_SUFFIX}", re.ASCII | re.DOTALL)
+_DECLARED_NAME = re.compile(rf"(?:.*\s)?({KERNEL_NAME}){_SUFFIX}", re.ASCII | re.DOTALL)
 _DOCUMENTED_OUTPUT = re.compile(r"[@\\]param *\[out\] *(\w+)")
 _TYPES = {
     "aclTensor*": CType.TENSOR,

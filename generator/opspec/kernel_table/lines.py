@@ -18,6 +18,7 @@ from opspec.runtime.contracts.kinds import Role
 from opspec.target.dtypes import ACL_DTYPES
 from opspec.target.socs import FAMILIES
 
+KERNEL_NAME = r"acl(?:nn|[A-Z])\w+"  # a few kernels, such as aclStft, lack the `nn`
 UNKNOWN = "unknown"
 _LACK = " lack "
 _PARAM = re.compile(

@@ -10,11 +10,11 @@ from pathlib import Path
 
 from opspec.errors import UserError
 from opspec.kernel_table.facts import KernelFacts
-from opspec.kernel_table.lines import parse_line
+from opspec.kernel_table.lines import KERNEL_NAME, parse_line
 
 VARIABLE = "OPSPEC_KERNEL_TABLE"  # the path of a table that goes on top of the shipped ones
 SHIPPED = (Path(__file__).with_name("recorded.txt"), Path(__file__).with_name("imported.txt"))
-_NAME = re.compile(r"\n[ \t]*(aclnn\w+)[ \t]*\|")
+_NAME = re.compile(rf"\n[ \t]*({KERNEL_NAME})[ \t]*\|")
 
 
 class KernelTable:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
-from opspec.importer.cann.statements import Slot
+from opspec.importer.cann.statements import Column, Slot
 from opspec.kernel_table.facts import Origin
 from opspec.runtime.contracts.dtype_limits import DtypeLimit
 from opspec.runtime.contracts.kernel import Param
@@ -18,7 +18,7 @@ _OLDER = {"Ascend310P": "Ascend910A", "Ascend310B": "Ascend910A", "A2": "Ascend9
 
 def dtype_limits(
     params: Sequence[Param],
-    columns: Sequence[Sequence[tuple[Origin, Slot]]],
+    columns: Sequence[Column],
     socs: Sequence[str] | None,
     unknown_socs: Collection[str],
 ) -> tuple[tuple[DtypeLimit, ...], tuple[Origin, ...]]:
@@ -42,7 +42,7 @@ def dtype_limits(
     return tuple(limits), tuple(origin for origin in Origin if origin in origins)
 
 
-def _limit(column: Sequence[tuple[Origin, Slot]], socs: Sequence[str], unknown_socs: Collection[str]) -> DtypeLimit:
+def _limit(column: Column, socs: Sequence[str], unknown_socs: Collection[str]) -> DtypeLimit:
     taken = {family: _taken(column, family) for family in socs}
     anywhere = set().union(*taken.values())
     lacking = {}
@@ -57,7 +57,7 @@ def _limit(column: Sequence[tuple[Origin, Slot]], socs: Sequence[str], unknown_s
     return DtypeLimit((), _in_order(anywhere) if anywhere and _is_closed(column) else None, lacking)
 
 
-def _taken(column: Sequence[tuple[Origin, Slot]], family: str) -> set[str]:
+def _taken(column: Column, family: str) -> set[str]:
     own: set[str] = set()
     general: set[str] = set()
     denied = {dtype for _, slot in column for dtype in slot.lacking.get(family, ())}
@@ -77,7 +77,7 @@ def _inherited(slot: Slot, family: str) -> set[str]:
     return slot.dtypes_on.get(family, set())
 
 
-def _is_closed(column: Sequence[tuple[Origin, Slot]]) -> bool:
+def _is_closed(column: Column) -> bool:
     """Whether some source lists all that the tensor takes."""
     code = [slot for origin, slot in column if origin is Origin.CODE]
     if any((slot.dtypes or slot.dtypes_on) and not slot.is_open for slot in code):

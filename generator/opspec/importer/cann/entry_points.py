@@ -9,14 +9,16 @@ from opspec.importer.cann.spellings import chips_in, dtypes_in
 from opspec.importer.cann.statements import Slot, Statement
 from opspec.importer.headers import prototypes_in
 from opspec.kernel_table.facts import Origin
+from opspec.kernel_table.lines import KERNEL_NAME
 from opspec.runtime.contracts.kinds import Role
 
-_ENTRY = re.compile(r"aclnn\w+GetWorkspaceSize")
+_ENTRY = re.compile(rf"{KERNEL_NAME}GetWorkspaceSize")
 _LIST = re.compile(r"DataType\s*(?:,\s*\w+\s*)?>\s*&?\s*(\w+)\s*=?\s*\{([^{}]*)\}")
 _DTYPE_CHECK = "OP_CHECK_DTYPE_NOT_SUPPORT"
+_OTHER_DTYPE_CHECK = re.compile(r"Check\w*Dtype\w*|CheckType")  # in a shared header, so its meaning is not known
 _LOGGED = re.compile("DFX_IN|DFX_OUT")
 _CHIP = re.compile(r"\b(?:SocVersion::\w+|DAV_\d+|IsRegbase|IsRegBase)")
-_ARGUMENT = re.compile(r"(?:const_cast<[^<>]*>)?[(*\s]*(\w+)\)?(?:\[\w+\])?")
+_ARGUMENT = re.compile(r"(?:const_cast<[^<>]*>)?[(*\s]*(\w+)\)?(?:\[\w+\])?(?:->GetDataType\(\))?")
 _MAX_CALL_DEPTH = 6
 
 
@@ -58,7 +60,7 @@ class _File:
     def __init__(self, functions: Mapping[str, list[Function]], lists: Mapping[str, set[str]]) -> None:
         self.functions = functions
         self.lists = lists
-        self._followed = re.compile("|".join((_DTYPE_CHECK, *functions)))
+        self._followed = re.compile("|".join((_DTYPE_CHECK, _OTHER_DTYPE_CHECK.pattern, *functions)))
         self._calls: dict[int, list[Call]] = {}
 
     def calls(self, function: Function) -> list[Call]:
@@ -99,12 +101,17 @@ class _Reading:
         if key in self._visited or depth > _MAX_CALL_DEPTH:
             return
         self._visited.add(key)
-        self.families.update(family for chip in _CHIP.findall(function.body) for family in chips_in(chip))
+        lists = self.file.lists.keys() & IDENTIFIER.findall(function.body)
+        self.families.update(family for name in (*_CHIP.findall(function.body), *lists) for family in chips_in(name))
         self._read_null_tests(function.body, slots)
         for call in self.file.calls(function):
             passed = [_passed(argument, slots) for argument in call.arguments]
             if call.name == _DTYPE_CHECK and len(passed) > 1 and passed[0]:
                 self._allow(passed[0], self.file.lists_behind(call.arguments[1], function.body))
+            elif _OTHER_DTYPE_CHECK.fullmatch(call.name) and call.name not in self.file.functions:
+                for slot in filter(None, passed):
+                    slot.is_open = True
+                    self._allow(slot, self.file.lists_behind(" ".join(call.arguments), function.body))
             for callee in self.file.functions.get(call.name, ()):
                 inner = {name: slot for name, slot in zip(callee.param_names, passed, strict=False) if slot}
                 self.follow(callee, inner, depth + 1)
@@ -120,9 +127,7 @@ class _Reading:
         if not lists:
             slot.is_open = True
         for name in lists:
-            families = chips_in(name)
-            slot.allow(self.file.lists[name], families)
-            self.families.update(families)
+            slot.allow(self.file.lists[name], chips_in(name))
 
 
 def _passed(argument: str, slots: Mapping[str, Slot]) -> Slot | None:

@@ -11,6 +11,7 @@ from opspec.importer.failure import Untranslatable
 from opspec.importer.recipes import Passed, Recipe, translate
 from opspec.importer.table import read_table
 from opspec.kernel_table.facts import Origin
+from opspec.kernel_table.lines import KERNEL_NAME
 from opspec.lang import ir, types
 from opspec.runtime.contracts.kinds import FormKind, Role
 from opspec.spec.check.inference import inferred_type
@@ -18,15 +19,14 @@ from opspec.spec.model.kernel import CType
 
 _LAUNCH = re.compile(r"EXEC_(UPDATE_)?NPU_\w*CMD\w*")
 _DECLARED_TYPE = r"(?:const\s+)?[\w:]+(?:<[^;(){}]*>)?(?:\s+const\b)?[\s*&]+(?:const\s+)?"
-_NOT_TYPES = ("return", "else", "case")
 # The first pattern that is found in a declaration's type counts.
 _DECLARED = {
     r"TensorList|<(at::)?Tensor\b.*(vector|ArrayRef)|(vector|Vector|ArrayRef)<.*Tensor": CType.TENSORS,
     r"(vector|ArrayRef)<.*Scalar\b": CType.SCALARS,
-    r"IntArrayRef|(vector|Vector|ArrayRef|array)<(int64_t|c10::SymInt)": CType.INTS,
+    r"IntArray|(vector|Vector|ArrayRef|array)<(int64_t|c10::SymInt)": CType.INTS,
     r"(vector|ArrayRef|array)<bool": CType.BOOLS,
     r"(vector|ArrayRef)<(double|float)": CType.FLOATS,
-    r"\bTensor(Wrapper)?\b": CType.TENSOR,
+    r"\b(acl)?Tensor(Wrapper)?\b": CType.TENSOR,
     r"ScalarType|aclDataType": CType.DTYPE,
     r"\bScalar\b": CType.SCALAR,
     r"\bchar\b|string": CType.STRING,
@@ -41,7 +41,7 @@ _DECLARED = {
 }
 # The same for the value of an `auto`, or for an argument that is no name.
 _VALUES = {
-    r"^(true|false)$|value_or\((true|false)\)$": CType.BOOL,
+    r"^(true|false)$|value_or\((true|false)\)$|has_value\(\)$": CType.BOOL,
     r"^-?\d+$|value_or\(-?\d+\)$|\.size\([^()]+\)$|\.dim\(\)$|\.numel\(\)$": CType.INT64,
     r"^-?[\d.e-]+$|value_or\(-?[\d.e-]+\)$|toDouble\(\)$": CType.DOUBLE,
     r'^"|(c_str|data)\(\)\)?$': CType.STRING,
@@ -49,27 +49,32 @@ _VALUES = {
     r"scalar_type\(\)$": CType.DTYPE,
     r"\.item\(\)$": CType.SCALAR,
     r"TensorList": CType.TENSORS,
-    r"apply_tensor|Tensor\b|at::(empty|zeros|ones|full)|format_trans|\.(contiguous|to|view|reshape|clone)\(": CType.TENSOR,
+    r"apply_tensor|Tensor\b|at::(empty|zeros|ones|full)|\.(contiguous|to|view|reshape|clone)\(": CType.TENSOR,
 }
 _ALLOCATION = re.compile(r"apply_tensor|ApplyTensor|at::(empty|zeros)")
 _MAY_BE_NULL = re.compile(r"optional|Optional|value_or|Tensor\s*(\(\s*\)|\{\s*\})|nullptr|nullopt")
 _WRAPPER = re.compile(r"(?:make_wrapper\s*\(|\{)\s*(\w+)\s*,")
-_DECORATION = re.compile(r"^(format|default|empty)_|(_(const|wrapper|value|val|ptr|real|opt|optional|char|cp))+_?$|_$")
+_DECORATION = re.compile(r"^(format|default|empty)_|(_(const|wrapper|(?<=\w\w_)value|val|ptr|real|opt|char))+_?$|_$")
 
 
 def read_launches(source: Source) -> Iterator[Statement]:
     code = code_of(source)
     for function in functions_in(code):
         for call in calls_in(function.body, _LAUNCH):
-            if not call.arguments or not call.arguments[0].startswith("aclnn"):
+            if not call.arguments or not re.fullmatch(KERNEL_NAME, call.arguments[0]):
                 continue
             kernel, *arguments = call.arguments
             if "UPDATE" in call.name:
                 arguments = arguments[2:]  # the workspace and its size
             scope = _Scope(code[: function.start], ";".join(function.params) + ";" + function.body[: call.start])
             slots = [scope.slot(argument, position) for position, argument in enumerate(arguments)]
+            for slot, argument in zip(slots, arguments, strict=True):
+                if slot.role is Role.INOUT and arguments.count(argument) > 1:
+                    slot.role = None  # it is read in one slot and written in another
             start = function.start + call.start
-            yield Statement(kernel, Origin.LAUNCH, Span(source, start, start + len(call.name)), _with_roles(slots))
+            span = Span(source, start, start + len(call.name))
+            has_aclop = re.search(rf"DO_COMPATIBILITY\(\s*{re.escape(kernel)}\s*,\s*acl_op::", function.body)
+            yield Statement(kernel, Origin.LAUNCH, span, _with_roles(slots), has_aclop=bool(has_aclop))
 
 
 class _Scope:
@@ -87,6 +92,8 @@ class _Scope:
                 _plain(leading[1]) if leading else f"arg{position}", self._type_of_value(argument), nullable=nullable
             )
         slot = Slot(_plain(argument), self._type_of_name(argument))
+        if re.fullmatch(r"\{\s*nullptr\s*\}", self._declaration(argument)[1]):
+            return Slot(slot.name, slot.type, nullable=True, is_null=True)
         self._read_uses(argument, slot, set())
         return slot
 
@@ -97,7 +104,7 @@ class _Scope:
             for mention in reversed(list(re.finditer(rf"\b{name}\b", code))):
                 start = max(code.rfind(mark, 0, mention.start()) for mark in ";{}") + 1
                 match = pattern.search(code, start, code.find(";", mention.end()) + 1 or len(code))
-                if match and match[1].split()[0] not in _NOT_TYPES:
+                if match and ("auto" in match[1] or _first(_DECLARED, match[1])):
                     return match[1], (match[2] or match[3] or "").strip()
         return "", ""
 
@@ -111,7 +118,7 @@ class _Scope:
         if cast := re.match(r"(?:static|const)_cast<(.*?)>\s*\(", value):
             return _first(_DECLARED, cast[1])
         same_as = re.fullmatch(
-            r"(?:c10::value_or_else\()?(\w+)(\.(has_value|value|value_or)\(.*|,.*)?", value, re.DOTALL
+            r"(?:c10::value_or_else\()?(\w+)(\.(has_value\(\).|value\(|value_or\().*|,.*)?", value, re.DOTALL
         )
         if same_as and depth < 4 and (c_type := self._type_of_name(same_as[1], depth)):
             return c_type
@@ -122,16 +129,19 @@ class _Scope:
         seen.add(name)
         declared, first = self._declaration(name)
         values = [first, *re.findall(rf"\b{name}\s*=(?!=)([^;]*);", self.local)]
+        # A tensor that starts undefined and is assigned several times is taken to get a value in every branch.
         starts_undefined = not first and re.search(rf"Tensor\s+{name}\s*;", self.local.partition("{")[2])
-        if starts_undefined or _MAY_BE_NULL.search(" ".join((declared, *values))):
+        if (starts_undefined and len(values) <= 2) or _MAY_BE_NULL.search(" ".join((declared, *values))):
             slot.nullable = True
         if any(map(_ALLOCATION.search, values)):
             slot.role = Role.OUT
         elif not first and re.fullmatch(r"(at::)?Tensor\s*&\s*", declared):
             slot.role = Role.OUT if re.search("out|result", name) else Role.INOUT
+        elif "optional<" in declared:
+            slot.role = slot.role or Role.IN
         for value in values:
             inner = _WRAPPER.match(value.strip()) or re.fullmatch(
-                r"(?:[\w:]*(?:format_trans|TensorList))?\(?(\w+)\)?", value.strip()
+                r"(?:[\w:]*TensorList|c10::value_or_else)?\(?(\w+)(?:\)|,.*|\.value_or\(.*)?", value.strip()
             )
             if inner and inner[1] not in seen:
                 self._read_uses(inner[1], slot, seen)
@@ -147,16 +157,20 @@ def _plain(name: str) -> str:
 
 def _with_roles(slots: list[Slot]) -> list[Slot]:
     """Outputs follow inputs. A new tensor that comes before an input is a default for that slot, and is only read."""
-    last_input = max((index for index, slot in enumerate(slots) if slot.is_tensor and not slot.role), default=-1)
+    last_input = max((index for index, slot in enumerate(slots) if _is_read(slot)), default=-1)
     last_attribute = max((index for index, slot in enumerate(slots) if not slot.is_tensor), default=len(slots))
     for index, slot in enumerate(slots):
         if not slot.is_tensor:
             slot.role = Role.IN
         elif index > last_attribute and any(each.is_tensor for each in slots[:last_attribute]):
-            slot.role = slot.role or Role.OUT
+            slot.role = Role.IN if slot.role is Role.IN else Role.OUT
         elif slot.role is None or (slot.role is Role.OUT and (index < last_input or _outputs_follow(slots, index))):
             slot.role = Role.IN
     return slots
+
+
+def _is_read(slot: Slot) -> bool:
+    return slot.is_tensor and slot.role in (None, Role.IN)
 
 
 def _outputs_follow(slots: list[Slot], index: int) -> bool:
@@ -172,9 +186,8 @@ def read_table_launches(path: Path) -> Iterator[Statement]:
         except Untranslatable:
             continue  # the kernel is then known by its other sources
         for call in (recipe.call, *recipe.scalar_calls.values()):
-            yield Statement(
-                call.kernel, Origin.LAUNCH, entry.span, [_table_slot(each, recipe) for each in call.arguments]
-            )
+            slots = [_table_slot(each, recipe) for each in call.arguments]
+            yield Statement(call.kernel, Origin.LAUNCH, entry.span, slots, has_aclop=entry.acl_op)
 
 
 def _table_slot(passed: Passed, recipe: Recipe) -> Slot:

@@ -10,9 +10,10 @@ from opspec.importer.cann.spellings import DTYPE_WORD, dtypes_in, products_in
 from opspec.importer.cann.statements import Slot, Statement
 from opspec.importer.headers import prototypes_in
 from opspec.kernel_table.facts import Origin
+from opspec.kernel_table.lines import KERNEL_NAME
 from opspec.runtime.contracts.kinds import Role
 
-_DECLARATION = re.compile(r"aclnnStatus\s+aclnn\w+GetWorkspaceSize\s*\([^()]*\)")
+_DECLARATION = re.compile(rf"aclnnStatus\s+{KERNEL_NAME}GetWorkspaceSize\s*\([^()]*\)")
 _BULLET = re.compile(r"^\s*[-*] +[`*]*(\w+)[`* ]*[（(]([^）)\n]*输[入出][^）)\n]*)[）)](.*)", re.MULTILINE)
 _NULLABLE = re.compile(
     r"可选(?!择|值|范围|项)|(?<![不非])(?:支持|可以?|允许)(?:传入?|为|是|输入)?(?:空指针|nullptr|null)"
@@ -22,7 +23,8 @@ _CONVERTED = re.compile("推导|可转换|转换关系")
 _DTYPE_LIST = rf"(?:{DTYPE_WORD}[、，,和与及或/ ]*)+"
 # A note that says no more than which dtypes some parameters take, or do not take.
 _PLAIN_NOTE = re.compile(
-    rf"(?:参数|入参|出参)?(?P<params>[\w、和与及 ]*?)的?(?:数据类型)?(?P<verb>不支持|仅?支持)(?P<dtypes>{_DTYPE_LIST})(?:数据)?(?:类型)?",
+    rf"(?:参数|入参|出参)?(?P<params>[\w、和与及 ]*?)的?(?:数据类型)?"
+    rf"(?P<verb>不支持|仅?支持)(?P<dtypes>{_DTYPE_LIST})(?:数据)?(?:类型)?",
     re.ASCII,
 )
 
@@ -63,7 +65,7 @@ def _section(page: str, kernel: str) -> str:
     heading = re.search(rf"^#+ *{kernel}GetWorkspaceSize", page, re.MULTILINE)
     if heading is None:
         return ""
-    return re.split(r"\*\*返回值|\n#+ *(?:aclnn|返回值)", page[heading.end() :], maxsplit=1)[0]
+    return re.split(r"\*\*返回值|\n#+ *(?:acl|返回值)", page[heading.end() :], maxsplit=1)[0]
 
 
 def _rows(section: str) -> Iterator[_Row]:
@@ -90,6 +92,7 @@ def _read_row(slot: Slot, row: _Row, rows: Mapping[str, _Row]) -> None:
     elif "输入" in row.direction:
         slot.role = Role.IN
     slot.nullable = bool(_NULLABLE.search(row.text))
+    slot.is_running_statistic = bool(re.search("running_?(mean|var)", slot.name + row.text, re.IGNORECASE))
     slot.dtypes = dtypes_in(row.dtypes)
     if _FOLLOWS_ANOTHER.search(row.dtypes):
         for name in IDENTIFIER.findall(row.dtypes):

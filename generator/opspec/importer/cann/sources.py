@@ -33,7 +33,7 @@ def read_folder(folder: Path, report: Report) -> Iterator[Statement]:
 def _read_file(path: Path) -> Iterable[Statement]:
     if path.name == _OP_TABLE:
         return read_table_launches(path)
-    is_aclnn = path.name.startswith("aclnn")
+    is_aclnn = path.name.startswith("acl")
     if not (path.suffix == ".cpp" or (is_aclnn and path.suffix in (".md", *HEADER_SUFFIXES))):
         return ()
     source = read_source(path, str(path), _MAX_BYTES, errors="replace")
@@ -43,7 +43,7 @@ def _read_file(path: Path) -> Iterable[Statement]:
         return _read_header(source)
     if path.name.endswith("_def.cpp"):
         return read_definition(source)
-    if is_aclnn:
+    if is_aclnn and "GetWorkspaceSize" in source.text:
         return read_entry_points(source)
     return read_launches(source) if "EXEC_" in source.text else ()
 

@@ -1,5 +1,6 @@
 """What one source says of one kernel. Each reader gives these, and `merge` joins them."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from opspec.diagnostics import Span
@@ -16,6 +17,8 @@ class Slot:
     type: CType | None = None
     role: Role | None = None
     nullable: bool = False
+    is_null: bool = False  # a launch always passes null, which fits a pointer of any type
+    is_running_statistic: bool = False  # of a batch norm: an input by its page, and updated unless it is const
     dtypes: set[str] = field(default_factory=set)  # for no family in particular
     dtypes_on: dict[str, set[str]] = field(default_factory=dict)  # by family
     lacking: dict[str, set[str]] = field(default_factory=dict)  # by family
@@ -43,3 +46,11 @@ class Statement:
     span: Span
     slots: list[Slot]
     socs: dict[str, bool] = field(default_factory=dict)  # whether it runs, for each family that is mentioned
+    has_aclop: bool = False  # the launch's op also has an aclop backend
+
+
+Column = list[tuple[Origin, Slot]]  # what each source says of one parameter
+
+
+def from_origin(statements: Iterable[Statement], origin: Origin) -> list[Statement]:
+    return [statement for statement in statements if statement.origin is origin]

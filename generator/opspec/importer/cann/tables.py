@@ -68,7 +68,7 @@ def _misfits(facts: KernelFacts, statements: Sequence[Statement]) -> Iterator[Fi
             problems.append(f"it has {len(statement.slots)} arguments here, and {len(facts.params)} in the table")
         elif statement.origin is Origin.LAUNCH:
             for slot, param in zip(statement.slots, facts.params, strict=True):
-                if not can_pass(slot.type, CType(param.type)):
+                if not can_pass(slot, CType(param.type)):
                     problems.append(f"it takes {param.type} for `{param.name}`, and is passed {slot.type}")
         for problem in problems:
             yield Finding("kernel-mismatch", f"{facts.name}: {problem}", statement.span, severity=Severity.WARNING)
