@@ -249,4 +249,10 @@ class _Planner:
         if plan.hand_written:
             return RouteRow(when, TARGETS[plan.route], None, span)
         works, steps = read_steps(exploration, self._form.first_step)
-        return RouteRow(when, TARGETS[plan.route] if works else CallEnd.ERROR, steps, span)
+        return RouteRow(when, TARGETS[plan.route] if works else CallEnd.ERROR, tuple(map(self._marked, steps)), span)
+
+    def _marked(self, step: Step) -> Step:
+        kernel = self._form.op.kernels.get(step.name)
+        if kernel is not None and self._device.env.family in kernel.unknown_socs:
+            return replace(step, is_unconfirmed=True)
+        return step

@@ -31,6 +31,7 @@ def soc_groups(op: Op) -> list[SocGroup]:
     roots += [rule.expr for kernel in kernels for rule in kernel.requires]
     gates = soc_gates(ir.walk_through_calls(roots))
     gates += [ir.InFamilies(types.BOOL, kernel.socs, False) for kernel in kernels if kernel.socs is not None]
+    gates += [ir.InFamilies(types.BOOL, kernel.unknown_socs, False) for kernel in kernels if kernel.unknown_socs]
     return _alike(frozenset(gates))
 
 

@@ -56,6 +56,7 @@ class Step:
     name: str = ""  # of the kernel or the op
     when: tuple[Condition, ...] = ()
     refusal: Reason | None = None
+    is_unconfirmed: bool = False  # no source says that the kernel runs on this SoC
 
 
 @record
@@ -84,6 +85,11 @@ class RouteTable:
     in_current_torch: bool
 
     @property
+    def is_unconfirmed(self) -> bool:
+        """Whether the usual route launches a kernel that is not known to run here."""
+        return any(step.is_unconfirmed for row in self.usual for step in row.steps or ())
+
+    @property
     def usual_targets(self) -> set[CallEnd]:
         return working_targets(self.usual) if self.in_current_torch else {CallEnd.ERROR}
 
@@ -96,7 +102,7 @@ def working_targets(rows: Iterable[RouteRow]) -> set[CallEnd]:
     return {row.target for row in rows} - {CallEnd.ERROR} or {CallEnd.ERROR}
 
 
-def targets_text(targets: Iterable[CallEnd]) -> str:
+def targets_text(targets: Iterable[str]) -> str:
     return "/".join(sorted(targets))
 
 
@@ -105,10 +111,13 @@ def table_on(routing: Routing, soc: Soc) -> RouteTable:
 
 
 def by_family(routing: Routing) -> dict[str, str]:
-    """The usual route of each family in a word. Where it depends on the call or on the SoC, each of the words."""
-    found: dict[str, set[CallEnd]] = {family: set() for family in FAMILIES}
+    """The usual route of each family in a word, with `?` if a kernel is not known to run there.
+
+    Where it depends on the call or on the SoC, each of the words.
+    """
+    found: dict[str, set[str]] = {family: set() for family in FAMILIES}
     for socs, table in routing.items():
-        targets = table.usual_targets
+        targets = {f"{end}?" if end is CallEnd.ACLNN and table.is_unconfirmed else end for end in table.usual_targets}
         for soc in socs:
             found[FAMILY_OF[soc]] |= targets
     return {family: targets_text(targets) for family, targets in found.items()}

@@ -16,7 +16,9 @@ def read_headers(folder: Path, kernels: Collection[str]) -> tuple[list[Prototype
     """The prototypes of these kernels under `folder`, and the name of every kernel that has one there."""
     prototypes: list[Prototype] = []
     names: set[str] = set()
-    for path in _header_files(folder):
+    for path in files_under(folder):
+        if not path.name.lower().endswith(HEADER_SUFFIXES):
+            continue
         mentioned = {name.decode() for name in re.findall(rb"\b(aclnn\w+)GetWorkspaceSize", path.read_bytes())}
         if not mentioned.isdisjoint(kernels):
             declared = read_header(path)
@@ -28,7 +30,7 @@ def read_headers(folder: Path, kernels: Collection[str]) -> tuple[list[Prototype
     return prototypes, names
 
 
-def _header_files(folder: Path) -> list[Path]:
+def files_under(folder: Path, skipped_folders: re.Pattern[str] | None = None) -> list[Path]:
     """Through links, of which an installed CANN has many."""
     found: list[Path] = []
     seen = set()
@@ -37,8 +39,8 @@ def _header_files(folder: Path) -> list[Path]:
             folders.clear()
             continue
         seen.add(real)
-        folders.sort()
-        found += [Path(parent, name) for name in sorted(names) if name.lower().endswith(HEADER_SUFFIXES)]
+        folders[:] = sorted(name for name in folders if not (skipped_folders and skipped_folders.fullmatch(name)))
+        found += [Path(parent, name) for name in sorted(names)]
     return [path for path in found if path.is_file()]
 
 

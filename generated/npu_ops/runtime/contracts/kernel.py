@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from ...target.dtypes import DTYPES
 from ...target.env import Env
 from .budget import metered
+from .dtype_limits import DtypeLimit, dtype_refusal
 from .errors import RULE_ERRORS, CheckError, ContractError
 from .kinds import Role, is_aclnn
 from .limits import NARROW_TYPES, fits
@@ -30,6 +32,9 @@ class Kernel:
     requires: Callable[..., None] | None = None
     declared: bool = True  # False: inferred from the launches, so its slots are unchecked
     complete: bool = False  # it takes every launch that `socs` and `requires` allow
+    unknown_socs: tuple[str, ...] = ()  # families on which it may run, though no source says so
+    dtypes: tuple[DtypeLimit, ...] = ()
+    listed: bool = False  # its facts come from the table of CANN's kernels
 
     @property
     def is_aclnn(self) -> bool:
@@ -46,12 +51,27 @@ class Kernel:
         """Why the kernel rejects these descriptors in this environment."""
         if self.socs is not None and env.family not in self.socs:
             return f"{self.name} does not run on {env.soc}"
+        if self.dtypes and (reason := self._dtype_refusal(env.family, args)):
+            return reason
         if self.requires is None:
             return None
         try:
             metered(self.name, self.requires)(env, *(args.get(param.name) for param in self.params))
         except (ContractError, *RULE_ERRORS) as error:
             return f"{self.name} refuses its arguments: {error}"
+        return None
+
+    def _dtype_refusal(self, family: str, args: Mapping[str, object]) -> str | None:
+        """A list counts by its first tensor. One with no elements passes, as adapters use those for absent ones."""
+        is_known = family not in self.unknown_socs
+        for name, value in args.items():
+            tensor = value[0] if isinstance(value, tuple) and value else value
+            if not isinstance(tensor, Tensor):
+                continue
+            dtypes = {name: tensor.wrapped or DTYPES[tensor.dtype].acl}
+            reason = dtype_refusal(self.name, self.dtypes, family, dtypes, is_known=is_known)
+            if reason and tensor.numel() != 0:
+                return reason
         return None
 
     def check_width(self, param: Param, argument: Argument) -> None:

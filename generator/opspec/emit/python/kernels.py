@@ -6,6 +6,7 @@ from opspec.emit.python.entries import enum_member, keyword_lines
 from opspec.lang import ir
 from opspec.lang.python_rules import PythonRules, annotation
 from opspec.lang.python_text import definition, literal
+from opspec.runtime.contracts.dtype_limits import DtypeLimit
 from opspec.runtime.contracts.kinds import Role
 from opspec.spec.model.kernel import CType, Kernel, Param
 
@@ -27,6 +28,9 @@ def kernel_definition(kernel: Kernel, uses: set[str]) -> str:
         "requires": requires,
         "declared": None if kernel.declared else "False",
         "complete": "True" if kernel.complete else None,
+        "unknown_socs": literal(kernel.unknown_socs) if kernel.unknown_socs else None,
+        "dtypes": [_dtype_limit(limit, uses) for limit in kernel.dtypes],
+        "listed": "True" if kernel.listed else None,
     }
     text = "\n".join([f"{name} = Kernel(", *keyword_lines(fields, 1), ")"])
     return f"{_requirements(requires, kernel, uses)}\n\n\n{text}" if requires else text
@@ -44,6 +48,15 @@ def _param(param: Param, uses: set[str]) -> str:
     if param.optional:
         args.append("optional=True")
     return f"Param({', '.join(args)})"
+
+
+def _dtype_limit(limit: DtypeLimit, uses: set[str]) -> str:
+    uses.add("DtypeLimit")
+    args = [literal(limit.params), literal(limit.allowed)]
+    if limit.lacking:
+        items = ", ".join(f"{literal(family)}: {literal(dtypes)}" for family, dtypes in limit.lacking.items())
+        args.append(f"{{{items}}}")
+    return f"DtypeLimit({', '.join(args)})"
 
 
 def _requirements(name: str, kernel: Kernel, uses: set[str]) -> str:

@@ -79,6 +79,8 @@ def _inherited(slot: Slot, family: str) -> set[str]:
 
 def _is_closed(column: Column) -> bool:
     """Whether some source lists all that the tensor takes."""
+    if any(origin is Origin.LAUNCH and slot.is_open for origin, slot in column):
+        return False  # the adapter names a dtype at run time, for packed or new ones that the sources may predate
     code = [slot for origin, slot in column if origin is Origin.CODE]
     if any((slot.dtypes or slot.dtypes_on) and not slot.is_open for slot in code):
         return True

@@ -16,6 +16,7 @@ _ENTRY = re.compile(rf"{KERNEL_NAME}GetWorkspaceSize")
 _LIST = re.compile(r"DataType\s*(?:,\s*\w+\s*)?>\s*&?\s*(\w+)\s*=?\s*\{([^{}]*)\}")
 _DTYPE_CHECK = "OP_CHECK_DTYPE_NOT_SUPPORT"
 _OTHER_DTYPE_CHECK = re.compile(r"Check\w*Dtype\w*|CheckType")  # in a shared header, so its meaning is not known
+_STORE = "ViewCopy"  # of a result, into one of the caller's tensors
 _LOGGED = re.compile("DFX_IN|DFX_OUT")
 _CHIP = re.compile(r"\b(?:SocVersion::\w+|DAV_\d+|IsRegbase|IsRegBase)")
 _ARGUMENT = re.compile(r"(?:const_cast<[^<>]*>)?[(*\s]*(\w+)\)?(?:\[\w+\])?(?:->GetDataType\(\))?")
@@ -60,7 +61,7 @@ class _File:
     def __init__(self, functions: Mapping[str, list[Function]], lists: Mapping[str, set[str]]) -> None:
         self.functions = functions
         self.lists = lists
-        self._followed = re.compile("|".join((_DTYPE_CHECK, _OTHER_DTYPE_CHECK.pattern, *functions)))
+        self._followed = re.compile("|".join((_STORE, _DTYPE_CHECK, _OTHER_DTYPE_CHECK.pattern, *functions)))
         self._calls: dict[int, list[Call]] = {}
 
     def calls(self, function: Function) -> list[Call]:
@@ -106,7 +107,9 @@ class _Reading:
         self._read_null_tests(function.body, slots)
         for call in self.file.calls(function):
             passed = [_passed(argument, slots) for argument in call.arguments]
-            if call.name == _DTYPE_CHECK and len(passed) > 1 and passed[0]:
+            if call.name == _STORE and len(passed) > 1 and passed[1]:
+                passed[1].is_copied_to = True
+            elif call.name == _DTYPE_CHECK and len(passed) > 1 and passed[0]:
                 self._allow(passed[0], self.file.lists_behind(call.arguments[1], function.body))
             elif _OTHER_DTYPE_CHECK.fullmatch(call.name) and call.name not in self.file.functions:
                 for slot in filter(None, passed):

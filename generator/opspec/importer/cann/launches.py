@@ -54,6 +54,7 @@ _VALUES = {
 _ALLOCATION = re.compile(r"apply_tensor|ApplyTensor|at::(empty|zeros)")
 _MAY_BE_NULL = re.compile(r"optional|Optional|value_or|Tensor\s*(\(\s*\)|\{\s*\})|nullptr|nullopt")
 _WRAPPER = re.compile(r"(?:make_wrapper\s*\(|\{)\s*(\w+)\s*,")
+_SAME_VALUE = re.compile(r"(?:[\w:]*\(|c10::value_or_else\((?=\w+,))?(\w+)(?:\)|, *\[.*|\.value_or\(.*)?", re.DOTALL)
 _DECORATION = re.compile(r"^(format|default|empty)_|(_(const|wrapper|(?<=\w\w_)value|val|ptr|real|opt|char))+_?$|_$")
 
 
@@ -74,7 +75,9 @@ def read_launches(source: Source) -> Iterator[Statement]:
             start = function.start + call.start
             span = Span(source, start, start + len(call.name))
             has_aclop = re.search(rf"DO_COMPATIBILITY\(\s*{re.escape(kernel)}\s*,\s*acl_op::", function.body)
-            yield Statement(kernel, Origin.LAUNCH, span, _with_roles(slots), has_aclop=bool(has_aclop))
+            yield Statement(
+                kernel, Origin.LAUNCH, span, _with_roles(slots), op=function.name, has_aclop=bool(has_aclop)
+            )
 
 
 class _Scope:
@@ -92,6 +95,7 @@ class _Scope:
                 _plain(leading[1]) if leading else f"arg{position}", self._type_of_value(argument), nullable=nullable
             )
         slot = Slot(_plain(argument), self._type_of_name(argument))
+        slot.nullable = slot.type is None  # a template's parameter may be an optional
         if re.fullmatch(r"\{\s*nullptr\s*\}", self._declaration(argument)[1]):
             return Slot(slot.name, slot.type, nullable=True, is_null=True)
         self._read_uses(argument, slot, set())
@@ -133,16 +137,16 @@ class _Scope:
         starts_undefined = not first and re.search(rf"Tensor\s+{name}\s*;", self.local.partition("{")[2])
         if (starts_undefined and len(values) <= 2) or _MAY_BE_NULL.search(" ".join((declared, *values))):
             slot.nullable = True
+        if "TensorWrapper" in declared or "make_wrapper" in first:
+            slot.is_open = True
         if any(map(_ALLOCATION.search, values)):
             slot.role = Role.OUT
         elif not first and re.fullmatch(r"(at::)?Tensor\s*&\s*", declared):
-            slot.role = Role.OUT if re.search("out|result", name) else Role.INOUT
+            slot.role = Role.INOUT
         elif "optional<" in declared:
             slot.role = slot.role or Role.IN
         for value in values:
-            inner = _WRAPPER.match(value.strip()) or re.fullmatch(
-                r"(?:[\w:]*TensorList|c10::value_or_else)?\(?(\w+)(?:\)|,.*|\.value_or\(.*)?", value.strip()
-            )
+            inner = _WRAPPER.match(value.strip()) or _SAME_VALUE.fullmatch(value.strip())
             if inner and inner[1] not in seen:
                 self._read_uses(inner[1], slot, seen)
 
@@ -164,6 +168,8 @@ def _with_roles(slots: list[Slot]) -> list[Slot]:
             slot.role = Role.IN
         elif index > last_attribute and any(each.is_tensor for each in slots[:last_attribute]):
             slot.role = Role.IN if slot.role is Role.IN else Role.OUT
+        elif slot.role is Role.INOUT and re.search("out|result", slot.name) and not _outputs_follow(slots, index):
+            slot.role = Role.OUT
         elif slot.role is None or (slot.role is Role.OUT and (index < last_input or _outputs_follow(slots, index))):
             slot.role = Role.IN
     return slots
@@ -187,7 +193,10 @@ def read_table_launches(path: Path) -> Iterator[Statement]:
             continue  # the kernel is then known by its other sources
         for call in (recipe.call, *recipe.scalar_calls.values()):
             slots = [_table_slot(each, recipe) for each in call.arguments]
-            yield Statement(call.kernel, Origin.LAUNCH, entry.span, slots, has_aclop=entry.acl_op)
+            for index, slot in enumerate(slots):
+                if slot.role is Role.OUT and any(map(_is_read, slots[index:])):
+                    slot.role = Role.INOUT  # a result that stands among the inputs
+            yield Statement(call.kernel, Origin.LAUNCH, entry.span, slots, op=entry.schema.op, has_aclop=entry.acl_op)
 
 
 def _table_slot(passed: Passed, recipe: Recipe) -> Slot:

@@ -38,7 +38,7 @@ class _Row:
 
 
 def read_page(source: Source) -> Iterator[Statement]:
-    socs = _support(source.text)
+    socs = support_of(source.text)
     for declaration in _DECLARATION.finditer(source.text):
         for prototype in prototypes_in(Source(source.path, declaration[0] + ";")):
             section = _section(source.text, prototype.name)
@@ -51,7 +51,7 @@ def read_page(source: Source) -> Iterator[Statement]:
             yield Statement(prototype.name, Origin.PAGE, Span(source, *declaration.span()), list(slots.values()), socs)
 
 
-def _support(page: str) -> dict[str, bool]:
+def support_of(page: str) -> dict[str, bool]:
     section = re.search(r"^#+ *(?:产品支持情况|支持的产品型号)(.*?)^#", page, re.MULTILINE | re.DOTALL)
     socs: dict[str, bool] = {}
     for line in section[1].splitlines() if section else ():

@@ -44,13 +44,13 @@ _CHIPS = {
     r"310B|DAV_3002": ("Ascend310B",),
     r"910A?(?![A-Z0-9]|_\d)|DAV_1001": ("Ascend910A",),
 }
+# `ascend910_95` is left out. It was the 950 before its release, when its kernels took fewer dtypes.
 CONFIGS = {
     "ascend910": "Ascend910A",
     "ascend310p": "Ascend310P",
     "ascend910b": "A2",
     "ascend310b": "Ascend310B",
     "ascend910_93": "A3",
-    "ascend910_95": "Ascend950",
     "ascend950": "Ascend950",
 }
 

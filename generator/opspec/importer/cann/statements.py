@@ -18,7 +18,8 @@ class Slot:
     role: Role | None = None
     nullable: bool = False
     is_null: bool = False  # a launch always passes null, which fits a pointer of any type
-    is_running_statistic: bool = False  # of a batch norm: an input by its page, and updated unless it is const
+    is_copied_to: bool = False  # the code stores a result in it
+    is_running_statistic: bool = False  # of a batch norm: pages call it an input, although a momentum updates it
     dtypes: set[str] = field(default_factory=set)  # for no family in particular
     dtypes_on: dict[str, set[str]] = field(default_factory=dict)  # by family
     lacking: dict[str, set[str]] = field(default_factory=dict)  # by family
@@ -46,6 +47,7 @@ class Statement:
     span: Span
     slots: list[Slot]
     socs: dict[str, bool] = field(default_factory=dict)  # whether it runs, for each family that is mentioned
+    op: str = ""  # whose adapter makes the launch
     has_aclop: bool = False  # the launch's op also has an aclop backend
 
 

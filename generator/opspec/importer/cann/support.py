@@ -27,8 +27,11 @@ def merged_support(statements: Sequence[Statement], neighbours: Sequence[Stateme
     if not certain:
         return Support(None)
     possible = _possible(statements, certain)
-    if _NEWEST not in paged:
-        possible.add(_NEWEST)  # the sources are older than that family
+    if _NEWEST not in certain | paged.keys():
+        # The sources are older than that family, so the adapters' pages may know of more.
+        possible.add(_NEWEST)
+        launches = from_origin(statements, Origin.LAUNCH)
+        possible.update(family for each in launches for family, runs in each.socs.items() if runs)
     if not paged and from_origin(statements, Origin.CODE):
         possible.update(FAMILIES)  # the code may call other ops than the one that is defined
     origins = {Origin.PAGE: paged, Origin.DEFINITION: defined}

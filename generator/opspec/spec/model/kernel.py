@@ -1,15 +1,16 @@
-"""Kernels, declared or inferred from their launches."""
+"""Kernels, declared, listed in the table, or inferred from their launches."""
 
 from __future__ import annotations
 
 from dataclasses import field
 from enum import StrEnum
 
-from opspec.diagnostics import Span
+from opspec.diagnostics import Finding, Span
 from opspec.lang import types
 from opspec.lang.ir import Rule
 from opspec.lang.records import record
 from opspec.lang.types import Type
+from opspec.runtime.contracts.dtype_limits import DtypeLimit
 from opspec.runtime.contracts.kinds import Role, is_aclnn
 
 
@@ -109,6 +110,10 @@ class Kernel:
     doc: str = ""
     cached: bool = True
     complete: bool = False  # it takes every launch that `socs` and `requires` allow
+    unknown_socs: tuple[str, ...] = ()  # families on which it may run, though no source says so
+    dtypes: tuple[DtypeLimit, ...] = ()
+    listed: bool = False  # its facts come from the table of CANN's kernels
+    mismatches: tuple[Finding, ...] = field(default=(), compare=False)  # of its declaration or launches with the table
 
     @property
     def is_aclnn(self) -> bool:
