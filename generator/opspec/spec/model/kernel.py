@@ -118,3 +118,10 @@ class Kernel:
     @property
     def is_aclnn(self) -> bool:
         return is_aclnn(self.name)
+
+    @property
+    def socs_text(self) -> str:
+        if self.socs is None:
+            return "not known"
+        known = ", ".join(family for family in self.socs if family not in self.unknown_socs) or "none"
+        return f"{known}; not known for {', '.join(self.unknown_socs)}" if self.unknown_socs else known
