@@ -1,0 +1,1 @@
+"""The aclnn kernels behind `torch.nn` and `torch.optim`."""
