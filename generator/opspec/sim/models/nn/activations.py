@@ -5,7 +5,9 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from opspec.sim.modelling import Unmodelled, model, same
-from opspec.sim.models.nn.precision import takes_result, wide, widened
+from opspec.sim.models.computing import takes_result, widened
+from opspec.sim.models.precision import wide
+from opspec.sim.models.seeded import stream
 
 aten = torch.ops.aten
 
@@ -127,8 +129,7 @@ def rrelu(
         return
     if noise.shape != x.shape:
         raise Unmodelled("a `noise` whose shape is not the input's")
-    generator = torch.Generator().manual_seed(hash((seed, offset)))
-    slopes = torch.empty(x.shape).uniform_(lower, upper, generator=generator)
+    slopes = torch.empty(x.shape).uniform_(lower, upper, generator=stream(seed, offset))
     noise.copy_(slopes.masked_fill(x > 0, 1))
     out.copy_(x * noise)
 

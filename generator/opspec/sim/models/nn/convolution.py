@@ -4,7 +4,8 @@ import torch
 from torch import Tensor
 
 from opspec.sim.modelling import model, same
-from opspec.sim.models.nn.precision import Results, gradients, wide, widened
+from opspec.sim.models.computing import Results, gradients, wide_or_none, widened
+from opspec.sim.models.precision import wide
 
 aten = torch.ops.aten
 
@@ -27,7 +28,7 @@ def convolution(
 ) -> Tensor:
     output_padding = output_padding if transposed else [0]
     return torch.convolution(
-        wide(x), wide(weight), wide(bias), stride, padding, dilation, transposed, output_padding, groups
+        wide(x), wide(weight), wide_or_none(bias), stride, padding, dilation, transposed, output_padding, groups
     )
 
 

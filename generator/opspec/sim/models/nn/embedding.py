@@ -5,7 +5,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from opspec.sim.modelling import model, same
-from opspec.sim.models.nn.precision import Results, updating, wide
+from opspec.sim.models.computing import Results, updating, wide_or_none
+from opspec.sim.models.precision import wide
 
 aten = torch.ops.aten
 
@@ -55,7 +56,7 @@ def embedding_bag(
         scale_by_frequency,
         mode,
         sparse,
-        wide(sample_weights),
+        wide_or_none(sample_weights),
         include_last_offset,
         padding_row,
     )

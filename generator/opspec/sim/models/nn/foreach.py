@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from opspec.sim.modelling import Unmodelled, launch_env, model
-from opspec.sim.models.nn.precision import wide
+from opspec.sim.models.precision import wide
 
 # A list of tensors or of numbers, or one number for all. Older kernels take their numbers in a tensor.
 Operand: TypeAlias = list[Tensor] | list[float] | Tensor | float

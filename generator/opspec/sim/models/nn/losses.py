@@ -8,7 +8,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from opspec.sim.modelling import model, same
-from opspec.sim.models.nn.precision import Results, gradients, takes_result, wide, widened
+from opspec.sim.models.computing import Results, gradients, takes_result, wide_or_none, widened
+from opspec.sim.models.precision import wide
 
 aten = torch.ops.aten
 
@@ -140,7 +141,12 @@ def _cross_entropy(
     x: Tensor, target: Tensor, weight: Tensor | None, reduction: str, ignore_index: int, smoothing: float
 ) -> Tensor:
     return F.cross_entropy(
-        x, target.long(), wide(weight), ignore_index=ignore_index, reduction=reduction, label_smoothing=smoothing
+        x,
+        target.long(),
+        wide_or_none(weight),
+        ignore_index=ignore_index,
+        reduction=reduction,
+        label_smoothing=smoothing,
     )
 
 

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from opspec.sim.modelling import launch_env, model, same
-from opspec.sim.models.nn.precision import Results, takes_result, wide, widened
+from opspec.sim.models.computing import Results, takes_result, wide_or_none, widened
+from opspec.sim.models.precision import wide
 
 aten = torch.ops.aten
 
@@ -29,7 +30,7 @@ def normalize(
     x: Tensor, weight: Tensor | None, bias: Tensor | None, mean: Tensor, variance: Tensor, eps: float, out: Tensor
 ) -> None:
     x = wide(x)
-    args = (x, wide(weight), wide(bias), wide(mean), wide(variance), False, 0.0, eps)
+    args = (x, wide_or_none(weight), wide_or_none(bias), wide(mean), wide(variance), False, 0.0, eps)
     if takes_result(out, x.dtype):
         torch.native_batch_norm(*args, out=(out, x.new_empty(0), x.new_empty(0)))
     else:
@@ -103,7 +104,7 @@ def batch_norm_backward(
     elif saved_spread is not None and _saves_variance():
         saved_spread = (wide(saved_spread) + eps).rsqrt()
     tensors = (grad, x, weight, running_mean, running_variance, saved_mean, saved_spread)
-    return tuple(aten.native_batch_norm_backward.default(*map(wide, tensors), training, eps, mask))
+    return tuple(aten.native_batch_norm_backward.default(*map(wide_or_none, tensors), training, eps, mask))
 
 
 @model("aclnnBatchNormStats")
@@ -213,7 +214,7 @@ def layer_norm(
 ) -> Results | None:
     if math.prod(x.shape[: -len(shape)]) == 0:
         return None
-    return torch.native_layer_norm(wide(x), shape, wide(weight), wide(bias), eps)
+    return torch.native_layer_norm(wide(x), shape, wide_or_none(weight), wide_or_none(bias), eps)
 
 
 same("aclnnLayerNormBackward", widened(aten.native_layer_norm_backward.default))

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from opspec.sim.modelling import model
-from opspec.sim.models.nn.precision import updating, wide
+from opspec.sim.models.computing import updating
+from opspec.sim.models.precision import wide
 
 
 def advance_moments(m: Tensor, v: Tensor, grad: Tensor, beta1: float, beta2: float) -> None:

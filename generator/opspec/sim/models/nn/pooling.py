@@ -9,7 +9,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from opspec.sim.modelling import launch_env, model, same
-from opspec.sim.models.nn.precision import wide, widened
+from opspec.sim.models.computing import widened
+from opspec.sim.models.precision import wide
 
 aten = torch.ops.aten
 

@@ -9,7 +9,8 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from opspec.sim.modelling import Unmodelled, model
-from opspec.sim.models.nn.precision import Results, gradients, wide
+from opspec.sim.models.computing import Results, gradients
+from opspec.sim.models.precision import wide
 
 Tensors: TypeAlias = Sequence[Tensor]
 # From the input's and the hidden state's share of the gates, and the state: the next state, and values to save.

@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from opspec.sim.modelling import same
-from opspec.sim.models.nn.precision import wide, widened
+from opspec.sim.models.computing import widened
+from opspec.sim.models.precision import wide
 
 aten = torch.ops.aten
 

@@ -1,4 +1,4 @@
-"""Computing in float32 what the device accumulates in it, and differentiating a model."""
+"""Ways to compute a kernel: on wide arguments, straight into its outputs, or as the gradient of another."""
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -7,21 +7,19 @@ from typing import TypeAlias, TypeVar
 import torch
 from torch import Tensor
 
+from opspec.sim.models.precision import wide
+
 Value = TypeVar("Value")
 Results: TypeAlias = tuple[Tensor | None, ...]
 
-_NARROW = (torch.float16, torch.bfloat16)
 
-
-def wide(value: Value) -> Value:
-    """A 16-bit floating tensor as float32, and anything else as it is."""
-    if isinstance(value, Tensor) and value.dtype in _NARROW:
-        return value.float()  # type: ignore[return-value]
-    return value
+def wide_or_none(tensor: Tensor | None) -> Tensor | None:
+    return None if tensor is None else wide(tensor)
 
 
 def widened(op: Callable[..., Value]) -> Callable[..., Value]:
-    return lambda *args: op(*map(wide, args))
+    """`op`, given each of its tensors made `wide`."""
+    return lambda *args: op(*[wide(arg) if isinstance(arg, Tensor) else arg for arg in args])
 
 
 def takes_result(out: Tensor, dtype: torch.dtype) -> bool:
