@@ -1,7 +1,7 @@
 import torch
 import torch.nn.functional as F
 
-from tests.sim.models.harness import case, rand, randn, table, torch_npu
+from tests.sim.models.harness import case, check, launches, rand, randn, table, torch_npu
 
 BATCH_NORM = "aclnnBatchNorm aclnnBatchNormBackward"
 CLOSE = {"rtol": 1e-4, "atol": 1e-4}
@@ -136,3 +136,10 @@ test_like_the_cpu = table(
     ),
     case("aclnnGroupNorm aclnnGroupNormBackward", lambda x: F.group_norm(x, 3), randn(3, 6, 5), grad=True),
 )
+
+
+# The adapter reads the option once, so this test hides a kernel to have a process of its own.
+@launches("aclnnFastLayerNorm", hide="aclnnLayerNormBackward")
+def test_the_compatible_layer_norm():
+    torch_npu.npu.use_compatible_impl(True)
+    check(lambda x, weight, bias: F.layer_norm(x, (5,), weight, bias, EPS), batch(), randn(5), randn(5))

@@ -120,7 +120,7 @@ def prelu_backward(
     return torch.where(x > 0, grad, grad * slopes), products.sum_to_size(slopes.shape)
 
 
-@model("aclnnRReluWithNoise", inplace="aclnnInplaceRReluWithNoise")
+@model("aclnnRReluWithNoise")
 def rrelu(
     x: Tensor, noise: Tensor, lower: float, upper: float, training: bool, seed: int, offset: int, out: Tensor
 ) -> None:
@@ -132,6 +132,9 @@ def rrelu(
     slopes = torch.empty(x.shape).uniform_(lower, upper, generator=stream(seed, offset))
     noise.copy_(slopes.masked_fill(x > 0, 1))
     out.copy_(x * noise)
+
+
+same("aclnnInplaceRReluWithNoise", lambda *args: rrelu(*args, out=args[0]))
 
 
 def _along_axis(op: torch._ops.OpOverloadPacket, x: Tensor, dim: int, out: Tensor) -> Tensor | None:
