@@ -1,0 +1,45 @@
+"""Fourier transforms. torch_npu builds the other transforms from matrix products."""
+
+import torch
+from torch import Tensor
+
+from opspec.sim.modelling import Unmodelled, model
+from opspec.sim.models.precision import wide
+
+_NORMS = {1: "backward", 2: "forward", 3: "ortho"}
+
+
+@model("aclRfft1D")
+def rfft(self: Tensor, n: int, dim: int, norm: int, out: Tensor) -> Tensor:
+    if norm not in _NORMS:
+        raise Unmodelled(f"norm {norm}")
+    return torch.view_as_real(torch.fft.rfft(wide(self), n, dim, _NORMS[norm]))
+
+
+@model("aclStft")
+def stft(
+    self: Tensor,
+    window: Tensor | None,
+    out: Tensor,
+    n_fft: int,
+    hop_length: int,
+    win_length: int,
+    normalized: bool,
+    onesided: bool,
+    return_complex: bool,
+) -> Tensor:
+    """The caller has padded the signal."""
+    if window is None:
+        window = self.new_ones(win_length)
+    spectrum = torch.stft(
+        self,
+        n_fft,
+        hop_length,
+        win_length,
+        window,
+        False,
+        normalized=normalized,
+        onesided=onesided,
+        return_complex=True,
+    )
+    return spectrum if return_complex else torch.view_as_real(spectrum)
