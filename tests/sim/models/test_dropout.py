@@ -1,9 +1,11 @@
+import struct
+
 import numpy
 import pytest
 import torch
 import torch.nn.functional as F
 
-from tests.sim.models.harness import case, launches, rand, randn, table, torch_npu
+from tests.sim.models.harness import launches, rand, torch_npu
 
 X = rand(37, 101, low=1, high=2)
 P = 0.25
@@ -18,15 +20,12 @@ def assert_dropped(y, kept):
     torch.testing.assert_close(y.cpu(), X * kept / (1 - P))
 
 
-test_like_the_cpu = table(
-    case(
-        "aclnnMaskedScale",
-        lambda x, mask: torch._masked_scale(x, mask, 1.5),
-        randn(3, 4),
-        (randn(3, 4) > 0).byte(),
-        oracle=lambda x, mask: x * mask * 1.5,
-    ),
-)
+@launches("aclnnMaskedScale", soc="950")
+def test_masked_scale():
+    # The adapter passes a double where the kernel takes a float, so the kernel reads the double's lower half.
+    (scale,) = struct.unpack("<d", struct.pack("<ff", 1.5, 1.9375))
+    mask = (X > 1.5).byte()
+    torch.testing.assert_close(torch._masked_scale(X.npu(), mask.npu(), scale).cpu(), X * mask * 1.5)
 
 
 @pytest.mark.parametrize(

@@ -14,7 +14,7 @@ def with_nz_weight(kernel, function, *args):
         return function(*args[:-1], torch_npu.npu_format_cast(args[-1], FRACTAL_NZ))
 
     halves = [arg.half() for arg in args]
-    return case(kernel, on_device, *halves, oracle=function, soc="A3", atol=1e-2, rtol=1e-2)
+    return case(kernel, on_device, *halves, oracle=function, soc="950", atol=1e-2, rtol=1e-2)
 
 
 test_like_the_cpu = table(

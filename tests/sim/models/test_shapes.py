@@ -7,6 +7,13 @@ X, Y = randn(3, 4, 5), randn(3, 2, 5)
 REPEATS = torch.tensor([2, 0, 1, 3])
 
 
+def split(x, sizes):
+    """The adapter launches its kernel only for a few long rows that are cut into many parts."""
+    parts = [x.new_empty(len(x), size) for size in sizes]
+    torch.split_with_sizes_copy(x, sizes, 1, out=parts)
+    return parts
+
+
 def sliced(oracle, *args):
     return case("aclnnStridedSlice", lambda x: torch_npu.npu_indexing(x, *args), X, oracle=oracle, soc="950")
 
@@ -21,7 +28,7 @@ test_like_the_cpu = table(
     case("aclnnCat", lambda *parts: torch.cat(parts, 1), X.half(), torch.empty(0), Y),
     case("aclnnStack", lambda x: torch.stack([x, -x], 2), X),
     case("aclnnChunkCat", lambda x, y: torch._chunk_cat([x, y], 0, 2), X, Y),
-    case("aclnnSplitWithSize", lambda x: torch.split_with_sizes_copy(x, [1, 3], 1), X),
+    case("aclnnSplitWithSize", lambda x: split(x, [2000] * 32 + [1537]), randn(1, 65537)),
     case("aclnnFlip", lambda x: x.flip(0, -1), X),
     case("aclnnRoll", lambda x: (x.roll((1, -2), (0, 2)), x.roll(7)), X),
     case("aclnnTril aclnnInplaceTril", lambda x: (x.tril(1), x.tril_(-1)), X),

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from opspec.sim.modelling import model, same
 from opspec.sim.models.precision import wide
-from opspec.sim.models.seeded import captured, packed_keep_mask, unpack_mask
+from opspec.sim.models.seeded import packed_keep_mask, unpack_mask
 
 same("aclnnMaskedScale", lambda self, mask, scale: wide(self) * mask * scale)
 same("aclnnDropoutV3Grad", lambda grad, mask, scale: wide(grad) * unpack_mask(mask, grad.shape) * scale)
@@ -19,13 +19,6 @@ def generate_mask(shape: list[int], p: float, seed: int, offset: int, out: Tenso
 @model("aclnnDropoutGenMaskV2")
 def generate_mask_v2(shape: list[int], p: float, seed: int, offset: int, dtype: torch.dtype, out: Tensor) -> Tensor:
     return generate_mask(shape, p, seed, offset, out)
-
-
-@model("aclnnDropoutGenMaskV2Tensor")
-def generate_mask_captured(
-    shape: list[int], p: float, seed: Tensor, offset: Tensor, step: int, dtype: torch.dtype, out: Tensor
-) -> Tensor:
-    return generate_mask(shape, p, *captured(seed, offset, step), out)
 
 
 @model("aclnnDropoutDoMask")
@@ -44,17 +37,3 @@ def dropout(
     """`noise_shape` is reserved. The kernel leaves the mask unwritten when it keeps all or nothing."""
     mask = packed_keep_mask(mask.numel(), p, seed, offset)
     return apply_mask(self, mask, p, out), None if p in (0, 1) else mask
-
-
-@model("aclnnDropoutV3Tensor")
-def dropout_captured(
-    self: Tensor,
-    noise_shape: Tensor | None,
-    p: float,
-    seed: Tensor,
-    offset: Tensor,
-    step: int,
-    out: Tensor,
-    mask: Tensor,
-) -> tuple[Tensor, Tensor | None]:
-    return dropout(self, noise_shape, p, *captured(seed, offset, step), out, mask)

@@ -5,7 +5,7 @@ from torch import Tensor
 
 from opspec.sim.modelling import launch_env, model
 from opspec.sim.models.precision import wide
-from opspec.sim.models.seeded import captured, stream
+from opspec.sim.models.seeded import stream
 
 
 def _blank(like: Tensor) -> Tensor:
@@ -16,11 +16,6 @@ def _blank(like: Tensor) -> Tensor:
 @model("aclnnInplaceUniform")
 def uniform(self: Tensor, low: float, high: float, seed: int, offset: int) -> Tensor:
     return _blank(self).uniform_(low, high, generator=stream(seed, offset))
-
-
-@model("aclnnInplaceUniformTensor")
-def uniform_captured(self: Tensor, low: float, high: float, seed: Tensor, offset: Tensor, step: int) -> Tensor:
-    return uniform(self, low, high, *captured(seed, offset, step))
 
 
 @model("aclnnNormalFloatFloat", "aclnnNormalFloatTensor", "aclnnNormalTensorFloat", "aclnnNormalTensorTensor")
@@ -34,19 +29,9 @@ def normal_in_place(self: Tensor, mean: float, std: float, seed: int, offset: in
     return normal(mean, std, seed, offset, self)
 
 
-@model("aclnnInplaceNormalTensor")
-def normal_captured(self: Tensor, mean: float, std: float, seed: Tensor, offset: Tensor, step: int) -> Tensor:
-    return normal(mean, std, *captured(seed, offset, step), self)
-
-
 @model("aclnnSimThreadExponential")
 def exponential(self: Tensor, count: int, rate: float, seed: int, offset: int) -> Tensor:
     return _blank(self).exponential_(rate, generator=stream(seed, offset))
-
-
-@model("aclnnStatelessExponentialTensor")
-def exponential_captured(self: Tensor, seed: Tensor, offset: Tensor, step: int, rate: float) -> Tensor:
-    return exponential(self, self.numel(), rate, *captured(seed, offset, step))
 
 
 @model("aclnnInplaceRandom", differs="Before the 950, a bool is a uniform real number in [from, to), rounded.")
@@ -56,20 +41,10 @@ def integers(self: Tensor, low: int, high: int, seed: int, offset: int) -> Tenso
     return torch.randint(low, high, self.shape, generator=stream(seed, offset))
 
 
-@model("aclnnInplaceRandomTensor")
-def integers_captured(self: Tensor, low: int, high: int, seed: Tensor, offset: Tensor, step: int) -> Tensor:
-    return integers(self, low, high, *captured(seed, offset, step))
-
-
 @model("aclnnInplaceRandomWithoutFromTo")
 def any_integers(self: Tensor, seed: int, offset: int) -> Tensor:
     """From 0 to the last of the consecutive integers that the dtype holds."""
     return torch.empty(self.shape, dtype=self.dtype).random_(generator=stream(seed, offset))
-
-
-@model("aclnnInplaceRandomWithoutFromToTensor")
-def any_integers_captured(self: Tensor, seed: Tensor, offset: Tensor, step: int) -> Tensor:
-    return any_integers(self, *captured(seed, offset, step))
 
 
 @model("aclnnInplaceBernoulli", "aclnnInplaceBernoulliTensor")
@@ -85,10 +60,3 @@ def randperm(n: int, seed: int, offset: int, out: Tensor) -> Tensor:
 @model("aclnnMultinomial")
 def multinomial(self: Tensor, samples: int, replacement: bool, seed: int, offset: int, out: Tensor) -> Tensor:
     return torch.multinomial(wide(self).contiguous(), samples, replacement, generator=stream(seed, offset))
-
-
-@model("aclnnMultinomialTensor")
-def multinomial_captured(
-    self: Tensor, samples: int, replacement: bool, seed: Tensor, offset: Tensor, step: int, out: Tensor
-) -> Tensor:
-    return multinomial(self, samples, replacement, *captured(seed, offset, step), out)
