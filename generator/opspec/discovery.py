@@ -13,6 +13,8 @@ from typing import Protocol
 from opspec.diagnostics import printable
 from opspec.errors import UserError
 
+TABLE_SUFFIX = ".kernels"  # of a project's own table of kernels, which is found with its specs
+
 
 class EntryKind(enum.Enum):
     FILE = enum.auto()
@@ -66,7 +68,7 @@ def find_specs(tree: Tree, top: Path, shown_top: str, skip: Path | None = None) 
                     if not name.startswith("."):
                         add = pending.append if inner is EntryKind.LINK else pending.appendleft
                         add((f"{shown}/{name}", path / name, inner))
-            elif shown.lower().endswith((".yaml", ".yml")):
+            elif shown.lower().endswith((".yaml", ".yml", TABLE_SUFFIX)):
                 if kind is not EntryKind.FILE:
                     raise _unreadable(shown, "it is not a plain file")
                 seen.add(path)

@@ -23,6 +23,7 @@ _RUNTIME = (
     "runtime",
     "runtime.contracts",
     "runtime.contracts.contract",
+    "runtime.contracts.dtype_limits",
     "runtime.contracts.kernel",
     "runtime.contracts.kinds",
     "runtime.contracts.pick",

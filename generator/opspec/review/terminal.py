@@ -53,6 +53,8 @@ def listing(ops: Iterable[Op], only: Soc | None) -> str:
     if not rows:
         return "there are no ops yet; add one with `opspec new NAME`"
     note = "Routes with JIT off, plain formats and every kernel present. `opspec show OP` gives them all."
+    if any("?" in word for row in rows for word in row[1:]):
+        note += "\n`?` marks a kernel that no source confirms for that SoC."
     header = ["op", only.name] if only else ["op", *FAMILIES]
     return "\n".join([*columns([header, *rows], _UNLIMITED_WIDTH), "", note])
 

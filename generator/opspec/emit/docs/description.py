@@ -9,6 +9,7 @@ from typing import NamedTuple
 from opspec.analysis.table import Routing
 from opspec.emit.docs.routes import RouteMap, route_maps
 from opspec.emit.docs.tables import Line, Mono, Row, TextTable, code, joined, without_blanks, words
+from opspec.kernel_table.lines import limit_text
 from opspec.lang import ir
 from opspec.lang.unparse.expressions import message_text, rule_text
 from opspec.runtime.contracts.schema_types import BaseType
@@ -202,8 +203,8 @@ def _kernel(kernel: Kernel) -> Row:
     prototype = code(f"{kernel.name}({', '.join(map(str, kernel.params))})")
     if not kernel.declared:
         prototype += words(", inferred from the launches: its slots are unchecked")
-    socs = "not known" if kernel.socs is None else ", ".join(kernel.socs) or "none"
-    return prototype, words(socs), joined(code(rule.text) for rule in kernel.requires)
+    limits = [*(rule.text for rule in kernel.requires), *map(limit_text, kernel.dtypes)]
+    return prototype, words(kernel.socs_text), joined(map(code, limits))
 
 
 def _functions(op: Op) -> list[Row]:

@@ -81,6 +81,8 @@ def _details(row: RouteRow) -> list[Line]:
 
 def _step(step: Step) -> Line:
     when: Line = (" if ", Mono(_condition_text(*step.when))) if step.when else ()
+    if step.is_unconfirmed:
+        when += (" (not known to run here)",)
     if step.refusal is None:
         return (Mono(step.name), *when)
     if step.name:

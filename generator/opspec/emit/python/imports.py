@@ -10,6 +10,7 @@ from opspec.lang.source_text import INDENT, WIDTH
 _RUNTIME_NAMES = {
     "runtime.contracts": {"rules"},
     "runtime.contracts.contract": {"HAND_WRITTEN", "Contract", "Difference"},
+    "runtime.contracts.dtype_limits": {"DtypeLimit"},
     "runtime.contracts.kernel": {"Kernel", "Param"},
     "runtime.contracts.kinds": {"FormKind", "Role", "Route"},
     "runtime.contracts.pick": {"Pick"},

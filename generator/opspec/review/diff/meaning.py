@@ -10,6 +10,7 @@ from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
 from typing import assert_never
 
+from opspec.kernel_table.lines import limit_text
 from opspec.lang import ir, types
 from opspec.lang.builtins import BuiltinName, Syntax
 from opspec.lang.check.conversions import negation
@@ -67,7 +68,8 @@ class Meanings:
 
     def _kernel(self, kernel: Kernel) -> Key:
         requirements = frozenset(map(self.kernel_scope(kernel).rule, kernel.requires))
-        return self.key(kernel.name, prototype(kernel), kernel.socs, requirements)
+        dtypes = tuple(map(limit_text, kernel.dtypes))
+        return self.key(kernel.name, prototype(kernel), kernel.socs, dtypes, requirements)
 
     def references(self, op_name: str) -> Key:
         """The mathematics of another op."""

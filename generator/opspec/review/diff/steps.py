@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import replace
 
+from opspec.kernel_table.lines import limit_text
 from opspec.lang import ir
 from opspec.lower.backends import own_statements
 from opspec.review.diff.changes import (
@@ -77,8 +78,13 @@ def _compare_kernel(pair: Pair, old: Kernel, new: Kernel) -> Iterator[Change]:
         was, now = (", ".join(map(str, kernel.params)) for kernel in (old, new))
         yield Change(Impact.BEHAVIOURAL, Subject.KERNEL, f"the prototype of {name} changed", was=was, now=now)
     if _families(old) != _families(new):
-        was, now = ("not known" if kernel.socs is None else ", ".join(kernel.socs) for kernel in (old, new))
+        was, now = old.socs_text, new.socs_text
         message = f"the SoCs that have {name} changed"
+        evidence = Evidence((REFUSED, ACCEPTED), (RuleErrors(KernelError, new.name),), decides=True)
+        yield Change(Impact.COMPATIBLE, Subject.KERNEL, message, was=was, now=now, evidence=evidence)
+    if old.dtypes != new.dtypes:
+        was, now = ("; ".join(map(limit_text, kernel.dtypes)) or "not known" for kernel in (old, new))
+        message = f"the dtypes that {name} takes changed"
         evidence = Evidence((REFUSED, ACCEPTED), (RuleErrors(KernelError, new.name),), decides=True)
         yield Change(Impact.COMPATIBLE, Subject.KERNEL, message, was=was, now=now, evidence=evidence)
     yield from compare_conditions(pair, Subject.KERNEL, _requirements(old, old_scope), _requirements(new, new_scope))

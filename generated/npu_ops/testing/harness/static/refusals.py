@@ -49,7 +49,10 @@ def _refused_everywhere(form: FormUnderTest, case: Case) -> bool:
     plan = form.plan(case)
     if not isinstance(plan.error, KernelError) or not plan.launches:
         return False
-    return case.env.family in (plan.launches[-1].kernel.socs or FAMILIES) and not _taken(form, case)
+    kernel = plan.launches[-1].kernel
+    if kernel.listed:
+        return False  # CANN's own error names the dtype, so an op need not repeat the table in its domain
+    return case.env.family in (kernel.socs or FAMILIES) and not _taken(form, case)
 
 
 def _smallest(form: FormUnderTest, case: Case) -> Case:
