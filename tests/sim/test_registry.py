@@ -3,8 +3,8 @@ import inspect
 from pathlib import Path
 
 from opspec.kernel_table import lookup
-from opspec.runtime.contracts.kinds import is_aclnn
 from opspec.sim import registry, shipped
+from opspec.sim.prototypes import is_op_api
 from tests.sim.models.harness import TESTED
 
 
@@ -20,7 +20,7 @@ def test_every_model_is_found_by_its_name_alone_and_fits_its_prototype():
         try:
             assert registry.topics_naming(name), "no topic spells its name"
             assert shipped.find(name), "the table of kernels lacks it"
-            if is_aclnn(name) and model.takes_outputs:
+            if is_op_api(name) and model.takes_outputs:
                 inspect.signature(model.function).bind(*lookup.find(model.twin_of or name).params)
         except (AssertionError, KeyError, TypeError, ValueError) as error:
             faults.append(f"{name}: {error}")

@@ -46,17 +46,17 @@ def command(
     env = parse_env(soc, jit, (), None)
     dtype_names = [_parse_dtype(name) for name in _split(dtypes) or ("float32", "float16")]
     chosen_pages = _choose_pages(checkout, _split(pages)) if checkout and (pages or not ops) else []
-    launch.enter(launch.environment(env))
+    launch.enter(launch.environment(env, caching=True))
 
     import torch
 
-    from opspec.runtime.contracts.kinds import is_aclnn
     from opspec.sim import registry
     from opspec.sim.coverage import examples, opinfo
+    from opspec.sim.prototypes import is_op_api
 
     torch.set_num_threads(1)  # OpenMP's threads do not survive a fork.
     models = registry.everything()
-    aclnn = sum(map(is_aclnn, models))
+    aclnn = sum(map(is_op_api, models))
     summaries = [f"Models: {aclnn} aclnn kernels and {len(models) - aclnn} aclop kernels"]
     if ops or not pages:
         chosen_ops = opinfo.chosen_ops(_split(ops))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -19,8 +20,9 @@ def environment(
     values: bool = True,
 ) -> dict[str, str]:
     """The variables of a simulated process. A project is first regenerated and built."""
+    simulated = partial(launch.environment, env, trace=trace, trace_file=trace_file, values=values, caching=True)
     if not (folder / "specs").is_dir():
-        return launch.environment(env, trace=trace, trace_file=trace_file, values=values)
+        return simulated()
 
     from opspec.build.extension import build
     from opspec.driver import pipeline
@@ -30,10 +32,7 @@ def environment(
     if trace_file and project.is_source(trace_file):
         raise UserError(f"the trace would replace {trace_file}, which is part of the project", "name another file")
     pipeline.generate(project)
-    kernels = pipeline.simulator_kernels(project)
-    variables = launch.environment(
-        env, kernels=kernels, generated=project.generated, trace=trace, trace_file=trace_file, values=values
-    )
+    variables = simulated(kernels=pipeline.simulator_kernels(project), generated=project.generated)
     if pipeline.op_names(project):
         variables[f"{project.settings.package.upper()}_LIBRARY"] = str(build(project.generated))
     return variables

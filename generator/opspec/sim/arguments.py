@@ -3,14 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from opspec.runtime.contracts.kinds import Role, is_aclnn
-from opspec.sim import memory
-from opspec.sim.kernels import KernelEntry, ParamEntry
-from opspec.sim.prototypes import INTEGER_TYPES
-from opspec.sim.records import RecordedValue, ScalarArg, TensorArg
-from opspec.sim.requests import SentCall, SentValue, decode, decode_text
-
-_TENSOR_TYPES = ("Tensor", "Tensor[]")
+from opspec.runtime.contracts.kinds import Role
+from opspec.sim.kernels import ParamEntry
+from opspec.sim.known import KnownKernel
+from opspec.sim.prototypes import INTEGER_TYPES, TENSOR_TYPES
+from opspec.sim.records import RecordedValue
+from opspec.sim.requests import SentCall, SentValue, decode, decode_text, typed
 
 # aclop has one kind of integer attribute and one kind of float attribute.
 _ATTRIBUTE_KINDS = {"double": "float"} | dict.fromkeys(INTEGER_TYPES, "int64_t")
@@ -22,6 +20,7 @@ class BoundCall:
 
     name: str
     args: dict[str, RecordedValue] = field(default_factory=dict)
+    sent: dict[str, SentValue | None] = field(default_factory=dict)
     fault: str | None = None
 
     def reject(self, fault: str) -> None:
@@ -30,8 +29,7 @@ class BoundCall:
 
     def bind(self, param: ParamEntry, sent: SentValue | None, kind: str) -> None:
         """Gives the parameter its argument, which should be of this kind."""
-        if sent is not None and sent["kind"] == "register":
-            sent = {**sent, "kind": kind}
+        sent = self.sent[param.name] = typed(sent, kind)
         self.args[param.name] = decode(sent)
         if fault := _mismatch(param, sent, kind):
             self.reject(fault)
@@ -48,9 +46,9 @@ def _mismatch(param: ParamEntry, sent: SentValue | None, kind: str) -> str | Non
     return None
 
 
-def bind_call(sent: SentCall, kernel: KernelEntry | None) -> BoundCall:
+def bind_call(sent: SentCall, kernel: KnownKernel | None) -> BoundCall:
     """The arguments of a kernel that is not declared are named by their positions."""
-    call = BoundCall(decode_text(sent["name"]))
+    call = BoundCall(sent["name"])
     if sent["kind"] == "aclop":
         _bind_aclop(call, sent, kernel)
     elif kernel is None:
@@ -63,34 +61,14 @@ def bind_call(sent: SentCall, kernel: KernelEntry | None) -> BoundCall:
     return call
 
 
-def for_model(call: BoundCall, kernel: KernelEntry) -> dict[str, object]:
-    """The arguments as torch code takes them."""
-
-    def convert(name: str, value: RecordedValue) -> object:
-        if isinstance(value, tuple):
-            return [convert(f"{name}[{index}]", item) for index, item in enumerate(value)]
-        if isinstance(value, TensorArg):
-            return memory.view(name, value, aclop=not is_aclnn(kernel.name))
-        return value.value if isinstance(value, ScalarArg) else value
-
-    args: dict[str, object] = {}
-    for param in kernel.params:
-        value = call.args[param.name]
-        if param.type == "dtype" and isinstance(value, str):
-            args[param.name] = None if value == "undefined" else memory.torch_dtype(value)
-        else:
-            args[param.name] = convert(param.name, value)
-    return args
-
-
-def _bind_aclop(call: BoundCall, sent: SentCall, kernel: KernelEntry | None) -> None:
-    attributes = {decode_text(name): value for name, value in sent["attributes"]}
+def _bind_aclop(call: BoundCall, sent: SentCall, kernel: KnownKernel | None) -> None:
+    attributes = {decode_text(attribute["name"]): attribute["value"] for attribute in sent["attributes"]}
     if kernel is None:
         call.args = _numbered("input", sent["inputs"]) | _numbered("output", sent["outputs"])
     else:
-        _bind_tensors(call, [param for param in kernel.params if param.type in _TENSOR_TYPES], sent)
+        _bind_tensors(call, [param for param in kernel.params if param.type in TENSOR_TYPES], sent)
         for param in kernel.params:
-            if param.type not in _TENSOR_TYPES:
+            if param.type not in TENSOR_TYPES:
                 call.bind(param, attributes.pop(param.name, None), _ATTRIBUTE_KINDS.get(param.type, param.type))
         for name in attributes:
             # A leading underscore marks a hint to CANN's scheduler, which any kernel may get.

@@ -4,28 +4,31 @@ A thread of its own keeps the caller's autocast, grad and dispatch modes away fr
 """
 
 import atexit
-import json
+import gc
 import os
 import sys
 import threading
 import traceback
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from typing import assert_never
+from operator import getitem
+from pathlib import Path
 
 import torch
 
-from opspec.runtime.contracts.kinds import Role, is_aclnn
-from opspec.sim import bridge, memory, prototypes
-from opspec.sim.arguments import BoundCall, bind_call, for_model
-from opspec.sim.kernels import KernelEntry, LaunchRefused
-from opspec.sim.known import KnownKernels
+from opspec.sim import bridge, modelling, prototypes
+from opspec.sim.arguments import BoundCall, bind_call
+from opspec.sim.kernels import LaunchRefused
+from opspec.sim.known import KnownKernel, KnownKernels
 from opspec.sim.modelling import Unmodelled
 from opspec.sim.records import RecordedLaunch
-from opspec.sim.requests import Request, RequestKind, decode_text
+from opspec.sim.requests import Precedent, RequestKind, read_call
 from opspec.sim.settings import SimulatorSettings, TraceFormat
+from opspec.sim.values import model_value
 from opspec.target.env import Env
 
 _OWN_MODEL = "help: give it `params` and a `model` in specs/kernels/, or trace it without values"
+_ACCEPTED = RequestKind.ACCEPTED.encode()
 
 
 @dataclass(eq=False)
@@ -42,7 +45,7 @@ class Recording:
 class _Admission:
     """A call's arguments as its model takes them, or why the kernel refuses it."""
 
-    args: dict[str, object] = field(default_factory=dict)
+    args: Sequence[object] = ()
     refusal: str | None = None  # for the record
     failure: str | None = None  # for the caller, unless a recording has asked not to see it
 
@@ -69,34 +72,45 @@ class SimulatedDevice:
 
     def serve(self) -> None:
         """Answers the stand-in's requests, each with its failure or with nothing, until the process ends."""
-        library = bridge.library()
+        next_request = bridge.library().sim_next_request
+        torch.set_grad_enabled(False)
+        failure, precedent = None, Precedent.NONE
         while True:
-            request = json.loads(library.sim_next_request())
+            request = next_request(failure.encode(errors="replace") if failure else b"", precedent)
+            # Garbage may hold NPU tensors. Freeing one takes a lock that a caller may hold as it waits for this thread.
+            collecting = gc.isenabled()
+            gc.disable()
             try:
-                failure = self._handle(request)
+                failure, precedent = self._handle(request)
             except BaseException:  # The caller would wait for ever if this thread ended.
-                failure = f"the simulator failed:\n{traceback.format_exc()}"
-            library.sim_answer((failure or "").encode(errors="replace"))
+                failure, precedent = f"the simulator failed:\n{traceback.format_exc()}", Precedent.NONE
+            if collecting:
+                gc.enable()
 
-    def _handle(self, request: Request) -> str | None:
+    def _handle(self, request: bytes) -> tuple[str | None, Precedent]:
         """The failure that the caller is to see, if any."""
-        kind = RequestKind(request["kind"])
-        if kind == RequestKind.CHECK and not self._needs_values and not self._enforces_refusals:
-            return None
-        sent = request["call"]
-        kernel = self.kernels.get(decode_text(sent["name"]))
+        word, *fields = request.split(b"\t")
+        if word == _ACCEPTED and not self.recordings and self.settings.trace is None:
+            kernel = self.kernels.get(fields[0].decode())
+            assert kernel is not None
+            return self._compute(kernel, list(map(getitem, kernel.caches, fields[1:]))), Precedent.NONE
+
+        kind = RequestKind(word.decode())
+        sent = read_call(kind, fields)
+        kernel = self.kernels.get(sent["name"])
         call = bind_call(sent, kernel)
-        cached = sent.get("cached", False)
-        match kind:
-            case RequestKind.CHECK:
-                return self._check(call, kernel)
-            case RequestKind.RUN:
-                return self._run(call, kernel, cached=cached)
-            case RequestKind.REFUSED:
-                self._log(RecordedLaunch(call.name, call.args, refused=decode_text(request["reason"]), cached=cached))
-                return None
-            case _:
-                assert_never(kind)
+        admission = self._admit(call, kernel, None if kind is RequestKind.ACLOP else fields[1:])
+        if kind is RequestKind.CHECK:
+            if admission.failure:
+                self._drain()  # The refusal is recorded after the launches that were made before it.
+            computable = admission.refusal is None and kernel is not None and kernel.model is not None
+            return admission.failure, kernel.precedent if kernel and computable else Precedent.NONE
+        self._log(RecordedLaunch(call.name, call.args, refused=admission.refusal, cached=sent.get("cached", False)))
+        if kind is RequestKind.REFUSED:
+            return None, Precedent.NONE
+        if admission.refusal or kernel is None or not self._runs_models:
+            return admission.failure, Precedent.NONE
+        return self._compute(kernel, admission.args), Precedent.NONE
 
     @property
     def _needs_values(self) -> bool:
@@ -110,27 +124,12 @@ class SimulatedDevice:
     def _runs_models(self) -> bool:
         return all(recording.models for recording in self.recordings)
 
-    def _check(self, call: BoundCall, kernel: KernelEntry | None) -> str | None:
-        failure = self._admit(call, kernel).failure
-        if failure:
-            self._drain()  # The refusal is recorded after the launches that were made before it.
-        return failure
-
-    def _run(self, call: BoundCall, kernel: KernelEntry | None, *, cached: bool) -> str | None:
-        needs_values = self._needs_values
-        admission = self._admit(call, kernel)
-        self._log(RecordedLaunch(call.name, call.args, refused=admission.refusal, cached=cached))
-        if admission.refusal or kernel is None or not self._runs_models:
-            return admission.failure
-        failure = self._compute(kernel, call, admission.args)
-        return failure if needs_values else None
-
-    def _admit(self, call: BoundCall, kernel: KernelEntry | None) -> _Admission:
+    def _admit(self, call: BoundCall, kernel: KnownKernel | None, texts: Sequence[bytes] | None) -> _Admission:
         args: dict[str, object] = {}
         reason = call.fault
         if kernel is not None and reason is None:
             try:
-                args = for_model(call, kernel)
+                args = _model_arguments(call, kernel, texts)
                 reason = kernel.refusal(self.env(), args)
             except LaunchRefused as error:
                 reason = str(error)
@@ -142,23 +141,18 @@ class SimulatedDevice:
         if self._needs_values and (kernel is None or kernel.model is None):
             refusal = _no_model(call.name, kernel)
             return _Admission(refusal=refusal, failure=refusal)
-        return _Admission(args)
+        return _Admission(list(args.values()))
 
-    def _compute(self, kernel: KernelEntry, call: BoundCall, args: dict[str, object]) -> str | None:
-        if kernel.model is None:
-            return None
-        outputs = {param.name: args[param.name] for param in kernel.params if param.role != Role.IN}
+    def _compute(self, kernel: KnownKernel, args: Sequence[object]) -> str | None:
         try:
-            results = kernel.model(self.env(), **args)
-            with torch.no_grad():
-                memory.store(outputs, results)
-            for name, output in outputs.items():
-                memory.report_resize(call.args[name], output)
+            if kernel.model is not None:
+                kernel.model(args)
+            return None
         except Unmodelled as mode:
-            return f"the model of {kernel.name} leaves out {mode}\n{_OWN_MODEL}"
+            failure = f"the model of {kernel.name} leaves out {mode}\n{_OWN_MODEL}"
         except Exception as error:
-            return f"the model of {kernel.name} failed with {_describe(error)}"
-        return None
+            failure = f"the model of {kernel.name} failed with {_describe(error)}"
+        return failure if self._needs_values else None
 
     def _log(self, launch: RecordedLaunch) -> None:
         for recording in self.recordings:
@@ -186,13 +180,21 @@ def start() -> None:
     try:
         known = KnownKernels(settings.kernels)
         if known.has_shipped:
-            library.sim_declare(settings.prototypes.read_bytes())
-        own = {name: kernel.params for name, kernel in known.own.items() if is_aclnn(name)}
+            library.sim_declare((settings.prototypes / prototypes.ALL).read_bytes())
+            # An adapter looks for a newer SoC's kernel, and takes its usual way if that is not there.
+            lacking = (settings.prototypes / settings.env.family).read_text().split()
+            library.sim_withhold(",".join(name for name in lacking if name not in known.own).encode())
+        own = {name: kernel.params for name, kernel in known.own.items() if prototypes.is_op_api(name)}
         library.sim_declare(prototypes.declarations(own))
     except Exception as error:
         library.sim_fail(f"cannot load the kernels in {settings.kernels}: {_describe(error)}".encode())
         return
+    package = Path(sys.modules["torch_npu"].__path__[0])
+    if os.environ.get("PYTORCH_NO_NPU_MEMORY_CACHING", "0") == "0" and not bridge.watch_allocator(package):
+        library.sim_fail(b"this torch_npu's allocator cannot be simulated; set PYTORCH_NO_NPU_MEMORY_CACHING=1")
+        return
     running = SimulatedDevice(settings, known)
+    modelling.running.env = running.env
     # The stand-in cannot tell this wait from the one in each free, where a failure would be lost.
     sys.modules["torch_npu"]._C._npu_synchronize = running.synchronize
     threading.Thread(target=running.serve, name="simulated NPU", daemon=True).start()
@@ -211,7 +213,21 @@ def _stop(device: SimulatedDevice) -> None:
         os._exit(1)
 
 
-def _no_model(name: str, kernel: KernelEntry | None) -> str:
+def _model_arguments(call: BoundCall, kernel: KnownKernel, texts: Sequence[bytes] | None) -> dict[str, object]:
+    """`texts` are an aclnn call's arguments as they were sent."""
+    args = {}
+    for position, param in enumerate(kernel.params):
+        try:
+            if texts is None:
+                args[param.name] = model_value(call.sent[param.name], aclop=True)
+            else:
+                args[param.name] = kernel.caches[position][texts[position]]
+        except LaunchRefused as error:
+            raise LaunchRefused(f"`{param.name}` {error}") from None
+    return args
+
+
+def _no_model(name: str, kernel: KnownKernel | None) -> str:
     lack = "is not declared" if kernel is None else "has no model"
     return f"the simulator cannot compute {name}, which {lack}\n{_OWN_MODEL}"
 

@@ -1,19 +1,37 @@
 """Every kernel that a simulated process knows: those of its kernels file, and behind them the shipped ones."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
-from opspec.runtime.contracts.kinds import Role, is_aclnn
-from opspec.sim import kernels, shipped
+import torch
+from torch import Tensor
+
+from opspec.runtime.contracts.kinds import Role
+from opspec.sim import kernels, modelling, results, shipped
 from opspec.sim.kernels import KernelEntry, ParamEntry
 from opspec.sim.modelling import Unmodelled
-from opspec.sim.prototypes import INTEGER_TYPES
-from opspec.sim.tables import SimulatedKernel
+from opspec.sim.pairing import paired_positions
+from opspec.sim.requests import Precedent
+from opspec.sim.shipped import Run
+from opspec.sim.tables import Model, SimulatedKernel
+from opspec.sim.values import ValuesByText, values_of
+from opspec.target.dtypes import PER_BYTE
 from opspec.target.env import Env
 
-_Compute = Callable[..., Mapping[str, object]]
-_TENSOR_TYPES = ("Tensor", "Tensor[]")
+
+@dataclass(frozen=True)
+class KnownKernel:
+    name: str
+    params: Sequence[ParamEntry]
+    model: Run | None
+    refusal: Callable[[Env, dict[str, object]], str | None]
+    precedent: Precedent  # what follows from its accepting a launch
+
+    @cached_property
+    def caches(self) -> list[ValuesByText]:
+        return [values_of(param.type) for param in self.params]
 
 
 class KnownKernels:
@@ -22,81 +40,77 @@ class KnownKernels:
     def __init__(self, file: Path | None) -> None:
         self.own = kernels.load(file) if file else {}
         self.has_shipped = file is None or isinstance(self.own, kernels.ProjectKernels)
-        self._found: dict[str, KernelEntry | None] = {}
+        self._found: dict[str, KnownKernel | None] = {}
 
-    def get(self, name: str) -> KernelEntry | None:
+    def get(self, name: str) -> KnownKernel | None:
         if name not in self._found:
-            self._found[name] = self._find(name)
+            self._found[name] = self._declared(self.own[name]) if name in self.own else self._shipped(name)
         return self._found[name]
 
-    def _find(self, name: str) -> KernelEntry | None:
-        own = self.own.get(name)
-        if own is None:
-            return shipped.find(name) if self.has_shipped else None
-        if not isinstance(own, SimulatedKernel) or own.model is not None:
-            return own
-        # A shipped model comes before the op's reference, since an adapter is then checked against two sources.
-        model = _borrowed_model(own, own.reference) or own.reference
-        return _Modelled(own.name, own.params, model, own.refusal)
+    def _shipped(self, name: str) -> KnownKernel | None:
+        kernel = shipped.find(name) if self.has_shipped else None
+        return kernel and KnownKernel(name, kernel.params, kernel.model, kernel.refusal, Precedent.SAME_TYPES)
+
+    def _declared(self, entry: KernelEntry) -> KnownKernel:
+        model = _by_name(entry.params, entry.model)
+        precedent = Precedent.SAME_ARGUMENTS
+        if isinstance(entry, SimulatedKernel):
+            reference = _by_name(entry.params, entry.reference)
+            # A shipped model comes before the op's reference, since an adapter is then held to two sources.
+            model = model or _borrowed(entry, reference) or reference
+            precedent = Precedent.SAME_ARGUMENTS if entry.has_rules else Precedent.SAME_TYPES
+        return KnownKernel(entry.name, entry.params, model, entry.refusal, precedent)
 
 
-@dataclass
-class _Modelled:
-    name: str
-    params: Sequence[ParamEntry]
-    model: _Compute | None
-    refusal: Callable[[Env, dict[str, object]], str | None]
-
-
-def _borrowed_model(declared: KernelEntry, fallback: _Compute | None) -> _Compute | None:
-    """The shipped model, under the names of a project's declaration, if the two prototypes agree."""
+def _borrowed(declared: KernelEntry, fallback: Run | None) -> Run | None:
+    """The shipped model, for a project's declaration, if the two prototypes agree."""
     kernel = shipped.find(declared.name)
     if kernel is None or kernel.model is None:
         return None
-    compute = kernel.model
-    pair = _pair_by_position if is_aclnn(declared.name) else _pair_as_aclop
-    names = pair(kernel.params, declared.params)
-    if names is None:
+    model = kernel.model
+    positions = paired_positions(declared.name, kernel.params, declared.params)
+    if positions is None:
         return None
 
-    def model(env: Env, /, **args: object) -> Mapping[str, object]:
-        given = {param.name: args[names[param.name]] if param.name in names else None for param in kernel.params}
+    def run(args: Sequence[object]) -> None:
         try:
-            results = compute(env, **given)
+            model([None if position is None else args[position] for position in positions])
         except Unmodelled:
             if fallback is None:
                 raise
-            return fallback(env, **args)
-        return {names[name]: value for name, value in results.items() if name in names}
+            fallback(args)
 
-    return model
+    return run
 
 
-def _pair_by_position(ours: Sequence[ParamEntry], theirs: Sequence[ParamEntry]) -> dict[str, str] | None:
-    if len(ours) != len(theirs) or not all(map(_agree, ours, theirs)):
+def _by_name(params: Sequence[ParamEntry], model: Model | None) -> Run | None:
+    """A model that takes its arguments, and gives its results, by name. It may change the arguments that it gets."""
+    if model is None:
         return None
-    return {our.name: their.name for our, their in zip(ours, theirs, strict=True)}
+    written = [param.name for param in params if param.role != Role.IN]
+
+    def run(args: Sequence[object]) -> None:
+        given = {param.name: value for param, value in zip(params, args, strict=True)}
+        copies = {name: _own_copy(value) for name, value in given.items()}
+        with torch.enable_grad():
+            values = model(modelling.launch_env(), **copies)
+        for name in values.keys() - written:
+            raise ValueError(f"`{name}` is not an output")
+        results.store(written, [copies[name] for name in written], [values.get(name) for name in written])
+        for name in written:
+            before, after = given[name], copies[name]
+            resized = isinstance(before, Tensor) and isinstance(after, Tensor) and before.shape != after.shape
+            if resized and isinstance(after, Tensor) and modelling.acl_dtype(after) not in PER_BYTE:
+                results.report_shape(after, after.shape)
+
+    return run
 
 
-def _pair_as_aclop(ours: Sequence[ParamEntry], theirs: Sequence[ParamEntry]) -> dict[str, str] | None:
-    """Inputs and outputs pair off in order, and attributes by name. A declaration may leave out what is optional."""
-    pairs: list[tuple[ParamEntry, ParamEntry]] = []
-    for other_side in (Role.OUT, Role.IN):
-        sides = (
-            [param for param in params if param.type in _TENSOR_TYPES and param.role != other_side]
-            for params in (ours, theirs)
-        )
-        pairs += zip(*sides, strict=False)
-    attributes = {param.name: param for param in ours if param.type not in _TENSOR_TYPES}
-    pairs += [(attributes[param.name], param) for param in theirs if param.name in attributes]
-    names = {our.name: their.name for our, their in pairs}
-    complete = all(param.optional or param.name in names for param in ours)
-    if complete and len(set(names.values())) == len(theirs) and all(_agree(our, their) for our, their in pairs):
-        return names
-    return None
-
-
-def _agree(ours: ParamEntry, theirs: ParamEntry) -> bool:
-    types = {ours.type, theirs.type}
-    same_type = len(types) == 1 or types <= set(INTEGER_TYPES) or types == {"float", "double"}
-    return same_type and (ours.role == Role.IN) == (theirs.role == Role.IN)
+def _own_copy(value: object) -> object:
+    if isinstance(value, list):
+        return list(map(_own_copy, value))
+    if not isinstance(value, Tensor):
+        return value
+    alias = value.detach()
+    vars(alias).update(vars(value))
+    return alias

@@ -12,6 +12,7 @@ from typing import Literal
 from opspec.errors import UserError
 from opspec.host import vendor
 from opspec.sim import standin
+from opspec.sim.prototypes import ALL
 from opspec.sim.settings import SimulatorSettings, TraceFormat
 from opspec.target.env import Env
 
@@ -24,11 +25,13 @@ def environment(
     trace: Literal["text", "json"] | None = None,
     trace_file: Path | None = None,
     values: bool = True,
+    caching: bool = False,
 ) -> dict[str, str]:
     """This process's environment, changed so that torch_npu runs on `env`, with a project's table `kernels` if any.
 
     A trace goes to standard error, or to `trace_file`, which is emptied now. Without `values`, a kernel that has no
-    model leaves its outputs unwritten instead of raising.
+    model leaves its outputs unwritten instead of raising. Without `caching`, torch_npu's caching allocator is off,
+    which is slower, but gives each tensor a block of its own whose bounds can be checked.
     """
     kernels = kernels.absolute() if kernels else None
     trace_file = trace_file.absolute() if trace and trace_file else None
@@ -38,7 +41,7 @@ def environment(
         raise UserError(f"cannot read {kernels}: {error.strerror}", "run `opspec generate`") from None
     packages = vendor.locate()
     prototypes = standin.shipped_prototypes()
-    library = standin.build(packages / "torch_npu", prototypes.read_bytes() + declarations)
+    library = standin.build(packages / "torch_npu", (prototypes / ALL).read_bytes() + declarations)
 
     settings = SimulatorSettings(
         env=env,
@@ -53,8 +56,7 @@ def environment(
     # These must not lead torch_npu to the kernels of an installed CANN.
     variables |= {"ASCEND_HOME_PATH": str(library.parent), "ASCEND_OPP_PATH": str(library.parent / "opp")}
     variables.pop("ASCEND_CUSTOM_OPP_PATH", None)
-    # A block that the caching allocator hands out again would hold old values instead of poison.
-    variables.setdefault("PYTORCH_NO_NPU_MEMORY_CACHING", "1")
+    variables.setdefault("PYTORCH_NO_NPU_MEMORY_CACHING", "0" if caching else "1")
     _prepend(variables, "LD_LIBRARY_PATH", library.parent)
     if str(packages) not in (*site.getsitepackages(), site.getusersitepackages()):
         _prepend(variables, "PYTHONPATH", packages)

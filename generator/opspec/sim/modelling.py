@@ -44,12 +44,12 @@ class Model:
 
 
 @dataclass
-class _Launch:
-    env: Env
+class _Device:
+    env: Callable[[], Env]
 
 
 DEFINED: defaultdict[str, list[Model]] = defaultdict(list)  # by kernel, from the topics that have been imported
-running = _Launch(Env())
+running = _Device(Env)
 
 
 def model(*kernels: str, inplace: str | None = None, differs: str | None = None) -> Callable[[Function], Function]:
@@ -76,13 +76,19 @@ def same(kernel: str, op: Callable[..., object], *, inplace: str | None = None, 
 
 def launch_env() -> Env:
     """The SoC and CANN version of the launch that is being computed."""
-    return running.env
+    return running.env()
 
 
 def acl_dtype(tensor: Tensor) -> str:
     """The dtype that the launch gave an argument, such as `int4` or `hifloat8`, which torch shows as bytes."""
     name: str = vars(tensor)["acl_dtype"]
     return name
+
+
+def acl_storage_shape(tensor: Tensor) -> tuple[int, ...]:
+    """The shape that the launch gave an argument's storage, which for an internal format is the blocked one."""
+    shape: tuple[int, ...] = vars(tensor)["acl_storage_shape"]
+    return shape
 
 
 def acl_format(tensor: Tensor) -> str:

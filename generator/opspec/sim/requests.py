@@ -1,10 +1,13 @@
 """What the native stand-in sends to the simulated device, and the values in it.
 
-A request is JSON. Its names, strings and numbers are the hex of their bytes in C.
+A request is a line of fields, of which the first is its kind. An aclnn call then has the kernel's name, the JSON of
+each argument, and two flags; an aclop call is one JSON object. Strings and numbers are the hex of their bytes in C.
 """
 
+import json
 import struct
-from enum import StrEnum
+from collections.abc import Sequence
+from enum import IntEnum, StrEnum
 from typing import TypedDict
 
 from opspec.sim import memory
@@ -24,13 +27,24 @@ NUMBER_TYPES = {
     "double": "d",
     "dtype": "i",
 }
+_SCALAR_CODES = {"float64": "d", "int64": "q"}  # the usual ones, which need no torch
 _ARRAY_TYPES = {"int[]": "q", "float[]": "f", "bool[]": "?"}
 
 
 class RequestKind(StrEnum):
     CHECK = "check"  # would the kernel take this call?
     RUN = "run"
+    ACCEPTED = "accepted"  # run a call that a check has accepted
     REFUSED = "refused"  # record a call that a check has refused
+    ACLOP = "aclop"
+
+
+class Precedent(IntEnum):
+    """Which later launches a kernel is sure to accept, having accepted one. The stand-in does not ask about those."""
+
+    NONE = 0
+    SAME_ARGUMENTS = 1
+    SAME_TYPES = 2
 
 
 class SentValue(TypedDict, total=False):
@@ -43,8 +57,15 @@ class SentValue(TypedDict, total=False):
     format: int
     shape: str
     strides: str
+    storage: str  # the storage's shape
     address: int
+    room: int  # the bytes of device memory at the address
     offset: int
+
+
+class SentAttribute(TypedDict):
+    name: str
+    value: SentValue
 
 
 class SentCall(TypedDict, total=False):
@@ -57,13 +78,26 @@ class SentCall(TypedDict, total=False):
     # An aclop call:
     inputs: list[SentValue | None]
     outputs: list[SentValue | None]
-    attributes: list[tuple[str, SentValue]]
+    attributes: list[SentAttribute]
 
 
-class Request(TypedDict, total=False):
-    kind: str
-    call: SentCall
-    reason: str  # why it was refused
+def read_call(kind: RequestKind, fields: Sequence[bytes]) -> SentCall:
+    if kind is RequestKind.ACLOP:
+        call: SentCall = json.loads(fields[0])
+        return {**call, "name": decode_text(call["name"])}
+    name, *arguments, complete, cached = fields
+    return {
+        "kind": "aclnn",
+        "name": name.decode(),
+        "arguments": json.loads(b"[%b]" % b",".join(arguments)),
+        "complete": complete == b"1",
+        "cached": cached == b"1",
+    }
+
+
+def typed(sent: SentValue | None, kind: str) -> SentValue | None:
+    """The bare bytes of a register take the type that is declared for them."""
+    return {**sent, "kind": kind} if sent is not None and sent["kind"] == "register" else sent
 
 
 def decode_text(encoded: str) -> str:
@@ -79,7 +113,9 @@ def decode(sent: SentValue | None) -> RecordedValue:
         return _tensor(sent)
     if kind == "Scalar":
         dtype = dtype_name(sent["dtype"])
-        return ScalarArg(memory.elements(bytes.fromhex(sent["bytes"]), dtype)[0], dtype)
+        data = bytes.fromhex(sent["bytes"])
+        code = _SCALAR_CODES.get(dtype)
+        return ScalarArg((struct.unpack(code, data) if code else memory.elements(data, dtype))[0], dtype)
     if kind in NUMBER_TYPES:
         (number,) = struct.unpack_from(NUMBER_TYPES[kind], bytes.fromhex(sent["bytes"]))
         return dtype_name(number) if kind == "dtype" else number
@@ -93,18 +129,18 @@ def decode(sent: SentValue | None) -> RecordedValue:
 
 
 def _tensor(sent: SentValue) -> TensorArg:
-    shape = _sizes(sent["shape"])
+    shape = decode_sizes(sent["shape"])
     dtype = dtype_name(sent["dtype"])
     return TensorArg(
         address=sent.get("address", 0),
         offset=sent.get("offset", 0),
         shape=shape,
-        strides=_sizes(sent["strides"]) if "strides" in sent else contiguous_strides(shape),
+        strides=decode_sizes(sent["strides"]) if "strides" in sent else contiguous_strides(shape),
         dtype=dtype,
         format=format_name(sent["format"]),
         value=memory.elements(bytes.fromhex(sent["bytes"]), dtype) if "bytes" in sent else None,
     )
 
 
-def _sizes(encoded: str) -> tuple[int, ...]:
+def decode_sizes(encoded: str) -> tuple[int, ...]:
     return tuple(size for (size,) in struct.iter_unpack("q", bytes.fromhex(encoded)))

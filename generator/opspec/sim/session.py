@@ -31,18 +31,21 @@ def configure(env: Env) -> None:
 
 
 @contextmanager
-def record(values: bool = True, refusals: bool = True, models: bool = True) -> Iterator[list[RecordedLaunch]]:
+def record(
+    values: bool = True, refusals: bool = True, models: bool = True, unique_addresses: bool = True
+) -> Iterator[list[RecordedLaunch]]:
     """Collect the launches made inside the block. The list is complete once the block ends.
 
     Without `values`, a kernel whose model is missing or fails leaves its outputs unwritten instead of raising.
     Without `refusals`, so does a kernel that refuses its arguments; the launch's `refused` still says why.
     Without `models`, no kernel computes anything.
+    With `unique_addresses`, no address is used twice, and so no device memory is given back until the block ends.
     """
     running = _device()
     running.synchronize()
     recording = device.Recording(values=values, refusals=refusals, models=models)
     running.recordings.append(recording)
-    bridge.library().sim_hold_addresses(1)
+    bridge.library().sim_hold_addresses(int(unique_addresses))
     try:
         yield recording.launches
     finally:
@@ -50,7 +53,7 @@ def record(values: bool = True, refusals: bool = True, models: bool = True) -> I
             running.synchronize()
         finally:
             running.recordings.remove(recording)
-            bridge.library().sim_hold_addresses(-1)
+            bridge.library().sim_hold_addresses(-int(unique_addresses))
 
 
 def synchronize() -> None:

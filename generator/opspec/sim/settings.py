@@ -11,6 +11,8 @@ from opspec.target.cann import cann_order
 from opspec.target.env import Env
 from opspec.target.socs import Soc, find_soc, has_aclop
 
+_FAMILIES_WITH_GRAPHS = ("Ascend310P", "A2", "A3", "Ascend950")  # as torch_npu's IsCaptureSupported has them
+
 
 class TraceFormat(StrEnum):
     TEXT = "text"
@@ -27,6 +29,7 @@ def env_variables(env: Env) -> dict[str, str]:
         "OPSPEC_SIM_SOC": "Ascend910B4-1" if env.soc == Soc.Ascend910B4_1 else env.soc.name,
         "OPSPEC_SIM_JIT": str(int(env.jit)),
         "OPSPEC_SIM_CANN": env.cann,
+        "OPSPEC_SIM_GRAPHS": str(int(env.family in _FAMILIES_WITH_GRAPHS)),
         "OPSPEC_SIM_MISSING": ",".join(sorted(env.missing)),
         # Under any mode but 0, the default JIT mode reaches only the first thread, and not autograd's.
         "ACL_OP_INIT_MODE": "0" if has_aclop(env.soc) else "2",
@@ -37,7 +40,7 @@ def env_variables(env: Env) -> dict[str, str]:
 class SimulatorSettings:
     env: Env
     library: Path
-    prototypes: Path  # those of the shipped kernels, as `sim_declare` takes them
+    prototypes: Path  # the folder that `standin.shipped_prototypes` gives
     kernels: Path | None
     values: bool  # whether a kernel that cannot be computed is an error
     trace: TraceFormat | None

@@ -1,59 +1,44 @@
 """The kernels that come with the simulator: a prototype from the table of kernels, with a model from `models/`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache
 
 from torch import Tensor
-from torch._ops import OpOverload
 
 from opspec.kernel_table import lookup
 from opspec.runtime.contracts.kernel import Param
-from opspec.runtime.contracts.kinds import Role, is_aclnn
-from opspec.sim import aclop_prototypes, modelling, registry
-from opspec.sim.modelling import Model, Shrunk, acl_dtype
+from opspec.runtime.contracts.kinds import Role
+from opspec.sim import aclop_prototypes, registry, results
+from opspec.sim.aten_models import InputsModel
+from opspec.sim.modelling import Model, acl_dtype
+from opspec.sim.prototypes import is_op_api
 from opspec.target.env import Env
 
-Call = Callable[[Sequence[object]], object]  # of all a launch's arguments, in order
+# Each takes all a launch's arguments, in order. The first gives a model's values, and the second writes them.
+Call = Callable[[Sequence[object]], object]
+Run = Callable[[Sequence[object]], None]
 
 
 class ShippedKernel:
-    """A `KernelEntry`."""
-
     def __init__(self, name: str, params: Sequence[Param], model: Model | None) -> None:
-        self.name = name
         self.params = params
+        self.model = None if model is None else _storing(params, _caller(name, params, model))
         self._facts = lookup.find(name)
-        self._written = [param.name for param in params if param.role is not Role.IN]
-        self._call = None if model is None else _caller(name, params, model)
-        self.model: Callable[..., Mapping[str, object]] | None = None if model is None else self._compute
 
     def refusal(self, env: Env, args: dict[str, object]) -> str | None:
         if self._facts is None:
             return None
-        # Adapters pass a tensor with no elements, of any dtype, in place of one that is absent.
         tensors = {name: value[0] if isinstance(value, list) and value else value for name, value in args.items()}
-        dtypes = {
-            name: acl_dtype(tensor) for name, tensor in tensors.items() if isinstance(tensor, Tensor) and tensor.numel()
-        }
+        # Adapters pass a tensor with no elements, of any dtype, in place of one that is absent.
+        dtypes = {name: acl_dtype(each) for name, each in tensors.items() if isinstance(each, Tensor) and each.numel()}
         return self._facts.refusal(env.family, dtypes)
-
-    def _compute(self, env: Env, /, **args: object) -> Mapping[str, object]:
-        assert self._call is not None
-        modelling.running.env = env
-        returned = self._call([args[param.name] for param in self.params])
-        if returned is None:
-            return {}
-        values = returned if isinstance(returned, tuple) else (returned,)
-        if len(values) != len(self._written):
-            raise ValueError(f"it gives {len(values)} values for the outputs {', '.join(self._written)}")
-        return {name: _fitted(args[name], value) for name, value in zip(self._written, values, strict=True)}
 
 
 @cache
 def find(name: str) -> ShippedKernel | None:
     model = registry.find(name)
-    if not is_aclnn(name):
+    if not is_op_api(name):
         return None if model is None else ShippedKernel(name, aclop_prototypes.prototype(model), model)
     facts = lookup.find(name)
     # CANN's sources are often silent on what may be null, so a null is left for the model to judge.
@@ -62,41 +47,35 @@ def find(name: str) -> ShippedKernel | None:
     )
 
 
-def _fitted(output: object, value: object) -> object:
-    if not isinstance(value, Shrunk):
-        return value
-    if isinstance(output, Tensor):
-        if value.value.numel() > output.numel():
-            raise ValueError(f"{value.value.numel()} elements do not fit an output of {output.numel()}")
-        output.resize_(value.value.shape)
-    return value.value
+def _storing(params: Sequence[Param], call: Call) -> Run:
+    positions = [position for position, param in enumerate(params) if param.role is not Role.IN]
+    names = [params[position].name for position in positions]
+
+    def run(args: Sequence[object]) -> None:
+        returned = call(args)
+        if returned is None:
+            return
+        values = returned if isinstance(returned, tuple) else (returned,)
+        if len(values) != len(names):
+            raise ValueError(f"it gives {len(values)} values for the outputs {', '.join(names)}")
+        if len(values) == 1:
+            results.store_one(names[0], args[positions[0]], values[0])
+        else:
+            results.store(names, [args[position] for position in positions], values)
+
+    return run
 
 
 def _caller(name: str, params: Sequence[Param], model: Model) -> Call:
     function = model.function
     if not model.takes_outputs:
-        return _inputs_caller(params, function)
-    if not is_aclnn(name):
+        return InputsModel(params, function)
+    if not is_op_api(name):
         return _aclop_caller(params, function)
     if model.twin_of is None:
         return lambda args: function(*args)
     positions = _twin_positions(params, model.twin_of)
     return lambda args: function(*[args[position] for position in positions])
-
-
-def _inputs_caller(params: Sequence[Param], op: Callable[..., object]) -> Call:
-    # cube_math_type lets the device lower the precision of a matrix product, which a model never does.
-    inputs = [
-        position
-        for position, param in enumerate(params)
-        if param.role is not Role.OUT and param.name.replace("_", "").lower() != "cubemathtype"
-    ]
-    keywords: dict[str, int] = {}
-    if isinstance(op, OpOverload):
-        arguments = zip(op._schema.arguments, inputs, strict=False)
-        keywords = {argument.name: position for argument, position in arguments if argument.kwarg_only}
-    positional = [position for position in inputs if position not in keywords.values()]
-    return lambda args: op(*[args[at] for at in positional], **{name: args[at] for name, at in keywords.items()})
 
 
 def _aclop_caller(params: Sequence[Param], function: Callable[..., object]) -> Call:

@@ -15,6 +15,7 @@ from opspec.host import vendor
 from opspec.host.cache import cache_dir, writable
 from opspec.kernel_table import lookup
 from opspec.sim import prototypes
+from opspec.target.socs import FAMILIES
 
 SOURCES = Path(__file__).parent / "native"
 LIBRARY = "libopspec_sim.so"
@@ -33,16 +34,19 @@ def build(torch_npu: Path, declarations: bytes) -> Path:
 
 
 def shipped_prototypes() -> Path:
-    """A file that declares the table's kernels to the stand-in, so that a simulated process need not read them all."""
+    """A folder with what the stand-in needs of the table of kernels, so that a simulated process need not parse it."""
 
     def write(folder: Path) -> None:
-        found = {name: facts.params for name in lookup.names() if (facts := lookup.find(name))}
-        (folder / "prototypes").write_bytes(prototypes.declarations(found))
+        found = list(filter(None, map(lookup.find, lookup.names())))
+        (folder / prototypes.ALL).write_bytes(prototypes.declarations({facts.name: facts.params for facts in found}))
+        for family in FAMILIES:
+            lacking = (facts.name for facts in found if facts.socs is not None and family not in facts.socs)
+            (folder / family).write_text("\n".join(lacking))
 
     files = [Path(prototypes.__file__), *lookup.default_table().paths]
     lookup.names()  # which says so if a table cannot be read
     key = [path.read_text("utf-8", "replace") for path in files]
-    return _cached("prototypes", key, write) / "prototypes"
+    return _cached("prototypes", key, write)
 
 
 def _vendor_kernels(torch_npu: Path) -> set[str]:
@@ -50,11 +54,11 @@ def _vendor_kernels(torch_npu: Path) -> set[str]:
     binary = torch_npu / "lib" / "libtorch_npu.so"
 
     def scan(folder: Path) -> None:
-        names = re.findall(rb"(aclnn\w+)GetWorkspaceSize\0", binary.read_bytes())
+        names = re.findall(rb"(acl(?:nn|[A-Z])\w+)GetWorkspaceSize\0", binary.read_bytes())
         (folder / "names").write_bytes(b"\n".join(names))
 
     key = [str(binary), str(binary.stat().st_size), str(binary.stat().st_mtime_ns)]
-    return set((_cached("names", key, scan) / "names").read_text().split())
+    return set((_cached("kernels", key, scan) / "names").read_text().split())
 
 
 def _cached(kind: str, key: list[str], make: Callable[[Path], None]) -> Path:
@@ -77,9 +81,9 @@ def _compile(folder: Path, kernels: str) -> None:
     # One translation unit, because parsing the standard headers is most of the time.
     (folder / "all.cpp").write_text("".join(f'#include "{path.name}"\n' for path in sorted(SOURCES.glob("*.cpp"))))
     # Without builtins, memcpy and strlen stay calls that AddressSanitizer can intercept.
-    flags = ["-shared", "-fPIC", "-pthread", "-fvisibility=hidden", "-fno-builtin", "-I.", f"-I{SOURCES}"]
-    inputs = ["-std=c++17", "all.cpp", "-x", "c", str(SOURCES / "entries.c")]
-    _run_compiler(folder, [*flags, *inputs, "-o", LIBRARY])
+    flags = ["-fPIC", "-pthread", "-fvisibility=hidden", "-fno-builtin", "-I.", f"-I{SOURCES}"]
+    _run_compiler(folder, [*flags, "-c", "-x", "c", str(SOURCES / "entries.c"), "-o", "entries.o"])
+    _run_compiler(folder, [*flags, "-shared", "-std=c++17", "-O1", "all.cpp", "entries.o", "-o", LIBRARY])
     for alias in ALIASES:
         (folder / f"lib{alias}.so").symlink_to(LIBRARY)
     needed = ["-L.", "-Wl,--no-as-needed,--disable-new-dtags,-rpath,$ORIGIN", *(f"-l{alias}" for alias in ALIASES)]

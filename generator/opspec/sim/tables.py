@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import importlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import torch
 
 from opspec.runtime.contracts.kernel import Kernel
 from opspec.runtime.contracts.tensor import Tensor
 from opspec.runtime.pytorch.device import describe
+from opspec.sim.modelling import acl_dtype
 from opspec.target.env import Env
 
 Model = Callable[..., dict[str, object]]
@@ -23,10 +24,22 @@ class SimulatedKernel:
         self.params = kernel.params
         self.model = model
         self.reference = reference
+        self.has_rules = kernel.requires is not None
         self._kernel = kernel
 
     def refusal(self, env: Env, args: dict[str, object]) -> str | None:
-        return self._kernel.refusal(env, {name: _on_device(describe(value)) for name, value in args.items()})
+        described = _with_acl_dtype if self._kernel.listed else describe
+        return self._kernel.refusal(env, {name: _on_device(described(value)) for name, value in args.items()})
+
+
+def _with_acl_dtype(value: object) -> object:
+    """The table of kernels goes by the dtype that CANN is told, which for int4 is not the tensor's own."""
+    if isinstance(value, list):
+        return tuple(map(_with_acl_dtype, value))
+    described = describe(value)
+    if isinstance(value, torch.Tensor) and isinstance(described, Tensor):
+        return described.replace(wrapped=acl_dtype(value))
+    return described
 
 
 def _on_device(described: object) -> object:
@@ -56,15 +69,16 @@ def assigning(model: Model, names: Sequence[str]) -> Model:
     return call
 
 
-def whole_op(package: str, name: str, receivers: Sequence[str]) -> Model:
-    """The op's reference, bound by the prototype's parameter names."""
+def whole_op(package: str, name: str, receivers: Sequence[str], slots: Mapping[str, str]) -> Model:
+    """The op's reference, bound by `slots`, which gives the kernel's parameter for each of the op's names."""
 
     def call(env: Env, /, **args: object) -> dict[str, object]:
         module = importlib.import_module(package)
         op = module.OPS[name]
-        given = [args.get(declared.name) for declared in op.contract.inputs]
+        given = [args.get(slots.get(declared.name, "")) for declared in op.contract.inputs]
         with torch.no_grad():
             computed = module.runtime.pytorch.reference.compute(op.contract, op.reference, given)
-        return {**dict(zip(receivers, computed.outputs.values(), strict=True)), **computed.mutated}
+        values = {**dict(zip(receivers, computed.outputs.values(), strict=True)), **computed.mutated}
+        return {slots[own]: value for own, value in values.items()}
 
     return call

@@ -63,7 +63,7 @@ def start_root():
 
 
 def start_importer(cann):
-    launch.enter(launch.environment(Env(cann=cann)))
+    launch.enter(launch.environment(Env(cann=cann), caching=True))
     devices = {}
 
     def run(test):
@@ -91,7 +91,7 @@ def run_test(test):
     reseed(test)
     launches = []
     try:
-        with session.record() as launches:
+        with session.record(unique_addresses=False) as launches:
             item.obj(**(item.callspec.params if hasattr(item, "callspec") else {}))
     except (Exception, pytest.fail.Exception) as error:
         failure = "".join(traceback.format_exception(error, limit=-4, chain=False))

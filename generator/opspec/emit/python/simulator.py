@@ -12,6 +12,7 @@ from opspec.lang.python_rules import python_function
 from opspec.lang.python_text import definition, function_name, literal, private_name
 from opspec.lang.source_text import INDENT
 from opspec.runtime.contracts.kinds import FormKind, Role
+from opspec.spec.check.views import viewed
 from opspec.spec.model.kernel import Code, Kernel
 from opspec.spec.model.op import Op
 
@@ -48,17 +49,27 @@ def _whole_op_models(op: Op) -> dict[str, str]:
         if overload.reference is None:
             continue
         for backend in form.backends.values():
-            launched = {node.kernel for node in ir.walk(backend.steps or ()) if isinstance(node, ir.Launch)}
+            launched = {node.kernel: node for node in ir.walk(backend.steps or ()) if isinstance(node, ir.Launch)}
             if len(launched) != 1:
                 continue
-            kernel = op.kernels[launched.pop()]
-            params = {param.name for param in kernel.params}
+            (launch,) = launched.values()
+            kernel = op.kernels[launch.kernel]
+            slots = _slots(kernel, launch)
             receivers = [output.name for output in overload.outputs if not output.alias]
-            if form.kind is FormKind.INPLACE and receivers[0] not in params:
+            if form.kind is FormKind.INPLACE and receivers[0] not in slots:
                 receivers = [overload.inputs[0].name]
-            if params >= {*receivers, *(each.name for each in overload.inputs)}:
-                models.setdefault(kernel.name, f"whole_op(PACKAGE, {literal(form.name)}, {literal(receivers)})")
+            if slots.keys() >= {*receivers, *(each.name for each in overload.inputs)}:
+                args = ", ".join(map(literal, (form.name, receivers, slots)))
+                models.setdefault(kernel.name, f"whole_op(PACKAGE, {args})")
     return models
+
+
+def _slots(kernel: Kernel, launch: ir.Launch) -> dict[str, str]:
+    """The parameter for each of the op's names. CANN's names need not be the op's, so there the launch pairs them."""
+    if not kernel.listed:
+        return {param.name: param.name for param in kernel.params}
+    passed = zip(map(viewed, launch.args), kernel.params, strict=True)
+    return {value.name: param.name for value, param in passed if isinstance(value, ir.Var)}
 
 
 def _model_definition(name: str, kernel: Kernel, model: Code) -> str:

@@ -77,7 +77,7 @@ def _try_sample(info: Any, sample: Any, trial: Trial) -> Outcome | None:
 
     try:
         given = _placed(arguments, "npu")
-        with session.record() as launches:
+        with session.record(unique_addresses=False) as launches:
             actual = run(given)
         actual = tree_map(_to_cpu, actual)
     except Exception as error:

@@ -1,10 +1,11 @@
 // aclnn launches. The first call reads the arguments as the kernel's declaration types them; the second runs it.
 #include <fcntl.h>
+#include <pthread.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
 #include <cctype>
-#include <map>
+#include <unordered_set>
 #include <utility>
 
 #include "entries.h"
@@ -13,21 +14,25 @@
 namespace {
 
 constexpr size_t MOST_ARGUMENTS = 96;
+constexpr size_t MOST_PRECEDENTS = 1 << 15;
 
-// An aclOpExecutor is the description of the call.
+// An aclOpExecutor is the request to run the call.
 using Executor = std::string;
 
 struct Prototypes {
   std::mutex mutex;
   // One letter for each parameter: handle, integer, float or string.
-  std::map<std::string, std::string> letters;
+  std::map<std::string, std::string, std::less<>> letters;
+  // The calls, and the outlines of calls, that need not be checked again.
+  std::unordered_set<std::string> precedents;
 };
 
 Prototypes& prototypes = immortal<Prototypes>();
 
 struct Lookups {
   std::mutex mutex;
-  std::string names;  // Each is followed by a space.
+  std::string names;     // Each is followed by a space.
+  std::string withheld;  // those that the SoC lacks, separated by commas
 };
 
 Lookups& lookups = immortal<Lookups>();
@@ -43,6 +48,20 @@ bool peek(const void* address, void* into, size_t size) {
   Lock lock(mutex);
   long written = opened ? syscall(SYS_write, ends[1], address, size) : -1;
   return written > 0 && read(ends[0], into, written) == static_cast<long>(size);
+}
+
+// Whether the address is in the frame of one of this function's callers.
+bool is_on_stack(Word address) {
+  thread_local Word top = [] {
+    pthread_attr_t attributes;
+    void* bottom = nullptr;
+    size_t size = 0;
+    if (pthread_getattr_np(pthread_self(), &attributes) != 0) return Word{0};
+    pthread_attr_getstack(&attributes, &bottom, &size);
+    pthread_attr_destroy(&attributes);
+    return reinterpret_cast<Word>(bottom) + size;
+  }();
+  return address > reinterpret_cast<Word>(__builtin_frame_address(0)) && address < top;
 }
 
 class Arguments {
@@ -68,9 +87,10 @@ class Arguments {
 
  private:
   static bool holds_zero(Word address) {
+    if (address == 0 || address % 8 != 0 || is_handle(address)) return false;
+    if (is_on_stack(address)) return *reinterpret_cast<const Word*>(address) == 0;
     Word value;
-    return address != 0 && address % 8 == 0 && !is_handle(address) &&
-           peek(reinterpret_cast<void*>(address), &value, sizeof value) && value == 0;
+    return peek(reinterpret_cast<void*>(address), &value, sizeof value) && value == 0;
   }
 
   Word stacked() { return static_cast<const Word*>(frame_->stack)[stacked_++]; }
@@ -79,23 +99,54 @@ class Arguments {
   size_t integers_ = 0, floats_ = 0, stacked_ = 0;
 };
 
-std::string describe_string(Word word) {
+void describe_string(Word word, Description& into) {
   const char* text = reinterpret_cast<const char*>(word);
   char first;
-  return peek(text, &first, 1) ? object("char*", field("bytes", hex(text))) : describe_handle(word);
+  if (!peek(text, &first, 1)) return describe_handle(word, into);
+  into.json += Object("char*").text("bytes", text).done();
+  into.outline += "text;";
 }
 
-std::string describe_declared(char letter, Arguments& arguments) {
+void describe_declared(char letter, Arguments& arguments, Description& into) {
   Word word = letter == 'f' ? arguments.floating() : arguments.integer();
-  if (letter == 's') return describe_string(word);
-  if (letter == 'h' || (letter == 'i' && is_handle(word))) return describe_handle(word);
-  return bytes_of("register", &word, sizeof word);
+  into.json += '\t';
+  if (letter == 's') return describe_string(word, into);
+  if (letter == 'h' || (letter == 'i' && is_handle(word))) return describe_handle(word, into);
+  into.json += bytes_of("register", &word, sizeof word);
+  into.outline += ';';
 }
 
-std::string describe_undeclared(Word word) {
+void describe_undeclared(Word word, Description& into) {
   char first;
-  bool text = peek(reinterpret_cast<void*>(word), &first, 1) && (first == 0 || std::isprint(first));
-  return text ? describe_string(word) : word == 0 ? bytes_of("int64_t", &word, sizeof word) : describe_handle(word);
+  into.json += '\t';
+  if (peek(reinterpret_cast<void*>(word), &first, 1) && (first == 0 || std::isprint(first))) {
+    return describe_string(word, into);
+  }
+  if (word != 0) return describe_handle(word, into);
+  into.json += bytes_of("int64_t", &word, sizeof word);
+}
+
+bool has_precedent(const Description& call) {
+  Lock lock(prototypes.mutex);
+  return prototypes.precedents.count(call.outline) != 0 || prototypes.precedents.count(call.json) != 0;
+}
+
+// Asks the device whether the kernel takes the call, unless it has taken one like it.
+Answer check(const Description& call) {
+  if (on_device_thread) return {true, "a kernel's model used an NPU tensor; models compute on the CPU"};
+  limit_backlog();
+  if (has_precedent(call)) return {true, "", Precedent::SAME_ARGUMENTS};
+  Answer answer = ask("check\t" + call.json);
+  if (!answer.failure.empty()) {
+    // Posted afresh, so that the record follows the launches that were still in the task queue.
+    post({Job::REQUEST, OWN_STREAM, nullptr, nullptr, "refused\t" + call.json});
+    wait_for(OWN_STREAM);
+  } else if (answer.precedent != Precedent::NONE) {
+    Lock lock(prototypes.mutex);
+    if (prototypes.precedents.size() == MOST_PRECEDENTS) prototypes.precedents.clear();
+    prototypes.precedents.insert(answer.precedent == Precedent::SAME_TYPES ? call.outline : call.json);
+  }
+  return answer;
 }
 
 const std::string* prototype(const char* name) {
@@ -129,45 +180,55 @@ EXPORT const char* sim_take_lookups() {
   return taken.c_str();
 }
 
+EXPORT void sim_withhold(const char* names) {
+  Lock lock(lookups.mutex);
+  lookups.withheld = names;
+}
+
 void* unless_hidden(const char* name, void* function) {
-  {
-    Lock lock(lookups.mutex);
-    std::string entry = std::string(name) + " ";
-    if (lookups.names.find(entry) == std::string::npos) lookups.names += entry;
-  }
-  std::string hidden = std::string(",") + setting("OPSPEC_SIM_MISSING") + ",";
+  Lock lock(lookups.mutex);
+  std::string entry = std::string(name) + " ";
+  if (lookups.names.find(entry) == std::string::npos) lookups.names += entry;
+  std::string hidden = "," + lookups.withheld + "," + setting("OPSPEC_SIM_MISSING") + ",";
   return hidden.find(std::string(",") + name + ",") == std::string::npos ? function : nullptr;
 }
 
+// A call is a line of fields: the kernel, its arguments, and whether it was complete and was offered to the cache.
 int plan_kernel(const char* name, const Frame* frame) {
   if (idle) return OK;
   Arguments arguments(*frame);
-  std::vector<std::string> described;
+  Description call{name, name};
+  call.json.reserve(1024);
+  call.outline += ';';
   Executor** executor = nullptr;
   if (const std::string* letters = prototype(name)) {
-    for (char letter : *letters) described.push_back(describe_declared(letter, arguments));
+    for (char letter : *letters) describe_declared(letter, arguments, call);
     executor = arguments.ending();
   } else {
-    while (!(executor = arguments.ending()) && described.size() < MOST_ARGUMENTS) {
-      described.push_back(describe_undeclared(arguments.integer()));
+    for (size_t count = 0; !(executor = arguments.ending()) && count < MOST_ARGUMENTS; ++count) {
+      describe_undeclared(arguments.integer(), call);
     }
   }
-  bool cached = std::exchange(sought_in_cache, "") == name;
-  std::string call = object("aclnn", field("name", hex(name)) + field("arguments", list(described)) +
-                                         field("cached", cached ? "true" : "false") +
-                                         field("complete", executor ? "true" : "false"));
-  std::string refusal = on_task_queue() ? "" : check(call);
+  call.json += executor ? "\t1" : "\t0";
+  call.outline += executor ? '1' : '0';
+  call.json += sought_in_cache == name ? "\t1" : "\t0";
+  sought_in_cache.clear();
+
+  Answer answer = on_task_queue() ? Answer{} : check(call);
+  std::string request = (answer.precedent == Precedent::NONE ? "run\t" : "accepted\t") + call.json;
+  if (executor == nullptr && answer.failure.empty()) return launch(std::move(request), OWN_STREAM);
   // A refused launch gets an executor too, so that a caller that ignores the status meets the refusal again.
-  if (executor != nullptr) *executor = new Executor(call);
-  if (!refusal.empty()) return fail(INVALID_PARAM, refusal);
-  return executor != nullptr ? OK : launch(call);
+  if (executor != nullptr) *executor = new Executor(std::move(request));
+  return answer.failure.empty() ? OK : fail(INVALID_PARAM, answer.failure);
 }
 
-int run_kernel(void*, uint64_t, void* handle, void*) {
+int run_kernel(void*, uint64_t, void* handle, void* stream) {
   // There is no executor in idle mode, or where the first call has already dealt with a malformed launch.
-  Executor* executor = static_cast<Executor*>(handle);
-  if (executor == nullptr) return OK;
-  int status = launch(*executor);
+  std::unique_ptr<Executor> executor(static_cast<Executor*>(handle));
+  return executor ? launch(std::move(*executor), stream) : OK;
+}
+
+EXPORT int aclDestroyAclOpExecutor(Executor* executor) {
   delete executor;
-  return status;
+  return OK;
 }

@@ -17,23 +17,27 @@ struct Buffer {
 using Attributes = std::vector<std::string>;
 
 int set(Attributes* attributes, const char* name, const std::string& value) {
-  attributes->push_back(list({hex(name), value}));
+  attributes->push_back(Object("attribute").text("name", name).json("value", value).done());
   return OK;
 }
 
-std::string operands(int count, Descriptor** descriptors, Buffer** buffers) {
+std::vector<std::string> operands(int count, Descriptor** descriptors, Buffer** buffers) {
   constexpr int UNDEFINED = -1;
   std::vector<std::string> items;
   for (int i = 0; i < count; ++i) {
     const Descriptor& tensor = *descriptors[i];
     const Buffer& buffer = *buffers[i];
-    std::string fields = number("dtype", tensor.dtype) + number("format", tensor.format) +
-                         field("shape", hex(tensor.shape.data(), 8 * tensor.shape.size())) +
-                         (tensor.on_host ? field("bytes", hex(buffer.data, buffer.size))
-                                         : number("address", reinterpret_cast<int64_t>(buffer.data)));
-    items.push_back(tensor.dtype == UNDEFINED ? "null" : object("Tensor", fields));
+    Object operand("Tensor");
+    operand.number("dtype", tensor.dtype).number("format", tensor.format);
+    operand.bytes("shape", tensor.shape.data(), 8 * tensor.shape.size());
+    if (tensor.on_host) {
+      operand.bytes("bytes", buffer.data, buffer.size);
+    } else {
+      operand.number("address", reinterpret_cast<int64_t>(buffer.data)).number("room", room_at(buffer.data));
+    }
+    items.push_back(tensor.dtype == UNDEFINED ? "null" : operand.done());
   }
-  return list(items);
+  return items;
 }
 
 }  // namespace
@@ -96,31 +100,32 @@ LIST_ATTRIBUTE(ListInt, int64_t, "int[]")
 LIST_ATTRIBUTE(ListFloat, float, "float[]")
 
 EXPORT int aclopSetAttrString(Attributes* all, const char* name, const char* value) {
-  return set(all, name, object("char*", field("bytes", hex(value))));
+  return set(all, name, Object("char*").text("bytes", value).done());
 }
 
 EXPORT int aclopSetAttrListListInt(Attributes* all, const char* name, int count, const int* sizes, int64_t** values) {
   std::vector<std::string> rows;
   for (int i = 0; i < count; ++i) rows.push_back(bytes_of("int[]", values[i], 8 * sizes[i]));
-  return set(all, name, object("int[][]", field("items", list(rows))));
+  return set(all, name, Object("int[][]").list("items", rows).done());
 }
 
 EXPORT int aclopCompileAndExecute(const char* name, int input_count, Descriptor** inputs, Buffer** input_buffers,
                                   int output_count, Descriptor** outputs, Buffer** output_buffers,
-                                  Attributes* attributes) {
+                                  Attributes* attributes, int, int, const char*, Stream stream) {
   if (idle) return OK;
-  std::string fields = field("name", hex(name)) + field("inputs", operands(input_count, inputs, input_buffers)) +
-                       field("outputs", operands(output_count, outputs, output_buffers)) +
-                       field("attributes", attributes ? list(*attributes) : "[]");
-  return launch(object("aclop", fields));
+  Object call("aclop");
+  call.text("name", name).list("attributes", attributes ? *attributes : Attributes{});
+  call.list("inputs", operands(input_count, inputs, input_buffers));
+  call.list("outputs", operands(output_count, outputs, output_buffers));
+  return launch("aclop\t" + call.done(), stream);
 }
 
 // The form that waits, and leaves the outputs' final shapes in their descriptors.
 EXPORT int aclopCompileAndExecuteV2(const char* name, int input_count, Descriptor** inputs, Buffer** input_buffers,
                                     int output_count, Descriptor** outputs, Buffer** output_buffers,
-                                    Attributes* attributes) {
+                                    Attributes* attributes, int engine, int compiler, const char* path, Stream stream) {
   int status = aclopCompileAndExecute(name, input_count, inputs, input_buffers, output_count, outputs, output_buffers,
-                                      attributes);
+                                      attributes, engine, compiler, path, stream);
   for (int i = 0; i < output_count; ++i) take_resize(output_buffers[i]->data, outputs[i]->shape);
   return status;
 }

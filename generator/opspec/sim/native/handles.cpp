@@ -1,6 +1,6 @@
 // aclTensor and its kin. A handle is a number that is never used again, so a stale one is recognised, not followed.
 #include <algorithm>
-#include <map>
+#include <unordered_map>
 
 #include "standin.h"
 
@@ -9,7 +9,7 @@ namespace {
 constexpr Word FIRST_HANDLE = 0x5AC1'0000'0000'0000;
 
 struct Handle {
-  std::string json;
+  Description description;
   std::vector<Word> owned;
   std::vector<int64_t> shape;
   void* data = nullptr;
@@ -17,7 +17,7 @@ struct Handle {
 
 struct Handles {
   std::mutex mutex;
-  std::map<Word, Handle> live;
+  std::unordered_map<Word, Handle> live;
   Word next = FIRST_HANDLE + 1;
 };
 
@@ -30,14 +30,18 @@ Word create(Handle handle) {
 }
 
 Word create_array(const char* kind, const void* values, size_t bytes) {
-  return idle ? FIRST_HANDLE : create({bytes_of(kind, values, bytes), {}, {}});
+  return idle ? FIRST_HANDLE : create({{bytes_of(kind, values, bytes), kind}});
 }
 
 Word create_list(const char* kind, const Word* items, size_t count) {
   if (idle) return FIRST_HANDLE;
-  std::vector<std::string> described;
-  for (size_t i = 0; i < count; ++i) described.push_back(describe_handle(items[i]));
-  return create({object(kind, field("items", list(described))), {items, items + count}, {}});
+  Description all{"[", kind};
+  for (size_t i = 0; i < count; ++i) {
+    if (i > 0) all.json += ',';
+    describe_handle(items[i], all);
+  }
+  all.json = Object(kind).json("items", all.json + "]").done();
+  return create({std::move(all), {items, items + count}});
 }
 
 int destroy(Word handle) {
@@ -49,7 +53,7 @@ int destroy(Word handle) {
   return OK;
 }
 
-size_t scalar_size(int dtype) {
+size_t item_size(int dtype) {
   switch (dtype) {
     case 17: return 16;                          // complex128
     case 9: case 10: case 11: case 16: return 8; // int64, uint64, float64, complex64
@@ -59,29 +63,49 @@ size_t scalar_size(int dtype) {
   }
 }
 
+// What a kernel's check may turn on, besides the dtype: whether the tensor has elements, and they are in its memory.
+const char* extent_in_words(const int64_t* shape, const int64_t* strides, size_t rank, int64_t offset, size_t room) {
+  bool empty = false, negative = offset < 0;
+  size_t last = offset, dense = 1;
+  for (size_t axis = rank; axis-- > 0; dense *= shape[axis]) {
+    empty |= shape[axis] == 0;
+    negative |= shape[axis] < 0 || (strides && strides[axis] < 0);
+    last += (shape[axis] - 1) * (strides ? strides[axis] : dense);
+  }
+  return negative ? "negative" : empty ? "empty" : last < room ? "in" : "outside";
+}
+
 }  // namespace
 
 bool is_handle(Word word) { return word >> 48 == FIRST_HANDLE >> 48; }
 
-std::string describe_handle(Word word) {
-  if (word == 0) return "null";
+void describe_handle(Word word, Description& into) {
+  auto add = [&](std::string_view json, std::string_view outline) {
+    into.json += json;
+    into.outline.append(outline).push_back(';');
+  };
+  if (word == 0) return add("null", "null");
   Lock lock(handles.mutex);
   auto found = handles.live.find(word);
-  if (found != handles.live.end()) return found->second.json;
-  return is_handle(word) ? object("destroyed handle", "") : bytes_of("int64_t", &word, sizeof word);
+  if (found != handles.live.end()) return add(found->second.description.json, found->second.description.outline);
+  add(is_handle(word) ? Object("destroyed handle").done() : bytes_of("int64_t", &word, sizeof word), "no handle");
 }
 
 EXPORT Word aclCreateTensor(const int64_t* shape, uint64_t rank, int dtype, const int64_t* strides, int64_t offset,
-                            int format, const int64_t*, uint64_t, void* data) {
+                            int format, const int64_t* storage_shape, uint64_t storage_rank, void* data) {
   if (idle) return FIRST_HANDLE;
-  std::string fields = number("dtype", dtype) + number("format", format) + field("shape", hex(shape, 8 * rank)) +
-                       (strides ? field("strides", hex(strides, 8 * rank)) : "") + number("offset", offset) +
-                       number("address", reinterpret_cast<int64_t>(data));
-  return create({object("Tensor", fields), {}, {shape, shape + rank}, data});
+  size_t room = room_at(data);
+  Object tensor("Tensor");
+  tensor.number("dtype", dtype).number("format", format).bytes("shape", shape, 8 * rank);
+  if (strides != nullptr) tensor.bytes("strides", strides, 8 * rank);
+  if (storage_shape != nullptr) tensor.bytes("storage", storage_shape, 8 * storage_rank);
+  tensor.number("offset", offset).number("address", reinterpret_cast<int64_t>(data)).number("room", room);
+  std::string outline = std::to_string(dtype) + extent_in_words(shape, strides, rank, offset, room / item_size(dtype));
+  return create({{tensor.done(), std::move(outline)}, {}, {shape, shape + rank}, data});
 }
 
 EXPORT int aclGetViewShape(Word tensor, int64_t** shape, uint64_t* rank) {
-  wait_for_device();
+  wait_for(OWN_STREAM);
   Lock lock(handles.mutex);
   auto found = handles.live.find(tensor);
   if (found == handles.live.end()) return fail(INVALID_PARAM, "aclGetViewShape needs a live tensor");
@@ -101,7 +125,7 @@ EXPORT int aclnnNpuFormatCastCalculateSizeAndFormat(Word tensor, int format, int
 
 EXPORT Word aclCreateScalar(void* value, int dtype) {
   if (idle) return FIRST_HANDLE;
-  return create({object("Scalar", number("dtype", dtype) + field("bytes", hex(value, scalar_size(dtype)))), {}, {}});
+  return create({{Object("Scalar").number("dtype", dtype).bytes("bytes", value, item_size(dtype)).done(), "Scalar"}});
 }
 
 EXPORT Word aclCreateIntArray(const int64_t* items, uint64_t count) { return create_array("int[]", items, 8 * count); }

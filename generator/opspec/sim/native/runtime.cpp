@@ -1,6 +1,7 @@
 // Start-up, what the device says about itself, and the calls that have nothing to do on one simulated device.
+#include <unistd.h>
+
 #include <cstdio>
-#include <map>
 
 #include "standin.h"
 
@@ -23,6 +24,7 @@ struct Settings {
 Settings& settings = immortal<Settings>();
 thread_local std::string last_message;
 std::atomic<bool> device_set{false};
+std::atomic<uint32_t> overflow_switch{0};
 std::atomic<int64_t> system_options[8];
 
 const char* jit_mode() { return std::strcmp(setting("OPSPEC_SIM_JIT"), "1") == 0 ? "enable" : "disable"; }
@@ -126,11 +128,6 @@ EXPORT int aclrtGetCurrentContext(void** context) {
   return OK;
 }
 
-EXPORT int aclGetDeviceCapability(uint32_t, int, int64_t* value) {
-  *value = 1;
-  return OK;
-}
-
 EXPORT int aclrtCreateStream(Word* handle) {
   static std::atomic<Word> count{0};
   *handle = 8 * ++count;
@@ -138,6 +135,27 @@ EXPORT int aclrtCreateStream(Word* handle) {
 }
 
 EXPORT int aclrtCreateStreamWithConfig(Word* handle, uint32_t, uint32_t) { return aclrtCreateStream(handle); }
+
+EXPORT int aclrtStreamGetId(Word handle, int32_t* id) {
+  *id = handle / 8;
+  return OK;
+}
+
+EXPORT int aclrtSetStreamOverflowSwitch(Stream, uint32_t on) {
+  overflow_switch = on;
+  return OK;
+}
+
+EXPORT int aclrtGetStreamOverflowSwitch(Stream, uint32_t* on) {
+  *on = overflow_switch;
+  return OK;
+}
+
+// Callbacks run on the device's thread, so the one that torch_npu starts for them has only to rest.
+EXPORT int aclrtProcessReport(int32_t) {
+  usleep(50'000);
+  return OK;
+}
 
 #define NOTHING_TO_DO(name) \
   EXPORT int name() { return OK; }
@@ -152,20 +170,21 @@ NOTHING_TO_DO(MsprofSysCycleTime)
 NOTHING_TO_DO(aclAppLog)
 NOTHING_TO_DO(aclFinalize)
 NOTHING_TO_DO(aclSetCompileopt)
+NOTHING_TO_DO(aclrtCmoAsync)
 NOTHING_TO_DO(aclrtCtxSetSysParamOpt)
 NOTHING_TO_DO(aclrtDestroyStream)
 NOTHING_TO_DO(aclrtDestroyStreamForce)
 NOTHING_TO_DO(aclrtGetLastError)
 NOTHING_TO_DO(aclrtPeekAtLastError)
 NOTHING_TO_DO(aclrtResetDevice)
-NOTHING_TO_DO(aclrtResetEvent)
 NOTHING_TO_DO(aclrtSetCurrentContext)
 NOTHING_TO_DO(aclrtSetDeviceSatMode)
 NOTHING_TO_DO(aclrtSetOpExecuteTimeOut)
 NOTHING_TO_DO(aclrtSetOpWaitTimeout)
+NOTHING_TO_DO(aclrtSetStreamAttribute)
 NOTHING_TO_DO(aclrtSetStreamFailureMode)
-NOTHING_TO_DO(aclrtSetStreamOverflowSwitch)
-NOTHING_TO_DO(aclrtStreamWaitEvent)
+NOTHING_TO_DO(aclrtSubscribeReport)
+NOTHING_TO_DO(aclrtUnSubscribeReport)
 
 // torch_npu does not load without these.
 #define NOT_SIMULATED(name) \
@@ -179,17 +198,10 @@ NOT_SIMULATED(aclrtBinaryLoadFromData)
 NOT_SIMULATED(aclrtDeviceCanAccessPeer)
 NOT_SIMULATED(aclrtDeviceEnablePeerAccess)
 NOT_SIMULATED(aclrtDeviceGetBareTgid)
-NOT_SIMULATED(aclrtFreePhysical)
 NOT_SIMULATED(aclrtGetFunctionAddr)
-NOT_SIMULATED(aclrtMallocPhysical)
-NOT_SIMULATED(aclrtMapMem)
 NOT_SIMULATED(aclrtMemExportToShareableHandle)
 NOT_SIMULATED(aclrtMemImportFromShareableHandle)
 NOT_SIMULATED(aclrtMemSetPidToShareableHandle)
-NOT_SIMULATED(aclrtProcessReport)
-NOT_SIMULATED(aclrtReleaseMemAddress)
-NOT_SIMULATED(aclrtReserveMemAddress)
-NOT_SIMULATED(aclrtUnmapMem)
 NOT_SIMULATED(rtDevBinaryRegister)
 NOT_SIMULATED(rtFunctionRegister)
 NOT_SIMULATED(rtGetC2cCtrlAddr)
