@@ -13,7 +13,7 @@ from opspec.diagnostics import Finding, Severity, suggest
 from opspec.lang import ir
 from opspec.lower.backends import form_statements
 from opspec.spec.model.checks import CheckOrigin
-from opspec.spec.model.kernel import Code
+from opspec.spec.model.kernel import MISMATCH, Code
 from opspec.spec.model.op import Op
 from opspec.spec.model.tensors import Absent
 
@@ -79,7 +79,15 @@ def _repeats(oracle: Code, reference: Code, op: str) -> bool:
     return "reference" in oracle.reads and f"reference.{op}(" in oracle.text
 
 
+def kernel_mismatch(op: Op, routings: Routings) -> Iterator[Suspect]:
+    """The launch macro passes whatever it is given, so a kernel with another prototype reads garbage or crashes."""
+    for kernel in op.kernels.values():
+        for finding in kernel.mismatches:
+            yield Suspect(finding.message, finding.span or op.span, finding.help)
+
+
 RULES = {
+    MISMATCH: kernel_mismatch,
     "soc-order": route_lints.soc_order,
     "cann-rank": route_lints.cann_rank,
     "unsupported-kernel": route_lints.unsupported_kernel,

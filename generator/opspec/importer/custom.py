@@ -9,10 +9,11 @@ from opspec.diagnostics import Finding, Severity
 from opspec.errors import UserError
 from opspec.importer.destination import Destination, ImportResult
 from opspec.importer.failure import Untranslatable, not_imported
-from opspec.importer.headers import Prototype, plain_name, read_header, snake_case
+from opspec.importer.headers import Prototype, read_header
 from opspec.importer.roles import Roles, assign_roles
 from opspec.importer.signatures import Argument
 from opspec.importer.skeletons import input_draft, placeholder_output, skeleton_text
+from opspec.kernel_table.names import plain_name, snake_case
 from opspec.lang import ir, types
 from opspec.runtime.contracts.kinds import FormKind, Role
 from opspec.spec.model.kernel import PARAM_TYPES, CType, Kernel, Param

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 
 from opspec.diagnostics import Fault, Finding, Source
+from opspec.discovery import TABLE_SUFFIX
 from opspec.project import Project
 from opspec.spec.check.project import check_sources
 from opspec.spec.read.composer import parse
@@ -57,6 +58,8 @@ class _Content:
 
 
 def _contents(source: Source) -> list[_Content]:
+    if source.path.lower().endswith(TABLE_SUFFIX):
+        return [_Content(_ContentKind.NOT_A_SPEC)]
     try:
         root = parse(source, [])
     except Fault:

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from opspec.diagnostics import Finding, Severity
 from opspec.errors import UserError
-from opspec.importer.headers import HEADER_SUFFIXES, Prototype, plain_name, read_header
+from opspec.importer.headers import HEADER_SUFFIXES, Prototype, read_header
+from opspec.kernel_table.names import plain_name
 from opspec.runtime.contracts.kinds import Role
 from opspec.spec.model.kernel import Kernel, Param
 

@@ -7,8 +7,8 @@ from opspec.importer.cann.statements import Column, Slot, Statement, from_origin
 from opspec.importer.cann.support import merged_support
 from opspec.importer.cann.writes import merged_roles
 from opspec.importer.failure import Untranslatable
-from opspec.importer.headers import plain_name
 from opspec.kernel_table.facts import KernelFacts, Origin, Topic
+from opspec.kernel_table.names import plain_name
 from opspec.lang import types
 from opspec.runtime.contracts.kernel import Param
 from opspec.spec.model.kernel import NULLABLE, PARAM_TYPES, CType

@@ -11,7 +11,7 @@ from opspec.importer.cann.statements import Statement
 from opspec.importer.failure import Untranslatable, not_imported
 from opspec.kernel_table.facts import KernelFacts, Origin
 from opspec.kernel_table.lines import line_of
-from opspec.spec.model.kernel import CType
+from opspec.spec.model.kernel import MISMATCH, CType
 
 _INNER_FOLDERS = ("docs", "op_host", "op_api")
 
@@ -71,7 +71,7 @@ def _misfits(facts: KernelFacts, statements: Sequence[Statement]) -> Iterator[Fi
                 if not can_pass(slot, CType(param.type)):
                     problems.append(f"it takes {param.type} for `{param.name}`, and is passed {slot.type}")
         for problem in problems:
-            yield Finding("kernel-mismatch", f"{facts.name}: {problem}", statement.span, severity=Severity.WARNING)
+            yield Finding(MISMATCH, f"{facts.name}: {problem}", statement.span, severity=Severity.WARNING)
 
 
 def table_text(kernels: Iterable[KernelFacts], sources: Iterable[str]) -> str:

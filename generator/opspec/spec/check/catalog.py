@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
 
 from opspec.diagnostics import Fault, Report, Source, Span, fault, suggest
+from opspec.discovery import TABLE_SUFFIX
 from opspec.lang import ir
 from opspec.lang.check import syntax
 from opspec.lang.check.names import check_op_name
 from opspec.lang.text import Text
+from opspec.spec.check.attempts import Attempt, best_attempt
 from opspec.spec.check.definitions import Definitions
 from opspec.spec.check.functions import check_function
 from opspec.spec.check.kernels import check_kernel
 from opspec.spec.check.linker import Linker
+from opspec.spec.check.listed import ListedKernels
 from opspec.spec.check.ops import check_overloads
 from opspec.spec.model.kernel import Kernel
-from opspec.spec.model.op import Op, Waiver
+from opspec.spec.model.op import Op, Overload, Waiver
 from opspec.spec.read.document import read_document
 from opspec.spec.read.nodes import Table
 
@@ -32,8 +36,11 @@ class Catalog:
         self.defined: dict[str, str] = {}  # a spec's path: its op's name
         self.damaged: set[str] = set()  # paths whose faults were found while reading
         self._unread = list(standard)
+        tables = [source for source in sources if source.path.lower().endswith(TABLE_SUFFIX)]
+        self.listed = ListedKernels(tables, self.report)
         for source in sources:
-            self._read(source, standard=False)
+            if source not in tables:
+                self._read(source, standard=False)
 
     def _read(self, source: Source, *, standard: bool) -> None:
         before = len(self.report)
@@ -53,9 +60,10 @@ class Catalog:
             self.damaged.add(source.path)
 
     def _add_kernel(self, key: Text, table: Table, *, standard: bool) -> None:
-        self.kernels.add(
-            key.value, lambda: key.span, lambda: check_kernel(key, table, self, self.report), standard=standard
-        )
+        def check() -> Kernel:
+            return self.listed.compared(check_kernel(key, table, self, self.report))
+
+        self.kernels.add(key.value, lambda: key.span, check, standard=standard)
 
     def _add_function(self, snippet: syntax.Snippet, node: ast.stmt, *, standard: bool) -> None:
         with self.report:
@@ -84,9 +92,10 @@ class Catalog:
         return self.functions.places
 
     def kernel(self, name: str) -> Kernel | None:
+        """As a library declares it, or else as a table lists it."""
         if name not in self.kernels.places:
             self.read_standard(f" {name}:")
-        return self.kernels.get(name)
+        return self.kernels.get(name) or self.listed.kernel(name)
 
     def all_kernels(self) -> Mapping[str, Kernel]:
         self.read_standard()
@@ -106,22 +115,42 @@ class Catalog:
         findings_before, faults_before = len(self.report), self.report.faults
         with self.report:
             check_op_name(name.value, name.span)
-        linker = Linker(self.kernel, self.find_op)
-        overloads = check_overloads(name, table, self, linker, self.report)
+        attempt, misfits = best_attempt(lambda inferred: self._attempt(name, table, inferred))
+        self.report.extend(attempt.report)
+        self.report.faults += attempt.report.faults
         is_sound = len(self.report) == findings_before and self.report.faults == faults_before
         if not is_sound or name.span.source.path in self.damaged:
             raise Fault
+        kernels = dict(attempt.linker.kernels)
+        for misfit in misfits.keys() & kernels.keys():
+            kernels[misfit] = replace(self.listed.with_socs(kernels[misfit]), mismatches=tuple(misfits[misfit]))
         waive = table.table("waive")
         return Op(
             name=name.value,
             span=name.span,
             doc=table.string("doc").strip(),
             aten=table.flag("aten"),
-            overloads=overloads,
-            kernels=linker.kernels,
-            callees=linker.callees,
+            overloads=attempt.overloads,
+            kernels=kernels,
+            callees=attempt.linker.callees,
             waivers={warning: Waiver(waive.string(warning).strip(), key.span) for warning, key in waive.keys.items()},
         )
+
+    def _attempt(self, name: Text, table: Table, inferred: Collection[str]) -> Attempt:
+        """Checks the overloads as if no table listed the kernels in `inferred`."""
+        consulted: dict[str, Kernel] = {}
+
+        def find_kernel(launched: str) -> Kernel | None:
+            kernel = None if launched in inferred else self.kernel(launched)
+            if kernel is not None and kernel.listed:
+                return consulted.setdefault(launched, replace(kernel, span=name.span))
+            return kernel
+
+        linker, report = Linker(find_kernel, self.find_op), Report()
+        overloads: tuple[Overload, ...] = ()
+        with report:
+            overloads = check_overloads(name, table, self, linker, report)
+        return Attempt(overloads, linker, report, consulted)
 
     def find_op(self, name: str, span: Span) -> Op:
         op = self.ops.get(name)

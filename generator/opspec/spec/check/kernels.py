@@ -31,7 +31,7 @@ _OTHER_SPELLINGS = {
     "ScalarType": CType.DTYPE,
     "aclDataType": CType.DTYPE,
 }
-_TAKEN_NAMES = PROVIDED | {"rules", "soc", "tuple"}  # by the code that is generated for `model` and `requires`
+TAKEN_NAMES = PROVIDED | {"rules", "soc", "tuple"}  # by the code that is generated for `model` and `requires`
 
 
 def check_kernel(name: Text, table: Table, library: Functions, report: Report) -> Kernel:
@@ -100,7 +100,7 @@ def _param(spelled: str) -> Param:
 
 
 def _check_param(param: Param, earlier: Collection[str], *, is_aclnn: bool) -> None:
-    if param.name in earlier or param.name in _TAKEN_NAMES or keyword.iskeyword(param.name):
+    if param.name in earlier or param.name in TAKEN_NAMES or keyword.iskeyword(param.name):
         raise _BadParam(f"the name `{param.name}` is taken", "rename the parameter")
     if param.role is not Role.IN and not param.is_tensor:
         raise _BadParam("only a tensor can be an output")

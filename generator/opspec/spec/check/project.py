@@ -14,7 +14,7 @@ from opspec.project import STANDARD, spec_files
 from opspec.spec.check.catalog import Catalog
 from opspec.spec.check.definitions import duplicate
 from opspec.spec.check.inference import agreed
-from opspec.spec.model.kernel import Kernel
+from opspec.spec.model.kernel import NULLABLE, Kernel
 from opspec.spec.model.op import Op
 from opspec.spec.read.sources import read_source
 
@@ -41,7 +41,17 @@ class Checked:
         return clashes
 
     def kernels(self) -> dict[str, Kernel]:
-        return self.inferred | dict(self.catalog.all_kernels())
+        """All but those of the shipped table that no op launches."""
+        launched = {name: kernel for op in self.ops.values() for name, kernel in op.kernels.items() if kernel.listed}
+        listed = {
+            name: _taking_nulls(kernel) for name, kernel in (self.catalog.listed.own_kernels() | launched).items()
+        }
+        return listed | self.inferred | dict(self.catalog.all_kernels())
+
+
+def _taking_nulls(kernel: Kernel) -> Kernel:
+    """torch_npu's own adapters launch it too, and CANN's sources are often silent on what may be null."""
+    return replace(kernel, params=tuple(replace(param, optional=param.type in NULLABLE) for param in kernel.params))
 
 
 def read_sources(files: Mapping[str, Path], report: Report) -> list[Source]:

@@ -13,6 +13,8 @@ from opspec.lang.types import Type
 from opspec.runtime.contracts.dtype_limits import DtypeLimit
 from opspec.runtime.contracts.kinds import Role, is_aclnn
 
+MISMATCH = "kernel-mismatch"  # the warning for a declaration or a launch that the table of kernels contradicts
+
 
 class CType(StrEnum):
     """The type of a kernel's parameter, as a spec's prototype spells it."""
