@@ -10,7 +10,7 @@ from opspec.runtime.contracts.kernel import Param
 from opspec.target.dtypes import ACL_DTYPES
 from opspec.target.socs import FAMILIES
 
-# Their cores have no bfloat16. They take it only where a source says so of them in particular.
+# Their cores have no bfloat16. They take it only where a page or a definition says so of them in particular.
 _WITHOUT_BFLOAT16 = ("Ascend910A", "Ascend310P")
 # Code has lists for a few families, and gives the others that of an older one.
 _OLDER = {"Ascend310P": "Ascend910A", "Ascend310B": "Ascend910A", "A2": "Ascend910A", "A3": "A2", "Ascend950": "A3"}
@@ -60,15 +60,12 @@ def _limit(column: Column, socs: Sequence[str], unknown_socs: Collection[str]) -
 def _taken(column: Column, family: str) -> set[str]:
     own: set[str] = set()
     general: set[str] = set()
+    absent = {"bfloat16"} if family in _WITHOUT_BFLOAT16 else set()
     denied = {dtype for _, slot in column for dtype in slot.lacking.get(family, ())}
     for origin, slot in column:
         general |= slot.dtypes
-        own |= slot.dtypes_on.get(family, set())
-        if origin is Origin.CODE:
-            own |= _inherited(slot, family)
-    if family in _WITHOUT_BFLOAT16:
-        denied.add("bfloat16")
-    return own | (general - denied)
+        own |= _inherited(slot, family) - absent if origin is Origin.CODE else slot.dtypes_on.get(family, set())
+    return own | (general - denied - absent)
 
 
 def _inherited(slot: Slot, family: str) -> set[str]:
@@ -84,10 +81,11 @@ def _is_closed(column: Column) -> bool:
     code = [slot for origin, slot in column if origin is Origin.CODE]
     if any((slot.dtypes or slot.dtypes_on) and not slot.is_open for slot in code):
         return True
+    if any(slot.is_unchecked for slot in code):
+        return False  # it is cast, or must match another: pages list too few dtypes for those
     pages = [slot for origin, slot in column if origin is Origin.PAGE and slot.dtypes]
     if pages:
-        # A tensor that is converted to a common dtype is limited by that one, unless the code checks it too.
-        return not any(slot.is_open for slot in pages) or any(slot.is_open for slot in code)
+        return not any(slot.is_open for slot in pages)  # one that is converted is limited only by what it becomes
     # Code may cast a tensor before the defined op gets it.
     return not code and any(origin is Origin.DEFINITION and not slot.is_open for origin, slot in column)
 

@@ -16,6 +16,7 @@ _ENTRY = re.compile(rf"{KERNEL_NAME}GetWorkspaceSize")
 _LIST = re.compile(r"DataType\s*(?:,\s*\w+\s*)?>\s*&?\s*(\w+)\s*=?\s*\{([^{}]*)\}")
 _DTYPE_CHECK = "OP_CHECK_DTYPE_NOT_SUPPORT"
 _OTHER_DTYPE_CHECK = re.compile(r"Check\w*Dtype\w*|CheckType")  # in a shared header, so its meaning is not known
+_ONE_DTYPE = re.compile(r"(?:DTYPE_NOT_MATCH\(\s*|\b(?=\w+->))(\w+)(?:,|->GetDataType\(\)\s*!=)\s*[\w:]*?(DT_\w+)")
 _STORE = "ViewCopy"  # of a result, into one of the caller's tensors
 _LOGGED = re.compile("DFX_IN|DFX_OUT")
 _CHIP = re.compile(r"\b(?:SocVersion::\w+|DAV_\d+|IsRegbase|IsRegBase)")
@@ -40,7 +41,9 @@ def read_entry_points(source: Source) -> Iterator[Statement]:
             _read_roles(function, slots)
             reading = _Reading(file)
             reading.follow(function, slots, 0)
+            has_lists = any(slot.dtypes or slot.dtypes_on for slot in slots.values())
             for slot in slots.values():
+                slot.is_unchecked = has_lists and not (slot.dtypes or slot.dtypes_on or slot.is_open)
                 slot.nullable = slot.name in reading.tested - reading.required
             span = Span(source, function.start, function.start)
             yield Statement(
@@ -105,6 +108,11 @@ class _Reading:
         lists = self.file.lists.keys() & IDENTIFIER.findall(function.body)
         self.families.update(family for name in (*_CHIP.findall(function.body), *lists) for family in chips_in(name))
         self._read_null_tests(function.body, slots)
+        for name, dtype in _ONE_DTYPE.findall(function.body):
+            if name in slots:
+                # The test may be one of several, so the page must list the others.
+                slots[name].allow(dtypes_in(dtype))
+                slots[name].is_open = True
         for call in self.file.calls(function):
             passed = [_passed(argument, slots) for argument in call.arguments]
             if call.name == _STORE and len(passed) > 1 and passed[1]:

@@ -32,6 +32,8 @@ def merge(statements: Sequence[Statement], neighbours: Sequence[Statement]) -> K
     params = []
     for slot, column, role, name in zip(base.slots, columns, roles, _distinct(base.slots), strict=True):
         c_type = slot.type if base.origin is not Origin.LAUNCH else _launched_type(column)
+        if c_type is CType.INT32 and {each.type for origin, each in column if origin is Origin.LAUNCH} == {CType.DTYPE}:
+            c_type = CType.DTYPE  # aclDataType has 32 bits
         if c_type is None:
             raise Untranslatable(f"the type of `{slot.name}` is not known")
         nullable = c_type in NULLABLE and (name.endswith("Optional") or any(each.nullable for _, each in column))

@@ -24,6 +24,7 @@ class Slot:
     dtypes_on: dict[str, set[str]] = field(default_factory=dict)  # by family
     lacking: dict[str, set[str]] = field(default_factory=dict)  # by family
     is_open: bool = False  # it may take more dtypes than those that were read
+    is_unchecked: bool = False  # the code has lists of dtypes for other tensors, and none for this one
 
     @property
     def is_tensor(self) -> bool:
