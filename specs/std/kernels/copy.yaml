@@ -1,52 +1,7 @@
 # Copies, casts, fills and changes of layout.
 kernels:
-  aclnnInplaceCopy:
-    params: inout self, src
-    model: self = src.expand(self.shape)
-
-  aclnnCast:
-    params: self, dtype dtype, out out
-    model: out = self.to(dtype)
-
-  aclnnNpuFormatCast:
-    params: src, out dst
-    model: dst = src
-
-  aclnnInplaceZero:
-    params: inout self
-    model: self = torch.zeros_like(self)
-
-  aclnnInplaceOne:
-    params: inout self
-    model: self = torch.ones_like(self)
-
-  aclnnInplaceFillScalar:
-    params: inout self, Scalar value
-    model: self = torch.full(self.shape, value, dtype=self.dtype)
-
-  aclnnInplaceFillTensor:
-    params: inout self, value
-    model: self = value.reshape(()).expand(self.shape)
-
-  aclnnArange:
-    params: Scalar start, Scalar end, Scalar step, out out
-    model: out = torch.arange(start, end, step, dtype=out.dtype)
-
-  aclnnCat:
-    params: Tensor[] tensors, int64_t dim, out out
-    model: out = torch.cat(tensors, dim)
-
-  aclnnStack:
-    params: Tensor[] tensors, int64_t dim, out out
-    model: out = torch.stack(tensors, dim)
-
-  aclnnRepeat:
-    params: self, int[] repeats, out out
-    model: out = self.repeat(repeats)
-
   Cast:
     params: x, out y, int64_t dst_type
-    model: y = x
 
   # Changes a tensor's format, which leaves its simulated layout as it is.
   Identity:
@@ -55,7 +10,6 @@ kernels:
 
   ZerosLike:
     params: x, out y
-    model: y = torch.zeros_like(x)
 
   OnesLike:
     params: x, out y

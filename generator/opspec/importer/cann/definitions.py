@@ -36,17 +36,18 @@ def read_definition(source: Source) -> Iterator[Statement]:
     ends = [match.start() for match in classes[1:]] + [len(code)]
     for match, end in zip(classes, ends, strict=False):
         body = code[match.end() : end]
-        configs = {CONFIGS[chip]: config for chip, config in _CONFIG.findall(body) if chip in CONFIGS}
+        configs = {CONFIGS[added[1]]: added for added in _CONFIG.finditer(body) if added[1] in CONFIGS}
         slots = _slots(body, configs, lists)
         yield Statement(
             f"aclnn{match[1]}", Origin.DEFINITION, Span(source, *match.span(1)), slots, dict.fromkeys(configs, True)
         )
 
 
-def _slots(body: str, configs: Mapping[str, str], lists: Mapping[str, set[str]]) -> list[Slot]:
+def _slots(body: str, configs: Mapping[str, re.Match[str]], lists: Mapping[str, set[str]]) -> list[Slot]:
     """In the order of the generated kernel: inputs, attributes, outputs. An output with an input's name updates it."""
     members: dict[str, dict[str, Slot]] = {"Input": {}, "Attr": {}, "Output": {}}
-    for owner, kind, name, chain in _MEMBER.findall(body):
+    for member in _MEMBER.finditer(body):
+        owner, kind, name, chain = member.groups("")
         dtypes = _dtypes(chain, lists)
         if owner in ("", "this"):
             slot = members[kind][name] = _slot(kind, name, chain, dtypes)
@@ -54,7 +55,8 @@ def _slots(body: str, configs: Mapping[str, str], lists: Mapping[str, set[str]])
         elif name in members[kind]:
             slot = members[kind][name]
             # A configuration that a function returns has another name where it is added, so it may be any family's.
-            slot.allow(dtypes, tuple(family for family, config in configs.items() if config == owner))
+            later = {family: added[2] for family, added in configs.items() if added.start() > member.start()}
+            slot.allow(dtypes, tuple(family for family, config in later.items() if config == owner))
         else:
             continue
         slot.is_open = slot.is_open or not dtypes
