@@ -40,6 +40,7 @@ def falling_back(rule, steps=STEPS):
 
 
 SUSPECT = [
+    ("kernel-mismatch", "aclnnF(x, n, mode.number, y)", "aclnnTan(x, n, mode.number, y)"),
     ("cann-rank", *checks("cann >= '9.1.RC1'")),
     ("soc-order", *checks("soc >= Ascend910B1")),
     ("soc-order", *checks("n > 0 or not (soc <= Ascend310P7)")),

@@ -5,6 +5,7 @@ from __future__ import annotations
 
 from ..runtime.contracts import rules
 from ..runtime.contracts.contract import HAND_WRITTEN, Contract, Difference
+from ..runtime.contracts.dtype_limits import DtypeLimit
 from ..runtime.contracts.kernel import Kernel, Param
 from ..runtime.contracts.kinds import FormKind, Role
 from ..runtime.contracts.pick import Pick
@@ -22,6 +23,15 @@ aclnnAdds = Kernel(
         Param("alpha", "Scalar"),
         Param("out", "Tensor", Role.OUT),
     ),
+    socs=("Ascend910A", "Ascend310P", "A2", "Ascend310B", "A3", "Ascend950"),
+    unknown_socs=("Ascend310B",),
+    dtypes=(
+        DtypeLimit(("self",),
+            ("float32", "float16", "int8", "int32", "uint8", "int16", "int64", "float64", "bool", "complex64",
+                "complex128", "bfloat16"), {"Ascend910A": ("bfloat16",), "Ascend310P": ("bfloat16",)}),
+        DtypeLimit(("out",), None, {"Ascend910A": ("bfloat16",), "Ascend310P": ("bfloat16",)}),
+    ),
+    listed=True,
 )
 
 
@@ -33,6 +43,15 @@ aclnnAdd = Kernel(
         Param("alpha", "Scalar"),
         Param("out", "Tensor", Role.OUT),
     ),
+    socs=("Ascend910A", "Ascend310P", "A2", "Ascend310B", "A3", "Ascend950"),
+    unknown_socs=("Ascend310P", "Ascend310B"),
+    dtypes=(
+        DtypeLimit(("self", "other"),
+            ("float32", "float16", "int8", "int32", "uint8", "int16", "int64", "float64", "bool", "complex64",
+                "complex128", "bfloat16"), {"Ascend910A": ("bfloat16",), "Ascend310P": ("bfloat16",)}),
+        DtypeLimit(("out",), None, {"Ascend910A": ("bfloat16",), "Ascend310P": ("bfloat16",)}),
+    ),
+    listed=True,
 )
 
 
@@ -44,6 +63,12 @@ aclnnAddV3 = Kernel(
         Param("alpha", "Scalar"),
         Param("out", "Tensor", Role.OUT),
     ),
+    socs=("Ascend910A", "Ascend310P", "A2", "Ascend310B", "A3", "Ascend950"),
+    unknown_socs=("Ascend910A", "Ascend310P", "A2", "Ascend310B", "A3"),
+    dtypes=(
+        DtypeLimit(("other",), ("float32", "float16", "int8", "int32", "bfloat16")),
+    ),
+    listed=True,
 )
 
 
@@ -54,6 +79,14 @@ aclnnInplaceAdds = Kernel(
         Param("other", "Scalar"),
         Param("alpha", "Scalar"),
     ),
+    socs=("Ascend910A", "Ascend310P", "A2", "Ascend310B", "A3", "Ascend950"),
+    unknown_socs=("Ascend310P", "Ascend310B"),
+    dtypes=(
+        DtypeLimit(("self",),
+            ("float32", "float16", "int8", "int32", "uint8", "int16", "int64", "float64", "bool", "complex64",
+                "complex128", "bfloat16"), {"Ascend910A": ("bfloat16",), "Ascend310P": ("bfloat16",)}),
+    ),
+    listed=True,
 )
 
 
@@ -64,6 +97,14 @@ aclnnInplaceAdd = Kernel(
         Param("other"),
         Param("alpha", "Scalar"),
     ),
+    socs=("Ascend910A", "Ascend310P", "A2", "Ascend310B", "A3", "Ascend950"),
+    unknown_socs=("Ascend310P", "Ascend310B"),
+    dtypes=(
+        DtypeLimit(("self", "other"),
+            ("float32", "float16", "int8", "int32", "uint8", "int16", "int64", "float64", "bool", "complex64",
+                "complex128", "bfloat16"), {"Ascend910A": ("bfloat16",), "Ascend310P": ("bfloat16",)}),
+    ),
+    listed=True,
 )
 
 

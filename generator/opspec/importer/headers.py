@@ -123,7 +123,7 @@ def _why_invalid(code: str, start: int) -> str:
 def _prototype(name: str, span: Span, parameters: Node, comment: str) -> Prototype:
     declared = [_c_parameter(node) for node in children(parameters)]
     own, closing = declared[:-2], declared[-2:]
-    if [parameter.type for parameter in closing] != ["uint64_t*", "aclOpExecutor**"]:
+    if [parameter.type.replace("size_t", "uint64_t") for parameter in closing] != ["uint64_t*", "aclOpExecutor**"]:
         raise Untranslatable("it does not end with `uint64_t *workspaceSize, aclOpExecutor **executor`")
     params = tuple(_param(parameter) for parameter in own)
     constant = {parameter.name for parameter in own if parameter.is_const}

@@ -79,7 +79,7 @@ def test_a_project_reads_back_equal_and_gives_the_same_cpp(project, tmp_path, mo
 
 def test_the_standard_library_reads_back_equal():
     (library,) = assert_round_trip(standard_sources())
-    assert "def broadcast(" in library.text and "aclnnAdd:" in library.text
+    assert "def broadcast(" in library.text and "RealDiv:" in library.text
 
 
 @pytest.mark.skipif(not UPSTREAM.is_file(), reason="op-plugin's table is not in ../shared/upstream")

@@ -17,6 +17,7 @@ _LIST = re.compile(r"DataType\s*(?:,\s*\w+\s*)?>\s*&?\s*(\w+)\s*=?\s*\{([^{}]*)\
 _DTYPE_CHECK = "OP_CHECK_DTYPE_NOT_SUPPORT"
 _OTHER_DTYPE_CHECK = re.compile(r"Check\w*Dtype\w*|CheckType")  # in a shared header, so its meaning is not known
 _ONE_DTYPE = re.compile(r"(?:DTYPE_NOT_MATCH\(\s*|\b(?=\w+->))(\w+)(?:,|->GetDataType\(\)\s*!=)\s*[\w:]*?(DT_\w+)")
+_SAME_DTYPE = re.compile(r"DTYPE_NOT_MATCH\(\s*(\w+),\s*(\w+)->")
 _STORE = "ViewCopy"  # of a result, into one of the caller's tensors
 _LOGGED = re.compile("DFX_IN|DFX_OUT")
 _CHIP = re.compile(r"\b(?:SocVersion::\w+|DAV_\d+|IsRegbase|IsRegBase)")
@@ -43,7 +44,9 @@ def read_entry_points(source: Source) -> Iterator[Statement]:
             reading.follow(function, slots, 0)
             has_lists = any(slot.dtypes or slot.dtypes_on for slot in slots.values())
             for slot in slots.values():
-                slot.is_unchecked = has_lists and not (slot.dtypes or slot.dtypes_on or slot.is_open)
+                slot.is_open = slot.is_open and not reading.listed.get(slot.name)
+                is_listed = slot.dtypes or slot.dtypes_on or slot.is_open
+                slot.is_unchecked = (has_lists and not is_listed) or slot.name in reading.matched
                 slot.nullable = slot.name in reading.tested - reading.required
             span = Span(source, function.start, function.start)
             yield Statement(
@@ -97,6 +100,8 @@ class _Reading:
         self.families: set[str] = set()  # those that the code treats apart
         self.required: set[str] = set()  # the parameters that it refuses as null
         self.tested: set[str] = set()  # those that it carries on without
+        self.matched: set[str] = set()  # those that must have another's dtype
+        self.listed: dict[str, bool] = {}  # for those that it checks against lists, whether the file has them all
         self._visited: set[tuple[int, str]] = set()
 
     def follow(self, function: Function, slots: Mapping[str, Slot], depth: int) -> None:
@@ -108,6 +113,8 @@ class _Reading:
         lists = self.file.lists.keys() & IDENTIFIER.findall(function.body)
         self.families.update(family for name in (*_CHIP.findall(function.body), *lists) for family in chips_in(name))
         self._read_null_tests(function.body, slots)
+        for pair in _SAME_DTYPE.findall(function.body):
+            self.matched.update(slots[name].name for name in pair if name in slots)
         for name, dtype in _ONE_DTYPE.findall(function.body):
             if name in slots:
                 # The test may be one of several, so the page must list the others.
@@ -118,7 +125,9 @@ class _Reading:
             if call.name == _STORE and len(passed) > 1 and passed[1]:
                 passed[1].is_copied_to = True
             elif call.name == _DTYPE_CHECK and len(passed) > 1 and passed[0]:
-                self._allow(passed[0], self.file.lists_behind(call.arguments[1], function.body))
+                behind = self.file.lists_behind(call.arguments[1], function.body)
+                self._allow(passed[0], behind)
+                self.listed[passed[0].name] = bool(behind) and self.listed.get(passed[0].name, True)
             elif _OTHER_DTYPE_CHECK.fullmatch(call.name) and call.name not in self.file.functions:
                 for slot in filter(None, passed):
                     slot.is_open = True

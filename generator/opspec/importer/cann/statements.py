@@ -24,7 +24,7 @@ class Slot:
     dtypes_on: dict[str, set[str]] = field(default_factory=dict)  # by family
     lacking: dict[str, set[str]] = field(default_factory=dict)  # by family
     is_open: bool = False  # it may take more dtypes than those that were read
-    is_unchecked: bool = False  # the code has lists of dtypes for other tensors, and none for this one
+    is_unchecked: bool = False  # the code lists dtypes only for other tensors, or has this one follow another
 
     @property
     def is_tensor(self) -> bool:
@@ -50,6 +50,7 @@ class Statement:
     socs: dict[str, bool] = field(default_factory=dict)  # whether it runs, for each family that is mentioned
     op: str = ""  # whose adapter makes the launch
     has_aclop: bool = False  # the launch's op also has an aclop backend
+    preferred_to: frozenset[str] = frozenset()  # the kernels that the adapter launches where CANN lacks this one
 
 
 Column = list[tuple[Origin, Slot]]  # what each source says of one parameter
