@@ -63,8 +63,7 @@ aclnnAddV3 = Kernel(
         Param("alpha", "Scalar"),
         Param("out", "Tensor", Role.OUT),
     ),
-    socs=("Ascend910A", "Ascend310P", "A2", "Ascend310B", "A3", "Ascend950"),
-    unknown_socs=("Ascend910A", "Ascend310P", "A2", "Ascend310B", "A3"),
+    socs=("Ascend950",),
     dtypes=(
         DtypeLimit(("other",), ("float32", "float16", "int8", "int32", "bfloat16")),
     ),

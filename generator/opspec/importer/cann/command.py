@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from opspec.diagnostics import counted
 from opspec.errors import UserError
 from opspec.importer.cann.tables import import_kernels, table_text
 from opspec.importer.destination import ImportResult
@@ -20,13 +21,13 @@ def import_table_of_kernels(folders: Sequence[Path], target: str, *, whole: bool
     kernels, remarks = table.kernels, []
     if not whole:
         kernels = [facts for facts in map(_completed, kernels) if _is_news(facts)]
-        remarks.append(f"{len(table.kernels) - len(kernels)} kernels are as the shipped table has them")
+        remarks.append(f"the shipped table already has {counted(len(table.kernels) - len(kernels), 'kernel')} alike")
     return ImportResult(
         files={target: table_text(kernels, map(_described, folders))},
         findings=table.findings,
         imported=[facts.name for facts in table.kernels],
         total=table.total,
-        remarks=[*remarks, f"{target} holds {len(kernels)} kernels"],
+        remarks=[*remarks, f"{target} holds {counted(len(kernels), 'kernel')}"],
     )
 
 

@@ -17,7 +17,7 @@ _LIST = re.compile(r"DataType\s*(?:,\s*\w+\s*)?>\s*&?\s*(\w+)\s*=?\s*\{([^{}]*)\
 _DTYPE_CHECK = "OP_CHECK_DTYPE_NOT_SUPPORT"
 _OTHER_DTYPE_CHECK = re.compile(r"Check\w*Dtype\w*|CheckType")  # in a shared header, so its meaning is not known
 _ONE_DTYPE = re.compile(r"(?:DTYPE_NOT_MATCH\(\s*|\b(?=\w+->))(\w+)(?:,|->GetDataType\(\)\s*!=)\s*[\w:]*?(DT_\w+)")
-_SAME_DTYPE = re.compile(r"DTYPE_NOT_MATCH\(\s*(\w+),\s*(\w+)->")
+_SAME_DTYPE = re.compile(r"DTYPE_NOT_(?:MATCH|SAME)\(\s*(\w+),\s*(\w+)")
 _STORE = "ViewCopy"  # of a result, into one of the caller's tensors
 _LOGGED = re.compile("DFX_IN|DFX_OUT")
 _CHIP = re.compile(r"\b(?:SocVersion::\w+|DAV_\d+|IsRegbase|IsRegBase)")

@@ -81,15 +81,7 @@ def read_launches(source: Source) -> Iterator[Statement]:
                 _with_roles(slots),
                 op=function.name,
                 has_aclop=bool(re.search(rf"DO_COMPATIBILITY\(\s*{kernel}\s*,\s*acl_op::", function.body)),
-                preferred_to=_preferred_to(kernel, function.body, code),
             )
-
-
-def _preferred_to(kernel: str, body: str, file: str) -> frozenset[str]:
-    """The function's other kernels, if it takes this one wherever CANN has it and never tests for the 950."""
-    if f'check_aclnn_kernel_available("{kernel}")' not in file or re.search("Ascend950|IsAclnnOnly", file):
-        return frozenset()
-    return frozenset(re.findall(rf"EXEC_\w+\(\s*({KERNEL_NAME})", body)) - {kernel}
 
 
 class _Scope:

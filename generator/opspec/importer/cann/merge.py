@@ -60,7 +60,8 @@ def _prototype(statements: Sequence[Statement]) -> Statement:
         if not launches or any(_agree(candidate, launch) for launch in launches):
             return candidate
     if not launches:
-        raise Untranslatable("no source has a prototype that a launch can pass")
+        problems = [each.problem for each in statements if each.problem]
+        raise Untranslatable(problems[0] if problems else "no source has a prototype that a launch can pass")
     return max(launches, key=lambda launch: len(launch.slots))
 
 

@@ -62,4 +62,4 @@ def _read_file(path: Path) -> Iterable[Statement]:
 def _read_header(source: Source) -> Iterator[Statement]:
     for prototype in prototypes_in(source):
         slots = [Slot(param.name, param.type, param.role) for param in assign_roles(prototype).params]
-        yield Statement(prototype.name, Origin.HEADER, prototype.span, slots)
+        yield Statement(prototype.name, Origin.HEADER, prototype.span, slots, problem=prototype.problem)

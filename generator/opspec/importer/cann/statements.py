@@ -48,9 +48,9 @@ class Statement:
     span: Span
     slots: list[Slot]
     socs: dict[str, bool] = field(default_factory=dict)  # whether it runs, for each family that is mentioned
+    problem: str = ""  # why it has no slots
     op: str = ""  # whose adapter makes the launch
     has_aclop: bool = False  # the launch's op also has an aclop backend
-    preferred_to: frozenset[str] = frozenset()  # the kernels that the adapter launches where CANN lacks this one
 
 
 Column = list[tuple[Origin, Slot]]  # what each source says of one parameter

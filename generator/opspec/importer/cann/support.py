@@ -1,10 +1,10 @@
 """Joins what the sources say of the SoCs that have a kernel."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from opspec.importer.cann.statements import Statement, from_origin
-from opspec.kernel_table.facts import KernelFacts, Origin
+from opspec.kernel_table.facts import Origin
 from opspec.target.socs import FAMILIES
 
 _NEWEST = list(FAMILIES)[-1]
@@ -51,15 +51,3 @@ def _possible(statements: Sequence[Statement], certain: set[str]) -> set[str]:
     if "A2" in certain or any(statement.has_aclop for statement in statements):
         possible |= {"A2", "A3"}  # they have one architecture, and an op with an aclop backend is older than the 950
     return possible
-
-
-def widened(facts: KernelFacts, replaced: Iterable[KernelFacts]) -> KernelFacts:
-    """A kernel that an adapter prefers to others is launched wherever those would be."""
-    if facts.socs is None:
-        return facts
-    added = {family for other in replaced for family in other.socs or ()} - set(facts.socs)
-    return replace(
-        facts,
-        socs=tuple(family for family in FAMILIES if family in added or family in facts.socs),
-        unknown_socs=tuple(family for family in FAMILIES if family in added or family in facts.unknown_socs),
-    )

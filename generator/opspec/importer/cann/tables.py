@@ -8,7 +8,6 @@ from opspec.diagnostics import Finding, Report, Severity, printable
 from opspec.importer.cann.merge import can_pass, merge
 from opspec.importer.cann.sources import read_folder
 from opspec.importer.cann.statements import Statement
-from opspec.importer.cann.support import widened
 from opspec.importer.failure import Untranslatable, not_imported
 from opspec.kernel_table.facts import KernelFacts, Origin
 from opspec.kernel_table.lines import line_of
@@ -37,7 +36,7 @@ def join_statements(statements: Iterable[Statement], findings: list[Finding]) ->
         by_kernel.setdefault(statement.kernel, []).append(statement)
         if statement.origin is Origin.DEFINITION:
             definitions.setdefault(_op_folder(statement), []).append(statement)
-    kernels: dict[str, KernelFacts] = {}
+    kernels = []
     total = 0
     for name, said in sorted(by_kernel.items()):
         if all(statement.origin is Origin.DEFINITION for statement in said):
@@ -49,13 +48,9 @@ def join_statements(statements: Iterable[Statement], findings: list[Finding]) ->
         except Untranslatable as error:
             findings.append(not_imported(name, said[0].span, str(error)))
             continue
-        kernels[name] = facts
+        kernels.append(facts)
         findings += _misfits(facts, said)
-    table = []
-    for name, facts in kernels.items():
-        replaced = {other for statement in by_kernel[name] for other in statement.preferred_to}
-        table.append(widened(facts, [kernels[other] for other in replaced & kernels.keys()]))
-    return ImportedTable(table, total, findings)
+    return ImportedTable(kernels, total, findings)
 
 
 def _op_folder(statement: Statement) -> Path:
