@@ -21,7 +21,11 @@ def test_show_prints_the_routes_that_the_simulator_observes(needs_device, worksp
     seen = json.loads((workspace.root / "seen.json").read_text())
 
     header, *rows = (line.split() for line in workspace.run("show").partition("\n\n")[0].splitlines())
-    printed = {(form, family): word for form, *words in rows for family, word in zip(header[1:], words, strict=True)}
+    printed = {
+        (form, family): word.replace("?", "")
+        for form, *words in rows
+        for family, word in zip(header[1:], words, strict=True)
+    }
     observed = {}
     for form, family, _, route in seen:
         observed.setdefault((form, family), set()).add(route)

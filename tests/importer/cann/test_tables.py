@@ -118,6 +118,7 @@ def test_a_page_in_each_of_its_forms(imported, rows, saved):
         ("参数`y`的数据类型不支持FLOAT、BFLOAT16", {"float32", "float16", "bfloat16"}, {"float16"}),
         ("数据类型支持FLOAT", {"float32"}, {"float32"}),
         ("x额外支持INT8", {"float32", "float16", "bfloat16", "int8"}, {"float32", "float16", "bfloat16"}),
+        ("\n    - 甲模式\n      - x支持FLOAT", {"float32", "float16", "bfloat16"}, {"float32", "float16", "bfloat16"}),
         ("当by为0时不支持FLOAT16", {"float32", "float16", "bfloat16"}, {"float32", "float16", "bfloat16"}),
     ],
 )

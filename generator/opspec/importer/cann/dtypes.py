@@ -45,16 +45,17 @@ def dtype_limits(
 def _limit(column: Column, socs: Sequence[str], unknown_socs: Collection[str]) -> DtypeLimit:
     taken = {family: _taken(column, family) for family in socs}
     anywhere = set().union(*taken.values())
+    is_closed = bool(anywhere) and _is_closed(column)
     lacking = {}
     for family in socs:
         missing = anywhere - taken[family]
         if family in _WITHOUT_BFLOAT16 and any("bfloat16" in slot.dtypes for _, slot in column):
             missing |= {"bfloat16"} - taken[family]
-        if family in unknown_socs:
+        if family in unknown_socs or not is_closed:
             missing &= {"bfloat16"} if family in _WITHOUT_BFLOAT16 else set()
         if missing:
             lacking[family] = _in_order(missing)
-    return DtypeLimit((), _in_order(anywhere) if anywhere and _is_closed(column) else None, lacking)
+    return DtypeLimit((), _in_order(anywhere) if is_closed else None, lacking)
 
 
 def _taken(column: Column, family: str) -> set[str]:

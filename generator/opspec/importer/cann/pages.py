@@ -114,14 +114,14 @@ def _read_notes(section: str, slots: Mapping[str, Slot]) -> None:
             families = ()
         if families:
             for sentence in re.split("[。；;]", line):
-                _read_note(sentence.strip(" -*，"), families, slots)
+                _read_note(sentence.strip(" -*，"), families, slots, is_nested=not named)
 
 
-def _read_note(sentence: str, families: tuple[str, ...], slots: Mapping[str, Slot]) -> None:
-    """Only a plain note takes dtypes away. Any other may have a condition, so it only adds what it names."""
+def _read_note(sentence: str, families: tuple[str, ...], slots: Mapping[str, Slot], *, is_nested: bool) -> None:
+    """Only a plain note takes dtypes away. Any other, or a nested one, may have a condition, so it only adds."""
     dtypes = dtypes_in(sentence)
     named = [slots[name] for name in IDENTIFIER.findall(sentence) if name in slots]
-    plain = _PLAIN_NOTE.fullmatch(sentence)
+    plain = None if is_nested else _PLAIN_NOTE.fullmatch(sentence)
     if plain and plain["params"].strip() and not named:
         return
     if plain and plain["verb"] == "不支持":
