@@ -11,6 +11,7 @@ from opspec.sim.launch import environment
 from opspec.target.env import Env
 
 PROGRAMS = Path(__file__).parent / "programs"
+SHIPPED = {"OPSPEC_SIM_KERNELS": "", "PYTORCH_NO_NPU_MEMORY_CACHING": "0"}
 
 
 @pytest.fixture(scope="session")
@@ -32,17 +33,20 @@ def fork_server(simulate):
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "simulated(env, **variables): run the test on a simulated device")
+    config.addinivalue_line("markers", "launches(kernels, env): a test of models, which models/conftest.py runs")
+    config.addinivalue_line("markers", "shipped(env, **variables): likewise, as `opspec sim` does with no project")
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_pyfunc_call(pyfuncitem):
-    marker = pyfuncitem.get_closest_marker("simulated")
+    marker = pyfuncitem.get_closest_marker("simulated") or pyfuncitem.get_closest_marker("shipped")
     if marker is None:
         return None
     server = pyfuncitem._request.getfixturevalue("fork_server")
     args = {name: pyfuncitem.funcargs[name] for name in pyfuncitem._fixtureinfo.argnames}
     env = args.get("env", marker.args[0] if marker.args else Env())
-    variables = {"TASK_QUEUE_ENABLE": str(args.get("queue", 1)), **marker.kwargs}
+    settings = SHIPPED if marker.name == "shipped" else {}
+    variables = {"TASK_QUEUE_ENABLE": str(args.get("queue", 1)), **settings, **marker.kwargs}
     pickle.dump((str(pyfuncitem.path), pyfuncitem.originalname, args, env, variables), server.stdin)
     server.stdin.flush()
     status, output = pickle.load(server.stdout)

@@ -105,7 +105,8 @@ class SimulatedDevice:
                 self._drain()  # The refusal is recorded after the launches that were made before it.
             computable = admission.refusal is None and kernel is not None and kernel.model is not None
             return admission.failure, kernel.precedent if kernel and computable else Precedent.NONE
-        self._log(RecordedLaunch(call.name, call.args, refused=admission.refusal, cached=sent.get("cached", False)))
+        cached, workspace = sent.get("cached", False), sent.get("workspace", 0)
+        self._log(RecordedLaunch(call.name, call.args, admission.refusal, cached, workspace))
         if kind is RequestKind.REFUSED:
             return None, Precedent.NONE
         if admission.refusal or kernel is None or not self._runs_models:

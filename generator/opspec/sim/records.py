@@ -53,6 +53,7 @@ class RecordedLaunch:
     args: dict[str, RecordedValue]
     refused: str | None = None
     cached: bool = False  # whether the caller offered it to CANN's cache of executors
+    workspace: int = 0  # the address of the one that an aclnn kernel was given
 
     def __str__(self) -> str:
         args = ", ".join(f"{name}={_text(value)}" for name, value in self.args.items())

@@ -1,7 +1,8 @@
 """What the native stand-in sends to the simulated device, and the values in it.
 
 A request is a line of fields, of which the first is its kind. An aclnn call then has the kernel's name, the JSON of
-each argument, and two flags; an aclop call is one JSON object. Strings and numbers are the hex of their bytes in C.
+each argument, two flags and an address; an aclop call is one JSON object. Strings and numbers in JSON are the hex of
+their bytes in C.
 """
 
 import json
@@ -75,6 +76,7 @@ class SentCall(TypedDict, total=False):
     arguments: list[SentValue | None]
     complete: bool  # whether the caller passed just the declared arguments
     cached: bool
+    workspace: int
     # An aclop call:
     inputs: list[SentValue | None]
     outputs: list[SentValue | None]
@@ -85,13 +87,14 @@ def read_call(kind: RequestKind, fields: Sequence[bytes]) -> SentCall:
     if kind is RequestKind.ACLOP:
         call: SentCall = json.loads(fields[0])
         return {**call, "name": decode_text(call["name"])}
-    name, *arguments, complete, cached = fields
+    name, *arguments, complete, cached, workspace = fields
     return {
         "kind": "aclnn",
         "name": name.decode(),
         "arguments": json.loads(b"[%b]" % b",".join(arguments)),
         "complete": complete == b"1",
         "cached": cached == b"1",
+        "workspace": int(workspace or 0),
     }
 
 

@@ -20,10 +20,6 @@ MOST_DEVICES = 6
 TESTS = {}
 
 
-def pytest_configure(config):
-    config.addinivalue_line("markers", "launches(kernels, env): run on a simulated device, and launch these kernels")
-
-
 def pytest_collectstart(collector):
     if isinstance(collector, pytest.Module):
         reseed(collector.path.name)

@@ -193,7 +193,8 @@ void* unless_hidden(const char* name, void* function) {
   return hidden.find(std::string(",") + name + ",") == std::string::npos ? function : nullptr;
 }
 
-// A call is a line of fields: the kernel, its arguments, and whether it was complete and was offered to the cache.
+// A call is a line of fields: the kernel, its arguments, whether it was complete, whether it was offered to the cache,
+// and the address of its workspace, which is empty until it is run.
 int plan_kernel(const char* name, const Frame* frame) {
   if (idle) return OK;
   Arguments arguments(*frame);
@@ -211,7 +212,7 @@ int plan_kernel(const char* name, const Frame* frame) {
   }
   call.json += executor ? "\t1" : "\t0";
   call.outline += executor ? '1' : '0';
-  call.json += sought_in_cache == name ? "\t1" : "\t0";
+  call.json += sought_in_cache == name ? "\t1\t" : "\t0\t";
   sought_in_cache.clear();
 
   Answer answer = on_task_queue() ? Answer{} : check(call);
@@ -222,10 +223,12 @@ int plan_kernel(const char* name, const Frame* frame) {
   return answer.failure.empty() ? OK : fail(INVALID_PARAM, answer.failure);
 }
 
-int run_kernel(void*, uint64_t, void* handle, void* stream) {
+int run_kernel(void* workspace, uint64_t, void* handle, void* stream) {
   // There is no executor in idle mode, or where the first call has already dealt with a malformed launch.
   std::unique_ptr<Executor> executor(static_cast<Executor*>(handle));
-  return executor ? launch(std::move(*executor), stream) : OK;
+  if (!executor) return OK;
+  if (workspace != nullptr) *executor += std::to_string(reinterpret_cast<Word>(workspace));
+  return launch(std::move(*executor), stream);
 }
 
 EXPORT int aclDestroyAclOpExecutor(Executor* executor) {

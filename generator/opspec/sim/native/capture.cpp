@@ -26,7 +26,6 @@ constexpr int STREAM_NOT_CAPTURED = 107029;
 constexpr int CAPTURE_UNMATCHED = 107036;
 constexpr int WRONG_THREAD = 107038;
 constexpr int UPDATE_FAILED = 107040;
-constexpr int FEATURE_NOT_SUPPORTED = 207000;
 
 // The tasks that a stream gives between the start and the end of a group, or of an update to `replaces`.
 struct OpenGroup {
@@ -136,7 +135,8 @@ void follow(const CapturePoint& point, Stream stream) {
 
 EXPORT int aclmdlRICaptureBegin(Stream stream, CaptureMode mode) {
   if (std::strcmp(setting("OPSPEC_SIM_GRAPHS"), "1") != 0) {
-    return fail(FEATURE_NOT_SUPPORTED, std::string(setting("OPSPEC_SIM_SOC")) + " cannot capture graphs");
+    // torch_npu takes "feature not supported" for a warning, and then fails an assertion.
+    return fail(INVALID_PARAM, std::string(setting("OPSPEC_SIM_SOC")) + " cannot capture graphs");
   }
   Lock lock(graphs.mutex);
   if (graph_of(stream)) return fail(STREAM_ALREADY_CAPTURED, "the stream is already being captured");
