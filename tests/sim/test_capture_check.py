@@ -17,7 +17,7 @@ inputs:
 outputs:
   y: {{like: x, differentiable: false}}
 {route}:
-  steps: {kernel}(x, y)
+  steps: {launch}
 reference: y = -x
 """
 # What each op does before its launch.
@@ -33,8 +33,8 @@ def results(needs_device, tmp_path_factory):
     root = tmp_path_factory.mktemp("capture")
     (root / "specs").mkdir()
     for name in STATEMENTS:
-        (root / f"specs/{name}.yaml").write_text(SPEC.format(name=name, route="op_api", kernel="aclnnNeg"))
-    (root / "specs/older.yaml").write_text(SPEC.format(name="older", route="acl_op", kernel="aclop.Neg"))
+        (root / f"specs/{name}.yaml").write_text(SPEC.format(name=name, route="op_api", launch="aclnnNeg(x, y)"))
+    (root / "specs/older.yaml").write_text(SPEC.format(name="older", route="acl_op", launch="aclop.Neg(x, out=y)"))
     project = Project.open(root)
     selection = select(project, [*STATEMENTS, "older"], [Soc.Ascend910B1])
     for name, statement in STATEMENTS.items():

@@ -1,5 +1,6 @@
 """What ordinary programs ask of the device, besides kernels, under `opspec sim`'s settings."""
 
+import ctypes
 import gc
 import time
 
@@ -80,13 +81,11 @@ def test_the_table_refuses_a_dtype_that_the_soc_lacks():
         x + x
 
 
-@pytest.mark.parametrize(
-    ("env", "kernel"), [(Env(), "aclnnTopk"), (Env(Soc.Ascend950), "aclnnTopkV2")], ids=["A2", "950"]
-)
-def test_an_adapter_finds_only_the_kernels_of_its_soc(env, kernel):
-    with session.record() as launches:
-        assert torch.arange(5.0).npu().topk(1).values.tolist() == [4]
-    assert launches[0].kernel == kernel
+@pytest.mark.parametrize(("env", "present"), [(Env(), False), (Env(Soc.Ascend950), True)], ids=["A2", "950"])
+def test_an_adapter_finds_only_the_kernels_of_its_soc(env, present):
+    torch.npu.init()
+    kernels = ctypes.CDLL("libopapi.so")
+    assert (hasattr(kernels, "aclnnAdd"), hasattr(kernels, "aclnnDynamicMxQuant")) == (True, present)
 
 
 def test_large_results_are_the_same_once_they_go_straight_to_their_outputs():

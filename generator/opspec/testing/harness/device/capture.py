@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import importlib
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +16,7 @@ from ....target.env import Env
 from ...cases.case import Case
 from ..common import tensors
 from ..common.checking import run_cases
-from ..common.compare import first_line
+from ..common.compare import first_line, hold_to_values, written
 from ..common.devices import Hardware
 from ..common.expectations import in_device_terms
 from ..common.form import FormUnderTest, Values
@@ -27,13 +27,8 @@ FAMILIES = ("A2", "A3", "Ascend950")
 CASES_PER_ROUTE = 2
 REPLAYS = 2  # The second shows what only the first finds as it should be, such as a sum that starts at zero.
 
-# Raises `Failure` unless the results are right for a case with these values.
-Judge = Callable[[Case, Values, Values], object]
 
-
-def check(
-    form: FormUnderTest, cases: Sequence[Case], result: Result, device: Hardware, watch: Watch, judge: Judge
-) -> None:
+def check(form: FormUnderTest, cases: Sequence[Case], result: Result, device: Hardware, watch: Watch) -> None:
     """`cases` are those whose eager call has given the right values."""
     if not _captures(device.env):
         return
@@ -45,7 +40,7 @@ def check(
             obstacles.setdefault(obstacle, case)
         else:
             by_route.setdefault(tuple(launch.kernel.name for launch in plan.launches), []).append(case)
-    replayer = _Replayer(form, result, device, watch, judge)
+    replayer = _Replayer(form, result, device, watch)
     for candidates in by_route.values():
         run_cases(form, candidates[:CASES_PER_ROUTE], replayer.check_case, result, shrink=False)
     if not device.env.missing:
@@ -76,7 +71,6 @@ class _Replayer:
     result: Result
     device: Hardware
     watch: Watch
-    judge: Judge
 
     def check_case(self, case: Case) -> Outcome:
         form = self.form
@@ -85,7 +79,13 @@ class _Replayer:
         sources = tensors.place(form, case, on_device, "cpu")
         given = tensors.place(form, case, on_device, "npu")
         _refill(form, given, None)
+
+        def comparable(results: Values) -> Values:
+            return form.in_canonical_form(values, written(form, form.plan(case), results))
+
         with self.watch(f"capture of {format_call(form.contract, case.args)}"), torch.no_grad():
+            with self.device.record():
+                eager = form.call(tensors.place(form, case, on_device, "npu"))
             try:
                 with self.device.record(values=False):
                     graph, results = self._capture(given)
@@ -96,12 +96,10 @@ class _Replayer:
                 raise Failure(ProblemKind.CAPTURE, f"no graph can capture it: {_cause(error)}") from None
             for _ in range(REPLAYS):
                 _refill(form, given, sources)
-                try:
-                    with self.device.record():
-                        graph.replay()
-                    self.judge(case, values, results)
-                except (Failure, RuntimeError) as error:
-                    raise Failure(ProblemKind.CAPTURE, f"a graph replays stale values: {error}") from None
+                with self.device.record():
+                    graph.replay()
+                whose = "a graph replays stale values; it and the eager call"
+                hold_to_values(form, comparable(results), comparable(eager), values, ProblemKind.CAPTURE, whose)
         return Outcome.REPLAYED
 
     def warn(self, case: Case, obstacle: str) -> None:

@@ -39,7 +39,7 @@ def check(form: FormUnderTest, cases: list[Case], result: Result, device: Hardwa
     refusals.check(form, cases, result)
     run_cases(form, cases, checker.check_case, result)
     if not result.failures:
-        capture.check(form, list(checker.compared), result, device, watch, checker.judge_replay)
+        capture.check(form, checker.compared, result, device, watch)
     if gradients.applies(form) and not result.failures and not _aten_cannot_run(device.env):
         backward.check(form, checker.compared, result, device, watch)
 
@@ -106,11 +106,6 @@ class _Checker:
         return (
             Outcome.MATCHED_VALUES if self._compare_values(case, plan, values, results, truth) else Outcome.SHAPES_ONLY
         )
-
-    def judge_replay(self, case: Case, values: Values, results: Values) -> None:
-        # A copy, so that the case does not count twice.
-        checker = replace(self, compared=[])
-        checker._compare_values(case, self.form.plan(case), values, results, expected(self.form, case, values) or {})
 
     def _compare_values(self, case: Case, plan: Plan, values: Values, results: Values, truth: Values) -> bool:
         form = self.form
