@@ -15,7 +15,7 @@ import generating
 from measure import OPSPEC, row, run
 
 HERE = Path(__file__).resolve().parent
-PARTS = ("generate", "scale", "build", "calls", "commands")
+PARTS = ("generate", "scale", "build", "calls", "simulate", "commands")
 _FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
 
 
@@ -59,6 +59,8 @@ def main(checkout: Path, adapters: Path | None, parts: tuple[str, ...], rounds: 
             variables = os.environ | {"PYTORCH_NO_NPU_MEMORY_CACHING": "0", "TASK_QUEUE_ENABLE": "0"}
             command = [*OPSPEC, "sim", "--", sys.executable, str(HERE / "calls.py")]
             subprocess.run(command, cwd=catalogue, env=variables, check=True)
+        if "simulate" in parts:
+            subprocess.run([*OPSPEC, "sim", "--", sys.executable, str(HERE / "simulating.py")], cwd=scratch, check=True)
         if "commands" in parts:
             row("`import` of the table", importing.seconds)
             _commands("catalogue", catalogue, "npu_rotary_mul", True)

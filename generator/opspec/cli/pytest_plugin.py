@@ -3,7 +3,6 @@
 import os
 import sys
 from collections.abc import Generator
-from pathlib import Path
 
 import pytest
 
@@ -40,7 +39,8 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
         return
     try:
         env = parse_env(options.npu_sim, options.npu_jit, tuple(options.npu_hide), options.npu_cann)
-        launch.enter(simulation.environment(_project_folder(early_config), env))
+        current = early_config.invocation_params.dir
+        launch.enter(simulation.environment(current if simulation.is_project(current) else early_config.rootpath, env))
     except click.BadParameter as error:
         option = {"--soc": "--npu-sim", "--cann": "--npu-cann", "--hide": "--npu-hide"}[str(error.param_hint)]
         raise pytest.UsageError(f"{option}: {error.message}") from None
@@ -71,9 +71,3 @@ def pytest_report_header(config: pytest.Config) -> str | None:
     if config.option.npu_sim is None:
         return None
     return f"npu: a simulated {os.environ['OPSPEC_SIM_SOC']}, with CANN {os.environ['OPSPEC_SIM_CANN']}"
-
-
-def _project_folder(config: pytest.Config) -> Path:
-    """The current folder, as for `opspec sim`, or else pytest's root."""
-    current = config.invocation_params.dir
-    return current if (current / "specs").is_dir() else config.rootpath

@@ -36,6 +36,7 @@ class Outcome(Enum):
     PASSED_OPCHECK = auto()
     COMPILED = auto()
     RESIZED = auto()  # one compiled graph also served another size
+    REPLAYED = auto()  # a captured graph gave the right values
     VENDOR_CODE = auto()  # the route is hand-written
 
     # These are of `verify` alone.
@@ -52,6 +53,7 @@ class Outcome(Enum):
 class ProblemKind(StrEnum):
     """The name under which a problem is reported."""
 
+    CAPTURE = "capture"
     COMPILE = "compile"
     CRASH = "crash"
     DEFAULT = "default"
@@ -66,6 +68,7 @@ class ProblemKind(StrEnum):
     NO_CASE = "no-case"
     NO_INPUT_GRADIENT = "no-input-gradient"
     NO_VALUES = "no-values"
+    NOT_CAPTURABLE = "not-capturable"
     NOT_JUDGED = "not-judged"
     OPCHECK = "opcheck"
     ORACLE = "oracle"

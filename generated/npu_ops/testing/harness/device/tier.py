@@ -28,7 +28,7 @@ from ..common.form import FormUnderTest, Values
 from ..common.recorded import RecordedLaunch
 from ..results import Failure, Outcome, ProblemKind, Result, Watch
 from ..static import reach, refusals
-from . import backward, launches, memory
+from . import backward, capture, launches, memory
 
 
 def check(form: FormUnderTest, cases: list[Case], result: Result, device: Hardware, watch: Watch) -> None:
@@ -38,6 +38,8 @@ def check(form: FormUnderTest, cases: list[Case], result: Result, device: Hardwa
     reach.check_runs_somewhere(form, cases, device.env, result)
     refusals.check(form, cases, result)
     run_cases(form, cases, checker.check_case, result)
+    if not result.failures:
+        capture.check(form, checker.compared, result, device, watch)
     if gradients.applies(form) and not result.failures and not _aten_cannot_run(device.env):
         backward.check(form, checker.compared, result, device, watch)
 

@@ -43,9 +43,8 @@ def check(form: FormUnderTest, cases: Sequence[Case], result: Result, device: Ha
     replayer = _Replayer(form, result, device, watch)
     for candidates in by_route.values():
         run_cases(form, candidates[:CASES_PER_ROUTE], replayer.check_case, result, shrink=False)
-    if not device.env.missing:
-        for obstacle, case in obstacles.items():
-            replayer.warn(case, obstacle)
+    for obstacle, case in obstacles.items():
+        replayer.warn(case, obstacle)
 
 
 def _captures(env: Env) -> bool:
@@ -103,6 +102,8 @@ class _Replayer:
         return Outcome.REPLAYED
 
     def warn(self, case: Case, obstacle: str) -> None:
+        if self.device.hides_kernels:  # A fallback is not expected to be captured.
+            return
         message = f"{self.form.name}: no graph can capture it, because {obstacle}{self.form.show(case)}"
         self.result.warnings.append(Problem(ProblemKind.NOT_CAPTURABLE, message))
 
