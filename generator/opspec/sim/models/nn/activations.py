@@ -12,7 +12,7 @@ from opspec.sim.models.seeded import stream
 aten = torch.ops.aten
 
 _FAST_GELU_SLOPE = 1.702
-_TANH_FORM = "It is the tanh form, whatever `approximate` is."
+TANH_FORM = "It is the tanh form, whatever `approximate` is."
 
 same("aclnnCelu", aten.celu.default, inplace="aclnnInplaceCelu")
 same("aclnnElu", aten.elu.default, inplace="aclnnInplaceElu")
@@ -70,12 +70,12 @@ def gelu(x: Tensor, approximate: int, out: Tensor) -> Tensor | None:
     return None
 
 
-@model("aclnnGelu", differs=_TANH_FORM)
+@model("aclnnGelu", differs=TANH_FORM)
 def tanh_gelu(x: Tensor, out: Tensor) -> Tensor | None:
     return gelu(x, 1, out)
 
 
-@model("aclnnGeluBackward", differs=_TANH_FORM)
+@model("aclnnGeluBackward", differs=TANH_FORM)
 def tanh_gelu_backward(grad: Tensor, x: Tensor, out: Tensor) -> Tensor | None:
     return gelu_backward(grad, x, "tanh", out)
 

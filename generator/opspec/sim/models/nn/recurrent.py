@@ -1,4 +1,4 @@
-"""LSTM and GRU. A backward kernel runs its forward again, so it does not read the saved gates."""
+"""LSTM and GRU. A network's backward kernel runs its forward again, and does not read the saved gates."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -22,6 +22,17 @@ def lstm_cell(from_input: Tensor, from_hidden: Tensor, state: Tensors) -> tuple[
     i, f, g, o = i.sigmoid(), f.sigmoid(), g.tanh(), o.sigmoid()
     c = f * state[-1] + i * g
     return (o * c.tanh(), c), (i, g, f, o, c.tanh())
+
+
+def lstm_cell_backward(
+    grad_h: Tensor, grad_c: Tensor, previous_c: Tensor, c: Tensor, gates: Tensor
+) -> tuple[Tensor, Tensor]:
+    """The gradients of the gates before their activations, and of the previous cell state."""
+    i, f, g, o = wide(gates).chunk(4, -1)
+    tanh_c = wide(c).tanh()
+    total = grad_h * o * (1 - tanh_c.square()) + grad_c
+    parts = [total * g * i * (1 - i), total * previous_c * f * (1 - f), total * i * (1 - g.square())]
+    return torch.cat([*parts, grad_h * tanh_c * o * (1 - o)], -1), total * f
 
 
 def gru_cell(from_input: Tensor, from_hidden: Tensor, state: Tensors) -> tuple[Tensors, Tensors]:
@@ -225,10 +236,6 @@ def fused_lstm_cell_backward(
     has_bias: bool,
     *outputs: Tensor,
 ) -> Results:
-    i, f, g, o = wide(gates).chunk(4, -1)
-    tanh_c = wide(c).tanh()
-    grad_h, grad_c = (torch.zeros_like(tanh_c) if grad is None else grad for grad in (grad_h, grad_c))
-    total = grad_h * o * (1 - tanh_c.square()) + grad_c
-    parts = [total * g * i * (1 - i), total * previous_c * f * (1 - f), total * i * (1 - g.square())]
-    grad_gates = torch.cat([*parts, grad_h * tanh_c * o * (1 - o)], -1)
-    return grad_gates, total * f, grad_gates.sum(0) if has_bias else None
+    grad_h, grad_c = (torch.zeros_like(c) if grad is None else grad for grad in (grad_h, grad_c))
+    grad_gates, grad_previous_c = lstm_cell_backward(grad_h, grad_c, previous_c, c, gates)
+    return grad_gates, grad_previous_c, grad_gates.sum(0) if has_bias else None

@@ -1,0 +1,148 @@
+"""Convolution. Strides and dilations have an entry for every axis, and `pads` two for each axis of the image."""
+
+import torch
+from torch import Tensor
+
+from opspec.sim.modelling import Out, Unmodelled, model
+from opspec.sim.models.aclop.shapes import integers
+from opspec.sim.models.nn.convolution import convolution
+from opspec.sim.models.precision import wide
+
+
+def image_padding(pads: list[int], data_format: str = "NCHW") -> list[int]:
+    """The padding of each axis, as torch takes it."""
+    if not data_format.startswith("NC"):
+        raise Unmodelled(f"the layout {data_format}")
+    if pads[::2] != pads[1::2]:
+        raise Unmodelled("unequal padding at the two ends of an axis")
+    return pads[::2]
+
+
+@model("Conv2D", "Conv3D")
+def forward(
+    x: Tensor,
+    filter: Tensor,
+    bias: Tensor | None,
+    y: Out,
+    *,
+    strides: list[int],
+    pads: list[int],
+    dilations: list[int],
+    groups: int = 1,
+    data_format: str,
+) -> Tensor:
+    return convolution(x, filter, bias, strides[2:], image_padding(pads, data_format), dilations[2:], False, [], groups)
+
+
+@model("Conv2DTranspose", "Conv3DTranspose")
+def transposed(
+    size: Tensor,
+    x: Tensor,
+    filter: Tensor,
+    bias: Tensor | None,
+    y: Out,
+    *,
+    strides: list[int],
+    pads: list[int],
+    dilations: list[int],
+    output_padding: list[int],
+    groups: int = 1,
+    data_format: str,
+) -> Tensor:
+    padding = image_padding(pads, data_format)
+    return convolution(x, filter, bias, strides[2:], padding, dilations[2:], True, output_padding[2:], groups)
+
+
+@model("Conv2DBackpropInput", "Conv3DBackpropInput")
+def input_gradient(
+    size: Tensor,
+    filter: Tensor,
+    grad: Tensor,
+    y: Out,
+    *,
+    strides: list[int],
+    pads: list[int],
+    dilations: list[int],
+    groups: int = 1,
+    data_format: str,
+) -> Tensor:
+    op = torch.nn.grad.conv2d_input if y.ndim == 4 else torch.nn.grad.conv3d_input
+    padding = image_padding(pads, data_format)
+    result: Tensor = op(integers(size), wide(filter), wide(grad), strides[2:], padding, dilations[2:], groups)
+    return result
+
+
+@model("Conv2DBackpropFilter", "Conv3DBackpropFilter")
+def filter_gradient(
+    x: Tensor,
+    size: Tensor,
+    grad: Tensor,
+    y: Out,
+    *,
+    strides: list[int],
+    pads: list[int],
+    dilations: list[int],
+    groups: int = 1,
+    data_format: str,
+) -> Tensor:
+    op = torch.nn.grad.conv2d_weight if y.ndim == 4 else torch.nn.grad.conv3d_weight
+    padding = image_padding(pads, data_format)
+    result: Tensor = op(wide(x), y.shape, wide(grad), strides[2:], padding, dilations[2:], groups)
+    return result
+
+
+def _grouped(filter: Tensor) -> Tensor:
+    """A depthwise filter, which comes as [1, channels out, height, width], as that of a grouped convolution."""
+    if filter.shape[0] != 1:
+        raise Unmodelled("a filter with an axis for the channel multiplier")
+    return filter.transpose(0, 1)
+
+
+@model("DepthwiseConv2D")
+def depthwise(
+    x: Tensor,
+    filter: Tensor,
+    bias: Tensor | None,
+    y: Out,
+    *,
+    strides: list[int],
+    pads: list[int],
+    dilations: list[int],
+    data_format: str,
+) -> Tensor:
+    padding = image_padding(pads, data_format)
+    return convolution(x, _grouped(filter), bias, strides[2:], padding, dilations[2:], False, [], x.shape[1])
+
+
+@model("Im2col")
+def unfold(
+    x: Tensor,
+    y: Out,
+    *,
+    ksizes: list[int],
+    strides: list[int],
+    dilations: list[int],
+    padding_mode: str,
+    pads: list[int],
+) -> Tensor:
+    if padding_mode != "CALCULATED":
+        raise Unmodelled(f"padding mode {padding_mode}")
+    columns: Tensor = torch.ops.aten.im2col.default(x, ksizes, dilations, image_padding(pads), strides)
+    return columns.reshape(y.shape)
+
+
+@model("Col2im")
+def fold(
+    x: Tensor,
+    size: Tensor,
+    y: Out,
+    *,
+    kernel_size: list[int],
+    dilation: list[int],
+    padding: list[int],
+    stride: list[int],
+) -> Tensor:
+    result: Tensor = torch.ops.aten.col2im.default(
+        wide(x).flatten(1, 2), integers(size), kernel_size, dilation, padding, stride
+    )
+    return result

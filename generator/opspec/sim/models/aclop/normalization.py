@@ -1,0 +1,160 @@
+"""Batch, layer and group normalization. These kernels pass variances where aclnn's pass inverse deviations."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from opspec.sim.modelling import InOut, Out, Unmodelled, model
+from opspec.sim.models.computing import Results
+from opspec.sim.models.nn.normalization import channel_sums, normalize, per_channel, track
+from opspec.sim.models.precision import wide
+
+_LAYER_NORM_EPSILON = 1e-12  # the backward kernel is not told the forward's
+
+
+@model("BNInfer")
+def infer(x: Tensor, scale: Tensor, offset: Tensor, mean: Tensor, variance: Tensor, y: Out, *, epsilon: float) -> None:
+    normalize(x, scale, offset, mean, variance, epsilon, y)
+
+
+@model("BNInferGrad")
+def infer_backward(grad: Tensor, scale: Tensor, variance: Tensor, y: Out, *, epsilon: float) -> Tensor:
+    return grad * per_channel(scale * (wide(variance) + epsilon).rsqrt(), grad)
+
+
+@model("BNTrainingReduce", "BN3DTrainingReduce")
+def sums(x: Tensor, sum: Out, square_sum: Out, *, epsilon: float = 0.0) -> Results:
+    return channel_sums(x.double()), channel_sums(x.double().square())
+
+
+@model("BNTrainingUpdate", "BN3DTrainingUpdate")
+def update(
+    x: Tensor,
+    sum: Tensor,
+    square_sum: Tensor,
+    scale: Tensor,
+    offset: Tensor,
+    y: Out,
+    running_mean: InOut,
+    running_variance: InOut,
+    batch_mean: Out,
+    batch_variance: Out,
+    *,
+    epsilon: float,
+    factor: float,
+) -> Results:
+    count = x.numel() // x.shape[1]
+    mean = sum / count
+    variance = (square_sum / count - mean.square()).clamp(min=0)
+    normalize(x, scale, offset, mean, variance, epsilon, y)
+    track(running_mean, running_variance, mean, variance, count, factor)
+    return None, None, None, mean, variance
+
+
+def _standardized(x: Tensor, mean: Tensor, variance: Tensor, epsilon: float) -> Tensor:
+    return (x - per_channel(mean, x)) * (per_channel(variance, x) + epsilon).rsqrt()
+
+
+@model("BNTrainingUpdateGrad", "BN3DTrainingUpdateGrad")
+def affine_gradients(
+    grad: Tensor, x: Tensor, mean: Tensor, variance: Tensor, grad_scale: Out, grad_offset: Out, *, epsilon: float
+) -> Results:
+    return channel_sums(grad * _standardized(x, mean, variance, epsilon)), channel_sums(grad)
+
+
+@model("BNTrainingReduceGrad", "BN3DTrainingReduceGrad")
+def input_gradient(
+    grad: Tensor,
+    x: Tensor,
+    grad_scale: Tensor,
+    grad_offset: Tensor,
+    scale: Tensor,
+    mean: Tensor,
+    variance: Tensor,
+    y: Out,
+    *,
+    epsilon: float,
+) -> Tensor:
+    shared = per_channel(grad_offset, x) + _standardized(x, mean, variance, epsilon) * per_channel(grad_scale, x)
+    return infer_backward(grad - shared / (x.numel() // x.shape[1]), scale, variance, y, epsilon=epsilon)
+
+
+def _layer_norm(
+    x: Tensor, gamma: Tensor, beta: Tensor, first_axis: int, epsilon: float
+) -> tuple[Tensor, Tensor, Tensor]:
+    """The result, the mean and the variance."""
+    variance, mean = torch.var_mean(wide(x), list(range(first_axis % x.ndim, x.ndim)), correction=0, keepdim=True)
+    return (x - mean) * (variance + epsilon).rsqrt() * gamma + beta, mean, variance
+
+
+@model("LayerNorm", differs="Its third output is the variance.")
+def layer_norm(
+    x: Tensor,
+    gamma: Tensor,
+    beta: Tensor,
+    y: Out,
+    mean: Out,
+    variance: Out,
+    *,
+    begin_norm_axis: int,
+    begin_params_axis: int,
+    epsilon: float,
+) -> Results:
+    return _layer_norm(x, gamma, beta, begin_norm_axis, epsilon)
+
+
+@model("LayerNormV3")
+def layer_norm_v3(
+    x: Tensor,
+    gamma: Tensor,
+    beta: Tensor,
+    y: Out,
+    mean: Out,
+    rstd: Out,
+    *,
+    begin_norm_axis: int,
+    begin_params_axis: int,
+    epsilon: float,
+) -> Results:
+    *results, variance = _layer_norm(x, gamma, beta, begin_norm_axis, epsilon)
+    return *results, (variance + epsilon).rsqrt()
+
+
+@model("LayerNormGrad", differs="It is not told `eps`, and takes it as all but zero.")
+def layer_norm_backward(
+    grad: Tensor, x: Tensor, variance: Tensor, mean: Tensor, gamma: Tensor, grad_x: Out, grad_gamma: Out, grad_beta: Out
+) -> Results:
+    rstd, gamma = (wide(variance) + _LAYER_NORM_EPSILON).rsqrt(), wide(gamma)
+    backward = torch.ops.aten.native_layer_norm_backward.default
+    return tuple(backward(wide(grad), wide(x), gamma.shape, wide(mean), rstd, gamma, gamma, [True] * 3))
+
+
+@model("GroupNorm")
+def group_norm(
+    x: Tensor,
+    gamma: Tensor,
+    beta: Tensor,
+    y: Out,
+    mean: Out,
+    variance: Out,
+    *,
+    num_groups: int,
+    eps: float,
+    is_training: bool,
+) -> Results:
+    groups = wide(x).reshape(len(x), num_groups, -1)
+    result = F.group_norm(wide(x), num_groups, wide(gamma), wide(beta), eps)
+    return result, groups.mean(-1), groups.var(-1, correction=0)
+
+
+@model("NormalizeBatch")
+def normalize_sequences(x: Tensor, lengths: Tensor, y: Out, *, normalize_type: str, epsilon: float) -> Tensor:
+    """Each sample is [features, time], and its statistics are those of its first `length` steps."""
+    if normalize_type not in ("per_feature", "all_features"):
+        raise Unmodelled(f"the type {normalize_type}")
+    axes = [1] if normalize_type == "per_feature" else [0, 1]
+    samples = []
+    for sample, length in zip(wide(x), lengths.tolist(), strict=True):
+        deviation, mean = torch.std_mean(sample[:, :length], axes, keepdim=True)
+        samples.append((sample - mean) / (deviation + epsilon))
+    return torch.stack(samples)

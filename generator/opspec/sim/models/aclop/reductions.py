@@ -1,0 +1,158 @@
+"""Reductions, scans, sorting and matrix products."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from opspec.sim.modelling import Out, Unmodelled, model, same
+from opspec.sim.models.aclop.shapes import integers
+from opspec.sim.models.computing import Results
+from opspec.sim.models.precision import promoted, wide
+
+_INFINITE_ORDER = 2**31  # a norm's order is the largest or smallest int32 in place of an infinity
+
+
+def _reduction(kernel: str, op: Callable[[Tensor, list[int], bool], Tensor]) -> None:
+    @model(kernel)
+    def reduce(
+        x: Tensor, axes: Tensor, y: Out, *, keep_dims: bool = False, noop_with_empty_axes: bool = True
+    ) -> Tensor:
+        if axes.numel() == 0 and noop_with_empty_axes:
+            return x
+        return op(wide(x), integers(axes) or list(range(x.ndim)), keep_dims)
+
+
+def _product(x: Tensor, axes: list[int], keep: bool) -> Tensor:
+    for axis in axes:
+        x = x.prod(axis, keepdim=True)
+    return x if keep else x.squeeze(axes)
+
+
+_reduction("ReduceSum", torch.sum)
+_reduction("ReduceMean", torch.mean)
+_reduction("ReduceMax", torch.amax)
+_reduction("ReduceMin", torch.amin)
+_reduction("ReduceAll", torch.all)
+_reduction("ReduceAny", torch.any)
+_reduction("ReduceProd", _product)
+_reduction("ReduceLogSumExp", torch.logsumexp)
+
+
+@model("ReduceMeanD")
+def mean(x: Tensor, y: Out, *, axes: list[int], keep_dims: bool) -> Tensor:
+    return wide(x).mean(axes, keep_dims)
+
+
+def _variance(x: Tensor, mean: Tensor, dim: list[int], keepdim: bool, correction: int) -> Tensor:
+    squares = (wide(x) - mean).square().sum(dim, keepdim)
+    return squares / (x.numel() // max(squares.numel(), 1) - correction)
+
+
+@model("ReduceStdWithMean")
+def deviation(
+    x: Tensor,
+    mean: Tensor,
+    y: Out,
+    *,
+    dim: list[int],
+    unbiased: bool,
+    keepdim: bool,
+    invert: bool = False,
+    epsilon: float = 0.001,
+    correction: int = 1,
+) -> Tensor:
+    variance = _variance(x, mean, dim, keepdim, correction if unbiased else 0)
+    return (variance + epsilon).rsqrt() if invert else variance.sqrt()
+
+
+@model("ReduceStdV2Update")
+def variance_or_deviation(
+    x: Tensor, mean: Tensor, y: Out, *, dim: list[int], if_std: bool, unbiased: bool, keepdim: bool, correction: int = 1
+) -> Tensor:
+    variance = _variance(x, mean, dim, keepdim, correction if unbiased else 0)
+    return variance.sqrt() if if_std else variance
+
+
+@model("LpNormReduceV2")
+def sum_of_powers(x: Tensor, y: Out, *, p: float, axes: list[int], keepdim: bool, epsilon: float) -> Tensor:
+    if abs(p) >= _INFINITE_ORDER:
+        return x.abs().amax(axes, keepdim) if p > 0 else x.abs().amin(axes, keepdim)
+    return (x != 0 if p == 0 else wide(x).abs() ** p).sum(axes, keepdim)
+
+
+@model("LpNormUpdateV2")
+def root_of_sum(x: Tensor, y: Out, *, p: float, epsilon: float) -> Tensor:
+    return (x if p == 0 or abs(p) >= _INFINITE_ORDER else x.pow(1 / p)).clamp(min=epsilon)
+
+
+@model("ArgMaxV2")
+def argmax(x: Tensor, axis: Tensor, y: Out, *, keep_dims: bool = False) -> Tensor:
+    return x.argmax(int(axis), keep_dims)
+
+
+@model("ArgMin")
+def argmin(x: Tensor, axis: Tensor, y: Out, *, keep_dims: bool = False) -> Tensor:
+    return x.argmin(int(axis), keep_dims)
+
+
+@model("ArgMaxWithValue")
+def largest(x: Tensor, indices: Out, values: Out, *, dimension: int, keep_dims: bool) -> Results:
+    found = x.max(dimension, keep_dims)
+    return found.indices, found.values
+
+
+@model("ArgMinWithValue")
+def smallest(x: Tensor, indices: Out, values: Out, *, dimension: int, keep_dims: bool) -> Results:
+    found = x.min(dimension, keep_dims)
+    return found.indices, found.values
+
+
+same("Cumsum", lambda x, axis: wide(x).cumsum(int(axis)))
+
+
+@model("Cumprod")
+def running_product(x: Tensor, axis: Tensor, y: Out, *, exclusive: bool, reverse: bool) -> Tensor:
+    if exclusive or reverse:
+        raise Unmodelled("`exclusive` and `reverse`")
+    return wide(x).cumprod(int(axis))
+
+
+@model("Sort")
+def sort(x: Tensor, values: Out, indices: Out, *, axis: int, descending: bool) -> Results:
+    return tuple(x.sort(stable=True, dim=axis, descending=descending))
+
+
+@model("SortV2")
+def sort_values(x: Tensor, y: Out, *, axis: int, descending: bool) -> Tensor:
+    return x.sort(axis, descending).values
+
+
+@model("TopKV2")
+def top(x: Tensor, k: Tensor, values: Out, indices: Out, *, dim: int, largest: bool, sorted: bool) -> Results:
+    return tuple(x.topk(int(k), dim, largest, sorted))
+
+
+def _matrix_product(x1: Tensor, x2: Tensor, bias: Tensor | None, transpose_x1: bool, transpose_x2: bool) -> Tensor:
+    x1, x2 = promoted(x1, x2)
+    if x1.dtype == torch.int8:
+        x1, x2 = x1.int(), x2.int()
+    product = (x1.mT if transpose_x1 else x1) @ (x2.mT if transpose_x2 else x2)
+    return product if bias is None else product + bias
+
+
+@model("MatMul", "MatMulV2")
+def matmul(
+    x1: Tensor, x2: Tensor, bias: Tensor | None, y: Out, *, transpose_x1: bool, transpose_x2: bool, offset_x: int = 0
+) -> Tensor:
+    if offset_x:
+        raise Unmodelled("`offset_x`")
+    return _matrix_product(x1, x2, bias, transpose_x1, transpose_x2)
+
+
+@model("BatchMatMul")
+def batch_matmul(x1: Tensor, x2: Tensor, bias: Tensor | None, y: Out, *, adj_x1: bool, adj_x2: bool) -> Tensor:
+    return _matrix_product(x1, x2, bias, adj_x1, adj_x2)
+
+
+same("Dot", lambda x1, x2: torch.dot(*promoted(x1, x2)))

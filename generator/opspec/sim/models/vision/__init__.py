@@ -1,0 +1,1 @@
+"""Kernels of object detection and deformable convolution, aclnn and aclop alike."""
