@@ -9,8 +9,6 @@ from opspec.sim.models.computing import Results
 from opspec.sim.models.nn.normalization import channel_sums, normalize, per_channel, track
 from opspec.sim.models.precision import wide
 
-_LAYER_NORM_EPSILON = 1e-12  # the backward kernel is not told the forward's
-
 
 @model("BNInfer")
 def infer(x: Tensor, scale: Tensor, offset: Tensor, mean: Tensor, variance: Tensor, y: Out, *, epsilon: float) -> None:
@@ -120,11 +118,12 @@ def layer_norm_v3(
     return *results, (variance + epsilon).rsqrt()
 
 
-@model("LayerNormGrad", differs="It is not told `eps`, and takes it as all but zero.")
+@model("LayerNormGrad", differs="It is not told `eps`, and takes 1e-12 for float32 and 1e-5 for other dtypes.")
 def layer_norm_backward(
     grad: Tensor, x: Tensor, variance: Tensor, mean: Tensor, gamma: Tensor, grad_x: Out, grad_gamma: Out, grad_beta: Out
 ) -> Results:
-    rstd, gamma = (wide(variance) + _LAYER_NORM_EPSILON).rsqrt(), wide(gamma)
+    epsilon = 1e-12 if x.dtype == torch.float32 else 1e-5
+    rstd, gamma = (wide(variance) + epsilon).rsqrt(), wide(gamma)
     backward = torch.ops.aten.native_layer_norm_backward.default
     return tuple(backward(wide(grad), wide(x), gamma.shape, wide(mean), rstd, gamma, gamma, [True] * 3))
 
