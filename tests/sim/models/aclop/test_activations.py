@@ -66,6 +66,7 @@ test_default_routes = table(
         randn(9),
         oracle=lambda x: x / (1 + torch.exp(-1.702 * x)),
         grad=True,
+        jit=True,
     ),
     harness.case("Swish SwishGrad", lambda x: torch_npu.npu_silu(x), randn(9), oracle=F.silu, grad=True),
     harness.case(

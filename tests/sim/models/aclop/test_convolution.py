@@ -40,7 +40,7 @@ test_like_the_cpu = table(
 test_default_routes = table(
     harness.case(
         "Conv3D Conv3DBackpropInput Conv3DBackpropFilter",
-        lambda *args: torch_npu.npu_conv3d(*args, *DEEP),
+        lambda *args: torch_npu.npu_convolution(*args, *DEEP),
         randn(1, 2, 4, 5, 6),
         randn(3, 2, 2, 3, 2),
         randn(3),

@@ -34,7 +34,7 @@ def assert_drops_a_quarter(dropout):
     x = torch.ones(COUNT).npu().requires_grad_()
     y = dropout(x)
     y.sum().backward()
-    assert y.unique().tolist() == pytest.approx([0, 4 / 3])
+    assert y.cpu().unique().tolist() == pytest.approx([0, 4 / 3])
     assert y.mean().item() == pytest.approx(1, abs=0.02)
     assert torch.equal(x.grad.cpu(), y.cpu())
     assert not torch.equal(dropout(x).cpu(), y.cpu())

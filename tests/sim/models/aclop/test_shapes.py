@@ -22,12 +22,17 @@ def in_another_format(x):
 
 
 test_like_the_cpu = table(
-    case("OnesLike", torch.ones_like, randn(2, 3)),
+    case("OnesLike", lambda x: torch_npu.one_(x), randn(2, 3), oracle=torch.ones_like),
     case("Fill", lambda x: x.fill_(3), randn(2, 3)),
     case("Transpose", lambda x: x.permute(2, 0, 1).contiguous(), randn(2, 3, 4)),
     case("BroadcastTo", lambda x: x.expand(2, 3, 4).contiguous(), randn(3, 1)),
     case("Slice", lambda x: x[1:3, 2:].contiguous(), randn(4, 5)),
-    case("StridedSlice", lambda x: x[:, 1::2].contiguous(), randn(4, 6)),
+    case(
+        "StridedSlice",
+        lambda x: torch_npu.npu_indexing(x, [0, 1], [3, 6], [1, 2]),
+        randn(4, 6),
+        oracle=lambda x: x[:3, 1::2],
+    ),
     case("AsStrided", lambda x: x.as_strided((3, 4), (2, 3), 1).contiguous(), randn(4, 6)),
     case("ViewCopy", into_a_view, randn(4, 6), randn(3, 3)),
     case("Identity", in_another_format, randn(4, 6), oracle=lambda x: x),

@@ -42,7 +42,7 @@ test_like_the_cpu = table(
     case("aclnnHardsigmoid aclnnHardsigmoidBackward", F.hardsigmoid, spread(), grad=True),
     case("aclnnInplaceHardsigmoid", in_place(F.hardsigmoid), spread()),
     case("aclnnHardswish aclnnHardswishBackwardV2", F.hardswish, spread(), grad=True),
-    case("aclnnHardswishBackward", F.hardswish, spread(), grad=True, hide="aclnnHardswishBackwardV2"),
+    case("aclnnHardswishBackward", F.hardswish, 3 * randn(40), grad=True, hide="aclnnHardswishBackwardV2"),
     case("aclnnInplaceHardswish", in_place(F.hardswish), spread()),
     case("aclnnHardtanh aclnnHardtanhBackward", lambda x: F.hardtanh(x, -0.5, 3), spread(), grad=True),
     case("aclnnInplaceHardtanh", in_place(F.hardtanh, -0.5, 3), spread()),

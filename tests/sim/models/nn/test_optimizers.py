@@ -21,14 +21,14 @@ def trained(optimizer, **options):
     return function
 
 
-def steps(kernels, optimizer, mode, **options):
+def steps(kernels, optimizer, mode, soc="A2", **options):
     """The oracle is the CPU's loop over single tensors."""
     state = [randn(3, 4), randn(5)], [randn(3, 4), randn(5)]
     oracle = trained(optimizer, foreach=False, **options)
-    return case(kernels, trained(optimizer, **{mode: True}, **options), *state, oracle=oracle)
+    return case(kernels, trained(optimizer, **{mode: True}, **options), *state, oracle=oracle, soc=soc)
 
 
-def apply_adam(nesterov, **device):
+def apply_adam(nesterov):
     def function(param, m, v, grad):
         return torch_npu.npu_apply_adam(0.3, 0.5, 0.1, 0.6, 0.8, 0.01, grad, False, nesterov, out=(param, m, v))
 
@@ -64,8 +64,8 @@ test_like_the_cpu = table(
     steps("aclnnForeachLerpScalar aclnnForeachSqrt", torch.optim.Adam, "foreach", **ADAM),
     steps("aclnnApplyAdamWV2", torch.optim.AdamW, "fused", **ADAM),
     steps("aclnnApplyAdamWV2", torch.optim.AdamW, "fused", amsgrad=True, maximize=True, **ADAM),
-    steps("aclnnFusedAdam", torch.optim.Adam, "fused", **ADAM),
-    steps("aclnnFusedAdam", torch.optim.Adam, "fused", amsgrad=True, maximize=True, **ADAM),
+    steps("aclnnFusedAdam", torch.optim.Adam, "fused", "950", **ADAM),
+    steps("aclnnFusedAdam", torch.optim.Adam, "fused", "950", amsgrad=True, maximize=True, **ADAM),
     steps("aclnnFusedSgd", torch.optim.SGD, "fused", dampening=0.2, **SGD),
     steps("aclnnFusedSgd", torch.optim.SGD, "fused", nesterov=True, maximize=True, **SGD),
     *[applied("aclnnApplyAdam", apply_adam(nesterov), soc="950") for nesterov in (False, True)],

@@ -16,7 +16,8 @@ def layer(kernels, module, x, state, lengths=None, **device):
 
     def function(x, state, params):
         if lengths:
-            x = pack_padded_sequence(x, torch.tensor(lengths))
+            # torch_npu's packed data keeps its padding, which the gradient of packing does not expect.
+            x = pack_padded_sequence(x.detach(), torch.tensor(lengths))
         result = torch.func.functional_call(copy.deepcopy(module), dict(zip(names, params, strict=True)), (x, state))
         return (pad_packed_sequence(result[0])[0], result[1]) if lengths else result
 

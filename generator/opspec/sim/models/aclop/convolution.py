@@ -49,8 +49,13 @@ def transposed(
     groups: int = 1,
     data_format: str,
 ) -> Tensor:
+    """The result has the size that is asked for, whatever `output_padding` says."""
     padding = image_padding(pads, data_format)
-    return convolution(x, filter, bias, strides[2:], padding, dilations[2:], True, output_padding[2:], groups)
+    spare = [
+        y.shape[axis] - (x.shape[axis] - 1) * strides[axis] - (filter.shape[axis] - 1) * dilations[axis] - 1 + 2 * pad
+        for axis, pad in enumerate(padding, 2)
+    ]
+    return convolution(x, filter, bias, strides[2:], padding, dilations[2:], True, spare, groups)
 
 
 @model("Conv2DBackpropInput", "Conv3DBackpropInput")

@@ -112,8 +112,3 @@ def nan_to_num(x: Tensor, y: Out, *, nan: float, posinf: float, neginf: float) -
 @model("IsClose")
 def is_close(x1: Tensor, x2: Tensor, y: Out, *, rtol: float, atol: float, equal_nan: bool) -> Tensor:
     return torch.isclose(x1, x2, rtol, atol, equal_nan)
-
-
-@model("Axpy")
-def axpy(x1: Tensor, x2: Tensor, y: Out, *, alpha: float) -> Tensor:
-    return x1 + x2 * alpha

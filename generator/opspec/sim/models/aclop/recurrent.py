@@ -10,7 +10,7 @@ from opspec.sim.models.computing import gradients
 from opspec.sim.models.nn.recurrent import Cell, Run, Tensors, gru_cell, lstm_cell, lstm_cell_backward, scan
 
 
-def _layer(kernel: str, compute: Callable[..., Tensors]) -> None:
+def _layer(kernel: str, compute: Callable[..., Tensors], cell_type_as: type = str) -> None:
     """These kernels share their attributes. `compute` takes whether time runs backwards, and then the inputs."""
 
     @model(kernel)
@@ -53,6 +53,8 @@ def _layer(kernel: str, compute: Callable[..., Tensors]) -> None:
             if asked:
                 raise Unmodelled(mode)
         return list(compute(direction == "REDIRECTIONAL", *inputs))
+
+    launch.__annotations__["cell_type"] = cell_type_as
 
 
 def _run(
@@ -105,11 +107,13 @@ def _lstm_step_backward(
     reverse: bool, x: Tensor, input_weight: Tensor, hidden_weight: Tensor, *rest: Tensor
 ) -> Tensors:
     """torch_npu launches it for a single step."""
-    _, h, c, _, cs, grad_y, grad_h, grad_c, i, g, f, o, *_ = rest
-    if len(cs) > 1:
+    _, h, c, _, next_c, grad_y, grad_h, grad_c, i, g, f, o, *_ = rest
+    if len(grad_y) > 1:
         raise Unmodelled("more than one time step")
     gates = torch.cat([i, f, g, o], -1)[0]
-    grad_gates, grad_previous_c = lstm_cell_backward(grad_y[0].float() + grad_h, grad_c, c, cs[0], gates)
+    grad_gates, grad_previous_c = lstm_cell_backward(
+        grad_y[0].float() + grad_h, grad_c, c, next_c.reshape(c.shape), gates
+    )
     of_weights = [side.to(grad_gates.dtype).T @ grad_gates for side in (x, h)]
     of_sides = [grad_gates @ weight.to(grad_gates.dtype).T for weight in (input_weight, hidden_weight)]
     return *of_weights, grad_gates.sum(0), *of_sides, grad_previous_c
@@ -157,7 +161,8 @@ def _gru_backward(reverse: bool, x: Tensor, input_weight: Tensor, hidden_weight:
 
 
 _layer("DynamicRNN", _joined_lstm)
-_layer("DynamicRNNGrad", _joined_lstm_backward)
+# torch_npu gives this kernel's cell type as a C string, which C++ turns into `true`.
+_layer("DynamicRNNGrad", _joined_lstm_backward, cell_type_as=bool)
 _layer("DynamicRNNV2", _lstm)
 _layer("DynamicRNNV2Grad", _lstm_step_backward)
 _layer("DynamicGRUV2", _gru)

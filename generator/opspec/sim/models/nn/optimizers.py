@@ -64,10 +64,10 @@ def apply_adam_w(
         param -= float(lr) * (m_hat / (v_hat.sqrt() + float(eps)) + float(weight_decay) * param)
 
 
-def _adam_step(step: Callable[..., None], state: list[Tensor], count: Tensor, **options: object) -> None:
+def _adam_step(step: Callable[..., None], state: list[Tensor], steps_before: Tensor, **options: object) -> None:
     """`state` is a parameter, its gradient, its two moments and, for AMSGrad, the largest second moment."""
     with updating(state) as (param, grad, m, v, *max_v):
-        step([param], [grad], [m], [v], max_v, [count.float()], **options)
+        step([param], [grad], [m], [v], max_v, [steps_before.float() + 1], **options)
 
 
 @model("aclnnApplyAdamWV2")
@@ -90,7 +90,7 @@ def apply_adam_w_v2(
     if amsgrad and max_v is not None:
         state.append(max_v)
     options = {"lr": lr, "beta1": beta1, "beta2": beta2, "weight_decay": weight_decay, "eps": eps}
-    _adam_step(torch._fused_adamw_, state, steps_before + 1, **options, amsgrad=amsgrad, maximize=maximize)
+    _adam_step(torch._fused_adamw_, state, steps_before, **options, amsgrad=amsgrad, maximize=maximize)
 
 
 @model("aclnnFusedAdam")
@@ -100,7 +100,7 @@ def fused_adam(
     ms: list[Tensor],
     vs: list[Tensor],
     max_vs: list[Tensor] | None,
-    steps: list[Tensor],
+    steps_before: list[Tensor],
     grad_scale: Tensor | None,
     found_inf: Tensor | None,
     lr: float,
@@ -116,7 +116,7 @@ def fused_adam(
         columns.append(max_vs)
     options = {"lr": lr, "beta1": beta1, "beta2": beta2, "weight_decay": weight_decay, "eps": eps}
     scaling = {"grad_scale": grad_scale, "found_inf": found_inf}
-    for count, *state in zip(steps, *columns, strict=True):
+    for count, *state in zip(steps_before, *columns, strict=True):
         _adam_step(torch._fused_adam_, state, count, **options, **scaling, amsgrad=amsgrad, maximize=maximize)
 
 
