@@ -63,7 +63,8 @@ aclnnAddV3 = Kernel(
         Param("alpha", "Scalar"),
         Param("out", "Tensor", Role.OUT),
     ),
-    socs=("Ascend950",),
+    socs=("Ascend910A", "Ascend310P", "A2", "Ascend310B", "A3", "Ascend950"),
+    unknown_socs=("Ascend910A", "Ascend310P", "A2", "Ascend310B", "A3"),
     dtypes=(
         DtypeLimit(("other",), ("float32", "float16", "int8", "int32", "bfloat16")),
     ),

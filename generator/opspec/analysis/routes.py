@@ -253,6 +253,6 @@ class _Planner:
 
     def _marked(self, step: Step) -> Step:
         kernel = self._form.op.kernels.get(step.name)
-        if kernel is not None and self._device.env.family in kernel.unknown_socs:
+        if kernel is not None and not kernel.probed and self._device.env.family in kernel.unknown_socs:
             return replace(step, is_unconfirmed=True)
         return step

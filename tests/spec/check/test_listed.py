@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from opspec.kernel_table.lookup import shipped_table
-from opspec.spec.check.listed import everyday_kernels
+from opspec.kernel_table.slots import everyday_kernels
 
 TABLE = (
     "aclnnScale | inputX, biasOptional?, float from, int8_t mode, out yOut | Ascend310P A2 Ascend950? "
@@ -95,6 +95,12 @@ def test_a_launch_that_does_not_fit_is_a_warning_and_keeps_the_socs(project, lau
     assert said.startswith(message)
     assert "EXEC_NPU_CMD(aclnnScale" in adapter(project)
     assert project.run("show").splitlines()[1].split()[1] == "error"
+
+
+def test_a_kernel_that_an_op_asks_after_is_refused_on_no_soc(project):
+    steps = f"|\n    if has_kernel(aclnnScale):\n        {LAUNCH}\n    else:\n        aclnnMuls(x, by, y)"
+    project.edit("specs/scale.yaml", LAUNCH, steps)
+    assert "does not run" not in project.run("show", "scale", "--call", "float16[4], 2.0", "--soc", "A3")
 
 
 def test_a_misfit_hides_no_error_and_is_none_itself(project):

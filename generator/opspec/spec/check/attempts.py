@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 
 from opspec.diagnostics import Finding, Report, Severity
+from opspec.kernel_table.slots import everyday_kernels
 from opspec.lang.records import record
 from opspec.spec.check.linker import Linker
-from opspec.spec.check.listed import everyday_kernels
 from opspec.spec.model.kernel import MISMATCH
 from opspec.spec.model.op import Overload
 

@@ -17,7 +17,7 @@ from opspec.spec.check.definitions import Definitions
 from opspec.spec.check.functions import check_function
 from opspec.spec.check.kernels import check_kernel
 from opspec.spec.check.linker import Linker
-from opspec.spec.check.listed import ListedKernels
+from opspec.spec.check.listed import ListedKernels, with_probes
 from opspec.spec.check.ops import check_overloads
 from opspec.spec.model.kernel import Kernel
 from opspec.spec.model.op import Op, Overload, Waiver
@@ -121,7 +121,7 @@ class Catalog:
         is_sound = len(self.report) == findings_before and self.report.faults == faults_before
         if not is_sound or name.span.source.path in self.damaged:
             raise Fault
-        kernels = dict(attempt.linker.kernels)
+        kernels = with_probes(attempt.linker.kernels, attempt.overloads)
         for misfit in misfits.keys() & kernels.keys():
             kernels[misfit] = replace(self.listed.with_socs(kernels[misfit]), mismatches=tuple(misfits[misfit]))
         waive = table.table("waive")

@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-import functools
-import keyword
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from opspec.diagnostics import Fault, Finding, Report, Severity, Source, Span, fault
 from opspec.kernel_table.facts import KernelFacts, Origin, Topic
 from opspec.kernel_table.lines import prototype_text
 from opspec.kernel_table.lookup import MEND, BadLine, KernelTable, TableFile, shipped_table
-from opspec.kernel_table.names import plain_name, snake_case
-from opspec.project import STANDARD
+from opspec.kernel_table.slots import slot_names, with_slot_names
+from opspec.lang import ir
 from opspec.runtime.contracts.kinds import Role, is_aclnn
 from opspec.spec.check.kernels import TAKEN_NAMES
 from opspec.spec.model.kernel import MISMATCH, NULLABLE, CType, Kernel, Param
+from opspec.spec.model.op import Overload
 from opspec.target.socs import FAMILIES
 
 
@@ -37,12 +36,12 @@ class ListedKernels:
 
     def kernel(self, name: str) -> Kernel | None:
         if name not in self._kernels and (facts := self.facts(name)):
-            self._kernels[name] = _kernel(facts)
+            self._kernels[name] = _kernel(with_slot_names(facts, TAKEN_NAMES))
         return self._kernels.get(name)
 
-    def own_kernels(self) -> dict[str, Kernel]:
+    def own_kernels(self) -> list[Kernel]:
         """Those of the project's tables."""
-        return {kernel.name: kernel for kernel in map(self.kernel, self._own.names()) if kernel}
+        return [kernel for kernel in map(self.kernel, self._own.names()) if kernel]
 
     def with_socs(self, inferred: Kernel) -> Kernel:
         """Where a kernel runs does not depend on how it is launched."""
@@ -62,15 +61,20 @@ class ListedKernels:
         return replace(declared, mismatches=tuple(findings))
 
 
+def with_probes(kernels: Mapping[str, Kernel], overloads: Sequence[Overload]) -> dict[str, Kernel]:
+    """An op that asks `has_kernel` never launches a kernel that its SoC lacks, so no SoC counts as refusing one."""
+    found = dict(kernels)
+    if any(kernel.listed for kernel in kernels.values()):
+        for node in ir.walk_through_calls([root for overload in overloads for root in overload.roots()]):
+            kernel = found.get(node.value) if isinstance(node, ir.Gate) else None
+            if kernel and kernel.listed and kernel.socs:
+                unknown = (family for family in FAMILIES if family in kernel.unknown_socs or family not in kernel.socs)
+                found[kernel.name] = replace(kernel, socs=tuple(FAMILIES), unknown_socs=tuple(unknown), probed=True)
+    return found
+
+
 def _fault(error: BadLine) -> Fault:
     return fault("bad-table", error.problem, Span(Source(*error.file), *error.line.span()), MEND)
-
-
-@functools.cache
-def everyday_kernels() -> dict[str, list[str]]:
-    """The kernels whose launches must fit, each with the names of its slots if they are not CANN's."""
-    lines = (STANDARD / "kernels" / "everyday.txt").read_text(encoding="utf-8").splitlines()
-    return {name: slots for name, *slots in (line.split() for line in lines if line and not line.startswith("#"))}
 
 
 def _unknown_socs(facts: KernelFacts) -> tuple[str, ...]:
@@ -78,40 +82,22 @@ def _unknown_socs(facts: KernelFacts) -> tuple[str, ...]:
 
 
 def _kernel(facts: KernelFacts) -> Kernel:
-    slots = everyday_kernels().get(facts.name, [])
-    if len(slots) != len(facts.params):
-        slots = slot_names(facts)
-    renamed = {param.name: slot for param, slot in zip(facts.params, slots, strict=True)}
     # An adapter shows only the nulls that it passes itself.
     knows_nulls = facts.sources.get(Topic.PROTOTYPE) != (Origin.LAUNCH,)
     params = []
     for param in facts.params:
         c_type = CType(param.type)
         optional = c_type in NULLABLE and (param.optional or not knows_nulls)
-        params.append(Param(renamed[param.name], c_type, param.role, optional))
+        params.append(Param(param.name, c_type, param.role, optional))
     return Kernel(
         name=facts.name,
         params=tuple(params),
         span=Span(Source("<the table of kernels>", ""), 0, 0),
         socs=facts.socs,
         unknown_socs=_unknown_socs(facts),
-        dtypes=tuple(replace(limit, params=tuple(renamed[name] for name in limit.params)) for limit in facts.dtypes),
+        dtypes=facts.dtypes,
         listed=True,
     )
-
-
-def slot_names(facts: KernelFacts) -> list[str]:
-    """In snake case, and without `Ref`, `Optional` or an output's `Out` unless that tells two apart."""
-    names: list[str] = []
-    for param in facts.params:
-        whole = snake_case(param.name.removesuffix("Optional") or param.name)
-        name = whole if param.role is Role.IN and whole.endswith("_out") else plain_name(param.name)
-        if name in names:
-            name = whole
-        while name in names or name in TAKEN_NAMES or keyword.iskeyword(name):
-            name += "_"
-        names.append(name)
-    return names
 
 
 def _differences(declared: Kernel, facts: KernelFacts) -> Iterator[str]:

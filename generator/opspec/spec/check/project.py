@@ -42,10 +42,9 @@ class Checked:
 
     def kernels(self) -> dict[str, Kernel]:
         """All but those of the shipped table that no op launches."""
-        launched = {name: kernel for op in self.ops.values() for name, kernel in op.kernels.items() if kernel.listed}
-        listed = {
-            name: _taking_nulls(kernel) for name, kernel in (self.catalog.listed.own_kernels() | launched).items()
-        }
+        launched = [kernel for op in self.ops.values() for kernel in op.kernels.values() if kernel.listed]
+        launched.sort(key=lambda kernel: kernel.probed)  # the last of a name wins
+        listed = {kernel.name: _taking_nulls(kernel) for kernel in (*self.catalog.listed.own_kernels(), *launched)}
         return listed | self.inferred | dict(self.catalog.all_kernels())
 
 

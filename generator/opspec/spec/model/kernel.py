@@ -115,6 +115,7 @@ class Kernel:
     unknown_socs: tuple[str, ...] = ()  # families on which it may run, though no source says so
     dtypes: tuple[DtypeLimit, ...] = ()
     listed: bool = False  # its facts come from the table of CANN's kernels
+    probed: bool = False  # the op asks whether CANN has it, so `unknown_socs` holds those that lack it too
     mismatches: tuple[Finding, ...] = field(default=(), compare=False)  # of its declaration or launches with the table
 
     @property
