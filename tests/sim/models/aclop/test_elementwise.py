@@ -5,7 +5,8 @@ import torch
 from tests.sim.models.aclop.jit import case
 from tests.sim.models.harness import rand, randint, randn, table
 
-UNARY = "Abs Acos Asin Asinh Atan Atanh Ceil Cos Cosh Erf Erfc Erfinv Exp Expm1 Floor Log1p Neg Reciprocal Sign Sin Sinh Tan Tanh"
+UNARY = """Abs Acos Asin Asinh Atan Atanh Ceil Cos Cosh Erf Erfc Erfinv Exp Expm1 Floor Log1p Neg Reciprocal Sign Sin
+Sinh Tan Tanh"""
 BINARY = {
     "Add": "add",
     "Sub": "sub",

@@ -2,7 +2,8 @@ import torch
 
 from tests.sim.models.harness import case, rand, randint, table
 
-UNARY = "Abs Acos Asin Atan Cos Cosh Erf Erfc Exp Expm1 Log Log10 Log1p Log2 Neg Reciprocal Sigmoid Sign Sin Sinh Sqrt Tan Tanh"
+UNARY = """Abs Acos Asin Atan Cos Cosh Erf Erfc Exp Expm1 Log Log10 Log1p Log2 Neg Reciprocal Sigmoid Sign Sin Sinh
+Sqrt Tan Tanh"""
 BINARY = ("Add", "Sub", "Mul", "Div", "Maximum", "Minimum", "Pow")
 NEWER = " ".join(
     [f"aclnnForeach{name}ScalarV2" for name in (*BINARY, "Addcmul", "Addcdiv")]

@@ -1,1 +1,1 @@
-"""The aclop kernels. The signature of each model is its prototype, and its attributes have the names that CANN gives."""
+"""The aclop kernels. The signature of each model is its prototype, with CANN's names for the attributes."""

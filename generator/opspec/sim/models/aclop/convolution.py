@@ -1,7 +1,10 @@
 """Convolution. Strides and dilations have an entry for every axis, and `pads` two for each axis of the image."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
+from torch.nn.grad import conv2d_input, conv2d_weight, conv3d_input, conv3d_weight
 
 from opspec.sim.modelling import Out, Unmodelled, model
 from opspec.sim.models.aclop.shapes import integers
@@ -71,10 +74,9 @@ def input_gradient(
     groups: int = 1,
     data_format: str,
 ) -> Tensor:
-    op = torch.nn.grad.conv2d_input if y.ndim == 4 else torch.nn.grad.conv3d_input
+    op: Callable[..., Tensor] = conv2d_input if y.ndim == 4 else conv3d_input
     padding = image_padding(pads, data_format)
-    result: Tensor = op(integers(size), wide(filter), wide(grad), strides[2:], padding, dilations[2:], groups)
-    return result
+    return op(integers(size), wide(filter), wide(grad), strides[2:], padding, dilations[2:], groups)
 
 
 @model("Conv2DBackpropFilter", "Conv3DBackpropFilter")
@@ -90,10 +92,9 @@ def filter_gradient(
     groups: int = 1,
     data_format: str,
 ) -> Tensor:
-    op = torch.nn.grad.conv2d_weight if y.ndim == 4 else torch.nn.grad.conv3d_weight
+    op: Callable[..., Tensor] = conv2d_weight if y.ndim == 4 else conv3d_weight
     padding = image_padding(pads, data_format)
-    result: Tensor = op(wide(x), y.shape, wide(grad), strides[2:], padding, dilations[2:], groups)
-    return result
+    return op(wide(x), y.shape, wide(grad), strides[2:], padding, dilations[2:], groups)
 
 
 def _grouped(filter: Tensor) -> Tensor:

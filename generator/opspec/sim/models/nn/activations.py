@@ -6,7 +6,7 @@ from torch import Tensor
 
 from opspec.sim.modelling import Unmodelled, model, same
 from opspec.sim.models.computing import takes_result, widened
-from opspec.sim.models.precision import wide
+from opspec.sim.models.precision import promoted, wide
 from opspec.sim.models.seeded import stream
 
 aten = torch.ops.aten
@@ -57,7 +57,9 @@ def gelu_backward(grad: Tensor, x: Tensor, approximate: str, out: Tensor) -> Ten
     if grad.dtype == x.dtype and grad.shape == x.shape and takes_result(out, x.dtype):
         aten.gelu_backward.grad_input(grad, x, approximate=approximate, grad_input=out)
         return None
-    result: Tensor = aten.gelu_backward.default(*torch.broadcast_tensors(wide(grad), wide(x)), approximate=approximate)
+    result: Tensor = aten.gelu_backward.default(
+        *promoted(grad.expand(out.shape), x.expand(out.shape)), approximate=approximate
+    )
     return result
 
 
@@ -134,7 +136,11 @@ def rrelu(
     out.copy_(x * noise)
 
 
-same("aclnnInplaceRReluWithNoise", lambda *args: rrelu(*args, out=args[0]))
+@model("aclnnInplaceRReluWithNoise")
+def rrelu_in_place(
+    x: Tensor, noise: Tensor, lower: float, upper: float, training: bool, seed: int, offset: int
+) -> None:
+    rrelu(x, noise, lower, upper, training, seed, offset, x)
 
 
 def _along_axis(op: torch._ops.OpOverloadPacket, x: Tensor, dim: int, out: Tensor) -> Tensor | None:

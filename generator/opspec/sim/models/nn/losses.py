@@ -61,7 +61,7 @@ def kl_div(x: Tensor, target: Tensor, reduction: int, log_target: bool) -> Tenso
 
 
 def kl_div_backward(grad: Tensor, x: Tensor, target: Tensor, reduction: int, log_target: bool) -> Tensor:
-    x, target = torch.broadcast_tensors(x, wide(target))
+    target = wide(target) + torch.zeros_like(x)  # broadcast, so that a mean counts every element
     return unreduced(grad, -target.exp() if log_target else -target, reduction)
 
 

@@ -46,7 +46,7 @@ same("aclnnMaxPool3dWithArgmaxBackward", lambda grad, x, indices, *window: to_ma
 def _unpool(x: Tensor, indices: Tensor, size: list[int]) -> Tensor:
     rank = len(size)
     planes = x.new_zeros(*x.shape[:-rank], math.prod(size))
-    return planes.scatter_(-1, indices.flatten(-rank).long(), x.flatten(-rank)).unflatten(-1, size)
+    return torch.unflatten(planes.scatter_(-1, indices.flatten(-rank).long(), x.flatten(-rank)), -1, size)
 
 
 same("aclnnMaxUnpool2d", _unpool)
@@ -84,7 +84,7 @@ class Window:
 def write_bit_mask(mask: Tensor, window: Window, x: Tensor, indices: Tensor) -> None:
     """For each plane and each place in the window, a bit for each output says whether its maximum lies there."""
     bits = window.covered(x, indices) == indices.flatten(-2).unsqueeze(-2)
-    bits = F.pad(bits, (0, -bits.shape[-1] % 8)).unflatten(-1, (-1, 8))
+    bits = torch.unflatten(F.pad(bits, (0, -bits.shape[-1] % 8)), -1, (-1, 8))
     _write_bytes(mask, (bits << torch.arange(8)).sum(-1).to(torch.uint8))
 
 

@@ -83,7 +83,7 @@ class _Network:
         """The output and the parts of the final state; and the run of each layer and direction."""
         live = None
         if self.batch_sizes is not None:
-            x = x.unflatten(0, (len(self.batch_sizes), -1))
+            x = torch.unflatten(x, 0, (len(self.batch_sizes), -1))
             live = (torch.arange(x.shape[1]) < self.batch_sizes[:, None]).unsqueeze(-1)
         elif self.batch_first:
             x = x.transpose(0, 1)

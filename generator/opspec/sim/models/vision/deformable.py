@@ -28,7 +28,7 @@ class _Sampler:
             raise Unmodelled("offsets with no weights, which CANN does not take either")
         batch, channels, height, width = x.shape
         # Each becomes [batch, group, 1, output row, window row, output column, window column].
-        parts = wide(offsets).unflatten(1, (3, self.groups, 1, *self.size)).permute(1, 0, 2, 3, 6, 4, 7, 5)
+        parts = torch.unflatten(wide(offsets), 1, (3, self.groups, 1, *self.size)).permute(1, 0, 2, 3, 6, 4, 7, 5)
         rows = parts[1] + self._places(0, offsets.shape[2])[:, :, None, None]
         columns = parts[0] + self._places(1, offsets.shape[3])
         planes = wide(x).reshape(batch, self.groups, channels // self.groups, height * width)

@@ -153,7 +153,7 @@ def rotated_intersection(first: Tensor, second: Tensor) -> Tensor:
     In the second box's own frame, the first's outline is cut wherever it crosses the line of a side, and then clamped
     into the second. What it encloses after that is the intersection.
     """
-    first, second = torch.broadcast_tensors(first.double().unsqueeze(-2), second.double().unsqueeze(-2))
+    first, second = first.double().unsqueeze(-2), second.double().unsqueeze(-2)
 
     def turn(box: Tensor) -> Tensor:
         return torch.exp(1j * box[..., 4].deg2rad())

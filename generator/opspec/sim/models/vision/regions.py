@@ -113,7 +113,7 @@ def _bin_weights(first: float, last: float, scale: float, bins: int, length: int
 
 def _pool_by_position(x: Tensor, rois: Tensor, scale: float, bins: int) -> Tensor:
     """Each bin has channels of its own. `rois` is [images, 5, regions]."""
-    maps = wide(x).unflatten(1, (-1, bins, bins))
+    maps = torch.unflatten(wide(x), 1, (-1, bins, bins))
     pooled = []
     for image, left, top, right, bottom in rois.mT.flatten(0, 1).tolist():
         rows = _bin_weights(top, bottom, scale, bins, x.shape[2])
