@@ -36,6 +36,7 @@ def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
 
     # A worker of pytest-xdist has the environment of its parent, which has already built the project.
     if os.environ.get(_ENTERED) == str(os.getppid()) and "PYTEST_XDIST_WORKER" in os.environ:
+        launch.enter(dict(os.environ))
         return
     try:
         env = parse_env(options.npu_sim, options.npu_jit, tuple(options.npu_hide), options.npu_cann)

@@ -86,7 +86,7 @@ def _fetched(release: str) -> Path:
 
 def _install_wheel(release: str, folder: Path) -> None:
     wheel = ["--no-deps", "--only-binary=:all:", f"torch_npu=={release}"]
-    pip = [sys.executable, "-m", "pip", "install", "--disable-pip-version-check", "--no-compile"]
+    pip = [sys.executable, "-m", "pip", "install", "--disable-pip-version-check"]
     done = subprocess.run([*pip, "--target", str(folder), *wheel], capture_output=True, text=True)
     if done.returncode:
         _, _, last_line = done.stderr.strip().rpartition("\n")

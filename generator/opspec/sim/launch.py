@@ -72,7 +72,7 @@ def environment(
 
 def enter(variables: Mapping[str, str]) -> None:
     """Makes this process a simulated one, given an `environment`. It must not have imported torch_npu."""
-    if "torch_npu" in sys.modules:
+    if "torch_npu" in sys.modules and variables != os.environ:
         raise UserError("torch_npu is already imported, so it cannot be simulated", "use `opspec sim -- COMMAND`")
     os.environ.pop("ASCEND_CUSTOM_OPP_PATH", None)
     os.environ.update(variables)

@@ -134,7 +134,7 @@ bool has_precedent(const Description& call) {
 // Asks the device whether the kernel takes the call, unless it has taken one like it.
 Answer check(const Description& call) {
   if (on_device_thread) return {true, "a kernel's model used an NPU tensor; models compute on the CPU"};
-  limit_backlog();
+  pace();
   if (has_precedent(call)) return {true, "", Precedent::SAME_ARGUMENTS};
   Answer answer = ask("check\t" + call.json);
   if (!answer.failure.empty()) {

@@ -188,7 +188,7 @@ EXPORT int aclmdlRIExecuteAsync(const Graph* graph, Stream stream) {
     if (!graph->streams.empty()) return fail(MODEL_CAPTURED, "the graph is still being captured");
     if (graph_of(stream)) return fail(STREAM_ALREADY_CAPTURED, "a graph cannot be replayed into a capture");
   }
-  limit_backlog();
+  pace();
   for (Job task : graph->tasks) {
     task.stream = stream;
     post(std::move(task));

@@ -134,14 +134,16 @@ void sleep_until_posted(Lock& lock) {
   }
 }
 
+std::string thread_name() {
+  char name[16] = {};
+  prctl(PR_GET_NAME, name);
+  return name;
+}
+
 }  // namespace
 
 bool on_task_queue() {
-  thread_local bool known = [] {
-    char name[16] = {};
-    prctl(PR_GET_NAME, name);
-    return std::strcmp(name, "acl_thread") == 0;
-  }();
+  thread_local bool known = thread_name() == "acl_thread";
   return known;
 }
 
@@ -154,7 +156,7 @@ void post(Job job) {
 
 void hurry() {
   Lock lock(queue.mutex);
-  if (queue.jobs.empty()) return;
+  if (queue.jobs.empty() || queue.urgent) return;
   queue.urgent = true;
   queue.wake_device.notify_one();
 }
@@ -177,7 +179,10 @@ void wait_for_every_stream() {
   for (Stream stream : streams) wait_for(stream);
 }
 
-void limit_backlog() {
+// For a caller that is about to launch. A backward pass leaves the GIL free, so the device may as well work beside it.
+void pace() {
+  thread_local bool in_autograd = thread_name().rfind("pt_autograd", 0) == 0;
+  if (in_autograd) hurry();
   Lock lock(queue.mutex);
   bool long_enough = queue.jobs.size() > LONGEST_BACKLOG;
   lock.unlock();

@@ -91,7 +91,7 @@ void hurry();
 void wait_for(Stream stream);
 void wait_until(std::function<bool()> condition);
 void wait_for_every_stream();
-void limit_backlog();
+void pace();
 bool has_jobs(Stream stream);
 Answer ask(std::string request);
 void keep_failure(const std::string& failure);
