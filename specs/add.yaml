@@ -49,7 +49,7 @@ overloads:
         - what: [only ours raises]
           when: not can_cast(result_dtype, out.dtype)
           reason: The vendor leaves the target's dtype to the kernel.
-        - what: [aclnnAdd self dtype, output out values]
+        - what: [aclnnAdd self dtype, aclnnAdd refusal, output out values]
           when: self.is_cpu_scalar and out.dtype != result_dtype
           reason: The vendor adds a CPU scalar in the target's dtype, so True + True gives 2. ATen casts afterwards.
     inplace:

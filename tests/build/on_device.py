@@ -196,7 +196,7 @@ class TestLaunches:
         with session.record(values=False, refusals=False) as launches:
             torch.mm(x, x)
         assert launches[-1].kernel == "aclnnMm"
-        assert launches[-1].args["cubeMathType"] == expected
+        assert launches[-1].args["cube_math_type"] == expected
 
     def test_the_python_autograd_kernel_runs_only_when_a_gradient_is_needed(self, x):
         def entered_python(call):

@@ -287,7 +287,7 @@ CONTRACTS = {
                 when=_difference1_out),
             Difference(("only ours raises",), "The vendor leaves the target's dtype to the kernel.",
                 when=_difference2_out),
-            Difference(("aclnnAdd self dtype", "output out values"),
+            Difference(("aclnnAdd self dtype", "aclnnAdd refusal", "output out values"),
                 ("The vendor adds a CPU scalar in the target's dtype, so True + True gives 2. ATen "
                     "casts afterwards."), when=_difference3_out),
         ),

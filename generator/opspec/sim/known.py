@@ -40,6 +40,7 @@ class KnownKernels:
     def __init__(self, file: Path | None) -> None:
         self.own = kernels.load(file) if file else {}
         self.has_shipped = file is None or isinstance(self.own, kernels.ProjectKernels)
+        self._shipped_refuse = True
         self._found: dict[str, KnownKernel | None] = {}
 
     def get(self, name: str) -> KnownKernel | None:
@@ -47,9 +48,17 @@ class KnownKernels:
             self._found[name] = self._declared(self.own[name]) if name in self.own else self._shipped(name)
         return self._found[name]
 
+    def waive_shipped_refusals(self) -> None:
+        """From now on only the project's kernels refuse a dtype or a SoC."""
+        self._shipped_refuse = False
+        self._found.clear()
+
     def _shipped(self, name: str) -> KnownKernel | None:
         kernel = shipped.find(name) if self.has_shipped else None
-        return kernel and KnownKernel(name, kernel.params, kernel.model, kernel.refusal, Precedent.SAME_TYPES)
+        if kernel is None:
+            return None
+        refusal = kernel.refusal if self._shipped_refuse else lambda env, args: None
+        return KnownKernel(name, kernel.params, kernel.model, refusal, Precedent.SAME_TYPES)
 
     def _declared(self, entry: KernelEntry) -> KnownKernel:
         model = _by_name(entry.params, entry.model)

@@ -7,6 +7,8 @@ from functools import cache
 from torch import Tensor
 
 from opspec.kernel_table import lookup
+from opspec.kernel_table.facts import KernelFacts
+from opspec.kernel_table.slots import with_slot_names
 from opspec.runtime.contracts.kernel import Param
 from opspec.runtime.contracts.kinds import Role
 from opspec.sim import aclop_prototypes, registry, results
@@ -24,7 +26,7 @@ class ShippedKernel:
     def __init__(self, name: str, params: Sequence[Param], model: Model | None) -> None:
         self.params = params
         self.model = None if model is None else _storing(params, _caller(name, params, model))
-        self._facts = lookup.find(name)
+        self._facts = _facts(name)
 
     def refusal(self, env: Env, args: dict[str, object]) -> str | None:
         if self._facts is None:
@@ -40,11 +42,16 @@ def find(name: str) -> ShippedKernel | None:
     model = registry.find(name)
     if not is_op_api(name):
         return None if model is None else ShippedKernel(name, aclop_prototypes.prototype(model), model)
-    facts = lookup.find(name)
+    facts = _facts(name)
     # CANN's sources are often silent on what may be null, so a null is left for the model to judge.
     return (
         None if facts is None else ShippedKernel(name, [replace(param, optional=True) for param in facts.params], model)
     )
+
+
+def _facts(name: str) -> KernelFacts | None:
+    facts = lookup.find(name)
+    return facts and with_slot_names(facts)
 
 
 def _storing(params: Sequence[Param], call: Call) -> Run:

@@ -23,7 +23,7 @@ from ..common.checking import run_cases
 from ..common.compare import defined, first_line, hold_to_contract, hold_to_values, tested, written
 from ..common.devices import Hardware
 from ..common.expectations import expected, in_device_terms, must_raise
-from ..common.foreign_errors import lacks_hand_written_code, needs_aclop
+from ..common.foreign_errors import kernel_lacking_dtype, lacks_hand_written_code, needs_aclop
 from ..common.form import FormUnderTest, Values
 from ..common.recorded import RecordedLaunch
 from ..results import Failure, Outcome, ProblemKind, Result, Watch
@@ -62,6 +62,10 @@ class _Checker:
             return self._check_case(case)
         except (Failure, RuntimeError) as error:
             if _aten_cannot_run(case.env) and needs_aclop(error):
+                return Outcome.NOT_RUN
+            # The contract does not follow ATen's casts and copies into their own kernels.
+            lacking = kernel_lacking_dtype(error)
+            if lacking and all(launch.kernel.name != lacking for launch in self.form.plan(case).launches):
                 return Outcome.NOT_RUN
             raise
 

@@ -71,6 +71,8 @@ class Simulator(Hardware):
         env = self._session.env()
         self.hides_kernels = bool(env.missing)
         self._kernels = importlib.import_module("opspec.sim.device").running.kernels
+        # Contracts do not follow ATen's casts and copies into their kernels, and the harness makes such calls itself.
+        self._kernels.waive_shipped_refusals()
         return Env(Soc(env.soc), env.jit, env.missing, env.cann)
 
     def has_model(self, kernel: str) -> bool:

@@ -43,3 +43,12 @@ def is_internal_assertion(message: str) -> bool:
 def is_from_tensor_arithmetic(message: str) -> bool:
     """The error is one of ATen's views, allocation or broadcasting, and so no check of an adapter's."""
     return _TRIPPED.search(message) is not None
+
+
+def kernel_lacking_dtype(error: BaseException | None) -> str | None:
+    """The kernel that the simulator refused because this SoC lacks a dtype that others have, as the 310P bfloat16."""
+    while error is not None:
+        if refusal := re.search(r"(aclnn\w+) does not take \w+ for \w+ on ", str(error)):
+            return refusal[1]
+        error = error.__context__
+    return None
