@@ -6,12 +6,6 @@ kernels:
 
   ReduceSum:
     params: x, axes, out y, bool keep_dims?, bool noop_with_empty_axes?
-    model: |
-      dims = axes.flatten().tolist()
-      y = x.sum(dims, bool(keep_dims)) if dims or noop_with_empty_axes is False else x
 
   ReduceMean:
     params: x, axes, out y, bool keep_dims?, bool noop_with_empty_axes?
-    model: |
-      dims = axes.flatten().tolist()
-      y = x.mean(dims, bool(keep_dims)) if dims or noop_with_empty_axes is False else x

@@ -1,5 +1,6 @@
 """`opspec import --kernels`: a project's own table, which holds what its sources add to the shipped one."""
 
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -33,7 +34,7 @@ def import_table_of_kernels(folders: Sequence[Path], target: str, *, whole: bool
 
 def _described(folder: Path) -> str:
     """By its own name alone, so that the table is the same on every machine."""
-    return folder.resolve().name
+    return Path(os.path.abspath(folder)).name
 
 
 def _completed(facts: KernelFacts) -> KernelFacts:

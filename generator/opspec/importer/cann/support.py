@@ -32,6 +32,8 @@ def merged_support(statements: Sequence[Statement], neighbours: Sequence[Stateme
         possible.add(_NEWEST)
         launches = from_origin(statements, Origin.LAUNCH)
         possible.update(family for each in launches for family, runs in each.socs.items() if runs)
+    if any(_NEWEST in each.socs for each in neighbours):
+        possible.add(_NEWEST)  # pages lag behind the ports to it
     if not paged and from_origin(statements, Origin.CODE):
         possible.update(FAMILIES)  # the code may call other ops than the one that is defined
     origins = {Origin.PAGE: paged, Origin.DEFINITION: defined}
