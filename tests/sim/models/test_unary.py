@@ -24,6 +24,7 @@ test_like_the_cpu = table(
     case("aclnnAbs", torch.abs, randint(-5, 5, 3, 4, dtype=torch.int8)),
     case("aclnnNeg", torch.neg, randn(3, 4, dtype=torch.bfloat16)),
     case("aclnnSign", torch.sign, randn(3, 4)),
+    case("aclnnSign", torch.sgn, torch.complex(randn(5), randn(5))),
     case("aclnnSignbit", torch.signbit, randn(3, 4)),
     case("aclnnAngleV2", torch.angle, torch.complex(randn(5), randn(5))),
     case("aclnnRound", torch.round, SPECIAL, equal_nan=True),

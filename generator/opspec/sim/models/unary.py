@@ -9,7 +9,7 @@ aten = torch.ops.aten
 
 same("aclnnAbs", aten.abs.default)
 same("aclnnNeg", aten.neg.default)
-same("aclnnSign", aten.sign.default)
+same("aclnnSign", aten.sgn.default)
 same("aclnnSignbit", aten.signbit.default)
 same("aclnnReciprocal", aten.reciprocal.default, inplace="aclnnInplaceReciprocal")
 same("aclnnSqrt", aten.sqrt.default, inplace="aclnnInplaceSqrt")
