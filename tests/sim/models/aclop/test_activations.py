@@ -4,6 +4,7 @@ import torch.nn.functional as F
 from tests.sim.models import harness
 from tests.sim.models.aclop.jit import case
 from tests.sim.models.harness import rand, randint, randn, table, torch_npu
+from tests.sim.models.nn.test_losses import ctc
 
 
 def activation(kernels, function, **options):
@@ -57,6 +58,15 @@ test_like_the_cpu = table(
         rand(3, 4),
         rand(4),
     ),
+    activation("CeluV2", lambda x: F.celu(x, 1.5)),
+    activation("GLU GLUGrad", lambda x: F.glu(x, 0)),
+    activation("HardShrink HardShrinkGrad", lambda x: F.hardshrink(x, 1)),
+    activation("SoftShrink SoftShrinkGrad", lambda x: F.softshrink(x, 1)),
+    case("PRelu PReluGrad", F.prelu, randn(2, 3, 4), randn(3), grad=True),
+    *loss("KLDiv KlDivLossGrad", F.kl_div, randn(3, 4), rand(3, 4)),
+    *loss("SoftMarginLoss SoftMarginLossGrad", F.soft_margin_loss, randn(3, 4), randn(3, 4).sign()),
+    case("MultilabelMarginLoss", F.multilabel_margin_loss, randn(2, 4), torch.tensor([[3, 0, -1, 1], [2, -1, 0, 0]])),
+    case("CTCLossV2 CTCLossV2Grad", ctc([9, 7, 9]), randn(9, 3, 6), randint(0, 5, 3, 4), grad=True),
 )
 
 test_default_routes = table(

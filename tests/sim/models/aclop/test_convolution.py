@@ -9,6 +9,15 @@ CLOSE = {"grad": True, "rtol": 1e-4, "atol": 1e-4}
 FLAT = ((2, 1), (1, 2), (1, 2), 2)
 DEEP = ((2, 1, 1), (0, 1, 2), (1, 1, 2), 1)
 
+
+def depthwise_backward(grad, x, weight):
+    return torch.ops.npu._conv_depthwise2d_backward(grad, x, weight, (3, 2), *FLAT[:3], (True, True))
+
+
+def depthwise_gradients(grad, x, weight):
+    return torch.func.vjp(lambda x, weight: F.conv2d(x, weight, None, *FLAT[:3], 3), x, weight)[1](grad)
+
+
 test_like_the_cpu = table(
     case(
         "Conv2D Conv2DBackpropInput Conv2DBackpropFilter",
@@ -35,6 +44,14 @@ test_like_the_cpu = table(
         oracle=lambda *args: F.conv2d(*args, *FLAT[:3], 3),
     ),
     case("Im2col Col2im", lambda x: F.unfold(x, (2, 3), (2, 1), (1, 0), (1, 2)), randn(2, 3, 6, 7), grad=True),
+    case(
+        "BiasAddGrad",
+        lambda *args: torch.ops.aten.slow_conv_dilated2d(*args[:2], (3, 2), args[2]),
+        randn(2, 4, 7, 8),
+        randn(6, 4, 3, 2),
+        randn(6),
+        **CLOSE,
+    ),
 )
 
 test_default_routes = table(
@@ -55,5 +72,13 @@ test_default_routes = table(
         randn(3),
         oracle=lambda *args: F.conv_transpose3d(*args, (2, 1, 1), (0, 1, 1), (1, 0, 0), 1, (1, 1, 2)),
         **CLOSE,
+    ),
+    harness.case(
+        "DepthwiseConv2DBackpropInput DepthwiseConv2DBackpropFilter",
+        depthwise_backward,
+        randn(2, 3, 4, 10),
+        randn(2, 3, 7, 8),
+        randn(3, 1, 3, 2),
+        oracle=depthwise_gradients,
     ),
 )

@@ -42,6 +42,13 @@ test_like_the_cpu = table(
         randn(6),
         soc="910A",
     ),
+    case(
+        "GroupNormSwish",
+        lambda x, w, b: torch.native_group_norm(x, w, b, 3, 6, 5, 2, 0.1),
+        randn(3, 6, 5),
+        randn(6),
+        randn(6),
+    ),
 )
 
 test_default_routes = table(

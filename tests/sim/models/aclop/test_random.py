@@ -80,3 +80,9 @@ def test_a_sample_of_labels_has_its_share_of_positives():
     sampled = torch_npu.npu_sub_sample(labels.npu(), 12, 0.25).cpu()
     assert [int((sampled == label).sum()) for label in (1, 0, -1)] == [3, 9, 28]
     assert torch.equal(sampled[sampled >= 0], labels[sampled >= 0])
+
+
+@launches("MultinomialWithReplacement")
+def test_a_multinomial_follows_its_weights():
+    draws = torch.tensor([[1.0, 0, 3]]).npu().multinomial(COUNT, replacement=True).cpu()
+    assert (draws[0].bincount() / COUNT).tolist() == pytest.approx([0.25, 0, 0.75], abs=0.02)

@@ -44,6 +44,13 @@ test_like_the_cpu = table(
     case("BatchMatMul", lambda x, y: x @ y.mT, cube(), randn(3, 2, 5), grad=True),
     case("MatMulV2", lambda *args: torch_npu.npu_linear(*args), randn(2, 3), randn(4, 3), randn(4), oracle=F.linear),
     case("Dot", torch.dot, randn(5), randn(5)),
+    case("Cummax Cummin", lambda x: (*x.cummax(1), *x.cummin(2)), cube()),
+    case(
+        "SearchSorted", lambda x, y: torch.searchsorted(x, y, right=True), torch.arange(5.0), torch.tensor([2, 0.5, 9])
+    ),
+    case("Histogram", lambda x: x.histc(4, -1, 2), cube()),
+    case("Bincount", lambda x, weights: x.bincount(weights, 6), torch.tensor([1, 3, 1]), randn(3)),
+    case("UniqueWithCountsAndSorting", lambda x: x.unique(True, True, True), cube().round()),
 )
 
 test_default_routes = table(

@@ -51,6 +51,13 @@ test_like_the_cpu = table(
     case("PadV3", lambda x: F.pad(x, (1, 2, 0, 3), value=7), randn(2, 3, 4)),
     case("MirrorPad PadV3Grad", lambda x: F.pad(x, (1, 2, 0, 3), "reflect"), randn(1, 2, 4, 5), grad=True),
     case("PadV3 PadV3Grad", lambda x: F.pad(x, (1, 2, 0, 3), "replicate"), randn(1, 2, 4, 5), grad=True),
+    case("FillDiagonal", lambda x: x.fill_diagonal_(7, True), randn(7, 3)),
+    case(
+        "RepeatInterleave",
+        lambda x, counts: (x.repeat_interleave(2, 1), x.repeat_interleave(counts, 0)),
+        randn(2, 3),
+        torch.tensor([3, 1]),
+    ),
 )
 
 test_default_routes = table(

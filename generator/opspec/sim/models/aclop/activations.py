@@ -1,12 +1,12 @@
-"""Activations, softmax and losses."""
+"""Activations and softmax."""
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from opspec.sim.modelling import Out, Unmodelled, model, same
-from opspec.sim.models.computing import Results, wide_or_none
-from opspec.sim.models.nn import activations, losses
+from opspec.sim.models.computing import Results
+from opspec.sim.models.nn import activations
 from opspec.sim.models.precision import wide
 
 aten = torch.ops.aten
@@ -32,6 +32,7 @@ same("HardSigmoid", aten.hardsigmoid.default)
 same("HardSigmoidGrad", aten.hardsigmoid_backward.default)
 same("HardSwish", aten.hardswish.default)
 same("HardSwishGrad", aten.hardswish_backward.default)
+same("PRelu", lambda x, weight: activations.prelu(x, weight, x))
 same("LogSigmoid", lambda x: F.logsigmoid(x))
 same("LogSigmoidGrad", lambda grad, x: grad * torch.sigmoid(-wide(x)))
 
@@ -114,91 +115,36 @@ def log_softmax_backward(grad: Tensor, x: Tensor, y: Out, *, axis: list[int]) ->
     return activations.log_softmax_backward(grad, x, _only(axis), y)
 
 
-@model("SoftmaxCrossEntropyWithLogits")
-def soft_cross_entropy(logits: Tensor, labels: Tensor, loss: Out, backprop: Out) -> Results:
-    """As in TensorFlow, `backprop` is the gradient only where the labels of a row sum to 1."""
-    log_probs = wide(logits).log_softmax(-1)
-    return -(labels * log_probs).sum(-1), log_probs.exp() - labels
+@model("PReluGrad")
+def prelu_backward(grad: Tensor, x: Tensor, weight: Tensor, grad_x: Out, grad_weight: Out) -> Results:
+    return activations.prelu_backward(grad, x, weight, grad_x, grad_weight)
 
 
-def _numbered(reduction: str) -> int:
-    return losses.Reduction[reduction.upper()]
+@model("CeluV2")
+def celu(x: Tensor, y: Out, *, alpha: float) -> Tensor:
+    return F.celu(x, alpha)
 
 
-@model("MseLoss")
-def mse(x: Tensor, target: Tensor, y: Out, *, reduction: str) -> Tensor:
-    return losses.mse(x, target, _numbered(reduction))
+@model("GLU")
+def glu(x: Tensor, y: Out, *, dim: int) -> Tensor:
+    return F.glu(wide(x), dim)
 
 
-@model("MseLossGrad")
-def mse_backward(x: Tensor, target: Tensor, grad: Tensor, y: Out, *, reduction: str) -> Tensor:
-    return losses.mse_backward(grad, x, target, _numbered(reduction))
+@model("GLUGrad")
+def glu_backward(grad: Tensor, x: Tensor, y: Out, *, dim: int) -> Results:
+    return (aten.glu_backward.default(wide(grad), wide(x), dim),)
 
 
-@model("LpLoss")
-def l1(x: Tensor, target: Tensor, y: Out, *, reduction: str, p: int) -> Tensor:
-    if p != 1:
-        raise Unmodelled(f"p = {p}")
-    return losses.l1(x, target, _numbered(reduction))
+@model("HardShrink")
+def hardshrink(x: Tensor, y: Out, *, lambd: float) -> Tensor:
+    return F.hardshrink(x, lambd)
 
 
-@model("L1LossGrad")
-def l1_backward(grad: Tensor, x: Tensor, target: Tensor, y: Out, *, reduction: str) -> Tensor:
-    return losses.l1_backward(grad, x, target, _numbered(reduction))
+@model("SoftShrink")
+def softshrink(x: Tensor, y: Out, *, lambd: float) -> Tensor:
+    return F.softshrink(x, lambd)
 
 
-@model("SmoothL1LossV2")
-def smooth_l1(x: Tensor, target: Tensor, y: Out, *, reduction: str, sigma: float) -> Tensor:
-    return F.smooth_l1_loss(wide(x), wide(target), reduction=reduction, beta=sigma)
-
-
-@model("SmoothL1LossGradV2")
-def smooth_l1_backward(x: Tensor, target: Tensor, grad: Tensor, y: Out, *, reduction: str, sigma: float) -> Results:
-    return (aten.smooth_l1_loss_backward.default(wide(grad), wide(x), wide(target), _numbered(reduction), sigma),)
-
-
-@model("NLLLoss")
-def nll(
-    x: Tensor, target: Tensor, weight: Tensor, y: Out, total_weight: Out, *, reduction: str, ignore_index: int = -100
-) -> Results:
-    return losses.nll(x, target, weight, _numbered(reduction), ignore_index)
-
-
-@model("NLLLossGrad")
-def nll_backward(
-    x: Tensor,
-    grad: Tensor,
-    target: Tensor,
-    weight: Tensor,
-    total_weight: Tensor,
-    y: Out,
-    *,
-    reduction: str,
-    ignore_index: int = -100,
-) -> Tensor | None:
-    return losses.nll_backward(grad, x, target, weight, _numbered(reduction), ignore_index, total_weight, y)
-
-
-@model("BinaryCrossEntropy")
-def bce(x: Tensor, target: Tensor, weight: Tensor | None, y: Out, *, reduction: str) -> Tensor:
-    return F.binary_cross_entropy(wide(x), wide(target), wide_or_none(weight), reduction=reduction)
-
-
-@model("BinaryCrossEntropyGrad")
-def bce_backward(x: Tensor, target: Tensor, grad: Tensor, weight: Tensor | None, y: Out, *, reduction: str) -> Results:
-    tensors = map(wide_or_none, (grad, x, target, weight))
-    return (aten.binary_cross_entropy_backward.default(*tensors, _numbered(reduction)),)
-
-
-@model("SigmoidCrossEntropyWithLogitsV2")
-def bce_with_logits(x: Tensor, target: Tensor, weight: Tensor, pos_weight: Tensor, y: Out, *, reduction: str) -> Tensor:
-    return torch.binary_cross_entropy_with_logits(
-        wide(x), wide(target), wide(weight), wide(pos_weight), _numbered(reduction)
-    )
-
-
-@model("SigmoidCrossEntropyWithLogitsGradV2")
-def bce_with_logits_backward(
-    x: Tensor, target: Tensor, grad: Tensor, weight: Tensor, pos_weight: Tensor, y: Out, *, reduction: str
-) -> Tensor:
-    return losses.bce_with_logits_backward(grad, x, target, weight, pos_weight, _numbered(reduction))
+@model("HardShrinkGrad", "SoftShrinkGrad")
+def shrink_backward(grad: Tensor, x: Tensor, y: Out, *, lambd: float) -> Tensor:
+    return grad.masked_fill(x.abs() <= lambd, 0)

@@ -9,6 +9,7 @@ from torch.nn.grad import conv2d_input, conv2d_weight, conv3d_input, conv3d_weig
 from opspec.sim.modelling import Out, Unmodelled, model
 from opspec.sim.models.aclop.shapes import integers
 from opspec.sim.models.nn.convolution import convolution
+from opspec.sim.models.nn.normalization import channel_sums
 from opspec.sim.models.precision import wide
 
 
@@ -118,6 +119,53 @@ def depthwise(
 ) -> Tensor:
     padding = image_padding(pads, data_format)
     return convolution(x, _grouped(filter), bias, strides[2:], padding, dilations[2:], False, [], x.shape[1])
+
+
+@model("DepthwiseConv2DBackpropInput")
+def depthwise_input_gradient(
+    size: Tensor,
+    filter: Tensor,
+    grad: Tensor,
+    y: Out,
+    *,
+    strides: list[int],
+    pads: list[int],
+    dilations: list[int],
+    data_format: str,
+) -> Tensor:
+    return input_gradient(
+        size,
+        _grouped(filter),
+        grad,
+        y,
+        strides=strides,
+        pads=pads,
+        dilations=dilations,
+        groups=y.shape[1],
+        data_format=data_format,
+    )
+
+
+@model("DepthwiseConv2DBackpropFilter")
+def depthwise_filter_gradient(
+    x: Tensor,
+    size: Tensor,
+    grad: Tensor,
+    y: Out,
+    *,
+    strides: list[int],
+    pads: list[int],
+    dilations: list[int],
+    data_format: str,
+) -> Tensor:
+    return filter_gradient(
+        x, size, grad, y, strides=strides, pads=pads, dilations=dilations, groups=x.shape[1], data_format=data_format
+    )
+
+
+@model("BiasAddGrad")
+def bias_gradient(grad: Tensor, y: Out, *, data_format: str) -> Tensor:
+    return channel_sums(grad if data_format == "NCHW" else grad.movedim(-1, 1))
 
 
 @model("Im2col")

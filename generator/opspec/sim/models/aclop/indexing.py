@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from opspec.sim.modelling import Out, Shrunk, Unmodelled, model, same
+from opspec.sim.modelling import InOut, Out, Shrunk, Unmodelled, model, same
 from opspec.sim.models.aclop.shapes import integers
 from opspec.sim.models.nn.embedding import embedding_backward
 from opspec.sim.models.seeded import unpack_mask
@@ -25,6 +25,31 @@ def gather_slices(x: Tensor, indices: Tensor, axis: Tensor, y: Out, *, batch_dim
     if batch_dims:
         raise Unmodelled("`batch_dims`")
     return x.index_select(int(axis), indices.flatten().long()).reshape(y.shape)
+
+
+@model("GatherV2D")
+def gather_slices_of_axis(x: Tensor, indices: Tensor, y: Out, *, axis: int) -> Tensor:
+    return gather_slices(x, indices, torch.tensor(axis), y)
+
+
+@model("Gather")
+def gather_rows(x: Tensor, indices: Tensor, y: Out, *, validate_indices: bool) -> Tensor:
+    return x[indices.long()].reshape(y.shape)
+
+
+@model("ScatterNdUpdate")
+def put(x: InOut, indices: Tensor, updates: Tensor, *, use_locking: bool) -> None:
+    x.index_put_(indices.long().unbind(-1), updates)
+
+
+@model("ScatterNdAdd")
+def put_sums(x: InOut, indices: Tensor, updates: Tensor, *, use_locking: bool) -> None:
+    x.index_put_(indices.long().unbind(-1), updates, accumulate=True)
+
+
+@model("IndexFillD")
+def fill_by_masks(x: Tensor, kept: Tensor, filling: Tensor, y: Out, *, dim: int) -> Tensor:
+    return torch.where(kept != 0, x, filling)
 
 
 @model("GatherElements")

@@ -1,5 +1,7 @@
 """Batch, layer and group normalization. These kernels pass variances where aclnn's pass inverse deviations."""
 
+import math
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -144,6 +146,24 @@ def group_norm(
     groups = wide(x).reshape(len(x), num_groups, -1)
     result = F.group_norm(wide(x), num_groups, wide(gamma), wide(beta), eps)
     return result, groups.mean(-1), groups.var(-1, correction=0)
+
+
+@model("GroupNormSwish")
+def group_norm_with_rstd(
+    x: Tensor,
+    gamma: Tensor,
+    beta: Tensor,
+    y: Out,
+    mean: Out,
+    rstd: Out,
+    *,
+    num_groups: int,
+    eps: float,
+    activate_swish: bool,
+) -> Results:
+    sizes = (len(x), x.shape[1], math.prod(x.shape[2:]))
+    result, *statistics = torch.native_group_norm(wide(x), wide(gamma), wide(beta), *sizes, num_groups, eps)
+    return F.silu(result) if activate_swish else result, *statistics
 
 
 @model("NormalizeBatch")

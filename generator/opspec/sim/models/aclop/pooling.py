@@ -1,4 +1,6 @@
-"""Pooling and resizing of images in NCHW."""
+"""Pooling, with the channels before the axes of the image."""
+
+import math
 
 import torch
 import torch.nn.functional as F
@@ -6,7 +8,6 @@ from torch import Tensor
 
 from opspec.sim.modelling import Out, Unmodelled, model
 from opspec.sim.models.aclop.convolution import image_padding
-from opspec.sim.models.aclop.shapes import integers
 from opspec.sim.models.computing import Results, gradients
 from opspec.sim.models.nn.pooling import Window, read_bit_mask, to_maxima, write_bit_mask
 from opspec.sim.models.precision import wide
@@ -102,35 +103,74 @@ def maximum_backward(
     return to_maxima(grad, x, read_bit_mask(mask, window, x, grad), 2)
 
 
-@model("ResizeNearestNeighborV2")
-def nearest(x: Tensor, size: Tensor, y: Out, *, align_corners: bool, half_pixel_centers: bool) -> Tensor:
-    if align_corners:
-        raise Unmodelled("`align_corners`")
-    return F.interpolate(x, integers(size), mode="nearest-exact" if half_pixel_centers else "nearest")
+@model("AvgPool3D")
+def average_3d(
+    x: Tensor,
+    y: Out,
+    *,
+    ksize: list[int],
+    strides: list[int],
+    pads: list[int],
+    ceil_mode: bool,
+    count_include_pad: bool,
+    divisor_override: int = 0,
+    data_format: str,
+) -> Tensor:
+    window = (ksize[-3:], strides[-3:], image_padding(pads, data_format))
+    return F.avg_pool3d(wide(x), *window, ceil_mode, count_include_pad, divisor_override or None)
 
 
-@model("ResizeNearestNeighborV2Grad")
-def nearest_backward(grad: Tensor, size: Tensor, y: Out, *, align_corners: bool, half_pixel_centers: bool) -> Results:
-    resized = torch.tensor(grad.shape[2:])
-    return gradients(
-        lambda x: nearest(x, resized, grad, align_corners=align_corners, half_pixel_centers=half_pixel_centers),
-        [grad.new_zeros(*grad.shape[:2], *integers(size))],
-        grad,
-    )
+@model("AvgPool3DGrad")
+def average_3d_backward(
+    size: Tensor,
+    grad: Tensor,
+    y: Out,
+    *,
+    ksize: list[int],
+    strides: list[int],
+    pads: list[int],
+    ceil_mode: bool,
+    count_include_pad: bool,
+    divisor_override: int = 0,
+    data_format: str,
+) -> Results:
+    options = (ksize[-3:], strides[-3:], image_padding(pads, data_format), ceil_mode, count_include_pad)
+    return (aten.avg_pool3d_backward.default(wide(grad), wide(y), *options, divisor_override or None),)
 
 
-def _bilinear(x: Tensor, size: list[int], align_corners: bool, half_pixel_centers: bool) -> Tensor:
-    if align_corners == half_pixel_centers:
-        raise Unmodelled("all but one of `align_corners` and `half_pixel_centers`")
-    return F.interpolate(wide(x), size, mode="bilinear", align_corners=align_corners)
+def _maximum_3d(x: Tensor, ksize: list[int], strides: list[int], pads: list[int], dilation: list[int]) -> Tensor:
+    """The adapter has lengthened the far `pads` for what `ceil_mode` adds."""
+    padded = F.pad(x, [*pads[4:6], *pads[2:4], *pads[0:2]], value=-math.inf)
+    return F.max_pool3d(padded, ksize[2:], strides[2:], 0, dilation[2:])
 
 
-@model("ResizeBilinearV2")
-def bilinear(x: Tensor, size: Tensor, y: Out, *, align_corners: bool, half_pixel_centers: bool) -> Tensor:
-    return _bilinear(x, integers(size), align_corners, half_pixel_centers)
+@model("MaxPool3D", differs="Its `indices` are the pooled values.")
+def maximum_3d(
+    x: Tensor,
+    y: Out,
+    *,
+    ksize: list[int],
+    strides: list[int],
+    padding: str,
+    pads: list[int],
+    dilation: list[int],
+    ceil_mode: int,
+    data_format: str,
+) -> Tensor:
+    return _maximum_3d(x, ksize, strides, pads, dilation)
 
 
-@model("ResizeBilinearV2Grad")
-def bilinear_backward(grad: Tensor, x: Tensor, y: Out, *, align_corners: bool, half_pixel_centers: bool) -> Results:
-    size = list(grad.shape[2:])
-    return gradients(lambda x: _bilinear(x, size, align_corners, half_pixel_centers), [torch.zeros_like(x)], grad)
+@model("MaxPool3DGrad")
+def maximum_3d_backward(
+    x: Tensor,
+    pooled: Tensor,
+    grad: Tensor,
+    y: Out,
+    *,
+    ksize: list[int],
+    strides: list[int],
+    padding: str,
+    pads: list[int],
+    data_format: str,
+) -> Results:
+    return gradients(lambda x: _maximum_3d(x, ksize, strides, pads, [1] * 5), [x], grad)

@@ -101,3 +101,8 @@ def sample_labels(labels: Tensor, y: Out, *, batch_size_per_images: int, positiv
     result = torch.full_like(labels, -1)
     result[positives], result[negatives] = 1, 0
     return result
+
+
+@model("MultinomialWithReplacement")
+def multinomial(weights: Tensor, seed: Tensor, offset: Tensor, y: Out, *, numsamples: int, replacement: bool) -> Tensor:
+    return wide(weights).multinomial(numsamples, replacement, generator=_stream(seed, offset))

@@ -1,14 +1,14 @@
-"""Reductions, scans, sorting and matrix products."""
+"""Reductions, scans, sorting and counting."""
 
 from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
-from opspec.sim.modelling import Out, Unmodelled, model, same
+from opspec.sim.modelling import Out, Shrunk, Unmodelled, model, same
 from opspec.sim.models.aclop.shapes import integers
 from opspec.sim.models.computing import Results
-from opspec.sim.models.precision import promoted, wide
+from opspec.sim.models.precision import wide
 
 _INFINITE_ORDER = 2**31  # a norm's order is the largest or smallest int32 in place of an infinity
 
@@ -133,26 +133,33 @@ def top(x: Tensor, k: Tensor, values: Out, indices: Out, *, dim: int, largest: b
     return tuple(x.topk(int(k), dim, largest, sorted))
 
 
-def _matrix_product(x1: Tensor, x2: Tensor, bias: Tensor | None, transpose_x1: bool, transpose_x2: bool) -> Tensor:
-    x1, x2 = promoted(x1, x2)
-    if x1.dtype == torch.int8:
-        x1, x2 = x1.int(), x2.int()
-    product = (x1.mT if transpose_x1 else x1) @ (x2.mT if transpose_x2 else x2)
-    return product if bias is None else product + bias
+@model("Cummax")
+def running_maximum(x: Tensor, values: Out, indices: Out, *, dim: int) -> Results:
+    return tuple(x.cummax(dim))
 
 
-@model("MatMul", "MatMulV2")
-def matmul(
-    x1: Tensor, x2: Tensor, bias: Tensor | None, y: Out, *, transpose_x1: bool, transpose_x2: bool, offset_x: int = 0
-) -> Tensor:
-    if offset_x:
-        raise Unmodelled("`offset_x`")
-    return _matrix_product(x1, x2, bias, transpose_x1, transpose_x2)
+@model("Cummin")
+def running_minimum(x: Tensor, values: Out, indices: Out, *, axis: int) -> Results:
+    return tuple(x.cummin(axis))
 
 
-@model("BatchMatMul")
-def batch_matmul(x1: Tensor, x2: Tensor, bias: Tensor | None, y: Out, *, adj_x1: bool, adj_x2: bool) -> Tensor:
-    return _matrix_product(x1, x2, bias, adj_x1, adj_x2)
+@model("SearchSorted")
+def search(sequence: Tensor, values: Tensor, y: Out, *, dtype: torch.dtype, right: bool) -> Tensor:
+    return torch.searchsorted(sequence, values, right=right)
 
 
-same("Dot", lambda x1, x2: torch.dot(*promoted(x1, x2)))
+@model("Histogram")
+def histogram(x: Tensor, y: Out, *, bins: int, min: float, max: float) -> Tensor:
+    return x.float().histc(bins, min, max)
+
+
+same("Bincount", lambda x, size, weights: x.bincount(weights, int(size)))
+
+
+@model("UniqueWithCountsAndSorting")
+def unique(
+    x: Tensor, y: Out, inverse: Out, counts: Out, *, sorted: bool, return_inverse: bool, return_counts: bool
+) -> tuple[Shrunk | None, ...]:
+    values, places, repeats = torch._unique2(x, True, True, True)
+    wants_places = return_inverse or return_counts
+    return Shrunk(values), Shrunk(places) if wants_places else None, Shrunk(repeats) if return_counts else None

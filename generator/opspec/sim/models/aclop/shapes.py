@@ -176,3 +176,13 @@ def add_channel_blocks(x1: Tensor, x2: Tensor, y: Out, *, x1_c1_offset: int, x2_
         return F.pad(channels, (0, c1_len * _BLOCK - channels.shape[-1])).movedim(-1, 1)
 
     return blocks(x1, x1_c1_offset) + blocks(x2, x2_c1_offset)
+
+
+@model("FillDiagonal")
+def fill_diagonal(x: Tensor, y: Out, *, fill_value: float, wrap: bool) -> Tensor:
+    return x.clone().fill_diagonal_(fill_value, wrap)
+
+
+@model("RepeatInterleave")
+def repeat_each(x: Tensor, repeats: Tensor, y: Out, *, axis: int) -> Tensor:
+    return x.repeat_interleave(repeats.flatten(), axis)

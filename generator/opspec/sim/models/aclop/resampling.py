@@ -1,0 +1,96 @@
+"""Resizing, and sampling on a grid."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from opspec.sim.modelling import Out, Unmodelled, model
+from opspec.sim.models.aclop.shapes import integers
+from opspec.sim.models.computing import Results, gradients
+from opspec.sim.models.precision import wide
+
+aten = torch.ops.aten
+
+
+@model("ResizeNearestNeighborV2")
+def nearest(x: Tensor, size: Tensor, y: Out, *, align_corners: bool, half_pixel_centers: bool) -> Tensor:
+    if align_corners:
+        raise Unmodelled("`align_corners`")
+    return F.interpolate(x, integers(size), mode="nearest-exact" if half_pixel_centers else "nearest")
+
+
+@model("ResizeNearestNeighborV2Grad")
+def nearest_backward(grad: Tensor, size: Tensor, y: Out, *, align_corners: bool, half_pixel_centers: bool) -> Results:
+    resized = torch.tensor(grad.shape[2:])
+    return gradients(
+        lambda x: nearest(x, resized, grad, align_corners=align_corners, half_pixel_centers=half_pixel_centers),
+        [grad.new_zeros(*grad.shape[:2], *integers(size))],
+        grad,
+    )
+
+
+def _bilinear(x: Tensor, size: list[int], align_corners: bool, half_pixel_centers: bool) -> Tensor:
+    if align_corners == half_pixel_centers:
+        raise Unmodelled("all but one of `align_corners` and `half_pixel_centers`")
+    return F.interpolate(wide(x), size, mode="bilinear", align_corners=align_corners)
+
+
+@model("ResizeBilinearV2")
+def bilinear(x: Tensor, size: Tensor, y: Out, *, align_corners: bool, half_pixel_centers: bool) -> Tensor:
+    return _bilinear(x, integers(size), align_corners, half_pixel_centers)
+
+
+@model("ResizeBilinearV2Grad")
+def bilinear_backward(grad: Tensor, x: Tensor, y: Out, *, align_corners: bool, half_pixel_centers: bool) -> Results:
+    size = list(grad.shape[2:])
+    return gradients(lambda x: _bilinear(x, size, align_corners, half_pixel_centers), [torch.zeros_like(x)], grad)
+
+
+@model("UpsampleNearest3d")
+def nearest_3d(x: Tensor, y: Out, *, output_size: list[int]) -> Tensor:
+    return F.interpolate(x, output_size)
+
+
+@model("UpsampleNearest3dGrad")
+def nearest_3d_backward(grad: Tensor, y: Out, *, input_size: list[int], output_size: list[int]) -> Results:
+    return (aten.upsample_nearest3d_backward.default(wide(grad), output_size, input_size),)
+
+
+@model("UpsampleTrilinear3d")
+def trilinear(x: Tensor, y: Out, *, output_size: list[int], align_corners: bool) -> Tensor:
+    return F.interpolate(wide(x), output_size, mode="trilinear", align_corners=align_corners)
+
+
+@model("UpsampleTrilinear3dGrad")
+def trilinear_backward(
+    grad: Tensor, y: Out, *, input_size: list[int], output_size: list[int], align_corners: bool
+) -> Results:
+    return (aten.upsample_trilinear3d_backward.default(wide(grad), output_size, input_size, align_corners),)
+
+
+@model("AffineGrid")
+def affine_grid(theta: Tensor, size: Tensor, y: Out, *, align_corners: bool) -> Tensor:
+    return torch.affine_grid_generator(wide(theta), integers(size), align_corners).view(y.shape)
+
+
+@model("GridSampler2D", "GridSampler3D")
+def sample(
+    x: Tensor, grid: Tensor, y: Out, *, interpolation_mode: str, padding_mode: str, align_corners: bool
+) -> Tensor:
+    return F.grid_sample(wide(x), wide(grid), interpolation_mode, padding_mode, align_corners)
+
+
+@model("GridSampler2DGrad", "GridSampler3DGrad")
+def sample_backward(
+    grad: Tensor,
+    x: Tensor,
+    grid: Tensor,
+    grad_x: Out,
+    grad_grid: Out,
+    *,
+    interpolation_mode: str,
+    padding_mode: str,
+    align_corners: bool,
+) -> Results:
+    modes = (interpolation_mode, padding_mode, align_corners)
+    return gradients(lambda x, grid: F.grid_sample(x, grid, *modes), [x, grid], grad)
