@@ -46,9 +46,9 @@ test_like_the_cpu = table(
     case("Im2col Col2im", lambda x: F.unfold(x, (2, 3), (2, 1), (1, 0), (1, 2)), randn(2, 3, 6, 7), grad=True),
     case(
         "BiasAddGrad",
-        lambda *args: torch.ops.aten.slow_conv_dilated2d(*args[:2], (3, 2), args[2]),
+        lambda *args: torch.ops.aten.slow_conv_transpose2d(*args[:2], (3, 2), args[2]),
         randn(2, 4, 7, 8),
-        randn(6, 4, 3, 2),
+        randn(4, 6, 3, 2),
         randn(6),
         **CLOSE,
     ),

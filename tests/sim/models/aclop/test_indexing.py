@@ -34,7 +34,12 @@ test_like_the_cpu = table(
     case("Index IndexPutV2", lambda x, index: x[index, :, index], randn(3, 2, 4), ROWS, grad=True),
     case("IndexPutV2", lambda x, mask: x.index_put((mask,), x.new_tensor(7.0)), randn(3, 4), randn(3, 4) > 0),
     case("Gather", torch.take, randn(3, 4), ROWS),
-    case("GatherV2D", lambda i, w: (F.embedding(i, w, max_norm=1.5), w), torch.tensor([2, 0]), randn(4, 9)),
+    case(
+        "GatherV2D RangeD ScatterUpdate",
+        lambda i, w: (F.embedding(i, w, max_norm=1.5), w),
+        torch.tensor([2, 0]),
+        randn(4, 9),
+    ),
     case("ScatterNdUpdate", lambda x, index, y: x.put_(index, y), randn(3, 4), torch.tensor([7, 1]), randn(2)),
     case("ScatterNdAdd", lambda x, index, y: x.put_(index, y, True), randn(3, 4), ROWS, randn(3)),
     case("IndexFillD", lambda x, index: x.index_fill(1, index, 7), randn(3, 4), ROWS),

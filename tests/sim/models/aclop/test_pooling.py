@@ -26,9 +26,7 @@ test_like_the_cpu = table(
     image("ResizeNearestNeighborV2 ResizeNearestNeighborV2Grad", lambda x: F.interpolate(x, (11, 5))),
     image("ResizeBilinearV2 ResizeBilinearV2Grad", lambda x: F.interpolate(x, (11, 5), mode="bilinear")),
     image("ResizeBilinearV2", lambda x: F.interpolate(x, (11, 5), mode="bilinear", align_corners=True)),
-    volume(
-        "AvgPool3D AvgPool3DGrad", lambda x: F.avg_pool3d(x, (3, 2, 2), (2, 1, 2), (1, 0, 1), count_include_pad=False)
-    ),
+    volume("AvgPool3D AvgPool3DGrad", lambda x: F.avg_pool3d(x, (3, 2, 2), (2, 1, 2), 1, count_include_pad=False)),
     volume("MaxPool3D MaxPool3DGrad", lambda x: F.max_pool3d(x, (3, 2, 2), (2, 1, 2), (1, 0, 0), ceil_mode=True)),
     volume("UpsampleNearest3d UpsampleNearest3dGrad", lambda x: F.interpolate(x, (7, 3, 8))),
     volume("UpsampleTrilinear3d UpsampleTrilinear3dGrad", lambda x: F.interpolate(x, (7, 3, 8), mode="trilinear")),

@@ -37,6 +37,11 @@ def gather_rows(x: Tensor, indices: Tensor, y: Out, *, validate_indices: bool) -
     return x[indices.long()].reshape(y.shape)
 
 
+@model("ScatterUpdate")
+def put_rows(x: Tensor, indices: Tensor, updates: Tensor, y: Out, *, use_locking: bool) -> Tensor:
+    return x.index_put((indices.long(),), updates)
+
+
 @model("ScatterNdUpdate")
 def put(x: InOut, indices: Tensor, updates: Tensor, *, use_locking: bool) -> None:
     x.index_put_(indices.long().unbind(-1), updates)

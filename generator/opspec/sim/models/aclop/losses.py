@@ -140,8 +140,9 @@ def ctc(
     blank: int,
     zero_infinity: bool,
 ) -> Results:
+    """`blank` also carries the longest target's length, as a multiple of the number of classes."""
     lengths = integers(input_lengths), integers(target_lengths)
-    return losses.ctc(log_probs, targets, *lengths, blank, zero_infinity, loss, alpha)
+    return losses.ctc(log_probs, targets, *lengths, blank % log_probs.shape[-1], zero_infinity, loss, alpha)
 
 
 @model("CTCLossV2Grad")

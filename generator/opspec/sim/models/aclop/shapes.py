@@ -119,6 +119,11 @@ def arange(start: Tensor, limit: Tensor, delta: Tensor, y: Out) -> Tensor:
     return start.item() + delta.item() * steps
 
 
+@model("RangeD")
+def scaled_range(steps: Tensor, y: Out, *, start: float, limit: float, delta: float) -> Tensor:
+    return start + delta * steps
+
+
 @model("OneHotD")
 def one_hot_of_depth(x: Tensor, on_value: Tensor, off_value: Tensor, y: Out, *, axis: int, depth: int) -> Tensor:
     return torch.where(x.unsqueeze(-1) == torch.arange(depth), on_value, off_value).movedim(-1, axis)
