@@ -112,7 +112,7 @@ def _used_by_changed_specs(specs: Mapping[str, bytes], known: Memo) -> set[str]:
     """The unchanged specs that changed ones may use: the libraries, and ops that they name."""
     if not known.specs:
         return set()
-    callers = b"\n".join(data for path, data in specs.items() if path not in known.specs and b"ops." in data)
+    callers = b"\n".join(data for path, data in specs.items() if _may_call(data, known.specs.get(path)))
     used = set()
     for path, spec in known.specs.items():
         if spec.op is None:
@@ -120,6 +120,12 @@ def _used_by_changed_specs(specs: Mapping[str, bytes], known: Memo) -> set[str]:
         elif spec.op.name.encode() in callers:
             used |= {path, *spec.op.callees}
     return used
+
+
+def _may_call(data: bytes, remembered: RememberedSpec | None) -> bool:
+    """Whether a spec that will be checked again, as a changed one or a library is, may call an op."""
+    is_checked = remembered is None or remembered.op is None
+    return is_checked and any(namespace in data for namespace in (b"ops.", b"op_api.", b"acl_op."))
 
 
 def _remember(op: Op, stem: str, unit: Unit) -> RememberedOp:

@@ -8,7 +8,7 @@ from pathlib import Path
 from opspec.emit.render import Renderer
 from opspec.emit.summary import Summaries
 from opspec.runtime.contracts.limits import LIMITS
-from opspec.target.dtypes import ACL_NAME_OF_CODE, DTYPES
+from opspec.target.dtypes import ACL_NAME_OF_CODE, DTYPE_OF_CODE, DTYPES
 from opspec.target.socs import FAMILIES
 
 _OPSPEC = Path(__file__).parents[1]
@@ -33,7 +33,7 @@ def cpp_files(renderer: Renderer, ops: Summaries) -> dict[str, str]:
         "official": [entry for op in official for entry in op.table_entries],
         "autograd": [],
         "custom": [entry for op in custom for entry in op.table_entries],
-        "symint": [],
+        "symint": [entry for op in ops.values() for entry in op.symint_entries],
         "quant": [],
     }
     table = "op_plugin/table.yaml.j2"
@@ -43,6 +43,11 @@ def cpp_files(renderer: Renderer, ops: Summaries) -> dict[str, str]:
             table, releases=_RELEASES, sections={"backward": derivatives}
         ),
         "op_plugin/utils/OpSpecMemory.h": renderer.render("op_plugin/OpSpecMemory.h.j2"),
+        "op_plugin/utils/OpSpecRandom.h": renderer.render("op_plugin/OpSpecRandom.h.j2"),
+        "op_plugin/utils/OpSpecResizing.h": renderer.render("op_plugin/OpSpecResizing.h.j2"),
+        "op_plugin/utils/OpSpecSteps.h": renderer.render(
+            "op_plugin/OpSpecSteps.h.j2", torch_codes=sorted(DTYPE_OF_CODE)
+        ),
         "op_plugin/utils/OpSpecRules.h": renderer.render(
             "op_plugin/OpSpecRules.h.j2",
             families=FAMILIES,

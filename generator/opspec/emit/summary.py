@@ -13,6 +13,7 @@ class OpSummary(NamedTuple):
     sources: list[str]  # its adapters, under generated/
     needs: list[str]  # the ops that it calls
     table_entries: list[dict[str, str]]
+    symint_entries: list[dict[str, str]]
     derivative_entries: list[dict[str, str]]
     routes: dict[str, list[str]]  # by form, the usual route on each SoC family
 

@@ -59,6 +59,7 @@ class Emitter:
             sources=sources,
             needs=sorted(op.callees),
             table_entries=tables.table_entries(op),
+            symint_entries=tables.symint_entries(op),
             derivative_entries=tables.derivative_entries(op),
             routes=usual_routes,
         )

@@ -5,9 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 from enum import Enum, StrEnum, auto
 
-from opspec.lang import types
 from opspec.lang.notation import Notation
+from opspec.lang.records import record
 from opspec.lang.types import Type
+from opspec.runtime.contracts.kinds import Route
+
+Constant = bool | int | float | str  # a dtype or a format is given by its name
 
 
 class BuiltinName(StrEnum):
@@ -67,6 +70,11 @@ class BuiltinName(StrEnum):
     CAT = "cat"
     COPY = ".copy_()"
     HOST = "host"
+    NEW_EMPTY = ".new_empty()"
+    EMPTY = "empty"
+    RANGE = "range"
+    DENSE_STRIDES = ".dense_strides()"
+    STRIDES_FOR = "strides_for"
 
 
 SLICES = frozenset({BuiltinName.SLICE_FROM, BuiltinName.SLICE_UP_TO, BuiltinName.SLICE, BuiltinName.REVERSED})
@@ -81,6 +89,7 @@ class Syntax(Enum):
     OPERATOR = auto()  # `a + b`, `not a`, `items[i]`
     WORD = auto()  # `soc`, `float("inf")`
     CONVERSION = auto()  # the checker inserts it where one type stands for another
+    MADE = auto()  # the checker makes it for what a spec calls or looks up. Its `origin` says what that is
     INSERTED = auto()  # lowering inserts it, and no spec can write it
 
 
@@ -94,6 +103,7 @@ class Sharing(Enum):
     ITEMS = auto()  # items of the lists among its arguments
     NEW_LIKE = auto()  # new memory, which may take its strides from the arguments
     NEW = auto()  # new and contiguous
+    UNKNOWN = auto()  # new memory, or any view of any argument
 
 
 class ErrorKind(Enum):
@@ -108,6 +118,55 @@ class ErrorKind(Enum):
 ErrorKinds = frozenset[ErrorKind]
 NEVER: ErrorKinds = frozenset()
 ANYTHING: ErrorKinds = frozenset({ErrorKind.INDEX, ErrorKind.VALUE, ErrorKind.TORCH})  # that a built-in can
+
+
+class Feature(Enum):
+    """Something about a built-in that its op's contract declares."""
+
+    STRIDES = auto()  # it reads strides, or a storage offset
+    RANDOM = auto()  # it draws from a generator
+    WAIT = auto()  # it reads a value from the device
+
+
+@record
+class Lookup:
+    """The constants that a built-in looks its first argument up in. A second argument is the default."""
+
+    keys: tuple[Constant, ...]
+    values: tuple[Constant, ...]
+    enum: str = ""  # the input whose numbered `values` these are, for `input.number`
+
+
+@record
+class AtenOp:
+    """The op of ATen's that a built-in calls."""
+
+    name: str  # with its overload: "sum.dim_IntList"
+    by_reference: frozenset[int] = frozenset()  # the arguments that C++ takes as `at::Tensor&`
+    takes_over: bool = False  # it is ATen's own kernel for the op whose steps call it
+
+
+@record
+class OtherOp:
+    """The function of the op table that a built-in stands for, until the checker has made a statement of the call."""
+
+    op: str
+    form: str
+    route: Route
+
+
+@record
+class TupleMember:
+    """The member of a tuple that a built-in gives."""
+
+    index: int
+
+
+@record
+class OptionRead:
+    """The member of `OPTIONS` that a built-in reads."""
+
+    name: str
 
 
 @dataclass(frozen=True, slots=True, eq=False, repr=False, kw_only=True)
@@ -128,6 +187,10 @@ class Builtin:
     owns_list: bool = False  # its C++ gives a list as the type that a local has, and not as a view of something
     keeps_literal: bool = False  # its C++ has its argument's own type, so a literal stays an `int`
     in_gradients: bool = False  # it takes tensors or dtypes, and its Python also works on torch's own
+    acts: bool = False  # it does something on the device, so only steps can use it
+    writes: tuple[int, ...] = ()  # the arguments that it writes to
+    feature: Feature | None = None
+    origin: Lookup | AtenOp | OtherOp | TupleMember | OptionRead | None = None
 
     def __repr__(self) -> str:
         return f"<{self.name} of {', '.join(map(str, self.params)) or 'nothing'}>"
@@ -137,4 +200,4 @@ class Builtin:
         """Whether a launch that writes the result means to write the first argument."""
         if self.name == BuiltinName.RESHAPE:
             return True
-        return self.sharing in (Sharing.VIEW, Sharing.REARRANGED) and self.result != types.TENSORS
+        return self.sharing in (Sharing.VIEW, Sharing.REARRANGED) and not self.result.is_list

@@ -19,7 +19,7 @@ def failures(roots: Iterable[ir.Node]) -> ErrorKinds:
             found |= own_failures(node)
         elif isinstance(node, ir.Call):
             found |= node.function.raises
-        elif isinstance(node, ir.Require):
+        elif isinstance(node, ir.Require | ir.Launch | ir.OpCall):
             found.add(ErrorKind.CHECK)
         elif isinstance(node, ir.Append):
             found.add(ErrorKind.VALUE)  # the list may grow too long

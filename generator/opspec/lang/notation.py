@@ -28,6 +28,10 @@ class Header(StrEnum):
 
     RULES = "op_plugin/utils/OpSpecRules.h"
     MEMORY = "op_plugin/utils/OpSpecMemory.h"
+    STEPS = "op_plugin/utils/OpSpecSteps.h"
+    RANDOM = "op_plugin/utils/OpSpecRandom.h"
+    RESIZING = "op_plugin/utils/OpSpecResizing.h"
+    WORKSPACE = "op_plugin/utils/custom_functions/opapi/update_op_api_common.h"
     OP_API_COMMON = "op_plugin/utils/op_api_common.h"
     CANN_INFO = "torch_npu/csrc/core/npu/GetCANNInfo.h"
     CUSTOM_FUNCTIONS = "torch_npu/csrc/aten/CustomFunctions.h"
@@ -55,7 +59,7 @@ class Notation:
     text: str
     precedence: Precedence | None = Precedence.ATOM  # of the result; None if it is the first argument as it stands
     operands: tuple[Precedence, ...] = ()  # how tightly the first arguments must bind; the rest may be anything
-    headers: tuple[Header, ...] = ()
+    headers: tuple[str, ...] = ()  # members of `Header`, or the paths of ATen's
 
     def filled(self, args: Sequence[Printed], *, owns: bool = False) -> Printed:
         """The text with the arguments in their places, in brackets where they need them."""
@@ -79,12 +83,12 @@ _ARITHMETIC = {
 }
 
 
-def call(text: str, *headers: Header) -> Notation:
+def call(text: str, *headers: str) -> Notation:
     """A call or a name: nothing binds more tightly, and its arguments need no brackets."""
     return Notation(text, headers=headers)
 
 
-def member(text: str, *headers: Header) -> Notation:
+def member(text: str, *headers: str) -> Notation:
     """Like `call`, but the first argument must be an atom, as before a `.` or a `[`."""
     return Notation(text, operands=(Precedence.ATOM,), headers=headers)
 
@@ -104,6 +108,16 @@ def prefix(sign: str, precedence: Precedence = Precedence.UNARY) -> Notation:
 def negated(notation: Notation) -> Notation:
     """C++'s `!` before a call."""
     return Notation(f"!{notation.text}", Precedence.UNARY, notation.operands, notation.headers)
+
+
+def bracketed(sign: str) -> Notation:
+    """An operator on bits. C++ and Python rank these differently, so it has brackets of its own."""
+    return Notation(f"({{0}} {sign} {{1}})", operands=(Precedence.UNARY, Precedence.UNARY))
+
+
+def step_helper(text: str) -> Notation:
+    """A call of a function in OpSpecSteps.h."""
+    return call(f"opspec::{text}", Header.STEPS)
 
 
 def helper(text: str) -> Notation:

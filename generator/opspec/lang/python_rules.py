@@ -24,7 +24,6 @@ ContractStatement = (
     | ir.ExpectSizes
     | ir.CheckOverlap
     | ir.Warn
-    | ir.Effect
     | ir.Launch
     | ir.OpCall
     | ir.Allocate
@@ -36,17 +35,20 @@ ContractStatement = (
 _SHADOWABLE = frozenset({"len", "abs", "any", "all", "list", "tuple"})
 _FREE_SLICES = 12  # in one function. More could fill the memory with copies, so they count towards the limit on work.
 _NAMED = (ir.Assign, ir.For, ir.Comprehension, ir.Allocate, ir.Var)
-_ANNOTATIONS = {Kind.DTYPE: "str", Kind.ACL_DTYPE: "str", Kind.SCALAR: "Number"}
+_BY_NAME = (Kind.DTYPE, Kind.ACL_DTYPE, Kind.FORMAT, Kind.GENERATOR, Kind.MEMORY_FORMAT, Kind.LAYOUT, Kind.DEVICE)
+_ANNOTATIONS = {**dict.fromkeys(_BY_NAME, "str"), Kind.SCALAR: "Number", Kind.VOID: "None"}
 _ERRORS = {ir.Refusal.CHECK: "CheckError", ir.Refusal.DOMAIN: "DomainError"}
 
 
 def annotation(kind: Type, uses: set[str]) -> str:
     """Adds the class that it names to `uses`."""
-    base = kind.item or kind.kind
-    name = _ANNOTATIONS.get(base, str(base))
-    uses.add(name)
-    if kind.item:
-        name = f"tuple[{name}, ...]"
+    if kind.members:
+        name = f"tuple[{', '.join(annotation(member, uses) for member in kind.members)}]"
+    elif kind.item:
+        name = f"tuple[{annotation(kind.item_type, uses)}, ...]"
+    else:
+        name = _ANNOTATIONS.get(kind.kind, str(kind.kind))
+        uses.add(name)
     return f"{name} | None" if kind.optional else name
 
 
@@ -57,11 +59,16 @@ class PythonRules(Printer):
         self.lines: list[str] = []
         self.depth = 1
         self.uses = uses
-        self._locals = set(names)
-        self._shadowed = set(_SHADOWABLE & self._locals)
+        self._locals: set[str] = set()
+        self._shadowed: set[str] = set()
         self._slices = 0
         self._growing: set[str] = set()  # lists that are Python lists for the length of a loop
+        self.note_locals(names)
         self.note_names(roots)
+
+    def note_locals(self, names: Iterable[str]) -> None:
+        self._locals.update(names)
+        self._shadowed |= _SHADOWABLE & self._locals
 
     def note_names(self, roots: Iterable[ir.Node]) -> None:
         """Comes before the roots are printed, since their names may hide Python's built-ins or rule functions."""
@@ -70,8 +77,8 @@ class PythonRules(Printer):
                 self._shadowed.add(node.name)
             if isinstance(node, ir.Assign | ir.For | ir.Allocate):
                 self._locals.add(node.name)
-            elif isinstance(node, ir.OpCall):
-                self._locals.update(node.targets)
+            elif isinstance(node, ir.OpCall | ir.Unpack):
+                self.note_locals(node.targets)
 
     def runtime(self, name: str) -> str:
         """A name in the runtime's `rules` module."""
@@ -154,6 +161,8 @@ class PythonRules(Printer):
         args = [self.expr(arg) for arg in node.args]
         if node.function.reads_env:
             args.insert(0, "env")
+        if node.function.acts:
+            args.insert(0, "run")
         return Printed(f"{self.called_as(node.function)}({', '.join(args)})")
 
     def looped(self, source: ir.Expr) -> str:
@@ -179,8 +188,12 @@ class PythonRules(Printer):
         match node:
             case ir.Assign():
                 self.line(f"{node.name} = ", self.expr(node.value))
+            case ir.Unpack():
+                self.line(f"{', '.join(node.targets)} = ", self.expr(node.value))
             case ir.Append():
                 self._append(node)
+            case ir.Effect():
+                self.line(self.expr(node.value))
             case ir.Require():
                 self._require(node)
             case ir.If():
@@ -190,7 +203,10 @@ class PythonRules(Printer):
             case ir.Jump():
                 self.line(node.keyword)
             case ir.Return():
-                self.line("return ", self.expr(node.value))
+                if node.value is None:
+                    self.line("return")
+                else:
+                    self.line("return ", self.expr(node.value))
             case _:
                 self.contract_statement(node)
 
@@ -255,14 +271,25 @@ def _only_appended_to(loop: ir.For) -> list[str]:
 
 
 def python_function(function: ir.Function, uses: set[str]) -> str:
-    """Adds the names that it needs of its module to `uses`."""
-    printer = PythonRules(uses, (param.name for param in function.params), function.body)
+    """A function that does not act on the device. Adds the names that it needs of its module to `uses`."""
+    return function_definition(function, function.body, PythonRules(uses))
+
+
+def function_definition(function: ir.Function, body: ir.Block, printer: PythonRules) -> str:
+    uses = printer.uses
+    printer.note_locals(param.name for param in function.params)
+    printer.note_names(body)
     if function.depth > 1:  # calls can multiply as loops do
         printer.line(f"{printer.runtime('spend')}()")
-    printer.block(function.body)
+    printer.block(body)
+    if not printer.lines:
+        printer.line("pass")
     params = [f"{param.name}: {annotation(param.type, uses)}" for param in function.params]
     if function.reads_env:
         uses.add("Env")
         params.insert(0, "env: Env")
+    if function.acts:
+        uses.add("Run")
+        params.insert(0, "run: Run")
     result = annotation(function.result, uses)
     return definition(function_name(function.name), params, result, printer.lines, function.doc)

@@ -158,16 +158,16 @@ def _printable_lines(text: str, width: int) -> list[str]:
     return lines
 
 
-def comment(text: str, marker: str) -> str:
+def comment(text: str, marker: str, margin: str = "") -> str:
     """Lines of comment that change nothing in how the file is read."""
     lines = []
-    for line in _printable_lines(text, WIDTH - 4):
+    for line in _printable_lines(text, max(WIDTH - 4 - len(margin), WIDTH // 2)):
         line = _DIRECTIVE.sub(r"`\g<0>`", line)
         if marker == "//":
             line = line.replace("*/", "* /").replace("NOLINT", "NO LINT")
         if line.endswith(("\\", "??/")):  # in C++, it would swallow the next line
             line += "."
-        lines.append(f"{marker} {line}".rstrip())
+        lines.append(f"{margin}{marker} {line}".rstrip())
     return "\n".join(lines)
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -17,10 +18,15 @@ class Kind(StrEnum):
     ACL_DTYPE = "acl_dtype"
     SCALAR = "Scalar"
     TENSOR = "Tensor"
+    GENERATOR = "Generator"
+    MEMORY_FORMAT = "MemoryFormat"
+    LAYOUT = "Layout"
+    DEVICE = "Device"
     FORMAT = "format"
     SOC = "soc"
     NONE = "None"
     LIST = "list"
+    TUPLE = "tuple"  # the results of a function
     VOID = "nothing"
     # The rest exist only as arguments of a launch.
     WRAPPED = "wrapped tensor"
@@ -37,18 +43,24 @@ class Type(NamedTuple):
     kind: Kind
     item: Kind | None = None  # of a list; None for `[]`, which fits any list
     optional: bool = False
+    optional_items: bool = False  # of a list of tensors
+    members: tuple[Type, ...] = ()  # of a tuple
 
     def __str__(self) -> str:
-        name = f"list[{self.item}]" if self.item else str(self.kind)
+        name = str(self.kind)
+        if self.item:
+            name = f"list[{self.item_type}]"
+        elif self.members:
+            name = f"tuple[{', '.join(map(str, self.members))}]"
         return f"{name} | None" if self.optional and self.kind is not Kind.NONE else name
 
     @property
     def required(self) -> Type:
-        return Type(self.kind, self.item) if self.optional and self.kind is not Kind.NONE else self
+        return self._replace(optional=False) if self.optional and self.kind is not Kind.NONE else self
 
     @property
     def or_none(self) -> Type:
-        return Type(self.kind, self.item, optional=True)
+        return self._replace(optional=True)
 
     @property
     def is_list(self) -> bool:
@@ -58,11 +70,28 @@ class Type(NamedTuple):
     def item_type(self) -> Type:
         """The type of a list's items."""
         assert self.item is not None, self
-        return Type(self.item)
+        return Type(self.item, optional=self.optional_items)
+
+    @property
+    def holds_tensors(self) -> bool:
+        if self.members:
+            return any(member.holds_tensors for member in self.members)
+        return self.kind in (Kind.TENSOR, Kind.WRAPPED) or self.item is Kind.TENSOR
 
 
 def list_of(item: Type) -> Type:
-    return Type(Kind.LIST, item.kind)
+    return Type(Kind.LIST, item.kind, optional_items=item.optional)
+
+
+def tuple_of(members: Iterable[Type]) -> Type:
+    return Type(Kind.TUPLE, members=tuple(members))
+
+
+def of_results(results: Sequence[Type]) -> Type:
+    """The type of a call that has these results."""
+    if not results:
+        return VOID
+    return results[0] if len(results) == 1 else tuple_of(results)
 
 
 INT = Type(Kind.INT)
@@ -73,6 +102,10 @@ DTYPE = Type(Kind.DTYPE)
 ACL_DTYPE = Type(Kind.ACL_DTYPE)
 SCALAR = Type(Kind.SCALAR)
 TENSOR = Type(Kind.TENSOR)
+GENERATOR = Type(Kind.GENERATOR)
+MEMORY_FORMAT = Type(Kind.MEMORY_FORMAT)
+LAYOUT = Type(Kind.LAYOUT)
+DEVICE = Type(Kind.DEVICE)
 FORMAT = Type(Kind.FORMAT)
 SOC = Type(Kind.SOC)
 NONE = Type(Kind.NONE, optional=True)
@@ -80,6 +113,8 @@ INTS = list_of(INT)
 FLOATS = list_of(FLOAT)
 BOOLS = list_of(BOOL)
 TENSORS = list_of(TENSOR)
+OPTIONAL_TENSORS = list_of(TENSOR.or_none)
+SCALARS = list_of(SCALAR)
 DTYPES = list_of(DTYPE)
 EMPTY_LIST = Type(Kind.LIST)
 VOID = Type(Kind.VOID)
@@ -95,4 +130,6 @@ C_TYPES: dict[str, str] = {
 }
 
 # The types that a name can have, as annotations spell them.
-NAMED = {str(t): t for t in (INT, FLOAT, BOOL, STR, DTYPE, ACL_DTYPE, SCALAR, TENSOR, INTS, FLOATS, BOOLS, TENSORS)}
+_SINGLE = (INT, FLOAT, BOOL, STR, DTYPE, ACL_DTYPE, SCALAR, TENSOR, FORMAT, GENERATOR, MEMORY_FORMAT, LAYOUT, DEVICE)
+LISTS = (INTS, FLOATS, BOOLS, TENSORS, OPTIONAL_TENSORS, SCALARS)
+NAMED = {str(named): named for named in (*_SINGLE, *LISTS)}

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 
 from opspec.lang import ir, types
+from opspec.lang.builtins import BuiltinName
+from opspec.lang.check.conversions import built
 from opspec.runtime.contracts.kinds import FormKind
 from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.model.checks import Check
@@ -13,7 +16,7 @@ from opspec.spec.model.tensors import Domain, Input
 
 
 def requirements(checks: Iterable[Check]) -> list[ir.Statement]:
-    return [ir.Require(check.rule.expr, check.message, span=check.rule.span) for check in checks]
+    return [ir.Require(check.rule.expr, check.message, code=check.code, span=check.rule.span) for check in checks]
 
 
 def admission(overload: Overload, form: Form) -> list[ir.Statement]:
@@ -22,12 +25,16 @@ def admission(overload: Overload, form: Form) -> list[ir.Statement]:
 
 
 def _domain(overload: Overload) -> Iterator[ir.Statement]:
+    for param in overload.inputs:
+        if param.on_host:
+            yield _when_given(param, _on_host(param))
     # Dimensions are read from the inputs' shapes, so every rank is settled before any of them.
     for param in overload.inputs:
         rank = param.domain.rank
         if rank and (rank.least > 0 or rank.exactly):
             yield ir.ExpectRank(param.var, least=rank.least, exactly=rank.exactly, span=param.span)
     for param in overload.inputs:
+        yield from (_when_given(param, statement) for statement in _list_checks(param))
         yield from _shape_and_dtype(param)
         yield from _range(overload, param)
     for rule in overload.where:
@@ -37,6 +44,41 @@ def _domain(overload: Overload) -> Iterator[ir.Statement]:
 
 def _expr(rule: ir.Rule | None) -> ir.Expr | None:
     return rule.expr if rule else None
+
+
+def _given(param: Input) -> ir.Var:
+    return replace(param.var, type=param.var.type.required)
+
+
+def _when_given(param: Input, statement: ir.Statement) -> ir.Statement:
+    if param.type.optional:
+        statement = ir.If(ir.IsNone(types.BOOL, param.var, negated=True), (statement,), ())
+    return ir.placed(statement, param.span)
+
+
+def _on_host(param: Input) -> ir.Statement:
+    return ir.Require(built(".is_cpu", _given(param)), (f"{param.name} must be a CPU tensor",), ir.Refusal.DOMAIN)
+
+
+def _list_checks(param: Input) -> Iterator[ir.Statement]:
+    """Those of `length` and `each_like`."""
+    domain, items = param.domain, _given(param)
+    lengths = [domain.length.expr] if domain.length else []
+    if domain.each_like:
+        lengths.append(built(BuiltinName.LEN, domain.each_like.expr))
+    for wanted in lengths:
+        length = built(BuiltinName.LEN, items)
+        message = (f"{param.name} must have ", wanted, " items, but has ", length)
+        yield ir.Require(built(BuiltinName.EQUAL, length, wanted), message, ir.Refusal.DOMAIN)
+    if domain.each_like and not param.type.optional_items:
+        index = ir.Var(types.INT, f"{param.name.strip('_')}_item_index", types.INT)
+        own, model = (built(BuiltinName.ITEM, tensors, index) for tensors in (items, domain.each_like.expr))
+        body = []
+        for key, words in ((BuiltinName.SHAPE, ("have the shape", "has")), (BuiltinName.DTYPE, ("be", "is"))):
+            found, wanted = built(key, own), built(key, model)
+            text = (f"{param.name}[", index, f"] must {words[0]} ", wanted, f", but {words[1]} ", found)
+            body.append(ir.Require(built(BuiltinName.EQUAL, found, wanted), text, ir.Refusal.DOMAIN))
+        yield ir.For(index.name, built(BuiltinName.RANGE, built(BuiltinName.LEN, items)), tuple(body))
 
 
 def _shape_and_dtype(param: Input) -> Iterator[ir.Statement]:
@@ -99,8 +141,10 @@ def overlap_checks(overload: Overload, form: Form) -> list[ir.Statement]:
     targets = [param for param in tensors if param.target]
     checks: list[ir.Statement] = []
     for target, output in zip(targets, overload.outputs, strict=False):
+        if target.type.is_list:
+            continue  # as with ATen's foreach ops, a test of every pair of items would cost more than the op
         read = tuple(param.var for param in tensors if not param.written_to)
         written = tuple(param.var for param in tensors if param.written_to and param.name != target.name)
-        resized_to = output.shape.expr if form.kind is FormKind.OUT else None
+        resized_to = output.allocated_shape if form.kind is FormKind.OUT else None
         checks.append(ir.CheckOverlap(target.var, shape=resized_to, read=read, written=written, span=target.span))
     return checks

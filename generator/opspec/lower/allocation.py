@@ -9,8 +9,8 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
-from opspec.lang import ir, types
-from opspec.lower.blocks import always_leaves, each_statement
+from opspec.lang import ir
+from opspec.lower.blocks import always_leaves, each_statement, hands_over
 from opspec.runtime.contracts.kinds import FormKind
 from opspec.spec.model.backend import Backend
 from opspec.spec.model.op import Form, Overload
@@ -28,34 +28,41 @@ def allocate_outputs(steps: ir.Block, overload: Overload, form: Form, backend: B
 
 
 def _allocation(output: Output, tensor_format: ir.Rule | None) -> ir.Block:
+    """The statements that give an output its first value. There are none if the steps must assign it."""
+    span, declared = output.span, output.rule_type
+    absent = ir.Assign(output.name, declared, ir.Const(declared, None, span=span), span=span)
+    if output.value:
+        return (ir.Assign(output.name, declared, output.value.expr, span=span),)
+    if output.allocated_shape is None or output.dtype is None:
+        return (absent,) if output.left_out_by_steps else ()
     allocate = ir.Allocate(
         name=output.name,
         shape=output.allocated_shape,
         dtype=output.dtype.expr,
         format=tensor_format.expr if tensor_format else None,
-        span=output.span,
+        strides=output.strides.expr if output.strides else None,
+        appends=output.each is not None,
+        span=span,
     )
+    if output.each:
+        empty = ir.Assign(output.name, declared, ir.ListOf(declared, (), span=span), span=span)
+        return empty, ir.For(output.each.name, output.each.source.expr, (allocate,), span=span)
     if output.present_if is None or not output.may_be_none:
         return (allocate,)
-    optional = types.TENSOR.or_none
-    absent = ir.Assign(output.name, optional, ir.Const(optional, None, span=output.span), span=output.span)
-    return absent, ir.If(output.present_if.expr, (allocate,), (), span=output.span)
+    return absent, ir.If(output.present_if.expr, (allocate,), (), span=span)
 
 
 def _deferred(outputs: Sequence[Output], steps: ir.Block) -> set[str]:
     """The outputs whose allocation waits. One that may be absent waits only if it is assigned outside any branch."""
-    somewhere, at_top_level = _assigned(each_statement(steps)), _assigned(steps)
+    statements = list(each_statement(steps))
+    if any(map(hands_over, statements)):
+        return {output.name for output in outputs}
+    somewhere, at_top_level = _assigned(statements), _assigned(steps)
     return {output.name for output in outputs if output.name in (at_top_level if output.present_if else somewhere)}
 
 
 def _assigned(statements: Iterable[ir.Statement]) -> set[str]:
-    names: set[str] = set()
-    for statement in statements:
-        if isinstance(statement, ir.Assign):
-            names.add(statement.name)
-        elif isinstance(statement, ir.OpCall):
-            names.update(statement.targets)
-    return names
+    return {name for statement in statements for name in ir.bound_by(statement)}
 
 
 class _Placer:

@@ -6,8 +6,8 @@ import weakref
 
 from opspec.lang import ir
 from opspec.lower.allocation import allocate_outputs
-from opspec.lower.fallback import falling_back
-from opspec.lower.memory.copies import keep_apart
+from opspec.lower.fallback import falling_back, with_hand_overs_checked
+from opspec.lower.memory.copies import keep_apart, keep_function_apart
 from opspec.lower.returns import return_outputs, with_final_return
 from opspec.lower.targets import copy_into_targets, resizes
 from opspec.runtime.contracts.kinds import Route
@@ -41,10 +41,16 @@ def own_statements(op: Op, overload: Overload, form: Form, route: Route) -> ir.B
     return _lowered[key]
 
 
+def function_statements(op: Op, function: ir.Function) -> ir.Block:
+    """All that a shared function does. `op` is any that calls it."""
+    return keep_function_apart(function, op) if function.acts and function.body else function.body
+
+
 def _lower(op: Op, overload: Overload, form: Form, backend: Backend) -> ir.Block:
     if backend.steps is None:
         return ()
     block = with_final_return(backend.steps, backend.span)
+    block = with_hand_overs_checked(block)
     block = copy_into_targets(block, overload, form)
     block = allocate_outputs(block, overload, form, backend)
     block = return_outputs(block, overload, form)

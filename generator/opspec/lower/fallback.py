@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from opspec.diagnostics import Span
+from opspec.lower.blocks import hands_over, with_each_step
 from opspec.lang import ir, types
 from opspec.lang.builtins import BuiltinName
 from opspec.lang.check.conversions import built
@@ -28,8 +30,21 @@ def _when(condition: ir.Rule) -> ir.If:
     """Falls back if the condition holds. Unless that rules out the SoCs without aclop, they get a clear error."""
     then: ir.Block = (ir.FallBack(None, condition.text, span=condition.span),)
     if truth_on(condition.expr, FIRST_WITHOUT_ACLOP) is not False:
-        has_aclop = ir.placed(
-            built(BuiltinName.LESS, built(BuiltinName.SOC), ir.Const(types.SOC, FIRST_WITHOUT_ACLOP)), condition.span
-        )
-        then = (ir.Require(has_aclop, (_NO_ACLOP,), span=condition.span), *then)
+        then = (_needing_aclop(condition.span), *then)
     return ir.If(condition.expr, then, (), span=condition.span)
+
+
+def with_hand_overs_checked(steps: ir.Block) -> ir.Block:
+    """Gives the SoCs without aclop the same error at each `return acl_op`."""
+
+    def checked(statement: ir.Statement) -> list[ir.Statement]:
+        if hands_over(statement) and statement.span:
+            return [_needing_aclop(statement.span), statement]
+        return [statement]
+
+    return with_each_step(steps, checked)
+
+
+def _needing_aclop(span: Span) -> ir.Require:
+    has_aclop = built(BuiltinName.LESS, built(BuiltinName.SOC), ir.Const(types.SOC, FIRST_WITHOUT_ACLOP))
+    return ir.Require(ir.placed(has_aclop, span), (_NO_ACLOP,), span=span)

@@ -19,8 +19,8 @@ def return_outputs(steps: ir.Block, overload: Overload, form: Form) -> ir.Block:
     held_in = holders(overload.outputs, form.params)
     results = tuple(_result(output, held_in[output.name]) for output in overload.outputs)
 
-    def filled(statement: ir.Statement) -> ir.Statement:
-        return ir.Finish(results, span=statement.span) if isinstance(statement, ir.Finish) else statement
+    def filled(statement: ir.Statement) -> list[ir.Statement]:
+        return [ir.Finish(results, span=statement.span) if isinstance(statement, ir.Finish) else statement]
 
     return with_each_step(steps, filled)
 

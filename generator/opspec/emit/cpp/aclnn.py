@@ -5,6 +5,10 @@ The macro passes each argument as it is, so each needs a name, an owner, and exa
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import replace
+
+from opspec.lang.notation import Header, Precedence
 from opspec.emit.cpp.kernel_arguments import converted, named_tensor, slot
 from opspec.emit.cpp.launch_checks import is_optional_string, unconverted
 from opspec.emit.cpp.rules import is_none
@@ -34,11 +38,45 @@ def launch_aclnn(body: CppStatements, kernel: Kernel, node: ir.Launch) -> None:
     for pointer, text in optional_strings.items():
         body.line(f"{body.helper('with_c_string')}({text}, [&](auto {pointer}) {{")
         body.depth += 1
-    macro = "EXEC_NPU_CMD" if kernel.cached else "EXEC_NPU_NO_FORMAT_CHECK_CMD"
-    body.line(f"{macro}({', '.join([kernel.name, *args])});")
+    body.needs.headers.add(Header.OP_API_COMMON)
+    if node.resized:
+        _launch_and_resize(body, kernel, node, args, in_template=bool(optional_strings))
+    elif node.workspace is None:
+        _launch(body, kernel, args)
+    elif not node.workspace.type.optional:
+        _launch_in_workspace(body, kernel, node.workspace, args)
+    else:
+        with body.scope(f"if ({body.expr(ir.IsNone(types.BOOL, node.workspace, negated=True))})"):
+            _launch_in_workspace(body, kernel, replace(node.workspace, type=types.TENSOR), args)
+        with body.scope("} else"):
+            _launch(body, kernel, args)
+        body.line("}")
     for _ in optional_strings:
         body.depth -= 1
         body.line("});")
+
+
+def _launch(body: CppStatements, kernel: Kernel, args: Sequence[str]) -> None:
+    macro = "EXEC_NPU_CMD" if kernel.cached else "EXEC_NPU_NO_FORMAT_CHECK_CMD"
+    body.line(f"{macro}({', '.join([kernel.name, *args])});")
+
+
+def _launch_in_workspace(body: CppStatements, kernel: Kernel, workspace: ir.Expr, args: Sequence[str]) -> None:
+    body.needs.headers.add(Header.WORKSPACE)
+    tensor = body.expr(workspace, Precedence.ATOM)
+    address = body.local("void*", "workspace_data", f"{body.step_helper('workspace_address')}({tensor})")
+    size = body.local("uint64_t", "workspace_bytes", f"{tensor}.nbytes()")
+    body.line(f"EXEC_UPDATE_NPU_NO_FORMAT_CHECK_CMD({', '.join([kernel.name, address, size, *args])});")
+
+
+def _launch_and_resize(
+    body: CppStatements, kernel: Kernel, node: ir.Launch, args: Sequence[str], *, in_template: bool
+) -> None:
+    body.needs.headers.add(Header.RESIZING)
+    launched = body.local("auto", "launched", f"EXEC_NPU_CMD_SYNC({', '.join([kernel.name, *args])})")
+    getter = "template Get" if in_template else "Get"
+    for index in sorted(node.resized):
+        body.line(f"opspec::take_reported_size({body.expr(node.args[index])}, {launched}.{getter}<{index}>());")
 
 
 def _argument(body: CppStatements, kernel: Kernel, param: Param, value: ir.Expr) -> str:
@@ -94,6 +132,10 @@ def _null_list(body: CppStatements, param: Param, stem: str) -> str:
 
 
 def _list_view(body: CppStatements, param: Param, stem: str, value: ir.Expr) -> str:
+    if value.type == types.TENSORS.or_none:
+        return body.local("at::TensorList", f"{stem}_ref", f"{body.expr(value)}.value_or(at::TensorList())")
+    if isinstance(value, ir.Var) and value.declared.optional and not value.type.optional:
+        return body.local(_LIST_VIEWS[param.type], f"{stem}_ref", body.expr(value))
     if _is_plain_name(value):
         owner = body.use(stem)
         if owner not in body.owners:

@@ -2,31 +2,45 @@
 
 from __future__ import annotations
 
-from enum import Enum, auto
-from typing import assert_never
+from dataclasses import replace
 
-from opspec.emit.cpp.aclnn import launch_aclnn
+from opspec.emit.cpp.actions import Paragraph, paragraph_of
 from opspec.emit.cpp.allocation import Allocator, preparation
 from opspec.emit.cpp.form_body import FormBody
 from opspec.emit.cpp.needs import Needs
-from opspec.emit.cpp.op_command import run_op_command
-from opspec.emit.cpp.signatures import result_type, tuple_value
-from opspec.emit.cpp.statements import Step
-from opspec.lang import ir, types
-from opspec.lang.source_text import cpp_string, pieces
+from opspec.emit.cpp.shared_steps import AdapterBody, SharedSteps, share_steps
+from opspec.emit.cpp.signatures import for_releases, output_type, result_type, tuple_value
+from opspec.emit.cpp.spelling import parameter_type
+from opspec.emit.cpp.statements import Step, bound_names, declaration, declared_variable
+from opspec.lang import ir
 from opspec.lower.admission import overlap_checks, requirements
+from opspec.lower.backends import statements
 from opspec.runtime.contracts.kinds import FormKind, Route
 from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.model.op import Form, Op, Overload
+from opspec.spec.model.tensors import Output
 
 
-def adapter(op: Op, overload: Overload, form: Form, route: Route, steps: ir.Block, needs: Needs) -> str:
-    """The definition of the function that op-plugin's table names for this form and backend."""
+def adapters(op: Op, route: Route, needs: Needs) -> list[str]:
+    """The functions that op-plugin's table names for this backend, after the helpers that they share."""
+    bodies = [
+        AdapterBody(overload, form, _body(op, overload, form, route))
+        for overload, form in op.forms()
+        if route in form.backends and not form.backends[route].hand_written
+    ]
+    shared, bodies = share_steps(op, bodies)
+    helpers = [for_releases(steps.first.form, _Helper(needs, op, route, steps).helper_definition()) for steps in shared]
+    return helpers + [
+        for_releases(body.form, _Adapter(needs, op, route, body).definition(result_type(body.overload, body.form)))
+        for body in bodies
+    ]
+
+
+def _body(op: Op, overload: Overload, form: Form, route: Route) -> ir.Block:
     checks = requirements((*form.checks, *form.target_checks))
     if not _check_memory_suffices(form):
         checks += overlap_checks(overload, form)
-    body = overload.values().place([*checks, *steps])
-    return _Adapter(needs, op, form, route, body).definition(result_type(overload, form))
+    return overload.values().place([*checks, *statements(op, overload, form, route)])
 
 
 def _check_memory_suffices(form: Form) -> bool:
@@ -36,45 +50,24 @@ def _check_memory_suffices(form: Form) -> bool:
     return len(written) <= 1 and all(param.is_plain_tensor for param in tensors)
 
 
-class _Paragraph(Enum):
-    CHECKS = auto()
-    VALUES = auto()
-    LAUNCH = auto()
-
-
-def _paragraph(node: ir.Statement) -> _Paragraph:
-    falls_back = isinstance(node, ir.If) and bool(node.then) and isinstance(node.then[-1], ir.FallBack)
-    if falls_back or isinstance(node, ir.Require | ir.CheckOverlap | ir.FallBack):
-        return _Paragraph.CHECKS
-    if isinstance(node, ir.Launch | ir.Finish):
-        return _Paragraph.LAUNCH
-    return _Paragraph.VALUES
-
-
 def _first_after_checks(body: ir.Block) -> int | None:
     """The index of the first statement that is neither a check, a fallback nor a named value."""
     for index, node in enumerate(body):
-        if _paragraph(node) is not _Paragraph.CHECKS and not isinstance(node, ir.Assign):
+        names_a_value = isinstance(node, ir.Assign) and not ir.acts([node])
+        if paragraph_of(node) is not Paragraph.CHECKS and not names_a_value:
             return index
     return None
 
 
 class _Adapter(FormBody):
-    def __init__(self, needs: Needs, op: Op, form: Form, route: Route, body: ir.Block) -> None:
-        super().__init__(needs, form, body, op.kernels)
-        self._op = op
-        self._route = route
+    def __init__(self, needs: Needs, op: Op, route: Route, body: AdapterBody) -> None:
+        super().__init__(needs, op, body.form, body.statements, body.form.backends[route].comments)
+        self._shared_call = body.shared_call
+        self._results = body.overload.results(body.form)
         self._allocator = Allocator(self)
-        self._check_memory_at = None if form.kind is FormKind.FUNCTIONAL else _first_after_checks(body)
-
-    def starts_paragraph(self, index: int) -> bool:
-        node = self.body[index]
-        if index == 0 or isinstance(node, ir.Finish):
-            return False
-        before = self.body[index - 1]
-        if isinstance(before, ir.Assign) and _paragraph(node) is _Paragraph.CHECKS:
-            return False  # a value stays with the check that reads it
-        return isinstance(node, ir.Launch) or _paragraph(node) is not _paragraph(before)
+        has_target = any(param.target for param in self.plain_tensors)
+        self._check_memory_at = _first_after_checks(body.statements) if has_target else None
+        self._acts = True
 
     def lead_in(self, index: int) -> None:
         if index == self._check_memory_at:
@@ -88,49 +81,79 @@ class _Adapter(FormBody):
                 self._allocator.allocate(node)
             case ir.Resize():
                 self._allocator.resize(node)
-            case ir.Launch():
-                kernel = self._op.kernels[node.kernel]
-                if kernel.is_aclnn:
-                    launch_aclnn(self, kernel, node)
-                else:
-                    run_op_command(self, kernel, node)
-            case ir.OpCall():
-                self._call_op(node)
             case ir.FallBack():
                 self._fall_back(node)
-            case ir.Warn():
-                self.line(f"TORCH_NPU_WARN_ONCE({', '.join(map(cpp_string, pieces(node.text)))});")
             case ir.Finish():
                 self._finish(node)
             case _:
-                assert_never(node)
+                super().step(node)
 
     def _fall_back(self, node: ir.FallBack) -> None:
-        self.needs.calls_acl_op = True
+        self.needs.called_routes.add(Route.ACL_OP)
         call = f"acl_op::{self.form.function_name}({self.passed(self.form.params)})"
         self.line(f"return {call};" if node.kernel is None else f"DO_COMPATIBILITY({node.kernel}, {call});")
 
-    def _call_op(self, node: ir.OpCall) -> None:
-        _, callee = self._op.callees[node.op].find(node.form)
-        args = [
-            self.op_argument(param.type.rule_type, arg) for param, arg in zip(callee.params, node.args, strict=True)
-        ]
-        call = f"{self._route}::{callee.function_name}({', '.join(args)})"
-        kept = [name for name in node.targets if name != "_"]
-        if not kept:
-            self.line(f"{call};")
-        elif len(node.targets) == 1:
-            self.line(f"{self.left_side(kept[0], types.TENSOR)} = {call};")
-        else:
-            for name in kept:
-                if name not in self.declared:
-                    self.line(f"{self.left_side(name, types.TENSOR)};")
-            targets = ", ".join("std::ignore" if name == "_" else name for name in node.targets)
-            self.line(f"std::tie({targets}) = {call};")
-
     def _finish(self, node: ir.Finish) -> None:
-        if node.results:
-            maker = "std::make_tuple" if self.form.kind is FormKind.FUNCTIONAL else "std::tie"
-            self.line(f"return {tuple_value([self.expr(result) for result in node.results], maker)};")
-        elif not self.at_top_level:
-            self.line("return;")
+        if not (node.results and self._results):
+            if not self.at_top_level:
+                self.line("return;")
+            return
+        by_reference = [output_type(self.form, output).endswith("&") for output in self._results]
+        maker = "std::make_tuple"
+        if any(by_reference):
+            maker = "std::tie" if all(by_reference) else "std::forward_as_tuple"
+        results = [self._result(output, value) for output, value in zip(self._results, node.results, strict=True)]
+        self.line(f"return {tuple_value(results, maker)};")
+
+    def _result(self, output: Output, value: ir.Expr) -> str:
+        if output.type.is_list:
+            return f"{self.step_helper('as_vector')}({self.expr(value)})"
+        if output.type.optional and self.form.kind is FormKind.FUNCTIONAL:
+            return f"{self.step_helper('optional')}({self.expr(value)})"
+        return self.expr(value)
+
+    def statement(self, node: ir.Statement) -> None:
+        call = self._shared_call
+        if call is None or node != call.stand_in:
+            super().statement(node)
+            return
+        args = [self.use(arg.name) if name in call.steps.boxed else self.expr(arg) for name, arg in call.args.items()]
+        text = f"{call.steps.name}({', '.join(args)});"
+        self.line(f"return {text}" if call.steps.returns else text)
+
+
+class _Helper(_Adapter):
+    """The steps that several adapters end with. Its parameters are the names that those read."""
+
+    def __init__(self, needs: Needs, op: Op, route: Route, steps: SharedSteps) -> None:
+        first = steps.first
+        inputs = tuple(param for param in first.form.params if param.name in steps.params)
+        super().__init__(
+            needs, op, route, replace(first, form=replace(first.form, params=inputs), statements=steps.body)
+        )
+        self._steps = steps
+        self._check_memory_at = None
+        self._mask_lengths.clear()
+        self.boxed = steps.boxed
+        self.references.clear()
+        self.taken.update(steps.params)
+        self.declared.update(steps.params)
+        self.owners -= steps.params.keys() - self._reassigned()
+
+    def _reassigned(self) -> set[str]:
+        appended = [node.target.name for node in self.nodes if isinstance(node, ir.Append)]
+        appended += [node.name for node in self.nodes if isinstance(node, ir.Allocate)]
+        return {*bound_names(self.nodes), *appended}
+
+    def helper_definition(self) -> str:
+        steps, reassigned = self._steps, self._reassigned()
+        self.owners |= reassigned
+        lines = self.print_body()
+        params = []
+        for name, kind in steps.params.items():
+            c_type = self.value_type(kind) if name in reassigned else parameter_type(kind)
+            if name in steps.boxed:
+                c_type = "const c10::optional<at::Tensor>&"
+            params.append(declared_variable(c_type, name, is_used=name in self.used))
+        result = result_type(steps.first.overload, steps.first.form) if steps.returns else "void"
+        return "\n".join([declaration(f"static {result}", steps.name, params), "{", *lines, "}"])

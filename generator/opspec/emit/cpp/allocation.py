@@ -12,6 +12,7 @@ from opspec.lang import ir, types
 from opspec.lang.builtins import BuiltinName, ErrorKind
 from opspec.lang.failures import failures
 from opspec.lang.notation import Precedence
+from opspec.target.formats import BASE_FORMATS
 
 
 def preparation(needs: Needs, function: str) -> str:
@@ -38,26 +39,38 @@ def _calls_nothing(node: ir.Node) -> bool:
 class Allocator:
     def __init__(self, body: FormBody) -> None:
         self._body = body
-        self._on_device = [param.name for param in body.plain_tensors if not param.cpu_scalar]
+        self._on_device = [param.name for param in body.plain_tensors if param.is_on_device]
         self._tensor_lists = [param.name for param in body.form.params if param.type.rule_type == types.TENSORS]
         self._device_is_in_a_list = bool(self._tensor_lists) and not self._on_device
         self._holders: dict[ir.Expr, str] = {}  # for a shape, an output that has it from here on
-        self._reassigned = bound_names(node for node in body.nodes if not isinstance(node, ir.Allocate))
+        self._reassigned = set(bound_names(node for node in body.nodes if not isinstance(node, ir.Allocate)))
+        for node in body.nodes:
+            if isinstance(node, ir.Launch):
+                self._reassigned.update(ir.reads(node.args[index] for index in node.resized))
 
     def allocate(self, node: ir.Allocate) -> None:
         body, like = self._body, node.format
+        if node.strides is not None:
+            sizes, options = self._sizes_and_options(node)
+            self._bind(node, f"at::empty_strided({sizes}, {body.braced(node.strides)}, {options})")
+            return
         if like is None:
             function, args = "apply_tensor_without_format", self._sizes_and_options(node)
         elif like.type == types.FORMAT:
             function, args = "apply_tensor_with_format", [*self._sizes_and_options(node), body.expr(like)]
-            if isinstance(like, ir.Const) and like.value == "NZ":
+            if isinstance(like, ir.Const) and like.value not in (*BASE_FORMATS, "NC1HWC0"):
                 args.append("true")  # keep_format
         elif subject_of(node.shape, BuiltinName.SHAPE) == like and subject_of(node.dtype, BuiltinName.DTYPE) == like:
             function, args = "apply_tensor", [body.expr(like)]
         else:
             function, args = "apply_tensor", [*self._sizes_and_options(node), body.expr(like)]
-        call = f"{preparation(body.needs, function)}({', '.join(args)})"
-        body.line(f"{body.left_side(node.name, types.TENSOR)} = {call};")
+        self._bind(node, f"{preparation(body.needs, function)}({', '.join(args)})")
+
+    def _bind(self, node: ir.Allocate, call: str) -> None:
+        if node.appends:
+            self._body.line(f"{self._body.use(node.name)}.push_back({call});")
+        else:
+            self._body.line(f"{self._body.left_side(node.name, types.TENSOR)} = {call};")
 
     def resize(self, node: ir.Resize) -> None:
         body = self._body
@@ -91,15 +104,20 @@ class Allocator:
             return f"{self._holders[shape]}.sizes()"
         if body.at_top_level and not _is_plain(shape) and output not in self._reassigned:
             self._holders[shape] = output
-        if not any(isinstance(node, ir.Comprehension) for node in ir.walk([shape])):
-            return body.braced(shape)
-        return self._named(f"{output}_shape", shape)  # a loop reads badly as an argument
+        return body.braced(shape)
+
+    def _is_input_item(self, tensor: ir.Var) -> bool:
+        """Whether it is the variable of a loop over a list input."""
+        loops = [node for node in self._body.nodes if isinstance(node, ir.For) and node.name == tensor.name]
+        return bool(loops) and all(
+            isinstance(each.source, ir.Var) and each.source.name in self._tensor_lists for each in loops
+        )
 
     def _options(self, node: ir.Allocate) -> str:
         """The output's dtype, on the device of the op's inputs."""
         body, on_device = self._body, self._on_device
         dtype_source = subject_of(node.dtype, BuiltinName.DTYPE)
-        if isinstance(dtype_source, ir.Var) and dtype_source.name in on_device:
+        if isinstance(dtype_source, ir.Var) and (dtype_source.name in on_device or self._is_input_item(dtype_source)):
             return f"{body.use(dtype_source.name)}.options()"
         if isinstance(node.format, ir.Var) and node.format.name in on_device:
             source = body.use(node.format.name)
@@ -107,6 +125,8 @@ class Allocator:
             source = body.use(on_device[0])
         elif self._device_is_in_a_list:
             source = f"{body.helper('item')}({body.use(self._tensor_lists[0])}, 0)"
+        elif scalars := [param for param in body.plain_tensors if not param.on_host]:
+            source = f"{body.helper('on_device')}({{{body.passed(scalars)}}})"
         else:
-            source = f"{body.helper('on_device')}({{{body.passed(body.plain_tensors)}}})"
+            return f"{body.step_helper('npu_options')}().dtype({body.expr(node.dtype)})"
         return f"{source}.options().dtype({body.expr(node.dtype)})"

@@ -28,8 +28,10 @@ class Bounds:
                 bindings[node.name] += 1
             elif isinstance(node, ir.Append | ir.Resize):
                 bindings[node.target.name] += 1
-            elif isinstance(node, ir.OpCall):
+            elif isinstance(node, ir.OpCall | ir.Unpack):
                 bindings.update(node.targets)
+            if isinstance(node, ir.Launch):
+                bindings.update(ir.reads(node.args[index] for index in node.resized))
         self._unchanging = {name for name, count in bindings.items() if count == 1}
         self._least: ChainMap[str, float] = ChainMap()
 

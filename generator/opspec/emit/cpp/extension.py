@@ -88,7 +88,7 @@ def registration(overload: Overload, form: Form, *, has_guard: bool) -> str:
         fields.append(".check_devices = false")
     fields.append(".autograd_fast_path = true")
 
-    function_type = f"{result}({', '.join(input_type(param) for param in form.params)})"
+    function_type = f"{result}({', '.join(input_type(form, param) for param in form.params)})"
     lines = wrapped(f"{INDENT}registry.add<{function_type}>(")
     lines += wrapped(f'{INDENT}{INDENT}"{name}", {{{", ".join(fields)}}});')
     return for_releases(form, "\n".join(lines))

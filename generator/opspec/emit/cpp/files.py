@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 from opspec.emit.cpp import extension
-from opspec.emit.cpp.adapters import adapter
+from opspec.emit.cpp.adapters import adapters
 from opspec.emit.cpp.guards import guard
 from opspec.emit.cpp.needs import Needs, function_header
 from opspec.emit.cpp.signatures import for_releases
-from opspec.emit.cpp.statements import cpp_function
+from opspec.emit.cpp.functions import EXTERNAL_FOLDER, SIMULATION_MACRO, cpp_function, external_call
 from opspec.emit.render import Renderer
 from opspec.lang import ir
 from opspec.lang.notation import Header
 from opspec.lang.source_text import comment
-from opspec.lower.backends import statements
 from opspec.runtime.contracts.kinds import Route
 from opspec.spec.model.op import Op
 
@@ -41,53 +40,56 @@ class CppFiles:
         functions = ir.functions(root for overload in op.overloads for root in overload.roots())
         for name, function in functions.items():
             if name not in self._function_headers:
-                self._function_headers[name] = self._function_header(function)
+                self._function_headers[name] = self._function_header(op, function)
             files[function_header(name)] = self._function_headers[name]
         return files
 
     def _source(self, op: Op, route: Route) -> str | None:
         """None if no form has generated code for this backend."""
-        needs = Needs()
-        adapters = []
-        for overload, form in op.forms():
-            backend = form.backends.get(route)
-            if backend is not None and not backend.hand_written:
-                body = statements(op, overload, form, route)
-                adapters.append(for_releases(form, adapter(op, overload, form, route, body, needs)))
-        if not adapters:
+        needs = Needs(op.name)
+        functions = adapters(op, route, needs)
+        if not functions:
             return None
-        includes = [*_USUAL_INCLUDES[route], *needs.includes(route)]
-        if needs.calls_acl_op:
-            includes.insert(0, "op_plugin/AclOpsInterface.h")
+        includes = dict.fromkeys([*needs.interfaces(), *_USUAL_INCLUDES[route], *needs.includes(route)])
         return self._renderer.render(
             "op_plugin/source.cpp.j2",
             op.span.source.path,
-            includes=includes,
+            includes=list(includes),
             namespace=route.value,
             uses_preparation=needs.uses_preparation,
-            functions=adapters,
+            functions=[*needs.helpers.values(), *functions],
         )
 
-    def _function_header(self, function: ir.Function) -> str:
+    def _function_header(self, op: Op, function: ir.Function) -> str:
+        external = function.external
         needs = Needs(headers={Header.RULES})
-        definition = cpp_function(function, needs)
+        if external is None:
+            definition = cpp_function(function, op, needs)
+        else:
+            definition = external_call(function, external)
+        model = cpp_function(function, op, needs) if external and external.simulate_with_model else None
+        # OpSpecRules.h includes what an acl_op source does.
+        includes = [*needs.interfaces(), *needs.includes(Route.ACL_OP)]
         return self._renderer.render(
-            "op_plugin/function.h.j2",
-            includes=needs.includes(Route.ACL_OP),  # OpSpecRules.h includes what an acl_op source does
+            "op_plugin/external.h.j2" if external else "op_plugin/function.h.j2",
+            includes=includes,
             doc=comment(function.doc, "//"),
             function=definition,
+            model=model,
+            own_header=f"{EXTERNAL_FOLDER}/{external.header}" if external else None,
+            macro=SIMULATION_MACRO,
         )
 
     def in_extension(self, op: Op) -> dict[str, str]:
-        needs = Needs()
+        needs = Needs(op.name)
         namespaces = {route.value: extension.declarations(op, route, needs) for route in _SOURCE_PATHS}
         guards, registrations = [], []
         for overload, form in op.forms():
-            definition = guard(overload, form, needs)
+            definition = guard(op, overload, form, needs)
             if definition is not None:
                 guards.append(for_releases(form, definition))
             registrations.append(extension.registration(overload, form, has_guard=definition is not None))
-        namespaces["op_guards"] = guards
+        namespaces["op_guards"] = [*needs.helpers.values(), *guards]
         text = self._renderer.render(
             "extension/op.cpp.j2",
             op.span.source.path,

@@ -14,7 +14,7 @@ from opspec.lang.failures import failures
 from opspec.lang.source_text import cpp_string
 from opspec.lower.admission import admission, overlap_checks
 from opspec.runtime.contracts.kinds import FormKind
-from opspec.spec.model.op import Form, Overload
+from opspec.spec.model.op import Form, Op, Overload
 
 # Built-ins whose result has no negative number: always, if no argument has one, or if their list has none.
 _SIZES = frozenset(
@@ -36,12 +36,12 @@ _KEEP_SIGN = frozenset(
 _SELECT_ITEMS = SLICES | {BuiltinName.ITEM, BuiltinName.SORTED}
 
 
-def guard(overload: Overload, form: Form, needs: Needs) -> str | None:
+def guard(op: Op, overload: Overload, form: Form, needs: Needs) -> str | None:
     """None if the form takes every call."""
     statements = [*admission(overload, form), *_output_checks(overload, form), *overlap_checks(overload, form)]
     if not statements:
         return None
-    return _Guard(needs, form, overload.values().place(statements)).definition("void")
+    return _Guard(needs, op, form, overload.values().place(statements)).definition("void")
 
 
 def _output_checks(overload: Overload, form: Form) -> Iterator[ir.Statement]:
@@ -54,6 +54,8 @@ def _output_checks(overload: Overload, form: Form) -> Iterator[ir.Statement]:
     checked: list[ir.Expr] = []
     passed_over: list[ir.Statement] = []  # rules that can raise, and that nothing has yet made it necessary to evaluate
     for output in overload.outputs:
+        if output.allocated_shape is None or output.dtype is None or output.each:
+            continue  # the steps raise for these before they launch
         shape, dtype = output.allocated_shape, output.dtype.expr
         if output.present_if and output.may_be_none:
             shape = ir.Conditional(types.INTS, output.present_if.expr, shape, ir.ListOf(types.INTS, ()))
@@ -122,7 +124,9 @@ class _Guard(FormBody):
                 self.line(f"{self.helper('expect')}({self.named_tensors(node.subject)}, {self._tensor_domain(node)});")
             case ir.ExpectRange():
                 name, low, high = self.use(node.subject.name), self._bound(node.low), self._bound(node.high)
-                self.line(f'{self.helper("expect_range")}("{name}", {name}, {low}, {high});')
+                is_tensor_list = node.subject.declared.holds_tensors and node.subject.declared.is_list
+                subject = self.named_tensors(node.subject) if is_tensor_list else f'"{name}", {name}'
+                self.line(f"{self.helper('expect_range')}({subject}, {low}, {high});")
             case ir.ExpectSizes():
                 self.line(f"{self.helper('expect_sizes')}({cpp_string(node.output)}, {self.braced(node.shape)});")
             case _:

@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 
+from opspec.emit.cpp.names import camel_case
+
 
 def stems(names: Iterable[str]) -> dict[str, str]:
     """As upstream names them: in camel case, without `npu_`. Ops that would share a file keep more of their names.
 
     Letter case does not tell files apart on macOS and Windows, so it does not here.
     """
-    short_stems = {name: _camel_case(name.lstrip("_").removeprefix("npu_")) for name in sorted(names)}
+    short_stems = {name: camel_case(name.lstrip("_").removeprefix("npu_")) for name in sorted(names)}
     claims = Counter(stem.lower() for stem in short_stems.values())
     uses: Counter[str] = Counter()
     chosen = {}
@@ -24,8 +26,4 @@ def stems(names: Iterable[str]) -> dict[str, str]:
 
 
 def _long_stem(name: str) -> str:
-    return f"{_camel_case(name)}Internal" if name.startswith("_") else _camel_case(name)
-
-
-def _camel_case(name: str) -> str:
-    return "".join(word[:1].upper() + word[1:] for word in name.split("_"))
+    return f"{camel_case(name)}Internal" if name.startswith("_") else camel_case(name)

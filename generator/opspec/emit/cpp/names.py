@@ -22,3 +22,7 @@ def unused_name(wanted: str, taken: Container[str], suffix: str = "_arg") -> str
         number += 1
         name = f"{stem}{number}"
     return name
+
+
+def camel_case(name: str) -> str:
+    return "".join(word[:1].upper() + word[1:] for word in name.split("_"))

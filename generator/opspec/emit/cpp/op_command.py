@@ -19,7 +19,7 @@ _ONE_LINE = WIDTH - 30  # a longer chain of calls reads better with a line for e
 def run_op_command(body: CppStatements, kernel: Kernel, node: ir.Launch) -> None:
     command = _Command(body, kernel)
     for index, (param, value) in enumerate(zip(kernel.params, node.args, strict=True)):
-        command.add(param, value, in_place=index in node.in_place)
+        command.add(param, value, in_place=index in node.in_place, resized=index in node.resized)
     command.run()
 
 
@@ -32,9 +32,10 @@ class _Command:
         self._inputs: list[str] = []
         self._outputs: list[str] = []
         self._attributes: list[str] = []
+        self._resized: list[str] = []  # positions among the outputs
         self._write_backs: list[str] = []  # statements for after the launch
 
-    def add(self, param: Param, value: ir.Expr, *, in_place: bool) -> None:
+    def add(self, param: Param, value: ir.Expr, *, in_place: bool, resized: bool) -> None:
         if not param.is_tensor:
             if not is_none(value):
                 self._attributes.append(f'.Attr("{param.name}", {self._attribute(param, value)})')
@@ -43,17 +44,21 @@ class _Command:
         elif value.type == types.HOST and isinstance(value, ir.Apply):
             self._inputs.append(f".Input({self._host_input(param, value)})")
         elif not is_none(value):
-            self._add_tensor(param, value, in_place=in_place)
+            self._add_tensor(param, value, in_place=in_place, resized=resized)
         elif param.role is not Role.OUT:
             self._inputs.append(".Input()")
 
-    def _add_tensor(self, param: Param, value: ir.Expr, *, in_place: bool) -> None:
+    def _add_tensor(self, param: Param, value: ir.Expr, *, in_place: bool, resized: bool) -> None:
         body = self._body
         tensor = body.expr(value) if param.role is Role.IN else named_tensor(body, param, value)
         if in_place:
             target = tensor
             tensor = body.local("at::Tensor", f"{target}_contiguous", f"{body.helper('contiguous_target')}({target})")
+            if resized:
+                self._write_backs.append(f"{target}.resize_({tensor}.sizes());")
             self._write_backs.append(f"{body.helper('write_back')}({target}, {tensor});")
+        if resized:
+            self._resized.append(str(len(self._outputs)))
         args = f'{tensor}, "{param.name}"' if self._kernel.named_slots else tensor
         if param.role is not Role.OUT:
             self._inputs.append(f".Input({args})")
@@ -87,6 +92,9 @@ class _Command:
         body, name = self._body, self._variable()
         body.line(f"at_npu::native::OpCommand {name};")
         first = f'{name}.Name("{self._kernel.name}")'
+        if self._resized:
+            positions = body.local(body.step_helper("ResizedOutputs"), "resized", f"{{{', '.join(self._resized)}}}")
+            self._attributes.append(f".Sync({positions})")
         rest = [*self._inputs, *self._outputs, *self._attributes, ".Run();"]
         chain = first + "".join(rest)
         if len(body.margin + chain) <= _ONE_LINE:

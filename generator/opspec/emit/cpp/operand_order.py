@@ -19,6 +19,7 @@ from opspec.lang import ir, types
 from opspec.lang.builtins import NEVER, BuiltinName, ErrorKind, ErrorKinds, Syntax
 from opspec.lang.check.conversions import negation
 from opspec.lang.records import record
+from opspec.lang.loops import as_loop, assignment
 from opspec.lang.types import Kind, Type
 
 # What a temporary is called, after the built-in that gives its value or else after its type.
@@ -35,6 +36,7 @@ _NAMES_BY_BUILTIN: dict[str, str] = {
     BuiltinName.WRAP_DIM: "axis",
     BuiltinName.ITEM: "item",
 }
+_NAMES_BY_REDUCTION = {ir.Reduction.LIST: "items", ir.Reduction.ANY: "holds_for_any", ir.Reduction.ALL: "holds_for_all"}
 _NAMES_BY_KIND = {Kind.LIST: "items", Kind.BOOL: "holds", Kind.TENSOR: "tensor", Kind.DTYPE: "dtype"}
 
 
@@ -152,11 +154,11 @@ class OperandOrder:
             if index in to_name or not cpp_keeps_order:
                 overtaking |= part.raises
         return [
-            self._named(part, names[index] if names else None) if index in to_name else part
+            self.named(part, names[index] if names else None) if index in to_name else part
             for index, part in enumerate(parts)
         ]
 
-    def _named(self, part: Ordered, wanted: str | None) -> Ordered:
+    def named(self, part: Ordered, wanted: str | None) -> Ordered:
         statements: list[ir.Statement] = list(part.before)
         value = self._evaluated(part.value, wanted, statements)
         return Ordered(value=value, before=tuple(statements), raises_before=part.raises_anywhere)
@@ -172,7 +174,7 @@ class OperandOrder:
         if isinstance(node, ir.ListOf) and node.type.item in (Kind.BOOL, Kind.SCALAR, Kind.DTYPE):
             return replace(node, items=tuple(self._evaluated(item, None, statements) for item in node.items))
         variable = self._temporary(wanted or _suggested_name(node), node.type)
-        statements.append(_assignment(variable, node))
+        statements.append(assignment(variable, node))
         return variable
 
     def _temporary(self, wanted: str, kind: Type) -> ir.Var:
@@ -225,43 +227,21 @@ class OperandOrder:
         return Ordered(value=holds, before=statements, raises_before=_all_failures(parts))
 
     def _comprehension(self, node: ir.Comprehension) -> Ordered:
+        return self.loop_into(node, self._temporary(_NAMES_BY_REDUCTION[node.reduction], node.type))
+
+    def loop_into(self, node: ir.Comprehension, result: ir.Var) -> Ordered:
+        """Every comprehension becomes a loop, which reads better in C++ than a lambda does."""
         source = self.ordered(node.source)
         test = self.ordered(node.test or ir.TRUE)
         item = self._ordered_if(node.item, node.test or ir.TRUE, outcome=True)
-        parts = [source, test, item]
-        if not test.before and not item.before:
-            return _built_from(parts, replace(node, source=source.value))
-
-        result = self._temporary("items" if node.reduction is ir.Reduction.LIST else "holds", node.type)
-        start, step = _reduction(node.reduction, result, item.value)
-        body: ir.Block = (*item.before, step)
-        if node.test is not None:
-            body = (*test.before, ir.If(test.value, body, ()))
-        statements = (*source.before, _assignment(result, start), ir.For(node.name, source.value, body))
-        return Ordered(value=result, before=statements, raises_before=_all_failures(parts))
-
-
-def _assignment(variable: ir.Var, value: ir.Expr) -> ir.Assign:
-    return ir.Assign(variable.name, variable.type, value, span=value.span)
+        rest = replace(node, source=source.value, test=node.test and test.value, item=item.value)
+        statements = (*source.before, *as_loop(rest, result, test.before, item.before))
+        return Ordered(value=result, before=statements, raises_before=_all_failures([source, test, item]))
 
 
 def _assigning(variable: ir.Var, part: Ordered) -> ir.Block:
-    return (*part.before, _assignment(variable, part.value))
+    return (*part.before, assignment(variable, part.value))
 
 
 def _joined(node: ir.Logic, run: Sequence[Ordered]) -> Ordered:
     return run[0] if len(run) == 1 else _built_from(run, replace(node, operands=values_of(run)))
-
-
-def _reduction(reduction: ir.Reduction, result: ir.Var, item: ir.Expr) -> tuple[ir.Expr, ir.Statement]:
-    """The result's value before a comprehension's loop, and what the loop does with each item."""
-    stop = ir.Jump(ir.JumpKind.BREAK)
-    match reduction:
-        case ir.Reduction.LIST:
-            return ir.ListOf(result.type, ()), ir.Append(result, item)
-        case ir.Reduction.ANY:
-            return ir.FALSE, ir.If(item, (_assignment(result, ir.TRUE), stop), ())
-        case ir.Reduction.ALL:
-            return ir.TRUE, ir.If(negation(item), (_assignment(result, ir.FALSE), stop), ())
-        case _:
-            assert_never(reduction)

@@ -4,23 +4,56 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from opspec.emit.cpp.spelling import parameter_type
+from opspec.emit.cpp.spelling import parameter_type, value_type
 from opspec.emit.cpp.statements import declaration
 from opspec.lang import types
 from opspec.runtime.contracts.kinds import FormKind
+from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.model.op import NEWEST, OLDEST, Form, Overload, Version
-from opspec.spec.model.tensors import Input
+from opspec.spec.model.tensors import Input, Output
 
 
-def input_type(param: Input) -> str:
+_SYMBOLIC_TYPES = {
+    types.INT: "c10::SymInt",
+    types.INT.or_none: "c10::optional<c10::SymInt>",
+    types.INTS: "c10::SymIntArrayRef",
+    types.INTS.or_none: "at::OptionalSymIntArrayRef",
+}
+
+
+def is_symbolic(form: Form, argument: Input | Output) -> bool:
+    return form.symint and argument.type.base is BaseType.SYM_INT
+
+
+def input_type(form: Form, param: Input) -> str:
     kind = param.type.rule_type
-    if kind == types.BOOLS:
-        return f"std::array<bool, {param.type.length}>"
+    if is_symbolic(form, param):
+        return _SYMBOLIC_TYPES[kind]
+    if kind.required == types.BOOLS:
+        mask = f"std::array<bool, {param.type.length}>"
+        return f"c10::optional<{mask}>" if kind.optional else mask
+    if kind == types.OPTIONAL_TENSORS:
+        return "const c10::List<c10::optional<at::Tensor>>&"
     if kind == types.TENSOR.or_none:
         return "const c10::optional<at::Tensor>&"
     if kind == types.TENSOR and param.type.annotated:
         return "at::Tensor&"
     return parameter_type(kind)
+
+
+def output_type(form: Form, output: Output) -> str:
+    if form.kind is not FormKind.FUNCTIONAL or output.type.annotated:
+        return "at::Tensor&"
+    if is_symbolic(form, output):
+        return "c10::SymInt"
+    if output.type.is_list:
+        return "std::vector<at::Tensor>"
+    return "c10::optional<at::Tensor>" if output.type.optional else value_type(output.type.rule_type)
+
+
+def needs_plain_result(overload: Overload, form: Form) -> bool:
+    """Whether some result has another type than a local of the steps would."""
+    return any(each.type.is_list or each.type.optional or is_symbolic(form, each) for each in overload.results(form))
 
 
 def boxed_names(params: Sequence[Input]) -> list[str]:
@@ -43,12 +76,11 @@ def tuple_value(items: Sequence[str], maker: str = "std::make_tuple") -> str:
 
 
 def result_type(overload: Overload, form: Form) -> str:
-    tensor = "at::Tensor" if form.kind is FormKind.FUNCTIONAL else "at::Tensor&"
-    return tuple_type([tensor for _ in overload.outputs])
+    return tuple_type([output_type(form, output) for output in overload.results(form)])
 
 
 def parameters(form: Form) -> list[str]:
-    return [f"{input_type(param)} {param.name}" for param in form.params]
+    return [f"{input_type(form, param)} {param.name}" for param in form.params]
 
 
 def signature(overload: Overload, form: Form, end: str = "") -> str:

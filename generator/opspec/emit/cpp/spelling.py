@@ -7,28 +7,36 @@ from opspec.lang.source_text import cpp_string
 from opspec.lang.types import Kind, Type
 from opspec.target.dtypes import ACL_DTYPES, DTYPES
 from opspec.target.formats import FORMATS
+from opspec.target.layouts import LAYOUTS, MEMORY_FORMATS
 
 _VALUE_TYPES = {
     Kind.INT: "int64_t",
     Kind.FLOAT: "double",
     Kind.BOOL: "bool",
-    Kind.STR: "c10::string_view",
+    Kind.STR: "std::string",
     Kind.DTYPE: "at::ScalarType",
     Kind.ACL_DTYPE: "aclDataType",
     Kind.FORMAT: "aclFormat",
     Kind.SCALAR: "at::Scalar",
     Kind.TENSOR: "at::Tensor",
+    Kind.GENERATOR: "at::Generator",
+    Kind.MEMORY_FORMAT: "at::MemoryFormat",
+    Kind.LAYOUT: "at::Layout",
+    Kind.DEVICE: "at::Device",
+    Kind.VOID: "void",
 }
 _LIST_VIEWS = {Kind.INT: "at::IntArrayRef", Kind.TENSOR: "at::TensorList"}
 
 
 def is_opspec_list(kind: Type) -> bool:
     """Whether the type that owns such a value is OpSpecRules.h's own list. ATen has one for ints."""
-    return kind.item is not None and kind.item is not Kind.INT
+    return (kind.item is not None and kind.item is not Kind.INT) or any(map(is_opspec_list, kind.members))
 
 
 def value_type(kind: Type) -> str:
     """The type that owns a value. An absent tensor is an undefined one."""
+    if kind.members:
+        return f"std::tuple<{', '.join(map(value_type, kind.members))}>"
     if kind.item is not None and is_opspec_list(kind):
         return f"opspec::List<{_VALUE_TYPES[kind.item]}>"
     if kind.is_list:
@@ -46,6 +54,8 @@ def parameter_type(kind: Type) -> str:
     if kind.item is not None:
         view = _LIST_VIEWS.get(kind.item, f"at::ArrayRef<{_VALUE_TYPES[kind.item]}>")
         return f"c10::optional<{view}>" if kind.optional else view
+    if kind.kind is Kind.STR:
+        return "c10::optional<c10::string_view>" if kind.optional else "c10::string_view"
     if kind.kind in (Kind.TENSOR, Kind.SCALAR):
         return f"const {value_type(kind)}&"
     return value_type(kind)
@@ -66,6 +76,10 @@ def constant(node: ir.Const) -> str:
             return ACL_DTYPES[str(value)].constant
         case Kind.FORMAT:
             return FORMATS[str(value)].constant
+        case Kind.MEMORY_FORMAT:
+            return MEMORY_FORMATS[str(value)]
+        case Kind.LAYOUT:
+            return LAYOUTS[str(value)]
         case Kind.SOC:
             return f"c10_npu::SocVersion::{value}"
         case _:
@@ -76,4 +90,4 @@ def _absent_type(kind: Type) -> str:
     """The type whose default value stands for None."""
     if kind == types.NONE:
         return value_type(types.TENSOR)
-    return parameter_type(kind) if kind.is_list else value_type(kind)
+    return parameter_type(kind) if kind.is_list or kind.kind is Kind.STR else value_type(kind)

@@ -26,11 +26,15 @@ class StatementOrder:
     def ordered(self, node: ir.Statement) -> ir.Block:
         """The statement, after any statements that its parts need."""
         match node:
+            case ir.Assign(value=ir.Comprehension() as loop) if _can_be_built_in_place(node):
+                return self._operands.loop_into(loop, ir.Var(node.type, node.name, node.type)).before
             case ir.Assign():
                 value = self._one(node.value)
                 self._bounds.note_assigned(node)
                 return (*value.before, replace(node, value=value.value))
-            case ir.Append() | ir.Return() | ir.Effect():
+            case ir.Append() | ir.Unpack() | ir.Return() | ir.Effect():
+                if node.value is None:
+                    return (node,)
                 value = self._one(node.value)
                 return (*value.before, replace(node, value=value.value))
             case ir.Require():
@@ -41,8 +45,14 @@ class StatementOrder:
                 source = self._one(node.source)
                 with self._bounds.scope():
                     return (*source.before, replace(node, source=source.value, body=self._block(node.body)))
-            case ir.Launch():
+            case ir.Launch(workspace=ir.Var() | None):
                 return self._launch(node)
+            case ir.Launch():
+                assert node.workspace is not None
+                *before, launch = self._launch(node)
+                workspace = self._operands.named(self._operands.ordered(node.workspace), "workspace")
+                assert isinstance(launch, ir.Launch)
+                return (*before, *workspace.before, replace(launch, workspace=workspace.value))
             case ir.OpCall():
                 args = self._operands.operands(node.args, cpp_keeps_order=False)
                 return (*statements_of(args), replace(node, args=values_of(args)))
@@ -121,11 +131,12 @@ class StatementOrder:
         name = node.name
         known_shape = self._named_shapes.get(node.shape, node.shape)
         fields = {f"{name}_shape": known_shape, f"{name}_dtype": node.dtype, f"{name}_format": node.format}
-        before, (shape, dtype, like) = self._fields(fields, cpp_keeps_order=False)
+        fields[f"{name}_strides"] = node.strides
+        before, (shape, dtype, like, strides) = self._fields(fields, cpp_keeps_order=False)
         assert shape is not None and dtype is not None
         if isinstance(shape, ir.Var):
             self._named_shapes[node.shape] = shape
-        return (*before, replace(node, shape=shape, dtype=dtype, format=like))
+        return (*before, replace(node, shape=shape, dtype=dtype, format=like, strides=strides))
 
     def _expect_tensor(self, node: ir.ExpectTensor) -> ir.Block:
         name = node.subject.name
@@ -157,6 +168,12 @@ class StatementOrder:
             early={index for index in raising if checks and min(checks) < turns[index]},
         )
         return (*statements_of(parts), replace(node, args=values_of(parts)))
+
+
+def _can_be_built_in_place(node: ir.Assign) -> bool:
+    """Whether a comprehension's loop can fill the very local that it is assigned to."""
+    names = {each.name for each in ir.walk([node.value]) if isinstance(each, ir.Var | ir.Comprehension)}
+    return node.name not in names and node.type == node.value.type
 
 
 def _is_ascending(turns: Sequence[tuple[Phase, int]]) -> bool:

@@ -1,4 +1,4 @@
-"""The statements of the rule language as C++, and shared rule functions."""
+"""The statements of the rule language as C++."""
 
 from __future__ import annotations
 
@@ -9,11 +9,13 @@ from typing import assert_never
 from opspec.emit.cpp.bounds import Bounds
 from opspec.emit.cpp.needs import Needs
 from opspec.emit.cpp.operand_order import OperandOrder
-from opspec.emit.cpp.rules import CppRules, is_none
-from opspec.emit.cpp.spelling import parameter_type, value_type
+from opspec.emit.cpp.rules import CppRules, is_none, subject_of
+from opspec.emit.cpp.spelling import parameter_type
 from opspec.emit.cpp.statement_order import StatementOrder
 from opspec.lang import ir, types
-from opspec.lang.source_text import INDENT, WIDTH, cpp_string, pieces, wrapped
+from opspec.lang.builtins import BuiltinName
+from opspec.lang.notation import Header
+from opspec.lang.source_text import INDENT, WIDTH, comment, cpp_string, pieces, wrapped
 from opspec.lang.types import Kind, Type
 from opspec.spec.model.kernel import Kernel
 
@@ -23,15 +25,7 @@ Step = ir.Warn | ir.Launch | ir.OpCall | ir.Allocate | ir.Resize | ir.FallBack |
 
 def bound_names(nodes: Iterable[ir.Node]) -> dict[str, Type]:
     """The locals that these statements assign."""
-    names: dict[str, Type] = {}
-    for node in nodes:
-        if isinstance(node, ir.Assign):
-            names[node.name] = node.type
-        elif isinstance(node, ir.Allocate):
-            names[node.name] = types.TENSOR
-        elif isinstance(node, ir.OpCall):
-            names |= {name: types.TENSOR for name in node.targets if name != "_"}
-    return names
+    return {name: kind for node in nodes for name, kind in ir.bound_by(node).items()}
 
 
 def declaration(result: str, name: str, params: Sequence[str], end: str = "") -> str:
@@ -60,6 +54,7 @@ class CppStatements(CppRules):
         boxed: Iterable[str] = (),
         result: Type = types.VOID,
         kernels: Mapping[str, Kernel] | None = None,
+        comments: Sequence[ir.Comment] = (),
     ) -> None:
         self.nodes = ir.walk(body)
         local_names = bound_names(self.nodes)
@@ -71,8 +66,8 @@ class CppStatements(CppRules):
         operands = OperandOrder(bounds, self.taken)
         order = StatementOrder(bounds, operands, kernels or {})
         self._groups = [order.ordered(node) for node in body]  # each statement, after the temporaries that it needs
-        self._temporaries = operands.temporaries
-        self.owners.update(local_names, self._temporaries)
+        self._comments = list(comments)  # those not printed yet
+        self.owners.update(local_names, operands.temporaries)
 
         self.result = result
         self.declared = set(params)  # the spec's names that are in scope
@@ -114,7 +109,7 @@ class CppStatements(CppRules):
         yield
         self.depth -= 1
         self.declared = declared
-        self.taken = taken | set(self.gates.values())
+        self.taken = taken | {*self.gates.values(), *self.constants.values()}
 
     # Blocks
 
@@ -124,6 +119,7 @@ class CppStatements(CppRules):
         for index, group in enumerate(self._groups):
             if self.starts_paragraph(index):
                 self.lines.append("")
+            self._print_comments(self.body[index])
             start = len(self.lines)
             for node in group:
                 self._declare_outliving(node, position, last_reads)
@@ -146,6 +142,7 @@ class CppStatements(CppRules):
         last_reads = _last_reads(statements)
         with self.scope(opening):
             for index, node in enumerate(statements):
+                self._print_comments(node)
                 self._declare_outliving(node, index, last_reads)
                 self.statement(node)
 
@@ -155,8 +152,23 @@ class CppStatements(CppRules):
             return
         for name, kind in bound_names(ir.walk([node])).items():
             if name not in self.declared and last_reads.get(name, 0) > index:
-                initialiser = "" if kind.kind in (Kind.TENSOR, Kind.LIST) else "{}"
-                self.line(f"{self.left_side(name, kind)}{initialiser};")
+                self._declare(name, kind)
+
+    def _declare(self, name: str, kind: Type) -> None:
+        initialiser = "" if kind.kind in (Kind.TENSOR, Kind.LIST, Kind.STR) else "{}"
+        if kind == types.DEVICE:
+            initialiser = "(at::kCPU)"  # it has no default
+        self.line(f"{self.left_side(name, kind)}{initialiser};")
+
+    def _print_comments(self, node: ir.Statement) -> None:
+        """A spec's comment goes before the first statement that came from the one which it is about."""
+        if node.span is None:
+            return
+        for each in list(self._comments):
+            about = each.statement
+            if about.source is node.span.source and about.start <= node.span.start < about.end:
+                self._comments.remove(each)
+                self.lines += comment(each.text, "//", self.margin).splitlines()
 
     # Statements
 
@@ -164,9 +176,11 @@ class CppStatements(CppRules):
         match node:
             case ir.Assign():
                 self.assign(node)
+            case ir.Unpack():
+                self.bind_results(node.targets, node.types, self.expr(node.value))
             case ir.Append():
                 self.line(f"{node.target.name}.push_back({self.expr(node.value)});")
-                if node.target.name not in self._temporaries:  # a comprehension's list is no longer than its source
+                if not node.bounded:
                     self.line(f"{self.helper('check_length')}({self.helper('len')}({node.target.name}));")
             case ir.Require():
                 self._require(node)
@@ -178,7 +192,7 @@ class CppStatements(CppRules):
             case ir.Jump():
                 self.line(f"{node.keyword};")
             case ir.Return():
-                self.line(f"return {self.stored(node.value, self.result).text};")
+                self.line("return;" if node.value is None else f"return {self.stored(node.value, self.result).text};")
             case ir.Effect():
                 self.effect(node)
             case ir.CheckOverlap():
@@ -205,7 +219,8 @@ class CppStatements(CppRules):
     def assign(self, node: ir.Assign) -> None:
         value, is_list = node.value, node.type.is_list
         if node.name in self.declared:
-            text = self.stored(value, node.type).text if is_list else self.expr(value)
+            must_own = is_list or (node.type.kind is Kind.STR and not isinstance(value, ir.Const))
+            text = self.stored(value, node.type).text if must_own or is_none(value) else self.expr(value)
             self.line(f"{node.name} = {text};")
             return
         left = self.left_side(node.name, node.type)
@@ -213,28 +228,31 @@ class CppStatements(CppRules):
             self.line(f"{left};")
         elif isinstance(value, ir.ListOf):
             self.line(f"{left} = {self.braced(value)};")
-        elif isinstance(value, ir.Comprehension) and value.reduction is ir.Reduction.LIST:
-            self.line(f"{left};")
-            self._fill(node.name, value)
+        elif node.type.kind is Kind.STR and not isinstance(value, ir.Const):
+            self.line(f"{left} = {self.stored(value, node.type).text};")
         else:
             printed = self.printed(value)
             is_view = is_list and not printed.owns
             self.line(f"{left}({printed.text});" if is_view else f"{left} = {printed.text};")
 
-    def _fill(self, name: str, loop: ir.Comprehension) -> None:
-        """A comprehension as a loop. The list is no longer than its source, so its length needs no check."""
-        parts = [loop.item] if loop.test is None else [loop.test, loop.item]
-        with self.scope(self._loop_head(loop.name, loop.source, parts)):
-            if loop.test is None:
-                self.line(f"{name}.push_back({self.expr(loop.item)});")
-            else:
-                with self.scope(f"if ({self.expr(loop.test)})"):
-                    self.line(f"{name}.push_back({self.expr(loop.item)});")
-                self.line("}")
-        self.line("}")
+    def bind_results(self, targets: Sequence[str], kinds: Sequence[Type], call: str) -> None:
+        """Gives a call's results their names."""
+        kept = {name: kind for name, kind in zip(targets, kinds, strict=True) if name != "_"}
+        if not kept:
+            self.line(f"{call};")
+        elif len(targets) == 1:
+            self.line(f"{self.left_side(targets[0], kinds[0])} = {call};")
+        else:
+            for name, kind in kept.items():
+                if name not in self.declared:
+                    self._declare(name, kind)
+            self.line(f"std::tie({', '.join(name if name in kept else 'std::ignore' for name in targets)}) = {call};")
 
     def _loop_head(self, name: str, source: ir.Expr, body: Sequence[ir.Node]) -> str:
-        if not isinstance(source, ir.Var):
+        if (count := subject_of(source, BuiltinName.RANGE)) and _is_count_of_items(source):
+            items = f"c10::irange({self.expr(count)})"
+            self.needs.headers.add(Header.RULES)
+        elif not isinstance(source, ir.Var):
             items = self.stored(source, source.type).text
         elif source.name in _changed_names(body):  # Python's loop goes on over the list as it was
             items = f"{self.value_type(source.type)}({self.expr(source)})"
@@ -252,7 +270,7 @@ class CppStatements(CppRules):
                 parts.append(self.expr(part))
             else:
                 parts.append(f"{self.helper('text')}({self.expr(part)})")
-        self.line(f"TORCH_CHECK({', '.join([self.expr(node.test), *parts])}, OPS_ERROR(ErrCode::PARAM));")
+        self.line(f"TORCH_CHECK({', '.join([self.expr(node.test), *parts])}, OPS_ERROR(ErrCode::{node.code}));")
 
     def _branches(self, node: ir.If) -> None:
         self.block(f"if ({self.expr(node.test)})", node.then)
@@ -262,6 +280,18 @@ class CppStatements(CppRules):
         if node.otherwise:
             self.block("} else", node.otherwise)
         self.line("}")
+
+
+def _is_count_of_items(loop_range: ir.Expr) -> bool:
+    """Whether it is `range(n)` for the length of a list or a rank, which is within the limit on a list's length."""
+
+    def is_length(node: ir.Expr) -> bool:
+        if isinstance(node, ir.Apply) and node.builtin.name == BuiltinName.MIN and len(node.args) == 2:
+            return all(map(is_length, node.args))
+        counted = subject_of(node, BuiltinName.LEN) or subject_of(node, BuiltinName.NDIM)
+        return counted is not None and counted.type != types.STR
+
+    return isinstance(loop_range, ir.Apply) and len(loop_range.args) == 1 and is_length(loop_range.args[0])
 
 
 def _last_reads(statements: Sequence[ir.Statement]) -> dict[str, int]:
@@ -274,15 +304,3 @@ def _last_reads(statements: Sequence[ir.Statement]) -> dict[str, int]:
 def _changed_names(body: Sequence[ir.Node]) -> set[str]:
     nodes = ir.walk(body)
     return {*bound_names(nodes), *(node.target.name for node in nodes if isinstance(node, ir.Append))}
-
-
-def cpp_function(function: ir.Function, needs: Needs) -> str:
-    """The definition of a rule function."""
-    printer = CppStatements(needs, [param.name for param in function.params], function.body, result=function.result)
-    lines = printer.print_body()
-    params = [
-        declared_variable(parameter_type(param.type), param.name, is_used=param.name in printer.used)
-        for param in function.params
-    ]
-    head = declaration(f"inline {value_type(function.result)}", function.name, params)
-    return "\n".join([head, "{", *lines, "}"])

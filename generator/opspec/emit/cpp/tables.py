@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import json
 import re
+from dataclasses import replace
 
 from opspec.emit.cpp.needs import Needs
-from opspec.emit.cpp.rules import CppRules
-from opspec.emit.cpp.signatures import boxed_names
+from opspec.emit.cpp.rules import CppRules, is_none
+from opspec.emit.cpp import lookups
+from opspec.emit.cpp.signatures import boxed_names, is_symbolic
 from opspec.lang import ir
-from opspec.lang.builtins import BuiltinName
+from opspec.lang.builtins import BuiltinName, Lookup
 from opspec.lang.notation import Precedence, Printed
-from opspec.runtime.contracts.kinds import FormKind
+from opspec.runtime.contracts.kinds import FormKind, Route
+from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.model.op import NEWEST, OLDEST, Form, Gradient, Op, Overload, Version, needs_grad, schema
 
 TableEntry = dict[str, str]  # keys of the table, each with its value as YAML
@@ -35,11 +38,17 @@ def _release(version: Version) -> str:
 
 
 def takes_cpu_scalars(form: Form) -> bool:
-    return any(param.cpu_scalar for param in form.params)
+    return any(param.cpu_scalar or param.on_host for param in form.params)
 
 
 def table_entries(op: Op) -> list[TableEntry]:
     return [_table_entry(op, overload, form) for overload, form in op.forms()]
+
+
+def symint_entries(op: Op) -> list[TableEntry]:
+    """The `symint` section repeats an entry's schema and backends, to say that its functions take symbolic ints."""
+    entries = [_table_entry(op, overload, form) for overload, form in op.forms() if form.symint]
+    return [{key: value for key, value in entry.items() if key in ("func", *Route)} for entry in entries]
 
 
 def _table_entry(op: Op, overload: Overload, form: Form) -> TableEntry:
@@ -69,7 +78,9 @@ def derivative_entries(op: Op) -> list[TableEntry]:
 
 
 def _is_constant(overload: Overload) -> bool:
-    return bool(overload.outputs) and not any(output.differentiable for output in overload.outputs)
+    return any(not output.is_number for output in overload.outputs) and not any(
+        output.differentiable for output in overload.outputs
+    )
 
 
 def _derivative_entry(op: Op, overload: Overload, form: Form) -> TableEntry:
@@ -94,6 +105,7 @@ class _Formula(CppRules):
 
     def __init__(self, overload: Overload, gradient: Gradient, differentiable: list[str]) -> None:
         super().__init__(Needs(), boxed=boxed_names(overload.inputs))
+        self._symbolic_inputs = {each.name for each in overload.inputs if each.type.base is BaseType.SYM_INT}
         results = _result_names(overload)
         self._renamed = dict(results)
         self._results_by_grad: dict[str, str] = {}  # of the gradients that may arrive undefined
@@ -102,8 +114,11 @@ class _Formula(CppRules):
         for index, name in enumerate(gradient.inputs):
             self._renamed[needs_grad(name).name] = f"grad_input_mask[{index}]" if has_mask else "true"
 
+        lists = [output.name for output in overload.outputs if output.type.is_list]
         for index, name in enumerate(differentiable):
-            if len(differentiable) == 1:
+            if len(differentiable) == 1 and name in lists:
+                self._renamed[f"grad_{name}"] = "grads"
+            elif len(differentiable) == 1:
                 self._renamed[f"grad_{name}"] = "grad"
             else:
                 self._renamed[f"grad_{name}"] = f"grads[{index}]"
@@ -114,9 +129,27 @@ class _Formula(CppRules):
             return self.expr(value)
         callee = op.callees[value.op]
         _, form = callee.find(value.form)
-        args = [self.op_argument(param.type.rule_type, arg) for param, arg in zip(form.params, value.args, strict=True)]
+        args = []
+        for param, arg in zip(form.params, value.args, strict=True):
+            text = self.op_argument(param.type.rule_type, arg)
+            is_saved_as_symbolic = isinstance(arg, ir.Var) and arg.name in self._symbolic_inputs
+            if is_symbolic(form, param) and not is_saved_as_symbolic and not is_none(arg):
+                text = self.symbolic(param.type.rule_type.required, text)
+            args.append("c10::nullopt" if is_symbolic(form, param) and is_none(arg) else text)
         namespace = "at::" if callee.aten else ""
         return f"{namespace}{form.function_name}({', '.join(args)})"
+
+    def print_const(self, node: ir.Const) -> Printed:
+        """A formula is one expression, with no place to declare a constant."""
+        return super().print_const(replace(node, name=""))
+
+    def print_lookup(self, node: ir.Apply, lookup: Lookup) -> Printed:
+        key = self.expr(node.args[0], Precedence.SUM)
+        *others, (_, last) = pairs = lookups.entries(node.builtin, lookup)
+        if len(node.args) == 2:
+            others, last = pairs, self.expr(node.args[1])
+        choices = "".join(f"{key} == {option} ? {value} : " for option, value in others)
+        return Printed(choices + last, Precedence.CONDITIONAL)
 
     def print_var(self, node: ir.Var) -> Printed:
         name = self._renamed.get(node.name)

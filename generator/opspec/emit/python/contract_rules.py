@@ -23,12 +23,40 @@ def all_of(rules: list[ir.Expr]) -> ir.Expr:
     return rules[0] if len(rules) == 1 else ir.Logic(types.BOOL, ir.Connective.AND, tuple(rules))
 
 
-class ContractRules(PythonRules):
+class StepRules(PythonRules):
+    """Prints the statements that a shared function has in common with a backend."""
+
+    def __init__(self, uses: set[str], op: Op, names: Iterable[str] = ()) -> None:
+        super().__init__(uses, names)
+        self.op = op
+
+    def contract_statement(self, node: ContractStatement) -> None:
+        if isinstance(node, ir.Launch):
+            self._launch(node)
+        elif isinstance(node, ir.OpCall):
+            targets = f"{', '.join(node.targets)} = " if node.targets else ""
+            args = [literal(node.op), literal(node.form), literal(str(node.route)), *map(self.expr, node.args)]
+            self.line(f"{targets}run.call({', '.join(args)})")
+        elif isinstance(node, ir.Warn):
+            self.line(f"run.warn({python_long_string(node.text)})")
+        else:
+            super().contract_statement(node)
+
+    def _launch(self, node: ir.Launch) -> None:
+        kernel = self.op.kernels[node.kernel]
+        args = [kernel_name(kernel), *map(self.expr, node.args)]
+        if node.workspace is not None:
+            args.append(f"workspace={self.expr(node.workspace)}")
+        if node.resized:
+            args.append(f"resized={literal([kernel.params[index].name for index in sorted(node.resized)])}")
+        self.line(f"run.launch({', '.join(args)})")
+
+
+class ContractRules(StepRules):
     """Prints one function of a form's contract. Named values are assigned just before their first use."""
 
     def __init__(self, uses: set[str], op: Op, overload: Overload, form: Form, route: Route | None = None) -> None:
-        super().__init__(uses, [*(param.name for param in form.params), *overload.lets])
-        self.op = op
+        super().__init__(uses, op, [*(param.name for param in form.params), *overload.lets])
         self.overload = overload
         self.form = form
         self.route = route
@@ -61,18 +89,13 @@ class ContractRules(PythonRules):
                 self.line(f"{node.target.name} = run.resize({node.target.name}, {self.expr(node.shape)})")
             case ir.FallBack():
                 self._fall_back(node)
-            case ir.Warn():
-                self.line(f"run.warn({python_long_string(node.text)})")
-            case ir.Effect():
-                self.line(self.expr(node.value))
-            case ir.Launch():
-                self.line(f"run.launch({kernel_name(self.op.kernels[node.kernel])}, {self.listed(node.args)})")
-            case ir.OpCall():
-                targets = f"{', '.join(node.targets)} = " if node.targets else ""
-                self.line(f'{targets}run.call("{node.op}", "{node.form}", "{self.route}", {self.listed(node.args)})')
+            case ir.Warn() | ir.Launch() | ir.OpCall():
+                super().contract_statement(node)
             case ir.Finish():
                 self.line(f"return {tuple_of([self.expr(result) for result in node.results])}")
-            case ir.ExpectSizes() | ir.CheckOverlap():
+            case ir.CheckOverlap():
+                pass  # a descriptor has no address
+            case ir.ExpectSizes():
                 raise AssertionError(f"only C++ has {node}")
             case _:
                 assert_never(node)
@@ -86,7 +109,12 @@ class ContractRules(PythonRules):
         if node.format is not None:
             source = self.expr(node.format, Precedence.ATOM)
             args.append(f"{source}.format" if node.format.type.kind is Kind.TENSOR else source)
-        self.line(f"{node.name} = run.allocate({', '.join(args)})")
+        if node.strides is not None:
+            args.append(f"strides={self.expr(node.strides)}")
+        if node.appends:
+            self.line(f"{node.name} = run.allocate_item({', '.join([args[0], node.name, *args[1:]])})")
+        else:
+            self.line(f"{node.name} = run.allocate({', '.join(args)})")
 
     def _fall_back(self, node: ir.FallBack) -> None:
         args = ", ".join(param.name for param in self.form.params)
@@ -100,6 +128,8 @@ class ContractRules(PythonRules):
 
 def print_outputs(printer: ContractRules) -> None:
     """The checks and the domain, then the output rules."""
+    for name in printer.overload.value_sizes:
+        del printer.values.pending[name]  # it is an argument here
     printer.place(admission(printer.overload, printer.form))
     targets = [param.name for param in printer.form.params if param.target]
     results = [
@@ -117,22 +147,51 @@ def print_outputs(printer: ContractRules) -> None:
 
 def _output(printer: ContractRules, output: Output, target: str | None) -> str:
     """An output that goes into the caller's `target` has that tensor's dtype."""
-    present = output.present_if.expr if output.present_if else ir.TRUE
-    printer.needs(output.allocated_shape, present)
-    if target is None:
-        printer.needs(output.dtype.expr)
-    args = [printer.expr(output.allocated_shape), f"{target}.dtype" if target else printer.expr(output.dtype.expr)]
+    if output.is_number and output.value:
+        printer.needs(output.value.expr)
+        return _made(printer, "OutputNumber", [printer.expr(output.value.expr)])
+    if output.each is None:
+        return _tensor(printer, output, f"{target}.dtype" if target else None)
+    printer.needs(output.each.source.expr)
+    printer.note_locals([output.each.name])
+    item = _tensor(printer, output, f"{output.each.name}.dtype" if target else None)
+    loop = f"for {output.each.name} in {printer.looped(output.each.source.expr)}"
+    return _made(printer, "OutputList", [f"tuple({item} {loop})"])
+
+
+def _tensor(printer: ContractRules, output: Output, target_dtype: str | None) -> str:
+    def printed(rule: ir.Expr | None) -> str | None:
+        if rule is None:
+            return None
+        printer.needs(rule)
+        return printer.expr(rule)
+
+    shape = printed(output.allocated_shape)
+    if output.present_if:
+        printer.needs(output.present_if.expr)
+    dtype = target_dtype or printed(_expr(output.dtype))
     written = []
     if output.present_if and not output.may_be_none:
         written.append(output.present_if.expr)
     if output.written_if:
         written.append(output.written_if.expr)
-    if written:
-        printer.needs(*written)
-        args.append(f"written={printer.expr(all_of(written))}")
-    printer.uses.add("Output")
-    result = f"Output({', '.join(args)})"
-    return f"{result} if {printer.expr(present, Precedence.OR)} else None" if output.may_be_none else result
+    keywords = {"written": printed(all_of(written) if written else None)}
+    if target_dtype is None:
+        keywords["strides"] = printed(_expr(output.strides))
+    if output.from_steps:
+        keywords = {"shape": shape, "dtype": dtype, **keywords}
+    args = [f"{keyword}={value}" for keyword, value in keywords.items() if value]
+    if output.from_steps:
+        return _made(printer, "FromSteps", args)
+    result = _made(printer, "Output", [str(shape), str(dtype), *args])
+    if output.present_if and output.may_be_none:
+        return f"{result} if {printer.expr(output.present_if.expr, Precedence.OR)} else None"
+    return result
+
+
+def _made(printer: ContractRules, name: str, args: list[str]) -> str:
+    printer.uses.add(name)
+    return f"{name}({', '.join(args)})"
 
 
 class Drawing:
@@ -175,14 +234,15 @@ class Drawing:
 
     def _draw_input(self, drawn: Input) -> None:
         domain = drawn.domain
-        bounds = {"min": _expr(domain.min), "max": _expr(domain.max)}
+        bounds = {"min": _expr(domain.min), "max": _expr(domain.max), "length": _expr(domain.length)}
         args = [literal(drawn.name)]
         if drawn.type.base is BaseType.TENSOR:
             method = "tensor"
             shapes = {"shape": _expr(domain.shape), "broadcasts_to": _expr(domain.broadcasts_to)}
             args += self._keywords({**shapes, "dtypes": allowed_dtypes(domain), **bounds})
-            if drawn.cpu_scalar:
-                args.append("cpu_scalar=True")
+            args += self._keywords({"each_like": _expr(domain.each_like)})
+            flags = {"cpu_scalar": drawn.cpu_scalar, "on_host": drawn.on_host, "takes_number": drawn.takes_number}
+            args += [f"{flag}=True" for flag, is_set in flags.items() if is_set]
         else:
             method = "value"
             if drawn.values:

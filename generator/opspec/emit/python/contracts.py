@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from opspec.emit.python.contract_rules import ContractRules, Drawing, all_of, print_outputs
 from opspec.emit.python.entries import Entry, Fields, enum_member, keyword_lines
 from opspec.emit.python.kernels import kernel_definition, kernel_name
 from opspec.lang import ir
+from opspec.lang.builtins import Feature, OptionRead
 from opspec.lang.python_rules import PythonRules, annotation
 from opspec.lang.python_text import definition, dict_of, literal, tuple_of
 from opspec.lang.source_text import INDENT, python_long_string
-from opspec.lower.backends import form_statements, statements
+from opspec.lower.backends import form_statements, own_statements, statements
 from opspec.runtime.contracts.kinds import FormKind, Route
 from opspec.spec.model.op import NEWEST, OLDEST, Form, Op, Overload, schema
 from opspec.spec.model.tensors import Input
@@ -24,12 +25,19 @@ def _identifier(form: Form) -> str:
     return form.overload or "default"
 
 
+def _callees_nodes(op: Op, nodes: Sequence[ir.Node]) -> list[ir.Node]:
+    """The rules and steps of the ops that the nodes call, directly or not."""
+    called = [op.callees[name] for name in {node.op for node in nodes if isinstance(node, ir.OpCall)}]
+    reached = {each.name: each for callee in called for each in (callee, *callee.all_callees())}
+    return ir.walk_through_calls(root for each in reached.values() for own in each.overloads for root in own.roots())
+
+
 class ContractModule:
     """The functions and `Contract` entries of one op, and the names that they need imported."""
 
     def __init__(self, op: Op) -> None:
         self.op = op
-        self.uses = {"Contract", "Env", "Input", "Output", "Pick"}
+        self.uses = {"Contract", "Env", "Input", "Pick"}
         self.functions = [kernel_definition(kernel, self.uses) for kernel in op.kernels.values()]
         self._names: dict[tuple[str, ...], str] = {}
         self.entries = [
@@ -82,6 +90,7 @@ class _FormFields:
             "examples": [python_long_string(example.text) for example in overload.examples],
             "differences": self._differences(),
             "supports": self._supports(),
+            **self._result_fields(),
         }
 
     def _printer(self, route: Route | None = None) -> ContractRules:
@@ -95,13 +104,46 @@ class _FormFields:
         if param.default:
             args.append(f"default={PythonRules(self.uses).expr(param.default)}")
         flags = {"keyword": param.keyword, "mutated": param.written_to, "target": param.target and param.keyword}
+        flags |= {"on_host": param.on_host, "takes_number": param.takes_number}
         args += [f"{flag}=True" for flag, is_set in flags.items() if is_set]
         return f"Input({', '.join(args)})"
 
     def _outputs(self) -> str:
         printer = self._printer()
         print_outputs(printer)
-        return self._define("outputs", "tuple[Output | None, ...]", printer)
+        kinds = [name for name in ("Output", "OutputList", "OutputNumber", "FromSteps") if name in self.uses]
+        params = ["env: Env", *self.params, *(f"{name}: int" for name in self.overload.value_sizes)]
+        return self.module.define(
+            "outputs", self.form, params, f"tuple[{' | '.join([*kinds, 'None'])}, ...]", printer.lines
+        )
+
+    def _result_fields(self) -> Fields:
+        """Those for results that are not just tensors which the rules describe."""
+        overload = self.overload
+        spelled = [str(output.type) for output in overload.outputs]
+        return {
+            "spelled_outputs": literal(spelled) if set(spelled) - {"Tensor"} else None,
+            "value_sizes": self._value_sizes(),
+            "value_size_names": literal(overload.value_sizes) if overload.value_sizes else None,
+            "steps": self._own_steps() if any(output.from_steps for output in overload.outputs) else None,
+        }
+
+    def _value_sizes(self) -> str | None:
+        bounds = {name: self.overload.lets[name].expr for name in self.overload.value_sizes}
+        if not bounds:
+            return None
+        printer = self._printer()
+        printer.needs(*bounds.values())
+        printer.line(f"return {dict_of({name: printer.expr(bound) for name, bound in bounds.items()})}")
+        return self._define("value_sizes", "dict[str, int]", printer)
+
+    def _own_steps(self) -> str:
+        """The first generated backend, without its fallback. Every route must give the same outputs."""
+        for route, backend in self.form.backends.items():
+            if not backend.hand_written:
+                return self._steps(route, own_statements(self.op, self.overload, self.form, route))
+        self.uses.add("hand_written_steps")
+        return "hand_written_steps"
 
     def _draw(self) -> str:
         printer = ContractRules(self.uses, self.op, self.overload, self.overload.forms[0])
@@ -115,13 +157,16 @@ class _FormFields:
         if backend.hand_written:
             self.uses.add("HAND_WRITTEN")
             return "HAND_WRITTEN"
+        return self._steps(route, statements(self.op, self.overload, self.form, route))
+
+    def _steps(self, route: Route, steps: ir.Block) -> str:
         printer = self._printer(route)
-        placed = printer.place(statements(self.op, self.overload, self.form, route))
-        if ir.reads_env(placed) or (backend.fallback and backend.fallback.when_missing):
+        placed = printer.place(steps)
+        if ir.reads_env(placed) or any(isinstance(node, ir.FallBack) and node.kernel for node in placed):
             printer.lines.insert(0, f"{INDENT}env = run.env")
-        self.uses.update(("Run", "Tensor"))
+        self.uses.update(("Results", "Run"))
         params = ["run: Run", *self.params]
-        return self.module.define(route, self.form, params, "tuple[Tensor | None, ...] | None", printer.lines)
+        return self.module.define(route, self.form, params, "Results | None", printer.lines)
 
     def _kernels_and_gates(self) -> Fields:
         steps = form_statements(self.op, self.overload, self.form)
@@ -131,7 +176,14 @@ class _FormFields:
         probes = [node.kernel for node in nodes if isinstance(node, ir.FallBack) and node.kernel]
         probes += [gate.value for gate in gates if gate.subject is ir.GateSubject.KERNEL]
         versions = sorted({gate.value for gate in gates if gate.subject is ir.GateSubject.CANN})
+        requirements = [rule.expr for kernel in self.op.kernels.values() for rule in kernel.requires]
+        everything = [*nodes, *_callees_nodes(self.op, nodes), *ir.walk_through_calls(requirements)]
+        origins = [node.builtin.origin for node in everything if isinstance(node, ir.Apply)]
+        options = {origin.name for origin in origins if isinstance(origin, OptionRead)}
         return {
+            "reads_strides": "True" if ir.has_feature(everything, Feature.STRIDES) else None,
+            "random": "True" if ir.has_feature(everything, Feature.RANDOM) else None,
+            "options": literal(sorted(options)) if options else None,
             "kernels": tuple_of(list(dict.fromkeys(launched))) if launched else None,
             "probes": literal(list(dict.fromkeys(probes))) if probes else None,
             "cann_gates": literal(versions) if versions else None,

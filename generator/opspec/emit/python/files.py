@@ -8,7 +8,10 @@ from opspec.emit.python.op_tests import OpTestModule
 from opspec.emit.python.package import PackageModule
 from opspec.emit.render import Renderer
 from opspec.lang import ir
-from opspec.lang.python_rules import python_function
+from opspec.lang.python_rules import function_definition
+from opspec.emit.python.contract_rules import StepRules
+from opspec.emit.python.kernels import kernel_definition
+from opspec.lower.backends import function_statements
 from opspec.lang.source_text import docstring
 from opspec.spec.model.op import Op
 
@@ -34,14 +37,21 @@ class PythonFiles:
         )
         files = {f"{self._package}/contracts/{op.name}.py": text}
         for name, function in functions.items():
-            files[f"{self._package}/contracts/functions/{name}.py"] = self._function_module(function)
+            files[f"{self._package}/contracts/functions/{name}.py"] = self._function_module(op, function)
         return files
 
-    def _function_module(self, function: ir.Function) -> str:
+    def _function_module(self, op: Op, function: ir.Function) -> str:
         if function.name not in self._function_modules:
             uses: set[str] = set()
-            code = python_function(function, uses)
-            imports = [*runtime_imports(uses, "..."), *function_imports(uses, ir.functions(function.body), ".")]
+            body = function_statements(op, function)
+            launched = dict.fromkeys(
+                op.kernels[node.kernel].name for node in ir.walk(body) if isinstance(node, ir.Launch)
+            )
+            kernels = [op.kernels[name] for name in launched]
+            definitions = [kernel_definition(kernel, uses) for kernel in kernels]
+            code = "\n\n\n".join([*definitions, function_definition(function, body, StepRules(uses, op))])
+            called = ir.functions([*body, *(rule.expr for kernel in kernels for rule in kernel.requires)])
+            imports = [*runtime_imports(uses, "..."), *function_imports(uses, called, ".")]
             text = self._renderer.render("package/function.py.j2", imports=imports, function=code)
             self._function_modules[function.name] = text
         return self._function_modules[function.name]

@@ -14,8 +14,8 @@ _RUNTIME_NAMES = {
     "runtime.contracts.kernel": {"Kernel", "Param"},
     "runtime.contracts.kinds": {"FormKind", "Role", "Route"},
     "runtime.contracts.pick": {"Pick"},
-    "runtime.contracts.run": {"Run"},
-    "runtime.contracts.signature": {"Input", "Output"},
+    "runtime.contracts.run": {"Results", "Run", "hand_written_steps"},
+    "runtime.contracts.signature": {"FromSteps", "Input", "Output", "OutputList", "OutputNumber"},
     "runtime.contracts.tensor": {"Number", "Tensor"},
     "target.env": {"Env"},
 }

@@ -11,9 +11,11 @@ from opspec.diagnostics import Fault, suggest
 from opspec.lang import ir, types
 from opspec.lang.builtin_table import BUILTINS, FUNCTIONS
 from opspec.lang.builtins import BuiltinName, Syntax
-from opspec.lang.check import gates, lists, operators
+from opspec.lang.check import gates, lists, mappings, operators
 from opspec.lang.check.conversions import built
-from opspec.lang.check.syntax import MAX_DEPTH, too_deep
+from opspec.lang.check.loop_heads import LOOP_HELPERS
+from opspec.runtime.contracts.kinds import Route
+from opspec.target.options import OPTIONS
 
 if TYPE_CHECKING:
     from opspec.lang.check.expressions import Typer
@@ -26,16 +28,34 @@ def call(typer: Typer, node: ast.Call) -> ir.Expr:
     callee = node.func
     name = callee.id if isinstance(callee, ast.Name) else ""
     if function := typer.scope.function(name):
+        if function.constant:
+            raise typer.fault("bad-call", f"`{name}` is a constant", node, "leave out the brackets")
         if typer.knows(name):
             raise typer.fault("bad-name", f"`{name}` is both a value and a function", callee, "rename the value")
+        if function.acts:
+            typer.need_steps(f"`{name}`", node)
         return ir.Call(function.result, function, typer.arguments(node, name, function.params), span=typer.span(node))
-    if gates.is_aclnn_name(name) or (not name and ast.unparse(callee).startswith(("aclop.", "ops."))):
-        raise typer.fault("syntax", "a launch or a call to an op is a step of its own", node, "put it in `steps`")
+    if gates.is_aclnn_name(name) or namespace_of(typer, callee) == "aclop":
+        raise typer.fault("syntax", "a launch is a step of its own", node, "put it in `steps`, on a line by itself")
+    if namespace_of(typer, callee) in ("ops", "aten", *Route):
+        raise typer.fault("syntax", "a call to an op is a step", node, "put it in `steps`")
     if node.keywords:
         raise typer.fault("syntax", "built-ins take no keyword arguments", node.keywords[0], "pass it by position")
     if isinstance(callee, ast.Attribute):
+        if isinstance(callee.value, ast.Dict) and callee.attr == "get" and len(node.args) == 2:
+            return mappings.lookup(typer, node, callee.value, *node.args)
         return _member(typer, f".{callee.attr}()", node, callee, node.args)
     return _builtin_function(typer, name, node)
+
+
+def namespace_of(typer: Typer, callee: ast.expr) -> str | None:
+    """The `a` of `a.b` or `a.b.c`, unless it is one of the spec's values."""
+    root = callee
+    while isinstance(root, ast.Attribute):
+        root = root.value
+    if root is callee or not isinstance(root, ast.Name) or typer.knows(root.id):
+        return None
+    return root.id
 
 
 def _builtin_function(typer: Typer, name: str, node: ast.Call) -> ir.Expr:
@@ -50,6 +70,10 @@ def _builtin_function(typer: Typer, name: str, node: ast.Call) -> ir.Expr:
             return lists.comprehension(typer, items, ir.Reduction(name))
         case BuiltinName.MIN | BuiltinName.MAX, numbers if len(numbers) > 2:
             return typer.builtin(name, node, [ast.copy_location(ast.List(node.args), node)])
+    if name in LOOP_HELPERS:
+        raise typer.fault(
+            "syntax", f"`{name}` stands only after the `in` of a loop", node, f"`for a, b in {name}(...)`"
+        )
     if name not in FUNCTIONS:
         hint = suggest(name, [*FUNCTIONS, "has_kernel", "value_or", *typer.scope.function_names()])
         raise typer.fault("unknown-name", f"no function is named `{ast.unparse(node.func)}`", node.func, hint)
@@ -70,33 +94,20 @@ def attribute(typer: Typer, node: ast.Attribute) -> ir.Expr:
         if node.value.id == "torch":
             return typer.dtype(node)
         if node.attr == "number":
-            return _number(typer, node, node.value)
+            return mappings.number(typer, node, node.value)
+        if namespace_of(typer, node) == "options":
+            return _option(typer, node)
     return _member(typer, f".{node.attr}", node, node, [])
 
 
-def _number(typer: Typer, node: ast.Attribute, owner: ast.Name) -> ir.Expr:
-    """`mode.number` becomes `0 if mode == "a" else 1 if mode == "b" else 2`."""
-    value, numbers = typer.infer(owner), typer.scope.numbers(owner.id)
-    if not numbers or None in numbers.values():
-        hint = "give the input `values: {first: 0, second: 1}`"
-        raise typer.fault("type", "only an input with numbered `values` has `.number`", node, hint)
-    typer.need_present(value, owner)
-    span = typer.span(node)
-    *others, last = numbers
-    if len(others) >= MAX_DEPTH:
-        raise too_deep(span)
-    result: ir.Expr = ir.Const(types.INT, numbers[last], span=span)
-    for option in reversed(others):
-        test = built(BuiltinName.EQUAL, value, ir.Const(value.type, option, span=span), span=span)
-        result = ir.Conditional(types.INT, test, ir.Const(types.INT, numbers[option], span=span), result, span=span)
-    return result
+def _option(typer: Typer, node: ast.Attribute) -> ir.Expr:
+    if node.attr not in OPTIONS:
+        raise typer.fault("unknown-name", f"no option is named `{node.attr}`", node, suggest(node.attr, OPTIONS))
+    return built(f"options.{node.attr}", span=typer.span(node))
 
 
 def _member(typer: Typer, name: str, node: ast.expr, access: ast.Attribute, args: Sequence[ast.expr]) -> ir.Expr:
     """A method or an attribute. `node` is all of it, and `access` is `owner.name`."""
-    if name == BuiltinName.IS_CONTIGUOUS and not typer.scope.knows_strides:
-        message = "a contract does not depend on strides; only `differences` may ask this"
-        raise typer.fault("type", message, node, "use `.contiguous()`, which copies only where it must")
     if name not in BUILTINS:
         raise _no_such_member(typer, name, node, access, args)
     return typer.builtin(name, node, [access.value, *args])

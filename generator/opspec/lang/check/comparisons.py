@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from opspec.diagnostics import suggest
 from opspec.lang import ir, types
 from opspec.lang.builtins import BuiltinName
-from opspec.lang.check import gates
+from opspec.lang.check import gates, mappings
 from opspec.lang.check.syntax import Comparison
 
 if TYPE_CHECKING:
@@ -77,7 +77,7 @@ def _comparison(typer: Typer, node: ast.Compare, left: ast.expr, operator: Compa
         return _is_none(typer, node, left, negated=operator in _TESTS_FOR_PRESENCE)
     if operator in (Comparison.IS, Comparison.IS_NOT):
         raise typer.fault("type", "`is` compares with None only", node, "use `==`")
-    if operator in (Comparison.IN, Comparison.NOT_IN) and (options := _written_out(right)):
+    if operator in (Comparison.IN, Comparison.NOT_IN) and (options := _written_out(typer, right)):
         return _membership(typer, node, left, options, negated=operator is Comparison.NOT_IN)
     test = typer.builtin(operator, node, [left, right])
     _check_option(typer, test.args[0], test.args[1], right)
@@ -93,8 +93,10 @@ def _is_none(typer: Typer, node: ast.Compare, subject: ast.expr, *, negated: boo
     return ir.IsNone(types.BOOL, value, negated, span=typer.span(node))
 
 
-def _written_out(node: ast.expr) -> list[ast.expr]:
-    """The items of a list that is written item by item; none for anything else."""
+def _written_out(typer: Typer, node: ast.expr) -> list[ast.expr]:
+    """The items of a list that is written item by item, or the keys of a mapping; none for anything else."""
+    if isinstance(node, ast.Dict):
+        return mappings.keys_of(typer, node)
     if isinstance(node, ast.List | ast.Tuple) and not any(isinstance(item, ast.Starred) for item in node.elts):
         return node.elts
     return []

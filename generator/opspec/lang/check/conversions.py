@@ -43,6 +43,9 @@ def convert(value: ir.Expr, wanted: Type) -> ir.Expr | None:
     if isinstance(value, ir.ListOf) and wanted.item is not None:
         items = _convert_each(value.items, [wanted.item_type] * len(value.items))
         return None if items is None else ir.ListOf(wanted, items, span=value.span)
+    if isinstance(value, ir.ListOf) and wanted.members:
+        items = _convert_each(value.items, wanted.members)
+        return None if items is None else ir.ListOf(wanted, items, span=value.span)
     if isinstance(value, ir.Const) and (found, wanted) == (types.INT, types.FLOAT):
         assert isinstance(value.value, int)
         return ir.Const(wanted, float(value.value), span=value.span)

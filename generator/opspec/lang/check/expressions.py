@@ -6,6 +6,7 @@ import ast
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Protocol
 
 from opspec.diagnostics import Fault, closest, suggest
@@ -19,6 +20,7 @@ from opspec.lang.check.syntax import MAX_DEPTH, Snippet, too_deep
 from opspec.lang.types import Type
 from opspec.target.dtypes import ACL_CODES, DTYPES, find_dtype
 from opspec.target.formats import FORMATS
+from opspec.target.layouts import LAYOUTS, MEMORY_FORMATS
 
 _SIGNATURES_SHOWN = 8
 _LITERAL_TYPES = {bool: types.BOOL, int: types.INT, float: types.FLOAT, str: types.STR, type(None): types.NONE}
@@ -37,7 +39,7 @@ _CONVERSION_HINTS = {
 class Scope(Protocol):
     """The names that a rule can see."""
 
-    knows_strides: bool
+    may_act: bool  # whether its rules are steps, which can launch and write
 
     def lookup(self, name: str) -> ir.Expr | None:
         """Raises an empty `Fault` for a name whose own definition is faulty."""
@@ -64,7 +66,7 @@ class Typer:
         self.fault = snippet.fault
         self.span = snippet.span
         self.present = present  # optionals that a guard has shown to be there
-        self.loop_names: dict[str, ir.Var] = {}
+        self.loop_names: dict[str, ir.Expr] = {}
         self.repeating = False  # inside an operand that is printed more than once
         self._depth = 0
 
@@ -111,6 +113,9 @@ class Typer:
         """The fault for Python that is not part of the rule language."""
         if isinstance(node, ast.Starred):
             return self.fault("syntax", "`*` unpacks only inside a list", node, "pass the list itself")
+        if isinstance(node, ast.Dict):
+            hint = "write `{...}[key]`, `{...}.get(key, default)` or `key in {...}`; a function can give it a name"
+            return self.fault("syntax", "a mapping is only for looking a key up", node, hint)
         return self.fault("syntax", "the rule language does not have this", node, "see docs/rules.md for what it has")
 
     # Fitting values to types
@@ -147,6 +152,12 @@ class Typer:
         hint = "use it directly where it is needed"
         if found == types.NONE:
             hint = "state the type: `name: Tensor | None = None`"
+        elif found.members:
+            hint = "unpack it, as in `a, b = ...`, or pick one result with `[0]`"
+        elif found == types.VOID:
+            hint = "the call has no result, so write it as a statement"
+        elif found.is_list and found.optional:
+            hint = "write `value_or(items, [])`"
         raise self.fault("type", f"a value of type {found} cannot be chosen or named", node, hint)
 
     @contextmanager
@@ -165,6 +176,8 @@ class Typer:
         """The built-in applied to the operands. `args` are their values, if those have been typed already."""
         args = args or [self.infer(operand) for operand in operands]
         if result := apply(name, *args, span=self.span(node)):
+            if result.builtin.acts:
+                self.need_steps(f"`{name}`", node)
             return overflow.guarded(result)
         for arg, operand in zip(args, operands, strict=True):
             self.need_present(arg, operand)
@@ -175,6 +188,11 @@ class Typer:
             hint = "it takes " + "; ".join(_listed(each.params) for each in BUILTINS[name][:_SIGNATURES_SHOWN])
         shown = "-" if name == BuiltinName.NEGATE else name
         raise self.fault("type", f"`{shown}` cannot take {_listed(given)}", node, hint)
+
+    def need_steps(self, what: str, node: ast.AST) -> None:
+        if not self.scope.may_act:
+            message = f"{what} does something on the device, so only steps can use it"
+            raise self.fault("bad-call", message, node, "move it into the backend's `steps`")
 
     def call(self, node: ast.Call) -> ir.Expr:
         """A subclass overrides this to add functions of its own."""
@@ -222,6 +240,12 @@ class Typer:
             return ir.Const(types.FORMAT, name, span=span)
         if name in ACL_CODES:
             return ir.Const(types.ACL_DTYPE, name, span=span)
+        if name in MEMORY_FORMATS:
+            return ir.Const(types.MEMORY_FORMAT, name, span=span)
+        if name in LAYOUTS:
+            return ir.Const(types.LAYOUT, name, span=span)
+        if name.isupper() and (shared := self.scope.function(name)) and shared.constant:
+            return replace(shared.constant, span=span)
         raise self._unknown(node)
 
     def _unknown(self, node: ast.Name) -> Fault:

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import ast
+import functools
 import itertools
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from opspec.diagnostics import Span, fault
 from opspec.lang import ir, types
-from opspec.lang.builtins import BuiltinName
+from opspec.lang.builtins import NEVER, Builtin, BuiltinName, Sharing, Syntax, TupleMember
+from opspec.lang.check import mappings
+from opspec.lang.check.loop_heads import loop_head
+from opspec.lang.notation import Header, call, member
 from opspec.lang.check.conversions import apply, built, common_type, convert
 from opspec.lang.check.syntax import MAX_DEPTH
 from opspec.lang.records import record
@@ -63,7 +67,7 @@ def _run_as_list(run: Sequence[Part], span: Span, hint: str) -> ir.Expr:
 
 
 def _can_be_item(item_type: Type) -> bool:
-    return item_type in (types.INT, types.FLOAT, types.BOOL, types.TENSOR)
+    return types.list_of(item_type) in types.LISTS
 
 
 def display(typer: Typer, node: ast.List | ast.Tuple) -> ir.Expr:
@@ -74,16 +78,45 @@ def display(typer: Typer, node: ast.List | ast.Tuple) -> ir.Expr:
             parts.append(Part(typer.infer(item.value), unpacked=True))
         else:
             parts.append(Part(typer.infer(item), unpacked=False))
-    return joined(parts, typer.span(node), "a list holds ints, floats, bools or tensors")
+    return joined(parts, typer.span(node), "a list holds ints, floats, bools, Scalars or tensors")
 
 
 def subscript(typer: Typer, node: ast.Subscript) -> ir.Expr:
     if isinstance(node.slice, ast.Slice):
         return _slice(typer, node, node.slice)
+    if isinstance(node.value, ast.Dict):
+        return mappings.lookup(typer, node, node.value, node.slice)
     items, index = typer.infer(node.value), typer.typed(node.slice, types.INT)
+    if items.type.members:
+        return _member_of_tuple(typer, node, items, index)
     if isinstance(items, ir.Apply) and items.builtin.name == BuiltinName.SHAPE:
         return built(BuiltinName.SIZE, items.args[0], index, span=typer.span(node))
     return typer.builtin(BuiltinName.ITEM, node, [node.value, node.slice], [items, index])
+
+
+def _member_of_tuple(typer: Typer, node: ast.Subscript, results: ir.Expr, index: ir.Expr) -> ir.Expr:
+    count = len(results.type.members)
+    if not (isinstance(index, ir.Const) and isinstance(index.value, int) and -count <= index.value < count):
+        raise typer.fault("type", f"the call has {count} results", node.slice, f"pick one from 0 to {count - 1}")
+    builtin = _picking(results.type, index.value % count)
+    return ir.Apply(builtin.result, builtin, (results,), span=typer.span(node))
+
+
+@functools.cache
+def _picking(results: Type, index: int) -> Builtin:
+    return Builtin(
+        name=f"[{index}]",
+        params=(results,),
+        result=results.members[index],
+        syntax=Syntax.MADE,
+        rule=member(f"{{0}}[{index}]"),
+        cpp=call(f"opspec::pick<{index}>({{0}})", Header.RULES),
+        python=member(f"{{0}}[{index}]"),
+        raises=NEVER,
+        sharing=Sharing.ITEMS,
+        in_gradients=True,
+        origin=TupleMember(index),
+    )
 
 
 def _slice(typer: Typer, node: ast.Subscript, bounds: ast.Slice) -> ir.Expr:
@@ -106,41 +139,27 @@ def comprehension(typer: Typer, node: ast.ListComp | ast.GeneratorExp, reduction
     clause = node.generators[0]
     if len(node.generators) > 1 or len(clause.ifs) > 1 or clause.is_async:
         raise typer.fault("syntax", "a comprehension has one `for` and at most one `if`", node, "use a function")
-    source, variable = loop_variable(typer, clause.target, clause.iter)
+    head = loop_head(typer, clause.target, clause.iter)
     gives_list = reduction is ir.Reduction.LIST
-    typer.loop_names[variable.name] = variable
+    outer_names = typer.loop_names
+    typer.loop_names = outer_names | {head.variable.name: head.variable} | head.items
     try:
         test = typer.typed(clause.ifs[0], types.BOOL) if clause.ifs else None
         with typer.assuming(test or ir.TRUE, True):
             item = typer.infer(node.elt) if gives_list else typer.typed(node.elt, types.BOOL)
     finally:
-        del typer.loop_names[variable.name]
-    typer.need_present(item, node.elt)
+        typer.loop_names = outer_names
+    if item.type.required != types.TENSOR:
+        typer.need_present(item, node.elt)
     if not _can_be_item(item.type):
-        hint = "it holds ints, floats, bools or tensors"
+        hint = "it holds ints, floats, bools, Scalars or tensors"
         raise typer.fault("type", f"a list cannot hold {item.type}", node.elt, hint)
     return ir.Comprehension(
         type=types.list_of(item.type) if gives_list else types.BOOL,
         reduction=reduction,
-        name=variable.name,
-        source=source,
+        name=head.variable.name,
+        source=head.source,
         test=test,
         item=item,
         span=typer.span(node),
     )
-
-
-def loop_variable(typer: Typer, target: ast.expr, over: ast.expr) -> tuple[ir.Expr, ir.Var]:
-    """The list that `for target in over` runs over, and its variable."""
-    if not isinstance(target, ast.Name):
-        raise typer.fault("syntax", "a loop has one variable", target, "loop over `range(len(...))` and index")
-    if target.id != "_":
-        typer.new_name(target.id, target)
-        if typer.knows(target.id):
-            raise typer.fault("bad-name", f"`{target.id}` already has a meaning", target, "pick another name")
-    source = typer.infer(over)
-    typer.need_present(source, over)
-    if source.type.item is None:
-        raise typer.fault("type", f"a loop runs over a list, but this is {source.type}", over, "use `range(...)`")
-    item_type = source.type.item_type
-    return source, ir.Var(item_type, target.id, item_type, span=typer.span(target))

@@ -30,7 +30,8 @@ _TAKEN = frozenset(
     check_aclnn_kernel_available formatErrorCode aclDataType all_results_ NoneType Ellipsis ConvertToOpApiFunc
     ConvertTypes ConvertTypesV2 CopyTypesV2 GetOpApiLibName InitHugeMemThreadLocal OpApiFunc ReleaseConvertTypes
     ReleaseHugeMem UnInitCacheThreadLocal UnInitHugeMemThreadLocal aclOpExecutor hit_cache_v2 initMemFunc opApiFunc
-    opspec_kernel releaseMemFunc unInitMemFunc rules_on_sizes""".split()  # noqa: SIM905
+    opspec_kernel releaseMemFunc unInitMemFunc rules_on_sizes
+    FromSteps OutputList OutputNumber hand_written_steps""".split()  # noqa: SIM905
 )
 _MACRO = re.compile(
     r"[A-Z][A-Z0-9_]{2,}|M_\w+|_[A-Z]\w*|\w*__\w*|u?int\d+_t|size_t"

@@ -12,13 +12,18 @@ from opspec.lang.check.conversions import built, common_type, present_when
 if TYPE_CHECKING:
     from opspec.lang.check.expressions import Typer
 
-_ARITHMETIC: dict[type[ast.operator], BuiltinName] = {
+_ARITHMETIC: dict[type[ast.operator], str] = {
     ast.Add: BuiltinName.ADD,
     ast.Sub: BuiltinName.SUBTRACT,
     ast.Mult: BuiltinName.MULTIPLY,
     ast.Div: BuiltinName.DIVIDE,
     ast.FloorDiv: BuiltinName.FLOOR_DIVIDE,
     ast.Mod: BuiltinName.MODULO,
+    ast.BitAnd: "&",
+    ast.BitOr: "|",
+    ast.BitXor: "^",
+    ast.LShift: "<<",
+    ast.RShift: ">>",
 }
 
 
@@ -26,7 +31,10 @@ def binary(typer: Typer, node: ast.BinOp) -> ir.Expr:
     name = _ARITHMETIC.get(type(node.op))
     if name is None:
         raise typer.outside(node)
-    return typer.builtin(name, node, [node.left, node.right])
+    left, right = typer.infer(node.left), typer.infer(node.right)
+    if isinstance(node.op, ast.BitAnd | ast.BitOr) and types.BOOL in (left.type, right.type):
+        raise typer.fault("syntax", f"`{name}` works on the bits of ints", node, "write `and` or `or`")
+    return typer.builtin(name, node, [node.left, node.right], [left, right])
 
 
 def unary(typer: Typer, node: ast.UnaryOp) -> ir.Expr:

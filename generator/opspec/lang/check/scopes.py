@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Protocol
 
 from opspec.diagnostics import Fault, Report, Span, fault
@@ -47,7 +47,7 @@ class Names:
         self.definitions: dict[str, Definition] = {}
         self.lets: dict[str, Rule] = {}
         self.present: frozenset[str] = frozenset()  # optionals that the op's checks require
-        self.knows_strides = False
+        self.may_act = False
         self._resolving: list[str] = []  # the named values being typed, each for the one before it
         self._depths: dict[str, int] = {}  # the longest chain of named values that starts at each
 
@@ -112,7 +112,17 @@ class Names:
         if wanted is not None:
             return Rule(typer.typed(tree, wanted), snippet.code, source.span)
         value = typer.infer(tree)
+        if value.type == types.NONE:  # it stands for an optional tensor that another overload has as an input
+            return Rule(typer.fit(value, types.TENSOR.or_none, tree), snippet.code, source.span)
         return Rule(typer.fit(value, typer.storable(value.type, tree), tree), snippet.code, source.span)
+
+    def any_of(self, written: RuleSource, allowed: Sequence[Type]) -> Rule:
+        """A rule that may have any of several types."""
+        rule = self.rule(written, None)
+        if rule.expr.type not in allowed:
+            message = f"expected {' or '.join(map(str, allowed))}, but this is {rule.expr.type}"
+            raise fault("type", message, rule.span, "guard an optional" if rule.expr.type.optional else "")
+        return rule
 
     def _listed(self, source: TextList, wanted: Type | None, present: frozenset[str]) -> Rule:
         value: ir.Expr = ir.ListOf(types.INTS, (), span=source.span)

@@ -10,7 +10,9 @@ from dataclasses import replace
 from opspec.diagnostics import Fault, suggest
 from opspec.lang import ir, types
 from opspec.lang.builtins import BuiltinName
-from opspec.lang.check import lists, messages
+from opspec.lang.check import messages
+from opspec.lang.check.error_codes import error_code
+from opspec.lang.check.loop_heads import loop_head
 from opspec.lang.check.conversions import present_when
 from opspec.lang.check.expressions import Typer
 from opspec.lang.check.scopes import Names
@@ -43,7 +45,7 @@ class Path:
 def annotation(snippet: Snippet, node: ast.expr) -> Type:
     """The type that an annotation names."""
     text = ast.unparse(node)
-    name = text.removesuffix(" | None")
+    name = text if text in types.NAMED else text.removesuffix(" | None")
     if name not in types.NAMED:
         raise snippet.fault("type", f"no type is named `{text}`", node, suggest(name, types.NAMED))
     return types.NAMED[name] if name == text else types.NAMED[name].or_none
@@ -63,7 +65,7 @@ class Statements:
         self.snippet = snippet
         self.fault = snippet.fault
         self.result = result
-        self.knows_strides = False
+        self.may_act = True
         self.locals: dict[str, Type | None] = {}  # None: its first assignment is faulty
         self.first_assigned: dict[str, ast.AST] = {}
         self.loop_names: dict[str, ir.Var] = {}
@@ -176,7 +178,37 @@ class Statements:
             case [ast.Subscript(value=ast.Name() as items, slice=index)]:
                 replaced = self.typer.builtin(BuiltinName.REPLACE, node, [items, index, node.value])
                 return [self.bind(items, replaced, None, node.value)]
+            case [ast.Tuple() as targets] if isinstance(node.value, ast.Call):
+                return self.unpack(targets, node.value)
         raise self.fault("syntax", "assign one name at a time", node.targets[0], "write a statement for each")
+
+    def unpack(self, targets: ast.Tuple, call: ast.Call) -> list[ir.Statement]:
+        """`a, b = call`."""
+        value = self.typer.infer(call)
+        names = self.names_for(targets, value)
+        declared = [self.bind_result(name, member) for name, member in zip(names, value.type.members, strict=True)]
+        return [ir.Unpack(tuple(name.id for name in names), tuple(declared), value)]
+
+    def names_for(self, targets: ast.Tuple, value: ir.Expr) -> list[ast.Name]:
+        """A name for each of the value's members."""
+        names = [target for target in targets.elts if isinstance(target, ast.Name)]
+        if not len(names) == len(targets.elts) == len(value.type.members):
+            advice = "assign each result to a name; `_` drops one"
+            raise self.fault("bad-call", f"this call returns {value.type}", targets, advice)
+        kept = [name.id for name in names if name.id != "_"]
+        if len(set(kept)) != len(kept):
+            raise self.fault("bad-name", "two results are given the same name", targets, "rename one")
+        return names
+
+    def bind_result(self, target: ast.Name, result: Type) -> Type:
+        """Notes that a call has assigned a local, and gives the local's type."""
+        if target.id == "_":
+            return result
+        assignment = self.bind(target, ir.Var(result, target.id, result), None, target)
+        if assignment.type.required != result.required:
+            message = f"`{target.id}` is {assignment.type}, but this result is {result}"
+            raise self.fault("type", message, target, "bind a new name instead")
+        return assignment.type
 
     def _annotated_assignment(self, node: ast.AnnAssign) -> ir.Assign:
         if not isinstance(node.target, ast.Name) or node.value is None:
@@ -194,7 +226,11 @@ class Statements:
         value = self.typer.fit(value, declared, node)
         present = self.path.present - {target.id} if value.type.optional else self.path.present | {target.id}
         self.path = replace(self.path, present=present)
+        self.note_holding(target.id, value)
         return ir.Assign(target.id, declared, value)
+
+    def note_holding(self, name: str, value: ir.Expr) -> None:
+        """Tells a subclass that a name now stands for this value, or for its items."""
 
     def _introduce(self, target: ast.Name, found: Type) -> Type:
         """Marks a local as assigned, and gives the type that it has had since its first assignment."""
@@ -219,26 +255,37 @@ class Statements:
             case ast.Call(func=ast.Name(id="require")):
                 return [self._require(node)]
             case ast.Call(func=ast.Attribute(value=items, attr="append")):
-                return [self._append(node, items)]
+                return [self.append(node, items)]
         return self.effect(node)
 
     def _require(self, call: ast.Call) -> ir.Require:
-        if len(call.args) != 2 or call.keywords:
+        if len(call.args) != 2 or any(keyword.arg != "code" for keyword in call.keywords):
             raise self.fault("bad-call", "`require` takes a condition and a message", call, 'add f"..."')
         test = self.typer.typed(call.args[0], types.BOOL)
         message = messages.in_code(self.typer, call.args[1])
         self.path = replace(self.path, present=self.path.present | present_when(test, True))
-        return ir.Require(test, message)
+        if ir.acts(part for part in message if not isinstance(part, str)):
+            raise self.fault("bad-call", "a message cannot act on the device", call.args[1], "name the value first")
+        code = ir.ErrorCode.PARAM
+        for keyword in call.keywords:
+            code = error_code(ast.unparse(keyword.value).strip("'"), self.snippet.span(keyword.value))
+        return ir.Require(test, message, code=code)
 
-    def _append(self, call: ast.Call, items: ast.expr) -> ir.Append:
+    def append(self, call: ast.Call, items: ast.expr) -> ir.Append:
         target = self.typer.infer(items)
         if isinstance(target, ir.Var) and target.name in self.locals and target.type.item and len(call.args) == 1:
-            return ir.Append(target, self.typer.typed(call.args[0], target.type.item_type))
+            item = self.typer.typed(call.args[0], target.type.item_type)
+            self.note_holding(target.name, ir.ListOf(target.type, (target, item)))
+            return ir.Append(target, item)
         raise self.fault("type", "`append` adds one item to a list bound here", call, "copy the list to a new name")
 
     def effect(self, node: ast.expr) -> list[ir.Statement]:
-        """Any other expression. In a function none has an effect."""
-        self.typer.infer(node)
+        """Any other expression."""
+        value = self.typer.infer(node)
+        if (isinstance(value, ir.Apply) and value.builtin.acts) or (isinstance(value, ir.Call) and value.function.acts):
+            return [ir.Effect(value)]
+        if value.type == types.VOID:  # a function that only checks
+            return [ir.Effect(value)]
         raise self.fault("unused-value", "this has no effect here", node, "assign it to a name, or remove it")
 
     # Control flow
@@ -261,7 +308,8 @@ class Statements:
     def _loop(self, node: ast.For) -> ir.For:
         if node.orelse:
             raise self.typer.outside(node.orelse[0])
-        source, variable = lists.loop_variable(self.typer, node.target, node.iter)
+        head = loop_head(self.typer, node.target, node.iter)
+        variable = head.variable
         if variable.name in self.locals:
             raise self.fault("bad-name", f"`{variable.name}` already has a meaning", node.target, "pick another name")
         # An earlier turn may have assigned None to any local that the body assigns.
@@ -270,10 +318,21 @@ class Statements:
         self.path = before
         self.loop_names = outer_names | {variable.name: variable}
         self.depth += _LOOP_DEPTH - 1  # `block` counts the last level
+        self.note_holding(variable.name, head.source)
+        items = []
+        for name, item in head.items.items():
+            with self.report:
+                target = ast.copy_location(ast.Name(name), node.target)
+                items.append(replace(self.bind(target, item, None, node.iter), span=item.span))
         body = self.block(node.body)
         self.loop_names, self.depth = outer_names, outer_depth
         self.path = replace(before, written=self.path.written)
-        return ir.For(variable.name, source, body)
+        nodes = ir.walk(body)
+        changed = {name for each in nodes for name in ir.bound_by(each)}
+        changed |= {each.target.name for each in nodes if isinstance(each, ir.Append)}
+        for name in head.lists & changed:
+            raise self.fault("bad-name", f"the loop changes `{name}` while it runs over it", node.iter, "copy it first")
+        return ir.For(variable.name, head.source, (*items, *body))
 
     def _jump(self, node: ast.stmt, keyword: ir.JumpKind) -> ir.Jump:
         if not self.loop_names:
@@ -284,9 +343,21 @@ class Statements:
     def return_statement(self, node: ast.Return) -> list[ir.Statement]:
         assert self.result is not None
         self.path = replace(self.path, ended=True)
+        if self.result == types.VOID:
+            if node.value is not None:
+                raise self.fault("type", "this function has no result", node.value, "give it a result type")
+            return [ir.Return(None)]
         if node.value is None:
             raise self.fault("type", f"this function returns {self.result}", node, "give the value")
+        if self.result.members and isinstance(node.value, ast.Tuple):
+            return [ir.Return(self._tuple(node.value, self.result))]
         return [ir.Return(self.typer.typed(node.value, self.result))]
+
+    def _tuple(self, node: ast.Tuple, wanted: Type) -> ir.Expr:
+        if len(node.elts) != len(wanted.members):
+            raise self.fault("type", f"this function returns {wanted}", node, "give a value for each")
+        items = tuple(self.typer.typed(item, member) for item, member in zip(node.elts, wanted.members, strict=True))
+        return ir.ListOf(wanted, items, span=self.snippet.span(node))
 
 
 def assigned_names(node: ast.AST) -> set[str]:

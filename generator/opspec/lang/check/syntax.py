@@ -5,8 +5,10 @@ from __future__ import annotations
 import ast
 import bisect
 import functools
+import io
 import itertools
 import re
+import tokenize
 import warnings
 from collections.abc import Sequence
 from enum import StrEnum
@@ -51,6 +53,19 @@ class Snippet:
         """Where each character of the code starts in its UTF-8."""
         sizes = (len(char.encode(errors="surrogatepass")) for char in self.code)
         return list(itertools.accumulate(sizes, initial=0))
+
+    @functools.cached_property
+    def words(self) -> frozenset[str]:
+        """All that could be a name in the code. A name that opspec makes up is none of them."""
+        return frozenset(re.findall(r"\w+", self.code))
+
+    @functools.cached_property
+    def comments(self) -> dict[int, str]:
+        """The text of each comment, by its line. The code has been parsed, so it can be split into tokens."""
+        if "#" not in self.code:
+            return {}
+        tokens = tokenize.generate_tokens(io.StringIO(self.code).readline)
+        return {each.start[0]: each.string[1:].strip() for each in tokens if each.type == tokenize.COMMENT}
 
     def _line_start(self, line: int) -> int:
         return self._line_starts[min(max(line, 1), len(self._line_starts)) - 1]

@@ -28,6 +28,10 @@ from opspec.lang.ir.expressions import (
 )
 from opspec.lang.ir.statements import (
     Allocate,
+    Comment,
+    ErrorCode,
+    External,
+    Unpack,
     Append,
     Assign,
     Block,
@@ -57,6 +61,10 @@ from opspec.lang.ir.statements import (
 )
 from opspec.lang.ir.traversal import (
     Values,
+    acts,
+    bound_by,
+    has_feature,
+    written_arguments,
     children,
     functions,
     placed,
@@ -72,6 +80,14 @@ __all__ = [
     "FALSE",
     "NEEDS_GRAD",
     "TRUE",
+    "Comment",
+    "ErrorCode",
+    "External",
+    "Unpack",
+    "acts",
+    "bound_by",
+    "has_feature",
+    "written_arguments",
     "Allocate",
     "Append",
     "Apply",

@@ -55,6 +55,7 @@ class Const(Located):
 
     type: Type
     value: Value
+    name: str = field(default="", compare=False)  # that a library gives it
 
 
 @record
@@ -77,7 +78,7 @@ class Apply(Located):
 
 @record
 class ListOf(Located):
-    """`[items]`."""
+    """`[items]`, or the tuple that a function returns."""
 
     type: Type
     items: tuple[Expr, ...]

@@ -5,10 +5,12 @@ from __future__ import annotations
 from dataclasses import field
 from enum import StrEnum
 
+from opspec.diagnostics import Span
 from opspec.lang.builtins import ErrorKinds
-from opspec.lang.ir.expressions import Expr, ListOf, Located, Message, Var
+from opspec.lang.ir.expressions import Const, Expr, ListOf, Located, Message, Var
 from opspec.lang.records import record
 from opspec.lang.types import Type
+from opspec.runtime.contracts.kinds import Route
 
 
 class Refusal(StrEnum):
@@ -16,6 +18,22 @@ class Refusal(StrEnum):
 
     CHECK = "check"
     DOMAIN = "domain"  # an adapter leaves this kind to the kernel
+
+
+class ErrorCode(StrEnum):
+    """The members of torch_npu's ErrCode that a check can give. The C++ adds it to the message."""
+
+    PARAM = "PARAM"
+    TYPE = "TYPE"
+    VALUE = "VALUE"
+    PTR = "PTR"
+    INTERNAL = "INTERNAL"
+    MEMORY = "MEMORY"
+    NOT_SUPPORT = "NOT_SUPPORT"
+    NOT_FOUND = "NOT_FOUND"
+    UNAVAIL = "UNAVAIL"
+    ACL = "ACL"
+    HCCL = "HCCL"
 
 
 class JumpKind(StrEnum):
@@ -33,11 +51,21 @@ class Assign(Located):
 
 
 @record
+class Unpack(Located):
+    """`a, b = value`, where the value is a tuple."""
+
+    targets: tuple[str, ...]  # "_" drops a member
+    types: tuple[Type, ...]  # those that the locals have
+    value: Expr
+
+
+@record
 class Append(Located):
     """`target.append(value)`."""
 
     target: Var
     value: Expr
+    bounded: bool = False  # the list gains at most an item for each of another's, so it cannot grow too long
 
 
 @record
@@ -47,6 +75,7 @@ class Require(Located):
     test: Expr
     message: Message
     error: Refusal = Refusal.CHECK
+    code: ErrorCode = ErrorCode.PARAM
 
 
 @record
@@ -124,7 +153,7 @@ class Jump(Located):
 class Return(Located):
     """Ends a shared rule function. A backend's steps end with `Finish`."""
 
-    value: Expr
+    value: Expr | None  # None in a function that has no result
 
 
 @record
@@ -136,7 +165,7 @@ class Warn(Located):
 
 @record
 class Effect(Located):
-    """A built-in that writes to its first argument."""
+    """A call that is made for what it does, such as a write."""
 
     value: Expr
 
@@ -148,6 +177,8 @@ class Launch(Located):
     kernel: str
     args: tuple[Expr, ...]  # one for each parameter of the prototype
     in_place: frozenset[int] = frozenset()  # outputs that are the caller's tensors, which may not be contiguous
+    resized: frozenset[int] = frozenset()  # outputs that take the size that the kernel reports, after a wait
+    workspace: Expr | None = None  # the caller's memory for an aclnn kernel to work in
 
 
 @record
@@ -158,6 +189,8 @@ class OpCall(Located):
     op: str
     form: str
     args: tuple[Expr, ...]
+    types: tuple[Type, ...] = ()  # those that the targets have
+    route: Route | None = None  # None in a gradient, which goes through the dispatcher
 
 
 @record
@@ -168,6 +201,8 @@ class Allocate(Located):
     shape: Expr
     dtype: Expr
     format: Expr | None  # a tensor to take it from, or a format
+    strides: Expr | None = None  # None for a contiguous tensor
+    appends: bool = False  # the name is a list's, which gains the tensor
 
 
 @record
@@ -196,6 +231,7 @@ class Finish(Located):
 
 Statement = (
     Assign
+    | Unpack
     | Append
     | Require
     | ExpectRank
@@ -230,6 +266,25 @@ class Parameter:
 
 
 @record
+class Comment:
+    """What a spec's author wrote above a statement, or beside it."""
+
+    statement: Span
+    text: str
+
+
+@record
+class External:
+    """The project's own C++ for a function. The function's body is then only its model."""
+
+    name: str  # in C++, with its namespace
+    header: str  # like the sources, a path from the project's folder
+    sources: tuple[str, ...]
+    simulate_with_model: bool  # the C++ needs a real device, so builds for the simulator compile the model instead
+    span: Span = field(compare=False)
+
+
+@record
 class Function:
     """A shared rule function."""
 
@@ -242,6 +297,11 @@ class Function:
     reads_requires_grad: bool
     raises: ErrorKinds
     depth: int  # the longest chain of calls that starts here
+    acts: bool = False  # it launches, writes, or calls an op, so only steps can call it
+    writes: tuple[int, ...] = ()  # the parameters that it writes to
+    external: External | None = None
+    constant: Const | None = None  # if the library has `NAME = literal`, which is read by its name and never called
+    comments: tuple[Comment, ...] = field(default=(), compare=False)
 
     def __hash__(self) -> int:
         """Hashing the body would visit a callee once for every path of calls to it."""

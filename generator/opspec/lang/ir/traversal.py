@@ -7,11 +7,12 @@ from dataclasses import fields, replace
 from typing import TypeVar, assert_never, cast
 
 from opspec.diagnostics import Span
-from opspec.lang.builtins import BuiltinName
+from opspec.lang.builtins import BuiltinName, Feature
 from opspec.lang.ir import expressions as expr
 from opspec.lang.ir import statements as stmt
 from opspec.lang.ir.expressions import Expr
 from opspec.lang.ir.statements import Block, Function, Node, Statement
+from opspec.lang.types import TENSOR, Type
 
 _Tree = TypeVar("_Tree", bound=Node | tuple[Node, ...])
 
@@ -21,16 +22,20 @@ def children(node: Node) -> Sequence[Node]:
     match node:
         case expr.Var() | expr.Const():
             return ()
-        case expr.Apply() | expr.Call() | stmt.Launch() | stmt.OpCall():
+        case expr.Apply() | expr.Call() | stmt.OpCall():
             return node.args
+        case stmt.Launch():
+            return node.args if node.workspace is None else (*node.args, node.workspace)
         case expr.ListOf():
             return node.items
         case stmt.Allocate():
-            return _present(node.shape, node.dtype, node.format)
+            return _present(node.shape, node.dtype, node.format, node.strides)
         case stmt.Finish():
             return node.results
-        case expr.IsNone() | expr.Member() | stmt.Assign() | stmt.Return() | stmt.Effect():
+        case expr.IsNone() | expr.Member() | stmt.Assign() | stmt.Unpack() | stmt.Effect():
             return (node.value,)
+        case stmt.Return():
+            return _present(node.value)
         case expr.Conditional():
             return (node.test, node.then, node.otherwise)
         case expr.Logic():
@@ -140,6 +145,40 @@ def reads_requires_grad(roots: Iterable[Node]) -> bool:
         or (type(node) is expr.Call and node.function.reads_requires_grad)
         for node in walk(roots)
     )
+
+
+def acts(roots: Iterable[Node]) -> bool:
+    """Whether they do something on the device, as only steps may."""
+    return any(
+        isinstance(node, stmt.Launch | stmt.OpCall | stmt.Warn)
+        or (type(node) is expr.Apply and node.builtin.acts)
+        or (type(node) is expr.Call and node.function.acts)
+        for node in walk(roots)
+    )
+
+
+def has_feature(nodes: Iterable[Node], feature: Feature) -> bool:
+    """Whether one of these very nodes is a built-in that has it."""
+    return any(type(node) is expr.Apply and node.builtin.feature is feature for node in nodes)
+
+
+def written_arguments(value: Expr) -> tuple[int, ...]:
+    """The positions of the arguments that a call writes to. The checker has made each such call a statement."""
+    if type(value) is expr.Apply:
+        return value.builtin.writes
+    return value.function.writes if type(value) is expr.Call else ()
+
+
+def bound_by(statement: Node) -> dict[str, Type]:
+    """The locals that the statement itself assigns, with their types."""
+    match statement:
+        case stmt.Assign():
+            return {statement.name: statement.type}
+        case stmt.Allocate() if not statement.appends:
+            return {statement.name: TENSOR}
+        case stmt.OpCall() | stmt.Unpack():
+            return {name: kind for name, kind in zip(statement.targets, statement.types, strict=True) if name != "_"}
+    return {}
 
 
 class Values:

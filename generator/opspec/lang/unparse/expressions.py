@@ -99,7 +99,8 @@ class _RulePrinter(Printer):
         return printed
 
     def print_list_of(self, node: ir.ListOf) -> Printed:
-        return Printed(f"[{self.listed(node.items)}]")
+        items = self.listed(node.items)
+        return Printed(f"({items})" if node.type.members else f"[{items}]")
 
     def print_conditional(self, node: ir.Conditional) -> Printed:
         if optional := defaulted_optional(node):

@@ -57,10 +57,14 @@ class _Statements:
         match statement:
             case ir.Assign():
                 return [self._assignment(statement)]
+            case ir.Unpack():
+                self.typed.update(statement.targets)
+                return [f"{', '.join(statement.targets)} = {rule_text(statement.value)}"]
             case ir.Append():
                 return [f"{statement.target.name}.append({rule_text(statement.value)})"]
             case ir.Require():
-                return [f"require({rule_text(statement.test)}, {message_literal(statement.message)})"]
+                code = "" if statement.code is ir.ErrorCode.PARAM else f", code={statement.code}"
+                return [f"require({rule_text(statement.test)}, {message_literal(statement.message)}{code})"]
             case ir.If():
                 return self._branches("if", statement)
             case ir.For():
@@ -69,7 +73,7 @@ class _Statements:
             case ir.Jump():
                 return [str(statement.keyword)]
             case ir.Return():
-                return [f"return {rule_text(statement.value)}"]
+                return ["return" if statement.value is None else f"return {rule_text(statement.value)}"]
             case ir.Warn():
                 return [f"warn({string_literal(statement.text)})"]
             case ir.Effect():

@@ -10,10 +10,11 @@ from opspec.lang import ir, types
 from opspec.lang.builtins import BuiltinName, Sharing
 from opspec.lang.records import record
 from opspec.lower.memory.facts import NEW, NOTHING, Memory, Site, State, Use, joined, merged
-from opspec.lower.memory.operands import arguments, holds_tensors, sharing_of
+from opspec.lower.memory.operands import acting_call, arguments, holds_tensors, sharing_of
 from opspec.runtime.contracts.kinds import Role
 from opspec.spec.model.kernel import Kernel
 from opspec.spec.model.op import Form, Op, Overload
+from opspec.spec.model.tensors import holders
 
 _AT_START = State({})
 
@@ -24,8 +25,8 @@ class Context:
 
     kernels: Mapping[str, Kernel]
     callees: Mapping[str, Op]
-    # What each rule function returns, by its name and whether its arguments may be strided.
-    returned: dict[tuple[str, bool], Memory] = field(default_factory=dict)
+    # What is known of each shared function, by its name and whether its arguments may be strided.
+    functions: dict[tuple[str, bool], Aliases] = field(default_factory=dict)
 
     def callee(self, call: ir.OpCall) -> tuple[Overload, Form]:
         return self.callees[call.op].find(call.form)
@@ -37,6 +38,7 @@ class Aliases:
     def __init__(self, body: ir.Block, mutated: Collection[str], context: Context, *, strided: bool = True) -> None:
         self.mutated = frozenset(mutated)
         self.returned = NOTHING
+        self.returns_apart = True  # no two members of a tuple that it returns can share memory
         self._context = context
         self._inputs_are_strided = strided
         self._before: dict[Site, State] = {}
@@ -58,7 +60,8 @@ class Aliases:
         if isinstance(statement, ir.OpCall):
             _, form = self._context.callee(statement)
             return [index for index, param in enumerate(form.params) if param.written_to]
-        return [0] if isinstance(statement, ir.Effect) else []
+        call = acting_call(statement)
+        return list(ir.written_arguments(call)) if call else []
 
     def written_by(self, statement: ir.Statement, state: State) -> Memory:
         values = arguments(statement)
@@ -123,6 +126,8 @@ class Aliases:
                 if value.builtin.name == BuiltinName.RESHAPE:
                     source = replace(source, may_be_strided=True)
                 return self._perhaps_copied(source, value)
+            case Sharing.UNKNOWN:
+                return replace(source.join(NEW), may_be_strided=True, may_be_rearranged=True)
             case Sharing.ITEMS:
                 return source
             case _:
@@ -146,10 +151,15 @@ class Aliases:
 
     def _returned_by(self, function: ir.Function, *, strided: bool) -> Memory:
         """The function's result, with its parameters as the inputs."""
-        known = self._context.returned
+        returned = self._followed(function, strided=strided).returned
+        # Nothing holds the project's own C++ to its model's strides.
+        return replace(returned, may_be_strided=True) if function.external else returned
+
+    def _followed(self, function: ir.Function, *, strided: bool) -> Aliases:
+        known = self._context.functions
         if (function.name, strided) not in known:
             names = [param.name for param in function.params]
-            known[function.name, strided] = Aliases(function.body, names, self._context, strided=strided).returned
+            known[function.name, strided] = Aliases(function.body, names, self._context, strided=strided)
         return known[function.name, strided]
 
     # Statements. Each method gives the state after one, or None if no path goes on.
@@ -169,6 +179,8 @@ class Aliases:
         match statement:
             case ir.Assign() | ir.Append() | ir.Allocate():
                 return self._after_binding(statement, state)
+            case ir.Unpack():
+                return self._after_unpacking(statement, state)
             case ir.OpCall():
                 return self._after_call(statement, state)
             case ir.If():
@@ -179,11 +191,15 @@ class Aliases:
                 self._jumps.append(state)
                 return None
             case ir.Return():
-                self.returned = self.returned.join(self.memory(statement.value, state))
+                if statement.value is not None:
+                    self.returned = self.returned.join(self.memory(statement.value, state))
+                    self.returns_apart &= self._are_apart(statement.value, state)
                 return None
             case ir.Finish():
                 return None
-            case ir.Launch() | ir.Effect() | ir.Resize() | ir.FallBack() | ir.Warn() | ir.Require():
+            case ir.FallBack():
+                return state if statement.kernel else None
+            case ir.Launch() | ir.Effect() | ir.Resize() | ir.Warn() | ir.Require():
                 return state
             case ir.ExpectRank() | ir.ExpectTensor() | ir.ExpectRange() | ir.ExpectSizes() | ir.CheckOverlap():
                 return state
@@ -192,7 +208,7 @@ class Aliases:
 
     def _after_binding(self, statement: ir.Assign | ir.Append | ir.Allocate, state: State) -> State:
         site = id(statement)
-        if isinstance(statement, ir.Allocate):
+        if isinstance(statement, ir.Allocate):  # a list that it appends to holds only tensors like this one
             return state.with_local(statement.name, NEW.bound(site, statement.name))
         if not holds_tensors(statement.value):
             return state
@@ -201,6 +217,23 @@ class Aliases:
             return state.with_local(statement.name, memory.bound(site, statement.name))
         name = statement.target.name
         return state.with_local(name, self.memory(statement.target, state).join(memory.bound(site, name)))
+
+    def _are_apart(self, results: ir.Expr, state: State) -> bool:
+        if not isinstance(results, ir.ListOf):
+            return False
+        bindings = [binding for item in results.items for binding in self.memory(item, state).bindings]
+        return len(bindings) == len(set(bindings))
+
+    def _after_unpacking(self, statement: ir.Unpack, state: State) -> State:
+        value = statement.value
+        memory = self.memory(value, state)
+        is_apart = isinstance(value, ir.Call) and self._followed(value.function, strided=True).returns_apart
+        if not is_apart:
+            memory = memory.bound(id(statement), "")
+        for name, declared in ir.bound_by(statement).items():
+            if declared.holds_tensors:
+                state = state.with_local(name, memory.bound(id(statement), name))
+        return state
 
     def _after_loop(self, loop: ir.For, state: State) -> State:
         """Goes through the body until another turn teaches nothing new."""
@@ -223,7 +256,11 @@ class Aliases:
         made = NEW
         if any(backend.hand_written for backend in form.backends.values()):
             made = replace(joined([NEW, *given.values()]), may_be_strided=True).bound(id(call), "")
+        held_in = holders(overload.outputs, form.params)
         for name, output in zip(call.targets, overload.outputs, strict=False):
-            memory = given[output.alias] if output.alias else made
+            if output.is_number:
+                continue
+            holder = held_in[output.name].name
+            memory = given.get(holder) or (replace(made, may_be_strided=True) if output.strides else made)
             state = state.with_local(name, memory.bound(id(call), name))
         return state

@@ -8,33 +8,47 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from opspec.lang import ir
-from opspec.lang.types import TENSOR, TENSORS
+from opspec.lang.types import TENSORS
+from opspec.lang.builtins import BuiltinName
+from opspec.lang.check.conversions import built
+from opspec.lang.records import record
+from opspec.lower.blocks import each_statement
 from opspec.lower.memory.aliases import Aliases, Context
-from opspec.lower.memory.facts import State, Use
+from opspec.lower.memory.facts import Site, State, Use
 from opspec.lower.memory.hazards import find_hazards
-from opspec.lower.memory.helpers import as_output, noted, unshared, write_through
+from opspec.lower.memory.helpers import as_output, noted, tensor_list, unshared, write_through
 from opspec.lower.memory.names import FreshNames, renamed
-from opspec.lower.memory.operands import arguments, copy_source, holds_tensors, is_view, with_arguments, with_sources
+from opspec.lower.memory.operands import (
+    acting_call,
+    arguments,
+    copy_source,
+    holds_tensors,
+    is_view,
+    with_arguments,
+    with_sources,
+)
 from opspec.spec.model.backend import Backend
 from opspec.spec.model.op import Form, Op, Overload
-from opspec.spec.model.tensors import Input, Output
+from opspec.spec.model.tensors import Output
 
 
 def keep_apart(steps: ir.Block, op: Op, overload: Overload, form: Form, backend: Backend) -> ir.Block:
     lets = {name: rule.expr for name, rule in overload.lets.items()}
     names = FreshNames([*(param.name for param in form.params), *lets], [*steps, *lets.values()])
     context = Context(backend.kernels, op.callees)
+    params = [_Argument(param.var, is_written=param.written_to, is_target=param.target) for param in form.params]
     # A `let` that holds tensors is followed as a local.
     local_of = {name: names.fresh(f"local_{name.strip('_')}") for name, value in lets.items() if holds_tensors(value)}
     if not local_of:
-        return _Rewriter(steps, form.params, overload.outputs, names, context).rewritten()
+        return _Rewriter(steps, params, overload.outputs, names, context).rewritten()
     values = ir.Values({local: renamed(lets[name], local_of) for name, local in local_of.items()})
     body = values.place(renamed(steps, local_of))
-    rewritten = _Rewriter(body, form.params, overload.outputs, names, context).rewritten()
+    rewritten = _Rewriter(body, params, overload.outputs, names, context).rewritten()
     bindings = [each for each in body if isinstance(each, ir.Assign) and each.name in local_of.values()]
     if not all(binding in rewritten for binding in bindings):
         return rewritten
@@ -43,16 +57,45 @@ def keep_apart(steps: ir.Block, op: Op, overload: Overload, form: Form, backend:
     return renamed(rest, {local: name for name, local in local_of.items()})
 
 
+def keep_function_apart(function: ir.Function, op: Op) -> ir.Block:
+    """A function's parameters are to it what an op's inputs are, and those that it writes to are mutated."""
+    params = [
+        _Argument(ir.Var(param.type, param.name, param.type), is_written=index in function.writes)
+        for index, param in enumerate(function.params)
+    ]
+    names = FreshNames([param.name for param in function.params], function.body)
+    return _Rewriter(function.body, params, (), names, Context(op.kernels, op.callees)).rewritten()
+
+
+def _private_copy(name: str, source: ir.Var, targets: Sequence[ir.Expr]) -> ir.Assign:
+    value = tensor_list([source], source.span) if source.type.is_list and source.type.optional else source
+    return ir.Assign(name, value.type, unshared(value, targets), span=source.span)
+
+
+@record
+class _Argument:
+    """An input of a form, or a parameter of a function."""
+
+    var: ir.Var
+    is_written: bool
+    is_target: bool = False
+
+
 class _Rewriter:
     def __init__(
-        self, steps: ir.Block, params: Sequence[Input], outputs: Sequence[Output], names: FreshNames, context: Context
+        self,
+        steps: ir.Block,
+        params: Sequence[_Argument],
+        outputs: Sequence[Output],
+        names: FreshNames,
+        context: Context,
     ) -> None:
         self.steps = steps
         self.params = params
         self.outputs = outputs
         self.names = names
-        self.targets = frozenset(param.name for param in params if param.target)
-        self.aliases = Aliases(steps, [param.name for param in params if param.written_to], context)
+        self.targets = frozenset(param.var.name for param in params if param.is_target)
+        self.aliases = Aliases(steps, [param.var.name for param in params if param.is_written], context)
         self.hazards = find_hazards(steps, self.aliases, self.targets)
         # The local that holds the followed copies at run time. Without any, it is never read.
         copies = names.fresh("copies") if self.hazards.followed else ""
@@ -67,17 +110,29 @@ class _Rewriter:
 
     def inputs(self, names: Collection[str]) -> list[ir.Expr]:
         """The named inputs, in the order of the parameters."""
-        return [param.var for param in self.params if param.name in names]
+        return [param.var for param in self.params if param.var.name in names]
 
     def with_inputs_kept(self, block: ir.Block) -> ir.Block:
         """Makes the block read each endangered input through a local that shares no memory with the targets."""
-        kept = [param.var for param in self.params if param.name in self.hazards.endangered and not param.written_to]
+        kept = [
+            param.var for param in self.params if param.var.name in self.hazards.endangered and not param.is_written
+        ]
         if not kept:
             return block
         local_of = {each.name: self.names.fresh(f"kept_{each.name.strip('_')}") for each in kept}
         targets = self.inputs(self.targets)
-        copies = [ir.Assign(local_of[each.name], each.type, unshared(each, targets), span=each.span) for each in kept]
-        return (*copies, *renamed(block, local_of))
+        copies = [_private_copy(local_of[each.name], each, targets) for each in kept]
+        optional_lists = {each.name for each in kept if each.type.is_list and each.type.optional}
+
+        def reading_copy(node: ir.Node) -> ir.Node:
+            if not isinstance(node, ir.Var) or node.name not in local_of:
+                return node
+            if node.name not in optional_lists:
+                return replace(node, name=local_of[node.name])
+            # No local is an optional list. The input itself says whether it is there.
+            return node if node.type.optional else ir.Var(TENSORS, local_of[node.name], TENSORS, span=node.span)
+
+        return (*copies, *ir.rewrite(block, reading_copy))
 
     def block(self, block: ir.Block) -> ir.Block:
         return tuple(new for statement in block for new in self.statement(statement))
@@ -87,10 +142,13 @@ class _Rewriter:
         if isinstance(node, ir.If):
             return [replace(node, then=self.block(node.then), otherwise=self.block(node.otherwise))]
         if isinstance(node, ir.Finish):
-            return [node if self.targets else self.finish(node, state)]
-        if isinstance(node, ir.Launch | ir.Effect | ir.OpCall):
+            return [node] if self.targets else self.finish(node, state)
+        if isinstance(node, ir.Launch | ir.OpCall) or acting_call(node):
             return self.write(node, state)
         private = id(node) in self.hazards.private
+        if isinstance(node, ir.Unpack):
+            value = self.value(node.value, state, private=False)
+            return [replace(node, value=value), *(self.private_results(node, state) if private else ())]
         changed = with_arguments(node, [self.value(value, state, private=private) for value in arguments(node)])
         if isinstance(changed, ir.For):
             changed = replace(changed, body=self.block(changed.body))
@@ -109,7 +167,7 @@ class _Rewriter:
         if private and not passes_on:
             # What comes in by way of a local was made private where that was assigned.
             direct = {use.input for use in self.aliases.memory(value, state).uses if use.entry is None}
-            if read_only := self.inputs(direct - self.aliases.mutated):
+            if (read_only := self.inputs(direct - self.aliases.mutated)) and not value.type.members:
                 return unshared(changed, read_only)
         return changed
 
@@ -118,7 +176,7 @@ class _Rewriter:
         args = [noted(arg, self.copies) if index == position else arg for index, arg in enumerate(copy.args)]
         return noted(replace(copy, args=tuple(args)), self.copies)
 
-    def write(self, node: ir.Launch | ir.Effect | ir.OpCall, state: State) -> list[ir.Statement]:
+    def write(self, node: ir.Statement, state: State) -> list[ir.Statement]:
         """A statement that writes to some of its arguments, with what must come before and after it."""
         before: list[ir.Statement] = []
         after: list[ir.Statement] = []
@@ -136,7 +194,7 @@ class _Rewriter:
         if isinstance(changed, ir.Launch):
             strided = {index for index, memory in written.items() if memory.may_be_strided}
             changed = replace(changed, in_place=changed.in_place | strided)
-        if isinstance(node, ir.OpCall) and id(node) in self.hazards.private:
+        if id(node) in self.hazards.private:
             after += self.private_results(node, state)
         return [*before, changed, *after]
 
@@ -150,12 +208,14 @@ class _Rewriter:
             return []
         return self.inputs(memory.inputs & self.aliases.mutated)
 
-    def private_results(self, call: ir.OpCall, state: State) -> list[ir.Statement]:
+    def private_results(self, call: ir.Statement, state: State) -> list[ir.Statement]:
         """Parts the results of a call from the read-only inputs that were passed to it."""
-        passed = {name for value in call.args for name in self.aliases.memory(value, state).inputs}
+        passed = {name for value in arguments(call) for name in self.aliases.memory(value, state).inputs}
         read_only = self.inputs(passed - self.aliases.mutated)
-        results = [ir.Var(TENSOR, name, TENSOR, span=call.span) for name in call.targets if name != "_"]
-        return [ir.Assign(result.name, TENSOR, unshared(result, read_only), span=call.span) for result in results]
+        results = [
+            ir.Var(kind, name, kind, span=call.span) for name, kind in ir.bound_by(call).items() if kind.holds_tensors
+        ]
+        return [ir.Assign(each.name, each.type, unshared(each, read_only), span=call.span) for each in results]
 
     def named(self, value: ir.Expr, assignments: list[ir.Statement]) -> tuple[ir.Expr, ir.Var]:
         """The value as a view of a name, and that name. It adds the name's assignment if one is needed."""
@@ -169,21 +229,46 @@ class _Rewriter:
             value = ir.Var(value.type, local, value.type, span=value.span)
         return value, value
 
-    def finish(self, node: ir.Finish, state: State) -> ir.Finish:
+    def finish(self, node: ir.Finish, state: State) -> list[ir.Statement]:
         """Returns each output that the op makes as a tensor of its own."""
-        positions = [index for index, output in enumerate(self.outputs) if not output.alias]
+        positions = [index for index, output in enumerate(self.outputs) if not output.alias and not output.is_number]
         made = {index: self.aliases.memory(node.results[index], state) for index in positions}
         results = list(node.results)
+        before: list[ir.Statement] = []
         settled: list[int] = []
         # Of two outputs that share memory, the one that was allocated keeps it.
         for index in sorted(made, key=lambda index: len(made[index].bindings)):
             memory = made[index]
             others = self.inputs({use.input for use in memory.uses if not self.was_made_private(use)})
             others += [node.results[other] for other in settled if made[other].bindings & memory.bindings]
-            if others or memory.may_be_strided:
-                results[index] = as_output(node.results[index], others)
+            output = self.outputs[index]
+            # Only the tensors that were allocated for it are known to have an output's own strides, or to be apart.
+            is_allocated = {site for site, _ in memory.bindings} <= self.allocations
+            if output.each and output.strides and not is_allocated:
+                before += self.with_item_strides(output, others)
+            elif others or memory.may_be_strided or ((output.strides or output.type.is_list) and not is_allocated):
+                results[index] = as_output(node.results[index], others, output.strides.expr if output.strides else None)
             settled.append(index)
-        return replace(node, results=tuple(results))
+        return [*before, replace(node, results=tuple(results))]
+
+    @functools.cached_property
+    def allocations(self) -> set[Site]:
+        return {id(statement) for statement in each_statement(self.steps) if isinstance(statement, ir.Allocate)}
+
+    def with_item_strides(self, output: Output, others: Sequence[ir.Expr]) -> list[ir.Statement]:
+        """Statements that give each item of a list output the strides of its turn of the output's loop."""
+        assert output.each is not None and output.strides is not None
+        assigned = ir.Var(TENSORS, output.name, TENSORS)
+        name = self.names.fresh(f"laid_out_{output.name.strip('_')}")
+        laid_out = ir.Var(TENSORS, name, TENSORS)
+        item = built(BuiltinName.ITEM, assigned, built(BuiltinName.LEN, laid_out))
+        append = ir.Append(laid_out, as_output(item, (), output.strides.expr))
+        statements: ir.Block = (
+            ir.Assign(name, TENSORS, ir.ListOf(TENSORS, ())),
+            ir.For(output.each.name, output.each.source.expr, (append,)),
+            ir.Assign(output.name, TENSORS, unshared(laid_out, others) if others else laid_out),
+        )
+        return list(ir.placed(statements, output.span))
 
     def was_made_private(self, use: Use) -> bool:
         return use.entry in self.hazards.private and use.input not in self.aliases.mutated

@@ -3,10 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from opspec.diagnostics import Span
 from opspec.lang import ir, types
-from opspec.lang.builtin_table import AS_OUTPUT, EACH_UNSHARED, NOTED, UNSHARED, WRITE_THROUGH
+from opspec.lang.builtin_table import (
+    AS_OUTPUT,
+    AS_STRIDED_OUTPUT,
+    EACH_AS_OUTPUT,
+    EACH_UNSHARED,
+    NOTED,
+    UNSHARED,
+    WRITE_THROUGH,
+)
 from opspec.lang.builtins import BuiltinName
 from opspec.lang.check.conversions import built
 from opspec.lang.types import TENSOR, TENSORS
@@ -16,15 +25,18 @@ def unshared(value: ir.Expr, others: Sequence[ir.Expr]) -> ir.Expr:
     """The tensor, or each of a list, copied if it shares memory with any of the others."""
     return ir.Apply(
         value.type,
-        EACH_UNSHARED if value.type == TENSORS else UNSHARED,
+        EACH_UNSHARED if value.type.is_list else UNSHARED,
         (value, tensor_list(others, value.span)),
         span=value.span,
     )
 
 
-def as_output(value: ir.Expr, others: Sequence[ir.Expr]) -> ir.Expr:
-    """The tensor, copied unless it has a new tensor's strides and shares no memory with the others."""
-    return ir.Apply(value.type, AS_OUTPUT, (value, tensor_list(others, value.span)), span=value.span)
+def as_output(value: ir.Expr, others: Sequence[ir.Expr], strides: ir.Expr | None = None) -> ir.Expr:
+    """The tensor, or each of a list, copied unless it is alone in its memory and has these strides or a new one's."""
+    args = (value, tensor_list(others, value.span))
+    if strides is not None:
+        return ir.Apply(value.type, AS_STRIDED_OUTPUT, (*args, strides), span=value.span)
+    return ir.Apply(value.type, EACH_AS_OUTPUT if value.type.is_list else AS_OUTPUT, args, span=value.span)
 
 
 def noted(value: ir.Expr, copies: ir.Var) -> ir.Expr:
@@ -39,11 +51,20 @@ def write_through(written: ir.Var, copies: ir.Var) -> ir.Effect:
 
 def tensor_list(values: Sequence[ir.Expr], span: Span | None) -> ir.Expr:
     """One list of these tensors, optional tensors and lists."""
-    lists = [value for value in values if value.type == TENSORS]
-    singles = tuple(value for value in values if value.type != TENSORS)
+    lists = [_given_items(value) for value in values if value.type.is_list]
+    singles = tuple(value for value in values if not value.type.is_list)
     if singles or not lists:
         lists.insert(0, ir.ListOf(TENSORS, singles, span=span))
     whole, *rest = lists
     for other in rest:
         whole = built(BuiltinName.ADD, whole, other)
     return whole
+
+
+def _given_items(tensors: ir.Expr) -> ir.Expr:
+    """Any kind of list as a plain one. The helpers pass over an item that is None."""
+    if isinstance(tensors, ir.Var) and tensors.type.optional:
+        is_given = ir.IsNone(types.BOOL, tensors, negated=True, span=tensors.span)
+        none = ir.ListOf(TENSORS, (), span=tensors.span)
+        return ir.Conditional(TENSORS, is_given, replace(tensors, type=TENSORS), none, span=tensors.span)
+    return replace(tensors, type=TENSORS)

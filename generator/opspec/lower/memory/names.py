@@ -22,8 +22,9 @@ class FreshNames:
     @functools.cached_property
     def _taken(self) -> set[str]:
         """Most backends need no new name, so the roots are walked only for one that does."""
-        named = ir.Var | ir.Assign | ir.For | ir.Comprehension
+        named = ir.Var | ir.For | ir.Comprehension
         used = {node.name for node in ir.walk(self._roots) if isinstance(node, named)}
+        used.update(name for node in ir.walk(self._roots) for name in ir.bound_by(node))
         return {*self._given, *used, *ir.functions(self._roots)}
 
     def fresh(self, wanted: str) -> str:

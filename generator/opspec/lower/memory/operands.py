@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
-from opspec.lang import ir, types
+from opspec.lang import ir
 from opspec.lang.builtins import BuiltinName, Sharing
 
 
 def holds_tensors(value: ir.Expr) -> bool:
-    return value.type.required in (types.TENSOR, types.TENSORS, types.WRAPPED)
+    return value.type.holds_tensors
 
 
 def sharing_of(value: ir.Expr) -> Sharing | None:
@@ -23,13 +23,22 @@ def is_view(value: ir.Expr) -> bool:
     return sharing_of(value) in (Sharing.VIEW, Sharing.REARRANGED)
 
 
+def acting_call(statement: ir.Statement) -> ir.Apply | ir.Call | None:
+    """The built-in or the function that the statement calls for what it does, or that writes to an argument."""
+    if not isinstance(statement, ir.Effect | ir.Assign | ir.Unpack) or not isinstance(
+        statement.value, ir.Apply | ir.Call
+    ):
+        return None
+    return statement.value if isinstance(statement, ir.Effect) or ir.written_arguments(statement.value) else None
+
+
 def arguments(statement: ir.Statement) -> Sequence[ir.Expr]:
     """The values that a statement launches, writes or names, without those of the statements inside it."""
     if isinstance(statement, ir.Launch | ir.OpCall):
         return statement.args
-    if isinstance(statement, ir.Effect) and isinstance(statement.value, ir.Apply):
-        return statement.value.args
-    if isinstance(statement, ir.Assign | ir.Append):
+    if call := acting_call(statement):
+        return call.args
+    if isinstance(statement, ir.Assign | ir.Unpack | ir.Append):
         return (statement.value,)
     if isinstance(statement, ir.For):
         return (statement.source,)
@@ -40,9 +49,9 @@ def with_arguments(statement: ir.Statement, values: Sequence[ir.Expr]) -> ir.Sta
     """The statement with other `arguments`."""
     if isinstance(statement, ir.Launch | ir.OpCall):
         return replace(statement, args=tuple(values))
-    if isinstance(statement, ir.Effect) and isinstance(statement.value, ir.Apply):
-        return replace(statement, value=replace(statement.value, args=tuple(values)))
-    if isinstance(statement, ir.Assign | ir.Append):
+    if isinstance(statement, ir.Effect | ir.Assign | ir.Unpack) and (call := acting_call(statement)):
+        return replace(statement, value=replace(call, args=tuple(values)))
+    if isinstance(statement, ir.Assign | ir.Unpack | ir.Append):
         return replace(statement, value=values[0])
     if isinstance(statement, ir.For):
         return replace(statement, source=values[0])
@@ -77,7 +86,8 @@ def with_sources(value: ir.Expr, change: Callable[[ir.Expr], ir.Expr]) -> ir.Exp
 
 def tensors_read(value: ir.Expr) -> Iterator[ir.Var]:
     """The names whose elements the value depends on. A shape or a dtype depends on none."""
-    if not holds_tensors(value) or sharing_of(value) is Sharing.NEW:
+    acts = (isinstance(value, ir.Apply) and value.builtin.acts) or (isinstance(value, ir.Call) and value.function.acts)
+    if not acts and (not holds_tensors(value) or sharing_of(value) is Sharing.NEW):
         return
     if isinstance(value, ir.Var):
         yield value

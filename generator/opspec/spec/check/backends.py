@@ -7,27 +7,22 @@ from collections.abc import Sequence
 from opspec.diagnostics import fault, suggest
 from opspec.lang import ir, types
 from opspec.lang.check import gates, syntax
+from opspec.lang.check.comments import comments_of
 from opspec.lang.check.conversions import present_when
 from opspec.lang.check.scopes import Names
 from opspec.lang.text import Text
 from opspec.runtime.contracts.kinds import Route
 from opspec.spec.check.linker import Linker
-from opspec.spec.check.steps import Steps
+from opspec.spec.check.steps import Steps, StepsOwner
 from opspec.spec.model.backend import Backend, Fallback, unprobed_kernels
-from opspec.spec.model.tensors import Input, Output, holders
+from opspec.spec.model.tensors import Output, holders
 from opspec.spec.read.nodes import Node, Table
 from opspec.target.formats import FORMATS
 
 
-def has_backend(owner: Table, route: Route) -> bool:
-    return route in owner.entries and owner.string(route) != "none"
-
-
-def check_backend(
-    route: Route, owner: Table, params: Sequence[Input], outputs: Sequence[Output], scope: Names, linker: Linker
-) -> Backend:
-    """`owner` is the overload or variant that has the backend."""
-    table, span = owner.table(route), owner.keys[route].span
+def check_backend(route: Route, owner: StepsOwner, scope: Names, linker: Linker) -> Backend:
+    table, span = owner.table.table(route), owner.table.keys[route].span
+    params, outputs = owner.params, owner.outputs
     text = table.text("steps")
     if text is None:
         return Backend(steps=None, span=span)
@@ -39,12 +34,13 @@ def check_backend(
     if also_when:
         inner.present |= present_when(also_when.expr, False)
     snippet, nodes = syntax.statements(text)
-    checker = Steps(inner, snippet, route=route, params=params, outputs=outputs, linker=linker)
+    checker = Steps(inner, snippet, route=route, owner=owner, linker=linker)
     steps = checker.check(nodes)
     return Backend(
         steps=steps,
         span=span,
         text=text.value,
+        comments=comments_of(snippet, nodes),
         kernels={name: linker.kernels[name] for name in sorted(checker.launched)},
         formats=formats,
         fallback=_fallback(table, owner, steps, also_when) if "fallback" in table.entries else None,
@@ -56,18 +52,21 @@ def _formats(node: Node | None, outputs: Sequence[Output], scope: Names) -> dict
     """`formats` is a mapping by output, or one value for all."""
     if node is None:
         return {}
-    names = [output.name for output in outputs]
+    names = [output.name for output in outputs if not output.is_number]
     formats: dict[str, ir.Rule] = {}
     for name, value in (node.entries if isinstance(node, Table) else dict.fromkeys(names, node)).items():
         with scope.report:
             if isinstance(node, Table) and name not in names:
                 raise fault("unknown-name", f"no output is named `{name}`", node.keys[name].span, suggest(name, names))
+            if any(output.name == name and output.strides for output in outputs):
+                message = f"`{name}` has `strides`, so it cannot have a format too"
+                raise fault("bad-value", message, value.span, "give `formats` as a mapping of the other outputs")
             is_format = isinstance(value, Text) and value.value in FORMATS
             formats[name] = scope.rule(value, types.FORMAT if is_format else types.TENSOR)
     return formats
 
 
-def _fallback(backend: Table, owner: Table, steps: ir.Block, also_when: ir.Rule | None) -> Fallback:
+def _fallback(backend: Table, owner: StepsOwner, steps: ir.Block, also_when: ir.Rule | None) -> Fallback:
     fields = backend.table("fallback")
     if to := backend.text("fallback") or fields.text("to"):
         _check_destination(to, owner)
@@ -81,9 +80,11 @@ def _fallback(backend: Table, owner: Table, steps: ir.Block, also_when: ir.Rule 
     return Fallback(tuple(kernel.value for kernel in kernels), also_when, lists_kernels=True)
 
 
-def _check_destination(to: Text, owner: Table) -> None:
+def _check_destination(to: Text, owner: StepsOwner) -> None:
     message = f"the op has no backend `{to.value}` to fall back to"
     if to.value != Route.ACL_OP:
-        raise fault("unknown-backend", message, to.span, "write `acl_op`")
-    if not has_backend(owner, Route.ACL_OP):
+        raise fault(
+            "unknown-backend", message, to.span, "write `acl_op`; `return aten` in the steps hands over to ATen"
+        )
+    if not owner.has_backend(Route.ACL_OP):
         raise fault("unknown-backend", message, to.span, "add `acl_op:` with its steps, or `acl_op: hand_written`")

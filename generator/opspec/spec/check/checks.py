@@ -10,12 +10,24 @@ from opspec.lang import ir, types
 from opspec.lang.builtins import BuiltinName
 from opspec.lang.check import messages
 from opspec.lang.check.conversions import built, negated_operands, present_when
+from opspec.lang.check.error_codes import error_code
 from opspec.lang.check.scopes import Names
 from opspec.lang.records import record
 from opspec.lang.text import Text
 from opspec.spec.model.checks import Check, CheckOrigin, KeptAtDefault, RefusedMode
 from opspec.spec.model.tensors import Input
 from opspec.spec.read.nodes import Table
+
+_COMPARABLE = (
+    types.BOOL,
+    types.INT,
+    types.FLOAT,
+    types.STR,
+    types.DTYPE,
+    types.INTS,
+    types.MEMORY_FORMAT,
+    types.LAYOUT,
+)
 
 
 @record
@@ -78,14 +90,23 @@ def _has_default(param: Input, name: Text) -> ir.Rule:
     if default is None or (isinstance(default, ir.Const) and default.value is None):
         is_absent = ir.IsNone(types.BOOL, param.var, negated=False, span=name.span)
         return ir.Rule(is_absent, f"{param.name} is None", name.span)
-    if param.type.optional or param.type.rule_type in (types.SCALAR, types.FLOATS, types.BOOLS):
+    if param.type.rule_type.required not in _COMPARABLE:
         message = f"rules cannot compare {param.type} with its default"
         raise fault("type", message, name.span, "give `when` and `message`")
+    if param.type.optional:
+        return _absent_or_default(param, default, name)
     if default == ir.TRUE:
         return ir.Rule(param.var, param.name, name.span)
     if default == ir.FALSE:
         return ir.Rule(negated_operands(param.var), f"not {param.name}", name.span)
     return ir.Rule(built(BuiltinName.EQUAL, param.var, default), f"{param.name} == {param.default_text}", name.span)
+
+
+def _absent_or_default(param: Input, default: ir.Expr, name: Text) -> ir.Rule:
+    is_absent = ir.IsNone(types.BOOL, param.var, negated=False, span=name.span)
+    is_default = built(BuiltinName.EQUAL, replace(param.var, type=param.var.type.required), default)
+    test = ir.Logic(types.BOOL, ir.Connective.OR, (is_absent, is_default), span=name.span)
+    return ir.Rule(test, f"{param.name} is None or {param.name} == {param.default_text}", name.span)
 
 
 def _refusing(mode: RefusedMode) -> Check:
@@ -102,8 +123,10 @@ def _stated(item: Table, scope: Names) -> Check | None:
     check = None
     with scope.report:
         words = messages.in_yaml(scope, message) if message else (f"expected {require.value.strip()}",)
+        written_code = item.text("code")
+        code = error_code(written_code.value, written_code.span) if written_code else ir.ErrorCode.PARAM
         if rule:
-            check = Check(rule, words, has_default_message=message is None)
+            check = Check(rule, words, has_default_message=message is None, code=code)
     # After a faulty rule every optional counts as guarded, so that the fault is reported once.
     scope.present |= present_when(rule.expr, True) if rule else frozenset(scope.variables)
     return check

@@ -55,6 +55,9 @@ class Dimensions:
         self.names: list[str] = []
         for each in inputs:
             shape = fields[each.name].entries.get("shape")
+            if isinstance(shape, Items) and each.type.optional_items:
+                advice = "put a rule about its items under `where`"
+                raise fault("bad-shape", "a `Tensor?[]` has no item to read dimensions from", shape.span, advice)
             if isinstance(shape, Items) and each.type.base is BaseType.TENSOR:
                 syntax.at_most(_MAX_ITEMS, len(shape.items), "dimensions", shape.span)
                 texts = [item for item in shape.items if isinstance(item, Text)]

@@ -69,6 +69,8 @@ def _domain(param: Input, table: Table, dimensions: Dimensions, scope: Names) ->
         broadcasts_to=_rule(table, "broadcasts_to", types.INTS, scope),
         min=_rule(table, "min", bound_type, scope),
         max=_rule(table, "max", bound_type, scope),
+        length=_rule(table, "length", types.INT, scope),
+        each_like=_rule(table, "each_like", types.TENSORS, scope),
     )
     if param.type.base is not BaseType.TENSOR:
         return domain
@@ -114,7 +116,7 @@ def _domain_like(like: Text, inputs: Mapping[str, Input], stated: Mapping[str, D
         scope.lookup(like.value)  # it says no more of an input whose own fault has been reported
         raise fault("unknown-name", f"no tensor input is named `{like.value}`", like.span, suggest(like.value, tensors))
     model = inputs[like.value]
-    if model.type.optional:
+    if model.type.optional or model.type.optional_items:
         return stated[model.name]
     tensor = first_tensor(model)
     spelled = f"{model.name}[0]" if model.type.is_list else model.name

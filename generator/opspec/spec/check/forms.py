@@ -10,10 +10,13 @@ from opspec.lang.check import gates
 from opspec.lang.check.scopes import Names
 from opspec.lang.records import record
 from opspec.runtime.contracts.kinds import FormKind, Route
-from opspec.spec.check.backends import check_backend, has_backend
+from opspec.spec.check.backends import check_backend
 from opspec.spec.check.checks import check_checks
 from opspec.spec.check.linker import Linker
-from opspec.spec.check.variants import read_variant, target_checks, variant_name, with_targets
+from opspec.runtime.contracts.schema_types import BaseType
+from opspec.spec.check.steps import StepsOwner
+from opspec.spec.check.variants import read_variant, variant_name, with_targets
+from opspec.spec.model.targets import target_checks
 from opspec.spec.model.backend import Backend
 from opspec.spec.model.checks import Check
 from opspec.spec.model.op import NEWEST, OLDEST, Difference, Form, Version
@@ -31,6 +34,7 @@ class SharedParts:
     inputs: Sequence[Input]
     outputs: Sequence[Output]
     checks: tuple[Check, ...]
+    value_sizes: tuple[str, ...]
 
 
 def check_forms(shared: SharedParts, scope: Names, linker: Linker) -> list[Form]:
@@ -47,7 +51,10 @@ def check_forms(shared: SharedParts, scope: Names, linker: Linker) -> list[Form]
 
 def _functional(shared: SharedParts, scope: Names, linker: Linker) -> Form:
     table = shared.table
-    backends = _backends(table, shared.inputs, shared, scope, linker)
+    name = f"{shared.op}.{shared.name}" if shared.name else shared.op
+    backends = _backends(
+        StepsOwner(name, FormKind.FUNCTIONAL, table, shared.inputs, shared.outputs, shared.value_sizes), scope, linker
+    )
     return Form(
         op=shared.op,
         overload=shared.name,
@@ -60,6 +67,7 @@ def _functional(shared: SharedParts, scope: Names, linker: Linker) -> Form:
         versions=_versions(table),
         exposed=table.flag("exposed"),
         differences=_differences(table, scope),
+        symint=_is_symint(shared),
     )
 
 
@@ -72,9 +80,11 @@ def _variant(kind: FormKind, shared: SharedParts, scope: Names, linker: Linker) 
     variant = read_variant(kind, own)
     params = with_targets(kind, shared.inputs, shared.outputs, span)
     scope = scope.extended({param.name: param.var for param in params})
-    backends = _backends(table, params, shared, scope, linker)
+    op = f"{shared.op}_" if kind is FormKind.INPLACE else shared.op
+    owner = StepsOwner(f"{op}.{name}" if name else op, kind, table, params, shared.outputs, shared.value_sizes)
+    backends = _backends(owner, scope, linker)
     return Form(
-        op=f"{shared.op}_" if kind is FormKind.INPLACE else shared.op,
+        op=op,
         overload=name,
         kind=kind,
         params=tuple(params),
@@ -85,6 +95,7 @@ def _variant(kind: FormKind, shared: SharedParts, scope: Names, linker: Linker) 
         versions=_versions(table),
         exposed=table.flag("exposed"),
         differences=_differences(table, scope),
+        symint=_is_symint(shared),
         variant=variant,
     )
 
@@ -100,17 +111,31 @@ def _own_checks(table: Table, inputs: Sequence[Input], scope: Names) -> tuple[Ch
     return checks.in_order
 
 
-def _backends(
-    table: Table, params: Sequence[Input], shared: SharedParts, scope: Names, linker: Linker
-) -> dict[Route, Backend]:
-    routes = [route for route in Route if has_backend(table, route)]
+def _is_symint(shared: SharedParts) -> bool:
+    """op-plugin's table has every custom op with a `SymInt` in that section, and few of ATen's."""
+    has_symint = any(each.type.base is BaseType.SYM_INT for each in shared.inputs)
+    is_symint = shared.table.flag("symint", default=has_symint and not shared.table.flag("aten"))
+    if is_symint and not has_symint:
+        span = shared.table.keys["symint"].span
+        raise fault("bad-value", "`symint` needs an input of type `SymInt`", span, "remove it")
+    return is_symint
+
+
+def _backends(owner: StepsOwner, scope: Names, linker: Linker) -> dict[Route, Backend]:
+    table = owner.table
+    routes = [route for route in Route if owner.has_backend(route)]
     if not routes:
         advice = "add `op_api:` with its `steps`, or `acl_op:`"
         raise fault("missing-key", "the op has no backend", table.start, advice)
     backends = {}
     for route in routes:
         with scope.report:
-            backends[route] = check_backend(route, table, params, shared.outputs, scope, linker)
+            backends[route] = check_backend(route, owner, scope, linker)
+    if len(backends) == len(routes) and all(backend.hand_written for backend in backends.values()):
+        for output in owner.outputs:
+            if output.from_steps and not output.is_number:
+                message = f"`{output.name}` needs a `shape` and a `dtype`, since `{owner.name}` has no steps"
+                raise fault("missing-key", message, output.span, "give them, or `like: an_input`")
     return backends
 
 
@@ -131,9 +156,7 @@ def _differences(table: Table, scope: Names) -> tuple[Difference, ...]:
     return tuple(_difference(node, scope) for node in table.nodes("differences") if isinstance(node, Table))
 
 
-def _difference(table: Table, outer: Names) -> Difference:
-    scope = outer.extended({})
-    scope.knows_strides = True
+def _difference(table: Table, scope: Names) -> Difference:
     route = table.string("route")
     return Difference(
         what=tuple(" ".join(text.value.split()) for text in table.texts("what")),

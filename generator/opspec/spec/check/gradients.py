@@ -9,6 +9,8 @@ from dataclasses import replace
 from opspec.diagnostics import Span, fault, suggest
 from opspec.lang import ir, types
 from opspec.lang.check import syntax
+from opspec.lang.check.calls import namespace_of
+from opspec.runtime.contracts.kinds import FormKind
 from opspec.lang.check.expressions import Typer
 from opspec.lang.check.scopes import Names
 from opspec.lang.text import Text
@@ -19,7 +21,8 @@ from opspec.spec.model.tensors import Input, Output
 from opspec.spec.read.nodes import Table
 
 _SKIPPED = "_"  # in a key, it stands for a result that is no input's gradient
-_TORCH_TYPES = frozenset({types.TENSOR, types.TENSORS, types.DTYPE})  # a gradient has these as torch's own values
+# A gradient has these as torch's own values.
+_TORCH_TYPES = frozenset({types.TENSOR, types.TENSORS, types.DTYPE, types.MEMORY_FORMAT, types.LAYOUT, types.DEVICE})
 
 
 def check_gradients(
@@ -50,6 +53,10 @@ class _GradientTyper(Typer):
         return super().name(node)
 
     def call(self, node: ast.Call) -> ir.Expr:
+        if namespace_of(self, node.func) == "aten":
+            from opspec.spec.check.aten_calls import aten_call  # few specs need torchgen, which is slow to import
+
+            return aten_call(self, node)
         if not (isinstance(node.func, ast.Name) and node.func.id == "needs_grad"):
             return super().call(node)
         name = ast.unparse(node.args[0]) if len(node.args) == 1 else _SKIPPED
@@ -65,15 +72,17 @@ class _Backward:
         self.inputs = {each.name: each for each in inputs}
         self.forward = forward
         self.linker = linker
-        self.incoming = {f"grad_{output.name}": output for output in outputs if not output.alias}
-        self.lacking = [each.name for each in inputs if each.type.base is BaseType.TENSOR and not each.type.is_list]
+        self.incoming = {
+            f"grad_{output.name}": output for output in outputs if not output.alias and not output.is_number
+        }
+        self.lacking = [each.name for each in inputs if each.type.base is BaseType.TENSOR]
         self.scope = Names(forward.library, forward.report)
         self.scope.variables = {name: value for name, value in forward.variables.items() if name not in forward.lets}
         self.scope.enums = forward.enums
         for output in outputs:
             self.scope.declare(output.name, output.rule_type)
-        for name in self.incoming:
-            self.scope.declare(name, types.TENSOR)
+        for name, output in self.incoming.items():
+            self.scope.declare(name, output.rule_type.required)
 
     def gradient(self, key: Text, text: Text) -> Gradient:
         for name in self.incoming:
@@ -96,8 +105,8 @@ class _Backward:
 
     def claim(self, name: str, span: Span) -> None:
         """Notes that an input now has its gradient."""
-        if name in self.inputs and self.inputs[name].type.is_list:
-            raise fault("bad-value", "a list input cannot be given a gradient", span, "remove this key")
+        if name in self.inputs and self.inputs[name].type.optional_items:
+            raise fault("bad-value", "a `Tensor?[]` cannot be given a gradient", span, "remove this key")
         if name not in self.lacking:
             message = f"`{name}` is not a tensor input that still lacks a gradient"
             raise fault("unknown-name", message, span, suggest(name, self.lacking))
@@ -107,17 +116,25 @@ class _Backward:
         """A call to an op, which gives a gradient for each of its outputs, or a rule for one gradient."""
         value: ir.Expr | ir.OpCall
         if isinstance(tree, ast.Call) and (callee := self.linker.callee(typer, tree)):
-            value, count = self.op_call(typer, tree, callee, group), len(callee.overload.outputs)
+            value, results = self.op_call(typer, tree, callee, group), callee.result_types
         else:
             _refuse_bare_op(typer, tree)
-            value, count = typer.typed(tree, types.TENSOR), 1
-        if count != len(group) or set(group) == {_SKIPPED}:
-            message = f"this gives {count} gradients, but the key lists {len(group)} inputs"
+            value = typer.infer(tree)
+            results = list(value.type.members or [value.type])
+        if len(results) != len(group) or set(group) == {_SKIPPED}:
+            message = f"this gives {len(results)} gradients, but the key lists {len(group)} inputs"
             raise typer.fault("type", message, tree, "list an input, or `_`, for each result")
+        for name, result in zip(group, results, strict=True):
+            if name != _SKIPPED and result.required != (wanted := self.inputs[name].type.rule_type.required):
+                message = f"the gradient of `{name}` is {wanted}, but this gives {result}"
+                raise typer.fault("type", message, tree, "list the inputs in the order of the results")
         return value
 
     def op_call(self, typer: Typer, call: ast.Call, callee: Callee, group: tuple[str, ...]) -> ir.OpCall:
         form = callee.form
+        if form.kind is not FormKind.FUNCTIONAL or callee.route:
+            message = "a gradient calls a functional overload, as `ops.name(...)`"
+            raise typer.fault("bad-call", message, call.func, "the dispatcher chooses its backend")
         if ir.reads_requires_grad(callee.overload.roots()):
             message = f"`{form.name}` reads `requires_grad`, which is false inside a compiled graph"
             advice = "call an overload that takes a bool, and pass `needs_grad(...)`"
@@ -127,7 +144,14 @@ class _Backward:
             # An absent gradient need not become zeros for an op that can do without it.
             may_stay_absent = param.type.optional and isinstance(arg, ir.Var) and arg.name in self.incoming
             args.append(replace(arg, type=param.type.rule_type) if may_stay_absent else arg)
-        return ir.OpCall(targets=group, op=callee.op.name, form=form.name, args=tuple(args), span=typer.span(call))
+        return ir.OpCall(
+            targets=group,
+            op=callee.op.name,
+            form=form.name,
+            args=tuple(args),
+            types=tuple(callee.result_types),
+            span=typer.span(call),
+        )
 
 
 def _require_differentiable(tensors: Sequence[Input | Output], key: Text) -> None:
@@ -148,9 +172,12 @@ def _refuse_what_torch_cannot_run(typer: Typer, tree: ast.expr, value: ir.Expr |
     """A gradient runs on torch's tensors, on any device, and not on the descriptors that other rules get."""
     for node in ir.walk_through_calls([value]):
         if isinstance(node, ir.Apply) and not node.builtin.in_gradients:
-            if _TORCH_TYPES.intersection((*node.builtin.params, node.type)):
+            if node.builtin.writes or _TORCH_TYPES.intersection((*node.builtin.params, node.type)):
                 message = f"a gradient cannot use `{node.builtin.name}`"
                 raise typer.fault("bad-call", message, tree, "compute it in the backward op")
+        elif isinstance(node, ir.Call) and node.function.external:
+            message = f"a gradient cannot use `{node.function.name}`, which is external"
+            raise typer.fault("bad-call", message, tree, "call it in the backward op")
         elif isinstance(node, ir.Call) and _names_a_dtype(node.function):
             message = f"a gradient cannot use `{node.function.name}`, which names a dtype"
             raise typer.fault("bad-call", message, tree, "inline it")

@@ -75,7 +75,9 @@ def _input(entry: InputEntry, scope: Names) -> Input:
         span=entry.name.span,
         keyword=entry.keyword,
         doc=fields.string("doc"),
-        cpu_scalar=fields.flag("cpu_scalar"),
+        cpu_scalar=fields.flag("cpu_scalar") or fields.flag("takes_number"),
+        takes_number=fields.flag("takes_number"),
+        on_host=fields.flag("on_host"),
         differentiable=fields.flag("differentiable", default=True),
     )
     _refuse_foreign_keys(fields, param.type, scope)
@@ -87,7 +89,7 @@ def _input(entry: InputEntry, scope: Names) -> Input:
             param = replace(param, samples=tuple(argument_literal(node, param.type.rule_type) for node in samples))
     if equals_sign:
         with scope.report:
-            return with_default(param, text, len(spelled) + 1, scope)
+            return with_default(param, text, len(spelled) + 1)
         return replace(param, default=ir.Const(types.NONE, None))  # a faulty default still counts as one
     return param
 
@@ -106,17 +108,28 @@ def _schema_type(spelled: str, text: Text) -> SchemaType:
 
 def _keys_for(schema_type: SchemaType) -> tuple[str, ...]:
     """The keys that an input of this type may have, beside `type` and `doc`."""
+    keys = _keys_for_base(schema_type)
+    return (*keys, "length") if schema_type.is_list else keys
+
+
+def _keys_for_base(schema_type: SchemaType) -> tuple[str, ...]:
     match schema_type.base:
-        case BaseType.TENSOR:
+        case BaseType.TENSOR if schema_type.is_list:
+            return (*_TENSOR_KEYS, "min", "max", "each_like")
+        case BaseType.TENSOR if schema_type.annotated:
             return (*_TENSOR_KEYS, "min", "max")
+        case BaseType.TENSOR:
+            return (*_TENSOR_KEYS, "min", "max", "takes_number", "on_host")
         case BaseType.INT | BaseType.SYM_INT:
             return ("samples", "min", "max") if schema_type.is_list else ("samples", "min", "max", "values")
         case BaseType.FLOAT | BaseType.SCALAR:
             return ("samples", "min", "max")
         case BaseType.STR:
             return ("values", "samples")
-        case BaseType.BOOL | BaseType.SCALAR_TYPE:
+        case BaseType.BOOL | BaseType.SCALAR_TYPE | BaseType.MEMORY_FORMAT | BaseType.LAYOUT:
             return ("samples",)
+        case BaseType.GENERATOR | BaseType.DEVICE:
+            return ()
         case _:
             assert_never(schema_type.base)
 
@@ -125,7 +138,7 @@ def _refuse_foreign_keys(fields: Table, schema_type: SchemaType, scope: Names) -
     allowed = _keys_for(schema_type)
     for key in fields.entries.keys() - {"type", "doc", *allowed}:
         with scope.report:
-            listed = ", ".join(f"`{each}`" for each in allowed)
+            listed = ", ".join(f"`{each}`" for each in ("doc", *allowed))
             advice = f"it may have {listed}; set `type`, or put a rule under `where`"
             raise fault("unknown-key", f"an input of type {schema_type} has no `{key}`", fields.keys[key].span, advice)
 

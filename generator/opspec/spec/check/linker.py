@@ -3,17 +3,19 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
-from opspec.diagnostics import Span, suggest
-from opspec.lang import ir
+from opspec.diagnostics import Fault, Span, suggest
+from opspec.lang import ir, types
+from opspec.lang.check.calls import namespace_of
+from opspec.lang.types import Type
 from opspec.lang.check.expressions import Typer
 from opspec.lang.records import record
-from opspec.runtime.contracts.kinds import FormKind
+from opspec.runtime.contracts.kinds import FormKind, Route
 from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.check.inference import agreed
 from opspec.spec.model.kernel import Kernel
-from opspec.spec.model.op import Form, Op, Overload
+from opspec.spec.model.op import Form, LinkedFunction, Op, Overload
 
 
 @record
@@ -23,6 +25,13 @@ class Callee:
     op: Op
     overload: Overload
     form: Form
+    route: Route | None  # the backend that the call names, if it names one
+
+    @property
+    def result_types(self) -> list[Type]:
+        if self.form.kind is FormKind.FUNCTIONAL:
+            return [output.rule_type for output in self.overload.outputs]
+        return [types.TENSOR for _ in self.overload.results(self.form)]
 
     def arguments(self, typer: Typer, call: ast.Call) -> tuple[ir.Expr, ...]:
         """One for each parameter, defaults filled in."""
@@ -32,7 +41,11 @@ class Callee:
         for param, arg in zip(params, args, strict=True):
             # C++ takes a list of bools as a std::array, whose length is part of its type.
             is_mask = param.type.base is BaseType.BOOL and param.type.is_list
-            if is_mask and not (isinstance(arg, ir.ListOf) and len(arg.items) == param.type.length):
+            if (
+                is_mask
+                and not param.type.optional
+                and not (isinstance(arg, ir.ListOf) and len(arg.items) == param.type.length)
+            ):
                 message = f"`{param.name}` takes a list of {param.type.length} bools"
                 raise typer.fault("type", message, call, "write out its items")
         return args
@@ -52,17 +65,36 @@ class Linker:
         earlier = self.kernels.get(kernel.name)
         self.kernels[kernel.name] = kernel if kernel.declared or earlier is None else agreed(earlier, kernel)
 
-    def callee(self, typer: Typer, node: ast.expr) -> Callee | None:
-        """What `ops.name(...)` or `ops.name.overload(...)` calls. None for any other expression."""
-        if not (isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute)):
+    def adopt(self, functions: Iterable[ir.Function]) -> set[str]:
+        """Takes the functions' kernels and callees as the op's own, and gives the kernels' names."""
+        launched: set[str] = set()
+        for function in functions:
+            if isinstance(function, LinkedFunction):
+                self.kernels.update(function.kernels)
+                self.callees.update(function.callees)
+                launched.update(function.kernels)
+        return launched
+
+    def callee(self, typer: Typer, call: ast.Call) -> Callee | None:
+        """What `ops.name(...)`, `ops.name.overload(...)` or `acl_op.name(...)` calls. None for any other call."""
+        namespace = namespace_of(typer, call.func)
+        if namespace not in ("ops", *Route):
             return None
-        prefix, _, form_name = ast.unparse(node.func).removesuffix(".default").partition(".")
-        if prefix != "ops":
-            return None
-        op_name, _, _ = form_name.partition(".")
-        op = self.callees[op_name] = self._find_op(op_name, typer.snippet.span(node.func))
-        functional = [form.name for _, form in op.forms() if form.kind is FormKind.FUNCTIONAL]
-        if form_name not in functional:
-            message = f"no functional overload is named `{form_name}`"
-            raise typer.fault("unknown-name", message, node.func, suggest(form_name, functional))
-        return Callee(op, *op.find(form_name))
+        _, _, form_name = ast.unparse(call.func).removesuffix(".default").partition(".")
+        op = self._owner(form_name.partition(".")[0], typer.span(call.func))
+        self.callees[op.name] = op
+        names = [form.name for _, form in op.forms()]
+        if form_name not in names:
+            raise typer.fault(
+                "unknown-name", f"no overload is named `{form_name}`", call.func, suggest(form_name, names)
+            )
+        return Callee(op, *op.find(form_name), route=None if namespace == "ops" else Route(namespace))
+
+    def _owner(self, name: str, span: Span) -> Op:
+        """The op of this name, or the one whose in-place variant has it."""
+        try:
+            return self._find_op(name, span)
+        except Fault as error:
+            if error.finding is None or not name.endswith("_"):
+                raise
+        return self._find_op(name.removesuffix("_"), span)

@@ -10,6 +10,7 @@ from opspec.lang.text import Text
 from opspec.spec.model.tensors import Datum
 from opspec.spec.read.nodes import Items, Node
 from opspec.target.dtypes import find_code, find_dtype
+from opspec.target.layouts import LAYOUTS, MEMORY_FORMATS
 
 # The limits on the digits keep an int within 64 bits, and a float finite.
 _INT = re.compile(r"-?[0-9]{1,18}")
@@ -53,6 +54,8 @@ def _scalar(text: str, wanted: types.Type) -> bool | int | float | str | None:
         return text
     if wanted == types.DTYPE:
         return find_dtype(text)
+    if (wanted == types.MEMORY_FORMAT and text in MEMORY_FORMATS) or (wanted == types.LAYOUT and text in LAYOUTS):
+        return text
     if wanted in (types.BOOL, types.SCALAR) and text.lower() in ("true", "false"):
         return text.lower() == "true"
     if wanted in (types.INT, types.SCALAR) and _INT.fullmatch(text):

@@ -11,7 +11,7 @@ from opspec.lang.check import syntax
 from opspec.lang.check.names import check_name
 from opspec.lang.check.scopes import Functions, Names
 from opspec.lang.text import Text
-from opspec.runtime.contracts.kinds import FormKind
+from opspec.runtime.contracts.kinds import Autocast, FormKind
 from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.check.checks import check_checks
 from opspec.spec.check.dimensions import Dimensions
@@ -20,14 +20,14 @@ from opspec.spec.check.forms import SharedParts, check_forms
 from opspec.spec.check.gradients import check_gradients
 from opspec.spec.check.inputs import declare_inputs, input_entries
 from opspec.spec.check.linker import Linker
-from opspec.spec.check.outputs import check_outputs
+from opspec.spec.check.outputs import check_outputs, check_value_sizes
 from opspec.spec.check.testing import check_example, check_reference, check_tolerance, check_torch_code
 from opspec.spec.check.variants import overload_name
 from opspec.spec.model.op import Form, Overload
 from opspec.spec.model.tensors import Input, Output
 from opspec.spec.read.nodes import Table
 
-_MERGED_BY_NAME = ("inputs", "keyword_inputs", "let", "outputs")
+_MERGED_BY_NAME = ("inputs", "keyword_inputs", "let", "value_sizes", "outputs")
 _MAX_OVERLOADS = 64
 _MAX_LETS = 1024
 _MAX_ARGUMENTS = 60  # PyTorch takes 64, and the outputs may become arguments too
@@ -102,16 +102,26 @@ def _overload(op: str, name: str, table: Table, scope: Names, linker: Linker) ->
     inputs = check_domains(inputs, fields, dimensions, scope)
     checks = check_checks(table, inputs, scope)
     where = [scope.optional_rule(text, types.BOOL) for text in table.texts("where")]
-    outputs = check_outputs(table.table("outputs"), inputs, scope)
+    value_sizes = check_value_sizes(table.table("value_sizes"), scope)
+    outputs = check_outputs(table, inputs, value_sizes, scope)
     output_names = [output.name for output in outputs]
     forms = []
     # A signature that lacks an input, or has a name twice, would only cause more errors.
     if len(inputs) == len(entries) and scope.variables.keys().isdisjoint(output_names):
         with report:
             _check_signature(table, inputs, outputs)
-            shared = SharedParts(op=op, name=name, table=table, inputs=inputs, outputs=outputs, checks=checks.in_order)
+            shared = SharedParts(
+                op=op,
+                name=name,
+                table=table,
+                inputs=inputs,
+                outputs=outputs,
+                checks=checks.in_order,
+                value_sizes=value_sizes,
+            )
             forms = check_forms(shared, scope, linker)
     made = [output.name for output in outputs if not output.alias]
+    computed = [output.name for output in outputs if not output.alias and output.value is None]
     in_examples = [*fields, *made] if "out" in table.entries else [*fields]
     return Overload(
         name=name,
@@ -123,8 +133,10 @@ def _overload(op: str, name: str, table: Table, scope: Names, linker: Linker) ->
         dimensions=dimensions.hints(table.table("sizes")),
         where=tuple(rule for rule in where if rule),
         unsupported=checks.unsupported,
+        value_sizes=value_sizes,
+        autocast=_autocast(table, inputs, report),
         forms=tuple(forms),
-        reference=check_reference(table.text("reference"), fields, scope, made, is_aten=table.flag("aten")),
+        reference=check_reference(table.text("reference"), fields, scope, computed, is_aten=table.flag("aten")),
         oracle=check_reference(table.text("oracle"), fields, scope, is_aten=table.flag("aten")),
         prepare=check_torch_code(table.text("prepare"), fields, scope),
         canonical=check_torch_code(table.text("canonical"), [*fields, *output_names], scope),
@@ -145,12 +157,20 @@ def _define_lets(lets: Table, scope: Names) -> None:
             check_name(name, key.span)
 
 
+def _autocast(table: Table, inputs: Sequence[Input], report: Report) -> Autocast | None:
+    policy = table.text("autocast")
+    if policy is None:
+        return None
+    if mutated := [each.name for each in inputs if each.mutated]:
+        with report:
+            message = f"autocast would pass a copy of `{mutated[0]}`, which the op writes to"
+            raise fault("bad-value", message, policy.span, "remove `autocast`")
+    return Autocast(policy.value)
+
+
 def _check_signature(table: Table, inputs: Sequence[Input], outputs: Sequence[Output]) -> None:
-    if not any(each.type.base is BaseType.TENSOR and not each.type.optional for each in inputs):
-        message = "the op needs a required tensor input, to take its device from"
-        span = table.keys["inputs"].span if "inputs" in table.keys else table.start
-        raise fault("missing-key", message, span, "add one to `inputs`")
-    if not outputs and not any(each.mutated for each in inputs):
-        raise fault("missing-key", "the op has no output and mutates no input", table.start, "add `outputs`")
+    if not outputs and not any(each.mutated for each in inputs) and "outputs" not in table.keys:
+        advice = "add `outputs`, or write `outputs: {}` if it is called only for what it does on the device"
+        raise fault("missing-key", "the op has no output and mutates no input", table.start, advice)
     if len(outputs) + sum(each.written_to for each in inputs) > _MAX_WRITTEN:
         raise fault("limit", f"an op has at most {_MAX_WRITTEN} outputs and mutated inputs", table.start, "split it")

@@ -1,4 +1,4 @@
-"""What an out= or in-place variant adds to its overload: a name, the caller's tensors, and checks on them."""
+"""What an out= or in-place variant adds to its overload: a name, and the caller's tensors."""
 
 from __future__ import annotations
 
@@ -8,10 +8,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from opspec.diagnostics import Span, fault
-from opspec.lang import ir
+from opspec.lang import ir, types
 from opspec.lang.builtins import BuiltinName
 from opspec.lang.check.conversions import built
 from opspec.lang.text import Text
+from opspec.lang.unparse.expressions import rule_text
 from opspec.runtime.contracts.kinds import FormKind
 from opspec.spec.model.checks import Check, CheckOrigin
 from opspec.spec.model.op import TargetDtype, Variant
@@ -23,6 +24,7 @@ from opspec.spec.read.nodes import Table
 # What PyTorch's schema parser takes for a keyword, and the attributes that an op has beside its overloads.
 _NOT_OVERLOADS = {*keyword.kwlist, "NoneType", "Ellipsis", "op", "overloads"}
 _TARGET = SchemaType.parse("Tensor(a!)")
+_TARGET_LIST = SchemaType.parse("Tensor(a!)[]")
 
 
 def overload_name(text: Text) -> str:
@@ -48,53 +50,20 @@ def read_variant(kind: FormKind, table: Table) -> Variant:
 
 def with_targets(kind: FormKind, inputs: Sequence[Input], outputs: Sequence[Output], span: Span) -> list[Input]:
     """The variant's parameters."""
-    if not outputs or any(output.present_if or output.alias for output in outputs):
+    if not outputs or any(output.may_be_none or output.alias or output.is_number for output in outputs):
         advice = "write the variant as an overload of its own"
-        raise fault("bad-value", f"`{kind}` needs outputs that are always present and are not aliases", span, advice)
+        message = f"`{kind}` needs outputs that are tensors, are never None and are not aliases"
+        raise fault("bad-value", message, span, advice)
     if kind is FormKind.OUT:
+        if any(output.type.is_list for output in outputs):
+            advice = "write an overload with a keyword input of type `Tensor(a!)[]`"
+            raise fault("bad-value", "`out` cannot take a list of tensors", span, advice)
         return [*inputs, *(Input(output.name, _TARGET, output.span, keyword=True, target=True) for output in outputs)]
-    first, *others = inputs
-    if len(outputs) != 1 or not first.is_plain_tensor or first.keyword:
-        advice = "mark the inputs that it writes as `mutated` instead"
-        raise fault("bad-value", "`inplace` needs one output, and a tensor as the first input", span, advice)
-    return [replace(first, type=_TARGET, target=True, cpu_scalar=False), *others]
-
-
-def target_checks(
-    kind: FormKind, variant: Variant, params: Sequence[Input], outputs: Sequence[Output], span: Span
-) -> Iterator[Check]:
-    """Holds each target to its output's rules, except where the rule is the target's own shape or dtype."""
-    targets = [param for param in params if param.target]
-    for target, output in zip(targets, outputs, strict=True):
-        if kind is FormKind.INPLACE and output.shape.expr != built(BuiltinName.SHAPE, target.var):
-            yield _same_shape(target, output.shape, span)
-        if output.dtype.expr == built(BuiltinName.DTYPE, target.var):
-            continue
-        if variant.dtype is TargetDtype.SAME:
-            yield _same_dtype(target, output.dtype, span)
-        elif variant.dtype is TargetDtype.CASTABLE:
-            yield _castable_dtype(target, output.dtype, span)
-
-
-def _same_shape(target: Input, wanted: ir.Rule, span: Span) -> Check:
-    shape = built(BuiltinName.SHAPE, target.var)
-    rule = ir.Rule(built(BuiltinName.EQUAL, shape, wanted.expr), f"{target.name}.shape == {wanted.text}", span)
-    message = (f"{target.name} has the shape ", shape, ", but the result has ", wanted.expr)
-    return Check(rule, message, CheckOrigin.TARGET)
-
-
-def _same_dtype(target: Input, wanted: ir.Rule, span: Span) -> Check:
-    dtype = built(BuiltinName.DTYPE, target.var)
-    rule = ir.Rule(built(BuiltinName.EQUAL, dtype, wanted.expr), f"{target.name}.dtype == {wanted.text}", span)
-    if isinstance(wanted.expr, ir.Const):
-        return Check(rule, (f"{target.name} must be {wanted.expr.value}, but is ", dtype), CheckOrigin.TARGET)
-    return Check(rule, (f"{target.name} must be ", wanted.expr, ", but is ", dtype), CheckOrigin.TARGET)
-
-
-def _castable_dtype(target: Input, result: ir.Rule, span: Span) -> Check:
-    dtype = built(BuiltinName.DTYPE, target.var)
-    rule = ir.Rule(
-        built(BuiltinName.CAN_CAST, result.expr, dtype), f"can_cast({result.text}, {target.name}.dtype)", span
-    )
-    message = ("the result is ", result.expr, f", which cannot be cast to {target.name}'s ", dtype)
-    return Check(rule, message, CheckOrigin.TARGET)
+    if len(outputs) == 1 and inputs and not inputs[0].keyword:
+        first, *others = inputs
+        if first.is_plain_tensor and not outputs[0].type.is_list:
+            return [replace(first, type=_TARGET, target=True, cpu_scalar=False, takes_number=False), *others]
+        if outputs[0].type.is_list and outputs[0].like == first.name and first.type.rule_type == types.TENSORS:
+            return [replace(first, type=_TARGET_LIST, target=True, cpu_scalar=False), *others]
+    message = "`inplace` needs one output, and as the first input a tensor, or the list that the output is `like`"
+    raise fault("bad-value", message, span, "mark the inputs that it writes as `mutated` instead")

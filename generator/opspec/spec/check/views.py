@@ -6,6 +6,7 @@ This is what the checker's errors rest on. What may only perhaps share memory is
 from __future__ import annotations
 
 from opspec.lang import ir
+from opspec.lang.builtins import Sharing
 
 
 def viewed(value: ir.Expr) -> ir.Expr:
@@ -39,3 +40,30 @@ class Views:
     def is_indirect(self, value: ir.Expr) -> bool:
         """Whether the value is anything but a tensor under its first name."""
         return not isinstance(value, ir.Var) or value.name in self._roots
+
+
+class Holders:
+    """Follows tensors through views, items and lists, to the names that a write to them counts for."""
+
+    def __init__(self) -> None:
+        self._held: dict[str, frozenset[str]] = {}  # by the local that holds them
+
+    def names(self, value: ir.Expr) -> frozenset[str]:
+        base = viewed(value)
+        match base:
+            case ir.Var():
+                return self._held.get(base.name, frozenset()) | {base.name}
+            case ir.ListOf():
+                return frozenset().union(*map(self.names, base.items))
+            case ir.Conditional():
+                branches = [self.names(each) for each in (base.then, base.otherwise) if not isinstance(each, ir.Const)]
+                return frozenset.intersection(*branches) if branches else frozenset()
+            case ir.Comprehension():
+                of_item = self.names(base.item)
+                return of_item | self.names(base.source) if base.name in of_item else of_item
+            case ir.Apply() if base.builtin.sharing in (Sharing.ITEMS, Sharing.REARRANGED):
+                return frozenset().union(*(self.names(arg) for arg in base.args if arg.type.holds_tensors))
+        return frozenset()
+
+    def note_assignment(self, local: str, value: ir.Expr) -> None:
+        self._held[local] = self.names(value) if value.type.holds_tensors else frozenset()

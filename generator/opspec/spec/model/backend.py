@@ -25,6 +25,13 @@ class Fallback:
 def unprobed_kernels(steps: Block) -> tuple[str, ...]:
     """The aclnn kernels that the steps launch, but for those that they ask after with `has_kernel`."""
     nodes = ir.walk(steps)
+    followed: set[str] = set()
+    for node in nodes:
+        # An external function's body is only a model, whose kernels the real C++ may not launch.
+        if isinstance(node, ir.Call) and node.function.acts and not node.function.external:
+            if node.function.name not in followed:
+                nodes += ir.walk(node.function.body)
+            followed.add(node.function.name)
     probed = {node.value for node in nodes if isinstance(node, ir.Gate)}
     launched = dict.fromkeys(node.kernel for node in nodes if isinstance(node, ir.Launch))
     return tuple(name for name in launched if is_aclnn(name) and name not in probed)
@@ -42,6 +49,7 @@ class Backend:
     # Those that the steps launch. An inferred one has the roles known up to here, not those of a later variant.
     kernels: Mapping[str, Kernel] = field(default_factory=dict, compare=False)
     text: str = field(default="", compare=False)  # of the steps
+    comments: tuple[ir.Comment, ...] = field(default=(), compare=False)
 
     @property
     def hand_written(self) -> bool:

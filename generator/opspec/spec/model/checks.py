@@ -42,6 +42,7 @@ class Check:
     message: ir.Message
     origin: CheckOrigin = CheckOrigin.CHECKS
     has_default_message: bool = field(default=False, compare=False)  # it is an item of `checks` with no `message`
+    code: ir.ErrorCode = ir.ErrorCode.PARAM
 
     @property
     def unsupported(self) -> bool:

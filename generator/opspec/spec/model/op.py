@@ -13,7 +13,7 @@ from opspec.lang.ir import Expr, Rule
 from opspec.lang.records import record
 from opspec.lang.releases import FIRST_TORCH
 from opspec.lang.text import Text
-from opspec.runtime.contracts.kinds import FormKind, Route
+from opspec.runtime.contracts.kinds import Autocast, FormKind, Route
 from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.model.backend import Backend
 from opspec.spec.model.checks import Check, KeptAtDefault, RefusedMode
@@ -91,6 +91,7 @@ class Form:
     exposed: bool
     differences: tuple[Difference, ...]
     variant: Variant | None = None  # None for the functional form
+    symint: bool = False  # it is in the table's `symint` section, so its C++ takes symbolic ints
 
     @property
     def name(self) -> str:
@@ -99,7 +100,8 @@ class Form:
     @property
     def function_name(self) -> str:
         """In C++."""
-        return f"{self.op}_out" if self.kind is FormKind.OUT else self.op
+        name = f"{self.op}_out" if self.kind is FormKind.OUT else self.op
+        return f"{name}_symint" if self.symint else name
 
     @property
     def hidden_op(self) -> str:
@@ -147,6 +149,8 @@ class Overload:
     examples: tuple[ExampleCall, ...]
     backward: tuple[Gradient, ...]
     unsupported: tuple[KeptAtDefault | RefusedMode, ...] = ()  # the forms' checks are made from these too
+    value_sizes: tuple[str, ...] = ()  # the lets that stand for sizes which depend on values. Each is its upper bound
+    autocast: Autocast | None = None
 
     def values(self) -> ir.Values:
         return ir.Values({name: rule.expr for name, rule in self.lets.items()})
@@ -158,7 +162,14 @@ class Overload:
         return [optional[name] for name in dict.fromkeys(read) if name in optional]
 
     def tensors(self) -> list[Input | Output]:
-        return [*(each for each in self.inputs if each.type.base is BaseType.TENSOR), *self.outputs]
+        both: list[Input | Output] = [*self.inputs, *self.outputs]
+        return [each for each in both if each.type.base is BaseType.TENSOR]
+
+    def results(self, form: Form) -> tuple[Output, ...]:
+        """The outputs that a form returns. As in ATen, an in-place variant on a list returns nothing."""
+        if form.kind is FormKind.INPLACE and self.outputs[0].type.is_list:
+            return ()
+        return self.outputs
 
     def outputs_with_gradient(self) -> list[str]:
         """The outputs whose gradient the backward reads."""
@@ -168,10 +179,9 @@ class Overload:
 
     def roots(self, *, steps: bool = True) -> list[ir.Node]:
         """Every rule and statement of the spec that the contract evaluates."""
-        rules: list[Rule | None] = [*self.lets.values(), *self.where]
+        roots: list[ir.Node] = [rule.expr for rule in (*self.lets.values(), *self.where)]
         for output in self.outputs:
-            rules += [output.shape, output.dtype, output.present_if, output.written_if]
-        roots: list[ir.Node] = [rule.expr for rule in rules if rule]
+            roots += output.rules
         for each in self.inputs:
             roots += each.domain.rules
         for form in self.forms:
@@ -179,6 +189,16 @@ class Overload:
             if steps:
                 roots += [root for backend in form.backends.values() for root in backend.roots()]
         return roots
+
+
+@record
+class LinkedFunction(ir.Function):
+    """A shared function that launches kernels or calls ops. Each op that calls it takes these as its own."""
+
+    kernels: Mapping[str, Kernel] = field(default_factory=dict, compare=False)
+    callees: Mapping[str, Op] = field(default_factory=dict, compare=False)
+
+    __hash__ = ir.Function.__hash__
 
 
 @record
@@ -226,21 +246,32 @@ def schema(overload: Overload, form: Form, *, for_table: bool) -> str:
     first_default = 0
     if for_table:
         # op-plugin writes the table's defaults into C++ declarations, where none may come before a required parameter.
-        first_default = 1 + max(index for index, param in enumerate(overload.inputs) if not param.default)
+        required = [index for index, param in enumerate(overload.inputs) if not _has_cpp_default(param)]
+        first_default = 1 + max(required, default=-1)
     params: list[str] = []
     for index, param in enumerate(form.params):
         if param.keyword and "*" not in params:
             params.append("*")
         default = f"={param.default_text}" if param.default_text and index >= first_default else ""
         params.append(f"{param.type.spelled(letters.get(param.name, ''))} {param.name}{default}")
-    return f"{form.name}({', '.join(params)}) -> {_schema_results(overload, form, letters)}"
+    return f"{form.name}({', '.join(params)}) -> {_schema_results(overload, form, letters, for_table=for_table)}"
 
 
-def _schema_results(overload: Overload, form: Form, letters: Mapping[str, str]) -> str:
+def _has_cpp_default(param: Input) -> bool:
+    """C++ does not take a dtype's number for the dtype."""
+    is_dtype_code = param.type.base is BaseType.SCALAR_TYPE and param.default_text.isdigit()
+    return param.default is not None and not is_dtype_code
+
+
+def _schema_results(overload: Overload, form: Form, letters: Mapping[str, str], *, for_table: bool) -> str:
+    outputs = overload.results(form)
     if form.kind is FormKind.FUNCTIONAL:
-        results = ["Tensor" for _ in overload.outputs]
+        results = [
+            output.type.spelled(letters[output.alias] if for_table and output.alias and output.type.annotated else "")
+            for output in outputs
+        ]
     else:
-        results = [param.type.spelled(letters[param.name]) for param in form.params if param.target]
+        results = [param.type.spelled(letters[param.name]) for param in form.params if param.target and outputs]
     if overload.named_outputs and form.kind is not FormKind.INPLACE:
-        results = [f"{result} {output.name}" for result, output in zip(results, overload.outputs, strict=True)]
+        results = [f"{result} {output.name}" for result, output in zip(results, outputs, strict=True)]
     return results[0] if len(results) == 1 else f"({', '.join(results)})"

@@ -15,14 +15,18 @@ BASES = {
     BaseType.BOOL: types.BOOL,
     BaseType.STR: types.STR,
     BaseType.SCALAR_TYPE: types.DTYPE,
+    BaseType.GENERATOR: types.GENERATOR,
+    BaseType.MEMORY_FORMAT: types.MEMORY_FORMAT,
+    BaseType.LAYOUT: types.LAYOUT,
+    BaseType.DEVICE: types.DEVICE,
 }
 
 
 class SchemaType(ArgumentType):
-    """The type of an input."""
+    """The type of an input or an output."""
 
     @property
     def rule_type(self) -> Type:
-        item = BASES[self.base]
+        item = BASES[self.base].or_none if self.optional_items else BASES[self.base]
         required = types.list_of(item) if self.is_list else item
         return required.or_none if self.optional else required

@@ -40,7 +40,7 @@ class OnDevice:
 
     when: Rule | None
     holds: str
-    value: Code
+    value: Code | None  # None where nothing converts to it, as for the device's own random bits
 
 
 @record
@@ -63,6 +63,8 @@ class Domain:
     dtype: Rule | None = None
     min: Rule | None = None
     max: Rule | None = None
+    length: Rule | None = None  # of a list
+    each_like: Rule | None = None  # a list of tensors, whose length, shapes and dtypes this one has
 
     @property
     def rank(self) -> Rank | None:
@@ -73,7 +75,8 @@ class Domain:
 
     @property
     def rules(self) -> list[Expr]:
-        return [rule.expr for rule in (self.shape, self.broadcasts_to, self.dtype, self.min, self.max) if rule]
+        rules = (self.shape, self.broadcasts_to, self.dtype, self.min, self.max, self.length, self.each_like)
+        return [rule.expr for rule in rules if rule]
 
 
 @record
@@ -97,6 +100,8 @@ class Input:
     on_device: OnDevice | None = None
     target: bool = False  # it receives an output of an out= or in-place variant
     differentiable: bool = True
+    takes_number: bool = False  # a Python number may stand for the tensor, and then promotes as numbers do
+    on_host: bool = False  # it is a CPU tensor, whatever the device of the others
 
     @property
     def var(self) -> ir.Var:
@@ -107,18 +112,34 @@ class Input:
         return self.target or self.mutated is not None
 
     @property
+    def is_on_device(self) -> bool:
+        """Whether it is always there, as one tensor on the op's device."""
+        return self.is_plain_tensor and not self.cpu_scalar and not self.on_host
+
+    @property
     def is_plain_tensor(self) -> bool:
         return self.type.base is BaseType.TENSOR and not self.type.is_list and not self.type.optional
 
 
 @record
+class Each:
+    """`for: name in source`: a list of tensors has an item for each turn, and its rules may read the name."""
+
+    name: str
+    source: Rule
+
+
+TENSOR_RESULT = SchemaType(BaseType.TENSOR)
+
+
+@record
 class Output:
-    """A result of an op."""
+    """A result of an op: a tensor, a list of tensors, or a number."""
 
     name: str
     span: Span = field(compare=False)
-    shape: Rule
-    dtype: Rule
+    shape: Rule | None  # None for a number, and where it is that of the tensor which the steps assign
+    dtype: Rule | None
     present_if: Rule | None = None
     absent: Absent = Absent.NONE
     written_if: Rule | None = None
@@ -127,14 +148,37 @@ class Output:
     doc: str = ""
     differentiable: bool = True
     like: str | None = None  # the input or earlier output that gave the shape and dtype, where they were not stated
+    type: SchemaType = TENSOR_RESULT
+    each: Each | None = None  # of a list, unless the steps assign it
+    value: Rule | None = None  # of a number, unless the steps assign it
+    strides: Rule | None = None  # None for a contiguous tensor
+    left_out_by_steps: bool = False  # it is None on the paths that do not assign it
+
+    @property
+    def is_number(self) -> bool:
+        return self.type.base is not BaseType.TENSOR
+
+    @property
+    def from_steps(self) -> bool:
+        """Whether the rules leave some of it to the steps, which must then assign it."""
+        if self.is_number:
+            return self.value is None
+        return self.shape is None or self.dtype is None
 
     @property
     def rule_type(self) -> types.Type:
-        return types.TENSOR.or_none if self.may_be_none else types.TENSOR
+        required = self.type.rule_type.required
+        return required.or_none if self.may_be_none else required
 
     @property
     def may_be_none(self) -> bool:
-        return self.present_if is not None and self.absent is Absent.NONE
+        return self.left_out_by_steps or (self.present_if is not None and self.absent is Absent.NONE)
+
+    @property
+    def rules(self) -> list[Expr]:
+        source = self.each.source if self.each else None
+        rules = (source, self.shape, self.dtype, self.strides, self.value, self.present_if, self.written_if)
+        return [rule.expr for rule in rules if rule]
 
     @property
     def is_unused(self) -> bool:
@@ -143,8 +187,10 @@ class Output:
         return any(rule is not None and rule.expr == never for rule in (self.present_if, self.written_if))
 
     @property
-    def allocated_shape(self) -> Expr:
+    def allocated_shape(self) -> Expr | None:
         """The shape, or that of the placeholder where a tensor stands for an absent output."""
+        if self.shape is None:
+            return None
         if self.present_if is None or self.may_be_none:
             return self.shape.expr
         span = self.present_if.span

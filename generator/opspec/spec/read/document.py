@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from opspec.diagnostics import Fault, Finding, Report, Source, closest, fault, suggest
 from opspec.lang.text import FULL_WIDTH, Text, full_width_cause
 from opspec.spec.read.composer import parse
-from opspec.spec.read.fields import FORMAT_VERSION, LIBRARY, OP, OUTPUT, Field
+from opspec.spec.read.fields import FORMAT_VERSION, LIBRARY, OP, Field
 from opspec.spec.read.nodes import Items, Node, Table
 
 _FLAG_SPELLINGS = {"yes": "true", "on": "true", "no": "false", "off": "false"}
@@ -99,9 +99,6 @@ def _record(node: Table, field: Field, known: Mapping[str, Field], name: str, re
         place = node.keys[key]
         if key in known:
             _add_entry(table, key, place, value, known[key], report)
-        elif key == "type" and field is OUTPUT:
-            advice = "an output is always one tensor; an op that returns a list cannot be described"
-            report.append(Finding("unknown-key", f"{name} has no key `type`", place.span, advice))
         else:
             report.append(Finding("unknown-key", f"{name} has no key `{key}`", place.span, suggest(key, known)))
             # Reading on under the likely spelling keeps one typo from causing more errors.

@@ -62,9 +62,9 @@ _ON_DEVICE = Field(
     fields={
         "when": _text("A rule for when it does. Always, by default."),
         "holds": _text("What the tensor holds then."),
-        "value": _text("A torch expression that converts from the reference's meaning."),
+        "value": _text("A torch expression that converts from the reference's meaning, if one can."),
     },
-    required=("holds", "value"),
+    required=("holds",),
 )
 
 _INPUT = Field(
@@ -84,14 +84,22 @@ _INPUT = Field(
         "mutated": _text("`true`, or a rule for when, if the op writes to this tensor."),
         "differentiable": _flag("`false` if the tensor has no gradient on purpose, nor has what the op writes to it."),
         "cpu_scalar": _flag("Whether a 0-dim CPU tensor is accepted."),
+        "takes_number": _flag("Whether a Python number is accepted for the tensor, as `torch.add` accepts one."),
+        "on_host": _flag("Whether the tensor is always a CPU tensor."),
+        "length": _text("A rule for the number of items in a list."),
+        "each_like": _text("A list of tensors whose length, shapes and dtypes this list has, item by item."),
         "on_device": _ON_DEVICE,
     },
 )
-
-OUTPUT = Field(
-    "A result of the op.",
+_OUTPUT = Field(
+    "A result of the op: a mapping, or just its type if the steps assign it.",
+    text=True,
     fields={
+        "type": _text("`Tensor` (the default), `Tensor?`, `Tensor[]`, `int`, `SymInt`, `float`, `bool` or `Scalar`."),
         "doc": _DOC,
+        "for": _text("Makes it a list of tensors, with an item for each turn: `t in xs` or `i in range(n)`."),
+        "value": _text("A rule for a number."),
+        "strides": _texts("A tensor whose layout it keeps, a memory format, or a rule for the strides."),
         "shape": _texts("A rule for the shape."),
         "dtype": _text("A rule for the dtype."),
         "like": _text("An input or earlier output whose shape and dtype are the defaults."),
@@ -133,12 +141,13 @@ _OP_API = replace(
 )
 
 _MESSAGE = _text("The error's text. `{...}` holds a rule.")
+_ERROR_CODE = _text("The member of torch_npu's ErrCode that the C++ gives, such as `TYPE`. `PARAM` by default.")
 VARIANT_FIELDS = {
     "op_api": _OP_API,
     "acl_op": _ACL_OP,
     "checks": _records(
         "Errors that Python and C++ both raise.",
-        {"require": _text("A rule that must hold."), "message": _MESSAGE},
+        {"require": _text("A rule that must hold."), "message": _MESSAGE, "code": _ERROR_CODE},
         "require",
     ),
     "differences": _records(
@@ -178,9 +187,12 @@ _OVERLOAD_FIELDS = {
         "message",
         text=True,
     ),
-    "outputs": Field("The results, in order.", values=OUTPUT),
+    "value_sizes": Field("Sizes of outputs that depend on the inputs' values.", values=_text("An upper bound.")),
+    "outputs": Field("The results, in order.", values=_OUTPUT),
     "named_outputs": _flag("Whether the schema names the outputs."),
     **VARIANT_FIELDS,
+    "symint": _flag("Whether the op is in the table's `symint` section. True for a custom op with a `SymInt`."),
+    "autocast": _choice("What `torch.autocast` casts the inputs to.", "lower_precision", "float32", "promote"),
     "reference": _text("torch code that computes the outputs, or `aten`."),
     "oracle": _text("torch code that computes the outputs another way, or `aten`."),
     "prepare": _text("torch code that makes random test inputs agree with one another."),

@@ -1,0 +1,56 @@
+"""ATen's ops, read from the table that torch ships, without importing torch. Only the entries asked for are parsed."""
+
+from __future__ import annotations
+
+import functools
+import re
+from importlib import resources
+
+import yaml
+
+from opspec.lang.records import record
+
+_ENTRY = re.compile(r"^- func: (?P<name>\w+)[.(].*(?:\n(?!- func).*)*", re.MULTILINE)
+
+
+@record
+class AtenEntry:
+    """An entry of native_functions.yaml."""
+
+    schema: str
+    is_function: bool  # C++ has it as `at::name`. Otherwise it is only a method of tensors
+    dispatch_keys: frozenset[str]  # those that have a kernel. An entry that names none is CompositeImplicitAutograd
+    tags: frozenset[str]
+
+
+@functools.cache
+def _texts() -> dict[str, list[str]]:
+    table = resources.files("torchgen") / "packaged/ATen/native/native_functions.yaml"
+    texts: dict[str, list[str]] = {}
+    for match in _ENTRY.finditer(table.read_text("utf-8")):
+        texts.setdefault(match["name"], []).append(match[0])
+    return texts
+
+
+def aten_names() -> list[str]:
+    return list(_texts())
+
+
+@functools.cache
+def aten_entries(name: str) -> tuple[AtenEntry, ...]:
+    """The overloads of an op, in the table's order."""
+    entries = []
+    for text in _texts().get(name, []):
+        (fields,) = yaml.load(text, yaml.CSafeLoader)
+        keys = {key.strip() for listed in fields.get("dispatch", ()) for key in listed.split(",")}
+        if "structured_delegate" in fields or "ufunc_inner_loop" in fields:
+            keys.add("CPU")
+        tags = fields.get("tags", [])
+        entry = AtenEntry(
+            schema=fields["func"],
+            is_function="function" in fields.get("variants", "function"),
+            dispatch_keys=frozenset(keys or {"CompositeImplicitAutograd"}),
+            tags=frozenset([tags] if isinstance(tags, str) else tags),
+        )
+        entries.append(entry)
+    return tuple(entries)
