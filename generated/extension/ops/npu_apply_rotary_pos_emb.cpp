@@ -16,6 +16,29 @@ std::tuple<at::Tensor, at::Tensor> npu_apply_rotary_pos_emb(
 } // namespace op_api
 
 namespace op_guards {
+inline int64_t npu_apply_rotary_pos_emb_layout_number(c10::string_view layout)
+{
+    constexpr int64_t kLayoutBSND = 1;
+    constexpr int64_t kLayoutBSH = 1;
+    constexpr int64_t kLayoutSBND = 2;
+    constexpr int64_t kLayoutBNSD = 3;
+    constexpr int64_t kLayoutTND = 4;
+
+    if (layout == "BSND") {
+        return kLayoutBSND;
+    }
+    if (layout == "BSH") {
+        return kLayoutBSH;
+    }
+    if (layout == "SBND") {
+        return kLayoutSBND;
+    }
+    if (layout == "BNSD") {
+        return kLayoutBNSD;
+    }
+    return kLayoutTND; // the op's checks refuse any other value
+}
+
 void npu_apply_rotary_pos_emb(
     const at::Tensor& query,
     const at::Tensor& key,
@@ -43,9 +66,7 @@ void npu_apply_rotary_pos_emb(
         {.dtypes = {query.scalar_type()},
             .broadcasts_to = at::IntArrayRef(opspec::replace(query.sizes(), head_axis, 1))});
     opspec::expect("sin", sin, {.shape = at::IntArrayRef(cos.sizes()), .dtypes = {cos.scalar_type()}});
-    TORCH_CHECK(
-        op_rules::are_embedded_by(query, key, cos,
-            layout == "BSND" ? 1 : layout == "BSH" ? 1 : layout == "SBND" ? 2 : layout == "BNSD" ? 3 : 4),
+    TORCH_CHECK(op_rules::are_embedded_by(query, key, cos, npu_apply_rotary_pos_emb_layout_number(layout)),
         "the call is outside the op's domain: are_embedded_by(query, key, cos, ", "layout.number)",
         OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(D <= 1024 && opspec::mod(D, rotary_mode == "quarter" ? 4 : 2) == 0,

@@ -24,11 +24,18 @@ void npu_attention_update(at::TensorList lse, at::TensorList local_out, int64_t 
     opspec::expect("local_out", local_out,
         {.shape = at::IntArrayRef({rows, D}), .dtypes = {at::kFloat, at::kHalf, at::kBFloat16}});
     opspec::expect_range("update_type", update_type, 0, 1);
-    TORCH_CHECK(opspec::len(lse) == opspec::len(local_out) && opspec::len(local_out) <= 16 &&
-        opspec::all_of(local_out,
-            [&](const at::Tensor& part) -> bool {
-                 return part.scalar_type() == opspec::item(local_out, 0).scalar_type(); }),
-        "the call is outside the op's domain: len(lse) == len(local_out) <= 16 and ",
+    bool holds = opspec::len(lse) == opspec::len(local_out) && opspec::len(local_out) <= 16;
+    if (holds) {
+        bool holds_for_all = true;
+        for (const at::Tensor& part : local_out) {
+            if (part.scalar_type() != opspec::item(local_out, 0).scalar_type()) {
+                holds_for_all = false;
+                break;
+            }
+        }
+        holds = holds_for_all;
+    }
+    TORCH_CHECK(holds, "the call is outside the op's domain: len(lse) == len(local_out) <= 16 and ",
         "all(part.dtype == local_out[0].dtype for part in local_out)", OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(opspec::mod(D, 8) == 0 && 8 <= D && D <= 512,
         "the call is outside the op's domain: D % 8 == 0 and 8 <= D <= 512", OPS_ERROR(ErrCode::PARAM));

@@ -4,17 +4,18 @@
 #include "extension/support/registration.h"
 #include "op_plugin/utils/OpSpecMemory.h"
 #include "op_plugin/utils/OpSpecRules.h"
+#include "op_plugin/utils/OpSpecSteps.h"
 #include "op_plugin/utils/opspec/heads_shape.h"
 
 namespace op_api {
-at::Tensor npu_incre_flash_attention(
+at::Tensor npu_incre_flash_attention_symint(
     const at::Tensor& query,
     const at::Tensor& key,
     const at::Tensor& value,
     const c10::optional<at::Tensor>& padding_mask,
     const c10::optional<at::Tensor>& atten_mask,
     const c10::optional<at::Tensor>& pse_shift,
-    at::OptionalIntArrayRef actual_seq_lengths,
+    at::OptionalSymIntArrayRef actual_seq_lengths,
     const c10::optional<at::Tensor>& antiquant_scale,
     const c10::optional<at::Tensor>& antiquant_offset,
     const c10::optional<at::Tensor>& block_table,
@@ -33,14 +34,14 @@ at::Tensor npu_incre_flash_attention(
 } // namespace op_api
 
 namespace op_guards {
-void npu_incre_flash_attention(
+void npu_incre_flash_attention_symint(
     const at::Tensor& query,
     const at::Tensor& key,
     const at::Tensor& value,
     const c10::optional<at::Tensor>& padding_mask,
     const c10::optional<at::Tensor>& atten_mask,
     const c10::optional<at::Tensor>& pse_shift,
-    at::OptionalIntArrayRef actual_seq_lengths,
+    at::OptionalSymIntArrayRef actual_seq_lengths_symint,
     const c10::optional<at::Tensor>& antiquant_scale,
     const c10::optional<at::Tensor>& antiquant_offset,
     const c10::optional<at::Tensor>& block_table,
@@ -57,6 +58,7 @@ void npu_incre_flash_attention(
     int64_t block_size,
     int64_t inner_precise)
 {
+    at::OptionalIntArrayRef actual_seq_lengths = opspec::plain(actual_seq_lengths_symint);
     TORCH_CHECK(input_layout == "BSH" || input_layout == "BNSD" || input_layout == "BSND",
         "input_layout must be BSH, BNSD or BSND, but got ", input_layout, OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(!padding_mask.has_value() || !padding_mask->defined(),
@@ -134,12 +136,12 @@ void npu_incre_flash_attention(
 OPSPEC_REGISTER(npu_incre_flash_attention)
 {
     registry.add<at::Tensor(const at::Tensor&, const at::Tensor&, const at::Tensor&, const c10::optional<at::Tensor>&,
-        const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, at::OptionalIntArrayRef,
+        const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, at::OptionalSymIntArrayRef,
         const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&,
         const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&,
         const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, int64_t,
         double, c10::string_view, int64_t, int64_t, int64_t)>(
         "npu_incre_flash_attention",
-            {.op_api = op_api::npu_incre_flash_attention, .guard = op_guards::npu_incre_flash_attention,
+            {.op_api = op_api::npu_incre_flash_attention_symint, .guard = op_guards::npu_incre_flash_attention_symint,
                 .autograd_fast_path = true});
 }

@@ -8,7 +8,7 @@ from ..runtime.contracts.contract import Contract, Difference
 from ..runtime.contracts.kernel import Kernel, Param
 from ..runtime.contracts.kinds import Role
 from ..runtime.contracts.pick import Pick
-from ..runtime.contracts.run import Run
+from ..runtime.contracts.run import Results, Run
 from ..runtime.contracts.signature import Input, Output
 from ..runtime.contracts.tensor import Tensor
 from ..target.env import Env
@@ -124,7 +124,7 @@ def _op_api(
     probs: Tensor | None,
     padded_mode: bool,
     restore_shape: tuple[int, ...] | None,
-) -> tuple[Tensor | None, ...] | None:
+) -> Results | None:
     env = run.env
     top_k = 1 if probs is None else probs.shape[1]
     unpermuted_tokens = run.allocate("unpermuted_tokens", (sorted_indices.shape[0] // top_k, permuted_tokens.shape[1]),

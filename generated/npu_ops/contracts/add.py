@@ -9,7 +9,7 @@ from ..runtime.contracts.dtype_limits import DtypeLimit
 from ..runtime.contracts.kernel import Kernel, Param
 from ..runtime.contracts.kinds import FormKind, Role
 from ..runtime.contracts.pick import Pick
-from ..runtime.contracts.run import Run
+from ..runtime.contracts.run import Results, Run
 from ..runtime.contracts.signature import Input, Output
 from ..runtime.contracts.tensor import Number, Tensor
 from ..target.env import Env
@@ -124,7 +124,7 @@ def _draw_Tensor(env: Env, pick: Pick) -> tuple[object, ...]:
     return (self, other, alpha)
 
 
-def _op_api_Tensor(run: Run, self: Tensor, other: Tensor, alpha: Number) -> tuple[Tensor | None, ...] | None:
+def _op_api_Tensor(run: Run, self: Tensor, other: Tensor, alpha: Number) -> Results | None:
     env = run.env
     if not env.has_kernel("aclnnAdd"):
         return run.fall_back("aclnnAdd is missing", self, other, alpha)
@@ -154,7 +154,7 @@ def _outputs_out(env: Env, self: Tensor, other: Tensor, alpha: Number, out: Tens
     return (Output(broadcast(self.shape, other.shape), out.dtype),)
 
 
-def _op_api_out(run: Run, self: Tensor, other: Tensor, alpha: Number, out: Tensor) -> tuple[Tensor | None, ...] | None:
+def _op_api_out(run: Run, self: Tensor, other: Tensor, alpha: Number, out: Tensor) -> Results | None:
     env = run.env
     if not env.has_kernel("aclnnAdd"):
         return run.fall_back("aclnnAdd is missing", self, other, alpha, out)
@@ -205,7 +205,7 @@ def _outputs_inplace_Tensor(env: Env, self: Tensor, other: Tensor, alpha: Number
     return (Output(broadcast(self.shape, other.shape), self.dtype),)
 
 
-def _op_api_inplace_Tensor(run: Run, self: Tensor, other: Tensor, alpha: Number) -> tuple[Tensor | None, ...] | None:
+def _op_api_inplace_Tensor(run: Run, self: Tensor, other: Tensor, alpha: Number) -> Results | None:
     env = run.env
     if not env.has_kernel("aclnnInplaceAdds"):
         return run.fall_back("aclnnInplaceAdds is missing", self, other, alpha)

@@ -8,7 +8,7 @@ from ..runtime.contracts.contract import Contract
 from ..runtime.contracts.kernel import Kernel, Param
 from ..runtime.contracts.kinds import Role
 from ..runtime.contracts.pick import Pick
-from ..runtime.contracts.run import Run
+from ..runtime.contracts.run import Results, Run
 from ..runtime.contracts.signature import Input, Output
 from ..runtime.contracts.tensor import Tensor
 from ..target.env import Env
@@ -110,7 +110,7 @@ def _draw(env: Env, pick: Pick) -> tuple[object, ...]:
     return (input, eps)
 
 
-def _op_api(run: Run, input: Tensor, eps: float) -> tuple[Tensor | None, ...] | None:
+def _op_api(run: Run, input: Tensor, eps: float) -> Results | None:
     env = run.env
     if not env.has_kernel("aclnnBatchNormStats"):
         return run.fall_back("aclnnBatchNormStats is missing", input, eps)
@@ -121,7 +121,7 @@ def _op_api(run: Run, input: Tensor, eps: float) -> tuple[Tensor | None, ...] | 
     return (mean, invstd)
 
 
-def _acl_op(run: Run, input: Tensor, eps: float) -> tuple[Tensor | None, ...] | None:
+def _acl_op(run: Run, input: Tensor, eps: float) -> Results | None:
     channels = input.shape[1]
     mean = run.allocate("mean", (channels,), "float32", input.format)
     invstd = run.allocate("invstd", (channels,), "float32", input.format)

@@ -8,7 +8,7 @@ from ..runtime.contracts.contract import Contract, Difference
 from ..runtime.contracts.kernel import Kernel, Param
 from ..runtime.contracts.kinds import Role, Route
 from ..runtime.contracts.pick import Pick
-from ..runtime.contracts.run import Run
+from ..runtime.contracts.run import Results, Run
 from ..runtime.contracts.signature import Input, Output
 from ..runtime.contracts.tensor import Tensor
 from ..target.env import Env
@@ -284,7 +284,7 @@ def _op_api(
     training: bool,
     momentum: float,
     eps: float,
-) -> tuple[Tensor | None, ...] | None:
+) -> Results | None:
     env = run.env
     if not env.has_kernel("aclnnBatchNorm"):
         return run.fall_back("aclnnBatchNorm is missing", input, weight, bias, running_mean, running_var, training,
@@ -309,7 +309,7 @@ def _acl_op(
     training: bool,
     momentum: float,
     eps: float,
-) -> tuple[Tensor | None, ...] | None:
+) -> Results | None:
     stats_dtype = "float32" if training else input.dtype
     channels = input.shape[1]
     save_mean = run.allocate("save_mean", (channels,), stats_dtype, input.format)

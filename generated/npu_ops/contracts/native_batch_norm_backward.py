@@ -8,7 +8,7 @@ from ..runtime.contracts.contract import Contract, Difference
 from ..runtime.contracts.kernel import Kernel, Param
 from ..runtime.contracts.kinds import Role, Route
 from ..runtime.contracts.pick import Pick
-from ..runtime.contracts.run import Run
+from ..runtime.contracts.run import Results, Run
 from ..runtime.contracts.signature import Input, Output
 from ..runtime.contracts.tensor import Tensor
 from ..target.env import Env
@@ -342,7 +342,7 @@ def _op_api(
     train: bool,
     eps: float,
     output_mask: tuple[bool, ...],
-) -> tuple[Tensor | None, ...] | None:
+) -> Results | None:
     env = run.env
     if not env.has_kernel("aclnnBatchNormBackward"):
         return run.fall_back("aclnnBatchNormBackward is missing", grad_out, input, weight, running_mean, running_var,
@@ -373,7 +373,7 @@ def _acl_op(
     train: bool,
     eps: float,
     output_mask: tuple[bool, ...],
-) -> tuple[Tensor | None, ...] | None:
+) -> Results | None:
     x = to_batch_norm_layout(input, train)
     dy = to_batch_norm_layout(grad_out, train)
     channels = input.shape[1]

@@ -8,7 +8,7 @@ from ..runtime.contracts.contract import HAND_WRITTEN, Contract, Difference
 from ..runtime.contracts.kernel import Kernel, Param
 from ..runtime.contracts.kinds import Role
 from ..runtime.contracts.pick import Pick
-from ..runtime.contracts.run import Run
+from ..runtime.contracts.run import Results, Run
 from ..runtime.contracts.signature import Input, Output
 from ..runtime.contracts.tensor import Tensor
 from ..target.env import Env
@@ -112,7 +112,7 @@ def _op_api(
     weight: Tensor | None,
     bias: Tensor | None,
     eps: float,
-) -> tuple[Tensor | None, ...] | None:
+) -> Results | None:
     env = run.env
     if not env.has_kernel("aclnnLayerNorm"):
         return run.fall_back("aclnnLayerNorm is missing", input, normalized_shape, weight, bias, eps)

@@ -8,7 +8,7 @@ from ..runtime.contracts.contract import Contract, Difference
 from ..runtime.contracts.kernel import Kernel, Param
 from ..runtime.contracts.kinds import Role
 from ..runtime.contracts.pick import Pick
-from ..runtime.contracts.run import Run
+from ..runtime.contracts.run import Results, Run
 from ..runtime.contracts.signature import Input, Output
 from ..runtime.contracts.tensor import Tensor
 from ..target.env import Env
@@ -175,7 +175,7 @@ def _op_api(
     beta: Tensor,
     epsilon: float,
     additional_output: bool,
-) -> tuple[Tensor | None, ...] | None:
+) -> Results | None:
     env = run.env
     if not env.has_kernel("aclnnAddLayerNorm"):
         return run.fall_back("aclnnAddLayerNorm is missing", x1, x2, gamma, beta, epsilon, additional_output)
@@ -204,7 +204,7 @@ def _acl_op(
     beta: Tensor,
     epsilon: float,
     additional_output: bool,
-) -> tuple[Tensor | None, ...] | None:
+) -> Results | None:
     sum_dtype = x1.dtype if x1.dtype == x2.dtype else "float32"
     y = run.allocate("y", x1.shape, sum_dtype, x1.format)
     x = run.allocate("x", x1.shape, sum_dtype, x1.format)

@@ -8,7 +8,7 @@ from ..runtime.contracts.contract import Contract, Difference
 from ..runtime.contracts.kernel import Kernel, Param
 from ..runtime.contracts.kinds import Role, Route
 from ..runtime.contracts.pick import Pick
-from ..runtime.contracts.run import Run
+from ..runtime.contracts.run import Results, Run
 from ..runtime.contracts.signature import Input, Output
 from ..runtime.contracts.tensor import Tensor
 from ..target.env import Env
@@ -164,7 +164,7 @@ def _op_api(
     mean: Tensor,
     gamma: Tensor,
     dsum_opt: Tensor | None,
-) -> tuple[Tensor | None, ...] | None:
+) -> Results | None:
     env = run.env
     if not env.has_kernel("aclnnAddLayerNormGrad"):
         return run.fall_back("aclnnAddLayerNormGrad is missing", dy_opt, x1, x2, rstd, mean, gamma, dsum_opt)
@@ -188,7 +188,7 @@ def _acl_op(
     mean: Tensor,
     gamma: Tensor,
     dsum_opt: Tensor | None,
-) -> tuple[Tensor | None, ...] | None:
+) -> Results | None:
     dgamma = run.allocate("dgamma", gamma.shape, "float32", x1.format)
     dbeta = run.allocate("dbeta", gamma.shape, "float32", x1.format)
     dy = dy_opt if dy_opt is not None else x1.new_zeros(x1.shape, x1.dtype)

@@ -8,7 +8,7 @@ from ..runtime.contracts.contract import Contract, Difference
 from ..runtime.contracts.kernel import Kernel, Param
 from ..runtime.contracts.kinds import Role
 from ..runtime.contracts.pick import Pick
-from ..runtime.contracts.run import Run
+from ..runtime.contracts.run import Results, Run
 from ..runtime.contracts.signature import Input, Output
 from ..runtime.contracts.tensor import Tensor
 from ..target.env import Env
@@ -133,8 +133,7 @@ def _outputs(
     rules.expect("sin", sin, shape=cos.shape, dtypes=(cos.dtype,))
     if (
         not are_embedded_by(query, key, cos,
-            1 if layout == "BSND" else 1 if layout == "BSH" else 2 if layout == "SBND" else 3 if layout == "BNSD"
-            else 4)
+            rules.number({"BSND": 1, "BSH": 1, "SBND": 2, "BNSD": 3, "TND": 4}, layout))
     ):
         raise rules.DomainError("the call is outside the op's domain: are_embedded_by(query, key, cos, ",
             "layout.number)")
@@ -169,11 +168,9 @@ def _op_api(
     sin: Tensor,
     layout: str,
     rotary_mode: str,
-) -> tuple[Tensor | None, ...] | None:
+) -> Results | None:
     env = run.env
-    layout_code = (
-        1 if layout == "BSND" else 1 if layout == "BSH" else 2 if layout == "SBND" else 3 if layout == "BNSD" else 4
-    )
+    layout_code = rules.number({"BSND": 1, "BSH": 1, "SBND": 2, "BNSD": 3, "TND": 4}, layout)
     if env.has_kernel("aclnnApplyRotaryPosEmbV2"):
         run.launch(aclnnApplyRotaryPosEmbV2, query, key, cos, sin, layout_code, rotary_mode)
     else:

@@ -8,7 +8,7 @@ from ..runtime.contracts.contract import Contract, Difference
 from ..runtime.contracts.kernel import Kernel, Param
 from ..runtime.contracts.kinds import Role
 from ..runtime.contracts.pick import Pick
-from ..runtime.contracts.run import Run
+from ..runtime.contracts.run import Results, Run
 from ..runtime.contracts.signature import Input, Output
 from ..runtime.contracts.tensor import Tensor
 from ..target.env import Env
@@ -98,12 +98,7 @@ def _draw(env: Env, pick: Pick) -> tuple[object, ...]:
     return (lse, local_out, update_type)
 
 
-def _op_api(
-    run: Run,
-    lse: tuple[Tensor, ...],
-    local_out: tuple[Tensor, ...],
-    update_type: int,
-) -> tuple[Tensor | None, ...] | None:
+def _op_api(run: Run, lse: tuple[Tensor, ...], local_out: tuple[Tensor, ...], update_type: int) -> Results | None:
     out = run.allocate("out", local_out[0].shape, local_out[0].dtype)
     lse_out = None
     if update_type == 1:

@@ -8,7 +8,7 @@ from ..runtime.contracts.contract import Contract
 from ..runtime.contracts.kernel import Kernel, Param
 from ..runtime.contracts.kinds import Role
 from ..runtime.contracts.pick import Pick
-from ..runtime.contracts.run import Run
+from ..runtime.contracts.run import Results, Run
 from ..runtime.contracts.signature import Input, Output
 from ..runtime.contracts.tensor import Tensor
 from ..target.env import Env
@@ -149,7 +149,7 @@ def _op_api(
     gamma: Tensor,
     alpha: float,
     epsilon: float,
-) -> tuple[Tensor | None, ...] | None:
+) -> Results | None:
     env = run.env
     if not env.has_kernel("aclnnDeepNorm"):
         return run.fall_back("aclnnDeepNorm is missing", x, gx, beta, gamma, alpha, epsilon)
@@ -169,7 +169,7 @@ def _acl_op(
     gamma: Tensor,
     alpha: float,
     epsilon: float,
-) -> tuple[Tensor | None, ...] | None:
+) -> Results | None:
     stats_shape = statistics_shape(x.shape, gamma.ndim)
     mean = run.allocate("mean", stats_shape, "float32", x.format)
     rstd = run.allocate("rstd", stats_shape, "float32", x.format)

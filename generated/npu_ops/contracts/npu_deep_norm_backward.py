@@ -8,7 +8,7 @@ from ..runtime.contracts.contract import Contract
 from ..runtime.contracts.kernel import Kernel, Param
 from ..runtime.contracts.kinds import Role
 from ..runtime.contracts.pick import Pick
-from ..runtime.contracts.run import Run
+from ..runtime.contracts.run import Results, Run
 from ..runtime.contracts.signature import Input, Output
 from ..runtime.contracts.tensor import Tensor
 from ..target.env import Env
@@ -166,7 +166,7 @@ def _op_api(
     mean: Tensor,
     rstd: Tensor,
     alpha: float,
-) -> tuple[Tensor | None, ...] | None:
+) -> Results | None:
     env = run.env
     if not env.has_kernel("aclnnDeepNormGrad"):
         return run.fall_back("aclnnDeepNormGrad is missing", dy, x, gx, gamma, mean, rstd, alpha)
@@ -187,7 +187,7 @@ def _acl_op(
     mean: Tensor,
     rstd: Tensor,
     alpha: float,
-) -> tuple[Tensor | None, ...] | None:
+) -> Results | None:
     dx = run.allocate("dx", x.shape, x.dtype, x.format)
     dgx = run.allocate("dgx", gx.shape, gx.dtype, gx.format)
     dbeta = run.allocate("dbeta", gamma.shape, "float32", gamma.format)

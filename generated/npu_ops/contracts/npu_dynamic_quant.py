@@ -8,7 +8,7 @@ from ..runtime.contracts.contract import Contract, Difference
 from ..runtime.contracts.kernel import Kernel, Param
 from ..runtime.contracts.kinds import Role
 from ..runtime.contracts.pick import Pick
-from ..runtime.contracts.run import Run
+from ..runtime.contracts.run import Results, Run
 from ..runtime.contracts.signature import Input, Output
 from ..runtime.contracts.tensor import Tensor
 from ..target.env import Env
@@ -280,7 +280,7 @@ def _op_api(
     dst_type: int | None,
     quant_mode: str,
     dst_type_max: float,
-) -> tuple[Tensor | None, ...] | None:
+) -> Results | None:
     env = run.env
     y_type = quant_type(dst_type)
     y = run.allocate("y", quant_shape(input.shape, dst_type), rules.storage_dtype(y_type))

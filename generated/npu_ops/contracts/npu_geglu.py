@@ -8,7 +8,7 @@ from ..runtime.contracts.contract import Contract, Difference
 from ..runtime.contracts.kernel import Kernel, Param
 from ..runtime.contracts.kinds import Role
 from ..runtime.contracts.pick import Pick
-from ..runtime.contracts.run import Run
+from ..runtime.contracts.run import Results, Run
 from ..runtime.contracts.signature import Input, Output
 from ..runtime.contracts.tensor import Tensor
 from ..target.env import Env
@@ -80,13 +80,7 @@ def _draw(env: Env, pick: Pick) -> tuple[object, ...]:
     return (self, dim, approximate, activate_left)
 
 
-def _op_api(
-    run: Run,
-    self: Tensor,
-    dim: int,
-    approximate: int,
-    activate_left: bool,
-) -> tuple[Tensor | None, ...] | None:
+def _op_api(run: Run, self: Tensor, dim: int, approximate: int, activate_left: bool) -> Results | None:
     y = run.allocate("y", halved(self.shape, dim), self.dtype)
     gelu = run.allocate("gelu", halved(self.shape, dim), self.dtype)
     run.launch(aclnnGeGluV3, self, dim, approximate, activate_left, y, gelu)

@@ -8,7 +8,7 @@ from ..runtime.contracts.contract import Contract, Difference
 from ..runtime.contracts.kernel import Kernel, Param
 from ..runtime.contracts.kinds import Role
 from ..runtime.contracts.pick import Pick
-from ..runtime.contracts.run import Run
+from ..runtime.contracts.run import Results, Run
 from ..runtime.contracts.signature import Input, Output
 from ..runtime.contracts.tensor import Tensor
 from ..target.env import Env
@@ -266,7 +266,7 @@ def _op_api(
     num_key_value_heads: int,
     block_size: int,
     inner_precise: int,
-) -> tuple[Tensor | None, ...] | None:
+) -> Results | None:
     out = run.allocate("out", query.shape, query.dtype)
     run.launch(aclnnIncreFlashAttentionV4, query, (key,), (value,), pse_shift, atten_mask, actual_seq_lengths,
         dequant_scale1, quant_scale1, dequant_scale2, quant_scale2, quant_offset2, antiquant_scale, antiquant_offset,

@@ -8,7 +8,7 @@ from ..runtime.contracts.contract import Contract
 from ..runtime.contracts.kernel import Kernel, Param
 from ..runtime.contracts.kinds import Role
 from ..runtime.contracts.pick import Pick
-from ..runtime.contracts.run import Run
+from ..runtime.contracts.run import Results, Run
 from ..runtime.contracts.signature import Input, Output
 from ..runtime.contracts.tensor import Tensor
 from ..target.env import Env
@@ -85,7 +85,7 @@ def _draw(env: Env, pick: Pick) -> tuple[object, ...]:
     return (x, finished, k)
 
 
-def _op_api(run: Run, x: Tensor, finished: Tensor | None, k: int) -> tuple[Tensor | None, ...] | None:
+def _op_api(run: Run, x: Tensor, finished: Tensor | None, k: int) -> Results | None:
     y = run.allocate("y", rules.replace(x.shape, -1, k), x.dtype)
     expert_idx = run.allocate("expert_idx", rules.replace(x.shape, -1, k), "int32")
     row_idx = run.allocate("row_idx", rules.replace(x.shape, -1, k), "int32")

@@ -8,7 +8,7 @@ from ..runtime.contracts.contract import Contract
 from ..runtime.contracts.kernel import Kernel, Param
 from ..runtime.contracts.kinds import Role
 from ..runtime.contracts.pick import Pick
-from ..runtime.contracts.run import Run
+from ..runtime.contracts.run import Results, Run
 from ..runtime.contracts.signature import Input, Output
 from ..runtime.contracts.tensor import Tensor
 from ..target.env import Env
@@ -104,13 +104,7 @@ def _draw(env: Env, pick: Pick) -> tuple[object, ...]:
     return (x, row_idx, expert_idx, active_num)
 
 
-def _op_api(
-    run: Run,
-    x: Tensor,
-    row_idx: Tensor,
-    expert_idx: Tensor,
-    active_num: int,
-) -> tuple[Tensor | None, ...] | None:
+def _op_api(run: Run, x: Tensor, row_idx: Tensor, expert_idx: Tensor, active_num: int) -> Results | None:
     active = rules.minimum(active_num, x.shape[0])
     expanded_x = run.allocate("expanded_x", (rules.multiply(active, expert_idx.shape[1]), x.shape[1]), x.dtype)
     expanded_row_idx = run.allocate("expanded_row_idx", (row_idx.numel(),), "int32")

@@ -8,7 +8,7 @@ from ..runtime.contracts.contract import HAND_WRITTEN, Contract
 from ..runtime.contracts.kernel import Kernel, Param
 from ..runtime.contracts.kinds import Role
 from ..runtime.contracts.pick import Pick
-from ..runtime.contracts.run import Run
+from ..runtime.contracts.run import Results, Run
 from ..runtime.contracts.signature import Input, Output
 from ..runtime.contracts.tensor import Tensor
 from ..target.env import Env
@@ -75,7 +75,7 @@ def _draw(env: Env, pick: Pick) -> tuple[object, ...]:
     return (self, gamma, epsilon)
 
 
-def _op_api(run: Run, self: Tensor, gamma: Tensor, epsilon: float) -> tuple[Tensor | None, ...] | None:
+def _op_api(run: Run, self: Tensor, gamma: Tensor, epsilon: float) -> Results | None:
     env = run.env
     if not env.has_kernel("aclnnRmsNorm"):
         return run.fall_back("aclnnRmsNorm is missing", self, gamma, epsilon)

@@ -8,7 +8,7 @@ from ..runtime.contracts.contract import HAND_WRITTEN, Contract
 from ..runtime.contracts.kernel import Kernel, Param
 from ..runtime.contracts.kinds import Role
 from ..runtime.contracts.pick import Pick
-from ..runtime.contracts.run import Run
+from ..runtime.contracts.run import Results, Run
 from ..runtime.contracts.signature import Input, Output
 from ..runtime.contracts.tensor import Tensor
 from ..target.env import Env
@@ -89,7 +89,7 @@ def _draw(env: Env, pick: Pick) -> tuple[object, ...]:
     return (dy, self, gamma, rstd)
 
 
-def _op_api(run: Run, dy: Tensor, self: Tensor, gamma: Tensor, rstd: Tensor) -> tuple[Tensor | None, ...] | None:
+def _op_api(run: Run, dy: Tensor, self: Tensor, gamma: Tensor, rstd: Tensor) -> Results | None:
     env = run.env
     if not env.has_kernel("aclnnRmsNormGrad"):
         return run.fall_back("aclnnRmsNormGrad is missing", dy, self, gamma, rstd)

@@ -8,7 +8,7 @@ from ..runtime.contracts.contract import Contract
 from ..runtime.contracts.kernel import Kernel, Param
 from ..runtime.contracts.kinds import Role
 from ..runtime.contracts.pick import Pick
-from ..runtime.contracts.run import Run
+from ..runtime.contracts.run import Results, Run
 from ..runtime.contracts.signature import Input, Output
 from ..runtime.contracts.tensor import Tensor
 from ..target.env import Env
@@ -136,7 +136,7 @@ def _op_api(
     offset: Tensor,
     epsilon: float,
     dst_dtype: int | None,
-) -> tuple[Tensor | None, ...] | None:
+) -> Results | None:
     y_type = quant_type(dst_dtype)
     y = run.allocate("y", quant_shape(x.shape, dst_dtype), rules.storage_dtype(y_type))
     run.launch(aclnnRmsNormQuant, x, gamma, beta, scale, offset, epsilon, rules.wrap(y, y_type))

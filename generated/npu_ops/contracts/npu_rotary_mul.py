@@ -8,7 +8,7 @@ from ..runtime.contracts.contract import Contract, Difference
 from ..runtime.contracts.kernel import Kernel, Param
 from ..runtime.contracts.kinds import Role, Route
 from ..runtime.contracts.pick import Pick
-from ..runtime.contracts.run import Run
+from ..runtime.contracts.run import Results, Run
 from ..runtime.contracts.signature import Input, Output
 from ..runtime.contracts.tensor import Tensor
 from ..target.env import Env
@@ -148,21 +148,14 @@ def _draw(env: Env, pick: Pick) -> tuple[object, ...]:
     return (self, r1, r2, rotary_mode, rotate)
 
 
-def _op_api(
-    run: Run,
-    self: Tensor,
-    r1: Tensor,
-    r2: Tensor,
-    rotary_mode: str,
-    rotate: Tensor | None,
-) -> tuple[Tensor | None, ...] | None:
+def _op_api(run: Run, self: Tensor, r1: Tensor, r2: Tensor, rotary_mode: str, rotate: Tensor | None) -> Results | None:
     env = run.env
     if not env.has_kernel("aclnnRotaryPositionEmbedding"):
         return run.fall_back("aclnnRotaryPositionEmbedding is missing", self, r1, r2, rotary_mode, rotate)
     if env.soc < rules.Soc.Ascend910B1:
         return run.fall_back("soc < Ascend910B1", self, r1, r2, rotary_mode, rotate)
     y = run.allocate("y", self.shape, self.dtype)
-    mode = 0 if rotary_mode == "half" else 1 if rotary_mode == "interleave" else 2 if rotary_mode == "quarter" else 3
+    mode = rules.number({"half": 0, "interleave": 1, "quarter": 2, "interleave-half": 3}, rotary_mode)
     cos = r1.to(self.dtype)
     sin = r2.to(self.dtype)
     D = self.shape[-1]
@@ -182,14 +175,7 @@ def _op_api(
     return (y,)
 
 
-def _acl_op(
-    run: Run,
-    self: Tensor,
-    r1: Tensor,
-    r2: Tensor,
-    rotary_mode: str,
-    rotate: Tensor | None,
-) -> tuple[Tensor | None, ...] | None:
+def _acl_op(run: Run, self: Tensor, r1: Tensor, r2: Tensor, rotary_mode: str, rotate: Tensor | None) -> Results | None:
     if rotary_mode != "half":
         raise rules.CheckError("the aclop backend has only the half mode, but got ", rotary_mode)
     if self.ndim != 4:

@@ -8,7 +8,7 @@ from ..runtime.contracts.contract import Contract, Difference
 from ..runtime.contracts.kernel import Kernel, Param
 from ..runtime.contracts.kinds import Role, Route
 from ..runtime.contracts.pick import Pick
-from ..runtime.contracts.run import Run
+from ..runtime.contracts.run import Results, Run
 from ..runtime.contracts.signature import Input, Output
 from ..runtime.contracts.tensor import Tensor
 from ..target.env import Env
@@ -135,14 +135,7 @@ def _draw_default(env: Env, pick: Pick) -> tuple[object, ...]:
     return (grad, self, r1, r2, rotary_mode)
 
 
-def _op_api_default(
-    run: Run,
-    grad: Tensor,
-    self: Tensor,
-    r1: Tensor,
-    r2: Tensor,
-    rotary_mode: str,
-) -> tuple[Tensor | None, ...] | None:
+def _op_api_default(run: Run, grad: Tensor, self: Tensor, r1: Tensor, r2: Tensor, rotary_mode: str) -> Results | None:
     env = run.env
     if not env.has_kernel("aclnnRotaryPositionEmbeddingGrad"):
         return run.fall_back("aclnnRotaryPositionEmbeddingGrad is missing", grad, self, r1, r2, rotary_mode)
@@ -154,19 +147,11 @@ def _op_api_default(
     need_tables = r1.requires_grad or r2.requires_grad
     x = self if need_tables else None
     run.launch(aclnnRotaryPositionEmbeddingGrad, grad.to(self.dtype), r1.to(self.dtype), r2.to(self.dtype), x,
-        0 if rotary_mode == "half" else 1 if rotary_mode == "interleave" else 2 if rotary_mode == "quarter" else 3, dx,
-        dr1, dr2)
+        rules.number({"half": 0, "interleave": 1, "quarter": 2, "interleave-half": 3}, rotary_mode), dx, dr1, dr2)
     return (dx, dr1, dr2)
 
 
-def _acl_op_default(
-    run: Run,
-    grad: Tensor,
-    self: Tensor,
-    r1: Tensor,
-    r2: Tensor,
-    rotary_mode: str,
-) -> tuple[Tensor | None, ...] | None:
+def _acl_op_default(run: Run, grad: Tensor, self: Tensor, r1: Tensor, r2: Tensor, rotary_mode: str) -> Results | None:
     if rotary_mode != "half":
         raise rules.CheckError("the aclop backend has only the half mode, but got ", rotary_mode)
     if not (self.ndim == r1.ndim and r1.ndim == r2.ndim and r2.ndim == 4):
@@ -267,7 +252,7 @@ def _op_api_masked(
     rotary_mode: str,
     need_tables: bool,
     rotate: Tensor | None,
-) -> tuple[Tensor | None, ...] | None:
+) -> Results | None:
     env = run.env
     if not env.has_kernel("aclnnRotaryPositionEmbeddingGrad"):
         return run.fall_back("aclnnRotaryPositionEmbeddingGrad is missing", grad, self, r1, r2, rotary_mode,
@@ -279,8 +264,7 @@ def _op_api_masked(
     dr2 = run.allocate("dr2", r2.shape, self.dtype)
     x = self if need_tables else None
     run.launch(aclnnRotaryPositionEmbeddingGrad, grad.to(self.dtype), r1.to(self.dtype), r2.to(self.dtype), x,
-        0 if rotary_mode == "half" else 1 if rotary_mode == "interleave" else 2 if rotary_mode == "quarter" else 3, dx,
-        dr1, dr2)
+        rules.number({"half": 0, "interleave": 1, "quarter": 2, "interleave-half": 3}, rotary_mode), dx, dr1, dr2)
     return (dx, dr1, dr2)
 
 
@@ -293,7 +277,7 @@ def _acl_op_masked(
     rotary_mode: str,
     need_tables: bool,
     rotate: Tensor | None,
-) -> tuple[Tensor | None, ...] | None:
+) -> Results | None:
     if rotary_mode != "half":
         raise rules.CheckError("the aclop backend has only the half mode, but got ", rotary_mode)
     if not (self.ndim == r1.ndim and r1.ndim == r2.ndim and r2.ndim == 4):

@@ -8,7 +8,7 @@ from ..runtime.contracts.contract import HAND_WRITTEN, Contract, Difference
 from ..runtime.contracts.kernel import Kernel, Param
 from ..runtime.contracts.kinds import Role
 from ..runtime.contracts.pick import Pick
-from ..runtime.contracts.run import Run
+from ..runtime.contracts.run import Results, Run
 from ..runtime.contracts.signature import Input, Output
 from ..runtime.contracts.tensor import Number, Tensor
 from ..target.env import Env
@@ -88,13 +88,7 @@ def _draw(env: Env, pick: Pick) -> tuple[object, ...]:
     return (x, mask, scale, fixed_triu_mask)
 
 
-def _op_api(
-    run: Run,
-    x: Tensor,
-    mask: Tensor,
-    scale: Number,
-    fixed_triu_mask: bool,
-) -> tuple[Tensor | None, ...] | None:
+def _op_api(run: Run, x: Tensor, mask: Tensor, scale: Number, fixed_triu_mask: bool) -> Results | None:
     env = run.env
     if not env.has_kernel("aclnnScaledMaskedSoftmax"):
         return run.fall_back("aclnnScaledMaskedSoftmax is missing", x, mask, scale, fixed_triu_mask)

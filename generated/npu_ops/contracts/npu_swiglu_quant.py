@@ -8,7 +8,7 @@ from ..runtime.contracts.contract import Contract, Difference
 from ..runtime.contracts.kernel import Kernel, Param
 from ..runtime.contracts.kinds import Role
 from ..runtime.contracts.pick import Pick
-from ..runtime.contracts.run import Run
+from ..runtime.contracts.run import Results, Run
 from ..runtime.contracts.signature import Input, Output
 from ..runtime.contracts.tensor import Tensor
 from ..target.env import Env
@@ -151,7 +151,7 @@ def _op_api(
     quant_mode: int,
     group_list_type: int,
     dst_type: str | None,
-) -> tuple[Tensor | None, ...] | None:
+) -> Results | None:
     y_dtype = dst_type if dst_type is not None else "int8"
     packed = y_dtype == "quint4x2"
     divisor = 4 if packed else 2

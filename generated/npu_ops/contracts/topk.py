@@ -8,7 +8,7 @@ from ..runtime.contracts.contract import HAND_WRITTEN, Contract, Difference
 from ..runtime.contracts.kernel import Kernel, Param
 from ..runtime.contracts.kinds import FormKind, Role
 from ..runtime.contracts.pick import Pick
-from ..runtime.contracts.run import Run
+from ..runtime.contracts.run import Results, Run
 from ..runtime.contracts.signature import Input, Output
 from ..runtime.contracts.tensor import Tensor
 from ..target.env import Env
@@ -139,14 +139,7 @@ def _draw_default(env: Env, pick: Pick) -> tuple[object, ...]:
     return (self, k, dim, largest, sorted)
 
 
-def _op_api_default(
-    run: Run,
-    self: Tensor,
-    k: int,
-    dim: int,
-    largest: bool,
-    sorted: bool,
-) -> tuple[Tensor | None, ...] | None:
+def _op_api_default(run: Run, self: Tensor, k: int, dim: int, largest: bool, sorted: bool) -> Results | None:
     env = run.env
     is_scalar_copy = self.ndim == 0 and k == 0
     takes_v2 = env.has_kernel("aclnnTopkV2") and (env.family in ("Ascend950",) or not env.has_kernel("aclnnTopk"))
@@ -214,7 +207,7 @@ def _op_api_values(
     sorted: bool,
     values: Tensor,
     indices: Tensor,
-) -> tuple[Tensor | None, ...] | None:
+) -> Results | None:
     env = run.env
     is_scalar_copy = self.ndim == 0 and k == 0
     takes_v2 = env.has_kernel("aclnnTopkV2") and (env.family in ("Ascend950",) or not env.has_kernel("aclnnTopk"))

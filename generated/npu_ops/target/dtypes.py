@@ -15,6 +15,7 @@ class Category(IntEnum):
     FLOATING = 2
     COMPLEX = 3
     QUANTIZED = 4
+    OPAQUE = 5  # bits, or numbers of less than a byte. torch stores them, and does no arithmetic on them
 
 
 class Dtype(NamedTuple):
@@ -60,7 +61,26 @@ DTYPES = {
     "quint8": Dtype(Category.QUANTIZED, itemsize=1, aten="QUInt8", torch_code=13, acl="undefined"),
     "qint32": Dtype(Category.QUANTIZED, itemsize=4, aten="QInt32", torch_code=14, acl="undefined"),
     "quint4x2": Dtype(Category.QUANTIZED, itemsize=1, aten="QUInt4x2", torch_code=16, acl="undefined"),
+    "quint2x4": Dtype(Category.QUANTIZED, itemsize=1, aten="QUInt2x4", torch_code=17, acl="undefined"),
+    "float8_e5m2fnuz": Dtype(Category.FLOATING, itemsize=1, aten="Float8_e5m2fnuz", torch_code=25, acl="undefined"),
+    "float8_e4m3fnuz": Dtype(Category.FLOATING, itemsize=1, aten="Float8_e4m3fnuz", torch_code=26, acl="undefined"),
+    "float4_e2m1fn_x2": Dtype(Category.FLOATING, itemsize=1, aten="Float4_e2m1fn_x2", torch_code=45, acl="undefined"),
+    "bits1x8": Dtype(Category.OPAQUE, itemsize=1, aten="Bits1x8", torch_code=18, acl="undefined"),
+    "bits2x4": Dtype(Category.OPAQUE, itemsize=1, aten="Bits2x4", torch_code=19, acl="undefined"),
+    "bits4x2": Dtype(Category.OPAQUE, itemsize=1, aten="Bits4x2", torch_code=20, acl="undefined"),
+    "bits8": Dtype(Category.OPAQUE, itemsize=1, aten="Bits8", torch_code=21, acl="undefined"),
+    "bits16": Dtype(Category.OPAQUE, itemsize=2, aten="Bits16", torch_code=22, acl="undefined"),
+    # Teams use these as a default that no tensor has. `int4` and `uint1` are left to CANN's dtypes of those names.
+    **{
+        f"uint{bits}": Dtype(Category.OPAQUE, itemsize=1, aten=f"UInt{bits}", torch_code=29 + bits, acl="undefined")
+        for bits in (2, 3, 4, 5, 6, 7)
+    },
+    **{
+        f"int{bits}": Dtype(Category.OPAQUE, itemsize=1, aten=f"Int{bits}", torch_code=36 + bits, acl="undefined")
+        for bits in (1, 2, 3, 5, 6, 7)
+    },
 }
+DTYPE_OF_CODE = {dtype.torch_code: name for name, dtype in DTYPES.items()}
 
 ACL_DTYPES = {
     "undefined": AclDtype(-1, "ACL_DT_UNDEFINED"),
@@ -81,14 +101,14 @@ ACL_DTYPES = {
     "complex128": AclDtype(17, "ACL_COMPLEX128"),
     "bfloat16": AclDtype(27, "ACL_BF16"),
     "int4": AclDtype(29, "ACL_INT4", per_byte=2),
-    "uint1": AclDtype(30, "ACL_UINT1", per_byte=8, in_specs=False),
+    "uint1": AclDtype(30, "ACL_UINT1", per_byte=8),
     "complex32": AclDtype(33, "ACL_COMPLEX32"),
     "hifloat8": AclDtype(34, "ACL_HIFLOAT8"),
     "float8_e5m2": AclDtype(35, "ACL_FLOAT8_E5M2"),
     "float8_e4m3fn": AclDtype(36, "ACL_FLOAT8_E4M3FN"),
     "float8_e8m0": AclDtype(37, "ACL_FLOAT8_E8M0"),
-    "float6_e3m2": AclDtype(38, "ACL_FLOAT6_E3M2", in_specs=False),
-    "float6_e2m3": AclDtype(39, "ACL_FLOAT6_E2M3", in_specs=False),
+    "float6_e3m2": AclDtype(38, "ACL_FLOAT6_E3M2"),
+    "float6_e2m3": AclDtype(39, "ACL_FLOAT6_E2M3"),
     "float4_e2m1": AclDtype(40, "ACL_FLOAT4_E2M1", per_byte=2),
     "float4_e1m2": AclDtype(41, "ACL_FLOAT4_E1M2", per_byte=2),
 }
@@ -122,6 +142,7 @@ _ALIASES = {
     "complex128": ("cdouble", "c128"),
 }
 _NAME_OF_ALIAS = {alias: name for name, aliases in _ALIASES.items() for alias in aliases}
+_NARROW_FLOATS = ("float8", "float4")
 _WIDE_UNSIGNED = frozenset({"uint16", "uint32", "uint64"})
 
 
@@ -163,7 +184,7 @@ def promote(a: str, b: str) -> str:
 
 def _can_promote(low: str, high: str) -> bool:
     category = DTYPES[high].category
-    if category == Category.QUANTIZED or low.startswith("float8") or high.startswith("float8"):
+    if category >= Category.QUANTIZED or low.startswith(_NARROW_FLOATS) or high.startswith(_NARROW_FLOATS):
         return False
     if low in _WIDE_UNSIGNED or high in _WIDE_UNSIGNED:
         return category == Category.FLOATING

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from .cann import cann_order
-from .socs import FAMILY_OF, Soc
+from .options import DEFAULT_OPTIONS
+from .socs import FAMILY_OF, Soc, has_aclop
 
 
 @dataclass(frozen=True)
@@ -17,6 +18,7 @@ class Env:
     missing: frozenset[str] = frozenset()  # aclnn kernels that the installed CANN lacks
     cann: str = "9.0.0"
     torch: tuple[int, int] = (2, 13)
+    options: frozenset[str] = DEFAULT_OPTIONS  # those of `OPTIONS` that are on
 
     @property
     def family(self) -> str:
@@ -24,6 +26,10 @@ class Env:
 
     def has_kernel(self, name: str) -> bool:
         return name not in self.missing
+
+    def has_option(self, name: str) -> bool:
+        # torch_npu refuses to allow internal formats on a SoC that has no aclop.
+        return name in self.options and (name != "internal_formats" or has_aclop(self.soc))
 
     def cann_at_least(self, version: str) -> bool:
         return cann_order(self.cann) >= cann_order(version)

@@ -3,6 +3,8 @@
 
 #pragma once
 
+#include <unordered_set>
+
 #include <ATen/ATen.h>
 #include <c10/util/strides.h>
 
@@ -14,6 +16,17 @@ namespace memory {
 inline at::TensorList present(const c10::optional<at::Tensor>& tensor)
 {
     return tensor.has_value() && tensor->defined() ? at::TensorList(*tensor) : at::TensorList();
+}
+
+inline at::TensorList present(const c10::optional<at::TensorList>& tensors)
+{
+    return tensors.value_or(at::TensorList());
+}
+
+inline List<at::Tensor> each_present(at::TensorList tensors)
+{
+    auto itself = [](const at::Tensor& tensor) { return tensor; };
+    return collect(tensors, itself, [](const at::Tensor& tensor) { return tensor.defined(); });
 }
 
 inline bool shares_storage(const at::Tensor& tensor, at::TensorList others)
@@ -28,23 +41,61 @@ inline at::Tensor unshared(const at::Tensor& tensor, at::TensorList others)
     return shares_storage(tensor, others) ? tensor.clone() : tensor;
 }
 
-inline List<at::Tensor> each_unshared(at::TensorList tensors, at::TensorList others)
+// Lists may be long, so they are compared through a set.
+using Storages = std::unordered_set<const c10::StorageImpl*>;
+
+inline const c10::StorageImpl* storage_of(const at::Tensor& tensor)
 {
-    return collect(tensors, [&](const at::Tensor& tensor) { return unshared(tensor, others); });
+    return tensor.defined() ? tensor.storage().unsafeGetStorageImpl() : nullptr;
 }
 
-// The tensor as the op's fake describes an output: contiguous, at the start of a storage that the others do not share.
-inline at::Tensor as_output(const at::Tensor& tensor, at::TensorList others)
+inline Storages storages_of(at::TensorList tensors)
+{
+    Storages storages;
+    for (const at::Tensor& tensor : tensors) {
+        storages.insert(storage_of(tensor));
+    }
+    storages.erase(nullptr);
+    return storages;
+}
+
+inline List<at::Tensor> each_unshared(at::TensorList tensors, at::TensorList others)
+{
+    Storages taken = storages_of(others);
+    return collect(tensors, [&](const at::Tensor& tensor) {
+        return taken.count(storage_of(tensor)) != 0 ? tensor.clone() : tensor;
+    });
+}
+
+// The tensor as the op's fake describes an output: with these strides, at the start of a storage of its own.
+inline at::Tensor as_output(const at::Tensor& tensor, at::TensorList others, at::IntArrayRef strides)
 {
     if (!tensor.defined()) {
         return tensor;
     }
-    if (!tensor.is_contiguous() || tensor.storage_offset() != 0 || shares_storage(tensor, others)) {
-        return at::empty(tensor.sizes(), tensor.options()).copy_(tensor);
+    // An axis of size 1, or any axis of an empty tensor, may have any stride.
+    bool has_layout = true;
+    for (int64_t axis = 0; axis < tensor.dim() && tensor.numel() != 0; ++axis) {
+        has_layout = has_layout && (tensor.size(axis) == 1 || tensor.stride(axis) == item(strides, axis));
     }
-    // A contiguous tensor may have any stride on an axis of size 1.
-    at::DimVector strides = c10::contiguous_strides(tensor.sizes());
+    if (!has_layout || tensor.storage_offset() != 0 || shares_storage(tensor, others)) {
+        return at::empty_strided(tensor.sizes(), strides, tensor.options()).copy_(tensor);
+    }
     return tensor.strides().equals(strides) ? tensor : tensor.as_strided(tensor.sizes(), strides);
+}
+
+inline at::Tensor as_output(const at::Tensor& tensor, at::TensorList others)
+{
+    return tensor.defined() ? as_output(tensor, others, c10::contiguous_strides(tensor.sizes())) : tensor;
+}
+
+inline List<at::Tensor> each_as_output(at::TensorList tensors, at::TensorList others)
+{
+    Storages taken = storages_of(others);
+    return collect(tensors, [&](const at::Tensor& tensor) {
+        bool is_first_user = taken.insert(storage_of(tensor)).second;
+        return as_output(tensor, is_first_user ? at::TensorList() : at::TensorList(tensor));
+    });
 }
 
 // `copies` holds pairs: a tensor, then what a cast, `contiguous` or `reshape` made of it.

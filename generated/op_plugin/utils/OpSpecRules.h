@@ -9,10 +9,12 @@
 #include <cstdio>
 #include <numeric>
 #include <string>
+#include <tuple>
 #include <vector>
 
 #include <ATen/ATen.h>
 #include <ATen/native/TypeProperties.h>
+#include <c10/util/irange.h>
 
 #include "op_plugin/utils/OpAdapter.h"
 #include "torch_npu/csrc/core/npu/NpuVariables.h"
@@ -205,6 +207,21 @@ inline at::DimVector replace(at::IntArrayRef items, int64_t index, int64_t value
     return result;
 }
 
+template <typename Items>
+auto with_item(const Items& items, int64_t index, const typename Items::value_type& value)
+{
+    auto result = from(items, 0);
+    result[position(index, len(items))] = value;
+    return result;
+}
+
+// By value, since the tuple is a temporary.
+template <size_t Index, typename Results>
+auto pick(const Results& results)
+{
+    return std::get<Index>(results);
+}
+
 inline at::DimVector sorted(at::IntArrayRef items)
 {
     at::DimVector result(items);
@@ -321,7 +338,10 @@ inline at::ScalarType promote(at::ScalarType a, at::ScalarType b)
 
 inline aclDataType acl_dtype(at::ScalarType dtype)
 {
-    bool unknown = c10::isQIntType(dtype);
+    static constexpr int64_t lacking[] = {
+        12, 13, 14, 16, 17, 25, 26, 45, 18, 19, 20, 21, 22, 31, 32, 33, 34, 35, 36, 37, 38, 39, 41, 42, 43,
+    };
+    bool unknown = contains(lacking, static_cast<int64_t>(dtype));
     return unknown ? ACL_DT_UNDEFINED : npu_preparation::convert_to_acl_data_type(dtype);
 }
 
@@ -330,7 +350,7 @@ inline aclDataType acl_dtype(int64_t code)
     static constexpr int64_t known[] = {
         0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 15, 23, 24, 27,
         28, 29, 44, 256, 257, 258, 259, 260, 262, 263, 264, 265, 266, 267, 268, 272,
-        273, 283, 285, 289, 290, 291, 292, 293, 296, 297,
+        273, 283, 285, 286, 289, 290, 291, 292, 293, 294, 295, 296, 297,
     };
     TORCH_CHECK_VALUE(contains(known, code), code, " is not the code of a dtype that CANN has",
         OPS_ERROR(ErrCode::TYPE));
@@ -340,7 +360,8 @@ inline aclDataType acl_dtype(int64_t code)
 // Dtypes that torch lacks are held as bytes.
 inline at::ScalarType storage_dtype(aclDataType dtype)
 {
-    bool own = dtype != ACL_DT_UNDEFINED && dtype != ACL_INT4 && dtype != ACL_FLOAT4_E2M1;
+    bool own = dtype != ACL_DT_UNDEFINED && dtype != ACL_INT4 && dtype != ACL_FLOAT4_E2M1 &&
+        dtype != ACL_UINT1 && dtype != ACL_FLOAT6_E3M2 && dtype != ACL_FLOAT6_E2M3;
     return own ? npu_preparation::convert_to_scalar_type(dtype) : at::kByte;
 }
 
@@ -450,30 +471,52 @@ inline std::string text(at::IntArrayRef items)
 
 inline std::string text(at::ScalarType dtype)
 {
-    switch (dtype) {
-        case at::kBool: return "bool";
-        case at::kByte: return "uint8";
-        case at::kChar: return "int8";
-        case at::kShort: return "int16";
-        case at::kInt: return "int32";
-        case at::kLong: return "int64";
-        case at::kUInt16: return "uint16";
-        case at::kUInt32: return "uint32";
-        case at::kUInt64: return "uint64";
-        case at::kHalf: return "float16";
-        case at::kBFloat16: return "bfloat16";
-        case at::kFloat: return "float32";
-        case at::kDouble: return "float64";
-        case at::kFloat8_e5m2: return "float8_e5m2";
-        case at::kFloat8_e4m3fn: return "float8_e4m3fn";
-        case at::kFloat8_e8m0fnu: return "float8_e8m0fnu";
-        case at::kComplexHalf: return "complex32";
-        case at::kComplexFloat: return "complex64";
-        case at::kComplexDouble: return "complex128";
-        case at::kQInt8: return "qint8";
-        case at::kQUInt8: return "quint8";
-        case at::kQInt32: return "qint32";
-        case at::kQUInt4x2: return "quint4x2";
+    // By number, since older torch releases lack some of the names.
+    switch (static_cast<int>(dtype)) {
+        case 11: return "bool";
+        case 0: return "uint8";
+        case 1: return "int8";
+        case 2: return "int16";
+        case 3: return "int32";
+        case 4: return "int64";
+        case 27: return "uint16";
+        case 28: return "uint32";
+        case 29: return "uint64";
+        case 5: return "float16";
+        case 15: return "bfloat16";
+        case 6: return "float32";
+        case 7: return "float64";
+        case 23: return "float8_e5m2";
+        case 24: return "float8_e4m3fn";
+        case 44: return "float8_e8m0fnu";
+        case 8: return "complex32";
+        case 9: return "complex64";
+        case 10: return "complex128";
+        case 12: return "qint8";
+        case 13: return "quint8";
+        case 14: return "qint32";
+        case 16: return "quint4x2";
+        case 17: return "quint2x4";
+        case 25: return "float8_e5m2fnuz";
+        case 26: return "float8_e4m3fnuz";
+        case 45: return "float4_e2m1fn_x2";
+        case 18: return "bits1x8";
+        case 19: return "bits2x4";
+        case 20: return "bits4x2";
+        case 21: return "bits8";
+        case 22: return "bits16";
+        case 31: return "uint2";
+        case 32: return "uint3";
+        case 33: return "uint4";
+        case 34: return "uint5";
+        case 35: return "uint6";
+        case 36: return "uint7";
+        case 37: return "int1";
+        case 38: return "int2";
+        case 39: return "int3";
+        case 41: return "int5";
+        case 42: return "int6";
+        case 43: return "int7";
         default: return c10::toString(dtype);
     }
 }

@@ -1,11 +1,6 @@
 """What ATen declares, read from the table that torch ships, without importing torch."""
 
-import functools
 from collections.abc import Sequence
-from importlib import resources
-from typing import NotRequired, TypedDict
-
-import yaml
 
 from opspec.importer.failure import Untranslatable
 from opspec.importer.signatures import Argument, Schema, parse_schema

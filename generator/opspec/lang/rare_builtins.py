@@ -6,7 +6,7 @@
 from __future__ import annotations
 
 from opspec.lang.builtins import NEVER, Feature, OptionRead, Sharing
-from opspec.lang.defining import RAISES_INDEX, RAISES_TORCH, RAISES_VALUE, Traits, define
+from opspec.lang.defining import RAISES_INDEX, RAISES_TORCH, RAISES_VALUE, define
 from opspec.lang.notation import UNCHANGED, Header, bracketed, call, helper, member, negated, step_helper
 from opspec.target.options import OPTIONS
 
@@ -23,16 +23,27 @@ def define_rare_builtins() -> None:
 
 
 def _define_strides() -> None:
-    strides = Traits(feature=Feature.STRIDES)
-    define(".strides", "Tensor -> ints", member("{0}.strides()"), raises=NEVER, **strides)
-    define(".stride()", "Tensor int -> int", member("{0}.stride({1})"), raises=RAISES_INDEX, **strides)
-    define(".storage_offset", "Tensor -> int", member("{0}.storage_offset()"), raises=NEVER, **strides)
-    define(".is_dense()", "Tensor -> bool", member("{0}.is_non_overlapping_and_dense()"), raises=NEVER, **strides)
+    define(".strides", "Tensor -> ints", member("{0}.strides()"), raises=NEVER, feature=Feature.STRIDES)
+    define(".stride()", "Tensor int -> int", member("{0}.stride({1})"), raises=RAISES_INDEX, feature=Feature.STRIDES)
+    define(".storage_offset", "Tensor -> int", member("{0}.storage_offset()"), raises=NEVER, feature=Feature.STRIDES)
+    define(
+        ".is_dense()",
+        "Tensor -> bool",
+        member("{0}.is_non_overlapping_and_dense()"),
+        raises=NEVER,
+        feature=Feature.STRIDES,
+    )
     in_format = step_helper("is_contiguous({0}, {1})")
-    define(".is_contiguous()", "Tensor MemoryFormat -> bool", in_format, raises=RAISES_VALUE, **strides)
-    define(".memory_format", "Tensor -> MemoryFormat", member("{0}.suggest_memory_format()"), raises=NEVER, **strides)
+    define(".is_contiguous()", "Tensor MemoryFormat -> bool", in_format, raises=RAISES_VALUE, feature=Feature.STRIDES)
+    define(
+        ".memory_format",
+        "Tensor -> MemoryFormat",
+        member("{0}.suggest_memory_format()"),
+        raises=NEVER,
+        feature=Feature.STRIDES,
+    )
     dense = step_helper("dense_strides({0})")
-    define(".dense_strides()", "Tensor -> ints", dense, raises=NEVER, owns_list=True, **strides)
+    define(".dense_strides()", "Tensor -> ints", dense, raises=NEVER, owns_list=True, feature=Feature.STRIDES)
     of_format = step_helper("strides_for({0}, {1})")
     define("strides_for", "ints MemoryFormat -> ints", of_format, raises=RAISES_VALUE, owns_list=True)
 
@@ -78,12 +89,20 @@ def _define_tensors() -> None:
 
 
 def _define_device_values() -> None:
-    waits = Traits(acts=True, feature=Feature.WAIT)
-    define(".read()", "Tensor -> Scalar", member("{0}.item()"), call("run.read({0})"), raises=RAISES_TORCH, **waits)
+    define(
+        ".read()",
+        "Tensor -> Scalar",
+        member("{0}.item()"),
+        call("run.read({0})"),
+        raises=RAISES_TORCH,
+        acts=True,
+        feature=Feature.WAIT,
+    )
     for name, result in (("read_ints", "ints"), ("read_scalars", "list[Scalar]")):
         cpp, python = step_helper(f"{name}({{0}})"), call(f"run.{name}({{0}})")
-        define(f".{name}()", f"Tensor -> {result}", cpp, python, owns_list=True, **waits)
-    draws = Traits(acts=True, feature=Feature.RANDOM)
+        define(f".{name}()", f"Tensor -> {result}", cpp, python, owns_list=True, acts=True, feature=Feature.WAIT)
     for name, results in (("philox", "int int"), ("philox_in_graph", "Tensor Tensor int")):
         cpp, python = call(f"opspec::{name}({{0}}, {{1}})", Header.RANDOM), call(f"run.{name}({{0}}, {{1}})")
-        define(name, f"Generator? int -> {results}", cpp, python, sharing=Sharing.NEW, **draws)
+        define(
+            name, f"Generator? int -> {results}", cpp, python, sharing=Sharing.NEW, acts=True, feature=Feature.RANDOM
+        )

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from opspec.diagnostics import Span
-from opspec.lower.blocks import hands_over, with_each_step
 from opspec.lang import ir, types
 from opspec.lang.builtins import BuiltinName
 from opspec.lang.check.conversions import built
+from opspec.lower.blocks import hands_over, with_each_step
 from opspec.lower.socs import truth_on
 from opspec.spec.model.backend import Backend
 from opspec.target.socs import FIRST_WITHOUT_ACLOP

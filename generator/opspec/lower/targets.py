@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from opspec.lang import ir, types
 from opspec.diagnostics import Span
-from opspec.lower.admission import requirements
-from opspec.lower.memory.names import FreshNames
-from opspec.runtime.contracts.schema_types import BaseType
-from opspec.spec.model.targets import dtype_checks, same_shape
+from opspec.lang import ir, types
 from opspec.lang.builtins import BuiltinName
 from opspec.lang.check.conversions import built
+from opspec.lower.admission import requirements
 from opspec.lower.blocks import with_each_step
+from opspec.lower.memory.names import FreshNames
 from opspec.runtime.contracts.kinds import FormKind
+from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.model.op import Form, Overload
+from opspec.spec.model.targets import dtype_checks, same_shape
 from opspec.spec.model.tensors import Output, holders
 
 

@@ -16,7 +16,7 @@ OPTIONS = {
         cpp="at::globalContext().deterministicAlgorithms()",
     ),
     "internal_formats": Option(
-        default=True,
+        default=False,
         doc="`torch.npu.config.allow_internal_format` is on",
         cpp="opspec::allows_internal_formats()",
     ),

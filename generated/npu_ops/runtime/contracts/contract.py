@@ -6,7 +6,7 @@ import functools
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Final, Literal, TypeAlias
+from typing import Final, Literal, TypeAlias, cast
 
 from ...target.env import Env
 from .budget import metered
@@ -16,14 +16,17 @@ from .kernel import Kernel
 from .kinds import FormKind, Route
 from .pick import Pick
 from .plan import Plan
+from .results import NewSize, from_value, is_as_declared, tensors_of, with_open_axes
 from .run import Results, Run
-from .signature import Argument, Output, Outputs, Signature, Value
+from .schema_types import ArgumentType, BaseType
+from .signature import Argument, FromSteps, OutputNumber, Outputs, Result, Signature, Value, tensors_among
 from .tensor import Tensor
+from .unpredicted import UNPREDICTED, PlanEnds, is_predicted
 
 HAND_WRITTEN: Final = "hand_written"
 Backend: TypeAlias = Callable[..., Results | None] | Literal["hand_written"]
 
-_FUNCTION_FIELDS = ("outputs", "draw", "op_api", "acl_op", "on_device", "supports")
+_FUNCTION_FIELDS = ("outputs", "draw", "op_api", "acl_op", "on_device", "supports", "value_sizes", "steps")
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,7 @@ class Contract(Signature):
     """One overload or variant of an op. Its functions take the arguments in order, after an `Env` or a `Run`."""
 
     output_names: tuple[str, ...]
-    outputs: Callable[..., Outputs]  # runs the checks and the domain, then the output rules
+    outputs: Callable[..., tuple[Result | FromSteps, ...]]  # the checks, the domain and the output rules. See `infer`
     draw: Callable[[Env, Pick], tuple[Argument, ...]]  # the arguments, without out= targets
     op_api: Backend | None = None
     acl_op: Backend | None = None
@@ -57,6 +60,13 @@ class Contract(Signature):
     examples: tuple[str, ...] = ()
     differences: tuple[Difference, ...] = ()
     supports: Callable[..., bool] | None = None  # false for a call in a mode that the spec leaves out
+    spelled_outputs: tuple[str, ...] = ()  # the outputs' types as in the schema, unless each is "Tensor"
+    value_sizes: Callable[..., dict[str, int]] | None = None  # their upper bounds. `outputs` takes each by its name
+    value_size_names: tuple[str, ...] = ()
+    steps: Callable[..., Results | None] | None = None  # the steps that say what the output rules leave open
+    reads_strides: bool = False
+    random: bool = False  # some call draws from a generator
+    options: tuple[str, ...] = ()  # the members of `OPTIONS` that its rules read
 
     def __post_init__(self) -> None:
         """Holds every function of the spec's to the limit on work."""
@@ -77,6 +87,15 @@ class Contract(Signature):
         return tuple(name for name in self.output_names if name not in self.aliases)
 
     @functools.cached_property
+    def output_types(self) -> tuple[ArgumentType, ...]:
+        return tuple(map(ArgumentType.parse, self.spelled_outputs or ["Tensor" for _ in self.output_names]))
+
+    @property
+    def returns_outputs(self) -> bool:
+        """As in ATen, an in-place variant on a list returns nothing."""
+        return self.kind != FormKind.INPLACE or not self.output_types[0].is_list
+
+    @functools.cached_property
     def target_positions(self) -> tuple[int, ...]:
         """Where among the inputs those are that receive the outputs, in an out= or in-place variant."""
         if self.kind == FormKind.INPLACE:
@@ -90,20 +109,55 @@ class Contract(Signature):
             case Route.ACL_OP:
                 return self.acl_op
 
-    def infer(self, env: Env, args: Sequence[Argument]) -> Outputs:
-        """The outputs for bound arguments, or a `ContractError`."""
+    def infer(self, env: Env, args: Sequence[Argument], new_size: NewSize | None = None) -> Outputs:
+        """The outputs for bound arguments, or a `ContractError`. `new_size` makes the sizes that depend on values."""
         try:
-            outputs = self.outputs(env, *args)
-            for name, output in zip(self.output_names, outputs, strict=True):
-                if output is None:
-                    continue
+            stated = self._with_value_sizes(env, args, new_size) if self.value_sizes else self.outputs(env, *args)
+            outputs = self._completed(env, args, stated, new_size) if self.steps else cast(Outputs, stated)
+        except (*RULE_ERRORS, PlanEnds) as error:
+            raise RuleError(self.name, "a rule", error) from None
+        for name, result in zip(self.output_names, outputs, strict=True):
+            for output in tensors_of(result):
                 for size in output.shape:
                     # A symbolic size is left alone, since comparing it would add a guard.
                     if isinstance(size, int) and size < 0:
                         raise DomainError(f"{self.name}: {name} would have the shape {list(output.shape)}")
-            return outputs
-        except RULE_ERRORS as error:
-            raise RuleError(self.name, "a rule", error) from None
+        return outputs
+
+    def _with_value_sizes(
+        self, env: Env, args: Sequence[Argument], new_size: NewSize | None
+    ) -> tuple[Result | FromSteps, ...]:
+        assert self.value_sizes is not None
+        # This comes first because it runs the checks, which the bounds may rely on.
+        unknown = self.outputs(env, *args, **dict.fromkeys(self.value_size_names, UNPREDICTED))
+        bounds = self.value_sizes(env, *args)
+        if new_size:
+            return self.outputs(env, *args, **{name: new_size(bound) for name, bound in bounds.items()})
+        pairs = zip(self.outputs(env, *args, **bounds), unknown, strict=True)
+        return tuple(
+            other if isinstance(bounded, FromSteps) or isinstance(other, FromSteps) else with_open_axes(bounded, other)
+            for bounded, other in pairs
+        )
+
+    def _completed(
+        self, env: Env, args: Sequence[Argument], stated: Sequence[Result | FromSteps], new_size: NewSize | None
+    ) -> Outputs:
+        """Follows the steps for what the rules leave open. Where they cannot be followed, a number is not predicted."""
+        assert self.steps is not None
+        given = [_unguessed(_labelled(each.name, value)) for each, value in zip(self.inputs, args, strict=True)]
+        try:
+            values = Run(env).follow(self, self.steps, given)
+        except (PlanEnds, ContractError, *RULE_ERRORS):
+            left_open = [
+                kind for kind, each in zip(self.output_types, stated, strict=True) if isinstance(each, FromSteps)
+            ]
+            if any(kind.base == BaseType.TENSOR for kind in left_open):
+                raise
+            return tuple(OutputNumber(None) if isinstance(each, FromSteps) else each for each in stated)
+        return tuple(
+            from_value(value, each, new_size) if isinstance(each, FromSteps) else each
+            for each, value in zip(stated, values, strict=True)
+        )
 
     def plan(self, env: Env, /, *args: Argument, **kwargs: Argument) -> Plan:
         """The outputs, the route and the launches, as far as the call gets before any error."""
@@ -132,20 +186,24 @@ class Contract(Signature):
             plan.error = error
         except RULE_ERRORS as error:
             plan.error = RuleError(self.name, "a step", error)
+        except PlanEnds as end:
+            plan.unknown_after = str(end)
 
     def _check_results(self, run: Run, results: Results) -> None:
         """Raises a `SpecError` unless the steps have made and written the outputs that the rules declare."""
         for name, declared, result in zip(self.output_names, run.plan.outputs, results, strict=True):
-            if declared is None and result is None:
-                continue
-            if declared is None or result is None or not _is_as_declared(result, declared):
+            if not is_as_declared(result, declared):
                 raise SpecError(f"{self.name}: the steps give {name} as {result}, but it is declared as {declared}")
-            if declared.written and result.origin in run.unwritten and result.numel():
-                raise SpecError(f"{self.name}: no step writes {name} on this route")
+            for output, tensor in zip(tensors_of(declared), tensors_among([result]), strict=True):
+                if output.written and tensor.origin in run.unwritten and is_predicted(*tensor.shape) and tensor.numel():
+                    raise SpecError(f"{self.name}: no step writes {tensor.origin} on this route")
 
 
-def _is_as_declared(result: Tensor, declared: Output) -> bool:
-    return result.shape == declared.shape and result.dtype == declared.dtype
+def _unguessed(argument: Argument) -> Argument:
+    """A plan takes a CPU scalar with no value for zero, which must not become a result's size or value."""
+    if isinstance(argument, Tensor) and argument.is_cpu_scalar and argument.value is None:
+        return argument.replace(value=UNPREDICTED)
+    return argument
 
 
 def _labelled(name: str, argument: Argument | list[Value]) -> Argument:

@@ -5,12 +5,12 @@ from __future__ import annotations
 from typing import cast
 
 from .errors import DomainError, InputAspect, text
-from .signature import items_of
+from .signature import items_of, tensors_among
 from .tensor import Shape, Tensor, broadcasts_to
 
 
-def expect_rank(name: str, value: Tensor | tuple[Tensor, ...] | None, rank: int, exactly: bool) -> None:
-    for tensor in items_of(value):
+def expect_rank(name: str, value: Tensor | tuple[Tensor | None, ...] | None, rank: int, exactly: bool) -> None:
+    for tensor in tensors_among([value]):
         if tensor.ndim < rank or (exactly and tensor.ndim > rank):
             wanted = rank if exactly else f"at least {rank}"
             message = f"{name} must have {wanted} dimensions, but has the shape {text(tensor.shape)}"
@@ -19,13 +19,13 @@ def expect_rank(name: str, value: Tensor | tuple[Tensor, ...] | None, rank: int,
 
 def expect(
     name: str,
-    value: Tensor | tuple[Tensor, ...] | None,
+    value: Tensor | tuple[Tensor | None, ...] | None,
     shape: Shape | None = None,
     dtypes: tuple[str, ...] = (),
     target: Shape | None = None,
 ) -> None:
     """Holds a tensor input to its shape, its dtypes, and the shape that it must broadcast to."""
-    for tensor in items_of(value):
+    for tensor in tensors_among([value]):
         if shape is not None and (len(tensor.shape) != len(shape) or tensor.shape != shape):
             message = f"{name} must have the shape {text(shape)}, but has {text(tensor.shape)}"
             raise DomainError(message, subject=(name, InputAspect.SHAPE))

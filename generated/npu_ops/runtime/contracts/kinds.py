@@ -16,6 +16,14 @@ class FormKind(StrEnum):
     INPLACE = "inplace"
 
 
+class Autocast(StrEnum):
+    """What `torch.autocast` does to an op's floating tensors."""
+
+    LOWER_PRECISION = "lower_precision"  # casts them to the dtype of the autocast region
+    FLOAT32 = "float32"
+    PROMOTE = "promote"  # casts them to the widest of their dtypes
+
+
 class Role(StrEnum):
     """What a kernel does with an argument."""
 

@@ -13,7 +13,7 @@ from .tensor import Number, Shape, Tensor
 
 Item = TypeVar("Item")
 
-# A tensor is a descriptor, a dtype is its name, and a list is a tuple.
+# A tensor is a descriptor, and a list is a tuple. A dtype, a memory format, a layout or a device is its name.
 Value: TypeAlias = Tensor | Number | str | None
 Argument: TypeAlias = Value | tuple[Value, ...]
 
@@ -35,6 +35,8 @@ class Input:
     keyword: bool = False
     mutated: bool = False
     target: bool = False  # the out= argument of an output
+    on_host: bool = False  # a CPU tensor, whatever the device of the others
+    takes_number: bool = False  # a Python number may stand for the tensor
 
     @functools.cached_property
     def type(self) -> ArgumentType:
@@ -47,9 +49,48 @@ class Output(NamedTuple):
     shape: Shape
     dtype: str
     written: bool = True
+    strides: Shape | None = None  # None for a contiguous tensor
+    open_axes: tuple[int, ...] = ()  # their sizes depend on values, and `shape` has their upper bounds
+    is_bounded: bool = True  # False: those sizes have no bound, and `shape` has 0 for them
+
+    def admits(self, shape: Sequence[int]) -> bool:
+        """Whether a real result may have this shape."""
+        if not self.open_axes or len(shape) != len(self.shape):
+            return tuple(shape) == self.shape
+        for axis, (size, declared) in enumerate(zip(shape, self.shape, strict=True)):
+            if axis not in self.open_axes and size != declared:
+                return False
+            if axis in self.open_axes and self.is_bounded and size > declared:
+                return False
+        return True
 
 
-Outputs: TypeAlias = tuple[Output | None, ...]
+@dataclass(frozen=True)
+class OutputList:
+    """What the rules say of a result of type `Tensor[]`."""
+
+    items: tuple[Output, ...]
+
+
+@dataclass(frozen=True)
+class OutputNumber:
+    """What the rules say of a result that is a number."""
+
+    value: Number | None  # None where only the device knows it
+
+
+@dataclass(frozen=True)
+class FromSteps:
+    """What the rules say of a result that the steps assign. `Contract.infer` follows the steps for the rest."""
+
+    shape: Shape | None = None
+    dtype: str | None = None
+    written: bool = True
+    strides: Shape | None = None
+
+
+Result: TypeAlias = Output | OutputList | OutputNumber | None
+Outputs: TypeAlias = tuple[Result, ...]
 
 
 @dataclass(frozen=True)

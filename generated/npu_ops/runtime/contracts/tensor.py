@@ -7,8 +7,10 @@ from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 from ...target.dtypes import DTYPES, Category, complex_of, promote
-from .budget import SHORT, each, reserve
+from . import strides as layout
+from .budget import SHORT, Item, each, reserve
 from .numbers import ceil_div, minimum, prod
+from .unpredicted import UNPREDICTED, PlanEnds, is_predicted
 
 Shape = tuple[int, ...]
 Number = bool | int | float | complex
@@ -30,14 +32,33 @@ _SCALAR_DTYPES = {
 }
 
 
+# ATen wraps a Python number in the widest dtype of its kind, and promotes it as the default one.
+_NUMBER_DTYPES = {"float64": "float32", "complex128": "complex64"}
+
+
 class Tensor:
     """A descriptor. Sizes may be symbolic.
 
     `label` says how the tensor came about. `origin` names the argument or output whose memory it certainly shares.
     `value` is the content of a CPU scalar or a host list, and `wrapped` the dtype that a kernel is told it has.
+    `given_strides` is None for those of a new tensor. `is_number` marks a CPU scalar that stands for a Python number.
     """
 
-    __slots__ = ("dtype", "format", "is_cpu_scalar", "label", "origin", "requires_grad", "shape", "value", "wrapped")
+    __slots__ = (
+        "dtype",
+        "format",
+        "given_strides",
+        "is_cpu_scalar",
+        "is_number",
+        "label",
+        "on_host",
+        "origin",
+        "requires_grad",
+        "shape",
+        "storage_offset",
+        "value",
+        "wrapped",
+    )
 
     def __init__(
         self,
@@ -50,6 +71,10 @@ class Tensor:
         label: str = "",
         origin: str | None = None,
         wrapped: str | None = None,
+        given_strides: Shape | None = None,
+        storage_offset: int = 0,
+        on_host: bool = False,
+        is_number: bool = False,
     ) -> None:
         self.shape: Shape = tuple(shape)
         if len(self.shape) > SHORT:
@@ -62,6 +87,10 @@ class Tensor:
         self.label = label if len(label) <= MAX_LABEL else f"{label[: MAX_LABEL - 3]}..."
         self.origin = origin
         self.wrapped = wrapped
+        self.given_strides = given_strides
+        self.storage_offset = storage_offset
+        self.on_host = on_host
+        self.is_number = is_number
 
     def __repr__(self) -> str:
         """As a call is written for `opspec show --call`."""
@@ -77,6 +106,8 @@ class Tensor:
     def replace(self, **changes: Any) -> Tensor:
         """A plain descriptor like this one. The changes are arguments of the constructor."""
         fields = {name: getattr(self, name) for name in Tensor.__slots__}
+        if "shape" in changes:
+            fields["given_strides"] = None
         return Tensor(**(fields | changes))
 
     @property
@@ -86,6 +117,36 @@ class Tensor:
     def numel(self) -> int:
         return math.prod(self.shape) if len(self.shape) <= SHORT else prod(self.shape)
 
+    @property
+    def is_cpu(self) -> bool:
+        return self.on_host or self.is_cpu_scalar
+
+    @property
+    def device(self) -> str:
+        return "cpu" if self.is_cpu else "npu"
+
+    @property
+    def strides(self) -> Shape:
+        return layout.contiguous_strides(self.shape) if self.given_strides is None else self.given_strides
+
+    def stride(self, dim: int) -> int:
+        return self.strides[dim]
+
+    def is_contiguous(self, memory_format: str = "contiguous_format") -> bool:
+        if self.given_strides is None and memory_format == "contiguous_format":
+            return True
+        return layout.is_contiguous(self.shape, self.strides, memory_format)
+
+    def is_dense(self) -> bool:
+        return self.given_strides is None or layout.is_dense(self.shape, self.given_strides)
+
+    @property
+    def memory_format(self) -> str:
+        return layout.suggested_format(self.shape, self.strides)
+
+    def dense_strides(self) -> Shape:
+        return self.strides if self.given_strides is None else layout.dense_strides(self.shape, self.given_strides)
+
     def item(self) -> Content:
         """A CPU scalar's value. One that was described without a value is taken to be zero."""
         if not self.is_cpu_scalar:
@@ -94,54 +155,107 @@ class Tensor:
             return self.value
         return _ZEROS.get(DTYPES[self.dtype].category, 0)
 
-    def _view(self, how: str, shape: Sequence[int]) -> Tensor:
-        return self.replace(shape=shape, label=f"{self.label}.{how}")
+    def _view(self, how: str, shape: Sequence[int], strides: Sequence[int] | None) -> Tensor:
+        given = None if strides is None else tuple(strides)
+        return self.replace(shape=shape, given_strides=given, label=f"{self.label}.{how}", value=self._scalar_value)
+
+    @property
+    def _scalar_value(self) -> Content:
+        """A view may have the elements in another order."""
+        return None if isinstance(self.value, tuple) else self.value
 
     def _new(self, label: str, shape: Sequence[int], dtype: str) -> Tensor:
         return Tensor(shape, dtype, label=label)
 
-    def view(self, shape: Shape) -> Tensor:
+    def _computed(self, label: str, shape: Sequence[int], dtype: str, other: object = None) -> Tensor:
+        """Whether a result keeps the layout of strided operands is up to torch_npu's op."""
+        operands = [self, other] if isinstance(other, Tensor) else [self]
+        is_plain = all(operand.given_strides is None for operand in operands)
+        strides = None if is_plain else (UNPREDICTED,) * len(shape)
+        return Tensor(shape, dtype, label=label, given_strides=strides, on_host=self.on_host)
+
+    def _resolved(self, shape: Shape) -> Shape:
+        """The shape of a view, with its -1 worked out."""
+        if not is_predicted(*shape, *self.shape):
+            return tuple(UNPREDICTED if size is UNPREDICTED or size == -1 else size for size in shape)
         known = prod([size for size in shape if size != -1])
         numel = self.numel()
         sizes = tuple(numel // known if size == -1 and known else size for size in shape)
         if prod(sizes) != numel or min(sizes, default=0) < 0 or shape.count(-1) > 1:
             raise ValueError(f"shape {list(shape)} is invalid for {self.label}, which has {numel} elements")
-        return self._view(f"view({list(sizes)})", sizes)
+        return sizes
+
+    def _viewed(self, how: str, sizes: Shape) -> Tensor | None:
+        """None if the strides do not allow such a view."""
+        if self.given_strides is None:
+            return self._view(f"{how}({list(sizes)})", sizes, None)
+        if not is_predicted(*self.given_strides, *self.shape, *sizes):
+            return self._view(f"{how}({list(sizes)})", sizes, (UNPREDICTED,) * len(sizes))
+        strides = layout.view_strides(self.shape, self.given_strides, sizes)
+        return None if strides is None else self._view(f"{how}({list(sizes)})", sizes, strides)
+
+    def view(self, shape: Shape) -> Tensor:
+        viewed = self._viewed("view", self._resolved(shape))
+        if viewed is None:
+            raise ValueError(f"the strides of {self.label} do not allow a view of shape {list(shape)}; use reshape")
+        return viewed
 
     def reshape(self, shape: Shape) -> Tensor:
-        viewed = self.view(shape)
-        return self._view(f"reshape({list(viewed.shape)})", viewed.shape)
+        sizes = self._resolved(shape)
+        # A write to the copy reaches the original, so it keeps its origin.
+        copy = self.replace(shape=sizes, storage_offset=0, label=f"{self.label}.reshape({list(sizes)})")
+        return self._viewed("reshape", sizes) or copy
 
     def expand(self, shape: Shape) -> Tensor:
         own = _padded(self.shape, len(shape))
         sizes = tuple(old if new == -1 else new for old, new in zip(own, shape, strict=True))
         if not broadcasts_to(own, sizes):
             raise ValueError(f"{self.label} of shape {list(self.shape)} cannot expand to {list(shape)}")
-        return self._view(f"expand({list(sizes)})", sizes)
+        added = len(sizes) - self.ndim
+        strides = [*(0,) * added, *self.strides]
+        for axis in reversed(range(len(sizes))):
+            if own[axis] != sizes[axis] or not self.shape:
+                strides[axis] = 0
+            elif axis < added:
+                strides[axis] = sizes[axis + 1] * strides[axis + 1]
+        return self._view(f"expand({list(sizes)})", sizes, strides)
+
+    def _permuted(self, how: str, axes: Sequence[int]) -> Tensor:
+        strides = self.strides
+        return self._view(how, [self.shape[axis] for axis in axes], [strides[axis] for axis in axes])
 
     def permute(self, dims: Shape) -> Tensor:
         if sorted(wrap_dim(dim, self.ndim) for dim in dims) != list(range(self.ndim)):
             raise ValueError(f"{list(dims)} is no permutation of the axes of {self.label}")
-        return self._view(f"permute({list(dims)})", [self.shape[dim] for dim in dims])
+        return self._permuted(f"permute({list(dims)})", dims)
 
     def transpose(self, a: int, b: int) -> Tensor:
         swap = {wrap_dim(a, self.ndim): b, wrap_dim(b, self.ndim): a}
-        return self._view(f"transpose({a}, {b})", [self.shape[swap.get(axis, axis)] for axis in range(self.ndim)])
+        return self._permuted(f"transpose({a}, {b})", [swap.get(axis, axis) for axis in range(self.ndim)])
 
     def unsqueeze(self, dim: int) -> Tensor:
         axis = wrap_dim(dim, self.ndim + 1)
-        return self._view(f"unsqueeze({dim})", (*self.shape[:axis], 1, *self.shape[axis:]))
+        strides = self.given_strides
+        if strides is not None:
+            step = self.shape[axis] * strides[axis] if axis < self.ndim else 1
+            strides = (*strides[:axis], step, *strides[axis:])
+        return self._view(f"unsqueeze({dim})", (*self.shape[:axis], 1, *self.shape[axis:]), strides)
 
     def squeeze(self, dim: int) -> Tensor:
         squeezed = wrap_dim(dim, self.ndim)
-        shape = [size for axis, size in enumerate(self.shape) if axis != squeezed or size != 1]
-        return self._view(f"squeeze({dim})", shape)
+        kept = [axis for axis, size in enumerate(self.shape) if axis != squeezed or size != 1]
+        if self.given_strides is None:
+            return self._view(f"squeeze({dim})", [self.shape[axis] for axis in kept], None)
+        return self._permuted(f"squeeze({dim})", kept)
 
     def narrow(self, dim: int, start: int, length: int) -> Tensor:
         size = self.shape[dim]
-        if not -size <= start <= size or length < 0 or start + (size if start < 0 else 0) + length > size:
+        first = start + size if is_predicted(start) and start < 0 else start
+        if is_predicted(size, start, length) and (not 0 <= first <= size or length < 0 or first + length > size):
             raise ValueError(f"{length} items from {start} do not fit in axis {dim} of {self.label}")
-        return self._view(f"narrow({dim}, {start}, {length})", replace(self.shape, dim, length))
+        narrowed = self._view(f"narrow({dim}, {start}, {length})", replace(self.shape, dim, length), self.strides)
+        narrowed.storage_offset = self.storage_offset + first * self.strides[dim]
+        return narrowed
 
     def chunk(self, chunks: int, dim: int) -> tuple[Tensor, ...]:
         if chunks <= 0:
@@ -157,13 +271,16 @@ class Tensor:
         return tuple(self.narrow(dim, start, minimum(step, size - start)) for start in each(starts))
 
     def to(self, dtype: str) -> Tensor:
-        return self if dtype == self.dtype else self._new(f"{self.label}.to({dtype})", self.shape, dtype)
+        return self if dtype == self.dtype else self._computed(f"{self.label}.to({dtype})", self.shape, dtype)
 
     def contiguous(self) -> Tensor:
-        return self.replace(label=f"{self.label}.contiguous()", origin=None)
+        same = self.replace(label=f"{self.label}.contiguous()", origin=None)
+        if not is_predicted(*self.shape, *(self.given_strides or ())):
+            return same.replace(given_strides=None, storage_offset=UNPREDICTED)
+        return same if self.is_contiguous() else same.replace(given_strides=None, storage_offset=0)
 
     def clone(self) -> Tensor:
-        return self._new(f"{self.label}.clone()", self.shape, self.dtype)
+        return self._computed(f"{self.label}.clone()", self.shape, self.dtype)
 
     def sum(self, dims: Shape, keepdim: bool) -> Tensor:
         if not dims:
@@ -202,7 +319,7 @@ class Tensor:
         result = tuple(b if a == 1 else a for a, b in pairs)
         if not broadcasts_to(shape, result):
             raise ValueError(f"the shapes {list(self.shape)} and {list(shape)} do not broadcast")
-        return self._new(f"({self.label} {sign} {label})", result, result_type(self, other))
+        return self._computed(f"({self.label} {sign} {label})", result, result_type(self, other), other)
 
     def __add__(self, other: Tensor | Number) -> Tensor:
         return self._combine("+", other)
@@ -218,13 +335,13 @@ class Tensor:
         return result if DTYPES[result.dtype].category >= Category.FLOATING else result.replace(dtype="float32")
 
     def __rsub__(self, other: Number) -> Tensor:
-        return self._new(f"({other} - {self.label})", self.shape, result_type(self, other))
+        return self._computed(f"({other} - {self.label})", self.shape, result_type(self, other))
 
     def __rtruediv__(self, other: Number) -> Tensor:
-        return self._new(f"({other} / {self.label})", self.shape, (self / other).dtype)
+        return self._computed(f"({other} / {self.label})", self.shape, (self / other).dtype)
 
     def __neg__(self) -> Tensor:
-        return self._new(f"-{self.label}", self.shape, self.dtype)
+        return self._computed(f"-{self.label}", self.shape, self.dtype)
 
     __radd__ = __add__
     __rmul__ = __mul__
@@ -243,7 +360,7 @@ def wrap_dim(dim: int, ndim: int) -> int:
     return dim + rank if dim < 0 else dim
 
 
-def replace(items: Shape, index: int, value: int) -> Shape:
+def replace(items: tuple[Item, ...], index: int, value: Item) -> tuple[Item, ...]:
     reserve(len(items))
     changed = list(items)
     changed[index] = value
@@ -259,6 +376,8 @@ def broadcasts_to(shape: Shape, target: Shape) -> bool:
 
 def scalar_dtype(value: Number) -> str:
     """The dtype that a Python number has in promotion."""
+    if value is UNPREDICTED:
+        raise PlanEnds("a dtype depends on a number that only the device has")
     return _SCALAR_DTYPES.get(type(value).__name__, "float32")
 
 
@@ -268,6 +387,8 @@ def result_type(*operands: Tensor | Number) -> str:
     for operand in operands:
         if not isinstance(operand, Tensor):
             numbers = _promoted(numbers, scalar_dtype(operand))
+        elif operand.is_number:
+            numbers = _promoted(numbers, _NUMBER_DTYPES.get(operand.dtype, operand.dtype))
         elif operand.shape:
             with_axes = _promoted(with_axes, operand.dtype)
         else:

@@ -17,7 +17,7 @@ std::tuple<at::Tensor, at::Tensor> batch_norm_stats(const at::Tensor& input, dou
     at::Tensor invstd = npu_preparation::apply_tensor({channels}, input.options().dtype(at::kFloat), input);
     at::Tensor x = opspec::dtype_cast(input, at::kFloat);
     at::DimVector axes;
-    for (int64_t axis : opspec::range(0, input.dim())) {
+    for (int64_t axis : c10::irange(input.dim())) {
         if (axis != 1) {
             axes.push_back(axis);
         }

@@ -9,37 +9,27 @@
 namespace acl_op {
 using npu_preparation = at_npu::native::OpPreparation;
 
-std::tuple<at::Tensor, at::Tensor, at::Tensor> npu_rotary_mul_backward(
+static std::tuple<at::Tensor, at::Tensor, at::Tensor> npu_rotary_mul_backward_steps(
     const at::Tensor& grad,
     const at::Tensor& self,
     const at::Tensor& r1,
     const at::Tensor& r2,
-    c10::string_view rotary_mode)
+    at::IntArrayRef axes,
+    bool need_tables)
 {
-    TORCH_CHECK(rotary_mode == "half" || rotary_mode == "interleave" || rotary_mode == "quarter" ||
-        rotary_mode == "interleave-half", "rotary_mode must be half, interleave, quarter or interleave-half, but got ",
-        rotary_mode, OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(opspec::soc_in({opspec::kAscend950}) || rotary_mode == "half" || rotary_mode == "interleave",
-        "rotary_mode must be half or interleave on this SoC, but got ", rotary_mode, OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(rotary_mode == "half", "the aclop backend has only the half mode, but got ", rotary_mode,
-        OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(self.dim() == r1.dim() && r1.dim() == r2.dim() && r2.dim() == 4,
-        "the aclop backend takes 4 dimensions, but got ", self.dim(), ", ", r1.dim(), " and ", r2.dim(),
-        OPS_ERROR(ErrCode::PARAM));
-
-    at::DimVector axes;
-    for (int64_t axis : opspec::range(0, 4)) {
-        if (r1.size(axis) != self.size(axis)) {
-            axes.push_back(axis);
-        }
-    }
-    bool need_tables = r1.requires_grad() || r2.requires_grad();
     int64_t D = self.size(-1);
+    bool holds = opspec::mod(D, 64) == 0;
+    if (holds) {
+        at::DimVector items;
+        for (int64_t axis : axes) {
+            items.push_back(self.size(axis));
+        }
+        holds = opspec::prod(items) <= 1024;
+    }
     at::Tensor dr1;
     at::Tensor dr2;
     at::Tensor dx;
-    if (opspec::mod(D, 64) == 0 &&
-        opspec::prod(opspec::collect(axes, [&](int64_t axis) -> int64_t { return self.size(axis); })) <= 1024) {
+    if (holds) {
         dr1 = opspec::empty_with_format(r1.sizes(), r1.scalar_type(), r1);
         dr2 = opspec::empty_with_format(r2.sizes(), r2.scalar_type(), r2);
         dx = npu_preparation::apply_tensor(grad.sizes(), self.options(), self);
@@ -74,6 +64,34 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> npu_rotary_mul_backward(
     const at::Tensor& self,
     const at::Tensor& r1,
     const at::Tensor& r2,
+    c10::string_view rotary_mode)
+{
+    TORCH_CHECK(rotary_mode == "half" || rotary_mode == "interleave" || rotary_mode == "quarter" ||
+        rotary_mode == "interleave-half", "rotary_mode must be half, interleave, quarter or interleave-half, but got ",
+        rotary_mode, OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(opspec::soc_in({opspec::kAscend950}) || rotary_mode == "half" || rotary_mode == "interleave",
+        "rotary_mode must be half or interleave on this SoC, but got ", rotary_mode, OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(rotary_mode == "half", "the aclop backend has only the half mode, but got ", rotary_mode,
+        OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(self.dim() == r1.dim() && r1.dim() == r2.dim() && r2.dim() == 4,
+        "the aclop backend takes 4 dimensions, but got ", self.dim(), ", ", r1.dim(), " and ", r2.dim(),
+        OPS_ERROR(ErrCode::PARAM));
+
+    at::DimVector axes;
+    for (int64_t axis : opspec::range(0, 4)) {
+        if (r1.size(axis) != self.size(axis)) {
+            axes.push_back(axis);
+        }
+    }
+    bool need_tables = r1.requires_grad() || r2.requires_grad();
+    return npu_rotary_mul_backward_steps(grad, self, r1, r2, axes, need_tables);
+}
+
+std::tuple<at::Tensor, at::Tensor, at::Tensor> npu_rotary_mul_backward(
+    const at::Tensor& grad,
+    const at::Tensor& self,
+    const at::Tensor& r1,
+    const at::Tensor& r2,
     c10::string_view rotary_mode,
     bool need_tables,
     const c10::optional<at::Tensor>& rotate)
@@ -97,38 +115,6 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> npu_rotary_mul_backward(
             axes.push_back(axis);
         }
     }
-    int64_t D = self.size(-1);
-    at::Tensor dr1;
-    at::Tensor dr2;
-    at::Tensor dx;
-    if (opspec::mod(D, 64) == 0 &&
-        opspec::prod(opspec::collect(axes, [&](int64_t axis) -> int64_t { return self.size(axis); })) <= 1024) {
-        dr1 = opspec::empty_with_format(r1.sizes(), r1.scalar_type(), r1);
-        dr2 = opspec::empty_with_format(r2.sizes(), r2.scalar_type(), r2);
-        dx = npu_preparation::apply_tensor(grad.sizes(), self.options(), self);
-        at_npu::native::OpCommand cmd;
-        cmd.Name("RotaryMulGrad")
-            .Input(self)
-            .Input(r1)
-            .Input(r2)
-            .Input(grad)
-            .Output(dx)
-            .Output(dr1)
-            .Output(dr2)
-            .Attr("need_backward", need_tables)
-            .Run();
-    } else {
-        at::Tensor self_grad = self * grad;
-        at::Tensor r1_grad = r1 * grad;
-        opspec::List<at::Tensor> halves(opspec::chunk(r2 * grad, 2, -1));
-        dx = opspec::cast(at::cat({opspec::item(halves, 1), opspec::item(halves, 0) * -1}, 3) + r1_grad,
-            self.scalar_type());
-        dr2 = opspec::sum(op_rules::rotate_half(self) * grad, axes, true);
-        dr1 = opspec::sum(self_grad, axes, true);
-    }
-    dr1 = opspec::cast(dr1, self.scalar_type());
-    dr2 = opspec::cast(dr2, self.scalar_type());
-    return std::make_tuple(opspec::memory::as_output(dx, {}), opspec::memory::as_output(dr1, {}),
-        opspec::memory::as_output(dr2, {}));
+    return npu_rotary_mul_backward_steps(grad, self, r1, r2, axes, need_tables);
 }
 } // namespace acl_op

@@ -9,18 +9,13 @@
 namespace op_api {
 using npu_preparation = at_npu::native::OpPreparation;
 
-at::Tensor add(const at::Tensor& self, const at::Tensor& other, const at::Scalar& alpha)
+static void add_steps(
+    const at::Tensor& self,
+    const at::Tensor& other,
+    const at::Scalar& alpha,
+    at::ScalarType result_dtype,
+    const at::Tensor& out)
 {
-    at::ScalarType result_dtype = at::result_type(self, other);
-    TORCH_CHECK(!alpha.isBoolean() || result_dtype == at::kBool,
-        "a bool alpha needs a bool result, but the result is ", opspec::text(result_dtype), OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(alpha.isIntegral(true) || !at::isIntegralType(result_dtype, true),
-        "alpha must be an integer for a result of ", opspec::text(result_dtype), OPS_ERROR(ErrCode::PARAM));
-    DO_COMPATIBILITY(aclnnAdd, acl_op::add(self, other, alpha));
-    DO_COMPATIBILITY(aclnnAdds, acl_op::add(self, other, alpha));
-
-    at::Tensor out = npu_preparation::apply_tensor_without_format(op_rules::broadcast(self.sizes(), other.sizes()),
-        opspec::on_device({self, other}).options().dtype(result_dtype));
     static const bool has_add_v3 = check_aclnn_kernel_available("aclnnAddV3");
     if (opspec::is_cpu_scalar(other)) {
         at::Scalar other_arg = other.item();
@@ -34,6 +29,21 @@ at::Tensor add(const at::Tensor& self, const at::Tensor& other, const at::Scalar
         at::Tensor self_arg = opspec::new_scalar(other, self.item(), result_dtype);
         EXEC_NPU_CMD(aclnnAdd, self_arg, other, alpha, out);
     }
+}
+
+at::Tensor add(const at::Tensor& self, const at::Tensor& other, const at::Scalar& alpha)
+{
+    at::ScalarType result_dtype = at::result_type(self, other);
+    TORCH_CHECK(!alpha.isBoolean() || result_dtype == at::kBool,
+        "a bool alpha needs a bool result, but the result is ", opspec::text(result_dtype), OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(alpha.isIntegral(true) || !at::isIntegralType(result_dtype, true),
+        "alpha must be an integer for a result of ", opspec::text(result_dtype), OPS_ERROR(ErrCode::PARAM));
+    DO_COMPATIBILITY(aclnnAdd, acl_op::add(self, other, alpha));
+    DO_COMPATIBILITY(aclnnAdds, acl_op::add(self, other, alpha));
+
+    at::Tensor out = npu_preparation::apply_tensor_without_format(op_rules::broadcast(self.sizes(), other.sizes()),
+        opspec::on_device({self, other}).options().dtype(result_dtype));
+    add_steps(self, other, alpha, result_dtype, out);
     return out;
 }
 
@@ -52,19 +62,7 @@ at::Tensor& add_out(const at::Tensor& self, const at::Tensor& other, const at::S
     npu_preparation::check_memory({self, other}, {out});
     npu_preparation::check_tensor({self, other}, out, out.scalar_type(),
         op_rules::broadcast(self.sizes(), other.sizes()));
-    static const bool has_add_v3 = check_aclnn_kernel_available("aclnnAddV3");
-    if (opspec::is_cpu_scalar(other)) {
-        at::Scalar other_arg = other.item();
-        EXEC_NPU_CMD(aclnnAdds, self, other_arg, alpha, out);
-    } else if (!opspec::is_cpu_scalar(self)) {
-        EXEC_NPU_CMD(aclnnAdd, self, other, alpha, out);
-    } else if (has_add_v3 && self.scalar_type() != at::kBool && self.scalar_type() != at::kLong) {
-        at::Scalar self_arg = self.item();
-        EXEC_NPU_CMD(aclnnAddV3, self_arg, other, alpha, out);
-    } else {
-        at::Tensor self_arg = opspec::new_scalar(other, self.item(), result_dtype);
-        EXEC_NPU_CMD(aclnnAdd, self_arg, other, alpha, out);
-    }
+    add_steps(self, other, alpha, result_dtype, out);
     return out;
 }
 

@@ -24,6 +24,7 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor> npu_add_layer_norm(
     at::Tensor y = npu_preparation::apply_tensor(x1.sizes(), x1.options().dtype(sum_dtype), x1);
     at::Tensor x = npu_preparation::apply_tensor(x1.sizes(), x1.options().dtype(sum_dtype), x1);
     at::DimVector stats_shape = opspec::concat(opspec::up_to(x1.sizes(), x1.dim() - gamma.dim()), at::DimVector{1});
+    // The kernel wants the statistics to have as many axes as x1.
     at::Tensor mean;
     at::Tensor rstd;
     if (gamma.dim() > 1) {

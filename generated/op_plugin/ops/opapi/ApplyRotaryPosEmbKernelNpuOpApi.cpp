@@ -5,6 +5,29 @@
 
 namespace op_api {
 
+inline int64_t npu_apply_rotary_pos_emb_layout_number(c10::string_view layout)
+{
+    constexpr int64_t kLayoutBSND = 1;
+    constexpr int64_t kLayoutBSH = 1;
+    constexpr int64_t kLayoutSBND = 2;
+    constexpr int64_t kLayoutBNSD = 3;
+    constexpr int64_t kLayoutTND = 4;
+
+    if (layout == "BSND") {
+        return kLayoutBSND;
+    }
+    if (layout == "BSH") {
+        return kLayoutBSH;
+    }
+    if (layout == "SBND") {
+        return kLayoutSBND;
+    }
+    if (layout == "BNSD") {
+        return kLayoutBNSD;
+    }
+    return kLayoutTND; // the op's checks refuse any other value
+}
+
 std::tuple<at::Tensor, at::Tensor> npu_apply_rotary_pos_emb(
     const at::Tensor& query,
     const at::Tensor& key,
@@ -18,7 +41,7 @@ std::tuple<at::Tensor, at::Tensor> npu_apply_rotary_pos_emb(
     TORCH_CHECK(rotary_mode == "half" || rotary_mode == "quarter" || rotary_mode == "interleave",
         "rotary_mode must be half, quarter or interleave, but got ", rotary_mode, OPS_ERROR(ErrCode::PARAM));
 
-    int64_t layout_code = layout == "BSND" ? 1 : layout == "BSH" ? 1 : layout == "SBND" ? 2 : layout == "BNSD" ? 3 : 4;
+    int64_t layout_code = npu_apply_rotary_pos_emb_layout_number(layout);
     static const bool has_apply_rotary_pos_emb_v2 = check_aclnn_kernel_available("aclnnApplyRotaryPosEmbV2");
     if (has_apply_rotary_pos_emb_v2) {
         std::string rotary_mode_str(rotary_mode);

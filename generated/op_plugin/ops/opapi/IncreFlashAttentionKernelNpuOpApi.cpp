@@ -3,18 +3,19 @@
 #include "op_plugin/OpApiInterface.h"
 #include "op_plugin/utils/op_api_common.h"
 #include "op_plugin/utils/OpSpecRules.h"
+#include "op_plugin/utils/OpSpecSteps.h"
 
 namespace op_api {
 using npu_preparation = at_npu::native::OpPreparation;
 
-at::Tensor npu_incre_flash_attention(
+at::Tensor npu_incre_flash_attention_symint(
     const at::Tensor& query,
     const at::Tensor& key,
     const at::Tensor& value,
     const c10::optional<at::Tensor>& padding_mask,
     const c10::optional<at::Tensor>& atten_mask,
     const c10::optional<at::Tensor>& pse_shift,
-    at::OptionalIntArrayRef actual_seq_lengths,
+    at::OptionalSymIntArrayRef actual_seq_lengths_symint,
     const c10::optional<at::Tensor>& antiquant_scale,
     const c10::optional<at::Tensor>& antiquant_offset,
     const c10::optional<at::Tensor>& block_table,
@@ -31,6 +32,7 @@ at::Tensor npu_incre_flash_attention(
     int64_t block_size,
     int64_t inner_precise)
 {
+    at::OptionalIntArrayRef actual_seq_lengths = opspec::plain(actual_seq_lengths_symint);
     TORCH_CHECK(input_layout == "BSH" || input_layout == "BNSD" || input_layout == "BSND",
         "input_layout must be BSH, BNSD or BSND, but got ", input_layout, OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(!padding_mask.has_value() || !padding_mask->defined(),

@@ -8,6 +8,25 @@
 namespace op_api {
 using npu_preparation = at_npu::native::OpPreparation;
 
+inline int64_t npu_rotary_mul_backward_rotary_mode_number(c10::string_view rotary_mode)
+{
+    constexpr int64_t kRotaryModeHalf = 0;
+    constexpr int64_t kRotaryModeInterleave = 1;
+    constexpr int64_t kRotaryModeQuarter = 2;
+    constexpr int64_t kRotaryModeInterleaveHalf = 3;
+
+    if (rotary_mode == "half") {
+        return kRotaryModeHalf;
+    }
+    if (rotary_mode == "interleave") {
+        return kRotaryModeInterleave;
+    }
+    if (rotary_mode == "quarter") {
+        return kRotaryModeQuarter;
+    }
+    return kRotaryModeInterleaveHalf; // the op's checks refuse any other value
+}
+
 std::tuple<at::Tensor, at::Tensor, at::Tensor> npu_rotary_mul_backward(
     const at::Tensor& grad,
     const at::Tensor& self,
@@ -35,7 +54,7 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> npu_rotary_mul_backward(
     at::Tensor grad_cast = opspec::cast(grad, self.scalar_type());
     at::Tensor r1_cast = opspec::cast(r1, self.scalar_type());
     at::Tensor r2_cast = opspec::cast(r2, self.scalar_type());
-    int64_t mode = rotary_mode == "half" ? 0 : rotary_mode == "interleave" ? 1 : rotary_mode == "quarter" ? 2 : 3;
+    int64_t mode = npu_rotary_mul_backward_rotary_mode_number(rotary_mode);
     EXEC_NPU_CMD(aclnnRotaryPositionEmbeddingGrad, grad_cast, r1_cast, r2_cast, x, mode, dx, dr1, dr2);
     return std::make_tuple(dx, dr1, dr2);
 }
@@ -70,7 +89,7 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> npu_rotary_mul_backward(
     at::Tensor grad_cast = opspec::cast(grad, self.scalar_type());
     at::Tensor r1_cast = opspec::cast(r1, self.scalar_type());
     at::Tensor r2_cast = opspec::cast(r2, self.scalar_type());
-    int64_t mode = rotary_mode == "half" ? 0 : rotary_mode == "interleave" ? 1 : rotary_mode == "quarter" ? 2 : 3;
+    int64_t mode = npu_rotary_mul_backward_rotary_mode_number(rotary_mode);
     EXEC_NPU_CMD(aclnnRotaryPositionEmbeddingGrad, grad_cast, r1_cast, r2_cast, x, mode, dx, dr1, dr2);
     return std::make_tuple(dx, dr1, dr2);
 }

@@ -8,6 +8,25 @@
 namespace op_api {
 using npu_preparation = at_npu::native::OpPreparation;
 
+inline int64_t npu_rotary_mul_rotary_mode_number(c10::string_view rotary_mode)
+{
+    constexpr int64_t kRotaryModeHalf = 0;
+    constexpr int64_t kRotaryModeInterleave = 1;
+    constexpr int64_t kRotaryModeQuarter = 2;
+    constexpr int64_t kRotaryModeInterleaveHalf = 3;
+
+    if (rotary_mode == "half") {
+        return kRotaryModeHalf;
+    }
+    if (rotary_mode == "interleave") {
+        return kRotaryModeInterleave;
+    }
+    if (rotary_mode == "quarter") {
+        return kRotaryModeQuarter;
+    }
+    return kRotaryModeInterleaveHalf; // the op's checks refuse any other value
+}
+
 at::Tensor npu_rotary_mul(
     const at::Tensor& self,
     const at::Tensor& r1,
@@ -28,7 +47,7 @@ at::Tensor npu_rotary_mul(
     }
 
     at::Tensor y = npu_preparation::apply_tensor_without_format(self.sizes(), self.options());
-    int64_t mode = rotary_mode == "half" ? 0 : rotary_mode == "interleave" ? 1 : rotary_mode == "quarter" ? 2 : 3;
+    int64_t mode = npu_rotary_mul_rotary_mode_number(rotary_mode);
     at::Tensor cos = opspec::cast(r1, self.scalar_type());
     at::Tensor sin = opspec::cast(r2, self.scalar_type());
     int64_t D = self.size(-1);

@@ -8,8 +8,13 @@ namespace op_rules {
 // Whether two shapes broadcast.
 inline bool broadcastable(at::IntArrayRef a, at::IntArrayRef b)
 {
-    return opspec::all_of(opspec::range(-std::min<int64_t>(opspec::len(a), opspec::len(b)), 0),
-        [&](int64_t i) -> bool { return opspec::item(a, i) == 1 || opspec::item(b, i) == 1 ||
-            opspec::item(a, i) == opspec::item(b, i); });
+    bool holds_for_all = true;
+    for (int64_t i : opspec::range(-std::min<int64_t>(opspec::len(a), opspec::len(b)), 0)) {
+        if (!(opspec::item(a, i) == 1 || opspec::item(b, i) == 1 || opspec::item(a, i) == opspec::item(b, i))) {
+            holds_for_all = false;
+            break;
+        }
+    }
+    return holds_for_all;
 }
 } // namespace op_rules

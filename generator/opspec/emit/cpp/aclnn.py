@@ -8,13 +8,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from opspec.lang.notation import Header, Precedence
 from opspec.emit.cpp.kernel_arguments import converted, named_tensor, slot
 from opspec.emit.cpp.launch_checks import is_optional_string, unconverted
 from opspec.emit.cpp.rules import is_none
 from opspec.emit.cpp.spelling import value_type
 from opspec.emit.cpp.statements import CppStatements
 from opspec.lang import ir, types
+from opspec.lang.notation import Header, Precedence
 from opspec.spec.model.kernel import CType, Kernel, Param
 
 _LIST_VIEWS = {

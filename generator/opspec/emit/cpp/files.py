@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from opspec.emit.cpp import extension
 from opspec.emit.cpp.adapters import adapters
+from opspec.emit.cpp.functions import EXTERNAL_FOLDER, SIMULATION_MACRO, cpp_function, external_call
 from opspec.emit.cpp.guards import guard
 from opspec.emit.cpp.needs import Needs, function_header
 from opspec.emit.cpp.signatures import for_releases
-from opspec.emit.cpp.functions import EXTERNAL_FOLDER, SIMULATION_MACRO, cpp_function, external_call
 from opspec.emit.render import Renderer
 from opspec.lang import ir
 from opspec.lang.notation import Header
@@ -63,10 +63,7 @@ class CppFiles:
     def _function_header(self, op: Op, function: ir.Function) -> str:
         external = function.external
         needs = Needs(headers={Header.RULES})
-        if external is None:
-            definition = cpp_function(function, op, needs)
-        else:
-            definition = external_call(function, external)
+        definition = external_call(function, external) if external else cpp_function(function, op, needs)
         model = cpp_function(function, op, needs) if external and external.simulate_with_model else None
         # OpSpecRules.h includes what an acl_op source does.
         includes = [*needs.interfaces(), *needs.includes(Route.ACL_OP)]

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
+from opspec.emit.cpp.actions import CppActions
 from opspec.emit.cpp.needs import Needs
 from opspec.emit.cpp.signatures import boxed_names, input_type, is_symbolic
-from opspec.emit.cpp.actions import CppActions
 from opspec.emit.cpp.spelling import parameter_type
-from opspec.lang.source_text import INDENT, wrapped
 from opspec.emit.cpp.statements import declaration, declared_variable
 from opspec.lang import ir, types
 from opspec.lang.builtins import BuiltinName
 from opspec.lang.notation import Header, Printed
+from opspec.lang.source_text import INDENT, wrapped
 from opspec.spec.model.op import Form, Op
 from opspec.spec.model.tensors import Input
 

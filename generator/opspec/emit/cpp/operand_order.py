@@ -18,8 +18,8 @@ from opspec.emit.cpp.names import unused_name
 from opspec.lang import ir, types
 from opspec.lang.builtins import NEVER, BuiltinName, ErrorKind, ErrorKinds, Syntax
 from opspec.lang.check.conversions import negation
-from opspec.lang.records import record
 from opspec.lang.loops import as_loop, assignment
+from opspec.lang.records import record
 from opspec.lang.types import Kind, Type
 
 # What a temporary is called, after the built-in that gives its value or else after its type.

@@ -12,7 +12,6 @@ from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.model.op import NEWEST, OLDEST, Form, Overload, Version
 from opspec.spec.model.tensors import Input, Output
 
-
 _SYMBOLIC_TYPES = {
     types.INT: "c10::SymInt",
     types.INT.or_none: "c10::optional<c10::SymInt>",

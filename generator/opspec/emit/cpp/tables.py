@@ -6,9 +6,9 @@ import json
 import re
 from dataclasses import replace
 
+from opspec.emit.cpp import lookups
 from opspec.emit.cpp.needs import Needs
 from opspec.emit.cpp.rules import CppRules, is_none
-from opspec.emit.cpp import lookups
 from opspec.emit.cpp.signatures import boxed_names, is_symbolic
 from opspec.lang import ir
 from opspec.lang.builtins import BuiltinName, Lookup

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
+from opspec.emit.python.contract_rules import StepRules
 from opspec.emit.python.contracts import ContractModule
 from opspec.emit.python.imports import from_import, function_imports, grouped, library_imports, runtime_imports
+from opspec.emit.python.kernels import kernel_definition
 from opspec.emit.python.op_tests import OpTestModule
 from opspec.emit.python.package import PackageModule
 from opspec.emit.render import Renderer
 from opspec.lang import ir
 from opspec.lang.python_rules import function_definition
-from opspec.emit.python.contract_rules import StepRules
-from opspec.emit.python.kernels import kernel_definition
-from opspec.lower.backends import function_statements
 from opspec.lang.source_text import docstring
+from opspec.lower.backends import function_statements
 from opspec.spec.model.op import Op
 
 
@@ -69,11 +69,13 @@ class PythonFiles:
             *function_imports(module.uses, module.rule_functions, "..contracts.functions."),
             f"from ..contracts.{op.name} import CONTRACTS",
             *runtime_imports(uses - {"Env"}, ".."),
+            *from_import("..runtime.contracts.kinds", uses & {"Autocast"}),
             *from_import("..runtime.pytorch.backward", uses & {"Backward", "Written"}),
             *from_import("..runtime.pytorch.device", uses & {"get_env"}),
             "from ..runtime.pytorch.library import register",
             *from_import("..runtime.pytorch.reference", uses & {"aten_reference", "reference"}),
             *from_import("..runtime.pytorch.sizes", uses & {"rules_on_sizes"}),
+            *from_import("..runtime.pytorch.twins", uses & {"overload_for"}),
             *from_import("..target.env", uses & {"Env"}),
         ]
         return self._renderer.render(

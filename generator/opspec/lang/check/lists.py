@@ -12,10 +12,10 @@ from opspec.diagnostics import Span, fault
 from opspec.lang import ir, types
 from opspec.lang.builtins import NEVER, Builtin, BuiltinName, Sharing, Syntax, TupleMember
 from opspec.lang.check import mappings
-from opspec.lang.check.loop_heads import loop_head
-from opspec.lang.notation import Header, call, member
 from opspec.lang.check.conversions import apply, built, common_type, convert
+from opspec.lang.check.loop_heads import loop_head
 from opspec.lang.check.syntax import MAX_DEPTH
+from opspec.lang.notation import Header, call, member
 from opspec.lang.records import record
 from opspec.lang.types import Type
 

@@ -11,10 +11,10 @@ from opspec.diagnostics import Fault, suggest
 from opspec.lang import ir, types
 from opspec.lang.builtins import BuiltinName
 from opspec.lang.check import messages
-from opspec.lang.check.error_codes import error_code
-from opspec.lang.check.loop_heads import loop_head
 from opspec.lang.check.conversions import present_when
+from opspec.lang.check.error_codes import error_code
 from opspec.lang.check.expressions import Typer
+from opspec.lang.check.loop_heads import loop_head
 from opspec.lang.check.scopes import Names
 from opspec.lang.check.syntax import MAX_DEPTH, Snippet, at_most, too_deep
 from opspec.lang.records import record

@@ -13,10 +13,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from opspec.lang import ir
-from opspec.lang.types import TENSORS
 from opspec.lang.builtins import BuiltinName
 from opspec.lang.check.conversions import built
 from opspec.lang.records import record
+from opspec.lang.types import TENSORS
 from opspec.lower.blocks import each_statement
 from opspec.lower.memory.aliases import Aliases, Context
 from opspec.lower.memory.facts import Site, State, Use

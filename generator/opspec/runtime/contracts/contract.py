@@ -16,8 +16,8 @@ from .kernel import Kernel
 from .kinds import FormKind, Route
 from .pick import Pick
 from .plan import Plan
-from .run import Results, Run
 from .results import NewSize, from_value, is_as_declared, tensors_of, with_open_axes
+from .run import Results, Run
 from .schema_types import ArgumentType, BaseType
 from .signature import Argument, FromSteps, OutputNumber, Outputs, Result, Signature, Value, tensors_among
 from .tensor import Tensor
@@ -144,10 +144,9 @@ class Contract(Signature):
     ) -> Outputs:
         """Follows the steps for what the rules leave open. Where they cannot be followed, a number is not predicted."""
         assert self.steps is not None
+        given = [_unguessed(_labelled(each.name, value)) for each, value in zip(self.inputs, args, strict=True)]
         try:
-            values = Run(env).follow(
-                self, self.steps, [_labelled(*pair) for pair in zip(self._names, args, strict=True)]
-            )
+            values = Run(env).follow(self, self.steps, given)
         except (PlanEnds, ContractError, *RULE_ERRORS):
             left_open = [
                 kind for kind, each in zip(self.output_types, stated, strict=True) if isinstance(each, FromSteps)
@@ -159,10 +158,6 @@ class Contract(Signature):
             from_value(value, each, new_size) if isinstance(each, FromSteps) else each
             for each, value in zip(stated, values, strict=True)
         )
-
-    @functools.cached_property
-    def _names(self) -> list[str]:
-        return [declared.name for declared in self.inputs]
 
     def plan(self, env: Env, /, *args: Argument, **kwargs: Argument) -> Plan:
         """The outputs, the route and the launches, as far as the call gets before any error."""
@@ -202,6 +197,13 @@ class Contract(Signature):
             for output, tensor in zip(tensors_of(declared), tensors_among([result]), strict=True):
                 if output.written and tensor.origin in run.unwritten and is_predicted(*tensor.shape) and tensor.numel():
                     raise SpecError(f"{self.name}: no step writes {tensor.origin} on this route")
+
+
+def _unguessed(argument: Argument) -> Argument:
+    """A plan takes a CPU scalar with no value for zero, which must not become a result's size or value."""
+    if isinstance(argument, Tensor) and argument.is_cpu_scalar and argument.value is None:
+        return argument.replace(value=UNPREDICTED)
+    return argument
 
 
 def _labelled(name: str, argument: Argument | list[Value]) -> Argument:

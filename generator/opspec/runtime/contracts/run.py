@@ -15,8 +15,8 @@ from .dispatch import Dispatch, require_aclop, to_aclop
 from .errors import KernelError, RouteError
 from .kernel import Kernel
 from .kinds import Role, Route
-from .plan import Plan, PlannedLaunch
 from .numbers import to_int
+from .plan import Plan, PlannedLaunch
 from .results import as_value
 from .signature import Argument, Outputs, items_of, tensors_among
 from .tensor import Number, Shape, Tensor

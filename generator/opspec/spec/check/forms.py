@@ -10,16 +10,16 @@ from opspec.lang.check import gates
 from opspec.lang.check.scopes import Names
 from opspec.lang.records import record
 from opspec.runtime.contracts.kinds import FormKind, Route
+from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.check.backends import check_backend
 from opspec.spec.check.checks import check_checks
 from opspec.spec.check.linker import Linker
-from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.check.steps import StepsOwner
 from opspec.spec.check.variants import read_variant, variant_name, with_targets
-from opspec.spec.model.targets import target_checks
 from opspec.spec.model.backend import Backend
 from opspec.spec.model.checks import Check
 from opspec.spec.model.op import NEWEST, OLDEST, Difference, Form, Version
+from opspec.spec.model.targets import target_checks
 from opspec.spec.model.tensors import Input, Output
 from opspec.spec.read.nodes import Table
 

@@ -10,10 +10,10 @@ from opspec.diagnostics import Span, fault, suggest
 from opspec.lang import ir, types
 from opspec.lang.check import syntax
 from opspec.lang.check.calls import namespace_of
-from opspec.runtime.contracts.kinds import FormKind
 from opspec.lang.check.expressions import Typer
 from opspec.lang.check.scopes import Names
 from opspec.lang.text import Text
+from opspec.runtime.contracts.kinds import FormKind
 from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.check.linker import Callee, Linker
 from opspec.spec.model.op import Gradient, needs_grad

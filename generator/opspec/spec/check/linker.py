@@ -8,9 +8,9 @@ from collections.abc import Callable, Iterable
 from opspec.diagnostics import Fault, Span, suggest
 from opspec.lang import ir, types
 from opspec.lang.check.calls import namespace_of
-from opspec.lang.types import Type
 from opspec.lang.check.expressions import Typer
 from opspec.lang.records import record
+from opspec.lang.types import Type
 from opspec.runtime.contracts.kinds import FormKind, Route
 from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.check.inference import agreed
@@ -78,7 +78,7 @@ class Linker:
     def callee(self, typer: Typer, call: ast.Call) -> Callee | None:
         """What `ops.name(...)`, `ops.name.overload(...)` or `acl_op.name(...)` calls. None for any other call."""
         namespace = namespace_of(typer, call.func)
-        if namespace not in ("ops", *Route):
+        if namespace is None or namespace not in ("ops", *Route):
             return None
         _, _, form_name = ast.unparse(call.func).removesuffix(".default").partition(".")
         op = self._owner(form_name.partition(".")[0], typer.span(call.func))

@@ -105,10 +105,12 @@ def _compile(snippet: syntax.Snippet, body: list[ast.stmt]) -> None:
 def check_on_device(table: Table, scope: Names, visible: Collection[str]) -> OnDevice | None:
     """The `on_device` of an input or an output, whose `value` is one torch expression."""
     fields = table.table("on_device")
-    if value := fields.text("value"):
+    if "holds" in fields.entries:
         with scope.report:
-            syntax.expression(value)
             when = scope.optional_rule(fields.entries.get("when"), types.BOOL)
-            code = check_code(Text(value.value.replace("\n", " "), value.span), visible, [], scope.report)
+            code = None
+            if value := fields.text("value"):
+                syntax.expression(value)
+                code = check_code(Text(value.value.replace("\n", " "), value.span), visible, [], scope.report)
             return OnDevice(when, fields.string("holds"), code)
     return None

@@ -4,17 +4,13 @@ from __future__ import annotations
 
 import keyword
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from opspec.diagnostics import Span, fault
-from opspec.lang import ir, types
-from opspec.lang.builtins import BuiltinName
-from opspec.lang.check.conversions import built
+from opspec.lang import types
 from opspec.lang.text import Text
-from opspec.lang.unparse.expressions import rule_text
 from opspec.runtime.contracts.kinds import FormKind
-from opspec.spec.model.checks import Check, CheckOrigin
 from opspec.spec.model.op import TargetDtype, Variant
 from opspec.spec.model.schema import SchemaType
 from opspec.spec.model.tensors import Input, Output

@@ -58,7 +58,7 @@ def _has_plain_tensors(case: Case) -> bool:
 
 def _obstacle(plan: Plan) -> str | None:
     """Why the contract says that no graph can hold the call."""
-    if getattr(plan, "waits", False):
+    if plan.waits:
         return "it waits for the device"
     aclop = next((launch.kernel.name for launch in plan.launches if not launch.kernel.is_aclnn), None)
     return aclop and f"it launches the aclop kernel {aclop}"
