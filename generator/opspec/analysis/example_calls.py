@@ -46,4 +46,11 @@ def _signature(op: Op, overload: Overload) -> signature.Signature:
 def _parameter(param: Input) -> signature.Input:
     """Only whether it has a default matters here, and not which."""
     default = signature.REQUIRED if param.default is None else None
-    return signature.Input(param.name, str(param.type), default, keyword=param.keyword)
+    return signature.Input(
+        param.name,
+        str(param.type),
+        default,
+        keyword=param.keyword,
+        on_host=param.on_host,
+        takes_number=param.takes_number,
+    )

@@ -162,7 +162,8 @@ class Walk:
             self._scope[name] = joined[name]
 
     def give(self, site: int) -> None:
-        self.result = self._value(self._reach(site, ir.Return).value)
+        value = self._reach(site, ir.Return).value
+        self.result = None if value is None else self._value(value)
 
     def finish(self, site: int) -> None:
         self.reach(site)

@@ -6,8 +6,7 @@ from collections.abc import Callable, Mapping
 
 from opspec.analysis.skeleton import CONTRACT_PARAMETERS, Skeleton, SkeletonPrinter
 from opspec.diagnostics import Span
-from opspec.lang import ir
-from opspec.lang.builtins import BuiltinName
+from opspec.lang import ir, types
 from opspec.lang.records import record
 from opspec.lower.backends import statements
 from opspec.runtime.contracts.contract import HAND_WRITTEN, Backend, Contract
@@ -84,10 +83,10 @@ class FormSkeleton:
         for route, backend in form.backends.items():
             if not backend.hand_written:
                 body = overload.values().place(statements(op, overload, form, route))
-                first = len(self.printer.sites)
                 self.backends[route] = self.printer.function(CONTRACT_PARAMETERS, body)
-                calls = [node for node in self.printer.sites[first:] if isinstance(node, ir.OpCall)]
-                self.callees += [CalledBackend(op.callees[call.op], call.form, route) for call in calls]
+                for node in ir.walk_through_calls(body) if op.callees else ():
+                    if isinstance(node, ir.OpCall) and node.route:
+                        self.callees.append(CalledBackend(op.callees[node.op], node.form, node.route))
 
     def _check_statements(self) -> list[ir.Statement]:
         values = self.overload.values()
@@ -107,8 +106,10 @@ class FormSkeleton:
         return DispatchFacts(routes=routes, internal_formats=True, versions=(OLDEST, NEWEST))
 
     def reads_setting(self, rule: ir.Expr) -> bool:
-        """Whether the rule asks for the JIT mode, a kernel or a version."""
+        """Whether the rule asks for the JIT mode, a kernel, a version or an option."""
         for node in ir.walk_through_calls([rule, *self.overload.values().needed_by(rule)]):
-            if isinstance(node, ir.Gate) or (isinstance(node, ir.Apply) and node.builtin.name == BuiltinName.JIT):
+            if isinstance(node, ir.Gate) or (
+                isinstance(node, ir.Apply) and node.builtin.reads_env and node.type == types.BOOL
+            ):
                 return True
         return False

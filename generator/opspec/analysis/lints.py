@@ -12,6 +12,7 @@ from opspec.analysis.soc_groups import soc_groups
 from opspec.diagnostics import Finding, Severity, suggest
 from opspec.lang import ir
 from opspec.lower.backends import form_statements
+from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.model.checks import CheckOrigin
 from opspec.spec.model.kernel import MISMATCH, Code
 from opspec.spec.model.op import Op
@@ -26,11 +27,12 @@ def unused_input(op: Op, routings: Routings) -> Iterator[Suspect]:
             continue
         roots: list[ir.Node] = [check.rule.expr for check in form.checks if check.origin is not CheckOrigin.VALUES]
         for output in overload.outputs:
-            roots += [rule.expr for rule in (output.shape, output.dtype, output.present_if) if rule]
+            roots += [rule for rule in output.rules if output.written_if is None or rule is not output.written_if.expr]
         roots += form_statements(op, overload, form)
         read = set(ir.reads([*roots, *overload.values().needed_by(*roots)]))
         for each in overload.inputs:
-            if each.name not in read:
+            # The dispatcher reads a device, to choose the kernel and the current NPU.
+            if each.name not in read and each.type.base is not BaseType.DEVICE:
                 fix = "pass it to a kernel, or list it under `unsupported`"
                 yield Suspect(f"no step, check or output rule reads `{each.name}`", each.span, fix)
 
@@ -58,7 +60,7 @@ def maybe_unwritten(op: Op, routings: Routings) -> Iterator[Suspect]:
 def no_reference(op: Op, routings: Routings) -> Iterator[Suspect]:
     """The op does not run on CPU, and no test compares the device's values with anything."""
     for overload in op.overloads:
-        if overload.reference is None:
+        if overload.reference is None and (overload.outputs or any(each.mutated for each in overload.inputs)):
             yield Suspect(f"`{overload.forms[0].name}` has no reference", op.span, "add `reference`")
 
 

@@ -162,7 +162,7 @@ class Oracle:
         return Unknown(chosen) if value is UNKNOWN else value
 
     def _apply(self, rule: ir.Apply, scope: Scope) -> Value:
-        if rule.builtin.syntax is Syntax.INSERTED:
+        if rule.builtin.syntax is Syntax.INSERTED or rule.builtin.acts or rule.type.holds_tensors:
             return UNKNOWN
         operands = []
         for arg in rule.args:
@@ -175,6 +175,8 @@ class Oracle:
         return self._on_operands(rule, operands)
 
     def _call(self, rule: ir.Call, scope: Scope) -> Value:
+        if rule.function.acts:
+            return UNKNOWN
         operands = [self.value(arg, scope) for arg in rule.args]
         operands = [UNKNOWN if isinstance(operand, Unknown) else operand for operand in operands]
         if operands and not rule.function.reads_env and all(operand is UNKNOWN for operand in operands):
@@ -216,7 +218,7 @@ class Oracle:
         own = {node.name for node in nodes if isinstance(node, ir.Comprehension)}
         names = sorted({node.name for node in nodes if isinstance(node, ir.Var)} - own)
         values = [scope.get(name, UNKNOWN) for name in names]
-        return UNKNOWN if UNKNOWN in values else self._run(rule, names, values)
+        return UNKNOWN if UNKNOWN in values or ir.acts([rule]) else self._run(rule, names, values)
 
     def _run(self, rule: ir.Expr, names: Sequence[str], values: Sequence[Value]) -> Value:
         function = self._program.rule(rule, names)

@@ -42,7 +42,7 @@ class _Place:
 def _places(op: Op, overload: Overload, form: Form) -> Iterator[_Place]:
     rules: list[ir.Rule | None] = [*overload.lets.values(), *overload.where, *(check.rule for check in form.checks)]
     for output in overload.outputs:
-        rules += [output.shape, output.dtype, output.present_if, output.written_if]
+        rules += [output.shape, output.dtype, output.strides, output.value, output.present_if, output.written_if]
     rules += [backend.fallback.also_when for backend in form.backends.values() if backend.fallback]
     for rule in rules:
         if rule:

@@ -13,13 +13,13 @@ from dataclasses import replace
 from opspec.analysis.exploration import Exploration, Walk
 from opspec.analysis.form_skeleton import DispatchFacts, FormSkeleton
 from opspec.analysis.oracle import Oracle, Program
-from opspec.analysis.skeleton import Skeleton
+from opspec.analysis.skeleton import CONTRACT_PARAMETERS, Skeleton, SkeletonPrinter, acting_function
 from opspec.analysis.soc_groups import SocGroup, soc_groups
 from opspec.analysis.steps import NO_ACLOP, CalleeError, read_steps
 from opspec.analysis.table import TARGETS, CallEnd, Cause, Condition, Reason, RouteRow, RouteTable, Routing, Step
 from opspec.lang import ir
 from opspec.lang.records import record
-from opspec.runtime.contracts.errors import CheckError, RouteError
+from opspec.runtime.contracts.errors import CheckError, ContractError, RouteError
 from opspec.runtime.contracts.kernel import Kernel
 from opspec.runtime.contracts.kinds import Route
 from opspec.runtime.contracts.plan import Plan
@@ -130,6 +130,7 @@ class _Device:
         self.settings_open = settings_open
         self.oracle = Oracle(shared.program, env, settings_open=settings_open)
         self.refusals: dict[tuple[str, Route], Reason | None] = {}  # of the forms that steps call
+        self.functions: dict[str, tuple[bool, tuple[Step, ...]]] = {}  # what each shared function does here
 
     def rows(self, form: FormSkeleton, settings: Iterable[_Setting]) -> tuple[RouteRow, ...]:
         self._plan_callees(form)
@@ -182,9 +183,37 @@ class _Planner:
 
         return Kernel(declared.name, (), declared.socs, requires if declared.requires else None)
 
-    def call(self, call: ir.OpCall, route: Route) -> None:
-        if refusal := self._device.refusals[call.form, route]:
+    def call(self, call: ir.OpCall) -> None:
+        assert call.route is not None
+        if refusal := self._device.refusals[call.form, call.route]:
             raise CalleeError(refusal)
+
+    def act(self, statement: ir.Statement) -> None:
+        function = acting_function(statement)
+        assert function is not None
+        works, steps = self._steps_of(function)
+        if not works and steps[0].refusal:
+            raise CalleeError(steps[0].refusal)
+
+    def _steps_of(self, function: ir.Function) -> tuple[bool, tuple[Step, ...]]:
+        """Whether any call of a shared function works on this device, and what the function does there."""
+        device = self._device
+        if function.name not in device.functions:
+            printer = SkeletonPrinter()
+            skeleton = printer.function(CONTRACT_PARAMETERS, (*function.body, ir.Return(None)))
+
+            def once(walk: Walk) -> Plan:
+                run = Run(device.env)
+                try:
+                    skeleton(run, _PLAIN, walk, self)
+                except ContractError as error:
+                    run.plan.error = error
+                return run.plan
+
+            exploration: Exploration[Plan] = Exploration(printer, device.oracle.value)
+            exploration.run(once, {})
+            device.functions[function.name] = read_steps(exploration, 0, self._steps_of, must_launch=False)
+        return device.functions[function.name]
 
     def rows(self, settings: Iterable[_Setting]) -> tuple[RouteRow, ...]:
         usual = _Setting(self._device.env)
@@ -248,7 +277,7 @@ class _Planner:
         span = form.backends[plan.route].span
         if plan.hand_written:
             return RouteRow(when, TARGETS[plan.route], None, span)
-        works, steps = read_steps(exploration, self._form.first_step)
+        works, steps = read_steps(exploration, self._form.first_step, self._steps_of, must_launch=True)
         return RouteRow(when, TARGETS[plan.route] if works else CallEnd.ERROR, tuple(map(self._marked, steps)), span)
 
     def _marked(self, step: Step) -> Step:

@@ -16,6 +16,7 @@ from collections.abc import Callable, Iterable
 from typing import assert_never
 
 from opspec.lang import ir
+from opspec.lang.builtins import AtenOp
 
 Skeleton = Callable[..., None]
 
@@ -38,13 +39,28 @@ def bound_names(statements: Iterable[ir.Statement]) -> set[str]:
             names.add(node.name)
         elif isinstance(node, ir.Append | ir.Resize):
             names.add(node.target.name)
-        elif isinstance(node, ir.OpCall):
+        elif isinstance(node, ir.OpCall | ir.Unpack):
             names.update(node.targets)
         elif isinstance(node, ir.If):
             names |= bound_names([*node.then, *node.otherwise])
         elif isinstance(node, ir.For):
             names |= {node.name, *bound_names(node.body)}
     return names
+
+
+def _call_of(statement: ir.Statement) -> ir.Expr | None:
+    return statement.value if isinstance(statement, ir.Assign | ir.Unpack | ir.Effect) else None
+
+
+def acting_function(statement: ir.Statement) -> ir.Function | None:
+    """The shared function that the statement calls, if that does something on the device."""
+    call = _call_of(statement)
+    return call.function if isinstance(call, ir.Call) and call.function.acts else None
+
+
+def hands_to_aten(statement: ir.Statement) -> bool:
+    call = _call_of(statement)
+    return isinstance(call, ir.Apply) and isinstance(call.builtin.origin, AtenOp) and call.builtin.origin.takes_over
 
 
 class SkeletonPrinter:
@@ -72,11 +88,15 @@ class SkeletonPrinter:
         return [line for node in statements for line in self._statement(node)]
 
     def _statement(self, node: ir.Statement) -> list[str]:
+        if acting_function(node):
+            return [f"links.act(walk.reach({self._site(node)}))", *self._forgetting(node)]
+        if hands_to_aten(node):
+            return [f"walk.reach({self._site(node)})", *self._forgetting(node)]
         match node:
             case ir.Assign() if self._may_be_known(node.value):
                 self._followed.add(node.name)
                 return [f"walk.assign({self._site(node)})"]
-            case ir.Assign() | ir.Append() | ir.Allocate() | ir.Resize():
+            case ir.Assign() | ir.Unpack() | ir.Append() | ir.Allocate() | ir.Resize():
                 return self._forgetting(node)
             case ir.Require():
                 return [f"walk.require({self._site(node)})"]
@@ -88,12 +108,12 @@ class SkeletonPrinter:
                 return [str(node.keyword)]
             case ir.Return():
                 return [f"return walk.give({self._site(node)})"]
-            case ir.Finish():
+            case ir.Finish() | ir.FallBack(in_steps=True):
                 return [f"return walk.finish({self._site(node)})"]
             case ir.Launch():
                 return [f"run.launch(links.kernel(walk.reach({self._site(node)})))"]
             case ir.OpCall():
-                return [f"links.call(walk.reach({self._site(node)}), run.plan.route)", *self._forgetting(node)]
+                return [f"links.call(walk.reach({self._site(node)}))", *self._forgetting(node)]
             case ir.FallBack():
                 return self._fall_back(node)
             case (
@@ -122,7 +142,7 @@ class SkeletonPrinter:
 
     def _if(self, node: ir.If) -> list[str]:
         site = self._site(node)
-        if node.then and isinstance(node.then[-1], ir.FallBack):
+        if node.then and isinstance(node.then[-1], ir.FallBack) and not node.then[-1].in_steps:
             # What comes before the fallback refuses a SoC with no aclop, as `Run.fall_back` does by itself.
             return [f"if walk.falls_back({site}):", *_indented(self._fall_back(node.then[-1]))]
         lines = [f"if walk.branch({site}):", *_indented(self._block(node.then))]

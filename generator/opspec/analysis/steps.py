@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from opspec.analysis.exploration import START, Exploration, SiteExit
+from opspec.analysis.skeleton import acting_function, hands_to_aten
 from opspec.analysis.table import Cause, Condition, Reason, Step
 from opspec.lang import ir
 from opspec.lang.records import record
 from opspec.runtime.contracts.errors import ContractError, KernelError, RouteError
+from opspec.runtime.contracts.kinds import Route
 from opspec.runtime.contracts.plan import Plan
 
 NO_ACLOP = Reason(Cause.NO_ACLOP, "this SoC has no aclop")
+_MAX_STEPS_OF_FUNCTION = 64  # functions that each call the next twice would otherwise list exponentially many
 _BY_STEP = Reason(Cause.SPEC, "a step refuses the call")
 
 
@@ -31,8 +35,14 @@ class _Way:
     has_launched: bool = False  # on some
 
 
-def read_steps(exploration: Exploration[Plan], first_site: int) -> tuple[bool, tuple[Step, ...]]:
-    """Whether the backend works, and its steps from `first_site` on. If it does not work, only the reasons."""
+def read_steps(
+    exploration: Exploration[Plan],
+    first_site: int,
+    steps_of: Callable[[ir.Function], tuple[bool, tuple[Step, ...]]],
+    *,
+    must_launch: bool,
+) -> tuple[bool, tuple[Step, ...]]:
+    """Whether a backend or a function works, and its steps from `first_site` on. If not, only the reasons."""
     ways = {START: _Way()}
     steps: list[Step] = []
     failures: list[Step] = []
@@ -46,8 +56,16 @@ def read_steps(exploration: Exploration[Plan], first_site: int) -> tuple[bool, t
             name = f"ops.{node.form}" if isinstance(node, ir.OpCall) else ""
             failures.append(Step(name, way.when, _refusal(node, ending.error)))
             steps.append(failures[-1])
+        elif isinstance(node, ir.FallBack) and node.in_steps:
+            steps.append(Step(str(Route.ACL_OP), way.when))
+            ends_after_launch = True
         elif ending:
-            ends_after_launch |= way.has_launched
+            ends_after_launch |= way.has_launched or not must_launch
+        elif hands_to_aten(node):
+            steps.append(Step("aten", way.when))
+        elif function := acting_function(node):
+            _, inner = steps_of(function)
+            steps += [replace(step, when=(*way.when, *step.when)) for step in inner[:_MAX_STEPS_OF_FUNCTION]]
         elif isinstance(node, ir.Launch):
             steps.append(Step(node.kernel, way.when))
         elif isinstance(node, ir.OpCall):
@@ -65,7 +83,7 @@ def _after(exploration: Exploration[Plan], edge: SiteExit, way: _Way) -> _Way:
     if edge.site == START:
         return way
     node = exploration.sites[edge.site]
-    if isinstance(node, ir.Launch | ir.OpCall):
+    if isinstance(node, ir.Launch | ir.OpCall) or acting_function(node) or hands_to_aten(node):
         return _Way(way.when, has_launched=True)
     if isinstance(node, ir.If) and edge.answer is not None:
         condition = Condition(exploration.open[edge.site].rest or node.test, edge.answer)

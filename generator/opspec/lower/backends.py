@@ -31,6 +31,16 @@ def form_statements(op: Op, overload: Overload, form: Form) -> list[ir.Statement
     return [statement for route in form.backends for statement in statements(op, overload, form, route)]
 
 
+def reached_nodes(op: Op, overload: Overload, form: Form) -> list[ir.Node]:
+    """All that a call of the form may evaluate: its rules and steps, and those of its functions, kernels and callees."""
+    requirements = [rule.expr for kernel in op.kernels.values() for rule in kernel.requires]
+    nodes = ir.walk_through_calls([*overload.roots(steps=False), *form_statements(op, overload, form), *requirements])
+    called = [op.callees[name] for name in dict.fromkeys(node.op for node in nodes if isinstance(node, ir.OpCall))]
+    reached = {each.name: each for callee in called for each in (callee, *callee.all_callees())}
+    roots = [root for callee in reached.values() for own in callee.overloads for root in own.roots()]
+    return nodes + ir.walk_through_calls(roots)
+
+
 def own_statements(op: Op, overload: Overload, form: Form, route: Route) -> ir.Block:
     """What a backend does with a call that does not fall back. It is worked out once for each backend."""
     backend = form.backends[route]

@@ -20,8 +20,9 @@ from opspec.runtime.contracts.errors import (
     WorkError,
 )
 from opspec.runtime.contracts.plan import Plan, PlannedLaunch
-from opspec.runtime.contracts.signature import Argument, Output
+from opspec.runtime.contracts.signature import Argument, OutputList, OutputNumber, Result
 from opspec.runtime.contracts.tensor import Tensor
+from opspec.runtime.contracts.unpredicted import is_predicted
 from opspec.spec.model.op import Op
 from opspec.target.env import Env
 
@@ -55,6 +56,8 @@ def env_text(env: Env) -> str:
         words.append(f"without {', '.join(sorted(env.missing))}")
     if env.cann != Env.cann:
         words.append(f"CANN {env.cann}")
+    for name in sorted(env.options ^ Env.options):
+        words.append(f"options.{name} {'on' if name in env.options else 'off'}")
     if env.torch != Env.torch:
         words.append("torch {}.{}".format(*env.torch))
     return ", ".join(words)
@@ -68,16 +71,31 @@ def cause(error: ContractError) -> str:
     return _CAUSES.get(type(error), "error")
 
 
-def output_text(name: str, output: Output | None) -> str:
-    if output is None:
-        return f"{name} = None"
-    text = f"{name} = {output.dtype}{list(output.shape)}"
-    return text if output.written else f"{text} (unwritten)"
+def output_text(name: str, result: Result) -> str:
+    return f"{name} = {_result(result)}"
+
+
+def _result(result: Result) -> str:
+    if result is None:
+        return "None"
+    if isinstance(result, OutputNumber):
+        return "a number that only the device knows" if result.value is None else repr(result.value)
+    if isinstance(result, OutputList):
+        return f"[{', '.join(map(_result, result.items))}]"
+    sizes = [str(size) for size in result.shape]
+    for axis in result.open_axes:
+        sizes[axis] = f"up to {sizes[axis]}" if result.is_bounded else "?"
+    text = f"{result.dtype}[{', '.join(sizes)}]"
+    if result.strides is not None:
+        text += f" with strides {list(result.strides)}"
+    return text if result.written else f"{text} (unwritten)"
 
 
 def route_text(planned: Plan) -> str:
     assert planned.route is not None
     target = TARGETS[planned.route]
+    if planned.handed_to_aten:
+        return f"{target}, then ATen's own kernel"
     return f"{target} (hand-written)" if planned.hand_written else target
 
 
@@ -87,6 +105,12 @@ def _argument(value: Argument) -> str:
     if not isinstance(value, Tensor):
         return repr(value)
     text = f"{value.wrapped or value.dtype}{list(value.shape)}"
+    if (
+        value.given_strides is not None
+        and is_predicted(*value.given_strides, *value.shape)
+        and not value.is_contiguous()
+    ):
+        text += f" with strides {list(value.given_strides)}"
     if value.format != "ND":
         text += f" {value.format}"
     content = value.label if value.value is None or callable(value.value) else _argument(value.value)
@@ -99,6 +123,8 @@ def launch_text(launch: PlannedLaunch) -> str:
         # A tensor's label is shown anyway, so its slot's name need not repeat it.
         is_namesake = isinstance(value, Tensor) and value.value is None and value.label == name
         args.append(_argument(value) if is_namesake else f"{name}={_argument(value)}")
+    if launch.workspace is not None:
+        args.append(f"workspace={_argument(launch.workspace)}")
     return f"{launch.kernel.name}({', '.join(args)})"
 
 
@@ -125,6 +151,10 @@ def answer(contracts: Contracts, op: Op, forms: Sequence[str], text: str, env: E
         "outputs": list(map(output_text, contract.output_names, planned.outputs)),
         "route": [f"{route_text(planned)}: {planned.why}"] if planned.route else [],
         "launches": list(map(launch_text, planned.launches)),
+        "aten": planned.aten_calls,
+        "waits": [f"for {what}" for what in planned.waits],
+        "random": ["a generator advances"] if planned.draws_random else [],
+        "unknown": [f"what follows, since {planned.unknown_after}"] if planned.unknown_after else [],
         "warnings": planned.warnings,
     }
     if error := planned.error:

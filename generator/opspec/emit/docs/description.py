@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
 from opspec.analysis.table import Routing
+from opspec.emit.docs.behaviour import behaviour
 from opspec.emit.docs.routes import RouteMap, route_maps
 from opspec.emit.docs.tables import Line, Mono, Row, TextTable, code, joined, without_blanks, words
 from opspec.kernel_table.lines import limit_text
@@ -65,7 +66,12 @@ def versions_text(form: Form) -> str:
 
 def _part(op: Op, overload: Overload, routings: Mapping[str, Routing]) -> OverloadDescription:
     values: list[Row] = [
-        (code(name), code(rule.text)) for name, rule in overload.lets.items() if name not in overload.dimensions
+        (
+            code(name),
+            ("depends on values; at most ", Mono(rule.text)) if name in overload.value_sizes else code(rule.text),
+        )
+        for name, rule in overload.lets.items()
+        if name not in overload.dimensions
     ]
     differences = _by_form(overload, _differences)
     tables = [
@@ -74,6 +80,7 @@ def _part(op: Op, overload: Overload, routings: Mapping[str, Routing]) -> Overlo
         TextTable("Values", ("Name", "Rule"), values),
         TextTable("Outputs", ("Output", "Shape", "Dtype", "Notes"), [_output(each) for each in overload.outputs]),
         TextTable("Checks", ("Requires", "Error", "Only in"), _by_form(overload, _checks)),
+        TextTable("Behaviour", ("Note", "Only in"), _by_form(overload, lambda form: behaviour(op, overload, form))),
         TextTable("Gradients", ("Of", "Rule"), _gradients(overload)),
         TextTable("Differences from the vendor's op", ("What", "When", "Reason", "Only in"), differences),
         TextTable("Availability", ("Note", "Only in"), _by_form(overload, _availability)),
@@ -132,8 +139,16 @@ def _input_notes(declared: Input) -> Iterator[Line]:
         yield "mutated if ", Mono(declared.mutated.text)
     if not declared.differentiable:
         yield words("not differentiable")
-    if declared.cpu_scalar:
+    if declared.domain.length:
+        yield "has ", Mono(declared.domain.length.text), " items"
+    if declared.domain.each_like:
+        yield "has the length, shapes and dtypes of ", Mono(declared.domain.each_like.text)
+    if declared.takes_number:
+        yield words("may be a Python number or a CPU scalar")
+    elif declared.cpu_scalar:
         yield words("may be a CPU scalar")
+    if declared.on_host:
+        yield words("a CPU tensor")
     if declared.on_device:
         yield _on_device(declared.on_device)
     yield words(declared.doc)
@@ -145,17 +160,34 @@ def _on_device(meaning: OnDevice) -> Line:
 
 
 def _output(output: Output) -> Row:
-    return code(output.name), code(output.shape.text), code(output.dtype.text), joined(_output_notes(output))
+    unstated = () if output.is_number else words("as the steps make it")
+    shape, dtype = (code(rule.text) if rule else unstated for rule in (output.shape, output.dtype))
+    return (
+        code(output.name),
+        shape,
+        code(str(output.type)) if output.is_number else dtype,
+        joined(_output_notes(output)),
+    )
 
 
 def _output_notes(output: Output) -> Iterator[Line]:
+    if output.is_number:
+        yield ("is ", Mono(output.value.text)) if output.value else words("the steps give its value")
+    elif output.each:
+        yield "a list with an item for each ", Mono(f"{output.each.name} in {output.each.source.text}")
+    elif output.type.is_list:
+        yield words("a list")
+    if output.strides:
+        yield "has the strides ", Mono(output.strides.text)
+    if output.left_out_by_steps:
+        yield words("None unless the steps assign it")
     if output.alias:
         yield "is the input ", Mono(output.alias)
     if output.present_if:
         yield f"{_ABSENT[output.absent]} unless ", Mono(output.present_if.text)
     if output.written_if:
         yield "unwritten unless ", Mono(output.written_if.text)
-    if not output.differentiable:
+    if not output.differentiable and not output.is_number:
         yield words("not differentiable")
     if output.on_device:
         yield _on_device(output.on_device)
@@ -167,6 +199,8 @@ def _checks(form: Form) -> Iterator[Row]:
         message = message_text(check.message)
         if check.unsupported:
             yield code(rule_text(check.rule.expr)), words(f"Left out of this spec: {message}")
+        elif check.code is not ir.ErrorCode.PARAM:
+            yield code(check.rule.text), words(f"{message} (error code {check.code})")
         else:
             yield code(check.rule.text), words(message)
 
@@ -195,6 +229,8 @@ def _differences(form: Form) -> Iterator[Row]:
 def _availability(form: Form) -> Iterator[Row]:
     if form.versions != (OLDEST, NEWEST):
         yield (words(versions_text(form)),)
+    if form.symint:
+        yield (("in the table's ", Mono("symint"), " section"),)
     if form.exposed:
         yield (words("public API of torch_npu"),)
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 
 from opspec.emit.python.contract_rules import ContractRules, Drawing, all_of, print_outputs
 from opspec.emit.python.entries import Entry, Fields, enum_member, keyword_lines
@@ -12,7 +12,7 @@ from opspec.lang.builtins import Feature, OptionRead
 from opspec.lang.python_rules import PythonRules, annotation
 from opspec.lang.python_text import definition, dict_of, literal, tuple_of
 from opspec.lang.source_text import INDENT, python_long_string
-from opspec.lower.backends import form_statements, own_statements, statements
+from opspec.lower.backends import form_statements, own_statements, reached_nodes, statements
 from opspec.runtime.contracts.kinds import FormKind, Route
 from opspec.spec.model.op import NEWEST, OLDEST, Form, Op, Overload, schema
 from opspec.spec.model.tensors import Input
@@ -23,13 +23,6 @@ def _identifier(form: Form) -> str:
     if form.kind is FormKind.INPLACE:
         return f"inplace_{form.overload}" if form.overload else "inplace"
     return form.overload or "default"
-
-
-def _callees_nodes(op: Op, nodes: Sequence[ir.Node]) -> list[ir.Node]:
-    """The rules and steps of the ops that the nodes call, directly or not."""
-    called = [op.callees[name] for name in {node.op for node in nodes if isinstance(node, ir.OpCall)}]
-    reached = {each.name: each for callee in called for each in (callee, *callee.all_callees())}
-    return ir.walk_through_calls(root for each in reached.values() for own in each.overloads for root in own.roots())
 
 
 class ContractModule:
@@ -176,8 +169,7 @@ class _FormFields:
         probes = [node.kernel for node in nodes if isinstance(node, ir.FallBack) and node.kernel]
         probes += [gate.value for gate in gates if gate.subject is ir.GateSubject.KERNEL]
         versions = sorted({gate.value for gate in gates if gate.subject is ir.GateSubject.CANN})
-        requirements = [rule.expr for kernel in self.op.kernels.values() for rule in kernel.requires]
-        everything = [*nodes, *_callees_nodes(self.op, nodes), *ir.walk_through_calls(requirements)]
+        everything = reached_nodes(self.op, self.overload, self.form)
         origins = [node.builtin.origin for node in everything if isinstance(node, ir.Apply)]
         options = {origin.name for origin in origins if isinstance(origin, OptionRead)}
         return {

@@ -219,6 +219,7 @@ class FallBack(Located):
 
     kernel: str | None
     why: str = field(compare=False)  # it quotes the spec
+    in_steps: bool = False  # written as `return acl_op`, and not under `fallback`
 
 
 @record

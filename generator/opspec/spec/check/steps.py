@@ -144,7 +144,7 @@ class Steps(Actions):
             raise self.fault("unknown-backend", "there is no `acl_op` backend to hand the call to", node, advice)
         self.refuse_undescribed_outputs(node)
         self.ever_written.update(holder.name for holder in self.holders.values())
-        return ir.FallBack(None, "the steps hand the call over")
+        return ir.FallBack(None, "the steps hand the call over", in_steps=True)
 
     def refuse_undescribed_outputs(self, node: ast.Return) -> None:
         """An output that the rules do not describe cannot be predicted once other code has taken the call."""
