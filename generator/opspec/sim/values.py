@@ -3,6 +3,8 @@
 import json
 from functools import cache
 
+from torch import Tensor
+
 from opspec.sim import memory
 from opspec.sim.records import ScalarArg, TensorArg
 from opspec.sim.requests import SentValue, decode, decode_sizes, typed
@@ -38,8 +40,17 @@ class ValuesByText(dict[bytes, object]):
     def __missing__(self, text: bytes) -> object:
         if len(self) == _MOST_REMEMBERED:
             self.clear()
-        value = self[text] = model_value(typed(json.loads(text.decode()), self._kind))
+        value = model_value(typed(json.loads(text.decode()), self._kind))
+        # Two empty arguments may look alike, and torch would take one object for an overlap.
+        if not _holds_empty_tensor(value):
+            self[text] = value
         return value
+
+
+def _holds_empty_tensor(value: object) -> bool:
+    if isinstance(value, list):
+        return any(map(_holds_empty_tensor, value))
+    return isinstance(value, Tensor) and not value.numel()
 
 
 @cache

@@ -59,7 +59,7 @@ def _whole_op_models(op: Op) -> dict[str, str]:
             if form.kind is FormKind.INPLACE and receivers[0] not in slots:
                 receivers = [overload.inputs[0].name]
             if slots.keys() >= {*receivers, *(each.name for each in overload.inputs)}:
-                args = ", ".join(map(literal, (form.name, receivers, slots)))
+                args = f"{literal(form.name)}, {literal(receivers)}, {literal(slots)}"
                 models.setdefault(kernel.name, f"whole_op(PACKAGE, {args})")
     return models
 

@@ -59,9 +59,10 @@ def sweep(ops: Sequence[Any], dtype: torch.dtype, samples: int) -> Sweep:
         outcome = attempt(index, backward=False)
         result.forward.append(outcome)
         has_gradient = info.supports_autograd and dtype in info.supported_backward_dtypes("cpu")
-        if has_gradient and outcome.verdict in (Verdict.PASSED, Verdict.NO_LAUNCH):
+        if has_gradient and outcome.verdict in (Verdict.PASSED, Verdict.PARTLY_REFUSED, Verdict.NO_LAUNCH):
             backward = attempt(index, backward=True)
-            if backward.verdict is not Verdict.NO_LAUNCH:
+            adds_nothing = backward.verdict is Verdict.PASSED and outcome.verdict is Verdict.PARTLY_REFUSED
+            if backward.verdict is not Verdict.NO_LAUNCH and not adds_nothing:
                 outcome = replace(backward, cause=f"backward: {backward.cause}")
         result.both.append(outcome)
     child.stop()

@@ -10,6 +10,7 @@ from enum import StrEnum
 class Verdict(StrEnum):
     PASSED = "passed"
     FAILED = "failed"
+    PARTLY_REFUSED = "match on every sample but those that torch_npu refuses before any launch"
     FALLBACK = "fall back to the CPU"
     NO_LAUNCH = "launch no kernel"
     NOT_IMPLEMENTED = "are refused by torch_npu before any launch"
@@ -36,8 +37,11 @@ def cause_of(message: str) -> str:
 def summary(title: str, outcomes: Sequence[Outcome]) -> str:
     counts = Counter(outcome.verdict for outcome in outcomes)
     passed = counts.pop(Verdict.PASSED, 0)
-    judged = passed + counts.pop(Verdict.FAILED, 0)
+    partly = counts.pop(Verdict.PARTLY_REFUSED, 0)
+    judged = passed + partly + counts.pop(Verdict.FAILED, 0)
     share = f"{passed} of {judged} ({passed / judged:.1%})" if judged else "none was compared"
+    if partly:
+        share += f"; {passed + partly} ({(passed + partly) / judged:.1%}) {Verdict.PARTLY_REFUSED}"
     apart = "".join(f"\n  {counts[verdict]:4} more {verdict}" for verdict in Verdict if verdict in counts)
     return f"{title}: {share}{apart}"
 
@@ -46,7 +50,7 @@ def failures(outcomes: Sequence[Outcome], *, details: bool) -> Iterator[str]:
     """Lines that list the failed ops under their causes, commonest first."""
     groups: defaultdict[str, dict[str, Outcome]] = defaultdict(dict)
     for outcome in outcomes:
-        if outcome.verdict is Verdict.FAILED:
+        if outcome.verdict in (Verdict.FAILED, Verdict.PARTLY_REFUSED):
             groups[outcome.cause].setdefault(outcome.op, outcome)
     for cause, members in sorted(groups.items(), key=lambda group: (-len(group[1]), group[0])):
         yield f"{len(members):4}  {cause}"

@@ -42,8 +42,8 @@ def try_op(info: Any, trial: Trial) -> Outcome:
         if outcome.verdict is Verdict.NOT_IMPLEMENTED:
             refusal = refusal or outcome
         verdicts.add(outcome.verdict)
-    if refusal:
-        return replace(refusal, verdict=Verdict.FAILED) if verdicts & {Verdict.PASSED, Verdict.RANDOM} else refusal
+    if refusal and Verdict.RANDOM not in verdicts:
+        return replace(refusal, verdict=Verdict.PARTLY_REFUSED) if Verdict.PASSED in verdicts else refusal
     ranked = (verdict for verdict in (Verdict.RANDOM, Verdict.PASSED) if verdict in verdicts)
     return Outcome(name, next(ranked, Verdict.NO_LAUNCH))
 
