@@ -10,7 +10,7 @@ from opspec.errors import UserError
 from opspec.importer.headers import HEADER_SUFFIXES, Prototype, read_header
 from opspec.kernel_table.names import plain_name
 from opspec.runtime.contracts.kinds import Role
-from opspec.spec.model.kernel import Kernel, Param
+from opspec.spec.model.kernel import CType, Kernel, Param
 
 
 def read_headers(folder: Path, kernels: Collection[str]) -> tuple[list[Prototype], set[str]]:
@@ -65,11 +65,12 @@ def _mismatches(kernel: Kernel, header: Prototype) -> Iterator[str]:
         yield f"it has {len(kernel.params)} parameters here, but {len(header.params)} in the header: {names}"
         return
     for position, (ours, real) in enumerate(zip(kernel.params, header.params, strict=True), start=1):
-        if ours.type != real.type:
+        is_dtype_as_number = kernel.listed and (ours.type, real.type) == (CType.DTYPE, CType.INT32)
+        if ours.type != real.type and not is_dtype_as_number:
             yield f"`{ours.name}` is {ours.type} here, but `{real.name}` is {real.type} in the header"
         elif kernel.declared and _belongs_elsewhere(ours, real, header):
             yield f"`{ours.name}` is parameter {position} here, where the header has `{real.name}`"
-        elif real.role is Role.INOUT and ours.role is Role.IN:
+        elif real.role is Role.INOUT and ours.role is Role.IN and not kernel.listed:  # pages overrule a name
             yield f"`{ours.name}` is only read here, but the kernel writes `{real.name}`"
 
 

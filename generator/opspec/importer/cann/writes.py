@@ -32,7 +32,7 @@ def merged_roles(base: Statement, columns: Sequence[Column]) -> tuple[list[Role]
 def _role(slot: Slot, column: Column, base: Origin) -> tuple[Role, Origin]:
     said = {origin: each.role for origin, each in reversed(column) if each.role}
     launched = {each.role for origin, each in column if origin is Origin.LAUNCH}
-    stated = [origin for origin in (Origin.PAGE, Origin.CODE) if origin in said]
+    stated: list[Origin] = [origin for origin in (Origin.PAGE, Origin.CODE) if origin in said]
     if len(stated) == 2 and launched == {said[Origin.PAGE]} == {said[Origin.CODE]}:
         return said[Origin.PAGE], Origin.PAGE
     if slot.name.removesuffix("Optional").endswith("Ref"):
@@ -49,5 +49,5 @@ def _role(slot: Slot, column: Column, base: Origin) -> tuple[Role, Origin]:
         return Role.INOUT, Origin.LAUNCH
     if len(stated) < 2 and said.get(Origin.LAUNCH) is said.get(Origin.HEADER) is Role.OUT:
         return Role.OUT, Origin.LAUNCH
-    origin = next((origin for origin in (*stated, base, Origin.HEADER, Origin.LAUNCH) if origin in said), base)
-    return said.get(origin, Role.IN), origin
+    best = next((each for each in (*stated, base, Origin.HEADER, Origin.LAUNCH) if each in said), base)
+    return said.get(best, Role.IN), best
