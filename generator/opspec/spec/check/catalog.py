@@ -14,7 +14,7 @@ from opspec.lang.check.names import check_op_name
 from opspec.lang.text import Text
 from opspec.spec.check.attempts import Attempt, best_attempt
 from opspec.spec.check.definitions import Definitions
-from opspec.spec.check.functions import check_function
+from opspec.spec.check.functions import check_function, defined_name
 from opspec.spec.check.kernels import check_kernel
 from opspec.spec.check.linker import Linker
 from opspec.spec.check.listed import ListedKernels, with_probes
@@ -67,10 +67,8 @@ class Catalog:
 
     def _add_function(self, snippet: syntax.Snippet, node: ast.stmt, *, standard: bool) -> None:
         with self.report:
-            if not isinstance(node, ast.FunctionDef):
-                raise snippet.fault("syntax", "`functions` holds only `def`s", node, "make it a function")
             self.functions.add(
-                node.name,
+                defined_name(snippet, node),
                 lambda: snippet.span(node),
                 lambda: check_function(snippet, node, self, self.report),
                 standard=standard,
