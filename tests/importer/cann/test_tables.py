@@ -130,6 +130,12 @@ def test_notes_on_a_product(imported, text, x_takes, y_takes):
     assert facts.refusal("A3", {"x": "int8"})
 
 
+def test_a_packed_dtype_may_come_in_its_carrier(imported):
+    facts = imported(page=page(rows=HTML.replace("BOOL", "UINT64")))
+    assert facts.refusal("A2", {"mask": "int64"}) is None
+    assert facts.refusal("A2", {"mask": "int32"})
+
+
 def test_old_chips_take_bfloat16_only_where_a_page_says_so(imported):
     facts = imported(page=page(PRODUCTS, notes=note("Ascend910A", "数据类型支持FLOAT16、BFLOAT16")))
     assert [soc for soc in PRODUCTS if facts.refusal(soc, {"x": "bfloat16"})] == ["Ascend310P"]

@@ -40,7 +40,7 @@ def _described(folder: Path) -> str:
 def _completed(facts: KernelFacts) -> KernelFacts:
     """A header gives no SoCs or dtypes, and only hints at roles. The shipped facts stand while the types agree."""
     shipped = shipped_table().find(facts.name)
-    if shipped is None or [param.type for param in shipped.params] != [param.type for param in facts.params]:
+    if shipped is None or _c_types(shipped) != _c_types(facts):
         return facts
     own_names, shipped_names = ([param.name for param in each.params] for each in (facts, shipped))
     if own_names != shipped_names and sorted(own_names) == sorted(shipped_names):
@@ -54,6 +54,11 @@ def _completed(facts: KernelFacts) -> KernelFacts:
         sources = {**facts.sources, Topic.SOCS: shipped.sources[Topic.SOCS]}
         facts = replace(facts, socs=shipped.socs, unknown_socs=shipped.unknown_socs, sources=sources)
     return facts
+
+
+def _c_types(facts: KernelFacts) -> list[str]:
+    """The table says `dtype` where a header says `int32_t` and adapters pass a dtype."""
+    return ["int32_t" if param.type == "dtype" else param.type for param in facts.params]
 
 
 def _is_news(facts: KernelFacts) -> bool:

@@ -14,6 +14,8 @@ from opspec.target.socs import FAMILIES
 _WITHOUT_BFLOAT16 = ("Ascend910A", "Ascend310P")
 # Code has lists for a few families, and gives the others that of an older one.
 _OLDER = {"Ascend310P": "Ascend910A", "Ascend310B": "Ascend910A", "A2": "Ascend910A", "A3": "A2", "Ascend950": "A3"}
+# Adapters pass these dtypes in tensors of another, which the kernels reinterpret.
+_CARRIERS = {"uint64": "int64", "int4": "int32", "float4_e2m1": "uint8", "float4_e1m2": "uint8"}
 
 
 def dtype_limits(
@@ -62,11 +64,15 @@ def _taken(column: Column, family: str) -> set[str]:
     own: set[str] = set()
     general: set[str] = set()
     absent = {"bfloat16"} if family in _WITHOUT_BFLOAT16 else set()
-    denied = {dtype for _, slot in column for dtype in slot.lacking.get(family, ())}
+    # Code may call other ops than the one that is defined.
+    has_code = any(origin is Origin.CODE for origin, _ in column)
+    denying = [slot for origin, slot in column if not (has_code and origin is Origin.DEFINITION)]
+    denied = {dtype for slot in denying for dtype in slot.lacking.get(family, ())}
     for origin, slot in column:
         general |= slot.dtypes
         own |= _inherited(slot, family) - absent if origin is Origin.CODE else slot.dtypes_on.get(family, set())
-    return own | (general - denied - absent)
+    taken = own | (general - denied - absent)
+    return taken | {_CARRIERS[dtype] for dtype in taken & _CARRIERS.keys()}
 
 
 def _inherited(slot: Slot, family: str) -> set[str]:

@@ -45,7 +45,7 @@ def _role(slot: Slot, column: Column, base: Origin) -> tuple[Role, Origin]:
     for role, origin in itertools.product((Role.INOUT, Role.OUT), stated):
         if said[origin] is role:
             return role, origin
-    if Origin.CODE not in said and launched == {Role.INOUT}:
+    if Origin.CODE not in said and Role.INOUT in launched:
         return Role.INOUT, Origin.LAUNCH
     if len(stated) < 2 and said.get(Origin.LAUNCH) is said.get(Origin.HEADER) is Role.OUT:
         return Role.OUT, Origin.LAUNCH
