@@ -1,0 +1,1 @@
+"""Attention kernels, and the rotary embeddings and KV caches around them."""

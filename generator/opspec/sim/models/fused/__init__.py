@@ -1,0 +1,1 @@
+"""The other fused kernels of language models."""

@@ -1,0 +1,1 @@
+"""Quantisation, and the matmuls that take quantised operands."""
