@@ -18,7 +18,7 @@ def agrees(op, oracle, inputs, **options):
     """The result and the gradients of `op(*inputs)`, whose other results are returned."""
     on_device = [each.requires_grad_() for each in to_npu(inputs)]
     results = op(*on_device, **to_npu(options))
-    grad = randn(*results[0].shape)
+    grad = randn(*results[0].shape, dtype=results[0].dtype)
     close(results[0].detach().cpu(), oracle(*inputs))
     close(to_cpu(torch.autograd.grad(results[0], on_device, grad.npu())), gradients(oracle, grad, *inputs))
     return to_cpu(results)
@@ -170,7 +170,7 @@ def test_packed_statistics_token_by_token():
 
 @launches("aclnnFlashAttentionVarLenScoreV2 aclnnFlashAttentionUnpaddingScoreGradV2")
 def test_packed_sequences_of_version_2():
-    agrees(tnd, packed, packed_operands(), op="npu_fusion_attention_v2")
+    agrees(lambda *x: tnd(*x, op="npu_fusion_attention_v2"), packed, packed_operands())
 
 
 @launches("aclnnFlashAttentionVarLenScoreV5 aclnnFlashAttentionUnpaddingScoreGradV5")
@@ -186,7 +186,7 @@ def check_rope():
     agrees(
         lambda q, k, v, qr, kr: tnd(q, k, v, op="npu_fusion_attention_v2", query_rope=qr, key_rope=kr),
         lambda q, k, v, qr, kr: packed(torch.cat([q, qr], -1), torch.cat([k, kr], -1), v),
-        (*packed_operands(), randn(7, 4, 4), randn(11, 2, 4)),
+        [x.bfloat16() for x in (*packed_operands(), randn(7, 4, 4), randn(11, 2, 4))],
     )
 
 

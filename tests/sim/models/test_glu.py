@@ -14,7 +14,7 @@ from tests.sim.models.fused_ops import (
     swiglu,
     unpack_int4,
 )
-from tests.sim.models.harness import launches, rand, randint, randn
+from tests.sim.models.harness import launches, rand, randint, randn, torch_npu
 
 HALF, BF16, E4M3 = torch.float16, torch.bfloat16, torch.float8_e4m3fn
 GROUP = [0, 0, 1, 1, 1]
@@ -111,11 +111,12 @@ def test_weighted_and_clamped():
 
     x, weight, grad = randn(4, 256, dtype=HALF), rand(4, 1), randn(4, 128, dtype=HALF)
     options = {"weight": weight, "clamp_limit": 1.5}
-    y, scale, origin = call("npu_swiglu_group_quant", x, dst_type=E4M3, output_origin=True, **options)
-    close(scale, oracle(x, weight).abs().amax(1, keepdim=True) / 448)
-    equal(y.float(), (oracle(x, weight) / scale).to(E4M3).float())
-    results = call("npu_swiglu_group_quant", x, dst_type=E4M3, quant_mode=1, round_scale=True, **options)
-    mx_quantises(results[:2], oracle(x, weight), ceiling=True)
+    groups = {"group_index": torch.tensor([1, 3]), "output_origin": True}
+    y, scale, origin = call("npu_swiglu_group_quant", x, quant_mode=3, **groups, **options)
+    close(scale, torch.stack([part.abs().max() for part in oracle(x, weight).split([1, 3])]) / 15)
+    scaled = (oracle(x, weight) / scale[[0, 1, 1, 1], None]).float()
+    equal(y, call("npu_quant_max", scaled, torch.ones(1), round_mode="round", dst_dtype=torch_npu.hifloat8)[0])
+    equal(call("npu_swiglu_group_quant", x, quant_mode=2, scale=1 / scale, **groups, **options)[0], y)
     close(
         call("npu_swiglu_group_quant_backward", grad, x, y_origin=origin, **options),
         gradients(oracle, grad, x, weight),

@@ -42,7 +42,7 @@ def test_prefill():
     check_prefill()
 
 
-@launches("aclnnFusedInferAttentionScoreV2", hide=V3)
+@launches("aclnnFusedInferAttentionScoreV2", cann="8.0.0")
 def test_prefill_of_version_2():
     check_prefill()
 

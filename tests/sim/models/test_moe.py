@@ -64,7 +64,7 @@ def test_experts_from_a_table():
     close((y, experts), (sigmoid_weights(x, EXPERTS[ids]), EXPERTS[ids]))
 
 
-@launches("aclnnMoeUpdateExpert")
+@launches("aclnnMoeUpdateExpert", soc="A3")
 def test_replicas():
     table, experts = ints([1, 5, 0], [2, 6, 7]), ints([0, 1], [1, 0])
     options = {"expert_scales": torch.tensor([[0.9, 0.1], [0.6, 0.4]]), "pruning_threshold": torch.tensor([0.5, 0.2])}

@@ -30,7 +30,7 @@ def check_int8_result():
     )
 
 
-@launches(f"{V5} aclnnTransQuantParamV2")
+@launches(f"{V5} aclnnTransQuantParamV2", hide="aclnnTransQuantParamV3")
 def test_an_int8_result():
     check_int8_result()
 
@@ -40,7 +40,7 @@ def test_an_int8_result_on_the_310p():
     check_int8_result()
 
 
-@launches("aclnnTransQuantParamV2 aclnnTransQuantParamV3")
+@launches("aclnnTransQuantParamV3")
 def test_the_bits_of_a_packed_scale():
     scale, offset = torch.tensor([1 + 3 / 4096, -2.0]), torch.tensor([-300.0, 2.5])
     flags = [1 << 46 | 0x100 << 37, 1 << 46 | 2 << 37]

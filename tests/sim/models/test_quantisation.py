@@ -84,7 +84,7 @@ def test_dynamic_of_version_1():
     quantises(call("npu_dynamic_quant", x, smooth_scales=smooth), x.double() * smooth)
 
 
-@launches("aclnnDynamicQuantV3", soc="950", hide="aclnnDynamicQuantV4")
+@launches("aclnnDynamicQuantV3", soc="950", hide="aclnnDynamicQuantV4 aclnnDynamicMxQuantV3")
 def test_dynamic_by_channel():
     x = randn(2, 5, 16, dtype=HALF)
     y, scale = call("npu_dynamic_quant", x, quant_mode="perchannel")
@@ -181,8 +181,11 @@ def check_mx(**options):
     results = call("npu_dynamic_mx_quant_with_dual_axis", x, dst_type=E4M3)
     mx_quantises(results[:2], x)
     mx_quantises(columns(results[2:]), x.T)
-    x = randn(96, 8, dtype=BF16)
-    y, scale = call("npu_grouped_dynamic_mx_quant", x, torch.tensor([32, 96], dtype=torch.int32), dst_type=E4M3)
+
+
+def check_mx_groups(**options):
+    x, ends = randn(96, 8, dtype=BF16), torch.tensor([32, 96], dtype=torch.int32)
+    y, scale = call("npu_grouped_dynamic_mx_quant", x, ends, dst_type=E4M3, **options)
     mx_quantises(columns((y[:32], scale[:1])), x[:32].T)
     mx_quantises(columns((y[32:], scale[1:2])), x[32:].T)
 
@@ -191,9 +194,15 @@ NEWER = "aclnnDynamicMxQuantV2 aclnnDynamicMxQuantV3 aclnnDynamicMxQuantWithDual
 NEWER_BLOCKS = "aclnnDynamicBlockQuantV2 aclnnGroupedDynamicBlockQuantV2"
 
 
-@launches(NEWER, soc="950")
+@launches(NEWER.removeprefix("aclnnDynamicMxQuantV2"), soc="950")
 def test_mx():
     check_mx(max_low_bound=1e-9)
+    check_mx_groups()
+
+
+@launches("aclnnDynamicMxQuantV2", soc="950", hide="aclnnDynamicQuantV4 aclnnDynamicMxQuantV3")
+def test_mx_of_version_2():
+    check_mx()
 
 
 @launches(
@@ -203,6 +212,7 @@ def test_mx():
 )
 def test_mx_of_version_1():
     check_mx()
+    check_mx_groups(scale_alg=None, dst_type_max=None)
 
 
 @launches("aclnnAntiMxQuant aclnnDynamicBlockMxQuant aclnnDynamicDualLevelMxQuant", soc="950")

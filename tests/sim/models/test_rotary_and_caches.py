@@ -104,7 +104,7 @@ def test_interleaved_sections():
 
 @launches("aclnnRopeWithSinCosCache", hide="aclnnRopeWithSinCosCacheV2")
 def test_sections():
-    check_mrope("interleaved", "default", torch.tensor([0] * 8 + [1] * 12 + [2] * 12))
+    check_mrope("interleave", "default", torch.tensor([0] * 8 + [1] * 12 + [2] * 12))
 
 
 def from_tiles(cache):

@@ -92,6 +92,13 @@ class Attention:
     def probabilities(self, attended: Attended, rows: slice = slice(None)) -> Tensor:
         return self.scores(rows).sub_(attended.peak[:, rows, None]).exp_().div_(_nonzero(attended.total[:, rows, None]))
 
+    def summed_probabilities(self, attended: Attended) -> Tensor:
+        """Over the heads that share each head of the keys."""
+        summed = torch.zeros(len(self.key), self.query.shape[1], self.key.shape[1])
+        for rows in self._row_blocks():
+            summed[:, rows] = self.probabilities(attended, rows).unflatten(0, (len(self.key), -1)).sum(1)
+        return summed
+
     def _row_blocks(self) -> Iterator[slice]:
         heads, count, _ = self.query.shape
         if per_row := heads * self.key.shape[1]:

@@ -6,13 +6,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from opspec.sim.modelling import Unmodelled, acl_dtype, model
+from opspec.sim.modelling import Unmodelled, model
 from opspec.sim.models.fused.activations import halves, swiglu, swiglu_grad
 from opspec.sim.models.groups import GroupList, group_of_rows, group_slices, write_rows
 from opspec.sim.models.quant.elementwise import dequantise
 from opspec.sim.models.quant.formats import LARGEST, affine, encode, quantise_rows
-from opspec.sim.models.quant.mx import MxRule, ScaleAlgorithm, block_peaks, ceil_log2, dual_axis_mx_quant, quantise_mx
-from opspec.sim.models.quant.products import spread
+from opspec.sim.models.quant.mx import MxRule, dual_axis_mx_quant, quantise_mx
 from opspec.sim.models.versions import Results, versions
 
 _ACL_INT4 = 29
@@ -226,14 +225,10 @@ def swiglu_dual_axis_mx_quant(
 
 
 class GroupQuant(IntEnum):
-    BLOCK = 0
-    MX = 1
+    """The modes that torch_npu's adapter has, both to hifloat8."""
+
     STATIC = 2
     DYNAMIC = 3
-
-
-_LEAST_PEAK = 1e-4
-_BLOCK = 128
 
 
 def _clamped(x: Tensor, limit: float) -> Tensor:
@@ -262,24 +257,15 @@ def swiglu_group_quant(
     if wants_origin and origin is not None:
         write_rows(origin, values)
     values = affine(values, None if weight is None else weight.reshape(-1, 1)[: len(values)])
-    if GroupQuant(mode) == GroupQuant.MX:
-        rule = MxRule(algorithm=ScaleAlgorithm.CEILING, least_peak=_LEAST_PEAK)
-        elements, scales = quantise_mx(values, y, scale, rule)
-    elif mode == GroupQuant.BLOCK:
-        scales = block_peaks(values.nan_to_num(0, 0, 0), -1, _BLOCK).clamp(min=_LEAST_PEAK) / LARGEST[acl_dtype(y)]
-        scales = torch.exp2(ceil_log2(scales).float()) if round_scale else scales
-        elements = encode(values / spread(scales, -1, values.shape[-1], _BLOCK), y)
-    else:
-        for group, rows in group_slices([len(values)] if groups is None else groups, GroupList.SIZES, len(values)):
-            if mode == GroupQuant.STATIC and multipliers is not None:
-                values[rows] *= multipliers.flatten()[group]
-            elif rows.start < rows.stop:
-                scale.view(-1)[group] = values[rows].abs().max() / largest
-                values[rows] /= scale.view(-1)[group]
-        write_rows(y, encode(values, y))
-        return
-    write_rows(y, elements)
-    write_rows(scale, scales)
+    for group, rows in group_slices([len(values)] if groups is None else groups, GroupList.SIZES, len(values)):
+        if mode == GroupQuant.STATIC and multipliers is not None:
+            values[rows] *= multipliers.flatten()[group]
+        elif mode != GroupQuant.DYNAMIC:
+            raise Unmodelled(f"quant_mode {mode} with these arguments")
+        elif rows.start < rows.stop:
+            scale.view(-1)[group] = values[rows].abs().max() / largest
+            values[rows] /= scale.view(-1)[group]
+    write_rows(y, encode(values, y))
 
 
 @model("aclnnSwigluGroupQuantGrad")

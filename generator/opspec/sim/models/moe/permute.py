@@ -148,6 +148,8 @@ def unpermute_by_map_grad(
     permuted: Tensor | None = None,
     weights: Tensor | None = None,
 ) -> Results:
+    if not padded:  # Autograd then passes the rows twice.
+        tokens = torch.arange(len(grad)).repeat_interleave(len(rows) // len(grad))
     row_tokens = torch.zeros_like(tokens).index_put((rows.long(),), tokens)
     row_grads = grad[row_tokens.long()].float()
     if weights is None or permuted is None:

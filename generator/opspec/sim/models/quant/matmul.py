@@ -270,11 +270,12 @@ def add_lora(
     offset: int,
     size: int,
     out: Tensor,
-) -> Tensor:
-    result = y.to(torch.float32, copy=True)
+) -> None:
+    """It adds to y in place, which torch_npu's adapter relies on."""
     columns = slice(offset, None if size == -1 else offset + size)
     for adapter in indices[indices >= 0].unique().tolist():
         rows = indices == adapter
         low = x[rows] if weight_a is None else (x[rows].float() @ weight_a[adapter, layer].float().mT).to(x.dtype)
-        result[rows, columns] += low.float() @ weight_b[adapter, layer].float().mT * scale
-    return result
+        update = low.float() @ weight_b[adapter, layer].float().mT * scale
+        y[rows, columns] = (y[rows, columns] + update).to(y.dtype)
+    out.copy_(y)
