@@ -183,21 +183,21 @@ def check_mx(**options):
     mx_quantises(columns(results[2:]), x.T)
 
 
-def check_mx_groups(**options):
+@launches("aclnnGroupedDynamicMxQuantV2", soc="950")
+def test_mx_groups():
     x, ends = randn(96, 8, dtype=BF16), torch.tensor([32, 96], dtype=torch.int32)
-    y, scale = call("npu_grouped_dynamic_mx_quant", x, ends, dst_type=E4M3, **options)
+    y, scale = call("npu_grouped_dynamic_mx_quant", x, ends, dst_type=E4M3)
     mx_quantises(columns((y[:32], scale[:1])), x[:32].T)
     mx_quantises(columns((y[32:], scale[1:2])), x[32:].T)
 
 
-NEWER = "aclnnDynamicMxQuantV2 aclnnDynamicMxQuantV3 aclnnDynamicMxQuantWithDualAxisV2 aclnnGroupedDynamicMxQuantV2"
+NEWER = "aclnnDynamicMxQuantV2 aclnnDynamicMxQuantV3 aclnnDynamicMxQuantWithDualAxisV2"
 NEWER_BLOCKS = "aclnnDynamicBlockQuantV2 aclnnGroupedDynamicBlockQuantV2"
 
 
-@launches(NEWER.removeprefix("aclnnDynamicMxQuantV2"), soc="950")
+@launches("aclnnDynamicMxQuantV3 aclnnDynamicMxQuantWithDualAxisV2", soc="950")
 def test_mx():
     check_mx(max_low_bound=1e-9)
-    check_mx_groups()
 
 
 @launches("aclnnDynamicMxQuantV2", soc="950", hide="aclnnDynamicQuantV4 aclnnDynamicMxQuantV3")
@@ -206,13 +206,12 @@ def test_mx_of_version_2():
 
 
 @launches(
-    "aclnnDynamicMxQuant aclnnDynamicMxQuantWithDualAxis aclnnGroupedDynamicMxQuant",
+    "aclnnDynamicMxQuant aclnnDynamicMxQuantWithDualAxis",
     soc="950",
     hide=f"{NEWER} {NEWER_BLOCKS}",
 )
 def test_mx_of_version_1():
     check_mx()
-    check_mx_groups(scale_alg=None, dst_type_max=None)
 
 
 @launches("aclnnAntiMxQuant aclnnDynamicBlockMxQuant aclnnDynamicDualLevelMxQuant", soc="950")

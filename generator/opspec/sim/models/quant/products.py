@@ -76,7 +76,8 @@ def _untiled(words: Tensor) -> Tensor:
 def spread(scale: Tensor, axis: int, total: int, block: int = 0) -> Tensor:
     """Repeats each scale along `axis` over the block that it covers, so that it broadcasts to `total` elements."""
     count = scale.shape[axis]
-    if count in (1, total):
+    # A pair of MX scales is not one for each of two elements.
+    if count == 1 or (count == total and block != MX_BLOCK):
         return scale
     if not block and total % count:
         raise Unmodelled(f"{count} scales for {total} elements, with no size of block")
