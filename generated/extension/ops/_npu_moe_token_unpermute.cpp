@@ -28,7 +28,7 @@ void _npu_moe_token_unpermute(
     TORCH_CHECK(permuted_tokens.dim() == 2 && sorted_indices.dim() == 1,
         "expected a matrix and a vector, but the shapes are ", opspec::text(permuted_tokens.sizes()), " and ",
         opspec::text(sorted_indices.sizes()), OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!probs.has_value() || !probs->defined() || (probs.value().dim() == 2 && probs.value().size(1) > 0),
+    TORCH_CHECK(!opspec::is_given(probs) || (probs.value().dim() == 2 && probs.value().size(1) > 0),
         "probs must be a matrix with at least one column", OPS_ERROR(ErrCode::PARAM));
     opspec::expect_rank("permuted_tokens", permuted_tokens, 2);
     opspec::expect_rank("sorted_indices", sorted_indices, 1);
@@ -40,11 +40,11 @@ void _npu_moe_token_unpermute(
     int64_t picks = sorted_indices.size(0);
     opspec::expect("sorted_indices", sorted_indices, {.shape = at::IntArrayRef({picks}), .dtypes = {at::kInt}});
     opspec::expect_range("sorted_indices", sorted_indices, at::Scalar(0), at::Scalar(opspec::subtract(rows, 1)));
-    int64_t tokens = (probs.has_value() && probs->defined()) ? probs.value().size(0) : 0;
-    int64_t K = (probs.has_value() && probs->defined()) ? probs.value().size(1) : 0;
+    int64_t tokens = opspec::is_given(probs) ? probs.value().size(0) : 0;
+    int64_t K = opspec::is_given(probs) ? probs.value().size(1) : 0;
     opspec::expect("probs", opspec::memory::present(probs),
         {.shape = at::IntArrayRef({tokens, K}), .dtypes = {at::kFloat, at::kHalf, at::kBFloat16}});
-    TORCH_CHECK(!probs.has_value() || !probs->defined() || probs.value().numel() == picks,
+    TORCH_CHECK(!opspec::is_given(probs) || probs.value().numel() == picks,
         "the call is outside the op's domain: probs is None or probs.numel() == picks", OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(rows > 0 || picks == 0, "the call is outside the op's domain: rows > 0 or picks == 0",
         OPS_ERROR(ErrCode::PARAM));

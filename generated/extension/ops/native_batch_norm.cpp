@@ -40,9 +40,8 @@ void native_batch_norm(
     [[maybe_unused]] double momentum,
     [[maybe_unused]] double eps)
 {
-    TORCH_CHECK(
-        (!running_mean.has_value() || !running_mean->defined()) == (!running_var.has_value() ||
-            !running_var->defined()) && ((running_mean.has_value() && running_mean->defined()) || training),
+    TORCH_CHECK(!opspec::is_given(running_mean) == !opspec::is_given(running_var) &&
+        (opspec::is_given(running_mean) || training),
         "running_mean and running_var must both be given, or in training both be None", OPS_ERROR(ErrCode::PARAM));
     opspec::expect_least_rank("input", input, 2);
     opspec::expect_rank("weight", opspec::memory::present(weight), 1);

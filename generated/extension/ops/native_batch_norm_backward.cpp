@@ -70,8 +70,8 @@ void native_batch_norm_backward(
     opspec::expect("running_var", opspec::memory::present(running_var),
         {.shape = at::IntArrayRef({channels}), .dtypes = {at::kFloat, at::kHalf, at::kBFloat16}});
     opspec::expect_range("running_var", running_var, at::Scalar(0), std::nullopt);
-    int64_t saved = (save_mean.has_value() && save_mean->defined()) ? save_mean.value().size(0) :
-        (save_invstd.has_value() && save_invstd->defined()) ? save_invstd.value().size(0) : 0;
+    int64_t saved = opspec::is_given(save_mean) ? save_mean.value().size(0) : opspec::is_given(save_invstd) ?
+        save_invstd.value().size(0) : 0;
     opspec::expect("save_mean", opspec::memory::present(save_mean),
         {.shape = at::IntArrayRef({saved}), .dtypes = {at::kFloat, at::kHalf, at::kBFloat16}});
     opspec::expect("save_invstd", opspec::memory::present(save_invstd),

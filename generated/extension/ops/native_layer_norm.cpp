@@ -47,9 +47,9 @@ void native_layer_norm(
     TORCH_CHECK(opspec::equal(opspec::from(input.sizes(), -opspec::len(normalized_shape)), normalized_shape),
         "the input's shape ", opspec::text(input.sizes()), " must end with normalized_shape ",
         opspec::text(normalized_shape), OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!weight.has_value() || !weight->defined() || opspec::equal(weight.value().sizes(), normalized_shape),
+    TORCH_CHECK(!opspec::is_given(weight) || opspec::equal(weight.value().sizes(), normalized_shape),
         "weight must have the shape ", opspec::text(normalized_shape), OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!bias.has_value() || !bias->defined() || opspec::equal(bias.value().sizes(), normalized_shape),
+    TORCH_CHECK(!opspec::is_given(bias) || opspec::equal(bias.value().sizes(), normalized_shape),
         "bias must have the shape ", opspec::text(normalized_shape), OPS_ERROR(ErrCode::PARAM));
     at::DimVector batch = opspec::up_to(input.sizes(), input.dim() - opspec::len(normalized_shape));
     opspec::expect("input", input,

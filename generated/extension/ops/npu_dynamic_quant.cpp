@@ -28,8 +28,8 @@ void npu_dynamic_quant(
 {
     TORCH_CHECK(quant_mode == "pertoken" || quant_mode == "perchannel" || quant_mode == "pertensor",
         "quant_mode must be pertoken, perchannel or pertensor, but got ", quant_mode, OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!group_index.has_value() || !group_index->defined(),
-        "group_index is not supported; leave it at its default", OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(!opspec::is_given(group_index), "group_index is not supported; leave it at its default",
+        OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(dst_type_max == 0.0, "dst_type_max is not supported; leave it at its default",
         OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(op_rules::is_plain_quant_code(dst_type), "dst_type must be torch's int8, quint4x2 or a float8",

@@ -61,26 +61,26 @@ void npu_incre_flash_attention_symint(
     at::OptionalIntArrayRef actual_seq_lengths = opspec::plain(actual_seq_lengths_symint);
     TORCH_CHECK(input_layout == "BSH" || input_layout == "BNSD" || input_layout == "BSND",
         "input_layout must be BSH, BNSD or BSND, but got ", input_layout, OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!padding_mask.has_value() || !padding_mask->defined(),
-        "padding_mask is not supported; leave it at its default", OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!antiquant_scale.has_value() || !antiquant_scale->defined(),
-        "antiquant_scale is not supported; leave it at its default", OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!antiquant_offset.has_value() || !antiquant_offset->defined(),
-        "antiquant_offset is not supported; leave it at its default", OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!block_table.has_value() || !block_table->defined(),
-        "block_table is not supported; leave it at its default", OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!dequant_scale1.has_value() || !dequant_scale1->defined(),
-        "dequant_scale1 is not supported; leave it at its default", OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!quant_scale1.has_value() || !quant_scale1->defined(),
-        "quant_scale1 is not supported; leave it at its default", OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!dequant_scale2.has_value() || !dequant_scale2->defined(),
-        "dequant_scale2 is not supported; leave it at its default", OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!quant_scale2.has_value() || !quant_scale2->defined(),
-        "quant_scale2 is not supported; leave it at its default", OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!quant_offset2.has_value() || !quant_offset2->defined(),
-        "quant_offset2 is not supported; leave it at its default", OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!kv_padding_size.has_value() || !kv_padding_size->defined(),
-        "kv_padding_size is not supported; leave it at its default", OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(!opspec::is_given(padding_mask), "padding_mask is not supported; leave it at its default",
+        OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(!opspec::is_given(antiquant_scale), "antiquant_scale is not supported; leave it at its default",
+        OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(!opspec::is_given(antiquant_offset), "antiquant_offset is not supported; leave it at its default",
+        OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(!opspec::is_given(block_table), "block_table is not supported; leave it at its default",
+        OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(!opspec::is_given(dequant_scale1), "dequant_scale1 is not supported; leave it at its default",
+        OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(!opspec::is_given(quant_scale1), "quant_scale1 is not supported; leave it at its default",
+        OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(!opspec::is_given(dequant_scale2), "dequant_scale2 is not supported; leave it at its default",
+        OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(!opspec::is_given(quant_scale2), "quant_scale2 is not supported; leave it at its default",
+        OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(!opspec::is_given(quant_offset2), "quant_offset2 is not supported; leave it at its default",
+        OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(!opspec::is_given(kv_padding_size), "kv_padding_size is not supported; leave it at its default",
+        OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(block_size == 0, "block_size is not supported; leave it at its default", OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(!opspec::soc_in({opspec::kAscend950}), "npu_incre_flash_attention is not supported on Ascend950",
         OPS_ERROR(ErrCode::PARAM));
@@ -95,8 +95,8 @@ void npu_incre_flash_attention_symint(
     opspec::expect("key", key,
         {.shape = at::IntArrayRef(opspec::concat(at::DimVector{B}, cache)), .dtypes = {query.scalar_type()}});
     opspec::expect("value", value, {.shape = at::IntArrayRef(key.sizes()), .dtypes = {key.scalar_type()}});
-    at::DimVector ones = (atten_mask.has_value() && atten_mask->defined()) ?
-        opspec::slice(atten_mask.value().sizes(), 1, -1) : at::DimVector{};
+    at::DimVector ones = opspec::is_given(atten_mask) ? opspec::slice(atten_mask.value().sizes(), 1, -1) :
+        at::DimVector{};
     int64_t S = key.size(input_layout == "BNSD" ? 2 : 1);
     opspec::expect("atten_mask", opspec::memory::present(atten_mask),
         {
@@ -123,7 +123,7 @@ void npu_incre_flash_attention_symint(
     TORCH_CHECK(opspec::equal(key.sizes(), op_rules::heads_shape(input_layout, B, kv_heads, S, D)),
         "the call is outside the op's domain: key.shape == heads_shape(input_layout, B, ", "kv_heads, S, D)",
         OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!atten_mask.has_value() || !atten_mask->defined() ||
+    TORCH_CHECK(!opspec::is_given(atten_mask) ||
         (atten_mask.value().dim() <= 4 && atten_mask.value().numel() == opspec::multiply(B, S)),
         "the call is outside the op's domain: atten_mask is None or atten_mask.ndim <= 4 ",
         "and atten_mask.numel() == B * S", OPS_ERROR(ErrCode::PARAM));

@@ -36,8 +36,8 @@ void npu_rotary_mul(
         rotary_mode, OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(opspec::soc_in({opspec::kAscend950}) || rotary_mode == "half" || rotary_mode == "interleave",
         "rotary_mode must be half or interleave on this SoC, but got ", rotary_mode, OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!rotate.has_value() || !rotate->defined() || opspec::soc_in({opspec::kA2, opspec::kA3}),
-        "rotate needs an A2 or an A3", OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(!opspec::is_given(rotate) || opspec::soc_in({opspec::kA2, opspec::kA3}), "rotate needs an A2 or an A3",
+        OPS_ERROR(ErrCode::PARAM));
     opspec::expect_least_rank("self", self, 1);
     opspec::expect_rank("rotate", opspec::memory::present(rotate), 2);
     at::DimVector self_sizes0 = opspec::up_to(self.sizes(), -1);

@@ -32,16 +32,15 @@ void npu_swiglu_quant(
         OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(group_list_type == 0 || group_list_type == 1, "group_list_type must be 0 or 1, but got ",
         group_list_type, OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!group_index.has_value() || !group_index->defined(),
-        "group_index is not supported; leave it at its default", OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(quant_mode == 1 ||
-        (!smooth_scales.has_value() || !smooth_scales->defined()) == (!offsets.has_value() || !offsets->defined()),
+    TORCH_CHECK(!opspec::is_given(group_index), "group_index is not supported; leave it at its default",
+        OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(quant_mode == 1 || !opspec::is_given(smooth_scales) == !opspec::is_given(offsets),
         "static quantisation takes both smooth_scales and offsets, or neither", OPS_ERROR(ErrCode::PARAM));
     at::ScalarType y_dtype = dst_type.has_value() ? dst_type.value() : at::kChar;
     TORCH_CHECK(y_dtype == at::kChar || y_dtype == at::kQUInt4x2, "dst_type must be int8, or quint4x2 for int4",
         OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(quant_mode == 1 || !smooth_scales.has_value() || !smooth_scales->defined() || !offsets.has_value() ||
-        !offsets->defined() || opspec::equal(smooth_scales.value().sizes(), offsets.value().sizes()),
+    TORCH_CHECK(quant_mode == 1 || !opspec::is_given(smooth_scales) || !opspec::is_given(offsets) ||
+        opspec::equal(smooth_scales.value().sizes(), offsets.value().sizes()),
         "static quantisation takes smooth_scales and offsets of one shape", OPS_ERROR(ErrCode::PARAM));
     bool packed = y_dtype == at::kQUInt4x2;
     int64_t divisor = packed ? 4 : 2;
@@ -53,16 +52,15 @@ void npu_swiglu_quant(
     opspec::expect("x", x,
         {.shape = at::IntArrayRef(opspec::concat(batch, at::DimVector{width})),
             .dtypes = {at::kFloat, at::kHalf, at::kBFloat16}});
-    at::DimVector table = (smooth_scales.has_value() && smooth_scales->defined()) ?
-        at::DimVector(smooth_scales.value().sizes()) : (offsets.has_value() && offsets->defined()) ?
-        at::DimVector(offsets.value().sizes()) : at::DimVector{};
+    at::DimVector table = opspec::is_given(smooth_scales) ? at::DimVector(smooth_scales.value().sizes()) :
+        opspec::is_given(offsets) ? at::DimVector(offsets.value().sizes()) : at::DimVector{};
     opspec::expect("smooth_scales", opspec::memory::present(smooth_scales),
         {.shape = at::IntArrayRef(table), .dtypes = {at::kFloat}});
     opspec::expect("offsets", opspec::memory::present(offsets),
         {.shape = at::IntArrayRef(table), .dtypes = {at::kFloat}});
     TORCH_CHECK(x.dim() >= 2 && width > 0, "the call is outside the op's domain: x.ndim >= 2 and width > 0",
         OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!smooth_scales.has_value() || !smooth_scales->defined() ||
+    TORCH_CHECK(!opspec::is_given(smooth_scales) ||
         opspec::equal(table, at::DimVector{1, opspec::floor_div(width, 2)}) ||
         (opspec::equal(table, at::DimVector{1}) && quant_mode == 0),
         "the call is outside the op's domain: smooth_scales is None or table == [1, width ",

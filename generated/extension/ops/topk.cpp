@@ -80,8 +80,9 @@ void topk_out(
     int64_t axis = opspec::wrap_dim(dim, self.dim());
     at::DimVector output_size = self.dim() == 0 ? at::DimVector(self.sizes()) : opspec::replace(self.sizes(), axis, k);
     opspec::expect_sizes("topk.values: values", output_size);
-    opspec::memory::check_overlap("values", values, output_size, {{"self", self}}, {{"indices", indices}});
-    opspec::memory::check_overlap("indices", indices, output_size, {{"self", self}}, {{"values", values}});
+    std::initializer_list<opspec::memory::Argument> inputs = {{"self", self}};
+    opspec::memory::check_overlap("values", values, output_size, inputs, {{"indices", indices}});
+    opspec::memory::check_overlap("indices", indices, output_size, inputs, {{"values", values}});
 }
 } // namespace op_guards
 

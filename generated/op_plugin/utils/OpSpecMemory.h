@@ -15,7 +15,7 @@ namespace memory {
 
 inline at::TensorList present(const c10::optional<at::Tensor>& tensor)
 {
-    return tensor.has_value() && tensor->defined() ? at::TensorList(*tensor) : at::TensorList();
+    return is_given(tensor) ? at::TensorList(*tensor) : at::TensorList();
 }
 
 inline at::TensorList present(const c10::optional<at::TensorList>& tensors)

@@ -367,6 +367,12 @@ inline at::ScalarType storage_dtype(aclDataType dtype)
 
 // Tensors
 
+// PyTorch passes an absent tensor either as no value or as an undefined tensor.
+inline bool is_given(const c10::optional<at::Tensor>& tensor)
+{
+    return tensor.has_value() && tensor->defined();
+}
+
 inline bool is_cpu_scalar(const at::Tensor& tensor)
 {
     return tensor.dim() == 0 && tensor.is_cpu();

@@ -103,6 +103,7 @@ class Sharing(Enum):
     ITEMS = auto()  # items of the lists among its arguments
     NEW_LIKE = auto()  # new memory, which may take its strides from the arguments
     NEW = auto()  # new and contiguous
+    NEW_STRIDED = auto()  # new memory, with any strides
     UNKNOWN = auto()  # new memory, or any view of any argument
 
 

@@ -12,6 +12,7 @@ from opspec.runtime.contracts.kinds import FormKind
 from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.model.checks import Check
 from opspec.spec.model.op import Form, Overload
+from opspec.spec.model.targets import target_shape
 from opspec.spec.model.tensors import Domain, Input
 
 
@@ -145,6 +146,6 @@ def overlap_checks(overload: Overload, form: Form) -> list[ir.Statement]:
             continue  # as with ATen's foreach ops, a test of every pair of items would cost more than the op
         read = tuple(param.var for param in tensors if not param.written_to)
         written = tuple(param.var for param in tensors if param.written_to and param.name != target.name)
-        resized_to = output.allocated_shape if form.kind is FormKind.OUT else None
+        resized_to = target_shape(output, target.var) if form.kind is FormKind.OUT else None
         checks.append(ir.CheckOverlap(target.var, shape=resized_to, read=read, written=written, span=target.span))
     return checks

@@ -21,11 +21,13 @@ def resizes(overload: Overload, form: Form) -> list[ir.Statement]:
     if form.kind is not FormKind.OUT:
         return []
     targets = holders(overload.outputs, form.params)
-    return [
-        ir.Resize(targets[output.name], shape, span=output.span)
-        for output in overload.outputs
-        if (shape := output.allocated_shape) is not None
-    ]
+    statements: list[ir.Statement] = []
+    for output in overload.outputs:
+        if output.shape:
+            resize = ir.Resize(targets[output.name], output.shape.expr, span=output.span)
+            present = output.present_if
+            statements.append(ir.If(present.expr, (resize,), (), span=output.span) if present else resize)
+    return statements
 
 
 def copy_into_targets(steps: ir.Block, overload: Overload, form: Form) -> ir.Block:

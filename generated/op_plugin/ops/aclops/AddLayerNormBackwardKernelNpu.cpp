@@ -19,9 +19,9 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor> npu_add_layer_norm_ba
 {
     at::Tensor dgamma = npu_preparation::apply_tensor(gamma.sizes(), x1.options().dtype(at::kFloat), x1);
     at::Tensor dbeta = npu_preparation::apply_tensor(gamma.sizes(), x1.options().dtype(at::kFloat), x1);
-    at::Tensor dy = (dy_opt.has_value() && dy_opt->defined()) ? dy_opt.value() :
+    at::Tensor dy = opspec::is_given(dy_opt) ? dy_opt.value() :
         at::zeros(x1.sizes(), x1.options().dtype(x1.scalar_type()));
-    at::Tensor dsum = (dsum_opt.has_value() && dsum_opt->defined()) ? dsum_opt.value() :
+    at::Tensor dsum = opspec::is_given(dsum_opt) ? dsum_opt.value() :
         at::zeros(x1.sizes(), x1.options().dtype(x1.scalar_type()));
     at::Tensor dx1 = opspec::empty_with_format(dy.sizes(), dy.scalar_type(), dy);
 

@@ -29,7 +29,7 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> native_batch_norm_backward(
     at::Tensor x = op_rules::to_batch_norm_layout(input, train);
     at::Tensor dy = op_rules::to_batch_norm_layout(grad_out, train);
     int64_t channels = input.size(1);
-    at::Tensor scale = (weight.has_value() && weight->defined()) ? weight.value() :
+    at::Tensor scale = opspec::is_given(weight) ? weight.value() :
         at::ones(at::DimVector{channels}, input.options().dtype(at::kFloat));
     at::Tensor dscale = opspec::empty_with_format(at::DimVector{channels}, at::kFloat, grad_out);
     at::Tensor doffset = opspec::empty_with_format(at::DimVector{channels}, at::kFloat, grad_out);

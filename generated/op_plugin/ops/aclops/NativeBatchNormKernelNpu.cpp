@@ -20,9 +20,8 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> native_batch_norm(
     double momentum,
     double eps)
 {
-    TORCH_CHECK(
-        (!running_mean.has_value() || !running_mean->defined()) == (!running_var.has_value() ||
-            !running_var->defined()) && ((running_mean.has_value() && running_mean->defined()) || training),
+    TORCH_CHECK(!opspec::is_given(running_mean) == !opspec::is_given(running_var) &&
+        (opspec::is_given(running_mean) || training),
         "running_mean and running_var must both be given, or in training both be None", OPS_ERROR(ErrCode::PARAM));
 
     at::ScalarType stats_dtype = training ? at::kFloat : input.scalar_type();
@@ -30,13 +29,13 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> native_batch_norm(
     at::Tensor save_mean = npu_preparation::apply_tensor({channels}, input.options().dtype(stats_dtype), input);
     at::Tensor save_invstd = npu_preparation::apply_tensor({channels}, input.options().dtype(stats_dtype), input);
     at::Tensor x = op_rules::to_batch_norm_layout(input, training);
-    at::Tensor mean = (running_mean.has_value() && running_mean->defined()) ? running_mean.value() :
+    at::Tensor mean = opspec::is_given(running_mean) ? running_mean.value() :
         at::zeros(at::DimVector{channels}, input.options().dtype(at::kFloat));
-    at::Tensor variance = (running_var.has_value() && running_var->defined()) ? running_var.value() :
+    at::Tensor variance = opspec::is_given(running_var) ? running_var.value() :
         at::ones(at::DimVector{channels}, input.options().dtype(at::kFloat));
-    at::Tensor scale = (weight.has_value() && weight->defined()) ? weight.value() :
+    at::Tensor scale = opspec::is_given(weight) ? weight.value() :
         at::ones(at::DimVector{channels}, input.options().dtype(at::kFloat));
-    at::Tensor offset = (bias.has_value() && bias->defined()) ? bias.value() :
+    at::Tensor offset = opspec::is_given(bias) ? bias.value() :
         at::zeros(at::DimVector{channels}, input.options().dtype(at::kFloat));
     at::Tensor y = opspec::empty_with_format(x.sizes(), x.scalar_type(), x);
     if (!training) {

@@ -99,7 +99,7 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> npu_rotary_mul_backward(
     TORCH_CHECK(rotary_mode == "half" || rotary_mode == "interleave" || rotary_mode == "quarter" ||
         rotary_mode == "interleave-half", "rotary_mode must be half, interleave, quarter or interleave-half, but got ",
         rotary_mode, OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!rotate.has_value() || !rotate->defined(), "rotate is not supported; leave it at its default",
+    TORCH_CHECK(!opspec::is_given(rotate), "rotate is not supported; leave it at its default",
         OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(opspec::soc_in({opspec::kAscend950}) || rotary_mode == "half" || rotary_mode == "interleave",
         "rotary_mode must be half or interleave on this SoC, but got ", rotary_mode, OPS_ERROR(ErrCode::PARAM));

@@ -21,14 +21,13 @@ at::Tensor npu_rotary_mul(
         rotary_mode, OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(opspec::soc_in({opspec::kAscend950}) || rotary_mode == "half" || rotary_mode == "interleave",
         "rotary_mode must be half or interleave on this SoC, but got ", rotary_mode, OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!rotate.has_value() || !rotate->defined() || opspec::soc_in({opspec::kA2, opspec::kA3}),
-        "rotate needs an A2 or an A3", OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(!opspec::is_given(rotate) || opspec::soc_in({opspec::kA2, opspec::kA3}), "rotate needs an A2 or an A3",
+        OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(rotary_mode == "half", "the aclop backend has only the half mode, but got ", rotary_mode,
         OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(self.dim() == 4, "the aclop backend takes 4 dimensions, but got ", self.dim(),
         OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!rotate.has_value() || !rotate->defined(), "the aclop backend does not take rotate",
-        OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(!opspec::is_given(rotate), "the aclop backend does not take rotate", OPS_ERROR(ErrCode::PARAM));
 
     int64_t D = self.size(-1);
     at::Tensor y;

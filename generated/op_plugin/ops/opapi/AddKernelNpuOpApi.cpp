@@ -73,9 +73,10 @@ at::Tensor& add_(at::Tensor& self, const at::Tensor& other, const at::Scalar& al
         "a bool alpha needs a bool result, but the result is ", opspec::text(result_dtype), OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(alpha.isIntegral(true) || !at::isIntegralType(result_dtype, true),
         "alpha must be an integer for a result of ", opspec::text(result_dtype), OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(opspec::equal(self.sizes(), op_rules::broadcast(self.sizes(), other.sizes())), "self has the shape ",
-        opspec::text(self.sizes()), ", but the result has ",
-        opspec::text(op_rules::broadcast(self.sizes(), other.sizes())), OPS_ERROR(ErrCode::PARAM));
+
+    at::DimVector out_shape = op_rules::broadcast(self.sizes(), other.sizes());
+    TORCH_CHECK(opspec::equal(self.sizes(), out_shape), "self has the shape ", opspec::text(self.sizes()),
+        ", but the result has ", opspec::text(out_shape), OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(c10::canCast(result_dtype, self.scalar_type()), "the result is ", opspec::text(result_dtype),
         ", which cannot be cast to self's ", opspec::text(self.scalar_type()), OPS_ERROR(ErrCode::PARAM));
     DO_COMPATIBILITY(aclnnInplaceAdds, acl_op::add_(self, other, alpha));

@@ -3,6 +3,7 @@
 #include "op_plugin/AclOpsInterface.h"
 #include "op_plugin/OpApiInterface.h"
 #include "op_plugin/utils/op_api_common.h"
+#include "op_plugin/utils/OpSpecRules.h"
 #include "op_plugin/utils/opspec/with_rank_of.h"
 
 namespace op_api {
@@ -23,9 +24,9 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor> npu_add_layer_norm_ba
     at::Tensor dx1 = npu_preparation::apply_tensor(x1);
     at::Tensor dgamma = npu_preparation::apply_tensor(gamma.sizes(), x1.options().dtype(at::kFloat), x1);
     at::Tensor dbeta = npu_preparation::apply_tensor(gamma.sizes(), x1.options().dtype(at::kFloat), x1);
-    at::Tensor dy = (dy_opt.has_value() && dy_opt->defined()) ? dy_opt.value() :
+    at::Tensor dy = opspec::is_given(dy_opt) ? dy_opt.value() :
         at::zeros(x1.sizes(), x1.options().dtype(x1.scalar_type()));
-    at::Tensor dsum = (dsum_opt.has_value() && dsum_opt->defined()) ? dsum_opt.value() :
+    at::Tensor dsum = opspec::is_given(dsum_opt) ? dsum_opt.value() :
         at::zeros(x1.sizes(), x1.options().dtype(x1.scalar_type()));
 
     at::Tensor rstd_arg = op_rules::with_rank_of(rstd, x1);

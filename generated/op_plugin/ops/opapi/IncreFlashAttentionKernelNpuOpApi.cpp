@@ -35,39 +35,37 @@ at::Tensor npu_incre_flash_attention_symint(
     at::OptionalIntArrayRef actual_seq_lengths = opspec::plain(actual_seq_lengths_symint);
     TORCH_CHECK(input_layout == "BSH" || input_layout == "BNSD" || input_layout == "BSND",
         "input_layout must be BSH, BNSD or BSND, but got ", input_layout, OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!padding_mask.has_value() || !padding_mask->defined(),
-        "padding_mask is not supported; leave it at its default", OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!antiquant_scale.has_value() || !antiquant_scale->defined(),
-        "antiquant_scale is not supported; leave it at its default", OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!antiquant_offset.has_value() || !antiquant_offset->defined(),
-        "antiquant_offset is not supported; leave it at its default", OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!block_table.has_value() || !block_table->defined(),
-        "block_table is not supported; leave it at its default", OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!dequant_scale1.has_value() || !dequant_scale1->defined(),
-        "dequant_scale1 is not supported; leave it at its default", OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!quant_scale1.has_value() || !quant_scale1->defined(),
-        "quant_scale1 is not supported; leave it at its default", OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!dequant_scale2.has_value() || !dequant_scale2->defined(),
-        "dequant_scale2 is not supported; leave it at its default", OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!quant_scale2.has_value() || !quant_scale2->defined(),
-        "quant_scale2 is not supported; leave it at its default", OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!quant_offset2.has_value() || !quant_offset2->defined(),
-        "quant_offset2 is not supported; leave it at its default", OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!kv_padding_size.has_value() || !kv_padding_size->defined(),
-        "kv_padding_size is not supported; leave it at its default", OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(!opspec::is_given(padding_mask), "padding_mask is not supported; leave it at its default",
+        OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(!opspec::is_given(antiquant_scale), "antiquant_scale is not supported; leave it at its default",
+        OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(!opspec::is_given(antiquant_offset), "antiquant_offset is not supported; leave it at its default",
+        OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(!opspec::is_given(block_table), "block_table is not supported; leave it at its default",
+        OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(!opspec::is_given(dequant_scale1), "dequant_scale1 is not supported; leave it at its default",
+        OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(!opspec::is_given(quant_scale1), "quant_scale1 is not supported; leave it at its default",
+        OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(!opspec::is_given(dequant_scale2), "dequant_scale2 is not supported; leave it at its default",
+        OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(!opspec::is_given(quant_scale2), "quant_scale2 is not supported; leave it at its default",
+        OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(!opspec::is_given(quant_offset2), "quant_offset2 is not supported; leave it at its default",
+        OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(!opspec::is_given(kv_padding_size), "kv_padding_size is not supported; leave it at its default",
+        OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(block_size == 0, "block_size is not supported; leave it at its default", OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(!opspec::soc_in({opspec::kAscend950}), "npu_incre_flash_attention is not supported on Ascend950",
         OPS_ERROR(ErrCode::PARAM));
 
     at::Tensor out = npu_preparation::apply_tensor_without_format(query.sizes(), query.options());
 
-    opspec::List<at::Tensor> key_values = {key};
-    at::TensorList key_ref = key_values;
-    opspec::List<at::Tensor> value_values = {value};
-    at::TensorList value_ref = value_values;
+    at::TensorList key_list = key;
+    at::TensorList value_list = value;
     std::string input_layout_str(input_layout);
     char* input_layout_ptr = input_layout_str.data();
-    EXEC_NPU_NO_FORMAT_CHECK_CMD(aclnnIncreFlashAttentionV4, query, key_ref, value_ref, pse_shift, atten_mask,
+    EXEC_NPU_NO_FORMAT_CHECK_CMD(aclnnIncreFlashAttentionV4, query, key_list, value_list, pse_shift, atten_mask,
         actual_seq_lengths, dequant_scale1, quant_scale1, dequant_scale2, quant_scale2, quant_offset2, antiquant_scale,
         antiquant_offset, block_table, kv_padding_size, num_heads, scale_value, input_layout_ptr, num_key_value_heads,
         block_size, inner_precise, out);

@@ -18,7 +18,7 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> npu_moe_gating_top_k_softmax(
         " ", opspec::text(x.sizes()), OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(0 <= k && k <= x.size(-1), "k must be between 0 and ", x.size(-1), ", but got ", k,
         OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!finished.has_value() || !finished->defined() ||
+    TORCH_CHECK(!opspec::is_given(finished) ||
         (finished.value().scalar_type() == at::kBool &&
             opspec::equal(finished.value().sizes(), opspec::up_to(x.sizes(), -1))),
         "finished must be a bool tensor of shape ", opspec::text(opspec::up_to(x.sizes(), -1)),

@@ -21,10 +21,10 @@ std::tuple<at::Tensor, at::Tensor> _npu_moe_token_unpermute(
     TORCH_CHECK(permuted_tokens.dim() == 2 && sorted_indices.dim() == 1,
         "expected a matrix and a vector, but the shapes are ", opspec::text(permuted_tokens.sizes()), " and ",
         opspec::text(sorted_indices.sizes()), OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!probs.has_value() || !probs->defined() || (probs.value().dim() == 2 && probs.value().size(1) > 0),
+    TORCH_CHECK(!opspec::is_given(probs) || (probs.value().dim() == 2 && probs.value().size(1) > 0),
         "probs must be a matrix with at least one column", OPS_ERROR(ErrCode::PARAM));
 
-    int64_t top_k = (!probs.has_value() || !probs->defined()) ? 1 : probs.value().size(1);
+    int64_t top_k = !opspec::is_given(probs) ? 1 : probs.value().size(1);
     at::Tensor unpermuted_tokens = npu_preparation::apply_tensor_without_format(
         {opspec::floor_div(sorted_indices.size(0), top_k), permuted_tokens.size(1)}, permuted_tokens.options());
 
@@ -34,8 +34,7 @@ std::tuple<at::Tensor, at::Tensor> _npu_moe_token_unpermute(
         unpermuted_tokens);
 
     static const bool is_gte_cann_9_1_0 = IsGteCANNVersion("9.1.0", "CANN");
-    bool keeps_tokens = (probs.has_value() && probs->defined()) || !is_gte_cann_9_1_0 ||
-        opspec::soc_in({opspec::kAscend950});
+    bool keeps_tokens = opspec::is_given(probs) || !is_gte_cann_9_1_0 || opspec::soc_in({opspec::kAscend950});
     return std::make_tuple(unpermuted_tokens, keeps_tokens ? permuted_tokens : at::Tensor());
 }
 } // namespace op_api

@@ -3,6 +3,7 @@
 #include "op_plugin/AclOpsInterface.h"
 #include "op_plugin/OpApiInterface.h"
 #include "op_plugin/utils/op_api_common.h"
+#include "op_plugin/utils/OpSpecRules.h"
 
 namespace op_api {
 using npu_preparation = at_npu::native::OpPreparation;
@@ -17,9 +18,8 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> native_batch_norm(
     double momentum,
     double eps)
 {
-    TORCH_CHECK(
-        (!running_mean.has_value() || !running_mean->defined()) == (!running_var.has_value() ||
-            !running_var->defined()) && ((running_mean.has_value() && running_mean->defined()) || training),
+    TORCH_CHECK(!opspec::is_given(running_mean) == !opspec::is_given(running_var) &&
+        (opspec::is_given(running_mean) || training),
         "running_mean and running_var must both be given, or in training both be None", OPS_ERROR(ErrCode::PARAM));
     DO_COMPATIBILITY(aclnnBatchNorm,
         acl_op::native_batch_norm(input, weight, bias, running_mean, running_var, training, momentum, eps));

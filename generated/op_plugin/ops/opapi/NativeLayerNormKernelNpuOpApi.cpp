@@ -20,9 +20,9 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> native_layer_norm(
     TORCH_CHECK(opspec::equal(opspec::from(input.sizes(), -opspec::len(normalized_shape)), normalized_shape),
         "the input's shape ", opspec::text(input.sizes()), " must end with normalized_shape ",
         opspec::text(normalized_shape), OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!weight.has_value() || !weight->defined() || opspec::equal(weight.value().sizes(), normalized_shape),
+    TORCH_CHECK(!opspec::is_given(weight) || opspec::equal(weight.value().sizes(), normalized_shape),
         "weight must have the shape ", opspec::text(normalized_shape), OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!bias.has_value() || !bias->defined() || opspec::equal(bias.value().sizes(), normalized_shape),
+    TORCH_CHECK(!opspec::is_given(bias) || opspec::equal(bias.value().sizes(), normalized_shape),
         "bias must have the shape ", opspec::text(normalized_shape), OPS_ERROR(ErrCode::PARAM));
     DO_COMPATIBILITY(aclnnLayerNorm, acl_op::native_layer_norm(input, normalized_shape, weight, bias, eps));
 

@@ -39,8 +39,8 @@ at::Tensor npu_rotary_mul(
         rotary_mode, OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(opspec::soc_in({opspec::kAscend950}) || rotary_mode == "half" || rotary_mode == "interleave",
         "rotary_mode must be half or interleave on this SoC, but got ", rotary_mode, OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!rotate.has_value() || !rotate->defined() || opspec::soc_in({opspec::kA2, opspec::kA3}),
-        "rotate needs an A2 or an A3", OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(!opspec::is_given(rotate) || opspec::soc_in({opspec::kA2, opspec::kA3}), "rotate needs an A2 or an A3",
+        OPS_ERROR(ErrCode::PARAM));
     DO_COMPATIBILITY(aclnnRotaryPositionEmbedding, acl_op::npu_rotary_mul(self, r1, r2, rotary_mode, rotate));
     if (c10_npu::GetSocVersion() < c10_npu::SocVersion::Ascend910B1) {
         return acl_op::npu_rotary_mul(self, r1, r2, rotary_mode, rotate);
@@ -52,7 +52,7 @@ at::Tensor npu_rotary_mul(
     at::Tensor sin = opspec::cast(r2, self.scalar_type());
     int64_t D = self.size(-1);
     bool needs_longer_tables = opspec::soc_in({opspec::kA2, opspec::kA3}) && rotary_mode == "half" &&
-        (!rotate.has_value() || !rotate->defined()) && opspec::equal(r1.sizes(), at::DimVector{1, 1, 1, D}) &&
+        !opspec::is_given(rotate) && opspec::equal(r1.sizes(), at::DimVector{1, 1, 1, D}) &&
         opspec::min(self.sizes()) > 1;
     if (needs_longer_tables) {
         cos = cos.expand(at::DimVector{self.size(0), 1, 1, D});
@@ -62,8 +62,8 @@ at::Tensor npu_rotary_mul(
     if (has_rotary_position_embedding_v2) {
         EXEC_NPU_CMD(aclnnRotaryPositionEmbeddingV2, self, cos, sin, mode, rotate, y);
     } else {
-        TORCH_CHECK(!rotate.has_value() || !rotate->defined(),
-            "rotate needs aclnnRotaryPositionEmbeddingV2, which this CANN lacks", OPS_ERROR(ErrCode::PARAM));
+        TORCH_CHECK(!opspec::is_given(rotate), "rotate needs aclnnRotaryPositionEmbeddingV2, which this CANN lacks",
+            OPS_ERROR(ErrCode::PARAM));
         EXEC_NPU_CMD(aclnnRotaryPositionEmbedding, self, cos, sin, mode, y);
     }
     return y;

@@ -21,17 +21,16 @@ std::tuple<at::Tensor, at::Tensor> npu_swiglu_quant(
         OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(group_list_type == 0 || group_list_type == 1, "group_list_type must be 0 or 1, but got ",
         group_list_type, OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!group_index.has_value() || !group_index->defined(),
-        "group_index is not supported; leave it at its default", OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(quant_mode == 1 ||
-        (!smooth_scales.has_value() || !smooth_scales->defined()) == (!offsets.has_value() || !offsets->defined()),
+    TORCH_CHECK(!opspec::is_given(group_index), "group_index is not supported; leave it at its default",
+        OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(quant_mode == 1 || !opspec::is_given(smooth_scales) == !opspec::is_given(offsets),
         "static quantisation takes both smooth_scales and offsets, or neither", OPS_ERROR(ErrCode::PARAM));
 
     at::ScalarType y_dtype = dst_type.has_value() ? dst_type.value() : at::kChar;
     TORCH_CHECK(y_dtype == at::kChar || y_dtype == at::kQUInt4x2, "dst_type must be int8, or quint4x2 for int4",
         OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(quant_mode == 1 || !smooth_scales.has_value() || !smooth_scales->defined() || !offsets.has_value() ||
-        !offsets->defined() || opspec::equal(smooth_scales.value().sizes(), offsets.value().sizes()),
+    TORCH_CHECK(quant_mode == 1 || !opspec::is_given(smooth_scales) || !opspec::is_given(offsets) ||
+        opspec::equal(smooth_scales.value().sizes(), offsets.value().sizes()),
         "static quantisation takes smooth_scales and offsets of one shape", OPS_ERROR(ErrCode::PARAM));
 
     bool packed = y_dtype == at::kQUInt4x2;
@@ -46,15 +45,14 @@ std::tuple<at::Tensor, at::Tensor> npu_swiglu_quant(
     std::string mode = std::string(quant_mode == 1 ? "dynamic" : "static");
     int64_t code = static_cast<int64_t>(packed ? ACL_INT4 : opspec::acl_dtype(at::kChar));
     at::DimVector per_channel = {1, opspec::floor_div(x.size(-1), 2)};
-    at::Tensor factors = (smooth_scales.has_value() && smooth_scales->defined()) ? smooth_scales.value() :
+    at::Tensor factors = opspec::is_given(smooth_scales) ? smooth_scales.value() :
         at::ones(per_channel, x.options().dtype(at::kFloat));
     at::Tensor shifts = offsets.value_or(at::Tensor());
-    if ((!offsets.has_value() || !offsets->defined()) && quant_mode == 0) {
+    if (!opspec::is_given(offsets) && quant_mode == 0) {
         shifts = at::zeros(per_channel, x.options().dtype(at::kFloat));
     }
 
-    std::string mode_str(mode);
-    char* mode_ptr = mode_str.data();
+    char* mode_ptr = mode.data();
     EXEC_NPU_CMD(aclnnSwiGluQuantV2, x, factors, shifts, group_index, activate_left, mode_ptr, group_list_type, code,
         y, scale);
     return std::make_tuple(y, scale);

@@ -53,8 +53,9 @@ std::tuple<at::Tensor&, at::Tensor&> topk_out(
 
     int64_t axis = opspec::wrap_dim(dim, self.dim());
     at::DimVector output_size = self.dim() == 0 ? at::DimVector(self.sizes()) : opspec::replace(self.sizes(), axis, k);
-    opspec::memory::check_overlap("values", values, output_size, {{"self", self}}, {{"indices", indices}});
-    opspec::memory::check_overlap("indices", indices, output_size, {{"self", self}}, {{"values", values}});
+    std::initializer_list<opspec::memory::Argument> inputs = {{"self", self}};
+    opspec::memory::check_overlap("values", values, output_size, inputs, {{"indices", indices}});
+    opspec::memory::check_overlap("indices", indices, output_size, inputs, {{"values", values}});
 
     bool is_scalar_copy = self.dim() == 0 && k == 0;
     static const bool has_topk_v2 = check_aclnn_kernel_available("aclnnTopkV2");

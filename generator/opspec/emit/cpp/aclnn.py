@@ -15,6 +15,7 @@ from opspec.emit.cpp.spelling import value_type
 from opspec.emit.cpp.statements import CppStatements
 from opspec.lang import ir, types
 from opspec.lang.notation import Header, Precedence
+from opspec.lang.unparse.expressions import defaulted_optional
 from opspec.spec.model.kernel import CType, Kernel, Param
 
 _LIST_VIEWS = {
@@ -117,6 +118,8 @@ def _number(body: CppStatements, kernel: Kernel, param: Param, stem: str, value:
 def _c_string(body: CppStatements, stem: str, value: ir.Expr) -> str:
     if is_none(value):
         return body.local("void*", f"{stem}_ptr", "nullptr")  # EXEC_NPU_CMD would read a null char*
+    if isinstance(value, ir.Var) and _is_plain_name(value) and value.name in body.owners:
+        return body.local("char*", f"{stem}_ptr", f"{body.use(stem)}.data()")
     owner = body.fresh(f"{stem}_str")
     body.line(f"std::string {owner}({body.expr(value)});")
     return body.local("char*", f"{stem}_ptr", f"{owner}.data()")
@@ -136,6 +139,16 @@ def _list_view(body: CppStatements, param: Param, stem: str, value: ir.Expr) -> 
         return body.local("at::TensorList", f"{stem}_ref", f"{body.expr(value)}.value_or(at::TensorList())")
     if isinstance(value, ir.Var) and value.declared.optional and not value.type.optional:
         return body.local(_LIST_VIEWS[param.type], f"{stem}_ref", body.expr(value))
+    view = _LIST_VIEWS[param.type]
+    match value:
+        case ir.ListOf(items=()):
+            return body.local(view, stem)
+        case ir.ListOf(items=(ir.Var(name=tensor) as item,)) if param.type is CType.TENSORS and _is_plain_name(item):
+            return body.local(view, f"{tensor}_list", body.use(tensor))
+        case ir.Conditional(otherwise=ir.ListOf(items=())) if (
+            given := defaulted_optional(value)
+        ) and param.type is not CType.BOOLS:
+            return body.local(view, f"{given.name}_ref", f"{body.use(given.name)}.value_or({view}())")
     if _is_plain_name(value):
         owner = body.use(stem)
         if owner not in body.owners:

@@ -15,6 +15,7 @@ from opspec.emit.cpp.statements import Step, bound_names, declaration, declared_
 from opspec.lang import ir
 from opspec.lower.admission import overlap_checks, requirements
 from opspec.lower.backends import statements
+from opspec.lower.memory.names import FreshNames
 from opspec.runtime.contracts.kinds import FormKind, Route
 from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.model.op import Form, Op, Overload
@@ -40,7 +41,32 @@ def _body(op: Op, overload: Overload, form: Form, route: Route) -> ir.Block:
     checks = requirements((*form.checks, *form.target_checks))
     if not _check_memory_suffices(form):
         checks += overlap_checks(overload, form)
-    return overload.values().place([*checks, *statements(op, overload, form, route)])
+    body = (*checks, *statements(op, overload, form, route))
+    named = _output_rules_worth_a_name(overload, form, body)
+
+    def by_name(node: ir.Node) -> ir.Node:
+        if isinstance(node, ir.Call) and node in named:
+            return ir.Var(node.type, named[node], node.type, span=node.span)
+        return node
+
+    values = overload.values()
+    values.pending.update({name: rule for rule, name in named.items()})
+    return values.place(ir.rewrite(body, by_name) if named else body)
+
+
+def _output_rules_worth_a_name(overload: Overload, form: Form, body: ir.Block) -> dict[ir.Expr, str]:
+    """A variant checks its targets against its outputs' rules, and then uses the rules again."""
+    if form.kind is FormKind.FUNCTIONAL:
+        return {}
+    names = FreshNames([*(param.name for param in form.params), *overload.lets], body)
+    nodes = ir.walk(body)
+    named: dict[ir.Expr, str] = {}
+    for output in overload.outputs:
+        for key, rule in (("shape", output.shape), ("dtype", output.dtype)):
+            is_always_used = output.present_if is None and output.each is None
+            if rule and is_always_used and isinstance(rule.expr, ir.Call) and nodes.count(rule.expr) > 1:
+                named.setdefault(rule.expr, names.fresh(f"{output.name.strip('_')}_{key}"))
+    return named
 
 
 def _check_memory_suffices(form: Form) -> bool:

@@ -24,6 +24,7 @@ class FormBody(CppActions):
         self.form = form
         self.plain_tensors = [param for param in form.params if param.is_plain_tensor]
         self.references.update(param.name for param in self.plain_tensors if param.type.annotated)
+        self._input_lists: dict[str, str] = {}  # the variables that hold the inputs for tests of overlap, by their text
         self._mask_lengths = {
             param.name: param.type.length or 0 for param in form.params if param.type.rule_type == types.BOOLS
         }
@@ -75,7 +76,14 @@ class FormBody(CppActions):
         shape = f"{name}.sizes()" if node.shape is None else self.braced(node.shape)
         read = ", ".join(f"{{{self.named_tensors(tensors)}}}" for tensors in node.read)
         written = ", ".join(f"{{{self.named_tensors(tensors)}}}" for tensors in node.written)
-        self.line(f'{self._memory_helper("check_overlap")}("{name}", {name}, {shape}, {{{read}}}, {{{written}}});')
+        inputs = self._input_lists.get(read, f"{{{read}}}")
+        has_more_targets = sum(param.target for param in self.form.params) > 1
+        outlives_statement = not any(tensors.declared.optional_items for tensors in node.read)
+        if read not in self._input_lists and has_more_targets and outlives_statement and self.at_top_level:
+            inputs = self._input_lists[read] = self.local(
+                "std::initializer_list<opspec::memory::Argument>", "inputs", inputs
+            )
+        self.line(f'{self._memory_helper("check_overlap")}("{name}", {name}, {shape}, {inputs}, {{{written}}});')
 
     def print_apply(self, node: ir.Apply) -> Printed:
         """A mask is a std::array, so a constant index into it needs no check at run time."""

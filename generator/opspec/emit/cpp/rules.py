@@ -224,14 +224,14 @@ class CppRules(Printer):
     def print_logic(self, node: ir.Logic) -> Printed:
         return self.joined("&&" if node.operator is ir.Connective.AND else "||", node)
 
+    def is_given(self, tensor: str) -> Printed:
+        return Printed(f"{self.helper('is_given')}({tensor})")
+
     def print_is_none(self, node: ir.IsNone) -> Printed:
         value = node.value
         if isinstance(value, ir.Var) and value.name in self.boxed:
-            # PyTorch passes an absent tensor either as no value or as an undefined tensor.
-            name = self.use(value.name)
-            if node.negated:
-                return Printed(f"{name}.has_value() && {name}->defined()", Precedence.AND)
-            return Printed(f"!{name}.has_value() || !{name}->defined()", Precedence.OR)
+            is_given = self.is_given(self.use(value.name))
+            return is_given if node.negated else Printed(f"!{is_given.text}", Precedence.UNARY)
         method = "defined" if value.type.kind is Kind.TENSOR else "has_value"
         is_present = f"{self.expr(value, Precedence.ATOM)}.{method}()"
         return Printed(is_present if node.negated else f"!{is_present}", Precedence.UNARY)

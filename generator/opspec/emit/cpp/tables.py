@@ -90,14 +90,20 @@ def _derivative_entry(op: Op, overload: Overload, form: Form) -> TableEntry:
         entry["output_differentiability"] = json.dumps([output.name in differentiable for output in overload.outputs])
     for gradient in overload.backward:
         formula = _Formula(overload, gradient, differentiable).text(op, gradient.value)
-        if "_" not in gradient.inputs:
-            entry[", ".join(gradient.inputs)] = _yaml_scalar(formula)
-            continue
-        for index, name in enumerate(gradient.inputs):
-            if name != "_":
-                entry[name] = _yaml_scalar(f"std::get<{index}>({formula})")
+        kept = {index: name for index, name in enumerate(gradient.inputs) if name != "_"}
+        entry[", ".join(kept.values())] = _yaml_scalar(_selecting(formula, list(kept), len(gradient.inputs)))
     entry["version"] = _releases(form)
     return entry
+
+
+def _selecting(call: str, kept: list[int], count: int) -> str:
+    """Some of a call's results. Each line of the table is evaluated by itself, so one line must give them all."""
+    if len(kept) == count:
+        return call
+    if len(kept) == 1:
+        return f"std::get<{kept[0]}>({call})"
+    selected = ", ".join(f"std::get<{index}>(all_results_)" for index in kept)
+    return f"[&] {{ auto all_results_ = {call}; return std::make_tuple({selected}); }}()"
 
 
 class _Formula(CppRules):
@@ -110,8 +116,9 @@ class _Formula(CppRules):
         self._renamed = dict(results)
         self._results_by_grad: dict[str, str] = {}  # of the gradients that may arrive undefined
 
-        has_mask = len(gradient.inputs) > 1 and "_" not in gradient.inputs
-        for index, name in enumerate(gradient.inputs):
+        kept = [name for name in gradient.inputs if name != "_"]
+        has_mask = len(kept) > 1
+        for index, name in enumerate(kept):
             self._renamed[needs_grad(name).name] = f"grad_input_mask[{index}]" if has_mask else "true"
 
         lists = [output.name for output in overload.outputs if output.type.is_list]
@@ -138,6 +145,9 @@ class _Formula(CppRules):
             args.append("c10::nullopt" if is_symbolic(form, param) and is_none(arg) else text)
         namespace = "at::" if callee.aten else ""
         return f"{namespace}{form.function_name}({', '.join(args)})"
+
+    def is_given(self, tensor: str) -> Printed:
+        return Printed(f"({tensor}.has_value() && {tensor}->defined())")
 
     def print_const(self, node: ir.Const) -> Printed:
         """A formula is one expression, with no place to declare a constant."""

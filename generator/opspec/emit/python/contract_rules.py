@@ -16,6 +16,7 @@ from opspec.lower.admission import admission, allowed_dtypes
 from opspec.runtime.contracts.kinds import Route
 from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.model.op import Form, Op, Overload
+from opspec.spec.model.targets import target_shape
 from opspec.spec.model.tensors import Input, Output
 
 
@@ -151,32 +152,33 @@ def _output(printer: ContractRules, output: Output, target: str | None) -> str:
         printer.needs(output.value.expr)
         return _made(printer, "OutputNumber", [printer.expr(output.value.expr)])
     if output.each is None:
-        return _tensor(printer, output, f"{target}.dtype" if target else None)
+        return _tensor(printer, output, target)
     printer.needs(output.each.source.expr)
     printer.note_locals([output.each.name])
-    item = _tensor(printer, output, f"{output.each.name}.dtype" if target else None)
+    item = _tensor(printer, output, output.each.name if target else None)
     loop = f"for {output.each.name} in {printer.looped(output.each.source.expr)}"
     return _made(printer, "OutputList", [f"tuple({item} {loop})"])
 
 
-def _tensor(printer: ContractRules, output: Output, target_dtype: str | None) -> str:
+def _tensor(printer: ContractRules, output: Output, target: str | None) -> str:
     def printed(rule: ir.Expr | None) -> str | None:
         if rule is None:
             return None
         printer.needs(rule)
         return printer.expr(rule)
 
-    shape = printed(output.allocated_shape)
+    target_var = ir.Var(types.TENSOR, target, types.TENSOR) if target else None
+    shape = printed(target_shape(output, target_var) if target_var else output.allocated_shape)
     if output.present_if:
         printer.needs(output.present_if.expr)
-    dtype = target_dtype or printed(_expr(output.dtype))
+    dtype = f"{target}.dtype" if target else printed(_expr(output.dtype))
     written = []
     if output.present_if and not output.may_be_none:
         written.append(output.present_if.expr)
     if output.written_if:
         written.append(output.written_if.expr)
     keywords = {"written": printed(all_of(written) if written else None)}
-    if target_dtype is None:
+    if target is None:
         keywords["strides"] = printed(_expr(output.strides))
     if output.from_steps:
         keywords = {"shape": shape, "dtype": dtype, **keywords}

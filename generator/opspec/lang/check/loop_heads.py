@@ -106,7 +106,12 @@ def _names(typer: Typer, target: ast.expr, count: int) -> list[str]:
 def _named_list(typer: Typer, node: ast.expr, helper: str) -> ir.Var:
     source = _list(typer, node)
     if not isinstance(source, ir.Var):
-        raise typer.fault("type", f"`{helper}` takes the names of lists", node, "give this one a name first")
+        raise typer.fault(
+            "type",
+            f"`{helper}` takes the names of lists",
+            node,
+            "give this one a name first, in `let` or in a statement",
+        )
     return source
 
 

@@ -111,6 +111,8 @@ class Aliases:
         assert sharing is not None
         if sharing is Sharing.NEW:
             return NEW
+        if sharing is Sharing.NEW_STRIDED:
+            return replace(NEW, may_be_strided=True)
         source = joined(self.memory(arg, state) for arg in value.args)
         match sharing:
             case Sharing.NEW_LIKE:

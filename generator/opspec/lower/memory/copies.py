@@ -125,6 +125,8 @@ class _Rewriter:
         optional_lists = {each.name for each in kept if each.type.is_list and each.type.optional}
 
         def reading_copy(node: ir.Node) -> ir.Node:
+            if isinstance(node, ir.CheckOverlap):  # it is about the caller's own tensors
+                return renamed((node,), {local: name for name, local in local_of.items()})[0]
             if not isinstance(node, ir.Var) or node.name not in local_of:
                 return node
             if node.name not in optional_lists:
@@ -253,7 +255,13 @@ class _Rewriter:
 
     @functools.cached_property
     def allocations(self) -> set[Site]:
-        return {id(statement) for statement in each_statement(self.steps) if isinstance(statement, ir.Allocate)}
+        """The statements that make a tensor to an output's rules, or give a name no tensor at all."""
+        sites = set()
+        for statement in each_statement(self.steps):
+            match statement:
+                case ir.Allocate() | ir.Assign(value=ir.Const() | ir.ListOf(items=())):
+                    sites.add(id(statement))
+        return sites
 
     def with_item_strides(self, output: Output, others: Sequence[ir.Expr]) -> list[ir.Statement]:
         """Statements that give each item of a list output the strides of its turn of the output's loop."""
@@ -262,7 +270,7 @@ class _Rewriter:
         name = self.names.fresh(f"laid_out_{output.name.strip('_')}")
         laid_out = ir.Var(TENSORS, name, TENSORS)
         item = built(BuiltinName.ITEM, assigned, built(BuiltinName.LEN, laid_out))
-        append = ir.Append(laid_out, as_output(item, (), output.strides.expr))
+        append = ir.Append(laid_out, as_output(item, (), output.strides.expr), bounded=True)
         statements: ir.Block = (
             ir.Assign(name, TENSORS, ir.ListOf(TENSORS, ())),
             ir.For(output.each.name, output.each.source.expr, (append,)),

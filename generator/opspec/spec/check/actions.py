@@ -62,7 +62,8 @@ class Actions(Statements):
         self.route = route
         self.linker = linker
         self.views = Views()
-        self.holding = Holders()
+        self.holding = Holders(certain=True)
+        self._maybe_holding = Holders(certain=False)
         self.launched: set[str] = set()
         self.ever_written: set[str] = set()  # on any path so far
         self.copied_into: set[str] = set()  # the names whose assignment is a copy into the caller's tensor
@@ -93,6 +94,7 @@ class Actions(Statements):
 
     def note_holding(self, name: str, value: ir.Expr) -> None:
         self.holding.note_assignment(name, value)
+        self._maybe_holding.note_assignment(name, value)
 
     def assign(self, target: ast.Name, node: ast.expr) -> list[ir.Statement]:
         value = self.typer.infer(node)
@@ -101,6 +103,7 @@ class Actions(Statements):
         return [statement]
 
     def write(self, value: ir.Expr, node: ast.AST) -> None:
+        self.ever_written |= self._maybe_holding.names(value)
         for name in self.holding.names(value):
             self.mark_written(name)
 

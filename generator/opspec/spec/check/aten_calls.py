@@ -223,11 +223,12 @@ def _cpp_call(overload: _Overload, count: int) -> Notation:
 
 
 def _sharing(overload: _Overload) -> Sharing:
-    """A composite op may return its argument although its schema does not say so, as `dropout` does."""
     is_view = any(result.annotation for result in overload.schema.returns)
     if is_view and str(overload.schema.name.name) not in _MAY_COPY:
         return Sharing.REARRANGED
-    return Sharing.UNKNOWN
+    # An op with no kernel of its own may return its argument although its schema does not say so, as `dropout` does.
+    may_alias = is_view or "CompositeImplicitAutograd" in overload.entry.dispatch_keys
+    return Sharing.UNKNOWN if may_alias else Sharing.NEW_STRIDED
 
 
 def _feature(overload: _Overload) -> Feature | None:
@@ -273,7 +274,7 @@ def _taking_over(overload: _Overload, namespace: str, result: Type) -> Builtin:
         rule=call("aten"),
         cpp=call(f"at::{namespace}::{_cpp_name(overload)}({slots})", header),
         python=call(f"run.hand_to_aten({slots})"),
-        sharing=Sharing.UNKNOWN,
+        sharing=_sharing(overload),
         acts=True,
         writes=_written(overload),
         feature=_feature(overload),

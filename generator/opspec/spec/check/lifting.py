@@ -46,6 +46,8 @@ class _Lifter:
                 return self.calling(node.value, node.targets, node.types, node)
             case ir.Effect() if is_step(node.value):
                 return self.calling(node.value, (), (), node)
+            case ir.Assign(value=ir.Conditional() as choice) if _has_step(choice) and node.name not in targets:
+                return self.branches(choice, ir.Var(node.type, node.name, node.type))
             case ir.Assign() | ir.Unpack() | ir.Append() | ir.Effect():
                 return replace(node, value=self.value(node.value))
             case ir.Return() if node.value is not None:
@@ -133,17 +135,18 @@ class _Lifter:
         return tuple(inner.statements), value
 
     def assigning(self, variable: ir.Var, node: ir.Expr) -> ir.Block:
-        before, value = self.apart(node)
-        return (*before, assignment(variable, value))
+        return tuple(lifted(assignment(variable, node), self.fresh, ()))
 
     def conditional(self, node: ir.Conditional) -> ir.Expr:
-        test = self.value(node.test)
         if not _has_step(node.then, node.otherwise):
-            return replace(node, test=test)
+            return replace(node, test=self.value(node.test))
         chosen = ir.Var(node.type, self.fresh("chosen"), node.type, span=node.span)
-        then, otherwise = self.assigning(chosen, node.then), self.assigning(chosen, node.otherwise)
-        self.statements.append(ir.If(test, then, otherwise, span=node.span))
+        self.statements.append(self.branches(node, chosen))
         return chosen
+
+    def branches(self, node: ir.Conditional, chosen: ir.Var) -> ir.If:
+        test = self.value(node.test)
+        return ir.If(test, self.assigning(chosen, node.then), self.assigning(chosen, node.otherwise), span=node.span)
 
     def logic(self, node: ir.Logic) -> ir.Expr:
         holds = ir.Var(types.BOOL, self.fresh("holds"), types.BOOL, span=node.span)

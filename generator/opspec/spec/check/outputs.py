@@ -10,7 +10,7 @@ from opspec.diagnostics import Fault, fault, suggest
 from opspec.lang import ir, types
 from opspec.lang.builtins import BuiltinName
 from opspec.lang.check import syntax
-from opspec.lang.check.conversions import built
+from opspec.lang.check.conversions import built, present_when
 from opspec.lang.check.expressions import Typer
 from opspec.lang.check.loop_heads import loop_head
 from opspec.lang.check.names import check_name
@@ -159,14 +159,18 @@ class _Outputs:
         if each:
             item_type = each.source.expr.type.item_type
             scope = scope.extended({each.name: ir.Var(item_type, each.name, item_type)})
-        shape = self.stated_or_like("shape", types.INTS, name, table, each, scope)
-        dtype = self.stated_or_like("dtype", types.DTYPE, name, table, each, scope)
+        present_if = self.scope.optional_rule(table.entries.get("present_if"), types.BOOL)
+        if_present = scope.extended({})
+        if present_if:
+            if_present.present |= present_when(present_if.expr, True)
+        has_placeholder = table.string("absent", Absent.NONE) != Absent.NONE  # which needs the dtype too
+        shape = self.stated_or_like("shape", types.INTS, name, table, each, if_present)
+        dtype = self.stated_or_like("dtype", types.DTYPE, name, table, each, scope if has_placeholder else if_present)
         from_steps = shape is None or dtype is None
         self.check_presence(name, table, declared, from_steps=from_steps)
         if declared.is_list and len({part is None for part in (each, shape, dtype)}) > 1:
             message = "a list has `for`, `shape` and `dtype`, or none of them"
             raise fault("missing-key", message, name.span, "write `{for: t in xs, shape: t.shape, dtype: t.dtype}`")
-        present_if = self.scope.optional_rule(table.entries.get("present_if"), types.BOOL)
         written_if = self.scope.optional_rule(table.entries.get("written_if"), types.BOOL)
         on_device = check_on_device(table, self.scope, [*self.inputs, *self.so_far])
         if "written_if" in table.entries and written_if is None:
@@ -178,7 +182,7 @@ class _Outputs:
             dtype=dtype,
             type=declared,
             each=each,
-            strides=_strides(table, shape, scope),
+            strides=_strides(table, shape, if_present),
             present_if=present_if,
             absent=Absent(table.string("absent", Absent.NONE)),
             left_out_by_steps=from_steps and (declared.optional or "absent" in table.keys),
@@ -255,7 +259,7 @@ class _Outputs:
         if earlier is None:
             raise Fault
         rule = earlier.shape if key == "shape" else earlier.dtype
-        if rule is None or (earlier.each and earlier.each != each):
+        if rule is None or (earlier.each and earlier.each != each) or _relies_on_presence(earlier, rule):
             raise fault("bad-value", f"`{like.value}` has no `{key}` to lend", like.span, f"give this output a `{key}`")
         return rule
 
@@ -266,6 +270,17 @@ class _Outputs:
         texts = [owner.table(route).text("steps") for owner in owners for route in Route]
         statements = [statement for text in texts if text for statement in syntax.statements(text)[1]]
         return {name for statement in statements for name in assigned_names(statement)}
+
+
+def _relies_on_presence(output: Output, rule: ir.Rule) -> bool:
+    """Whether the rule reads an optional that the output's own `present_if` guards."""
+    guarded = present_when(output.present_if.expr, True) if output.present_if else frozenset()
+    tested = {
+        node.value.name
+        for node in ir.walk([rule.expr])
+        if isinstance(node, ir.IsNone) and isinstance(node.value, ir.Var)
+    }
+    return bool(guarded.intersection(ir.reads([rule.expr])) - tested)
 
 
 def _strides(table: Table, shape: ir.Rule | None, scope: Names) -> ir.Rule | None:

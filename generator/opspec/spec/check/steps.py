@@ -58,7 +58,8 @@ class Steps(Actions):
         block = self.body(nodes)
         last = nodes[-1] if nodes else None
         for output in self.outputs.values():
-            if not (output.alias or output.value or output.left_out_by_steps or self.was_ever_written(output)):
+            needs_no_step = output.alias or output.value or output.left_out_by_steps or output.is_unused
+            if not needs_no_step and not self.was_ever_written(output):
                 self.report_unwritten(output, last, "")
             elif not self.path.ended and self.is_owed(output):
                 self.report_unwritten(output, last, " on the route that ends here")

@@ -59,7 +59,8 @@ def with_targets(kind: FormKind, inputs: Sequence[Input], outputs: Sequence[Outp
         first, *others = inputs
         if first.is_plain_tensor and not outputs[0].type.is_list:
             return [replace(first, type=_TARGET, target=True, cpu_scalar=False, takes_number=False), *others]
-        if outputs[0].type.is_list and outputs[0].like == first.name and first.type.rule_type == types.TENSORS:
+        each = outputs[0].each
+        if each and each.source.expr == first.var and first.type.rule_type == types.TENSORS:
             return [replace(first, type=_TARGET_LIST, target=True, cpu_scalar=False), *others]
-    message = "`inplace` needs one output, and as the first input a tensor, or the list that the output is `like`"
+    message = "`inplace` needs one output, and as the first input a tensor, or the list that the output runs over"
     raise fault("bad-value", message, span, "mark the inputs that it writes as `mutated` instead")

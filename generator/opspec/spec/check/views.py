@@ -43,9 +43,13 @@ class Views:
 
 
 class Holders:
-    """Follows tensors through views, items and lists, to the names that a write to them counts for."""
+    """Follows tensors through views, items and lists, to the names that a write to them counts for.
 
-    def __init__(self) -> None:
+    With `certain`, a conditional counts only for the names that both its branches have.
+    """
+
+    def __init__(self, *, certain: bool) -> None:
+        self._certain = certain
         self._held: dict[str, frozenset[str]] = {}  # by the local that holds them
 
     def names(self, value: ir.Expr) -> frozenset[str]:
@@ -56,8 +60,9 @@ class Holders:
             case ir.ListOf():
                 return frozenset().union(*map(self.names, base.items))
             case ir.Conditional():
-                branches = [self.names(each) for each in (base.then, base.otherwise) if not isinstance(each, ir.Const)]
-                return frozenset.intersection(*branches) if branches else frozenset()
+                then, otherwise = self.names(base.then), self.names(base.otherwise)
+                is_one_sided = isinstance(base.then, ir.Const) or isinstance(base.otherwise, ir.Const)
+                return then & otherwise if self._certain and not is_one_sided else then | otherwise
             case ir.Comprehension():
                 of_item = self.names(base.item)
                 return of_item | self.names(base.source) if base.name in of_item else of_item
@@ -66,4 +71,6 @@ class Holders:
         return frozenset()
 
     def note_assignment(self, local: str, value: ir.Expr) -> None:
-        self._held[local] = self.names(value) if value.type.holds_tensors else frozenset()
+        held = self.names(value) if value.type.holds_tensors else frozenset()
+        # The assignment may be in one branch of several.
+        self._held[local] = held if self._certain else held | self._held.get(local, frozenset())

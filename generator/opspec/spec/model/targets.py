@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from opspec.diagnostics import Span
 from opspec.lang import ir, types
 from opspec.lang.builtins import BuiltinName
-from opspec.lang.check.conversions import built
+from opspec.lang.check.conversions import built, negation
 from opspec.lang.unparse.expressions import rule_text
 from opspec.runtime.contracts.kinds import FormKind
 from opspec.spec.model.checks import Check, CheckOrigin
@@ -27,7 +28,23 @@ def target_checks(
         if kind is FormKind.INPLACE and output.shape and output.shape.expr != built(BuiltinName.SHAPE, target.var):
             yield same_shape(target.var, output.shape, span)
         if output.dtype and output.dtype.expr != built(BuiltinName.DTYPE, target.var):
-            yield from dtype_checks(variant, target.var, output.dtype, span)
+            checks = dtype_checks(variant, target.var, output.dtype, span)
+            yield from (_only_if(output.present_if, check) for check in checks)
+
+
+def target_shape(output: Output, target: ir.Var) -> ir.Expr | None:
+    """What an out= target is resized to. That of an absent output is left as it is."""
+    if output.shape is None or output.present_if is None:
+        return output.allocated_shape
+    own = built(BuiltinName.SHAPE, target)
+    return ir.Conditional(types.INTS, output.present_if.expr, output.shape.expr, own, span=output.span)
+
+
+def _only_if(condition: ir.Rule | None, check: Check) -> Check:
+    if condition is None:
+        return check
+    test = ir.Logic(types.BOOL, ir.Connective.OR, (negation(condition.expr), check.rule.expr), span=check.rule.span)
+    return replace(check, rule=ir.Rule(test, f"not ({condition.text}) or {check.rule.text}", check.rule.span))
 
 
 def dtype_checks(variant: Variant, target: ir.Var, dtype: ir.Rule, span: Span) -> Iterator[Check]:
@@ -38,7 +55,7 @@ def dtype_checks(variant: Variant, target: ir.Var, dtype: ir.Rule, span: Span) -
 
 
 def _item_checks(target: Input, output: Output, span: Span) -> Iterator[Check]:
-    """The output is `like` the target, so its loop runs over the target's items."""
+    """The output's loop runs over the target's items."""
     assert output.each is not None
     item = ir.Var(types.TENSOR, output.each.name, types.TENSOR, span=span)
     for key, rule in ((BuiltinName.SHAPE, output.shape), (BuiltinName.DTYPE, output.dtype)):
