@@ -5,6 +5,7 @@ from functools import partial
 
 from opspec.diagnostics import suggest
 from opspec.driver import pipeline
+from opspec.driver.memo import cache_folder
 from opspec.errors import UserError
 from opspec.project import Project
 from opspec.target.socs import REPRESENTATIVE, Soc
@@ -45,4 +46,5 @@ def select(project: Project, names: Sequence[str], socs: Sequence[Soc]) -> Selec
         ops=tuple(dict.fromkeys(names or known)),
         is_named=bool(names),
         socs=tuple(socs or REPRESENTATIVE.values()),
+        case_folder=cache_folder(project) / "cases",
     )

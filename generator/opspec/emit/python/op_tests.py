@@ -23,6 +23,7 @@ class FormTests:
     on_device: str
     tolerance: str
     unused_outputs: str
+    autocast: str
 
 
 class OpTestModule:
@@ -43,6 +44,7 @@ class OpTestModule:
             on_device=self._on_device(overload),
             tolerance=literal(tolerances),
             unused_outputs=literal(tuple(output.name for output in overload.outputs if output.is_unused)),
+            autocast=literal(overload.autocast and overload.autocast.value),
         )
         self.forms += [replace(tests, name=form.name) for form in overload.forms]
 
@@ -52,7 +54,11 @@ class OpTestModule:
             return literal(code)
         outputs = [output for output in overload.outputs if output.name in code.assigns]
         mutated = [each.name for each in overload.inputs if each.mutated and each.name in code.assigns]
-        unset = [f"{INDENT}{output.name} = None" for output in outputs if output.present_if or output.written_if]
+        unset = [
+            f"{INDENT}{output.name} = None"
+            for output in outputs
+            if output.may_be_none or output.present_if or output.written_if
+        ]
         body = [*unset, *spec_code(code), *_returning_each([*(output.name for output in outputs), *mutated])]
         return self._define("oracle", overload, code, body)
 

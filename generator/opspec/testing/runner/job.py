@@ -40,6 +40,7 @@ class Selection:
     ops: tuple[str, ...]
     is_named: bool  # whether the user named the ops, in which case each of them must show something
     socs: tuple[Soc, ...]
+    case_folder: Path  # where drawn cases are kept between runs
 
     @property
     def library_variable(self) -> str:

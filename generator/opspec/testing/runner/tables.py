@@ -6,19 +6,20 @@ from collections.abc import Sequence
 
 from opspec.diagnostics import Finding, Severity
 from opspec.target.socs import FAMILIES
-from opspec.testing.harness.results import Outcome, Result, no_values
+from opspec.testing.harness.results import Outcome, Result, no_values, unvaried
 from opspec.testing.runner.report import RunReport, all_skipped, any_failed, as_finding, by_form, total
 
 COMPARED_VALUES = (Outcome.MATCHED_ORACLE, Outcome.MATCHED_VALUES, Outcome.MATCHED_GRADIENTS, Outcome.COMPILED)
-COMPARED_ANYTHING = (*COMPARED_VALUES, Outcome.SHAPES_ONLY)
+COMPARED_ANYTHING = (*COMPARED_VALUES, Outcome.SHAPES_ONLY, Outcome.REPEATED)
 
 _FAILED = "FAILED"
+_WITHOUT_VALUES = (Outcome.SHAPES_ONLY, Outcome.REPEATED)
 _CPU_COLUMNS = {
-    "match the oracle": Outcome.MATCHED_ORACLE,
-    "shapes only": Outcome.SHAPES_ONLY,
-    "raise": Outcome.RAISED,
-    "gradients": Outcome.MATCHED_GRADIENTS,
-    "opcheck": Outcome.PASSED_OPCHECK,
+    "match the oracle": (Outcome.MATCHED_ORACLE,),
+    "shapes only": _WITHOUT_VALUES,
+    "raise": (Outcome.RAISED,),
+    "gradients": (Outcome.MATCHED_GRADIENTS,),
+    "opcheck": (Outcome.PASSED_OPCHECK,),
 }
 _COMPILED_PARTS = {
     Outcome.COMPILED: "forward",
@@ -30,7 +31,7 @@ _COMPILED_PARTS = {
 def add_cpu_table(report: RunReport, results: list[Result]) -> None:
     rows: list[Sequence[object]] = [("", *_CPU_COLUMNS, "")]
     for result in results:
-        counts = [result.counts[outcome] for outcome in _CPU_COLUMNS.values()]
+        counts = [sum(result.counts[outcome] for outcome in outcomes) for outcomes in _CPU_COLUMNS.values()]
         rows.append((result.form, *counts, _verdict([result], result.limit)))
     report.add_table("CPU tier: cases", rows)
     report.add_problems(results)
@@ -45,7 +46,7 @@ def add_device_table(report: RunReport, results: list[Result], where: str) -> No
         verdict = _judge_on_device(report, form, group, on_every_family=len(families) == len(FAMILIES))
         rows.append((form, *cells, total(group)[Outcome.MATCHED_GRADIENTS], verdict))
     notes = []
-    if total(results)[Outcome.SHAPES_ONLY]:
+    if any(result.has_any(*_WITHOUT_VALUES) for result in results):
         notes.append("  (n): cases that checked only shapes and launches")
     legend = "cases that compared values / raised as predicted / ran the vendor's code"
     report.add_table(f"Device tier on {where}: {legend}", rows, notes)
@@ -65,12 +66,18 @@ def _verdict(results: list[Result], note: str) -> str:
         return _FAILED
     if all_skipped(results):
         return f"skipped: {results[0].skipped}"
-    return f"ok ({note})" if note else "ok"
+    notes = [note, *sorted({caveat for result in results for caveat in result.caveats})]
+    if any(result.has_any(Outcome.AUTOCAST) for result in results):
+        notes.append("with autocast")
+    return f"ok ({'; '.join(filter(None, notes))})" if any(notes) else "ok"
 
 
 def _judge_on_device(report: RunReport, form: str, results: list[Result], *, on_every_family: bool) -> str:
     """The verdict on one form. It adds a finding for values or gradients that no environment compared."""
     if any_failed(results):
+        return _FAILED
+    if problems := unvaried(results):
+        report.findings += [as_finding(problem, Severity.ERROR) for problem in problems]
         return _FAILED
     if uncompared := _uncompared(results):
         report.findings.append(as_finding(no_values(form, uncompared), Severity.ERROR))
@@ -91,7 +98,8 @@ def _judge_on_device(report: RunReport, form: str, results: list[Result], *, on_
 
 def _cell(results: list[Result]) -> str:
     counts = total(results)
-    shapes = f"({counts[Outcome.SHAPES_ONLY]})" if counts[Outcome.SHAPES_ONLY] else ""
+    without_values = sum(counts[outcome] for outcome in _WITHOUT_VALUES)
+    shapes = f"({without_values})" if without_values else ""
     return f"{counts[Outcome.MATCHED_VALUES]}{shapes}/{counts[Outcome.RAISED]}/{counts[Outcome.VENDOR_CODE]}"
 
 

@@ -60,7 +60,7 @@ def _load_harness(job: Job) -> Harness:
     sys.path[:0] = [str(selection.generated / "tests"), str(selection.generated)]
     try:
         entry = importlib.import_module(f"{selection.package}.testing.harness.entry")
-        harness: Harness = entry.Harness(selection.ops, selection.socs)
+        harness: Harness = entry.Harness(selection.ops, selection.socs, selection.case_folder)
     except Exception as error:
         raise UserError(f"cannot import the generated code: {type(error).__name__}: {error}") from None
     return harness
