@@ -3,40 +3,29 @@
 from __future__ import annotations
 
 import ast
-import copy
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
+from typing import assert_never
 
-from ...target.dtypes import find_code, find_dtype
+from ...target.dtypes import DTYPES, Category, find_code, find_dtype
+from ...target.layouts import LAYOUTS, MEMORY_FORMATS
 from .call_syntax import WrittenCall
+from .placement import Arrangement
+from .sample import Sample as Sample
+from .sample import number_sample
+from .sample import samples as samples
 from .schema_types import BaseType
-from .signature import REQUIRED, Argument, Input, Signature, Value, tensors_among
+from .signature import REQUIRED, Argument, Input, Signature, Value
 from .tensor import Number, Tensor
 
-LAYOUTS = ("strided", "transposed")
-_MARKS = ("grad", "nz", "cpu", *LAYOUTS)  # what a tensor can be wrapped in
-
-
-class Sample(Tensor):
-    """A descriptor, with what a test needs besides in order to make the tensor."""
-
-    layout: str | None = None  # one of LAYOUTS, if it is not contiguous
-    bounds: tuple[Number | None, Number | None] = (None, None)
-    same_as: str | None = None  # the argument that it is, for an out= target
-    data: list[Number] | None = None  # its elements in order, where random ones will not do
-
-    def is_contiguous(self) -> bool:
-        return self.layout is None
-
-    def changed(self, **changes: object) -> Sample:
-        other = copy.copy(self)
-        for name, value in changes.items():
-            setattr(other, name, value)
-        return other
-
-
-def samples(args: Iterable[Argument]) -> list[Sample]:
-    """The tensors among the arguments, those in lists included."""
-    return [tensor for tensor in tensors_among(args) if isinstance(tensor, Sample)]
+GENERATOR = "generator"  # stands for any generator that is not the default one
+# The values that a call writes as bare words, and that contracts take as strings.
+WORDS: dict[BaseType, Collection[str]] = {
+    BaseType.GENERATOR: (GENERATOR,),
+    BaseType.MEMORY_FORMAT: MEMORY_FORMATS,
+    BaseType.LAYOUT: LAYOUTS,
+    BaseType.DEVICE: ("npu", "cpu"),
+}
+_MARKS = ("grad", "nz", "cpu", "values", *Arrangement)  # what a tensor can be wrapped in
 
 
 def parse_call(signature: Signature, text: str, ignored: Collection[str] = ()) -> list[Argument]:
@@ -63,8 +52,8 @@ def format_call(signature: Signature, args: Sequence[Argument]) -> str:
     for each, argument in zip(signature.inputs, args, strict=False):
         if type(argument) is type(each.default) and argument == each.default:
             continue
-        is_dtype = each.type.base == BaseType.SCALAR_TYPE
-        parts.append(f"{each.name}={argument if is_dtype else _text(argument)}")
+        is_word = each.type.base == BaseType.SCALAR_TYPE or each.type.base in WORDS
+        parts.append(f"{each.name}={argument if is_word else _text(argument)}")
     return ", ".join(parts)
 
 
@@ -73,13 +62,20 @@ def conform(declared: Input, given: object) -> Argument:
     wanted = declared.type
 
     def mismatch() -> ValueError:
-        return ValueError(f"`{declared.name}` is of type {wanted}, so it cannot be {_text(given)}")
+        message = f"`{declared.name}` is of type {wanted}, so it cannot be {_text(given)}"
+        if wanted.base in WORDS:
+            message += f"; write {' or '.join(WORDS[wanted.base])}"
+        return ValueError(message)
 
     def conform_item(item: object) -> Value:
+        if item is None and wanted.optional_items:
+            return None
+        if declared.takes_number and isinstance(item, Number):
+            return number_sample(item)
         value = _as_base_type(wanted.base, item)
         if value is None:
             raise mismatch()
-        return value
+        return _on_its_device(declared, value) if isinstance(value, Sample) else value
 
     if given is None and wanted.optional:
         return None
@@ -91,6 +87,16 @@ def conform(declared: Input, given: object) -> Argument:
     if not isinstance(given, list | tuple) or (is_bool_list and len(given) != wanted.length):
         raise mismatch()
     return tuple(map(conform_item, given))
+
+
+def _on_its_device(declared: Input, tensor: Sample) -> Sample:
+    if declared.on_host:
+        return tensor.changed(on_host=True, is_cpu_scalar=not tensor.shape)
+    if tensor.on_host:
+        raise ValueError(
+            f"`{declared.name}` is not `on_host`, and a CPU scalar has no axes: cpu(f32[]) or cpu(f32[], 2.5)"
+        )
+    return tensor
 
 
 def _as_base_type(base: BaseType, item: object) -> Value:
@@ -113,6 +119,11 @@ def _as_base_type(base: BaseType, item: object) -> Value:
             return item if isinstance(item, str) else None
         case BaseType.SCALAR_TYPE:
             return _dtype(item) if isinstance(item, str) else None
+        case BaseType.GENERATOR | BaseType.MEMORY_FORMAT | BaseType.LAYOUT | BaseType.DEVICE:
+            word = item.removeprefix("torch.") if isinstance(item, str) else None
+            return word if word in WORDS[base] else None
+        case _:
+            assert_never(base)
 
 
 def _nodes_by_input(signature: Signature, call: WrittenCall, ignored: Collection[str]) -> dict[str, ast.expr]:
@@ -143,6 +154,8 @@ def _read_argument(declared: Input, node: ast.expr, earlier: dict[str, Argument]
         code = _dtype_code(node)
         if code is not None:
             return code
+    if declared.type.base in WORDS and isinstance(node, ast.Name | ast.Attribute):
+        return conform(declared, ast.unparse(node))
     return conform(declared, _read_value(node))
 
 
@@ -192,22 +205,45 @@ def _marked(mark: str, tensor: object, rest: list[object]) -> Sample:
     if mark not in _MARKS:
         raise ValueError(f"`{mark}(...)` is not known; a tensor can be wrapped in {', '.join(_MARKS)}")
     if mark == "cpu":
-        return _cpu_scalar(tensor, rest)
+        return _on_cpu(tensor, rest)
+    if mark == "values":
+        if not isinstance(tensor, Sample) or len(rest) != 1:
+            raise ValueError("`values(...)` takes a tensor and its elements, as in values(int64[3], [2, 5, 8])")
+        return _with_elements(tensor, rest[0])
     if not isinstance(tensor, Sample) or rest:
         raise ValueError(f"`{mark}(...)` takes one tensor, as in {mark}(f32[2, 3])")
     if mark == "grad":
         return tensor.changed(requires_grad=True)
     if mark == "nz":
         return tensor.changed(format="NZ")
-    return tensor.changed(layout=mark)
+    return tensor.changed(layout=Arrangement(mark))
 
 
-def _cpu_scalar(tensor: object, values: list[object]) -> Sample:
+def _on_cpu(tensor: object, values: list[object]) -> Sample:
     if not isinstance(tensor, Sample) or len(values) > 1:
         raise ValueError("`cpu(...)` takes one tensor, as in cpu(f32[])")
-    if tensor.shape or not all(isinstance(value, Number) for value in values):
+    if tensor.shape:
+        return (_with_elements(tensor, values[0]) if values else tensor).changed(on_host=True)
+    if not all(isinstance(value, Number) for value in values):
         raise ValueError("a CPU scalar has no axes, and may have a number as its value: cpu(f32[]) or cpu(f32[], 2.5)")
     return tensor.changed(is_cpu_scalar=True, value=values[0] if values else None)
+
+
+def _with_elements(tensor: Sample, given: object) -> Sample:
+    """The elements are of the Python type that reading the tensor gives."""
+    items = given if isinstance(given, tuple) else (given,)
+    numbers = [item for item in items if isinstance(item, Number)]
+    if len(numbers) != len(items) or len(items) != tensor.numel():
+        raise ValueError(f"{_text(tensor)} needs a flat list of {tensor.numel()} numbers, but got {_text(given)}")
+    category = DTYPES[tensor.dtype].category
+    if category == Category.COMPLEX:
+        return tensor.changed(value=tuple(map(complex, numbers)))
+    allowed = int | float if category == Category.FLOATING else int
+    if not all(isinstance(number, allowed) for number in numbers):
+        raise ValueError(f"{_text(tensor)} cannot hold {_text(given)}")
+    if category == Category.FLOATING:
+        return tensor.changed(value=tuple(float(str(number + 0)) for number in numbers))
+    return tensor.changed(value=tuple(map(bool, numbers)) if category == Category.BOOL else tuple(numbers))
 
 
 def _dtype(spelling: str) -> str:
@@ -226,9 +262,13 @@ def _text(value: object) -> str:
 def _tensor_text(tensor: Tensor) -> str:
     if isinstance(tensor, Sample) and tensor.same_as:
         return tensor.same_as
+    if tensor.is_number:
+        return repr(tensor.value)
     text = f"{tensor.dtype}{list(tensor.shape)}"
-    if tensor.is_cpu_scalar:
-        text = f"cpu({text})" if tensor.value is None else f"cpu({text}, {tensor.value!r})"
+    if tensor.is_cpu_scalar or tensor.on_host:
+        text = f"cpu({text})" if tensor.value is None else f"cpu({text}, {_text(tensor.value)})"
+    elif isinstance(tensor.value, tuple):
+        text = f"values({text}, {_text(tensor.value)})"
     if tensor.format == "NZ":
         text = f"nz({text})"
     if isinstance(tensor, Sample) and tensor.layout:

@@ -28,6 +28,7 @@ class Pick(Protocol):
         samples: Sequence[Argument] = (),
         min: float | None = None,
         max: float | None = None,
+        length: int | None = None,
     ) -> Argument:
         """A value of the input's type, None among them if it is optional. Lists are tuples, and dtypes are names."""
 
@@ -41,5 +42,9 @@ class Pick(Protocol):
         min: float | None = None,
         max: float | None = None,
         cpu_scalar: bool = False,
-    ) -> Tensor | tuple[Tensor, ...] | None:
+        length: int | None = None,
+        each_like: Sequence[Tensor] | None = None,
+        on_host: bool = False,
+        takes_number: bool = False,
+    ) -> Tensor | tuple[Tensor | None, ...] | None:
         """A descriptor; a tuple of them for `Tensor[]`; perhaps None if the input is optional."""

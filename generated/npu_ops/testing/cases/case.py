@@ -8,12 +8,14 @@ from dataclasses import KW_ONLY, dataclass, field
 from typing import NamedTuple
 
 from ...runtime.contracts.calls import Sample, samples
-from ...runtime.contracts.errors import ContractError, RuleError
-from ...runtime.contracts.signature import Outputs
+from ...runtime.contracts.errors import ContractError, RouteError, RuleError
+from ...runtime.contracts.plan import Plan
+from ...runtime.contracts.signature import OutputNumber, Outputs
 from ...target.env import Env
 from .changes import Args
 from .choices import ChoiceKind, Choices, sizes_of
 from .coverage import Arm
+from .outputs import is_empty, tensor_outputs
 
 MAX_ELEMENTS = 1 << 16  # in a tensor that a test makes
 
@@ -52,16 +54,22 @@ class Case:
         return self.is_empty, *self.size
 
 
+def is_admitted(plan: Plan) -> bool:
+    """Whether the call got past the checks and the domain."""
+    return plan.error is None or bool(plan.outputs) or plan.route is not None or isinstance(plan.error, RouteError)
+
+
 def is_small(args: Args) -> bool:
     return all(tensor.numel() <= MAX_ELEMENTS for tensor in samples(args))
 
 
 def degeneracy_of(args: Args, outputs: Outputs, choices: Choices) -> int:
     tensors = samples(args)
-    written = [output for output in outputs if output is not None and output.written]
+    written = [output for output in tensor_outputs(outputs) if output.written]
+    has_number = any(isinstance(output, OutputNumber) for output in outputs)
     if tensors and tensors[0].numel() == 0:
         return EMPTY
-    if outputs and (not written or 0 in written[0].shape):
+    if outputs and (is_empty(written[0]) if written else not has_number):
         return EMPTY
     sizes: list[int] = []
     for choice, value in choices.items():

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
+from typing import TypeVar, assert_never
 
 from ...runtime.contracts.calls import Sample, samples
-from ...runtime.contracts.signature import Argument, Value
+from ...runtime.contracts.placement import Arrangement
+from ...runtime.contracts.schema_types import BaseType
+from ...runtime.contracts.signature import Argument, Signature, Value
 from ...runtime.contracts.tensor import Number, Shape
 from ...target.dtypes import DTYPES, Category
 
@@ -47,11 +49,23 @@ def cpu_scalar_of(dtype: str) -> Sample:
     return Sample((), dtype, is_cpu_scalar=True, value=values.get(DTYPES[dtype].category, 1.5))
 
 
-def fitting_layout(shape: Shape, layout: str | None) -> str | None:
-    """The layout, if it makes a tensor of this shape non-contiguous."""
+def fitting_layout(shape: Shape, layout: Arrangement | None) -> Arrangement | None:
+    """The layout, if it makes any difference to a tensor of this shape."""
+    if layout is None or not shape or 0 in shape:
+        return None
     long_axes = sum(size > 1 for size in shape)
-    needed = 2 if layout == "transposed" else 1
-    return layout if 0 not in shape and long_axes >= needed else None
+    match layout:
+        case Arrangement.STRIDED:
+            fits = long_axes >= 1
+        case Arrangement.TRANSPOSED:
+            fits = long_axes >= 2
+        case Arrangement.CHANNELS_LAST:
+            fits = len(shape) in (4, 5) and shape[1] > 1 and max(shape[2:]) > 1
+        case Arrangement.OFFSET:
+            fits = True
+        case _:
+            assert_never(layout)
+    return layout if fits else None
 
 
 def with_tensors_changed(arg: Argument, change: Callable[[Sample], Sample]) -> Argument:
@@ -62,21 +76,34 @@ def with_tensors_changed(arg: Argument, change: Callable[[Sample], Sample]) -> A
 
 
 def with_all_on_device_changed(args: Args, change: Callable[[Sample], Sample]) -> Args:
-    """The call with every tensor changed, except CPU scalars."""
+    """The call with every tensor changed, except those on the host."""
 
     def changed(tensor: Sample) -> Sample:
-        return tensor if tensor.is_cpu_scalar else change(tensor)
+        return tensor if tensor.is_cpu else change(tensor)
 
     return tuple(with_tensors_changed(arg, changed) for arg in args)
 
 
 def with_one_on_device_changed(args: Args, changes: Callable[[Sample], Iterable[Sample]]) -> Iterator[Args]:
-    """The calls with one tensor changed that is no CPU scalar. In a list, that is the last."""
+    """The calls with one tensor changed that is not on the host. In a list, that is the last."""
     for position, arg in enumerate(args):
-        tensors = samples([arg])
-        if tensors and not tensors[-1].is_cpu_scalar:
-            for other in changes(tensors[-1]):
+        last = arg[-1] if isinstance(arg, tuple) and arg else arg
+        if isinstance(last, Sample) and not last.is_cpu:
+            for other in changes(last):
                 yield replaced(args, position, (*arg[:-1], other) if isinstance(arg, tuple) else other)
+
+
+def reaches_device(signature: Signature, args: Args) -> bool:
+    """Whether the dispatcher sends the call to the device. An op that needs no tensor finds its own way there."""
+    if any(not tensor.is_cpu for tensor in samples(args)):
+        return True
+    types = [declared.type for declared in signature.inputs if not declared.on_host]
+    if any(each.base is BaseType.TENSOR and not each.optional and not each.optional_items for each in types):
+        return False
+    devices = [
+        arg for declared, arg in zip(signature.inputs, args, strict=False) if declared.type.base is BaseType.DEVICE
+    ]
+    return not devices or "npu" in devices
 
 
 def tensor_lists(args: Args) -> dict[int, tuple[Value, ...]]:

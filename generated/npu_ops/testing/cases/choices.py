@@ -27,9 +27,12 @@ class ChoiceKind(StrEnum):
     DROPPED_AXES = auto()  # how many leading axes a tensor that broadcasts lacks
     UNIT_AXES = auto()  # a bit for each axis on which it has the size 1
     CPU_SCALAR = auto()
+    NUMBER = auto()  # the Python number that stands for a CPU scalar, if one does
+    ELEMENTS = auto()  # the seed of the values of a tensor that the steps read
     REQUIRES_GRAD = auto()
     LAYOUT = auto()
     LIST_LENGTH = auto()
+    ITEM_SHAPES = auto()  # an `ItemShapes`
     TARGET = auto()  # a `Target`
 
 
@@ -40,6 +43,15 @@ class ShapeSource(StrEnum):
     LAST_AXIS = auto()
     SECOND_AXIS = auto()
     TRANSPOSED = auto()
+    OWN = auto()
+
+
+class ItemShapes(StrEnum):
+    """How the tensors of a list differ from its first, where the spec leaves their shapes free."""
+
+    SAME = auto()
+    FIRST_AXIS = auto()
+    LAST_AXIS = auto()
     OWN = auto()
 
 
@@ -62,13 +74,15 @@ class Choice(NamedTuple):
 
 Choices = dict[Choice, Argument]
 
+DISTINCT_ITEMS = 5  # no usual size of a chunk is a multiple of it
+
 _SIMPLEST: dict[ChoiceKind, Argument] = {
     ChoiceKind.LAYOUT: None,
     ChoiceKind.REQUIRES_GRAD: False,
     ChoiceKind.ABSENT: True,
     ChoiceKind.FIRST_DTYPE: True,
     ChoiceKind.TARGET: Target.FITTING,
-    ChoiceKind.LIST_LENGTH: 1,
+    ChoiceKind.ITEM_SHAPES: ItemShapes.SAME,
 }
 
 
@@ -99,6 +113,12 @@ def sizes_of(chosen: Argument) -> Shape:
 
 def own_shape(tensor: str) -> Choice:
     return Choice(ChoiceKind.SIZES, f"{tensor}.shape")
+
+
+def item_name(tensors: str, index: int) -> str:
+    """The name under which an item of a list has its choices. A long list repeats those of its first few."""
+    index %= DISTINCT_ITEMS
+    return f"{tensors}[{index}]" if index else tensors
 
 
 def axes(choices: Choices, size_inputs: Collection[str] = ()) -> list[Axis]:
@@ -137,7 +157,7 @@ def simpler(choices: Choices) -> Iterator[Choices]:
 def _simpler_values(kind: ChoiceKind, value: Argument) -> Iterator[Argument]:
     if kind in _SIMPLEST:
         yield _SIMPLEST[kind]
-    elif kind is ChoiceKind.SIZE:
+    elif kind in (ChoiceKind.SIZE, ChoiceKind.LIST_LENGTH):
         (old,) = sizes_of(value)
         yield from (size for size in (1, 2, old // 2) if 0 < size < old)
     elif kind is ChoiceKind.SIZES:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence, Set
 from dataclasses import replace
 from typing import NamedTuple
@@ -13,10 +13,11 @@ from ...runtime.contracts.errors import CheckError, SpecError
 from ...runtime.contracts.kinds import Route
 from ...runtime.contracts.plan import Plan
 from ...target.env import Env
-from .case import EMPTY, Case, RefusalSite, degeneracy_of, refusal_site
-from .changes import Args
+from .case import EMPTY, Case, RefusalSite, degeneracy_of, is_admitted, refusal_site
+from .changes import Args, tensor_lists
 from .choices import Choices
 from .coverage import Arm, Coverage, Edge
+from .reads import inputs_read
 from .selection import Find
 from .traits import Trait, TraitKind, traits_of
 
@@ -28,6 +29,7 @@ class _Path(NamedTuple):
 
     route: Route | None
     hand_written: bool
+    handed_to_aten: bool
     refusal: RefusalSite | None
 
 
@@ -46,6 +48,7 @@ class Collector:
     def __init__(self, contract: Contract, coverage: Coverage | None, backend_envs: Sequence[Env]) -> None:
         """Each backend has its own copy of a check, so a failing check is new in each of the `backend_envs`."""
         self.finds: list[Find] = []
+        self.read_inputs: set[str] = set()  # the tensors whose values the steps have read
         self._contract = contract
         self._trail = coverage.trail if coverage else []
         self._edges = coverage.edges if coverage else []
@@ -64,7 +67,8 @@ class Collector:
             plan = self._contract.plan(env, *args)
         except SpecError as error:
             raise SpecError(f"{error}\n  call: {format_call(self._contract, args)}\n  on: {env.soc}") from None
-        valid = plan.error is None or bool(plan.outputs) or plan.route is not None
+        self.read_inputs |= inputs_read(self._contract, plan)
+        valid = is_admitted(plan)
         degeneracy = degeneracy_of(args, plan.outputs, choices)
         case = Case(env, args, valid=valid, choices=choices, degeneracy=degeneracy, arms=frozenset(self._trail))
         if not valid:
@@ -90,11 +94,14 @@ class Collector:
     def _offer_valid(self, case: Case, plan: Plan, *, required: bool) -> bool:
         traits = traits_of(self._contract, case.args, case.choices)
         singles = {*traits.flags, *traits.details, Trait(TraitKind.DEGENERACY, value=case.degeneracy)}
-        path = _Path(plan.route, plan.hand_written, refusal_site(plan.error))
+        path = _Path(plan.route, plan.hand_written, plan.handed_to_aten, refusal_site(plan.error))
         anywhere: set[Hashable] = {*singles, *self._edges}
         on_path: set[Hashable] = {*case.arms, *(launch.kernel.name for launch in plan.launches)}
+        on_path |= {*plan.aten_calls, (plan.draws_random, plan.unknown_after)}
+        if lists := tensor_lists(case.args):
+            on_path |= _chunking(plan, longest=max(map(len, lists.values())))
         pairs: Set[Hashable] = set()
-        if plan.error is None and not plan.hand_written:
+        if plan.error is None and not plan.hand_written and not plan.handed_to_aten:
             on_path |= singles
             pairs = traits.pairs()
 
@@ -123,5 +130,15 @@ class Collector:
         return len(known) > count
 
 
+def _chunking(plan: Plan, longest: int) -> set[Hashable]:
+    """How the steps cut the lists: into one, two or more launches of a kernel, and whether the last is a full one."""
+    marks: set[Hashable] = set()
+    for name, count in Counter(launch.kernel.name for launch in plan.launches).items():
+        launched = [tensor_lists(tuple(launch.args.values())) for launch in plan.launches if launch.kernel.name == name]
+        first, last = (max(map(len, lists.values()), default=0) for lists in (launched[0], launched[-1]))
+        marks.add((name, min(count, 3), first == last, first == longest))
+    return marks
+
+
 def _has_stated_values(tensor: Sample) -> bool:
-    return tensor.bounds != (None, None) or tensor.data is not None
+    return tensor.bounds != (None, None) or tensor.data is not None or tensor.on_host

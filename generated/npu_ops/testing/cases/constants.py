@@ -8,6 +8,8 @@ import sys
 from collections.abc import Iterable, Iterator
 from types import CodeType, FunctionType
 
+from ...runtime.contracts.contract import Contract
+
 Constant = int | str
 
 
@@ -15,6 +17,12 @@ def constants_in(functions: Iterable[object]) -> list[Constant]:
     """Those in the functions' own code, each once. What is no function has none."""
     codes = tuple(inspect.unwrap(function).__code__ for function in functions if isinstance(function, FunctionType))
     return list(dict.fromkeys(_literals(codes)))
+
+
+def numbers_of(contract: Contract) -> list[int]:
+    """The positive ones among the constants of the op's module."""
+    constants = constants_of_module(contract.outputs.__module__)
+    return sorted(constant for constant in constants if isinstance(constant, int) and constant > 0)
 
 
 @functools.cache

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from random import Random
 
@@ -15,20 +15,34 @@ from ...runtime.contracts.kinds import FormKind, Route
 from ...runtime.contracts.signature import Argument
 from ...target.env import Env
 from .case import Case, is_small
-from .changes import Args
-from .choices import Choices, map_sizes
+from .changes import Args, reaches_device
+from .choices import ChoiceKind, Choices, map_sizes
+from .chooser import Chooser
 from .collector import Collector
+from .constants import numbers_of
 from .coverage import Coverage
-from .edges import HIGHEST_RANK, boundary_variations, broadcast_variations, empty_variations
+from .edges import (
+    HIGHEST_RANK,
+    boundary_variations,
+    broadcast_variations,
+    empty_variations,
+    flag_variations,
+    layout_variations,
+    length_variations,
+)
 from .mutations import mutations
+from .nudges import is_wide, tied_variations, with_new_elements, without_a_few
 from .picks import DRAW_ERRORS, Picker, redraw
 from .replay import choices_for
 from .selection import select
+from .targets import with_targets
 
 MAX_DRAWS = 2000
 PATIENCE = 100  # draws that bring nothing new before the search ends, once it has found a valid call
 MAX_RANK = 6
 _MAX_TARGET_TRIES = 60
+_MAX_BOUNDARY_CALLS = 200  # from one call of an op with many inputs
+_ELEMENT_DRAWS = 24
 
 
 def draw_cases(
@@ -71,11 +85,12 @@ class _Search:
 
     def run(self, known: Sequence[Sequence[Argument]]) -> list[Case]:
         self._try_examples()
+        self._vary_wide_examples()
         self._try_known(known)
         if not known or not self._kept.valid():
             self._explore()
         self._enlarge_degenerate_calls()
-        best = sorted(self._kept.valid(), key=lambda case: (case.degeneracy, -len(case.tensors), case.size))
+        best = sorted(self._kept.valid(), key=_merit)
         self._go_to_the_edges([case for case in best if case.choices])
         self._try_wrong_calls(best[:2])
         if best:
@@ -94,8 +109,17 @@ class _Search:
                 with contextlib.suppress(ValueError):
                     with_own_targets = tuple(parse_call(contract, text))
             choices = choices_for(contract, self._usual_env, args)
-            for env in self._envs:
-                self._kept.offer(env, with_own_targets or self._with_targets(env, args), choices, required=True)
+            for env in self._envs if is_small(tuple(args)) else self._envs[:1]:
+                # An op with many inputs has many examples, and they take the same way in most environments.
+                required = env == self._usual_env or not is_wide(choices)
+                self._kept.offer(env, with_own_targets or self._with_targets(env, args), choices, required=required)
+
+    def _vary_wide_examples(self) -> None:
+        """Each example stands for a mode of the op that random draws are unlikely to find."""
+        for case in self._kept.valid():
+            if case.env == self._usual_env and is_wide(case.choices) and is_small(case.args):
+                for choices in itertools.chain(tied_variations(case.choices), flag_variations(case.choices)):
+                    self._draw_and_offer(case.env, choices, MAX_RANK)
 
     def _try_known(self, known: Sequence[Sequence[Argument]]) -> None:
         for args, other_env in zip(known, itertools.cycle(self._envs)):
@@ -105,7 +129,7 @@ class _Search:
     def _with_targets(self, env: Env, args: Sequence[Argument]) -> Args:
         """The call with out= targets of a dtype that the op takes, if a few tries find one."""
         for _ in range(_MAX_TARGET_TRIES if self._contract.kind is FormKind.OUT else 1):
-            call = Picker(self._contract, self._random, {}).with_targets(env, args)
+            call = with_targets(self._contract, env, args, Chooser(self._random, {}))
             with contextlib.suppress(ContractError):
                 self._contract.infer(env, call)
                 break
@@ -128,9 +152,12 @@ class _Search:
 
     def _inherited_choices(self, parents: list[Case]) -> Choices:
         """Usually most of the choices of one of the parents, or of one of the latest finds if none is given."""
-        if not self._kept.finds or self._random.random() >= 0.7:
+        share_inheriting = 0.95 if parents and is_wide(parents[0].choices) else 0.7
+        if not self._kept.finds or self._random.random() >= share_inheriting:
             return {}
         parent = self._random.choice(parents or [find.case for find in self._kept.finds[-6:]])
+        if is_wide(parent.choices):
+            return without_a_few(parent.choices, self._random)
         share_to_drop = self._random.choice((0.1, 0.25, 0.5))
         return {choice: value for choice, value in parent.choices.items() if self._random.random() > share_to_drop}
 
@@ -147,31 +174,43 @@ class _Search:
         by_route: dict[Route | None, Case] = {}
         for case in best:
             plan = self._contract.plan(case.env, *case.args)
-            if plan.error is None and not plan.hand_written:
+            if plan.error is None and not plan.hand_written and not plan.handed_to_aten:
                 by_route.setdefault(plan.route, case)
         for case in by_route.values() or best[:1]:
             tried = {tuple(case.choices.items())}
-            for choices in itertools.chain(
-                empty_variations(self._contract, case),
-                broadcast_variations(self._contract, case),
-                boundary_variations(case.choices, self._limits),
-            ):
+            for choices in self._edges_of(case):
                 if tuple(choices.items()) not in tried:
                     tried.add(tuple(choices.items()))
                     self._draw_and_offer(case.env, choices, HIGHEST_RANK)
+
+    def _edges_of(self, case: Case) -> Iterator[Choices]:
+        yield from empty_variations(self._contract, case)
+        yield from broadcast_variations(self._contract, case)
+        boundaries = list(boundary_variations(case.choices, self._limits))
+        if is_wide(case.choices) and len(boundaries) > _MAX_BOUNDARY_CALLS:
+            boundaries = self._random.sample(boundaries, _MAX_BOUNDARY_CALLS)
+        yield from boundaries
+        yield from length_variations(case, numbers_of(self._contract))
+        if self._contract.reads_strides:
+            yield from layout_variations(case.choices)
+        for _ in range(_ELEMENT_DRAWS if self._kept.read_inputs else 0):
+            without_elements = {
+                key: value for key, value in case.choices.items() if key.kind is not ChoiceKind.ELEMENTS
+            }
+            yield with_new_elements(without_elements, self._kept.read_inputs, self._random)
 
     def _try_wrong_calls(self, seeds: list[Case]) -> None:
         for case in seeds:
             for args in mutations(self._contract, case.args):
                 # With its only tensor list empty, a call has no device, and the dispatcher refuses it first.
-                if samples(args) or not case.tensors:
+                if reaches_device(self._contract, args) or not reaches_device(self._contract, case.args):
                     self._kept.offer(self._usual_env, args, {}, mutant=True)
         refused = [find.case for find in self._kept.finds if not find.case.valid]
         for case, env in itertools.product(refused, self._backend_envs):
             self._kept.offer(env, case.args, case.choices, mutant=True)
 
     def _draw_and_offer(self, env: Env, known: Choices, max_rank: int) -> bool:
-        picker = Picker(self._contract, self._random, known)
+        picker = Picker(self._contract, self._random, with_new_elements(known, self._kept.read_inputs, self._random))
         try:
             args = picker.call(env)
         except DRAW_ERRORS:
@@ -181,3 +220,8 @@ class _Search:
 
 def _can_be_made(args: Args, max_rank: int) -> bool:
     return is_small(args) and all(tensor.ndim <= max_rank for tensor in samples(args))
+
+
+def _merit(case: Case) -> tuple[bool, int, int, tuple[int, int]]:
+    """A sort key that puts first the calls which show most at little cost."""
+    return not is_small(case.args), case.degeneracy, -len(case.tensors), case.size

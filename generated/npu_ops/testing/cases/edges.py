@@ -7,12 +7,14 @@ from collections.abc import Iterable, Iterator
 
 from ...runtime.contracts.calls import Sample
 from ...runtime.contracts.contract import Contract
+from ...runtime.contracts.placement import Arrangement
 from .case import Case
-from .changes import at_and_beside, with_rank
+from .changes import at_and_beside, tensor_lists, with_rank
 from .choices import Axis, Choice, ChoiceKind, Choices, ShapeSource, axes, own_shape, sizes_of
 
 HIGHEST_RANK = 9  # one more than CANN's kernels take
 LONG_AXIS = 64  # random draws give none that is longer
+MAX_CHUNK = 64  # the greatest constant that is tried as the length of a list
 _MAX_PAIRED_AXES = 8
 _EVERY_AXIS = 0xFF
 
@@ -54,6 +56,42 @@ def boundary_variations(choices: Choices, limits: Iterable[int]) -> Iterator[Cho
             yield from (choices | {choice: number} for number in near)
         elif choice.kind is ChoiceKind.SIZES:
             yield from (choices | {choice: with_rank(sizes_of(value), rank)} for rank in range(HIGHEST_RANK + 1))
+
+
+def length_variations(case: Case, limits: Iterable[int]) -> Iterator[Choices]:
+    """The lists of tensors as long as each limit, one longer, and longer than twice that. Steps cut them at such."""
+    lists = tensor_lists(case.args)
+    if not lists:
+        return
+    usual = len(next(iter(lists.values())))
+    chosen = [choice for choice in case.choices if choice.kind is ChoiceKind.LIST_LENGTH]
+    # A `length` rule may read a dimension or an int.
+    kinds = (ChoiceKind.LIST_LENGTH, ChoiceKind.SIZE, ChoiceKind.VALUE)
+    equal = [choice for choice, value in case.choices.items() if choice.kind in kinds and value == usual]
+    equal = [choice for choice in equal if type(case.choices[choice]) is int]
+    lengths = {length for limit in limits if 2 < limit <= MAX_CHUNK for length in (limit, limit + 1, 2 * limit + 1)}
+    # A list of numbers is drawn again, to fit the new length.
+    kept = {
+        choice: value
+        for choice, value in case.choices.items()
+        if not (choice.kind is ChoiceKind.VALUE and isinstance(value, tuple) and len(value) == usual)
+    }
+    for length in sorted(lengths):
+        for group in dict.fromkeys([tuple(chosen), tuple(equal)]):
+            if group:
+                yield kept | dict.fromkeys(group, length)
+
+
+def layout_variations(choices: Choices) -> Iterator[Choices]:
+    """Each tensor in each layout while the others keep theirs, and all of them in one."""
+    chosen = [choice for choice in choices if choice.kind is ChoiceKind.LAYOUT]
+    # Only a tensor of rank 4 or 5 can be channels-last.
+    runs = [choice for choice in choices if choice.kind is ChoiceKind.SIZES]
+    bases = [choices, *(choices | dict.fromkeys(runs, (2, 3, 4, 2, 3)[:rank]) for rank in range(1, 6) if runs)]
+    for layout in (None, *Arrangement):
+        for base in bases if layout is Arrangement.CHANNELS_LAST else [choices]:
+            yield base | dict.fromkeys(chosen, layout)
+            yield from (base | {choice: layout} for choice in chosen)
 
 
 def flag_variations(choices: Choices) -> Iterator[Choices]:

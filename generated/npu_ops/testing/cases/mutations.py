@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import assert_never
 
-from ...runtime.contracts.calls import Sample, samples
+from ...runtime.contracts.calls import WORDS, Sample, conform, samples
 from ...runtime.contracts.contract import Contract
-from ...runtime.contracts.schema_types import ArgumentType, BaseType
-from ...runtime.contracts.signature import Argument, Value, items_of
+from ...runtime.contracts.schema_types import BaseType
+from ...runtime.contracts.signature import Argument, Input, Value, items_of
 from .changes import Args, other_lengths, replaced, with_each, with_rank
 from .edges import HIGHEST_RANK
 
@@ -18,7 +18,7 @@ _NUMBERS = (0, -1, 1, 99, -99, 1 << 20)
 
 def mutations(contract: Contract, args: Args) -> Iterator[Args]:
     """The call with one thing wrong, or with the same thing wrong in every tensor."""
-    wrong = [_wrong_arguments(declared.type, arg) for declared, arg in zip(contract.inputs, args, strict=True)]
+    wrong = [_wrong_arguments(declared, arg) for declared, arg in zip(contract.inputs, args, strict=True)]
     aliased = {tensor.same_as for tensor in samples(args)}
     for position, declared in enumerate(contract.inputs):
         if declared.name not in aliased:
@@ -32,13 +32,15 @@ def mutations(contract: Contract, args: Args) -> Iterator[Args]:
         )
 
 
-def _wrong_arguments(declared: ArgumentType, arg: Argument) -> list[Argument]:
+def _wrong_arguments(declared: Input, arg: Argument) -> list[Argument]:
     others: list[Argument] = []
-    if declared.is_list:
-        others += _wrong_lists(declared.base, items_of(arg))
+    if declared.type.is_list:
+        others += _wrong_lists(declared.type.base, items_of(arg))
     else:
-        others += _wrong_values(declared.base, arg)
-    if declared.optional and arg is not None:
+        others += _wrong_values(declared.type.base, arg)
+    if declared.on_host:
+        others = [conform(declared, other) for other in others]
+    if declared.type.optional and arg is not None:
         others.append(None)
     return others
 
@@ -59,6 +61,10 @@ def _wrong_values(base: BaseType, value: Argument) -> Sequence[Value]:
             return ["unknown", ""]
         case BaseType.SCALAR_TYPE:
             return ["float32", "int32", "bool"]
+        case BaseType.GENERATOR | BaseType.MEMORY_FORMAT:
+            return list(WORDS[base])
+        case BaseType.LAYOUT | BaseType.DEVICE:
+            return []  # With another, the call goes to another backend.
         case _:
             assert_never(base)
 
@@ -76,7 +82,9 @@ def _wrong_lists(base: BaseType, items: tuple[Value, ...]) -> Iterator[tuple[Val
         return
     if base is not BaseType.TENSOR:
         yield from ((*items[:-1], 99), replaced(items, 0, -99), (0,) * len(items))
-    elif items:
+    elif not items:
+        yield tuple(_wrong_values(base, None))
+    else:
         yield from ((*items[:-1], other) for other in _wrong_values(base, items[-1]))
     yield from other_lengths(items)
     yield items[:1] * 9

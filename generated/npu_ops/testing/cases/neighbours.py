@@ -18,19 +18,21 @@ from ...target.env import Env
 from .case import Case
 from .changes import Args, at_and_beside, index_limits, replaced, tensor_lists, with_each, with_tensors_changed
 from .choices import ChoiceKind, Choices, map_sizes
-from .constants import constants_of_module
-from .edges import LONG_AXIS, boundary_variations, broadcast_variations, flag_variations
-from .picks import COMMON_DTYPES, DRAW_ERRORS, Picker
+from .constants import constants_of_module, numbers_of
+from .edges import LONG_AXIS, MAX_CHUNK, boundary_variations, broadcast_variations, flag_variations
+from .nudges import is_wide
+from .picks import DRAW_ERRORS, Picker
+from .values import COMMON_DTYPES
 
 RANDOM_DRAWS = 30
-MAX_LIST_LENGTH = 64
+_MAX_BOUNDARY_CALLS = 300  # of an op with many inputs
 _DTYPES = (*COMMON_DTYPES, "float64", "int16")
 
 
 def nearby_calls(contract: Contract, env: Env, seeds: list[Case]) -> Iterator[Args]:
     """Their shapes still fit the spec's patterns, as a kernel's declaration seldom states those in full."""
     constants = constants_of_module(contract.outputs.__module__)
-    limits = {constant for constant in constants if isinstance(constant, int) and constant > 0} | {1}
+    limits = {*numbers_of(contract), 1}
     named_dtypes = sorted(dtype for dtype in DTYPES if dtype in constants)
     random = Random(f"{contract.name} {env.soc}")
     # An input that lists its `values` names modes, and a step may well take every other number for one of them.
@@ -46,7 +48,11 @@ def nearby_calls(contract: Contract, env: Env, seeds: list[Case]) -> Iterator[Ar
         yield from _with_other_numbers(seed.args, numbers, limits)
         yield from _with_other_lengths(seed.args, limits)
     # These are the most numerous, and the other SoCs' searches start from other seeds.
-    variations += boundary_variations(random.choice(seeds).choices, limits)
+    chosen = random.choice(seeds).choices
+    boundaries = list(boundary_variations(chosen, limits))
+    if is_wide(chosen) and len(boundaries) > _MAX_BOUNDARY_CALLS:
+        boundaries = random.sample(boundaries, _MAX_BOUNDARY_CALLS)
+    variations += boundaries
     for choices in variations:
         with contextlib.suppress(*DRAW_ERRORS):
             args = Picker(contract, random, choices).call(env)
@@ -92,7 +98,7 @@ def _with_other_lengths(args: Args, limits: set[int]) -> Iterator[Args]:
     lists = tensor_lists(args)
     if not lists:
         return
-    lengths = sorted({limit + step for limit in limits if limit <= MAX_LIST_LENGTH for step in (0, 1)})
+    lengths = sorted({limit + step for limit in limits if limit <= MAX_CHUNK for step in (0, 1)})
     groups = [[position] for position in lists] + [list(lists)]
     for positions, length in itertools.product(groups, lengths):
         yield tuple(lists[index][:1] * length if index in positions else arg for index, arg in enumerate(args))

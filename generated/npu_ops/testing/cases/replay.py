@@ -11,7 +11,7 @@ from ...runtime.contracts.contract import Contract
 from ...runtime.contracts.signature import Argument
 from ...runtime.contracts.tensor import Shape
 from ...target.env import Env
-from .choices import Choice, ChoiceKind, Choices, ShapeSource, own_shape
+from .choices import DISTINCT_ITEMS, Choice, ChoiceKind, Choices, ItemShapes, ShapeSource, item_name, own_shape
 from .picks import DRAW_ERRORS
 
 _MAX_ATTEMPTS = 3000
@@ -20,45 +20,66 @@ _MAX_ATTEMPTS = 3000
 def choices_for(contract: Contract, env: Env, args: Sequence[Argument]) -> Choices:
     """Choices that draw a call like this one, as far as they can be found. Its tensors get their `bounds`."""
     given = {declared.name: value for declared, value in zip(contract.inputs, args, strict=False)}
-    guesses: list[int] = []
+    replay = _Replay(given, keeps_layouts=contract.reads_strides)
     for _ in range(_MAX_ATTEMPTS):
-        replay = _Replay(given, guesses)
         with contextlib.suppress(*DRAW_ERRORS):
             contract.draw(env, replay)
             break
-        guesses = replay.next_guesses()
-        if not guesses:
+        if not replay.start_again():
             break
     return replay.choices
+
+
+class _Guess(int):
+    """A size that knows its dimension, so that a shape in which it stands unchanged tells the right value."""
+
+    dimension: str
 
 
 class _Replay:
     """A `Pick` that answers with a given call. It must guess each dimension, among the sizes that the call has."""
 
-    def __init__(self, given: dict[str, Argument], guesses: list[int]) -> None:
-        """`guesses` are the options to take for the first dimensions. Any others get their first option."""
+    def __init__(self, given: dict[str, Argument], *, keeps_layouts: bool) -> None:
         self.choices: Choices = {}
         self._given = given
-        self._guesses = list(guesses)
-        self._option_counts: list[int] = []  # of each dimension that has been asked for
+        self._keeps_layouts = keeps_layouts
+        self._settled: dict[str, int] = {}  # the dimensions that were read from a tensor
+        self._has_settled_more = False
+        self._guesses: list[int] = []  # the options to take for the other dimensions, in order
+        self._option_counts: list[int] = []  # of each of those that has been asked for
         shapes = [sample.shape for sample in samples(given.values())]
         sizes = {size // part for shape in shapes for size in shape for part in (1, 2, 4, 8)}
-        self._sizes = sorted(sizes | {value for value in given.values() if type(value) is int}, reverse=True)
-        self._runs = sorted({run for shape in shapes for run in _runs_of_axes(shape)}, reverse=True)
+        self._sizes = sorted(sizes | {value for value in given.values() if type(value) is int}, reverse=True) or [0]
+        self._runs = sorted({run for shape in shapes for run in _runs_of_axes(shape)}, reverse=True) or [()]
 
-    def next_guesses(self) -> list[int]:
-        """Backtracks to the last dimension that has an untried option. It is empty if none has."""
-        for position in reversed(range(len(self._option_counts))):
-            if self._guesses[position] + 1 < self._option_counts[position]:
-                return [*self._guesses[:position], self._guesses[position] + 1]
-        return []
+    def start_again(self) -> bool:
+        """Backtracks to the last dimension that has an untried option, unless none has."""
+        counts, self._option_counts = self._option_counts, []
+        if self._has_settled_more:
+            self._has_settled_more = False
+            self._guesses = []
+            return True
+        for position in reversed(range(len(counts))):
+            if self._guesses[position] + 1 < counts[position]:
+                self._guesses = [*self._guesses[:position], self._guesses[position] + 1]
+                return True
+        return False
 
     def size(self, name: str, hints: Sequence[int] = (), of: Sequence[str] = ()) -> int:
-        size = self._sizes[self._guess(len(self._sizes))]
-        self.choices[Choice(ChoiceKind.SIZE, name)] = size
-        return size
+        if self._all_absent(of):
+            return 0
+        choice = Choice(ChoiceKind.SIZE, name)
+        if name in self._settled:
+            self.choices[choice] = self._settled[name]
+            return self._settled[name]
+        guess = _Guess(self._sizes[self._guess(len(self._sizes))])
+        guess.dimension = name
+        self.choices[choice] = int(guess)
+        return guess
 
     def sizes(self, name: str, hints: Sequence[Shape] = (), of: Sequence[str] = ()) -> Shape:
+        if self._all_absent(of):
+            return ()
         run = self._runs[self._guess(len(self._runs))]
         self.choices[Choice(ChoiceKind.SIZES, name)] = run
         return run
@@ -69,18 +90,50 @@ class _Replay:
 
     def tensor(
         self, name: str, *, shape: Shape | None = None, min: float | None = None, max: float | None = None, **_: object
-    ) -> Sample | tuple[Sample, ...] | None:
+    ) -> Sample | tuple[Sample | None, ...] | None:
         given = self._given[name]
         self.choices[Choice(ChoiceKind.ABSENT, name)] = given is None
         for sample in samples([given]):
-            if shape is not None and tuple(shape) != sample.shape and not sample.is_cpu_scalar:
-                raise ValueError(f"{name} has another shape")
+            if shape is not None and not sample.is_cpu_scalar:
+                self._hold_to_shape(sample, shape)
             sample.bounds = (min, max)
-            self.choices[Choice(ChoiceKind.DTYPE, name)] = sample.dtype
-            self.choices[Choice(ChoiceKind.FIRST_DTYPE, name)] = False
-            self.choices[Choice(ChoiceKind.SHAPE_SOURCE, name)] = ShapeSource.OWN
-            self.choices[own_shape(name)] = sample.shape
-        return given if given is None or isinstance(given, Sample) else tuple(samples([given]))
+        if isinstance(given, Sample):
+            self._note_tensor(name, given)
+            return given
+        if not isinstance(given, tuple):
+            return None
+        items = tuple(item if isinstance(item, Sample) else None for item in given)
+        self._note_list(name, items)
+        return items
+
+    def _hold_to_shape(self, sample: Sample, shape: Shape) -> None:
+        if len(shape) == sample.ndim:
+            for guess, size in zip(shape, sample.shape, strict=True):
+                if isinstance(guess, _Guess) and guess.dimension not in self._settled:
+                    self._settled[guess.dimension] = size
+                    self._has_settled_more = True
+        if tuple(shape) != sample.shape:
+            raise ValueError("the tensor has another shape")
+
+    def _note_tensor(self, name: str, sample: Sample) -> None:
+        self.choices[Choice(ChoiceKind.DTYPE, name)] = sample.dtype
+        self.choices[Choice(ChoiceKind.FIRST_DTYPE, name)] = False
+        self.choices[Choice(ChoiceKind.SHAPE_SOURCE, name)] = ShapeSource.OWN
+        self.choices[own_shape(name)] = sample.shape
+        if self._keeps_layouts:
+            self.choices[Choice(ChoiceKind.LAYOUT, name)] = sample.layout
+
+    def _note_list(self, name: str, items: tuple[Sample | None, ...]) -> None:
+        are_alike = len({item.shape for item in items if item is not None}) == 1
+        self.choices[Choice(ChoiceKind.LIST_LENGTH, name)] = len(items)
+        self.choices[Choice(ChoiceKind.ITEM_SHAPES, name)] = ItemShapes.SAME if are_alike else ItemShapes.OWN
+        for index, item in enumerate(items[:DISTINCT_ITEMS]):
+            self.choices[Choice(ChoiceKind.ABSENT, item_name(name, index))] = item is None
+            if item is not None:
+                self._note_tensor(item_name(name, index), item)
+
+    def _all_absent(self, names: Sequence[str]) -> bool:
+        return bool(names) and all(self._given[name] is None for name in names)
 
     def _guess(self, option_count: int) -> int:
         position = len(self._option_counts)

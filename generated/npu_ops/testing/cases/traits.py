@@ -16,7 +16,7 @@ from .changes import Args
 from .choices import Choice, ChoiceKind, Choices
 
 _COMPARED_TENSORS = 3  # whose shapes are set against one another
-_FLAG_TYPES = (BaseType.BOOL, BaseType.STR, BaseType.SCALAR_TYPE)
+_FLAG_TYPES = (BaseType.BOOL, BaseType.STR, BaseType.SCALAR_TYPE, BaseType.MEMORY_FORMAT)
 
 
 class TraitKind(StrEnum):
@@ -41,6 +41,8 @@ class TraitKind(StrEnum):
     TARGET = auto()
     SAME_AS = auto()
     LIST_LENGTH = auto()
+    UNEQUAL_ITEMS = auto()
+    ABSENT_ITEM = auto()
     NUMBER = auto()
 
 
@@ -100,6 +102,9 @@ def _details(declared: Input, value: Argument, tensors: list[Sample], choices: C
     name = declared.name
     if isinstance(value, tuple):
         yield Trait(TraitKind.LIST_LENGTH, name, min(len(value), 3))
+        if declared.type.base is BaseType.TENSOR:
+            yield Trait(TraitKind.UNEQUAL_ITEMS, name, len({tensor.shape for tensor in samples([value])}) > 1)
+            yield Trait(TraitKind.ABSENT_ITEM, name, None in value)
     for item in items_of(value):
         if isinstance(item, Sample):
             yield Trait(TraitKind.DTYPE, name, item.dtype)
@@ -107,6 +112,7 @@ def _details(declared: Input, value: Argument, tensors: list[Sample], choices: C
             yield Trait(TraitKind.LAYOUT, name, item.layout)
             yield Trait(TraitKind.FORMAT, name, item.format)
             yield Trait(TraitKind.CPU_SCALAR, name, item.is_cpu_scalar)
+            yield Trait(TraitKind.NUMBER, name, item.dtype if item.is_number else None)
             yield Trait(TraitKind.REQUIRES_GRAD, name, item.requires_grad)
             yield Trait(TraitKind.MIXED_DTYPES, name, item.dtype != tensors[0].dtype)
             yield Trait(TraitKind.UNIT_AXIS, name, 1 in item.shape)

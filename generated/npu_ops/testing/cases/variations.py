@@ -12,10 +12,12 @@ from enum import Enum, auto
 from functools import partial
 from typing import assert_never
 
-from ...runtime.contracts.calls import Sample, format_call, samples
+from ...runtime.contracts.calls import WORDS, Sample, conform, format_call, samples
 from ...runtime.contracts.contract import Contract
 from ...runtime.contracts.errors import ContractError
 from ...runtime.contracts.kinds import is_aclnn
+from ...runtime.contracts.placement import Arrangement
+from ...runtime.contracts.sample import number_sample
 from ...runtime.contracts.schema_types import ArgumentType, BaseType
 from ...runtime.contracts.signature import REQUIRED, Argument, Outputs, Value, items_of
 from ...target.dtypes import DTYPES
@@ -26,8 +28,10 @@ from .changes import (
     Args,
     at_and_beside,
     cpu_scalar_of,
+    fitting_layout,
     index_limits,
     other_lengths,
+    reaches_device,
     replaced,
     tensor_lists,
     with_all_on_device_changed,
@@ -36,6 +40,7 @@ from .changes import (
     with_rank,
 )
 from .constants import Constant, constants_in
+from .outputs import most_elements
 
 _INTS = (-3, -2, -1, 0, 1, 2, 3, 4, 5, 8, 100)
 _FLOATS = (0.0, -1.0, 1.0, 1e-30, 1e30, math.inf, math.nan)
@@ -46,7 +51,7 @@ _DTYPES = ("float32", "float16", "bfloat16", "float64", "int8", "uint8", "int16"
 _WORDS = ("", "unknown", "none", "mean", "sum", "tanh", "BSH", "SBH", "BSND", "BNSD", "TND")
 _RANKS = (0, 1, 2, 3, 4, 5, 6, 8, 9)
 _DTYPES_OF_ONE_TENSOR = ("float32", "float16", "bfloat16", "int32", "int64")
-_DTYPES_OF_NUMBERS = ("bool", "int64", "float64")
+_NUMBERS = (True, 2, 1.5)
 
 
 class Alteration(Enum):
@@ -54,14 +59,13 @@ class Alteration(Enum):
 
     NONE = auto()  # one of the spec's cases, in another environment
     VALUE = auto()  # of an argument that is no tensor
-    PLACE = auto()  # a tensor's format, or its being on the CPU
+    PLACE = auto()  # a tensor's format or strides, or its being on the CPU
     OPERAND = auto()  # a tensor's shape, dtype or presence
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Variation(Case):
     change: Alteration
-    number: str | None = None  # the tensor argument that is given as a Python number
 
 
 def change_of(case: Case) -> Alteration:
@@ -74,33 +78,36 @@ def vary(contract: Contract, env: Env, seeds: Sequence[Args], *, takes_numbers: 
     constants = constants_in([contract.outputs, contract.op_api, contract.acl_op, *conditions])
     found: dict[str, Variation] = {}
 
-    def add(change: Alteration, varied: Iterable[Args], number: str | None = None) -> None:
+    def add(change: Alteration, varied: Iterable[Args]) -> None:
         for args in varied:
             if _can_be_run(contract, env, args):
-                key = f"{format_call(contract, args)} {[tensor.format for tensor in samples(args)]} {number}"
-                found.setdefault(key, variation(contract, env, args, change, number))
+                key = f"{format_call(contract, args)} {[tensor.format for tensor in samples(args)]}"
+                if key not in found:
+                    found[key] = variation(contract, env, args, change)
 
     for seed in seeds:
         add(Alteration.VALUE, _other_values(contract, seed, constants))
         add(Alteration.OPERAND, _other_optionals(contract, seed))
         add(Alteration.OPERAND, _other_sizes(seed, _near_limits(constants) if seed is seeds[0] else []))
-    for seed in seeds[:1]:
+    for seed in filter(samples, seeds[:1]):
         add(Alteration.PLACE, _other_formats(seed))
+        if contract.reads_strides:
+            add(Alteration.PLACE, with_one_on_device_changed(seed, _rearranged))
         add(Alteration.OPERAND, _other_ranks(seed))
         add(Alteration.OPERAND, _other_shared_dtypes(seed))
         add(Alteration.OPERAND, with_one_on_device_changed(seed, _retyped))
         add(Alteration.OPERAND, with_one_on_device_changed(seed, _misshapen))
         add(Alteration.OPERAND, _other_tensor_counts(seed))
         for position, (declared, arg) in enumerate(zip(contract.inputs, seed, strict=True)):
-            if isinstance(arg, Sample) and not declared.mutated:
+            if isinstance(arg, Sample) and not declared.mutated and not declared.on_host:
                 add(Alteration.PLACE, [replaced(seed, position, cpu_scalar_of(arg.dtype))])
-                if takes_numbers:
-                    add(Alteration.PLACE, _with_numbers(seed, position), declared.name)
+                if takes_numbers or declared.takes_number:
+                    add(Alteration.PLACE, _with_numbers(seed, position))
     return list(found.values())
 
 
-def variation(contract: Contract, env: Env, args: Args, change: Alteration, number: str | None = None) -> Variation:
-    return Variation(env, args, valid=_outputs(contract, env, args) is not None, change=change, number=number)
+def variation(contract: Contract, env: Env, args: Args, change: Alteration) -> Variation:
+    return Variation(env, args, valid=_outputs(contract, env, args) is not None, change=change)
 
 
 def plain(args: Args) -> Args:
@@ -116,11 +123,9 @@ def _outputs(contract: Contract, env: Env, args: Args) -> Outputs | None:
 
 
 def _can_be_run(contract: Contract, env: Env, args: Args) -> bool:
-    # With no tensor on the device, a call does not reach it.
-    if all(tensor.is_cpu_scalar for tensor in samples(args)) or not is_small(args):
+    if not reaches_device(contract, args) or not is_small(args):
         return False
-    outputs = _outputs(contract, env, args) or ()
-    return all(math.prod(output.shape) <= MAX_ELEMENTS for output in outputs if output is not None)
+    return most_elements(_outputs(contract, env, args) or ()) <= MAX_ELEMENTS
 
 
 def _near_limits(constants: Iterable[Constant]) -> list[int]:
@@ -129,7 +134,8 @@ def _near_limits(constants: Iterable[Constant]) -> list[int]:
 
 
 def _other_values(contract: Contract, args: Args, constants: list[Constant]) -> Iterator[Args]:
-    ints = [*_INTS, *at_and_beside(index_limits(samples(args)[0])), *_near_limits(constants)]
+    limits = [limit for tensor in samples(args)[:1] for limit in index_limits(tensor)]
+    ints = [*_INTS, *at_and_beside(limits), *_near_limits(constants)]
     words = [*_WORDS, *_spec_words(contract, constants)]
     for position, (declared, value) in enumerate(zip(contract.inputs, args, strict=True)):
         if declared.type.base is BaseType.TENSOR:
@@ -156,7 +162,9 @@ def _other_items(base: BaseType, value: Argument, ints: list[int], words: list[s
             return (False, True)
         case BaseType.SCALAR_TYPE:
             return _DTYPES
-        case BaseType.TENSOR:
+        case BaseType.GENERATOR | BaseType.MEMORY_FORMAT:
+            return list(WORDS[base])
+        case BaseType.TENSOR | BaseType.LAYOUT | BaseType.DEVICE:
             return ()
         case _:
             assert_never(base)
@@ -181,7 +189,11 @@ def _other_lists(list_type: ArgumentType, items: tuple[Value, ...]) -> Iterator[
     yield from other_lengths(items)
     for index in _first_and_last(items):
         item = items[index]
-        others = (-2, -1, 0, 1, item + 1) if isinstance(item, int) and not is_float else (0.0, -1.0, 1.0)
+        others: Sequence[Value] = (0.0, -1.0, 1.0)
+        if list_type.base is BaseType.SCALAR:
+            others = _SCALARS
+        elif isinstance(item, int) and not is_float:
+            others = (-2, -1, 0, 1, item + 1)
         yield from (replaced(items, index, other) for other in others)
 
 
@@ -190,12 +202,17 @@ def _first_and_last(items: Sequence[object]) -> list[int]:
 
 
 def _other_optionals(contract: Contract, args: Args) -> Iterator[Args]:
-    first = samples(args)[0]
-    for position, declared in enumerate(contract.inputs):
-        if declared.type.optional and args[position] is not None:
+    first = next(iter(samples(args)), Sample((2,), "float32"))
+    row = Sample(first.shape[-1:], first.dtype)
+    for position, (declared, arg) in enumerate(zip(contract.inputs, args, strict=True)):
+        if declared.type.optional and arg is not None:
             yield replaced(args, position, None)
         elif declared.type.optional and declared.type.base is BaseType.TENSOR:
-            yield replaced(args, position, Sample(first.shape[-1:], first.dtype))
+            present = [(row,), ()] if declared.type.is_list else [row]
+            yield from with_each(args, position, [conform(declared, each) for each in present])
+        elif declared.type.optional_items and isinstance(arg, tuple):
+            for index in _first_and_last(arg):
+                yield replaced(args, position, replaced(arg, index, row if arg[index] is None else None))
 
 
 def _other_sizes(args: Args, near_limits: list[int]) -> Iterator[Args]:
@@ -251,10 +268,14 @@ def _retyped(tensor: Sample) -> list[Sample]:
     return [tensor.changed(dtype=dtype) for dtype in _DTYPES_OF_ONE_TENSOR if dtype != tensor.dtype]
 
 
+def _rearranged(tensor: Sample) -> list[Sample]:
+    return [tensor.changed(layout=layout) for layout in Arrangement if fitting_layout(tensor.shape, layout)]
+
+
 def _with_numbers(args: Args, position: int) -> Iterator[Args]:
     """Each kind of Python number in the position, beside tensors of each dtype."""
     for base in (args, *_other_shared_dtypes(args)):
-        yield from with_each(base, position, map(cpu_scalar_of, _DTYPES_OF_NUMBERS))
+        yield from with_each(base, position, map(number_sample, _NUMBERS))
 
 
 def _other_formats(args: Args) -> Iterator[Args]:

@@ -8,13 +8,15 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 
 from ...target.env import Env
 from ...target.socs import FAMILY_OF, Soc
 from ..cases.case import Case
 from ..cases.environments import environments, hideable
 from . import tiers
+from .common.case_store import CaseStore
 from .common.devices import Hardware, Simulator
 from .common.form import FormUnderTest
 from .device import tier as device_tier
@@ -49,9 +51,12 @@ class Drawn:
 
 
 class Harness:
-    def __init__(self, ops: Iterable[str], socs: Iterable[Soc]) -> None:
+    def __init__(self, ops: Iterable[str], socs: Iterable[Soc], case_folder: Path) -> None:
         self.socs = [Soc(soc) for soc in socs]
-        self.forms_by_op: list[list[FormUnderTest]] = [importlib.import_module(f"test_{op}").FORMS for op in ops]
+        store = CaseStore(case_folder)
+        self.forms_by_op: list[list[FormUnderTest]] = [
+            [replace(form, store=store) for form in importlib.import_module(f"test_{op}").FORMS] for op in ops
+        ]
         self.forms = {form.name: form for forms in self.forms_by_op for form in forms}
 
     def open_simulator(self) -> Simulator:

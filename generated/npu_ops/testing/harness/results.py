@@ -3,13 +3,20 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
 
 # Marks a block that may kill the process. A runner that then starts again raises `ChildProcessError` in its place.
 Watch = Callable[[str], AbstractContextManager[object]]
+
+
+# What could not be judged of some cases, as the tables say it.
+RANDOM_VALUES = "random values checked against their seed only"
+PLAN_STOPS = "some launches are not predicted, as steps branch on computed values"
+WAITS = "it waits for the device, so no graph can hold it"
+LEFT_OUT = "the spec leaves some values out of the comparison"
 
 
 class Tier(StrEnum):
@@ -34,6 +41,8 @@ class Outcome(Enum):
     NO_BACKWARD = auto()  # there was no gradient to compare
     BACKWARD_REFUSED = auto()
     PASSED_OPCHECK = auto()
+    REPEATED = auto()  # it draws random numbers, and only how they follow the seed was checked
+    AUTOCAST = auto()  # it was cast as the policy says
     COMPILED = auto()
     RESIZED = auto()  # one compiled graph also served another size
     REPLAYED = auto()  # a captured graph gave the right values
@@ -53,6 +62,7 @@ class Outcome(Enum):
 class ProblemKind(StrEnum):
     """The name under which a problem is reported."""
 
+    AUTOCAST = "autocast"
     CAPTURE = "capture"
     COMPILE = "compile"
     CRASH = "crash"
@@ -75,6 +85,7 @@ class ProblemKind(StrEnum):
     OUTPUT = "output"
     OUTPUT_DTYPE = "output-dtype"
     RAISES = "raises"
+    RANDOM = "random"
     RECOMPILE = "recompile"
     REFERENCE = "reference"
     REFUSED = "refused"
@@ -135,6 +146,8 @@ class Result:
     limit: str = ""  # why values were not compared
     refusal: str = ""  # why no valid call runs in this environment
     compared: dict[str, bool] = field(default_factory=dict)  # what should have its values compared, and whether it did
+    caveats: set[str] = field(default_factory=set)  # what could not be judged of some cases
+    varied: dict[str, bool] = field(default_factory=dict)  # whether each of these ever changed a random result
     sizes: dict[str, bool] = field(default_factory=dict)  # whether one compiled graph served another value of each
     declared: dict[str, bool] = field(default_factory=dict)  # the spec's differences, and whether each occurred
     probed: set[str] = field(default_factory=set)  # aclnn kernels that the vendor's op looked for
@@ -148,6 +161,9 @@ class Result:
         for subject, done in subjects.items():
             self.compared[subject] = self.compared.get(subject, False) or done
 
+    def note_varied(self, change: str, has_varied: bool) -> None:
+        self.varied[change] = self.varied.get(change, False) or has_varied
+
     @property
     def uncompared(self) -> list[str]:
         return [subject for subject, done in self.compared.items() if not done]
@@ -160,3 +176,18 @@ def no_values(form: str, subjects: list[str]) -> Problem:
         "in each case they were absent, NaN, infinite or within the spec's `tolerance` of zero; "
         "give the inputs `min` and `max`, or add a call with elements to `examples`",
     )
+
+
+def unvaried(results: Sequence[Result]) -> list[Problem]:
+    """What changed no random result in any of one form's cases."""
+    changes = dict.fromkeys(change for result in results for change in result.varied)
+    return [
+        Problem(
+            ProblemKind.RANDOM,
+            f"{results[0].form}: it draws random numbers, but in every case {change} gives the same result",
+            "pass on both the seed and the offset, and draw only where the result depends on it",
+            change,
+        )
+        for change in changes
+        if not any(result.varied.get(change) for result in results)
+    ]

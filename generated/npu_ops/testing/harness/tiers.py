@@ -10,13 +10,13 @@ from ...runtime.contracts.errors import SpecError
 from ...target.env import Env
 from ...target.socs import REPRESENTATIVE, Soc
 from ..cases.case import Case
-from ..cases.environments import environments
+from ..cases.environments import environments, with_each_option_switched
 from .common import devices
 from .common.form import FormUnderTest
 from .compiled import tier as compiled_tier
 from .cpu import tier as cpu_tier
 from .device import tier as device_tier
-from .results import Outcome, Problem, ProblemKind, Result, SetUpError, Tier, Watch, no_values
+from .results import Outcome, Problem, ProblemKind, Result, SetUpError, Tier, Watch, no_values, unvaried
 from .static import reach, unusable
 
 
@@ -62,20 +62,27 @@ def on_cpu(forms: Sequence[FormUnderTest], socs: Sequence[Soc], watch: Watch = u
 
 
 def on_compiler(form: FormUnderTest, socs: Sequence[Soc], hardware: devices.Hardware | None) -> Result:
+    """Tracing does not depend on the SoC, so without a device the first SoC for which a case runs will do."""
+    first, *others = [hardware.env.soc] if hardware else sorted(socs, key=lambda soc: (soc != Env().soc, -soc))
     result = Result(form.spec, form.name, hardware.env.family if hardware else "")
-    cases = draw(form, [hardware.env] if hardware else [Env(soc) for soc in socs], result)
+    env = hardware.env if hardware else Env(first)
+    usual = environments(form.contract, first)  # as the other tiers draw them
+    cases = [case for case in draw(form, usual if env in usual else [env], result) if case.env == env]
     if not result.failures and not result.skipped:
         try:
             compiled_tier.check(form, cases, result, hardware)
         except SetUpError as error:
             result.skipped = str(error)
-    return result
+    return on_compiler(form, others, hardware) if result.skipped and others else result
 
 
 def on_hardware(form: FormUnderTest, hardware: devices.Hardware, watch: Watch = unwatched) -> Result:
-    """The device tier in the one environment that the device has."""
+    """The device tier in the one environment that the device has, with each option that the op reads on and off."""
     result = Result(form.spec, form.name, hardware.env.family)
-    device_tier.check(form, draw(form, [hardware.env], result), result, hardware, watch)
+    envs = [hardware.env, *with_each_option_switched(hardware.env, form.contract.options)]
+    cases = draw(form, envs, result)
+    for env in envs:
+        device_tier.check(form, [case for case in cases if case.env == env], result, hardware, watch)
     return result
 
 
@@ -100,8 +107,9 @@ def _on_current_device(form: FormUnderTest) -> Result:
     if hardware is None:
         return Result(form.spec, form.name, skipped="there is no NPU; run `opspec test`, or `opspec sim -- pytest`")
     result = on_hardware(form, hardware)
+    result.failures += unvaried([result])
     if result.uncompared and not result.failures:
         result.failures.append(no_values(form.name, result.uncompared))
-    if not result.skipped and not result.has_any(Outcome.MATCHED_VALUES, Outcome.SHAPES_ONLY):
+    if not result.skipped and not result.has_any(Outcome.MATCHED_VALUES, Outcome.SHAPES_ONLY, Outcome.REPEATED):
         result.skipped = f"no generated code runs on this device: {result.refusal}"
     return result

@@ -24,6 +24,7 @@ class FormTests:
     tolerance: str
     unused_outputs: str
     autocast: str
+    unconverted: str
 
 
 class OpTestModule:
@@ -44,6 +45,9 @@ class OpTestModule:
             on_device=self._on_device(overload),
             tolerance=literal(tolerances),
             unused_outputs=literal(tuple(output.name for output in overload.outputs if output.is_unused)),
+            unconverted=literal(
+                tuple(each.name for each in overload.tensors() if each.on_device and not each.on_device.value)
+            ),
             autocast=literal(overload.autocast and overload.autocast.value),
         )
         self.forms += [replace(tests, name=form.name) for form in overload.forms]
@@ -75,7 +79,11 @@ class OpTestModule:
         return self._define("canonical", overload, code, body, takes_outputs=True)
 
     def _on_device(self, overload: Overload) -> str:
-        meanings = {tensor.name: tensor.on_device.value for tensor in overload.tensors() if tensor.on_device}
+        meanings = {
+            tensor.name: tensor.on_device.value
+            for tensor in overload.tensors()
+            if tensor.on_device and tensor.on_device.value
+        }
         if not meanings:
             return "None"
         lines = ["return {"]

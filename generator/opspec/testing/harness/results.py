@@ -16,7 +16,7 @@ Watch = Callable[[str], AbstractContextManager[object]]
 RANDOM_VALUES = "random values checked against their seed only"
 PLAN_STOPS = "some launches are not predicted, as steps branch on computed values"
 WAITS = "it waits for the device, so no graph can hold it"
-LEFT_OUT = "`canonical` leaves out some values"
+LEFT_OUT = "the spec leaves some values out of the comparison"
 
 
 class Tier(StrEnum):

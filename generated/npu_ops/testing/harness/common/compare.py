@@ -1,4 +1,4 @@
-"""Holds results to the contract and to expected values."""
+"""Holds results to expected values."""
 
 from __future__ import annotations
 
@@ -8,8 +8,7 @@ from collections.abc import Callable
 
 import torch
 
-from ....runtime.contracts.kinds import FormKind
-from ....runtime.contracts.plan import Plan
+from ....runtime.contracts.tensor import Number
 from ...cases.case import Case
 from ..results import Failure, ProblemKind
 from .form import FormUnderTest, Values
@@ -23,43 +22,17 @@ NOISE_MARGIN = 4
 _FLOAT32_STEP = 2.0**-22
 
 
-def signature(tensor: torch.Tensor | None) -> str:
-    return "None" if tensor is None else f"{str(tensor.dtype).removeprefix('torch.')}{list(tensor.shape)}"
-
-
 def first_line(error: BaseException) -> str:
     error = getattr(error, "inner_exception", error)  # torch.compile's own first line names only the backend
     line = str(error).strip().partition("\n")[0]
     return f"{type(error).__name__}: {line}"
 
 
-def hold_to_contract(form: FormUnderTest, plan: Plan, given: Values, results: Values, who: str) -> None:
-    """The outputs have the declared shapes and dtypes, and are the arguments that they should be."""
-    contract = form.contract
-    same = dict(zip(reversed(contract.output_names), reversed(form.target_names), strict=False)) | dict(
-        contract.aliases
-    )
-    if contract.kind is FormKind.INPLACE:
-        same[contract.output_names[0]] = contract.inputs[0].name
-    for name, declared in zip(contract.output_names, plan.outputs, strict=True):
-        expected = "None" if declared is None else f"{declared.dtype}{list(declared.shape)}"
-        if signature(results[name]) != expected:
-            raise Failure(
-                ProblemKind.OUTPUT, f"{who} gives {name} as {signature(results[name])}; the contract says {expected}"
-            )
-        if declared and name in same and not _same_view(results[name], given[same[name]]):
-            raise Failure(ProblemKind.OUTPUT, f"{who} does not return the argument {same[name]} as {name}")
-
-
-def _same_view(a: torch.Tensor, b: torch.Tensor) -> bool:
-    return a is b or (a.data_ptr(), a.shape, a.stride()) == (b.data_ptr(), b.shape, b.stride())
-
-
-def written(form: FormUnderTest, plan: Plan, results: Values) -> Values:
-    """The results that hold values."""
-    outputs = dict(zip(form.contract.output_names, plan.outputs, strict=True))
-    unwritten = {name for name, output in outputs.items() if output is None or not output.written}
-    return {name: value for name, value in results.items() if name not in unwritten and value is not None}
+def _as_tensors(result: object) -> list[torch.Tensor]:
+    """The tensors of a result. A number counts as one with no axes."""
+    if isinstance(result, Number):
+        return [torch.tensor(result, dtype=torch.float64 if isinstance(result, float) else None)]
+    return flat(result)
 
 
 def defined(case: Case, values: Values) -> Values:
@@ -121,21 +94,27 @@ def hold_to_values(
         return _runs_on_nearby_inputs(rerun, inputs, input_precision) if rerun else []
 
     for name, value in actual.items():
-        for index, (got, want) in enumerate(zip(flat(value), flat(expected.get(name)), strict=False)):
+        own, wanted = _as_tensors(value), _as_tensors(expected.get(name))
+        if isinstance(value, list) and wanted and len(own) != len(wanted):
+            raise Failure(rule, f"{whose} give {name} {len(own)} and {len(wanted)} tensors")
+        for index, (got, want) in enumerate(zip(own, wanted, strict=False)):
+            label = f"{name}[{index}]" if isinstance(value, list) else name
             if [size for size in got.shape if size != 1] != [size for size in want.shape if size != 1]:
-                raise Failure(rule, f"{whose} give {name} the shapes {list(got.shape)} and {list(want.shape)}")
+                raise Failure(rule, f"{whose} give {label} the shapes {list(got.shape)} and {list(want.shape)}")
             how = mismatch(form, name, got, want, input_precision)
             if how and is_inexact(got) and other_runs():
                 noise = _noise((got, want), other_runs(), name, index)
                 how = mismatch(form, name, got, want, input_precision, noise)
             if how:
-                raise Failure(rule, f"{whose} differ in {name}: {how}")
+                raise Failure(rule, f"{whose} differ in {label}: {how}")
     return any(tested(form, actual, expected).values())
 
 
 def tested(form: FormUnderTest, actual: Values, expected: Values) -> dict[str, bool]:
     """For each result with elements that both sides have, whether comparing it could have shown a fault."""
-    shared = {name: [x for x in flat(expected.get(name)) if x.numel()] for name in actual}
+    shared = {
+        name: [x for x in _as_tensors(expected.get(name)) if x.numel()] for name in actual if actual[name] is not None
+    }
     return {name: any(tests_anything(form, name, x) for x in items) for name, items in shared.items() if items}
 
 
@@ -167,7 +146,9 @@ def _noise(
     moved = torch.zeros(shape, dtype=torch.float64)
     for run in runs:
         for before, results in zip(first, run, strict=True):
-            for after in flat(results.get(name))[index : index + 1]:
+            for after in _as_tensors(results.get(name))[index : index + 1]:
+                if after.numel() != before.numel():  # Its size depends on the values that were nudged.
+                    continue
                 distance = (exactly(after).reshape(shape) - exactly(before).reshape(shape)).abs()
                 moved = torch.maximum(moved, distance.nan_to_num(nan=0.0, posinf=0.0))
     # By chance, a few elements move far less than their neighbours.

@@ -54,6 +54,9 @@ class Hardware:
         """The planned kernels that give no values."""
         return []
 
+    def gives_values(self, plan: Plan) -> bool:
+        return plan.error is None and not plan.hand_written and not self.without_model(plan)
+
     @contextlib.contextmanager
     def record(self, *, values: bool = True, refusals: bool = True) -> Iterator[list[RecordedLaunch] | None]:
         """Waits for the block's launches, so that their errors are raised here. Gives them, where they can be seen."""

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterator
+from typing import NamedTuple
 
 import torch
 
 from ....runtime.contracts.plan import Plan
+from ....runtime.contracts.schema_types import BaseType
+from ....runtime.contracts.signature import Output
 from ....runtime.pytorch.device import using_env
 from ...cases.case import Case
 from ..results import Failure, ProblemKind
-from . import tensors
+from . import generators, tensors
 from .checking import explain_error
 from .compare import first_line
 from .foreign_errors import has_no_tensor_argument
@@ -20,6 +23,17 @@ from .form import FormUnderTest, Values, find_overload
 
 def expected(form: FormUnderTest, case: Case, values: Values) -> Values | None:
     """The reference's results. None if the op has no reference, or if it is ATen's and ATen too refuses the call."""
+    run = run_reference(form, case, values)
+    return None if run is None else run.results
+
+
+class ReferenceRun(NamedTuple):
+    given: Values
+    results: Values
+    drawn_from: list[str]  # the generators that it advanced
+
+
+def run_reference(form: FormUnderTest, case: Case, values: Values) -> ReferenceRun | None:
     if form.op.reference is None:
         return None
     # A float written to an integer target may round either way, and ATen refuses to do it.
@@ -28,7 +42,9 @@ def expected(form: FormUnderTest, case: Case, values: Values) -> Values | None:
         return None
     with using_env(case.env), torch.no_grad():
         try:
-            return form.call(tensors.place(form, case, values, "cpu"))
+            given = tensors.place(form, case, values, "cpu")
+            before = generators.states(given, "cpu")
+            return ReferenceRun(given, form.call(given), generators.advanced(before, given, "cpu"))
         except Exception as error:
             if form.contract.vendor == "aten" and aten_results(form, case, values) is None:
                 return None
@@ -71,10 +87,23 @@ def in_device_terms(form: FormUnderTest, case: Case, inputs: Values, results: Va
     known = dict.fromkeys(form.contract.output_names) | form.inputs(inputs) | (results or {})
     with using_env(case.env):
         converted = form.on_device(**tensors.widened(known))
-    changed = (name for name in values if differs.get(name))
+    changed = (name for name in values if differs.get(name) and name not in form.unconverted)
     return values | {
         name: tensors.cast_like(converted[name], values[name], f"{name} on the device") for name in changed
     }
+
+
+def incomparable(form: FormUnderTest, case: Case) -> set[str]:
+    """The results that the reference cannot give in the device's terms: all of them, if it is so for an input."""
+    contract = form.contract
+    if not form.unconverted or contract.on_device is None:
+        return set()
+    differs = contract.on_device(case.env, *case.args)
+    names = {name for name in form.unconverted if differs[name]}
+    given = {
+        each.name for each, arg in zip(contract.inputs, case.args, strict=True) if arg is not None and not each.target
+    }
+    return {*contract.output_names, *form.mutated} if names & given else names
 
 
 def is_traceable(form: FormUnderTest, case: Case) -> bool:
@@ -82,8 +111,18 @@ def is_traceable(form: FormUnderTest, case: Case) -> bool:
     targets = form.targets(case)
     if targets and any(name not in form.target_names for name in form.mutated):
         return False  # PyTorch cannot functionalize an out= op that also writes to an input.
-    outputs = form.contract.infer(case.env, case.args)
+    outputs = form.plan(case).outputs
     for target, output in zip(reversed(targets), reversed(outputs), strict=False):
-        if target.same_as is not None or output is None or target.shape != output.shape:
+        if (
+            target.same_as is not None
+            or not isinstance(output, Output)
+            or target.shape != output.shape
+            or output.open_axes
+        ):
             return False
+    if any(
+        declared.type.base is BaseType.GENERATOR and arg
+        for declared, arg in zip(form.contract.inputs, case.args, strict=True)
+    ):
+        return False  # A graph cannot hold a generator.
     return not any(tensor.is_cpu_scalar for tensor in case.tensors)

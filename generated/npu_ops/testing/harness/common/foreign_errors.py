@@ -18,7 +18,7 @@ def needs_aclop(error: Exception) -> bool:
 
 def lacks_a_kernel(error: Exception, hidden: Iterable[str]) -> bool:
     """An op needs one of the hidden kernels, or falls back to something that cannot run here."""
-    words = (*hidden, "the simulator cannot compute")
+    words = (*hidden, "the simulator cannot compute", "not in libopapi.so")
     return needs_aclop(error) or any(each in str(error) for each in words)
 
 

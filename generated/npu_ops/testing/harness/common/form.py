@@ -16,10 +16,12 @@ from ....runtime.contracts.plan import Plan
 from ....runtime.pytorch.library import OPS, RegisteredOp
 from ....target.env import Env
 from ...cases.case import Case
+from ...cases.changes import with_tensors_changed
 from ...cases.coverage import Coverage
 from ...cases.drawing import draw_cases
 from ...cases.environments import hideable
 from . import opinfo
+from .case_store import CaseStore
 
 Values = dict[str, Any]  # torch's values, by the name of an input or an output
 
@@ -35,6 +37,9 @@ class FormUnderTest:
     on_device: Callable[..., Values] | None = None
     tolerance: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # (rtol, atol) by output, or for "*"
     unused_outputs: tuple[str, ...] = ()  # those whose `present_if` or `written_if` is `false`
+    unconverted: tuple[str, ...] = ()  # the tensors whose `on_device` has no `value`
+    autocast: str | None = None  # the name of an `Autocast`
+    store: CaseStore | None = None  # given by the runner
 
     @property
     def op(self) -> RegisteredOp:
@@ -54,11 +59,30 @@ class FormUnderTest:
         return _coverage(self.contract.outputs.__module__)
 
     def cases(self, among: Sequence[Env]) -> list[Case]:
+        """Small ones first. Those for one SoC do not depend on the other SoCs."""
+        cases: list[Case] = []
+        for soc in dict.fromkeys(env.soc for env in among):
+            envs = [env for env in among if env.soc == soc]
+            draw = functools.partial(self._draw, envs)
+            cases += draw() if self.store is None else self.store.cases(self.name, envs, draw)
+        return sorted(cases, key=lambda case: case.order)
+
+    def _draw(self, envs: Sequence[Env]) -> list[Case]:
         known = opinfo.known_calls(self.contract) if opinfo.applies(self.contract) else ()
-        return draw_cases(self.contract, among, coverage=self.coverage, known=known)
+        return draw_cases(self.contract, envs, coverage=self.coverage, known=known)
 
     def plan(self, case: Case) -> Plan:
-        return self.contract.plan(case.env, *case.args)
+        return _plan(self, case)
+
+    def plan_without_values(self, case: Case) -> Plan:
+        """What can be said of the call from its shapes alone, which is all that a fake has."""
+        if all(tensor.value is None for tensor in case.tensors):
+            return self.plan(case)
+
+        def without_value(tensor: Sample) -> Sample:
+            return tensor if tensor.is_number else tensor.changed(value=None)
+
+        return self.contract.plan(case.env, *(with_tensors_changed(arg, without_value) for arg in case.args))
 
     @property
     def mutated(self) -> list[str]:
@@ -87,10 +111,13 @@ class FormUnderTest:
         return {declared.name: values[declared.name] for declared in self.contract.inputs if not declared.target}
 
     def in_canonical_form(self, values: Values, results: Values) -> Values:
-        """The results of a call with these `values`, in the one form that every right answer shares."""
+        """The results of a call with these `values`, in the one form that every right answer shares.
+
+        A result that has no such form for this call becomes None.
+        """
         if self.canonical is None:
             return results
-        outputs = {name: results[name].cpu() for name in self.contract.output_names if results.get(name) is not None}
+        outputs = {name: _on_cpu(results[name]) for name in self.contract.output_names if results.get(name) is not None}
         changed = self.canonical(**self.inputs(values), **outputs)
         return results | {name: changed[name] for name in outputs}
 
@@ -99,8 +126,14 @@ class FormUnderTest:
         overload = overload or self.op.overload
         results = overload(*(values[name] for name in self.positional), **self._keywords_for(overload, values))
         names, targets = self.contract.output_names, self.target_names
-        if not isinstance(results, tuple | list):
-            results = (results,) if names else ()
+        if not names:
+            results = ()
+        elif not self.contract.returns_outputs:
+            results = (values[self.contract.inputs[0].name],)
+        elif results is None and targets:  # Another op may return none of the tensors that it writes.
+            results = [values[name] for name in targets]
+        elif not isinstance(results, tuple | list) or (len(names) == 1 and self.contract.output_types[0].is_list):
+            results = (results,)
         mutated = {name: values[name] for name in self.mutated if name not in targets}
         return mutated | dict(zip(names, results, strict=True))
 
@@ -129,7 +162,21 @@ class FormUnderTest:
             where.append(f"without {', '.join(sorted(hidden))}")
         if env.cann != Env().cann:
             where.append(f"CANN {env.cann}")
+        for option in sorted(env.options ^ Env().options):
+            where.append(f"{option} {'on' if option in env.options else 'off'}")
         return f"\n  call: {format_call(self.contract, case.args)}\n  on: {', '.join(where)}"
+
+
+@functools.lru_cache(maxsize=1024)
+def _plan(form: FormUnderTest, case: Case) -> Plan:
+    """Most checks of a case ask for its plan."""
+    return form.contract.plan(case.env, *case.args)
+
+
+def _on_cpu(result: Any) -> Any:
+    if isinstance(result, list):
+        return [_on_cpu(item) for item in result]
+    return result.cpu() if isinstance(result, torch.Tensor) else result
 
 
 @functools.cache

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Collection, Sequence
 from functools import partial
+from typing import Any
 
 import torch
 
-from ....runtime.contracts.calls import samples
+from ....runtime.contracts.calls import Sample, samples
 from ....runtime.contracts.kinds import FormKind
 from ....runtime.contracts.rules import is_floating
 from ....runtime.pytorch.device import using_env
 from ....runtime.pytorch.reference import compute
 from ...cases.case import Case
 from ..results import Failure, Outcome, ProblemKind
-from . import tensors
-from .compare import hold_to_values, written
+from . import generators, tensors
+from .compare import hold_to_values
+from .declared import written
 from .form import FormUnderTest, Values
 
 _NOISE = 1e-9  # a float64 gradient below this is what rounding leaves of a zero
@@ -56,21 +58,30 @@ def _first_derivatives(
         leaves, truth = reference_in_float64(form, values, wanted)
         expected = differentiate(shaped_like(outputs, truth), upstream, leaves, wanted)
     for name in wanted:
-        if actual[name] is None and is_nonzero(expected[name]):
+        pairs = zip(_items(actual[name]), _items(expected[name]), strict=True)
+        if any(got is None and is_nonzero(want) for got, want in pairs):
             raise Failure(ProblemKind.GRADIENT, f"the declared backward gives None for the gradient of {name}")
     return labelled(actual, given), labelled(expected, leaves)
 
 
-def is_nonzero(grad: torch.Tensor | None) -> bool:
-    return grad is not None and bool((grad.abs() > _NOISE).any())
+def is_nonzero(grad: object) -> bool:
+    return any(bool((tensor.abs() > _NOISE).any()) for tensor in tensors.flat(grad))
+
+
+def _items(value: Any) -> list[Any]:
+    return value if isinstance(value, list) else [value]
 
 
 def subsets(form: FormUnderTest, case: Case) -> list[Subset]:
     """All inputs that have a gradient, and those among them that the case marks."""
     given = {declared.name: samples([arg]) for declared, arg in zip(form.contract.inputs, case.args, strict=True)}
-    every = [name for name in form.op.gradients if any(is_floating(sample.dtype) for sample in given[name])]
+    every = [name for name in form.op.gradients if any(map(can_require_grad, given[name]))]
     marked = [name for name in every if given[name][0].requires_grad]
     return [names for names in dict.fromkeys([tuple(every), tuple(marked)]) if names]
+
+
+def can_require_grad(sample: Sample) -> bool:
+    return is_floating(sample.dtype) and not sample.is_number
 
 
 def single_inputs(form: FormUnderTest, case: Case) -> list[Subset]:
@@ -102,7 +113,8 @@ def differentiable_outputs(form: FormUnderTest, case: Case, results: Values) -> 
 
 def random_like(outputs: Values) -> Values:
     generator = torch.Generator().manual_seed(0)
-    return {name: torch.randn(y.shape, generator=generator).to(y.dtype) for name, y in outputs.items()}
+    upstream: Values = tensors.each(outputs, lambda y: torch.randn(y.shape, generator=generator).to(y.dtype))
+    return upstream
 
 
 def reference_in_float64(form: FormUnderTest, values: Values, wanted: Collection[str]) -> tuple[Values, Values]:
@@ -110,7 +122,8 @@ def reference_in_float64(form: FormUnderTest, values: Values, wanted: Collection
     assert form.op.reference is not None
     leaves = tensors.widened(form.inputs(values))
     for leaf in tensors.flat([leaves[name] for name in wanted]):
-        leaf.requires_grad_()
+        leaf.requires_grad_(leaf.is_floating_point())
+    generators.rewind(leaves, "cpu")
     with torch.enable_grad():
         args = tensors.each(list(leaves.values()), torch.clone)  # which the reference may write to
         outputs, mutated = compute(form.contract, form.op.reference, args)
@@ -118,26 +131,35 @@ def reference_in_float64(form: FormUnderTest, values: Values, wanted: Collection
 
 
 def shaped_like(outputs: Values, truth: Values) -> Values:
-    return {name: truth[name].reshape(y.shape) for name, y in outputs.items()}
+    def reshaped(tensor: Any, like: Any) -> Any:
+        return list(map(reshaped, tensor, like)) if isinstance(like, list) else tensor.reshape(like.shape)
+
+    return {name: reshaped(truth[name], y) for name, y in outputs.items()}
 
 
 def differentiate(
     outputs: Values, upstream: Values, inputs: Values, wanted: Collection[str], *, create_graph: bool = False
-) -> dict[str, torch.Tensor | None]:
-    outputs = {name: y for name, y in outputs.items() if y.requires_grad}
-    if not outputs:
-        return dict.fromkeys(wanted)
-    grads = [upstream[name].to(y.dtype).to(y.device) for name, y in outputs.items()]
-    leaves = [inputs[name] for name in wanted]
-    found = torch.autograd.grad(
-        list(outputs.values()), leaves, grads, retain_graph=True, create_graph=create_graph, allow_unused=True
-    )
-    return dict(zip(wanted, found, strict=True))
+) -> Values:
+    """The gradient of each wanted input: a tensor or None, or a list of those for a list."""
+    pairs = zip(tensors.flat(outputs), tensors.flat([upstream[name] for name in outputs]), strict=True)
+    flowing = [(y, grad.to(y.dtype).to(y.device)) for y, grad in pairs if y.requires_grad]
+    leaves = [leaf for leaf in tensors.flat([inputs[name] for name in wanted]) if leaf.requires_grad]
+    found: dict[int, torch.Tensor | None] = {}
+    if flowing and leaves:
+        ys, grads = zip(*flowing, strict=True)
+        computed = torch.autograd.grad(
+            ys, leaves, grads, retain_graph=True, create_graph=create_graph, allow_unused=True
+        )
+        found = dict(zip(map(id, leaves), computed, strict=True))
+    return {name: tensors.each(inputs[name], lambda leaf: found.get(id(leaf))) for name in wanted}
 
 
-def labelled(grads: dict[str, torch.Tensor | None], inputs: Values) -> Values:
+def labelled(grads: Values, inputs: Values) -> Values:
     """For comparing: named as a report names them, with zeros for None."""
-    return {
-        f"the gradient of {name}": torch.zeros(inputs[name].shape, dtype=inputs[name].dtype) if grad is None else grad
-        for name, grad in grads.items()
-    }
+
+    def or_zeros(grad: Any, leaf: Any) -> Any:
+        if isinstance(leaf, list):
+            return list(map(or_zeros, grad, leaf))
+        return torch.zeros(leaf.shape, dtype=leaf.dtype) if grad is None and leaf is not None else grad
+
+    return {f"the gradient of {name}": or_zeros(grad, inputs[name]) for name, grad in grads.items()}

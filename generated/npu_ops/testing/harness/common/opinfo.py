@@ -10,12 +10,14 @@ from typing import Any
 
 import torch
 
-from ....runtime.contracts.calls import Sample, conform, samples
+from ....runtime.contracts.calls import Sample, conform
 from ....runtime.contracts.contract import Contract
 from ....runtime.contracts.kinds import FormKind
+from ....runtime.contracts.placement import Arrangement
+from ....runtime.contracts.schema_types import BaseType
 from ....target.dtypes import find_dtype
 from ...cases.case import MAX_ELEMENTS
-from ...cases.changes import fitting_layout
+from ...cases.changes import fitting_layout, with_tensors_changed
 from ...cases.picks import states_domain
 
 _SAMPLED_DTYPES = (torch.float32, torch.float16, torch.bfloat16, torch.int32, torch.int64, torch.bool)
@@ -43,9 +45,12 @@ def known_calls(contract: Contract) -> list[list[Any]]:
     for sample in _samples(name.removesuffix("_") if contract.kind is FormKind.INPLACE else name):
         with contextlib.suppress(ValueError):
             found.append(_bind(contract, [sample.input, *sample.args], sample.kwargs))
-    for tensor in [tensor for args in found[1::3] for tensor in samples(args)]:
-        tensor.layout = fitting_layout(tensor.shape, "strided")
+    found[1::3] = [[with_tensors_changed(arg, _strided) for arg in args] for args in found[1::3]]
     return found
+
+
+def _strided(tensor: Sample) -> Sample:
+    return tensor.changed(layout=fitting_layout(tensor.shape, Arrangement.STRIDED))
 
 
 @functools.cache
@@ -63,13 +68,15 @@ def _bind(contract: Contract, args: list[Any], kwargs: dict[str, Any]) -> list[A
     given = dict(zip((declared.name for declared in inputs), args, strict=False)) | kwargs
     if len(given) != len(args) + len(kwargs) or given.keys() - {declared.name for declared in inputs}:
         raise ValueError("the sample is for another overload")
+    # The samples are made for the CPU, which stands for the device here.
+    given |= {declared.name: "npu" for declared in inputs if declared.type.base is BaseType.DEVICE}
     return [conform(declared, _describe(given.get(declared.name, declared.default))) for declared in inputs]
 
 
 def _describe(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return tuple(map(_describe, value))
-    if isinstance(value, torch.dtype):
+    if isinstance(value, torch.dtype | torch.memory_format | torch.layout):
         return str(value)
     if not isinstance(value, torch.Tensor):
         return value

@@ -30,6 +30,7 @@ class RecordedLaunch(Protocol):
     args: dict[str, object]  # a list is a tuple, a null is None, and a dtype is its name
     refused: str | None
     cached: bool
+    workspace: int  # its address, or 0
 
 
 def is_recorded_tensor(argument: object) -> TypeGuard[RecordedTensor]:

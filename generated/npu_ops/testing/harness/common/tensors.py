@@ -3,23 +3,28 @@
 from __future__ import annotations
 
 import importlib
-import math
 import zlib
 from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import torch
 
-from ....runtime.contracts.calls import Sample, format_call, samples
+from ....runtime.contracts.calls import Sample, format_call
+from ....runtime.contracts.placement import placement
 from ....runtime.contracts.schema_types import ArgumentType, BaseType
-from ....runtime.contracts.tensor import Shape
+from ....runtime.contracts.signature import Argument
 from ....runtime.pytorch.device import using_env
 from ....runtime.pytorch.reference import fit
-from ....target.dtypes import DTYPES, Category
 from ....target.formats import FORMATS
-from ...cases.case import Case
+from ...cases.case import MAX_ELEMENTS, Case
+from ...cases.outputs import has_open_size
+from ...cases.reads import inputs_read
 from ..results import setting_up
+from . import contents, generators
 from .form import FormUnderTest, Values
+
+_NAMED_IN_TORCH = (BaseType.SCALAR_TYPE, BaseType.MEMORY_FORMAT, BaseType.LAYOUT)
 
 
 def each(value: Any, change: Callable[[torch.Tensor], Any]) -> Any:
@@ -40,8 +45,10 @@ def flat(value: Any) -> list[torch.Tensor]:
 def named_tensors(values: Values) -> Iterator[tuple[str, torch.Tensor]]:
     """Each tensor with its name, which has an index if it is in a list."""
     for name, value in values.items():
-        for index, tensor in enumerate(flat(value)):
-            yield f"{name}[{index}]" if isinstance(value, list) else name, tensor
+        if isinstance(value, torch.Tensor):
+            yield name, value
+        elif isinstance(value, list):
+            yield from ((f"{name}[{index}]", x) for index, x in enumerate(value) if isinstance(x, torch.Tensor))
 
 
 def effective_strides(shape: Sequence[int], strides: Sequence[int]) -> list[int]:
@@ -65,9 +72,12 @@ def on_host(tensor: torch.Tensor) -> torch.Tensor:
 
 def widened(values: Values) -> Values:
     """Copies, in float64 where they are floating."""
-    copies: Values = each(
-        values, lambda x: x.detach().to(torch.float64 if x.is_floating_point() else x.dtype, copy=True)
-    )
+
+    def widen(tensor: torch.Tensor) -> torch.Tensor:
+        converts = tensor.is_floating_point() and tensor.dtype != torch.float4_e2m1fn_x2
+        return tensor.detach().to(torch.float64 if converts else tensor.dtype, copy=True)
+
+    copies: Values = each(values, widen)
     return copies
 
 
@@ -85,12 +95,15 @@ def make(form: FormUnderTest, case: Case) -> Values:
     seed = zlib.crc32(format_call(form.contract, case.args).encode())
     generator = torch.Generator().manual_seed(seed)
 
+    is_counted = case.valid and has_open_size(form.plan(case).outputs)
+
     def value(declared: ArgumentType, given: Any) -> Any:
         if isinstance(given, list | tuple):
             return [value(declared, item) for item in given]
         if isinstance(given, Sample):
-            return _filled(given, generator)
-        return getattr(torch, given) if declared.base is BaseType.SCALAR_TYPE and given is not None else given
+            tensor = contents.filled(given, generator)
+            return contents.with_zeros(given, tensor, generator) if is_counted else tensor
+        return None if given is None else _as_torch_takes(declared.base, given, "cpu")
 
     values = {
         declared.name: value(declared.type, arg) for declared, arg in zip(form.contract.inputs, case.args, strict=True)
@@ -103,79 +116,86 @@ def make(form: FormUnderTest, case: Case) -> Values:
     return values
 
 
-def _filled(sample: Sample, generator: torch.Generator) -> torch.Tensor:
-    dtype = getattr(torch, sample.dtype)
-    if sample.data is not None:
-        return torch.tensor(sample.data, dtype=dtype).reshape(sample.shape)
-    if sample.is_cpu_scalar:
-        return torch.tensor(sample.item()).to(dtype)
-    low, high = (None if bound is None else bound.real for bound in sample.bounds)
-    category = DTYPES[sample.dtype].category
-    if category == Category.QUANTIZED:
-        return torch._empty_affine_quantized(sample.shape, dtype=dtype)
-    if category < Category.FLOATING:
-        return _random_integers(sample.shape, dtype, low, high, generator)
-    if low is not None and high is not None:
-        return (low + (high - low) * torch.rand(sample.shape, generator=generator)).to(dtype)
-    noise = torch.randn(sample.shape, generator=generator, dtype=torch.cfloat if dtype.is_complex else torch.float)
-    # Values keep clear of a lone bound, which is often a pole.
-    if low is not None:
-        noise = low + 0.25 + noise.abs()
-    elif high is not None:
-        noise = high - 0.25 - noise.abs()
-    return noise.to(dtype)
+def _as_torch_takes(base: BaseType, given: Any, device: str) -> Any:
+    """A value that is no tensor. The device that a case calls "npu" is the one under test."""
+    if base is BaseType.GENERATOR:
+        return torch.Generator("npu" if device == "npu" else "cpu")
+    if base is BaseType.DEVICE:
+        return torch.device(device if given == "npu" else given)
+    return getattr(torch, given) if base in _NAMED_IN_TORCH else given
 
 
-def _random_integers(
-    shape: Shape, dtype: torch.dtype, low: float | None, high: float | None, generator: torch.Generator
-) -> torch.Tensor:
-    """Between the bounds. Where one is lacking, they stay near the other, or near zero."""
-    span = 18
-    least, most = (0, 1) if dtype == torch.bool else (torch.iinfo(dtype).min, torch.iinfo(dtype).max)
-    if low is not None:
-        first = math.ceil(low)
-    elif high is not None:
-        first = math.floor(high) - span
-    else:
-        first = -span // 2
-    first = max(least, first)
-    last = min(most, 1 << 62, first + span if high is None else math.floor(high))
-    return torch.randint(first, max(first, last) + 1, shape, generator=generator).to(dtype)
+def with_values_read(form: FormUnderTest, case: Case, values: Values) -> Case:
+    """The case, with the real elements of each tensor that rules and steps can read. Its plan then goes furthest."""
+    contract = form.contract
+    read = {declared.name for declared in contract.inputs if declared.on_host}
+
+    def described(arg: Argument, value: Any) -> Any:
+        if isinstance(arg, tuple):
+            return tuple(map(described, arg, value))
+        if not isinstance(arg, Sample) or arg.numel() > MAX_ELEMENTS or arg.is_number:
+            return arg
+        return arg.changed(value=value.item() if arg.is_cpu_scalar else tuple(value.flatten().tolist()))
+
+    known: set[str] = set()
+    # Each read that the plan gets past may lead to another.
+    while unknown := (read | inputs_read(contract, form.plan(case))) - known:
+        known |= unknown
+        pairs = zip(contract.inputs, case.args, strict=True)
+        args = tuple(described(arg, values[each.name]) if each.name in unknown else arg for each, arg in pairs)
+        case = replace(case, args=args)
+    return case
 
 
 def place(form: FormUnderTest, case: Case, values: Values, device: str, grads: Collection[str] | None = None) -> Values:
-    """Fresh copies on the device, laid out as the case says. `grads` replaces its choice of what requires grad."""
+    """What one run starts from: fresh copies on the device, laid out as the case says, and generators at their seed.
+
+    `grads` replaces the case's choice of what requires grad.
+    """
     placed: Values = {}
+
+    def put(name: str, arg: Argument, value: Any) -> Any:
+        if isinstance(arg, tuple):
+            return [put(name, item, each) for item, each in zip(arg, value, strict=True)]
+        if not isinstance(arg, Sample):
+            return None
+        if arg.same_as:
+            return placed[arg.same_as]
+        if arg.is_number:
+            return _as_python_number(value)
+        with setting_up(f"put {name} on the device"):
+            tensor = _laid_out(arg, value, "cpu" if arg.is_cpu else device)
+        wanted = arg.requires_grad if grads is None else name in grads
+        return tensor.requires_grad_(wanted and (tensor.is_floating_point() or tensor.is_complex()))
+
     for declared, arg in zip(form.contract.inputs, case.args, strict=True):
-        value = values[declared.name]
-        described = samples([arg])
-        if described and described[0].same_as:
-            value = placed[described[0].same_as]
-        elif described:
-            with setting_up(f"put {declared.name} on the device"):
-                tensors = [_laid_out(sample, x, device) for sample, x in zip(described, flat(value), strict=True)]
-            for sample, tensor in zip(described, tensors, strict=True):
-                wanted = sample.requires_grad if grads is None else declared.name in grads
-                tensor.requires_grad_(wanted and (tensor.is_floating_point() or tensor.is_complex()))
-            value = tensors if isinstance(value, list) else tensors[0]
-        placed[declared.name] = value
+        name, base = declared.name, declared.type.base
+        if base is BaseType.TENSOR:
+            placed[name] = put(name, arg, values[name])
+        elif base in (BaseType.GENERATOR, BaseType.DEVICE) and arg is not None:
+            placed[name] = _as_torch_takes(base, arg, device)
+        else:
+            placed[name] = values[name]
+    generators.rewind(placed, device)
     return placed
 
 
 def _laid_out(sample: Sample, tensor: torch.Tensor, device: str) -> torch.Tensor:
     """Views are taken on the device, as a copy to it would make them contiguous."""
-    if sample.is_cpu_scalar:
-        return tensor.clone()
-    axes = [axis for axis, size in enumerate(sample.shape) if size > 1]
-    if sample.layout == "transposed" and len(axes) > 1:
-        return tensor.transpose(*axes[-2:]).contiguous().to(device, copy=True).transpose(*axes[-2:])
-    if sample.layout and axes:
-        every_other = (*[slice(None)] * axes[-1], slice(1, None, 2))
-        doubled = tensor.new_zeros([2 * size if axis == axes[-1] else size for axis, size in enumerate(tensor.shape)])
-        doubled[every_other] = tensor
-        return doubled.to(device)[every_other]
-    moved = tensor.contiguous().to(device, copy=True)
+    if placed := placement(sample.shape, sample.layout):
+        base = tensor.new_zeros(placed.base)
+        base.as_strided(sample.shape, placed.strides, placed.offset).copy_(tensor)
+        return base.to(device).as_strided(sample.shape, placed.strides, placed.offset)
+    moved = tensor.to(device, copy=True, memory_format=torch.contiguous_format)
     return _in_format(moved, sample.format) if sample.format != "ND" and device == "npu" else moved
+
+
+def _as_python_number(scalar: torch.Tensor) -> torch.Tensor:
+    """What an adapter gets for the 2 in `x + 2`: a tensor marked as a number. Only autograd hands one out."""
+    with torch.enable_grad():
+        product: Any = torch.ones((), requires_grad=True) * scalar.item()
+    wrapped: torch.Tensor = product.grad_fn._saved_other
+    return wrapped
 
 
 def _in_format(tensor: torch.Tensor, format_name: str) -> torch.Tensor:

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 
 import torch
 
+from ....runtime.pytorch.device import DTYPE_NAMES
+from ....target.dtypes import DTYPES, Category
 from .form import FormUnderTest
 from .tensors import on_host
 
@@ -29,11 +31,18 @@ def precision(tensors: Iterable[torch.Tensor]) -> float:
 
 
 def is_inexact(tensor: torch.Tensor) -> bool:
-    return tensor.is_floating_point() or tensor.is_complex()
+    return _is_inexact_dtype(tensor.dtype)
+
+
+def _is_inexact_dtype(dtype: torch.dtype) -> bool:
+    """torch does no arithmetic on pairs of 4-bit floats, so they count as bits."""
+    return (dtype.is_floating_point and dtype != torch.float4_e2m1fn_x2) or dtype.is_complex
 
 
 def exactly(tensor: torch.Tensor) -> torch.Tensor:
     """The values on the host, in a dtype that has arithmetic and rounds no further."""
+    if tensor.dtype == torch.float4_e2m1fn_x2 or DTYPES[DTYPE_NAMES[tensor.dtype]].category == Category.OPAQUE:
+        return on_host(tensor).view(torch.int16 if tensor.itemsize == 2 else torch.int8).double()  # its bits
     return on_host(tensor).to(torch.complex128 if tensor.is_complex() else torch.float64)
 
 
@@ -57,7 +66,7 @@ def tolerance(
 ) -> Closeness:
     """For a result in `dtype`. It scales with the expected values, however small they are."""
     widest = stated(form, name)
-    if not (dtype.is_floating_point or dtype.is_complex):
+    if not _is_inexact_dtype(dtype):
         return widest
     rtol = max(input_precision, _PRECISION.get(dtype, _FLOAT8_PRECISION))
     sizes = expected[expected.isfinite()].abs()

@@ -7,8 +7,10 @@ from dataclasses import dataclass
 
 from ....runtime.contracts.calls import format_call, samples
 from ....runtime.contracts.schema_types import BaseType
+from ....runtime.contracts.signature import items_of
 from ...cases.case import Case
 from ...cases.choices import Axis, axes, sizes_of
+from ...cases.outputs import tensor_outputs
 from ...cases.picks import redraw
 from ...cases.replay import choices_for
 from ..common.form import FormUnderTest
@@ -89,11 +91,13 @@ def _outline(form: FormUnderTest, case: Case) -> list[object]:
     outputs = coverage.contracts[form.name].infer(case.env, case.args)
     outline: list[object] = [
         set(coverage.trail),
-        [None if output is None else _clamped(output.shape) for output in outputs],
+        [output is None for output in outputs],
+        [_clamped(output.shape) for output in tensor_outputs(outputs)],
     ]
     for declared, arg in zip(form.contract.inputs, case.args, strict=True):
         if tensors := samples([arg]):
             outline.append([(x.dtype, x.layout, x.same_as, _clamped(x.shape)) for x in tensors])
+            outline.append([item is None for item in items_of(arg)])
         elif declared.name in symbolic_inputs(form) and arg is not None:
             outline.append(_clamped(sizes_of(arg)))
         else:

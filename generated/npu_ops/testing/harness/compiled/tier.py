@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import itertools
 from collections.abc import Callable, Iterator
@@ -14,15 +15,17 @@ import torch
 from ....runtime.contracts.kinds import FormKind
 from ....runtime.contracts.plan import Plan
 from ....runtime.pytorch.device import using_env
-from ...cases.case import Case
+from ...cases.case import Case, is_small
 from ...cases.choices import without_axes
 from ..common import gradients, tensors
 from ..common.backward_plans import backward_plans
 from ..common.checking import run_cases
-from ..common.compare import hold_to_values, signature, written
+from ..common.compare import hold_to_values
+from ..common.declared import signature, written
 from ..common.devices import Hardware
 from ..common.expectations import expected, in_device_terms, is_traceable
 from ..common.form import FormUnderTest, Values
+from ..common.options import options_of
 from ..results import Failure, Outcome, ProblemKind, Result
 from . import sizes
 
@@ -37,7 +40,15 @@ def check(form: FormUnderTest, cases: list[Case], result: Result, device: Hardwa
         result.skipped = "it has no reference"
         return
     cases = [replace(case, env=device.env) if device else case for case in cases if case.valid]
-    cases.sort(key=lambda case: (case.degeneracy, -len(case.tensors), -_rank(case)))
+    cases.sort(
+        key=lambda case: (
+            not is_small(case.args),
+            form.plan(case).handed_to_aten,
+            case.degeneracy,
+            -len(case.tensors),
+            -_rank(case),
+        )
+    )
     usable = [case for case in cases if not case.is_empty and _runs(form, case, device)]
     usable = [case for case in usable if _wanted(form, case, device)] or usable
     if not usable:
@@ -45,7 +56,8 @@ def check(form: FormUnderTest, cases: list[Case], result: Result, device: Hardwa
         return
     variable = filter(None, (_variable(form, case, device) for case in usable))
     chosen = max(itertools.islice(variable, MAX_CANDIDATES), key=partial(_merit, form, device), default=usable[0])
-    run_cases(form, [chosen], partial(_check_case, form, device, result), result, shrink=False)
+    with options_of(chosen.env, form.contract) if device else contextlib.nullcontext():
+        run_cases(form, [chosen], partial(_check_case, form, device, result), result, shrink=False)
 
 
 def _rank(case: Case) -> int:
@@ -69,7 +81,7 @@ def _merit(form: FormUnderTest, device: Hardware | None, case: Case) -> tuple[bo
 
 
 def _works(plan: Plan, device: Hardware | None) -> bool:
-    return device is None or (plan.error is None and not plan.hand_written and not device.without_model(plan))
+    return device is None or device.gives_values(plan)
 
 
 def _runs(form: FormUnderTest, case: Case, device: Hardware | None) -> bool:
@@ -97,7 +109,7 @@ def _check_case(form: FormUnderTest, device: Hardware | None, result: Result, ca
     dynamo.reset()
     counter = importlib.import_module("torch._dynamo.testing").CompileCounterWithBackend("aot_eager")
     wanted = _wanted(form, case, device)
-    compiled = _compile(form, case, wanted, counter)
+    compiled = _compile(form, case, "npu" if device else "cpu", wanted, counter)
     # Otherwise sizes that happen to be equal in the first call are assumed to stay so.
     no_duck_shapes = importlib.import_module("torch.fx.experimental._config").patch(use_duck_shape=False)
     # The harness keeps the graph after a backward pass, which a backward that reuses its saved tensors forbids.
@@ -144,24 +156,35 @@ def _vary_sizes(
         raise Failure(ProblemKind.RECOMPILE, message)
 
 
-def _compile(form: FormUnderTest, case: Case, wanted: tuple[str, ...], backend: Any) -> Callable[[Values], Values]:
+def _compile(
+    form: FormUnderTest, case: Case, device: str, wanted: tuple[str, ...], backend: Any
+) -> Callable[[Values], Values]:
     # Dynamo traces `graph`, so that reads only plain values.
     overload, names = form.op.overload, form.contract.output_names
     positional, keywords = form.positional, form.keywords
     mutated = [name for name in form.mutated if name not in form.target_names]
+    written_list = None if form.contract.returns_outputs else form.contract.inputs[0].name
     symbolic = sizes.symbolic_inputs(form)
-    fixed = {name: x for name, x in tensors.make(form, case).items() if not tensors.flat(x) and name not in symbolic}
+    first = tensors.place(form, case, tensors.make(form, case), device)
+    fixed = {name: x for name, x in first.items() if not tensors.flat(x) and name not in symbolic}
 
     @torch.compile(backend=backend, fullgraph=True, dynamic=True)
     def graph(given: Values) -> Values:
         # A tensor computed inside the graph does not require grad when the backward is traced.
-        inner = {name: x * 1 if name in wanted and isinstance(x, torch.Tensor) else x for name, x in given.items()}
+        inner = {name: _computed(x) if name in wanted else x for name, x in given.items()}
         values = {**fixed, **inner}
         results = overload(*[values[name] for name in positional], **{name: values[name] for name in keywords})
+        results = results if written_list is None else values[written_list]
         results = results if isinstance(results, tuple) else (results,)
         return {**{name: values[name] for name in mutated}, **dict(zip(names, results, strict=False))}
 
     return lambda given: graph({name: value for name, value in given.items() if name not in fixed})
+
+
+def _computed(value: Any) -> Any:
+    if isinstance(value, list):
+        return [_computed(item) for item in value]
+    return None if value is None else value * 1
 
 
 def _compare(
@@ -183,7 +206,7 @@ def _compare(
 
     traced, eager = run(compiled), run(form.call)
     for name in eager:
-        got, want = tensors.each(traced.get(name), signature), tensors.each(eager[name], signature)
+        got, want = signature(traced.get(name)), signature(eager[name])
         if got != want:
             raise Failure(ProblemKind.COMPILE, f"compiled and eager code give {name} as {got} and {want}")
     hold_to_values(form, traced, eager, values, ProblemKind.COMPILE, "compiled and eager code")

@@ -7,14 +7,17 @@ from functools import partial
 
 import torch
 
+from ....runtime.contracts.calls import samples
 from ....runtime.contracts.errors import ContractError
+from ....runtime.contracts.results import tensors_of
 from ....runtime.contracts.rules import is_floating
 from ....runtime.pytorch.device import using_env
 from ...cases.case import Case
 from ..common import gradients, tensors
 from ..common.backward_plans import backward_plans, plan_or_refusal
 from ..common.checking import run_cases
-from ..common.compare import hold_to_values, written
+from ..common.compare import hold_to_values
+from ..common.declared import written
 from ..common.form import FormUnderTest, Values
 from ..results import Failure, Outcome, Problem, ProblemKind, Result
 
@@ -99,8 +102,8 @@ def _hold_to_declarations(form: FormUnderTest, case: Case, values: Values) -> No
             continue
         what = name
         remedy = f"give {name} `differentiable: false`"
-        if output := declared.get(name):
-            is_inexact = is_floating(output.dtype)
+        if name in declared:
+            is_inexact = any(is_floating(output.dtype) for output in tensors_of(declared[name]))
             remedy = f"read grad_{name} in `backward`, or {remedy}"
         elif name in form.contract.aliases.values():
             continue  # A returned input gets a history that raises.
@@ -115,9 +118,8 @@ def _hold_to_declarations(form: FormUnderTest, case: Case, values: Values) -> No
 
 def _inputs_left_out(form: FormUnderTest, case: Case, values: Values) -> list[str]:
     covered = (*form.op.gradients, *form.op.non_differentiable)
-    # A list can be given no gradient.
-    single = {name: value for name, value in values.items() if isinstance(value, torch.Tensor)}
-    others = [name for name, tensor in single.items() if name not in covered and tensor.is_floating_point()]
+    given = {declared.name: samples([arg]) for declared, arg in zip(form.contract.inputs, case.args, strict=True)}
+    others = [name for name in given if name not in covered and any(map(gradients.can_require_grad, given[name]))]
     if not others:
         return []
     leaves, truth = gradients.reference_in_float64(form, values, others)

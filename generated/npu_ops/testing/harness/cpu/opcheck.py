@@ -11,6 +11,7 @@ from ....runtime.contracts.kinds import FormKind
 from ....runtime.contracts.rules import is_floating, itemsize
 from ....runtime.pytorch.device import using_env
 from ...cases.case import Case
+from ...cases.outputs import tensor_outputs
 from ..common import gradients, tensors
 from ..common.backward_plans import can_run_backward
 from ..common.checking import explain_error, run_cases
@@ -68,11 +69,13 @@ def _has_float8(case: Case) -> bool:
 def _leaves_unwritten(form: FormUnderTest, case: Case) -> bool:
     """opcheck sends a gradient to every differentiable output, which is an error for one that holds no value."""
     outputs = zip(form.contract.output_names, form.plan(case).outputs, strict=False)
-    return any(name in form.op.differentiable and output and not output.written for name, output in outputs)
+    declared = tuple(output for name, output in outputs if name in form.op.differentiable)
+    return any(not output.written for output in tensor_outputs(declared))
 
 
 def _has_output_without_gradient(form: FormUnderTest, case: Case) -> bool:
     """opcheck differentiates every output that requires grad, and that raises for one that the backward leaves out."""
     covered = (*form.op.differentiable, *form.op.non_differentiable, *form.contract.aliases)
     outputs = zip(form.contract.output_names, form.plan(case).outputs, strict=True)
-    return any(output and is_floating(output.dtype) and name not in covered for name, output in outputs)
+    declared = tuple(output for name, output in outputs if name not in covered)
+    return any(is_floating(output.dtype) for output in tensor_outputs(declared))

@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Hashable
+from functools import partial
 
 import torch
 
 from ....runtime.pytorch.device import using_env
 from ....runtime.pytorch.reference import describe_with_values
 from ....target.env import Env
-from ...cases.case import Case
-from ..common import gradients, tensors
+from ...cases.case import Case, is_admitted
+from ..common import autocast, gradients, randomness, tensors
 from ..common.checking import run_cases
-from ..common.compare import defined, hold_to_contract, hold_to_values, signature, tested, written
-from ..common.expectations import expected, must_raise
+from ..common.compare import defined, hold_to_values, tested
+from ..common.declared import hold_to_contract, written
+from ..common.expectations import expected, must_raise, run_reference
 from ..common.form import FormUnderTest, Values
-from ..common.tensors import effective_strides
-from ..results import Failure, Outcome, Problem, ProblemKind, Result, Watch, no_values
+from ..results import RANDOM_VALUES, Outcome, Problem, ProblemKind, Result, Watch, no_values, unvaried
 from ..static import narrowness, reach
-from . import backward, defaults, opcheck
+from . import backward, defaults, fakes, opcheck
 from .oracle import oracle_results
 
 
@@ -45,13 +46,18 @@ def check(form: FormUnderTest, cases: list[Case], result: Result, watch: Watch) 
         )
     if result.failures or form.op.reference is None:
         return
+    result.failures += unvaried([result])
     if result.uncompared:
         result.failures.append(no_values(form.name, result.uncompared))
-    elif form.oracle is not None and not result.counts[Outcome.MATCHED_ORACLE]:
+    elif form.oracle is not None and not result.has_any(Outcome.MATCHED_ORACLE, Outcome.REPEATED):
         result.failures.append(Problem(ProblemKind.NO_CASE, f"{form.name}: the oracle gives a value for no case"))
     good = sorted((case for case in computed if not case.is_empty), key=lambda case: case.degeneracy)
     if gradients.applies(form):
         backward.check(form, good, result)
+    if autocast.applies(form):
+        autocast.check(form, good, result, "cpu", lambda _, given: form.call(given), works=lambda _: True)
+        if not result.failures and not result.counts[Outcome.AUTOCAST]:
+            result.failures.append(autocast.never_applies(form))
     opcheck.check(form, good, result)
 
 
@@ -61,62 +67,64 @@ def _distinct(cases: list[Case]) -> list[Case]:
     kept: list[Case] = []
     seen: set[Hashable] = set()
     for case in sorted(cases, key=lambda case: (case.env.soc != default, case.degeneracy)):
-        marks = {*case.traits, (case.env.soc, case.valid)}
+        marks = {*case.traits, (case.env.soc, case.env.options, case.valid)}
         if case.env.soc == default or not marks <= seen:
             kept.append(case)
             seen |= marks
     return sorted(kept, key=lambda case: case.order)
 
 
-def _check_refusal(form: FormUnderTest, case: Case, values: Values) -> None:
+def _check_refusal(form: FormUnderTest, case: Case, values: Values) -> Outcome:
     plan = form.plan(case)
+    if any(isinstance(tensor.value, tuple) for tensor in case.tensors):
+        plan = form.plan_without_values(case)
+        if is_admitted(plan):  # Only steps that read those values refuse the call, and they run on the device alone.
+            return Outcome.NOT_RUN
     given = tensors.place(form, case, values, "meta")
     with must_raise(plan, str(plan.error), "the fake"), using_env(case.env), torch.no_grad():
         form.call(given)
     if form.op.reference is None:
-        return
+        return Outcome.RAISED
     # The reference sees the tensors' values too, and one that is out of range may be the first fault.
     given = tensors.place(form, case, values, "cpu")
     plan = form.contract.plan(case.env, *map(describe_with_values, given.values()))
     with must_raise(plan, str(plan.error), "the reference"), using_env(case.env), torch.no_grad():
         form.call(given)
+    return Outcome.RAISED
 
 
 def _check_case(form: FormUnderTest, case: Case, result: Result, computed: list[Case]) -> Outcome:
     values = tensors.make(form, case)
-    plan = form.plan(case)
+    plan = form.plan(tensors.with_values_read(form, case, values))
     if not case.valid:
-        _check_refusal(form, case, values)
-        return Outcome.RAISED
+        return _check_refusal(form, case, values)
 
-    given = tensors.place(form, case, values, "meta")
-    with using_env(case.env), torch.no_grad():
-        fakes = form.call(given)
-    hold_to_contract(form, plan, given, fakes, "the fake")
-    results = expected(form, case, values)
-    if results is None:
+    fakes.check(form, case, values)
+    run = run_reference(form, case, values)
+    if run is None:
         return Outcome.SHAPES_ONLY
     computed.append(case)
-    for name in form.contract.output_names:
-        real, fake = results[name], fakes[name]
-        if signature(real) != signature(fake) or (real is not None and _strides(real) != _strides(fake)):
-            found = " and ".join(f"{signature(x)} with strides {_strides(x)}" for x in (real, fake))
-            raise Failure(ProblemKind.FAKE, f"the reference and the fake give {name} as {found}")
+    hold_to_contract(form, plan, run.given, run.results, "the reference")
+    if run.drawn_from:
+        randomness.hold_to_generator(form, case, run.drawn_from, "the reference")
+        start = partial(tensors.place, form, case, values, "cpu")
+        with using_env(case.env), torch.no_grad():
+            randomness.check(form, plan, run.results, start=start, call=form.call, device="cpu", result=result)
+        # The oracle starts from the same seed, but may use its numbers in another way.
+        if form.canonical is None:
+            result.caveats.add(RANDOM_VALUES)
+            return Outcome.REPEATED
 
     def with_oracle(values: Values, results: Values | None = None) -> tuple[Values, Values]:
         results = defined(case, written(form, plan, results or expected(form, case, values) or {}))
         truth = defined(case, oracle_results(form, case, values, results))
+        if run.drawn_from:
+            truth = randomness.without_seeds(form, plan, truth)
         return form.in_canonical_form(values, results), form.in_canonical_form(values, truth)
 
-    results, truth = with_oracle(values, results)
+    results, truth = with_oracle(values, run.results)
     compared = hold_to_values(
         form, results, truth, values, ProblemKind.ORACLE, "the reference and the oracle", with_oracle
     )
     result.note_compared({f"{name} with the oracle's": done for name, done in tested(form, results, truth).items()})
     return Outcome.MATCHED_ORACLE if compared else Outcome.SHAPES_ONLY
-
-
-def _strides(tensor: torch.Tensor | None) -> list[int]:
-    if tensor is None or not tensor.numel():
-        return []
-    return effective_strides(tensor.shape, tensor.stride())

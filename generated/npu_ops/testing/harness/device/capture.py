@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import importlib
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 
@@ -14,16 +12,16 @@ from ....runtime.contracts.calls import format_call
 from ....runtime.contracts.plan import Plan
 from ....target.env import Env
 from ...cases.case import Case
-from ..common import tensors
+from ...cases.environments import CAPTURING_FAMILIES
+from ..common import graphs, tensors
 from ..common.checking import run_cases
-from ..common.compare import first_line, hold_to_values, written
+from ..common.compare import first_line, hold_to_values
+from ..common.declared import written
 from ..common.devices import Hardware
 from ..common.expectations import in_device_terms
 from ..common.form import FormUnderTest, Values
-from ..results import Failure, Outcome, Problem, ProblemKind, Result, Watch
+from ..results import WAITS, Failure, Outcome, Problem, ProblemKind, Result, Watch
 
-# torch_npu also captures on the 310P, where many ops have only aclop kernels.
-FAMILIES = ("A2", "A3", "Ascend950")
 CASES_PER_ROUTE = 2
 REPLAYS = 2  # The second shows what only the first finds as it should be, such as a sum that starts at zero.
 
@@ -36,7 +34,11 @@ def check(form: FormUnderTest, cases: Sequence[Case], result: Result, device: Ha
     obstacles: dict[str, Case] = {}
     for case in sorted(filter(_has_plain_tensors, cases), key=lambda case: case.degeneracy):
         plan = form.plan(case)
-        if obstacle := _obstacle(plan):
+        if plan.waits:
+            result.caveats.add(WAITS)
+        elif plan.handed_to_aten:
+            continue
+        elif obstacle := _obstacle(plan):
             obstacles.setdefault(obstacle, case)
         else:
             by_route.setdefault(tuple(launch.kernel.name for launch in plan.launches), []).append(case)
@@ -48,7 +50,7 @@ def check(form: FormUnderTest, cases: Sequence[Case], result: Result, device: Ha
 
 
 def _captures(env: Env) -> bool:
-    return env.family in FAMILIES and not env.jit and os.environ.get("TASK_QUEUE_ENABLE") != "2"
+    return env.family in CAPTURING_FAMILIES and not env.jit and os.environ.get("TASK_QUEUE_ENABLE") != "2"
 
 
 def _has_plain_tensors(case: Case) -> bool:
@@ -58,8 +60,6 @@ def _has_plain_tensors(case: Case) -> bool:
 
 def _obstacle(plan: Plan) -> str | None:
     """Why the contract says that no graph can hold the call."""
-    if plan.waits:
-        return "it waits for the device"
     aclop = next((launch.kernel.name for launch in plan.launches if not launch.kernel.is_aclnn), None)
     return aclop and f"it launches the aclop kernel {aclop}"
 
@@ -87,7 +87,7 @@ class _Replayer:
                 eager = form.call(tensors.place(form, case, on_device, "npu"))
             try:
                 with self.device.record(values=False):
-                    graph, results = self._capture(given)
+                    graph, results = graphs.capture(lambda: form.call(given))
             except RuntimeError as error:
                 if "Cannot run aclop operators" in str(error):
                     self.warn(case, "an op that it calls launches an aclop kernel")
@@ -106,17 +106,6 @@ class _Replayer:
             return
         message = f"{self.form.name}: no graph can capture it, because {obstacle}{self.form.show(case)}"
         self.result.warnings.append(Problem(ProblemKind.NOT_CAPTURABLE, message))
-
-    def _capture(self, given: Values) -> tuple[Any, Values]:
-        # torch.npu.graph would leave its stream current if the capture failed.
-        npu = importlib.import_module("torch_npu").npu
-        graph = npu.NPUGraph()
-        with npu.stream(npu.Stream()):
-            graph.capture_begin()
-            try:
-                return graph, self.form.call(given)
-            finally:
-                graph.capture_end()
 
 
 def _refill(form: FormUnderTest, given: Values, sources: Values | None) -> None:

@@ -8,6 +8,7 @@ from ....runtime.contracts.kinds import FormKind
 from ....runtime.pytorch.device import using_env
 from ....target.formats import FORMATS
 from ...cases.case import Case
+from ...cases.outputs import needs_tracing
 from ..common import tensors
 from ..common.form import FormUnderTest, Values
 from ..common.tensors import named_tensors
@@ -31,22 +32,24 @@ def check(form: FormUnderTest, case: Case, values: Values, given: Values, before
         if not torch.equal(after, before[name]):
             raise Failure(ProblemKind.MEMORY, f"the device overwrites {name}, which is not declared as mutated")
 
-    with using_env(case.env), torch.no_grad():
-        fakes = form.call(tensors.place(form, case, values, "meta"))
     contract = form.contract
-    made = [name for name in contract.output_names if name not in contract.aliases and results[name] is not None]
-    for name in made:
-        if _layout(results[name]) != _layout(fakes[name]):
-            found = f"the device gives {name} {_layout(results[name])}"
-            raise Failure(ProblemKind.MEMORY, f"{found}; the fake gives it {_layout(fakes[name])}")
+    made = dict(named_tensors({name: results[name] for name in contract.made_outputs}))
+    # Where the fake has sizes that depend on values, the CPU tier holds it to the strides that the contract declares.
+    if not needs_tracing(form.plan_without_values(case).outputs):
+        with using_env(case.env), torch.no_grad():
+            fakes = dict(named_tensors(form.call(tensors.place(form, case, values, "meta"))))
+        for name, tensor in made.items():
+            if _layout(tensor) != _layout(fakes[name]):
+                found = f"the device gives {name} {_layout(tensor)}"
+                raise Failure(ProblemKind.MEMORY, f"{found}; the fake gives it {_layout(fakes[name])}")
 
     if contract.kind is FormKind.FUNCTIONAL:
         others = dict(named_tensors(given))
-        for name in made:
-            for other, tensor in others.items():
-                if _share(results[name], tensor):
-                    raise Failure(ProblemKind.MEMORY, f"the device gives {name} in the memory of {other}")
-            others[name] = results[name]
+        for name, tensor in made.items():
+            for other_name, other in others.items():
+                if _share(tensor, other):
+                    raise Failure(ProblemKind.MEMORY, f"the device gives {name} in the memory of {other_name}")
+            others[name] = tensor
 
 
 def _share(a: torch.Tensor, b: torch.Tensor) -> bool:

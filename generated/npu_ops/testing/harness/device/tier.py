@@ -2,14 +2,10 @@
 
 from __future__ import annotations
 
-import contextlib
 import inspect
 import traceback
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 
-import torch
-
-from ....runtime.contracts.calls import format_call
 from ....runtime.contracts.dispatch import dispatch
 from ....runtime.contracts.errors import CheckError, DomainError, KernelError, RouteError
 from ....runtime.contracts.kinds import FormKind
@@ -18,30 +14,41 @@ from ....runtime.pytorch.native import without_domain_guard
 from ....target.env import Env
 from ....target.socs import has_aclop
 from ...cases.case import Case
-from ..common import gradients, tensors
+from ..common import autocast, generators, gradients, graphs, randomness, tensors
 from ..common.checking import run_cases
-from ..common.compare import defined, first_line, hold_to_contract, hold_to_values, tested, written
+from ..common.compare import first_line
+from ..common.declared import hold_to_contract
 from ..common.devices import Hardware
-from ..common.expectations import expected, in_device_terms, must_raise
-from ..common.foreign_errors import kernel_lacking_dtype, lacks_hand_written_code, needs_aclop
+from ..common.expectations import ReferenceRun, must_raise, run_reference
+from ..common.foreign_errors import kernel_lacking_dtype, lacks_a_kernel, lacks_hand_written_code, needs_aclop
 from ..common.form import FormUnderTest, Values
-from ..common.recorded import RecordedLaunch
-from ..results import Failure, Outcome, ProblemKind, Result, Watch
+from ..common.options import options_of
+from ..results import PLAN_STOPS, Failure, Outcome, ProblemKind, Result, SetUpError, Watch
 from ..static import reach, refusals
 from . import backward, capture, launches, memory
+from .calls import Caller
+from .values import ValueCheck
 
 
 def check(form: FormUnderTest, cases: list[Case], result: Result, device: Hardware, watch: Watch) -> None:
-    cases = [replace(case, env=device.env) for case in cases]
-    checker = _Checker(form=form, result=result, device=device, watch=watch)
+    """The cases have the same options."""
+    env = replace(device.env, options=cases[0].env.options) if cases else device.env
+    cases = [replace(case, env=env) for case in cases]
+    caller = Caller(form=form, device=device, watch=watch)
+    values = ValueCheck(caller, result)
     reach.check_steps(form, cases, result)
-    reach.check_runs_somewhere(form, cases, device.env, result)
+    reach.check_runs_somewhere(form, cases, env, result)
     refusals.check(form, cases, result)
-    run_cases(form, cases, checker.check_case, result)
-    if not result.failures:
-        capture.check(form, checker.compared, result, device, watch)
-    if gradients.applies(form) and not result.failures and not _aten_cannot_run(device.env):
-        backward.check(form, checker.compared, result, device, watch)
+    with options_of(env, form.contract):
+        run_cases(form, cases, _Checker(form, result, caller, values).check_case, result)
+        if env.has_option("capturing") or _aten_cannot_run(env):
+            return
+        if not result.failures:
+            capture.check(form, values.compared, result, device, watch)
+        if gradients.applies(form) and not result.failures:
+            backward.check(form, values.compared, result, device, watch)
+        if autocast.applies(form) and not result.failures and env == Env(env.soc):
+            autocast.check(form, values.compared, result, "npu", caller.results, works=device.gives_values)
 
 
 def _aten_cannot_run(env: Env) -> bool:
@@ -49,13 +56,12 @@ def _aten_cannot_run(env: Env) -> bool:
     return env.jit and not has_aclop(env.soc)
 
 
-@dataclass
+@dataclass(frozen=True)
 class _Checker:
     form: FormUnderTest
     result: Result
-    device: Hardware
-    watch: Watch
-    compared: list[Case] = field(default_factory=list)  # the cases whose values were compared
+    caller: Caller
+    values: ValueCheck
 
     def check_case(self, case: Case) -> Outcome:
         try:
@@ -70,81 +76,68 @@ class _Checker:
             raise
 
     def _check_case(self, case: Case) -> Outcome:
-        form, plan = self.form, self.form.plan(case)
+        form, caller = self.form, self.caller
         values = tensors.make(form, case)
+        plan = form.plan(tensors.with_values_read(form, case, values))
+        if not graphs.can_call_in(case, plan):
+            return Outcome.NOT_RUN
         if plan.hand_written:
             return self._run_vendor_code(case, plan, values)
         if plan.error is not None:
-            given = self._place(case, values)
-            with must_raise(plan, self._words(case, plan), "the device"):
-                self._call(case, given, values=False)
-            if _is_refused_by_the_adapter(form, case, plan):
-                # The extension's guard repeats the checks, and would hide an adapter that lacks one.
-                with without_domain_guard(), must_raise(plan, str(plan.error), "the adapter"):
-                    self._call(case, given, values=False)
-            return Outcome.RAISED
+            return self._check_refusal(case, plan, values)
 
-        comparable = form.op.reference is not None and not self.device.without_model(plan)
-        with self._watch(case, "reference of "):
-            truth = expected(form, case, values) if comparable else None
-        if not comparable:
-            lacking = " and ".join(self.device.without_model(plan))
-            self.result.limit = "no reference" if form.op.reference is None else f"no `model` for {lacking}"
-        # An early return for empty tensors, or a call that asks for no output, has no value to compare.
-        if comparable and (not case.is_empty or (plan.launches and any(plan.outputs))):
-            self.result.note_compared(dict.fromkeys(_routes(plan), False))
-        given = self._place(case, values)
-        before = memory.snapshot(form, given)
+        truth = self._run_reference(case, plan, values)
+        given = caller.place(case, values)
+        before, states = memory.snapshot(form, given), generators.states(given, "npu")
         try:
-            results, seen = self._call(case, given, values=truth is not None)
+            results = caller.call(case, given, values=truth is not None)
         except RuntimeError as error:
-            raise Failure(
-                ProblemKind.ERROR, f"the device raises `{first_line(error)}`; the contract says that it works"
-            ) from None
+            return self._judge_error(plan, error, truth)
+        seen, drawn_from = caller.seen, generators.advanced(states, given, "npu")
         hold_to_contract(form, plan, given, results, "the device")
         memory.check(form, case, values, given, before, results)
         if seen is not None:
             launches.hold_to_plan(form, plan, seen, given, results)
-        if truth is None:
-            return Outcome.SHAPES_ONLY
-        return (
-            Outcome.MATCHED_VALUES if self._compare_values(case, plan, values, results, truth) else Outcome.SHAPES_ONLY
-        )
+        if plan.unknown_after:
+            self.result.caveats.add(PLAN_STOPS)
+        if plan.draws_random and not drawn_from:
+            raise Failure(ProblemKind.RANDOM, "the steps draw random numbers, but no generator advances on the device")
+        randomness.hold_to_generator(form, case, drawn_from, "the device")
+        return self.values.check(case, plan, values, results, truth, drew=bool(drawn_from))
 
-    def _compare_values(self, case: Case, plan: Plan, values: Values, results: Values, truth: Values) -> bool:
-        form = self.form
+    def _check_refusal(self, case: Case, plan: Plan, values: Values) -> Outcome:
+        given = self.caller.place(case, values)
+        with must_raise(plan, self._words(case, plan), "the device"):
+            self.caller.call(case, given, values=False)
+        if _is_refused_by_the_adapter(self.form, case, plan):
+            # The extension's guard repeats the checks, and would hide an adapter that lacks one.
+            with without_domain_guard(), must_raise(plan, str(plan.error), "the adapter"):
+                self.caller.call(case, given, values=False)
+        return Outcome.RAISED
 
-        def comparable(values: Values, results: Values, truth: Values) -> tuple[Values, Values]:
-            truth = defined(case, in_device_terms(form, case, values, truth))
-            return form.in_canonical_form(values, written(form, plan, results)), form.in_canonical_form(values, truth)
+    def _run_reference(self, case: Case, plan: Plan, values: Values) -> ReferenceRun | None:
+        """None if the device's values cannot be compared with it."""
+        if self.form.op.reference is None:
+            self.result.limit = "no reference"
+        elif lacking := self.caller.device.without_model(plan):
+            self.result.limit = f"no `model` for {' and '.join(lacking)}"
+        else:
+            with self.caller.watching(case, "reference of "):
+                return run_reference(self.form, case, values)
+        return None
 
-        def rerun(values: Values) -> tuple[Values, Values]:
-            results, _ = self._call(case, self._place(case, values), values=True)
-            return comparable(values, results, expected(form, case, values) or {})
-
-        results, truth = comparable(values, results, truth)
-        compared = hold_to_values(
-            form, results, truth, values, ProblemKind.VALUES, "the device and the reference", rerun
-        )
-        if not case.is_empty:
-            outputs = tested(form, results, truth)
-            self.result.note_compared({f"{name} from {plan.route}": done for name, done in outputs.items()})
-        if compared:
-            self.result.note_compared(dict.fromkeys(_routes(plan), True))
-            self.compared.append(case)
-        return compared
-
-    def _place(self, case: Case, values: Values) -> Values:
-        return tensors.place(self.form, case, in_device_terms(self.form, case, values), "npu")
-
-    def _call(
-        self, case: Case, given: Values, *, values: bool, refusals: bool = True
-    ) -> tuple[Values, list[RecordedLaunch] | None]:
-        with self._watch(case), self.device.record(values=values, refusals=refusals) as seen, torch.no_grad():
-            return self.form.call(given), seen
-
-    def _watch(self, case: Case, part: str = "") -> contextlib.AbstractContextManager[object]:
-        return self.watch(f"{part}{format_call(self.form.contract, case.args)}")
+    def _judge_error(self, plan: Plan, error: RuntimeError, truth: ReferenceRun | None) -> Outcome:
+        """The contract says that the call works, but it speaks neither for ATen nor for steps that it cannot follow."""
+        if plan.handed_to_aten or plan.aten_calls:
+            own = {launch.kernel.name for launch in plan.launches}
+            is_refused = any(launch.refused and launch.kernel not in own for launch in self.caller.seen or [])
+            aten_refuses_too = plan.handed_to_aten and truth is None
+            if is_refused or aten_refuses_too or lacks_a_kernel(error, self.caller.device.env.missing - own):
+                return Outcome.VENDOR_CODE
+        if plan.unknown_after:
+            raise SetUpError(f"the device raises `{first_line(error)}`, and {plan.unknown_after}") from None
+        message = f"the device raises `{first_line(error)}`; the contract says that it works"
+        raise Failure(ProblemKind.ERROR, message) from None
 
     def _words(self, case: Case, plan: Plan) -> str:
         """What the device's message must hold."""
@@ -154,14 +147,14 @@ class _Checker:
 
     def _run_vendor_code(self, case: Case, plan: Plan, values: Values) -> Outcome:
         """The contract does not say what hand-written code does, only that the call goes there."""
-        given = self._place(case, values)
+        given = self.caller.place(case, values)
         try:
-            _, seen = self._call(case, given, values=False, refusals=False)
+            self.caller.call(case, given, values=False, refusals=False)
         except NotImplementedError as error:
             return Outcome.RAISED if lacks_hand_written_code(error) else Outcome.VENDOR_CODE
         except (RuntimeError, IndexError, ValueError, TypeError, ChildProcessError):
             return Outcome.VENDOR_CODE
-        if stray := launches.unplanned(self.form, plan, seen or []):
+        if stray := launches.unplanned(self.form, plan, self.caller.seen or []):
             raise Failure(
                 ProblemKind.ROUTE, f"the device launches {stray}; the contract goes to {plan.route}, as {plan.why}"
             )
@@ -181,7 +174,3 @@ def _is_refused_by_the_adapter(form: FormUnderTest, case: Case, plan: Plan) -> b
         return callable(contract.backend(dispatch(contract, case.env, case.args).route))
     except RouteError:
         return False
-
-
-def _routes(plan: Plan) -> list[str]:
-    return [f"{plan.route} ({launch.kernel.name})" for launch in plan.launches] or [f"{plan.route} (no launch)"]

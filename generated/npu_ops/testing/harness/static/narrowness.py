@@ -69,7 +69,9 @@ def _seeds(form: FormUnderTest, cases: list[Case]) -> dict[Env, list[Case]]:
 
 
 def _is_taken(plan: Plan) -> bool:
-    return plan.error is None and bool(plan.launches) and all(launch.kernel.complete for launch in plan.launches)
+    """No declaration speaks for what ATen does, or for what comes after the point at which a plan stops."""
+    is_whole = plan.error is None and not plan.unknown_after and not plan.aten_calls
+    return is_whole and bool(plan.launches) and all(launch.kernel.complete for launch in plan.launches)
 
 
 def _would_be_taken(form: FormUnderTest, case: Case, usual_dtypes: list[set[str]]) -> bool:

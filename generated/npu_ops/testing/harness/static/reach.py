@@ -61,7 +61,12 @@ def _divides_by_an_empty_size(form: FormUnderTest, case: Case, plan: Plan) -> bo
 def check_runs_somewhere(form: FormUnderTest, cases: list[Case], env: Env, result: Result) -> None:
     """Notes why no call runs in `env`, if none does. That is a fault if none runs on any other SoC either."""
     plans = [form.plan(case) for case in cases]
-    if any(_works(plan) and not plan.hand_written for plan in plans) or env.jit or env.missing:
+    if (
+        any(_works(plan) and not plan.hand_written for plan in plans)
+        or env.jit
+        or env.missing
+        or env.options != Env().options
+    ):
         return
     valid = [plan for case, plan in zip(cases, plans, strict=True) if case.valid]
     reasons = Counter("its route is hand-written" if _works(plan) else str(plan.error) for plan in valid or plans)
@@ -102,6 +107,8 @@ def _dead_code(form: FormUnderTest, cases: list[Case]) -> list[str]:
     launched = {launch.kernel.name for plan in working for launch in plan.launches}
     failing = {plan.route for plan in plans if plan.route} - {plan.route for plan in working}
     dead = [f"launches {kernel.name}" for kernel in form.contract.kernels if kernel.name not in launched]
+    if any(plan.unknown_after for plan in working):
+        dead = []  # Any of them may come after the point at which a plan stops.
     return dead + [f"goes through {route}" for route in sorted(failing)]
 
 

@@ -5,6 +5,7 @@ The device then raises just as the contract predicts, so no comparison of the tw
 
 from __future__ import annotations
 
+import contextlib
 import itertools
 from dataclasses import replace
 
@@ -12,10 +13,11 @@ from ....runtime.contracts.errors import KernelError
 from ....runtime.contracts.kinds import FormKind, Role
 from ....runtime.contracts.plan import PlannedLaunch
 from ....runtime.contracts.tensor import Tensor
+from ....runtime.contracts.unpredicted import PlanEnds
 from ....target.env import Env
 from ....target.socs import FAMILIES, REPRESENTATIVE
 from ...cases.case import Case
-from ...cases.picks import COMMON_DTYPES
+from ...cases.values import COMMON_DTYPES
 from ..common.checking import smallest
 from ..common.form import FormUnderTest
 from ..results import Failure, Outcome, Problem, ProblemKind, Result
@@ -80,6 +82,7 @@ def _other_dtype(env: Env, launch: PlannedLaunch) -> str | None:
     outputs = [param.name for param in kernel.params if param.role is Role.OUT and param.name in tensors]
     for count in range(1, min(len(outputs), 3) + 1):
         for names, dtype in itertools.product(itertools.combinations(outputs, count), COMMON_DTYPES):
-            if kernel.refusal(env, args | {name: tensors[name].replace(dtype=dtype) for name in names}) is None:
-                return f"{' and '.join(names)} in {dtype}"
+            with contextlib.suppress(PlanEnds):
+                if kernel.refusal(env, args | {name: tensors[name].replace(dtype=dtype) for name in names}) is None:
+                    return f"{' and '.join(names)} in {dtype}"
     return None

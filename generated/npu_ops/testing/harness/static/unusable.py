@@ -12,9 +12,10 @@ from ....runtime.contracts.errors import DomainError, InputAspect
 from ....runtime.contracts.kinds import FormKind
 from ....runtime.contracts.signature import REQUIRED
 from ....target.env import Env
-from ...cases.case import Case
+from ...cases.case import Case, is_admitted
 from ...cases.changes import replaced
 from ...cases.drawing import example_arguments
+from ...cases.outputs import holds_values
 from ..common.form import FormUnderTest
 from ..results import Problem, ProblemKind
 
@@ -32,7 +33,7 @@ def _defaults(form: FormUnderTest, valid: Sequence[Case]) -> Iterator[Problem]:
         if declared.default is REQUIRED or declared.default is None:
             continue
         calls = [replace(case, args=replaced(case.args, position, declared.default)) for case in valid]
-        if any(form.plan(call).outputs for call in calls):
+        if any(is_admitted(form.plan(call)) for call in calls):
             continue
         # With another value there, some of the calls fail an earlier statement of the domain.
         for call in calls:
@@ -48,7 +49,7 @@ def _examples(form: FormUnderTest, envs: Sequence[Env]) -> Iterator[Problem]:
     for text in form.contract.examples:
         calls = [Case(env, tuple(example_arguments(form.contract, text)), valid=False) for env in envs]
         plans = (form.plan(call) for call in calls)
-        if all(isinstance(plan.error, DomainError) and not plan.outputs for plan in plans):
+        if all(isinstance(plan.error, DomainError) and not is_admitted(plan) for plan in plans):
             message = f"{form.name}: an example is outside the domain on every SoC: {form.plan(calls[0]).error}"
             remedy = "widen the domain, or correct the example; calls outside the domain are tested without one"
             yield Problem(ProblemKind.SPEC, message + form.show(calls[0]), remedy, text)
@@ -57,7 +58,7 @@ def _examples(form: FormUnderTest, envs: Sequence[Env]) -> Iterator[Problem]:
 def _outputs(form: FormUnderTest, valid: Sequence[Case]) -> Iterator[Problem]:
     outputs_by_call = [form.plan(case).outputs for case in valid]
     for name, outputs in zip(form.contract.output_names, zip(*outputs_by_call, strict=True), strict=False):
-        if name not in form.unused_outputs and not any(output is not None and output.written for output in outputs):
+        if name not in form.unused_outputs and not any(map(holds_values, outputs)):
             message = f"{form.name}: no case has {name} present and written, so its values are untested"
             remedy = (
                 "correct its `present_if` or `written_if`, or add such a call to `examples`; write `false` for never"

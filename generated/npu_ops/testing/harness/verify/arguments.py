@@ -2,31 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
-
 import torch
 
 from ....runtime.contracts.calls import samples
 from ....runtime.contracts.contract import Contract
 from ....target.formats import FORMATS
 from ...cases.changes import Args
+from ..common.form import Values
+from ..common.tensors import flat
 
 
-def has_formats(args: Args, placed: Sequence[torch.Tensor]) -> bool:
+def has_formats(args: Args, placed: Values) -> bool:
     """torch_npu declines some casts in silence, by the tensor's rank or dtype."""
+    pairs = (
+        pair
+        for arg, value in zip(args, placed.values(), strict=True)
+        for pair in zip(samples([arg]), flat(value), strict=False)
+    )
     return all(
         sample.format == "ND" or torch.ops.npu.get_npu_format(tensor) == FORMATS[sample.format].code
-        for sample, tensor in zip(samples(args), placed, strict=True)
+        for sample, tensor in pairs
     )
-
-
-def as_python_number(scalar: torch.Tensor) -> torch.Tensor:
-    """What an adapter gets for the 2 in `x + 2`: a tensor marked as a number. Only autograd hands one out."""
-    with torch.enable_grad():
-        product: Any = torch.ones((), requires_grad=True) * scalar.item()
-    wrapped: torch.Tensor = product.grad_fn._saved_other
-    return wrapped
 
 
 def takes_numbers_as_tensors(contract: Contract) -> bool:

@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import torch
 
-from ....runtime.contracts.calls import Sample, format_call
+from ....runtime.contracts.calls import format_call, samples
 from ....runtime.contracts.kinds import FormKind
-from ....runtime.contracts.rules import is_floating
 from ...cases.case import Case
-from ..common import tensors
-from ..common.compare import signature, written
+from ..common import gradients, tensors
+from ..common.declared import signature, written
 from ..common.form import FormUnderTest, Values
 from ..common.recorded import is_recorded_tensor, names_by_storage
 from .differences import FoundDifference, differences
@@ -37,7 +36,7 @@ class BackwardComparison:
         """None if the vendor's op has no gradient for this call."""
         wanted = self._floating_inputs()
         vendor = self._trace(self.theirs, wanted, every_output=True)
-        present = [name for name in wanted if vendor.results.get(name) is not None]
+        present = [name for name in wanted if tensors.flat(vendor.results.get(name))]
         return self._compare_all(wanted, present, each_alone=each_alone) if present else None
 
     def _compare_all(self, wanted: list[str], present: list[str], *, each_alone: bool) -> Iterator[FoundDifference]:
@@ -61,15 +60,15 @@ class BackwardComparison:
             return
         for name in wanted:
             mine, theirs = ours.results[name], vendor.results[name]
-            if (mine is None) != (theirs is None):
-                which = "missing" if mine is None else "extra"
+            if surplus := len(tensors.flat(mine)) - len(tensors.flat(theirs)):
+                which = "missing" if surplus < 0 else "extra"
                 yield FoundDifference(f"{which} gradient of {name}", signature(mine), signature(theirs))
 
     def _floating_inputs(self) -> list[str]:
         names = []
         for position, (declared, arg) in enumerate(zip(self.form.contract.inputs, self.case.args, strict=True)):
             is_constant = declared.mutated and not (position == 0 and self.form.contract.kind is FormKind.INPLACE)
-            floating = isinstance(arg, Sample) and is_floating(arg.dtype) and not arg.is_cpu_scalar
+            floating = any(gradients.can_require_grad(x) and not x.is_cpu for x in samples([arg]))
             if floating and not is_constant:
                 names.append(declared.name)
         return names
@@ -79,10 +78,10 @@ class BackwardComparison:
         form = self.form
         key = f"backward {overload is None} {wanted} {every_output} {format_call(form.contract, self.case.args)}"
         given = tensors.place(form, self.case, self.values, "npu", wanted)
-        leaves = [given[name] for name in wanted]
+        leaves = {name: given[name] for name in wanted}
         if form.contract.kind is FormKind.INPLACE:
             first = form.contract.inputs[0].name
-            given[first] = given[first].clone()  # Autograd refuses to write to a leaf.
+            given[first] = tensors.each(given[first], torch.clone)  # Autograd refuses to write to a leaf.
 
         def forward() -> Values:
             with torch.enable_grad():
@@ -92,19 +91,17 @@ class BackwardComparison:
         if before.error:
             return before
         results = written(form, form.plan(self.case), before.results)
-        names = [name for name in form.contract.output_names if name in results and results[name].requires_grad]
+        names = [
+            name for name in form.contract.output_names if any(y.requires_grad for y in tensors.flat(results.get(name)))
+        ]
         if not every_output:
             names = [name for name in names if name in form.op.differentiable][:1]
-        upstream = {
-            f"grad_{name}": torch.ones(results[name].shape, dtype=results[name].dtype).to("npu") for name in names
-        }
+        outputs = {name: results[name] for name in names}
+        ones = tensors.each(outputs, lambda y: torch.ones(y.shape, dtype=y.dtype).to("npu"))
+        upstream = {f"grad_{name}": grad for name, grad in ones.items()}
 
         def backward() -> Values:
-            outputs = [results[name] for name in names]
-            grads: Sequence[torch.Tensor | None] = [None] * len(leaves)
-            if outputs:
-                grads = torch.autograd.grad(outputs, leaves, list(upstream.values()), allow_unused=True)
-            return dict(zip(wanted, grads, strict=True))
+            return gradients.differentiate(outputs, ones, leaves, wanted)
 
         trace = self.tracer.run(key, given | before.results | upstream, backward)
         trace.copies = _copies(before)

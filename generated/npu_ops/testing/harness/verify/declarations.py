@@ -10,7 +10,6 @@ from ....runtime.contracts.errors import DomainError
 from ....runtime.contracts.kinds import Route
 from ...cases.case import Case
 from ...cases.picks import DRAW_ERRORS
-from ...cases.variations import Variation
 from ..common.form import FormUnderTest
 from ..results import Problem, ProblemKind, Result
 from .differences import ONLY_OURS_RAISES, FoundDifference
@@ -87,8 +86,8 @@ class Declarations:
         for declared, arg in zip(self._form.contract.inputs, case.args, strict=True):
             unwritable = {tensor.format for tensor in samples([arg])} - {"ND", "NZ"}  # A call's text shows these two.
             notes += [f"{declared.name} has the format {name}" for name in unwritable]
-        if isinstance(case, Variation) and case.number:
-            notes.append(f"{case.number} is a Python number")
+            if any(tensor.is_number for tensor in samples([arg])):
+                notes.append(f"{declared.name} is a Python number")
         if isinstance(self._form.plan(case).error, DomainError):
             notes.append("the call is outside the spec's domain")
         return self._form.show(case) + "".join(f"\n  note: {note}" for note in notes)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import torch
 
 from ....target.formats import FORMATS
+from ..common.form import Values
 from ..common.recorded import RecordedLaunch, is_recorded_scalar, is_recorded_tensor, names_by_storage, storage
 from ..common.tensors import effective_strides
 from .traces import CallTrace
@@ -24,6 +25,7 @@ class Aspect(StrEnum):
     REFUSAL = auto()
     CACHING = auto()
     PRESENCE = auto()
+    LENGTH = auto()
     SHAPE = auto()
     DTYPE = auto()
     VALUE = auto()
@@ -56,7 +58,11 @@ def differences(ours: CallTrace, vendor: CallTrace, outputs: Iterable[str]) -> I
     elif ours.error is None:
         yield from _launch_differences(_Launches.of(ours), _Launches.of(vendor))
         for name in outputs:
-            yield from _compare(f"output {name}", _output_facts(ours, name), _output_facts(vendor, name))
+            mine, theirs = (_output_facts(trace.results[name], trace.given) for trace in (ours, vendor))
+            yield from _compare(f"output {name}", _as_topics(mine), _as_topics(theirs))
+        for name, state in ours.generators.items():
+            if state != vendor.generators[name]:
+                yield FoundDifference("generator state", f"leaves {name} at {state}", f"at {vendor.generators[name]}")
 
 
 @dataclass(frozen=True)
@@ -116,6 +122,9 @@ def _launch_facts(launch: RecordedLaunch, names: dict[int, str]) -> _Facts:
         _Topic("", Aspect.REFUSAL): "refused" if launch.refused else "accepted",
         _Topic("", Aspect.CACHING): "cached" if launch.cached else "uncached",
     }
+    if launch.workspace in names:
+        facts[_Topic("workspace", Aspect.PRESENCE)] = "present"
+        facts[_Topic("workspace", Aspect.IDENTITY)] = names[launch.workspace]
     for slot, value in launch.args.items():
         for aspect, text in _argument_facts(f"{launch.kernel}.{slot}", value, names).items():
             facts[_Topic(slot, aspect)] = text
@@ -124,9 +133,7 @@ def _launch_facts(launch: RecordedLaunch, names: dict[int, str]) -> _Facts:
 
 def _argument_facts(place: str, value: object, names: dict[int, str]) -> dict[Aspect, str]:
     if isinstance(value, tuple) and any(map(is_recorded_tensor, value)):
-        items = [_argument_facts(place, item, names) for item in value]
-        aspects = dict.fromkeys(aspect for item in items for aspect in item)
-        return {aspect: f"[{', '.join(item.get(aspect, '-') for item in items)}]" for aspect in aspects}
+        return _of_list([_argument_facts(place, item, names) for item in value])
     if value is None:
         return {Aspect.PRESENCE: "absent"}
     facts = {Aspect.PRESENCE: "present"}
@@ -145,10 +152,23 @@ def _argument_facts(place: str, value: object, names: dict[int, str]) -> dict[As
     return facts
 
 
-def _output_facts(trace: CallTrace, name: str) -> _Facts:
-    tensor = trace.results[name]
+def _of_list(items: list[dict[Aspect, str]]) -> dict[Aspect, str]:
+    aspects = dict.fromkeys(aspect for item in items for aspect in item)
+    return {aspect: f"[{', '.join(item.get(aspect, '-') for item in items)}]" for aspect in aspects}
+
+
+def _as_topics(facts: dict[Aspect, str]) -> _Facts:
+    return {_Topic("", aspect): text for aspect, text in facts.items()}
+
+
+def _output_facts(tensor: object, given: Values) -> dict[Aspect, str]:
+    if isinstance(tensor, list):
+        items = _of_list([_output_facts(item, given) for item in tensor])
+        return items | {Aspect.PRESENCE: "present", Aspect.LENGTH: str(len(tensor))}
+    if tensor is None:
+        return {Aspect.PRESENCE: "absent"}
     if not isinstance(tensor, torch.Tensor):
-        return {_Topic("", Aspect.PRESENCE): "absent"}
+        return {Aspect.PRESENCE: "present", Aspect.VALUE: repr(tensor)}
     facts = {
         Aspect.PRESENCE: "present",
         Aspect.SHAPE: str(list(tensor.shape)),
@@ -158,12 +178,15 @@ def _output_facts(trace: CallTrace, name: str) -> _Facts:
         code = torch.ops.npu.get_npu_format(tensor)
         facts[Aspect.STRIDES] = str(effective_strides(tensor.shape, tensor.stride()))
         facts[Aspect.FORMAT] = next((name for name, known in FORMATS.items() if known.code == code), str(code))
-        facts[Aspect.IDENTITY] = names_by_storage(trace.given).get(storage(tensor), ["a new tensor"])[0]
-    return {_Topic("", aspect): text for aspect, text in facts.items()}
+        facts[Aspect.IDENTITY] = names_by_storage(given).get(storage(tensor), ["a new tensor"])[0]
+    return facts
 
 
 def _compare(subject: str, ours: _Facts, vendor: _Facts) -> Iterator[FoundDifference]:
-    for topic in ours | vendor:
+    length = _Topic("", Aspect.LENGTH)
+    # Lists of two lengths differ in all else too.
+    has_other_length = length in ours and length in vendor and ours[length] != vendor[length]
+    for topic in [length] if has_other_length else ours | vendor:
         # A presence that only one side states is that of a slot which the other lacks.
         unstated = "absent" if topic.aspect is Aspect.PRESENCE else None
         mine, theirs = ours.get(topic, unstated), vendor.get(topic, unstated)

@@ -8,8 +8,10 @@ from dataclasses import dataclass
 import torch
 
 from ...cases.case import Case
+from ...cases.outputs import has_open_size
 from ..common import tensors
-from ..common.compare import first_line, signature
+from ..common.compare import first_line
+from ..common.declared import signature
 from ..common.foreign_errors import lacks_meta_kernel
 from ..common.form import FormUnderTest, Values
 from ..results import Watch
@@ -34,6 +36,8 @@ class MetaCheck:
         if case.env.jit or case.env.missing or self.cases > MAX_CASES or _MISSING in self.faults:
             return
         form = self.form
+        if has_open_size(form.plan(case).outputs):
+            return  # A meta tensor has no values to count.
         try:
             with self.watch(f"meta {self.cases}"), torch.no_grad(), warnings.catch_warnings(action="ignore"):
                 fakes = form.call(tensors.place(form, case, values, "meta"), self.theirs)
@@ -50,7 +54,10 @@ class MetaCheck:
                 self.faults.setdefault(f"has the wrong {_differing_aspect(real, fake)} for {name}", shown)
 
 
-def _differing_aspect(real: torch.Tensor | None, fake: torch.Tensor | None) -> Aspect:
+def _differing_aspect(real: object, fake: object) -> Aspect:
     if real is None or fake is None:
         return Aspect.PRESENCE
-    return Aspect.SHAPE if real.shape != fake.shape else Aspect.DTYPE
+    shapes, fake_shapes = ([tensor.shape for tensor in tensors.flat(result)] for result in (real, fake))
+    if len(shapes) != len(fake_shapes):
+        return Aspect.LENGTH
+    return Aspect.SHAPE if shapes != fake_shapes else Aspect.DTYPE

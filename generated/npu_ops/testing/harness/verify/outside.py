@@ -10,13 +10,21 @@ from ....runtime.contracts.errors import CheckError
 from ....runtime.contracts.kinds import is_aclnn
 from ....runtime.contracts.plan import Plan
 from ...cases.case import Case
-from ...cases.variations import Alteration, Variation, change_of
+from ...cases.variations import Alteration, change_of
 from ..common.foreign_errors import is_from_tensor_arithmetic
 from .differences import Aspect, FoundDifference
 from .traces import CallTrace
 
 # What two right adapters may take from different operands, if those always agree inside the domain.
-_FROM_OPERANDS = (Aspect.SHAPE, Aspect.STRIDES, Aspect.DTYPE, Aspect.FORMAT, Aspect.IDENTITY, Aspect.REFUSAL)
+_FROM_OPERANDS = (
+    Aspect.LENGTH,
+    Aspect.SHAPE,
+    Aspect.STRIDES,
+    Aspect.DTYPE,
+    Aspect.FORMAT,
+    Aspect.IDENTITY,
+    Aspect.REFUSAL,
+)
 
 
 def must_take(case: Case, plan: Plan, ours: CallTrace, *, has_domain: bool) -> bool:
@@ -24,7 +32,7 @@ def must_take(case: Case, plan: Plan, ours: CallTrace, *, has_domain: bool) -> b
     # Where ours finds an index out of range, the vendor's may write past the end of a list.
     if ours.raised(IndexError):
         return False
-    if isinstance(case, Variation) and case.number:
+    if any(tensor.is_number for tensor in case.tensors):
         return True
     if isinstance(plan.error, CheckError):
         return has_domain or change_of(case) is Alteration.VALUE

@@ -80,6 +80,9 @@ class Counterpart:
             positional.append(renamed.pop(slot.name))
         return self._overload(*positional, **renamed)
 
+    def has_autocast(self) -> bool:
+        return torch._C._dispatch_has_kernel_for_dispatch_key(self._overload.name(), "AutocastPrivateUse1")
+
     def differences(self) -> Iterator[FoundDifference]:
         ours, theirs = self._schema, self._overload._schema
         if ours.overload_name != theirs.overload_name:

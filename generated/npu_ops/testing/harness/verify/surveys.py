@@ -9,10 +9,13 @@ from ....runtime.contracts.calls import Sample, samples
 from ....target.env import Env
 from ....target.socs import FAMILY_OF, Soc
 from ...cases import variations
-from ...cases.case import Case
-from ...cases.changes import Args
+from ...cases.case import Case, is_small
+from ...cases.changes import Args, reaches_device
+from ...cases.constants import numbers_of
+from ...cases.edges import MAX_CHUNK, length_variations
 from ...cases.environments import hideable, last_before
-from ...cases.variations import Alteration, change_of
+from ...cases.picks import redraw
+from ...cases.variations import Alteration, Variation, change_of
 from ..common.form import FormUnderTest
 from ..results import Result
 from .arguments import takes_numbers_as_tensors
@@ -37,6 +40,7 @@ def extend(form: FormUnderTest, soc: Soc, cases: list[Case], socs: Sequence[Soc]
         # JIT changes nothing for an op that has one backend, and little but the backend for the others.
         if env.jit and (priority > 0 or contract.acl_op is None or contract.op_api is None):
             continue
+        generated = [case for case in generated if is_small(case.args)]
         seeds = unlike([case for case in generated if not case.is_empty] or generated, _SEEDS)
         varied = variations.vary(
             contract,
@@ -44,13 +48,18 @@ def extend(form: FormUnderTest, soc: Soc, cases: list[Case], socs: Sequence[Soc]
             [variations.plain(case.args) for case in seeds],
             takes_numbers=takes_numbers_as_tensors(contract),
         )
+        varied += _with_longer_lists(form, seeds[:1])
         added += varied if is_leading else varied[priority % _SHARES :: _SHARES]
 
-    valid = [case for case in cases if case.env == usual and case.valid]
+    valid = [case for case in cases if case.env == usual and case.valid and is_small(case.args)]
     for env in _other_environments(form, usual):
         # A gate often guards one mode, or one check.
         many = is_leading and env.cann != usual.cann
-        chosen = [case for case in cases if case.env == usual] if many else unlike(valid, 4 if is_leading else 2)
+        chosen = (
+            [case for case in cases if case.env == usual and is_small(case.args)]
+            if many
+            else unlike(valid, 4 if is_leading else 2)
+        )
         added += _moved(form, chosen, env)
     return cases + added
 
@@ -88,6 +97,18 @@ def _other_environments(form: FormUnderTest, usual: Env) -> Iterator[Env]:
     yield from (replace(usual, missing=missing) for missing in dict.fromkeys(hidden) if missing)
 
 
+def _with_longer_lists(form: FormUnderTest, seeds: Sequence[Case]) -> list[Variation]:
+    """The vendor may cut the lists at one of the spec's numbers, beside one, or where the spec does not cut at all."""
+    contract = form.contract
+    limits = [*numbers_of(contract), MAX_CHUNK]
+    drawn = (redraw(contract, seed.env, choices) for seed in seeds for choices in length_variations(seed, limits))
+    return [
+        variations.variation(contract, case.env, variations.plain(case.args), Alteration.OPERAND)
+        for case in drawn
+        if case
+    ]
+
+
 def _moved(form: FormUnderTest, cases: Iterable[Case], env: Env) -> list[Case]:
     return [variations.variation(form.contract, env, case.args, Alteration.NONE) for case in cases]
 
@@ -95,7 +116,7 @@ def _moved(form: FormUnderTest, cases: Iterable[Case], env: Env) -> list[Case]:
 def _is_generated(form: FormUnderTest, case: Case) -> bool:
     """Whether the call reaches a launch of the spec's own, or at least returns from its steps."""
     plan = form.plan(case)
-    on_device = any(not tensor.is_cpu_scalar for tensor in case.tensors)
+    on_device = reaches_device(form.contract, case.args)
     return case.valid and on_device and not plan.hand_written and (plan.error is None or bool(plan.launches))
 
 

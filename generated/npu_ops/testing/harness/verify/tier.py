@@ -11,7 +11,7 @@ import torch
 
 from ....runtime.contracts.calls import format_call
 from ....runtime.contracts.errors import CheckError, DomainError
-from ....runtime.contracts.kinds import Route
+from ....runtime.contracts.kinds import FormKind, Route
 from ....runtime.contracts.plan import Plan
 from ....runtime.pytorch.native import without_domain_guard
 from ....target.env import Env
@@ -20,18 +20,20 @@ from ...cases.case import Case
 from ...cases.environments import hideable
 from ...cases.picks import states_domain
 from ...cases.variations import Alteration, Variation, change_of
-from ..common import tensors
+from ..common import autocast, graphs, tensors
 from ..common.checking import run_cases
-from ..common.compare import mismatch, written
+from ..common.compare import mismatch
+from ..common.declared import written
 from ..common.devices import Simulator
 from ..common.expectations import in_device_terms
 from ..common.foreign_errors import is_internal_assertion
 from ..common.form import FormUnderTest, Values
+from ..common.options import options_of
 from ..common.tolerances import precision
 from ..device.launches import unplanned
 from ..results import Failure, Outcome, ProblemKind, Result, SetUpError, Watch
 from . import outside, schemas, surveys
-from .arguments import as_python_number, has_formats
+from .arguments import has_formats
 from .backward import BackwardComparison, has_comparable_backward
 from .declarations import Declarations
 from .differences import FoundDifference, differences
@@ -39,13 +41,15 @@ from .metas import MetaCheck
 from .traces import CallTrace, Tracer
 
 MAX_BACKWARD_CASES = 4  # in one environment
+MAX_AUTOCAST_CASES = 6
 
 
 def check(form: FormUnderTest, cases: list[Case], result: Result, device: Simulator, watch: Watch) -> None:
     theirs = schemas.counterpart(form)
     assert theirs is not None
     hidden = cases[0].env.missing - hideable(form.contract)
-    cases = [replace(case, env=device.env) for case in cases]
+    env = replace(device.env, options=cases[0].env.options)
+    cases = [replace(case, env=env) for case in cases]
     plans = [form.plan(case) for case in cases if case.valid]
     declarations = Declarations(form, result, routes={plan.route for plan in plans}, hidden=hidden)
     declarations.judge_schema(theirs.differences())
@@ -60,10 +64,12 @@ def check(form: FormUnderTest, cases: list[Case], result: Result, device: Simula
         has_domain=states_domain(form.contract),
     )
     # What goes into op-plugin is the adapter alone.
-    with without_domain_guard():
+    with without_domain_guard(), options_of(env, form.contract):
         run_cases(form, cases, comparison.check_case, result, shrink=False)
-        if has_comparable_backward(form) and device.env == Env(device.env.soc):
+        if has_comparable_backward(form) and env == Env(env.soc):
             comparison.check_backward()
+        if env == Env(env.soc):
+            comparison.check_autocast()
 
 
 @dataclass(frozen=True)
@@ -88,6 +94,8 @@ class _Comparison:
     def check_case(self, case: Case) -> Outcome:
         plan = self.form.plan(case)
         is_drawn = not isinstance(case, Variation)
+        if not graphs.can_call_in(case, plan):
+            return Outcome.NOT_RUN
         values = self._values(case)
         if plan.hand_written:
             return self._check_route(case, plan, values)
@@ -145,6 +153,26 @@ class _Comparison:
             )
 
         run_cases(form, cases, check_case, self.result, shrink=False)
+
+    def check_autocast(self) -> None:
+        """PyTorch itself casts for ATen's ops, so the spec of one need have no policy."""
+        form = self.form
+        must_agree = form.autocast is not None or (form.contract.vendor != "aten" and self.theirs.has_autocast())
+        if not must_agree or form.contract.kind is not FormKind.FUNCTIONAL:
+            return
+
+        def check_case(case: Case) -> Outcome:
+            with autocast.region_of("npu", torch.float16):
+                compared = self._compare(case, form.plan(case), self._values(case), models=False)
+            if compared is None:
+                return Outcome.NOT_RUN
+            outside_region = self._compare(case, form.plan(case), self._values(case), models=False)
+            usual = {each.name for each in outside_region.differences} if outside_region else set()
+            found = [replace(each, name="autocast") for each in compared.differences if each.name not in usual]
+            return Outcome.AUTOCAST if self.declarations.judge(case, found[:1]) else Outcome.DIFFERS
+
+        by_dtypes = {frozenset(x.dtype for x in case.tensors): case for case in self.launching if not case.is_empty}
+        run_cases(form, list(by_dtypes.values())[:MAX_AUTOCAST_CASES], check_case, self.result, shrink=False)
 
     def _values(self, case: Case) -> Values:
         if isinstance(case, Variation):
@@ -213,20 +241,18 @@ class _Comparison:
             if isinstance(case, Variation):
                 return None
             raise
-        if isinstance(case, Variation) and not has_formats(case.args, tensors.flat(given)):
+        if isinstance(case, Variation) and not has_formats(case.args, given):
             return None
-        number = case.number if isinstance(case, Variation) else None
-        if number:
-            given[number] = as_python_number(given[number])
+        number = any(tensor.is_number for tensor in case.tensors)
 
         def call() -> Values:
             # A kernel in Python would get the bare number, which only ATen's own ops can pass on.
             with torch.no_grad(), torch._C._AutoDispatchBelowADInplaceOrView() if number else contextlib.nullcontext():
-                return form.call(given, overload)
+                return graphs.call_in(case.env, lambda: form.call(given, overload))
 
         device.take_lookups()
         formats = [tensor.format for tensor in case.tensors]
-        key = f"{'vendor' if overload else 'ours'} {format_call(form.contract, case.args)} {formats} {number}"
+        key = f"{'vendor' if overload else 'ours'} {format_call(form.contract, case.args)} {formats}"
         trace = self.tracer.run(key, given, call, models=models)
         if trace.launches and trace.raised(DomainError):
             # The Python around an op that returns its inputs refused the call, after the adapter had taken it.

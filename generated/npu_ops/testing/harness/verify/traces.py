@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 
+from ..common import generators
 from ..common.compare import first_line
 from ..common.devices import Simulator
 from ..common.form import Values
@@ -27,6 +28,7 @@ class CallTrace:
     launches: list[RecordedLaunch] = field(default_factory=list)
     error: Raised | None = None
     copies: dict[int, str] = field(default_factory=dict)  # by address, tensors that stand for an argument
+    generators: dict[str, Hashable] = field(default_factory=dict)  # the state in which it leaves each
     result_prefix: str = ""  # before a result's name, where an argument has the same
 
     def raised(self, kind: type[Exception]) -> bool:
@@ -60,6 +62,7 @@ class Tracer:
             with self.watch(key), self.device.record(values=False, refusals=False, models=models) as seen:
                 trace.launches = seen if seen is not None else []
                 trace.results = call()
+            trace.generators = generators.states(given, "npu")
         except Exception as error:
             trace.error = Raised(type(error), first_line(error))
         return trace

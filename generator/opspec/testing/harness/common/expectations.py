@@ -87,10 +87,23 @@ def in_device_terms(form: FormUnderTest, case: Case, inputs: Values, results: Va
     known = dict.fromkeys(form.contract.output_names) | form.inputs(inputs) | (results or {})
     with using_env(case.env):
         converted = form.on_device(**tensors.widened(known))
-    changed = (name for name in values if differs.get(name))
+    changed = (name for name in values if differs.get(name) and name not in form.unconverted)
     return values | {
         name: tensors.cast_like(converted[name], values[name], f"{name} on the device") for name in changed
     }
+
+
+def incomparable(form: FormUnderTest, case: Case) -> set[str]:
+    """The results that the reference cannot give in the device's terms: all of them, if it is so for an input."""
+    contract = form.contract
+    if not form.unconverted or contract.on_device is None:
+        return set()
+    differs = contract.on_device(case.env, *case.args)
+    names = {name for name in form.unconverted if differs[name]}
+    given = {
+        each.name for each, arg in zip(contract.inputs, case.args, strict=True) if arg is not None and not each.target
+    }
+    return {*contract.output_names, *form.mutated} if names & given else names
 
 
 def is_traceable(form: FormUnderTest, case: Case) -> bool:

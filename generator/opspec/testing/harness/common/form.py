@@ -37,6 +37,7 @@ class FormUnderTest:
     on_device: Callable[..., Values] | None = None
     tolerance: Mapping[str, tuple[float, float]] = field(default_factory=dict)  # (rtol, atol) by output, or for "*"
     unused_outputs: tuple[str, ...] = ()  # those whose `present_if` or `written_if` is `false`
+    unconverted: tuple[str, ...] = ()  # the tensors whose `on_device` has no `value`
     autocast: str | None = None  # the name of an `Autocast`
     store: CaseStore | None = None  # given by the runner
 

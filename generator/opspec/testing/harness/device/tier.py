@@ -20,7 +20,7 @@ from ..common.compare import first_line
 from ..common.declared import hold_to_contract
 from ..common.devices import Hardware
 from ..common.expectations import ReferenceRun, must_raise, run_reference
-from ..common.foreign_errors import lacks_a_kernel, lacks_hand_written_code, needs_aclop
+from ..common.foreign_errors import kernel_lacking_dtype, lacks_a_kernel, lacks_hand_written_code, needs_aclop
 from ..common.form import FormUnderTest, Values
 from ..common.options import options_of
 from ..results import PLAN_STOPS, Failure, Outcome, ProblemKind, Result, SetUpError, Watch

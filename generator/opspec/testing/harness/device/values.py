@@ -10,7 +10,7 @@ from ...cases.case import Case
 from ..common import randomness
 from ..common.compare import defined, hold_to_values, tested
 from ..common.declared import written
-from ..common.expectations import ReferenceRun, expected, in_device_terms
+from ..common.expectations import ReferenceRun, expected, in_device_terms, incomparable
 from ..common.form import Values
 from ..results import LEFT_OUT, RANDOM_VALUES, Outcome, ProblemKind, Result
 from .calls import Caller
@@ -49,6 +49,7 @@ class ValueCheck:
             truth = defined(case, in_device_terms(form, case, values, truth))
             results = written(form, plan, results)
             results = form.in_canonical_form(values, results)
+            results |= dict.fromkeys(incomparable(form, case) & results.keys())
             return randomness.without_seeds(form, plan, results) if drew else results, form.in_canonical_form(
                 values, truth
             )

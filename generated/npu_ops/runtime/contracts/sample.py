@@ -1,0 +1,43 @@
+"""The descriptors of a call that is written as text, or drawn for a test."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterable
+
+from .placement import Arrangement, placement
+from .signature import Argument, tensors_among
+from .tensor import Number, Tensor
+
+_WRAPPED_DTYPES = {bool: "bool", int: "int64", float: "float64", complex: "complex128"}
+
+
+class Sample(Tensor):
+    """A descriptor, with what a test needs besides in order to make the tensor."""
+
+    layout: Arrangement | None = None  # set by `changed`, which gives it the strides and the offset to match
+    bounds: tuple[Number | None, Number | None] = (None, None)
+    same_as: str | None = None  # the argument that it is, for an out= target
+    data: list[Number] | None = None  # its elements in order, where random ones will not do. Rules cannot read them
+
+    def changed(self, **changes: object) -> Sample:
+        other = copy.copy(self)
+        if isinstance(self.value, tuple) and ("shape" in changes or "dtype" in changes):
+            other.value = None
+        for name, value in changes.items():
+            setattr(other, name, value)
+        if "layout" in changes or (self.layout and "shape" in changes):
+            placed = placement(other.shape, other.layout)
+            other.given_strides = placed.strides if placed else None
+            other.storage_offset = placed.offset if placed else 0
+        return other
+
+
+def number_sample(value: Number) -> Sample:
+    """What an op gets for a Python number in a tensor's place."""
+    return Sample((), _WRAPPED_DTYPES[type(value)], is_cpu_scalar=True, value=value, is_number=True)
+
+
+def samples(args: Iterable[Argument]) -> list[Sample]:
+    """The tensors among the arguments, those in lists included."""
+    return [tensor for tensor in tensors_among(args) if isinstance(tensor, Sample)]

@@ -1,0 +1,32 @@
+"""Makes a call's choices: it repeats each known one that still applies, and makes the others at random."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from random import Random
+from typing import TypeVar, cast
+
+from ...runtime.contracts.signature import Argument
+from .choices import Choice, ChoiceKind, Choices
+
+T = TypeVar("T", bound=Argument)
+
+
+class Chooser:
+    def __init__(self, random: Random, known: Choices) -> None:
+        self.choices: Choices = {}
+        self._random = random
+        self._known = known
+
+    def choose(self, kind: ChoiceKind, name: str, new: Callable[[], T], fits: Callable[[T], bool] | None = None) -> T:
+        choice = Choice(kind, name)
+        if choice in self.choices:  # The items of a list share theirs.
+            return cast("T", self.choices[choice])  # A choice's kind and name settle its type.
+        value = cast("T", self._known.get(choice))
+        if choice not in self._known or (fits is not None and not fits(value)):
+            value = new()
+        self.choices[choice] = value
+        return value
+
+    def among(self, kind: ChoiceKind, name: str, options: Sequence[T]) -> T:
+        return self.choose(kind, name, lambda: self._random.choice(options), lambda known: known in options)

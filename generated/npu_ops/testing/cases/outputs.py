@@ -1,0 +1,40 @@
+"""What a contract says of a call's results, taken tensor by tensor."""
+
+from __future__ import annotations
+
+import math
+
+from ...runtime.contracts.results import tensors_of
+from ...runtime.contracts.signature import Output, OutputNumber, Outputs, Result
+
+
+def tensor_outputs(outputs: Outputs) -> list[Output]:
+    """The tensors that are present, those in lists included."""
+    return [tensor for output in outputs for tensor in tensors_of(output)]
+
+
+def holds_values(output: Result) -> bool:
+    return isinstance(output, OutputNumber) or any(tensor.written for tensor in tensors_of(output))
+
+
+def is_empty(output: Output) -> bool:
+    """Whether it has no elements, whatever the inputs' values."""
+    return any(size == 0 and axis not in output.open_axes for axis, size in enumerate(output.shape))
+
+
+def most_elements(outputs: Outputs) -> int:
+    return max((math.prod(output.shape) for output in tensor_outputs(outputs)), default=0)
+
+
+def has_open_size(outputs: Outputs) -> bool:
+    """Whether some size depends on the inputs' values."""
+    return any(output.open_axes for output in tensor_outputs(outputs))
+
+
+def is_unpredicted_number(output: Result) -> bool:
+    return isinstance(output, OutputNumber) and output.value is None
+
+
+def needs_tracing(outputs: Outputs) -> bool:
+    """Whether the fake must make up a symbol for some size or number."""
+    return has_open_size(outputs) or any(map(is_unpredicted_number, outputs))

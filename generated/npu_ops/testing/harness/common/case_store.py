@@ -1,0 +1,50 @@
+"""Keeps drawn cases between runs. Drawing takes as long as running them, and each tier asks for the same ones."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import os
+import pickle
+import zlib
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import torch
+
+from ....target.env import Env
+from ...cases.case import Case
+
+_PACKAGE = Path(__file__).parents[3]
+
+
+class CaseStore:
+    """A file for each form and set of environments. It counts only while no code of the package has changed."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        stamp = hashlib.sha256(torch.__version__.encode())
+        for path in sorted(_PACKAGE.rglob("*.py")):
+            stamp.update(f"{path}\0".encode() + path.read_bytes())
+        self._stamp = stamp.hexdigest().encode()
+
+    def cases(self, form: str, envs: Sequence[Env], draw: Callable[[], list[Case]]) -> list[Case]:
+        path = self._folder / hashlib.sha256(repr([form, *map(_in_order, envs)]).encode()).hexdigest()[:32]
+        with contextlib.suppress(OSError, zlib.error):
+            stamp, _, packed = path.read_bytes().partition(b"\n")
+            if stamp == self._stamp:
+                stored: list[Case] = pickle.loads(zlib.decompress(packed))
+                return stored
+        drawn = draw()
+        with contextlib.suppress(OSError):  # With no cache, the next run only takes longer.
+            self._folder.mkdir(parents=True, exist_ok=True)
+            partial = path.with_suffix(f".{os.getpid()}")
+            partial.write_bytes(self._stamp + b"\n" + zlib.compress(pickle.dumps(drawn), level=1))
+            partial.replace(path)
+        return drawn
+
+
+def _in_order(env: Env) -> object:
+    """A set prints in another order in each process."""
+    return replace(env, missing=frozenset(), options=frozenset()), sorted(env.missing), sorted(env.options)

@@ -1,0 +1,87 @@
+"""Compares the device's values with the reference's, and notes what has been compared and what could not be."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import partial
+
+from ....runtime.contracts.plan import Plan
+from ...cases.case import Case
+from ..common import randomness
+from ..common.compare import defined, hold_to_values, tested
+from ..common.declared import written
+from ..common.expectations import ReferenceRun, expected, in_device_terms, incomparable
+from ..common.form import Values
+from ..results import LEFT_OUT, RANDOM_VALUES, Outcome, ProblemKind, Result
+from .calls import Caller
+
+
+@dataclass(frozen=True)
+class ValueCheck:
+    caller: Caller
+    result: Result
+    compared: list[Case] = field(default_factory=list)  # the cases that drew nothing and had all their values compared
+
+    def check(
+        self, case: Case, plan: Plan, values: Values, results: Values, truth: ReferenceRun | None, *, drew: bool
+    ) -> Outcome:
+        """`drew` says whether the call advanced a generator on the device."""
+        caller = self.caller
+        if drew and caller.device.gives_values(plan):
+            start, call = partial(caller.place, case, values), partial(caller.results, case)
+            randomness.check(caller.form, plan, results, start=start, call=call, device="npu", result=self.result)
+            # The two devices draw other numbers from one seed.
+            if truth is None or (truth.drawn_from and caller.form.canonical is None):
+                self.result.caveats.add(RANDOM_VALUES)
+                return Outcome.REPEATED
+        if truth is None:
+            if caller.form.op.reference is not None and caller.device.gives_values(plan):
+                self._note_route(case, plan, compared=False)  # ATen refuses the call.
+            return Outcome.SHAPES_ONLY
+        return self._compare(case, plan, values, results, truth.results, drew=drew)
+
+    def _compare(
+        self, case: Case, plan: Plan, values: Values, results: Values, truth: Values, *, drew: bool
+    ) -> Outcome:
+        caller, form = self.caller, self.caller.form
+
+        def comparable(values: Values, results: Values, truth: Values) -> tuple[Values, Values]:
+            truth = defined(case, in_device_terms(form, case, values, truth))
+            results = written(form, plan, results)
+            results = form.in_canonical_form(values, results)
+            results |= dict.fromkeys(incomparable(form, case) & results.keys())
+            return randomness.without_seeds(form, plan, results) if drew else results, form.in_canonical_form(
+                values, truth
+            )
+
+        def rerun(values: Values) -> tuple[Values, Values]:
+            results = caller.results(case, caller.place(case, values))
+            return comparable(values, results, expected(form, case, values) or {})
+
+        results, truth = comparable(values, results, truth)
+        compared = hold_to_values(
+            form, results, truth, values, ProblemKind.VALUES, "the device and the reference", rerun
+        )
+        if not case.is_empty:
+            outputs = tested(form, results, truth)
+            self.result.note_compared({f"{name} from {plan.route}": done for name, done in outputs.items()})
+        is_partial = any(value is None for value in results.values())
+        if is_partial:
+            self.result.caveats.add(LEFT_OUT)
+        if compared or not is_partial:
+            self._note_route(case, plan, compared=compared)
+        if compared and not is_partial and not drew:
+            self.compared.append(case)
+        return Outcome.MATCHED_VALUES if compared else Outcome.SHAPES_ONLY
+
+    def _note_route(self, case: Case, plan: Plan, *, compared: bool) -> None:
+        """An early return for empty tensors has no value to compare, nor has a call that gives and writes nothing."""
+        form = self.caller.form
+        has_values = bool(form.contract.output_names or form.mutated) and (
+            not case.is_empty or bool(plan.launches and any(plan.outputs))
+        )
+        if compared or has_values:
+            kernels = [launch.kernel.name for launch in plan.launches] or [
+                "ATen" if plan.handed_to_aten else "no launch"
+            ]
+            self.result.note_compared({f"{plan.route} ({kernel})": compared for kernel in kernels})
