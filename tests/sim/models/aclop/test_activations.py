@@ -67,6 +67,7 @@ test_like_the_cpu = table(
     *loss("SoftMarginLoss SoftMarginLossGrad", F.soft_margin_loss, randn(3, 4), randn(3, 4).sign()),
     case("MultilabelMarginLoss", F.multilabel_margin_loss, randn(2, 4), torch.tensor([[3, 0, -1, 1], [2, -1, 0, 0]])),
     case("CTCLossV2 CTCLossV2Grad", ctc([9, 7, 9]), randn(9, 3, 6), randint(0, 5, 3, 4), grad=True),
+    case("NLLLoss NLLLossGrad", F.nll_loss, randn(3), torch.tensor(2), grad=True),
 )
 
 test_default_routes = table(

@@ -44,14 +44,6 @@ test_like_the_cpu = table(
         oracle=lambda *args: F.conv2d(*args, *FLAT[:3], 3),
     ),
     case("Im2col Col2im", lambda x: F.unfold(x, (2, 3), (2, 1), (1, 0), (1, 2)), randn(2, 3, 6, 7), grad=True),
-    case(
-        "BiasAddGrad",
-        lambda *args: torch.ops.aten.slow_conv_transpose2d(*args[:2], (3, 2), args[2]),
-        randn(2, 4, 7, 8),
-        randn(4, 6, 3, 2),
-        randn(6),
-        **CLOSE,
-    ),
 )
 
 test_default_routes = table(

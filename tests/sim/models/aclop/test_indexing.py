@@ -43,6 +43,16 @@ test_like_the_cpu = table(
     case("ScatterNdUpdate", lambda x, index, y: x.put_(index, y), randn(3, 4), torch.tensor([7, 1]), randn(2)),
     case("ScatterNdAdd", lambda x, index, y: x.put_(index, y, True), randn(3, 4), ROWS, randn(3)),
     case("IndexFillD", lambda x, index: x.index_fill(1, index, 7), randn(3, 4), ROWS),
+    *[
+        case(
+            "EmbeddingBag",
+            lambda *args, mode=mode: F.embedding_bag(*args, mode=mode),
+            randint(0, 4, 6),
+            randn(4, 3),
+            torch.tensor([0, 2]),
+        )
+        for mode in ("sum", "mean", "max")
+    ],
 )
 
 test_default_routes = table(

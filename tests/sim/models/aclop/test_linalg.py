@@ -39,4 +39,6 @@ test_like_the_cpu = table(
         )
         for p in (0, 0.5, 1, 2, math.inf)
     ],
+    case("Qr", lambda x: tuple(torch.linalg.qr(x, "complete")), randn(4, 3), **CLOSE),
+    case("Pdist", lambda x: torch.pdist(x, 1.5), randn(4, 3)),
 )

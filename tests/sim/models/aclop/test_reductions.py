@@ -51,6 +51,13 @@ test_like_the_cpu = table(
     case("Histogram", lambda x: x.histc(4, -1, 2), cube()),
     case("Bincount", lambda x, weights: x.bincount(weights, 6), torch.tensor([1, 3, 1]), randn(3)),
     case("UniqueWithCountsAndSorting", lambda x: x.unique(True, True, True), cube().round()),
+    case("UniqueWithCountsExt2", lambda x: x.unique(True, True, True, 1), randn(2, 9).sign()),
+    case(
+        "UniqueConsecutive",
+        lambda x: (x.unique_consecutive(True, True), x.unique_consecutive(True, True, 1)),
+        randn(2, 9).sign(),
+    ),
+    case("ReduceMax ReduceMin", lambda x: (x.amax(), x.amin()), cube()),
 )
 
 test_default_routes = table(

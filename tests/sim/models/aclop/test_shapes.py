@@ -58,6 +58,8 @@ test_like_the_cpu = table(
         randn(2, 3),
         torch.tensor([3, 1]),
     ),
+    case("LogSpaceD", lambda x: torch.logspace(-1, 3, 7, 2, device=x.device), randn(1)),
+    case("ShuffleChannel", lambda x: F.channel_shuffle(x, 2), randn(2, 6, 3, 2)),
 )
 
 test_default_routes = table(

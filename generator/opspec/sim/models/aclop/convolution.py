@@ -9,7 +9,6 @@ from torch.nn.grad import conv2d_input, conv2d_weight, conv3d_input, conv3d_weig
 from opspec.sim.modelling import Out, Unmodelled, model
 from opspec.sim.models.aclop.shapes import integers
 from opspec.sim.models.nn.convolution import convolution
-from opspec.sim.models.nn.normalization import channel_sums
 from opspec.sim.models.precision import wide
 
 
@@ -161,11 +160,6 @@ def depthwise_filter_gradient(
     return filter_gradient(
         x, size, grad, y, strides=strides, pads=pads, dilations=dilations, groups=x.shape[1], data_format=data_format
     )
-
-
-@model("BiasAddGrad")
-def bias_gradient(grad: Tensor, y: Out, *, data_format: str) -> Tensor:
-    return channel_sums(grad if data_format == "NCHW" else grad.movedim(-1, 1))
 
 
 @model("Im2col")

@@ -4,9 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from opspec.sim.modelling import InOut, Out, Shrunk, Unmodelled, model, same
+from opspec.sim.modelling import InOut, Out, Outs, Shrunk, Unmodelled, model, same
 from opspec.sim.models.aclop.shapes import integers
-from opspec.sim.models.nn.embedding import embedding_backward
+from opspec.sim.models.nn.embedding import embedding_backward, embedding_bag
 from opspec.sim.models.seeded import unpack_mask
 
 aten = torch.ops.aten
@@ -108,6 +108,24 @@ def embedding_gradient(
     grad: Tensor, indices: Tensor, y: Out, *, num_weights: int, padding_idx: int, scale_grad_by_freq: bool
 ) -> None:
     embedding_backward(grad, indices, num_weights, padding_idx, scale_grad_by_freq, y)
+
+
+@model("EmbeddingBag")
+def bags(
+    weight: Tensor,
+    indices: Tensor,
+    offsets: Tensor,
+    sample_weights: Tensor | None,
+    outputs: Outs,
+    *,
+    mode: str,
+    scale_grad_by_freq: bool,
+    sparse: bool,
+    include_last_offset: bool,
+    padding_idx: int,
+) -> list[Tensor | None]:
+    options = (scale_grad_by_freq, ("sum", "mean", "max").index(mode), sparse, sample_weights, include_last_offset)
+    return list(embedding_bag(weight, indices, offsets, *options, padding_idx, *outputs))
 
 
 @model("MaskedFillRange")

@@ -56,20 +56,30 @@ def singular_values(x: Tensor, s: Out, u: Out, v: Out, *, compute_uv: bool, full
     return (values, left, right) if compute_uv else (values, None, None)
 
 
+@model("Qr")
+def qr(x: Tensor, q: Out, r: Out, *, full_matrices: bool) -> Results:
+    return tuple(torch.linalg.qr(wide(x), "complete" if full_matrices else "reduced"))
+
+
 @model("MatrixTriangularSolve")
 def solve_triangular(matrix: Tensor, sides: Tensor, y: Out, *, lower: bool, adjoint: bool) -> Results:
     return (torch.linalg.solve_triangular(matrix.mH if adjoint else matrix, sides, upper=lower == adjoint),)
 
 
 @model("Renorm")
-def shrinking_factors(x: Tensor, y: Out, *, p: float, maxnorm: float, dim: int) -> Tensor:
-    """What each slice must be multiplied by, for its norm not to exceed `maxnorm`."""
+def shrinking_factors(x: Tensor, y: Out, *, p: float, maxnorm: float, dim: int) -> None:
+    """What each slice must be multiplied by, for its norm not to exceed `maxnorm`. `y` may have room to spare."""
     norms = torch.linalg.vector_norm(wide(x).movedim(dim, 0).reshape(x.shape[dim], -1), p, 1)
-    return torch.where(norms > maxnorm, maxnorm / (norms + 1e-7), 1)
+    y.view(-1)[: len(norms)] = torch.where(norms > maxnorm, maxnorm / (norms + 1e-7), 1)
 
 
 def _order(p: float) -> float:
     return math.inf if p == -1 else p
+
+
+@model("Pdist")
+def distances_within(x: Tensor, y: Out, *, p: float) -> Tensor:
+    return torch.pdist(wide(x), p)
 
 
 @model("Cdist")

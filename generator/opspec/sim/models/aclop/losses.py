@@ -60,7 +60,7 @@ def smooth_l1_backward(x: Tensor, target: Tensor, grad: Tensor, y: Out, *, reduc
 def nll(
     x: Tensor, target: Tensor, weight: Tensor, y: Out, total_weight: Out, *, reduction: str, ignore_index: int = -100
 ) -> Results:
-    return losses.nll(x, target, weight, _numbered(reduction), ignore_index)
+    return losses.nll(x, target.flatten(), weight, _numbered(reduction), ignore_index)
 
 
 @model("NLLLossGrad")
@@ -75,7 +75,7 @@ def nll_backward(
     reduction: str,
     ignore_index: int = -100,
 ) -> Tensor | None:
-    return losses.nll_backward(grad, x, target, weight, _numbered(reduction), ignore_index, total_weight, y)
+    return losses.nll_backward(grad, x, target.flatten(), weight, _numbered(reduction), ignore_index, total_weight, y)
 
 
 @model("BinaryCrossEntropy")

@@ -12,6 +12,11 @@ from opspec.sim.models.nn.normalization import channel_sums, normalize, per_chan
 from opspec.sim.models.precision import wide
 
 
+def _count(x: Tensor) -> int:
+    """The elements of one channel."""
+    return len(x) * math.prod(x.shape[2:])
+
+
 @model("BNInfer")
 def infer(x: Tensor, scale: Tensor, offset: Tensor, mean: Tensor, variance: Tensor, y: Out, *, epsilon: float) -> None:
     normalize(x, scale, offset, mean, variance, epsilon, y)
@@ -43,7 +48,7 @@ def update(
     epsilon: float,
     factor: float,
 ) -> Results:
-    count = x.numel() // x.shape[1]
+    count = _count(x)
     mean = sum / count
     variance = (square_sum / count - mean.square()).clamp(min=0)
     normalize(x, scale, offset, mean, variance, epsilon, y)
@@ -76,7 +81,7 @@ def input_gradient(
     epsilon: float,
 ) -> Tensor:
     shared = per_channel(grad_offset, x) + _standardized(x, mean, variance, epsilon) * per_channel(grad_scale, x)
-    return infer_backward(grad - shared / (x.numel() // x.shape[1]), scale, variance, y, epsilon=epsilon)
+    return infer_backward(grad - shared / _count(x), scale, variance, y, epsilon=epsilon)
 
 
 def _layer_norm(

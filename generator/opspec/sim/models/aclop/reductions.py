@@ -13,10 +13,12 @@ from opspec.sim.models.precision import wide
 _INFINITE_ORDER = 2**31  # a norm's order is the largest or smallest int32 in place of an infinity
 
 
-def _reduction(kernel: str, op: Callable[[Tensor, list[int], bool], Tensor]) -> None:
+def _reduction(kernel: str, op: Callable[[Tensor, list[int], bool], Tensor], *, all_by_default: bool = False) -> None:
+    """With no axes, a kernel reduces over all if `all_by_default`, and otherwise over none."""
+
     @model(kernel)
     def reduce(
-        x: Tensor, axes: Tensor, y: Out, *, keep_dims: bool = False, noop_with_empty_axes: bool = True
+        x: Tensor, axes: Tensor, y: Out, *, keep_dims: bool = False, noop_with_empty_axes: bool = not all_by_default
     ) -> Tensor:
         if axes.numel() == 0 and noop_with_empty_axes:
             return x
@@ -31,8 +33,8 @@ def _product(x: Tensor, axes: list[int], keep: bool) -> Tensor:
 
 _reduction("ReduceSum", torch.sum)
 _reduction("ReduceMean", torch.mean)
-_reduction("ReduceMax", torch.amax)
-_reduction("ReduceMin", torch.amin)
+_reduction("ReduceMax", torch.amax, all_by_default=True)
+_reduction("ReduceMin", torch.amin, all_by_default=True)
 _reduction("ReduceAll", torch.all)
 _reduction("ReduceAny", torch.any)
 _reduction("ReduceProd", _product)
@@ -163,3 +165,20 @@ def unique(
     values, places, repeats = torch._unique2(x, True, True, True)
     wants_places = return_inverse or return_counts
     return Shrunk(values), Shrunk(places) if wants_places else None, Shrunk(repeats) if return_counts else None
+
+
+@model("UniqueWithCountsExt2")
+def unique_slices(
+    x: Tensor, axis: Tensor, y: Out, first_places: Out, counts: Out, inverse: Out, *, sorted: bool, return_inverse: bool
+) -> tuple[Shrunk | None, ...]:
+    """torch_npu drops `first_places`, and this leaves it unwritten."""
+    values, places, repeats = torch.ops.aten.unique_dim.default(x, int(axis), True, True, True)
+    return Shrunk(values), None, Shrunk(repeats), Shrunk(places)
+
+
+@model("UniqueConsecutive")
+def unique_runs(
+    x: Tensor, y: Out, inverse: Out, counts: Out, *, return_idx: bool, return_counts: bool, axis: int | None = None
+) -> tuple[Shrunk | Tensor, ...]:
+    values, places, repeats = torch.ops.aten.unique_consecutive.default(x, True, True, axis)
+    return Shrunk(values), places, Shrunk(repeats)

@@ -46,6 +46,52 @@ def bilinear_backward(grad: Tensor, x: Tensor, y: Out, *, align_corners: bool, h
     return gradients(lambda x: _bilinear(x, size, align_corners, half_pixel_centers), [torch.zeros_like(x)], grad)
 
 
+def _aligns_corners(transformation: str) -> bool:
+    if transformation not in ("align_corners", "half_pixel"):
+        raise Unmodelled(f"the transformation {transformation}")
+    return transformation == "align_corners"
+
+
+@model("ResizeD")
+def resize(
+    x: Tensor,
+    y: Out,
+    *,
+    sizes: list[int],
+    scales: list[float],
+    coordinate_transformation_mode: str,
+    mode: str,
+    roi: list[float] | None = None,
+    cubic_coeff_a: float = -0.75,
+    exclude_outside: int = 0,
+    extrapolation_value: float = 0.0,
+    nearest_mode: str = "",
+) -> Results:
+    """A line is resized as an image of one row."""
+    options = (sizes, _aligns_corners(coordinate_transformation_mode), *(scale or None for scale in scales))
+    if mode == "linear":
+        return (aten.upsample_linear1d.default(wide(x).squeeze(2), *options),)
+    if mode != "cubic" or cubic_coeff_a != -0.75 or exclude_outside:
+        raise Unmodelled("all but torch's linear and cubic modes")
+    return (aten.upsample_bicubic2d.default(wide(x), *options),)
+
+
+@model("ResizeGradD")
+def resize_backward(
+    grad: Tensor,
+    y: Out,
+    *,
+    original_size: list[int],
+    scales: list[float],
+    coordinate_transformation_mode: str,
+    mode: str,
+) -> Results:
+    if mode != "linear":
+        raise Unmodelled(f"mode {mode}")
+    options = (grad.shape[3:], original_size, _aligns_corners(coordinate_transformation_mode), *scales)
+    return (aten.upsample_linear1d_backward.default(wide(grad).squeeze(2), *options),)
+
+
 @model("UpsampleNearest3d")
 def nearest_3d(x: Tensor, y: Out, *, output_size: list[int]) -> Tensor:
     return F.interpolate(x, output_size)

@@ -124,6 +124,16 @@ def scaled_range(steps: Tensor, y: Out, *, start: float, limit: float, delta: fl
     return start + delta * steps
 
 
+@model("LogSpaceD")
+def logspace(numbers: Tensor, y: Out, *, start: float, end: float, steps: int, base: float, dtype: int) -> Tensor:
+    return torch.logspace(start, end, steps, base)
+
+
+@model("ShuffleChannel")
+def shuffle_channels(x: Tensor, y: Out, *, group: int) -> Tensor:
+    return torch.channel_shuffle(x, group)
+
+
 @model("OneHotD")
 def one_hot_of_depth(x: Tensor, on_value: Tensor, off_value: Tensor, y: Out, *, axis: int, depth: int) -> Tensor:
     return torch.where(x.unsqueeze(-1) == torch.arange(depth), on_value, off_value).movedim(-1, axis)
