@@ -102,7 +102,7 @@ def _form_of(value: object, *, pointwise: bool) -> Hashable:
     """What a result's shape and dtype may depend on."""
     if isinstance(value, Tensor):
         return value.shape, value.stride(), value.dtype
-    return type(value) if pointwise and isinstance(value, int | float | complex) else (type(value), value)
+    return type(value), None if pointwise and isinstance(value, int | float | complex) else value
 
 
 def _widened(tensor: Tensor) -> Tensor:

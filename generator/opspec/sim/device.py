@@ -11,6 +11,7 @@ import threading
 import traceback
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from operator import getitem
 from pathlib import Path
 
@@ -28,6 +29,7 @@ from opspec.sim.values import model_value
 from opspec.target.env import Env
 
 _OWN_MODEL = "help: give it `params` and a `model` in specs/kernels/, or trace it without values"
+_MOST_PREPARED = 1 << 12
 _ACCEPTED = RequestKind.ACCEPTED.encode()
 
 
@@ -57,6 +59,7 @@ class SimulatedDevice:
         self.recordings: list[Recording] = []
         self.pid = os.getpid()
         self._native = sys.modules["torch_npu"]._C
+        self._prepared = lru_cache(_MOST_PREPARED)(self._prepare)
         self._drain = self._native._npu_synchronize
 
     def env(self) -> Env:
@@ -89,12 +92,10 @@ class SimulatedDevice:
 
     def _handle(self, request: bytes) -> tuple[str | None, Precedent]:
         """The failure that the caller is to see, if any."""
-        word, *fields = request.split(b"\t")
-        if word == _ACCEPTED and not self.recordings and self.settings.trace is None:
-            kernel = self.kernels.get(fields[0].decode())
-            assert kernel is not None
-            return self._compute(kernel, list(map(getitem, kernel.caches, fields[1:]))), Precedent.NONE
+        if request.startswith(_ACCEPTED) and not self.recordings and self.settings.trace is None:
+            return self._compute(*self._prepared(request)), Precedent.NONE
 
+        word, *fields = request.split(b"\t")
         kind = RequestKind(word.decode())
         sent = read_call(kind, fields)
         kernel = self.kernels.get(sent["name"])
@@ -124,6 +125,13 @@ class SimulatedDevice:
     @property
     def _runs_models(self) -> bool:
         return all(recording.models for recording in self.recordings)
+
+    def _prepare(self, request: bytes) -> tuple[KnownKernel, Sequence[object]]:
+        """The kernel and the arguments of a call that has been accepted."""
+        _, name, *texts = request.split(b"\t")
+        kernel = self.kernels.get(name.decode())
+        assert kernel is not None
+        return kernel, tuple(map(getitem, kernel.caches, texts))
 
     def _admit(self, call: BoundCall, kernel: KnownKernel | None, texts: Sequence[bytes] | None) -> _Admission:
         args: dict[str, object] = {}

@@ -13,7 +13,7 @@ from opspec.runtime.pytorch.device import describe
 from opspec.sim.modelling import acl_dtype
 from opspec.target.env import Env
 
-Model = Callable[..., dict[str, object]]
+Model = Callable[..., Mapping[str, object]]
 
 
 class SimulatedKernel:

@@ -175,7 +175,7 @@ def _matches_in_float32(actual: Any, run: Callable[[Any], Any], arguments: Any, 
     return _difference(actual, expected, dtype, check_dtype=False) is None
 
 
-class _DrawWatch(TorchDispatchMode):
+class _DrawWatch(TorchDispatchMode):  # type: ignore[no-untyped-call]
     drew = False
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
@@ -188,7 +188,7 @@ class _DrawWatch(TorchDispatchMode):
 
 def _draws(call: Callable[[], object]) -> bool:
     """Whether the call takes numbers from the CPU's default generator."""
-    watch = _DrawWatch()
+    watch = _DrawWatch()  # type: ignore[no-untyped-call]
     with watch:
         call()
     return watch.drew

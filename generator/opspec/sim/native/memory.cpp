@@ -58,6 +58,7 @@ void release_retired() {
 }  // namespace
 
 void* allocate(size_t size, bool poisoned) {
+  restore_timers();
   Lock lock(memory.mutex);
   void* address = nullptr;
   bool huge = size >= HUGE_PAGE;

@@ -1,7 +1,9 @@
 // Start-up, what the device says about itself, and the calls that have nothing to do on one simulated device.
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include <cstdio>
+#include <utility>
 
 #include "standin.h"
 
@@ -29,7 +31,21 @@ std::atomic<int64_t> system_options[8];
 
 const char* jit_mode() { return std::strcmp(setting("OPSPEC_SIM_JIT"), "1") == 0 ? "enable" : "disable"; }
 
+thread_local int own_timer_slack = 0;
+
+// After its first stream, torch_npu starts a thread that polls with sleeps of a microsecond, which takes a fifth of a
+// core. A thread inherits the slack that its timers are allowed, so its maker has more until it first allocates.
+void slacken_timers() {
+  constexpr int NANOSECONDS = 1'000'000;
+  own_timer_slack = prctl(PR_GET_TIMERSLACK);
+  prctl(PR_SET_TIMERSLACK, NANOSECONDS);
+}
+
 }  // namespace
+
+void restore_timers() {
+  if (own_timer_slack > 0) prctl(PR_SET_TIMERSLACK, std::exchange(own_timer_slack, 0));
+}
 
 int fail(int status, const std::string& message) {
   last_message = message;
@@ -131,6 +147,7 @@ EXPORT int aclrtGetCurrentContext(void** context) {
 EXPORT int aclrtCreateStream(Word* handle) {
   static std::atomic<Word> count{0};
   *handle = 8 * ++count;
+  if (*handle == 8) slacken_timers();
   return OK;
 }
 
@@ -180,6 +197,7 @@ NOTHING_TO_DO(aclrtResetDevice)
 NOTHING_TO_DO(aclrtSetCurrentContext)
 NOTHING_TO_DO(aclrtSetDeviceSatMode)
 NOTHING_TO_DO(aclrtSetOpExecuteTimeOut)
+NOTHING_TO_DO(aclrtSetOpExecuteTimeOutV2)
 NOTHING_TO_DO(aclrtSetOpWaitTimeout)
 NOTHING_TO_DO(aclrtSetStreamAttribute)
 NOTHING_TO_DO(aclrtSetStreamFailureMode)

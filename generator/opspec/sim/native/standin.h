@@ -67,6 +67,7 @@ struct Description {
 // runtime.cpp
 int fail(int status, const std::string& message);
 const char* setting(const char* name);
+void restore_timers();
 
 // memory.cpp
 void* allocate(size_t size, bool poisoned);
