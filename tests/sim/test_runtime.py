@@ -84,8 +84,9 @@ def test_the_table_refuses_a_dtype_that_the_soc_lacks():
 @pytest.mark.parametrize(("env", "present"), [(Env(), False), (Env(Soc.Ascend950), True)], ids=["A2", "950"])
 def test_an_adapter_finds_only_the_kernels_of_its_soc(env, present):
     torch.npu.init()
-    kernels = ctypes.CDLL("libopapi.so")
-    assert (hasattr(kernels, "aclnnAdd"), hasattr(kernels, "aclnnDynamicMxQuant")) == (True, present)
+    dlsym, kernels = ctypes.CDLL(None).dlsym, ctypes.c_void_p(ctypes.CDLL("libopapi.so")._handle)
+    dlsym.restype = ctypes.c_void_p
+    assert [bool(dlsym(kernels, name)) for name in (b"aclnnAdd", b"aclnnDynamicMxQuant")] == [True, present]
 
 
 def test_large_results_are_the_same_once_they_go_straight_to_their_outputs():
