@@ -27,7 +27,7 @@ test_like_the_cpu = table(
     made("aclnnArange", torch.arange, 1, -1, -0.3, dtype=torch.float16),
     made("aclnnRange", torch.range, 1, 4, 0.5),
     made("aclnnLinspace", torch.linspace, -1, 5, 7),
-    made("aclnnLinspace", torch.linspace, 0, 10, 4, dtype=torch.int32),
+    made("aclnnLinspace", torch.linspace, -3.7, 9.2, 7, dtype=torch.int32),
     made("aclnnLogSpace", torch.logspace, -1, 2, 5, 3.0),
 )
 
@@ -41,6 +41,29 @@ def test_cast(dtype):
 @launches("aclnnCast")
 def test_nan_is_cast_to_integer_zero():
     assert torch_npu.npu_dtype_cast(torch.tensor([torch.nan, -2.5]).npu(), torch.int32).tolist() == [0, -2]
+
+
+@launches("aclnnCast", soc="950")
+@pytest.mark.parametrize(
+    ("name", "rounded"),
+    [
+        ("hifloat8", [0.3125, -1.25, 2.5, 5.5]),
+        ("float4_e2m1fn_x2", [0.5, -1.5, 3.0, 6.0]),
+        ("float4_e1m2fn_x2", [0.25, -1.25, 1.75, 1.75]),
+    ],
+)
+def test_cast_through_a_dtype_that_torch_lacks(name, rounded):
+    dtype = getattr(torch_npu, name)
+    narrow = torch_npu.npu_dtype_cast(torch.tensor([0.3, -1.3, 2.6, 5.4]).npu(), dtype)
+    assert torch_npu.npu_dtype_cast(narrow, torch.float32, dtype).tolist() == rounded
+
+
+@launches("aclnnCast", soc="950")
+def test_cast_packs_int4_and_leaves_out_overflow():
+    values = torch.tensor([1, -8, 7, -1], dtype=torch.int32).npu()
+    assert torch_npu.npu_dtype_cast(values, torch_npu.int4).cpu().view(torch.uint8).tolist() == [0x81, 0xF7]
+    with pytest.raises(RuntimeError, match="leaves out values that int4 cannot hold"):
+        torch_npu.npu_dtype_cast(values + 1, torch_npu.int4).cpu()
 
 
 @launches("aclnnSleep", soc="950")

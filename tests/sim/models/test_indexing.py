@@ -76,6 +76,7 @@ test_writing = table(
     ),
     case("aclnnScatter", lambda x, at, src: torch.scatter(x, 1, at, src, out=x * 0), X, DISTINCT, SOURCE),
     case("aclnnInplaceScatter", lambda x, at, src: x.scatter_(1, at, src), X, DISTINCT, SOURCE),
+    case("aclnnInplaceScatter", lambda x, at, src: x.scatter_(0, at, src), randn(0), NONE, randn(0)),
     case("aclnnScatterValue", lambda x, at: torch.scatter(x, 1, at, 1.5, out=x * 0), X, DISTINCT),
     case("aclnnInplaceScatterValue", lambda x, at: x.scatter_(1, at, 1.5), X, DISTINCT),
     case("aclnnScatterAdd", lambda x, at, src: x.scatter_add(1, at, src), X, COLLIDING, SOURCE),

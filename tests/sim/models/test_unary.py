@@ -22,6 +22,8 @@ test_with_twins = table(
 
 test_like_the_cpu = table(
     case("aclnnAbs", torch.abs, randint(-5, 5, 3, 4, dtype=torch.int8)),
+    case("aclnnAbs", torch.abs, torch.complex(randn(5), randn(5))),
+    case("aclnnAbs", torch.abs, torch.tensor([True, False]), oracle=lambda x: x),
     case("aclnnNeg", torch.neg, randn(3, 4, dtype=torch.bfloat16)),
     case("aclnnSign", torch.sign, randn(3, 4)),
     case("aclnnSign", torch.sgn, torch.complex(randn(5), randn(5))),

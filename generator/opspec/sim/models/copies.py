@@ -6,8 +6,12 @@ import torch
 from torch import Tensor
 
 from opspec.sim.modelling import Out, Unmodelled, acl_dtype, model, same
+from opspec.sim.models.quant.formats import LARGEST, decode, encode
 
 aten = torch.ops.aten
+
+_HELD_AS_BYTES = ("hifloat8", "float4_e2m1", "float4_e1m2", "int4")
+_RANGES = {"hifloat8": (-LARGEST["hifloat8"], LARGEST["hifloat8"]), "int4": (-8, 7)}
 
 same("aclnnInplaceZero", aten.zero_.default)
 same("aclnnInplaceOne", lambda self: self.fill_(1))
@@ -21,14 +25,28 @@ same("ZerosLike", aten.zeros_like.default)
 same("aclnnNpuFormatCast", lambda source: source)
 
 
+def _narrowed(values: Tensor, target: Tensor) -> Tensor:
+    """CANN does not say what becomes of a value that is too large. A 4-bit float can only saturate."""
+    name = acl_dtype(target)
+    low, high = _RANGES.get(name, (-math.inf, math.inf))
+    if ((values < low) | (values > high)).any():
+        raise Unmodelled(f"values that {name} cannot hold")
+    return encode(values, target, "trunc" if name == "int4" else None)
+
+
 def _converted(source: Tensor, target: Tensor) -> Tensor:
     """`source`, such that torch's cast to the dtype of `target` gives what the device's does."""
     given, wanted = acl_dtype(source), acl_dtype(target)
     if given == wanted:
         return source
-    for tensor, name in ((source, given), (target, wanted)):
-        if tensor.dtype == torch.uint8 and name != "uint8":
-            raise Unmodelled(f"a cast from {given} to {wanted}")
+    if given in _HELD_AS_BYTES:
+        source = decode(source)
+    elif source.dtype == torch.uint8 and given != "uint8":
+        raise Unmodelled(f"a cast from {given}")
+    if wanted in _HELD_AS_BYTES:
+        return _narrowed(source.float(), target)
+    if target.dtype == torch.uint8 and wanted != "uint8":
+        raise Unmodelled(f"a cast to {wanted}")
     if target.is_complex() or target.dtype == torch.bool:
         return source
     if source.is_complex():
@@ -61,8 +79,10 @@ def arange(start: float, end: float, step: float, out: Tensor) -> Tensor:
     return math.trunc(start) + math.trunc(step) * torch.arange(out.numel())
 
 
-@model("aclnnLinspace")
+@model("aclnnLinspace", differs="For an int64 result, it keeps the fractions of `start` and `end`.")
 def linspace(start: complex, end: complex, steps: int, out: Tensor) -> Tensor:
+    if out.dtype in (torch.int8, torch.uint8, torch.int16, torch.int32):
+        start, end = math.trunc(start.real), math.trunc(end.real)
     return torch.linspace(start, end, steps, dtype=_exact_dtype(out))
 
 

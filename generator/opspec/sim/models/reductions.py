@@ -11,6 +11,7 @@ aten = torch.ops.aten
 same("aclnnReduceSum", aten.sum.dim_IntList)
 same("aclnnReduceNansum", aten.nansum.default)
 same("aclnnMean", aten.mean.dim)
+same("aclnnMeanV2", lambda self, dims, keepdim, noop: self if noop and not dims else self.mean(dims, keepdim))
 same("aclnnProd", lambda self, dtype: wide(self.to(dtype)).prod())
 same("aclnnProdDim", lambda self, dim, keepdim, dtype: wide(self.to(dtype)).prod(dim, keepdim))
 same("aclnnLogSumExp", lambda self, dims, keepdim: wide(self).logsumexp(dims or tuple(range(self.ndim)), keepdim))

@@ -7,8 +7,8 @@ from opspec.sim.modelling import model, same
 
 aten = torch.ops.aten
 
-same("aclnnAbs", aten.abs.default)
-same("aclnnNeg", aten.neg.default)
+same("aclnnAbs", lambda self: self.abs() if self.dtype.is_signed else self)
+same("aclnnNeg", aten.neg.default, inplace="aclnnInplaceNeg")
 same("aclnnSign", aten.sgn.default)
 same("aclnnSignbit", aten.signbit.default)
 same("aclnnReciprocal", aten.reciprocal.default, inplace="aclnnInplaceReciprocal")
