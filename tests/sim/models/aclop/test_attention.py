@@ -1,7 +1,7 @@
 import torch
 import torch.nn.functional as F
 
-from tests.sim.models.harness import case, randn, table, torch_npu
+from tests.sim.models.harness import case, launches, randn, table, torch_npu
 
 CLOSE = {"rtol": 1e-3, "atol": 1e-3}
 MASK = randn(2, 3, 5, 5)
@@ -92,3 +92,14 @@ test_against_torch = table(
         **CLOSE,
     ),
 )
+
+
+@launches("MultiHeadAttention")
+def test_multi_head_attention_draws_a_dropout_mask_and_returns_it():
+    inputs, weights, biases = several(3, 16, WIDTH), several(4, WIDTH, WIDTH, scale=0.06), several(4, WIDTH)
+    tensors = [each.npu() for each in (*inputs, *weights[:3], HEAD_MASK.view(-1, 64), weights[3], *biases)]
+    results = torch_npu.npu_multi_head_attention(*tensors, None, HEADS, 16, 16, 16, 0.25, True)
+    _, bits, _, _, _, softmax, dropped, _ = (each.cpu() for each in results)
+    kept = (bits[:, None] >> torch.arange(8) & 1).view(softmax.shape)
+    assert 0.72 < kept.float().mean() < 0.78
+    torch.testing.assert_close(dropped, softmax * kept / 0.75)

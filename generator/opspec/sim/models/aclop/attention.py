@@ -5,10 +5,10 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from opspec.sim.modelling import Out, Outs, Unmodelled, model
-from opspec.sim.models.aclop.random import dropped, softmax_gradient
+from opspec.sim.models.aclop.random import dropped, own_offsets, softmax_gradient
 from opspec.sim.models.computing import Results
 from opspec.sim.models.precision import wide
-from opspec.sim.models.seeded import unpack_mask
+from opspec.sim.models.seeded import packed_keep_mask, unpack_mask
 
 
 def _to_heads(rows: Tensor, like: Tensor) -> Tensor:
@@ -159,11 +159,12 @@ def multi_head_attention(
     q = _to_heads(F.linear(wide(query), wide(query_weight), wide(query_bias)), query_heads) / attn_dim_per_head**0.5
     k = _to_heads(F.linear(wide(key), wide(key_weight), wide(key_bias)), key_heads)
     v = _to_heads(F.linear(wide(value), wide(value_weight), wide(value_bias)), value_heads)
+    mask = mask.view(softmax.shape) if mask.numel() == softmax.numel() else mask
     probabilities = kept = (q @ k.mT + mask).softmax(-1)
     bits = None
     if keep_prob < 1:
         if kept_bits is None:
-            raise Unmodelled("dropout with no mask given")
+            kept_bits = packed_keep_mask(used_bits.numel(), 1 - keep_prob, 0, next(own_offsets))
         bits = kept_bits.view(torch.uint8).flatten()[: used_bits.numel()]
         kept = dropped(probabilities, unpack_mask(bits, probabilities.shape), keep_prob)
     rows = _to_rows(kept @ v)

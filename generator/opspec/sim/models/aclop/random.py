@@ -11,8 +11,8 @@ from opspec.sim.models.computing import Results
 from opspec.sim.models.precision import wide
 from opspec.sim.models.seeded import keep_mask, packed_keep_mask, stream, unpack_mask
 
-# A kernel that is given no offset goes on from where its last launch stopped.
-_launches = itertools.count()
+# For the kernels that are given no offset, and go on from where their last launch stopped.
+own_offsets = itertools.count()
 
 
 def _stream(seed: Tensor, counter: Tensor) -> torch.Generator:
@@ -48,7 +48,7 @@ def bit_mask(shape: Tensor, keep: Tensor, seed: Tensor, second_seed: Tensor, off
 
 @model("DropOutGenMaskV3")
 def byte_mask(shape: Tensor, keep: Tensor, mask: Out, *, seed: int, seed2: int) -> Tensor:
-    return keep_mask(mask.shape, 1 - float(keep), seed + seed2, next(_launches))
+    return keep_mask(mask.shape, 1 - float(keep), seed + seed2, next(own_offsets))
 
 
 def dropped(x: Tensor, kept: Tensor, keep: float) -> Tensor:
@@ -87,7 +87,7 @@ def _sample(places: Tensor, count: int, generator: torch.Generator) -> Tensor:
 def choose_nonzero(x: Tensor, y: Out, valid: Out, *, count: int, seed: int, seed2: int) -> None:
     if count == 0:
         raise Unmodelled("a count of 0")
-    chosen = _sample(x.nonzero(), count, stream(seed, seed2) if seed or seed2 else stream(0, next(_launches)))
+    chosen = _sample(x.nonzero(), count, stream(seed, seed2) if seed or seed2 else stream(0, next(own_offsets)))
     y.zero_()[: len(chosen)] = chosen
     valid.zero_()[: len(chosen)] = True
 
@@ -95,7 +95,7 @@ def choose_nonzero(x: Tensor, y: Out, valid: Out, *, count: int, seed: int, seed
 @model("SubSample")
 def sample_labels(labels: Tensor, y: Out, *, batch_size_per_images: int, positive_fraction: float) -> Tensor:
     """Keeps some positive labels (1), fills the batch with negative ones (0), and marks the rest as ignored (-1)."""
-    generator = stream(0, next(_launches))
+    generator = stream(0, next(own_offsets))
     positives = _sample((labels == 1).nonzero(), int(batch_size_per_images * positive_fraction), generator)
     negatives = _sample((labels == 0).nonzero(), batch_size_per_images - len(positives), generator)
     result = torch.full_like(labels, -1)
