@@ -21,7 +21,7 @@ same("aclnnGeTensor", aten.ge.Tensor, inplace="aclnnInplaceGeTensor")
 same("aclnnGeScalar", aten.ge.Scalar, inplace="aclnnInplaceGeScalar")
 
 same("aclnnEqual", lambda self, other: torch.tensor(torch.equal(self, other)))
-same("aclnnIsClose", lambda self, other, *tolerances: torch.isclose(*promoted(self, other), *tolerances))
+same("aclnnIsClose", lambda self, other, *tolerances: aten.isclose(*promoted(self, other), *tolerances))
 same("aclnnIsFinite", aten.isfinite.default)
 same("aclnnIsPosInf", aten.isposinf.default)
 same("aclnnIsNegInf", aten.isneginf.default)
