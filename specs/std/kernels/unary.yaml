@@ -1,9 +1,5 @@
 # Elementwise functions of one operand.
 kernels:
-  aclnnInplaceNeg:
-    params: inout self
-    model: self = torch.neg(self)
-
   Neg:
     params: x, out y
 

@@ -243,6 +243,12 @@ def test_a_page_that_no_launch_fits_is_out_of_date(imported):
     assert imported.findings == ["aclnnScale: it has 4 arguments here, and 5 in the table"]
 
 
+def test_launches_that_disagree_go_by_the_majority(imported):
+    body = "bool fast = true; EXEC_NPU_CMD(aclnnScale, x, fast, y);" + "EXEC_NPU_CMD(aclnnScale, x, y);" * 2
+    assert columns(imported(adapter=adapter(body)))[0] == "x, out y"
+    assert imported.findings == ["aclnnScale: it has 3 arguments here, and 2 in the table"]
+
+
 def test_a_tensor_whose_dtype_is_named_at_run_time_has_no_list(imported):
     body = "float f = by; TensorWrapper packed = {x, kind}; EXEC_NPU_CMD(aclnnScale, packed, mask, f, y);"
     facts = imported(page=page(), adapter=adapter(body))

@@ -1,5 +1,6 @@
 """Joins what the sources say of a kernel. Where they differ, whatever one of them allows is allowed."""
 
+import statistics
 from collections.abc import Sequence
 
 from opspec.importer.cann.dtypes import dtype_limits
@@ -62,7 +63,8 @@ def _prototype(statements: Sequence[Statement]) -> Statement:
     if not launches:
         problems = [each.problem for each in statements if each.problem]
         raise Untranslatable(problems[0] if problems else "no source has a prototype that a launch can pass")
-    return max(launches, key=lambda launch: len(launch.slots))
+    count = statistics.mode(len(launch.slots) for launch in launches)
+    return next(launch for launch in launches if len(launch.slots) == count)
 
 
 def _agree(declared: Statement, other: Statement) -> bool:
