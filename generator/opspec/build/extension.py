@@ -17,8 +17,8 @@ def show_progress(line: str) -> None:
     print(line, file=sys.stderr, flush=True)
 
 
-def toolchain(*, sanitize: bool = False) -> Toolchain:
-    return Toolchain(vendor.compiler(), vendor.torch_folder(), vendor.locate() / "torch_npu", sanitize)
+def toolchain(*, sanitize: bool = False, simulated: bool = True) -> Toolchain:
+    return Toolchain(vendor.compiler(), vendor.torch_folder(), vendor.locate() / "torch_npu", sanitize, simulated)
 
 
 def build(
@@ -26,14 +26,19 @@ def build(
     *,
     ops: Sequence[str] | None = None,
     sanitize: bool = False,
+    simulated: bool = True,
     progress: Callable[[str], None] = show_progress,
 ) -> Path:
-    """The path of the library that has `ops` (or all) and the ops that they need."""
+    """The path of the library that has `ops` (or all) and the ops that they need.
+
+    One that is `simulated` has the models of the external functions that ask for that, and so is not for a real NPU.
+    """
     if sanitize:
         _runtime("libasan.so")
     cache = writable(cache_dir() / "extension")
     try:
-        return build_library(ExtensionSources(generated), toolchain(sanitize=sanitize), cache, ops, progress)
+        tools = toolchain(sanitize=sanitize, simulated=simulated)
+        return build_library(ExtensionSources(generated), tools, cache, ops, progress)
     except BuildError as error:
         raise UserError(error.reason, error.fix) from None
 

@@ -13,6 +13,7 @@ from opspec.runtime.extension.steps import BuildStep, StepFailed, batches, works
 from opspec.runtime.extension.toolchain import Toolchain
 
 TABLE = "op_plugin/config/op_plugin_functions.yaml"
+NOT_IN_WHEEL = Path(__file__).with_name("include")  # stands in for the headers of op-plugin's that the wheel lacks
 BATCH_LIMIT = 250
 DIAGNOSTIC = re.compile(r"^\S[^:\n]*:\d+:\d+: (?:warning|error|fatal error): .*", re.MULTILINE)
 
@@ -32,7 +33,8 @@ def compile_in_tree(generated: Path) -> list[str]:
         if failure := write_interfaces(tools, generated / TABLE, work.folder / "interfaces/op_plugin"):
             return [f"{TABLE}: error: torchnpugen refuses the table: {failure}"]
         (work.folder / "op_plugin").symlink_to(generated / "op_plugin")
-        flags = [*tools.header_flags(), "-I.", "-isysteminterfaces", "-Wall", "-Wextra", "-fsyntax-only"]
+        flags = [*tools.header_flags(), "-I.", "-isysteminterfaces", f"-idirafter{NOT_IN_WHEEL}"]
+        flags += [*tools.external_flags(), "-Wall", "-Wextra", "-fsyntax-only"]
         steps = []
         for number, batch in enumerate(batches(sources, BATCH_LIMIT)):
             unit = f"batch{number}.cpp"

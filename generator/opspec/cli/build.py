@@ -23,4 +23,4 @@ def command(sanitize: bool) -> None:
 
     project = Project.open()
     pipeline.generate(project)
-    click.echo(build(project.generated, sanitize=sanitize))
+    click.echo(build(project.generated, sanitize=sanitize, simulated=False))
