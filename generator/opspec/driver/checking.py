@@ -7,7 +7,8 @@ from pathlib import Path
 
 from opspec.analysis.example_calls import bad_examples
 from opspec.analysis.lints import lint, named_kernels
-from opspec.diagnostics import Finding, ordered
+from opspec.diagnostics import Finding, Findings, ordered
+from opspec.emit import externals
 from opspec.project import Project
 from opspec.spec.check.project import check_files
 
@@ -32,4 +33,8 @@ def check_project(project: Project, headers: Path | None) -> CheckedProject:
     for op in checked.ops.values():
         findings += lint(op, known_kernels=known_kernels)
         findings += bad_examples(op)
+    try:
+        externals.copies(project.root, [each for op in checked.ops.values() for each in externals.files_of(op)])
+    except Findings as faults:
+        findings += faults.findings
     return CheckedProject(len(checked.catalog.ops.own), ordered(findings))

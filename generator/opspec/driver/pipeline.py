@@ -95,6 +95,12 @@ def _prepare(project: Project, only_cpp: bool) -> _Pending:
         generated = generation.generate(project, specs, known, last, only_cpp)
         texts, known = generated.texts, generated.memo
 
+    # The memo knows nothing of these files, so they are read each time.
+    if declared := [each for op in known.ops() for each in op.summary.externals]:
+        from opspec.emit import externals
+
+        texts |= externals.copies(project.root, declared)
+
     def is_in_scope(name: str) -> bool:
         return not only_cpp or name.startswith(_CPP_FOLDERS)
 

@@ -6,8 +6,9 @@ import json
 from pathlib import Path
 
 from opspec.emit.render import Renderer
-from opspec.emit.summary import Summaries
+from opspec.emit.summary import OpSummary, Summaries
 from opspec.runtime.contracts.limits import LIMITS
+from opspec.runtime.extension.project import EXTERNAL_FOLDER
 from opspec.target.dtypes import ACL_NAME_OF_CODE, DTYPE_OF_CODE, DTYPES
 from opspec.target.socs import FAMILIES
 
@@ -22,6 +23,7 @@ _PACKAGE_SUPPORT = (
     "testing/cases/*.py",
     "testing/harness/**/*.py",
 )
+_COMPILED_SUFFIXES = (".cpp", ".cc", ".cxx")
 _RELEASES = ", ".join(f"v2.{minor}" for minor in range(1, 16))
 
 
@@ -63,7 +65,7 @@ def other_files(renderer: Renderer, ops: Summaries) -> dict[str, str]:
     from opspec.emit.docs import pages
 
     package = renderer.settings.package
-    sources = {name: {"spec": op.spec, "sources": op.sources, "needs": op.needs} for name, op in ops.items()}
+    sources = {name: _build_entry(op) for name, op in ops.items()}
     return support_files(package) | {
         **pages.index(renderer, ops),
         **json_schema.schema_file(),
@@ -74,6 +76,16 @@ def other_files(renderer: Renderer, ops: Summaries) -> dict[str, str]:
         "op_plugin/python/meta/_opspec_meta_registrations.py": renderer.render("op_plugin/meta.py.j2"),
         "extension/ops.json": json.dumps({"package": package, "ops": sources}, indent=2, ensure_ascii=False) + "\n",
     }
+
+
+def _build_entry(op: OpSummary) -> dict[str, str | list[str]]:
+    """What the extension's build reads as `OpSources`."""
+    entry: dict[str, str | list[str]] = {"spec": op.spec, "sources": op.sources, "needs": op.needs}
+    for key, needs_device in (("externals", False), ("device_externals", True)):
+        files = {name for each in op.externals if each.needs_device == needs_device for name in each.files}
+        if compiled := sorted(EXTERNAL_FOLDER + name for name in files if name.endswith(_COMPILED_SUFFIXES)):
+            entry[key] = compiled
+    return entry
 
 
 def support_files(package: str) -> dict[str, str]:

@@ -5,6 +5,16 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from opspec.diagnostics import Span
+
+
+class ExternalFiles(NamedTuple):
+    """The project's own C++ for one external function. The paths are from the project's folder."""
+
+    files: tuple[str, ...]  # its header, and then its sources
+    needs_device: bool  # a build for the simulator leaves them out
+    span: Span
+
 
 class OpSummary(NamedTuple):
     spec: str  # the path of its file
@@ -12,6 +22,7 @@ class OpSummary(NamedTuple):
     doc: str  # the first line
     sources: list[str]  # its adapters, under generated/
     needs: list[str]  # the ops that it calls
+    externals: list[ExternalFiles]
     table_entries: list[dict[str, str]]
     symint_entries: list[dict[str, str]]
     derivative_entries: list[dict[str, str]]

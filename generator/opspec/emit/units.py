@@ -8,6 +8,7 @@ from __future__ import annotations
 import functools
 from typing import TYPE_CHECKING
 
+from opspec.emit import externals
 from opspec.emit.cpp import tables
 from opspec.emit.cpp.files import CppFiles
 from opspec.emit.render import Renderer
@@ -58,6 +59,7 @@ class Emitter:
             doc=op.doc.partition("\n")[0],
             sources=sources,
             needs=sorted(op.callees),
+            externals=externals.files_of(op),
             table_entries=tables.table_entries(op),
             symint_entries=tables.symint_entries(op),
             derivative_entries=tables.derivative_entries(op),

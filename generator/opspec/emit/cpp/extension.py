@@ -3,25 +3,21 @@
 from __future__ import annotations
 
 from opspec.emit.cpp.needs import Needs
-from opspec.emit.cpp.rules import CppRules
 from opspec.emit.cpp.signatures import (
-    boxed_names,
     for_releases,
     forwarded,
     input_type,
+    output_type,
     parameters,
     result_type,
     signature,
     tuple_type,
     tuple_value,
 )
-from opspec.emit.cpp.tables import takes_cpu_scalars
+from opspec.emit.cpp.vendor_calls import vendor_call
 from opspec.emit.python.package import has_aliases, hidden_name
-from opspec.lang import ir, types
 from opspec.lang.source_text import INDENT, wrapped
-from opspec.lower.memory.helpers import as_output
 from opspec.runtime.contracts.kinds import Route
-from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.model.op import Form, Op, Overload
 
 
@@ -33,40 +29,11 @@ def declarations(op: Op, route: Route, needs: Needs) -> list[str]:
         if backend is None:
             continue
         if backend.hand_written:
-            code = _call_vendor(op, overload, form, route, needs)
+            code = vendor_call(op, overload, form, route, needs)
         else:
             code = signature(overload, form, ";")
         functions.append(for_releases(form, code))
     return functions
-
-
-def _call_vendor(op: Op, overload: Overload, form: Form, route: Route, needs: Needs) -> str:
-    printer = CppRules(needs, boxed=boxed_names(form.params))
-    call_vendor = printer.helper("call_vendor")
-    namespace = "aten" if op.aten else "npu"
-    args = f'"{route}::{form.function_name}", "{namespace}::{form.name}", {forwarded(form)}'
-    targets = [param.name for param in form.params if param.target]
-    if targets:
-        statements = [f"{call_vendor}<void>({args});", f"return {tuple_value(targets, 'std::tie')};"]
-    elif overload.outputs:
-        statements = _as_outputs(printer, overload, form, f"{call_vendor}<{result_type(overload, form)}>({args})")
-    else:
-        statements = [f"{call_vendor}<void>({args});"]
-    lines = [line for statement in statements for line in wrapped(INDENT + statement)]
-    return "\n".join([signature(overload, form), "{", *lines, "}"])
-
-
-def _as_outputs(printer: CppRules, overload: Overload, form: Form, call: str) -> list[str]:
-    """Statements that return the call's results as the fake describes them, which hand-written code may not."""
-    names = [output.name for output in overload.outputs]
-    statements = [f"at::Tensor {names[0]} = {call};" if len(names) == 1 else f"auto [{', '.join(names)}] = {call};"]
-    others = [param.var for param in form.params if param.type.base is BaseType.TENSOR]
-    for output in overload.outputs:
-        if not output.alias:
-            result = ir.Var(types.TENSOR, output.name, types.TENSOR)
-            statements.append(f"{output.name} = {printer.expr(as_output(result, others))};")
-            others.append(result)
-    return [*statements, f"return {tuple_value(names)};"]
 
 
 def registration(overload: Overload, form: Form, *, has_guard: bool) -> str:
@@ -76,7 +43,7 @@ def registration(overload: Overload, form: Form, *, has_guard: bool) -> str:
     functions = {route: f"{route}::{form.function_name}" for route in form.backends}
     new_outputs = [index for index, output in enumerate(overload.outputs) if not output.alias]
     if has_aliases(overload) and new_outputs:
-        result = tuple_type(["at::Tensor" for _ in new_outputs])
+        result = tuple_type([output_type(form, overload.outputs[index]) for index in new_outputs])
         functions = {route: _selecting(form, function, new_outputs) for route, function in functions.items()}
 
     fields = [f".{route} = {function}" for route, function in functions.items()]
@@ -84,13 +51,16 @@ def registration(overload: Overload, form: Form, *, has_guard: bool) -> str:
         fields.append(f".guard = op_guards::{form.function_name}")
     if form.op_api is not None and form.op_api.internal_formats:
         fields.append(".internal_format_opapi = true")
-    if takes_cpu_scalars(form):
+    if any(param.cpu_scalar for param in form.params):
         fields.append(".check_devices = false")
     fields.append(".autograd_fast_path = true")
 
     function_type = f"{result}({', '.join(input_type(form, param) for param in form.params)})"
     lines = wrapped(f"{INDENT}registry.add<{function_type}>(")
-    lines += wrapped(f'{INDENT}{INDENT}"{name}", {{{", ".join(fields)}}});')
+    args = [f'"{name}"', f"{{{', '.join(fields)}}}"]
+    if on_host := [str(position) for position, param in enumerate(form.params) if param.on_host]:
+        args.append(f"/*on_host=*/{{{', '.join(on_host)}}}")
+    lines += wrapped(f"{INDENT}{INDENT}{', '.join(args)});")
     return for_releases(form, "\n".join(lines))
 
 

@@ -10,7 +10,8 @@ from opspec.lang import ir, types
 from opspec.lang.notation import Printed
 from opspec.lang.python_rules import PythonRules, annotation
 from opspec.lang.python_text import definition, dict_of, literal
-from opspec.spec.model.op import Gradient, Op, Overload, needs_grad
+from opspec.runtime.contracts.schema_types import BaseType
+from opspec.spec.model.op import Form, Gradient, Op, Overload, needs_grad
 from opspec.spec.model.tensors import Input
 
 
@@ -48,6 +49,7 @@ class BackwardCode:
         self._stem = stem
         self.functions: list[str] = []
         self.rule_functions: list[str] = []
+        self._given_symbols: list[str] = []
         self.entry = self._backward()
 
     def _backward(self) -> str:
@@ -68,16 +70,21 @@ class BackwardCode:
         params = ["needs: dict[str, bool]"]
         for name, kind in saved.items():
             params.append(f"{name}: {torch_annotation(kind.or_none if name in printer.maybe_unwritten else kind)}")
+        kinds = {output.name: output.rule_type.required for output in overload.outputs}
         for output, is_required in needs_zeros.items():
-            params.append(f"grad_{output}: {torch_annotation(types.TENSOR if is_required else types.TENSOR.or_none)}")
+            params.append(f"grad_{output}: {torch_annotation(kinds[output] if is_required else kinds[output].or_none)}")
         function = f"_{self._stem}_gradients"
-        self.functions.append(definition(function, params, "dict[str, torch.Tensor | None]", printer.lines))
-
         inputs = [name for gradient in overload.backward for name in _kept(gradient)]
+        has_list = any(each.type.is_list for each in overload.inputs if each.name in inputs)
+        result = "torch.Tensor | list[torch.Tensor] | None" if has_list else "torch.Tensor | None"
+        self.functions.append(definition(function, params, f"dict[str, {result}]", printer.lines))
+
         args = [function, f"inputs={literal(inputs)}", f"outputs={literal(needs_zeros)}"]
         args.append(f"saved={literal(list(saved))}")
         if written := self._written({*saved, *needs_zeros}):
             args.append(f"written={written}")
+        if self._given_symbols:
+            args.append(f"given_symbols={literal(list(dict.fromkeys(self._given_symbols)))}")
         self._uses.add("Backward")
         return f"Backward({', '.join(args)})"
 
@@ -93,7 +100,20 @@ class BackwardCode:
             return printer.expr(value)
         _, form = self._op.callees[value.op].find(value.form)
         args = [printer.argument(param, arg) for param, arg in zip(form.params, value.args, strict=True)]
-        return f"torch.ops.{self._package}.{form.op}.{form.overload or 'default'}({', '.join(args)})"
+        callee = f"torch.ops.{self._package}.{form.op}.{form.overload or 'default'}"
+        if numbers := self._outputs_passed_as_ints(form, value):
+            self._given_symbols.append(form.name)
+            self._uses.add("overload_for")
+            callee = f"overload_for({', '.join([callee, *numbers])})"
+        return f"{callee}({', '.join(args)})"
+
+    def _outputs_passed_as_ints(self, callee: Form, call: ir.OpCall) -> list[str]:
+        """A trace has these as symbols, which an `int` parameter would refuse or make constant."""
+        pairs = zip(callee.params, call.args, strict=True)
+        read = set(ir.reads([arg for param, arg in pairs if param.type.base is BaseType.INT]))
+        return [
+            output.name for output in self._overload.outputs if output.name in read and output.rule_type == types.INT
+        ]
 
     def _written(self, relevant: set[str]) -> str | None:
         """Defines the `written_if` rules of the outputs that the backward reads, or whose gradient it reads."""

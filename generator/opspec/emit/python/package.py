@@ -9,15 +9,15 @@ from dataclasses import replace
 from opspec.emit.python.entries import Entry, keyword_lines
 from opspec.emit.python.gradients import BackwardCode
 from opspec.emit.python.torch_rules import TorchRules, returning, spec_code, torch_annotation
-from opspec.lang import ir, types
+from opspec.lang import ir
 from opspec.lang.python_text import definition, literal
 from opspec.lang.source_text import INDENT, python_long_string
 from opspec.runtime.contracts.kinds import FormKind
 from opspec.spec.model.kernel import Code
 from opspec.spec.model.op import Form, Op, Overload, schema
-from opspec.spec.model.tensors import Input
+from opspec.spec.model.tensors import Input, Output
 
-_IMPORTED = ("register", "Backward", "Written", "aten_reference", "get_env")
+_IMPORTED = ("register", "Backward", "Written", "aten_reference", "get_env", "overload_for", "Autocast")
 _LONGEST_BARE_TUPLE = 99  # characters. A longer one gets brackets, inside which its line can be broken.
 
 
@@ -33,6 +33,10 @@ def has_aliases(overload: Overload) -> bool:
 def _hidden_schema(overload: Overload, form: Form) -> str:
     without_aliases = replace(overload, outputs=tuple(output for output in overload.outputs if not output.alias))
     return schema(without_aliases, form, for_table=False).replace(form.name, hidden_name(form), 1)
+
+
+def _may_stay_unassigned(output: Output) -> bool:
+    return bool(output.present_if or output.written_if or output.value) or output.left_out_by_steps
 
 
 class PackageModule:
@@ -61,8 +65,16 @@ class PackageModule:
                 "backward": backward,
                 "non_differentiable": literal(non_differentiable) if non_differentiable else None,
                 "hidden_schema": python_long_string(_hidden_schema(overload, form)) if has_aliases(overload) else None,
+                "autocast": self._autocast(overload) if form.kind is FormKind.FUNCTIONAL else None,
             }
             self.entries.append(Entry(form.name, keyword_lines(fields, 1)))
+
+    def _autocast(self, overload: Overload) -> str | None:
+        """As in ATen, a variant has no policy, since its target settles its dtype."""
+        if overload.autocast is None:
+            return None
+        self.uses.add("Autocast")
+        return f"Autocast.{overload.autocast.name}"
 
     def _reference(self, overload: Overload, stem: str) -> str | None:
         code = overload.reference
@@ -78,14 +90,16 @@ class PackageModule:
         """It returns the outputs that it makes, and then the inputs that it mutates."""
         self.reads |= {"torch", *code.reads}
         made = [output for output in overload.outputs if not output.alias]
-        results = {output.name: types.TENSOR.or_none if output.present_if else types.TENSOR for output in made}
+        results = {
+            each.name: each.rule_type.or_none if each.present_if or each.value else each.rule_type for each in made
+        }
         results |= {each.name: each.type.rule_type for each in overload.inputs if each.mutated}
         annotations = [torch_annotation(kind) for kind in results.values()]
         result = annotations[0] if len(annotations) == 1 else f"tuple[{', '.join(annotations) or '()'}]"
         returned = ", ".join(results)
         if not returned or len(returned) > _LONGEST_BARE_TUPLE:
             returned = f"({returned})"
-        absent = [f"{INDENT}{output.name} = None" for output in made if output.present_if or output.written_if]
+        absent = [f"{INDENT}{output.name} = None" for output in made if _may_stay_unassigned(output)]
         body = [*absent, *spec_code(code), *returning(returned)]
         self.functions.append(definition(name, self._parameters(overload.inputs), result, body, overload.doc))
         return name

@@ -120,8 +120,7 @@ class _Definition:
             _LIBRARY._register_effectful_op(op.name(), torch._library.effects.EffectType.ORDERED)
         if hidden_schema:
             _LIBRARY.impl(public_name, kernels.composite(contract, op), "CompositeImplicitAutograd")
-        # As in ATen, a variant's target settles its dtype.
-        if self.autocast and contract.kind == FormKind.FUNCTIONAL:
+        if self.autocast:
             for device_type, key in AUTOCAST_KEYS.items():
                 _LIBRARY.impl(public_name, AutocastKernel(contract, public, self.autocast, device_type).run, key.name)
         return public
