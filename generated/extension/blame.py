@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from .project import BuildError, OpSources
+from .project import EXTERNAL_FOLDER, BuildError, OpSources
 
 # The lines in which g++ gives the place of an error, or a place that led to it.
 _COMPILER_PLACE = re.compile(r"error: |required from here|in expansion of macro|\bfrom \S+:\d+[,:]$")
@@ -13,6 +13,8 @@ _LINKER_PLACE = "in function `"
 
 def blame(output: str, root: Path, ops: Sequence[OpSources]) -> BuildError:
     """The error for a build that failed and printed `output`."""
+    # The user mends the project's own C++, and not the copy that was compiled.
+    output = output.replace(f"./{EXTERNAL_FOLDER}", "").replace(EXTERNAL_FOLDER, "")
     at_fault = {op for line in output.splitlines() for op in _named_by(line, ops)}
     if not at_fault:
         return BuildError(f"the extension in {root} does not build:\n{output}")

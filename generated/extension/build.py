@@ -5,6 +5,7 @@ Each product is named after what it is made from, and enters the cache by a rena
     <cache>/<toolchain and support layer>/
         shared/                  the precompiled header and the support layer's object
         objects/<batch>.o        several ops, with a private copy of all that they call
+        objects/<source>.o       a source of external functions, which all the ops share
         ops/<op's files>         a link to an object that holds that version of the op
         libraries/<ops>.so
 
@@ -14,11 +15,11 @@ and the link leaves the old version out by not naming its function.
 
 import shutil
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from .blame import blame
-from .project import BuildError, ExtensionSources, OpSources, digest, digest_files, write_files
+from .project import EXTERNAL_FOLDER, BuildError, ExtensionSources, OpSources, digest, digest_files, write_files
 from .steps import BuildStep, Progress, StepFailed, Workspace, batches, workspace
 from .toolchain import Toolchain
 
@@ -28,6 +29,7 @@ BATCH_LIMIT = 40
 OP_OPTIMISATION = "-O1"
 UNUSED_SECONDS = 14 * 24 * 3600
 SUPPORT = "extension/support"
+SIMULATE_EXTERNALS = "OPSPEC_SIMULATE_EXTERNALS"
 
 
 def build(
@@ -35,10 +37,13 @@ def build(
 ) -> Path:
     """The library with the named ops (or all) and those that they need."""
     ops = project.closure(project.ops if names is None else names)
-    keys = {op: _key(project, op) for op in ops}
+    keys = {op: _key(toolchain, op.name, project.files(project.closure([op.name]))) for op in ops}
+    externals = {name: _key(toolchain, name, project.with_includes([name])) for name in _externals(ops, toolchain)}
+    has_externals = any(name.startswith(EXTERNAL_FOLDER) for name in project.files(ops))
+    link_flags = toolchain.external_link_flags() if has_externals else []
     recipe = [Path(__file__).with_name(name).read_bytes() for name in ("build.py", "toolchain.py")]
     store = cache / digest(toolchain.identity(), digest_files(project.support()), *recipe)
-    library = store / "libraries" / f"{digest(*keys.values())}.so"
+    library = store / "libraries" / f"{digest(*keys.values(), *externals.values(), *link_flags)}.so"
     try:
         if not library.exists():
             _build_shared(project, toolchain, store, progress)
@@ -46,7 +51,8 @@ def build(
                 if not library.exists():
                     (work.folder / "store").symlink_to(store)
                     objects = _compile(project, toolchain, keys, work, progress)
-                    _link(toolchain, objects, work).rename(library)
+                    _compile_externals(project, toolchain, externals, work, progress)
+                    _link(toolchain, objects, list(externals.values()), link_flags, work).rename(library)
         library.touch()
         store.touch()
         _forget_unused(cache, store)
@@ -59,10 +65,26 @@ def build(
     return library
 
 
-def _key(project: ExtensionSources, op: OpSources) -> str:
-    """A name for this version of the op, which changes with its files and those of the ops that it calls."""
-    files = project.files(project.closure([op.name]))
-    return digest(op.name, digest_files(files))
+def _key(toolchain: Toolchain, name: str, files: Mapping[str, bytes]) -> str:
+    """A name for the version of an op or a source that these files make."""
+    return digest(name, digest_files(files), *_flags_for_externals(toolchain, files))
+
+
+def _flags_for_externals(toolchain: Toolchain, files: Mapping[str, bytes]) -> list[str]:
+    """None for files that have no external function, so that every kind of build shares their objects."""
+    flags = []
+    if any(name.startswith(EXTERNAL_FOLDER) for name in files):
+        flags += toolchain.external_flags()
+    if toolchain.simulated and any(SIMULATE_EXTERNALS.encode() in content for content in files.values()):
+        flags.append(f"-D{SIMULATE_EXTERNALS}")
+    return flags
+
+
+def _externals(ops: Sequence[OpSources], toolchain: Toolchain) -> list[str]:
+    sources = {source for op in ops for source in op.externals}
+    if not toolchain.simulated:
+        sources.update(source for op in ops for source in op.device_externals)
+    return sorted(sources)
 
 
 def _build_shared(project: ExtensionSources, toolchain: Toolchain, store: Path, progress: Progress) -> None:
@@ -116,20 +138,14 @@ def _batch_step(
     ops = project.closure(op.name for op in members)
     sources = [op.registration for op in ops] + [source for op in ops for source in op.sources]
     unit = "".join(f'#include "{source}"\n' for source in dict.fromkeys(sources))
-    write_files(folder, {**project.files(ops), f"{batch}.cpp": unit.encode()})
-    includes = [
-        "-I.",
-        "-Istore/shared",
-        "-Istore/shared/extension/include",
-        f"-includestore/shared/{SUPPORT}/prelude.h",
-    ]
-    flags = [*toolchain.header_flags(), *toolchain.code_flags(), OP_OPTIMISATION, "-pipe", "-fmax-errors=5", *includes]
+    files = project.files(ops)
+    write_files(folder, {**files, f"{batch}.cpp": unit.encode()})
     exports = []
     for op in members:
         entry = _entry(op, batch)
         exports += [f"--redefine-sym=opspec_register_{op.name}={entry}", f"--keep-global-symbol={entry}"]
     commands = [
-        [toolchain.compiler, *flags, "-c", f"{batch}.cpp", "-o", f"{batch}.o"],
+        [*_compiler(toolchain, files), "-c", f"{batch}.cpp", "-o", f"{batch}.o"],
         # Without its groups, an inline function cannot be merged with an older version in another object.
         ["objcopy", "--remove-section=.group", *exports, f"{batch}.o"],
         ["mv", f"{batch}.o", "store/objects/"],
@@ -139,14 +155,47 @@ def _batch_step(
     return BuildStep(description, commands)
 
 
-def _link(toolchain: Toolchain, objects: dict[OpSources, str], work: Workspace) -> Path:
+def _compiler(toolchain: Toolchain, files: Mapping[str, bytes]) -> list[str]:
+    """The start of the command that compiles these files, on top of the precompiled header."""
+    includes = [
+        "-I.",
+        "-Istore/shared",
+        "-Istore/shared/extension/include",
+        f"-includestore/shared/{SUPPORT}/prelude.h",
+    ]
+    flags = [*toolchain.header_flags(), *toolchain.code_flags(), OP_OPTIMISATION, "-pipe", "-fmax-errors=5"]
+    return [toolchain.compiler, *flags, *includes, *_flags_for_externals(toolchain, files)]
+
+
+def _compile_externals(
+    project: ExtensionSources, toolchain: Toolchain, keys: Mapping[str, str], work: Workspace, progress: Progress
+) -> None:
+    """Each is a translation unit of its own, as its author wrote it, so its state exists once in the library."""
+    steps = []
+    for source, key in keys.items():
+        product = work.folder / "store" / "objects" / f"{key}.o"
+        if product.exists():
+            product.touch()
+            continue
+        files = project.with_includes([source])
+        write_files(work.folder, files)
+        compile_it = [*_compiler(toolchain, files), "-c", source, "-o", product.name]
+        description = source.removeprefix(EXTERNAL_FOLDER)
+        steps.append(BuildStep(description, [compile_it, ["mv", product.name, "store/objects/"]]))
+    if steps:
+        work.run(steps, progress)
+
+
+def _link(
+    toolchain: Toolchain, objects: dict[OpSources, str], externals: list[str], flags: list[str], work: Workspace
+) -> Path:
     entries = "".join(f"OPSPEC_ENTRY({_entry(op, batch)})\n" for op, batch in objects.items())
-    inputs = "".join(f"store/objects/{batch}.o\n" for batch in sorted(set(objects.values())))
+    inputs = "".join(f"store/objects/{name}.o\n" for name in (*sorted(set(objects.values())), *externals))
     write_files(work.folder, {"entries.inc": entries.encode(), "inputs": inputs.encode()})
     support = f"store/shared/{SUPPORT}"
     table = [toolchain.compiler, "-xc", "-fPIC", "-I.", "-c", f"{support}/entries.c", "-o", "entries.o"]
     link = [toolchain.compiler, "entries.o", "@inputs", "store/shared/support.o", *toolchain.link_flags()]
-    link += [f"-Wl,--version-script={support}/exports.map", "-o", "library.so"]
+    link += [f"-Wl,--version-script={support}/exports.map", *flags, "-o", "library.so"]
     work.run([BuildStep("link", [table, link])], lambda _: None)
     return work.folder / "library.so"
 

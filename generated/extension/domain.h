@@ -41,6 +41,18 @@ inline std::string alternatives(at::ArrayRef<at::ScalarType> dtypes)
     return joined;
 }
 
+// A Python number has no dtype of its own, so it suits any of its kind or a higher one.
+inline bool has_dtype(const at::Tensor& tensor, at::ArrayRef<at::ScalarType> dtypes)
+{
+    const bool is_number = tensor.unsafeGetTensorImpl()->is_wrapped_number();
+    for (at::ScalarType dtype : dtypes) {
+        if (is_number ? c10::canCast(tensor.scalar_type(), dtype) : tensor.scalar_type() == dtype) {
+            return true;
+        }
+    }
+    return false;
+}
+
 inline void expect(const char* name, at::TensorList tensors, const TensorDomain& domain)
 {
     for (const at::Tensor& tensor : tensors) {
@@ -48,7 +60,7 @@ inline void expect(const char* name, at::TensorList tensors, const TensorDomain&
         const at::ScalarType dtype = tensor.scalar_type();
         TORCH_CHECK(!domain.shape || shape.equals(*domain.shape), name, " must have the shape ", *domain.shape,
                     ", but has ", shape, OPS_ERROR(ErrCode::PARAM));
-        TORCH_CHECK(domain.dtypes.empty() || std::ranges::count(domain.dtypes, dtype) != 0, name, " must be ",
+        TORCH_CHECK(domain.dtypes.empty() || has_dtype(tensor, domain.dtypes), name, " must be ",
                     alternatives(domain.dtypes), ", but is ", text(dtype), OPS_ERROR(ErrCode::TYPE));
         TORCH_CHECK(!domain.broadcasts_to || at::is_expandable_to(shape, *domain.broadcasts_to), name,
                     " must broadcast to ", *domain.broadcasts_to, ", but has the shape ", shape,
@@ -71,6 +83,9 @@ void expect_range(const char* name, const Value& value, const Bound& low, const 
         // Reading a device tensor's values would wait for all the work that is queued.
         if (value.defined() && is_cpu_scalar(value)) {
             expect_range(name, value.item(), low, high);
+        } else if (value.defined() && value.is_cpu() && value.numel() != 0) {
+            expect_range(name, value.min().item(), low, high);
+            expect_range(name, value.max().item(), low, high);
         }
     } else if constexpr (requires { value.has_value(); }) {
         if (value.has_value()) {

@@ -10,6 +10,7 @@ from pathlib import Path
 
 INCLUDE = re.compile(rb'^\s*#\s*include\s*"([^"]+)"', re.MULTILINE)
 SUPPORT_FOLDERS = ("extension/support", "extension/include")
+EXTERNAL_FOLDER = "op_plugin/utils/opspec/external/"  # has copies of the project's own C++
 
 
 class BuildError(Exception):
@@ -51,6 +52,8 @@ class OpSources:
     spec: str
     sources: tuple[str, ...]
     needs: tuple[str, ...]
+    externals: tuple[str, ...] = ()  # the sources of the external functions that it calls
+    device_externals: tuple[str, ...] = ()  # more of them, which a build for the simulator leaves out
 
     @property
     def registration(self) -> str:
@@ -69,7 +72,14 @@ class ExtensionSources:
             self.package: str = table["package"]
             self.version: str = table.get("version", "0.1.0")
             self.ops = {
-                name: OpSources(name=name, spec=op["spec"], sources=tuple(op["sources"]), needs=tuple(op["needs"]))
+                name: OpSources(
+                    name=name,
+                    spec=op["spec"],
+                    sources=tuple(op["sources"]),
+                    needs=tuple(op["needs"]),
+                    externals=tuple(op.get("externals", ())),
+                    device_externals=tuple(op.get("device_externals", ())),
+                )
                 for name, op in table["ops"].items()
             }
         except (ValueError, KeyError, TypeError, AttributeError) as error:
@@ -93,8 +103,11 @@ class ExtensionSources:
 
     def files(self, ops: Iterable[OpSources]) -> dict[str, bytes]:
         """The sources of these ops and the project's headers that they include, apart from the support layer's."""
+        return self.with_includes(name for op in ops for name in (op.registration, *op.sources))
+
+    def with_includes(self, names: Iterable[str]) -> dict[str, bytes]:
         found: dict[str, bytes] = {}
-        pending = [name for op in ops for name in (op.registration, *op.sources)]
+        pending = list(names)
         while pending:
             name = pending.pop()
             if name not in found:

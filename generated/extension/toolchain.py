@@ -1,6 +1,8 @@
 """The compiler, and the flags that go with one torch and torch_npu."""
 
+import os
 import runpy
+import shlex
 import subprocess
 import sysconfig
 from dataclasses import dataclass
@@ -30,6 +32,7 @@ class Toolchain:
     torch: Path  # the package's own folder
     torch_npu: Path
     sanitize: bool = False
+    simulated: bool = False  # the library is for the simulator, where some external functions are their models
 
     @property
     def version(self) -> str:
@@ -59,6 +62,13 @@ class Toolchain:
         if self.sanitize:
             flags += ["-fsanitize=address", "-fno-omit-frame-pointer", "-g1"]
         return flags
+
+    def external_flags(self) -> list[str]:
+        """The user's own, for the C++ of external functions: where CANN's headers are, for one."""
+        return shlex.split(os.environ.get("CPPFLAGS", ""))
+
+    def external_link_flags(self) -> list[str]:
+        return shlex.split(os.environ.get("LDFLAGS", ""))
 
     def link_flags(self) -> list[str]:
         # No run path is needed: importing torch_npu loads all of these first.

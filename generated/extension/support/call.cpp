@@ -147,6 +147,11 @@ void Call::give(const at::Tensor& result)
     results.emplace_back(result);
 }
 
+void Call::give(const std::optional<at::Tensor>& result)
+{
+    results.push_back(result.has_value() && result->defined() ? c10::IValue(*result) : c10::IValue());
+}
+
 void Call::give(const std::vector<at::Tensor>& result)
 {
     results.emplace_back(result);
@@ -158,6 +163,11 @@ void Call::give(const at::Scalar& result)
 }
 
 void Call::give(int64_t result)
+{
+    results.emplace_back(result);
+}
+
+void Call::give(const c10::SymInt& result)
 {
     results.emplace_back(result);
 }

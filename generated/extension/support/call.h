@@ -61,9 +61,11 @@ public:
     }
 
     void give(const at::Tensor& result);
+    void give(const std::optional<at::Tensor>& result);
     void give(const std::vector<at::Tensor>& result);
     void give(const at::Scalar& result);
     void give(int64_t result);
+    void give(const c10::SymInt& result);
     void give(double result);
     void give(bool result);
 

@@ -1,4 +1,5 @@
 // What torch_npu's generated wrappers do around an op: check and select the device, then choose the backend.
+#include <ATen/ScalarOps.h>
 #include <ATen/core/dispatch/Dispatcher.h>
 #include <torch/library.h>
 
@@ -17,20 +18,30 @@ namespace {
 // One for the process, since autograd runs a backward pass on threads of its own.
 std::atomic<bool> guards_domains = true;
 
+// The arguments that are not simply passed on, by position.
+struct SpecialArguments {
+    std::vector<size_t> on_host;
+    std::vector<size_t> numbers;  // tensors to the function, and numbers in the schema
+    std::optional<size_t> device;
+};
+
 class DeviceKernel final : public c10::OperatorKernel {
 public:
-    explicit DeviceKernel(const Overload& overload) : overload_(overload) {}
+    DeviceKernel(const Overload& overload, SpecialArguments special) : overload_(overload), special_(std::move(special))
+    {
+    }
 
     void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet, c10::Stack* stack)
     {
-        const at::ArrayRef<c10::IValue> arguments = torch::jit::last(*stack, overload_.arguments);
+        c10::IValue* const first = stack->data() + stack->size() - overload_.arguments;
+        const at::ArrayRef<c10::IValue> arguments(first, overload_.arguments);
         const bool may_be_unsafe = c10_npu::get_npu_data_unsafe_flag();
         std::optional<at::Device> device;
         bool one_device = true;
         bool base_formats = true;
-        for_each_tensor(arguments, [&](size_t, const at::Tensor& tensor) {
+        for_each_tensor(arguments, [&](size_t position, const at::Tensor& tensor) {
             if (!tensor.is_privateuseone()) {
-                one_device = false;
+                one_device = one_device && is_on_host(position);
                 return;
             }
             device = device.value_or(tensor.device());
@@ -41,15 +52,22 @@ public:
             }
         });
         if (overload_.backends.check_devices && !one_device && device.has_value()) {
-            for_each_tensor(arguments, [&](size_t position, const at::Tensor& tensor) {
-                TORCH_CHECK(tensor.device() == *device, "Expected all tensors to be on the same device, but ",
-                            op.operator_name().name, " got ", op.schema().arguments()[position].name(), " on ",
-                            tensor.device(), " and another tensor on ", *device, OPS_ERROR(ErrCode::PARAM));
-            });
+            check_devices(op, arguments, *device);
+        }
+        if (!device.has_value() && special_.device.has_value()) {
+            device = arguments[*special_.device].toOptional<at::Device>();
         }
         const c10::OptionalDeviceGuard guard(device);
+        for (const size_t position : special_.numbers) {
+            if (!first[position].isNone()) {
+                first[position] = at::native::wrapped_scalar_tensor(first[position].toScalar());
+            }
+        }
+        if (!special_.on_host.empty()) {
+            check_on_host(op, arguments);
+        }
 
-        Call call(stack->data() + stack->size() - overload_.arguments);
+        Call call(first);
         const Erased domain_guard = guards_domains ? overload_.backends.guard : nullptr;
         overload_.invoke(domain_guard, [&] { return backend(base_formats); }, call);
         torch::jit::drop(*stack, overload_.arguments);
@@ -59,6 +77,30 @@ public:
     }
 
 private:
+    bool is_on_host(size_t position) const
+    {
+        return std::ranges::count(special_.on_host, position) != 0;
+    }
+
+    void check_devices(const c10::OperatorHandle& op, at::ArrayRef<c10::IValue> arguments, at::Device device) const
+    {
+        for_each_tensor(arguments, [&](size_t position, const at::Tensor& tensor) {
+            TORCH_CHECK(tensor.device() == device || is_on_host(position),
+                        "Expected all tensors to be on the same device, but ", op.operator_name().name, " got ",
+                        op.schema().arguments()[position].name(), " on ", tensor.device(), " and another tensor on ",
+                        device, OPS_ERROR(ErrCode::PARAM));
+        });
+    }
+
+    // Not left to the guard, which can be turned off: the steps read these tensors' memory.
+    void check_on_host(const c10::OperatorHandle& op, at::ArrayRef<c10::IValue> arguments) const
+    {
+        for_each_tensor(arguments, [&](size_t position, const at::Tensor& tensor) {
+            TORCH_CHECK(tensor.is_cpu() || !is_on_host(position), op.schema().arguments()[position].name(),
+                        " must be a CPU tensor", OPS_ERROR(ErrCode::PARAM));
+        });
+    }
+
     Erased backend(bool base_formats) const
     {
         const Backends<void()>& backends = overload_.backends;
@@ -78,11 +120,47 @@ private:
     }
 
     const Overload overload_;
+    const SpecialArguments special_;
 };
+
+template <typename Type>
+bool may_be(const c10::Argument& argument)
+{
+    return Type::get()->isSubtypeOf(*argument.type());
+}
+
+// `schema` is the one that the function was written for, and `registered` that or a twin's.
+SpecialArguments special_arguments(const c10::FunctionSchema& schema, const c10::FunctionSchema& registered,
+                                   std::initializer_list<size_t> on_host)
+{
+    SpecialArguments special{.on_host = on_host};
+    for (size_t position = 0; position < schema.arguments().size(); ++position) {
+        const c10::Argument& argument = schema.arguments()[position];
+        if (may_be<c10::TensorType>(argument) && !may_be<c10::TensorType>(registered.arguments()[position])) {
+            special.numbers.push_back(position);
+        }
+        if (may_be<c10::DeviceObjType>(argument) && !special.device.has_value()) {
+            special.device = position;
+        }
+    }
+    return special;
+}
+
+// The op, and then the overloads that the package's twins.py has defined for it.
+std::vector<c10::OperatorHandle> with_twins(const c10::OperatorHandle& op)
+{
+    const c10::OperatorName& name = op.operator_name();
+    const std::string stem = name.name + "." + (name.overload_name.empty() ? "twin" : name.overload_name + "_twin");
+    std::vector<c10::OperatorHandle> ops = {op};
+    while (const std::optional<c10::OperatorHandle> twin = find_op(stem + std::to_string(ops.size()))) {
+        ops.push_back(*twin);
+    }
+    return ops;
+}
 
 } // namespace
 
-void Registry::add(const Overload& overload)
+void Registry::add(const Overload& overload, std::initializer_list<size_t> on_host)
 {
     const std::string name = c10::str(package_, "::", overload.name);
     const std::optional<c10::OperatorHandle> op = find_op(name);
@@ -96,13 +174,17 @@ void Registry::add(const Overload& overload)
 
     // Never destroyed: the kernels stay registered for the life of the process.
     auto* library = new torch::Library(torch::Library::IMPL, package_, std::nullopt, __FILE__, __LINE__);
-    auto kernel = torch::CppFunction::makeFromBoxedFunctor(std::make_unique<DeviceKernel>(overload));
-    library->impl(overload.name, torch::dispatch(c10::DispatchKey::PrivateUse1, std::move(kernel)));
-    if (overload.backends.autograd_fast_path) {
-        TORCH_CHECK(op->hasKernelForDispatchKey(c10::DispatchKey::Autograd), name, " has no Autograd kernel");
-        auto fast_path =
-            torch::CppFunction::makeFromBoxedFunctor(std::make_unique<AutogradKernel>(op->operator_name()));
-        library->impl(overload.name, torch::dispatch(c10::DispatchKey::AutogradPrivateUse1, std::move(fast_path)));
+    for (const c10::OperatorHandle& each : with_twins(*op)) {
+        const std::string full_name = c10::toString(each.operator_name());
+        auto kernel = std::make_unique<DeviceKernel>(overload, special_arguments(schema, each.schema(), on_host));
+        library->impl(full_name.c_str(), torch::dispatch(c10::DispatchKey::PrivateUse1,
+                                                         torch::CppFunction::makeFromBoxedFunctor(std::move(kernel))));
+        if (overload.backends.autograd_fast_path) {
+            TORCH_CHECK(each.hasKernelForDispatchKey(c10::DispatchKey::Autograd), name, " has no Autograd kernel");
+            auto fast_path =
+                torch::CppFunction::makeFromBoxedFunctor(std::make_unique<AutogradKernel>(each.operator_name()));
+            library->impl(full_name.c_str(), torch::dispatch(c10::DispatchKey::AutogradPrivateUse1, std::move(fast_path)));
+        }
     }
 }
 

@@ -17,6 +17,12 @@ void call_hook(void* hook, Args... args)
     }
 }
 
+void release_arena()
+{
+    static void* const release = GetOpApiFuncAddr("ReleaseHugeMem");
+    call_hook<void*, bool>(release, nullptr, false);
+}
+
 void check_status(const char* kernel, int status)
 {
     if (status != 0) {
@@ -62,16 +68,19 @@ struct Launch::Task {
         }
     }
 
-    static int run(std::unique_ptr<Task> task)
+    int run() const
     {
-        static void* const release_arena = GetOpApiFuncAddr("ReleaseHugeMem");
-        const Kernel& kernel = *task->kernel;
-        InitExecSubTheadCtx(task->stream);
-        const auto run_kernel = reinterpret_cast<OpApiFunc>(kernel.run);
-        const int status = run_kernel(task->workspace, task->workspace_size, task->executor, task->stream);
-        check_status(kernel.name, status);
+        InitExecSubTheadCtx(stream);
+        const int status = reinterpret_cast<OpApiFunc>(kernel->run)(workspace, workspace_size, executor, stream);
+        check_status(kernel->name, status);
+        return status;
+    }
+
+    static int run_and_release(std::unique_ptr<Task> task)
+    {
+        const int status = task->run();
         task.reset();
-        call_hook<void*, bool>(release_arena, nullptr, false);
+        release_arena();
         return status;
     }
 
@@ -93,10 +102,18 @@ Launch::Launch(const Kernel& kernel, bool use_cache) : kernel_(kernel), use_cach
                                             at::globalContext().deterministicAlgorithms(), true);
 }
 
+Launch::Launch(const Kernel& kernel, Workspace workspace) : Launch(kernel, false)
+{
+    callers_workspace_ = workspace;
+}
+
 Launch::~Launch()
 {
     static void* const end_arena = GetOpApiFuncAddr("UnInitHugeMemThreadLocal");
-    task_.reset();
+    if (task_ != nullptr) {  // it was waited for, or never queued
+        task_.reset();
+        release_arena();
+    }
     if (planning_) {
         call_hook<void*, bool>(end_arena, nullptr, false);
         UnInitCacheThreadLocal();
@@ -175,22 +192,46 @@ void Launch::begin_plan()
     call_hook<void*, bool>(begin_arena, nullptr, false);
 }
 
-void Launch::enqueue(int plan_status)
+// Gives the workspace that it has allocated. A freed block goes only to later work on the same stream, so that need be
+// held only until the task is queued.
+c10::DataPtr Launch::prepare_task(int plan_status)
 {
     check_status(kernel_.name, plan_status);
-    // A freed block goes only to later work on the same stream, so it is held just until the task is queued.
-    c10::DataPtr workspace;
-    if (workspace_size_ != 0) {
-        workspace = c10_npu::NPUCachingAllocator::get()->allocate(workspace_size_);
-    }
     task_->kernel = &kernel_;
     task_->stream = stream_;
     task_->executor = executor_;
-    task_->workspace = workspace.get();
-    task_->workspace_size = workspace_size_;
+    c10::DataPtr allocated;
+    if (callers_workspace_.has_value()) {
+        if (callers_workspace_->size < workspace_size_) {
+            static void* const destroy_executor = GetOpApiFuncAddr("aclDestroyAclOpExecutor");
+            call_hook(destroy_executor, executor_);
+            TORCH_CHECK(false, kernel_.name, " needs a workspace of ", workspace_size_, " bytes, but was given ",
+                        callers_workspace_->size, OPS_ERROR(ErrCode::PARAM));
+        }
+        task_->workspace = callers_workspace_->address;
+        task_->workspace_size = callers_workspace_->size;
+    } else {
+        if (workspace_size_ != 0) {
+            allocated = c10_npu::NPUCachingAllocator::get()->allocate(workspace_size_);
+        }
+        task_->workspace = allocated.get();
+        task_->workspace_size = workspace_size_;
+    }
+    return allocated;
+}
+
+void Launch::enqueue(int plan_status)
+{
+    const c10::DataPtr workspace = prepare_task(plan_status);
     // A lone pointer fits inside the std::function, which the queue then copies without allocating.
-    at_npu::native::OpCommand::RunOpApiV2(kernel_.name,
-                                          [task = task_.release()] { return Task::run(std::unique_ptr<Task>(task)); });
+    at_npu::native::OpCommand::RunOpApiV2(
+        kernel_.name, [task = task_.release()] { return Task::run_and_release(std::unique_ptr<Task>(task)); });
+}
+
+void Launch::wait_for(int plan_status)
+{
+    const c10::DataPtr workspace = prepare_task(plan_status);
+    at_npu::native::OpCommand::RunOpApiV2(kernel_.name, [task = task_.get()] { return task->run(); }, /*sync=*/true);
 }
 
 } // namespace opspec

@@ -24,10 +24,17 @@ struct Kernel {
     void* run;   // aclnnX
 };
 
+// Memory of the caller's for a kernel to work in.
+struct Workspace {
+    void* address;
+    uint64_t size;
+};
+
 // One launch. It plans on the calling thread in every task-queue mode, so that a rejection raises in the caller.
 class Launch {
 public:
     Launch(const Kernel& kernel, bool use_cache);
+    Launch(const Kernel& kernel, Workspace workspace);
     Launch(const Launch&) = delete;
     Launch& operator=(const Launch&) = delete;
     ~Launch();
@@ -42,18 +49,29 @@ public:
             }
         }
         begin_plan();
-        plan(keep(ConvertType(args))...);
+        enqueue(plan(keep(ConvertType(args))...));
+    }
+
+    // Waits for the kernel, and gives its arguments as it left them. They last as long as the launch.
+    template <typename... Args>
+    auto run_and_wait(const Args&... args)
+    {
+        begin_cache_key();
+        begin_plan();
+        const auto converted = std::make_tuple(keep(ConvertType(args))...);
+        wait_for(std::apply([this](auto... each) { return plan(each...); }, converted));
+        return converted;
     }
 
 private:
     struct Task;
 
     template <typename... Converted>
-    void plan(Converted... converted)
+    int plan(Converted... converted)
     {
         static_assert((std::is_scalar_v<Converted> && ...), "a kernel argument has a type that has no aclnn form");
         using Plan = int (*)(Converted..., uint64_t*, aclOpExecutor**);
-        enqueue(reinterpret_cast<Plan>(kernel_.plan)(converted..., &workspace_size_, &executor_));
+        return reinterpret_cast<Plan>(kernel_.plan)(converted..., &workspace_size_, &executor_);
     }
 
     // These hold an argument until the kernel has run, which may be after the caller has returned.
@@ -75,15 +93,38 @@ private:
     bool begin_cache_key();
     bool run_cached();
     void begin_plan();
+    c10::DataPtr prepare_task(int plan_status);
     void enqueue(int plan_status);
+    void wait_for(int plan_status);
 
     const Kernel& kernel_;
     const bool use_cache_;
+    std::optional<Workspace> callers_workspace_;
     aclrtStream stream_ = nullptr;
     uint64_t workspace_size_ = 0;
     aclOpExecutor* executor_ = nullptr;
     bool planning_ = false;
     std::unique_ptr<Task> task_;
+};
+
+// A launch that has been waited for. A kernel reports an output's real shape by changing the aclTensor that it got.
+template <typename... Args>
+class FinishedLaunch {
+public:
+    FinishedLaunch(const Kernel& kernel, const Args&... args)
+        : launch_(kernel, false), converted_(launch_.run_and_wait(args...))
+    {
+    }
+
+    template <size_t Index>
+    auto Get() const
+    {
+        return std::get<Index>(converted_);
+    }
+
+private:
+    Launch launch_;
+    decltype(launch_.run_and_wait(std::declval<const Args&>()...)) converted_;
 };
 
 } // namespace opspec
@@ -98,10 +139,11 @@ private:
         }                                                      \
     } while (false)
 
-#define OPSPEC_LAUNCH(name, use_cache, ...)                      \
-    do {                                                         \
-        static const opspec::Kernel opspec_kernel(name);         \
-        opspec::Launch{opspec_kernel, use_cache}(__VA_ARGS__);   \
+// `how` is a Workspace, or whether to use CANN's cache of executors.
+#define OPSPEC_LAUNCH(name, how, ...)                    \
+    do {                                                 \
+        static const opspec::Kernel opspec_kernel(name); \
+        opspec::Launch{opspec_kernel, how}(__VA_ARGS__); \
     } while (false)
 
 #undef EXEC_NPU_CMD
@@ -110,5 +152,14 @@ private:
 // Despite its name, all that this variant skips in op-plugin is CANN's cache of executors.
 #undef EXEC_NPU_NO_FORMAT_CHECK_CMD
 #define EXEC_NPU_NO_FORMAT_CHECK_CMD(aclnn_api, ...) OPSPEC_LAUNCH(#aclnn_api, false, __VA_ARGS__)
+
+#undef EXEC_NPU_CMD_SYNC
+#define EXEC_NPU_CMD_SYNC(aclnn_api, ...)                          \
+    opspec::FinishedLaunch(                                        \
+        []() -> const opspec::Kernel& {                            \
+            static const opspec::Kernel opspec_kernel(#aclnn_api); \
+            return opspec_kernel;                                  \
+        }(),                                                       \
+        __VA_ARGS__)
 
 #endif

@@ -1,4 +1,4 @@
-// The settings that torch_npu.npu lets a user change: JIT compilation and the precision of matrix products.
+// The settings that torch_npu.npu lets a user change: JIT compilation, formats and the precision of matrix products.
 #include "extension/support/options.h"
 
 #include "op_plugin/utils/op_api_common.h"
@@ -72,6 +72,18 @@ bool CheckJitDisable()
     thread_local opspec::Option cann_default("jitCompileInit");
     const std::string& mode = chosen.value().empty() ? cann_default.value() : chosen.value();
     return mode.empty() ? c10_npu::GetSocVersion() >= c10_npu::SocVersion::Ascend910B1 : mode == "disable";
+}
+
+bool CheckForbidInternalFormat()
+{
+    thread_local opspec::Option option("ALLOW_INTERNAL_FORMAT");
+    return option.value() == "disable";
+}
+
+bool CheckCompatibleImpl()
+{
+    thread_local opspec::Option option("TORCH_NPU_USE_COMPATIBLE_IMPL");
+    return option.value() == "1";
 }
 
 bool IsAllowConvHF32()

@@ -33,8 +33,9 @@ public:
     explicit Registry(const char* package) : package_(package) {}
 
     // `name` is the schema's, without the package. A schema that returns `()` drops the function's results.
+    // `on_host` has the positions of the arguments that are always CPU tensors.
     template <typename Signature>
-    void add(const char* name, const Backends<Signature>& backends)
+    void add(const char* name, const Backends<Signature>& backends, std::initializer_list<size_t> on_host = {})
     {
         add({name,
              {reinterpret_cast<Erased>(backends.op_api), reinterpret_cast<Erased>(backends.acl_op),
@@ -42,11 +43,12 @@ public:
               backends.autograd_fast_path},
              &Invoker<Signature>::invoke,
              Invoker<Signature>::arguments,
-             Invoker<Signature>::results});
+             Invoker<Signature>::results},
+            on_host);
     }
 
 private:
-    void add(const Overload& overload);
+    void add(const Overload& overload, std::initializer_list<size_t> on_host);
 
     const char* package_;
 };

@@ -74,7 +74,7 @@ class _Copier:
         return path
 
     def _with_includes_moved(self, source: Source, pending: list[tuple[str, Span]]) -> str:
-        """An include that starts from the project's folder starts from the copies' instead. Lines keep their numbers."""
+        """An include that starts from the project's folder starts from that of the copies instead."""
 
         def moved(include: re.Match[str]) -> str:
             written, span = include[1], Span(source, *include.span(1))

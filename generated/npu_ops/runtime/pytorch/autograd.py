@@ -16,9 +16,9 @@ from torch.autograd import forward_ad
 from ..contracts.contract import Contract
 from ..contracts.kinds import FormKind
 from .backward import Backward, unwritten_outputs
-from .device import device_of
+from .calls import device_of_call, with_numbers_as_tensors
 from .history import FinishedCall, History, overwrite_history
-from .values import as_results, as_returned, bind_torch, by_input_name, map_items, tensors_in
+from .values import as_results, bind_torch, by_input_name, map_items, returned_by, tensors_in
 
 # Nested `torch.func` transforms run this kernel once for each level, the innermost first. While this thread-local key
 # is set, a call is made for a level further in. The extension's autograd.cpp reads it too.
@@ -40,6 +40,7 @@ class AutogradKernel:
         self._op = op
         self._backward = backward
         self._non_differentiable = non_differentiable
+        self._takes_numbers = any(declared.takes_number for declared in contract.inputs)
         self._mutated = [declared.name for declared in contract.inputs if declared.mutated]
 
         # Mutated inputs that stay out of the graph unless they require grad already, such as running statistics.
@@ -71,7 +72,10 @@ class AutogradKernel:
         contract = self._contract
         if contract.kind == FormKind.OUT:
             raise RuntimeError(f"{contract.name} does not support autograd, but an argument requires grad")
-        return self._run_and_record(run_op, by_input_name(contract, bind_torch(contract, args, kwargs)))
+        bound = bind_torch(contract, args, kwargs)
+        if self._takes_numbers:
+            bound = with_numbers_as_tensors(contract, bound)
+        return self._run_and_record(run_op, by_input_name(contract, bound))
 
     def _run_without_tangents(self, run_op: Callable[[], Any]) -> Any:
         """No spec gives a forward derivative, so only a call whose outputs have none can take dual tensors."""
@@ -88,7 +92,7 @@ class AutogradKernel:
         in_transform = any(is_functorch_wrapped_tensor(source.tensor) for source in sources)
         written = [source for source in sources if self._changes_history(source)]
         for source in written:
-            self._check_writable(source, in_transform)
+            self._check_writable(source, in_transform, len(tensors_in([inputs[source.name]])))
 
         saved = self._saved_inputs(inputs)
         versions = _versions(saved) if self._mutated else {}
@@ -104,7 +108,7 @@ class AutogradKernel:
                 source_names=[source.name for source in sources],
                 saved=saved,
                 outputs=tracked,
-                unwritten=unwritten_outputs(self._backward, _device_of_call(sources), inputs),
+                unwritten=self._unwritten(inputs),
                 overwritten=overwritten,
             )
             outputs |= self._history.record([source.tensor for source in sources], call)
@@ -112,6 +116,12 @@ class AutogradKernel:
             if source.name != self._target:
                 self._refuse_gradient_through(source, sources)
         return self._returned(inputs, outputs, constants)
+
+    def _unwritten(self, inputs: _Values) -> Collection[str]:
+        if self._backward.written is None:
+            return ()
+        device = device_of_call(self._contract, list(inputs.values()))
+        return unwritten_outputs(self._contract, self._backward, device, inputs)
 
     def _by_output_name(self, returned: Any) -> _Values:
         return dict(zip(self._contract.made_outputs, as_results(returned), strict=False))
@@ -126,7 +136,7 @@ class AutogradKernel:
             return False
         return source.tensor.requires_grad or source.name == self._target or source.name not in self._state
 
-    def _check_writable(self, source: _Source, in_transform: bool) -> None:
+    def _check_writable(self, source: _Source, in_transform: bool, list_length: int) -> None:
         """Autograd would refuse these only after the op had overwritten them."""
         tensor = source.tensor
         base = tensor if tensor._base is None else tensor._base
@@ -135,6 +145,8 @@ class AutogradKernel:
             reason = "it is a leaf that requires grad, or a view of one"
         elif base is not tensor and views._get_creation_meta(tensor) != views.CreationMeta.DEFAULT:
             reason = "it is one of several views that a function returned, or a view that was made without grad mode"
+        elif base is not tensor and source.name == self._target and list_length > 1:
+            reason = "it holds a view, and autograd can record the write to a view only by itself"
         elif in_transform and not tensor.requires_grad and source.name != self._target:
             reason = "the torch.func transform would lose track of what is written"
         else:
@@ -162,13 +174,15 @@ class AutogradKernel:
             else:
                 saved[alias] = inputs[name]
 
-    def _tracked(self, outputs: _Values, constants: Collection[str]) -> dict[str, torch.Tensor]:
+    def _tracked(self, outputs: _Values, constants: Collection[str]) -> _Values:
         """The outputs that get a history. A constant that the backward reads is one, so a second derivative raises."""
-        return {
+        tracked = {
             name: output
             for name, output in outputs.items()
-            if _is_inexact(output) and (name not in constants or name in self._backward.saved)
+            if (_is_inexact(output) or isinstance(output, list))
+            and (name not in constants or name in self._backward.saved)
         }
+        return tracked if any(map(_is_inexact, tracked.values())) else {}
 
     def _refuse_gradient_through(self, written: _Source, sources: Sequence[_Source]) -> None:
         others = [each.tensor for each in sources if each.tensor.requires_grad and each.tensor is not written.tensor]
@@ -177,12 +191,13 @@ class AutogradKernel:
 
     def _returned(self, inputs: _Values, outputs: _Values, constants: Collection[str]) -> Any:
         if self._contract.kind == FormKind.INPLACE:
-            return inputs[self._contract.inputs[0].name]
+            return returned_by(self._contract, [inputs[self._contract.inputs[0].name]])
         results = []
         for name in self._contract.made_outputs:
             output = outputs[name]
-            results.append(output.detach() if name in constants and _is_inexact(output) else output)
-        return as_returned(results)
+            is_constant = name in constants and _is_inexact(output)
+            results.append(map_items(output, torch.Tensor, torch.Tensor.detach) if is_constant else output)
+        return returned_by(self._contract, results)
 
 
 @contextlib.contextmanager
@@ -196,11 +211,6 @@ def _nested() -> Iterator[None]:
             torch._C._remove_obj_from_tls(_NESTED)
 
 
-def _device_of_call(sources: Sequence[_Source]) -> torch.device:
-    devices = (device_of(source.tensor) for source in sources)
-    return next((device for device in devices if device.type != "cpu"), torch.device("cpu"))
-
-
 def _versions(values: Mapping[str, Any]) -> dict[str, list[int]]:
     return {name: [tensor._version for tensor in tensors_in([value])] for name, value in values.items()}
 
@@ -211,8 +221,9 @@ def _changed_since(versions: Mapping[str, list[int]], values: Mapping[str, Any])
     return [name for name, now in _versions(values).items() if now != versions[name]]
 
 
-def _is_inexact(value: torch.Tensor | None) -> bool:
-    return value is not None and (value.is_floating_point() or value.is_complex())
+def _is_inexact(value: object) -> bool:
+    """Whether it is a tensor that can have a gradient, or a list with one."""
+    return any(tensor.is_floating_point() or tensor.is_complex() for tensor in tensors_in([value]))
 
 
 def _has_tangent(tensor: torch.Tensor) -> bool:

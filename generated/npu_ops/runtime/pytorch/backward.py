@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,6 +12,10 @@ from ..contracts.contract import Contract
 from ..contracts.schema_types import BaseType
 from .device import describe, env_on
 from .namespace import NAMESPACE, open_library
+from .values import tensors_in
+
+# That of a list is a list.
+Gradient = torch.Tensor | Sequence[torch.Tensor | None] | None
 
 
 @dataclass(frozen=True)
@@ -26,11 +30,12 @@ class Written:
 class Backward:
     """The gradients that a spec declares."""
 
-    function: Callable[..., dict[str, torch.Tensor | None]]
+    function: Callable[..., Mapping[str, Gradient]]
     inputs: tuple[str, ...]  # those that get a gradient
     outputs: Mapping[str, bool]  # those whose gradient is read, and whether an absent gradient must become zeros
     saved: tuple[str, ...]  # the inputs and outputs that the function reads
     written: Written | None = None
+    given_symbols: tuple[str, ...] = ()  # the ops that it passes an `int` output to
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,7 @@ class GradientsOp:
     """A backward pass as an op. The extension calls it for a forward pass that it recorded in C++."""
 
     schema: str
-    kernel: Callable[..., list[torch.Tensor | None]]
+    kernel: Callable[..., list[Gradient]]
 
 
 NO_BACKWARD = Backward(lambda needs: {}, inputs=(), outputs={}, saved=())
@@ -69,26 +74,30 @@ def refuse_gradient(grad: torch.Tensor, message: str) -> torch.Tensor:
     return zero
 
 
-def unwritten_outputs(backward: Backward, device: torch.device, values: Mapping[str, Any]) -> set[str]:
+def unwritten_outputs(
+    contract: Contract, backward: Backward, device: torch.device, values: Mapping[str, Any]
+) -> set[str]:
     """The outputs that the device leaves unwritten for these inputs."""
     if backward.written is None:
         return set()
-    written = backward.written.function(env_on(device), *(describe(values[name]) for name in backward.written.reads))
+    described = [describe(values[name]) for name in backward.written.reads]
+    written = backward.written.function(env_on(device, contract.options), *described)
     return {name for name, is_written in written.items() if not is_written}
 
 
 def refuse_undeclared(
-    contract: Contract, backward: Backward, grads: Mapping[str, torch.Tensor | None], unwritten: Collection[str]
+    contract: Contract, backward: Backward, grads: Mapping[str, Gradient], unwritten: Collection[str]
 ) -> list[torch.Tensor]:
     """Applies `refuse_gradient` to the gradients, by output, that the backward does not cover."""
     zeros = []
     for name, grad in grads.items():
-        if grad is None:
-            continue
         if name in unwritten:
-            zeros.append(refuse_gradient(grad, f"a gradient reaches {name}, which {contract.name} left unwritten"))
+            message = f"a gradient reaches {name}, which {contract.name} left unwritten"
         elif name not in backward.outputs:
-            zeros.append(refuse_gradient(grad, f"the spec of {contract.name} declares no gradient through {name}"))
+            message = f"the spec of {contract.name} declares no gradient through {name}"
+        else:
+            continue
+        zeros += [refuse_gradient(tensor, message) for tensor in tensors_in([grad])]
     return zeros
 
 
@@ -97,17 +106,26 @@ def declared_gradients(
     backward: Backward,
     needed: Collection[str],
     values: Mapping[str, Any],
-    grads: Mapping[str, torch.Tensor | None],
+    grads: Mapping[str, Gradient],
     unwritten: Collection[str],
-) -> dict[str, torch.Tensor | None]:
+) -> dict[str, Gradient]:
     """The gradients of the needed inputs. The function gets None for an unwritten output, on every device."""
     for name in needed:
         if name not in backward.inputs:
             raise NotImplementedError(f"the spec of {contract.name} declares no gradient for {name}")
+    if contract.steps and torch.is_grad_enabled():
+        _refuse_second_derivative(contract, backward)
     operands = {name: None if name in unwritten else _as_rule_value(values[name]) for name in backward.saved}
-    operands |= {f"grad_{name}": grads[name] for name in backward.outputs}
+    operands |= {f"grad_{name}": _as_rule_value(grads[name]) for name in backward.outputs}
     found = backward.function({name: name in needed for name in backward.inputs}, **operands)
     return {name: found.get(name) for name in needed}
+
+
+def _refuse_second_derivative(contract: Contract, backward: Backward) -> None:
+    """A real number from the steps may depend on the inputs' values, and autograd cannot follow it."""
+    for name, kind in zip(contract.output_names, contract.output_types, strict=True):
+        if name in backward.saved and kind.base in (BaseType.FLOAT, BaseType.SCALAR):
+            raise NotImplementedError(f"{contract.name} has no second derivative: its backward reads the number {name}")
 
 
 def _as_rule_value(value: Any) -> Any:
@@ -115,7 +133,7 @@ def _as_rule_value(value: Any) -> Any:
 
 
 def gradients_op(contract: Contract, backward: Backward, non_differentiable: Collection[str]) -> GradientsOp | None:
-    """An op gets none if it has no gradients, or if it mutates, aliases or takes a tensor list.
+    """An op gets none if it has no gradients, or if it mutates, aliases, or takes or gives a tensor list.
 
     Each parameter's name says where its value comes from, as `Gradients` in the extension's autograd.cpp reads it.
     """
@@ -125,12 +143,12 @@ def gradients_op(contract: Contract, backward: Backward, non_differentiable: Col
     incoming = _gradient_parameters(contract, backward, non_differentiable)
     names = [declared.name for declared in contract.inputs]
 
-    def kernel(*args: Any) -> list[torch.Tensor | None]:
+    def kernel(*args: Any) -> list[Gradient]:
         *operands, needs = args
         values = dict(zip(saved, operands[: len(saved)], strict=True))
         grads = dict(zip(incoming, operands[len(saved) :], strict=True))
         needed = [name for name, is_needed in zip(names, needs, strict=True) if is_needed]
-        unwritten = unwritten_outputs(backward, torch.device("npu"), values)
+        unwritten = unwritten_outputs(contract, backward, torch.device("npu"), values)
         refuse_undeclared(contract, backward, grads, unwritten)
         found = declared_gradients(contract, backward, needed, values, grads, unwritten)
         return [found.get(name) for name in names]
@@ -142,8 +160,9 @@ def gradients_op(contract: Contract, backward: Backward, non_differentiable: Col
 
 def _can_be_recorded_in_cpp(contract: Contract) -> bool:
     mutates = any(declared.mutated for declared in contract.inputs)
-    takes_list = any(declared.type.base == BaseType.TENSOR and declared.type.is_list for declared in contract.inputs)
-    return not (contract.aliases or mutates or takes_list)
+    types = [*(declared.type for declared in contract.inputs), *contract.output_types]
+    has_list = any(kind.base == BaseType.TENSOR and kind.is_list for kind in types)
+    return not (contract.aliases or mutates or has_list)
 
 
 def _saved_parameters(contract: Contract, backward: Backward, non_differentiable: Collection[str]) -> dict[str, str]:
@@ -155,18 +174,18 @@ def _saved_parameters(contract: Contract, backward: Backward, non_differentiable
     for index, declared in enumerate(contract.inputs):
         if declared.name in read:
             parameters[declared.name] = f"{declared.type} argument_{index}"
-    for index, name in enumerate(contract.output_names):
+    for index, (name, kind) in enumerate(zip(contract.output_names, contract.output_types, strict=True)):
         if name in read:
             origin = "constant" if name in non_differentiable else "result"
-            parameters[name] = f"Tensor? {origin}_{index}"
+            parameters[name] = f"{kind.base}? {origin}_{index}"
     return parameters
 
 
 def _gradient_parameters(contract: Contract, backward: Backward, non_differentiable: Collection[str]) -> dict[str, str]:
     """For each output that a gradient can reach, the parameter that takes it."""
     parameters = {}
-    for index, name in enumerate(contract.output_names):
-        if name not in non_differentiable:
+    for index, (name, kind) in enumerate(zip(contract.output_names, contract.output_types, strict=True)):
+        if kind.base == BaseType.TENSOR and name not in non_differentiable:
             origin = "dense" if backward.outputs.get(name) else "grad"
             parameters[name] = f"Tensor? {origin}_{index}"
     return parameters

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -10,10 +11,10 @@ import torch
 from torch._functorch.utils import enable_single_level_autograd_function
 
 from ..contracts.contract import Contract
-from .backward import Backward, declared_gradients, refuse_gradient, refuse_undeclared
+from .backward import Backward, Gradient, declared_gradients, refuse_gradient, refuse_undeclared
 from .values import map_items, tensors_in
 
-_Gradients = Mapping[str, torch.Tensor | None]
+_Gradients = Mapping[str, Gradient]
 
 
 @dataclass
@@ -22,7 +23,7 @@ class FinishedCall:
 
     source_names: list[str]  # the input that each tensor argument belongs to
     saved: dict[str, Any]  # what the backward reads
-    outputs: dict[str, torch.Tensor]  # those that get a history
+    outputs: dict[str, Any]  # the tensors and lists of them that get a history
     unwritten: Collection[str]
     overwritten: Sequence[str]  # saved inputs that share memory with one that the op wrote
 
@@ -39,9 +40,15 @@ class History:
         self.is_in_place = is_in_place
         self._function = type(contract.name.replace(".", "_"), (_Recorded,), {})  # its name is the `grad_fn`'s
 
-    def record(self, sources: Sequence[torch.Tensor], call: FinishedCall) -> dict[str, torch.Tensor]:
+    def record(self, sources: Sequence[torch.Tensor], call: FinishedCall) -> dict[str, Any]:
         """The call's outputs, made to depend on its tensor arguments."""
-        return dict(zip(call.outputs, _apply(self._function, *sources, self, call), strict=True))
+        return _regrouped(call.outputs, torch.Tensor, _apply(self._function, *sources, self, call))
+
+
+def _regrouped(values: Mapping[str, Any], item_type: type, items: Iterable[object]) -> dict[str, Any]:
+    """The values, with the items in turn in place of those of this type."""
+    remaining = iter(items)
+    return {name: map_items(value, item_type, lambda _: next(remaining)) for name, value in values.items()}
 
 
 def overwrite_history(written: torch.Tensor, others: Sequence[torch.Tensor], message: str) -> None:
@@ -80,24 +87,24 @@ class _Recorded(torch.autograd.Function):
     def forward(ctx: Any, *args: Any) -> tuple[torch.Tensor, ...]:
         *sources, history, call = args
         if history.is_in_place:
-            ctx.mark_dirty(sources[0])
+            ctx.mark_dirty(*sources[: call.source_names.count(history.contract.inputs[0].name)])
         ctx.set_materialize_grads(False)
         ctx.save_for_backward(*tensors_in(call.saved.values()))
         # The context holds no tensor itself, which would bypass saved-tensor hooks and keep the graph alive.
         ctx.saved_layouts = {name: map_items(value, torch.Tensor, _Layout.of) for name, value in call.saved.items()}
         ctx.source_layouts = [_Layout.of(tensor) for tensor in sources]
-        ctx.output_layouts = {name: _Layout.of(tensor) for name, tensor in call.outputs.items()}
+        ctx.output_layouts = {name: map_items(value, torch.Tensor, _Layout.of) for name, value in call.outputs.items()}
         ctx.history = history
         ctx.source_names = call.source_names
         ctx.unwritten = call.unwritten
         ctx.overwritten = call.overwritten
-        return tuple(call.outputs.values())
+        return tuple(tensors_in(call.outputs.values()))
 
     @staticmethod
     def backward(ctx: Any, *incoming: torch.Tensor | None) -> tuple[torch.Tensor | None, ...]:
         history: History = ctx.history
         contract, backward = history.contract, history.backward
-        grads = dict(zip(ctx.output_layouts, incoming, strict=True))
+        grads = _regrouped(ctx.output_layouts, _Layout, incoming)
         if _any_reaches(grads, history.non_differentiable):
             raise NotImplementedError(
                 f"{contract.name} has no second derivative: its backward reads an output that is not differentiable"
@@ -105,14 +112,28 @@ class _Recorded(torch.autograd.Function):
         zeros = refuse_undeclared(contract, backward, grads, ctx.unwritten)
         found = _run_backward(ctx, grads) if _any_reaches(grads, backward.outputs) else {}
         results = []
-        for name, layout, is_needed in zip(ctx.source_names, ctx.source_layouts, ctx.needs_input_grad, strict=False):
-            gradient = found.get(name)
+        gradients = _by_source(contract, found, ctx.source_names)
+        for gradient, layout, is_needed in zip(gradients, ctx.source_layouts, ctx.needs_input_grad, strict=False):
             results.append(_plus_zeros(gradient, zeros, layout) if is_needed else gradient)
         return *results, None, None
 
 
 def _any_reaches(grads: _Gradients, names: Collection[str]) -> bool:
-    return any(grads.get(name) is not None for name in names)
+    return bool(tensors_in(grads.get(name) for name in names))
+
+
+def _by_source(contract: Contract, found: _Gradients, source_names: Sequence[str]) -> list[torch.Tensor | None]:
+    """A gradient for each tensor argument."""
+    gradients: list[torch.Tensor | None] = []
+    for name, count in Counter(source_names).items():
+        gradient = found.get(name)
+        if gradient is None or isinstance(gradient, torch.Tensor):
+            gradients += [gradient] * count
+        elif len(gradient) == count:
+            gradients += gradient
+        else:
+            raise RuntimeError(f"the spec of {contract.name} gives {len(gradient)} gradients for {count} of {name}")
+    return gradients
 
 
 def _plus_zeros(gradient: torch.Tensor | None, zeros: Sequence[torch.Tensor], layout: _Layout) -> torch.Tensor | None:
@@ -130,18 +151,26 @@ def _run_backward(ctx: Any, grads: _Gradients) -> _Gradients:
             f"the backward of {contract.name} reads {ctx.overwritten[0]}, which shares memory with a tensor that the "
             "op wrote, and so has been modified by an inplace operation"
         )
-    tensors = iter(ctx.saved_tensors)
-    saved = {name: map_items(value, _Layout, lambda _: next(tensors)) for name, value in ctx.saved_layouts.items()}
-    read = {name: grads.get(name) for name in backward.outputs}
-    for name, is_dense in backward.outputs.items():
-        if is_dense and read[name] is None and name in ctx.output_layouts:
-            read[name] = ctx.output_layouts[name].zeros()
+    saved = _regrouped(ctx.saved_layouts, _Layout, ctx.saved_tensors)
+    read = {
+        name: _as_read(grads.get(name), ctx.output_layouts.get(name), is_dense=is_dense)
+        for name, is_dense in backward.outputs.items()
+    }
     needed = [
         name
         for index, name in enumerate(ctx.source_names)
         if ctx.needs_input_grad[index] and (name in backward.inputs or _is_asked_for(ctx, index))
     ]
     return declared_gradients(contract, backward, needed, saved, read, ctx.unwritten)
+
+
+def _as_read(grad: Any, layout: _Layout | list[_Layout] | None, *, is_dense: bool) -> Gradient:
+    """Zeros stand for an absent gradient that the backward cannot do without, as it cannot for one item of a list."""
+    if layout is None or not (is_dense or tensors_in([grad])):
+        return None
+    if isinstance(layout, _Layout):
+        return layout.zeros() if grad is None else grad
+    return [each.zeros() if item is None else item for item, each in zip(grad, layout, strict=True)]
 
 
 def _is_asked_for(ctx: Any, index: int) -> bool:

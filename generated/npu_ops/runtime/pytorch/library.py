@@ -2,24 +2,31 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import torch
 
+from ..contracts import aten
 from ..contracts.contract import Contract
-from ..contracts.kinds import FormKind
+from ..contracts.kinds import Autocast, FormKind
+from ..contracts.schema_types import BaseType
+from . import kernels, twins
+from .aten_inference import infer_aten
+from .autocast import AUTOCAST_KEYS, AutocastKernel
 from .autograd import AutogradKernel
 from .backward import NO_BACKWARD, Backward, gradients_op
-from .inference import infer_like, leading_tensor
+from .calls import may_lack_tensors
+from .fake import fake_kernel, needs_fake_mode
 from .namespace import NAMESPACE, open_library
-from .reference import Mathematics, run_reference
+from .randomness import is_random, keeping_calls_apart
+from .reference import Mathematics
 from .reference import reference as references
-from .sizes import same_shape
-from .values import as_results, as_returned, bind_torch, by_input_name, find_overload, tensors_in
+from .values import find_overload
 
 _LIBRARY = open_library("DEF")
+aten.set_inference(infer_aten)
 
 
 @dataclass(frozen=True)
@@ -33,6 +40,8 @@ class RegisteredOp:
 
 
 OPS: dict[str, RegisteredOp] = {}
+_DEFINITIONS: dict[str, _Definition] = {}
+_TAKE_SYMBOLS: set[str] = set()  # the ops that need a symbolic twin and have none yet
 
 
 def register(
@@ -41,160 +50,140 @@ def register(
     backward: Backward = NO_BACKWARD,
     non_differentiable: tuple[str, ...] = (),
     hidden_schema: str | None = None,
+    autocast: Autocast | None = None,
 ) -> None:
     """An op that returns its inputs is a composite over the op that `hidden_schema` defines, which does not."""
-    public_name = _define(contract.schema, contract)
-    name = _define(hidden_schema, contract) if hidden_schema else public_name
-    op = find_overload(NAMESPACE, name)
-
-    _LIBRARY.impl(name, _cpu_kernel(contract, reference), "CPU")
-    # Not `register_fake`, under which each allocation goes through FakeTensorMode again, at twice the cost.
-    _LIBRARY.impl(name, _fake(contract, with_aliases=False), "Meta")
-    _LIBRARY.impl(name, AutogradKernel(contract, op, backward, non_differentiable).run, "Autograd", with_keyset=True)
-    if any(declared.mutated for declared in contract.inputs):
-        _LIBRARY.impl(name, _counting_writes(contract, op), "ADInplaceOrView", with_keyset=True)
+    definition = _Definition(contract, reference, backward, non_differentiable, hidden_schema, autocast)
+    op = definition.define(contract.schema, hidden_schema)
     if gradients := gradients_op(contract, backward, non_differentiable):
-        _LIBRARY.impl(_define(gradients.schema, contract), gradients.kernel, "CompositeImplicitAutograd")
-    if hidden_schema:
-        _LIBRARY.impl(public_name, _composite(contract, op), "CompositeImplicitAutograd")
+        _LIBRARY.impl(_define(gradients.schema, []), gradients.kernel, "CompositeImplicitAutograd")
+    if number_twins := {each: definition.twin(each, BaseType.SCALAR) for each in twins.number_combinations(contract)}:
+        twins.pass_numbers_on(op, contract, number_twins)
     if reference is not None:
         references.register(contract, reference)
     OPS[contract.name] = RegisteredOp(
         contract=contract,
-        overload=find_overload(NAMESPACE, public_name),
+        overload=op,
         reference=reference,
         gradients=backward.inputs,
         differentiable=tuple(backward.outputs),
         non_differentiable=non_differentiable,
     )
+    _DEFINITIONS[contract.name] = definition
+    _TAKE_SYMBOLS.update(backward.given_symbols)
+    _define_symbolic_twins()
 
 
-def _define(schema: str, contract: Contract) -> str:
+def _define_symbolic_twins() -> None:
+    """An op may be registered before or after the one whose gradient calls it."""
+    for name in sorted(_TAKE_SYMBOLS & OPS.keys()):
+        _TAKE_SYMBOLS.remove(name)
+        op = OPS[name]
+        if op.overload not in twins.SYMBOLIC_TWINS:
+            ints = [declared.name for declared in op.contract.inputs if declared.type.base == BaseType.INT]
+            twins.SYMBOLIC_TWINS[op.overload] = _DEFINITIONS[name].twin(ints, BaseType.SYM_INT)
+
+
+@dataclass
+class _Definition:
+    """All that an overload and its twins are made from."""
+
+    contract: Contract
+    reference: Mathematics | None
+    backward: Backward
+    non_differentiable: tuple[str, ...]
+    hidden_schema: str | None
+    autocast: Autocast | None
+    twin_count: int = 0
+
+    def twin(self, inputs: Sequence[str], base: BaseType) -> Any:
+        self.twin_count += 1
+        schema = twins.twin_schema(self.contract.schema, self.twin_count, inputs, base)
+        hidden = self.hidden_schema and twins.twin_schema(self.hidden_schema, self.twin_count, inputs, base)
+        return self.define(schema, hidden, takes_numbers=base == BaseType.SCALAR)
+
+    def define(self, schema: str, hidden_schema: str | None, *, takes_numbers: bool = False) -> Any:
+        """Gives the overload that callers use."""
+        contract, tags = self.contract, _tags(self.contract)
+        public_name = _define(schema, tags)
+        public = find_overload(NAMESPACE, public_name)
+        name = _define(hidden_schema, tags) if hidden_schema else public_name
+        op = find_overload(NAMESPACE, name)
+
+        self._add_backends(name, op, takes_numbers)
+        autograd = AutogradKernel(contract, op, self.backward, self.non_differentiable)
+        _LIBRARY.impl(name, autograd.run, "Autograd", with_keyset=True)
+        if any(declared.mutated for declared in contract.inputs):
+            _LIBRARY.impl(name, kernels.counting_writes(contract, op), "ADInplaceOrView", with_keyset=True)
+        elif not contract.output_names:
+            # A compiler would otherwise drop the call, since nothing reads a result of it.
+            _LIBRARY._register_effectful_op(op.name(), torch._library.effects.EffectType.ORDERED)
+        if hidden_schema:
+            _LIBRARY.impl(public_name, kernels.composite(contract, op), "CompositeImplicitAutograd")
+        if self.autocast:
+            for device_type, key in AUTOCAST_KEYS.items():
+                _LIBRARY.impl(public_name, AutocastKernel(contract, public, self.autocast, device_type).run, key.name)
+        return public
+
+    def _add_backends(self, name: str, op: Any, takes_numbers: bool) -> None:
+        contract = self.contract
+        on_cpu = kernels.cpu_kernel(contract, self.reference)
+        if takes_numbers or may_lack_tensors(contract):
+            on_cpu = kernels.choosing_device(contract, op, on_cpu)
+            # The dispatcher turns to this key for a call with no tensor at all.
+            _LIBRARY.impl(name, on_cpu, "CompositeExplicitAutograd")
+        _LIBRARY.impl(name, on_cpu, "CPU")
+
+        fake = fake_kernel(contract, with_aliases=False)
+        if is_random(contract):
+            fake = keeping_calls_apart(op, fake)
+        if takes_numbers or needs_fake_mode(contract):
+            torch.library.register_fake(op, fake, lib=_LIBRARY)
+        else:
+            # Under `register_fake`, each allocation goes through FakeTensorMode again, at twice the cost.
+            _LIBRARY.impl(name, fake, "Meta")
+
+
+def _define(schema: str, tags: Sequence[torch.Tag]) -> str:
     """Gives the name of the op that it defines."""
-    _LIBRARY.define(schema, tags=_tags(contract))
+    _LIBRARY.define(twins.with_symbolic_results(schema), tags=tags)
     name, _, _ = schema.partition("(")
     return name
 
 
 def _tags(contract: Contract) -> list[torch.Tag]:
-    """PyTorch refuses the `out` and `inplace` tags on an op that writes to anything but its targets."""
-    if contract.kind == FormKind.FUNCTIONAL:
-        return []
-    for position, declared in enumerate(contract.inputs):
-        if declared.mutated and position not in contract.target_positions:
-            return []
-    return [getattr(torch.Tag, contract.kind)]
+    tags = [torch.Tag.nondeterministic_seeded] if is_random(contract) else []
+    if contract.value_sizes:
+        tags.append(torch.Tag.dynamic_output_shape)
+    if contract.kind != FormKind.FUNCTIONAL and _writes_only_its_results(contract):
+        tags.append(getattr(torch.Tag, contract.kind))
+    return tags
 
 
-def _targets(contract: Contract, bound: Sequence[Any]) -> list[torch.Tensor]:
-    return [bound[position] for position in contract.target_positions]
-
-
-def _cpu_kernel(contract: Contract, reference: Mathematics | None) -> Callable[..., Any]:
-    def kernel(*args: Any, **kwargs: Any) -> Any:
-        bound = bind_torch(contract, args, kwargs)
-        results = run_reference(contract, reference, bound)
-        targets = _targets(contract, bound)
-        for target, result in zip(targets, results, strict=False):
-            assert result is not None
-            if target.shape != result.shape:
-                target.resize_(result.shape)
-            target.copy_(result)
-        return as_returned(targets or results)
-
-    return kernel
-
-
-def _fake(contract: Contract, *, with_aliases: bool) -> Callable[..., Any]:
-    """`with_aliases` is for a schema that returns the aliased inputs too, as torch_npu's do."""
-    if contract.kind != FormKind.FUNCTIONAL:
-        return _resizing_fake(contract)
-    positions = {declared.name: position for position, declared in enumerate(contract.inputs)}
-    aliased_positions = {output: positions[source] for output, source in contract.aliases.items()}
-
-    def fake(*args: Any, **kwargs: Any) -> Any:
-        bound = contract.bind(args, kwargs)
-        leading = leading_tensor(bound)
-        results: list[torch.Tensor | None] = []
-        for name, output in zip(contract.output_names, infer_like(contract, leading, bound), strict=True):
-            is_alias = name in aliased_positions
-            if is_alias and not with_aliases:
-                continue
-            if output is None:
-                results.append(None)
-            elif is_alias:
-                results.append(bound[aliased_positions[name]])
-            else:
-                results.append(leading.new_empty(output.shape, dtype=getattr(torch, output.dtype)))
-        return as_returned(results)
-
-    return fake
-
-
-def _resizing_fake(contract: Contract) -> Callable[..., Any]:
-    """The fake of an out= or in-place variant."""
-
-    def fake(*args: Any, **kwargs: Any) -> Any:
-        bound = contract.bind(args, kwargs)
-        outputs = infer_like(contract, leading_tensor(bound), bound)
-        targets = _targets(contract, bound)
-        for target, output in zip(targets, outputs, strict=True):
-            if output is not None and not same_shape(target.shape, output.shape):
-                target.resize_(output.shape)
-        return as_returned(targets)
-
-    return fake
-
-
-def _counting_writes(contract: Contract, op: Any) -> Callable[..., Any]:
-    """Bumps the version of what the op writes, so that autograd notices a saved tensor that has changed."""
+def _writes_only_its_results(contract: Contract) -> bool:
+    """PyTorch refuses the `out` and `inplace` tags on any other op."""
     mutated = [position for position, declared in enumerate(contract.inputs) if declared.mutated]
-
-    def kernel(keyset: torch.DispatchKeySet, *args: Any, **kwargs: Any) -> Any:
-        bound = contract.bind(args, kwargs)
-        torch.autograd.graph.increment_version(tensors_in([bound[position] for position in mutated]))
-        with torch._C._AutoDispatchBelowADInplaceOrView():
-            return op.redispatch(keyset & torch._C._after_ADInplaceOrView_keyset, *args, **kwargs)
-
-    return kernel
-
-
-def _composite(contract: Contract, hidden: Any) -> Callable[..., Any]:
-    """Calls the hidden op, and puts the aliased inputs among its results."""
-
-    def kernel(*args: Any, **kwargs: Any) -> Any:
-        bound = contract.bind(args, kwargs)
-        inputs = by_input_name(contract, bound)
-        made = iter(as_results(hidden(*args, **kwargs)))
-        outputs = infer_like(contract, leading_tensor(bound), bound)
-        results = []
-        for name, output in zip(contract.output_names, outputs, strict=True):
-            if name not in contract.aliases:
-                results.append(next(made))
-            elif output is None:
-                results.append(None)
-            else:
-                results.append(inputs[contract.aliases[name]])
-        return as_returned(results)
-
-    return kernel
+    return contract.returns_outputs and set(mutated) <= set(contract.target_positions)
 
 
 def register_vendor_fakes() -> list[str]:
     """Makes these ops' fakes those of torch_npu's own `npu::` ops, in place of its metas. Gives the names.
 
     Import torch_npu first. A call that a spec refuses, such as a mode that it leaves out, can then not be traced.
+    An op with an `int` result that its rules do not give keeps its meta, since its schema has no room for a symbol.
     """
     if not hasattr(torch, "npu"):
         raise RuntimeError("import torch_npu before registering fakes for its ops")
     registered = []
     for name, op in OPS.items():
         if op.contract.vendor == "npu" and torch._C._dispatch_has_kernel(f"npu::{name}"):
+            if op.contract.steps and any(kind.base == BaseType.INT for kind in op.contract.output_types):
+                continue
             vendor_op = find_overload("npu", name)
             # FakeTensorMode would prefer a Python meta or a decomposition to the fake.
             torch._decomp.meta_table.pop(vendor_op, None)
             vendor_op.py_kernels.pop(torch._C.DispatchKey.Meta, None)
             vendor_op._dispatch_cache.clear()
-            torch.library.register_fake(vendor_op, _fake(op.contract, with_aliases=True), allow_override=True)
+            torch.library.register_fake(vendor_op, fake_kernel(op.contract, with_aliases=True), allow_override=True)
             registered.append(name)
     return registered

@@ -10,7 +10,8 @@ import torch
 from ..contracts.contract import Contract
 from ..contracts.errors import ContractError
 from ..contracts.kinds import FormKind
-from ..contracts.signature import Output
+from ..contracts.signature import Output, Outputs
+from ..contracts.strides import contiguous_strides
 from .values import tensors_in
 
 
@@ -19,14 +20,15 @@ class _Axis(NamedTuple):
     stride: int
 
 
-def check_overlap(contract: Contract, args: Sequence[Any], outputs: Sequence[Output | None]) -> None:
+def check_overlap(contract: Contract, args: Sequence[Any], outputs: Outputs) -> None:
     """A target may be exactly a tensor that is only read. If it must be resized, it may share no storage."""
     if contract.kind == FormKind.FUNCTIONAL:
         return
     # The device too tests what is only read before what is written, and so names the same argument.
     read_first = sorted(range(len(args)), key=lambda position: contract.inputs[position].mutated)
     for position, output in zip(contract.target_positions, outputs, strict=True):
-        assert output is not None
+        if not isinstance(output, Output):
+            continue  # as on the device, the items of a list are not tested
         name, target = contract.inputs[position].name, args[position]
         if _overlaps_itself(target):
             raise ContractError(f"{name} has elements that share their memory; clone it first")
@@ -52,14 +54,10 @@ def _conflicts(target: torch.Tensor, other: torch.Tensor, *, is_resized: bool, m
     return not (_apart(target, other) or (may_coincide and _coincide(target, other)))
 
 
-def has_output_layout(tensor: torch.Tensor) -> bool:
+def has_output_layout(tensor: torch.Tensor, strides: Sequence[int] | None) -> bool:
     """Whether it has the fake's strides and offset. A contiguous tensor may not, on an axis of size 1."""
-    expected = 1
-    for size, stride in zip(reversed(tensor.shape), reversed(tensor.stride()), strict=True):
-        if stride != expected:
-            return False
-        expected *= max(size, 1)
-    return tensor.storage_offset() == 0
+    wanted = contiguous_strides(tensor.shape) if strides is None else tuple(strides)
+    return tensor.stride() == wanted and tensor.storage_offset() == 0
 
 
 def _axes(tensor: torch.Tensor) -> list[_Axis]:

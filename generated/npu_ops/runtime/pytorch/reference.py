@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -10,14 +11,18 @@ import torch
 from ..contracts.contract import Contract
 from ..contracts.errors import ContractError
 from ..contracts.kinds import FormKind
-from ..contracts.signature import Argument, Output
-from .device import describe, get_env
+from ..contracts.signature import Argument, tensors_among
+from .calls import describe_call, with_numbers_as_tensors
+from .device import describe, env_on, get_env
 from .inference import infer_on_cpu
-from .memory import check_overlap, has_output_layout
+from .memory import check_overlap
+from .results import as_declared, with_real_sizes
+from .results import fit as fit
 from .values import as_results, bind_torch, find_overload, map_items, tensors_in
 
 Mathematics = Callable[..., Any]
 _WIDENED_DTYPES = (torch.float16, torch.bfloat16, torch.float32)
+_MOST_ELEMENTS_READ = 4096
 _TARGET_DTYPES = (torch.float32, torch.bool, torch.int64, torch.int32, torch.complex64)
 
 
@@ -39,18 +44,6 @@ def widened(args: Sequence[Any]) -> list[Any]:
     return [map_items(arg, torch.Tensor, widen) for arg in args]
 
 
-def fit(result: object, shape: Sequence[int], dtype: torch.dtype | str, what: str) -> torch.Tensor:
-    """Adds or drops size-1 axes, and casts. Anything more would hide a wrong formula."""
-    if not isinstance(result, torch.Tensor):
-        raise RuntimeError(f"{what} is {result!r}, but it must be a tensor")
-    if result.shape != tuple(shape):
-        if [size for size in result.shape if size != 1] != [size for size in shape if size != 1]:
-            raise RuntimeError(f"{what} has the shape {list(result.shape)}, but is declared as {list(shape)}")
-        result = result.reshape(tuple(shape))
-    torch_dtype: torch.dtype = getattr(torch, dtype) if isinstance(dtype, str) else dtype
-    return result.to(torch_dtype)
-
-
 def describe_with_values(value: Any) -> Any:
     """As `describe`, but a descriptor can give its tensor's least and greatest value."""
     if isinstance(value, list | tuple):
@@ -65,6 +58,17 @@ def describe_with_values(value: Any) -> Any:
     return described
 
 
+def describe_call_with_values(contract: Contract, args: Sequence[Any]) -> list[Argument]:
+    """A short tensor has all its elements, where steps that may read them say what the outputs are."""
+    described = describe_call(contract, args, describe_with_values)
+    if contract.steps:
+        tensors = tensors_in(with_numbers_as_tensors(contract, args))
+        for descriptor, tensor in zip(tensors_among(described), tensors, strict=True):
+            if not descriptor.is_cpu_scalar and tensor.numel() <= _MOST_ELEMENTS_READ:
+                descriptor.value = tuple(tensor.flatten().tolist())
+    return described
+
+
 def compute(contract: Contract, mathematics: Mathematics, args: Sequence[Any]) -> Computed:
     """Runs the mathematics. Its code may work in place, so it gets a caller's tensor only if the op mutates it."""
     callers = {id(tensor) for tensor in tensors_in(args)}
@@ -73,7 +77,8 @@ def compute(contract: Contract, mathematics: Mathematics, args: Sequence[Any]) -
         return tensor.clone() if id(tensor) in callers else tensor
 
     positional, keywords, mutated_names = [], {}, []
-    for position, (declared, arg) in enumerate(zip(contract.inputs, widened(args), strict=False)):
+    operands = widened(with_numbers_as_tensors(contract, args))
+    for position, (declared, arg) in enumerate(zip(contract.inputs, operands, strict=False)):
         if declared.target:
             continue
         # The mathematics of an in-place variant is that of the functional op.
@@ -88,49 +93,36 @@ def compute(contract: Contract, mathematics: Mathematics, args: Sequence[Any]) -
             positional.append(arg)
 
     returned = mathematics(*positional, **keywords)
-    results = () if returned is None else as_results(returned)
     made = contract.made_outputs
+    if returned is None:
+        results: tuple[Any, ...] = ()
+    else:  # a lone list of tensors may have come as a tuple
+        results = (returned,) if len(made) + len(mutated_names) == 1 else as_results(returned)
     return Computed(
         outputs=dict(zip(made, results, strict=False)),
         mutated=dict(zip(mutated_names, results[len(made) :], strict=False)),
     )
 
 
-def run_reference(
-    contract: Contract, mathematics: Mathematics | None, args: Sequence[Any]
-) -> list[torch.Tensor | None]:
-    """The outputs that are not aliases: contiguous, of the declared dtype, and sharing no memory."""
-    outputs = infer_on_cpu(contract, get_env(), [describe_with_values(arg) for arg in args])
+def run_reference(contract: Contract, mathematics: Mathematics | None, args: Sequence[Any]) -> list[Any]:
+    """The outputs that are not aliases: of the declared dtypes and strides, and sharing no memory."""
+    env = env_on(torch.device("cpu"), contract.options)
+    infer = functools.partial(infer_on_cpu, contract, env, describe_call_with_values(contract, args))
+    outputs = infer()
     check_overlap(contract, args, outputs)
     if mathematics is None:
         raise NotImplementedError(f"{contract.name} has no reference, so it cannot run on CPU tensors")
     computed = compute(contract, mathematics, args)
+    if contract.value_sizes:
+        outputs = with_real_sizes(contract, infer, computed.outputs) or outputs
     storages = {tensor.untyped_storage().data_ptr() for tensor in tensors_in(args)}
-    results: list[torch.Tensor | None] = []
-    for name, output in zip(contract.output_names, outputs, strict=True):
-        if name in contract.aliases:
-            continue
-        if output is None:
-            results.append(None)
-        else:
-            result = _as_declared(computed.outputs[name], output, f"{name} from the reference of {contract.name}")
-            results.append(_with_own_memory(result, storages))
+    results = []
+    for name, kind, output in zip(contract.output_names, contract.output_types, outputs, strict=True):
+        if name not in contract.aliases:
+            what = f"{name} from the reference of {contract.name}"
+            results.append(as_declared(computed.outputs.get(name), output, kind.base, what, storages))
     _write_mutated(contract, args, computed)
     return results
-
-
-def _as_declared(value: object, output: Output, what: str) -> torch.Tensor:
-    if not output.written and (value is None or output.shape in ((), (0,))):
-        value = torch.zeros(output.shape)  # a placeholder, as the device's is
-    return fit(value, output.shape, output.dtype, what)
-
-
-def _with_own_memory(result: torch.Tensor, storages: set[int]) -> torch.Tensor:
-    """The result, laid out as the fake says and in none of `storages`. Its own storage is added to them."""
-    if not has_output_layout(result) or result.untyped_storage().data_ptr() in storages:
-        result = result.clone(memory_format=torch.contiguous_format)
-    storages.add(result.untyped_storage().data_ptr())
-    return result.detach() if result.requires_grad else result
 
 
 def _write_mutated(contract: Contract, args: Sequence[Any], computed: Computed) -> None:
@@ -151,9 +143,11 @@ def aten_reference(contract: Contract) -> Mathematics:
         op = find_overload("aten", contract.name)
         if contract.kind == FormKind.INPLACE:
             target, *others = args
-            return op(target.clone(), *others, **kwargs)
+            written = map_items(target, torch.Tensor, torch.clone)
+            op(written, *others, **kwargs)
+            return written
         if targets:
-            first = tensors_in(args)[0]
+            first = next(iter(tensors_in(args)), torch.empty(0))
             described = [describe(arg) for arg in (*args, *kwargs.values())]
             dtype = _target_dtype(contract, described, preferred=first.dtype)
             kwargs |= {name: first.new_empty(0, dtype=dtype) for name in targets}

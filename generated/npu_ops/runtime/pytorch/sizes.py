@@ -7,6 +7,7 @@ from typing import Any
 
 import torch
 
+from ..contracts.strides import contiguous_strides
 from ..contracts.tensor import Tensor
 
 _SYMBOLS = (torch.SymInt, torch.SymFloat)
@@ -19,6 +20,8 @@ def is_symbolic(described: Sequence[object]) -> bool:
             continue
         if isinstance(value, Tensor):
             found = is_symbolic(value.shape)
+            if not found and (value.given_strides or value.is_number or type(value.storage_offset) is not int):
+                found = is_symbolic((value.given_strides, value.storage_offset, value.value))
         elif isinstance(value, tuple):
             found = is_symbolic(value)
         else:
@@ -35,6 +38,16 @@ def same_shape(a: tuple[int, ...], b: tuple[int, ...]) -> bool:
     from torch.fx.experimental.symbolic_shapes import guard_or_false, sym_eq
 
     return guard_or_false(sym_eq(tuple(a), tuple(b)))
+
+
+def unusual_strides(tensor: torch.Tensor) -> tuple[int, ...] | None:
+    """Its strides, unless they are certainly those of a new tensor. It adds no guard."""
+    strides, usual = tensor.stride(), contiguous_strides(tensor.shape)
+    if not is_symbolic((strides, usual)):
+        return None if strides == usual else strides
+    from torch.fx.experimental.symbolic_shapes import statically_known_true, sym_eq
+
+    return None if statically_known_true(sym_eq(strides, usual)) else strides
 
 
 def rules_on_sizes(function: Callable[..., Any], *args: Any) -> Any:

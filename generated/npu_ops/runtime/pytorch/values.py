@@ -12,6 +12,9 @@ from ..contracts.schema_types import BaseType
 
 Item = TypeVar("Item")
 
+NUMBERS = (bool, int, float, complex, torch.SymBool, torch.SymInt, torch.SymFloat)
+_NAMED_IN_TORCH = (BaseType.SCALAR_TYPE, BaseType.MEMORY_FORMAT, BaseType.LAYOUT)
+
 
 def tensors_in(values: Iterable[object]) -> list[torch.Tensor]:
     """The tensors among the values, those in lists included."""
@@ -34,11 +37,14 @@ def map_items(value: Any, item_type: type[Item], change: Callable[[Item], object
 
 
 def bind_torch(contract: Contract, args: Sequence[Any], kwargs: dict[str, Any]) -> list[Any]:
-    """Every argument in order. A contract's defaults name their dtypes, and those become torch's."""
+    """Every argument in order. A contract's defaults name their dtypes and the like, and those become torch's."""
     bound = contract.bind(args, kwargs)
     for position, declared in enumerate(contract.inputs):
-        if isinstance(bound[position], str) and declared.type.base == BaseType.SCALAR_TYPE:
-            bound[position] = getattr(torch, bound[position])
+        if isinstance(bound[position], str):
+            if declared.type.base in _NAMED_IN_TORCH:
+                bound[position] = getattr(torch, bound[position])
+            elif declared.type.base == BaseType.DEVICE:
+                bound[position] = torch.device(bound[position])
     return bound
 
 
@@ -46,11 +52,11 @@ def by_input_name(contract: Contract, bound: Sequence[Any]) -> dict[str, Any]:
     return {declared.name: value for declared, value in zip(contract.inputs, bound, strict=True)}
 
 
-def as_returned(results: Sequence[Any]) -> Any:
-    """As an op returns its results: None for none, one alone, and several in a tuple."""
-    if len(results) == 1:
-        return results[0]
-    return tuple(results) if results else None
+def returned_by(contract: Contract, results: Sequence[Any]) -> Any:
+    """As the op returns its results: None for none, one alone, and several in a tuple."""
+    if not results or not contract.returns_outputs:
+        return None
+    return results[0] if len(results) == 1 else tuple(results)
 
 
 def as_results(returned: Any) -> tuple[Any, ...]:

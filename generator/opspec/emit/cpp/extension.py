@@ -29,10 +29,9 @@ def declarations(op: Op, route: Route, needs: Needs) -> list[str]:
         if backend is None:
             continue
         if backend.hand_written:
-            code = vendor_call(op, overload, form, route, needs)
+            functions.append(for_releases(form, vendor_call(op, overload, form, route, needs)))
         else:
-            code = signature(overload, form, ";")
-        functions.append(for_releases(form, code))
+            functions.append(for_releases(form, signature(overload, form, ";")))
     return functions
 
 

@@ -75,7 +75,7 @@ class AutocastKernel:
                 assert_never(self._policy)
 
     def _accepted(self, due: list[int], dtype: torch.dtype, args: Sequence[Any], device: torch.device) -> list[int]:
-        """Those of the positions with which the op takes the call once they are cast. None, if it takes it with no cast."""
+        """Those of the positions that can be cast without making the op refuse the call."""
         kind = (dtype, *map(_kind_of, args))
         if kind in self._chosen:
             return self._chosen[kind]
