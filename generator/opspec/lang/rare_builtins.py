@@ -79,6 +79,7 @@ def _define_tensors() -> None:
     define(".is_cpu", "Tensor -> bool", member("{0}.is_cpu()"), raises=NEVER)
     define(".device", "Tensor -> Device", member("{0}.device()"), raises=NEVER)
     define("empty", "ints dtype -> Tensor", step_helper("empty({0}, {1})"), sharing=Sharing.NEW, raises=RAISES_TORCH)
+    define(".upload()", "Tensor -> Tensor", step_helper("upload({0})"), sharing=Sharing.NEW_LIKE, raises=RAISES_TORCH)
     define("zeros", "ints dtype -> Tensor", step_helper("zeros({0}, {1})"), sharing=Sharing.NEW, raises=RAISES_TORCH)
     for item, items in (("Tensor", "tensors"), ("float", "list[float]"), ("bool", "list[bool]")):
         sharing = Sharing.ITEMS if item == "Tensor" else None

@@ -134,8 +134,6 @@ class _Adapter(FormBody):
     def _result(self, output: Output, value: ir.Expr) -> str:
         if output.type.is_list:
             return f"{self.step_helper('as_vector')}({self.expr(value)})"
-        if output.type.optional and self.form.kind is FormKind.FUNCTIONAL:
-            return f"{self.step_helper('optional')}({self.expr(value)})"
         return self.expr(value)
 
     def statement(self, node: ir.Statement) -> None:

@@ -47,12 +47,12 @@ def output_type(form: Form, output: Output) -> str:
         return "c10::SymInt"
     if output.type.is_list:
         return "std::vector<at::Tensor>"
-    return "c10::optional<at::Tensor>" if output.type.optional else value_type(output.type.rule_type)
+    return value_type(output.type.rule_type)
 
 
 def needs_plain_result(overload: Overload, form: Form) -> bool:
     """Whether some result has another type than a local of the steps would."""
-    return any(each.type.is_list or each.type.optional or is_symbolic(form, each) for each in overload.results(form))
+    return any(each.type.is_list or is_symbolic(form, each) for each in overload.results(form))
 
 
 def boxed_names(params: Sequence[Input]) -> list[str]:

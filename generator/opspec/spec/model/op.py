@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import field
+from dataclasses import field, replace
 from enum import StrEnum
 from typing import Literal
 
@@ -258,18 +258,22 @@ def schema(overload: Overload, form: Form, *, for_table: bool) -> str:
 
 
 def _has_cpp_default(param: Input) -> bool:
-    """C++ does not take a dtype's number for the dtype."""
-    is_dtype_code = param.type.base is BaseType.SCALAR_TYPE and param.default_text.isdigit()
-    return param.default is not None and not is_dtype_code
+    """Of the ways in which a schema spells a dtype, op-plugin's generator turns only `long` into C++."""
+    if param.type.base is BaseType.SCALAR_TYPE:
+        return param.default_text in ("None", "long")
+    return param.default is not None
+
+
+def _table_result(output: Output, letters: Mapping[str, str]) -> str:
+    """op-plugin's generator has no optional results. An absent tensor is an undefined one there."""
+    letter = letters[output.alias] if output.alias and output.type.annotated else ""
+    return replace(output.type, optional=False).spelled(letter)
 
 
 def _schema_results(overload: Overload, form: Form, letters: Mapping[str, str], *, for_table: bool) -> str:
     outputs = overload.results(form)
     if form.kind is FormKind.FUNCTIONAL:
-        results = [
-            output.type.spelled(letters[output.alias] if for_table and output.alias and output.type.annotated else "")
-            for output in outputs
-        ]
+        results = [_table_result(output, letters) if for_table else output.type.spelled() for output in outputs]
     else:
         results = [param.type.spelled(letters[param.name]) for param in form.params if param.target and outputs]
     if overload.named_outputs and form.kind is not FormKind.INPLACE:

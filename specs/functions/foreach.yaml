@@ -1,0 +1,23 @@
+# Launches over lists of tensors.
+functions: |
+  TENSORS_PER_LAUNCH = 48
+
+  def addcmul_in_chunks(
+      self: list[Tensor], tensor1: list[Tensor], tensor2: list[Tensor], value: Scalar, result: list[Tensor], size: int
+  ) -> None:
+      """A launch takes `size` items of each list."""
+      # The kernel wants a floating value beside floating tensors.
+      factor: Scalar = value
+      if is_integral(value) and not is_bool(value):
+          factor = float(value)
+      for x1, x2, x3, out in chunks(size, self, tensor1, tensor2, result):
+          aclnnForeachAddcmulScalarV2(x1, x2, x3, factor, out)
+
+  def addcmul_list_in_chunks(
+      self: list[Tensor], tensor1: list[Tensor], tensor2: list[Tensor], values: Tensor, result: list[Tensor], size: int
+  ) -> None:
+      """The same, with a value for each item."""
+      start = 0
+      for x1, x2, x3, out in chunks(size, self, tensor1, tensor2, result):
+          aclnnForeachAddcmulScalarList(x1, x2, x3, values.narrow(0, start, len(x1)), out)
+          start += size
