@@ -39,6 +39,8 @@ op_api:
         seed, offset = philox(None, draws_per_thread(input.numel()))
         aclnnDropoutV3(input, None, p, seed, offset, output, mask)
 acl_op: hand_written
+waive:
+  unsupported-kernel: As in torch_npu, it is left to CANN to refuse a capture on a SoC that lacks the kernel.
 
 backward:
   input: ops.native_dropout_backward(grad_output, mask, dropout_scale(p, train))

@@ -2,12 +2,16 @@
 """A module for each op. Importing one registers the op with PyTorch."""
 
 NAMES = (
+    "_foreach_addcmul",
     "_npu_moe_token_unpermute",
     "add",
     "batch_norm_stats",
     "native_batch_norm",
     "native_batch_norm_backward",
+    "native_dropout",
+    "native_dropout_backward",
     "native_layer_norm",
+    "nonzero",
     "npu_add_layer_norm",
     "npu_add_layer_norm_backward",
     "npu_apply_rotary_pos_emb",

@@ -177,6 +177,13 @@ inline at::Tensor zeros(at::IntArrayRef sizes, at::ScalarType dtype)
     return at::zeros(sizes, npu_options().dtype(dtype));
 }
 
+// By way of pinned memory, so that the host need not wait for the device.
+inline at::Tensor upload(const at::Tensor& tensor)
+{
+    at::Tensor pinned = at::empty(tensor.sizes(), tensor.options().device(at::kCPU).pinned_memory(true)).copy_(tensor);
+    return empty(tensor.sizes(), tensor.scalar_type()).copy_(pinned, true);
+}
+
 inline void copy_each(at::TensorList targets, at::TensorList sources)
 {
     TORCH_CHECK_VALUE(targets.size() == sources.size(), "a list of ", sources.size(),
@@ -250,11 +257,6 @@ inline at::OptionalIntArrayRef plain(at::OptionalSymIntArrayRef values)
     return values.has_value() ? at::OptionalIntArrayRef(plain(*values)) : at::OptionalIntArrayRef();
 }
 
-inline at::Tensor plain(const c10::optional<at::Tensor>& tensor)
-{
-    return tensor.value_or(at::Tensor());
-}
-
 inline List<at::Tensor> plain(const c10::List<c10::optional<at::Tensor>>& tensors)
 {
     List<at::Tensor> result;
@@ -267,7 +269,7 @@ inline List<at::Tensor> plain(const c10::List<c10::optional<at::Tensor>>& tensor
 template <typename Result>
 auto plain_result(const Result& result)
 {
-    if constexpr (std::is_same_v<Result, c10::SymInt> || std::is_same_v<Result, c10::optional<at::Tensor>>) {
+    if constexpr (std::is_same_v<Result, c10::SymInt>) {
         return plain(result);
     } else if constexpr (std::is_same_v<Result, std::vector<at::Tensor>>) {
         return List<at::Tensor>(result.begin(), result.end());

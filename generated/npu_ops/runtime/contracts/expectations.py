@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import cast
 
+from ...target.dtypes import can_cast
 from .errors import DomainError, InputAspect, text
 from .signature import items_of, tensors_among
 from .tensor import Shape, Tensor, broadcasts_to
@@ -29,12 +30,19 @@ def expect(
         if shape is not None and (len(tensor.shape) != len(shape) or tensor.shape != shape):
             message = f"{name} must have the shape {text(shape)}, but has {text(tensor.shape)}"
             raise DomainError(message, subject=(name, InputAspect.SHAPE))
-        if dtypes and tensor.dtype not in dtypes:
+        if dtypes and not _has_dtype(tensor, dtypes):
             message = f"{name} must be {' or '.join(dtypes)}, but is {tensor.dtype}"
             raise DomainError(message, subject=(name, InputAspect.DTYPE))
         if target is not None and not broadcasts_to(tensor.shape, target):
             message = f"{name} must broadcast to {text(target)}, but has the shape {text(tensor.shape)}"
             raise DomainError(message, subject=(name, InputAspect.SHAPE))
+
+
+def _has_dtype(tensor: Tensor, dtypes: tuple[str, ...]) -> bool:
+    """A Python number has no dtype of its own, so it needs only to fit one."""
+    if tensor.is_number:
+        return any(can_cast(tensor.dtype, dtype) for dtype in dtypes)
+    return tensor.dtype in dtypes
 
 
 def expect_range(

@@ -279,6 +279,9 @@ class Tensor:
             return same.replace(given_strides=None, storage_offset=UNPREDICTED)
         return same if self.is_contiguous() else same.replace(given_strides=None, storage_offset=0)
 
+    def upload(self) -> Tensor:
+        return self._new(f"{self.label}.upload()", self.shape, self.dtype)
+
     def clone(self) -> Tensor:
         return self._computed(f"{self.label}.clone()", self.shape, self.dtype)
 
