@@ -34,5 +34,5 @@ test_like_the_cpu = table(
     case("GridSampler2D GridSampler2DGrad", sampled, randn(2, 3, 4, 5), randn(2, 3, 2, 2), grad=True),
     case("GridSampler3D GridSampler3DGrad", sampled, randn(2, 3, 4, 5, 3), randn(2, 3, 2, 2, 3), grad=True),
     case("ResizeD ResizeGradD", lambda x: F.interpolate(x, None, 1.7, "linear"), randn(2, 3, 5), grad=True),
-    case("ResizeD", lambda x: F.interpolate(x, (7, 3), mode="bicubic", align_corners=True), randn(2, 3, 5, 4)),
+    image("ResizeD ResizeGradD", lambda x: F.interpolate(x, (11, 3), mode="bicubic", align_corners=True)),
 )

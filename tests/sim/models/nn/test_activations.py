@@ -3,6 +3,7 @@ import torch
 import torch.nn.functional as F
 
 from tests.sim.models.harness import case, launches, randn, table, torch_npu
+from tests.sim.models.test_unnamed_kernels import caller, handle
 
 aten = torch.ops.aten
 HALF = {"rtol": 4e-3, "atol": 4e-3}
@@ -103,3 +104,18 @@ def test_rrelu_draws_a_slope_for_each_element_and_its_gradient_uses_it():
     assert slopes[:2000].std() == pytest.approx(0.4 / 12**0.5, abs=0.02)
     assert slopes[2000:].eq(1).all()
     torch.testing.assert_close(x.grad.cpu(), slopes)
+
+
+@launches("aclnnLogSigmoid")
+def test_log_sigmoid_which_the_adapter_only_looks_for():
+    x, out = randn(9).npu(), torch.empty(9, device="npu")
+    caller().call("aclnnLogSigmoid", handle(x), handle(out))
+    torch.testing.assert_close(out.cpu(), x.cpu().sigmoid().log())
+
+
+@launches("aclnnRReluWithNoise")
+def test_rrelu_takes_noise_with_room_to_spare():
+    noise = torch.zeros(8).npu()
+    y = torch.ops.aten.rrelu_with_noise(-torch.ones(2, 3).npu(), noise, 0.1, 0.5, True)
+    assert y.max() <= -0.1
+    assert noise.tolist() == [*(-y).flatten().tolist(), 0, 0]

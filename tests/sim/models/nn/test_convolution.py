@@ -56,4 +56,12 @@ test_like_the_cpu = table(
     ),
     case("aclnnIm2colBackward", lambda x: F.fold(x, (4, 5), 2), randn(8, 12), grad=True),
     case("aclnnChannelShuffle", lambda x: F.channel_shuffle(x, 2), randn(2, 6, 3, 2)),
+    case(
+        "aclnnConvolution",
+        lambda *args: torch._nnpack_spatial_convolution(*args, (1, 2), (2, 1)),
+        randn(2, 3, 5, 6),
+        randn(2, 3, 2, 3),
+        randn(2),
+        oracle=lambda *args: F.conv2d(*args, (2, 1), (1, 2)),
+    ),
 )

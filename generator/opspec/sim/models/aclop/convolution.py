@@ -8,7 +8,7 @@ from torch.nn.grad import conv2d_input, conv2d_weight, conv3d_input, conv3d_weig
 
 from opspec.sim.modelling import Out, Unmodelled, model
 from opspec.sim.models.aclop.shapes import integers
-from opspec.sim.models.nn.convolution import convolution
+from opspec.sim.models.nn.convolution import alike_at_both_ends, convolution
 from opspec.sim.models.precision import wide
 
 
@@ -16,9 +16,7 @@ def image_padding(pads: list[int], data_format: str = "NCHW") -> list[int]:
     """The padding of each axis, as torch takes it."""
     if not data_format.startswith("NC"):
         raise Unmodelled(f"the layout {data_format}")
-    if pads[::2] != pads[1::2]:
-        raise Unmodelled("unequal padding at the two ends of an axis")
-    return pads[::2]
+    return alike_at_both_ends(pads)
 
 
 @model("Conv2D", "Conv3D")

@@ -1,5 +1,7 @@
 """Resizing, and sampling on a grid."""
 
+from collections.abc import Callable
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -46,10 +48,23 @@ def bilinear_backward(grad: Tensor, x: Tensor, y: Out, *, align_corners: bool, h
     return gradients(lambda x: _bilinear(x, size, align_corners, half_pixel_centers), [torch.zeros_like(x)], grad)
 
 
-def _aligns_corners(transformation: str) -> bool:
+def _resizer(
+    mode: str,
+    sizes: list[int],
+    scales: list[float],
+    transformation: str,
+    cubic_coefficient: float,
+    excludes_outside: int,
+) -> Callable[[Tensor], Tensor]:
+    """In linear mode, a line may come as an image of one row."""
     if transformation not in ("align_corners", "half_pixel"):
         raise Unmodelled(f"the transformation {transformation}")
-    return transformation == "align_corners"
+    options = (transformation == "align_corners", *(scale or None for scale in scales))
+    if mode == "linear":
+        return lambda x: aten.upsample_linear1d.default(x.flatten(2), sizes[-1:], *options)
+    if mode != "cubic" or cubic_coefficient != -0.75 or excludes_outside:
+        raise Unmodelled("all but torch's linear and cubic modes")
+    return lambda x: aten.upsample_bicubic2d.default(x, sizes, *options)
 
 
 @model("ResizeD")
@@ -66,14 +81,8 @@ def resize(
     exclude_outside: int = 0,
     extrapolation_value: float = 0.0,
     nearest_mode: str = "",
-) -> Results:
-    """A line is resized as an image of one row."""
-    options = (sizes, _aligns_corners(coordinate_transformation_mode), *(scale or None for scale in scales))
-    if mode == "linear":
-        return (aten.upsample_linear1d.default(wide(x).squeeze(2), *options),)
-    if mode != "cubic" or cubic_coeff_a != -0.75 or exclude_outside:
-        raise Unmodelled("all but torch's linear and cubic modes")
-    return (aten.upsample_bicubic2d.default(wide(x), *options),)
+) -> Tensor:
+    return _resizer(mode, sizes, scales, coordinate_transformation_mode, cubic_coeff_a, exclude_outside)(wide(x))
 
 
 @model("ResizeGradD")
@@ -85,11 +94,21 @@ def resize_backward(
     scales: list[float],
     coordinate_transformation_mode: str,
     mode: str,
-) -> Results:
-    if mode != "linear":
-        raise Unmodelled(f"mode {mode}")
-    options = (grad.shape[3:], original_size, _aligns_corners(coordinate_transformation_mode), *scales)
-    return (aten.upsample_linear1d_backward.default(wide(grad).squeeze(2), *options),)
+    roi: list[float] | None = None,
+    cubic_coeff_a: float = -0.75,
+    exclude_outside: int = 0,
+    extrapolation_value: float = 0.0,
+    nearest_mode: str = "",
+    data_format: str = "NCHW",
+) -> Tensor:
+    """In HWNC the result is laid out so too, though `y` is described as NCHW."""
+    if data_format == "HWNC":
+        grad = grad.permute(2, 3, 0, 1)
+    resized = _resizer(
+        mode, list(grad.shape[2:]), scales, coordinate_transformation_mode, cubic_coeff_a, exclude_outside
+    )
+    (result,) = gradients(resized, [y.new_zeros(original_size)], grad)
+    return result.permute(2, 3, 0, 1).reshape(y.shape) if data_format == "HWNC" else result
 
 
 @model("UpsampleNearest3d")

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from opspec.sim.modelling import Unmodelled, model, same
+from opspec.sim.modelling import model, same
 from opspec.sim.models.computing import takes_result, widened
 from opspec.sim.models.precision import promoted, wide
 from opspec.sim.models.seeded import stream
@@ -29,6 +29,7 @@ same("aclnnHardtanh", aten.hardtanh.default, inplace="aclnnInplaceHardtanh")
 same("aclnnHardtanhBackward", aten.hardtanh_backward.default)
 same("aclnnLeakyRelu", aten.leaky_relu.default, inplace="aclnnInplaceLeakyRelu")
 same("aclnnLeakyReluBackward", aten.leaky_relu_backward.default)
+same("aclnnLogSigmoid", aten.log_sigmoid.default)
 same("aclnnLogSigmoidForward", lambda x: (F.logsigmoid(x), None))
 same("aclnnLogSigmoidBackward", widened(lambda grad, x, buffer: grad * torch.sigmoid(-x)))
 same("aclnnMish", aten.mish.default, inplace="aclnnInplaceMish")
@@ -129,8 +130,8 @@ def rrelu(
     if not training:
         out.copy_(F.leaky_relu(x, (lower + upper) / 2))
         return
-    if noise.shape != x.shape:
-        raise Unmodelled("a `noise` whose shape is not the input's")
+    if noise.shape != x.shape:  # It may have room to spare.
+        noise = noise.view(-1)[: x.numel()].view(x.shape)
     slopes = torch.empty(x.shape).uniform_(lower, upper, generator=stream(seed, offset))
     noise.copy_(slopes.masked_fill(x > 0, 1))
     out.copy_(x * noise)

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from opspec.sim.modelling import model, same
+from opspec.sim.modelling import Unmodelled, model, same
 from opspec.sim.models.computing import Results, gradients, wide_or_none, widened
 from opspec.sim.models.precision import wide
 
@@ -13,6 +13,13 @@ same("aclnnIm2col", aten.im2col.default)
 same("aclnnIm2colBackward", widened(aten.col2im.default))
 same("aclnnConvTbc", widened(aten.conv_tbc.default))
 same("aclnnChannelShuffle", lambda x, groups: x.unflatten(1, (groups, -1)).transpose(1, 2).flatten(1, 2))
+
+
+def alike_at_both_ends(padding: list[int]) -> list[int]:
+    """One amount for each axis, from the amounts before and after it."""
+    if padding[::2] != padding[1::2]:
+        raise Unmodelled("unequal padding at the two ends of an axis")
+    return padding[::2]
 
 
 def convolution(
@@ -26,6 +33,8 @@ def convolution(
     output_padding: list[int],
     groups: int,
 ) -> Tensor:
+    if len(padding) == 2 * (x.ndim - 2):
+        padding = alike_at_both_ends(padding)
     output_padding = output_padding if transposed else [0]
     return torch.convolution(
         wide(x), wide(weight), wide_or_none(bias), stride, padding, dilation, transposed, output_padding, groups
