@@ -75,3 +75,79 @@ def test_short_spellings_and_defaults():
 def test_a_bad_call_gets_its_cause(text, cause):
     with pytest.raises(ValueError, match=cause):
         parse_call(CONTRACT, text)
+
+
+RARE = Contract(
+    name="rare",
+    schema="",
+    inputs=(
+        Input("x", "Tensor", takes_number=True),
+        Input("lengths", "Tensor?", None, on_host=True),
+        Input("indices", "Tensor?[]", ()),
+        Input("others", "Tensor[]?", None),
+        Input("factors", "Scalar[]", ()),
+        Input("generator", "Generator?", None),
+        Input("memory_format", "MemoryFormat?", None),
+        Input("layout", "Layout?", None),
+        Input("device", "Device?", None),
+    ),
+    output_names=(),
+    outputs=None,
+    draw=None,
+)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "x=2.5, lengths=cpu(int64[3], [2, 5, 8]), indices=[None, int64[2]], others=[]",
+        "x=True, lengths=cpu(float32[2]), factors=[1, 0.5, True], generator=generator",
+        "x=offset(values(float32[2], [0.5, -1.0])), memory_format=channels_last, layout=strided, device=npu",
+        "x=grad(channels_last(float16[2, 3, 4, 5])), lengths=cpu(int64[], 3)",
+    ],
+)
+def test_a_call_with_rare_types_prints_as_it_was_read(text):
+    assert format_call(RARE, parse_call(RARE, text)) == text
+
+
+def test_a_host_input_needs_no_mark_and_torchs_names_are_read():
+    x, lengths, *_, memory_format, _, device = parse_call(
+        RARE, "2, i64[3], memory_format=torch.channels_last, device='npu'"
+    )
+    assert (x.is_number, x.dtype, x.value) == (True, "int64", 2)
+    assert (lengths.on_host, memory_format, device) == (True, "channels_last", "npu")
+
+
+@pytest.mark.parametrize(
+    ("text", "strides", "offset"),
+    [
+        ("strided(f32[2, 3, 1])", (6, 2, 1), 1),
+        ("transposed(f32[2, 3, 4])", (12, 1, 3), 0),
+        ("transposed(f32[1, 4])", (1, 1), 0),
+        ("channels_last(f32[2, 3, 4, 5])", (60, 1, 15, 3), 0),
+        ("offset(f32[2, 3])", (3, 1), 6),
+    ],
+)
+def test_a_descriptor_has_the_strides_of_its_layout(text, strides, offset):
+    x, *_ = parse_call(RARE, text)
+    assert (x.strides, x.storage_offset) == (strides, offset)
+    assert (x.changed(layout=None).is_contiguous(), x.changed(layout=None).storage_offset) == (True, 0)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("x=values(i64[3], [1, 2])", "flat list of 3 numbers"),
+        ("x=values(i64[1], [0.5])", "cannot hold"),
+        ("x=values(i64[1])", "takes a tensor and its elements"),
+        ("x=cpu(i64[2])", "not `on_host`"),
+        ("x=1, lengths=3", "`lengths` is of type Tensor"),
+        ("x=1, others=[None]", "`others` is of type"),
+        ("x=1, memory_format=nchw", "write contiguous_format or"),
+        ("x=1, device=cuda", "write npu or cpu"),
+        ("x=1, generator=7", "write generator"),
+    ],
+)
+def test_a_bad_value_of_a_rare_type_gets_its_cause(text, cause):
+    with pytest.raises(ValueError, match=cause):
+        parse_call(RARE, text)

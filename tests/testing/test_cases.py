@@ -34,7 +34,9 @@ def drawn(make_project):
         envs = [env for soc in socs for env in environments(contract, load("target.socs").Soc[soc])]
         return contract, load("testing.cases.drawing").draw_cases(contract, envs, coverage=coverage)
 
-    return types.SimpleNamespace(draw=draw, coverage=coverage, text=load("runtime.contracts.calls").format_call)
+    return types.SimpleNamespace(
+        load=load, draw=draw, coverage=coverage, text=load("runtime.contracts.calls").format_call
+    )
 
 
 def test_cases_cover_each_kind_of_input(drawn):
@@ -88,6 +90,20 @@ def test_a_branch_is_missed_only_if_no_case_takes_it(drawn):
     assert drawn.coverage.missed(arm for case in cases for arm in case.arms) == []
     (branch,) = drawn.coverage.missed(arm for case in cases if case.args[0].shape[:1] != (1000,) for arm in case.arms)
     assert "only the example" in branch.leads_to
+
+
+def test_an_op_that_refuses_random_calls_is_varied_from_its_example(drawn):
+    module = drawn.load("contracts.wide")
+    coverage = drawn.load("testing.cases.coverage").Coverage(module)
+    env = drawn.load("target.env").Env()
+    cases = drawn.load("testing.cases.drawing").draw_cases(module.CONTRACTS["wide"], [env], coverage=coverage)
+    q, _, table, parts, *rest = zip(*(case.args for case in cases if case.valid), strict=True)
+    assert {t.dtype for t in q} == {"float16", "bfloat16"}
+    assert len({t.shape for t in q}) > 3
+    assert all(t.bounds[0] == 0 for t in table)
+    assert {len({t.shape for t in each}) > 1 for each in parts} == {False, True}
+    assert all({t is None for t in extra} == {False, True} for extra in rest[:10])
+    assert len(cases) < 150
 
 
 def test_verify_tries_the_numbers_beside_a_limit_of_the_spec():

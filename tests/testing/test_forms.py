@@ -97,13 +97,13 @@ RIGHT = {
     + steps("aclnnMuls(x, 2.0, y)\nif aten.count_nonzero(y).read_ints()[0] > N:\n    aclnnNeg(x, y)"),
 }
 WRONG = {
-    "second_chunk": ("values", scale_each(factors="factors[:len(some)]")),
+    "second_chunk": ("values", scale_each(factors="factors[:len(fs)]")),
     "list_gradient": ("gradient", scale_each(gradient="grad_ys[i] * factors[0]")),
     "at_an_offset": ("values", twice("3.0 if x.is_contiguous() and x.storage_offset > 0 else 2.0")),
     "channels_last": ("values", twice("3.0 if x.memory_format == channels_last else 2.0", ANY_RANK)),
     "under_an_option": ("values", twice("3.0 if options.deterministic and not options.matmul_hf32 else 2.0")),
     "while_capturing": ("values", twice("3.0 if options.capturing else 2.0")),
-    "fixed_offset": ("random", noise(passed="seed, 0")),
+    "fixed_offset": ("random", noise(passed="seed, offset * 0")),
     "fixed_seed": ("random", noise(passed="1, offset")),
     "other_generator": ("random", noise(draw="philox(None, 4)")),
     "other_count": ("values", positions(source="x * x + 1")),
