@@ -93,6 +93,11 @@ RIGHT = {
     "with_workspace": twice(inputs=f"{X}, scratch: {{type: 'Tensor(a!)? = None', shape: [8], dtype: uint8}}").replace(
         ", y)", ", y, workspace=scratch)"
     ),
+    "with_number": "inputs: {x: {dtype: [float32, int32]}, other: {like: x, takes_number: true}}\n"
+    "outputs: {y: {shape: x.shape, dtype: 'result_type(x, other)'}}\nreference: y = x * other\n"
+    + steps("y.copy_(aten.mul.Tensor(x, other))"),
+    "from_nothing": "inputs: {n: {type: SymInt, min: 0}}\noutputs: {y: {shape: '[n]', dtype: float32}}\n"
+    "reference: y = torch.zeros(n)\n" + steps("y.zero_()"),
     "stops_early": f"inputs: {{{X}}}\noutputs: {{y: {{like: x}}}}\nreference: y = 2 * x\n"
     + steps("aclnnMuls(x, 2.0, y)\nif aten.count_nonzero(y).read_ints()[0] > N:\n    aclnnNeg(x, y)"),
 }
