@@ -47,14 +47,12 @@ def check(
     """One call for each dtype that a region may have. `works` says whether a plan gives values on this device."""
     for region in _LOWER:
         wanted = region if form.autocast == Autocast.LOWER_PRECISION else "float32"
-        cast = (
-            replace(case, args=_in_dtype(form, case, wanted), choices={}) for case in cases if _castable(form, case)
-        )
-        usable = (case for case in cast if is_admitted(form.plan(case)) and works(form.plan(case)))
+        cast = (_cast(form, case, wanted) for case in cases[:MAX_CANDIDATES])
+        usable = [each for each in cast if each and works(form.plan(each.case))]
         # A promotion shows only between two tensors.
-        chosen = max(usable, key=lambda case: min(len(_castable(form, case)), 2), default=None)
-        if chosen is not None:
-            run_cases(form, [chosen], partial(_check_case, form, device, region, call), result, shrink=False)
+        if chosen := max(usable, key=lambda each: min(len(each.names), 2), default=None):
+            check_case = partial(_check_case, form, device, region, call, chosen.names)
+            run_cases(form, [chosen.case], check_case, result, shrink=False)
 
 
 def never_applies(form: FormUnderTest) -> Problem:
