@@ -113,7 +113,7 @@ WRONG = {
     "other_generator": ("random", noise(draw="philox(None, 4)")),
     "other_count": ("values", positions(source="x * x + 1")),
     "low_bound": ("reference", positions(bound="N // 2")),
-    "other_number": ("values", summed(count="min(len(terms), 2)")),
+    "other_number": ("reference", summed(count="min(len(terms), 2)")),
     "other_limit": ("values", by_value(limit=3)),
     "never_cast": ("autocast", twice(more="autocast: lower_precision")),
 }

@@ -106,6 +106,13 @@ def reaches_device(signature: Signature, args: Args) -> bool:
     return not devices or "npu" in devices
 
 
+def names_a_device(signature: Signature, args: Args) -> bool:
+    """Without a tensor or a Device to say where it runs, a call goes to the NPU if the process has one."""
+    pairs = zip(signature.inputs, args, strict=True)
+    is_given = any(declared.type.base is BaseType.DEVICE and arg is not None for declared, arg in pairs)
+    return is_given or any(not tensor.is_cpu for tensor in samples(args))
+
+
 def tensor_lists(args: Args) -> dict[int, tuple[Value, ...]]:
     """The arguments that are lists with tensors in them, by position."""
     return {position: arg for position, arg in enumerate(args) if isinstance(arg, tuple) and samples([arg])}

@@ -43,6 +43,7 @@ MAX_RANK = 6
 _MAX_TARGET_TRIES = 60
 _MAX_BOUNDARY_CALLS = 200  # from one call of an op with many inputs
 _ELEMENT_DRAWS = 24
+_TRIES_FOR_AN_ABSENT_INPUT = 6
 
 
 def draw_cases(
@@ -120,6 +121,15 @@ class _Search:
             if case.env == self._usual_env and is_wide(case.choices) and is_small(case.args):
                 for choices in itertools.chain(tied_variations(case.choices), flag_variations(case.choices)):
                     self._draw_and_offer(case.env, choices, MAX_RANK)
+                self._try_absent_inputs(case)
+
+    def _try_absent_inputs(self, case: Case) -> None:
+        """An optional tensor that no valid call has yet gets more tries, as its shape and dtype must be guessed."""
+        for choice in [choice for choice, value in case.choices.items() if choice.kind is ChoiceKind.ABSENT and value]:
+            for _ in range(_TRIES_FOR_AN_ABSENT_INPUT):
+                if any(other.choices.get(choice) is False for other in self._kept.valid()):
+                    break
+                self._draw_and_offer(case.env, case.choices | {choice: False}, MAX_RANK)
 
     def _try_known(self, known: Sequence[Sequence[Argument]]) -> None:
         for args, other_env in zip(known, itertools.cycle(self._envs)):

@@ -6,13 +6,14 @@ import contextlib
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 import torch
 
 from ....runtime.contracts.calls import Sample, samples
+from ....runtime.contracts.errors import DomainError, InputAspect
 from ....runtime.contracts.kinds import Autocast, FormKind
 from ....runtime.contracts.plan import Plan
-from ....runtime.contracts.signature import Argument
 from ....runtime.pytorch.device import using_env
 from ...cases.case import Case, is_admitted
 from ...cases.changes import with_tensors_changed
@@ -26,7 +27,14 @@ from .form import FormUnderTest, Values
 _LOWER = ("float16", "bfloat16")
 _ELIGIBLE = (*_LOWER, "float32")  # autocast leaves float64 alone
 
+MAX_CANDIDATES = 20
+
 Call = Callable[[Case, Values], Values]
+
+
+class _Cast(NamedTuple):
+    case: Case  # with the dtypes that the policy gives
+    names: list[str]  # the inputs that it casts
 
 
 def applies(form: FormUnderTest) -> bool:
@@ -39,14 +47,12 @@ def check(
     """One call for each dtype that a region may have. `works` says whether a plan gives values on this device."""
     for region in _LOWER:
         wanted = region if form.autocast == Autocast.LOWER_PRECISION else "float32"
-        cast = (
-            replace(case, args=_in_dtype(form, case, wanted), choices={}) for case in cases if _castable(form, case)
-        )
-        usable = (case for case in cast if is_admitted(form.plan(case)) and works(form.plan(case)))
+        cast = (_cast(form, case, wanted) for case in cases[:MAX_CANDIDATES])
+        usable = [each for each in cast if each and works(form.plan(each.case))]
         # A promotion shows only between two tensors.
-        chosen = max(usable, key=lambda case: min(len(_castable(form, case)), 2), default=None)
-        if chosen is not None:
-            run_cases(form, [chosen], partial(_check_case, form, device, region, call), result, shrink=False)
+        if chosen := max(usable, key=lambda each: min(len(each.names), 2), default=None):
+            check_case = partial(_check_case, form, device, region, call, chosen.names)
+            run_cases(form, [chosen.case], check_case, result, shrink=False)
 
 
 def never_applies(form: FormUnderTest) -> Problem:
@@ -54,9 +60,8 @@ def never_applies(form: FormUnderTest) -> Problem:
     return Problem(ProblemKind.AUTOCAST, message, "choose another policy, or add such a call to `examples`")
 
 
-def _check_case(form: FormUnderTest, device: str, region: str, call: Call, case: Case) -> Outcome:
+def _check_case(form: FormUnderTest, device: str, region: str, call: Call, names: list[str], case: Case) -> Outcome:
     narrow = getattr(torch, region)
-    names = _castable(form, case)
     values = tensors.make(form, case)
     # These values are exact in both dtypes, so a cast in either direction loses nothing.
     values |= tensors.each(
@@ -103,19 +108,26 @@ def _is_eligible(tensor: torch.Tensor) -> bool:
     return str(tensor.dtype).removeprefix("torch.") in _ELIGIBLE
 
 
-def _castable(form: FormUnderTest, case: Case) -> list[str]:
-    """The inputs that autocast casts. A cast of one that is written to would lose the write."""
-    return [
-        declared.name
-        for declared, arg in zip(form.contract.inputs, case.args, strict=True)
-        if not declared.mutated and any(x.dtype in _ELIGIBLE and not x.is_cpu for x in samples([arg]))
-    ]
+def _cast(form: FormUnderTest, case: Case, dtype: str) -> _Cast | None:
+    """The policy leaves alone an input that the op writes to, and one that its domain wants in another dtype."""
 
-
-def _in_dtype(form: FormUnderTest, case: Case, dtype: str) -> tuple[Argument, ...]:
-    def cast(tensor: Sample) -> Sample:
+    def retyped(tensor: Sample) -> Sample:
         return tensor.changed(dtype=dtype, layout=None, format="ND") if tensor.dtype in _ELIGIBLE else tensor
 
-    names = _castable(form, case)
-    pairs = zip(form.contract.inputs, case.args, strict=True)
-    return tuple(with_tensors_changed(arg, cast) if declared.name in names else arg for declared, arg in pairs)
+    pairs = list(zip(form.contract.inputs, case.args, strict=True))
+    names = [
+        declared.name
+        for declared, arg in pairs
+        if not declared.mutated and any(x.dtype in _ELIGIBLE and not x.is_cpu for x in samples([arg]))
+    ]
+    while names:
+        args = tuple(with_tensors_changed(arg, retyped) if declared.name in names else arg for declared, arg in pairs)
+        cast = replace(case, args=args, choices={})
+        plan = form.plan(cast)
+        if is_admitted(plan):
+            return _Cast(cast, names)
+        subject = plan.error.subject if isinstance(plan.error, DomainError) else None
+        if subject is None or subject[1] is not InputAspect.DTYPE or subject[0] not in names:
+            break
+        names.remove(subject[0])
+    return None

@@ -9,7 +9,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 from ....runtime.contracts.errors import ContractError
 from ....runtime.contracts.plan import Plan
-from ....runtime.pytorch.device import describe, using_env
+from ....runtime.pytorch.calls import describe_call
+from ....runtime.pytorch.device import using_env
 from ....runtime.pytorch.library import OPS
 from ...cases.case import Case
 from . import gradients, tensors
@@ -61,6 +62,6 @@ class _Calls(TorchDispatchMode):
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
         op = OPS.get(func.name().removeprefix(f"{__name__.partition('.')[0]}::"))
         if op is not None:
-            described = map(describe, op.contract.bind(args, kwargs or {}))
+            described = describe_call(op.contract, op.contract.bind(args, kwargs or {}))
             self.plans.append(op.contract.plan(self._env, *described))
         return func(*args, **(kwargs or {}))

@@ -12,7 +12,9 @@ from ....runtime.contracts.plan import Plan
 from ....runtime.contracts.schema_types import BaseType
 from ....runtime.contracts.signature import Output
 from ....runtime.pytorch.device import using_env
+from ....runtime.pytorch.kernels import cpu_kernel
 from ...cases.case import Case
+from ...cases.changes import names_a_device
 from ..results import Failure, ProblemKind
 from . import generators, tensors
 from .checking import explain_error
@@ -44,11 +46,18 @@ def run_reference(form: FormUnderTest, case: Case, values: Values) -> ReferenceR
         try:
             given = tensors.place(form, case, values, "cpu")
             before = generators.states(given, "cpu")
-            return ReferenceRun(given, form.call(given), generators.advanced(before, given, "cpu"))
+            return ReferenceRun(given, call_on_cpu(form, case, given), generators.advanced(before, given, "cpu"))
         except Exception as error:
             if form.contract.vendor == "aten" and aten_results(form, case, values) is None:
                 return None
             raise Failure(ProblemKind.REFERENCE, f"the reference fails with {explain_error(error)}") from error
+
+
+def call_on_cpu(form: FormUnderTest, case: Case, given: Values) -> Values:
+    if names_a_device(form.contract, case.args):
+        return form.call(given)
+    kernel = cpu_kernel(form.contract, form.op.reference)
+    return form.named(given, kernel(*given.values()))
 
 
 def aten_results(form: FormUnderTest, case: Case, values: Values) -> Values | None:

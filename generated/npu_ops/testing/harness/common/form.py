@@ -16,10 +16,11 @@ from ....runtime.contracts.plan import Plan
 from ....runtime.pytorch.library import OPS, RegisteredOp
 from ....target.env import Env
 from ...cases.case import Case
-from ...cases.changes import with_tensors_changed
+from ...cases.changes import names_a_device, with_tensors_changed
 from ...cases.coverage import Coverage
 from ...cases.drawing import draw_cases
 from ...cases.environments import hideable
+from ...cases.outputs import needs_tracing
 from . import opinfo
 from .case_store import CaseStore
 
@@ -74,6 +75,10 @@ class FormUnderTest:
     def plan(self, case: Case) -> Plan:
         return _plan(self, case)
 
+    def has_plain_fake(self, case: Case) -> bool:
+        """Whether meta tensors give the call's fake. They have no symbols, and cannot choose a device for it."""
+        return names_a_device(self.contract, case.args) and not needs_tracing(self.plan_without_values(case).outputs)
+
     def plan_without_values(self, case: Case) -> Plan:
         """What can be said of the call from its shapes alone, which is all that a fake has."""
         if all(tensor.value is None for tensor in case.tensors):
@@ -124,7 +129,11 @@ class FormUnderTest:
     def call(self, values: Values, overload: Any = None) -> Values:
         """Calls this op, or another with the same arguments, and gives its outputs and the inputs that it mutates."""
         overload = overload or self.op.overload
-        results = overload(*(values[name] for name in self.positional), **self._keywords_for(overload, values))
+        args = [values[name] for name in self.positional]
+        return self.named(values, overload(*args, **self._keywords_for(overload, values)))
+
+    def named(self, values: Values, results: Any) -> Values:
+        """What a call with these `values` has returned and mutated, by name."""
         names, targets = self.contract.output_names, self.target_names
         if not names:
             results = ()

@@ -13,7 +13,7 @@ import torch
 from ....runtime.contracts.calls import Sample, format_call
 from ....runtime.contracts.placement import placement
 from ....runtime.contracts.schema_types import ArgumentType, BaseType
-from ....runtime.contracts.signature import Argument
+from ....runtime.contracts.signature import Argument, Input
 from ....runtime.pytorch.device import using_env
 from ....runtime.pytorch.reference import fit
 from ....target.formats import FORMATS
@@ -154,24 +154,24 @@ def place(form: FormUnderTest, case: Case, values: Values, device: str, grads: C
     """
     placed: Values = {}
 
-    def put(name: str, arg: Argument, value: Any) -> Any:
+    def put(declared: Input, arg: Argument, value: Any) -> Any:
         if isinstance(arg, tuple):
-            return [put(name, item, each) for item, each in zip(arg, value, strict=True)]
+            return [put(declared, item, each) for item, each in zip(arg, value, strict=True)]
         if not isinstance(arg, Sample):
             return None
         if arg.same_as:
             return placed[arg.same_as]
         if arg.is_number:
-            return _as_python_number(value)
-        with setting_up(f"put {name} on the device"):
+            return value.item() if declared.takes_number else _marked_as_number(value)
+        with setting_up(f"put {declared.name} on the device"):
             tensor = _laid_out(arg, value, "cpu" if arg.is_cpu else device)
-        wanted = arg.requires_grad if grads is None else name in grads
+        wanted = arg.requires_grad if grads is None else declared.name in grads
         return tensor.requires_grad_(wanted and (tensor.is_floating_point() or tensor.is_complex()))
 
     for declared, arg in zip(form.contract.inputs, case.args, strict=True):
         name, base = declared.name, declared.type.base
         if base is BaseType.TENSOR:
-            placed[name] = put(name, arg, values[name])
+            placed[name] = put(declared, arg, values[name])
         elif base in (BaseType.GENERATOR, BaseType.DEVICE) and arg is not None:
             placed[name] = _as_torch_takes(base, arg, device)
         else:
@@ -190,7 +190,7 @@ def _laid_out(sample: Sample, tensor: torch.Tensor, device: str) -> torch.Tensor
     return _in_format(moved, sample.format) if sample.format != "ND" and device == "npu" else moved
 
 
-def _as_python_number(scalar: torch.Tensor) -> torch.Tensor:
+def _marked_as_number(scalar: torch.Tensor) -> torch.Tensor:
     """What an adapter gets for the 2 in `x + 2`: a tensor marked as a number. Only autograd hands one out."""
     with torch.enable_grad():
         product: Any = torch.ones((), requires_grad=True) * scalar.item()

@@ -9,7 +9,7 @@ import torch
 from ....runtime.contracts.results import tensors_of
 from ....runtime.pytorch.device import using_env
 from ...cases.case import Case
-from ...cases.outputs import needs_tracing
+from ...cases.outputs import has_open_size
 from ..common import tensors
 from ..common.declared import hold_to_contract
 from ..common.form import FormUnderTest, Values
@@ -18,13 +18,13 @@ from ..results import Failure, ProblemKind
 
 def check(form: FormUnderTest, case: Case, values: Values) -> None:
     plan = form.plan_without_values(case)
-    if not needs_tracing(plan.outputs):
+    if form.has_plain_fake(case):
         given = tensors.place(form, case, values, "meta")
         with using_env(case.env), torch.no_grad():
             fakes = form.call(given)
         hold_to_contract(form, plan, given, fakes, "the fake")
         return
-    if form.target_names:
+    if form.target_names and has_open_size(plan.outputs):
         return  # PyTorch traces no call that resizes its targets.
 
     shape_env = importlib.import_module("torch.fx.experimental.symbolic_shapes").ShapeEnv()

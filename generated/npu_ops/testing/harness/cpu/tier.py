@@ -8,14 +8,14 @@ from functools import partial
 import torch
 
 from ....runtime.pytorch.device import using_env
-from ....runtime.pytorch.reference import describe_with_values
+from ....runtime.pytorch.reference import describe_call_with_values
 from ....target.env import Env
 from ...cases.case import Case, is_admitted
 from ..common import autocast, gradients, randomness, tensors
 from ..common.checking import run_cases
 from ..common.compare import defined, hold_to_values, tested
 from ..common.declared import hold_to_contract, written
-from ..common.expectations import expected, must_raise, run_reference
+from ..common.expectations import call_on_cpu, expected, must_raise, run_reference
 from ..common.form import FormUnderTest, Values
 from ..results import RANDOM_VALUES, Outcome, Problem, ProblemKind, Result, Watch, no_values, unvaried
 from ..static import narrowness, reach
@@ -87,7 +87,7 @@ def _check_refusal(form: FormUnderTest, case: Case, values: Values) -> Outcome:
         return Outcome.RAISED
     # The reference sees the tensors' values too, and one that is out of range may be the first fault.
     given = tensors.place(form, case, values, "cpu")
-    plan = form.contract.plan(case.env, *map(describe_with_values, given.values()))
+    plan = form.contract.plan(case.env, *describe_call_with_values(form.contract, list(given.values())))
     with must_raise(plan, str(plan.error), "the reference"), using_env(case.env), torch.no_grad():
         form.call(given)
     return Outcome.RAISED
@@ -108,8 +108,9 @@ def _check_case(form: FormUnderTest, case: Case, result: Result, computed: list[
     if run.drawn_from:
         randomness.hold_to_generator(form, case, run.drawn_from, "the reference")
         start = partial(tensors.place, form, case, values, "cpu")
+        call = partial(call_on_cpu, form, case)
         with using_env(case.env), torch.no_grad():
-            randomness.check(form, plan, run.results, start=start, call=form.call, device="cpu", result=result)
+            randomness.check(form, plan, run.results, start=start, call=call, device="cpu", result=result)
         # The oracle starts from the same seed, but may use its numbers in another way.
         if form.canonical is None:
             result.caveats.add(RANDOM_VALUES)

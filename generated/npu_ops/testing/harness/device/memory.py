@@ -8,7 +8,6 @@ from ....runtime.contracts.kinds import FormKind
 from ....runtime.pytorch.device import using_env
 from ....target.formats import FORMATS
 from ...cases.case import Case
-from ...cases.outputs import needs_tracing
 from ..common import tensors
 from ..common.form import FormUnderTest, Values
 from ..common.tensors import named_tensors
@@ -34,8 +33,8 @@ def check(form: FormUnderTest, case: Case, values: Values, given: Values, before
 
     contract = form.contract
     made = dict(named_tensors({name: results[name] for name in contract.made_outputs}))
-    # Where the fake has sizes that depend on values, the CPU tier holds it to the strides that the contract declares.
-    if not needs_tracing(form.plan_without_values(case).outputs):
+    # The CPU tier holds any other fake to the strides that the contract declares.
+    if form.has_plain_fake(case):
         with using_env(case.env), torch.no_grad():
             fakes = dict(named_tensors(form.call(tensors.place(form, case, values, "meta"))))
         for name, tensor in made.items():

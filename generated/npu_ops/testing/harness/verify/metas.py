@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import torch
 
 from ...cases.case import Case
+from ...cases.changes import names_a_device
 from ...cases.outputs import has_open_size
 from ..common import tensors
 from ..common.compare import first_line
@@ -36,8 +37,8 @@ class MetaCheck:
         if case.env.jit or case.env.missing or self.cases > MAX_CASES or _MISSING in self.faults:
             return
         form = self.form
-        if has_open_size(form.plan(case).outputs):
-            return  # A meta tensor has no values to count.
+        if has_open_size(form.plan(case).outputs) or not names_a_device(form.contract, case.args):
+            return  # Meta tensors have no values to count, and cannot stand in a call that has no tensor.
         try:
             with self.watch(f"meta {self.cases}"), torch.no_grad(), warnings.catch_warnings(action="ignore"):
                 fakes = form.call(tensors.place(form, case, values, "meta"), self.theirs)

@@ -10,7 +10,7 @@ from ....runtime.contracts.calls import Sample
 from ....runtime.contracts.tensor import Shape
 from ....target.dtypes import DTYPES, Category
 
-_SHARES_OF_ZEROS = (0.5, 0.5, 0.5, 0.25, 0.75, 0.5, 0.0, 1.0)
+_SHARES_OF_ZEROS = (0.5, 0.5, 0.5, 0.5, 0.5, 0.5, 0.25, 0.75, 0.75, 0.0, 1.0)
 
 
 def filled(sample: Sample, generator: torch.Generator) -> torch.Tensor:
@@ -47,7 +47,8 @@ def with_zeros(sample: Sample, tensor: torch.Tensor, generator: torch.Generator)
     if is_stated or not low <= 0 <= high or DTYPES[sample.dtype].category > Category.COMPLEX:
         return tensor
     share = _SHARES_OF_ZEROS[int(torch.randint(len(_SHARES_OF_ZEROS), (), generator=generator))]
-    return torch.where(torch.rand(tensor.shape, generator=generator) < share, torch.zeros_like(tensor), tensor)
+    ranks = torch.randperm(tensor.numel(), generator=generator).reshape(tensor.shape)
+    return torch.where(ranks < int(share * tensor.numel()), torch.zeros_like(tensor), tensor)
 
 
 def _random_integers(

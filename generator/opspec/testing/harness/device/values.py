@@ -68,7 +68,7 @@ class ValueCheck:
         is_partial = any(value is None for value in results.values())
         if is_partial:
             self.result.caveats.add(LEFT_OUT)
-        if compared or not is_partial:
+        if compared or not (is_partial or drew):
             self._note_route(case, plan, compared=compared)
         if compared and not is_partial and not drew:
             self.compared.append(case)
