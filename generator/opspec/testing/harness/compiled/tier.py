@@ -45,7 +45,7 @@ def check(form: FormUnderTest, cases: list[Case], result: Result, device: Hardwa
             not is_small(case.args),
             form.plan(case).handed_to_aten,
             case.degeneracy,
-            -len(case.tensors),
+            -case.breadth,
             -_rank(case),
         )
     )
