@@ -21,6 +21,7 @@ MAX_ELEMENTS = 1 << 16  # in a tensor that a test makes
 
 # Sizes of 2, 1 and 0 hide more and more wrong arithmetic. A call's degeneracy is 0 with none of them, and then 1, 2, 3.
 EMPTY = 3
+_SHORT_LIST = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +42,12 @@ class Case:
     @property
     def tensors(self) -> list[Sample]:
         return samples(self.args)
+
+    @property
+    def breadth(self) -> int:
+        """Greater with more tensors. A long list costs time and shows little more than a short one, so it counts less."""
+        counts = (len(samples([arg])) for arg in self.args)
+        return sum(count if count <= _SHORT_LIST else 1 for count in counts)
 
     @property
     def size(self) -> tuple[int, int]:

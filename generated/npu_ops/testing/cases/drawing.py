@@ -234,4 +234,4 @@ def _can_be_made(args: Args, max_rank: int) -> bool:
 
 def _merit(case: Case) -> tuple[bool, int, int, tuple[int, int]]:
     """A sort key that puts first the calls which show most at little cost."""
-    return not is_small(case.args), case.degeneracy, -len(case.tensors), case.size
+    return not is_small(case.args), case.degeneracy, -case.breadth, case.size

@@ -17,6 +17,7 @@ from ....runtime.contracts.plan import Plan
 from ....runtime.pytorch.device import using_env
 from ...cases.case import Case, is_small
 from ...cases.choices import without_axes
+from ...cases.outputs import has_open_size
 from ..common import gradients, tensors
 from ..common.backward_plans import backward_plans
 from ..common.checking import run_cases
@@ -45,14 +46,16 @@ def check(form: FormUnderTest, cases: list[Case], result: Result, device: Hardwa
             not is_small(case.args),
             form.plan(case).handed_to_aten,
             case.degeneracy,
-            -len(case.tensors),
+            -case.breadth,
             -_rank(case),
         )
     )
     usable = [case for case in cases if not case.is_empty and _runs(form, case, device)]
     usable = [case for case in usable if _wanted(form, case, device)] or usable
     if not usable:
-        result.skipped = "no case gives values here"
+        resizes_targets = form.target_names and any(has_open_size(form.plan(case).outputs) for case in cases)
+        why = "PyTorch cannot trace an out= call whose sizes depend on values"
+        result.skipped = why if resizes_targets else "no case gives values here"
         return
     variable = filter(None, (_variable(form, case, device) for case in usable))
     chosen = max(itertools.islice(variable, MAX_CANDIDATES), key=partial(_merit, form, device), default=usable[0])

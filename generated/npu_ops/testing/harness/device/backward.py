@@ -33,7 +33,10 @@ def check(form: FormUnderTest, cases: Sequence[Case], result: Result, device: Ha
     for candidates in by_route.values():
         taken: Counter[_Path] = Counter()
         for case in candidates[:MAX_CANDIDATES]:
-            planned = plan_or_refusal(form, case, tensors.make(form, case), gradients.subsets(form, case))
+            try:
+                planned = plan_or_refusal(form, case, tensors.make(form, case), gradients.subsets(form, case))
+            except Exception:
+                planned = []  # The check below meets the same error, and reports it with its call.
             if obstacle := _obstacle(planned, device):
                 result.counts[obstacle] += 1
                 continue

@@ -128,7 +128,8 @@ def unlike(cases: Sequence[Case], count: int) -> list[Case]:
         sizes = {size for tensor in tensors for size in tensor.shape if size > 1}
         inner = {size for tensor in tensors for size in tensor.shape[:-1]}
         has_own_last_size = any(size not in inner for tensor in tensors[:1] for size in tensor.shape[-1:])
-        return len(tensors), has_own_last_size, -len({tensor.dtype for tensor in tensors}), min(len(sizes), 4)
+        breadth = min(len(tensors), case.breadth)
+        return breadth, has_own_last_size, -len({tensor.dtype for tensor in tensors}), min(len(sizes), 4)
 
     ranked = sorted(cases, key=richness, reverse=True)
     chosen: list[Case] = ranked[:1]
@@ -148,6 +149,8 @@ def _features(args: Args) -> set[tuple[int, object]]:
     def feature(value: object) -> object:
         if isinstance(value, Sample):
             return "cpu" if value.is_cpu_scalar else "tensor"
+        if isinstance(value, tuple) and samples([value]):
+            return frozenset(map(feature, value))
         return tuple(map(feature, value)) if isinstance(value, tuple) else value
 
     features = {(position, feature(value)) for position, value in enumerate(args) if not isinstance(value, float)}

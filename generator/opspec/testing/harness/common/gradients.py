@@ -91,8 +91,10 @@ def single_inputs(form: FormUnderTest, case: Case) -> list[Subset]:
 
 
 def forward(form: FormUnderTest, given: Values) -> Values:
-    """Autograd refuses to write to a leaf, so the op gets copies of those that it mutates."""
-    copies = tensors.each({name: given[name] for name in form.mutated}, lambda x: x.clone() if x.requires_grad else x)
+    """Autograd refuses to write to a leaf, or to a view in a list, so the op gets copies of those that it mutates."""
+    mutated = {name: given[name] for name in form.mutated}
+    copied = {name: x for name, x in mutated.items() if isinstance(x, list) or (x is not None and x.requires_grad)}
+    copies = tensors.each(copied, torch.clone)
     return form.call(given | copies)
 
 

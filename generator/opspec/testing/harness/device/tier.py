@@ -19,7 +19,7 @@ from ..common.checking import run_cases
 from ..common.compare import first_line
 from ..common.declared import hold_to_contract
 from ..common.devices import Hardware
-from ..common.expectations import ReferenceRun, must_raise, run_reference
+from ..common.expectations import ReferenceRun, aten_results, must_raise, run_reference
 from ..common.foreign_errors import kernel_lacking_dtype, lacks_a_kernel, lacks_hand_written_code, needs_aclop
 from ..common.form import FormUnderTest, Values
 from ..common.options import options_of
@@ -92,7 +92,7 @@ class _Checker:
         try:
             results = caller.call(case, given, values=truth is not None)
         except RuntimeError as error:
-            return self._judge_error(plan, error, truth)
+            return self._judge_error(case, plan, values, error)
         seen, drawn_from = caller.seen, generators.advanced(states, given, "npu")
         hold_to_contract(form, plan, given, results, "the device")
         memory.check(form, case, values, given, before, results)
@@ -126,12 +126,16 @@ class _Checker:
                 return run_reference(self.form, case, values)
         return None
 
-    def _judge_error(self, plan: Plan, error: RuntimeError, truth: ReferenceRun | None) -> Outcome:
+    def _judge_error(self, case: Case, plan: Plan, values: Values, error: RuntimeError) -> Outcome:
         """The contract says that the call works, but it speaks neither for ATen nor for steps that it cannot follow."""
         if plan.handed_to_aten or plan.aten_calls:
             own = {launch.kernel.name for launch in plan.launches}
             is_refused = any(launch.refused and launch.kernel not in own for launch in self.caller.seen or [])
-            aten_refuses_too = plan.handed_to_aten and truth is None
+            aten_refuses_too = (
+                plan.handed_to_aten
+                and self.form.contract.vendor == "aten"
+                and aten_results(self.form, case, values) is None
+            )
             if is_refused or aten_refuses_too or lacks_a_kernel(error, self.caller.device.env.missing - own):
                 return Outcome.VENDOR_CODE
         if plan.unknown_after:
