@@ -10,6 +10,8 @@ import torch
 from ....runtime.contracts.calls import format_call, samples
 from ....runtime.contracts.kinds import FormKind
 from ...cases.case import Case
+from ...cases.choices import ChoiceKind
+from ...cases.picks import redraw
 from ..common import gradients, tensors
 from ..common.declared import signature, written
 from ..common.form import FormUnderTest, Values
@@ -22,6 +24,14 @@ from .traces import CallTrace, Tracer
 def has_comparable_backward(form: FormUnderTest) -> bool:
     """PyTorch itself differentiates ATen's ops, so the spec of one need have no `backward`."""
     return form.contract.kind is not FormKind.OUT and (bool(form.op.gradients) or form.contract.vendor != "aten")
+
+
+def with_one_node(form: FormUnderTest, case: Case) -> Case:
+    """For a list written in place, autograd has a node for each item and may run them in any order. So it gets one."""
+    if form.contract.returns_outputs:
+        return case
+    lengths = {choice: 1 for choice in case.choices if choice.kind is ChoiceKind.LIST_LENGTH}
+    return redraw(form.contract, case.env, case.choices | lengths) or case
 
 
 @dataclass(frozen=True, kw_only=True)

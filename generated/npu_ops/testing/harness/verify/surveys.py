@@ -7,13 +7,14 @@ from dataclasses import replace
 
 from ....runtime.contracts.calls import Sample, samples
 from ....target.env import Env
+from ....target.options import OPTIONS
 from ....target.socs import FAMILY_OF, Soc
 from ...cases import variations
 from ...cases.case import Case, is_small
 from ...cases.changes import Args, reaches_device
 from ...cases.constants import numbers_of
 from ...cases.edges import MAX_CHUNK, length_variations
-from ...cases.environments import hideable, last_before
+from ...cases.environments import hideable, last_before, with_each_option_switched
 from ...cases.picks import redraw
 from ...cases.variations import Alteration, Variation, change_of
 from ..common.form import FormUnderTest
@@ -61,6 +62,10 @@ def extend(form: FormUnderTest, soc: Soc, cases: list[Case], socs: Sequence[Soc]
             else unlike(valid, 4 if is_leading else 2)
         )
         added += _moved(form, chosen, env)
+    if priority == 0:
+        unread = OPTIONS.keys() - {*contract.options, "capturing"}  # The device tier captures every op.
+        for env in with_each_option_switched(usual, unread):
+            added += _moved(form, unlike(valid, 4), env)
     return cases + added
 
 

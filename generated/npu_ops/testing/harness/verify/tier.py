@@ -6,6 +6,7 @@ import contextlib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 import torch
 
@@ -34,7 +35,7 @@ from ..device.launches import unplanned
 from ..results import Failure, Outcome, ProblemKind, Result, SetUpError, Watch
 from . import outside, schemas, surveys
 from .arguments import has_formats
-from .backward import BackwardComparison, has_comparable_backward
+from .backward import BackwardComparison, has_comparable_backward, with_one_node
 from .declarations import Declarations
 from .differences import FoundDifference, differences
 from .metas import MetaCheck
@@ -137,7 +138,7 @@ class _Comparison:
         first_backend = Route.ACL_OP if form.contract.op_api is None else Route.OP_API
         cases = [case for case in self.launching if form.plan(case).route == first_backend]
         cases = surveys.unlike([case for case in cases if not case.is_empty], MAX_BACKWARD_CASES)
-        cases = [replace(case, args=variations.plain(case.args)) for case in cases]
+        cases = [replace(case, args=variations.plain(case.args)) for case in map(partial(with_one_node, form), cases)]
 
         def check_case(case: Case) -> Outcome:
             backward = BackwardComparison(
