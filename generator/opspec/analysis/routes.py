@@ -13,7 +13,7 @@ from dataclasses import replace
 from opspec.analysis.exploration import Exploration, Walk
 from opspec.analysis.form_skeleton import DispatchFacts, FormSkeleton
 from opspec.analysis.oracle import Oracle, Program
-from opspec.analysis.skeleton import CONTRACT_PARAMETERS, Skeleton, SkeletonPrinter, acting_function
+from opspec.analysis.skeleton import CONTRACT_PARAMETERS, Skeleton, SkeletonPrinter
 from opspec.analysis.soc_groups import SocGroup, soc_groups
 from opspec.analysis.steps import NO_ACLOP, CalleeError, read_steps
 from opspec.analysis.table import TARGETS, CallEnd, Cause, Condition, Reason, RouteRow, RouteTable, Routing, Step
@@ -189,7 +189,7 @@ class _Planner:
             raise CalleeError(refusal)
 
     def act(self, statement: ir.Statement) -> None:
-        function = acting_function(statement)
+        function = ir.acting_function(statement)
         assert function is not None
         works, steps = self._steps_of(function)
         if not works and steps[0].refusal:

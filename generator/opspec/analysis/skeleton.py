@@ -16,7 +16,6 @@ from collections.abc import Callable, Iterable
 from typing import assert_never
 
 from opspec.lang import ir
-from opspec.lang.builtins import AtenOp
 
 Skeleton = Callable[..., None]
 
@@ -48,21 +47,6 @@ def bound_names(statements: Iterable[ir.Statement]) -> set[str]:
     return names
 
 
-def _call_of(statement: ir.Statement) -> ir.Expr | None:
-    return statement.value if isinstance(statement, ir.Assign | ir.Unpack | ir.Effect) else None
-
-
-def acting_function(statement: ir.Statement) -> ir.Function | None:
-    """The shared function that the statement calls, if that does something on the device."""
-    call = _call_of(statement)
-    return call.function if isinstance(call, ir.Call) and call.function.acts else None
-
-
-def hands_to_aten(statement: ir.Statement) -> bool:
-    call = _call_of(statement)
-    return isinstance(call, ir.Apply) and isinstance(call.builtin.origin, AtenOp) and call.builtin.origin.takes_over
-
-
 class SkeletonPrinter:
     """Prints one or more functions, whose sites are numbered in the order that a call can reach them."""
 
@@ -88,9 +72,9 @@ class SkeletonPrinter:
         return [line for node in statements for line in self._statement(node)]
 
     def _statement(self, node: ir.Statement) -> list[str]:
-        if acting_function(node):
+        if ir.acting_function(node):
             return [f"links.act(walk.reach({self._site(node)}))", *self._forgetting(node)]
-        if hands_to_aten(node):
+        if ir.hands_to_aten(node):
             return [f"walk.reach({self._site(node)})", *self._forgetting(node)]
         match node:
             case ir.Assign() if self._may_be_known(node.value):

@@ -6,7 +6,6 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from opspec.analysis.exploration import START, Exploration, SiteExit
-from opspec.analysis.skeleton import acting_function, hands_to_aten
 from opspec.analysis.table import Cause, Condition, Reason, Step
 from opspec.lang import ir
 from opspec.lang.records import record
@@ -61,9 +60,9 @@ def read_steps(
             ends_after_launch = True
         elif ending:
             ends_after_launch |= way.has_launched or not must_launch
-        elif hands_to_aten(node):
+        elif ir.hands_to_aten(node):
             steps.append(Step("aten", way.when))
-        elif function := acting_function(node):
+        elif function := ir.acting_function(node):
             _, inner = steps_of(function)
             steps += [replace(step, when=(*way.when, *step.when)) for step in inner[:_MAX_STEPS_OF_FUNCTION]]
         elif isinstance(node, ir.Launch):
@@ -83,7 +82,7 @@ def _after(exploration: Exploration[Plan], edge: SiteExit, way: _Way) -> _Way:
     if edge.site == START:
         return way
     node = exploration.sites[edge.site]
-    if isinstance(node, ir.Launch | ir.OpCall) or acting_function(node) or hands_to_aten(node):
+    if isinstance(node, ir.Launch | ir.OpCall) or ir.acting_function(node) or ir.hands_to_aten(node):
         return _Way(way.when, has_launched=True)
     if isinstance(node, ir.If) and edge.answer is not None:
         condition = Condition(exploration.open[edge.site].rest or node.test, edge.answer)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,7 @@ from opspec.cli.options import complete_ops, complete_socs, parse_env
 from opspec.diagnostics import counted, suggest
 from opspec.errors import UserError
 from opspec.project import Project
+from opspec.target.options import OPTIONS
 
 if TYPE_CHECKING:
     from opspec.spec.check.project import Checked
@@ -33,6 +35,14 @@ _PIPED_WIDTH = 200
 @click.option("--jit", is_flag=True, help="Make the call with JIT compilation on.")
 @click.option("--cann", metavar="VERSION", help="The call's CANN version, such as 8.3.RC1 or 9.1.0-beta.1.")
 @click.option("--hide", multiple=True, metavar="KERNEL", help="Make the call without this aclnn kernel.")
+@click.option(
+    "--option",
+    "options",
+    multiple=True,
+    type=click.Choice([*OPTIONS, *(f"no-{name}" for name in OPTIONS)]),
+    metavar="NAME",
+    help="Make the call with one of torch_npu's options on, such as deterministic, or with no-NAME off.",
+)
 @click.option("--site", type=click.Path(file_okay=False, path_type=Path), help="Write a browsable site to this folder.")
 def command(
     name: str | None,
@@ -41,6 +51,7 @@ def command(
     jit: bool,
     cann: str | None,
     hide: tuple[str, ...],
+    options: tuple[str, ...],
     site: Path | None,
 ) -> None:
     """List the ops with their route on each SoC family, or print OP's contract.
@@ -61,8 +72,11 @@ def command(
     if call is not None and not name:
         raise click.UsageError("--call needs an OP")
     env = parse_env(soc or "Ascend910B1", jit, hide, cann)
-    if call is None and (jit or cann or hide):
-        raise click.UsageError("--jit, --cann and --hide describe a --call; without one, every condition is shown")
+    turned_off = {each.removeprefix("no-") for each in options if each not in OPTIONS}
+    env = replace(env, options=env.options.union(OPTIONS.keys() & options) - turned_off)
+    if call is None and (jit or cann or hide or options):
+        message = "--jit, --cann, --hide and --option describe a --call; without one, every condition is shown"
+        raise click.UsageError(message)
     only = env.soc if soc else None
 
     from opspec.review import terminal

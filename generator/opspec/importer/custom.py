@@ -89,15 +89,16 @@ def _renamed(params: Sequence[Param]) -> tuple[Param, ...]:
 
 
 def _op(kernel: Kernel) -> OpDraft:
-    for param in kernel.params:
-        if param.type is CType.SCALARS or (param.role is Role.OUT and param.type is not CType.TENSOR):
-            raise Untranslatable(f"an op cannot yet take or return `{param}`")
     taken = [param for param in kernel.params if param.role is not Role.OUT]
     arguments = [_argument(param) for param in taken]
     passed = tuple(ir.Var(param.rule_type, param.name, param.rule_type) for param in kernel.params)
     overload = OverloadDraft(
         inputs=[_input(param) for param in taken],
-        outputs=[placeholder_output(param.name, arguments) for param in kernel.params if param.role is Role.OUT],
+        outputs=[
+            placeholder_output(param.name, arguments, SchemaType.parse(param.type))
+            for param in kernel.params
+            if param.role is Role.OUT
+        ],
         forms=[FormDraft(kind=FormKind.FUNCTIONAL, op_api=BackendDraft(steps=(ir.Launch(kernel.name, passed),)))],
     )
     return OpDraft(name=snake_case(kernel.name.removeprefix("aclnn")), overloads=[overload])

@@ -1,14 +1,16 @@
 """Starts a spec from an ATen schema string."""
 
+from dataclasses import replace
+
 from opspec.diagnostics import Source
 from opspec.errors import UserError
 from opspec.importer.destination import first_errors
 from opspec.importer.failure import Untranslatable
-from opspec.importer.recipes import tensor
 from opspec.importer.signatures import Schema, parse_schema
 from opspec.importer.skeletons import input_draft, output_names, placeholder_output, skeleton_text
 from opspec.lang import ir, types
 from opspec.runtime.contracts.kinds import FormKind
+from opspec.spec.model.kernel import PARAM_TYPES
 from opspec.spec.unparse.drafts import BackendDraft, FormDraft, OpDraft, OutputDraft, OverloadDraft
 
 
@@ -28,21 +30,31 @@ def spec_from_schema(name: str, schema: str) -> str:
     return text
 
 
+def _kernels_take(argument: types.Type) -> bool:
+    """Any other argument, such as an optional number or a generator, is left for the user to place."""
+    if argument.optional:
+        return argument.required in (types.TENSOR, types.TENSORS)
+    return argument in PARAM_TYPES.values() and argument != types.FLOATS
+
+
 def _overload(name: str, schema: Schema) -> OverloadDraft:
     # Under its own name, `op_` is an op that mutates an input, and not a variant of `op`.
     kind = schema.kind if name == schema.op else FormKind.FUNCTIONAL
     inputs = schema.arguments if kind is FormKind.FUNCTIONAL else schema.inputs
-    wanted = [target.name for target in schema.targets] or [result.name for result in schema.returns]
+    wanted = [result.name for result in schema.returns]
+    if kind is FormKind.OUT:
+        wanted = [target.name for target in schema.targets]
     mutated = {argument.alias: argument.name for argument in inputs if argument.alias}
-    # A kernel takes no optional number, so such an argument is left for the user to place.
-    passed = [each.var for each in inputs if not each.type.optional or each.type.rule_type == types.TENSOR.or_none]
+    passed = [each.var for each in inputs if _kernels_take(each.type.rule_type)]
     outputs = []
     for output, result in zip(output_names(wanted, inputs), schema.returns, strict=True):
         if result.alias in mutated:
-            outputs.append(OutputDraft(name=output, tensor=mutated[result.alias]))
-        else:
-            outputs.append(placeholder_output(output, inputs))
-            passed.append(tensor(output))
+            declared = replace(result.type, annotated=True)
+            outputs.append(OutputDraft(name=output, tensor=mutated[result.alias], type=declared))
+            continue
+        outputs.append(placeholder_output(output, inputs, result.type))
+        if result.type.rule_type.holds_tensors:
+            passed.append(ir.Var(result.type.rule_type, output, result.type.rule_type))
     kernel = "aclnn" + "".join(word.capitalize() for word in name.removeprefix("npu_").split("_"))
     todo = "TODO: name the kernel, and put the arguments in its order"
     op_api = BackendDraft(steps=(ir.Launch(kernel, tuple(passed)),), todo=todo)

@@ -5,6 +5,7 @@ own conventions and spacing, which custom ops do not keep, such as that only `se
 """
 
 import re
+import string
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -13,13 +14,16 @@ import torchgen.model as torchgen
 from opspec.importer.failure import Untranslatable
 from opspec.lang import ir, types
 from opspec.runtime.contracts.kinds import FormKind
+from opspec.spec.check.outputs import RESULT_TYPES
 from opspec.spec.model.schema import SchemaType
+from opspec.spec.model.tensors import TENSOR_RESULT
 
 _NAME = r"[A-Za-z_][A-Za-z0-9_]*"
 _OUTLINE = re.compile(
     rf"\s*(?:{_NAME}::)?(?P<name>{_NAME})(?:\.(?P<overload>{_NAME}))?\s*\((?P<arguments>.*)\)\s*->(?P<results>.*)",
     re.DOTALL,
 )
+_MUTATED = re.compile(r"Tensor(?P<before>[][?]*) *(?:!|\((?P<letter>\w+)!\))(?P<after>[][?]*) *")
 # A comma inside brackets or quotes belongs to a default.
 _UP_TO_COMMA = re.compile(r"""((?:\[[^][]*\]|"[^"]*"|'[^']*'|[^,])*+),""")
 
@@ -43,10 +47,11 @@ class Argument:
 
 @dataclass(frozen=True)
 class Returned:
-    """A tensor that an op returns."""
+    """A result of an op."""
 
     name: str  # empty if it has none
     alias: str  # that of the argument which it is, if any
+    type: SchemaType = TENSOR_RESULT
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -103,11 +108,12 @@ def parse_schema(text: str) -> Schema:
         raise Untranslatable("a schema has the form `name(Type argument, ...) -> Type`")
     arguments = []
     keyword = False
+    free_letters = [letter for letter in string.ascii_lowercase if f"({letter}!)" not in text]
     for item in _items(outline["arguments"]):
         if item == "*":
             keyword = True
         else:
-            arguments.append(_argument(item, keyword))
+            arguments.append(_argument(_with_usual_mark(item, free_letters), keyword))
     if len({argument.name for argument in arguments}) < len(arguments):
         raise Untranslatable("each argument of a schema needs a name of its own")
     results = outline["results"].strip()
@@ -121,6 +127,15 @@ def _items(text: str) -> list[str]:
     if not text.strip():
         return []
     return [item.strip() for item in _UP_TO_COMMA.findall(text + ",")]
+
+
+def _with_usual_mark(argument: str, free_letters: list[str]) -> str:
+    """The argument with `Tensor!` or `Tensor?(a!)` spelt as ATen's own schemas have it."""
+    match = _MUTATED.match(argument)
+    if match is None or not (match["letter"] or free_letters):
+        return argument
+    letter = match["letter"] or free_letters.pop(0)
+    return f"Tensor({letter}!){match['before']}{match['after']} {argument[match.end() :]}"
 
 
 def _declaration(text: str) -> torchgen.Return:
@@ -158,11 +173,11 @@ def _argument(text: str, keyword: bool) -> Argument:
 
 def _result(text: str) -> Returned:
     declared = _declaration(text)
-    if str(declared.type) != "Tensor":
-        raise Untranslatable(f"an op's results must be tensors, but one is {declared.type}")
+    if str(declared.type) not in RESULT_TYPES:
+        raise Untranslatable(f"an op cannot return {declared.type}")
     if declared.annotation and not declared.is_write:
         raise Untranslatable("an op cannot return a view of an input")
-    return Returned(declared.name or "", _written_alias(declared))
+    return Returned(declared.name or "", _written_alias(declared), SchemaType.parse(str(declared.type)))
 
 
 def _written_alias(declared: torchgen.Return) -> str:

@@ -1,12 +1,18 @@
 """The parts of a draft that follow from a schema alone."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from opspec.importer.signatures import Argument
 from opspec.importer.templates import rule
+from opspec.lang import ir, types
+from opspec.runtime.contracts.schema_types import BaseType
+from opspec.spec.model.schema import SchemaType
+from opspec.spec.model.tensors import TENSOR_RESULT
 from opspec.spec.unparse.drafts import InputDraft, NewTensor, OpDraft, OutputDraft
 from opspec.spec.unparse.ops import spec_text
 
+_NUMBER_TODO = "TODO: state its value, or leave `value` out and assign it in the steps"
 _REFERENCE_HINT = "# TODO: add `reference:`, torch code that assigns the outputs. Until then only shapes are tested.\n"
 
 
@@ -39,9 +45,25 @@ def like_first_tensor(inputs: Sequence[Argument]) -> NewTensor:
     return NewTensor(rule("[1]"), rule("float32"))
 
 
-def placeholder_output(name: str, inputs: Sequence[Argument]) -> OutputDraft:
+def placeholder_output(name: str, inputs: Sequence[Argument], declared: SchemaType = TENSOR_RESULT) -> OutputDraft:
     """An output that passes `check`, marked for the user to replace."""
-    return OutputDraft(name=name, tensor=like_first_tensor(inputs), todo="TODO: state its shape and dtype")
+    if declared.base is not BaseType.TENSOR:
+        value = rule("False" if declared.base is BaseType.BOOL else "0")
+        return OutputDraft(name=name, tensor=NewTensor(None, None), type=declared, value=value, todo=_NUMBER_TODO)
+    draft = OutputDraft(
+        name=name, tensor=like_first_tensor(inputs), type=declared, todo="TODO: state its shape and dtype"
+    )
+    if declared.optional:
+        draft.present_if = ir.TRUE
+        draft.todo += ", and when it is there"
+    if declared.is_list:
+        model = next((each for each in inputs if each.type.rule_type == types.TENSORS), None)
+        (item,) = output_names(["item" if model else "index"], inputs)
+        draft.each = (item, model.var if model else rule("range(1)"))
+        draft.todo = "TODO: state how many items it has, and the shape and dtype of each"
+        if model:
+            draft.tensor = replace(like_first_tensor([Argument(name=item, type=TENSOR_RESULT)]), like=model.name)
+    return draft
 
 
 def skeleton_text(op: OpDraft) -> str:

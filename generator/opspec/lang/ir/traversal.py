@@ -7,7 +7,7 @@ from dataclasses import fields, replace
 from typing import TypeVar, assert_never, cast
 
 from opspec.diagnostics import Span
-from opspec.lang.builtins import BuiltinName, Feature
+from opspec.lang.builtins import AtenOp, BuiltinName, Feature
 from opspec.lang.ir import expressions as expr
 from opspec.lang.ir import statements as stmt
 from opspec.lang.ir.expressions import Expr
@@ -167,6 +167,21 @@ def written_arguments(value: Expr) -> tuple[int, ...]:
     if type(value) is expr.Apply:
         return value.builtin.writes
     return value.function.writes if type(value) is expr.Call else ()
+
+
+def _call_of(statement: Node) -> Expr | None:
+    return statement.value if isinstance(statement, stmt.Assign | stmt.Unpack | stmt.Effect) else None
+
+
+def acting_function(statement: Node) -> Function | None:
+    """The shared function that the statement calls, if that does something on the device."""
+    call = _call_of(statement)
+    return call.function if isinstance(call, expr.Call) and call.function.acts else None
+
+
+def hands_to_aten(statement: Node) -> bool:
+    call = _call_of(statement)
+    return isinstance(call, expr.Apply) and isinstance(call.builtin.origin, AtenOp) and call.builtin.origin.takes_over
 
 
 def bound_by(statement: Node) -> dict[str, Type]:

@@ -19,17 +19,31 @@ def steps_text(block: ir.Block, call_text: CallPrinter, outputs: Iterable[str]) 
     return "\n".join(_Statements(call_text, set(outputs)).block(block))
 
 
-def function_text(function: ir.Function) -> str:
+def function_text(function: ir.Function, call_text: CallPrinter | None = None) -> str:
+    """`call_text` is needed for a function that launches a kernel or calls an op."""
     params = []
     for param in function.params:
         default = "" if param.default is None else f" = {rule_text(param.default)}"
         params.append(f"{param.name}: {param.type}{default}")
-    body = _docstring(function.doc) + _Statements(_no_calls, set()).block(function.body)
-    return "\n".join([f"def {function.name}({', '.join(params)}) -> {function.result}:", *_indented(body)])
+    body = _docstring(function.doc) + _Statements(call_text or _no_calls, set()).block(function.body)
+    result = "None" if function.result == types.VOID else function.result
+    head = [f"def {function.name}({', '.join(params)}) -> {result}:"]
+    if function.external:
+        head.insert(0, _decorator(function.external))
+    return "\n".join([*head, *_indented(body)])
+
+
+def _decorator(external: ir.External) -> str:
+    args = [string_literal(external.name), f"header={string_literal(external.header)}"]
+    if external.sources:
+        args.append(f"sources=[{', '.join(map(string_literal, external.sources))}]")
+    if external.simulate_with_model:
+        args.append("simulate_with_model=True")
+    return f"@external({', '.join(args)})"
 
 
 def _no_calls(call: ir.Launch | ir.OpCall) -> str:
-    raise ValueError("a function launches no kernel and calls no op")
+    raise ValueError("the function launches a kernel or calls an op, so it needs `call_text`")
 
 
 def _docstring(doc: str) -> list[str]:
@@ -50,7 +64,11 @@ class _Statements:
         self.typed = typed  # a name keeps the type of its first assignment
 
     def block(self, block: ir.Block) -> list[str]:
-        lines = [line for statement in block for line in self._lines(statement)]
+        lines = []
+        for statement in block:
+            if ir.hands_to_aten(statement):  # the `return` after it is part of the same step
+                return [*lines, "return aten"]
+            lines += self._lines(statement)
         return lines or ["pass"]
 
     def _lines(self, statement: ir.Statement) -> list[str]:
@@ -86,6 +104,8 @@ class _Statements:
                 return [f"{', '.join(statement.targets)} = {call}" if statement.targets else call]
             case ir.Finish():
                 return ["return empty" if statement.empty else "return"]
+            case ir.FallBack(in_steps=True):
+                return ["return acl_op"]
             case (
                 ir.ExpectRank()
                 | ir.ExpectTensor()

@@ -36,6 +36,7 @@ _KEYS = {
     "Tensor[]": _LIST_KEYS,
     **dict.fromkeys(("int", "SymInt", "float", "bool", "Scalar"), _NUMBER_KEYS),
 }
+RESULT_TYPES = frozenset(_KEYS)
 
 
 def check_value_sizes(table: Table, scope: Names) -> tuple[str, ...]:

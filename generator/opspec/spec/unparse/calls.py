@@ -2,22 +2,42 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from opspec.lang import ir
 from opspec.lang.unparse.expressions import rule_text
 from opspec.runtime.contracts.kinds import Role
 from opspec.spec.model.kernel import Kernel
-from opspec.spec.unparse.drafts import Callees
+from opspec.spec.model.op import Op
+from opspec.spec.model.tensors import Input
+from opspec.spec.unparse.drafts import CalleeParameter, Callees
+
+
+def callees_of(kernels: Mapping[str, Kernel], ops: Mapping[str, Op]) -> Callees:
+    forms = [form for op in ops.values() for _, form in op.forms()]
+    return Callees(kernels, {form.name: [_parameter(param) for param in form.params] for form in forms})
+
+
+def _parameter(param: Input) -> CalleeParameter:
+    return CalleeParameter(name=param.name, keyword=param.keyword, default=param.default)
 
 
 def call_text(callees: Callees, call: ir.Launch | ir.OpCall) -> str:
     if isinstance(call, ir.OpCall):
-        return f"ops.{call.form}({', '.join(_op_arguments(call, callees))})"
+        namespace = "ops" if call.route in (None, callees.route) else call.route
+        return f"{namespace}.{call.form}({', '.join(_op_arguments(call, callees))})"
     kernel = callees.kernels.get(call.kernel)
+    workspace = "" if call.workspace is None else f", workspace={rule_text(call.workspace)}"
     if kernel is not None and not kernel.is_aclnn:
         return f"aclop.{call.kernel}({', '.join(_aclop_arguments(call, kernel))})"
     if kernel is not None and kernel.declared:
-        return f"{call.kernel}({', '.join(_declared_aclnn_arguments(call, kernel))})"
-    return f"{call.kernel}({', '.join(rule_text(arg) for arg in call.args)})"
+        return f"{call.kernel}({', '.join(_declared_aclnn_arguments(call, kernel))}{workspace})"
+    return f"{call.kernel}({', '.join(_argument_texts(call))}{workspace})"
+
+
+def _argument_texts(launch: ir.Launch) -> list[str]:
+    texts = map(rule_text, launch.args)
+    return [f"resized({text})" if index in launch.resized else text for index, text in enumerate(texts)]
 
 
 def _op_arguments(call: ir.OpCall, callees: Callees) -> list[str]:
@@ -35,7 +55,7 @@ def _op_arguments(call: ir.OpCall, callees: Callees) -> list[str]:
 
 def _declared_aclnn_arguments(launch: ir.Launch, kernel: Kernel) -> list[str]:
     """By name from the first argument that has another slot's name, since `check` takes that for a slip."""
-    slots = {param.name: rule_text(arg) for param, arg in zip(kernel.params, launch.args, strict=True)}
+    slots = {param.name: text for param, text in zip(kernel.params, _argument_texts(launch), strict=True)}
     arguments = []
     by_name = False
     for slot, argument in slots.items():
@@ -48,14 +68,14 @@ def _declared_aclnn_arguments(launch: ir.Launch, kernel: Kernel) -> list[str]:
 def _aclop_arguments(launch: ir.Launch, kernel: Kernel) -> list[str]:
     """The tensors that it reads, in order; then `out=` with those that it writes; then its attributes, by name."""
     inputs, outputs, attributes = [], [], []
-    for param, arg in zip(kernel.params, launch.args, strict=True):
+    for param, arg, text in zip(kernel.params, launch.args, _argument_texts(launch), strict=True):
         is_absent = isinstance(arg, ir.Const) and arg.value is None
         if param.role is not Role.IN:
-            outputs.append(rule_text(arg))
+            outputs.append(text)
         elif param.is_tensor:
-            inputs.append(rule_text(arg))
+            inputs.append(text)
         elif not is_absent:
-            attributes.append(f"{param.name}={rule_text(arg)}")
+            attributes.append(f"{param.name}={text}")
     if not outputs:
         return inputs + attributes
     written = outputs[0] if len(outputs) == 1 else f"[{', '.join(outputs)}]"

@@ -10,12 +10,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
 from opspec.lang import ir
-from opspec.runtime.contracts.kinds import FormKind
+from opspec.runtime.contracts.kinds import Autocast, FormKind, Route
 from opspec.spec.model.checks import KeptAtDefault, RefusedMode
 from opspec.spec.model.kernel import Kernel
 from opspec.spec.model.op import NEWEST, OLDEST, Difference, TargetDtype, Tolerance, Version
 from opspec.spec.model.schema import SchemaType
-from opspec.spec.model.tensors import Absent, Datum, Domain, OnDevice
+from opspec.spec.model.tensors import TENSOR_RESULT, Absent, Datum, Domain, OnDevice
 from opspec.spec.unparse.layout import Fields
 
 
@@ -33,6 +33,8 @@ class InputDraft:
     samples: Sequence[Datum] = ()
     mutated: ir.Expr | None = None
     cpu_scalar: bool = False
+    takes_number: bool = False
+    on_host: bool = False
     on_device: OnDevice | None = None
     differentiable: bool = True
     verbatim: Fields = field(default_factory=dict)
@@ -41,8 +43,8 @@ class InputDraft:
 
 @dataclass(frozen=True)
 class NewTensor:
-    shape: ir.Expr
-    dtype: ir.Expr
+    shape: ir.Expr | None  # None where the steps decide it
+    dtype: ir.Expr | None
     like: str = field(default="", compare=False)  # an input or an earlier output to state them by
 
 
@@ -50,6 +52,11 @@ class NewTensor:
 class OutputDraft:
     name: str
     tensor: NewTensor | str  # or the name of the input that is returned
+    type: SchemaType = TENSOR_RESULT
+    each: tuple[str, ir.Expr] | None = None  # the name and the list of a `for`
+    value: ir.Expr | None = None
+    strides: ir.Expr | None = None
+    left_out_by_steps: bool = False
     doc: str = ""
     present_if: ir.Expr | None = None
     absent: Absent = Absent.NONE
@@ -63,6 +70,7 @@ class OutputDraft:
 class CheckDraft:
     test: ir.Expr
     message: ir.Message  # empty for the default one
+    code: ir.ErrorCode = ir.ErrorCode.PARAM
 
 
 @dataclass(frozen=True)
@@ -109,6 +117,9 @@ class OverloadDraft:
     examples: Sequence[str] = ()
     sizes: Mapping[str, Sequence[Datum]] = field(default_factory=dict)
     lets: Mapping[str, ir.Expr] = field(default_factory=dict)
+    value_sizes: Mapping[str, ir.Expr] = field(default_factory=dict)
+    symint: bool | None = None  # None for the default
+    autocast: Autocast | None = None
     unsupported: Sequence[KeptAtDefault | RefusedMode] = ()
     outputs: Sequence[OutputDraft]
     named_outputs: bool = False
@@ -135,6 +146,7 @@ class Callees:
 
     kernels: Mapping[str, Kernel] = field(default_factory=dict)
     ops: Mapping[str, Sequence[CalleeParameter]] = field(default_factory=dict)  # by the name of the form
+    route: Route | None = None  # of the steps that are being written. A call of another backend names it
 
 
 @dataclass(kw_only=True)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from enum import Enum
 
 from opspec.lang.unparse.expressions import string_literal
 
@@ -28,7 +29,14 @@ class Section:
     fields: "Fields"
 
 
-Value = str | Remark | Section | Sequence["Value"] | Mapping[str, "Value"]
+class Empty(Enum):
+    """A value that says nothing, and that is written all the same."""
+
+    MAPPING = "{}"
+
+
+NO_ENTRIES = Empty.MAPPING
+Value = str | Remark | Section | Empty | Sequence["Value"] | Mapping[str, "Value"]
 Fields = dict[str, Value]
 
 
@@ -71,6 +79,8 @@ def _entry(head: str, value: Value, indent: str) -> Iterator[str]:
         first, *rest = _entry(head, value.value, indent)
         yield f"{first}  {_comment(value.comment)}"
         yield from rest
+    elif isinstance(value, Empty):
+        yield f"{head} {value.value}"
     elif isinstance(value, str):
         yield from _text(head, value, indent)
     elif isinstance(value, Section):
@@ -111,7 +121,7 @@ def on_one_line(value: Value) -> str | None:
     """The value as it stands inside brackets, unless it needs quotes there or is a mapping of mappings."""
     if isinstance(value, str):
         return value if _is_plain(value) and not _SPECIAL_IN_BRACKETS.search(value) else None
-    if isinstance(value, Remark | Section):
+    if isinstance(value, Remark | Section | Empty):
         return None
     pieces = []
     for item in value.values() if isinstance(value, Mapping) else value:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -9,6 +10,8 @@ from opspec.lang import ir
 from opspec.lang.unparse.expressions import rule_text
 from opspec.lang.unparse.statements import function_text
 from opspec.spec.model.kernel import Kernel
+from opspec.spec.model.op import LinkedFunction
+from opspec.spec.unparse.calls import call_text, callees_of
 from opspec.spec.unparse.layout import Fields, Section, Value, as_lines, document, flag, remarked, without_blanks
 
 
@@ -22,9 +25,17 @@ class KernelDraft:
 def library_text(kernels: Sequence[KernelDraft], functions: Sequence[ir.Function] = ()) -> str:
     fields: Fields = {
         "kernels": Section({draft.kernel.name: _kernel(draft) for draft in kernels}),
-        "functions": as_lines("\n\n".join(function_text(function) for function in functions)),
+        "functions": as_lines("\n\n".join(map(_function, functions))),
     }
     return document(without_blanks(fields))
+
+
+def _function(function: ir.Function) -> str:
+    if function.constant:
+        return f"{function.name} = {rule_text(function.constant)}"
+    if not isinstance(function, LinkedFunction):
+        return function_text(function)
+    return function_text(function, functools.partial(call_text, callees_of(function.kernels, function.callees)))
 
 
 def _kernel(draft: KernelDraft) -> Value:

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import string
-from collections.abc import Mapping
 
 from opspec.lang import ir
 from opspec.lang.unparse.expressions import rule_text
 from opspec.runtime.contracts.kinds import FormKind
+from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.model.backend import Backend
 from opspec.spec.model.checks import Check, CheckOrigin
 from opspec.spec.model.kernel import Code
 from opspec.spec.model.op import Form, Op, Overload, TargetDtype
 from opspec.spec.model.tensors import Input, Output
+from opspec.spec.unparse.calls import callees_of
 from opspec.spec.unparse.drafts import (
     BackendDraft,
-    CalleeParameter,
-    Callees,
     CheckDraft,
     FallbackDraft,
     FormDraft,
@@ -37,25 +36,19 @@ def op_text(op: Op) -> str:
         name=op.name,
         doc=op.doc,
         aten=op.aten,
-        overloads=[_overload(overload) for overload in op.overloads],
+        overloads=[_overload(overload, is_aten=op.aten) for overload in op.overloads],
         waivers={warning: waiver.reason for warning, waiver in op.waivers.items()},
-        callees=Callees(op.kernels, _callee_parameters(op.callees)),
+        callees=callees_of(op.kernels, op.callees),
     )
     return spec_text(draft)
 
 
-def _callee_parameters(callees: Mapping[str, Op]) -> dict[str, list[CalleeParameter]]:
-    forms = [form for callee in callees.values() for _, form in callee.forms()]
-    return {form.name: [_callee_parameter(param) for param in form.params] for form in forms}
-
-
-def _callee_parameter(param: Input) -> CalleeParameter:
-    return CalleeParameter(name=param.name, keyword=param.keyword, default=param.default)
-
-
-def _overload(overload: Overload) -> OverloadDraft:
+def _overload(overload: Overload, *, is_aten: bool) -> OverloadDraft:
     annotated = [each.name for each in overload.inputs if each.type.annotated]
     aliases = dict(zip(annotated, string.ascii_lowercase, strict=False))
+    derived = {*overload.dimensions, *overload.value_sizes}
+    is_symint = overload.forms[0].symint
+    is_symint_by_default = not is_aten and any(each.type.base is BaseType.SYM_INT for each in overload.inputs)
     return OverloadDraft(
         name=overload.name,
         doc=overload.doc,
@@ -64,7 +57,10 @@ def _overload(overload: Overload) -> OverloadDraft:
         examples=[example.text for example in overload.examples],
         sizes={name: sizes for name, sizes in overload.dimensions.items() if sizes},
         # The checker makes the dimensions' rules from the shape patterns.
-        lets={name: rule.expr for name, rule in overload.lets.items() if name not in overload.dimensions},
+        lets={name: rule.expr for name, rule in overload.lets.items() if name not in derived},
+        value_sizes={name: overload.lets[name].expr for name in overload.value_sizes},
+        symint=None if is_symint == is_symint_by_default else is_symint,
+        autocast=overload.autocast,
         unsupported=overload.unsupported,
         outputs=[_output(output) for output in overload.outputs],
         named_outputs=overload.named_outputs,
@@ -99,7 +95,9 @@ def _input(declared: Input, alias: str) -> InputDraft:
         values=declared.values,
         samples=declared.samples,
         mutated=_expr(declared.mutated),
-        cpu_scalar=declared.cpu_scalar,
+        cpu_scalar=declared.cpu_scalar and not declared.takes_number,
+        takes_number=declared.takes_number,
+        on_host=declared.on_host,
         on_device=declared.on_device,
         differentiable=declared.differentiable,
     )
@@ -108,13 +106,18 @@ def _input(declared: Input, alias: str) -> InputDraft:
 def _output(output: Output) -> OutputDraft:
     return OutputDraft(
         name=output.name,
-        tensor=output.alias or NewTensor(output.shape.expr, output.dtype.expr, output.like or ""),
+        tensor=output.alias or NewTensor(_expr(output.shape), _expr(output.dtype), output.like or ""),
+        type=output.type,
+        each=(output.each.name, output.each.source.expr) if output.each else None,
+        value=_expr(output.value),
+        strides=_expr(output.strides),
+        left_out_by_steps=output.left_out_by_steps,
         doc=output.doc,
         present_if=_expr(output.present_if),
         absent=output.absent,
         written_if=_expr(output.written_if),
         on_device=output.on_device,
-        differentiable=output.differentiable,
+        differentiable=output.differentiable or output.is_number,
     )
 
 
@@ -139,8 +142,8 @@ def _form(form: Form) -> FormDraft:
 def _check(check: Check) -> CheckDraft:
     """The default message quotes the rule as it was typed, so it is stated where the rule is now spelt otherwise."""
     if check.has_default_message and check.rule.text == rule_text(check.rule.expr):
-        return CheckDraft(check.rule.expr, ())
-    return CheckDraft(check.rule.expr, check.message)
+        return CheckDraft(check.rule.expr, (), check.code)
+    return CheckDraft(check.rule.expr, check.message, check.code)
 
 
 def _backend(backend: Backend | None) -> BackendDraft | None:

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 from opspec.lang import ir
 from opspec.lang.unparse.expressions import message_template, rule_text
 from opspec.lang.unparse.statements import steps_text
-from opspec.runtime.contracts.kinds import FormKind
+from opspec.runtime.contracts.kinds import FormKind, Route
 from opspec.spec.model.checks import KeptAtDefault, RefusedMode
 from opspec.spec.model.op import NEWEST, OLDEST, Difference, Tolerance, Version
 from opspec.spec.unparse.calls import call_text
@@ -22,7 +23,17 @@ from opspec.spec.unparse.drafts import (
     OpDraft,
     OverloadDraft,
 )
-from opspec.spec.unparse.layout import Fields, Section, Value, as_lines, document, flag, remarked, without_blanks
+from opspec.spec.unparse.layout import (
+    NO_ENTRIES,
+    Fields,
+    Section,
+    Value,
+    as_lines,
+    document,
+    flag,
+    remarked,
+    without_blanks,
+)
 from opspec.spec.unparse.tensors import inputs_section, literal, optional_rule, outputs_section
 
 # The keys that move up to the op when all its overloads agree, and stand before or after `overloads`.
@@ -82,8 +93,11 @@ def _overload(overload: OverloadDraft, op: OpDraft) -> Fields:
         "let": Section({name: rule_text(value) for name, value in overload.lets.items()}),
         "unsupported": [_unsupported(mode) for mode in overload.unsupported],
         "checks": usual["checks"],
+        "value_sizes": Section({name: rule_text(bound) for name, bound in overload.value_sizes.items()}),
         "outputs": outputs_section(overload.outputs),
         "named_outputs": flag(overload.named_outputs),
+        "symint": "" if overload.symint is None else str(overload.symint).lower(),
+        "autocast": str(overload.autocast or ""),
         "op_api": usual["op_api"],
         "acl_op": usual["acl_op"],
         "reference": overload.reference,
@@ -98,6 +112,8 @@ def _overload(overload: OverloadDraft, op: OpDraft) -> Fields:
         if form.kind is not FormKind.FUNCTIONAL:
             fields[form.kind.value] = _variant(form, own[form.kind], usual)
     fields["backward"] = Section({", ".join(each.inputs): _gradient(each, op.callees) for each in overload.backward})
+    if not overload.outputs and not any(draft.type.annotated or draft.mutated for draft in overload.inputs):
+        fields["outputs"] = NO_ENTRIES
     return without_blanks(fields | overload.verbatim)
 
 
@@ -106,8 +122,8 @@ def _form(form: FormDraft, overload: OverloadDraft, callees: Callees) -> Fields:
     outputs = [output.name for output in overload.outputs]
     return {
         "checks": [_check(check) for check in form.checks],
-        "op_api": _backend(form.op_api, outputs, callees),
-        "acl_op": _backend(form.acl_op, outputs, callees),
+        "op_api": _backend(form.op_api, outputs, replace(callees, route=Route.OP_API)),
+        "acl_op": _backend(form.acl_op, outputs, replace(callees, route=Route.ACL_OP)),
         "versions": [] if form.versions == (OLDEST, NEWEST) else [_release(each) for each in form.versions],
         "exposed": flag(form.exposed),
         "differences": [_difference(difference) for difference in form.differences],
@@ -138,7 +154,8 @@ def _release(release: Version) -> str:
 
 
 def _check(check: CheckDraft) -> Fields:
-    return without_blanks({"require": rule_text(check.test), "message": message_template(check.message)})
+    code = "" if check.code is ir.ErrorCode.PARAM else str(check.code)
+    return without_blanks({"require": rule_text(check.test), "message": message_template(check.message), "code": code})
 
 
 def _unsupported(mode: KeptAtDefault | RefusedMode) -> Value:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from opspec.lang import ir, types
 from opspec.lang.builtins import BuiltinName
 from opspec.lang.unparse.expressions import rule_text
-from opspec.spec.model.tensors import Absent, Datum, Domain, OnDevice, PatternItem
+from opspec.spec.model.tensors import TENSOR_RESULT, Absent, Datum, Domain, OnDevice, PatternItem
 from opspec.spec.unparse.drafts import InputDraft, NewTensor, OutputDraft
 from opspec.spec.unparse.layout import Fields, Section, Value, flag, on_one_line, remarked, without_blanks
 
@@ -47,6 +47,8 @@ def _input(draft: InputDraft) -> Value:
             "samples": [literal(sample) for sample in draft.samples],
             "mutated": _mutated(draft),
             "cpu_scalar": flag(draft.cpu_scalar),
+            "takes_number": flag(draft.takes_number),
+            "on_host": flag(draft.on_host),
             "on_device": _on_device(draft.on_device),
             "differentiable": "" if draft.differentiable else "false",
         }
@@ -81,6 +83,8 @@ def _domain(domain: Domain) -> Fields:
         "dtype": list(domain.dtypes) or optional_rule(domain.dtype),
         "min": optional_rule(domain.min),
         "max": optional_rule(domain.max),
+        "length": optional_rule(domain.length),
+        "each_like": optional_rule(domain.each_like),
     }
 
 
@@ -102,7 +106,8 @@ def _shape(shape: ir.Expr) -> Value:
 def _on_device(on_device: OnDevice | None) -> Fields:
     if on_device is None:
         return {}
-    fields: Fields = {"when": optional_rule(on_device.when), "holds": on_device.holds, "value": on_device.value.text}
+    value = on_device.value.text if on_device.value else ""
+    fields: Fields = {"when": optional_rule(on_device.when), "holds": on_device.holds, "value": value}
     return without_blanks(fields)
 
 
@@ -110,20 +115,48 @@ def outputs_section(outputs: Sequence[OutputDraft]) -> Section:
     section: Fields = {}
     for position, draft in enumerate(outputs):
         fields: Fields = {
+            "type": _output_type(draft),
             "doc": draft.doc,
-            **_tensor(draft.tensor, outputs[:position]),
+            "for": ""
+            if draft.each is None or _is_like_list(draft)
+            else f"{draft.each[0]} in {rule_text(draft.each[1])}",
+            **_tensor(draft, outputs[:position]),
+            "strides": optional_rule(draft.strides),
+            "value": optional_rule(draft.value),
             "present_if": optional_rule(draft.present_if),
-            "absent": "" if draft.absent is Absent.NONE else draft.absent,
+            "absent": _absent(draft),
             "written_if": optional_rule(draft.written_if),
             "on_device": _on_device(draft.on_device),
             "differentiable": "" if draft.differentiable else "false",
         }
-        section[draft.name] = remarked(without_blanks(fields), draft.todo)
+        fields = without_blanks(fields)
+        says_only_type = fields.keys() <= {"type"}
+        section[draft.name] = remarked(str(draft.type) if says_only_type else fields, draft.todo)
     return Section(section)
 
 
-def _tensor(tensor: NewTensor | str, earlier: Sequence[OutputDraft]) -> Fields:
+def _output_type(draft: OutputDraft) -> str:
+    if draft.type == TENSOR_RESULT or draft.each:
+        return ""
+    return draft.type.spelled("a" if draft.type.annotated else "")
+
+
+def _absent(draft: OutputDraft) -> str:
+    is_stated = draft.absent is not Absent.NONE or (draft.left_out_by_steps and not draft.type.optional)
+    return draft.absent if is_stated else ""
+
+
+def _is_like_list(draft: OutputDraft) -> bool:
+    """Whether its `like` names a list, which then gives it its loop too."""
+    if draft.each is None or isinstance(draft.tensor, str):
+        return False
+    item, source = draft.each
+    return bool(draft.tensor.like) and draft.tensor.like != item and rule_text(source) == draft.tensor.like
+
+
+def _tensor(draft: OutputDraft, earlier: Sequence[OutputDraft]) -> Fields:
     """Leaves out what `like` says already."""
+    tensor = draft.tensor
     if isinstance(tensor, str):
         return {"alias": tensor}
     fields: Fields = {"like": tensor.like}
@@ -131,11 +164,12 @@ def _tensor(tensor: NewTensor | str, earlier: Sequence[OutputDraft]) -> Fields:
     if isinstance(model, NewTensor):
         same_shape, same_dtype = tensor.shape == model.shape, tensor.dtype == model.dtype
     else:
-        same_shape = _owner(tensor.shape, BuiltinName.SHAPE) == tensor.like
-        same_dtype = _owner(tensor.dtype, BuiltinName.DTYPE) == tensor.like
-    if not same_shape:
+        owner = draft.each[0] if draft.each and _is_like_list(draft) else tensor.like
+        same_shape = _owner(tensor.shape, BuiltinName.SHAPE) == owner
+        same_dtype = _owner(tensor.dtype, BuiltinName.DTYPE) == owner
+    if not same_shape and tensor.shape is not None:
         fields["shape"] = _shape(tensor.shape)
-    if not same_dtype:
+    if not same_dtype and tensor.dtype is not None:
         fields["dtype"] = rule_text(tensor.dtype)
     return fields
 
@@ -154,7 +188,7 @@ def with_likeness(tensor: NewTensor, earlier: Sequence[OutputDraft]) -> NewTenso
     return tensor
 
 
-def _owner(rule: ir.Expr, attribute: BuiltinName) -> str | None:
+def _owner(rule: ir.Expr | None, attribute: BuiltinName) -> str | None:
     """The `x` of `x.shape` or `x.dtype`."""
     match rule:
         case ir.Apply(builtin=builtin, args=(ir.Var(name=name),)) if builtin.name == attribute:
