@@ -1,0 +1,3 @@
+#pragma once
+
+constexpr int64_t kStep = 10;
