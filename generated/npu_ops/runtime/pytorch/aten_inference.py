@@ -131,7 +131,7 @@ class _Call:
         unknown_strides = (UNPREDICTED,) * len(shape)
         label = f"aten.{self._op.overloadpacket.__name__}(...)"
         for operand, tensor in self._operands:
-            if torch._C._is_alias_of(result, tensor):
+            if result.untyped_storage() is tensor.untyped_storage():
                 return operand.replace(
                     shape=shape,
                     dtype=plain.dtype,

@@ -86,5 +86,7 @@ def with_numbers_as_tensors(contract: Contract, args: Sequence[Any]) -> list[Any
     for position, (declared, arg) in enumerate(zip(contract.inputs, args, strict=False)):
         if declared.takes_number and isinstance(arg, NUMBERS):
             name = _WRAPPED_DTYPES.get(type(arg), "float64")
-            converted[position] = torch.scalar_tensor(arg, dtype=dtypes.get(name) or getattr(torch, name), device="cpu")
+            converted[position] = torch.scalar_tensor(
+                args[position], dtype=dtypes.get(name) or getattr(torch, name), device="cpu"
+            )
     return converted

@@ -20,7 +20,8 @@ from .backward import NO_BACKWARD, Backward, gradients_op
 from .calls import may_lack_tensors
 from .fake import fake_kernel, needs_fake_mode
 from .namespace import NAMESPACE, open_library
-from .randomness import is_random, keeping_calls_apart
+from .out_variants import hide_out_variants
+from .randomness import is_random, warning_the_compiler
 from .reference import Mathematics
 from .reference import reference as references
 from .values import find_overload
@@ -59,6 +60,8 @@ def register(
         _LIBRARY.impl(_define(gradients.schema, []), gradients.kernel, "CompositeImplicitAutograd")
     if number_twins := {each: definition.twin(each, BaseType.SCALAR) for each in twins.number_combinations(contract)}:
         twins.pass_numbers_on(op, contract, number_twins)
+    if contract.kind == FormKind.OUT:
+        hide_out_variants()
     if reference is not None:
         references.register(contract, reference)
     OPS[contract.name] = RegisteredOp(
@@ -122,7 +125,7 @@ class _Definition:
             _LIBRARY.impl(public_name, kernels.composite(contract, op), "CompositeImplicitAutograd")
         if self.autocast:
             for device_type, key in AUTOCAST_KEYS.items():
-                _LIBRARY.impl(public_name, AutocastKernel(contract, public, self.autocast, device_type).run, key.name)
+                _LIBRARY.impl(public_name, AutocastKernel(contract, public, self.autocast, device_type).run, key)
         return public
 
     def _add_backends(self, name: str, op: Any, takes_numbers: bool) -> None:
@@ -136,7 +139,7 @@ class _Definition:
 
         fake = fake_kernel(contract, with_aliases=False)
         if is_random(contract):
-            fake = keeping_calls_apart(op, fake)
+            fake = warning_the_compiler(op, fake)
         if takes_numbers or needs_fake_mode(contract):
             torch.library.register_fake(op, fake, lib=_LIBRARY)
         else:
@@ -154,8 +157,9 @@ def _define(schema: str, tags: Sequence[torch.Tag]) -> str:
 def _tags(contract: Contract) -> list[torch.Tag]:
     tags = [torch.Tag.nondeterministic_seeded] if is_random(contract) else []
     if contract.value_sizes:
+        # With an `out` tag, a compiler would allocate the targets before their sizes are known.
         tags.append(torch.Tag.dynamic_output_shape)
-    if contract.kind != FormKind.FUNCTIONAL and _writes_only_its_results(contract):
+    elif contract.kind != FormKind.FUNCTIONAL and _writes_only_its_results(contract):
         tags.append(getattr(torch.Tag, contract.kind))
     return tags
 

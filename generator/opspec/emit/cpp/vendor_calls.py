@@ -61,7 +61,8 @@ class _VendorCall(FormBody):
             self.line(f"return {tuple_value(self._targets, 'std::tie')};")
         elif names:
             maker = "std::forward_as_tuple" if any(each.type.annotated for each in self._outputs) else "std::make_tuple"
-            self.line(f"return {tuple_value([self._returned(output) for output in self._outputs], maker)};")
+            results = [each.alias if each.alias and each.type.annotated else each.name for each in self._outputs]
+            self.line(f"return {tuple_value(results, maker)};")
         return self.lines
 
     def assign(self, node: ir.Assign) -> None:
@@ -74,8 +75,3 @@ class _VendorCall(FormBody):
         if output.type.is_list:
             return "std::vector<at::Tensor>"
         return output_type(self.form, output) if output.is_number else "at::Tensor"
-
-    def _returned(self, output: Output) -> str:
-        if output.alias and output.type.annotated:
-            return output.alias
-        return f"{self.step_helper('optional')}({output.name})" if output.type.optional else output.name

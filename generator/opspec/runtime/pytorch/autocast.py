@@ -17,7 +17,7 @@ from .device import DTYPE_NAMES, device_of
 from .inference import infer_on
 from .values import bind_torch, map_items, tensors_in
 
-AUTOCAST_KEYS = {"cpu": torch._C.DispatchKey.AutocastCPU, "npu": torch._C.DispatchKey.AutocastPrivateUse1}
+AUTOCAST_KEYS = {"cpu": "AutocastCPU", "npu": "AutocastPrivateUse1"}
 # As in ATen, float64 is left alone. So are the narrow floats, which hold quantised values.
 _CAST_DTYPES = (torch.float16, torch.bfloat16, torch.float32)
 _REMEMBERED_CALLS = 256
@@ -31,7 +31,7 @@ class AutocastKernel:
         self._op = op
         self._policy = policy
         self._device_type = device_type
-        self._key = torch._C.DispatchKeySet(AUTOCAST_KEYS[device_type])
+        self._key = torch._C.DispatchKeySet(getattr(torch._C.DispatchKey, AUTOCAST_KEYS[device_type]))
         self._read_only = [
             position
             for position, declared in enumerate(contract.inputs)
@@ -110,4 +110,4 @@ def _kind_of(arg: Any) -> Hashable:
         return arg.dtype, arg.ndim, arg.is_cpu
     if isinstance(arg, list | tuple):
         return frozenset(map(_kind_of, tensors_in(arg)))
-    return arg if isinstance(arg, int | str | torch.dtype) else type(arg)
+    return arg if isinstance(arg, int | str | torch.dtype) else arg is None

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -21,17 +23,38 @@ def is_random(contract: Contract) -> bool:
     return torch.Tag.nondeterministic_seeded in find_overload("aten", contract.name).tags
 
 
-def keeping_calls_apart(op: Any, fake: Callable[..., Any]) -> Callable[..., Any]:
-    """The pass that merges equal calls goes by a list of ops, and not by their tags.
+def warning_the_compiler(op: Any, fake: Callable[..., Any]) -> Callable[..., Any]:
+    """The passes that merge and recompute calls do not go by an op's tags, so they must be told of this one.
 
-    Its module is slow to import, so the op joins the list when it is first traced.
+    Their modules are slow to import, so that waits for the first call of the fake, which comes before any of them.
     """
 
-    def listing_fake(*args: Any, **kwargs: Any) -> Any:
-        from torch._functorch.compile_utils import rand_ops
-
-        if op.overloadpacket not in rand_ops:
-            rand_ops.append(op.overloadpacket)
+    def warning_fake(*args: Any, **kwargs: Any) -> Any:
+        _warn_of(op)
         return fake(*args, **kwargs)
 
-    return listing_fake
+    return warning_fake
+
+
+@functools.cache
+def _warn_of(op: Any) -> None:
+    from torch._functorch.compile_utils import rand_ops
+    from torch._higher_order_ops.auto_functionalize import auto_functionalized, auto_functionalized_v2
+    from torch.fx.experimental.proxy_tensor import ProxyTorchDispatchMode
+
+    # In a graph, an op that mutates is inside one of these.
+    targets = [auto_functionalized, auto_functionalized_v2] if op._schema.is_mutable else [op.overloadpacket]
+    rand_ops.extend([target for target in targets if target not in rand_ops])
+    torch.library.register_torch_dispatch(op, ProxyTorchDispatchMode, _trace_as_saved)
+
+
+def _trace_as_saved(mode: Any, op: Any, types: Any, args: Any, kwargs: Any) -> Any:
+    """Marks the call as one not to recompute. A checkpoint has a mark of its own, and restores the generator."""
+    from torch.utils.checkpoint import CheckpointPolicy
+
+    nodes = mode.tracer.graph.nodes
+    count_before = len(nodes)
+    returned = mode.__torch_dispatch__(op, types, args, kwargs)
+    for node in itertools.islice(reversed(nodes), len(nodes) - count_before):
+        node.meta.setdefault("recompute", CheckpointPolicy.MUST_SAVE)
+    return returned

@@ -1,10 +1,12 @@
 """Run by test_calls.py under the simulator: the same ops under torch.compile."""
 
+import functools
+
 import pytest
 import torch
 import torch_npu  # noqa: F401
 from torch._dynamo.testing import CompileCounterWithBackend
-from torch.utils.checkpoint import checkpoint
+from torch.utils.checkpoint import checkpoint, create_selective_checkpoint_contexts
 
 import npu_ops  # noqa: F401
 from opspec.sim import session
@@ -56,9 +58,28 @@ def test_two_random_calls_are_not_merged(device):
     assert difference.detach().cpu().ne(0).all()
 
 
+def test_nor_are_two_that_write_in_place():
+    def difference(x, weight):
+        a, b = x.clone(), x.clone()
+        ops.jitter_(a)
+        ops.jitter_(b)
+        return (a - b) * weight
+
+    assert compiled(difference)(VALUES, torch.ones(3, requires_grad=True)).ne(0).all()
+
+
 def test_a_random_call_that_is_recomputed_draws_the_same_numbers():
     x = VALUES.clone().requires_grad_()
     y = compiled(lambda x: checkpoint(ops.jitter, x, use_reentrant=False))(x)
+    y.sum().backward()
+    torch.testing.assert_close(x.grad * VALUES, y.detach())
+
+
+@pytest.mark.parametrize("draw", [ops.jitter, lambda x: ops.noisy(x)[0]], ids=["jitter", "noisy"])
+def test_a_tight_memory_budget_does_not_draw_again(draw):
+    x = VALUES.clone().requires_grad_()
+    with torch._functorch.config.patch(activation_memory_budget=0.3):
+        y = compiled(lambda x: 2 * draw(x))(x)
     y.sum().backward()
     torch.testing.assert_close(x.grad * VALUES, y.detach())
 
@@ -67,7 +88,7 @@ def test_a_real_number_from_the_device_breaks_the_graph():
     def scaled(x, factor):
         return x * ops.by_first(x, factor)[1]
 
-    function = compiled(scaled, fullgraph=False)
+    function = compiled(scaled, fullgraph=False, backend="eager")
     assert [function(torch.ones(2), torch.tensor(factor)).tolist() for factor in (2.0, 3.0)] == [[2, 2], [3, 3]]
 
 
@@ -97,6 +118,25 @@ def test_lists_numbers_and_ops_without_tensors_in_a_training_graph():
     total = compiled(function)(a, b)
     total.backward()
     assert (total.item(), b.grad.tolist()) == (9 + 2 + 18, [4.5] * 3)
+
+
+def test_inductor_calls_the_op_and_not_its_out_variant():
+    def function(x):
+        return ops.times(2.5, x), ops.positives(x)
+
+    torch.testing.assert_close(compiled(function, backend="inductor", dynamic=True)(VALUES), function(VALUES))
+
+
+def test_inductor_keeps_a_seed_from_a_checkpoint_that_saves_the_call():
+    saving = functools.partial(create_selective_checkpoint_contexts, [ops.noisy.default])
+
+    def function(x):
+        return checkpoint(lambda x: ops.noisy(x)[0], x, use_reentrant=False, context_fn=saving)
+
+    x = VALUES.clone().requires_grad_()
+    y = compiled(function, backend="inductor")(x)
+    y.backward(torch.ones(2, 3))
+    torch.testing.assert_close(x.grad * VALUES, y.detach())
 
 
 def test_a_list_is_written_in_place():

@@ -1,13 +1,14 @@
 op: jitter
 doc: Draws random numbers, and returns nothing that would tell two calls apart.
 inputs:
-  x: {dtype: [float32]}
+  self: {dtype: [float32]}
 outputs:
-  y: {like: x}
+  y: {like: self}
 op_api:
   steps: |
     seed, offset = philox(None, 4)
-    aclnnFormsNoise(x, seed, offset, y)
-reference: y = x * torch.rand(x.shape)
+    aclnnFormsNoise(self, seed, offset, y)
+reference: y = self * torch.rand(self.shape)
 backward:
-  x: grad_y * y / x
+  self: grad_y * y / self
+inplace: default
