@@ -45,9 +45,3 @@ functions: |
       one_head = replace(query.shape, head_axis, 1)
       shared = one_head if layout == 4 else replace(one_head, 1 if layout == 2 else 0, 1)
       return replace(key.shape, head_axis, 1) == one_head and (table.shape == one_head or table.shape == shared)
-
-  def heads_shape(layout: str, batch: int, heads: int, length: int, size: int) -> list[int]:
-      """The shape of an attention operand in the BSH, BNSD or BSND layout."""
-      if layout == "BSH":
-          return [batch, length, heads * size]
-      return [batch, heads, length, size] if layout == "BNSD" else [batch, length, heads, size]
