@@ -107,6 +107,9 @@ let:
   is_compressed: sparse_mode >= LEFT_UP_CAUSAL and (query_rope is not None or not one_token)
   is_left_padded: query_padding_size is not None or kv_padding_size is not None
   has_cache_scales: antiquant_scale is not None or key_antiquant_scale is not None
+  result_shape: attention_shape(layout_of_result(input_layout), B, num_heads, Sq, Dv if Dv > 0 else D)
+  result_dtype: float_dtype if quant_scale2 is None else int8
+  lse_shape: "[Sq, num_heads, 1] if packed else [B, num_heads, Sq, 1]"
 checks:
   - require: num_heads > 0
     message: num_heads must be positive, but got {num_heads}
@@ -164,11 +167,9 @@ where:
   - workspace is None or workspace.is_contiguous()
 
 outputs:
-  attention_out:
-    shape: attention_shape(layout_of_result(input_layout), B, num_heads, Sq, Dv)
-    dtype: float_dtype if quant_scale2 is None else int8
+  attention_out: {shape: result_shape, dtype: result_dtype}
   softmax_lse:
-    shape: "[Sq, num_heads, 1] if packed else [B, num_heads, Sq, 1]"
+    shape: lse_shape
     dtype: float32
     present_if: softmax_lse_flag
     absent: empty
@@ -267,7 +268,23 @@ overloads:
   # A captured graph is updated through this form, which then allocates nothing.
   with_workspace:
     functional: false
-    out: {overload: out, exposed: false}
+    out:
+      exposed: false
+      differences:
+        - what: [output attention_out shape, output attention_out values, output softmax_lse shape,
+                 output softmax_lse values,
+                 aclnnFusedInferAttentionScoreV2 attention_out shape, aclnnFusedInferAttentionScoreV2 attention_out format,
+                 aclnnFusedInferAttentionScoreV2 softmax_lse shape, aclnnFusedInferAttentionScoreV2 softmax_lse format,
+                 aclnnFusedInferAttentionScoreV3 attention_out shape, aclnnFusedInferAttentionScoreV3 attention_out format,
+                 aclnnFusedInferAttentionScoreV3 softmax_lse shape, aclnnFusedInferAttentionScoreV3 softmax_lse format]
+          when: attention_out.shape != result_shape or (softmax_lse_flag and softmax_lse.shape != lse_shape)
+          reason: The vendor does not resize its targets.
+        - what: [only ours raises]
+          when: attention_out.dtype != result_dtype or (softmax_lse_flag and softmax_lse.dtype != float32)
+          reason: The vendor leaves a target's dtype to the kernel.
+        - what: [aclnnFusedInferAttentionScoreV2 workspace presence, aclnnFusedInferAttentionScoreV3 workspace presence]
+          when: workspace is not None and workspace.storage_offset != 0
+          reason: The vendor hands over the start of the workspace's storage, which may be another tensor's memory.
     keyword_inputs:
       workspace: {type: Tensor? = None, doc: Memory for the kernel to work in. Its values do not matter.}
     examples:

@@ -351,7 +351,8 @@ waive:
 differences:
   - what: [missing gradient of pse]
     reason: The kernel never writes it, so the vendor's is whatever the memory held.
-  - what: [output numels value, backward missing aclnnDropoutGenMaskV2]
+  - what: [output numels value, backward missing aclnnDropoutGenMaskV2,
+           backward aclnnFlashAttentionUnpaddingScoreGradV5 drop_mask identity]
     when: dropout_mask is not None
     reason: >-
       The vendor's backward draws a mask from the seed in place of the one that was given. Unless the layout is TND, the
@@ -360,6 +361,16 @@ differences:
            output softmax_sum values]
     when: packed and (max(query_ends) < Sq or max(key_ends) < Skv)
     reason: The vendor leaves the tokens after the last sequence unwritten.
+  - what: [only ours raises]
+    when: keep_prob < 1 and not has_kernel(aclnnDropoutGenMaskV2)
+    reason: The vendor then draws with an aclop kernel, which takes only 32 bits of the seed.
+  - what: [output numels value, aclnnDropoutGenMaskV2 shape value]
+    when: packed and (query_ends != sorted(query_ends) or key_ends != sorted(key_ends))
+    reason: The vendor multiplies the two negative lengths where the padding starts, and counts them as scores.
+  - what: [aclnnFlashAttentionScoreV4 sink presence, output attention_out values, output softmax_max values,
+           output softmax_sum values]
+    when: soc in Ascend950 and sink is not None
+    reason: The vendor's forward drops the sink on the 950, although its backward takes it.
   - what: [only ours raises]
     when: 0 < keep_prob < 1e-9
     reason: The vendor drops every score, and then divides by keep_prob.

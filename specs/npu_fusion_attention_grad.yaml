@@ -299,6 +299,9 @@ differences:
       or (packed and not len(query_ends) == len(key_ends) > 0) or (softmax_layout != "" and not packed)
     reason: The vendor's backward leaves these mistakes to the kernel.
   - what: [only ours raises]
+    when: keep_prob < 1 and not has_kernel(aclnnDropoutGenMaskV2)
+    reason: The vendor then draws with an aclop kernel, which takes only 32 bits of the seed.
+  - what: [only ours raises]
     when: 0 < keep_prob < 1e-9
     reason: The vendor drops every score, and then divides by keep_prob.
   - what: [only ours raises]

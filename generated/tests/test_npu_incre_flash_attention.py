@@ -34,14 +34,27 @@ def oracle(
     size = query[0].numel() // num_heads
     rows = []
     for i in range(len(query)):
-        q, k, v = query[i], key[i], value[i]
-        if input_layout != "BNSD":
-            q, k, v = (x.view(len(x), -1, size).transpose(0, 1) for x in (q, k, v))
-        kept = torch.arange(actual_seq_lengths[i] if actual_seq_lengths else k.shape[1])
-        kept = kept if atten_mask is None else kept[~atten_mask[i].flatten()[kept]]
-        bias = None if pse_shift is None else pse_shift[i][..., kept]
+        cache = []
+        for side, x in enumerate([key, value]):
+            parts = [x[i]] if block_table is None else x[block_table[i]]
+            x = torch.cat([part.transpose(0, 1) if input_layout == "BNSD" and x.ndim == 4 else part for part in parts])
+            x = x.flatten(1).double()
+            x = x if antiquant_offset is None else x + antiquant_offset[side].flatten()
+            x = x if antiquant_scale is None else x * antiquant_scale[side].flatten()
+            cache.append(x.unflatten(1, (-1, size)).transpose(0, 1))
+        k, v = cache
+        kept = torch.arange(actual_seq_lengths[min(i, len(actual_seq_lengths) - 1)] if actual_seq_lengths else k.shape[1])
+        if actual_seq_lengths and kv_padding_size is not None:
+            start = k.shape[1] - max(kv_padding_size.item(), 0) - len(kept)
+            kept = kept + start if start >= 0 else kept[:0]
+        kept = kept if atten_mask is None else kept[atten_mask[min(i, len(atten_mask) - 1)].flatten()[kept] == 0]
+        bias = None if pse_shift is None else pse_shift[min(i, len(pse_shift) - 1), :, :1][..., kept]
+        q = query[i].view(num_heads, 1, size)
         rows.append(F.scaled_dot_product_attention(q, k[:, kept], v[:, kept], bias, scale=scale_value, enable_gqa=True))
-    out = torch.stack(rows).view(query.shape)
+    out = torch.stack(rows).flatten(1)
+    if quant_scale2 is not None:
+        out = (out * quant_scale2.flatten() + (0 if quant_offset2 is None else quant_offset2.flatten())).round().clamp(-128, 127)
+    out = out.view(query.shape)
     return {"out": out}
 
 
@@ -69,7 +82,11 @@ def prepare(
     block_size,
     inner_precise,
 ) -> dict:
-    atten_mask = None if atten_mask is None else atten_mask.index_fill(-1, torch.tensor(0), False)
+    atten_mask = None if atten_mask is None else atten_mask.index_fill(-1, torch.tensor(0), 0)
+    antiquant_scale = None if antiquant_scale is None else antiquant_scale / 10
+    quant_scale2 = None if quant_scale2 is None else quant_scale2 * 20
+    block_table = None if block_table is None else block_table.abs() % len(key)
+    kv_padding_size = None if kv_padding_size is None else kv_padding_size % 3
     return {"query": query, "key": key, "value": value, "padding_mask": padding_mask, "atten_mask": atten_mask,
         "pse_shift": pse_shift, "actual_seq_lengths": actual_seq_lengths, "antiquant_scale": antiquant_scale,
         "antiquant_offset": antiquant_offset, "block_table": block_table, "dequant_scale1": dequant_scale1,

@@ -5,7 +5,16 @@
 #include "op_plugin/utils/OpSpecMemory.h"
 #include "op_plugin/utils/OpSpecRules.h"
 #include "op_plugin/utils/OpSpecSteps.h"
-#include "op_plugin/utils/opspec/heads_shape.h"
+#include "op_plugin/utils/opspec/are_batch_lengths.h"
+#include "op_plugin/utils/opspec/has_heads.h"
+#include "op_plugin/utils/opspec/head_size.h"
+#include "op_plugin/utils/opspec/is_cache.h"
+#include "op_plugin/utils/opspec/is_inference_bias.h"
+#include "op_plugin/utils/opspec/is_inference_mask.h"
+#include "op_plugin/utils/opspec/is_offset_of.h"
+#include "op_plugin/utils/opspec/is_output_scale.h"
+#include "op_plugin/utils/opspec/page_layout.h"
+#include "op_plugin/utils/opspec/token_count.h"
 
 namespace op_api {
 at::Tensor npu_incre_flash_attention_symint(
@@ -63,73 +72,96 @@ void npu_incre_flash_attention_symint(
         "input_layout must be BSH, BNSD or BSND, but got ", input_layout, OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(!opspec::is_given(padding_mask), "padding_mask is not supported; leave it at its default",
         OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!opspec::is_given(antiquant_scale), "antiquant_scale is not supported; leave it at its default",
-        OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!opspec::is_given(antiquant_offset), "antiquant_offset is not supported; leave it at its default",
-        OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!opspec::is_given(block_table), "block_table is not supported; leave it at its default",
-        OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!opspec::is_given(dequant_scale1), "dequant_scale1 is not supported; leave it at its default",
-        OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!opspec::is_given(quant_scale1), "quant_scale1 is not supported; leave it at its default",
-        OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!opspec::is_given(dequant_scale2), "dequant_scale2 is not supported; leave it at its default",
-        OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!opspec::is_given(quant_scale2), "quant_scale2 is not supported; leave it at its default",
-        OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!opspec::is_given(quant_offset2), "quant_offset2 is not supported; leave it at its default",
-        OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!opspec::is_given(kv_padding_size), "kv_padding_size is not supported; leave it at its default",
-        OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(block_size == 0, "block_size is not supported; leave it at its default", OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(!opspec::soc_in({opspec::kAscend950}), "npu_incre_flash_attention is not supported on Ascend950",
         OPS_ERROR(ErrCode::PARAM));
-    opspec::expect_least_rank("query", query, 1);
-    opspec::expect_least_rank("key", key, 1);
-    opspec::expect_least_rank("atten_mask", opspec::memory::present(atten_mask), 2);
-    at::DimVector token = opspec::from(query.sizes(), 1);
-    int64_t B = query.size(0);
-    opspec::expect("query", query,
-        {.shape = at::IntArrayRef(opspec::concat(at::DimVector{B}, token)), .dtypes = {at::kHalf, at::kBFloat16}});
-    at::DimVector cache = opspec::from(key.sizes(), 1);
-    opspec::expect("key", key,
-        {.shape = at::IntArrayRef(opspec::concat(at::DimVector{B}, cache)), .dtypes = {query.scalar_type()}});
+    opspec::expect_rank("kv_padding_size", opspec::memory::present(kv_padding_size), 1);
+    opspec::expect("query", query, {.dtypes = {at::kHalf, at::kBFloat16}});
+    opspec::expect("key", key, {.dtypes = {at::kHalf, at::kBFloat16, at::kChar}});
     opspec::expect("value", value, {.shape = at::IntArrayRef(key.sizes()), .dtypes = {key.scalar_type()}});
-    at::DimVector ones = opspec::is_given(atten_mask) ? opspec::slice(atten_mask.value().sizes(), 1, -1) :
-        at::DimVector{};
-    int64_t S = key.size(input_layout == "BNSD" ? 2 : 1);
-    opspec::expect("atten_mask", opspec::memory::present(atten_mask),
-        {
-            .shape = at::IntArrayRef(
-                opspec::concat(opspec::concat(at::DimVector{B}, ones), at::DimVector{opspec::multiply(1, S)})),
-            .dtypes = {at::kBool}});
-    opspec::expect("pse_shift", opspec::memory::present(pse_shift),
-        {.shape = at::IntArrayRef({B, num_heads, 1, S}), .dtypes = {query.scalar_type()}});
-    opspec::expect_range("actual_seq_lengths", actual_seq_lengths, 1, S);
+    opspec::expect("atten_mask", opspec::memory::present(atten_mask), {.dtypes = {at::kBool, at::kChar, at::kByte}});
+    opspec::expect_range("atten_mask", atten_mask, at::Scalar(0), at::Scalar(1));
+    opspec::expect("pse_shift", opspec::memory::present(pse_shift), {.dtypes = {query.scalar_type()}});
+    opspec::expect_range("actual_seq_lengths", actual_seq_lengths, 0, std::nullopt);
+    opspec::expect("antiquant_scale", opspec::memory::present(antiquant_scale), {.dtypes = {query.scalar_type()}});
+    opspec::expect("antiquant_offset", opspec::memory::present(antiquant_offset), {.dtypes = {query.scalar_type()}});
+    opspec::expect("block_table", opspec::memory::present(block_table), {.dtypes = {at::kInt}});
+    opspec::expect_range("block_table", block_table, at::Scalar(-1), at::Scalar(key.size(0) - 1));
+    opspec::expect("quant_scale2", opspec::memory::present(quant_scale2), {.dtypes = {at::kFloat, at::kBFloat16}});
+    opspec::expect("quant_offset2", opspec::memory::present(quant_offset2), {.dtypes = {at::kFloat, at::kBFloat16}});
+    opspec::expect("kv_padding_size", opspec::memory::present(kv_padding_size),
+        {.shape = at::IntArrayRef({1}), .dtypes = {at::kLong}});
     opspec::expect_range("num_heads", num_heads, 1, std::nullopt);
     opspec::expect_range("num_key_value_heads", num_key_value_heads, 0, std::nullopt);
+    opspec::expect_range("block_size", block_size, 0, 512);
     opspec::expect_range("inner_precise", inner_precise, 0, 1);
+    TORCH_CHECK(op_rules::has_heads(query, input_layout, num_heads) && op_rules::token_count(query, input_layout) == 1,
+        "the call is outside the op's domain: has_heads(query, input_layout, num_heads) ",
+        "and token_count(query, input_layout) == 1", OPS_ERROR(ErrCode::PARAM));
     int64_t kv_heads = num_key_value_heads == 0 ? num_heads : num_key_value_heads;
-    TORCH_CHECK(query.dim() == key.dim() && key.dim() == (input_layout == "BSH" ? 3 : 4) && key.numel() > 0 &&
-        opspec::mod(num_heads, kv_heads) == 0, "the call is outside the op's domain: query.ndim == key.ndim == (3 if ",
-        "input_layout == \"BSH\" else 4) and key.numel() > 0 and num_heads % kv_heads == 0", OPS_ERROR(ErrCode::PARAM));
-    int64_t D = opspec::floor_div(query.size(-1), input_layout == "BSH" ? num_heads : 1);
+    TORCH_CHECK(query.numel() > 0 && key.numel() > 0 && opspec::mod(num_heads, kv_heads) == 0,
+        "the call is outside the op's domain: query.numel() > 0 and key.numel() > 0 and ", "num_heads % kv_heads == 0",
+        OPS_ERROR(ErrCode::PARAM));
+    int64_t B = query.size(0);
+    int64_t D = op_rules::head_size(query, input_layout, num_heads);
     TORCH_CHECK(B <= 65536 && num_heads <= std::min<int64_t>(256, opspec::multiply(64, kv_heads)) && D <= 512,
         "the call is outside the op's domain: B <= 65536 and num_heads <= min(256, 64 * ", "kv_heads) and D <= 512",
         OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(opspec::equal(query.sizes(), op_rules::heads_shape(input_layout, B, num_heads, 1, D)),
-        "the call is outside the op's domain: query.shape == heads_shape(input_layout, B, ", "num_heads, 1, D)",
+    int64_t S = !opspec::is_given(block_table) ? op_rules::token_count(key, input_layout) :
+        opspec::multiply(block_table.value().size(-1), block_size);
+    TORCH_CHECK(opspec::is_given(block_table) ||
+        (key.dim() == query.dim() && op_rules::is_cache(key, input_layout, B, kv_heads, S, D)),
+        "the call is outside the op's domain: block_table is not None or (key.ndim == ",
+        "query.ndim and is_cache(key, input_layout, B, kv_heads, S, D))", OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(!opspec::is_given(block_table) ||
+        (block_table.value().dim() == 2 && block_table.value().size(0) == B && S > 0),
+        "the call is outside the op's domain: block_table is None or (block_table.ndim == ",
+        "2 and block_table.shape[0] == B and S > 0)", OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(!opspec::is_given(block_table) || key.dim() == 3 || (key.dim() == 4 && input_layout == "BNSD"),
+        "the call is outside the op's domain: block_table is None or key.ndim == 3 or ",
+        "(key.ndim == 4 and input_layout == \"BNSD\")", OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(!opspec::is_given(block_table) ||
+        op_rules::is_cache(key, op_rules::page_layout(key), key.size(0), kv_heads, block_size, D),
+        "the call is outside the op's domain: block_table is None or is_cache(key, ",
+        "page_layout(key), key.shape[0], kv_heads, block_size, D)", OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(!opspec::is_given(block_table) ||
+        (
+            opspec::mod(opspec::multiply(block_size, static_cast<int64_t>(c10::elementSize(key.scalar_type()))),
+                32) == 0 && actual_seq_lengths.has_value()),
+        "the call is outside the op's domain: block_table is None or (block_size * ",
+        "itemsize(key.dtype) % 32 == 0 and actual_seq_lengths is not None)", OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(!opspec::is_given(block_table) || !opspec::is_given(kv_padding_size),
+        "the call is outside the op's domain: block_table is None or kv_padding_size is ", "None",
         OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(opspec::equal(key.sizes(), op_rules::heads_shape(input_layout, B, kv_heads, S, D)),
-        "the call is outside the op's domain: key.shape == heads_shape(input_layout, B, ", "kv_heads, S, D)",
+    TORCH_CHECK(op_rules::are_batch_lengths(actual_seq_lengths, B, S),
+        "the call is outside the op's domain: are_batch_lengths(actual_seq_lengths, B, S)", OPS_ERROR(ErrCode::PARAM));
+    at::DimVector scores = {B, num_heads, 1, S};
+    TORCH_CHECK(!opspec::is_given(atten_mask) || op_rules::is_inference_mask(atten_mask.value(), true, scores),
+        "the call is outside the op's domain: atten_mask is None or ", "is_inference_mask(atten_mask, True, scores)",
         OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!opspec::is_given(atten_mask) ||
-        (atten_mask.value().dim() <= 4 && atten_mask.value().numel() == opspec::multiply(B, S)),
-        "the call is outside the op's domain: atten_mask is None or atten_mask.ndim <= 4 ",
-        "and atten_mask.numel() == B * S", OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!actual_seq_lengths.has_value() || opspec::len(actual_seq_lengths.value()) == B,
-        "the call is outside the op's domain: actual_seq_lengths is None or ", "len(actual_seq_lengths) == B",
+    TORCH_CHECK(!opspec::is_given(pse_shift) || op_rules::is_inference_bias(pse_shift.value(), scores),
+        "the call is outside the op's domain: pse_shift is None or ", "is_inference_bias(pse_shift, scores)",
         OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(key.scalar_type() == (!opspec::is_given(antiquant_scale) ? query.scalar_type() : at::kChar) &&
+        op_rules::is_offset_of(antiquant_offset.value_or(at::Tensor()), antiquant_scale.value_or(at::Tensor())),
+        "the call is outside the op's domain: key.dtype == (query.dtype if ",
+        "antiquant_scale is None else int8) and is_offset_of(antiquant_offset, ", "antiquant_scale)",
+        OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(!opspec::is_given(antiquant_scale) ||
+        (opspec::equal(opspec::up_to(antiquant_scale.value().sizes(), 1), at::DimVector{2}) &&
+            (antiquant_scale.value().numel() == 2 ||
+                antiquant_scale.value().numel() == opspec::multiply(opspec::multiply(2, kv_heads), D))),
+        "the call is outside the op's domain: antiquant_scale is None or ",
+        "(antiquant_scale.shape[:1] == [2] and antiquant_scale.numel() in [2, 2 * ", "kv_heads * D])",
+        OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(
+        op_rules::is_output_scale(quant_scale2.value_or(at::Tensor()), query, opspec::multiply(num_heads, D)) &&
+        op_rules::is_offset_of(quant_offset2.value_or(at::Tensor()), quant_scale2.value_or(at::Tensor())),
+        "the call is outside the op's domain: is_output_scale(quant_scale2, query, ",
+        "num_heads * D) and is_offset_of(quant_offset2, quant_scale2)", OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(!opspec::is_given(dequant_scale1) && !opspec::is_given(quant_scale1) &&
+        !opspec::is_given(dequant_scale2),
+        "the call is outside the op's domain: dequant_scale1 is None and quant_scale1 is ",
+        "None and dequant_scale2 is None", OPS_ERROR(ErrCode::PARAM));
 }
 } // namespace op_guards
 

@@ -12,8 +12,17 @@ from ..runtime.contracts.run import Results, Run
 from ..runtime.contracts.signature import Input, Output
 from ..runtime.contracts.tensor import Tensor
 from ..target.env import Env
-from .functions.heads_shape import heads_shape
+from .functions.are_batch_lengths import are_batch_lengths
+from .functions.has_heads import has_heads
+from .functions.head_size import head_size
+from .functions.is_cache import is_cache
+from .functions.is_inference_bias import is_inference_bias
+from .functions.is_inference_mask import is_inference_mask
 from .functions.is_like import is_like
+from .functions.is_offset_of import is_offset_of
+from .functions.is_output_scale import is_output_scale
+from .functions.page_layout import page_layout
+from .functions.token_count import token_count
 
 
 def _aclnnIncreFlashAttentionV4_requires(
@@ -60,24 +69,21 @@ def _aclnnIncreFlashAttentionV4_requires(
     ):
         raise rules.CheckError("it requires num_key_value_heads == 0 or (num_heads <= 64 * num_key_value_heads ",
             "and num_heads % num_key_value_heads == 0)")
-    if not (input_layout in ("BSH", "BNSD", "BSND") and query.ndim == (3 if input_layout == "BSH" else 4)):
-        raise rules.CheckError("it requires input_layout in [\"BSH\", \"BNSD\", \"BSND\"] and query.ndim == (3 if ",
-            "input_layout == \"BSH\" else 4)")
-    if not (query.shape[2 if input_layout == "BNSD" else 1] == 1 and out.shape == query.shape):
-        raise rules.CheckError("it requires query.shape[2 if input_layout == \"BNSD\" else 1] == 1 and out.shape ",
-            "== query.shape")
-    if (
-        not (query.shape[-1] % num_heads == 0 if input_layout == "BSH"
-            else num_heads == rules.multiply(query.shape[1], query.shape[2]))
-    ):
-        raise rules.CheckError("it requires query.shape[-1] % num_heads == 0 if input_layout == \"BSH\" else ",
-            "num_heads == query.shape[1] * query.shape[2]")
+    if not (input_layout in ("BSH", "BNSD", "BSND") and has_heads(query, input_layout, num_heads)):
+        raise rules.CheckError("it requires input_layout in [\"BSH\", \"BNSD\", \"BSND\"] and has_heads(query, ",
+            "input_layout, num_heads)")
+    if not (token_count(query, input_layout) == 1 and out.shape == query.shape):
+        raise rules.CheckError("it requires token_count(query, input_layout) == 1 and out.shape == query.shape")
     if not ((key[0].dtype == query.dtype or key[0].dtype == "int8") and is_like(value[0], key[0])):
         raise rules.CheckError("it requires key[0].dtype in [query.dtype, int8] and is_like(value[0], key[0])")
     if not (block_table is not None or key[0].ndim == query.ndim):
         raise rules.CheckError("it requires block_table is not None or key[0].ndim == query.ndim")
-    if not (atten_mask is None or atten_mask.dtype in ("bool", "int8", "uint8")):
-        raise rules.CheckError("it requires atten_mask is None or atten_mask.dtype in [bool, int8, uint8]")
+    if (
+        not (atten_mask is None or atten_mask.dtype == "bool"
+            or (env.family not in ("Ascend310P",) and atten_mask.dtype in ("int8", "uint8")))
+    ):
+        raise rules.CheckError("it requires atten_mask is None or atten_mask.dtype == bool or soc not in ",
+            "Ascend310P and atten_mask.dtype in [int8, uint8]")
     if not (pse_shift is None or pse_shift.dtype == query.dtype):
         raise rules.CheckError("it requires pse_shift is None or pse_shift.dtype == query.dtype")
 
@@ -142,100 +148,118 @@ def _outputs(
         raise rules.CheckError("input_layout must be BSH, BNSD or BSND, but got ", input_layout)
     if padding_mask is not None:
         raise rules.CheckError("padding_mask is not supported; leave it at its default")
-    if antiquant_scale is not None:
-        raise rules.CheckError("antiquant_scale is not supported; leave it at its default")
-    if antiquant_offset is not None:
-        raise rules.CheckError("antiquant_offset is not supported; leave it at its default")
-    if block_table is not None:
-        raise rules.CheckError("block_table is not supported; leave it at its default")
-    if dequant_scale1 is not None:
-        raise rules.CheckError("dequant_scale1 is not supported; leave it at its default")
-    if quant_scale1 is not None:
-        raise rules.CheckError("quant_scale1 is not supported; leave it at its default")
-    if dequant_scale2 is not None:
-        raise rules.CheckError("dequant_scale2 is not supported; leave it at its default")
-    if quant_scale2 is not None:
-        raise rules.CheckError("quant_scale2 is not supported; leave it at its default")
-    if quant_offset2 is not None:
-        raise rules.CheckError("quant_offset2 is not supported; leave it at its default")
-    if kv_padding_size is not None:
-        raise rules.CheckError("kv_padding_size is not supported; leave it at its default")
-    if block_size != 0:
-        raise rules.CheckError("block_size is not supported; leave it at its default")
     if env.family in ("Ascend950",):
         raise rules.CheckError("npu_incre_flash_attention is not supported on Ascend950")
-    rules.expect_rank("query", query, 1, False)
-    rules.expect_rank("key", key, 1, False)
-    rules.expect_rank("atten_mask", atten_mask, 2, False)
-    token = query.shape[1:]
-    B = query.shape[0]
-    rules.expect("query", query, shape=rules.concat((B,), token), dtypes=("float16", "bfloat16"))
-    cache = key.shape[1:]
-    rules.expect("key", key, shape=rules.concat((B,), cache), dtypes=(query.dtype,))
+    rules.expect_rank("kv_padding_size", kv_padding_size, 1, True)
+    rules.expect("query", query, dtypes=("float16", "bfloat16"))
+    rules.expect("key", key, dtypes=("float16", "bfloat16", "int8"))
     rules.expect("value", value, shape=key.shape, dtypes=(key.dtype,))
-    ones = atten_mask.shape[1:-1] if atten_mask is not None else ()
-    S = key.shape[2 if input_layout == "BNSD" else 1]
-    rules.expect("atten_mask", atten_mask, shape=rules.concat(rules.concat((B,), ones), (rules.multiply(1, S),)),
-        dtypes=("bool",))
-    rules.expect("pse_shift", pse_shift, shape=(B, num_heads, 1, S), dtypes=(query.dtype,))
-    rules.expect_range("actual_seq_lengths", actual_seq_lengths, low=1, high=S)
+    rules.expect("atten_mask", atten_mask, dtypes=("bool", "int8", "uint8"))
+    rules.expect_range("atten_mask", atten_mask, low=0, high=1)
+    rules.expect("pse_shift", pse_shift, dtypes=(query.dtype,))
+    rules.expect_range("actual_seq_lengths", actual_seq_lengths, low=0)
+    rules.expect("antiquant_scale", antiquant_scale, dtypes=(query.dtype,))
+    rules.expect("antiquant_offset", antiquant_offset, dtypes=(query.dtype,))
+    rules.expect("block_table", block_table, dtypes=("int32",))
+    rules.expect_range("block_table", block_table, low=-1, high=key.shape[0] - 1)
+    rules.expect("quant_scale2", quant_scale2, dtypes=("float32", "bfloat16"))
+    rules.expect("quant_offset2", quant_offset2, dtypes=("float32", "bfloat16"))
+    rules.expect("kv_padding_size", kv_padding_size, shape=(1,), dtypes=("int64",))
     rules.expect_range("num_heads", num_heads, low=1)
     rules.expect_range("num_key_value_heads", num_key_value_heads, low=0)
+    rules.expect_range("block_size", block_size, low=0, high=512)
     rules.expect_range("inner_precise", inner_precise, low=0, high=1)
+    if not (has_heads(query, input_layout, num_heads) and token_count(query, input_layout) == 1):
+        raise rules.DomainError("the call is outside the op's domain: has_heads(query, input_layout, num_heads) ",
+            "and token_count(query, input_layout) == 1")
     kv_heads = num_heads if num_key_value_heads == 0 else num_key_value_heads
-    if (
-        not (query.ndim == key.ndim and key.ndim == (3 if input_layout == "BSH" else 4) and key.numel() > 0
-            and num_heads % kv_heads == 0)
-    ):
-        raise rules.DomainError("the call is outside the op's domain: query.ndim == key.ndim == (3 if ",
-            "input_layout == \"BSH\" else 4) and key.numel() > 0 and num_heads % kv_heads == 0")
-    D = query.shape[-1] // (num_heads if input_layout == "BSH" else 1)
+    if not (query.numel() > 0 and key.numel() > 0 and num_heads % kv_heads == 0):
+        raise rules.DomainError("the call is outside the op's domain: query.numel() > 0 and key.numel() > 0 and ",
+            "num_heads % kv_heads == 0")
+    B = query.shape[0]
+    D = head_size(query, input_layout, num_heads)
     if not (B <= 65536 and num_heads <= rules.minimum(256, rules.multiply(64, kv_heads)) and D <= 512):
         raise rules.DomainError("the call is outside the op's domain: B <= 65536 and num_heads <= min(256, 64 * ",
             "kv_heads) and D <= 512")
-    if query.shape != heads_shape(input_layout, B, num_heads, 1, D):
-        raise rules.DomainError("the call is outside the op's domain: query.shape == heads_shape(input_layout, B, ",
-            "num_heads, 1, D)")
-    if key.shape != heads_shape(input_layout, B, kv_heads, S, D):
-        raise rules.DomainError("the call is outside the op's domain: key.shape == heads_shape(input_layout, B, ",
-            "kv_heads, S, D)")
-    if not (atten_mask is None or (atten_mask.ndim <= 4 and atten_mask.numel() == rules.multiply(B, S))):
-        raise rules.DomainError("the call is outside the op's domain: atten_mask is None or atten_mask.ndim <= 4 ",
-            "and atten_mask.numel() == B * S")
-    if not (actual_seq_lengths is None or len(actual_seq_lengths) == B):
-        raise rules.DomainError("the call is outside the op's domain: actual_seq_lengths is None or ",
-            "len(actual_seq_lengths) == B")
-    return (Output(query.shape, query.dtype),)
+    S = token_count(key, input_layout) if block_table is None else rules.multiply(block_table.shape[-1], block_size)
+    if not (block_table is not None or (key.ndim == query.ndim and is_cache(key, input_layout, B, kv_heads, S, D))):
+        raise rules.DomainError("the call is outside the op's domain: block_table is not None or (key.ndim == ",
+            "query.ndim and is_cache(key, input_layout, B, kv_heads, S, D))")
+    if not (block_table is None or (block_table.ndim == 2 and block_table.shape[0] == B and S > 0)):
+        raise rules.DomainError("the call is outside the op's domain: block_table is None or (block_table.ndim == ",
+            "2 and block_table.shape[0] == B and S > 0)")
+    if not (block_table is None or key.ndim == 3 or (key.ndim == 4 and input_layout == "BNSD")):
+        raise rules.DomainError("the call is outside the op's domain: block_table is None or key.ndim == 3 or ",
+            "(key.ndim == 4 and input_layout == \"BNSD\")")
+    if not (block_table is None or is_cache(key, page_layout(key), key.shape[0], kv_heads, block_size, D)):
+        raise rules.DomainError("the call is outside the op's domain: block_table is None or is_cache(key, ",
+            "page_layout(key), key.shape[0], kv_heads, block_size, D)")
+    if (
+        not (block_table is None
+            or (rules.multiply(block_size, rules.itemsize(key.dtype)) % 32 == 0 and actual_seq_lengths is not None))
+    ):
+        raise rules.DomainError("the call is outside the op's domain: block_table is None or (block_size * ",
+            "itemsize(key.dtype) % 32 == 0 and actual_seq_lengths is not None)")
+    if not (block_table is None or kv_padding_size is None):
+        raise rules.DomainError("the call is outside the op's domain: block_table is None or kv_padding_size is ",
+            "None")
+    if not are_batch_lengths(actual_seq_lengths, B, S):
+        raise rules.DomainError("the call is outside the op's domain: are_batch_lengths(actual_seq_lengths, B, S)")
+    scores = (B, num_heads, 1, S)
+    if not (atten_mask is None or is_inference_mask(atten_mask, True, scores)):
+        raise rules.DomainError("the call is outside the op's domain: atten_mask is None or ",
+            "is_inference_mask(atten_mask, True, scores)")
+    if not (pse_shift is None or is_inference_bias(pse_shift, scores)):
+        raise rules.DomainError("the call is outside the op's domain: pse_shift is None or ",
+            "is_inference_bias(pse_shift, scores)")
+    if (
+        not (key.dtype == (query.dtype if antiquant_scale is None else "int8")
+            and is_offset_of(antiquant_offset, antiquant_scale))
+    ):
+        raise rules.DomainError("the call is outside the op's domain: key.dtype == (query.dtype if ",
+            "antiquant_scale is None else int8) and is_offset_of(antiquant_offset, ", "antiquant_scale)")
+    if (
+        not (antiquant_scale is None
+            or (antiquant_scale.shape[:1] == (2,)
+                and (antiquant_scale.numel() == 2
+                    or antiquant_scale.numel() == rules.multiply(rules.multiply(2, kv_heads), D))))
+    ):
+        raise rules.DomainError("the call is outside the op's domain: antiquant_scale is None or ",
+            "(antiquant_scale.shape[:1] == [2] and antiquant_scale.numel() in [2, 2 * ", "kv_heads * D])")
+    if (
+        not (is_output_scale(quant_scale2, query, rules.multiply(num_heads, D))
+            and is_offset_of(quant_offset2, quant_scale2))
+    ):
+        raise rules.DomainError("the call is outside the op's domain: is_output_scale(quant_scale2, query, ",
+            "num_heads * D) and is_offset_of(quant_offset2, quant_scale2)")
+    if not (dequant_scale1 is None and quant_scale1 is None and dequant_scale2 is None):
+        raise rules.DomainError("the call is outside the op's domain: dequant_scale1 is None and quant_scale1 is ",
+            "None and dequant_scale2 is None")
+    return (Output(query.shape, query.dtype if quant_scale2 is None else "int8"),)
 
 
 def _draw(env: Env, pick: Pick) -> tuple[object, ...]:
-    token = pick.sizes("token", ((1, 64), (4, 1, 16), (1, 4, 16)))
-    B = pick.size("B", (3,))
-    query = pick.tensor("query", shape=rules.concat((B,), token), dtypes=("float16", "bfloat16"))
-    cache = pick.sizes("cache", ((5, 64), (2, 5, 16), (5, 2, 16)))
-    key = pick.tensor("key", shape=rules.concat((B,), cache), dtypes=(query.dtype,))
+    query = pick.tensor("query", dtypes=("float16", "bfloat16"))
+    key = pick.tensor("key", dtypes=("float16", "bfloat16", "int8"))
     value = pick.tensor("value", shape=key.shape, dtypes=(key.dtype,))
     padding_mask = pick.tensor("padding_mask")
-    ones = pick.sizes("ones", ((), (1, 1)), of=("atten_mask",))
-    input_layout = pick.value("input_layout", values=("BSH", "BNSD", "BSND"))
-    S = key.shape[2 if input_layout == "BNSD" else 1]
-    atten_mask = pick.tensor("atten_mask", shape=rules.concat(rules.concat((B,), ones), (rules.multiply(1, S),)),
-        dtypes=("bool",))
-    num_heads = pick.value("num_heads", samples=(4,), min=1)
-    pse_shift = pick.tensor("pse_shift", shape=(B, num_heads, 1, S), dtypes=(query.dtype,))
-    actual_seq_lengths = pick.value("actual_seq_lengths", min=1, max=S)
-    antiquant_scale = pick.tensor("antiquant_scale")
-    antiquant_offset = pick.tensor("antiquant_offset")
-    block_table = pick.tensor("block_table")
+    atten_mask = pick.tensor("atten_mask", dtypes=("bool", "int8", "uint8"), min=0, max=1)
+    pse_shift = pick.tensor("pse_shift", dtypes=(query.dtype,))
+    actual_seq_lengths = pick.value("actual_seq_lengths", min=0)
+    antiquant_scale = pick.tensor("antiquant_scale", dtypes=(query.dtype,))
+    antiquant_offset = pick.tensor("antiquant_offset", dtypes=(query.dtype,))
+    block_table = pick.tensor("block_table", dtypes=("int32",), min=-1, max=key.shape[0] - 1)
     dequant_scale1 = pick.tensor("dequant_scale1")
     quant_scale1 = pick.tensor("quant_scale1")
     dequant_scale2 = pick.tensor("dequant_scale2")
-    quant_scale2 = pick.tensor("quant_scale2")
-    quant_offset2 = pick.tensor("quant_offset2")
-    kv_padding_size = pick.tensor("kv_padding_size")
+    quant_scale2 = pick.tensor("quant_scale2", dtypes=("float32", "bfloat16"))
+    quant_offset2 = pick.tensor("quant_offset2", dtypes=("float32", "bfloat16"))
+    kv_padding_size = pick.tensor("kv_padding_size", shape=(1,), dtypes=("int64",))
+    num_heads = pick.value("num_heads", samples=(4,), min=1)
     scale_value = pick.value("scale_value", samples=(0.25,))
+    input_layout = pick.value("input_layout", values=("BSH", "BNSD", "BSND"))
     num_key_value_heads = pick.value("num_key_value_heads", samples=(2,), min=0)
-    block_size = pick.value("block_size")
+    block_size = pick.value("block_size", samples=(16,), min=0, max=512)
     inner_precise = pick.value("inner_precise", min=0, max=1)
     return (query, key, value, padding_mask, atten_mask, pse_shift, actual_seq_lengths, antiquant_scale,
         antiquant_offset, block_table, dequant_scale1, quant_scale1, dequant_scale2, quant_scale2, quant_offset2,
@@ -267,7 +291,7 @@ def _op_api(
     block_size: int,
     inner_precise: int,
 ) -> Results | None:
-    out = run.allocate("out", query.shape, query.dtype)
+    out = run.allocate("out", query.shape, query.dtype if quant_scale2 is None else "int8")
     run.launch(aclnnIncreFlashAttentionV4, query, (key,), (value,), pse_shift, atten_mask, actual_seq_lengths,
         dequant_scale1, quant_scale1, dequant_scale2, quant_scale2, quant_offset2, antiquant_scale, antiquant_offset,
         block_table, kv_padding_size, num_heads, scale_value, input_layout, num_key_value_heads, block_size,
@@ -328,11 +352,7 @@ def _supports(
     block_size: int,
     inner_precise: int,
 ) -> bool:
-    return (
-        padding_mask is None and antiquant_scale is None and antiquant_offset is None and block_table is None
-            and dequant_scale1 is None and quant_scale1 is None and dequant_scale2 is None and quant_scale2 is None
-            and quant_offset2 is None and kv_padding_size is None and block_size == 0
-    )
+    return padding_mask is None
 
 
 CONTRACTS = {
@@ -381,8 +401,17 @@ CONTRACTS = {
             ("query=bf16[3, 4, 1, 16], key=bf16[3, 2, 5, 16], value=bf16[3, 2, 5, 16], "
                 "atten_mask=bool[3, 1, 1, 5], num_heads=4, num_key_value_heads=2, " "input_layout=\"BNSD\""),
             ("query=f16[3, 1, 4, 16], key=f16[3, 5, 2, 16], value=f16[3, 5, 2, 16], "
-                "pse_shift=f16[3, 4, 1, 5], num_heads=4, num_key_value_heads=2, "
-                "input_layout=\"BSND\", scale_value=0.25"),
+                "pse_shift=f16[3, 4, 1, 5], actual_seq_lengths=[3], kv_padding_size=int64[1], "
+                "num_heads=4, num_key_value_heads=2, input_layout=\"BSND\", scale_value=0.25"),
+            ("query=f16[3, 1, 64], key=f16[5, 16, 32], value=f16[5, 16, 32], "
+                "atten_mask=bool[3, 32], actual_seq_lengths=[20, 3, 16], block_table=int32[3, 2], "
+                "num_heads=4, num_key_value_heads=2, block_size=16"),
+            ("query=f16[2, 4, 1, 32], key=int8[3, 2, 32, 32], value=int8[3, 2, 32, 32], "
+                "actual_seq_lengths=[34, 4], antiquant_scale=f16[2, 2, 1, 32], "
+                "antiquant_offset=f16[2, 2, 1, 32], block_table=int32[2, 2], num_heads=4, "
+                "input_layout=\"BNSD\", num_key_value_heads=2, block_size=32"),
+            ("query=f16[3, 1, 64], key=f16[3, 5, 64], value=f16[3, 5, 64], "
+                "quant_scale2=f32[64], quant_offset2=f32[64], num_heads=2"),
         ),
         differences=(
             Difference(("only ours raises",), "The vendor leaves an unknown layout to the kernel.", when=_difference1),

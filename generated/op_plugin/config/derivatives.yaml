@@ -11,6 +11,11 @@ backward:
     x, gx, beta, gamma: npu_deep_norm_backward(grad, x, gx, gamma, result0, result1, alpha)
     version: all_version
 
+  - name: npu_fusion_attention(Tensor query, Tensor key, Tensor value, int head_num, str input_layout, Tensor? pse=None, Tensor? padding_mask=None, Tensor? atten_mask=None, float scale=1.0, float keep_prob=1.0, int pre_tockens=2147483647, int next_tockens=2147483647, int inner_precise=0, int[]? prefix=None, int[]? actual_seq_qlen=None, int[]? actual_seq_kvlen=None, int sparse_mode=0, bool gen_mask_parallel=True, bool sync=False, str softmax_layout="", Tensor? sink=None, Tensor? dropout_mask=None, int seed=0, int offset=0) -> (Tensor, Tensor, Tensor, Tensor, int, int, int)
+    output_differentiability: [true, false, false, false, false, false, false]
+    query, key, value, sink: "[&] { auto all_results_ = npu_fusion_attention_grad(query, key, value, grad, head_num, input_layout, pse, at::Tensor(), atten_mask, result1, result2, result3, result0, scale, keep_prob, pre_tockens, next_tockens, inner_precise, result4, result5, result6, prefix, actual_seq_qlen, actual_seq_kvlen, sparse_mode, gen_mask_parallel, sync, softmax_layout, sink, dropout_mask); return std::make_tuple(std::get<0>(all_results_), std::get<1>(all_results_), std::get<2>(all_results_), std::get<4>(all_results_)); }()"
+    version: all_version
+
   - name: npu_rms_norm(Tensor self, Tensor gamma, float epsilon=1e-06) -> (Tensor, Tensor)
     output_differentiability: [true, false]
     self, gamma: npu_rms_norm_backward(grad, self, gamma, result1)

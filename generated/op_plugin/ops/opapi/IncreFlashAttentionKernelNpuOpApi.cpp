@@ -37,29 +37,11 @@ at::Tensor npu_incre_flash_attention_symint(
         "input_layout must be BSH, BNSD or BSND, but got ", input_layout, OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(!opspec::is_given(padding_mask), "padding_mask is not supported; leave it at its default",
         OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!opspec::is_given(antiquant_scale), "antiquant_scale is not supported; leave it at its default",
-        OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!opspec::is_given(antiquant_offset), "antiquant_offset is not supported; leave it at its default",
-        OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!opspec::is_given(block_table), "block_table is not supported; leave it at its default",
-        OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!opspec::is_given(dequant_scale1), "dequant_scale1 is not supported; leave it at its default",
-        OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!opspec::is_given(quant_scale1), "quant_scale1 is not supported; leave it at its default",
-        OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!opspec::is_given(dequant_scale2), "dequant_scale2 is not supported; leave it at its default",
-        OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!opspec::is_given(quant_scale2), "quant_scale2 is not supported; leave it at its default",
-        OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!opspec::is_given(quant_offset2), "quant_offset2 is not supported; leave it at its default",
-        OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!opspec::is_given(kv_padding_size), "kv_padding_size is not supported; leave it at its default",
-        OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(block_size == 0, "block_size is not supported; leave it at its default", OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(!opspec::soc_in({opspec::kAscend950}), "npu_incre_flash_attention is not supported on Ascend950",
         OPS_ERROR(ErrCode::PARAM));
 
-    at::Tensor out = npu_preparation::apply_tensor_without_format(query.sizes(), query.options());
+    at::Tensor out = npu_preparation::apply_tensor_without_format(query.sizes(),
+        query.options().dtype(!opspec::is_given(quant_scale2) ? query.scalar_type() : at::kChar));
 
     at::TensorList key_list = key;
     at::TensorList value_list = value;
