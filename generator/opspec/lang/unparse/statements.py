@@ -64,7 +64,7 @@ class _Statements:
         self.typed = typed  # a name keeps the type of its first assignment
 
     def block(self, block: ir.Block) -> list[str]:
-        lines = []
+        lines: list[str] = []
         for statement in block:
             if ir.hands_to_aten(statement):  # the `return` after it is part of the same step
                 return [*lines, "return aten"]
