@@ -435,6 +435,11 @@ inline at::Tensor empty_with_format(at::IntArrayRef sizes, at::ScalarType dtype,
     return npu_preparation::apply_tensor(sizes, like.options().dtype(dtype), like);
 }
 
+inline at::Tensor empty_with_format(at::IntArrayRef sizes, at::ScalarType dtype, aclFormat format)
+{
+    return npu_preparation::apply_tensor_with_format(sizes, at::device(at::kPrivateUse1).dtype(dtype), format);
+}
+
 inline at::Tensor new_scalar(const at::Tensor& like, const at::Scalar& value, at::ScalarType dtype)
 {
     return npu_preparation::copy_scalar_to_device(value, dtype, like.device());

@@ -172,6 +172,23 @@ inline at::Tensor empty(at::IntArrayRef sizes, at::ScalarType dtype)
     return npu_preparation::apply_tensor_without_format(sizes, npu_options().dtype(dtype));
 }
 
+inline at::Tensor device_scalar(const at::Scalar& value, at::ScalarType dtype)
+{
+    return npu_preparation::copy_scalar_to_device(value, dtype);
+}
+
+template <typename Optional>
+auto given(const Optional& optional)
+{
+    TORCH_CHECK_VALUE(optional.has_value(), "an optional value is needed, but is not given", OPS_ERROR(ErrCode::VALUE));
+    return optional.value();
+}
+
+inline at::Tensor given(const at::Tensor& tensor)
+{
+    return given(tensor.defined() ? c10::optional<at::Tensor>(tensor) : c10::nullopt);
+}
+
 inline at::Tensor zeros(at::IntArrayRef sizes, at::ScalarType dtype)
 {
     return at::zeros(sizes, npu_options().dtype(dtype));

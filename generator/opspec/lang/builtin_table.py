@@ -232,7 +232,8 @@ for _name in ("zeros", "ones"):
     _filled = member(f"at::{_name}({{1}}, {{0}}.options().dtype({{2}}))")
     define(f".new_{_name}()", "Tensor ints dtype -> Tensor", _filled, sharing=Sharing.NEW, raises=RAISES_TORCH)
 define(".new_scalar()", "Tensor Scalar dtype -> Tensor", sharing=Sharing.NEW, raises=RAISES_TORCH)
-define("empty_with_format", "ints dtype Tensor -> Tensor", sharing=Sharing.NEW, raises=RAISES_TORCH)
+for _source in ("Tensor", "format"):
+    define("empty_with_format", f"ints dtype {_source} -> Tensor", sharing=Sharing.NEW, raises=RAISES_TORCH)
 
 # Writes
 _writing = Traits(acts=True, writes=(0,))
@@ -241,7 +242,8 @@ define(".fill_()", "Tensor Scalar -> void", member("{0}.fill_({1})"), call("run.
 define(".zero_()", "Tensor -> void", member("{0}.zero_()"), call("run.write({0})"), **_writing)
 
 # Launch arguments
-define("wrap", "Tensor acl_dtype -> wrapped", call("{{{0}, {1}}}"), sharing=Sharing.VIEW)
+for _signature in ("Tensor acl_dtype -> wrapped", "Tensor? acl_dtype -> wrapped", "tensors acl_dtype -> wrapped_list"):
+    define("wrap", _signature, call("{{{0}, {1}}}"), sharing=Sharing.VIEW)
 define("host", "ints dtype -> host", call("at::IntArrayRef({0}), {1}"), raises=NEVER)
 define("host", "Scalar dtype -> host", call("{0}, {1}"), raises=NEVER)
 for _name, _c_type in types.C_TYPES.items():

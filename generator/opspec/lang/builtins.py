@@ -72,6 +72,8 @@ class BuiltinName(StrEnum):
     HOST = "host"
     NEW_EMPTY = ".new_empty()"
     EMPTY = "empty"
+    EMPTY_WITH_FORMAT = "empty_with_format"
+    GIVEN = "given"
     RANGE = "range"
     DENSE_STRIDES = ".dense_strides()"
     STRIDES_FOR = "strides_for"

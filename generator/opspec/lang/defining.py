@@ -16,11 +16,11 @@ _TYPES = types.NAMED | {
     "ints": types.INTS,
     "tensors": types.TENSORS,
     "tensors?": types.OPTIONAL_TENSORS,
-    "Tensor?": types.TENSOR.or_none,
-    "Generator?": types.GENERATOR.or_none,
+    **{f"{name}?": named.or_none for name, named in types.NAMED.items()},
     "soc": types.SOC,
     "void": types.VOID,
     "wrapped": types.WRAPPED,
+    "wrapped_list": types.WRAPPED_LIST,
     "host": types.HOST,
     **{name: Type(Kind(name)) for name in types.C_TYPES},
 }

@@ -8,6 +8,7 @@ from __future__ import annotations
 from opspec.lang.builtins import NEVER, Feature, OptionRead, Sharing
 from opspec.lang.defining import RAISES_INDEX, RAISES_TORCH, RAISES_VALUE, define
 from opspec.lang.notation import UNCHANGED, Header, bracketed, call, helper, member, negated, step_helper
+from opspec.lang.types import BOOLS, NAMED, OPTIONAL_TENSORS, SCALARS
 from opspec.target.options import OPTIONS
 
 
@@ -15,6 +16,7 @@ def define_rare_builtins() -> None:
     _define_strides()
     _define_strings()
     _define_bits()
+    _define_given()
     _define_tensors()
     _define_device_values()
     for name, option in OPTIONS.items():
@@ -74,6 +76,18 @@ def _define_bits() -> None:
     define("torch_dtype", "int -> dtype", step_helper("torch_dtype({0})"), raises=RAISES_VALUE)
 
 
+def _define_given() -> None:
+    """`given(x)` is what an optional holds, for where no guard shows that it is there."""
+    for name, named in NAMED.items():
+        if named in (BOOLS, OPTIONAL_TENSORS, SCALARS):
+            continue  # they are never optional
+        sharing = None
+        if named.holds_tensors:
+            sharing = Sharing.ITEMS if named.is_list else Sharing.VIEW
+        define("given", f"{name} -> {name}", UNCHANGED, UNCHANGED, raises=NEVER, sharing=sharing)
+        define("given", f"{name}? -> {name}", step_helper("given({0})"), raises=RAISES_VALUE, sharing=sharing)
+
+
 def _define_tensors() -> None:
     define("as optional items", "tensors -> tensors?", UNCHANGED, UNCHANGED, raises=NEVER, sharing=Sharing.ITEMS)
     define(".is_cpu", "Tensor -> bool", member("{0}.is_cpu()"), raises=NEVER)
@@ -81,6 +95,8 @@ def _define_tensors() -> None:
     define("empty", "ints dtype -> Tensor", step_helper("empty({0}, {1})"), sharing=Sharing.NEW, raises=RAISES_TORCH)
     define(".upload()", "Tensor -> Tensor", step_helper("upload({0})"), sharing=Sharing.NEW_LIKE, raises=RAISES_TORCH)
     define("zeros", "ints dtype -> Tensor", step_helper("zeros({0}, {1})"), sharing=Sharing.NEW, raises=RAISES_TORCH)
+    on_device = step_helper("device_scalar({0}, {1})")
+    define("device_scalar", "Scalar dtype -> Tensor", on_device, sharing=Sharing.NEW, raises=RAISES_TORCH)
     for item, items in (("Tensor", "tensors"), ("float", "list[float]"), ("bool", "list[bool]")):
         sharing = Sharing.ITEMS if item == "Tensor" else None
         cpp = helper("with_item({0}, {1}, {2})")

@@ -30,6 +30,7 @@ class Kind(StrEnum):
     VOID = "nothing"
     # The rest exist only as arguments of a launch.
     WRAPPED = "wrapped tensor"
+    WRAPPED_LIST = "wrapped list of tensors"
     HOST = "host input"
     C_FLOAT = "c_float"
     C_INT8 = "c_int8"
@@ -76,7 +77,7 @@ class Type(NamedTuple):
     def holds_tensors(self) -> bool:
         if self.members:
             return any(member.holds_tensors for member in self.members)
-        return self.kind in (Kind.TENSOR, Kind.WRAPPED) or self.item is Kind.TENSOR
+        return self.kind in (Kind.TENSOR, Kind.WRAPPED, Kind.WRAPPED_LIST) or self.item is Kind.TENSOR
 
 
 def list_of(item: Type) -> Type:
@@ -119,6 +120,7 @@ DTYPES = list_of(DTYPE)
 EMPTY_LIST = Type(Kind.LIST)
 VOID = Type(Kind.VOID)
 WRAPPED = Type(Kind.WRAPPED)
+WRAPPED_LIST = Type(Kind.WRAPPED_LIST)
 HOST = Type(Kind.HOST)
 
 # The numbers that a launch passes as a narrower C type, by the name of the built-in that makes them.

@@ -37,10 +37,12 @@ from .numbers import (
 from .rare_rules import (
     as_uint64,
     byte_count,
+    device_scalar,
     empty,
     find,
     float_bits,
     format_code,
+    given,
     lookup,
     lower,
     number,
@@ -69,6 +71,7 @@ __all__ = [
     "ceil",
     "ceil_div",
     "counted",
+    "device_scalar",
     "each",
     "empty",
     "expect",
@@ -78,6 +81,7 @@ __all__ = [
     "float_bits",
     "floor",
     "format_code",
+    "given",
     "greatest",
     "least",
     "lookup",
@@ -194,16 +198,22 @@ def cat(tensors: Sequence[Tensor], dim: int) -> Tensor:
     return Tensor(shape, result_type(*tensors), label=f"cat({', '.join(tensor.label for tensor in tensors)})")
 
 
-def empty_with_format(shape: Shape, dtype: str, source: Tensor) -> Tensor:
-    return Tensor(shape, dtype, format=source.format, label="empty")
+def empty_with_format(shape: Shape, dtype: str, source: Tensor | str) -> Tensor:
+    return Tensor(shape, dtype, format=source if isinstance(source, str) else source.format, label="empty")
 
 
 def format_cast(tensor: Tensor, format: str) -> Tensor:
     return tensor.replace(format=format, label=f"format_cast({tensor.label}, {format})", origin=None)
 
 
-def wrap(tensor: Tensor, dtype: str) -> Tensor:
-    """The tensor, as one that a kernel is told has this dtype of CANN's."""
+def wrap(tensor: Tensor | tuple[Tensor, ...] | None, dtype: str) -> Tensor | tuple[Tensor, ...] | None:
+    """The tensor, or each of a list, as one that a kernel is told has this dtype of CANN's."""
+    if tensor is None:
+        return None
+    return tuple(_wrapped(item, dtype) for item in tensor) if isinstance(tensor, tuple) else _wrapped(tensor, dtype)
+
+
+def _wrapped(tensor: Tensor, dtype: str) -> Tensor:
     if dtype in PER_BYTE and not tensor.shape:
         raise ValueError(f"{tensor.label} has no axis to hold pairs of {dtype}")
     return tensor.replace(wrapped=dtype)

@@ -43,22 +43,22 @@ def launch_aclnn(body: CppStatements, kernel: Kernel, node: ir.Launch) -> None:
     if node.resized:
         _launch_and_resize(body, kernel, node, args, in_template=bool(optional_strings))
     elif node.workspace is None:
-        _launch(body, kernel, args)
+        _launch(body, kernel, node, args)
     elif not node.workspace.type.optional:
         _launch_in_workspace(body, kernel, node.workspace, args)
     else:
         with body.scope(f"if ({body.expr(ir.IsNone(types.BOOL, node.workspace, negated=True))})"):
             _launch_in_workspace(body, kernel, replace(node.workspace, type=types.TENSOR), args)
         with body.scope("} else"):
-            _launch(body, kernel, args)
+            _launch(body, kernel, node, args)
         body.line("}")
     for _ in optional_strings:
         body.depth -= 1
         body.line("});")
 
 
-def _launch(body: CppStatements, kernel: Kernel, args: Sequence[str]) -> None:
-    macro = "EXEC_NPU_CMD" if kernel.cached else "EXEC_NPU_NO_FORMAT_CHECK_CMD"
+def _launch(body: CppStatements, kernel: Kernel, node: ir.Launch, args: Sequence[str]) -> None:
+    macro = "EXEC_NPU_CMD" if kernel.cached and not node.uncached else "EXEC_NPU_NO_FORMAT_CHECK_CMD"
     body.line(f"{macro}({', '.join([kernel.name, *args])});")
 
 
@@ -85,7 +85,13 @@ def _argument(body: CppStatements, kernel: Kernel, param: Param, value: ir.Expr)
     if value.type == types.WRAPPED and isinstance(value, ir.Apply):
         tensor, dtype = value.args
         owner = named_tensor(body, param, tensor)
+        if isinstance(tensor, ir.Var) and tensor.type.optional and tensor.name in body.boxed:
+            owner = body.local("at::Tensor", f"{owner}_tensor", f"{owner}.value_or(at::Tensor())")
         return body.local("TensorWrapper", f"{owner}_wrapper", f"{{{owner}, {body.expr(dtype)}}}")
+    if value.type == types.WRAPPED_LIST and isinstance(value, ir.Apply):
+        tensors, dtype = value.args
+        owner = _argument(body, kernel, param, tensors)
+        return body.local("TensorListWrapper", f"{owner}_wrapper", f"{{{owner}, {body.expr(dtype)}}}")
     if param.type is CType.TENSOR:
         return body.use(value.name) if isinstance(value, ir.Var) else named_tensor(body, param, value)
     stem = value.name if isinstance(value, ir.Var) else param.name

@@ -169,7 +169,9 @@ class OperandOrder:
             return node
         # A launch's conversions have no type that a variable could have, and calls and launches want these lists as
         # they are written. So their insides are named.
-        if isinstance(node, ir.Apply) and (node.type in (types.WRAPPED, types.HOST) or node.type.kind in types.C_TYPES):
+        if isinstance(node, ir.Apply) and (
+            node.type in (types.WRAPPED, types.WRAPPED_LIST, types.HOST) or node.type.kind in types.C_TYPES
+        ):
             return replace(node, args=tuple(self._evaluated(arg, wanted, statements) for arg in node.args))
         if isinstance(node, ir.ListOf) and node.type.item in (Kind.BOOL, Kind.SCALAR, Kind.DTYPE):
             return replace(node, items=tuple(self._evaluated(item, None, statements) for item in node.items))

@@ -179,6 +179,7 @@ class Launch(Located):
     in_place: frozenset[int] = frozenset()  # outputs that are the caller's tensors, which may not be contiguous
     resized: frozenset[int] = frozenset()  # outputs that take the size that the kernel reports, after a wait
     workspace: Expr | None = None  # the caller's memory for an aclnn kernel to work in
+    uncached: bool = False  # it bypasses CANN's cache of executors, whatever its kernel's declaration says
 
 
 @record

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import assert_never
 
+from opspec.diagnostics import Span
 from opspec.lang import ir, types
 from opspec.lang.unparse.expressions import escaped, is_implicit, message_literal, rule_text, string_literal
 
@@ -14,9 +15,11 @@ _INDENT = "    "
 CallPrinter = Callable[[ir.Launch | ir.OpCall], str]
 
 
-def steps_text(block: ir.Block, call_text: CallPrinter, outputs: Iterable[str]) -> str:
+def steps_text(
+    block: ir.Block, call_text: CallPrinter, outputs: Iterable[str], comments: Iterable[ir.Comment] = ()
+) -> str:
     """`outputs` are the names that have their type before any step assigns them."""
-    return "\n".join(_Statements(call_text, set(outputs)).block(block))
+    return "\n".join(_Statements(call_text, set(outputs), comments).block(block))
 
 
 def function_text(function: ir.Function, call_text: CallPrinter | None = None) -> str:
@@ -25,7 +28,7 @@ def function_text(function: ir.Function, call_text: CallPrinter | None = None) -
     for param in function.params:
         default = "" if param.default is None else f" = {rule_text(param.default)}"
         params.append(f"{param.name}: {param.type}{default}")
-    body = _docstring(function.doc) + _Statements(call_text or _no_calls, set()).block(function.body)
+    body = _docstring(function.doc) + _Statements(call_text or _no_calls, set(), function.comments).block(function.body)
     result = "None" if function.result == types.VOID else function.result
     head = [f"def {function.name}({', '.join(params)}) -> {result}:"]
     if function.external:
@@ -59,13 +62,15 @@ def _indented(lines: list[str]) -> list[str]:
 
 
 class _Statements:
-    def __init__(self, call_text: CallPrinter, typed: set[str]) -> None:
+    def __init__(self, call_text: CallPrinter, typed: set[str], comments: Iterable[ir.Comment]) -> None:
         self.call_text = call_text
         self.typed = typed  # a name keeps the type of its first assignment
+        self.comments: dict[Span | None, str] = {comment.statement: comment.text for comment in comments}
 
     def block(self, block: ir.Block) -> list[str]:
         lines: list[str] = []
         for statement in block:
+            lines += [f"# {line}".rstrip() for line in self.comments.pop(statement.span, "").splitlines()]
             if ir.hands_to_aten(statement):  # the `return` after it is part of the same step
                 return [*lines, "return aten"]
             lines += self._lines(statement)

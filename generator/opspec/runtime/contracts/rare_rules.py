@@ -11,7 +11,7 @@ from typing import TypeVar
 from ...target.dtypes import DTYPE_OF_CODE
 from ...target.formats import FORMATS
 from .numbers import multiply
-from .tensor import Shape, Tensor
+from .tensor import Number, Shape, Tensor
 
 Key = TypeVar("Key")
 Found = TypeVar("Found")
@@ -92,6 +92,16 @@ def torch_dtype(code: int) -> str:
 
 def empty(shape: Shape, dtype: str) -> Tensor:
     return Tensor(shape, dtype, label="empty")
+
+
+def device_scalar(value: Number, dtype: str) -> Tensor:
+    return Tensor((), dtype, label=f"scalar({value})")
+
+
+def given(value: Found | None) -> Found:
+    if value is None:
+        raise ValueError("an optional value is needed, but is not given")
+    return value
 
 
 def zeros(shape: Shape, dtype: str) -> Tensor:

@@ -28,6 +28,7 @@ from opspec.spec.model.kernel import CType, Kernel
 
 _ACLOP_PREFIX = "aclop."
 _WORKSPACE = "workspace"
+_UNCACHED = "uncached"
 
 
 class _ActionTyper(Typer):
@@ -177,6 +178,7 @@ class Actions(Statements):
             raise self.fault("bad-launch", message, call.func, "move the step")
         kernel = self.linker.declared_kernel(name)
         call, workspace = self._without_workspace(call, name, kernel)
+        call, uncached = self._without_uncached(call, name)
         call, marked = self._without_marks(call)
         kernel, arguments = self.fitted(call, name, kernel)
         self.linker.note_launch(kernel)
@@ -199,6 +201,7 @@ class Actions(Statements):
             in_place=frozenset(in_place),
             resized=frozenset(resized),
             workspace=workspace,
+            uncached=uncached,
             span=self.snippet.span(call),
         )
 
@@ -217,6 +220,16 @@ class Actions(Statements):
         named = self.outer.lets.get(workspace.name) if isinstance(workspace, ir.Var) else None
         is_none = isinstance(named.expr if named else workspace, ir.Const)
         return ast.copy_location(ast.Call(call.func, call.args, others), call), None if is_none else workspace
+
+    def _without_uncached(self, call: ast.Call, name: str) -> tuple[ast.Call, bool]:
+        """Takes `uncached=True` out of an aclnn launch."""
+        others = [keyword for keyword in call.keywords if keyword.arg != _UNCACHED or not is_aclnn(name)]
+        given = [keyword.value for keyword in call.keywords if keyword not in others]
+        if not given:
+            return call, False
+        if self.typer.infer(given[0]) != ir.TRUE:
+            raise self.fault("bad-launch", "`uncached` can only be `True`", given[0], "choose with an `if`")
+        return ast.copy_location(ast.Call(call.func, call.args, others), call), True
 
     def _without_marks(self, call: ast.Call) -> tuple[ast.Call, list[ast.expr]]:
         """The launch with `t` in place of each `resized(t)`, and those arguments."""

@@ -21,6 +21,7 @@ _C_TYPES = {
     **{types.Type(types.Kind(kind)): CType(c_type) for kind, c_type in types.C_TYPES.items()},
     types.NONE: CType.TENSOR,
     types.WRAPPED: CType.TENSOR,
+    types.WRAPPED_LIST: CType.TENSORS,
     types.HOST: CType.TENSOR,
     types.EMPTY_LIST: CType.INTS,
     types.ACL_DTYPE: CType.DTYPE,
@@ -97,7 +98,7 @@ class _Inference:
         return wanted
 
     def add(self, param: Param, value: ir.Expr, node: ast.expr) -> None:
-        if value.type.optional and param.type in NULLABLE:
+        if (value.type.optional or viewed(value).type.optional) and param.type in NULLABLE:
             param = replace(param, optional=True)
         self.arguments[param.name] = LaunchArgument(
             param, fit_argument(self.typer, value, node, param, self.kernel), node

@@ -100,6 +100,8 @@ def fit_argument(typer: Typer, value: ir.Expr, node: ast.expr, param: Param, ker
         message = "torch_npu's EXEC_NPU_CMD cannot pass an aclFloatArray"
         raise typer.fault("bad-launch", message, node, "mark this backend `hand_written`")
     if _is_made_for(value, param, kernel):
+        if isinstance(value, ir.Apply) and value.type == types.WRAPPED and not param.optional:
+            typer.need_present(value.args[0], node)
         return value
     wanted = param.rule_type
     if not kernel.is_aclnn and param.type is not CType.TENSOR and value.type != types.NONE:
@@ -118,6 +120,8 @@ def _is_made_for(value: ir.Expr, param: Param, kernel: Kernel) -> bool:
     """Whether the value has one of the types that exist only to be passed to such a parameter."""
     if param.type is CType.TENSOR:
         return value.type == (types.WRAPPED if kernel.is_aclnn else types.HOST)
+    if param.type is CType.TENSORS:
+        return kernel.is_aclnn and value.type == types.WRAPPED_LIST
     if param.type is CType.DTYPE:
         return value.type == types.ACL_DTYPE
     return types.C_TYPES.get(value.type.kind) == param.type

@@ -27,12 +27,14 @@ def call_text(callees: Callees, call: ir.Launch | ir.OpCall) -> str:
         namespace = "ops" if call.route in (None, callees.route) else call.route
         return f"{namespace}.{call.form}({', '.join(_op_arguments(call, callees))})"
     kernel = callees.kernels.get(call.kernel)
-    workspace = "" if call.workspace is None else f", workspace={rule_text(call.workspace)}"
+    options = "" if call.workspace is None else f", workspace={rule_text(call.workspace)}"
+    if call.uncached:
+        options += ", uncached=True"
     if kernel is not None and not kernel.is_aclnn:
         return f"aclop.{call.kernel}({', '.join(_aclop_arguments(call, kernel))})"
     if kernel is not None and kernel.declared:
-        return f"{call.kernel}({', '.join(_declared_aclnn_arguments(call, kernel))}{workspace})"
-    return f"{call.kernel}({', '.join(_argument_texts(call))}{workspace})"
+        return f"{call.kernel}({', '.join(_declared_aclnn_arguments(call, kernel))}{options})"
+    return f"{call.kernel}({', '.join(_argument_texts(call))}{options})"
 
 
 def _argument_texts(launch: ir.Launch) -> list[str]:

@@ -85,6 +85,7 @@ class BackendDraft:
     formats: Mapping[str, ir.Expr] = field(default_factory=dict)  # by output
     fallback: FallbackDraft | None = None
     internal_formats: bool = False
+    comments: Sequence[ir.Comment] = ()
     todo: str = ""
 
 

@@ -153,6 +153,7 @@ def _backend(backend: Backend | None) -> BackendDraft | None:
         steps=backend.steps,
         formats={output: rule.expr for output, rule in backend.formats.items()},
         internal_formats=backend.internal_formats,
+        comments=backend.comments,
     )
     if fallback := backend.fallback:
         listed = fallback.when_missing if fallback.lists_kernels else None

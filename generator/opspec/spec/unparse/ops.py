@@ -188,7 +188,7 @@ def _backend(backend: BackendDraft | None, outputs: Sequence[str], callees: Call
         return ""
     if backend.steps is None:
         return "hand_written"
-    steps = steps_text(backend.steps, functools.partial(call_text, callees), outputs)
+    steps = steps_text(backend.steps, functools.partial(call_text, callees), outputs, backend.comments)
     fields: Fields = {
         "fallback": _fallback(backend.fallback),
         "internal_formats": flag(backend.internal_formats),
