@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
-RELEASES = {"format 1": "fe10b00"}
+RELEASES = {"first": "fe10b00", "second": "3ce03eb"}
 
 
 def git(*args):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+import opspec.templates
 from opspec.lang import builtin_table
 from opspec.lang.builtins import Builtin, BuiltinName, Syntax
 from opspec.lang.notation import Header
@@ -23,7 +24,6 @@ def test_every_name_that_code_recognises_is_in_the_table():
 @pytest.mark.parametrize(
     ("header", "words"),
     [
-        (Header.RULES, "opspec::"),
         (Header.MEMORY, "opspec::memory::"),
         (Header.CUSTOM_FUNCTIONS, "custom_ops::"),
         (Header.NPU_VARIABLES, "GetSocVersion"),
@@ -34,6 +34,19 @@ def test_cpp_names_the_headers_that_it_needs(header, words):
     users = [builtin for builtin in ALL if words in builtin.cpp.text]
     assert users
     assert [builtin for builtin in users if header not in builtin.cpp.headers] == []
+
+
+def test_each_helper_is_in_a_header_that_its_builtin_names():
+    folder = Path(opspec.templates.__file__).parent / "op_plugin"
+
+    def text_of(header):
+        path = folder / f"{Path(header).name}.j2"
+        text = path.read_text() if path.is_file() else ""
+        return text + "".join(map(text_of, re.findall(r'#include "(op_plugin/utils/OpSpec\w+\.h)"', text)))
+
+    for builtin in ALL:
+        for helper in re.findall(r"opspec::(?:memory::)?(\w+)", builtin.cpp.text):
+            assert re.search(rf"\b{helper}\b", "".join(map(text_of, builtin.cpp.headers))), builtin
 
 
 def test_cpp_uses_each_argument_once():

@@ -2,7 +2,6 @@
 
 import pytest
 
-from opspec.lang import types
 from opspec.lang.builtin_table import BUILTINS
 
 OP = """
@@ -28,9 +27,8 @@ def adapter(workspace, steps):
 
 
 def test_the_table_has_every_builtin_that_gives_tensors():
-    kinds = (types.TENSOR, types.TENSORS, types.WRAPPED)
     builtins = [builtin for signatures in BUILTINS.values() for builtin in signatures]
-    assert [each for each in builtins if (each.sharing is not None) != (each.result in kinds)] == []
+    assert [each for each in builtins if each.result.holds_tensors and each.sharing is None] == []
 
 
 @pytest.mark.parametrize(

@@ -1,13 +1,16 @@
-"""Each kind of edit to the specs in project/, with the class that it must get."""
+"""Each kind of edit to the specs in project/ and forms/, with the class that it must get."""
 
 import json
 import re
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
 import yaml
 
 BASE = str(Path(__file__).with_name("project"))
+FORMS = str(Path(__file__).with_name("forms"))
 B, H, C = "breaking", "behavioural", "compatible"
 KEEP = "  keep: bool = True\n"
 COUNT = "  count: {type: int = 2, min: 1, max: 8}\n"
@@ -121,20 +124,77 @@ NO_CHANGE = {
 }  # fmt: skip
 
 
+# The same two tables for forms/, which has the rarer forms.
+FORM_EDITS = {
+    "items made required": (B, "input", False, "each", '"Tensor?[]"', '"Tensor[]"'),
+    "items made optional": (C, "input", False, "each", '{type: "Tensor[]", each_like', '{type: "Tensor?[]", each_like'),
+    "length changed": (B, "shape", True, "each", "length: len(xs)", "length: len(xs) + 1"),
+    "length freed": (C, "shape", True, "each", ", length: len(xs)", ""),
+    "items tied": (B, "shape", True, "each", '"Tensor?[]"', '{type: "Tensor?[]", each_like: xs}'),
+    "items untied": (C, "shape", True, "each", ", each_like: xs", ""),
+    "number refused": (B, "input", False, "signs", "takes_number", "cpu_scalar"),
+    "number allowed": (C, "input", False, "kept", "limit: {", "limit: {takes_number: true, "),
+    "moved to the host": (B, "input", False, "kept", "limit: {", "limit: {on_host: true, "),
+    "autocast changed": (B, "dtype", False, "signs", "autocast: float32", "autocast: promote"),
+    "autocast added": (B, "dtype", False, "gram", "outputs:", "autocast: promote\noutputs:"),
+    "out of the symint section": (C, "op", False, "kept", "checks:", "symint: false\nchecks:"),
+    "error code": (C, "check", False, "kept", "code: VALUE", "code: TYPE"),
+    "another type of result": (B, "output", False, "each", "type: int", "type: float"),
+    "result made symbolic": (C, "output", False, "each", "type: int", "type: SymInt"),
+    "number's value": (H, "output", True, "each", "value: len(xs)", "value: len(xs) + 1"),
+    "fewer items": (B, "shape", True, "each", "item in xs,", "item in xs + xs,"),
+    "items' dtype": (B, "dtype", True, "each", "dtype: item.dtype", "dtype: float16"),
+    "strides dropped": (B, "output", True, "signs", ", strides: x", ""),
+    "bound of a size": (H, "shape", True, "kept", "count: x.numel()", "count: 2 * x.numel()"),
+    "size made fixed": (B, "shape", True, "kept", "value_sizes:", "let:"),
+    "steps may leave it out": (B, "output", False, "gram", "y: Tensor", "y: Tensor?"),
+    "steps give another dtype": (B, "steps", True, "signs", "plus, minus = both_signs(x, factor)",
+                                 "first, minus = both_signs(x, factor)\n    plus = first.to(float32)"),
+    "shape now stated": (H, "shape", False, "gram", "y: Tensor", "y: {shape: [rows, rows], dtype: x.dtype}"),
+    "results swapped": (H, "steps", False, "signs", "plus, minus =", "minus, plus ="),
+    "mapping's value": (H, "steps", True, "signs", "2.0}", "3.0}"),
+    "constant": (H, "steps", True, "library", "PER_LAUNCH = 2", "PER_LAUNCH = 1"),
+    "launch in a function": (H, "steps", True, "library", "(x, factor, plus)", "(x, -factor, plus)"),
+    "kernel of a function": (B, "kernel", True, "library", 'factor, out y"', 'factor, out y", requires: factor > 1'),
+    "another ATen op": (H, "steps", True, "gram", "aten.t(wide)", "aten.transpose(wide, 0, 1)"),
+    "workspace": (H, "steps", True, "each", "(part, results)", "(part, results, workspace=room)"),
+    "uncached": (H, "steps", False, "each", "(part, results)", "(part, results, uncached=True)"),
+    "option read": (H, "steps", True, "signs", "(x, factor)", "(x, 3.0 if options.deterministic else factor)"),
+    "random numbers": (H, "steps", True, "kept", "seed_for(size)", "philox(None, 4)[0]"),
+    "now waits": (B, "steps", False, "signs", "both_signs(x, factor)", "both_signs(x, factor * float(scale.read()))"),
+    "external's model": (H, "steps", True, "library", "size + 1", "size + 2"),
+    "another external": (H, "steps", False, "library", "team::seed_for", "team::next_seed"),
+    "external simulated": (C, "tests", False, "library", 'cpp"])', 'cpp"], simulate_with_model=True)'),
+}  # fmt: skip
+NO_CHANGE_OF_FORMS = {
+    "item renamed": ("each", "item", "tensor"),
+    "list stated with like": ("each", "for: item in xs, shape: item.shape, dtype: item.dtype", "like: xs"),
+    "constant inlined": ("each", "PER_LAUNCH", "2"),
+    "size renamed": ("kept", "count", "found"),
+    "mapping reordered": ("signs", '"half": 0.5, "double": 2.0', '"double": 2.0, "half": 0.5'),
+    "comment reworded": ("signs", "vendor's docs", "manual"),
+    "overload named": ("gram", "aten.mm(", "aten.mm.default("),
+}
+
+
+@pytest.fixture
+def forms(workspace):
+    shutil.copytree(FORMS, workspace.root, dirs_exist_ok=True)
+    return workspace
+
+
 def edit(project, name, *texts):
     for old, new in zip(texts[::2], texts[1::2], strict=True):
         project.edit(f"specs/{name}.yaml", old, new)
 
 
-def changes(project, status=0):
-    return json.loads(project.run("diff", BASE, "--format", "json", status=status))
+def changes(project, status=0, base=BASE):
+    return json.loads(project.run("diff", base, "--format", "json", status=status))
 
 
-@pytest.mark.parametrize("name", EDITS)
-def test_an_edit_gets_its_class(project, name):
-    kind, subject, has_example, *how = EDITS[name]
+def assert_class(project, base, kind, subject, has_example, *how):
     edit(project, *how)
-    found = changes(project, status=int(kind == B))
+    found = changes(project, int(kind == B), base)
     assert min((change["class"] for change in found), key=[B, H, C].index) == kind, found
     matching = [change for change in found if (change["class"], change["subject"]) == (kind, subject)]
     assert matching, found
@@ -143,10 +203,38 @@ def test_an_edit_gets_its_class(project, name):
     assert all(example["before"] != example["after"] for example in examples)
 
 
+@pytest.mark.parametrize("name", EDITS)
+def test_an_edit_gets_its_class(project, name):
+    assert_class(project, BASE, *EDITS[name])
+
+
+@pytest.mark.parametrize("name", FORM_EDITS)
+def test_an_edit_of_a_rarer_form_gets_its_class(forms, name):
+    assert_class(forms, FORMS, *FORM_EDITS[name])
+
+
 @pytest.mark.parametrize("name", NO_CHANGE)
 def test_an_edit_changes_nothing(project, name):
     edit(project, *NO_CHANGE[name])
     assert changes(project) == []
+
+
+@pytest.mark.parametrize("name", NO_CHANGE_OF_FORMS)
+def test_an_edit_of_a_rarer_form_changes_nothing(forms, name):
+    edit(forms, *NO_CHANGE_OF_FORMS[name])
+    assert changes(forms, base=FORMS) == []
+
+
+def test_an_edit_to_a_header_of_an_external_function_is_behavioural(forms):
+    for command in ("init", "add .", "-c user.name=a -c user.email=a@example.com commit -m first"):
+        subprocess.run(["git", *command.split()], cwd=forms.root, check=True, capture_output=True)
+    forms.edit("csrc/seeds.h", "\n", "\r\n")
+    assert changes(forms, base="HEAD") == []
+    forms.edit("csrc/step.h", "= 1", "= 2")
+    for base in (FORMS, "HEAD"):
+        [change] = changes(forms, base=base)
+        assert (change["op"], change["class"]) == ("kept", H)
+        assert change["message"] == "the C++ of `team::seed_for` changed, in `csrc/step.h`"
 
 
 def test_moving_redumping_and_renaming_a_function_change_nothing(project):

@@ -18,7 +18,7 @@ from opspec.spec.read.sources import read_source
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*"([^"\n\0]{1,1000})"', re.MULTILINE)
 # A project may lie in a checkout that has these, and the build has its own.
 _VENDOR_FOLDERS = ("op_plugin/", "torch_npu/", "third_party/acl/")
-_MOST_FILES = 1000
+MOST_FILES = 1000
 
 
 def files_of(op: Op) -> list[ExternalFiles]:
@@ -36,6 +36,18 @@ def copies(root: Path, declared: Iterable[ExternalFiles]) -> dict[str, str]:
     if copier.report:
         raise Findings(copier.report)
     return copier.texts
+
+
+def included_paths(source: Source) -> list[str]:
+    """Where in the project the headers that a file includes may be."""
+    return [path for include in _INCLUDE.finditer(source.text) for path in _places(source, include[1])]
+
+
+def _places(source: Source, written: str) -> tuple[str, ...]:
+    """Beside the file, and from the project's folder. A header of the system or the vendor has neither."""
+    if written.startswith(("/", *_VENDOR_FOLDERS)):
+        return ()
+    return posixpath.normpath(posixpath.join(posixpath.dirname(source.path), written)), posixpath.normpath(written)
 
 
 class _Copier:
@@ -57,9 +69,9 @@ class _Copier:
                 self.texts[EXTERNAL_FOLDER + name] = self._with_includes_moved(source, pending)
 
     def _located(self, name: str, span: Span) -> Path:
-        if len(self._seen) > _MOST_FILES:
+        if len(self._seen) > MOST_FILES:
             raise fault(
-                "limit", f"external functions have more than {_MOST_FILES} files", span, "build them as a library"
+                "limit", f"external functions have more than {MOST_FILES} files", span, "build them as a library"
             )
         path = Path(os.path.realpath(self._root / name))
         if name.startswith("../") or not path.is_relative_to(self._root):
@@ -78,10 +90,10 @@ class _Copier:
 
         def moved(include: re.Match[str]) -> str:
             written, span = include[1], Span(source, *include.span(1))
-            beside = posixpath.normpath(posixpath.join(posixpath.dirname(source.path), written))
-            from_root = posixpath.normpath(written)
-            if written.startswith(("/", *_VENDOR_FOLDERS)):
+            places = _places(source, written)
+            if not places:
                 return include[0]
+            beside, from_root = places
             if os.path.lexists(self._root / beside):
                 pending.append((beside, span))
             elif os.path.lexists(self._root / from_root):

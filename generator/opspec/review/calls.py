@@ -22,7 +22,7 @@ from opspec.runtime.contracts.errors import (
 from opspec.runtime.contracts.plan import Plan, PlannedLaunch
 from opspec.runtime.contracts.signature import Argument, OutputList, OutputNumber, Result
 from opspec.runtime.contracts.tensor import Tensor
-from opspec.runtime.contracts.unpredicted import is_predicted
+from opspec.runtime.contracts.unpredicted import PlanEnds, is_predicted
 from opspec.spec.model.op import Op
 from opspec.target.env import Env
 
@@ -40,7 +40,11 @@ class OverLimit(ContractError):
 
 def plan(contract: Contract, env: Env, args: Sequence[Argument]) -> Plan:
     try:
-        return contract.plan(env, *args)
+        planned = contract.plan(env, *args)
+        if planned.error and isinstance(planned.error.__context__, PlanEnds):
+            # The call has passed its checks, but its outputs come from steps that cannot be followed here.
+            return contract.plan_steps(env, args)
+        return planned
     except WorkError as error:
         return Plan(error=OverLimit(str(error)))
     except SpecError as error:

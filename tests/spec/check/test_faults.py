@@ -30,7 +30,7 @@ FAULTS = [
         "`y`",
     ),
     ("unknown-name", "reference: |", "backward:\n  x: grad_y * §width\nreference: |", "not saved"),
-    ("unknown-key", "{shape: x.shape,", "{§type: Tensor, shape: x.shape,", "always one tensor"),
+    ("bad-type", "{shape: x.shape,", "{type: §Tensr, shape: x.shape,", "did you mean `Tensor`"),
     ("type", "width > 4", "not §x.shape", "len(items) > 0"),
     ("type", "width > 4", "§width == int8", "torch_code"),
     ("syntax", LAUNCH, "aclnnScale(§*[x], bias, factor, y)", "pass the list itself"),

@@ -1,5 +1,7 @@
 """Checking what is printed gives an equal model, and the same C++."""
 
+import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -17,7 +19,9 @@ PROJECTS = [
     "specs",
     "tests/samples",
     "tests/emit/calls/specs",
+    "tests/emit/calls/forms/specs",
     "tests/review/project/specs",
+    "tests/review/forms/specs",
     "tests/build/autograd/specs",
     "tests/testing/specs/unseen",
     "tests/spec/unparse/varied",
@@ -70,6 +74,10 @@ def assert_round_trip(sources):
 def test_a_project_reads_back_equal_and_gives_the_same_cpp(project, tmp_path, monkeypatch):
     sources = sources_in(ROOT / project)
     rewritten = assert_round_trip(sources)
+    for name in ("csrc", "../csrc"):
+        if (ROOT / project / name).is_dir():
+            for side in ("before", "after"):
+                shutil.copytree(ROOT / project / name, os.path.normpath(tmp_path / side / "specs" / name))
     before = generated_cpp(sources, tmp_path / "before", monkeypatch)
     after = generated_cpp(rewritten, tmp_path / "after", monkeypatch)
     assert after.keys() == before.keys()

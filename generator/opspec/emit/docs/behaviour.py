@@ -23,25 +23,41 @@ _AUTOCAST = {
 def behaviour(op: Op, overload: Overload, form: Form) -> Iterator[Row]:
     if overload.autocast:
         yield (words(f"under autocast, floating inputs are cast to {_AUTOCAST[overload.autocast]}"),)
-    on_host = {param.name for param in form.params if param.on_host}
+    on_host = _on_host(form)
     for node in reached_nodes(op, overload, form):
         if note := _note(node, on_host):
             yield (note,)
 
 
+def waits(op: Op, overload: Overload, form: Form) -> list[ir.Node]:
+    """The steps at which the host may wait for the device."""
+    on_host = _on_host(form)
+    return [node for node in reached_nodes(op, overload, form) if _is_wait(node, on_host)]
+
+
+def _on_host(form: Form) -> set[str]:
+    return {param.name for param in form.params if param.on_host}
+
+
+def _is_wait(node: ir.Node, on_host: set[str]) -> bool:
+    if isinstance(node, ir.Apply):
+        return node.builtin.feature is Feature.WAIT and not set(ir.reads(node.args)) <= on_host
+    return isinstance(node, ir.Launch) and bool(node.resized)
+
+
 def _note(node: ir.Node, on_host: set[str]) -> Line | None:
-    if isinstance(node, ir.Launch) and node.resized:
+    if isinstance(node, ir.Launch) and _is_wait(node, on_host):
         return "waits for ", Mono(node.kernel), " to report a size, so it cannot be captured in a graph"
     if isinstance(node, ir.Call) and (external := node.function.external):
         return "calls the project's own ", Mono(external.name), ", from ", Mono(external.header)
     if not isinstance(node, ir.Apply):
         return None
-    origin, feature = node.builtin.origin, node.builtin.feature
+    origin = node.builtin.origin
     if isinstance(origin, OptionRead):
         return words(f"depends on whether {OPTIONS[origin.name].doc.replace('`', '')}")
-    if feature is Feature.RANDOM:
+    if node.builtin.feature is Feature.RANDOM:
         return words("may draw random numbers, which advances a generator")
-    if feature is Feature.WAIT and not set(ir.reads(node.args)) <= on_host:
+    if _is_wait(node, on_host):
         what = f"aten.{origin.name}" if isinstance(origin, AtenOp) else rule_text(node)
         return "waits for the device at ", Mono(what), ", so it cannot be captured in a graph"
     return None

@@ -78,7 +78,7 @@ def _over_positions(typer: Typer, target: ast.expr, call: ast.Call, helper: str)
         count = built(BuiltinName.MIN, count, built(BuiltinName.LEN, other))
     if helper == "chunks":
         size = _chunk_size(typer, call.args[0])
-        positions = built(BuiltinName.RANGE, ir.Const(types.INT, 0), count, size, span=span)
+        positions = built(BuiltinName.RANGE, ir.Const(types.INT, 0, span=span), count, size, span=span)
         end = overflow.guarded(built(BuiltinName.ADD, position, size))
         values = [built(BuiltinName.SLICE, source, position, end) for source in sources]
     else:

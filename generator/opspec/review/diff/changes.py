@@ -48,6 +48,7 @@ class Subject(StrEnum):
     SOC = "soc"
     ROUTE = "route"
     STEPS = "steps"
+    EXTERNAL = "external"
     KERNEL = "kernel"
     REFERENCE = "reference"
     GRADIENT = "gradient"
@@ -63,6 +64,9 @@ class EffectKind(Enum):
     WORDS = auto()  # of an error or a warning
     SHAPE = auto()  # this one and the rest are of one output
     DTYPE = auto()
+    STRIDES = auto()
+    BOUND = auto()  # of a size that depends on values
+    NUMBER = auto()
     PRESENCE = auto()
     NO_LONGER_WRITTEN = auto()
     NOW_WRITTEN = auto()
@@ -77,7 +81,9 @@ class CallEffect:
     def impact(self) -> Impact:
         if self.kind in (EffectKind.ACCEPTED, EffectKind.WORDS, EffectKind.NOW_WRITTEN):
             return Impact.COMPATIBLE
-        return Impact.BEHAVIOURAL if self.kind is EffectKind.LAUNCHES else Impact.BREAKING
+        if self.kind in (EffectKind.LAUNCHES, EffectKind.BOUND, EffectKind.NUMBER):
+            return Impact.BEHAVIOURAL
+        return Impact.BREAKING
 
 
 REFUSED = CallEffect(EffectKind.REFUSED)

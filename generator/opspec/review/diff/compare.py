@@ -11,6 +11,7 @@ from opspec.analysis.table import Routing
 from opspec.emit.docs.description import versions_text
 from opspec.review.diff.changes import Change, Impact, Subject, breaking_if, now_or_no_longer
 from opspec.review.diff.conditions import compare_checks
+from opspec.review.diff.effects import compare_autocast, compare_externals, compare_waits
 from opspec.review.diff.examples import illustrate
 from opspec.review.diff.gradients import compare_gradient_flow, compare_gradients
 from opspec.review.diff.inputs import compare_inputs, match_inputs
@@ -35,7 +36,9 @@ class OpChange:
 class _Version:
     """The old ops, or the new ones."""
 
-    def __init__(self, ops: Mapping[str, Op], keys: Keys, contracts: Contracts) -> None:
+    def __init__(self, snapshot: Snapshot, keys: Keys, contracts: Contracts) -> None:
+        ops = snapshot.checked.ops
+        self._read_file = snapshot.read_file
         self.contracts = contracts
         self._meanings = Meanings(ops, keys, words=False)
         self._worded_meanings = Meanings(ops, keys, words=True)
@@ -49,6 +52,7 @@ class _Version:
             routing=routing,
             scope=self._meanings.scope(overload, form, renamed),
             worded=self._worded_meanings.scope(overload, form, renamed),
+            read_file=self._read_file,
         )
 
 
@@ -62,7 +66,7 @@ def compare(old: Snapshot, new: Snapshot) -> list[OpChange]:
         found.append(OpChange("", (), change))
     keys: Keys = {}
     with Contracts(old_ops) as old_contracts, Contracts(new_ops) as new_contracts:
-        old_version, new_version = _Version(old_ops, keys, old_contracts), _Version(new_ops, keys, new_contracts)
+        old_version, new_version = _Version(old, keys, old_contracts), _Version(new, keys, new_contracts)
         for name in sorted({*old_ops, *new_ops, *old.checked.catalog.defined.values()}):
             if name in old_ops and name in new_ops:
                 found += _compare_op(old_ops[name], new_ops[name], old_version, new_version)
@@ -141,6 +145,9 @@ def _compare_form(pair: Pair) -> Iterator[Change]:
     yield from compare_routing(pair)
     yield from compare_backends(pair)
     yield from compare_kernels(pair)
+    yield from compare_autocast(pair)
+    yield from compare_waits(pair)
+    yield from compare_externals(pair)
     yield from compare_reference(pair)
     yield from compare_tests(pair)
     yield from compare_gradients(pair)
@@ -157,3 +164,6 @@ def _compare_availability(pair: Pair) -> Iterator[Change]:
     if old.exposed != new.exposed:
         message = f"it is {now_or_no_longer(new.exposed)} public API of torch_npu"
         yield Change(breaking_if(old.exposed), Subject.OP, message)
+    if old.symint != new.symint:
+        message = f"it is {now_or_no_longer(new.symint)} in the `symint` section, which renames its C++ function"
+        yield Change(Impact.COMPATIBLE, Subject.OP, message, was=old.function_name, now=new.function_name)

@@ -30,6 +30,7 @@ class CallCondition:
     errors: RuleErrors
     wording: Hashable = None  # differs if the words of its error do
     message: str = ""
+    code: ir.ErrorCode | None = None
 
     @property
     def is_check(self) -> bool:
@@ -51,6 +52,9 @@ def compare_checks(pair: Pair) -> Iterator[Change]:
         elif same and all(was.wording != now.wording for was in same):
             message = f"the message of the check `{now.rule.text}` changed"
             yield Change(Impact.COMPATIBLE, Subject.CHECK, message, now.rule.span, was=same[0].message, now=now.message)
+        if now.code and same and all(was.code not in (None, now.code) for was in same):
+            message = f"the error code of the check `{now.rule.text}` changed"
+            yield Change(Impact.COMPATIBLE, Subject.CHECK, message, now.rule.span, was=str(same[0].code), now=now.code)
 
 
 def _conditions(side: Side) -> list[CallCondition]:
@@ -69,6 +73,7 @@ def _conditions(side: Side) -> list[CallCondition]:
                 errors=RuleErrors(CheckError, longest_words),
                 wording=(side.worded.message(check.message), side.worded.rule(check.rule)),
                 message=message_text(check.message),
+                code=check.code,
             )
         )
     for rule in side.overload.where:

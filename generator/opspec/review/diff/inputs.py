@@ -24,7 +24,7 @@ from opspec.review.diff.changes import (
 from opspec.review.diff.mathematics import device_meaning
 from opspec.review.diff.meaning import constant_number
 from opspec.review.diff.pairs import Pair
-from opspec.runtime.contracts.errors import CheckError, InputAspect
+from opspec.runtime.contracts.errors import CheckError, DomainError, InputAspect
 from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.model.op import Overload
 from opspec.spec.model.schema import SchemaType
@@ -93,6 +93,11 @@ def _compare_input(pair: Pair, old: Input, new: Input) -> Iterator[Change]:
     if old.cpu_scalar != new.cpu_scalar:
         message = f"{name} may {now_or_no_longer(new.cpu_scalar)} be a CPU scalar"
         yield Change(breaking_if(old.cpu_scalar), Subject.INPUT, message, span)
+    if old.takes_number != new.takes_number:
+        message = f"{name} may {now_or_no_longer(new.takes_number)} be a Python number"
+        yield Change(breaking_if(old.takes_number), Subject.INPUT, message, span)
+    if old.on_host != new.on_host:
+        yield Change(Impact.BREAKING, Subject.INPUT, f"{name} is {now_or_no_longer(new.on_host)} a CPU tensor", span)
     yield from _compare_options(
         Subject.INPUT, new, list(old.values), list(new.values), RuleErrors(CheckError, new.name)
     )
@@ -103,7 +108,8 @@ def _compare_input(pair: Pair, old: Input, new: Input) -> Iterator[Change]:
 def _takes_all_of(new: SchemaType, old: SchemaType) -> bool:
     takes_items = old.base is new.base or (old.base, new.base) in _WIDER
     takes_length = old.is_list == new.is_list and old.length in (None, new.length)
-    return takes_items and takes_length and (new.optional or not old.optional)
+    takes_none = (new.optional or not old.optional) and (new.optional_items or not old.optional_items)
+    return takes_items and takes_length and takes_none
 
 
 def _default_value(declared: Input) -> list[Hashable] | None:
@@ -147,6 +153,11 @@ def _compare_domain(pair: Pair, old: Input, new: Input) -> Iterator[Change]:
     yield from _compare_limit(pair, Subject.SHAPE, f"the shape of {name}", _shape(was), _shape(now), errors)
     what = f"what {name} broadcasts to"
     yield from _compare_limit(pair, Subject.SHAPE, what, was.broadcasts_to, now.broadcasts_to, errors)
+
+    of_list = RuleErrors(DomainError, new.name)
+    yield from _compare_limit(pair, Subject.SHAPE, f"the length of {name}", was.length, now.length, of_list)
+    what = f"what the items of {name} are like"
+    yield from _compare_limit(pair, Subject.SHAPE, what, was.each_like, now.each_like, of_list)
 
     yield from _compare_bound(pair, new, was.min, now.min, is_lower=True)
     yield from _compare_bound(pair, new, was.max, now.max, is_lower=False)

@@ -12,12 +12,13 @@ from typing import assert_never
 
 from opspec.kernel_table.lines import limit_text
 from opspec.lang import ir, types
-from opspec.lang.builtins import BuiltinName, Syntax
+from opspec.lang.builtins import AtenOp, Builtin, BuiltinName, Lookup, Syntax
 from opspec.lang.check.conversions import negation
 from opspec.lower.backends import own_statements
 from opspec.runtime.contracts.kinds import Route
 from opspec.spec.model.kernel import Code, Kernel, Param
 from opspec.spec.model.op import Form, Op, Overload, needs_grad
+from opspec.spec.model.tensors import Output
 
 Key = int
 Keys = dict[Hashable, Key]  # shared by the two sides of a comparison
@@ -46,7 +47,8 @@ class Meanings:
     def function(self, function: ir.Function) -> Key:
         if function.name not in self._functions:
             scope = self._positional_scope(param.name for param in function.params)
-            self._functions[function.name] = scope.block(function.body)
+            cpp_name = function.external.name if function.external else None
+            self._functions[function.name] = self.key(cpp_name, scope.block(function.body))
         return self._functions[function.name]
 
     def callee(self, op_name: str, form_name: str) -> Key:
@@ -56,10 +58,7 @@ class Meanings:
             overload, form = op.find(form_name)
             scope = self.scope(overload, form, {param.name: str(index) for index, param in enumerate(form.params)})
             conditions = frozenset(map(scope.rule, (*(check.rule for check in form.checks), *overload.where)))
-            outputs = tuple(
-                tuple(map(scope.rule, (output.shape, output.dtype, output.present_if, output.written_if)))
-                for output in overload.outputs
-            )
+            outputs = tuple(map(scope.output, overload.outputs))
             domains = tuple((param.domain.dtypes, *map(scope.expr, param.domain.rules)) for param in form.params)
             backends = tuple(scope.backend(op, overload, form, route) for route in form.backends)
             kernels = frozenset(map(self._kernel, launched(op, form).values()))
@@ -90,6 +89,9 @@ class Meanings:
             name = renamed.get(declared.name, declared.name)
             names[declared.name] = self.key("input", name)
             names[needs_grad(declared.name).name] = self.key("needs", name)
+        scope = MeaningScope(self, names, overload.lets)
+        bounds = {name: scope.value(name) for name in overload.value_sizes}
+        names |= {name: self.key("at most", bound, index) for index, (name, bound) in enumerate(bounds.items())}
         return MeaningScope(self, names, overload.lets)
 
     def kernel_scope(self, kernel: Kernel) -> MeaningScope:
@@ -100,7 +102,7 @@ class Meanings:
 
 
 def launched(op: Op, form: Form) -> dict[str, Kernel]:
-    nodes = ir.walk(node for backend in form.backends.values() for node in backend.steps or ())
+    nodes = ir.walk_through_calls(node for backend in form.backends.values() for node in backend.steps or ())
     return {node.kernel: op.kernels[node.kernel] for node in nodes if isinstance(node, ir.Launch)}
 
 
@@ -126,6 +128,16 @@ def constant_number(expr: ir.Expr) -> float | None:
     return expr.value if isinstance(expr, ir.Const) and isinstance(expr.value, int | float) else None
 
 
+def _made_for(builtin: Builtin) -> Hashable:
+    """What tells apart the built-ins that the checker makes under one name."""
+    match builtin.origin:
+        case Lookup(keys=keys, values=values):
+            return frozenset(zip(map(repr, keys), map(repr, values), strict=True))
+        case AtenOp(takes_over=takes_over):
+            return takes_over
+    return None
+
+
 class MeaningScope:
     """Gives meanings to the rules that can see one set of names."""
 
@@ -139,10 +151,25 @@ class MeaningScope:
     def rule(self, rule: ir.Rule | None) -> Key | None:
         return self.expr(rule.expr) if rule else None
 
+    def item_rule(self, output: Output, rule: ir.Rule | None) -> Key | None:
+        """One of an output's rules, which may read the variable of its `for`."""
+        around = self._items
+        if output.each:
+            self._items = around | {output.each.name: self.key("item", len(around))}
+        key = self.rule(rule)
+        self._items = around
+        return key
+
+    def output(self, output: Output) -> Key:
+        source = output.each.source if output.each else None
+        rules = source, output.shape, output.dtype, output.strides, output.value, output.present_if, output.written_if
+        return self.key(output.rule_type, *(self.item_rule(output, rule) for rule in rules))
+
     def message(self, message: ir.Message) -> Key:
         return self.key(*(part if isinstance(part, str) else self.expr(part) for part in message))
 
     def value(self, name: str) -> Key:
+        """Of a named value. That of a size which depends on values is its bound's."""
         if name not in self._values:
             around, self._items = self._items, {}
             self._values[name] = self.expr(self.lets[name].expr)
@@ -204,7 +231,7 @@ class MeaningScope:
                 name, args = BuiltinName.LESS_OR_EQUAL, (left, replace(right, value=right.value - 1))
         keys = list(map(self.expr, args))
         symmetric = name in _SYMMETRIC or (of_ints and name in _SYMMETRIC_FOR_INTS)
-        return self.key("apply", name, *(sorted(keys) if symmetric else keys))
+        return self.key("apply", name, _made_for(node.builtin), *(sorted(keys) if symmetric else keys))
 
     def backend(self, op: Op, overload: Overload, form: Form, route: Route) -> Key:
         steps, fallback = self.steps(op, overload, form, route), form.backends[route].fallback
@@ -223,8 +250,9 @@ class MeaningScope:
         keys: list[Key] = []
         allocations = set()
         for node in block:
-            if isinstance(node, ir.If) and not node.otherwise and list(map(type, node.then)) == [ir.Allocate]:
-                node = node.then[0]
+            match node:
+                case ir.If(then=(ir.Allocate() as inner,), otherwise=()) | ir.For(body=(ir.Allocate() as inner,)):
+                    node = inner
             if isinstance(node, ir.Allocate):
                 allocations.add((self._bound(node.name), self.expr(node.format) if node.format else None))
             elif not isinstance(node, ir.Resize) and (self.meanings.words or not isinstance(node, ir.Warn)):
@@ -240,13 +268,19 @@ class MeaningScope:
     def _all(self, nodes: Iterable[ir.Expr]) -> tuple[Key, ...]:
         return tuple(map(self.expr, nodes))
 
+    def _targets(self, names: Iterable[str]) -> tuple[Key | None, ...]:
+        return tuple(None if name == "_" else self._bound(name) for name in names)
+
     def statement(self, node: ir.Statement) -> Key:
         parts: tuple[Hashable, ...]
         match node:
             case ir.Assign():
                 parts = (self.expr(node.value), self._bound(node.name))
+            case ir.Unpack():
+                parts = (self.expr(node.value), self._targets(node.targets))
             case ir.Require():
-                parts = (self.expr(node.test), self.message(node.message) if self.meanings.words else None)
+                wording = (self.message(node.message), node.code) if self.meanings.words else None
+                parts = (self.expr(node.test), wording)
             case ir.If():
                 parts = (self.expr(node.test), self.block(node.then), self.block(node.otherwise))
             case ir.For():
@@ -254,17 +288,18 @@ class MeaningScope:
                 self._names.pop(node.name, None)
                 parts = (source, self._bound(node.name), self.block(node.body))
             case ir.Launch():
-                parts = (node.kernel, self._all(node.args))
+                workspace = self.expr(node.workspace) if node.workspace else None
+                parts = (node.kernel, self._all(node.args), node.resized, workspace, node.uncached)
             case ir.OpCall():
                 args = self._all(node.args)
-                targets = tuple(None if name == "_" else self._bound(name) for name in node.targets)
-                parts = (node.form, self.meanings.callee(node.op, node.form), args, targets)
+                callee = self.meanings.callee(node.op, node.form)
+                parts = (node.form, node.route, callee, args, self._targets(node.targets))
             case ir.Finish():
                 parts = (frozenset(self._all(node.results)),)
             case ir.Append():
                 parts = self._all((node.target, node.value))
             case ir.Return() | ir.Effect():
-                parts = (self.expr(node.value),)
+                parts = (self.expr(node.value) if node.value else None,)
             case ir.Jump() | ir.Warn() | ir.FallBack() | ir.Allocate() | ir.Resize():
                 parts = (node,)
             case ir.ExpectRank() | ir.ExpectTensor() | ir.ExpectRange() | ir.ExpectSizes() | ir.CheckOverlap():

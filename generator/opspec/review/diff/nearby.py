@@ -10,6 +10,7 @@ from random import Random
 from opspec.runtime.contracts.calls import Sample
 from opspec.runtime.contracts.contract import Contract
 from opspec.runtime.contracts.errors import SpecError
+from opspec.runtime.contracts.placement import Arrangement
 from opspec.runtime.contracts.signature import REQUIRED, Argument
 from opspec.testing.cases.case import Case
 from opspec.testing.cases.choices import ChoiceKind, Choices, sizes_of
@@ -44,13 +45,13 @@ def _without_axis(value: Argument, axis: int) -> Argument:
 
 
 def varied_calls(contract: Contract, case: Case, constants: Sequence[float]) -> Iterator[Sequence[Argument]]:
-    """The call with an internal format, then with each number moved beside the constants, then random calls."""
+    """The call with each tensor laid out otherwise and each number moved beside the constants, then random calls."""
     near = list(dict.fromkeys(constant + step for constant in constants for step in (0, 1, -1)))
     whole = [number for number in near if isinstance(number, int)]
     for position, value in enumerate(case.args):
         others: Sequence[Argument] = ()
         if isinstance(value, Sample):
-            others = [value.changed(format="NZ")]
+            others = [value.changed(format="NZ"), *(value.changed(layout=layout) for layout in Arrangement)]
         elif type(value) in (int, float):
             others = near
         elif isinstance(value, tuple) and value and type(value[0]) is int:

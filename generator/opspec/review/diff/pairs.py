@@ -9,6 +9,7 @@ from opspec.analysis.table import Routing
 from opspec.lang import ir
 from opspec.review.diff.changes import CallEffect, Change, Errors, Evidence, Impact, Subject
 from opspec.review.diff.meaning import Key, MeaningScope
+from opspec.review.diff.revisions import FileReader
 from opspec.runtime.contracts.kinds import Route
 from opspec.spec.model.op import Form, Op, Overload
 
@@ -21,21 +22,24 @@ class Side:
     routing: Routing
     scope: MeaningScope
     worded: MeaningScope  # in which the words of messages count too
+    read_file: FileReader
 
     def steps(self, route: Route, *, worded: bool) -> Key | None:
         scope = self.worded if worded else self.scope
         return scope.steps(self.op, self.overload, self.form, route)
 
     def meanings_used_by(self, roots: Iterable[ir.Node]) -> dict[str, Key]:
-        """Of the named values, functions and ops that these rules use."""
+        """Of the named values, constants, functions and ops that these rules use."""
         roots = list(roots)
         values = list(self.overload.values().needed_by(*roots))
         meanings = self.scope.meanings
         used = {value.name: self.scope.value(value.name) for value in values}
         for name, function in ir.functions([*roots, *values]).items():
             used[f"{name}()"] = meanings.function(function)
-        for node in ir.walk(roots):
-            if isinstance(node, ir.OpCall):
+        for node in ir.walk_through_calls([*roots, *values]):
+            if isinstance(node, ir.Const) and node.name:
+                used[node.name] = self.scope.expr(node)
+            elif isinstance(node, ir.OpCall):
                 used[f"ops.{node.form}"] = meanings.callee(node.op, node.form)
         return used
 

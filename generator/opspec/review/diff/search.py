@@ -19,7 +19,8 @@ from opspec.runtime.contracts.calls import conform, format_call
 from opspec.runtime.contracts.contract import Contract
 from opspec.runtime.contracts.errors import ContractError, SpecError
 from opspec.runtime.contracts.plan import Plan
-from opspec.runtime.contracts.signature import REQUIRED, Argument, Output
+from opspec.runtime.contracts.signature import REQUIRED, Argument, Output, OutputList, OutputNumber, Result
+from opspec.runtime.contracts.strides import contiguous_strides
 from opspec.spec.model.op import OLDEST
 from opspec.target.env import Env
 from opspec.target.socs import has_aclop
@@ -211,23 +212,54 @@ class Search:
 
 
 def launch_texts(plan: Plan) -> list[str]:
-    return [calls.launch_text(launch) for launch in plan.launches]
+    """All that the steps do on the device."""
+    texts = [calls.launch_text(launch) for launch in plan.launches]
+    texts += [f"aten.{name}" for name in plan.aten_calls]
+    texts += [f"waits for {what}" for what in plan.waits]
+    return [*texts, "a generator advances"] if plan.draws_random else texts
 
 
-def _output_effects(old: Output | None, new: Output | None) -> Iterator[EffectKind]:
-    if old is None or new is None:
-        if old != new:
+def _output_effects(old: Result, new: Result) -> Iterator[EffectKind]:
+    match old, new:
+        case Output() as was, Output() as now:
+            yield from _tensor_effects(was, now)
+        case OutputList(items=old_items), OutputList(items=new_items):
+            if len(old_items) != len(new_items):
+                yield EffectKind.SHAPE
+            for was, now in zip(old_items, new_items, strict=False):
+                yield from _tensor_effects(was, now)
+        case OutputNumber(value=old_number), OutputNumber(value=new_number):
+            if repr(old_number) != repr(new_number):  # a NaN is not equal to itself
+                yield EffectKind.NUMBER
+        case _ if old != new:
             yield EffectKind.PRESENCE
-        return
-    if old.shape != new.shape:
+
+
+def _tensor_effects(old: Output, new: Output) -> Iterator[EffectKind]:
+    if _known_sizes(old) != _known_sizes(new):
         yield EffectKind.SHAPE
         # An unwritten tensor of another shape is what stands for an absent output.
         if not (old.written and new.written):
             yield EffectKind.PRESENCE
+    elif old.shape != new.shape:
+        yield EffectKind.BOUND
+    elif _telling_strides(old) != _telling_strides(new):
+        yield EffectKind.STRIDES
     if old.dtype != new.dtype:
         yield EffectKind.DTYPE
     if old.written != new.written:
         yield EffectKind.NOW_WRITTEN if new.written else EffectKind.NO_LONGER_WRITTEN
+
+
+def _known_sizes(output: Output) -> list[int | None]:
+    return [None if axis in output.open_axes else size for axis, size in enumerate(output.shape)]
+
+
+def _telling_strides(output: Output) -> list[int]:
+    """Those that decide where an element lies."""
+    strides = contiguous_strides(output.shape) if output.strides is None else output.strides
+    pairs = zip(output.shape, strides, strict=False)
+    return [] if 0 in output.shape else [stride for size, stride in pairs if size != 1]
 
 
 def _numbers_in(side: Side) -> set[float]:

@@ -13,7 +13,9 @@ from opspec.review.diff.changes import (
     LAUNCHES,
     REFUSED,
     WORDS,
+    CallEffect,
     Change,
+    EffectKind,
     Evidence,
     Impact,
     RuleErrors,
@@ -48,11 +50,20 @@ def _compare_steps(pair: Pair, route: Route, old: Backend, new: Backend) -> Iter
         through = pair.through(_without_allocations(pair.old, route), _without_allocations(pair.new, route))
         what = "steps" if was or now or through else "steps or their outputs' formats"
         message = f"the `{route}` {what} changed{through}"
-        evidence = Evidence((REFUSED, LAUNCHES), (RuleErrors(KernelError),), decides=True, route=route)
+        effects = sorted((REFUSED, *_effects_on_outputs(pair), LAUNCHES), key=lambda effect: effect.impact.rank)
+        evidence = Evidence(tuple(effects), (RuleErrors(KernelError),), decides=True, route=route)
         yield Change(Impact.BEHAVIOURAL, Subject.STEPS, message, new.span, was=was, now=now, evidence=evidence)
     elif pair.old.steps(route, worded=True) != pair.new.steps(route, worded=True):
         message = f"a message in the `{route}` steps changed"
         yield Change(Impact.COMPATIBLE, Subject.STEPS, message, new.span, was=was, now=now, evidence=Evidence((WORDS,)))
+
+
+def _effects_on_outputs(pair: Pair) -> Iterator[CallEffect]:
+    """How a change to the steps may show in the outputs that they describe."""
+    for output in pair.new.overload.outputs:
+        if output.from_steps:
+            kinds = EffectKind.PRESENCE, EffectKind.SHAPE, EffectKind.DTYPE, EffectKind.NUMBER
+            yield from (CallEffect(kind, output.name) for kind in kinds)
 
 
 def _without_allocations(side: Side, route: Route) -> list[ir.Statement]:

@@ -1,0 +1,1 @@
+constexpr int kStep = 1;
