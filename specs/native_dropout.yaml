@@ -14,8 +14,11 @@ let:
   is_random: not keeps_all and p != 1
 
 outputs:
-  output: {like: input}
+  output:
+    like: input
+    strides: input.dense_strides() if keeps_all else strides_for(input.shape, contiguous_format)
   mask:
+    # CANN's page on aclnnDropoutV3Grad gives the order of the bits.
     doc: Which elements were kept. Where that is random it has a bit for each, from the lowest, and not ATen's bool.
     shape: "[mask_bytes(input.numel())] if is_random else input.shape"
     dtype: uint8 if is_random else bool
@@ -24,16 +27,19 @@ op_api:
   fallback: {to: acl_op, when_missing: [aclnnDropoutGenMaskV2, aclnnDropoutDoMask]}
   steps: |
     if keeps_all:
-        output = input.clone()
         mask = input.new_ones(input.shape, bool)
+        output = input.clone()
     elif not is_random:
         output = input.new_zeros(input.shape, input.dtype)
         mask = input.new_zeros(input.shape, bool)
     elif soc not in Ascend950:
-        draw_mask(input.shape, p, input.dtype, mask)
+        mask = draw_mask_in_graph(input, p) if options.capturing else draw_mask_aside(input, p)
         aclnnDropoutDoMask(input, mask, p, output)
     elif input.numel() == 0:
         return empty
+    elif options.capturing:
+        seed_on_device, offset_on_device, offset_in_graph = philox_in_graph(None, draws_per_thread(input.numel()))
+        aclnnDropoutV3Tensor(input, None, p, seed_on_device, offset_on_device, offset_in_graph, output, mask)
     else:
         # The 950 draws the mask and applies it in one kernel.
         seed, offset = philox(None, draws_per_thread(input.numel()))
@@ -72,3 +78,10 @@ canonical: |
       mask = None
 examples:
   - input=f32[3, 50], p=0.25, train=True
+  - input=f32[3, 50], p=0.25, train=None
+
+differences:
+  - what: [backward extra aclnnDropoutDoMask, backward extra aclnnDropoutV3Grad, backward extra aclnnInplaceZero,
+           backward missing aclnnInplaceCopy]
+    when: train is None
+    reason: With train=None the forward drops elements, but PyTorch's gradient takes it that none were dropped.

@@ -16,21 +16,28 @@ checks:
   - require: scale == 0 or scale >= 1
     message: scale must be 0 or at least 1, but got {scale}
     code: VALUE
+let:
+  p: 1 if scale == 0 else 1 - 1 / scale
+  has_own_kernel: soc in Ascend950 and has_kernel(aclnnDropoutV3Grad)
 
 outputs:
-  grad_input: {like: grad_output}
+  grad_input:
+    like: grad_output
+    strides: grad_output.dense_strides() if p == 0 else strides_for(grad_output.shape, contiguous_format)
 
 op_api:
-  fallback: acl_op
+  fallback: {to: acl_op, when_missing: [], also_when: not has_own_kernel and not has_kernel(aclnnDropoutDoMask)}
   steps: |
-    if scale == 1:
+    if p == 0:
         grad_input = grad_output.clone()
-    elif scale == 0:
+    elif p == 1:
         grad_input = grad_output.new_zeros(grad_output.shape, grad_output.dtype)
-    elif grad_output.numel() == 0:
+    elif mask.numel() == 0:
         return empty
+    elif has_own_kernel:
+        aclnnDropoutV3Grad(grad_output, mask, scale, grad_input)
     else:
-        aclnnDropoutDoMask(grad_output, mask, 1 - 1 / scale, grad_input)
+        aclnnDropoutDoMask(grad_output, mask, p, grad_input)
 acl_op: hand_written
 
 reference: |
@@ -46,3 +53,8 @@ oracle: |
       kept = torch.tensor([number >> index & 1 for index in range(kept.numel())], dtype=torch.bool).view(kept.shape)
   grad_input = torch.ops.aten.native_dropout_backward(grad_output, kept, scale)
 prepare: mask = torch.randint(256, mask.shape) if scale > 1 else mask
+
+differences:
+  - what: [output grad_input shape]
+    when: grad_output.numel() == 0 and scale > 1
+    reason: For an empty tensor the vendor gives the mask's shape, [0], and not the gradient's.

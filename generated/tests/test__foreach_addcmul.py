@@ -3,24 +3,46 @@
 
 from npu_ops.testing.harness.common.form import FormUnderTest
 
+
+def oracle_Scalar(self, tensor1, tensor2, value) -> dict:
+    result = [x + value * a * b for x, a, b in zip(self, tensor1, tensor2)]
+    return {"result": result}
+
+
+def oracle_ScalarList(self, tensor1, tensor2, scalars) -> dict:
+    result = [x + value * a * b for x, a, b, value in zip(self, tensor1, tensor2, scalars)]
+    return {"result": result}
+
+
+def oracle_Tensor(self, tensor1, tensor2, scalars) -> dict:
+    result = [x + value * a * b for x, a, b, value in zip(self, tensor1, tensor2, scalars)]
+    return {"result": result}
+
+
 FORMS = [
     FormUnderTest(
         "_foreach_addcmul.Scalar",
+        oracle=oracle_Scalar,
     ),
     FormUnderTest(
         "_foreach_addcmul_.Scalar",
+        oracle=oracle_Scalar,
     ),
     FormUnderTest(
         "_foreach_addcmul.ScalarList",
+        oracle=oracle_ScalarList,
     ),
     FormUnderTest(
         "_foreach_addcmul_.ScalarList",
+        oracle=oracle_ScalarList,
     ),
     FormUnderTest(
         "_foreach_addcmul.Tensor",
+        oracle=oracle_Tensor,
     ),
     FormUnderTest(
         "_foreach_addcmul_.Tensor",
+        oracle=oracle_Tensor,
     ),
 ]
 

@@ -6,19 +6,20 @@ import torch
 from npu_ops.testing.harness.common.form import FormUnderTest
 
 
-def prepare(self) -> dict:
-    self = self * (torch.rand(self.shape) < 0.5)
-    return {"self": self}
+def oracle(self) -> dict:
+    places = torch.ones(self.shape).nonzero()
+    out = places[self.flatten() != 0]
+    return {"out": out}
 
 
 FORMS = [
     FormUnderTest(
         "nonzero",
-        prepare=prepare,
+        oracle=oracle,
     ),
     FormUnderTest(
         "nonzero.out",
-        prepare=prepare,
+        oracle=oracle,
     ),
 ]
 

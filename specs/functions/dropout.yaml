@@ -17,12 +17,21 @@ functions: |
           return 1
       return 0 if p == 1 else 1 / (1 - p)
 
-  def draw_mask(shape: list[int], p: float, dtype: dtype, mask: Tensor) -> None:
-      """Fills the mask with bits that are each 0 with probability p."""
-      if options.capturing:
-          # Each replay of the graph must draw new bits, so the seed stays on the device.
-          seed_on_device, offset_on_device, offset_in_graph = philox_in_graph(None, DRAWS_PER_MASK)
-          aclnnDropoutGenMaskV2Tensor(shape, p, seed_on_device, offset_on_device, offset_in_graph, dtype, mask)
-      else:
-          seed, offset = philox(None, DRAWS_PER_MASK)
-          aclnnDropoutGenMaskV2(shape, p, seed, offset, dtype, mask)
+  def draw_mask(x: Tensor, p: float) -> Tensor:
+      """A bit for each element of x, which is 0 with probability p."""
+      mask = x.new_empty([mask_bytes(x.numel())], uint8)
+      seed, offset = philox(None, DRAWS_PER_MASK)
+      aclnnDropoutGenMaskV2(x.shape, p, seed, offset, x.dtype, mask)
+      return mask
+
+  @external("catalogue::draw_mask_aside", header="specs/csrc/dropout_mask.h")
+  def draw_mask_aside(x: Tensor, p: float) -> Tensor:
+      """Draws on a second stream, beside the kernels that the caller has queued."""
+      return draw_mask(x, p)
+
+  def draw_mask_in_graph(x: Tensor, p: float) -> Tensor:
+      """Each replay of the graph must draw new bits, so the seed stays on the device."""
+      mask = x.new_empty([mask_bytes(x.numel())], uint8)
+      seed_on_device, offset_on_device, offset_in_graph = philox_in_graph(None, DRAWS_PER_MASK)
+      aclnnDropoutGenMaskV2Tensor(x.shape, p, seed_on_device, offset_on_device, offset_in_graph, x.dtype, mask)
+      return mask

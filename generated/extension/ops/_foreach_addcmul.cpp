@@ -38,6 +38,9 @@ namespace op_guards {
 void _foreach_addcmul(at::TensorList self, at::TensorList tensor1, at::TensorList tensor2, const at::Scalar& value)
 {
     TORCH_CHECK(opspec::len(self) > 0, "the lists must have at least one tensor", OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(opspec::len(tensor1) == opspec::len(self) && opspec::len(tensor2) == opspec::len(self),
+        "the lists must be equally long, but have ", opspec::len(self), ", ", opspec::len(tensor1), " and ",
+        opspec::len(tensor2), " tensors", OPS_ERROR(ErrCode::PARAM));
     opspec::expect("self", self, {.dtypes = {at::kFloat, at::kHalf, at::kBFloat16, at::kInt}});
     TORCH_CHECK(opspec::len(tensor1) == opspec::len(self), "tensor1 must have ", opspec::len(self), " items, but has ",
         opspec::len(tensor1), OPS_ERROR(ErrCode::PARAM));
@@ -67,6 +70,8 @@ void _foreach_addcmul(at::TensorList self, at::TensorList tensor1, at::TensorLis
             opspec::text(opspec::item(self, tensor2_item_index).scalar_type()), ", but is ",
             opspec::text(opspec::item(tensor2, tensor2_item_index).scalar_type()), OPS_ERROR(ErrCode::PARAM));
     }
+    TORCH_CHECK(!value.isComplex(), "the call is outside the op's domain: not is_complex(value)",
+        OPS_ERROR(ErrCode::PARAM));
     bool holds = value.isIntegral(true);
     if (!holds) {
         bool holds_for_all = true;
@@ -85,6 +90,9 @@ void _foreach_addcmul(at::TensorList self, at::TensorList tensor1, at::TensorLis
 void _foreach_addcmul_(at::TensorList self, at::TensorList tensor1, at::TensorList tensor2, const at::Scalar& value)
 {
     TORCH_CHECK(opspec::len(self) > 0, "the lists must have at least one tensor", OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(opspec::len(tensor1) == opspec::len(self) && opspec::len(tensor2) == opspec::len(self),
+        "the lists must be equally long, but have ", opspec::len(self), ", ", opspec::len(tensor1), " and ",
+        opspec::len(tensor2), " tensors", OPS_ERROR(ErrCode::PARAM));
     opspec::expect("self", self, {.dtypes = {at::kFloat, at::kHalf, at::kBFloat16, at::kInt}});
     TORCH_CHECK(opspec::len(tensor1) == opspec::len(self), "tensor1 must have ", opspec::len(self), " items, but has ",
         opspec::len(tensor1), OPS_ERROR(ErrCode::PARAM));
@@ -114,6 +122,8 @@ void _foreach_addcmul_(at::TensorList self, at::TensorList tensor1, at::TensorLi
             opspec::text(opspec::item(self, tensor2_item_index).scalar_type()), ", but is ",
             opspec::text(opspec::item(tensor2, tensor2_item_index).scalar_type()), OPS_ERROR(ErrCode::PARAM));
     }
+    TORCH_CHECK(!value.isComplex(), "the call is outside the op's domain: not is_complex(value)",
+        OPS_ERROR(ErrCode::PARAM));
     bool holds = value.isIntegral(true);
     if (!holds) {
         bool holds_for_all = true;
@@ -136,6 +146,9 @@ void _foreach_addcmul(
     at::ArrayRef<at::Scalar> scalars)
 {
     TORCH_CHECK(opspec::len(self) > 0, "the lists must have at least one tensor", OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(opspec::len(tensor1) == opspec::len(self) && opspec::len(tensor2) == opspec::len(self),
+        "the lists must be equally long, but have ", opspec::len(self), ", ", opspec::len(tensor1), " and ",
+        opspec::len(tensor2), " tensors", OPS_ERROR(ErrCode::PARAM));
     opspec::expect("self", self, {.dtypes = {at::kFloat, at::kHalf, at::kBFloat16, at::kInt}});
     TORCH_CHECK(opspec::len(tensor1) == opspec::len(self), "tensor1 must have ", opspec::len(self), " items, but has ",
         opspec::len(tensor1), OPS_ERROR(ErrCode::PARAM));
@@ -167,6 +180,15 @@ void _foreach_addcmul(
     }
     TORCH_CHECK(opspec::len(scalars) == opspec::len(self), "scalars must have ", opspec::len(self), " items, but has ",
         opspec::len(scalars), OPS_ERROR(ErrCode::PARAM));
+    bool holds_for_any = false;
+    for (const at::Scalar& value : scalars) {
+        if (value.isComplex()) {
+            holds_for_any = true;
+            break;
+        }
+    }
+    TORCH_CHECK(!holds_for_any, "the call is outside the op's domain: not any(is_complex(value) for value in ",
+        "scalars)", OPS_ERROR(ErrCode::PARAM));
     bool holds_for_all = true;
     for (int64_t index : c10::irange(std::min<int64_t>(opspec::len(self), opspec::len(scalars)))) {
         if (
@@ -187,6 +209,9 @@ void _foreach_addcmul_(
     at::ArrayRef<at::Scalar> scalars)
 {
     TORCH_CHECK(opspec::len(self) > 0, "the lists must have at least one tensor", OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(opspec::len(tensor1) == opspec::len(self) && opspec::len(tensor2) == opspec::len(self),
+        "the lists must be equally long, but have ", opspec::len(self), ", ", opspec::len(tensor1), " and ",
+        opspec::len(tensor2), " tensors", OPS_ERROR(ErrCode::PARAM));
     opspec::expect("self", self, {.dtypes = {at::kFloat, at::kHalf, at::kBFloat16, at::kInt}});
     TORCH_CHECK(opspec::len(tensor1) == opspec::len(self), "tensor1 must have ", opspec::len(self), " items, but has ",
         opspec::len(tensor1), OPS_ERROR(ErrCode::PARAM));
@@ -218,6 +243,15 @@ void _foreach_addcmul_(
     }
     TORCH_CHECK(opspec::len(scalars) == opspec::len(self), "scalars must have ", opspec::len(self), " items, but has ",
         opspec::len(scalars), OPS_ERROR(ErrCode::PARAM));
+    bool holds_for_any = false;
+    for (const at::Scalar& value : scalars) {
+        if (value.isComplex()) {
+            holds_for_any = true;
+            break;
+        }
+    }
+    TORCH_CHECK(!holds_for_any, "the call is outside the op's domain: not any(is_complex(value) for value in ",
+        "scalars)", OPS_ERROR(ErrCode::PARAM));
     bool holds_for_all = true;
     for (int64_t index : c10::irange(std::min<int64_t>(opspec::len(self), opspec::len(scalars)))) {
         if (
@@ -234,6 +268,11 @@ void _foreach_addcmul_(
 void _foreach_addcmul(at::TensorList self, at::TensorList tensor1, at::TensorList tensor2, const at::Tensor& scalars)
 {
     TORCH_CHECK(opspec::len(self) > 0, "the lists must have at least one tensor", OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(opspec::len(tensor1) == opspec::len(self) && opspec::len(tensor2) == opspec::len(self),
+        "the lists must be equally long, but have ", opspec::len(self), ", ", opspec::len(tensor1), " and ",
+        opspec::len(tensor2), " tensors", OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(opspec::equal(scalars.sizes(), at::DimVector{opspec::len(self)}) && scalars.is_contiguous(),
+        "scalars must be contiguous and have the shape [", opspec::len(self), "]", OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(scalars.is_cpu(), "scalars must be a CPU tensor", OPS_ERROR(ErrCode::PARAM));
     opspec::expect("self", self, {.dtypes = {at::kFloat, at::kHalf, at::kBFloat16, at::kInt}});
     TORCH_CHECK(opspec::len(tensor1) == opspec::len(self), "tensor1 must have ", opspec::len(self), " items, but has ",
@@ -271,6 +310,11 @@ void _foreach_addcmul(at::TensorList self, at::TensorList tensor1, at::TensorLis
 void _foreach_addcmul_(at::TensorList self, at::TensorList tensor1, at::TensorList tensor2, const at::Tensor& scalars)
 {
     TORCH_CHECK(opspec::len(self) > 0, "the lists must have at least one tensor", OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(opspec::len(tensor1) == opspec::len(self) && opspec::len(tensor2) == opspec::len(self),
+        "the lists must be equally long, but have ", opspec::len(self), ", ", opspec::len(tensor1), " and ",
+        opspec::len(tensor2), " tensors", OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(opspec::equal(scalars.sizes(), at::DimVector{opspec::len(self)}) && scalars.is_contiguous(),
+        "scalars must be contiguous and have the shape [", opspec::len(self), "]", OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(scalars.is_cpu(), "scalars must be a CPU tensor", OPS_ERROR(ErrCode::PARAM));
     opspec::expect("self", self, {.dtypes = {at::kFloat, at::kHalf, at::kBFloat16, at::kInt}});
     TORCH_CHECK(opspec::len(tensor1) == opspec::len(self), "tensor1 must have ", opspec::len(self), " items, but has ",

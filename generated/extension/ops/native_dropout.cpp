@@ -4,6 +4,7 @@
 #include "extension/support/registration.h"
 #include "op_plugin/utils/OpSpecMemory.h"
 #include "op_plugin/utils/OpSpecRules.h"
+#include "op_plugin/utils/OpSpecSteps.h"
 #include "op_plugin/utils/opspec/mask_bytes.h"
 
 namespace op_api {
@@ -15,7 +16,9 @@ std::tuple<at::Tensor, at::Tensor> native_dropout(const at::Tensor& input, doubl
 {
     auto [output, mask] = opspec::call_vendor<std::tuple<at::Tensor,
         at::Tensor>>("acl_op::native_dropout", "aten::native_dropout", input, p, train);
-    output = opspec::memory::as_output(output, {input});
+    bool keeps_all = p == 0.0 || !(train.has_value() ? train.value() : true);
+    output = opspec::memory::as_output(output, {input},
+        keeps_all ? opspec::dense_strides(input) : opspec::strides_for(input.sizes(), at::MemoryFormat::Contiguous));
     mask = opspec::memory::as_output(mask, {input, output});
     return std::make_tuple(output, mask);
 }

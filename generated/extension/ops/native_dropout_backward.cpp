@@ -4,6 +4,7 @@
 #include "extension/support/registration.h"
 #include "op_plugin/utils/OpSpecMemory.h"
 #include "op_plugin/utils/OpSpecRules.h"
+#include "op_plugin/utils/OpSpecSteps.h"
 #include "op_plugin/utils/opspec/mask_bytes.h"
 
 namespace op_api {
@@ -15,7 +16,10 @@ at::Tensor native_dropout_backward(const at::Tensor& grad_output, const at::Tens
 {
     at::Tensor grad_input = opspec::call_vendor<at::Tensor>("acl_op::native_dropout_backward",
         "aten::native_dropout_backward", grad_output, mask, scale);
-    grad_input = opspec::memory::as_output(grad_input, {grad_output, mask});
+    double p = scale == 0.0 ? 1.0 : 1.0 - opspec::divide(1.0, scale);
+    grad_input = opspec::memory::as_output(grad_input, {grad_output, mask},
+        p == 0.0 ? opspec::dense_strides(grad_output) :
+        opspec::strides_for(grad_output.sizes(), at::MemoryFormat::Contiguous));
     return grad_input;
 }
 } // namespace acl_op

@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 from ..runtime.contracts import rules
-from ..runtime.contracts.contract import Contract
+from ..runtime.contracts.contract import Contract, Difference
 from ..runtime.contracts.dtype_limits import DtypeLimit
 from ..runtime.contracts.kernel import Kernel, Param
 from ..runtime.contracts.kinds import FormKind, Role
@@ -17,6 +17,24 @@ from .functions.addcmul_in_chunks import addcmul_in_chunks
 from .functions.addcmul_list_in_chunks import addcmul_list_in_chunks
 from .functions.is_uniform import is_uniform
 from .functions.same_layouts import same_layouts
+
+aclnnForeachAddcmulScalar = Kernel(
+    name="aclnnForeachAddcmulScalar",
+    params=(
+        Param("x1", "Tensor[]"),
+        Param("x2", "Tensor[]"),
+        Param("x3", "Tensor[]"),
+        Param("scalar"),
+        Param("out", "Tensor[]", Role.OUT),
+    ),
+    socs=("A2", "A3", "Ascend950"),
+    dtypes=(
+        DtypeLimit(("x1", "x2", "x3", "out"), ("float32", "float16", "int32", "bfloat16")),
+        DtypeLimit(("scalar",), ("float32", "float16", "int32")),
+    ),
+    listed=True,
+)
+
 
 aclnnForeachAddcmulScalarV2 = Kernel(
     name="aclnnForeachAddcmulScalarV2",
@@ -45,8 +63,7 @@ aclnnForeachAddcmulScalarList = Kernel(
         Param("scalars"),
         Param("out", "Tensor[]", Role.OUT),
     ),
-    socs=("Ascend910A", "Ascend310P", "A2", "Ascend310B", "A3", "Ascend950"),
-    unknown_socs=("Ascend910A", "Ascend310P", "Ascend310B"),
+    socs=("A2", "A3", "Ascend950"),
     dtypes=(
         DtypeLimit(("x1", "x2", "x3", "scalars", "out"), ("float32", "float16", "int32", "bfloat16")),
     ),
@@ -63,6 +80,9 @@ def _outputs_Scalar(
 ) -> tuple[Output | OutputList | None, ...]:
     if len(self) <= 0:
         raise rules.CheckError("the lists must have at least one tensor")
+    if not (len(tensor1) == len(self) and len(tensor2) == len(self)):
+        raise rules.CheckError("the lists must be equally long, but have ", len(self), ", ", len(tensor1), " and ",
+            len(tensor2), " tensors")
     rules.expect("self", self, dtypes=("float32", "float16", "bfloat16", "int32"))
     if len(tensor1) != len(self):
         raise rules.DomainError("tensor1 must have ", len(self), " items, but has ", len(tensor1))
@@ -82,6 +102,8 @@ def _outputs_Scalar(
         if tensor2[tensor2_item_index].dtype != self[tensor2_item_index].dtype:
             raise rules.DomainError("tensor2[", tensor2_item_index, "] must be ", self[tensor2_item_index].dtype,
                 ", but is ", tensor2[tensor2_item_index].dtype)
+    if rules.is_complex(value):
+        raise rules.DomainError("the call is outside the op's domain: not is_complex(value)")
     if not (rules.is_integral(value) or all(rules.is_floating(tensor.dtype) for tensor in rules.each(self))):
         raise rules.DomainError("the call is outside the op's domain: is_integral(value) or ",
             "all(is_floating(tensor.dtype) for tensor in self)")
@@ -92,7 +114,7 @@ def _draw_Scalar(env: Env, pick: Pick) -> tuple[object, ...]:
     self = pick.tensor("self", dtypes=("float32", "float16", "bfloat16", "int32"))
     tensor1 = pick.tensor("tensor1", each_like=self)
     tensor2 = pick.tensor("tensor2", each_like=self)
-    value = pick.value("value", samples=(2, -3))
+    value = pick.value("value", samples=(2, -3, 0.3))
     return (self, tensor1, tensor2, value)
 
 
@@ -104,19 +126,28 @@ def _op_api_Scalar(
     value: Number,
 ) -> Results | None:
     env = run.env
-    has_kernels = env.family in ("A2", "A3", "Ascend950")
     fits_kernels = (
-        rules.is_floating(self[0].dtype) and is_uniform(self) and same_layouts(self, tensor1)
-            and same_layouts(self, tensor2)
+        env.family in ("A2", "A3", "Ascend950") and not rules.is_integral(self[0].dtype) and is_uniform(self)
+            and same_layouts(self, tensor1) and same_layouts(self, tensor2)
     )
-    if not (has_kernels and env.has_kernel("aclnnForeachAddcmulScalarV2") and fits_kernels) or rules.is_complex(value):
+    if not fits_kernels or rules.is_complex(value) or (env.jit and not env.has_kernel("aclnnForeachAddcmulScalarV2")):
         result = run.hand_to_aten(self, tensor1, tensor2, value)
         return (result,)
     result = ()
     for item in rules.each(self):
         result = run.allocate_item("result", result, item.shape, item.dtype)
-    addcmul_in_chunks(run, self, tensor1, tensor2, value, result, 48 // 4)
+    addcmul_in_chunks(run, env, self, tensor1, tensor2, value, result, 48 // 4)
     return (result,)
+
+
+def _difference1_Scalar(
+    env: Env,
+    self: tuple[Tensor, ...],
+    tensor1: tuple[Tensor, ...],
+    tensor2: tuple[Tensor, ...],
+    value: Number,
+) -> bool:
+    return env.family in ("Ascend950",) and not env.has_kernel("aclnnForeachAddcmulScalarV2")
 
 
 def _op_api_inplace_Scalar(
@@ -127,15 +158,14 @@ def _op_api_inplace_Scalar(
     value: Number,
 ) -> Results | None:
     env = run.env
-    has_kernels = env.family in ("A2", "A3", "Ascend950")
     fits_kernels = (
-        rules.is_floating(self[0].dtype) and is_uniform(self) and same_layouts(self, tensor1)
-            and same_layouts(self, tensor2)
+        env.family in ("A2", "A3", "Ascend950") and not rules.is_integral(self[0].dtype) and is_uniform(self)
+            and same_layouts(self, tensor1) and same_layouts(self, tensor2)
     )
-    if not (has_kernels and env.has_kernel("aclnnForeachAddcmulScalarV2") and fits_kernels) or rules.is_complex(value):
+    if not fits_kernels or rules.is_complex(value) or (env.jit and not env.has_kernel("aclnnForeachAddcmulScalarV2")):
         run.hand_to_aten(self, tensor1, tensor2, value)
         return (self,)
-    addcmul_in_chunks(run, self, tensor1, tensor2, value, self, 48 // 3)
+    addcmul_in_chunks(run, env, self, tensor1, tensor2, value, self, 48 // 3)
     return (self,)
 
 
@@ -148,6 +178,9 @@ def _outputs_ScalarList(
 ) -> tuple[Output | OutputList | None, ...]:
     if len(self) <= 0:
         raise rules.CheckError("the lists must have at least one tensor")
+    if not (len(tensor1) == len(self) and len(tensor2) == len(self)):
+        raise rules.CheckError("the lists must be equally long, but have ", len(self), ", ", len(tensor1), " and ",
+            len(tensor2), " tensors")
     rules.expect("self", self, dtypes=("float32", "float16", "bfloat16", "int32"))
     if len(tensor1) != len(self):
         raise rules.DomainError("tensor1 must have ", len(self), " items, but has ", len(tensor1))
@@ -169,6 +202,9 @@ def _outputs_ScalarList(
                 ", but is ", tensor2[tensor2_item_index].dtype)
     if len(scalars) != len(self):
         raise rules.DomainError("scalars must have ", len(self), " items, but has ", len(scalars))
+    if any(rules.is_complex(value) for value in rules.each(scalars)):
+        raise rules.DomainError("the call is outside the op's domain: not any(is_complex(value) for value in ",
+            "scalars)")
     if (
         not all(rules.is_integral(scalars[index]) or rules.is_floating(self[index].dtype)
             for index in rules.each(rules.range(0, rules.minimum(len(self), len(scalars)))))
@@ -217,6 +253,11 @@ def _outputs_Tensor(
 ) -> tuple[Output | OutputList | None, ...]:
     if len(self) <= 0:
         raise rules.CheckError("the lists must have at least one tensor")
+    if not (len(tensor1) == len(self) and len(tensor2) == len(self)):
+        raise rules.CheckError("the lists must be equally long, but have ", len(self), ", ", len(tensor1), " and ",
+            len(tensor2), " tensors")
+    if not (scalars.shape == (len(self),) and scalars.is_contiguous()):
+        raise rules.CheckError("scalars must be contiguous and have the shape [", len(self), "]")
     if not scalars.is_cpu:
         raise rules.DomainError("scalars must be a CPU tensor")
     rules.expect("self", self, dtypes=("float32", "float16", "bfloat16", "int32"))
@@ -258,12 +299,11 @@ def _op_api_Tensor(
     scalars: Tensor,
 ) -> Results | None:
     env = run.env
-    has_kernels = env.family in ("A2", "A3", "Ascend950")
     fits_kernels = (
-        rules.is_floating(self[0].dtype) and is_uniform(self) and same_layouts(self, tensor1)
-            and same_layouts(self, tensor2)
+        env.family in ("A2", "A3", "Ascend950") and not rules.is_integral(self[0].dtype) and is_uniform(self)
+            and same_layouts(self, tensor1) and same_layouts(self, tensor2)
     )
-    if env.jit or not (has_kernels and env.has_kernel("aclnnForeachAddcmulScalarList") and fits_kernels):
+    if env.jit or not fits_kernels:
         result = run.hand_to_aten(self, tensor1, tensor2, scalars)
         return (result,)
     result = ()
@@ -281,12 +321,11 @@ def _op_api_inplace_Tensor(
     scalars: Tensor,
 ) -> Results | None:
     env = run.env
-    has_kernels = env.family in ("A2", "A3", "Ascend950")
     fits_kernels = (
-        rules.is_floating(self[0].dtype) and is_uniform(self) and same_layouts(self, tensor1)
-            and same_layouts(self, tensor2)
+        env.family in ("A2", "A3", "Ascend950") and not rules.is_integral(self[0].dtype) and is_uniform(self)
+            and same_layouts(self, tensor1) and same_layouts(self, tensor2)
     )
-    if env.jit or not (has_kernels and env.has_kernel("aclnnForeachAddcmulScalarList") and fits_kernels):
+    if env.jit or not fits_kernels:
         run.hand_to_aten(self, tensor1, tensor2, scalars)
         return (self,)
     addcmul_list_in_chunks(run, self, tensor1, tensor2, scalars.upload(), self, 48 // 3)
@@ -310,8 +349,13 @@ CONTRACTS = {
         op_api=_op_api_Scalar,
         vendor="aten",
         reads_strides=True,
-        kernels=(aclnnForeachAddcmulScalarV2,),
+        kernels=(aclnnForeachAddcmulScalar, aclnnForeachAddcmulScalarV2),
         probes=("aclnnForeachAddcmulScalarV2",),
+        differences=(
+            Difference(("only vendor raises",),
+                ("The vendor's macro refuses every fallback on the 950, even this one, which "
+                    "launches no aclop kernel."), when=_difference1_Scalar),
+        ),
         spelled_outputs=("Tensor[]",),
     ),
     "_foreach_addcmul_.Scalar": Contract(
@@ -331,8 +375,13 @@ CONTRACTS = {
         kind=FormKind.INPLACE,
         vendor="aten",
         reads_strides=True,
-        kernels=(aclnnForeachAddcmulScalarV2,),
+        kernels=(aclnnForeachAddcmulScalar, aclnnForeachAddcmulScalarV2),
         probes=("aclnnForeachAddcmulScalarV2",),
+        differences=(
+            Difference(("only vendor raises",),
+                ("The vendor's macro refuses every fallback on the 950, even this one, which "
+                    "launches no aclop kernel."), when=_difference1_Scalar),
+        ),
         spelled_outputs=("Tensor[]",),
     ),
     "_foreach_addcmul.ScalarList": Contract(
@@ -389,7 +438,6 @@ CONTRACTS = {
         vendor="aten",
         reads_strides=True,
         kernels=(aclnnForeachAddcmulScalarList,),
-        probes=("aclnnForeachAddcmulScalarList",),
         spelled_outputs=("Tensor[]",),
     ),
     "_foreach_addcmul_.Tensor": Contract(
@@ -410,7 +458,6 @@ CONTRACTS = {
         vendor="aten",
         reads_strides=True,
         kernels=(aclnnForeachAddcmulScalarList,),
-        probes=("aclnnForeachAddcmulScalarList",),
         spelled_outputs=("Tensor[]",),
     ),
 }

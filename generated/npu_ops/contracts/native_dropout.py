@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 from ..runtime.contracts import rules
-from ..runtime.contracts.contract import HAND_WRITTEN, Contract
+from ..runtime.contracts.contract import HAND_WRITTEN, Contract, Difference
 from ..runtime.contracts.dtype_limits import DtypeLimit
 from ..runtime.contracts.kernel import Kernel, Param
 from ..runtime.contracts.kinds import Role
@@ -13,7 +13,8 @@ from ..runtime.contracts.run import Results, Run
 from ..runtime.contracts.signature import Input, Output
 from ..runtime.contracts.tensor import Tensor
 from ..target.env import Env
-from .functions.draw_mask import draw_mask
+from .functions.draw_mask_aside import draw_mask_aside
+from .functions.draw_mask_in_graph import draw_mask_in_graph
 from .functions.draws_per_thread import draws_per_thread
 from .functions.mask_bytes import mask_bytes
 
@@ -75,6 +76,23 @@ aclnnDropoutDoMask = Kernel(
 )
 
 
+aclnnDropoutV3Tensor = Kernel(
+    name="aclnnDropoutV3Tensor",
+    params=(
+        Param("input", "Tensor", Role.IN, optional=True),
+        Param("optional_noise_shape", "Tensor", Role.IN, optional=True),
+        Param("p", "double"),
+        Param("seed_tensor", "Tensor", Role.IN, optional=True),
+        Param("offset_tensor", "Tensor", Role.IN, optional=True),
+        Param("offset", "int64_t"),
+        Param("out", "Tensor", Role.OUT, optional=True),
+        Param("mask", "Tensor", Role.OUT, optional=True),
+    ),
+    unknown_socs=("Ascend910A", "Ascend310P", "A2", "Ascend310B", "A3", "Ascend950"),
+    listed=True,
+)
+
+
 aclnnDropoutV3 = Kernel(
     name="aclnnDropoutV3",
     params=(
@@ -106,7 +124,8 @@ def _outputs(env: Env, input: Tensor, p: float, train: bool | None) -> tuple[Out
     keeps_all = p == 0.0 or not (train if train is not None else True)
     is_random = not keeps_all and p != 1.0
     return (
-        Output(input.shape, input.dtype),
+        Output(input.shape, input.dtype,
+            strides=input.dense_strides() if keeps_all else rules.strides_for(input.shape, "contiguous_format")),
         Output((mask_bytes(input.numel()),) if is_random else input.shape, "uint8" if is_random else "bool"),
     )
 
@@ -127,29 +146,45 @@ def _op_api(run: Run, input: Tensor, p: float, train: bool | None) -> Results | 
     keeps_all = p == 0.0 or not (train if train is not None else True)
     is_random = not keeps_all and p != 1.0
     if keeps_all:
-        output = input.clone()
         mask = input.new_ones(input.shape, "bool")
+        output = input.clone()
     elif not is_random:
         output = input.new_zeros(input.shape, input.dtype)
         mask = input.new_zeros(input.shape, "bool")
     elif env.family not in ("Ascend950",):
-        mask = run.allocate("mask", (mask_bytes(input.numel()),) if is_random else input.shape,
-            "uint8" if is_random else "bool")
-        draw_mask(run, env, input.shape, p, input.dtype, mask)
-        output = run.allocate("output", input.shape, input.dtype)
+        if env.has_option("capturing"):
+            mask = draw_mask_in_graph(run, input, p)
+        else:
+            mask = draw_mask_aside(run, input, p)
+        output = run.allocate("output", input.shape, input.dtype,
+            strides=input.dense_strides() if keeps_all else rules.strides_for(input.shape, "contiguous_format"))
         run.launch(aclnnDropoutDoMask, input, mask, p, output)
     elif input.numel() == 0:
-        output = run.allocate("output", input.shape, input.dtype)
+        output = run.allocate("output", input.shape, input.dtype,
+            strides=input.dense_strides() if keeps_all else rules.strides_for(input.shape, "contiguous_format"))
         mask = run.allocate("mask", (mask_bytes(input.numel()),) if is_random else input.shape,
             "uint8" if is_random else "bool")
         return (output, mask)
+    elif env.has_option("capturing"):
+        seed_on_device, offset_on_device, offset_in_graph = run.philox_in_graph(None, draws_per_thread(input.numel()))
+        output = run.allocate("output", input.shape, input.dtype,
+            strides=input.dense_strides() if keeps_all else rules.strides_for(input.shape, "contiguous_format"))
+        mask = run.allocate("mask", (mask_bytes(input.numel()),) if is_random else input.shape,
+            "uint8" if is_random else "bool")
+        run.launch(aclnnDropoutV3Tensor, input, None, p, seed_on_device, offset_on_device, offset_in_graph, output,
+            mask)
     else:
         seed, offset = run.philox(None, draws_per_thread(input.numel()))
-        output = run.allocate("output", input.shape, input.dtype)
+        output = run.allocate("output", input.shape, input.dtype,
+            strides=input.dense_strides() if keeps_all else rules.strides_for(input.shape, "contiguous_format"))
         mask = run.allocate("mask", (mask_bytes(input.numel()),) if is_random else input.shape,
             "uint8" if is_random else "bool")
         run.launch(aclnnDropoutV3, input, None, p, seed, offset, output, mask)
     return (output, mask)
+
+
+def _difference1(env: Env, input: Tensor, p: float, train: bool | None) -> bool:
+    return train is None
 
 
 CONTRACTS = {
@@ -167,12 +202,22 @@ CONTRACTS = {
         op_api=_op_api,
         acl_op=HAND_WRITTEN,
         vendor="aten",
+        reads_strides=True,
         random=True,
         options=("capturing",),
-        kernels=(aclnnDropoutGenMaskV2Tensor, aclnnDropoutGenMaskV2, aclnnDropoutDoMask, aclnnDropoutV3),
+        kernels=(aclnnDropoutGenMaskV2Tensor, aclnnDropoutGenMaskV2, aclnnDropoutDoMask, aclnnDropoutV3Tensor,
+            aclnnDropoutV3),
         probes=("aclnnDropoutGenMaskV2", "aclnnDropoutDoMask"),
         examples=(
             "input=f32[3, 50], p=0.25, train=True",
+            "input=f32[3, 50], p=0.25, train=None",
+        ),
+        differences=(
+            Difference(
+                ("backward extra aclnnDropoutDoMask", "backward extra aclnnDropoutV3Grad",
+                    "backward extra aclnnInplaceZero", "backward missing aclnnInplaceCopy"),
+                ("With train=None the forward drops elements, but PyTorch's gradient takes it that "
+                    "none were dropped."), when=_difference1),
         ),
     ),
 }

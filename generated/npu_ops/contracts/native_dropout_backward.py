@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 from ..runtime.contracts import rules
-from ..runtime.contracts.contract import HAND_WRITTEN, Contract
+from ..runtime.contracts.contract import HAND_WRITTEN, Contract, Difference
 from ..runtime.contracts.dtype_limits import DtypeLimit
 from ..runtime.contracts.kernel import Kernel, Param
 from ..runtime.contracts.kinds import Role
@@ -14,6 +14,24 @@ from ..runtime.contracts.signature import Input, Output
 from ..runtime.contracts.tensor import Tensor
 from ..target.env import Env
 from .functions.mask_bytes import mask_bytes
+
+aclnnDropoutV3Grad = Kernel(
+    name="aclnnDropoutV3Grad",
+    params=(
+        Param("grad_y"),
+        Param("mask"),
+        Param("scale", "double"),
+        Param("grad_x", "Tensor", Role.OUT),
+    ),
+    socs=("Ascend910A", "Ascend310P", "A2", "Ascend310B", "A3", "Ascend950"),
+    unknown_socs=("Ascend910A", "Ascend310P", "A2", "Ascend310B", "A3"),
+    dtypes=(
+        DtypeLimit(("grad_y",), ("float32", "float16", "bfloat16")),
+        DtypeLimit(("mask",), ("uint8", "uint1")),
+    ),
+    listed=True,
+)
+
 
 aclnnDropoutDoMask = Kernel(
     name="aclnnDropoutDoMask",
@@ -43,7 +61,11 @@ def _outputs(env: Env, grad_output: Tensor, mask: Tensor, scale: float) -> tuple
         dtypes=("uint8" if scale > 1.0 else "bool",))
     if grad_output.ndim > 8:
         raise rules.DomainError("the call is outside the op's domain: grad_output.ndim <= 8")
-    return (Output(grad_output.shape, grad_output.dtype),)
+    p = 1.0 if scale == 0.0 else 1.0 - 1.0 / scale
+    return (
+        Output(grad_output.shape, grad_output.dtype,
+            strides=grad_output.dense_strides() if p == 0.0
+            else rules.strides_for(grad_output.shape, "contiguous_format")),)
 
 
 def _draw(env: Env, pick: Pick) -> tuple[object, ...]:
@@ -56,19 +78,36 @@ def _draw(env: Env, pick: Pick) -> tuple[object, ...]:
 
 def _op_api(run: Run, grad_output: Tensor, mask: Tensor, scale: float) -> Results | None:
     env = run.env
-    if not env.has_kernel("aclnnDropoutDoMask"):
-        return run.fall_back("aclnnDropoutDoMask is missing", grad_output, mask, scale)
-    if scale == 1.0:
+    has_own_kernel = env.family in ("Ascend950",) and env.has_kernel("aclnnDropoutV3Grad")
+    if not has_own_kernel and not env.has_kernel("aclnnDropoutDoMask"):
+        if env.soc >= rules.Soc.Ascend950:
+            raise rules.CheckError("this call needs the aclop fallback, which this SoC does not have")
+        return run.fall_back("not has_own_kernel and not has_kernel(aclnnDropoutDoMask)", grad_output, mask, scale)
+    p = 1.0 if scale == 0.0 else 1.0 - 1.0 / scale
+    if p == 0.0:
         grad_input = grad_output.clone()
-    elif scale == 0.0:
+    elif p == 1.0:
         grad_input = grad_output.new_zeros(grad_output.shape, grad_output.dtype)
-    elif grad_output.numel() == 0:
-        grad_input = run.allocate("grad_input", grad_output.shape, grad_output.dtype)
+    elif mask.numel() == 0:
+        grad_input = run.allocate("grad_input", grad_output.shape, grad_output.dtype,
+            strides=grad_output.dense_strides() if p == 0.0
+            else rules.strides_for(grad_output.shape, "contiguous_format"))
         return (grad_input,)
+    elif has_own_kernel:
+        grad_input = run.allocate("grad_input", grad_output.shape, grad_output.dtype,
+            strides=grad_output.dense_strides() if p == 0.0
+            else rules.strides_for(grad_output.shape, "contiguous_format"))
+        run.launch(aclnnDropoutV3Grad, grad_output, mask, scale, grad_input)
     else:
-        grad_input = run.allocate("grad_input", grad_output.shape, grad_output.dtype)
-        run.launch(aclnnDropoutDoMask, grad_output, mask, 1.0 - 1.0 / scale, grad_input)
+        grad_input = run.allocate("grad_input", grad_output.shape, grad_output.dtype,
+            strides=grad_output.dense_strides() if p == 0.0
+            else rules.strides_for(grad_output.shape, "contiguous_format"))
+        run.launch(aclnnDropoutDoMask, grad_output, mask, p, grad_input)
     return (grad_input,)
+
+
+def _difference1(env: Env, grad_output: Tensor, mask: Tensor, scale: float) -> bool:
+    return grad_output.numel() == 0 and scale > 1.0
 
 
 CONTRACTS = {
@@ -86,7 +125,13 @@ CONTRACTS = {
         op_api=_op_api,
         acl_op=HAND_WRITTEN,
         vendor="aten",
-        kernels=(aclnnDropoutDoMask,),
-        probes=("aclnnDropoutDoMask",),
+        reads_strides=True,
+        kernels=(aclnnDropoutV3Grad, aclnnDropoutDoMask),
+        probes=("aclnnDropoutV3Grad", "aclnnDropoutDoMask"),
+        differences=(
+            Difference(("output grad_input shape",),
+                ("For an empty tensor the vendor gives the mask's shape, [0], and not the " "gradient's."),
+                when=_difference1),
+        ),
     ),
 }

@@ -4,10 +4,10 @@
 from __future__ import annotations
 
 from ..runtime.contracts import rules
-from ..runtime.contracts.contract import Contract
+from ..runtime.contracts.contract import Contract, Difference
 from ..runtime.contracts.dtype_limits import DtypeLimit
 from ..runtime.contracts.kernel import Kernel, Param
-from ..runtime.contracts.kinds import FormKind, Role
+from ..runtime.contracts.kinds import FormKind, Role, Route
 from ..runtime.contracts.pick import Pick
 from ..runtime.contracts.run import Results, Run
 from ..runtime.contracts.signature import Input, Output
@@ -64,14 +64,20 @@ def _op_api_default(run: Run, self: Tensor) -> Results | None:
     if not env.has_kernel("aclnnNonzero"):
         return run.fall_back("aclnnNonzero is missing", self)
     count = self.numel()
-    out = run.allocate("out", (count, self.ndim), "int64")
+    if self.ndim == 0:
+        out = self.new_empty((0 if rules.to_float(run.read(self)) == 0.0 else 1, 0), "int64")
+    else:
+        out = run.allocate("out", (count, self.ndim), "int64")
     run.launch(aclnnNonzero, self, out, resized=("out",))
     return (out,)
 
 
 def _acl_op_default(run: Run, self: Tensor) -> Results | None:
     count = self.numel()
-    out = run.allocate("out", (count, self.ndim), "int64")
+    if self.ndim == 0:
+        out = self.new_empty((0 if rules.to_float(run.read(self)) == 0.0 else 1, 0), "int64")
+    else:
+        out = run.allocate("out", (count, self.ndim), "int64", self.format)
     run.launch(aclop_NonZero, self, out, False, resized=("out",))
     return (out,)
 
@@ -96,6 +102,8 @@ def _op_api_out(run: Run, self: Tensor, out: Tensor) -> Results | None:
         return run.fall_back("aclnnNonzero is missing", self, out)
     count = self.numel()
     out = run.resize(out, (count, self.ndim))
+    if self.ndim == 0:
+        out = run.resize(out, (0 if rules.to_float(run.read(self)) == 0.0 else 1, 0))
     run.launch(aclnnNonzero, self, out, resized=("out",))
     return (out,)
 
@@ -103,8 +111,18 @@ def _op_api_out(run: Run, self: Tensor, out: Tensor) -> Results | None:
 def _acl_op_out(run: Run, self: Tensor, out: Tensor) -> Results | None:
     count = self.numel()
     out = run.resize(out, (count, self.ndim))
+    if self.ndim == 0:
+        out = run.resize(out, (0 if rules.to_float(run.read(self)) == 0.0 else 1, 0))
     run.launch(aclop_NonZero, self, out, False, resized=("out",))
     return (out,)
+
+
+def _difference1_out(env: Env, self: Tensor, out: Tensor) -> bool:
+    return not out.is_contiguous()
+
+
+def _difference2_out(env: Env, self: Tensor, out: Tensor) -> bool:
+    return out.numel() > rules.multiply(self.numel(), self.ndim)
 
 
 def _value_sizes_out(env: Env, self: Tensor, out: Tensor) -> dict[str, int]:
@@ -126,6 +144,11 @@ CONTRACTS = {
         vendor="aten",
         kernels=(aclnnNonzero, aclop_NonZero),
         probes=("aclnnNonzero",),
+        examples=(
+            "self=values(f32[4], [0, 1, 0, 2]), out=strided(int64[4, 1])",
+            "self=values(f32[], [0])",
+            "self=values(f32[], [3])",
+        ),
         value_sizes=_value_sizes_default,
         value_size_names=("count",),
     ),
@@ -145,6 +168,25 @@ CONTRACTS = {
         vendor="aten",
         kernels=(aclnnNonzero, aclop_NonZero),
         probes=("aclnnNonzero",),
+        examples=(
+            "self=values(f32[4], [0, 1, 0, 2]), out=strided(int64[4, 1])",
+            "self=values(f32[], [0])",
+            "self=values(f32[], [3])",
+        ),
+        differences=(
+            Difference(
+                ("output out shape", "aclnnInplaceCopy self shape", "missing aclnnInplaceCopy", "missing ViewCopy"),
+                ("The vendor works on a copy of such a target, and copies the rows back without " "resizing it."),
+                when=_difference1_out),
+            Difference(("output out shape", "aclnnInplaceCopy self shape", "missing ViewCopy"),
+                ("On this route the vendor does the same with a target that is larger than the "
+                    "most that it could need."), route=Route.ACL_OP, when=_difference2_out),
+            Difference(
+                ("output out format", "NonZero out format", "NonZero out identity", "missing Identity",
+                    "order of Identity", "AsStrided x format", "ViewCopy dst format", "ViewCopy y format"),
+                ("The vendor casts the target to the format of self. Ours keeps the format that " "the caller chose."),
+                route=Route.ACL_OP),
+        ),
         value_sizes=_value_sizes_out,
         value_size_names=("count",),
     ),

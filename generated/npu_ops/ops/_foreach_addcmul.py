@@ -22,12 +22,12 @@ def __foreach_addcmul_Scalar_gradients(
         gradient_of["self"] = grad_result
     if needs["tensor1"]:
         gradient_of["tensor1"] = (
-            tuple(grad_result[index] * value * tensor2[index]
+            tuple(grad_result[index] * (tensor2[index] * value)
                 for index in rules.each(rules.range(0, rules.minimum(len(grad_result), len(tensor2)))))
         )
     if needs["tensor2"]:
         gradient_of["tensor2"] = (
-            tuple(grad_result[index] * value * tensor1[index]
+            tuple(grad_result[index] * (tensor1[index] * value)
                 for index in rules.each(rules.range(0, rules.minimum(len(grad_result), len(tensor1)))))
         )
     return gradient_of
@@ -36,8 +36,8 @@ def __foreach_addcmul_Scalar_gradients(
 def __foreach_addcmul_ScalarList_gradients(
     needs: dict[str, bool],
     tensor2: list[torch.Tensor],
-    tensor1: list[torch.Tensor],
     scalars: list[bool | int | float | complex],
+    tensor1: list[torch.Tensor],
     grad_result: list[torch.Tensor],
 ) -> dict[str, torch.Tensor | list[torch.Tensor] | None]:
     gradient_of = {}
@@ -45,13 +45,13 @@ def __foreach_addcmul_ScalarList_gradients(
         gradient_of["self"] = grad_result
     if needs["tensor1"]:
         gradient_of["tensor1"] = (
-            tuple(grad_result[index] * scalars[index] * tensor2[index]
+            tuple(grad_result[index] * (tensor2[index] * scalars[index])
                 for index in rules.each(
                     rules.range(0, rules.minimum(rules.minimum(len(grad_result), len(scalars)), len(tensor2)))))
         )
     if needs["tensor2"]:
         gradient_of["tensor2"] = (
-            tuple(grad_result[index] * scalars[index] * tensor1[index]
+            tuple(grad_result[index] * (tensor1[index] * scalars[index])
                 for index in rules.each(
                     rules.range(0, rules.minimum(rules.minimum(len(grad_result), len(scalars)), len(tensor1)))))
         )
@@ -74,13 +74,13 @@ register(
     CONTRACTS["_foreach_addcmul.ScalarList"],
     reference=aten_reference(CONTRACTS["_foreach_addcmul.ScalarList"]),
     backward=Backward(__foreach_addcmul_ScalarList_gradients, inputs=("self", "tensor1", "tensor2"),
-        outputs={"result": True}, saved=("tensor2", "tensor1", "scalars")),
+        outputs={"result": True}, saved=("tensor2", "scalars", "tensor1")),
 )
 register(
     CONTRACTS["_foreach_addcmul_.ScalarList"],
     reference=aten_reference(CONTRACTS["_foreach_addcmul.ScalarList"]),
     backward=Backward(__foreach_addcmul_ScalarList_gradients, inputs=("self", "tensor1", "tensor2"),
-        outputs={"result": True}, saved=("tensor2", "tensor1", "scalars")),
+        outputs={"result": True}, saved=("tensor2", "scalars", "tensor1")),
 )
 register(
     CONTRACTS["_foreach_addcmul.Tensor"],

@@ -22,4 +22,12 @@ inline void take_reported_size(const at::Tensor& output, const aclTensor* launch
     output.resize_(at::IntArrayRef(sizes, rank));
 }
 
+// `written` is the target itself, or a contiguous copy that the kernel has written in its place.
+inline void take_result(const at::Tensor& target, const at::Tensor& written)
+{
+    if (!written.is_same(target)) {
+        target.resize_(written.sizes()).copy_(written);
+    }
+}
+
 } // namespace opspec

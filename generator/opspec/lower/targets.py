@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from opspec.diagnostics import Span
 from opspec.lang import ir, types
 from opspec.lang.builtins import BuiltinName
@@ -42,6 +44,12 @@ def copy_into_targets(steps: ir.Block, overload: Overload, form: Form) -> ir.Blo
         if not (isinstance(statement, ir.Assign) and statement.name in targets):
             return [statement]
         output, target, value = outputs[statement.name], targets[statement.name], statement.value
+        # The target has the size of the bound so far, and what is assigned may be smaller.
+        is_bounded = output.shape is not None and any(
+            name in overload.value_sizes for name in ir.reads([output.shape.expr])
+        )
+        if is_bounded and form.kind is FormKind.OUT:
+            output = replace(output, shape=None)
         if not output.from_steps:
             return [ir.Effect(built(BuiltinName.COPY, target, value), span=statement.span)]
         span = statement.span or output.span

@@ -8,6 +8,25 @@ from ...runtime.contracts.kernel import Kernel, Param
 from ...runtime.contracts.kinds import Role
 from ...runtime.contracts.run import Run
 from ...runtime.contracts.tensor import Number, Tensor
+from ...target.env import Env
+
+
+aclnnForeachAddcmulScalar = Kernel(
+    name="aclnnForeachAddcmulScalar",
+    params=(
+        Param("x1", "Tensor[]"),
+        Param("x2", "Tensor[]"),
+        Param("x3", "Tensor[]"),
+        Param("scalar"),
+        Param("out", "Tensor[]", Role.OUT),
+    ),
+    socs=("A2", "A3", "Ascend950"),
+    dtypes=(
+        DtypeLimit(("x1", "x2", "x3", "out"), ("float32", "float16", "int32", "bfloat16")),
+        DtypeLimit(("scalar",), ("float32", "float16", "int32")),
+    ),
+    listed=True,
+)
 
 
 aclnnForeachAddcmulScalarV2 = Kernel(
@@ -30,6 +49,7 @@ aclnnForeachAddcmulScalarV2 = Kernel(
 
 def addcmul_in_chunks(
     run: Run,
+    env: Env,
     self: tuple[Tensor, ...],
     tensor1: tuple[Tensor, ...],
     tensor2: tuple[Tensor, ...],
@@ -37,7 +57,13 @@ def addcmul_in_chunks(
     result: tuple[Tensor, ...],
     size: int,
 ) -> None:
-    """A launch takes `size` items of each list."""
+    """A launch takes `size` items of each list. That of an older CANN takes them all."""
+    if not env.has_kernel("aclnnForeachAddcmulScalarV2"):
+        own_dtype = self[0].dtype
+        if own_dtype not in ("float16", "float32"):
+            raise rules.CheckError("this CANN has no kernel for lists of ", own_dtype)
+        run.launch(aclnnForeachAddcmulScalar, self, tensor1, tensor2, self[0].new_scalar(value, own_dtype), result)
+        return
     factor = value
     if rules.is_integral(value) and not rules.is_bool(value):
         factor = rules.to_float(value)

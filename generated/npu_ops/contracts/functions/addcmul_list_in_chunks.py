@@ -19,8 +19,7 @@ aclnnForeachAddcmulScalarList = Kernel(
         Param("scalars"),
         Param("out", "Tensor[]", Role.OUT),
     ),
-    socs=("Ascend910A", "Ascend310P", "A2", "Ascend310B", "A3", "Ascend950"),
-    unknown_socs=("Ascend910A", "Ascend310P", "Ascend310B"),
+    socs=("A2", "A3", "Ascend950"),
     dtypes=(
         DtypeLimit(("x1", "x2", "x3", "scalars", "out"), ("float32", "float16", "int32", "bfloat16")),
     ),
@@ -38,6 +37,8 @@ def addcmul_list_in_chunks(
     size: int,
 ) -> None:
     """The same, with a value for each item."""
+    if self[0].dtype not in ("float16", "float32", "bfloat16"):
+        raise rules.CheckError("there is no kernel for lists of ", self[0].dtype)
     start = 0
     for start2 in rules.each(
         rules.range(0, rules.minimum(rules.minimum(rules.minimum(len(self), len(tensor1)), len(tensor2)), len(result)),

@@ -2,31 +2,13 @@
 
 from __future__ import annotations
 
+from ...runtime.contracts import rules
 from ...runtime.contracts.dtype_limits import DtypeLimit
 from ...runtime.contracts.kernel import Kernel, Param
 from ...runtime.contracts.kinds import Role
 from ...runtime.contracts.run import Run
 from ...runtime.contracts.tensor import Tensor
-from ...target.env import Env
-
-
-aclnnDropoutGenMaskV2Tensor = Kernel(
-    name="aclnnDropoutGenMaskV2Tensor",
-    params=(
-        Param("shape", "int[]"),
-        Param("prob", "double"),
-        Param("seed_tensor"),
-        Param("offset_tensor"),
-        Param("offset", "int64_t"),
-        Param("prob_data_type", "dtype"),
-        Param("out", "Tensor", Role.OUT),
-    ),
-    socs=("A2", "A3", "Ascend950"),
-    dtypes=(
-        DtypeLimit(("out",), ("uint8",)),
-    ),
-    listed=True,
-)
+from .mask_bytes import mask_bytes
 
 
 aclnnDropoutGenMaskV2 = Kernel(
@@ -48,12 +30,10 @@ aclnnDropoutGenMaskV2 = Kernel(
 )
 
 
-def draw_mask(run: Run, env: Env, shape: tuple[int, ...], p: float, dtype: str, mask: Tensor) -> None:
-    """Fills the mask with bits that are each 0 with probability p."""
-    if env.has_option("capturing"):
-        seed_on_device, offset_on_device, offset_in_graph = run.philox_in_graph(None, 10)
-        run.launch(aclnnDropoutGenMaskV2Tensor, shape, p, seed_on_device, offset_on_device, offset_in_graph, dtype,
-            mask)
-    else:
-        seed, offset = run.philox(None, 10)
-        run.launch(aclnnDropoutGenMaskV2, shape, p, seed, offset, dtype, mask)
+def draw_mask(run: Run, x: Tensor, p: float) -> Tensor:
+    """A bit for each element of x, which is 0 with probability p."""
+    rules.spend()
+    mask = x.new_empty((mask_bytes(x.numel()),), "uint8")
+    seed, offset = run.philox(None, 10)
+    run.launch(aclnnDropoutGenMaskV2, x.shape, p, seed, offset, x.dtype, mask)
+    return mask

@@ -2,6 +2,7 @@
 
 #include "op_plugin/AclOpsInterface.h"
 #include "op_plugin/utils/OpAdapter.h"
+#include "op_plugin/utils/OpSpecMemory.h"
 #include "op_plugin/utils/OpSpecRules.h"
 #include "op_plugin/utils/OpSpecSteps.h"
 
@@ -11,7 +12,12 @@ using npu_preparation = at_npu::native::OpPreparation;
 at::Tensor nonzero(const at::Tensor& self)
 {
     int64_t count = self.numel();
-    at::Tensor out = npu_preparation::apply_tensor_without_format({count, self.dim()}, self.options().dtype(at::kLong));
+    at::Tensor out;
+    if (self.dim() == 0) {
+        out = opspec::new_empty(self, at::DimVector{self.item().toDouble() == 0.0 ? 0 : 1, 0}, at::kLong);
+    } else {
+        out = npu_preparation::apply_tensor({count, self.dim()}, self.options().dtype(at::kLong), self);
+    }
 
     at_npu::native::OpCommand cmd;
     opspec::ResizedOutputs resized = {0};
@@ -32,6 +38,10 @@ at::Tensor& nonzero_out(const at::Tensor& self, at::Tensor& out)
     int64_t count = self.numel();
     npu_preparation::check_memory({self}, {out});
     npu_preparation::check_tensor({self}, out, out.scalar_type(), {count, self.dim()});
+    if (self.dim() == 0) {
+        opspec::memory::check_overlap("out", out, {self.item().toDouble() == 0.0 ? 0 : 1, 0}, {{"self", self}}, {});
+        npu_preparation::check_tensor({self}, out, out.scalar_type(), {self.item().toDouble() == 0.0 ? 0 : 1, 0});
+    }
 
     at::Tensor out_contiguous = opspec::contiguous_target(out);
     at_npu::native::OpCommand cmd;

@@ -22,13 +22,17 @@ std::vector<at::Tensor> _foreach_addcmul(
     const at::Scalar& value)
 {
     TORCH_CHECK(opspec::len(self) > 0, "the lists must have at least one tensor", OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(opspec::len(tensor1) == opspec::len(self) && opspec::len(tensor2) == opspec::len(self),
+        "the lists must be equally long, but have ", opspec::len(self), ", ", opspec::len(tensor1), " and ",
+        opspec::len(tensor2), " tensors", OPS_ERROR(ErrCode::PARAM));
 
-    bool has_kernels = opspec::soc_in({opspec::kA2, opspec::kA3, opspec::kAscend950});
-    bool fits_kernels = at::isFloatingType(opspec::item(self, 0).scalar_type()) && op_rules::is_uniform(self) &&
+    bool fits_kernels = opspec::soc_in({opspec::kA2, opspec::kA3, opspec::kAscend950}) &&
+        !at::isIntegralType(opspec::item(self, 0).scalar_type(), true) && op_rules::is_uniform(self) &&
         op_rules::same_layouts(self, tensor1) && op_rules::same_layouts(self, tensor2);
     static const bool has_foreach_addcmul_scalar_v2 = check_aclnn_kernel_available("aclnnForeachAddcmulScalarV2");
     opspec::List<at::Tensor> result;
-    if (!(has_kernels && has_foreach_addcmul_scalar_v2 && fits_kernels) || value.isComplex()) {
+    if (!fits_kernels || value.isComplex() ||
+        (!at_npu::native::env::CheckJitDisable() && !has_foreach_addcmul_scalar_v2)) {
         result =
             opspec::List<at::Tensor>(at::compositeexplicitautograd::_foreach_addcmul(self, tensor1, tensor2, value));
         return opspec::as_vector(opspec::memory::each_as_output(result, {}));
@@ -45,12 +49,16 @@ std::vector<at::Tensor> _foreach_addcmul(
 void _foreach_addcmul_(at::TensorList self, at::TensorList tensor1, at::TensorList tensor2, const at::Scalar& value)
 {
     TORCH_CHECK(opspec::len(self) > 0, "the lists must have at least one tensor", OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(opspec::len(tensor1) == opspec::len(self) && opspec::len(tensor2) == opspec::len(self),
+        "the lists must be equally long, but have ", opspec::len(self), ", ", opspec::len(tensor1), " and ",
+        opspec::len(tensor2), " tensors", OPS_ERROR(ErrCode::PARAM));
 
-    bool has_kernels = opspec::soc_in({opspec::kA2, opspec::kA3, opspec::kAscend950});
-    bool fits_kernels = at::isFloatingType(opspec::item(self, 0).scalar_type()) && op_rules::is_uniform(self) &&
+    bool fits_kernels = opspec::soc_in({opspec::kA2, opspec::kA3, opspec::kAscend950}) &&
+        !at::isIntegralType(opspec::item(self, 0).scalar_type(), true) && op_rules::is_uniform(self) &&
         op_rules::same_layouts(self, tensor1) && op_rules::same_layouts(self, tensor2);
     static const bool has_foreach_addcmul_scalar_v2 = check_aclnn_kernel_available("aclnnForeachAddcmulScalarV2");
-    if (!(has_kernels && has_foreach_addcmul_scalar_v2 && fits_kernels) || value.isComplex()) {
+    if (!fits_kernels || value.isComplex() ||
+        (!at_npu::native::env::CheckJitDisable() && !has_foreach_addcmul_scalar_v2)) {
         at::compositeexplicitautograd::_foreach_addcmul_(self, tensor1, tensor2, value);
         return;
     }
@@ -65,6 +73,9 @@ std::vector<at::Tensor> _foreach_addcmul(
     at::ArrayRef<at::Scalar> scalars)
 {
     TORCH_CHECK(opspec::len(self) > 0, "the lists must have at least one tensor", OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(opspec::len(tensor1) == opspec::len(self) && opspec::len(tensor2) == opspec::len(self),
+        "the lists must be equally long, but have ", opspec::len(self), ", ", opspec::len(tensor1), " and ",
+        opspec::len(tensor2), " tensors", OPS_ERROR(ErrCode::PARAM));
 
     opspec::List<at::Tensor> result(at::compositeexplicitautograd::_foreach_addcmul(self, tensor1, tensor2, scalars));
     return opspec::as_vector(opspec::memory::each_as_output(result, {}));
@@ -77,6 +88,9 @@ void _foreach_addcmul_(
     at::ArrayRef<at::Scalar> scalars)
 {
     TORCH_CHECK(opspec::len(self) > 0, "the lists must have at least one tensor", OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(opspec::len(tensor1) == opspec::len(self) && opspec::len(tensor2) == opspec::len(self),
+        "the lists must be equally long, but have ", opspec::len(self), ", ", opspec::len(tensor1), " and ",
+        opspec::len(tensor2), " tensors", OPS_ERROR(ErrCode::PARAM));
 
     at::compositeexplicitautograd::_foreach_addcmul_(self, tensor1, tensor2, scalars);
 }
@@ -88,13 +102,17 @@ std::vector<at::Tensor> _foreach_addcmul(
     const at::Tensor& scalars)
 {
     TORCH_CHECK(opspec::len(self) > 0, "the lists must have at least one tensor", OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(opspec::len(tensor1) == opspec::len(self) && opspec::len(tensor2) == opspec::len(self),
+        "the lists must be equally long, but have ", opspec::len(self), ", ", opspec::len(tensor1), " and ",
+        opspec::len(tensor2), " tensors", OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(opspec::equal(scalars.sizes(), at::DimVector{opspec::len(self)}) && scalars.is_contiguous(),
+        "scalars must be contiguous and have the shape [", opspec::len(self), "]", OPS_ERROR(ErrCode::PARAM));
 
-    bool has_kernels = opspec::soc_in({opspec::kA2, opspec::kA3, opspec::kAscend950});
-    bool fits_kernels = at::isFloatingType(opspec::item(self, 0).scalar_type()) && op_rules::is_uniform(self) &&
+    bool fits_kernels = opspec::soc_in({opspec::kA2, opspec::kA3, opspec::kAscend950}) &&
+        !at::isIntegralType(opspec::item(self, 0).scalar_type(), true) && op_rules::is_uniform(self) &&
         op_rules::same_layouts(self, tensor1) && op_rules::same_layouts(self, tensor2);
-    static const bool has_foreach_addcmul_scalar_list = check_aclnn_kernel_available("aclnnForeachAddcmulScalarList");
     opspec::List<at::Tensor> result;
-    if (!at_npu::native::env::CheckJitDisable() || !(has_kernels && has_foreach_addcmul_scalar_list && fits_kernels)) {
+    if (!at_npu::native::env::CheckJitDisable() || !fits_kernels) {
         result =
             opspec::List<at::Tensor>(at::compositeexplicitautograd::_foreach_addcmul(self, tensor1, tensor2, scalars));
         return opspec::as_vector(opspec::memory::each_as_output(result, {}));
@@ -112,12 +130,16 @@ std::vector<at::Tensor> _foreach_addcmul(
 void _foreach_addcmul_(at::TensorList self, at::TensorList tensor1, at::TensorList tensor2, const at::Tensor& scalars)
 {
     TORCH_CHECK(opspec::len(self) > 0, "the lists must have at least one tensor", OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(opspec::len(tensor1) == opspec::len(self) && opspec::len(tensor2) == opspec::len(self),
+        "the lists must be equally long, but have ", opspec::len(self), ", ", opspec::len(tensor1), " and ",
+        opspec::len(tensor2), " tensors", OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(opspec::equal(scalars.sizes(), at::DimVector{opspec::len(self)}) && scalars.is_contiguous(),
+        "scalars must be contiguous and have the shape [", opspec::len(self), "]", OPS_ERROR(ErrCode::PARAM));
 
-    bool has_kernels = opspec::soc_in({opspec::kA2, opspec::kA3, opspec::kAscend950});
-    bool fits_kernels = at::isFloatingType(opspec::item(self, 0).scalar_type()) && op_rules::is_uniform(self) &&
+    bool fits_kernels = opspec::soc_in({opspec::kA2, opspec::kA3, opspec::kAscend950}) &&
+        !at::isIntegralType(opspec::item(self, 0).scalar_type(), true) && op_rules::is_uniform(self) &&
         op_rules::same_layouts(self, tensor1) && op_rules::same_layouts(self, tensor2);
-    static const bool has_foreach_addcmul_scalar_list = check_aclnn_kernel_available("aclnnForeachAddcmulScalarList");
-    if (!at_npu::native::env::CheckJitDisable() || !(has_kernels && has_foreach_addcmul_scalar_list && fits_kernels)) {
+    if (!at_npu::native::env::CheckJitDisable() || !fits_kernels) {
         at::compositeexplicitautograd::_foreach_addcmul_(self, tensor1, tensor2, scalars);
         return;
     }

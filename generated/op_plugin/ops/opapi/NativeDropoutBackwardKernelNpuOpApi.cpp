@@ -5,29 +5,48 @@
 #include "op_plugin/utils/op_api_common.h"
 #include "op_plugin/utils/OpSpecMemory.h"
 #include "op_plugin/utils/OpSpecRules.h"
+#include "op_plugin/utils/OpSpecSteps.h"
 
 namespace op_api {
-using npu_preparation = at_npu::native::OpPreparation;
 
 at::Tensor native_dropout_backward(const at::Tensor& grad_output, const at::Tensor& mask, double scale)
 {
     TORCH_CHECK(scale == 0.0 || scale >= 1.0, "scale must be 0 or at least 1, but got ", opspec::text(scale),
         OPS_ERROR(ErrCode::VALUE));
-    DO_COMPATIBILITY(aclnnDropoutDoMask, acl_op::native_dropout_backward(grad_output, mask, scale));
 
-    at::Tensor grad_input;
-    if (scale == 1.0) {
-        grad_input = grad_output.clone();
-    } else if (scale == 0.0) {
-        grad_input = at::zeros(grad_output.sizes(), grad_output.options().dtype(grad_output.scalar_type()));
-    } else if (grad_output.numel() == 0) {
-        grad_input = npu_preparation::apply_tensor_without_format(grad_output.sizes(), grad_output.options());
-        return grad_input;
-    } else {
-        grad_input = npu_preparation::apply_tensor_without_format(grad_output.sizes(), grad_output.options());
-        double prob = 1.0 - opspec::divide(1.0, scale);
-        EXEC_NPU_CMD(aclnnDropoutDoMask, grad_output, mask, prob, grad_input);
+    static const bool has_dropout_v3_grad = check_aclnn_kernel_available("aclnnDropoutV3Grad");
+    bool has_own_kernel = opspec::soc_in({opspec::kAscend950}) && has_dropout_v3_grad;
+    static const bool has_dropout_do_mask = check_aclnn_kernel_available("aclnnDropoutDoMask");
+    if (!has_own_kernel && !has_dropout_do_mask) {
+        TORCH_CHECK(c10_npu::GetSocVersion() < c10_npu::SocVersion::Ascend950,
+            "this call needs the aclop fallback, which this SoC does not have", OPS_ERROR(ErrCode::PARAM));
+        return acl_op::native_dropout_backward(grad_output, mask, scale);
     }
-    return opspec::memory::as_output(grad_input, {});
+
+    double p = scale == 0.0 ? 1.0 : 1.0 - opspec::divide(1.0, scale);
+    at::Tensor grad_input;
+    if (p == 0.0) {
+        grad_input = grad_output.clone();
+    } else if (p == 1.0) {
+        grad_input = at::zeros(grad_output.sizes(), grad_output.options().dtype(grad_output.scalar_type()));
+    } else if (mask.numel() == 0) {
+        grad_input = at::empty_strided(grad_output.sizes(),
+            p == 0.0 ? opspec::dense_strides(grad_output) :
+            opspec::strides_for(grad_output.sizes(), at::MemoryFormat::Contiguous), grad_output.options());
+        return grad_input;
+    } else if (has_own_kernel) {
+        grad_input = at::empty_strided(grad_output.sizes(),
+            p == 0.0 ? opspec::dense_strides(grad_output) :
+            opspec::strides_for(grad_output.sizes(), at::MemoryFormat::Contiguous), grad_output.options());
+        EXEC_NPU_CMD(aclnnDropoutV3Grad, grad_output, mask, scale, grad_input);
+    } else {
+        grad_input = at::empty_strided(grad_output.sizes(),
+            p == 0.0 ? opspec::dense_strides(grad_output) :
+            opspec::strides_for(grad_output.sizes(), at::MemoryFormat::Contiguous), grad_output.options());
+        EXEC_NPU_CMD(aclnnDropoutDoMask, grad_output, mask, p, grad_input);
+    }
+    return opspec::memory::as_output(grad_input, {},
+        p == 0.0 ? opspec::dense_strides(grad_output) :
+        opspec::strides_for(grad_output.sizes(), at::MemoryFormat::Contiguous));
 }
 } // namespace op_api

@@ -6,7 +6,9 @@
 #include "op_plugin/utils/OpSpecMemory.h"
 #include "op_plugin/utils/OpSpecRandom.h"
 #include "op_plugin/utils/OpSpecRules.h"
-#include "op_plugin/utils/opspec/draw_mask.h"
+#include "op_plugin/utils/OpSpecSteps.h"
+#include "op_plugin/utils/opspec/draw_mask_aside.h"
+#include "op_plugin/utils/opspec/draw_mask_in_graph.h"
 #include "op_plugin/utils/opspec/draws_per_thread.h"
 #include "op_plugin/utils/opspec/mask_bytes.h"
 
@@ -20,40 +22,66 @@ std::tuple<at::Tensor, at::Tensor> native_dropout(const at::Tensor& input, doubl
 
     bool keeps_all = p == 0.0 || !(train.has_value() ? train.value() : true);
     bool is_random = !keeps_all && p != 1.0;
-    at::Tensor output;
     at::Tensor mask;
+    at::Tensor output;
     if (keeps_all) {
-        output = input.clone();
         mask = at::ones(input.sizes(), input.options().dtype(at::kBool));
+        output = input.clone();
     } else if (!is_random) {
         output = at::zeros(input.sizes(), input.options().dtype(input.scalar_type()));
         mask = at::zeros(input.sizes(), input.options().dtype(at::kBool));
     } else if (!opspec::soc_in({opspec::kAscend950})) {
-        mask = npu_preparation::apply_tensor_without_format(is_random ?
-            at::DimVector{op_rules::mask_bytes(input.numel())} : at::DimVector(input.sizes()),
-            input.options().dtype(is_random ? at::kByte : at::kBool));
-        op_rules::draw_mask(input.sizes(), p, input.scalar_type(), mask);
-        output = npu_preparation::apply_tensor_without_format(input.sizes(), input.options());
+        if (opspec::is_capturing()) {
+            mask = op_rules::draw_mask_in_graph(input, p);
+        } else {
+            mask = op_rules::draw_mask_aside(input, p);
+        }
+        output = at::empty_strided(input.sizes(),
+            keeps_all ? opspec::dense_strides(input) :
+            opspec::strides_for(input.sizes(), at::MemoryFormat::Contiguous), input.options());
         EXEC_NPU_CMD(aclnnDropoutDoMask, input, mask, p, output);
     } else if (input.numel() == 0) {
-        output = npu_preparation::apply_tensor_without_format(input.sizes(), input.options());
+        output = at::empty_strided(input.sizes(),
+            keeps_all ? opspec::dense_strides(input) :
+            opspec::strides_for(input.sizes(), at::MemoryFormat::Contiguous), input.options());
         mask = npu_preparation::apply_tensor_without_format(is_random ?
             at::DimVector{op_rules::mask_bytes(input.numel())} : at::DimVector(input.sizes()),
             input.options().dtype(is_random ? at::kByte : at::kBool));
         return std::make_tuple(output, mask);
+    } else if (opspec::is_capturing()) {
+        at::Tensor seed_on_device;
+        at::Tensor offset_on_device;
+        int64_t offset_in_graph{};
+        std::tie(seed_on_device, offset_on_device,
+            offset_in_graph) = opspec::philox_in_graph(c10::optional<at::Generator>(),
+            op_rules::draws_per_thread(input.numel()));
+        output = at::empty_strided(input.sizes(),
+            keeps_all ? opspec::dense_strides(input) :
+            opspec::strides_for(input.sizes(), at::MemoryFormat::Contiguous), input.options());
+        mask = npu_preparation::apply_tensor_without_format(is_random ?
+            at::DimVector{op_rules::mask_bytes(input.numel())} : at::DimVector(input.sizes()),
+            input.options().dtype(is_random ? at::kByte : at::kBool));
+        at::Tensor optional_noise_shape;
+        EXEC_NPU_CMD(aclnnDropoutV3Tensor, input, optional_noise_shape, p, seed_on_device, offset_on_device,
+            offset_in_graph, output, mask);
     } else {
         // The 950 draws the mask and applies it in one kernel.
         int64_t seed{};
         int64_t offset{};
         std::tie(seed, offset) = opspec::philox(c10::optional<at::Generator>(),
             op_rules::draws_per_thread(input.numel()));
-        output = npu_preparation::apply_tensor_without_format(input.sizes(), input.options());
+        output = at::empty_strided(input.sizes(),
+            keeps_all ? opspec::dense_strides(input) :
+            opspec::strides_for(input.sizes(), at::MemoryFormat::Contiguous), input.options());
         mask = npu_preparation::apply_tensor_without_format(is_random ?
             at::DimVector{op_rules::mask_bytes(input.numel())} : at::DimVector(input.sizes()),
             input.options().dtype(is_random ? at::kByte : at::kBool));
         at::Tensor optional_noise_shape;
         EXEC_NPU_CMD(aclnnDropoutV3, input, optional_noise_shape, p, seed, offset, output, mask);
     }
-    return std::make_tuple(opspec::memory::as_output(output, {}), mask);
+    return std::make_tuple(
+        opspec::memory::as_output(output, {},
+            keeps_all ? opspec::dense_strides(input) :
+            opspec::strides_for(input.sizes(), at::MemoryFormat::Contiguous)), opspec::memory::as_output(mask, {}));
 }
 } // namespace op_api

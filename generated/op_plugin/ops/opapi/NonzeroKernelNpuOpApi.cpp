@@ -3,6 +3,7 @@
 #include "op_plugin/AclOpsInterface.h"
 #include "op_plugin/OpApiInterface.h"
 #include "op_plugin/utils/op_api_common.h"
+#include "op_plugin/utils/OpSpecMemory.h"
 #include "op_plugin/utils/OpSpecResizing.h"
 #include "op_plugin/utils/OpSpecRules.h"
 
@@ -14,7 +15,13 @@ at::Tensor nonzero(const at::Tensor& self)
     DO_COMPATIBILITY(aclnnNonzero, acl_op::nonzero(self));
 
     int64_t count = self.numel();
-    at::Tensor out = npu_preparation::apply_tensor_without_format({count, self.dim()}, self.options().dtype(at::kLong));
+    // The kernel reports no size for a result without elements, so the one value of a 0-dim tensor is read here.
+    at::Tensor out;
+    if (self.dim() == 0) {
+        out = opspec::new_empty(self, at::DimVector{self.item().toDouble() == 0.0 ? 0 : 1, 0}, at::kLong);
+    } else {
+        out = npu_preparation::apply_tensor_without_format({count, self.dim()}, self.options().dtype(at::kLong));
+    }
 
     auto launched = EXEC_NPU_CMD_SYNC(aclnnNonzero, self, out);
     opspec::take_reported_size(out, launched.Get<1>());
@@ -30,9 +37,16 @@ at::Tensor& nonzero_out(const at::Tensor& self, at::Tensor& out)
     int64_t count = self.numel();
     npu_preparation::check_memory({self}, {out});
     npu_preparation::check_tensor({self}, out, out.scalar_type(), {count, self.dim()});
+    // The kernel reports no size for a result without elements, so the one value of a 0-dim tensor is read here.
+    if (self.dim() == 0) {
+        opspec::memory::check_overlap("out", out, {self.item().toDouble() == 0.0 ? 0 : 1, 0}, {{"self", self}}, {});
+        npu_preparation::check_tensor({self}, out, out.scalar_type(), {self.item().toDouble() == 0.0 ? 0 : 1, 0});
+    }
 
-    auto launched = EXEC_NPU_CMD_SYNC(aclnnNonzero, self, out);
-    opspec::take_reported_size(out, launched.Get<1>());
+    at::Tensor out_contiguous = out.contiguous();
+    auto launched = EXEC_NPU_CMD_SYNC(aclnnNonzero, self, out_contiguous);
+    opspec::take_reported_size(out_contiguous, launched.Get<1>());
+    opspec::take_result(out, out_contiguous);
     return out;
 }
 } // namespace op_api

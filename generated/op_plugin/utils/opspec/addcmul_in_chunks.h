@@ -6,7 +6,7 @@
 #include "op_plugin/utils/OpSpecRules.h"
 
 namespace op_rules {
-// A launch takes `size` items of each list.
+// A launch takes `size` items of each list. That of an older CANN takes them all.
 inline void addcmul_in_chunks(
     at::TensorList self,
     at::TensorList tensor1,
@@ -15,6 +15,15 @@ inline void addcmul_in_chunks(
     at::TensorList result,
     int64_t size)
 {
+    static const bool has_foreach_addcmul_scalar_v2 = check_aclnn_kernel_available("aclnnForeachAddcmulScalarV2");
+    if (!has_foreach_addcmul_scalar_v2) {
+        at::ScalarType own_dtype = opspec::item(self, 0).scalar_type();
+        TORCH_CHECK(own_dtype == at::kHalf || own_dtype == at::kFloat, "this CANN has no kernel for lists of ",
+            opspec::text(own_dtype), OPS_ERROR(ErrCode::PARAM));
+        at::Tensor scalar = opspec::new_scalar(opspec::item(self, 0), value, own_dtype);
+        EXEC_NPU_CMD(aclnnForeachAddcmulScalar, self, tensor1, tensor2, scalar, result);
+        return;
+    }
     // The kernel wants a floating value beside floating tensors.
     at::Scalar factor = value;
     if (value.isIntegral(true) && !value.isBoolean()) {

@@ -15,6 +15,11 @@ inline void addcmul_list_in_chunks(
     at::TensorList result,
     int64_t size)
 {
+    TORCH_CHECK(opspec::item(self, 0).scalar_type() == at::kHalf ||
+        opspec::item(self, 0).scalar_type() == at::kFloat || opspec::item(self, 0).scalar_type() == at::kBFloat16,
+        "there is no kernel for lists of ", opspec::text(opspec::item(self, 0).scalar_type()),
+        OPS_ERROR(ErrCode::PARAM));
+
     int64_t start = 0;
     for (int64_t start2 :
         opspec::range(0,

@@ -5,27 +5,22 @@
 #include "op_plugin/utils/op_api_common.h"
 #include "op_plugin/utils/OpSpecRandom.h"
 #include "op_plugin/utils/OpSpecRules.h"
-#include "op_plugin/utils/OpSpecSteps.h"
+#include "op_plugin/utils/opspec/mask_bytes.h"
 
 namespace op_rules {
-// Fills the mask with bits that are each 0 with probability p.
-inline void draw_mask(at::IntArrayRef shape, double p, at::ScalarType dtype, const at::Tensor& mask)
+// A bit for each element of x, which is 0 with probability p.
+inline at::Tensor draw_mask(const at::Tensor& x, double p)
 {
+    at::Tensor mask = opspec::new_empty(x, at::DimVector{op_rules::mask_bytes(x.numel())}, at::kByte);
     constexpr int64_t kDrawsPerMask = 10;
-    if (opspec::is_capturing()) {
-        // Each replay of the graph must draw new bits, so the seed stays on the device.
-        at::Tensor seed_on_device;
-        at::Tensor offset_on_device;
-        int64_t offset_in_graph{};
-        std::tie(seed_on_device, offset_on_device,
-            offset_in_graph) = opspec::philox_in_graph(c10::optional<at::Generator>(), kDrawsPerMask);
-        EXEC_NPU_CMD(aclnnDropoutGenMaskV2Tensor, shape, p, seed_on_device, offset_on_device, offset_in_graph, dtype,
-            mask);
-    } else {
-        int64_t seed{};
-        int64_t offset{};
-        std::tie(seed, offset) = opspec::philox(c10::optional<at::Generator>(), kDrawsPerMask);
-        EXEC_NPU_CMD(aclnnDropoutGenMaskV2, shape, p, seed, offset, dtype, mask);
-    }
+    int64_t seed{};
+    int64_t offset{};
+    std::tie(seed, offset) = opspec::philox(c10::optional<at::Generator>(), kDrawsPerMask);
+
+    at::DimVector shape_values = at::DimVector(x.sizes());
+    at::IntArrayRef shape_ref = shape_values;
+    at::ScalarType prob_data_type = x.scalar_type();
+    EXEC_NPU_CMD(aclnnDropoutGenMaskV2, shape_ref, p, seed, offset, prob_data_type, mask);
+    return mask;
 }
 } // namespace op_rules

@@ -73,11 +73,21 @@ def _launch_in_workspace(body: CppStatements, kernel: Kernel, workspace: ir.Expr
 def _launch_and_resize(
     body: CppStatements, kernel: Kernel, node: ir.Launch, args: Sequence[str], *, in_template: bool
 ) -> None:
+    """Such a kernel writes its elements one after the other, whatever the strides of the caller's tensor."""
     body.needs.headers.add(Header.RESIZING)
-    launched = body.local("auto", "launched", f"EXEC_NPU_CMD_SYNC({', '.join([kernel.name, *args])})")
+    outputs = {index: body.expr(node.args[index]) for index in sorted(node.resized)}
+    copies = {
+        index: body.local("at::Tensor", f"{kernel.params[index].name}_contiguous", f"{output}.contiguous()")
+        for index, output in outputs.items()
+        if index in node.in_place
+    }
+    passed = [copies.get(index, arg) for index, arg in enumerate(args)]
+    launched = body.local("auto", "launched", f"EXEC_NPU_CMD_SYNC({', '.join([kernel.name, *passed])})")
     getter = "template Get" if in_template else "Get"
-    for index in sorted(node.resized):
-        body.line(f"opspec::take_reported_size({body.expr(node.args[index])}, {launched}.{getter}<{index}>());")
+    for index, output in outputs.items():
+        body.line(f"opspec::take_reported_size({copies.get(index, output)}, {launched}.{getter}<{index}>());")
+        if index in copies:
+            body.line(f"opspec::take_result({output}, {copies[index]});")
 
 
 def _argument(body: CppStatements, kernel: Kernel, param: Param, value: ir.Expr) -> str:

@@ -130,6 +130,14 @@ def test_sizes_come_from_the_values(device):
     assert listed([values, doubled]) == [[1, 3, 5, 6], [1, 3, 5, 6] * 2]
 
 
+@on_both
+@pytest.mark.parametrize("x", [VALUES, VALUES.abs()], ids=["shrinks", "fills"])
+def test_a_target_with_gaps_takes_a_size_from_the_values(device, x):
+    values, doubled = torch.zeros(12).to(device)[::2], torch.empty(0, device=device)
+    ops.positives.out(x.to(device), values=values, doubled=doubled)
+    assert values.tolist() == x[x > 0].tolist()
+
+
 def test_a_fake_has_an_unbacked_size_with_its_bound():
     shape_env = ShapeEnv()
     with FakeTensorMode(shape_env=shape_env):

@@ -26,12 +26,13 @@ def has_comparable_backward(form: FormUnderTest) -> bool:
     return form.contract.kind is not FormKind.OUT and (bool(form.op.gradients) or form.contract.vendor != "aten")
 
 
-def with_one_node(form: FormUnderTest, case: Case) -> Case:
+def with_one_node(form: FormUnderTest, case: Case) -> Case | None:
     """For a list written in place, autograd has a node for each item and may run them in any order. So it gets one."""
     if form.contract.returns_outputs:
         return case
     lengths = {choice: 1 for choice in case.choices if choice.kind is ChoiceKind.LIST_LENGTH}
-    return redraw(form.contract, case.env, case.choices | lengths) or case
+    shorter = redraw(form.contract, case.env, case.choices | lengths) if lengths else None
+    return shorter if shorter and len(samples(shorter.args[:1])) == 1 else None
 
 
 @dataclass(frozen=True, kw_only=True)

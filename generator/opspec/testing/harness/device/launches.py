@@ -15,14 +15,25 @@ from ....runtime.contracts.tensor import Number, Tensor
 from ....runtime.contracts.unpredicted import UNPREDICTED, is_predicted
 from ....target.dtypes import DTYPES
 from ..common.form import FormUnderTest, Values
-from ..common.recorded import RecordedLaunch, RecordedTensor, is_recorded_scalar, is_recorded_tensor, names_by_storage
-from ..common.tensors import effective_strides
+from ..common.recorded import (
+    RecordedLaunch,
+    RecordedTensor,
+    is_recorded_scalar,
+    is_recorded_tensor,
+    names_by_storage,
+    storage,
+)
+from ..common.tensors import effective_strides, named_tensors
 from ..results import Failure, ProblemKind
 
 
 def hold_to_plan(form: FormUnderTest, plan: Plan, seen: list[RecordedLaunch], given: Values, results: Values) -> None:
     """Casts and other ATen calls launch kernels of their own, so the plan need only be a subsequence."""
     owners = names_by_storage(given, results)
+    # A workspace is recorded by where it starts, which need not be where its storage does.
+    for name, tensor in named_tensors(given):
+        if storage(tensor) and tensor.storage_offset():
+            owners.setdefault(tensor.data_ptr(), []).append(name)
     remaining = iter(seen)
     for planned in plan.launches:
         name = planned.kernel.name
@@ -65,7 +76,8 @@ def _first_fault(
         slots = dict(zip((param.name for param in kernel.params), slots.values(), strict=True))
     for param in kernel.params:
         want, got = planned.args[param.name], slots.get(param.name)
-        if _Slot(kernel, param, owners, with_strides).fits(want, got):
+        # A kernel that reports a size gets a contiguous copy of a target with gaps.
+        if _Slot(kernel, param, owners, with_strides and param.name not in planned.resized).fits(want, got):
             continue
         found, wanted = str(got), repr(want)
         if is_recorded_tensor(got) and got.address in owners:

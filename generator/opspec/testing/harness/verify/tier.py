@@ -137,8 +137,8 @@ class _Comparison:
         form = self.form
         first_backend = Route.ACL_OP if form.contract.op_api is None else Route.OP_API
         cases = [case for case in self.launching if form.plan(case).route == first_backend]
-        cases = surveys.unlike([case for case in cases if not case.is_empty], MAX_BACKWARD_CASES)
-        cases = [replace(case, args=variations.plain(case.args)) for case in map(partial(with_one_node, form), cases)]
+        cases = [case for case in map(partial(with_one_node, form), cases) if case and not case.is_empty]
+        cases = [replace(case, args=variations.plain(case.args)) for case in surveys.unlike(cases, MAX_BACKWARD_CASES)]
 
         def check_case(case: Case) -> Outcome:
             backward = BackwardComparison(
