@@ -19,7 +19,7 @@ NOT_IN_THE_CONTRACT = {"doc", "samples", "dimensions", "prepare", "canonical", "
 COMPARED_BY_EFFECT = {
     *("stated_domain", "like", "pattern", "unsupported", "variant", "callees"),
     *("op_api", "acl_op", "formats", "internal_formats", "lists_kernels", "has_default_message"),
-    *("origin", "in_place"),
+    *("origin", "in_place", "respelled"),
 }
 
 

@@ -13,6 +13,7 @@ import torchgen.model as torchgen
 
 from opspec.importer.failure import Untranslatable
 from opspec.lang import ir, types
+from opspec.lang.check.names import name_in_rules
 from opspec.runtime.contracts.kinds import FormKind
 from opspec.spec.check.outputs import RESULT_TYPES
 from opspec.spec.model.schema import SchemaType
@@ -38,7 +39,7 @@ class Argument:
 
     @property
     def var(self) -> ir.Var:
-        return ir.Var(self.type.rule_type, self.name, self.type.rule_type)
+        return ir.Var(self.type.rule_type, name_in_rules(self.name), self.type.rule_type)
 
     @property
     def is_plain_tensor(self) -> bool:

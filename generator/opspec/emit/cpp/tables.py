@@ -88,9 +88,10 @@ def _derivative_entry(op: Op, overload: Overload, form: Form) -> TableEntry:
     differentiable = overload.outputs_with_gradient()
     if len(overload.outputs) > 1 or _is_constant(overload):
         entry["output_differentiability"] = json.dumps([output.name in differentiable for output in overload.outputs])
+    in_schema = {each.name: each.schema_name for each in overload.inputs}
     for gradient in overload.backward:
         formula = _Formula(overload, gradient, differentiable).text(op, gradient.value)
-        kept = {index: name for index, name in enumerate(gradient.inputs) if name != "_"}
+        kept = {index: in_schema[name] for index, name in enumerate(gradient.inputs) if name != "_"}
         entry[", ".join(kept.values())] = _yaml_scalar(_selecting(formula, list(kept), len(gradient.inputs)))
     entry["version"] = _releases(form)
     return entry
@@ -113,7 +114,7 @@ class _Formula(CppRules):
         super().__init__(Needs(), boxed=boxed_names(overload.inputs))
         self._symbolic_inputs = {each.name for each in overload.inputs if each.type.base is BaseType.SYM_INT}
         results = _result_names(overload)
-        self._renamed = dict(results)
+        self._renamed = results | {each.name: each.respelled for each in overload.inputs if each.respelled}
         self._results_by_grad: dict[str, str] = {}  # of the gradients that may arrive undefined
 
         kept = [name for name in gradient.inputs if name != "_"]

@@ -44,6 +44,9 @@ _OPS_TAKEN = {
     "functions": "a folder among the contracts has that name",
 }
 _CONTRACT_MODULES = frozenset({"__init__", "_tensor"})
+# ATen names these ops after Python's operators, and calls an input `from`. No other such name is allowed.
+_OPERATOR = re.compile(r"__i?(and|or|xor|lshift|rshift)__")
+_RESPELLED_INPUTS = {"from": "from_"}
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]{0,99}")
 
 
@@ -71,16 +74,23 @@ def check_name(name: str, span: Span) -> str:
     return name
 
 
+def name_in_rules(schema_name: str) -> str:
+    """What rules and code call an input, which cannot be a keyword of Python's."""
+    return _RESPELLED_INPUTS.get(schema_name, schema_name)
+
+
 def why_not_an_op(name: str) -> str | None:
     """An op also names files, whose letter case does not count on macOS and Windows."""
     if name.lower() in _CONTRACT_MODULES:
         return "a module among the contracts has that name"
+    if _OPERATOR.fullmatch(name):
+        return None
     return why_not(name) or _OPS_TAKEN.get(name.lower())
 
 
 def check_op_name(name: str, span: Span) -> None:
-    check_name(name, span)
     if reason := why_not_an_op(name):
+        check_name(name, span)  # which suggests another
         raise fault("bad-name", f"`{name}` cannot be an op's name: {reason}", span, "rename it")
 
 

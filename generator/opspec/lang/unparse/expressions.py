@@ -79,6 +79,8 @@ class _RulePrinter(Printer):
         self.quote = quote
 
     def print_const(self, node: ir.Const) -> Printed:
+        if node.name:
+            return Printed(node.name)
         if isinstance(node.value, str) and node.type.required == types.STR:
             return Printed(string_literal(node.value, self.quote))
         return Printed(str(node.value), constant_precedence(node))

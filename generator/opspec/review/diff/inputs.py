@@ -74,8 +74,9 @@ def compare_inputs(pair: Pair) -> Iterator[Change]:
 
 def _compare_input(pair: Pair, old: Input, new: Input) -> Iterator[Change]:
     name, span = f"`{new.name}`", new.span
-    if old.name != new.name:
-        yield Change(Impact.BREAKING, Subject.INPUT, f"the input `{old.name}` is now named {name}", span)
+    if old.schema_name != new.schema_name:
+        message = f"the input `{old.schema_name}` is now named `{new.schema_name}`"
+        yield Change(Impact.BREAKING, Subject.INPUT, message, span)
     if old.keyword != new.keyword:
         message = f"{name} is {now_or_no_longer(new.keyword)} keyword-only"
         yield Change(breaking_if(new.keyword), Subject.ORDER, message, span)

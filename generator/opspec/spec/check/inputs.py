@@ -9,7 +9,7 @@ from typing import assert_never
 
 from opspec.diagnostics import fault, suggest
 from opspec.lang import ir, types
-from opspec.lang.check.names import check_name
+from opspec.lang.check.names import check_name, name_in_rules
 from opspec.lang.check.scopes import Names
 from opspec.lang.records import record
 from opspec.lang.text import Text
@@ -32,6 +32,7 @@ class InputEntry:
     name: Text
     fields: Table
     keyword: bool
+    schema_name: str
 
 
 def input_entries(overload: Table) -> list[InputEntry]:
@@ -40,7 +41,10 @@ def input_entries(overload: Table) -> list[InputEntry]:
         inputs = overload.table(key)
         for name, node in inputs.entries.items():
             fields = node if isinstance(node, Table) else Table({"type": node}, {}, node.span)
-            entries.append(InputEntry(inputs.keys[name], fields, keyword=key == "keyword_inputs"))
+            is_keyword = key == "keyword_inputs"
+            # PyTorch passes a keyword input to Python by its name, so that one cannot be respelled.
+            in_rules = inputs.keys[name] if is_keyword else Text(name_in_rules(name), inputs.keys[name].span)
+            entries.append(InputEntry(in_rules, fields, keyword=is_keyword, schema_name=name))
     return entries
 
 
@@ -74,6 +78,7 @@ def _input(entry: InputEntry, scope: Names) -> Input:
         type=_schema_type(spelled, text),
         span=entry.name.span,
         keyword=entry.keyword,
+        respelled=entry.schema_name if entry.schema_name != entry.name.value else None,
         doc=fields.string("doc"),
         cpu_scalar=fields.flag("cpu_scalar") or fields.flag("takes_number"),
         takes_number=fields.flag("takes_number"),

@@ -18,7 +18,7 @@ from opspec.spec.read.fields import VARIANT_FIELDS
 from opspec.spec.read.nodes import Table
 
 # What PyTorch's schema parser takes for a keyword, and the attributes that an op has beside its overloads.
-_NOT_OVERLOADS = {*keyword.kwlist, "NoneType", "Ellipsis", "op", "overloads"}
+_NOT_OVERLOADS = {*keyword.kwlist, "NoneType", "Ellipsis", "op", "overloads"} - {"from"}  # ATen has `random_.from`
 _TARGET = SchemaType.parse("Tensor(a!)")
 _TARGET_LIST = SchemaType.parse("Tensor(a!)[]")
 

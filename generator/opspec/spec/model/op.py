@@ -253,7 +253,8 @@ def schema(overload: Overload, form: Form, *, for_table: bool) -> str:
         if param.keyword and "*" not in params:
             params.append("*")
         default = f"={param.default_text}" if param.default_text and index >= first_default else ""
-        params.append(f"{param.type.spelled(letters.get(param.name, ''))} {param.name}{default}")
+        name = param.schema_name if for_table else param.name  # torch.compile writes an op's names into Python
+        params.append(f"{param.type.spelled(letters.get(param.name, ''))} {name}{default}")
     return f"{form.name}({', '.join(params)}) -> {_schema_results(overload, form, letters, for_table=for_table)}"
 
 

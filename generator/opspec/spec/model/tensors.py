@@ -102,6 +102,11 @@ class Input:
     differentiable: bool = True
     takes_number: bool = False  # a Python number may stand for the tensor, and then promotes as numbers do
     on_host: bool = False  # it is a CPU tensor, whatever the device of the others
+    respelled: str | None = None  # its name in the op table, if rules cannot spell that
+
+    @property
+    def schema_name(self) -> str:
+        return self.respelled or self.name
 
     @property
     def var(self) -> ir.Var:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from opspec.lang import ir
 from opspec.lang.unparse.expressions import rule_text
@@ -32,7 +32,7 @@ def library_text(kernels: Sequence[KernelDraft], functions: Sequence[ir.Function
 
 def _function(function: ir.Function) -> str:
     if function.constant:
-        return f"{function.name} = {rule_text(function.constant)}"
+        return f"{function.name} = {rule_text(replace(function.constant, name=''))}"
     if not isinstance(function, LinkedFunction):
         return function_text(function)
     return function_text(function, functools.partial(call_text, callees_of(function.kernels, function.callees)))

@@ -84,7 +84,7 @@ def _expr(rule: ir.Rule | None) -> ir.Expr | None:
 
 def _input(declared: Input, alias: str) -> InputDraft:
     return InputDraft(
-        name=declared.name,
+        name=declared.schema_name,
         type=declared.type,
         alias=alias,
         default=declared.default_text,
