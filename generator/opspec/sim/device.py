@@ -11,13 +11,13 @@ import threading
 import traceback
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from operator import getitem
 from pathlib import Path
 
 import torch
 
-from opspec.sim import bridge, modelling, prototypes
+from opspec.sim import bridge, modelling, openmp, prototypes
 from opspec.sim.arguments import BoundCall, bind_call
 from opspec.sim.kernels import LaunchRefused
 from opspec.sim.known import KnownKernel, KnownKernels
@@ -112,7 +112,11 @@ class SimulatedDevice:
             return None, Precedent.NONE
         if admission.refusal or kernel is None or not self._runs_models:
             return admission.failure, Precedent.NONE
-        return self._compute(kernel, admission.args), Precedent.NONE
+        return self._compute(kernel, admission.args, openmp.is_large(admission.args)), Precedent.NONE
+
+    @cached_property
+    def _team(self) -> openmp.Team:
+        return openmp.Team()
 
     @property
     def _needs_values(self) -> bool:
@@ -126,12 +130,13 @@ class SimulatedDevice:
     def _runs_models(self) -> bool:
         return all(recording.models for recording in self.recordings)
 
-    def _prepare(self, request: bytes) -> tuple[KnownKernel, Sequence[object]]:
-        """The kernel and the arguments of a call that has been accepted."""
+    def _prepare(self, request: bytes) -> tuple[KnownKernel, Sequence[object], bool]:
+        """What `_compute` needs, for a call that has been accepted."""
         _, name, *texts = request.split(b"\t")
         kernel = self.kernels.get(name.decode())
         assert kernel is not None
-        return kernel, tuple(map(getitem, kernel.caches, texts))
+        args = tuple(map(getitem, kernel.caches, texts))
+        return kernel, args, openmp.is_large(args)
 
     def _admit(self, call: BoundCall, kernel: KnownKernel | None, texts: Sequence[bytes] | None) -> _Admission:
         args: dict[str, object] = {}
@@ -152,7 +157,8 @@ class SimulatedDevice:
             return _Admission(refusal=refusal, failure=refusal)
         return _Admission(list(args.values()))
 
-    def _compute(self, kernel: KnownKernel, args: Sequence[object]) -> str | None:
+    def _compute(self, kernel: KnownKernel, args: Sequence[object], large: bool) -> str | None:
+        self._team.fit(large)
         try:
             if kernel.model is not None:
                 kernel.model(args)
