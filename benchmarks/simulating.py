@@ -12,6 +12,8 @@ import torch.nn.functional as F
 from measure import medians, row
 from torch import nn
 
+from opspec.sim import session
+
 Step = Callable[[], object]
 
 
@@ -90,6 +92,12 @@ def timed(step: Step, count: int, clock: Callable[[], float]) -> float:
     return (clock() - start) / count
 
 
+def timed_idle(step: Step, count: int, clock: Callable[[], float]) -> float:
+    """What torch_npu itself costs: no kernel is checked or computed."""
+    with session.idle():
+        return timed(step, count, clock)
+
+
 def main(words: list[str]) -> None:
     """The words choose rows by a part of their names. With `--cpu-time`, all threads' time counts, and waiting none."""
     clock = time.process_time if "--cpu-time" in words else time.perf_counter
@@ -97,8 +105,12 @@ def main(words: list[str]) -> None:
     for name, (make, count, target) in WORK.items():
         if any(word in name for word in chosen):
             work = {device: partial(timed, make(device), count, clock) for device in ("npu", "cpu")}
+            if count > 1:
+                work["idle"] = partial(timed_idle, make("npu"), count, clock)
             times = medians(work, 21 if count > 1 else 5)
             row(f"A step on the simulator, against the CPU: {name}", times["npu"], times["cpu"], target)
+            if "idle" in times:
+                row("The same with idle kernels", times["idle"], times["cpu"])
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import time
 import pytest
 import torch
 
-from opspec.sim import session
+from opspec.sim import modelling, registry, session
 from opspec.target.env import Env
 from opspec.target.socs import Soc
 
@@ -99,6 +99,20 @@ def test_large_results_are_the_same_once_they_go_straight_to_their_outputs():
 
     for _ in range(3):
         torch.testing.assert_close([result.cpu() for result in work(x.npu(), y.npu())], work(x, y))
+
+
+def test_only_a_large_launch_gets_all_the_threads():
+    registry.find("aclnnSin")
+    modelling.DEFINED["aclnnSin"].clear()
+    modelling.same("aclnnSin", lambda x: torch.full_like(x, torch.get_num_threads()))
+    torch.set_num_threads(3)
+    threads = [torch.zeros(size).npu().sin()[0].item() for size in (8, 1 << 16, 8, 1 << 16)]
+    assert threads == [1, 3, 1, 3] and torch.get_num_threads() == 3
+
+
+def test_empty_outputs_do_not_take_each_others_shapes():
+    values, counts = torch.empty(5, 0, 5).npu().unique_consecutive(return_counts=True, dim=1)
+    assert (values.shape, counts.shape) == ((5, 0, 5), (0,))
 
 
 def test_the_device_describes_itself():

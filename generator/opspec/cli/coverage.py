@@ -18,12 +18,12 @@ from opspec.target.dtypes import find_dtype
 @click.option("--op", "ops", multiple=True, metavar="NAMES", help="Only these OpInfo ops, as in `add,linalg.*`.")
 @click.option("--page", "pages", multiple=True, metavar="NAMES", help="Only these ops' pages, as in `npu_moe_*`.")
 @click.option("--dtype", "dtypes", multiple=True, metavar="NAME", help="By default, float32 and float16.")
-@click.option("--samples", type=click.IntRange(0), default=20, show_default=True, help="For each op; 0 takes all.")
+@click.option("--samples", type=click.IntRange(0), default=0, help="At most this many for each op. By default, all.")
 @click.option(
     "--soc", default="A2", show_default=True, metavar="NAME", shell_complete=complete_socs, help="For the OpInfo ops."
 )
 @click.option("--jit", is_flag=True, help="Turn JIT compilation on, which sends ops to aclop.")
-@click.option("--verbose", "-v", is_flag=True, help="Show each failure's call, error and last launches.")
+@click.option("--verbose", "-v", is_flag=True, help="Show each failure in full, and name the ops counted apart.")
 def command(
     checkout: Path | None,
     ops: tuple[str, ...],
@@ -63,12 +63,13 @@ def command(
         for name in dtype_names:
             sweep = opinfo.sweep(chosen_ops, getattr(torch, name), samples)
             _print_failures(f"OpInfo ops that fail in {name}", sweep.both, verbose)
-            summaries.append(summary(f"OpInfo ops that match the CPU in {name}, forward", sweep.forward))
-            summaries.append(summary(f"OpInfo ops that match the CPU in {name}, forward and backward", sweep.both))
+            title = f"OpInfo ops that match the CPU in {name}, forward"
+            summaries.append(summary(title, sweep.forward, details=False))
+            summaries.append(summary(f"{title} and backward", sweep.both, details=verbose))
     if chosen_pages:
         outcomes = [examples.try_page(page, env) for page in chosen_pages]
         _print_failures("Ops whose examples fail", outcomes, verbose)
-        summaries.append(summary("Single-device ops whose examples run", outcomes))
+        summaries.append(summary("Single-device ops whose examples run", outcomes, details=verbose))
     click.echo("\n".join(summaries))
 
 

@@ -49,7 +49,8 @@ def sweep(ops: Sequence[Any], dtype: torch.dtype, samples: int) -> Sweep:
             return Outcome(name_of(ops[index]), Verdict.FAILED, outcome.cause, outcome.output[-1500:])
         if _FALLBACK_WARNING.search(child.output()):
             child.stop()  # torch_npu gives each such warning once in a process.
-            return Outcome(outcome.op, Verdict.FALLBACK)
+            if outcome.verdict is not Verdict.FAILED:
+                return Outcome(outcome.op, Verdict.FALLBACK)
         return outcome
 
     result = Sweep()
@@ -59,11 +60,18 @@ def sweep(ops: Sequence[Any], dtype: torch.dtype, samples: int) -> Sweep:
         outcome = attempt(index, backward=False)
         result.forward.append(outcome)
         has_gradient = info.supports_autograd and dtype in info.supported_backward_dtypes("cpu")
-        if has_gradient and outcome.verdict in (Verdict.PASSED, Verdict.PARTLY_REFUSED, Verdict.NO_LAUNCH):
+        if has_gradient and outcome.verdict not in (Verdict.FAILED, Verdict.FALLBACK, Verdict.NOT_IMPLEMENTED):
             backward = attempt(index, backward=True)
-            adds_nothing = backward.verdict is Verdict.PASSED and outcome.verdict is Verdict.PARTLY_REFUSED
+            adds_nothing = backward.verdict is Verdict.PASSED and outcome.verdict is not Verdict.NO_LAUNCH
             if backward.verdict is not Verdict.NO_LAUNCH and not adds_nothing:
-                outcome = replace(backward, cause=f"backward: {backward.cause}")
+                outcome = _with_backward(outcome, backward)
         result.both.append(outcome)
     child.stop()
     return result
+
+
+def _with_backward(forward: Outcome, backward: Outcome) -> Outcome:
+    """An op whose forward pass reaches the device stays in the count, though torch_npu refuses its gradient."""
+    refused = backward.verdict is Verdict.NOT_IMPLEMENTED and forward.verdict is not Verdict.NO_LAUNCH
+    verdict = Verdict.FAILED if refused else backward.verdict
+    return replace(backward, verdict=verdict, cause=f"backward: {backward.cause}")

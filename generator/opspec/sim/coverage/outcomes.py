@@ -34,7 +34,8 @@ def cause_of(message: str) -> str:
     return re.sub(r"\[[-\d, ]*\]|(?<![\w.])-?\d[\d.]*", "N", ours[0] if ours else lines[0])[:200]
 
 
-def summary(title: str, outcomes: Sequence[Outcome]) -> str:
+def summary(title: str, outcomes: Sequence[Outcome], *, details: bool) -> str:
+    """With `details`, it names the ops that are counted apart."""
     counts = Counter(outcome.verdict for outcome in outcomes)
     passed = counts.pop(Verdict.PASSED, 0)
     partly = counts.pop(Verdict.PARTLY_REFUSED, 0)
@@ -42,8 +43,12 @@ def summary(title: str, outcomes: Sequence[Outcome]) -> str:
     share = f"{passed} of {judged} ({passed / judged:.1%})" if judged else "none was compared"
     if partly:
         share += f"; {passed + partly} ({(passed + partly) / judged:.1%}) {Verdict.PARTLY_REFUSED}"
-    apart = "".join(f"\n  {counts[verdict]:4} more {verdict}" for verdict in Verdict if verdict in counts)
-    return f"{title}: {share}{apart}"
+    lines = [f"{title}: {share}"]
+    for verdict in filter(counts.get, Verdict):
+        lines.append(f"  {counts[verdict]:4} more {verdict}")
+        if details:
+            lines.append(f"        {' '.join(outcome.op for outcome in outcomes if outcome.verdict is verdict)}")
+    return "\n".join(lines)
 
 
 def failures(outcomes: Sequence[Outcome], *, details: bool) -> Iterator[str]:

@@ -10,7 +10,7 @@ _WIDER = {torch.float16: torch.float32, torch.bfloat16: torch.float32, torch.com
 
 def wide(tensor: Tensor) -> Tensor:
     """16-bit floats as 32-bit ones, in which the device accumulates, and for which the CPU has every op."""
-    return tensor.to(_WIDER.get(tensor.dtype, tensor.dtype))
+    return tensor.to(_WIDER[tensor.dtype]) if tensor.dtype in _WIDER else tensor
 
 
 def promoted(*tensors: Tensor) -> list[Tensor]:
