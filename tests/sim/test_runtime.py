@@ -70,14 +70,14 @@ def test_a_launch_like_an_accepted_one_is_still_refused_for_its_dtype_or_its_bou
         torch.sin(torch.ones(4).to(torch.float8_e5m2).npu())
     outside = torch.ones(4).npu()
     outside.untyped_storage().resize_(0)
-    with pytest.raises(RuntimeError, match="device memory|not allocated"):
+    with pytest.raises(RuntimeError, match=r"device memory|not allocated"):
         outside.sin()
 
 
 @pytest.mark.shipped(Env(Soc.Ascend310P3))
 def test_the_table_refuses_a_dtype_that_the_soc_lacks():
     x = torch.ones(2, dtype=torch.bfloat16).npu()
-    with pytest.raises(RuntimeError, match="does not take bfloat16 .* on Ascend310P"):
+    with pytest.raises(RuntimeError, match=r"does not take bfloat16 .* on Ascend310P"):
         x + x
 
 
