@@ -85,7 +85,7 @@ let:
   layout: layout_of_query(input_layout)
   packed: '"T" in layout'
   paged: block_table is not None
-  float_dtype: float16 if query.dtype == int8 else query.dtype
+  float_dtype: query.dtype if query.dtype != int8 else float16 if query_rope is None else query_rope.dtype
   query_lengths: value_or(actual_seq_lengths, [])
   key_lengths: value_or(actual_seq_lengths_kv, [])
   B: batch_size(query, layout)
@@ -145,7 +145,7 @@ where:
   - prefix_length <= prefix_tokens
   - query_rope is None or query_rope.shape == attention_shape(layout, B, num_heads, Sq, 64)
   - key_rope is None or is_cache(key_rope, cache_layout, rows, kv_heads, row_tokens, 64)
-  - query_rope is None or (key.dtype == float_dtype and key_shared_prefix is None and not is_left_padded)
+  - query_rope is None or (key.dtype == query.dtype != int8 and key_shared_prefix is None and not is_left_padded)
   # Quantisation
   - (query.dtype == int8) == (dequant_scale1 is not None) == (quant_scale1 is not None) == (dequant_scale2 is not None)
   - query.dtype != int8 or not (paged or packed or one_token)
@@ -347,7 +347,7 @@ reference: |
       outside = (ahead < -pre_tokens) | (ahead > next_tokens) if sparse_mode in (0, 4) else ahead > 0
       if sparse_mode >= 2 and (query_rope is not None or not one_token):
           return outside
-      mask = atten_mask.reshape(-1, 1 if one_token else atten_mask.shape[-2], atten_mask.shape[-1])
+      mask = atten_mask.flatten(1)[:, None] if one_token else atten_mask[None].flatten(0, -3)
       has_band = sparse_mode == 0 and not one_token and query_padding_size is None and kv_padding_size is None
       return mask[index % len(mask), rows, columns].bool() | (outside if has_band else False)
 

@@ -13,7 +13,9 @@ inputs:
     type: Tensor? = None
     dtype: query.dtype
     differentiable: false
-    doc: Added to the scores before they are scaled. It is [B or 1, N, Sq or 1, Skv], and flat for TND. CANN gives it no gradient.
+    doc: >-
+      Added to the scores before they are scaled. It is [B or 1, N, Sq or 1, Skv], and flat for TND. An ALiBi bias for causal
+      attention may be only its last 1024 rows, [B or 1, N, 1024, Skv], for TND too. CANN gives it no gradient.
   padding_mask: Tensor? = None
   atten_mask:
     type: Tensor? = None
@@ -75,10 +77,7 @@ checks:
     message: TND needs actual_seq_qlen and actual_seq_kvlen, with an item for each sequence
   - require: softmax_layout == "" or (softmax_layout == "TND" and packed)
     message: softmax_layout must be empty, or TND if input_layout is, but got {softmax_layout}
-unsupported:
-  - padding_mask
-  - when: is_compressed_bias(pse, query, layout)
-    message: a pse that is compressed to its last 1024 rows is not supported
+unsupported: [padding_mask]
 where:
   - query.numel() > 0 and query.shape == attention_shape(layout, B, head_num, Sq, D)
   - key.numel() > 0 and key.shape == attention_shape(layout, B, kv_heads, Skv, D)
@@ -87,6 +86,9 @@ where:
   - packed or len(query_ends) == len(key_ends) == 0
   - not packed or (are_sequence_ends(query_ends, Sq) and are_sequence_ends(key_ends, Skv) and count > 0)
   - pse is None or (sparse_mode < CAUSAL_THEN_BAND and is_training_bias(pse, packed, scores, count, key_ends))
+  - >-
+    pse is None or not is_compressed_bias(pse, packed, scores)
+    or (atten_mask is not None and query_ends == key_ends and is_causal(sparse_mode, pre_tockens, next_tockens, scores))
   - atten_mask is None or is_training_mask(atten_mask, sparse_mode, packed, scores)
   - atten_mask is None or band_meets_scores(sparse_mode, pre_tockens, next_tockens, scores)
   - >-
@@ -118,6 +120,9 @@ examples:
   - >-
     f32[6, 2, 8], f32[10, 2, 8], f32[10, 2, 8], 2, "TND", atten_mask=bool[2048, 2048], pre_tockens=5, next_tockens=-1,
     actual_seq_qlen=[3, 6], actual_seq_kvlen=[5, 10], sparse_mode=8
+  - >-
+    f32[5, 2, 8], f32[5, 2, 8], f32[5, 2, 8], 2, "TND", pse=f32[1, 2, 1024, 3], atten_mask=bool[3, 3], next_tockens=0,
+    actual_seq_qlen=[2, 5], actual_seq_kvlen=[2, 5]
 
 outputs:
   attention_out: {shape: "attention_shape(layout, B, head_num, Sq, Dv)", dtype: query.dtype}
@@ -139,7 +144,7 @@ op_api:
     used_seed = seed
     used_offset = offset
     if is_random:
-        used_seed, used_offset = philox(None, 10)
+        used_seed, used_offset = philox(None, PHILOX_STEP)
     drop_mask = dropout_mask
     if draws_aside:
         drop_mask = draw_drop_mask_aside(query, keep_prob, used_seed, used_offset, count, sync)
@@ -148,13 +153,13 @@ op_api:
     prefixes = value_or(prefix, [])
     statistics_layout = "same_as_input" if softmax_layout == "TND" else ""
     has_ends = len(query_ends) > 0 and len(key_ends) > 0
+    # Each call takes the oldest kernel that can serve it, and so runs on the most releases of CANN.
     if soc in Ascend950:
         aclnnFlashAttentionScoreV4(query, key, value, pse, drop_mask, padding_mask, atten_mask, None, None, None, None,
                                    None, sink, prefixes, query_ends, key_ends, [], [], scale, keep_prob, pre_tockens,
                                    next_tockens, head_num, layout, inner_precise, sparse_mode, 0, PSE_BEFORE_SCALE,
                                    statistics_layout, used_seed, used_offset, softmax_max, softmax_sum, softmax_out,
                                    attention_out)
-    # Each call takes the oldest kernel that can serve it, and so runs on the most releases of CANN.
     elif sink is not None and has_ends:
         aclnnFlashAttentionVarLenScoreV5(query, None, key, None, value, pse, drop_mask, padding_mask, atten_mask, sink,
                                          prefixes, query_ends, key_ends, [], [], scale, keep_prob, pre_tockens,
@@ -189,13 +194,12 @@ op_api:
 backward:
   query, key, value, _, sink: |
     ops.npu_fusion_attention_grad.masked(
-        query, key, value, grad_attention_out, head_num, input_layout, pse=pse, atten_mask=atten_mask,
+        query, key, value, grad_attention_out, head_num, input_layout, dropout_mask, pse=pse, atten_mask=atten_mask,
         softmax_max=softmax_max, softmax_sum=softmax_sum, softmax_in=softmax_out, attention_in=attention_out,
         scale_value=scale, keep_prob=keep_prob, pre_tockens=pre_tockens, next_tockens=next_tockens,
         inner_precise=inner_precise, seed=used_seed, offset=used_offset, numels=numels, prefix=prefix,
         actual_seq_qlen=actual_seq_qlen, actual_seq_kvlen=actual_seq_kvlen, sparse_mode=sparse_mode,
-        gen_mask_parallel=gen_mask_parallel, sync=sync, softmax_layout=softmax_layout, sink=sink,
-        dropout_mask=dropout_mask)
+        gen_mask_parallel=gen_mask_parallel, sync=sync, softmax_layout=softmax_layout, sink=sink)
 
 reference: |
   layout = input_layout.upper()
@@ -229,6 +233,10 @@ reference: |
 
   if pse is None:
       biases = [0] * len(shapes)
+  elif pse.ndim == 4 and (layout == "TND" or 1 < pse.shape[2] < shapes[0][1]):
+      by_distance = pse[:, :, -1].flip(-1).expand(len(shapes), -1, -1)
+      distances = [(torch.arange(queries)[:, None] - torch.arange(keys)).abs() for _, queries, keys in shapes]
+      biases = [row[:, distance] for row, distance in zip(by_distance, distances)]
   elif layout == "TND":
       biases = cut(pse, shapes if len(pse) == numels else [(head_num, 1, keys) for _, _, keys in shapes])
   else:
@@ -268,7 +276,11 @@ reference: |
   softmax_out = query.new_empty(0)
 
 # The kernel skips what a sparse mode hides, and trusts the mask to agree. It needs each query to see a key.
+# It trusts a compressed bias to depend only on the distance from a query to a key.
 prepare: |
+  if pse is not None and pse.shape[2:3] == (1024,):
+      keys = pse.shape[3]
+      pse = pse[:, :, 0, (torch.arange(keys - 1024, keys)[:, None] - torch.arange(keys)).abs() % keys]
   if atten_mask is not None:
       ones = torch.ones_like(atten_mask)
       queries, keys = atten_mask.shape[-2:]
@@ -307,7 +319,12 @@ oracle: |
   for index, (q, k, v, out) in enumerate(zip(qs, ks, vs, outs)):
       queries, keys = q.shape[1], k.shape[1]
       bias = q.new_zeros(head_num, queries, keys)
-      if pse is not None and layout == "TND":
+      if pse is not None and pse.ndim == 4 and (layout == "TND" or pse.shape[2] not in (1, queries)):
+          # A compressed bias is read along its top row and down its first column.
+          ahead = torch.arange(keys) - torch.arange(queries)[:, None] + pse.shape[3] - 1024
+          ahead = ahead.clamp(max=pse.shape[3] - 1024)
+          bias = bias + pse[min(index, len(pse) - 1)][:, (-ahead).clamp(min=0), ahead.clamp(min=0)] * scale
+      elif pse is not None and layout == "TND":
           rows = queries if len(pse) == numels else 1
           part, flat_pse = flat_pse.tensor_split([head_num * rows * keys])
           bias = bias + part.view(head_num, rows, keys) * scale

@@ -49,7 +49,7 @@ let:
   scores: scores_shape(query, key, layout, head_num, query_ends, key_ends)
   count: score_count(query, key, layout, head_num, query_ends, key_ends)
   # The 950's kernel takes the seed, and draws for itself.
-  draws_mask: uses_seed and soc not in Ascend950
+  draws_mask: keep_prob < 1 and dropout_mask is None and soc not in Ascend950
   # A graph that is being captured would not know of the second stream.
   draws_aside: draws_mask and gen_mask_parallel and not options.capturing
 checks:
@@ -58,7 +58,7 @@ checks:
   - require: query.ndim == key.ndim == value.ndim == dy.ndim == len(layout)
     message: query, key, value and dy need the axes {layout}, but have {query.ndim}, {key.ndim}, {value.ndim} and {dy.ndim}
   - require: softmax_max is not None and softmax_sum is not None and attention_in is not None
-    message: softmax_max, softmax_sum and attention_in are needed, as the forward returned them
+    message: softmax_max, softmax_sum and attention_in must be given, from the forward
   - require: 1e-9 <= keep_prob <= 1
     message: keep_prob must be between 1e-9 and 1, but got {keep_prob}
   - require: has_sparse_mode(layout, sparse_mode)
@@ -67,10 +67,7 @@ checks:
     message: TND needs actual_seq_qlen and actual_seq_kvlen, with an item for each sequence
   - require: softmax_layout == "" or (softmax_layout == "TND" and packed)
     message: softmax_layout must be empty, or TND if input_layout is, but got {softmax_layout}
-unsupported:
-  - padding_mask
-  - when: is_compressed_bias(pse, query, layout)
-    message: a pse that is compressed to its last 1024 rows is not supported
+unsupported: [padding_mask]
 where:
   - query.numel() > 0 and query.shape == attention_shape(layout, B, head_num, Sq, D)
   - key.numel() > 0 and key.shape == attention_shape(layout, B, kv_heads, Skv, D)
@@ -79,19 +76,22 @@ where:
   - packed or len(query_ends) == len(key_ends) == 0
   - not packed or (are_sequence_ends(query_ends, Sq) and are_sequence_ends(key_ends, Skv) and count > 0)
   - pse is None or (sparse_mode < CAUSAL_THEN_BAND and is_training_bias(pse, packed, scores, count, key_ends))
+  - >-
+    pse is None or not is_compressed_bias(pse, packed, scores)
+    or (atten_mask is not None and query_ends == key_ends and is_causal(sparse_mode, pre_tockens, next_tockens, scores))
   - atten_mask is None or is_training_mask(atten_mask, sparse_mode, packed, scores)
   - atten_mask is None or band_meets_scores(sparse_mode, pre_tockens, next_tockens, scores)
   - >-
     sparse_mode not in [PREFIX, COMPRESSED_PREFIX]
     or (prefix is not None and len(prefix) == scores[0] and max(prefix) <= scores[3])
-  - keep_prob == 1 or mask_bits >= count
+  - keep_prob == 1 or (numels if dropout_mask is None else dropout_mask.numel() * 8) >= count
 
 outputs:
   dq: {like: query}
   dk: {like: key}
   dv: {like: value}
   dpse:
-    shape: pse.shape if pse is not None else []
+    shape: pse.shape
     dtype: query.dtype
     present_if: pse is not None
     written_if: false
@@ -100,7 +100,7 @@ outputs:
 
 op_api:
   steps: |
-    drop_mask: Tensor | None = dropout_mask
+    drop_mask = dropout_mask
     if draws_aside:
         drop_mask = draw_drop_mask_aside(query, keep_prob, seed, offset, numels, sync)
     elif draws_mask:
@@ -109,7 +109,8 @@ op_api:
     statistics_layout = "same_as_input" if softmax_layout == "TND" else ""
     has_ends = len(query_ends) > 0 and len(key_ends) > 0
     # The kernels get an empty tensor, not a null, for a gradient that is not wanted.
-    pse_slot = query.new_empty([0] if pse is None else pse.shape, query.dtype)
+    pse_slot = dpse if pse is not None else query.new_empty([0], query.dtype)
+    # Each call takes the oldest kernel that can serve it, and so runs on the most releases of CANN.
     if soc in Ascend950:
         aclnnFlashAttentionScoreGradV4(query, key, value, dy, pse, drop_mask, padding_mask, atten_mask, softmax_max,
                                        softmax_sum, softmax_in, attention_in, sink, None, None, None, None, None, None,
@@ -117,7 +118,6 @@ op_api:
                                        pre_tockens, next_tockens, head_num, layout, statistics_layout, inner_precise,
                                        sparse_mode, PSE_BEFORE_SCALE, seed, offset, 0, dq, dk, dv, None, None, pse_slot,
                                        dsink)
-    # Each call takes the oldest kernel that can serve it, and so runs on the most releases of CANN.
     elif sink is not None and has_ends:
         dq_rope = query.new_empty([0], query.dtype)
         dk_rope = key.new_empty([0], key.dtype)
@@ -151,8 +151,6 @@ op_api:
     if draws_aside:
         release_drop_mask(query)
     count_flops(2 * count * (D + Dv))
-    if pse is not None:
-        dpse = pse_slot
     if packed:
         zero_after(dq, query_ends)
         zero_after(dk, key_ends)
@@ -160,7 +158,7 @@ op_api:
 
 overloads:
   default:
-    let: {dropout_mask: None, uses_seed: keep_prob < 1, mask_bits: numels}
+    let: {dropout_mask: None}
     examples:
       - >-
         f16[2, 3, 32], f16[2, 5, 16], f16[2, 5, 16], f16[2, 3, 32], 4, "BSH", softmax_max=f32[2, 4, 3, 8],
@@ -176,17 +174,17 @@ overloads:
         f32[5, 2, 8], f32[7, 1, 8], f32[7, 1, 8], f32[5, 2, 8], 2, "TND", atten_mask=bool[2048, 2048],
         softmax_max=f32[5, 2, 8], softmax_sum=f32[5, 2, 8], attention_in=f32[5, 2, 8], actual_seq_qlen=[2, 5],
         actual_seq_kvlen=[3, 7], sparse_mode=3
-      - &padded_list >-
+      - >-
         f32[6, 2, 8], f32[8, 2, 8], f32[8, 2, 8], f32[6, 2, 8], 2, "TND", softmax_max=f32[6, 2, 8],
         softmax_sum=f32[6, 2, 8], attention_in=f32[6, 2, 8], actual_seq_qlen=[2, 5, 0], actual_seq_kvlen=[3, 7, 0],
         softmax_layout="TND"
-      - &packed_sink >-
+      - >-
         f32[5, 2, 8], f32[7, 2, 8], f32[7, 2, 8], f32[5, 2, 8], 2, "TND", pse=f32[14], atten_mask=bool[3, 4],
         softmax_max=f32[5, 2, 8], softmax_sum=f32[5, 2, 8], attention_in=f32[5, 2, 8], actual_seq_qlen=[2, 5],
         actual_seq_kvlen=[3, 7], sink=f32[2]
     reference: |
       dq, dk, dv, dpse, dsink = reference.npu_fusion_attention_grad_masked(
-          query, key, value, dy, head_num, input_layout, pse=pse, atten_mask=atten_mask, softmax_max=softmax_max,
+          query, key, value, dy, head_num, input_layout, None, pse=pse, atten_mask=atten_mask, softmax_max=softmax_max,
           softmax_sum=softmax_sum, attention_in=attention_in, scale_value=scale_value, keep_prob=keep_prob,
           pre_tockens=pre_tockens, next_tockens=next_tockens, seed=seed, offset=offset, numels=numels, prefix=prefix,
           actual_seq_qlen=actual_seq_qlen, actual_seq_kvlen=actual_seq_kvlen, sparse_mode=sparse_mode,
@@ -199,17 +197,17 @@ overloads:
 
   # The forward's gradient calls this one, so that it is right for a dropout mask that no seed gives.
   masked:
-    keyword_inputs:
-      dropout_mask: {type: Tensor? = None, dtype: uint8, min: 0, max: 255}
-    let:
-      uses_seed: keep_prob < 1 and dropout_mask is None
-      mask_bits: numels if dropout_mask is None else dropout_mask.numel() * 8
+    # It has no default, since C++ that leaves arguments out could then not tell the two overloads apart.
+    inputs:
+      dropout_mask: {type: "Tensor?", dtype: uint8, min: 0, max: 255}
     examples:
       - >-
-        f32[2, 3, 2, 8], f32[2, 5, 2, 8], f32[2, 5, 2, 8], f32[2, 3, 2, 8], 2, "BSND", softmax_max=f32[2, 2, 3, 8],
-        softmax_sum=f32[2, 2, 3, 8], attention_in=f32[2, 3, 2, 8], keep_prob=0.7, dropout_mask=uint8[16]
-      - *padded_list
-      - *packed_sink
+        f32[2, 3, 2, 8], f32[2, 5, 2, 8], f32[2, 5, 2, 8], f32[2, 3, 2, 8], 2, "BSND", uint8[16],
+        softmax_max=f32[2, 2, 3, 8], softmax_sum=f32[2, 2, 3, 8], attention_in=f32[2, 3, 2, 8], keep_prob=0.7
+      - >-
+        f32[6, 2, 8], f32[8, 2, 8], f32[8, 2, 8], f32[6, 2, 8], 2, "TND", None, softmax_max=f32[6, 2, 8],
+        softmax_sum=f32[6, 2, 8], attention_in=f32[6, 2, 8], actual_seq_qlen=[2, 5, 0], actual_seq_kvlen=[3, 7, 0],
+        softmax_layout="TND", sink=f32[2]
     reference: |
       layout = input_layout.upper()
       axes = layout.replace("H", "ND").replace("T", "BS")

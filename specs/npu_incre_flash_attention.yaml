@@ -68,6 +68,7 @@ where:
 checks:
   - require: soc not in Ascend950
     message: npu_incre_flash_attention is not supported on Ascend950
+    code: NOT_SUPPORT
 unsupported: [padding_mask]
 examples:
   - query=f16[3, 1, 64], key=f16[3, 5, 64], value=f16[3, 5, 64], num_heads=4, actual_seq_lengths=[2, 5, 3]

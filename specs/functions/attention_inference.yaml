@@ -44,11 +44,13 @@ functions: |
       if kind != (query.dtype if mode in [PER_CHANNEL, PER_HEAD] else float32):
           return False
       if mode == PER_CHANNEL:
-          return prod(shape) in [1, cache[1] * cache[3]]
+          channels = cache[1] * cache[3]
+          return prod(shape) in [1, channels]
       if mode == PER_HEAD:
           return shape == [cache[1]]
       if mode == PER_TOKEN:
-          return len(shape) >= 2 and shape[-2] == prod(shape[:-1]) == cache[0] and shape[-1] >= cache[2]
+          rows = prod(shape[:-1])
+          return len(shape) >= 2 and shape[-2] == rows and rows == cache[0] and shape[-1] >= cache[2]
       if mode == PER_TOKEN_AND_HEAD:
           return shape[:-1] == cache[:2] and shape[-1] >= cache[2]
       return len(pages) > 0 and shape == (pages if mode == PAGED_PER_TOKEN else [pages[0], cache[1], pages[1]])
@@ -67,7 +69,7 @@ functions: |
       """Whether each sequence has a length that fits its row. One length may serve them all."""
       if lengths is None:
           return True
-      return (len(lengths) == 1 or len(lengths) >= batch > 0) and all(length <= tokens for length in lengths)
+      return (len(lengths) == 1 or len(lengths) >= batch > 0) and max(lengths) <= tokens
 
   def is_inference_mask(mask: Tensor, one_token: bool, scores: list[int]) -> bool:
       """Whether the mask covers the scores of one head. For a single token it needs no axis of queries."""

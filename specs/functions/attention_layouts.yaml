@@ -58,6 +58,12 @@ functions: |
 
   def are_sequence_ends(ends: list[int], tokens: int) -> bool:
       """Whether these are running totals that stay within the tokens, perhaps followed by zeros."""
-      if len(ends) == 0 or any(ends[i] != 0 and ends[i] < ends[i - 1] for i in range(1, len(ends))):
+      if len(ends) == 0:
           return False
-      return sum(sequence_lengths(ends)) == max(ends) <= tokens
+      start = 0
+      for end in ends:
+          if end != 0 and end < start:
+              return False
+          start = end
+      used = max(ends)
+      return used <= tokens and sum(sequence_lengths(ends)) == used

@@ -4,6 +4,9 @@
 functions: |
   # The newer kernels can also add pse after the scale, or make it themselves.
   PSE_BEFORE_SCALE = 1
+  # How far a call with dropout advances the generator, whatever its size.
+  PHILOX_STEP = 10
+  COMPRESSED_BIAS_ROWS = 1024
 
   def scores_shape(query: Tensor, key: Tensor, layout: str, heads: int, query_ends: list[int],
                    key_ends: list[int]) -> list[int]:
@@ -15,7 +18,7 @@ functions: |
                   key_ends: list[int]) -> int:
       """How many scores there are, each of which has a bit in the dropout mask."""
       if layout != "TND":
-          return batch_size(query, layout) * heads * token_count(query, layout) * token_count(key, layout)
+          return prod(scores_shape(query, key, layout, heads, query_ends, key_ends))
       query_lengths = sequence_lengths(query_ends)
       key_lengths = sequence_lengths(key_ends)
       count = 0
@@ -40,11 +43,17 @@ functions: |
           return DEFAULT_MASK <= sparse_mode <= BAND_THEN_CAUSAL and sparse_mode != PREFIX
       return DEFAULT_MASK <= sparse_mode <= COMPRESSED_PREFIX
 
-  def is_compressed_bias(pse: Tensor | None, query: Tensor, layout: str) -> bool:
-      """Whether pse has only the last 1024 rows of an ALiBi bias."""
-      if pse is None or pse.ndim != 4 or query.ndim != len(layout):
+  def is_causal(sparse_mode: int, before: int, after: int, scores: list[int]) -> bool:
+      """Whether the scores are square, and the mode shows just their lower triangle."""
+      if scores[2] != scores[3]:
           return False
-      return layout == "TND" or pse.shape[2] == 1024 < token_count(query, layout)
+      if sparse_mode == DEFAULT_MASK:
+          return after == 0 and before >= scores[2]
+      return sparse_mode in [LEFT_UP_CAUSAL, RIGHT_DOWN_CAUSAL]
+
+  def is_compressed_bias(pse: Tensor, packed: bool, scores: list[int]) -> bool:
+      """Whether pse has only the last rows of an ALiBi bias."""
+      return pse.ndim == 4 and pse.shape[2] == COMPRESSED_BIAS_ROWS and (packed or scores[2] > COMPRESSED_BIAS_ROWS)
 
   def is_training_mask(mask: Tensor, sparse_mode: int, packed: bool, scores: list[int]) -> bool:
       """Whether the mask has the fixed size that its mode compresses it to, or else covers the scores."""
@@ -57,12 +66,15 @@ functions: |
       return mask.shape[:2] == [1, 1] or mask.shape[0] == scores[0] and mask.shape[1] in [1, scores[1]]
 
   def is_training_bias(pse: Tensor, packed: bool, scores: list[int], count: int, key_ends: list[int]) -> bool:
-      """Whether pse has a number for each of the `count` scores, or one row for all of a sequence's queries."""
-      if packed:
-          return pse.ndim == 1 and pse.numel() in [count, scores[1] * max(key_ends)]
+      """Whether pse is compressed, has a number for each of the `count` scores, or has one row for each sequence."""
+      is_compressed = is_compressed_bias(pse, packed, scores)
+      if packed and not is_compressed:
+          keys = max(key_ends)
+          in_single_rows = scores[1] * keys
+          return pse.ndim == 1 and pse.numel() in [count, in_single_rows]
       if pse.ndim != 4 or pse.shape[1] != scores[1] or pse.shape[3] != scores[3]:
           return False
-      return pse.shape[0] in [1, scores[0]] and pse.shape[2] in [1, scores[2]]
+      return pse.shape[0] in [1, scores[0]] and (is_compressed or pse.shape[2] in [1, scores[2]])
 
   def band_meets_scores(sparse_mode: int, before: int, after: int, scores: list[int]) -> bool:
       """Whether some query sees a key, if the mode has a band."""

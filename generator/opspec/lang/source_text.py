@@ -15,9 +15,11 @@ _PIECE_LENGTH = 80
 _PIECE = re.compile(rf".{{1,{_PIECE_LENGTH}}}(?:\s|$)|.{{1,{_PIECE_LENGTH}}}", re.DOTALL)
 _ESCAPES = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\t": "\\t"}
 
-# What matters to the breaking of a line of C++ or Python. A string is matched so that nothing inside it is.
+# What matters to the breaking of a line of C++ or Python. A string and a template's arguments are matched so that
+# nothing inside them is.
 _TOKEN = re.compile(
     r'(?P<string>"(?:[^"\\]|\\.)*")'
+    r"|(?P<template>(?<=\w)<[\w:]+(?:, [\w:]+)+>)"
     r"|(?P<opening>[(\[{])"
     r"|(?P<closing>[)\]}])"
     r"|(?P<comma>, )"
@@ -81,7 +83,7 @@ def _breaks(line: str, margin: str, *, inside_brackets: bool) -> list[_Break]:
             depth += 1
         elif kind == "closing":
             depth -= 1
-        if kind in ("string", "closing") or (inside_brackets and depth == 0):
+        if kind in ("string", "template", "closing") or (inside_brackets and depth == 0):
             continue
         if kind == "opening":
             if end == len(line) or line[end] in ")]}":

@@ -50,3 +50,50 @@ def test_a_flag_that_is_left_out_is_tested_as_a_bool(workspace):
 def test_only_an_uncached_kernel_bypasses_the_executor_cache(workspace):
     assert "EXEC_NPU_CMD(aclnnPair," in adapter(workspace)
     assert "EXEC_NPU_NO_FORMAT_CHECK_CMD(aclnnPair," in adapter(workspace, uncached="true")
+
+
+WINDOW = """
+op: window
+inputs:
+  x: Tensor
+  sizes: int[]? = None
+outputs:
+  y: {like: x}
+op_api:
+  steps: |
+    given = value_or(sizes, [])
+    %s
+    seed, offset = philox(None, 4)
+    aclnnWindow(x, given, seed, offset, y, workspace=buffer)
+overloads:
+  default:
+    let: {buffer: None}
+  roomy:
+    keyword_inputs: {buffer: Tensor? = None}
+"""
+
+
+def window(workspace, step="# Nothing more is done to the list."):
+    workspace.write("specs/window.yaml", WINDOW % step)
+    workspace.run("generate", "--only", "cpp")
+    files = workspace.generated()
+    paths = "op_plugin/ops/opapi/WindowKernelNpuOpApi.cpp", "op_plugin/config/op_plugin_functions.yaml"
+    return [files[path].decode() for path in paths]
+
+
+def test_overloads_share_their_steps_where_one_has_none_for_the_others_input(workspace):
+    code, _ = window(workspace)
+    assert code.count("EXEC_NPU_CMD(aclnnWindow") == 1
+
+
+def test_an_op_that_draws_random_numbers_is_tagged_in_the_table(workspace):
+    _, table = window(workspace)
+    assert table.count("tags: nondeterministic_seeded") == 2
+    (workspace.root / "specs/window.yaml").unlink()
+    adapter(workspace)
+    assert b"tags:" not in workspace.generated()["op_plugin/config/op_plugin_functions.yaml"]
+
+
+def test_a_callers_list_is_copied_only_if_the_steps_change_it(workspace):
+    assert "at::IntArrayRef given = sizes.value_or(" in window(workspace)[0]
+    assert "at::DimVector given =" in window(workspace, "given.append(1)")[0]

@@ -2,10 +2,11 @@
 
 import sys
 
-import npu_ops
 import pytest
 import torch
 import torch_npu
+
+import npu_ops
 
 
 def operands(*shapes):
@@ -72,6 +73,19 @@ def test_the_gradients_of_parts_of_the_keys_add_up(device):
     torch.testing.assert_close(dq(slice(0, 2)) + dq(slice(2, 6)), dq(slice(0, 6)))
 
 
+@pytest.mark.parametrize("device", ["cpu", "npu"])
+def test_the_last_rows_of_a_long_alibi_bias_stand_for_all_of_it(device):
+    query, key, value = (x.detach().to(device) for x in operands(*[(1, 1030, 8)] * 3))
+    positions = torch.arange(1030)
+    bias = (positions - positions[:, None]).abs()[None, None] / -8
+    causal = {"atten_mask": torch.ones(1030, 1030).bool().triu(1).to(device), "next_tockens": 0}
+    whole, compressed = (
+        npu_ops.npu_fusion_attention(query, key, value, 1, "BSH", pse=pse.to(device), **causal)[0].cpu()
+        for pse in (bias, bias[:, :, -1024:])
+    )
+    torch.testing.assert_close(compressed, whole)
+
+
 def test_the_out_form_takes_any_tensor_for_a_result_that_is_not_asked_for():
     query, key, value = (x.detach().half() for x in operands((2, 1, 32), (2, 5, 32), (2, 5, 32)))
     out, unused, workspace = torch.empty_like(query), query.new_empty(1), query.new_empty(4096)
@@ -84,4 +98,6 @@ def test_the_out_form_takes_any_tensor_for_a_result_that_is_not_asked_for():
 
 
 if __name__ == "__main__":
-    sys.exit(pytest.main([__file__, "-q", "--tb=short", "--disable-warnings", "-p", "no:cacheprovider", "--noconftest"]))
+    sys.exit(
+        pytest.main([__file__, "-q", "--tb=short", "--disable-warnings", "-p", "no:cacheprovider", "--noconftest"])
+    )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
+from opspec.emit.cpp.rules import is_none
 from opspec.emit.cpp.signatures import boxed_names, result_type
 from opspec.lang import ir, types
 from opspec.lang.records import record
@@ -53,7 +54,7 @@ class SharedCall:
 def share_steps(op: Op, bodies: Sequence[AdapterBody]) -> tuple[list[SharedSteps], list[AdapterBody]]:
     """The helpers, and the adapters with a call in place of what those hold."""
     helpers: list[SharedSteps] = []
-    result = list(bodies)
+    result = [_absent_values_first(body) for body in bodies]
     for index in range(len(result) - 1):
         others = [other for other in range(index + 1, len(result)) if result[other].shared_call is None]
         if result[index].shared_call or not others:
@@ -68,6 +69,16 @@ def share_steps(op: Op, bodies: Sequence[AdapterBody]) -> tuple[list[SharedSteps
             for position in (index, *sharers):
                 result[position] = ending.calling(steps, result[position], length)
     return helpers, result
+
+
+def _absent_values_first(body: AdapterBody) -> AdapterBody:
+    """A `let` of None stands for an input of another overload's. Once it is out of the way, the two read the same."""
+
+    def is_absent(node: ir.Statement) -> bool:
+        return isinstance(node, ir.Assign) and node.name in body.overload.lets and is_none(node.value)
+
+    absent = [node for node in body.statements if is_absent(node)]
+    return replace(body, statements=(*absent, *(node for node in body.statements if not is_absent(node))))
 
 
 class _Ending:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import assert_never
 
@@ -17,6 +17,7 @@ from opspec.lang.builtins import BuiltinName
 from opspec.lang.notation import Header
 from opspec.lang.source_text import INDENT, WIDTH, comment, cpp_string, pieces, wrapped
 from opspec.lang.types import Kind, Type
+from opspec.lang.unparse.expressions import defaulted_optional
 from opspec.spec.model.kernel import Kernel
 
 Expectation = ir.ExpectRank | ir.ExpectTensor | ir.ExpectRange | ir.ExpectSizes
@@ -223,17 +224,34 @@ class CppStatements(CppRules):
             text = self.stored(value, node.type).text if must_own or is_none(value) else self.expr(value)
             self.line(f"{node.name} = {text};")
             return
+        if given := self._viewed_argument(node):
+            self.declared.add(node.name)
+            self.owners.remove(node.name)
+            self.line(f"at::IntArrayRef {node.name} = {self.use(given.name)}.value_or(at::IntArrayRef());")
+            return
         left = self.left_side(node.name, node.type)
         if is_none(value) or (isinstance(value, ir.ListOf) and not value.items):
             self.line(f"{left};")
         elif isinstance(value, ir.ListOf):
             self.line(f"{left} = {self.braced(value)};")
+        elif node.type == types.STR and not isinstance(value, ir.Const) and not self._owns_string(value):
+            self.line(f"{left}({self.expr(value)});")
         elif node.type.kind is Kind.STR and not isinstance(value, ir.Const):
             self.line(f"{left} = {self.stored(value, node.type).text};")
         else:
             printed = self.printed(value)
             is_view = is_list and not printed.owns
             self.line(f"{left}({printed.text});" if is_view else f"{left} = {printed.text};")
+
+    def _viewed_argument(self, node: ir.Assign) -> ir.Var | None:
+        """The `xs` of `value_or(xs, [])`, if it is the caller's list and the local never changes, so needs no copy."""
+        match node.value:
+            case ir.Conditional(otherwise=ir.ListOf(items=())) if node.type == types.INTS:
+                given = defaulted_optional(node.value)
+                writes = [each for each in self.nodes if node.name in _changed_by(each)]
+                is_only_write = len(writes) == 1 and node.name in self.owners
+                return given if given and given.name not in self.owners and is_only_write else None
+        return None
 
     def bind_results(self, targets: Sequence[str], kinds: Sequence[Type], call: str) -> None:
         """Gives a call's results their names."""
@@ -301,6 +319,9 @@ def _last_reads(statements: Sequence[ir.Statement]) -> dict[str, int]:
     return {name: index for index, node in enumerate(statements) for name in ir.reads([node])}
 
 
+def _changed_by(node: ir.Node) -> Collection[str]:
+    return [node.target.name] if isinstance(node, ir.Append) else ir.bound_by(node)
+
+
 def _changed_names(body: Sequence[ir.Node]) -> set[str]:
-    nodes = ir.walk(body)
-    return {*bound_names(nodes), *(node.target.name for node in nodes if isinstance(node, ir.Append))}
+    return {name for node in ir.walk(body) for name in _changed_by(node)}

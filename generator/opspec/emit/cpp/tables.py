@@ -11,8 +11,9 @@ from opspec.emit.cpp.needs import Needs
 from opspec.emit.cpp.rules import CppRules, is_none
 from opspec.emit.cpp.signatures import boxed_names, is_symbolic
 from opspec.lang import ir
-from opspec.lang.builtins import BuiltinName, Lookup
+from opspec.lang.builtins import BuiltinName, Feature, Lookup
 from opspec.lang.notation import Precedence, Printed
+from opspec.lower.backends import reached_nodes
 from opspec.runtime.contracts.kinds import FormKind, Route
 from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.model.op import NEWEST, OLDEST, Form, Gradient, Op, Overload, Version, needs_grad, schema
@@ -64,6 +65,8 @@ def _table_entry(op: Op, overload: Overload, form: Form) -> TableEntry:
         entry["internal_format_opapi"] = releases
     if takes_cpu_scalars(form) and not op.aten:
         entry["device_check"] = "NoCheck"
+    if not op.aten and ir.has_feature(reached_nodes(op, overload, form), Feature.RANDOM):
+        entry["tags"] = "nondeterministic_seeded"  # ATen's own ops have their tags already
     return entry
 
 

@@ -217,8 +217,7 @@ class Actions(Statements):
             return call, None
         others = [keyword for keyword in call.keywords if keyword.arg != _WORKSPACE]
         workspace = self.typer.typed(given[0].value, types.TENSOR.or_none)
-        named = self.outer.lets.get(workspace.name) if isinstance(workspace, ir.Var) else None
-        is_none = isinstance(named.expr if named else workspace, ir.Const)
+        is_none = isinstance(workspace, ir.Const)
         return ast.copy_location(ast.Call(call.func, call.args, others), call), None if is_none else workspace
 
     def _without_uncached(self, call: ast.Call, name: str) -> tuple[ast.Call, bool]:

@@ -14,6 +14,8 @@ from opspec.sim.models.attention.masks import SparseMode, hidden_keys, of_batch,
 from opspec.sim.models.seeded import keep_mask, unpack_mask
 from opspec.sim.models.versions import versions
 
+_COMPRESSED_ROWS = 1024  # of an ALiBi bias
+
 
 class PseType(IntEnum):
     AFTER_SCALE = 0
@@ -143,14 +145,24 @@ class Flash:
         if pse.ndim == 1:
             is_one_row = len(pse) == sum(heads * keys for heads, _, keys in sizes)
             return list(_split(pse, [(heads, 1 if is_one_row else queries, keys) for heads, queries, keys in sizes]))
+        if pse.shape[-2] == _COMPRESSED_ROWS and (is_packed(self.layout.upper()) or sizes[0][1] > _COMPRESSED_ROWS):
+            return [_uncompressed(of_batch(pse, index), q, k) for index, (_, q, k) in enumerate(sizes)]
         if any(pse.shape[-2:] not in ((1, keys), (queries, keys)) for _, queries, keys in sizes):
-            raise Unmodelled("a pse that is compressed to its last rows")
+            raise ValueError(f"a pse of {list(pse.shape)} does not fit the scores")
         return [window(of_batch(pse, index), slice(0, q), slice(0, k)) for index, (_, q, k) in enumerate(sizes)]
 
     def _alibi(self, slopes: Tensor, queries: int, keys: int) -> Tensor:
         shift = (self.key_start or [0])[0] - (self.query_start or [0])[0]
         distance = (torch.arange(keys) + shift - torch.arange(queries)[:, None]).abs()
         return -slopes[:, None, None] * (distance.sqrt() if self.pse_type == PseType.ALIBI_SQRT else distance)
+
+
+def _uncompressed(pse: Tensor, queries: int, keys: int) -> Tensor:
+    """A causal ALiBi bias depends only on how far back a key lies, and its last row has every distance."""
+    if queries != keys:
+        raise ValueError(f"a compressed pse needs as many queries as keys, but there are {queries} and {keys}")
+    ahead = (torch.arange(keys) - torch.arange(queries)[:, None]).clamp(max=0)
+    return pse[:, -1, ahead - 1]
 
 
 def _split(flat: Tensor, sizes: list[tuple[int, int, int]]) -> Iterator[Tensor]:
