@@ -94,6 +94,7 @@ let:
   sequences: len(query_lengths) if packed else B
   one_token: Sq == 1 and not packed
   kv_heads: num_heads if num_key_value_heads == 0 else num_key_value_heads
+  has_cache_rank: 3 <= value.ndim <= 5 if paged else value.ndim == query.ndim
   cache_layout: page_layout(value) if paged else layout
   rows: batch_size(value, cache_layout) if paged else B
   row_tokens: block_size if paged else token_count(value, layout)
@@ -115,7 +116,7 @@ checks:
     message: num_heads must be positive, but got {num_heads}
   - require: query.ndim == len(layout)
     message: query needs the axes {layout}, but has {query.ndim}
-  - require: 3 <= value.ndim <= 5 if paged else value.ndim == query.ndim
+  - require: has_cache_rank
     message: value needs as many axes as query, or 3 to 5 if it is paged, but has {value.ndim}
 unsupported: [key_rope_antiquant_scale]
 where:
@@ -276,13 +277,19 @@ overloads:
                  aclnnFusedInferAttentionScoreV2 attention_out shape, aclnnFusedInferAttentionScoreV2 attention_out format,
                  aclnnFusedInferAttentionScoreV2 softmax_lse shape, aclnnFusedInferAttentionScoreV2 softmax_lse format,
                  aclnnFusedInferAttentionScoreV3 attention_out shape, aclnnFusedInferAttentionScoreV3 attention_out format,
-                 aclnnFusedInferAttentionScoreV3 softmax_lse shape, aclnnFusedInferAttentionScoreV3 softmax_lse format]
+                 aclnnFusedInferAttentionScoreV3 softmax_lse shape, aclnnFusedInferAttentionScoreV3 softmax_lse format,
+                 aclnnFusedInferAttentionScoreV5 attention_out shape, aclnnFusedInferAttentionScoreV5 attention_out format,
+                 aclnnFusedInferAttentionScoreV5 softmax_lse shape, aclnnFusedInferAttentionScoreV5 softmax_lse format]
           when: attention_out.shape != result_shape or (softmax_lse_flag and softmax_lse.shape != lse_shape)
           reason: The vendor does not resize its targets.
         - what: [only ours raises]
           when: attention_out.dtype != result_dtype or (softmax_lse_flag and softmax_lse.dtype != float32)
           reason: The vendor leaves a target's dtype to the kernel.
-        - what: [aclnnFusedInferAttentionScoreV2 workspace presence, aclnnFusedInferAttentionScoreV3 workspace presence]
+        - what: [only ours raises]
+          when: num_heads <= 0 or query.ndim != len(layout) or not has_cache_rank
+          reason: The vendor makes these checks only in the form that allocates, and here leaves them to the kernel.
+        - what: [aclnnFusedInferAttentionScoreV2 workspace presence, aclnnFusedInferAttentionScoreV3 workspace presence,
+                 aclnnFusedInferAttentionScoreV5 workspace presence]
           when: workspace is not None and workspace.storage_offset != 0
           reason: The vendor hands over the start of the workspace's storage, which may be another tensor's memory.
     keyword_inputs:

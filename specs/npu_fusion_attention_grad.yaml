@@ -305,3 +305,6 @@ differences:
   - what: [only ours raises]
     when: not query.ndim == key.ndim == value.ndim == dy.ndim == len(layout)
     reason: The vendor takes 3 or 4 axes for any layout, and leaves the rest to the kernel.
+  - what: [only vendor raises]
+    when: packed and input_layout != "TND" and sparse_mode in [CAUSAL_THEN_BAND, BAND_THEN_CAUSAL]
+    reason: The vendor takes a layout in either letter case, but for these modes looks only for TND in capitals.

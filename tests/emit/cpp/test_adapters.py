@@ -64,6 +64,7 @@ op_api:
     given = value_or(sizes, [])
     %s
     seed, offset = philox(None, 4)
+    require(len(given) <= x.ndim, f"{len(given)} sizes are too many for {x.ndim} axes")
     aclnnWindow(x, given, seed, offset, y, workspace=buffer)
 overloads:
   default:
