@@ -272,21 +272,23 @@ overloads:
     out:
       exposed: false
       differences:
-        - what: [output attention_out shape, output attention_out values, output softmax_lse shape,
-                 output softmax_lse values,
+        - what: [output attention_out shape, output attention_out format, output attention_out values,
+                 output softmax_lse shape, output softmax_lse values, extra aclnnNpuFormatCast,
                  aclnnFusedInferAttentionScoreV2 attention_out shape, aclnnFusedInferAttentionScoreV2 attention_out format,
                  aclnnFusedInferAttentionScoreV2 softmax_lse shape, aclnnFusedInferAttentionScoreV2 softmax_lse format,
                  aclnnFusedInferAttentionScoreV3 attention_out shape, aclnnFusedInferAttentionScoreV3 attention_out format,
                  aclnnFusedInferAttentionScoreV3 softmax_lse shape, aclnnFusedInferAttentionScoreV3 softmax_lse format,
                  aclnnFusedInferAttentionScoreV5 attention_out shape, aclnnFusedInferAttentionScoreV5 attention_out format,
-                 aclnnFusedInferAttentionScoreV5 softmax_lse shape, aclnnFusedInferAttentionScoreV5 softmax_lse format]
+                 aclnnFusedInferAttentionScoreV5 softmax_lse shape]
           when: attention_out.shape != result_shape or (softmax_lse_flag and softmax_lse.shape != lse_shape)
-          reason: The vendor does not resize its targets.
+          reason: The vendor does not resize its targets. Resizing also takes a target out of an internal format.
         - what: [only ours raises]
           when: attention_out.dtype != result_dtype or (softmax_lse_flag and softmax_lse.dtype != float32)
           reason: The vendor leaves a target's dtype to the kernel.
         - what: [only ours raises]
-          when: num_heads <= 0 or query.ndim != len(layout) or not has_cache_rank
+          when: >-
+            layout not in ["BSH", "BSND", "BNSD", "NSD", "TND", "NTD"]
+            or num_heads <= 0 or query.ndim != len(layout) or not has_cache_rank
           reason: The vendor makes these checks only in the form that allocates, and here leaves them to the kernel.
         - what: [aclnnFusedInferAttentionScoreV2 workspace presence, aclnnFusedInferAttentionScoreV3 workspace presence,
                  aclnnFusedInferAttentionScoreV5 workspace presence]

@@ -369,13 +369,14 @@ differences:
   - what: [missing gradient of pse]
     reason: The kernel never writes it, so the vendor's is whatever the memory held.
   - what: [output numels value, backward missing aclnnDropoutGenMaskV2,
-           backward aclnnFlashAttentionUnpaddingScoreGradV5 drop_mask identity]
+           backward aclnnFlashAttentionUnpaddingScoreGradV5 drop_mask identity,
+           backward aclnnFlashAttentionScoreGradV4 drop_mask presence]
     when: dropout_mask is not None
     reason: >-
       The vendor's backward draws a mask from the seed in place of the one that was given. Unless the layout is TND, the
       numels that it draws is a variable that was never set.
-  - what: [extra aclnnInplaceZero, extra ZerosLike, output attention_out values, output softmax_max values,
-           output softmax_sum values]
+  - what: [extra aclnnInplaceZero, extra ZerosLike, backward extra aclnnInplaceZero, output attention_out values,
+           output softmax_max values, output softmax_sum values]
     when: packed and (max(query_ends) < Sq or max(key_ends) < Skv)
     reason: The vendor leaves the tokens after the last sequence unwritten.
   - what: [only ours raises]

@@ -171,9 +171,9 @@ overloads:
         f32[3, 2, 16], f32[5, 2, 16], f32[5, 2, 16], f32[3, 2, 16], 2, "SBH", softmax_max=f32[2, 2, 3, 8],
         softmax_sum=f32[2, 2, 3, 8], attention_in=f32[3, 2, 16], keep_prob=0.7, seed=3, offset=8, numels=60
       - >-
-        f32[5, 2, 8], f32[7, 1, 8], f32[7, 1, 8], f32[5, 2, 8], 2, "TND", atten_mask=bool[2048, 2048],
+        f32[5, 2, 8], f32[7, 1, 8], f32[7, 1, 8], f32[5, 2, 8], 2, "tnd", atten_mask=bool[2048, 2048],
         softmax_max=f32[5, 2, 8], softmax_sum=f32[5, 2, 8], attention_in=f32[5, 2, 8], actual_seq_qlen=[2, 5],
-        actual_seq_kvlen=[3, 7], sparse_mode=3
+        actual_seq_kvlen=[3, 7], sparse_mode=7
       - >-
         f32[6, 2, 8], f32[8, 2, 8], f32[8, 2, 8], f32[6, 2, 8], 2, "TND", softmax_max=f32[6, 2, 8],
         softmax_sum=f32[6, 2, 8], attention_in=f32[6, 2, 8], actual_seq_qlen=[2, 5, 0], actual_seq_kvlen=[3, 7, 0],
@@ -288,9 +288,9 @@ waive:
   unsupported-kernel: As in torch_npu, it is left to CANN to refuse a SoC that lacks the kernel.
 
 differences:
-  - what: [extra aclnnInplaceZero, extra ZerosLike, output dq values, output dk values, output dv values]
+  - what: [extra aclnnInplaceZero, extra ZerosLike]
     when: packed and (max(query_ends) < Sq or max(key_ends) < Skv)
-    reason: The vendor leaves the tokens after the last sequence unwritten.
+    reason: The vendor does not clear the gradients of the tokens after the last sequence, which CANN does not promise to write.
   - what: [only ours raises]
     when: >-
       softmax_max is None or softmax_sum is None or attention_in is None

@@ -54,7 +54,12 @@ def oracle(
     for index, (q, k, v, out) in enumerate(zip(qs, ks, vs, outs)):
         queries, keys = q.shape[1], k.shape[1]
         bias = q.new_zeros(head_num, queries, keys)
-        if pse is not None and layout == "TND":
+        if pse is not None and pse.ndim == 4 and (layout == "TND" or pse.shape[2] not in (1, queries)):
+            # A compressed bias is read along its top row and down its first column.
+            ahead = torch.arange(keys) - torch.arange(queries)[:, None] + pse.shape[3] - 1024
+            ahead = ahead.clamp(max=pse.shape[3] - 1024)
+            bias = bias + pse[min(index, len(pse) - 1)][:, (-ahead).clamp(min=0), ahead.clamp(min=0)] * scale
+        elif pse is not None and layout == "TND":
             rows = queries if len(pse) == numels else 1
             part, flat_pse = flat_pse.tensor_split([head_num * rows * keys])
             bias = bias + part.view(head_num, rows, keys) * scale
@@ -120,6 +125,9 @@ def prepare(
     seed,
     offset,
 ) -> dict:
+    if pse is not None and pse.shape[2:3] == (1024,):
+        keys = pse.shape[3]
+        pse = pse[:, :, 0, (torch.arange(keys - 1024, keys)[:, None] - torch.arange(keys)).abs() % keys]
     if atten_mask is not None:
         ones = torch.ones_like(atten_mask)
         queries, keys = atten_mask.shape[-2:]

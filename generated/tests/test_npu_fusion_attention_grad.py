@@ -147,6 +147,7 @@ def oracle_masked(
     dy,
     head_num,
     input_layout,
+    dropout_mask,
     pse,
     padding_mask,
     atten_mask,
@@ -170,7 +171,6 @@ def oracle_masked(
     sync,
     softmax_layout,
     sink,
-    dropout_mask,
 ) -> dict:
     dsink = None
     dq = dk = dv = dsink = None
@@ -194,6 +194,7 @@ def prepare_masked(
     dy,
     head_num,
     input_layout,
+    dropout_mask,
     pse,
     padding_mask,
     atten_mask,
@@ -217,7 +218,6 @@ def prepare_masked(
     sync,
     softmax_layout,
     sink,
-    dropout_mask,
 ) -> dict:
     if atten_mask is not None:
         atten_mask = torch.ones_like(atten_mask).triu_(1)
@@ -226,13 +226,12 @@ def prepare_masked(
         prefix, actual_seq_qlen, actual_seq_kvlen, sparse_mode, softmax_layout=softmax_layout, sink=sink,
     )
     return {"query": query, "key": key, "value": value, "dy": dy, "head_num": head_num, "input_layout": input_layout,
-        "pse": pse, "padding_mask": padding_mask, "atten_mask": atten_mask, "softmax_max": softmax_max,
-        "softmax_sum": softmax_sum, "softmax_in": softmax_in, "attention_in": attention_in, "scale_value": scale_value,
-        "keep_prob": keep_prob, "pre_tockens": pre_tockens, "next_tockens": next_tockens,
+        "dropout_mask": dropout_mask, "pse": pse, "padding_mask": padding_mask, "atten_mask": atten_mask,
+        "softmax_max": softmax_max, "softmax_sum": softmax_sum, "softmax_in": softmax_in, "attention_in": attention_in,
+        "scale_value": scale_value, "keep_prob": keep_prob, "pre_tockens": pre_tockens, "next_tockens": next_tockens,
         "inner_precise": inner_precise, "seed": seed, "offset": offset, "numels": numels, "prefix": prefix,
         "actual_seq_qlen": actual_seq_qlen, "actual_seq_kvlen": actual_seq_kvlen, "sparse_mode": sparse_mode,
-        "gen_mask_parallel": gen_mask_parallel, "sync": sync, "softmax_layout": softmax_layout, "sink": sink,
-        "dropout_mask": dropout_mask}
+        "gen_mask_parallel": gen_mask_parallel, "sync": sync, "softmax_layout": softmax_layout, "sink": sink}
 
 
 def canonical_masked(
@@ -242,6 +241,7 @@ def canonical_masked(
     dy,
     head_num,
     input_layout,
+    dropout_mask,
     pse,
     padding_mask,
     atten_mask,
@@ -265,7 +265,6 @@ def canonical_masked(
     sync,
     softmax_layout,
     sink,
-    dropout_mask,
     dq=None,
     dk=None,
     dv=None,

@@ -71,9 +71,9 @@ void native_batch_norm(
 
 OPSPEC_REGISTER(native_batch_norm)
 {
-    registry.add<std::tuple<at::Tensor, at::Tensor,
-        at::Tensor>(const at::Tensor&, const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&,
-            const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, bool, double, double)>(
+    registry.add<std::tuple<at::Tensor, at::Tensor, at::Tensor>(const at::Tensor&, const c10::optional<at::Tensor>&,
+        const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, bool,
+        double, double)>(
         "native_batch_norm",
             {.op_api = op_api::native_batch_norm, .acl_op = acl_op::native_batch_norm,
                 .guard = op_guards::native_batch_norm, .autograd_fast_path = true});

@@ -84,10 +84,9 @@ void native_batch_norm_backward(
 
 OPSPEC_REGISTER(native_batch_norm_backward)
 {
-    registry.add<std::tuple<at::Tensor, at::Tensor,
-        at::Tensor>(const at::Tensor&, const at::Tensor&, const c10::optional<at::Tensor>&,
-            const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&,
-            const c10::optional<at::Tensor>&, bool, double, std::array<bool, 3>)>(
+    registry.add<std::tuple<at::Tensor, at::Tensor, at::Tensor>(const at::Tensor&, const at::Tensor&,
+        const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&,
+        const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, bool, double, std::array<bool, 3>)>(
         "native_batch_norm_backward",
             {.op_api = op_api::native_batch_norm_backward, .acl_op = acl_op::native_batch_norm_backward,
                 .guard = op_guards::native_batch_norm_backward, .autograd_fast_path = true});

@@ -14,8 +14,8 @@ std::tuple<at::Tensor, at::Tensor> native_dropout(const at::Tensor& input, doubl
 namespace acl_op {
 std::tuple<at::Tensor, at::Tensor> native_dropout(const at::Tensor& input, double p, c10::optional<bool> train)
 {
-    auto [output, mask] = opspec::call_vendor<std::tuple<at::Tensor,
-        at::Tensor>>("acl_op::native_dropout", "aten::native_dropout", input, p, train);
+    auto [output, mask] = opspec::call_vendor<std::tuple<at::Tensor, at::Tensor>>("acl_op::native_dropout",
+        "aten::native_dropout", input, p, train);
     bool keeps_all = p == 0.0 || !(train.has_value() ? train.value() : true);
     output = opspec::memory::as_output(output, {input},
         keeps_all ? opspec::dense_strides(input) : opspec::strides_for(input.sizes(), at::MemoryFormat::Contiguous));

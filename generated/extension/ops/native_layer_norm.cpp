@@ -24,9 +24,9 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> native_layer_norm(
     const c10::optional<at::Tensor>& bias,
     double eps)
 {
-    auto [output, mean, rstd] = opspec::call_vendor<std::tuple<at::Tensor, at::Tensor,
-        at::Tensor>>("acl_op::native_layer_norm", "aten::native_layer_norm", input, normalized_shape, weight, bias,
-            eps);
+    auto [output, mean,
+        rstd] = opspec::call_vendor<std::tuple<at::Tensor, at::Tensor, at::Tensor>>("acl_op::native_layer_norm",
+        "aten::native_layer_norm", input, normalized_shape, weight, bias, eps);
     output = opspec::memory::as_output(output, {input, weight.value_or(at::Tensor()), bias.value_or(at::Tensor())});
     mean = opspec::memory::as_output(mean, {input, weight.value_or(at::Tensor()), bias.value_or(at::Tensor()), output});
     rstd = opspec::memory::as_output(rstd,
@@ -70,9 +70,8 @@ void native_layer_norm(
 
 OPSPEC_REGISTER(native_layer_norm)
 {
-    registry.add<std::tuple<at::Tensor, at::Tensor,
-        at::Tensor>(const at::Tensor&, at::IntArrayRef, const c10::optional<at::Tensor>&,
-            const c10::optional<at::Tensor>&, double)>(
+    registry.add<std::tuple<at::Tensor, at::Tensor, at::Tensor>(const at::Tensor&, at::IntArrayRef,
+        const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, double)>(
         "native_layer_norm",
             {.op_api = op_api::native_layer_norm, .acl_op = acl_op::native_layer_norm,
                 .guard = op_guards::native_layer_norm, .autograd_fast_path = true});

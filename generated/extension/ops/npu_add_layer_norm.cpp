@@ -55,8 +55,8 @@ void npu_add_layer_norm(
 
 OPSPEC_REGISTER(npu_add_layer_norm)
 {
-    registry.add<std::tuple<at::Tensor, at::Tensor, at::Tensor,
-        at::Tensor>(const at::Tensor&, const at::Tensor&, const at::Tensor&, const at::Tensor&, double, bool)>(
+    registry.add<std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor>(const at::Tensor&, const at::Tensor&,
+        const at::Tensor&, const at::Tensor&, double, bool)>(
         "npu_add_layer_norm",
             {.op_api = op_api::npu_add_layer_norm, .acl_op = acl_op::npu_add_layer_norm,
                 .guard = op_guards::npu_add_layer_norm, .autograd_fast_path = true});

@@ -59,9 +59,9 @@ void npu_add_layer_norm_backward(
 
 OPSPEC_REGISTER(npu_add_layer_norm_backward)
 {
-    registry.add<std::tuple<at::Tensor, at::Tensor, at::Tensor,
-        at::Tensor>(const c10::optional<at::Tensor>&, const at::Tensor&, const at::Tensor&, const at::Tensor&,
-            const at::Tensor&, const at::Tensor&, const c10::optional<at::Tensor>&)>(
+    registry.add<std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor>(const c10::optional<at::Tensor>&,
+        const at::Tensor&, const at::Tensor&, const at::Tensor&, const at::Tensor&, const at::Tensor&,
+        const c10::optional<at::Tensor>&)>(
         "npu_add_layer_norm_backward",
             {.op_api = op_api::npu_add_layer_norm_backward, .acl_op = acl_op::npu_add_layer_norm_backward,
                 .guard = op_guards::npu_add_layer_norm_backward, .autograd_fast_path = true});

@@ -77,9 +77,8 @@ void npu_apply_rotary_pos_emb(
 
 OPSPEC_REGISTER(npu_apply_rotary_pos_emb)
 {
-    registry.add<std::tuple<at::Tensor,
-        at::Tensor>(const at::Tensor&, const at::Tensor&, const at::Tensor&, const at::Tensor&, c10::string_view,
-            c10::string_view)>(
+    registry.add<std::tuple<at::Tensor, at::Tensor>(const at::Tensor&, const at::Tensor&, const at::Tensor&,
+        const at::Tensor&, c10::string_view, c10::string_view)>(
         "_npu_apply_rotary_pos_emb_kernel",
             {.op_api = op_api::npu_apply_rotary_pos_emb, .guard = op_guards::npu_apply_rotary_pos_emb,
                 .autograd_fast_path = true});

@@ -51,8 +51,8 @@ void npu_deep_norm(
 
 OPSPEC_REGISTER(npu_deep_norm)
 {
-    registry.add<std::tuple<at::Tensor, at::Tensor,
-        at::Tensor>(const at::Tensor&, const at::Tensor&, const at::Tensor&, const at::Tensor&, double, double)>(
+    registry.add<std::tuple<at::Tensor, at::Tensor, at::Tensor>(const at::Tensor&, const at::Tensor&,
+        const at::Tensor&, const at::Tensor&, double, double)>(
         "npu_deep_norm",
             {.op_api = op_api::npu_deep_norm, .acl_op = acl_op::npu_deep_norm, .guard = op_guards::npu_deep_norm,
                 .autograd_fast_path = true});

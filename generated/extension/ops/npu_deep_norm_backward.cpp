@@ -55,9 +55,8 @@ void npu_deep_norm_backward(
 
 OPSPEC_REGISTER(npu_deep_norm_backward)
 {
-    registry.add<std::tuple<at::Tensor, at::Tensor, at::Tensor,
-        at::Tensor>(const at::Tensor&, const at::Tensor&, const at::Tensor&, const at::Tensor&, const at::Tensor&,
-            const at::Tensor&, double)>(
+    registry.add<std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor>(const at::Tensor&, const at::Tensor&,
+        const at::Tensor&, const at::Tensor&, const at::Tensor&, const at::Tensor&, double)>(
         "npu_deep_norm_backward",
             {.op_api = op_api::npu_deep_norm_backward, .acl_op = acl_op::npu_deep_norm_backward,
                 .guard = op_guards::npu_deep_norm_backward, .autograd_fast_path = true});

@@ -172,8 +172,8 @@ void npu_fused_infer_attention_score_symint(
     TORCH_CHECK(query.dim() == opspec::byte_count(layout), "query needs the axes ", layout, ", but has ", query.dim(),
         OPS_ERROR(ErrCode::PARAM));
     bool paged = opspec::is_given(block_table);
-    TORCH_CHECK(paged ? 3 <= value.dim() && value.dim() <= 5 : value.dim() == query.dim(),
-        "value needs as many axes as query, or 3 to 5 if it is paged, but has ", value.dim(),
+    bool has_cache_rank = paged ? 3 <= value.dim() && value.dim() <= 5 : value.dim() == query.dim();
+    TORCH_CHECK(has_cache_rank, "value needs as many axes as query, or 3 to 5 if it is paged, but has ", value.dim(),
         OPS_ERROR(ErrCode::PARAM));
     opspec::expect_rank("dequant_scale1", opspec::memory::present(dequant_scale1), 1);
     opspec::expect_rank("quant_scale1", opspec::memory::present(quant_scale1), 1);
@@ -183,7 +183,8 @@ void npu_fused_infer_attention_score_symint(
     opspec::expect("query", query, {.dtypes = {at::kHalf, at::kBFloat16, at::kChar}});
     opspec::expect("key", key, {.dtypes = {at::kHalf, at::kBFloat16, at::kChar, at::kInt}});
     opspec::expect("value", value, {.dtypes = {key.scalar_type()}});
-    at::ScalarType float_dtype = query.scalar_type() == at::kChar ? at::kHalf : query.scalar_type();
+    at::ScalarType float_dtype = query.scalar_type() != at::kChar ? query.scalar_type() :
+        !opspec::is_given(query_rope) ? at::kHalf : query_rope.value().scalar_type();
     opspec::expect("pse_shift", opspec::memory::present(pse_shift), {.dtypes = {float_dtype}});
     opspec::expect("atten_mask", opspec::memory::present(atten_mask), {.dtypes = {at::kBool, at::kChar, at::kByte}});
     opspec::expect_range("atten_mask", atten_mask, at::Scalar(0), at::Scalar(1));
@@ -242,8 +243,7 @@ void npu_fused_infer_attention_score_symint(
         "the call is outside the op's domain: is_cache(value, cache_layout, rows, ", "kv_heads, row_tokens, Dv)",
         OPS_ERROR(ErrCode::PARAM));
     bool packed = opspec::has_part(layout, "T");
-    at::DimVector query_lengths = actual_seq_lengths.has_value() ? at::DimVector(actual_seq_lengths.value()) :
-        at::DimVector{};
+    at::IntArrayRef query_lengths = actual_seq_lengths.value_or(at::IntArrayRef());
     int64_t sequences = packed ? opspec::len(query_lengths) : B;
     int64_t Skv = !opspec::is_given(block_table) ? row_tokens :
         opspec::multiply(block_table.value().size(-1), block_size);
@@ -255,8 +255,7 @@ void npu_fused_infer_attention_score_symint(
         "the call is outside the op's domain: not paged or (block_size % 16 == 0 and ",
         "actual_seq_lengths_kv is not None)", OPS_ERROR(ErrCode::PARAM));
     int64_t Sq = op_rules::token_count(query, layout);
-    at::DimVector key_lengths = actual_seq_lengths_kv.has_value() ? at::DimVector(actual_seq_lengths_kv.value()) :
-        at::DimVector{};
+    at::IntArrayRef key_lengths = actual_seq_lengths_kv.value_or(at::IntArrayRef());
     TORCH_CHECK(!packed ||
         (op_rules::are_sequence_ends(query_lengths, Sq) && opspec::item(query_lengths, -1) == Sq &&
             opspec::len(key_lengths) == sequences), "the call is outside the op's domain: not packed or ",
@@ -330,9 +329,10 @@ void npu_fused_infer_attention_score_symint(
         "the call is outside the op's domain: key_rope is None or is_cache(key_rope, ",
         "cache_layout, rows, kv_heads, row_tokens, 64)", OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(!opspec::is_given(query_rope) ||
-        (key.scalar_type() == float_dtype && !opspec::is_given(key_shared_prefix) && !is_left_padded),
+        (key.scalar_type() == query.scalar_type() && query.scalar_type() != at::kChar &&
+            !opspec::is_given(key_shared_prefix) && !is_left_padded),
         "the call is outside the op's domain: query_rope is None or (key.dtype == ",
-        "float_dtype and key_shared_prefix is None and not is_left_padded)", OPS_ERROR(ErrCode::PARAM));
+        "query.dtype != int8 and key_shared_prefix is None and not is_left_padded)", OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK((query.scalar_type() == at::kChar) == opspec::is_given(dequant_scale1) &&
         opspec::is_given(dequant_scale1) == opspec::is_given(quant_scale1) &&
         opspec::is_given(quant_scale1) == opspec::is_given(dequant_scale2),
@@ -473,8 +473,8 @@ void npu_fused_infer_attention_score_out_symint(
     TORCH_CHECK(query.dim() == opspec::byte_count(layout), "query needs the axes ", layout, ", but has ", query.dim(),
         OPS_ERROR(ErrCode::PARAM));
     bool paged = opspec::is_given(block_table);
-    TORCH_CHECK(paged ? 3 <= value.dim() && value.dim() <= 5 : value.dim() == query.dim(),
-        "value needs as many axes as query, or 3 to 5 if it is paged, but has ", value.dim(),
+    bool has_cache_rank = paged ? 3 <= value.dim() && value.dim() <= 5 : value.dim() == query.dim();
+    TORCH_CHECK(has_cache_rank, "value needs as many axes as query, or 3 to 5 if it is paged, but has ", value.dim(),
         OPS_ERROR(ErrCode::PARAM));
     opspec::expect_rank("dequant_scale1", opspec::memory::present(dequant_scale1), 1);
     opspec::expect_rank("quant_scale1", opspec::memory::present(quant_scale1), 1);
@@ -484,7 +484,8 @@ void npu_fused_infer_attention_score_out_symint(
     opspec::expect("query", query, {.dtypes = {at::kHalf, at::kBFloat16, at::kChar}});
     opspec::expect("key", key, {.dtypes = {at::kHalf, at::kBFloat16, at::kChar, at::kInt}});
     opspec::expect("value", value, {.dtypes = {key.scalar_type()}});
-    at::ScalarType float_dtype = query.scalar_type() == at::kChar ? at::kHalf : query.scalar_type();
+    at::ScalarType float_dtype = query.scalar_type() != at::kChar ? query.scalar_type() :
+        !opspec::is_given(query_rope) ? at::kHalf : query_rope.value().scalar_type();
     opspec::expect("pse_shift", opspec::memory::present(pse_shift), {.dtypes = {float_dtype}});
     opspec::expect("atten_mask", opspec::memory::present(atten_mask), {.dtypes = {at::kBool, at::kChar, at::kByte}});
     opspec::expect_range("atten_mask", atten_mask, at::Scalar(0), at::Scalar(1));
@@ -543,8 +544,7 @@ void npu_fused_infer_attention_score_out_symint(
         "the call is outside the op's domain: is_cache(value, cache_layout, rows, ", "kv_heads, row_tokens, Dv)",
         OPS_ERROR(ErrCode::PARAM));
     bool packed = opspec::has_part(layout, "T");
-    at::DimVector query_lengths = actual_seq_lengths.has_value() ? at::DimVector(actual_seq_lengths.value()) :
-        at::DimVector{};
+    at::IntArrayRef query_lengths = actual_seq_lengths.value_or(at::IntArrayRef());
     int64_t sequences = packed ? opspec::len(query_lengths) : B;
     int64_t Skv = !opspec::is_given(block_table) ? row_tokens :
         opspec::multiply(block_table.value().size(-1), block_size);
@@ -556,8 +556,7 @@ void npu_fused_infer_attention_score_out_symint(
         "the call is outside the op's domain: not paged or (block_size % 16 == 0 and ",
         "actual_seq_lengths_kv is not None)", OPS_ERROR(ErrCode::PARAM));
     int64_t Sq = op_rules::token_count(query, layout);
-    at::DimVector key_lengths = actual_seq_lengths_kv.has_value() ? at::DimVector(actual_seq_lengths_kv.value()) :
-        at::DimVector{};
+    at::IntArrayRef key_lengths = actual_seq_lengths_kv.value_or(at::IntArrayRef());
     TORCH_CHECK(!packed ||
         (op_rules::are_sequence_ends(query_lengths, Sq) && opspec::item(query_lengths, -1) == Sq &&
             opspec::len(key_lengths) == sequences), "the call is outside the op's domain: not packed or ",
@@ -631,9 +630,10 @@ void npu_fused_infer_attention_score_out_symint(
         "the call is outside the op's domain: key_rope is None or is_cache(key_rope, ",
         "cache_layout, rows, kv_heads, row_tokens, 64)", OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(!opspec::is_given(query_rope) ||
-        (key.scalar_type() == float_dtype && !opspec::is_given(key_shared_prefix) && !is_left_padded),
+        (key.scalar_type() == query.scalar_type() && query.scalar_type() != at::kChar &&
+            !opspec::is_given(key_shared_prefix) && !is_left_padded),
         "the call is outside the op's domain: query_rope is None or (key.dtype == ",
-        "float_dtype and key_shared_prefix is None and not is_left_padded)", OPS_ERROR(ErrCode::PARAM));
+        "query.dtype != int8 and key_shared_prefix is None and not is_left_padded)", OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK((query.scalar_type() == at::kChar) == opspec::is_given(dequant_scale1) &&
         opspec::is_given(dequant_scale1) == opspec::is_given(quant_scale1) &&
         opspec::is_given(quant_scale1) == opspec::is_given(dequant_scale2),
@@ -743,17 +743,17 @@ void npu_fused_infer_attention_score_out_symint(
 
 OPSPEC_REGISTER(npu_fused_infer_attention_score)
 {
-    registry.add<std::tuple<at::Tensor,
-        at::Tensor>(const at::Tensor&, const at::Tensor&, const at::Tensor&, const c10::optional<at::Tensor>&,
-            const c10::optional<at::Tensor>&, at::OptionalSymIntArrayRef, at::OptionalSymIntArrayRef,
-            const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&,
-            const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&,
-            const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&,
-            const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&,
-            const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&,
-            const c10::optional<at::Tensor>&, at::OptionalSymIntArrayRef, const c10::optional<at::Tensor>&,
-            const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, int64_t, double, int64_t, int64_t,
-            c10::string_view, int64_t, int64_t, int64_t, int64_t, int64_t, int64_t, int64_t, bool)>(
+    registry.add<std::tuple<at::Tensor, at::Tensor>(const at::Tensor&, const at::Tensor&, const at::Tensor&,
+        const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, at::OptionalSymIntArrayRef,
+        at::OptionalSymIntArrayRef, const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&,
+        const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&,
+        const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&,
+        const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&,
+        const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&,
+        const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, at::OptionalSymIntArrayRef,
+        const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, int64_t,
+        double, int64_t, int64_t, c10::string_view, int64_t, int64_t, int64_t, int64_t, int64_t, int64_t, int64_t,
+        bool)>(
         "npu_fused_infer_attention_score",
             {.op_api = op_api::npu_fused_infer_attention_score_symint,
                 .guard = op_guards::npu_fused_infer_attention_score_symint, .internal_format_opapi = true,

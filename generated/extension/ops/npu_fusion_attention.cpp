@@ -12,6 +12,7 @@
 #include "op_plugin/utils/opspec/has_sparse_mode.h"
 #include "op_plugin/utils/opspec/head_count.h"
 #include "op_plugin/utils/opspec/head_size.h"
+#include "op_plugin/utils/opspec/is_causal.h"
 #include "op_plugin/utils/opspec/is_compressed_bias.h"
 #include "op_plugin/utils/opspec/is_training_bias.h"
 #include "op_plugin/utils/opspec/is_training_mask.h"
@@ -78,8 +79,6 @@ void npu_fusion_attention(
     TORCH_CHECK(!opspec::is_given(padding_mask), "padding_mask is not supported; leave it at its default",
         OPS_ERROR(ErrCode::PARAM));
     std::string layout = opspec::upper(input_layout);
-    TORCH_CHECK(!op_rules::is_compressed_bias(pse.value_or(at::Tensor()), query, layout),
-        "a pse that is compressed to its last 1024 rows is not supported", OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(layout == "BSH" || layout == "SBH" || layout == "BSND" || layout == "BNSD" || layout == "TND",
         "input_layout must be BSH, SBH, BSND, BNSD or TND, but got ", input_layout, OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(query.dim() == key.dim() && key.dim() == value.dim() && value.dim() == opspec::byte_count(layout),
@@ -91,8 +90,8 @@ void npu_fusion_attention(
     TORCH_CHECK(op_rules::has_sparse_mode(layout, sparse_mode), "the layout ", layout, " has no sparse_mode ",
         sparse_mode, OPS_ERROR(ErrCode::PARAM));
     bool packed = layout == "TND";
-    at::DimVector query_ends = actual_seq_qlen.has_value() ? at::DimVector(actual_seq_qlen.value()) : at::DimVector{};
-    at::DimVector key_ends = actual_seq_kvlen.has_value() ? at::DimVector(actual_seq_kvlen.value()) : at::DimVector{};
+    at::IntArrayRef query_ends = actual_seq_qlen.value_or(at::IntArrayRef());
+    at::IntArrayRef key_ends = actual_seq_kvlen.value_or(at::IntArrayRef());
     TORCH_CHECK(!packed || (opspec::len(query_ends) == opspec::len(key_ends) && opspec::len(key_ends) > 0),
         "TND needs actual_seq_qlen and actual_seq_kvlen, with an item for each sequence", OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(softmax_layout == "" || (softmax_layout == "TND" && packed),
@@ -145,6 +144,12 @@ void npu_fusion_attention(
         (sparse_mode < kCausalThenBand && op_rules::is_training_bias(pse.value(), packed, scores, count, key_ends)),
         "the call is outside the op's domain: pse is None or (sparse_mode < ",
         "CAUSAL_THEN_BAND and is_training_bias(pse, packed, scores, count, key_ends))", OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(!opspec::is_given(pse) || !op_rules::is_compressed_bias(pse.value(), packed, scores) ||
+        (opspec::is_given(atten_mask) && opspec::equal(query_ends, key_ends) &&
+            op_rules::is_causal(sparse_mode, pre_tockens, next_tockens, scores)),
+        "the call is outside the op's domain: pse is None or not is_compressed_bias(pse, ",
+        "packed, scores) or (atten_mask is not None and query_ends == key_ends and ",
+        "is_causal(sparse_mode, pre_tockens, next_tockens, scores))", OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(!opspec::is_given(atten_mask) ||
         op_rules::is_training_mask(atten_mask.value(), sparse_mode, packed, scores),
         "the call is outside the op's domain: atten_mask is None or ",
@@ -178,12 +183,12 @@ void npu_fusion_attention(
 
 OPSPEC_REGISTER(npu_fusion_attention)
 {
-    registry.add<std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor, int64_t, int64_t,
-        int64_t>(const at::Tensor&, const at::Tensor&, const at::Tensor&, int64_t, c10::string_view,
-            const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&,
-            double, double, int64_t, int64_t, int64_t, at::OptionalIntArrayRef, at::OptionalIntArrayRef,
-            at::OptionalIntArrayRef, int64_t, bool, bool, c10::string_view, const c10::optional<at::Tensor>&,
-            const c10::optional<at::Tensor>&, int64_t, int64_t)>(
+    registry.add<std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor, int64_t, int64_t, int64_t>(
+        const at::Tensor&, const at::Tensor&, const at::Tensor&, int64_t, c10::string_view,
+        const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, double,
+        double, int64_t, int64_t, int64_t, at::OptionalIntArrayRef, at::OptionalIntArrayRef, at::OptionalIntArrayRef,
+        int64_t, bool, bool, c10::string_view, const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&,
+        int64_t, int64_t)>(
         "npu_fusion_attention",
             {.op_api = op_api::npu_fusion_attention, .guard = op_guards::npu_fusion_attention,
                 .autograd_fast_path = true});

@@ -12,6 +12,7 @@
 #include "op_plugin/utils/opspec/has_sparse_mode.h"
 #include "op_plugin/utils/opspec/head_count.h"
 #include "op_plugin/utils/opspec/head_size.h"
+#include "op_plugin/utils/opspec/is_causal.h"
 #include "op_plugin/utils/opspec/is_compressed_bias.h"
 #include "op_plugin/utils/opspec/is_training_bias.h"
 #include "op_plugin/utils/opspec/is_training_mask.h"
@@ -59,6 +60,7 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor, at::Tensor> npu_fusio
     const at::Tensor& dy,
     int64_t head_num,
     c10::string_view input_layout,
+    const c10::optional<at::Tensor>& dropout_mask,
     const c10::optional<at::Tensor>& pse,
     const c10::optional<at::Tensor>& padding_mask,
     const c10::optional<at::Tensor>& atten_mask,
@@ -81,8 +83,7 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor, at::Tensor> npu_fusio
     bool gen_mask_parallel,
     bool sync,
     c10::string_view softmax_layout,
-    const c10::optional<at::Tensor>& sink,
-    const c10::optional<at::Tensor>& dropout_mask);
+    const c10::optional<at::Tensor>& sink);
 } // namespace op_api
 
 namespace op_guards {
@@ -120,23 +121,20 @@ void npu_fusion_attention_grad(
     TORCH_CHECK(!opspec::is_given(padding_mask), "padding_mask is not supported; leave it at its default",
         OPS_ERROR(ErrCode::PARAM));
     std::string layout = opspec::upper(input_layout);
-    TORCH_CHECK(!op_rules::is_compressed_bias(pse.value_or(at::Tensor()), query, layout),
-        "a pse that is compressed to its last 1024 rows is not supported", OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(layout == "BSH" || layout == "SBH" || layout == "BSND" || layout == "BNSD" || layout == "TND",
         "input_layout must be BSH, SBH, BSND, BNSD or TND, but got ", input_layout, OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(query.dim() == key.dim() && key.dim() == value.dim() && value.dim() == dy.dim() &&
         dy.dim() == opspec::byte_count(layout), "query, key, value and dy need the axes ", layout, ", but have ",
         query.dim(), ", ", key.dim(), ", ", value.dim(), " and ", dy.dim(), OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(opspec::is_given(softmax_max) && opspec::is_given(softmax_sum) && opspec::is_given(attention_in),
-        "softmax_max, softmax_sum and attention_in are needed, as the forward returned ", "them",
-        OPS_ERROR(ErrCode::PARAM));
+        "softmax_max, softmax_sum and attention_in must be given, from the forward", OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(1e-09 <= keep_prob && keep_prob <= 1.0, "keep_prob must be between 1e-9 and 1, but got ",
         opspec::text(keep_prob), OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(op_rules::has_sparse_mode(layout, sparse_mode), "the layout ", layout, " has no sparse_mode ",
         sparse_mode, OPS_ERROR(ErrCode::PARAM));
     bool packed = layout == "TND";
-    at::DimVector query_ends = actual_seq_qlen.has_value() ? at::DimVector(actual_seq_qlen.value()) : at::DimVector{};
-    at::DimVector key_ends = actual_seq_kvlen.has_value() ? at::DimVector(actual_seq_kvlen.value()) : at::DimVector{};
+    at::IntArrayRef query_ends = actual_seq_qlen.value_or(at::IntArrayRef());
+    at::IntArrayRef key_ends = actual_seq_kvlen.value_or(at::IntArrayRef());
     TORCH_CHECK(!packed || (opspec::len(query_ends) == opspec::len(key_ends) && opspec::len(key_ends) > 0),
         "TND needs actual_seq_qlen and actual_seq_kvlen, with an item for each sequence", OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(softmax_layout == "" || (softmax_layout == "TND" && packed),
@@ -201,6 +199,12 @@ void npu_fusion_attention_grad(
         (sparse_mode < kCausalThenBand && op_rules::is_training_bias(pse.value(), packed, scores, count, key_ends)),
         "the call is outside the op's domain: pse is None or (sparse_mode < ",
         "CAUSAL_THEN_BAND and is_training_bias(pse, packed, scores, count, key_ends))", OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(!opspec::is_given(pse) || !op_rules::is_compressed_bias(pse.value(), packed, scores) ||
+        (opspec::is_given(atten_mask) && opspec::equal(query_ends, key_ends) &&
+            op_rules::is_causal(sparse_mode, pre_tockens, next_tockens, scores)),
+        "the call is outside the op's domain: pse is None or not is_compressed_bias(pse, ",
+        "packed, scores) or (atten_mask is not None and query_ends == key_ends and ",
+        "is_causal(sparse_mode, pre_tockens, next_tockens, scores))", OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(!opspec::is_given(atten_mask) ||
         op_rules::is_training_mask(atten_mask.value(), sparse_mode, packed, scores),
         "the call is outside the op's domain: atten_mask is None or ",
@@ -223,9 +227,10 @@ void npu_fusion_attention_grad(
     TORCH_CHECK(holds_2, "the call is outside the op's domain: sparse_mode not in [PREFIX, ",
         "COMPRESSED_PREFIX] or (prefix is not None and len(prefix) == scores[0] and ", "max(prefix) <= scores[3])",
         OPS_ERROR(ErrCode::PARAM));
-    int64_t mask_bits = numels;
-    TORCH_CHECK(keep_prob == 1.0 || mask_bits >= count,
-        "the call is outside the op's domain: keep_prob == 1 or mask_bits >= count", OPS_ERROR(ErrCode::PARAM));
+    at::Tensor dropout_mask;
+    TORCH_CHECK(keep_prob == 1.0 || (!dropout_mask.defined() ? numels : dropout_mask.numel() * 8) >= count,
+        "the call is outside the op's domain: keep_prob == 1 or (numels if dropout_mask ",
+        "is None else dropout_mask.numel() * 8) >= count", OPS_ERROR(ErrCode::PARAM));
     opspec::expect_sizes("npu_fusion_attention_grad: dsink",
         opspec::is_given(sink) ? at::DimVector{head_num} : at::DimVector{0});
 }
@@ -237,6 +242,7 @@ void npu_fusion_attention_grad(
     const at::Tensor& dy,
     int64_t head_num,
     c10::string_view input_layout,
+    const c10::optional<at::Tensor>& dropout_mask,
     const c10::optional<at::Tensor>& pse,
     const c10::optional<at::Tensor>& padding_mask,
     const c10::optional<at::Tensor>& atten_mask,
@@ -259,29 +265,25 @@ void npu_fusion_attention_grad(
     [[maybe_unused]] bool gen_mask_parallel,
     [[maybe_unused]] bool sync,
     c10::string_view softmax_layout,
-    const c10::optional<at::Tensor>& sink,
-    const c10::optional<at::Tensor>& dropout_mask)
+    const c10::optional<at::Tensor>& sink)
 {
     TORCH_CHECK(!opspec::is_given(padding_mask), "padding_mask is not supported; leave it at its default",
         OPS_ERROR(ErrCode::PARAM));
     std::string layout = opspec::upper(input_layout);
-    TORCH_CHECK(!op_rules::is_compressed_bias(pse.value_or(at::Tensor()), query, layout),
-        "a pse that is compressed to its last 1024 rows is not supported", OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(layout == "BSH" || layout == "SBH" || layout == "BSND" || layout == "BNSD" || layout == "TND",
         "input_layout must be BSH, SBH, BSND, BNSD or TND, but got ", input_layout, OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(query.dim() == key.dim() && key.dim() == value.dim() && value.dim() == dy.dim() &&
         dy.dim() == opspec::byte_count(layout), "query, key, value and dy need the axes ", layout, ", but have ",
         query.dim(), ", ", key.dim(), ", ", value.dim(), " and ", dy.dim(), OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(opspec::is_given(softmax_max) && opspec::is_given(softmax_sum) && opspec::is_given(attention_in),
-        "softmax_max, softmax_sum and attention_in are needed, as the forward returned ", "them",
-        OPS_ERROR(ErrCode::PARAM));
+        "softmax_max, softmax_sum and attention_in must be given, from the forward", OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(1e-09 <= keep_prob && keep_prob <= 1.0, "keep_prob must be between 1e-9 and 1, but got ",
         opspec::text(keep_prob), OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(op_rules::has_sparse_mode(layout, sparse_mode), "the layout ", layout, " has no sparse_mode ",
         sparse_mode, OPS_ERROR(ErrCode::PARAM));
     bool packed = layout == "TND";
-    at::DimVector query_ends = actual_seq_qlen.has_value() ? at::DimVector(actual_seq_qlen.value()) : at::DimVector{};
-    at::DimVector key_ends = actual_seq_kvlen.has_value() ? at::DimVector(actual_seq_kvlen.value()) : at::DimVector{};
+    at::IntArrayRef query_ends = actual_seq_qlen.value_or(at::IntArrayRef());
+    at::IntArrayRef key_ends = actual_seq_kvlen.value_or(at::IntArrayRef());
     TORCH_CHECK(!packed || (opspec::len(query_ends) == opspec::len(key_ends) && opspec::len(key_ends) > 0),
         "TND needs actual_seq_qlen and actual_seq_kvlen, with an item for each sequence", OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(softmax_layout == "" || (softmax_layout == "TND" && packed),
@@ -299,6 +301,8 @@ void npu_fusion_attention_grad(
         {.shape = at::IntArrayRef(op_rules::attention_shape(layout, B, head_num, Sq, Dv)),
             .dtypes = {query.scalar_type()}});
     opspec::expect_range("head_num", head_num, 1, 256);
+    opspec::expect("dropout_mask", opspec::memory::present(dropout_mask), {.dtypes = {at::kByte}});
+    opspec::expect_range("dropout_mask", dropout_mask, at::Scalar(0), at::Scalar(255));
     opspec::expect("pse", opspec::memory::present(pse), {.dtypes = {query.scalar_type()}});
     opspec::expect("atten_mask", opspec::memory::present(atten_mask), {.dtypes = {at::kBool, at::kByte}});
     opspec::expect("softmax_max", opspec::memory::present(softmax_max),
@@ -317,8 +321,6 @@ void npu_fusion_attention_grad(
     opspec::expect_range("actual_seq_kvlen", actual_seq_kvlen, 0, std::nullopt);
     opspec::expect("sink", opspec::memory::present(sink),
         {.shape = at::IntArrayRef({head_num}), .dtypes = {at::kFloat}});
-    opspec::expect("dropout_mask", opspec::memory::present(dropout_mask), {.dtypes = {at::kByte}});
-    opspec::expect_range("dropout_mask", dropout_mask, at::Scalar(0), at::Scalar(255));
     TORCH_CHECK(query.numel() > 0 &&
         opspec::equal(query.sizes(), op_rules::attention_shape(layout, B, head_num, Sq, D)),
         "the call is outside the op's domain: query.numel() > 0 and query.shape == ",
@@ -348,6 +350,12 @@ void npu_fusion_attention_grad(
         (sparse_mode < kCausalThenBand && op_rules::is_training_bias(pse.value(), packed, scores, count, key_ends)),
         "the call is outside the op's domain: pse is None or (sparse_mode < ",
         "CAUSAL_THEN_BAND and is_training_bias(pse, packed, scores, count, key_ends))", OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(!opspec::is_given(pse) || !op_rules::is_compressed_bias(pse.value(), packed, scores) ||
+        (opspec::is_given(atten_mask) && opspec::equal(query_ends, key_ends) &&
+            op_rules::is_causal(sparse_mode, pre_tockens, next_tockens, scores)),
+        "the call is outside the op's domain: pse is None or not is_compressed_bias(pse, ",
+        "packed, scores) or (atten_mask is not None and query_ends == key_ends and ",
+        "is_causal(sparse_mode, pre_tockens, next_tockens, scores))", OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(!opspec::is_given(atten_mask) ||
         op_rules::is_training_mask(atten_mask.value(), sparse_mode, packed, scores),
         "the call is outside the op's domain: atten_mask is None or ",
@@ -370,9 +378,10 @@ void npu_fusion_attention_grad(
     TORCH_CHECK(holds_2, "the call is outside the op's domain: sparse_mode not in [PREFIX, ",
         "COMPRESSED_PREFIX] or (prefix is not None and len(prefix) == scores[0] and ", "max(prefix) <= scores[3])",
         OPS_ERROR(ErrCode::PARAM));
-    int64_t mask_bits = !opspec::is_given(dropout_mask) ? numels : dropout_mask.value().numel() * 8;
-    TORCH_CHECK(keep_prob == 1.0 || mask_bits >= count,
-        "the call is outside the op's domain: keep_prob == 1 or mask_bits >= count", OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(keep_prob == 1.0 ||
+        (!opspec::is_given(dropout_mask) ? numels : dropout_mask.value().numel() * 8) >= count,
+        "the call is outside the op's domain: keep_prob == 1 or (numels if dropout_mask ",
+        "is None else dropout_mask.numel() * 8) >= count", OPS_ERROR(ErrCode::PARAM));
     opspec::expect_sizes("npu_fusion_attention_grad.masked: dsink",
         opspec::is_given(sink) ? at::DimVector{head_num} : at::DimVector{0});
 }
@@ -380,24 +389,23 @@ void npu_fusion_attention_grad(
 
 OPSPEC_REGISTER(npu_fusion_attention_grad)
 {
-    registry.add<std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor,
-        at::Tensor>(const at::Tensor&, const at::Tensor&, const at::Tensor&, const at::Tensor&, int64_t,
-            c10::string_view, const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&,
-            const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&,
-            const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, double, double, int64_t, int64_t,
-            int64_t, int64_t, int64_t, int64_t, at::OptionalIntArrayRef, at::OptionalIntArrayRef,
-            at::OptionalIntArrayRef, int64_t, bool, bool, c10::string_view, const c10::optional<at::Tensor>&)>(
+    registry.add<std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor, at::Tensor>(const at::Tensor&,
+        const at::Tensor&, const at::Tensor&, const at::Tensor&, int64_t, c10::string_view,
+        const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&,
+        const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&,
+        const c10::optional<at::Tensor>&, double, double, int64_t, int64_t, int64_t, int64_t, int64_t, int64_t,
+        at::OptionalIntArrayRef, at::OptionalIntArrayRef, at::OptionalIntArrayRef, int64_t, bool, bool,
+        c10::string_view, const c10::optional<at::Tensor>&)>(
         "npu_fusion_attention_grad",
             {.op_api = op_api::npu_fusion_attention_grad, .guard = op_guards::npu_fusion_attention_grad,
                 .autograd_fast_path = true});
-    registry.add<std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor,
-        at::Tensor>(const at::Tensor&, const at::Tensor&, const at::Tensor&, const at::Tensor&, int64_t,
-            c10::string_view, const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&,
-            const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&,
-            const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, double, double, int64_t, int64_t,
-            int64_t, int64_t, int64_t, int64_t, at::OptionalIntArrayRef, at::OptionalIntArrayRef,
-            at::OptionalIntArrayRef, int64_t, bool, bool, c10::string_view, const c10::optional<at::Tensor>&,
-            const c10::optional<at::Tensor>&)>(
+    registry.add<std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor, at::Tensor>(const at::Tensor&,
+        const at::Tensor&, const at::Tensor&, const at::Tensor&, int64_t, c10::string_view,
+        const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&,
+        const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&,
+        const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, double, double, int64_t, int64_t, int64_t,
+        int64_t, int64_t, int64_t, at::OptionalIntArrayRef, at::OptionalIntArrayRef, at::OptionalIntArrayRef, int64_t,
+        bool, bool, c10::string_view, const c10::optional<at::Tensor>&)>(
         "npu_fusion_attention_grad.masked",
             {.op_api = op_api::npu_fusion_attention_grad, .guard = op_guards::npu_fusion_attention_grad,
                 .autograd_fast_path = true});

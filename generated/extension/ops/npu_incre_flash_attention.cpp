@@ -73,7 +73,7 @@ void npu_incre_flash_attention_symint(
     TORCH_CHECK(!opspec::is_given(padding_mask), "padding_mask is not supported; leave it at its default",
         OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(!opspec::soc_in({opspec::kAscend950}), "npu_incre_flash_attention is not supported on Ascend950",
-        OPS_ERROR(ErrCode::PARAM));
+        OPS_ERROR(ErrCode::NOT_SUPPORT));
     opspec::expect_rank("kv_padding_size", opspec::memory::present(kv_padding_size), 1);
     opspec::expect("query", query, {.dtypes = {at::kHalf, at::kBFloat16}});
     opspec::expect("key", key, {.dtypes = {at::kHalf, at::kBFloat16, at::kChar}});

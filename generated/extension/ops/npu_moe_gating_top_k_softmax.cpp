@@ -41,8 +41,8 @@ void npu_moe_gating_top_k_softmax(const at::Tensor& x, const c10::optional<at::T
 
 OPSPEC_REGISTER(npu_moe_gating_top_k_softmax)
 {
-    registry.add<std::tuple<at::Tensor, at::Tensor,
-        at::Tensor>(const at::Tensor&, const c10::optional<at::Tensor>&, int64_t)>(
+    registry.add<std::tuple<at::Tensor, at::Tensor, at::Tensor>(const at::Tensor&, const c10::optional<at::Tensor>&,
+        int64_t)>(
         "npu_moe_gating_top_k_softmax",
             {.op_api = op_api::npu_moe_gating_top_k_softmax, .guard = op_guards::npu_moe_gating_top_k_softmax,
                 .autograd_fast_path = true});

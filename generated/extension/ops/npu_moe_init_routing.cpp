@@ -47,8 +47,8 @@ void npu_moe_init_routing(
 
 OPSPEC_REGISTER(npu_moe_init_routing)
 {
-    registry.add<std::tuple<at::Tensor, at::Tensor,
-        at::Tensor>(const at::Tensor&, const at::Tensor&, const at::Tensor&, int64_t)>(
+    registry.add<std::tuple<at::Tensor, at::Tensor, at::Tensor>(const at::Tensor&, const at::Tensor&,
+        const at::Tensor&, int64_t)>(
         "npu_moe_init_routing",
             {.op_api = op_api::npu_moe_init_routing, .guard = op_guards::npu_moe_init_routing,
                 .autograd_fast_path = true});

@@ -13,8 +13,8 @@ std::tuple<at::Tensor, at::Tensor> npu_rms_norm(const at::Tensor& self, const at
 namespace acl_op {
 std::tuple<at::Tensor, at::Tensor> npu_rms_norm(const at::Tensor& self, const at::Tensor& gamma, double epsilon)
 {
-    auto [y, rstd] = opspec::call_vendor<std::tuple<at::Tensor,
-        at::Tensor>>("acl_op::npu_rms_norm", "npu::npu_rms_norm", self, gamma, epsilon);
+    auto [y, rstd] = opspec::call_vendor<std::tuple<at::Tensor, at::Tensor>>("acl_op::npu_rms_norm",
+        "npu::npu_rms_norm", self, gamma, epsilon);
     y = opspec::memory::as_output(y, {self, gamma});
     rstd = opspec::memory::as_output(rstd, {self, gamma, y});
     return std::make_tuple(y, rstd);

@@ -20,8 +20,8 @@ std::tuple<at::Tensor, at::Tensor> npu_rms_norm_backward(
     const at::Tensor& gamma,
     const at::Tensor& rstd)
 {
-    auto [dx, dgamma] = opspec::call_vendor<std::tuple<at::Tensor,
-        at::Tensor>>("acl_op::npu_rms_norm_backward", "npu::npu_rms_norm_backward", dy, self, gamma, rstd);
+    auto [dx, dgamma] = opspec::call_vendor<std::tuple<at::Tensor, at::Tensor>>("acl_op::npu_rms_norm_backward",
+        "npu::npu_rms_norm_backward", dy, self, gamma, rstd);
     dx = opspec::memory::as_output(dx, {dy, self, gamma, rstd});
     dgamma = opspec::memory::as_output(dgamma, {dy, self, gamma, rstd, dx});
     return std::make_tuple(dx, dgamma);
@@ -54,8 +54,8 @@ void npu_rms_norm_backward(
 
 OPSPEC_REGISTER(npu_rms_norm_backward)
 {
-    registry.add<std::tuple<at::Tensor,
-        at::Tensor>(const at::Tensor&, const at::Tensor&, const at::Tensor&, const at::Tensor&)>(
+    registry.add<std::tuple<at::Tensor, at::Tensor>(const at::Tensor&, const at::Tensor&, const at::Tensor&,
+        const at::Tensor&)>(
         "npu_rms_norm_backward",
             {.op_api = op_api::npu_rms_norm_backward, .acl_op = acl_op::npu_rms_norm_backward,
                 .guard = op_guards::npu_rms_norm_backward, .autograd_fast_path = true});

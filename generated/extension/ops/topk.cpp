@@ -21,8 +21,8 @@ std::tuple<at::Tensor&, at::Tensor&> topk_out(
 namespace acl_op {
 std::tuple<at::Tensor, at::Tensor> topk(const at::Tensor& self, int64_t k, int64_t dim, bool largest, bool sorted)
 {
-    auto [values, indices] = opspec::call_vendor<std::tuple<at::Tensor,
-        at::Tensor>>("acl_op::topk", "aten::topk", self, k, dim, largest, sorted);
+    auto [values, indices] = opspec::call_vendor<std::tuple<at::Tensor, at::Tensor>>("acl_op::topk", "aten::topk",
+        self, k, dim, largest, sorted);
     values = opspec::memory::as_output(values, {self});
     indices = opspec::memory::as_output(indices, {self, values});
     return std::make_tuple(values, indices);

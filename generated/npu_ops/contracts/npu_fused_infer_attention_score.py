@@ -430,7 +430,8 @@ def _outputs_default(
     if query.ndim != rules.byte_count(layout):
         raise rules.CheckError("query needs the axes ", layout, ", but has ", query.ndim)
     paged = block_table is not None
-    if not (3 <= value.ndim and value.ndim <= 5 if paged else value.ndim == query.ndim):
+    has_cache_rank = 3 <= value.ndim and value.ndim <= 5 if paged else value.ndim == query.ndim
+    if not has_cache_rank:
         raise rules.CheckError("value needs as many axes as query, or 3 to 5 if it is paged, but has ", value.ndim)
     rules.expect_rank("dequant_scale1", dequant_scale1, 1, True)
     rules.expect_rank("quant_scale1", quant_scale1, 1, True)
@@ -440,7 +441,7 @@ def _outputs_default(
     rules.expect("query", query, dtypes=("float16", "bfloat16", "int8"))
     rules.expect("key", key, dtypes=("float16", "bfloat16", "int8", "int32"))
     rules.expect("value", value, dtypes=(key.dtype,))
-    float_dtype = "float16" if query.dtype == "int8" else query.dtype
+    float_dtype = query.dtype if query.dtype != "int8" else "float16" if query_rope is None else query_rope.dtype
     rules.expect("pse_shift", pse_shift, dtypes=(float_dtype,))
     rules.expect("atten_mask", atten_mask, dtypes=("bool", "int8", "uint8"))
     rules.expect_range("atten_mask", atten_mask, low=0, high=1)
@@ -574,9 +575,13 @@ def _outputs_default(
     if not (key_rope is None or is_cache(key_rope, cache_layout, rows, kv_heads, row_tokens, 64)):
         raise rules.DomainError("the call is outside the op's domain: key_rope is None or is_cache(key_rope, ",
             "cache_layout, rows, kv_heads, row_tokens, 64)")
-    if not (query_rope is None or (key.dtype == float_dtype and key_shared_prefix is None and not is_left_padded)):
+    if (
+        not (query_rope is None
+            or (key.dtype == query.dtype and query.dtype != "int8" and key_shared_prefix is None
+                and not is_left_padded))
+    ):
         raise rules.DomainError("the call is outside the op's domain: query_rope is None or (key.dtype == ",
-            "float_dtype and key_shared_prefix is None and not is_left_padded)")
+            "query.dtype != int8 and key_shared_prefix is None and not is_left_padded)")
     if (
         not ((query.dtype == "int8") == (dequant_scale1 is not None)
             and (dequant_scale1 is not None) == (quant_scale1 is not None)
@@ -662,7 +667,8 @@ def _draw_default(env: Env, pick: Pick) -> tuple[object, ...]:
     query = pick.tensor("query", dtypes=("float16", "bfloat16", "int8"))
     key = pick.tensor("key", dtypes=("float16", "bfloat16", "int8", "int32"))
     value = pick.tensor("value", dtypes=(key.dtype,))
-    float_dtype = "float16" if query.dtype == "int8" else query.dtype
+    query_rope = pick.tensor("query_rope", dtypes=(query.dtype,))
+    float_dtype = query.dtype if query.dtype != "int8" else "float16" if query_rope is None else query_rope.dtype
     pse_shift = pick.tensor("pse_shift", dtypes=(float_dtype,))
     atten_mask = pick.tensor("atten_mask", dtypes=("bool", "int8", "uint8"), min=0, max=1)
     actual_seq_lengths = pick.value("actual_seq_lengths", min=0)
@@ -684,7 +690,6 @@ def _draw_default(env: Env, pick: Pick) -> tuple[object, ...]:
     key_shared_prefix = pick.tensor("key_shared_prefix", dtypes=(key.dtype,))
     value_shared_prefix = pick.tensor("value_shared_prefix", dtypes=(key.dtype,))
     actual_shared_prefix_len = pick.value("actual_shared_prefix_len", min=0, length=1)
-    query_rope = pick.tensor("query_rope", dtypes=(query.dtype,))
     key_rope = pick.tensor("key_rope", dtypes=(query.dtype,))
     key_rope_antiquant_scale = pick.tensor("key_rope_antiquant_scale")
     num_heads = pick.value("num_heads", samples=(2, 4), max=256)
@@ -764,12 +769,13 @@ def _op_api_default(
     Dv = cache_head_size(value, cache_layout, kv_heads)
     D = head_size(query, layout, num_heads)
     result_shape = attention_shape(layout_of_result(input_layout), B, num_heads, Sq, Dv if Dv > 0 else D)
-    float_dtype = "float16" if query.dtype == "int8" else query.dtype
+    float_dtype = query.dtype if query.dtype != "int8" else "float16" if query_rope is None else query_rope.dtype
     result_dtype = float_dtype if quant_scale2 is None else "int8"
     attention_out = run.allocate("attention_out", result_shape, result_dtype)
     packed = "T" in layout
     lse_shape = (Sq, num_heads, 1) if packed else (B, num_heads, Sq, 1)
     softmax_lse = run.allocate("softmax_lse", lse_shape if softmax_lse_flag else (0,), "float32")
+    workspace = None
     if env.family in ("Ascend950",):
         run.launch(aclnnFusedInferAttentionScoreV5, query, (key,), (value,), pse_shift, atten_mask, actual_seq_lengths,
             actual_seq_lengths_kv, dequant_scale1, quant_scale1, dequant_scale2, quant_scale2, quant_offset2,
@@ -778,7 +784,7 @@ def _op_api_default(
             value_shared_prefix, actual_shared_prefix_len, query_rope, key_rope, key_rope_antiquant_scale, None, None,
             None, None, num_heads, scale, pre_tokens, next_tokens, input_layout, num_key_value_heads, sparse_mode,
             inner_precise, block_size, antiquant_mode, softmax_lse_flag, key_antiquant_mode, value_antiquant_mode, 0,
-            0, attention_out, softmax_lse)
+            0, attention_out, softmax_lse, workspace=workspace)
     elif env.cann_at_least("8.1.RC1"):
         run.launch(aclnnFusedInferAttentionScoreV3, query, (key,), (value,), pse_shift, atten_mask, actual_seq_lengths,
             actual_seq_lengths_kv, dequant_scale1, quant_scale1, dequant_scale2, quant_scale2, quant_offset2,
@@ -786,7 +792,8 @@ def _op_api_default(
             key_antiquant_offset, value_antiquant_scale, value_antiquant_offset, key_shared_prefix,
             value_shared_prefix, actual_shared_prefix_len, query_rope, key_rope, key_rope_antiquant_scale, num_heads,
             scale, pre_tokens, next_tokens, input_layout, num_key_value_heads, sparse_mode, inner_precise, block_size,
-            antiquant_mode, softmax_lse_flag, key_antiquant_mode, value_antiquant_mode, attention_out, softmax_lse)
+            antiquant_mode, softmax_lse_flag, key_antiquant_mode, value_antiquant_mode, attention_out, softmax_lse,
+            workspace=workspace)
     else:
         if not (query_rope is None and key_rope is None):
             raise rules.CheckError("query_rope and key_rope need CANN 8.1.RC1 or newer")
@@ -796,7 +803,7 @@ def _op_api_default(
             key_antiquant_offset, value_antiquant_scale, value_antiquant_offset, key_shared_prefix,
             value_shared_prefix, actual_shared_prefix_len, num_heads, scale, pre_tokens, next_tokens, input_layout,
             num_key_value_heads, sparse_mode, inner_precise, block_size, antiquant_mode, softmax_lse_flag,
-            key_antiquant_mode, value_antiquant_mode, attention_out, softmax_lse)
+            key_antiquant_mode, value_antiquant_mode, attention_out, softmax_lse, workspace=workspace)
     return (attention_out, softmax_lse)
 
 
@@ -906,7 +913,8 @@ def _outputs_out(
     if query.ndim != rules.byte_count(layout):
         raise rules.CheckError("query needs the axes ", layout, ", but has ", query.ndim)
     paged = block_table is not None
-    if not (3 <= value.ndim and value.ndim <= 5 if paged else value.ndim == query.ndim):
+    has_cache_rank = 3 <= value.ndim and value.ndim <= 5 if paged else value.ndim == query.ndim
+    if not has_cache_rank:
         raise rules.CheckError("value needs as many axes as query, or 3 to 5 if it is paged, but has ", value.ndim)
     rules.expect_rank("dequant_scale1", dequant_scale1, 1, True)
     rules.expect_rank("quant_scale1", quant_scale1, 1, True)
@@ -916,7 +924,7 @@ def _outputs_out(
     rules.expect("query", query, dtypes=("float16", "bfloat16", "int8"))
     rules.expect("key", key, dtypes=("float16", "bfloat16", "int8", "int32"))
     rules.expect("value", value, dtypes=(key.dtype,))
-    float_dtype = "float16" if query.dtype == "int8" else query.dtype
+    float_dtype = query.dtype if query.dtype != "int8" else "float16" if query_rope is None else query_rope.dtype
     rules.expect("pse_shift", pse_shift, dtypes=(float_dtype,))
     rules.expect("atten_mask", atten_mask, dtypes=("bool", "int8", "uint8"))
     rules.expect_range("atten_mask", atten_mask, low=0, high=1)
@@ -1050,9 +1058,13 @@ def _outputs_out(
     if not (key_rope is None or is_cache(key_rope, cache_layout, rows, kv_heads, row_tokens, 64)):
         raise rules.DomainError("the call is outside the op's domain: key_rope is None or is_cache(key_rope, ",
             "cache_layout, rows, kv_heads, row_tokens, 64)")
-    if not (query_rope is None or (key.dtype == float_dtype and key_shared_prefix is None and not is_left_padded)):
+    if (
+        not (query_rope is None
+            or (key.dtype == query.dtype and query.dtype != "int8" and key_shared_prefix is None
+                and not is_left_padded))
+    ):
         raise rules.DomainError("the call is outside the op's domain: query_rope is None or (key.dtype == ",
-            "float_dtype and key_shared_prefix is None and not is_left_padded)")
+            "query.dtype != int8 and key_shared_prefix is None and not is_left_padded)")
     if (
         not ((query.dtype == "int8") == (dequant_scale1 is not None)
             and (dequant_scale1 is not None) == (quant_scale1 is not None)
@@ -1141,7 +1153,8 @@ def _draw_out(env: Env, pick: Pick) -> tuple[object, ...]:
     query = pick.tensor("query", dtypes=("float16", "bfloat16", "int8"))
     key = pick.tensor("key", dtypes=("float16", "bfloat16", "int8", "int32"))
     value = pick.tensor("value", dtypes=(key.dtype,))
-    float_dtype = "float16" if query.dtype == "int8" else query.dtype
+    query_rope = pick.tensor("query_rope", dtypes=(query.dtype,))
+    float_dtype = query.dtype if query.dtype != "int8" else "float16" if query_rope is None else query_rope.dtype
     pse_shift = pick.tensor("pse_shift", dtypes=(float_dtype,))
     atten_mask = pick.tensor("atten_mask", dtypes=("bool", "int8", "uint8"), min=0, max=1)
     actual_seq_lengths = pick.value("actual_seq_lengths", min=0)
@@ -1163,7 +1176,6 @@ def _draw_out(env: Env, pick: Pick) -> tuple[object, ...]:
     key_shared_prefix = pick.tensor("key_shared_prefix", dtypes=(key.dtype,))
     value_shared_prefix = pick.tensor("value_shared_prefix", dtypes=(key.dtype,))
     actual_shared_prefix_len = pick.value("actual_shared_prefix_len", min=0, length=1)
-    query_rope = pick.tensor("query_rope", dtypes=(query.dtype,))
     key_rope = pick.tensor("key_rope", dtypes=(query.dtype,))
     key_rope_antiquant_scale = pick.tensor("key_rope_antiquant_scale")
     num_heads = pick.value("num_heads", samples=(2, 4), max=256)
@@ -1389,12 +1401,67 @@ def _difference2_out(
     attention_out: Tensor,
     softmax_lse: Tensor,
 ) -> bool:
-    float_dtype = "float16" if query.dtype == "int8" else query.dtype
+    float_dtype = query.dtype if query.dtype != "int8" else "float16" if query_rope is None else query_rope.dtype
     result_dtype = float_dtype if quant_scale2 is None else "int8"
     return attention_out.dtype != result_dtype or (softmax_lse_flag and softmax_lse.dtype != "float32")
 
 
 def _difference3_out(
+    env: Env,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    pse_shift: Tensor | None,
+    atten_mask: Tensor | None,
+    actual_seq_lengths: tuple[int, ...] | None,
+    actual_seq_lengths_kv: tuple[int, ...] | None,
+    dequant_scale1: Tensor | None,
+    quant_scale1: Tensor | None,
+    dequant_scale2: Tensor | None,
+    quant_scale2: Tensor | None,
+    quant_offset2: Tensor | None,
+    antiquant_scale: Tensor | None,
+    antiquant_offset: Tensor | None,
+    key_antiquant_scale: Tensor | None,
+    key_antiquant_offset: Tensor | None,
+    value_antiquant_scale: Tensor | None,
+    value_antiquant_offset: Tensor | None,
+    block_table: Tensor | None,
+    query_padding_size: Tensor | None,
+    kv_padding_size: Tensor | None,
+    key_shared_prefix: Tensor | None,
+    value_shared_prefix: Tensor | None,
+    actual_shared_prefix_len: tuple[int, ...] | None,
+    query_rope: Tensor | None,
+    key_rope: Tensor | None,
+    key_rope_antiquant_scale: Tensor | None,
+    num_heads: int,
+    scale: float,
+    pre_tokens: int,
+    next_tokens: int,
+    input_layout: str,
+    num_key_value_heads: int,
+    sparse_mode: int,
+    inner_precise: int,
+    block_size: int,
+    antiquant_mode: int,
+    key_antiquant_mode: int,
+    value_antiquant_mode: int,
+    softmax_lse_flag: bool,
+    workspace: Tensor | None,
+    attention_out: Tensor,
+    softmax_lse: Tensor,
+) -> bool:
+    layout = layout_of_query(input_layout)
+    paged = block_table is not None
+    has_cache_rank = 3 <= value.ndim and value.ndim <= 5 if paged else value.ndim == query.ndim
+    return (
+        layout not in ("BSH", "BSND", "BNSD", "NSD", "TND", "NTD") or num_heads <= 0
+            or query.ndim != rules.byte_count(layout) or not has_cache_rank
+    )
+
+
+def _difference4_out(
     env: Env,
     query: Tensor,
     key: Tensor,
@@ -1691,23 +1758,32 @@ CONTRACTS = {
         ),
         differences=(
             Difference(
-                ("output attention_out shape", "output attention_out values", "output softmax_lse shape",
-                    "output softmax_lse values", "aclnnFusedInferAttentionScoreV2 attention_out shape",
+                ("output attention_out shape", "output attention_out format", "output attention_out values",
+                    "output softmax_lse shape", "output softmax_lse values", "extra aclnnNpuFormatCast",
+                    "aclnnFusedInferAttentionScoreV2 attention_out shape",
                     "aclnnFusedInferAttentionScoreV2 attention_out format",
                     "aclnnFusedInferAttentionScoreV2 softmax_lse shape",
                     "aclnnFusedInferAttentionScoreV2 softmax_lse format",
                     "aclnnFusedInferAttentionScoreV3 attention_out shape",
                     "aclnnFusedInferAttentionScoreV3 attention_out format",
                     "aclnnFusedInferAttentionScoreV3 softmax_lse shape",
-                    "aclnnFusedInferAttentionScoreV3 softmax_lse format"), "The vendor does not resize its targets.",
+                    "aclnnFusedInferAttentionScoreV3 softmax_lse format",
+                    "aclnnFusedInferAttentionScoreV5 attention_out shape",
+                    "aclnnFusedInferAttentionScoreV5 attention_out format",
+                    "aclnnFusedInferAttentionScoreV5 softmax_lse shape"),
+                ("The vendor does not resize its targets. Resizing also takes a target out of an " "internal format."),
                 when=_difference1_out),
             Difference(("only ours raises",), "The vendor leaves a target's dtype to the kernel.",
                 when=_difference2_out),
+            Difference(("only ours raises",),
+                ("The vendor makes these checks only in the form that allocates, and here leaves "
+                    "them to the kernel."), when=_difference3_out),
             Difference(
                 ("aclnnFusedInferAttentionScoreV2 workspace presence",
-                    "aclnnFusedInferAttentionScoreV3 workspace presence"),
+                    "aclnnFusedInferAttentionScoreV3 workspace presence",
+                    "aclnnFusedInferAttentionScoreV5 workspace presence"),
                 ("The vendor hands over the start of the workspace's storage, which may be another "
-                    "tensor's memory."), when=_difference3_out),
+                    "tensor's memory."), when=_difference4_out),
         ),
         supports=_supports_out,
     ),

@@ -25,6 +25,7 @@ from .functions.has_heads import has_heads
 from .functions.has_sparse_mode import has_sparse_mode
 from .functions.head_count import head_count
 from .functions.head_size import head_size
+from .functions.is_causal import is_causal
 from .functions.is_compressed_bias import is_compressed_bias
 from .functions.is_training_bias import is_training_bias
 from .functions.is_training_mask import is_training_mask
@@ -596,8 +597,6 @@ def _outputs(
     if padding_mask is not None:
         raise rules.CheckError("padding_mask is not supported; leave it at its default")
     layout = rules.upper(input_layout)
-    if is_compressed_bias(pse, query, layout):
-        raise rules.CheckError("a pse that is compressed to its last 1024 rows is not supported")
     if layout not in ("BSH", "SBH", "BSND", "BNSD", "TND"):
         raise rules.CheckError("input_layout must be BSH, SBH, BSND, BNSD or TND, but got ", input_layout)
     if not (query.ndim == key.ndim and key.ndim == value.ndim and value.ndim == rules.byte_count(layout)):
@@ -657,6 +656,14 @@ def _outputs(
     if not (pse is None or (sparse_mode < 7 and is_training_bias(pse, packed, scores, count, key_ends))):
         raise rules.DomainError("the call is outside the op's domain: pse is None or (sparse_mode < ",
             "CAUSAL_THEN_BAND and is_training_bias(pse, packed, scores, count, key_ends))")
+    if (
+        not (pse is None or not is_compressed_bias(pse, packed, scores)
+            or (atten_mask is not None and query_ends == key_ends
+                and is_causal(sparse_mode, pre_tockens, next_tockens, scores)))
+    ):
+        raise rules.DomainError("the call is outside the op's domain: pse is None or not is_compressed_bias(pse, ",
+            "packed, scores) or (atten_mask is not None and query_ends == key_ends and ",
+            "is_causal(sparse_mode, pre_tockens, next_tockens, scores))")
     if not (atten_mask is None or is_training_mask(atten_mask, sparse_mode, packed, scores)):
         raise rules.DomainError("the call is outside the op's domain: atten_mask is None or ",
             "is_training_mask(atten_mask, sparse_mode, packed, scores)")
@@ -1028,7 +1035,7 @@ def _difference8(
     return not (query.ndim == key.ndim and key.ndim == value.ndim and value.ndim == rules.byte_count(layout))
 
 
-def _supports(
+def _difference9(
     env: Env,
     query: Tensor,
     key: Tensor,
@@ -1056,7 +1063,38 @@ def _supports(
     offset: int,
 ) -> bool:
     layout = rules.upper(input_layout)
-    return padding_mask is None and not is_compressed_bias(pse, query, layout)
+    packed = layout == "TND"
+    return packed and input_layout != "TND" and (sparse_mode in (7, 8) or softmax_layout == "TND")
+
+
+def _supports(
+    env: Env,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    head_num: int,
+    input_layout: str,
+    pse: Tensor | None,
+    padding_mask: Tensor | None,
+    atten_mask: Tensor | None,
+    scale: float,
+    keep_prob: float,
+    pre_tockens: int,
+    next_tockens: int,
+    inner_precise: int,
+    prefix: tuple[int, ...] | None,
+    actual_seq_qlen: tuple[int, ...] | None,
+    actual_seq_kvlen: tuple[int, ...] | None,
+    sparse_mode: int,
+    gen_mask_parallel: bool,
+    sync: bool,
+    softmax_layout: str,
+    sink: Tensor | None,
+    dropout_mask: Tensor | None,
+    seed: int,
+    offset: int,
+) -> bool:
+    return padding_mask is None
 
 
 CONTRACTS = {
@@ -1132,19 +1170,22 @@ CONTRACTS = {
             ("f32[6, 2, 8], f32[10, 2, 8], f32[10, 2, 8], 2, \"TND\", atten_mask=bool[2048, "
                 "2048], pre_tockens=5, next_tockens=-1, actual_seq_qlen=[3, 6], "
                 "actual_seq_kvlen=[5, 10], sparse_mode=8"),
+            ("f32[5, 2, 8], f32[5, 2, 8], f32[5, 2, 8], 2, \"TND\", pse=f32[1, 2, 1024, 3], "
+                "atten_mask=bool[3, 3], next_tockens=0, actual_seq_qlen=[2, 5], " "actual_seq_kvlen=[2, 5]"),
         ),
         differences=(
             Difference(("missing gradient of pse",),
                 "The kernel never writes it, so the vendor's is whatever the memory held."),
             Difference(
                 ("output numels value", "backward missing aclnnDropoutGenMaskV2",
-                    "backward aclnnFlashAttentionUnpaddingScoreGradV5 drop_mask identity"),
+                    "backward aclnnFlashAttentionUnpaddingScoreGradV5 drop_mask identity",
+                    "backward aclnnFlashAttentionScoreGradV4 drop_mask presence"),
                 ("The vendor's backward draws a mask from the seed in place of the one that was "
                     "given. Unless the layout is TND, the numels that it draws is a variable that was " "never set."),
                 when=_difference2),
             Difference(
-                ("extra aclnnInplaceZero", "extra ZerosLike", "output attention_out values",
-                    "output softmax_max values", "output softmax_sum values"),
+                ("extra aclnnInplaceZero", "extra ZerosLike", "backward extra aclnnInplaceZero",
+                    "output attention_out values", "output softmax_max values", "output softmax_sum values"),
                 "The vendor leaves the tokens after the last sequence unwritten.", when=_difference3),
             Difference(("only ours raises",),
                 ("The vendor then draws with an aclop kernel, which takes only 32 bits of the " "seed."),
@@ -1160,6 +1201,9 @@ CONTRACTS = {
                 when=_difference7),
             Difference(("only ours raises",),
                 "The vendor takes 3 or 4 axes for any layout, and leaves the rest to the kernel.", when=_difference8),
+            Difference(("only vendor raises",),
+                ("The vendor takes a layout in either letter case, but for these modes looks only "
+                    "for TND in capitals."), when=_difference9),
         ),
         supports=_supports,
         spelled_outputs=("Tensor", "Tensor", "Tensor", "Tensor", "int", "int", "int"),

@@ -25,6 +25,7 @@ from .functions.has_heads import has_heads
 from .functions.has_sparse_mode import has_sparse_mode
 from .functions.head_count import head_count
 from .functions.head_size import head_size
+from .functions.is_causal import is_causal
 from .functions.is_compressed_bias import is_compressed_bias
 from .functions.is_training_bias import is_training_bias
 from .functions.is_training_mask import is_training_mask
@@ -679,8 +680,6 @@ def _outputs_default(
     if padding_mask is not None:
         raise rules.CheckError("padding_mask is not supported; leave it at its default")
     layout = rules.upper(input_layout)
-    if is_compressed_bias(pse, query, layout):
-        raise rules.CheckError("a pse that is compressed to its last 1024 rows is not supported")
     if layout not in ("BSH", "SBH", "BSND", "BNSD", "TND"):
         raise rules.CheckError("input_layout must be BSH, SBH, BSND, BNSD or TND, but got ", input_layout)
     if (
@@ -690,7 +689,7 @@ def _outputs_default(
         raise rules.CheckError("query, key, value and dy need the axes ", layout, ", but have ", query.ndim, ", ",
             key.ndim, ", ", value.ndim, " and ", dy.ndim)
     if not (softmax_max is not None and softmax_sum is not None and attention_in is not None):
-        raise rules.CheckError("softmax_max, softmax_sum and attention_in are needed, as the forward returned ", "them")
+        raise rules.CheckError("softmax_max, softmax_sum and attention_in must be given, from the forward")
     if not (1e-09 <= keep_prob and keep_prob <= 1.0):
         raise rules.CheckError("keep_prob must be between 1e-9 and 1, but got ", keep_prob)
     if not has_sparse_mode(layout, sparse_mode):
@@ -749,6 +748,14 @@ def _outputs_default(
     if not (pse is None or (sparse_mode < 7 and is_training_bias(pse, packed, scores, count, key_ends))):
         raise rules.DomainError("the call is outside the op's domain: pse is None or (sparse_mode < ",
             "CAUSAL_THEN_BAND and is_training_bias(pse, packed, scores, count, key_ends))")
+    if (
+        not (pse is None or not is_compressed_bias(pse, packed, scores)
+            or (atten_mask is not None and query_ends == key_ends
+                and is_causal(sparse_mode, pre_tockens, next_tockens, scores)))
+    ):
+        raise rules.DomainError("the call is outside the op's domain: pse is None or not is_compressed_bias(pse, ",
+            "packed, scores) or (atten_mask is not None and query_ends == key_ends and ",
+            "is_causal(sparse_mode, pre_tockens, next_tockens, scores))")
     if not (atten_mask is None or is_training_mask(atten_mask, sparse_mode, packed, scores)):
         raise rules.DomainError("the call is outside the op's domain: atten_mask is None or ",
             "is_training_mask(atten_mask, sparse_mode, packed, scores)")
@@ -761,14 +768,15 @@ def _outputs_default(
     ):
         raise rules.DomainError("the call is outside the op's domain: sparse_mode not in [PREFIX, ",
             "COMPRESSED_PREFIX] or (prefix is not None and len(prefix) == scores[0] and ", "max(prefix) <= scores[3])")
-    mask_bits = numels
-    if not (keep_prob == 1.0 or mask_bits >= count):
-        raise rules.DomainError("the call is outside the op's domain: keep_prob == 1 or mask_bits >= count")
+    dropout_mask = None
+    if not (keep_prob == 1.0 or (numels if dropout_mask is None else dropout_mask.numel() * 8) >= count):
+        raise rules.DomainError("the call is outside the op's domain: keep_prob == 1 or (numels if dropout_mask ",
+            "is None else dropout_mask.numel() * 8) >= count")
     return (
         Output(query.shape, query.dtype),
         Output(key.shape, key.dtype),
         Output(value.shape, value.dtype),
-        Output(pse.shape if pse is not None else (), query.dtype, written=False) if pse is not None else None,
+        Output(pse.shape, query.dtype, written=False) if pse is not None else None,
         Output((head_num,) if sink is not None else (0,), "float32", written=sink is not None),
     )
 
@@ -854,12 +862,11 @@ def _op_api_default(
     dv = run.allocate("dv", value.shape, value.dtype)
     dpse = None
     if pse is not None:
-        dpse = run.allocate("dpse", pse.shape if pse is not None else (), query.dtype)
+        dpse = run.allocate("dpse", pse.shape, query.dtype)
     dsink = run.allocate("dsink", (head_num,) if sink is not None else (0,), "float32")
     dropout_mask = None
     drop_mask = dropout_mask
-    uses_seed = keep_prob < 1.0
-    draws_mask = uses_seed and env.family not in ("Ascend950",)
+    draws_mask = keep_prob < 1.0 and dropout_mask is None and env.family not in ("Ascend950",)
     draws_aside = draws_mask and gen_mask_parallel and not env.has_option("capturing")
     if draws_aside:
         drop_mask = draw_drop_mask_aside(run, query, keep_prob, seed, offset, numels, sync)
@@ -870,7 +877,7 @@ def _op_api_default(
     query_ends = actual_seq_qlen if actual_seq_qlen is not None else ()
     key_ends = actual_seq_kvlen if actual_seq_kvlen is not None else ()
     has_ends = len(query_ends) > 0 and len(key_ends) > 0
-    pse_slot = query.new_empty((0,) if pse is None else pse.shape, query.dtype)
+    pse_slot = dpse if pse is not None else query.new_empty((0,), query.dtype)
     layout = rules.upper(input_layout)
     if env.family in ("Ascend950",):
         run.launch(aclnnFlashAttentionScoreGradV4, query, key, value, dy, pse, drop_mask, padding_mask, atten_mask,
@@ -910,8 +917,6 @@ def _op_api_default(
     kv_heads = head_count(key, layout, D)
     Dv = head_size(value, layout, kv_heads)
     count_flops(run, rules.multiply(rules.multiply(2, count), rules.add(D, Dv)))
-    if pse is not None:
-        dpse = pse_slot
     packed = layout == "TND"
     if packed:
         zero_after(run, dq, query_ends)
@@ -1113,7 +1118,7 @@ def _difference5_default(
     )
 
 
-def _supports_default(
+def _difference6_default(
     env: Env,
     query: Tensor,
     key: Tensor,
@@ -1146,10 +1151,11 @@ def _supports_default(
     sink: Tensor | None,
 ) -> bool:
     layout = rules.upper(input_layout)
-    return padding_mask is None and not is_compressed_bias(pse, query, layout)
+    packed = layout == "TND"
+    return packed and input_layout != "TND" and sparse_mode in (7, 8)
 
 
-def _outputs_masked(
+def _supports_default(
     env: Env,
     query: Tensor,
     key: Tensor,
@@ -1180,13 +1186,46 @@ def _outputs_masked(
     sync: bool,
     softmax_layout: str,
     sink: Tensor | None,
+) -> bool:
+    return padding_mask is None
+
+
+def _outputs_masked(
+    env: Env,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    dy: Tensor,
+    head_num: int,
+    input_layout: str,
     dropout_mask: Tensor | None,
+    pse: Tensor | None,
+    padding_mask: Tensor | None,
+    atten_mask: Tensor | None,
+    softmax_max: Tensor | None,
+    softmax_sum: Tensor | None,
+    softmax_in: Tensor | None,
+    attention_in: Tensor | None,
+    scale_value: float,
+    keep_prob: float,
+    pre_tockens: int,
+    next_tockens: int,
+    inner_precise: int,
+    seed: int,
+    offset: int,
+    numels: int,
+    prefix: tuple[int, ...] | None,
+    actual_seq_qlen: tuple[int, ...] | None,
+    actual_seq_kvlen: tuple[int, ...] | None,
+    sparse_mode: int,
+    gen_mask_parallel: bool,
+    sync: bool,
+    softmax_layout: str,
+    sink: Tensor | None,
 ) -> tuple[Output | None, ...]:
     if padding_mask is not None:
         raise rules.CheckError("padding_mask is not supported; leave it at its default")
     layout = rules.upper(input_layout)
-    if is_compressed_bias(pse, query, layout):
-        raise rules.CheckError("a pse that is compressed to its last 1024 rows is not supported")
     if layout not in ("BSH", "SBH", "BSND", "BNSD", "TND"):
         raise rules.CheckError("input_layout must be BSH, SBH, BSND, BNSD or TND, but got ", input_layout)
     if (
@@ -1196,7 +1235,7 @@ def _outputs_masked(
         raise rules.CheckError("query, key, value and dy need the axes ", layout, ", but have ", query.ndim, ", ",
             key.ndim, ", ", value.ndim, " and ", dy.ndim)
     if not (softmax_max is not None and softmax_sum is not None and attention_in is not None):
-        raise rules.CheckError("softmax_max, softmax_sum and attention_in are needed, as the forward returned ", "them")
+        raise rules.CheckError("softmax_max, softmax_sum and attention_in must be given, from the forward")
     if not (1e-09 <= keep_prob and keep_prob <= 1.0):
         raise rules.CheckError("keep_prob must be between 1e-9 and 1, but got ", keep_prob)
     if not has_sparse_mode(layout, sparse_mode):
@@ -1219,6 +1258,8 @@ def _outputs_masked(
     Dv = head_size(value, layout, kv_heads)
     rules.expect("dy", dy, shape=attention_shape(layout, B, head_num, Sq, Dv), dtypes=(query.dtype,))
     rules.expect_range("head_num", head_num, low=1, high=256)
+    rules.expect("dropout_mask", dropout_mask, dtypes=("uint8",))
+    rules.expect_range("dropout_mask", dropout_mask, low=0, high=255)
     rules.expect("pse", pse, dtypes=(query.dtype,))
     rules.expect("atten_mask", atten_mask, dtypes=("bool", "uint8"))
     rules.expect("softmax_max", softmax_max, shape=softmax_statistics_shape(query, layout, head_num),
@@ -1232,8 +1273,6 @@ def _outputs_masked(
     rules.expect_range("actual_seq_qlen", actual_seq_qlen, low=0)
     rules.expect_range("actual_seq_kvlen", actual_seq_kvlen, low=0)
     rules.expect("sink", sink, shape=(head_num,), dtypes=("float32",))
-    rules.expect("dropout_mask", dropout_mask, dtypes=("uint8",))
-    rules.expect_range("dropout_mask", dropout_mask, low=0, high=255)
     if not (query.numel() > 0 and query.shape == attention_shape(layout, B, head_num, Sq, D)):
         raise rules.DomainError("the call is outside the op's domain: query.numel() > 0 and query.shape == ",
             "attention_shape(layout, B, head_num, Sq, D)")
@@ -1257,6 +1296,14 @@ def _outputs_masked(
     if not (pse is None or (sparse_mode < 7 and is_training_bias(pse, packed, scores, count, key_ends))):
         raise rules.DomainError("the call is outside the op's domain: pse is None or (sparse_mode < ",
             "CAUSAL_THEN_BAND and is_training_bias(pse, packed, scores, count, key_ends))")
+    if (
+        not (pse is None or not is_compressed_bias(pse, packed, scores)
+            or (atten_mask is not None and query_ends == key_ends
+                and is_causal(sparse_mode, pre_tockens, next_tockens, scores)))
+    ):
+        raise rules.DomainError("the call is outside the op's domain: pse is None or not is_compressed_bias(pse, ",
+            "packed, scores) or (atten_mask is not None and query_ends == key_ends and ",
+            "is_causal(sparse_mode, pre_tockens, next_tockens, scores))")
     if not (atten_mask is None or is_training_mask(atten_mask, sparse_mode, packed, scores)):
         raise rules.DomainError("the call is outside the op's domain: atten_mask is None or ",
             "is_training_mask(atten_mask, sparse_mode, packed, scores)")
@@ -1269,14 +1316,14 @@ def _outputs_masked(
     ):
         raise rules.DomainError("the call is outside the op's domain: sparse_mode not in [PREFIX, ",
             "COMPRESSED_PREFIX] or (prefix is not None and len(prefix) == scores[0] and ", "max(prefix) <= scores[3])")
-    mask_bits = numels if dropout_mask is None else dropout_mask.numel() * 8
-    if not (keep_prob == 1.0 or mask_bits >= count):
-        raise rules.DomainError("the call is outside the op's domain: keep_prob == 1 or mask_bits >= count")
+    if not (keep_prob == 1.0 or (numels if dropout_mask is None else dropout_mask.numel() * 8) >= count):
+        raise rules.DomainError("the call is outside the op's domain: keep_prob == 1 or (numels if dropout_mask ",
+            "is None else dropout_mask.numel() * 8) >= count")
     return (
         Output(query.shape, query.dtype),
         Output(key.shape, key.dtype),
         Output(value.shape, value.dtype),
-        Output(pse.shape if pse is not None else (), query.dtype, written=False) if pse is not None else None,
+        Output(pse.shape, query.dtype, written=False) if pse is not None else None,
         Output((head_num,) if sink is not None else (0,), "float32", written=sink is not None),
     )
 
@@ -1294,6 +1341,7 @@ def _draw_masked(env: Env, pick: Pick) -> tuple[object, ...]:
     kv_heads = head_count(key, layout, D)
     Dv = head_size(value, layout, kv_heads)
     dy = pick.tensor("dy", shape=attention_shape(layout, B, head_num, Sq, Dv), dtypes=(query.dtype,))
+    dropout_mask = pick.tensor("dropout_mask", dtypes=("uint8",), min=0, max=255)
     pse = pick.tensor("pse", dtypes=(query.dtype,))
     padding_mask = pick.tensor("padding_mask")
     atten_mask = pick.tensor("atten_mask", dtypes=("bool", "uint8"))
@@ -1319,11 +1367,10 @@ def _draw_masked(env: Env, pick: Pick) -> tuple[object, ...]:
     sync = pick.value("sync")
     softmax_layout = pick.value("softmax_layout", samples=("", "TND"))
     sink = pick.tensor("sink", shape=(head_num,), dtypes=("float32",))
-    dropout_mask = pick.tensor("dropout_mask", dtypes=("uint8",), min=0, max=255)
-    return (query, key, value, dy, head_num, input_layout, pse, padding_mask, atten_mask, softmax_max, softmax_sum,
-        softmax_in, attention_in, scale_value, keep_prob, pre_tockens, next_tockens, inner_precise, seed, offset,
-        numels, prefix, actual_seq_qlen, actual_seq_kvlen, sparse_mode, gen_mask_parallel, sync, softmax_layout, sink,
-        dropout_mask)
+    return (query, key, value, dy, head_num, input_layout, dropout_mask, pse, padding_mask, atten_mask, softmax_max,
+        softmax_sum, softmax_in, attention_in, scale_value, keep_prob, pre_tockens, next_tockens, inner_precise, seed,
+        offset, numels, prefix, actual_seq_qlen, actual_seq_kvlen, sparse_mode, gen_mask_parallel, sync,
+        softmax_layout, sink)
 
 
 def _op_api_masked(
@@ -1334,6 +1381,7 @@ def _op_api_masked(
     dy: Tensor,
     head_num: int,
     input_layout: str,
+    dropout_mask: Tensor | None,
     pse: Tensor | None,
     padding_mask: Tensor | None,
     atten_mask: Tensor | None,
@@ -1357,7 +1405,6 @@ def _op_api_masked(
     sync: bool,
     softmax_layout: str,
     sink: Tensor | None,
-    dropout_mask: Tensor | None,
 ) -> Results | None:
     env = run.env
     dq = run.allocate("dq", query.shape, query.dtype)
@@ -1365,11 +1412,10 @@ def _op_api_masked(
     dv = run.allocate("dv", value.shape, value.dtype)
     dpse = None
     if pse is not None:
-        dpse = run.allocate("dpse", pse.shape if pse is not None else (), query.dtype)
+        dpse = run.allocate("dpse", pse.shape, query.dtype)
     dsink = run.allocate("dsink", (head_num,) if sink is not None else (0,), "float32")
     drop_mask = dropout_mask
-    uses_seed = keep_prob < 1.0 and dropout_mask is None
-    draws_mask = uses_seed and env.family not in ("Ascend950",)
+    draws_mask = keep_prob < 1.0 and dropout_mask is None and env.family not in ("Ascend950",)
     draws_aside = draws_mask and gen_mask_parallel and not env.has_option("capturing")
     if draws_aside:
         drop_mask = draw_drop_mask_aside(run, query, keep_prob, seed, offset, numels, sync)
@@ -1380,7 +1426,7 @@ def _op_api_masked(
     query_ends = actual_seq_qlen if actual_seq_qlen is not None else ()
     key_ends = actual_seq_kvlen if actual_seq_kvlen is not None else ()
     has_ends = len(query_ends) > 0 and len(key_ends) > 0
-    pse_slot = query.new_empty((0,) if pse is None else pse.shape, query.dtype)
+    pse_slot = dpse if pse is not None else query.new_empty((0,), query.dtype)
     layout = rules.upper(input_layout)
     if env.family in ("Ascend950",):
         run.launch(aclnnFlashAttentionScoreGradV4, query, key, value, dy, pse, drop_mask, padding_mask, atten_mask,
@@ -1420,8 +1466,6 @@ def _op_api_masked(
     kv_heads = head_count(key, layout, D)
     Dv = head_size(value, layout, kv_heads)
     count_flops(run, rules.multiply(rules.multiply(2, count), rules.add(D, Dv)))
-    if pse is not None:
-        dpse = pse_slot
     packed = layout == "TND"
     if packed:
         zero_after(run, dq, query_ends)
@@ -1438,6 +1482,7 @@ def _difference1_masked(
     dy: Tensor,
     head_num: int,
     input_layout: str,
+    dropout_mask: Tensor | None,
     pse: Tensor | None,
     padding_mask: Tensor | None,
     atten_mask: Tensor | None,
@@ -1461,7 +1506,6 @@ def _difference1_masked(
     sync: bool,
     softmax_layout: str,
     sink: Tensor | None,
-    dropout_mask: Tensor | None,
 ) -> bool:
     layout = rules.upper(input_layout)
     packed = layout == "TND"
@@ -1480,6 +1524,7 @@ def _difference2_masked(
     dy: Tensor,
     head_num: int,
     input_layout: str,
+    dropout_mask: Tensor | None,
     pse: Tensor | None,
     padding_mask: Tensor | None,
     atten_mask: Tensor | None,
@@ -1503,7 +1548,6 @@ def _difference2_masked(
     sync: bool,
     softmax_layout: str,
     sink: Tensor | None,
-    dropout_mask: Tensor | None,
 ) -> bool:
     layout = rules.upper(input_layout)
     packed = layout == "TND"
@@ -1524,6 +1568,7 @@ def _difference3_masked(
     dy: Tensor,
     head_num: int,
     input_layout: str,
+    dropout_mask: Tensor | None,
     pse: Tensor | None,
     padding_mask: Tensor | None,
     atten_mask: Tensor | None,
@@ -1547,7 +1592,6 @@ def _difference3_masked(
     sync: bool,
     softmax_layout: str,
     sink: Tensor | None,
-    dropout_mask: Tensor | None,
 ) -> bool:
     return keep_prob < 1.0 and not env.has_kernel("aclnnDropoutGenMaskV2")
 
@@ -1560,6 +1604,7 @@ def _difference4_masked(
     dy: Tensor,
     head_num: int,
     input_layout: str,
+    dropout_mask: Tensor | None,
     pse: Tensor | None,
     padding_mask: Tensor | None,
     atten_mask: Tensor | None,
@@ -1583,7 +1628,6 @@ def _difference4_masked(
     sync: bool,
     softmax_layout: str,
     sink: Tensor | None,
-    dropout_mask: Tensor | None,
 ) -> bool:
     return 0.0 < keep_prob and keep_prob < 1e-09
 
@@ -1596,6 +1640,7 @@ def _difference5_masked(
     dy: Tensor,
     head_num: int,
     input_layout: str,
+    dropout_mask: Tensor | None,
     pse: Tensor | None,
     padding_mask: Tensor | None,
     atten_mask: Tensor | None,
@@ -1619,13 +1664,50 @@ def _difference5_masked(
     sync: bool,
     softmax_layout: str,
     sink: Tensor | None,
-    dropout_mask: Tensor | None,
 ) -> bool:
     layout = rules.upper(input_layout)
     return (
         not (query.ndim == key.ndim and key.ndim == value.ndim and value.ndim == dy.ndim
             and dy.ndim == rules.byte_count(layout))
     )
+
+
+def _difference6_masked(
+    env: Env,
+    query: Tensor,
+    key: Tensor,
+    value: Tensor,
+    dy: Tensor,
+    head_num: int,
+    input_layout: str,
+    dropout_mask: Tensor | None,
+    pse: Tensor | None,
+    padding_mask: Tensor | None,
+    atten_mask: Tensor | None,
+    softmax_max: Tensor | None,
+    softmax_sum: Tensor | None,
+    softmax_in: Tensor | None,
+    attention_in: Tensor | None,
+    scale_value: float,
+    keep_prob: float,
+    pre_tockens: int,
+    next_tockens: int,
+    inner_precise: int,
+    seed: int,
+    offset: int,
+    numels: int,
+    prefix: tuple[int, ...] | None,
+    actual_seq_qlen: tuple[int, ...] | None,
+    actual_seq_kvlen: tuple[int, ...] | None,
+    sparse_mode: int,
+    gen_mask_parallel: bool,
+    sync: bool,
+    softmax_layout: str,
+    sink: Tensor | None,
+) -> bool:
+    layout = rules.upper(input_layout)
+    packed = layout == "TND"
+    return packed and input_layout != "TND" and sparse_mode in (7, 8)
 
 
 def _supports_masked(
@@ -1636,6 +1718,7 @@ def _supports_masked(
     dy: Tensor,
     head_num: int,
     input_layout: str,
+    dropout_mask: Tensor | None,
     pse: Tensor | None,
     padding_mask: Tensor | None,
     atten_mask: Tensor | None,
@@ -1659,10 +1742,8 @@ def _supports_masked(
     sync: bool,
     softmax_layout: str,
     sink: Tensor | None,
-    dropout_mask: Tensor | None,
 ) -> bool:
-    layout = rules.upper(input_layout)
-    return padding_mask is None and not is_compressed_bias(pse, query, layout)
+    return padding_mask is None
 
 
 CONTRACTS = {
@@ -1727,9 +1808,9 @@ CONTRACTS = {
             ("f32[3, 2, 16], f32[5, 2, 16], f32[5, 2, 16], f32[3, 2, 16], 2, \"SBH\", "
                 "softmax_max=f32[2, 2, 3, 8], softmax_sum=f32[2, 2, 3, 8], attention_in=f32[3, 2, "
                 "16], keep_prob=0.7, seed=3, offset=8, numels=60"),
-            ("f32[5, 2, 8], f32[7, 1, 8], f32[7, 1, 8], f32[5, 2, 8], 2, \"TND\", "
+            ("f32[5, 2, 8], f32[7, 1, 8], f32[7, 1, 8], f32[5, 2, 8], 2, \"tnd\", "
                 "atten_mask=bool[2048, 2048], softmax_max=f32[5, 2, 8], softmax_sum=f32[5, 2, 8], "
-                "attention_in=f32[5, 2, 8], actual_seq_qlen=[2, 5], actual_seq_kvlen=[3, 7], " "sparse_mode=3"),
+                "attention_in=f32[5, 2, 8], actual_seq_qlen=[2, 5], actual_seq_kvlen=[3, 7], " "sparse_mode=7"),
             ("f32[6, 2, 8], f32[8, 2, 8], f32[8, 2, 8], f32[6, 2, 8], 2, \"TND\", "
                 "softmax_max=f32[6, 2, 8], softmax_sum=f32[6, 2, 8], attention_in=f32[6, 2, 8], "
                 "actual_seq_qlen=[2, 5, 0], actual_seq_kvlen=[3, 7, 0], softmax_layout=\"TND\""),
@@ -1738,10 +1819,9 @@ CONTRACTS = {
                 "attention_in=f32[5, 2, 8], actual_seq_qlen=[2, 5], actual_seq_kvlen=[3, 7], " "sink=f32[2]"),
         ),
         differences=(
-            Difference(
-                ("extra aclnnInplaceZero", "extra ZerosLike", "output dq values", "output dk values",
-                    "output dv values"), "The vendor leaves the tokens after the last sequence unwritten.",
-                when=_difference1_default),
+            Difference(("extra aclnnInplaceZero", "extra ZerosLike"),
+                ("The vendor does not clear the gradients of the tokens after the last sequence, "
+                    "which CANN does not promise to write."), when=_difference1_default),
             Difference(("only ours raises",), "The vendor's backward leaves these mistakes to the kernel.",
                 when=_difference2_default),
             Difference(("only ours raises",),
@@ -1752,21 +1832,23 @@ CONTRACTS = {
             Difference(("only ours raises",),
                 "The vendor takes 3 or 4 axes for any layout, and leaves the rest to the kernel.",
                 when=_difference5_default),
+            Difference(("only vendor raises",),
+                ("The vendor takes a layout in either letter case, but for these modes looks only "
+                    "for TND in capitals."), when=_difference6_default),
         ),
         supports=_supports_default,
     ),
     "npu_fusion_attention_grad.masked": Contract(
         name="npu_fusion_attention_grad.masked",
         schema=("npu_fusion_attention_grad.masked(Tensor query, Tensor key, Tensor value, Tensor "
-            "dy, int head_num, str input_layout, *, Tensor? pse=None, Tensor? "
-            "padding_mask=None, Tensor? atten_mask=None, Tensor? softmax_max=None, Tensor? "
-            "softmax_sum=None, Tensor? softmax_in=None, Tensor? attention_in=None, float "
-            "scale_value=1.0, float keep_prob=1.0, int pre_tockens=2147483647, int "
+            "dy, int head_num, str input_layout, Tensor? dropout_mask, *, Tensor? pse=None, "
+            "Tensor? padding_mask=None, Tensor? atten_mask=None, Tensor? softmax_max=None, "
+            "Tensor? softmax_sum=None, Tensor? softmax_in=None, Tensor? attention_in=None, "
+            "float scale_value=1.0, float keep_prob=1.0, int pre_tockens=2147483647, int "
             "next_tockens=2147483647, int inner_precise=0, int seed=0, int offset=0, int "
             "numels=0, int[]? prefix=None, int[]? actual_seq_qlen=None, int[]? "
             "actual_seq_kvlen=None, int sparse_mode=0, bool gen_mask_parallel=True, bool "
-            "sync=False, str softmax_layout=\"\", Tensor? sink=None, Tensor? dropout_mask=None) "
-            "-> (Tensor, Tensor, Tensor, Tensor, Tensor)"),
+            "sync=False, str softmax_layout=\"\", Tensor? sink=None) -> (Tensor, Tensor, " "Tensor, Tensor, Tensor)"),
         inputs=(
             Input("query", "Tensor"),
             Input("key", "Tensor"),
@@ -1774,6 +1856,7 @@ CONTRACTS = {
             Input("dy", "Tensor"),
             Input("head_num", "int"),
             Input("input_layout", "str"),
+            Input("dropout_mask", "Tensor?"),
             Input("pse", "Tensor?", default=None, keyword=True),
             Input("padding_mask", "Tensor?", default=None, keyword=True),
             Input("atten_mask", "Tensor?", default=None, keyword=True),
@@ -1797,7 +1880,6 @@ CONTRACTS = {
             Input("sync", "bool", default=False, keyword=True),
             Input("softmax_layout", "str", default="", keyword=True),
             Input("sink", "Tensor?", default=None, keyword=True),
-            Input("dropout_mask", "Tensor?", default=None, keyword=True),
         ),
         output_names=("dq", "dk", "dv", "dpse", "dsink"),
         outputs=_outputs_masked,
@@ -1809,20 +1891,16 @@ CONTRACTS = {
             aclnnFlashAttentionUnpaddingScoreGrad, aclnnFlashAttentionScoreGrad),
         examples=(
             ("f32[2, 3, 2, 8], f32[2, 5, 2, 8], f32[2, 5, 2, 8], f32[2, 3, 2, 8], 2, \"BSND\", "
-                "softmax_max=f32[2, 2, 3, 8], softmax_sum=f32[2, 2, 3, 8], attention_in=f32[2, 3, "
-                "2, 8], keep_prob=0.7, dropout_mask=uint8[16]"),
-            ("f32[6, 2, 8], f32[8, 2, 8], f32[8, 2, 8], f32[6, 2, 8], 2, \"TND\", "
+                "uint8[16], softmax_max=f32[2, 2, 3, 8], softmax_sum=f32[2, 2, 3, 8], "
+                "attention_in=f32[2, 3, 2, 8], keep_prob=0.7"),
+            ("f32[6, 2, 8], f32[8, 2, 8], f32[8, 2, 8], f32[6, 2, 8], 2, \"TND\", None, "
                 "softmax_max=f32[6, 2, 8], softmax_sum=f32[6, 2, 8], attention_in=f32[6, 2, 8], "
-                "actual_seq_qlen=[2, 5, 0], actual_seq_kvlen=[3, 7, 0], softmax_layout=\"TND\""),
-            ("f32[5, 2, 8], f32[7, 2, 8], f32[7, 2, 8], f32[5, 2, 8], 2, \"TND\", pse=f32[14], "
-                "atten_mask=bool[3, 4], softmax_max=f32[5, 2, 8], softmax_sum=f32[5, 2, 8], "
-                "attention_in=f32[5, 2, 8], actual_seq_qlen=[2, 5], actual_seq_kvlen=[3, 7], " "sink=f32[2]"),
+                "actual_seq_qlen=[2, 5, 0], actual_seq_kvlen=[3, 7, 0], softmax_layout=\"TND\", " "sink=f32[2]"),
         ),
         differences=(
-            Difference(
-                ("extra aclnnInplaceZero", "extra ZerosLike", "output dq values", "output dk values",
-                    "output dv values"), "The vendor leaves the tokens after the last sequence unwritten.",
-                when=_difference1_masked),
+            Difference(("extra aclnnInplaceZero", "extra ZerosLike"),
+                ("The vendor does not clear the gradients of the tokens after the last sequence, "
+                    "which CANN does not promise to write."), when=_difference1_masked),
             Difference(("only ours raises",), "The vendor's backward leaves these mistakes to the kernel.",
                 when=_difference2_masked),
             Difference(("only ours raises",),
@@ -1833,6 +1911,9 @@ CONTRACTS = {
             Difference(("only ours raises",),
                 "The vendor takes 3 or 4 axes for any layout, and leaves the rest to the kernel.",
                 when=_difference5_masked),
+            Difference(("only vendor raises",),
+                ("The vendor takes a layout in either letter case, but for these modes looks only "
+                    "for TND in capitals."), when=_difference6_masked),
         ),
         supports=_supports_masked,
     ),

@@ -111,7 +111,7 @@ def npu_fused_infer_attention_score(
         outside = (ahead < -pre_tokens) | (ahead > next_tokens) if sparse_mode in (0, 4) else ahead > 0
         if sparse_mode >= 2 and (query_rope is not None or not one_token):
             return outside
-        mask = atten_mask.reshape(-1, 1 if one_token else atten_mask.shape[-2], atten_mask.shape[-1])
+        mask = atten_mask.flatten(1)[:, None] if one_token else atten_mask[None].flatten(0, -3)
         has_band = sparse_mode == 0 and not one_token and query_padding_size is None and kv_padding_size is None
         return mask[index % len(mask), rows, columns].bool() | (outside if has_band else False)
 
@@ -263,7 +263,7 @@ def npu_fused_infer_attention_score_with_workspace(
         outside = (ahead < -pre_tokens) | (ahead > next_tokens) if sparse_mode in (0, 4) else ahead > 0
         if sparse_mode >= 2 and (query_rope is not None or not one_token):
             return outside
-        mask = atten_mask.reshape(-1, 1 if one_token else atten_mask.shape[-2], atten_mask.shape[-1])
+        mask = atten_mask.flatten(1)[:, None] if one_token else atten_mask[None].flatten(0, -3)
         has_band = sparse_mode == 0 and not one_token and query_padding_size is None and kv_padding_size is None
         return mask[index % len(mask), rows, columns].bool() | (outside if has_band else False)
 

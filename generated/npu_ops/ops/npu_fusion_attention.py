@@ -73,6 +73,10 @@ def npu_fusion_attention(
 
     if pse is None:
         biases = [0] * len(shapes)
+    elif pse.ndim == 4 and (layout == "TND" or 1 < pse.shape[2] < shapes[0][1]):
+        by_distance = pse[:, :, -1].flip(-1).expand(len(shapes), -1, -1)
+        distances = [(torch.arange(queries)[:, None] - torch.arange(keys)).abs() for _, queries, keys in shapes]
+        biases = [row[:, distance] for row, distance in zip(by_distance, distances)]
     elif layout == "TND":
         biases = cut(pse, shapes if len(pse) == numels else [(head_num, 1, keys) for _, _, keys in shapes])
     else:
@@ -120,6 +124,7 @@ def _npu_fusion_attention_gradients(
     value: torch.Tensor,
     head_num: int,
     input_layout: str,
+    dropout_mask: torch.Tensor | None,
     pse: torch.Tensor | None,
     atten_mask: torch.Tensor | None,
     softmax_max: torch.Tensor,
@@ -142,20 +147,19 @@ def _npu_fusion_attention_gradients(
     sync: bool,
     softmax_layout: str,
     sink: torch.Tensor | None,
-    dropout_mask: torch.Tensor | None,
     grad_attention_out: torch.Tensor,
 ) -> dict[str, torch.Tensor | None]:
     gradient_of = {}
     if needs["query"] or needs["key"] or needs["value"] or needs["sink"]:
         gradient_of["query"], gradient_of["key"], gradient_of["value"], _, gradient_of["sink"] = (
             overload_for(torch.ops.npu_ops.npu_fusion_attention_grad.masked, used_seed, used_offset, numels)(query,
-                key, value, grad_attention_out, head_num, input_layout, pse=pse, padding_mask=None,
+                key, value, grad_attention_out, head_num, input_layout, dropout_mask, pse=pse, padding_mask=None,
                 atten_mask=atten_mask, softmax_max=softmax_max, softmax_sum=softmax_sum, softmax_in=softmax_out,
                 attention_in=attention_out, scale_value=scale, keep_prob=keep_prob, pre_tockens=pre_tockens,
                 next_tockens=next_tockens, inner_precise=inner_precise, seed=used_seed, offset=used_offset,
                 numels=numels, prefix=prefix, actual_seq_qlen=actual_seq_qlen, actual_seq_kvlen=actual_seq_kvlen,
                 sparse_mode=sparse_mode, gen_mask_parallel=gen_mask_parallel, sync=sync, softmax_layout=softmax_layout,
-                sink=sink, dropout_mask=dropout_mask)
+                sink=sink)
         )
     return gradient_of
 
@@ -165,10 +169,10 @@ register(
     reference=npu_fusion_attention,
     backward=Backward(_npu_fusion_attention_gradients, inputs=("query", "key", "value", "sink"),
         outputs={"attention_out": True},
-        saved=("query", "key", "value", "head_num", "input_layout", "pse", "atten_mask", "softmax_max", "softmax_sum",
-            "softmax_out", "attention_out", "scale", "keep_prob", "pre_tockens", "next_tockens", "inner_precise",
-            "used_seed", "used_offset", "numels", "prefix", "actual_seq_qlen", "actual_seq_kvlen", "sparse_mode",
-            "gen_mask_parallel", "sync", "softmax_layout", "sink", "dropout_mask"),
+        saved=("query", "key", "value", "head_num", "input_layout", "dropout_mask", "pse", "atten_mask", "softmax_max",
+            "softmax_sum", "softmax_out", "attention_out", "scale", "keep_prob", "pre_tockens", "next_tockens",
+            "inner_precise", "used_seed", "used_offset", "numels", "prefix", "actual_seq_qlen", "actual_seq_kvlen",
+            "sparse_mode", "gen_mask_parallel", "sync", "softmax_layout", "sink"),
         given_symbols=("npu_fusion_attention_grad.masked",)),
     non_differentiable=("pse", "softmax_max", "softmax_sum", "softmax_out"),
 )

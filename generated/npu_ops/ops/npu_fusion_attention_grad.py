@@ -48,7 +48,7 @@ def npu_fusion_attention_grad(
     dpse = None
     dsink = None
     dq, dk, dv, dpse, dsink = reference.npu_fusion_attention_grad_masked(
-        query, key, value, dy, head_num, input_layout, pse=pse, atten_mask=atten_mask, softmax_max=softmax_max,
+        query, key, value, dy, head_num, input_layout, None, pse=pse, atten_mask=atten_mask, softmax_max=softmax_max,
         softmax_sum=softmax_sum, attention_in=attention_in, scale_value=scale_value, keep_prob=keep_prob,
         pre_tockens=pre_tockens, next_tockens=next_tockens, seed=seed, offset=offset, numels=numels, prefix=prefix,
         actual_seq_qlen=actual_seq_qlen, actual_seq_kvlen=actual_seq_kvlen, sparse_mode=sparse_mode,
@@ -64,6 +64,7 @@ def npu_fusion_attention_grad_masked(
     dy: torch.Tensor,
     head_num: int,
     input_layout: str,
+    dropout_mask: torch.Tensor | None,
     *,
     pse: torch.Tensor | None = None,
     padding_mask: torch.Tensor | None = None,
@@ -88,7 +89,6 @@ def npu_fusion_attention_grad_masked(
     sync: bool = False,
     softmax_layout: str = "",
     sink: torch.Tensor | None = None,
-    dropout_mask: torch.Tensor | None = None,
 ) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor, torch.Tensor | None, torch.Tensor | None]:
     """The gradients of npu_fusion_attention, whose inputs mean the same here. The forward's result and
     statistics are taken as given, so those of a longer sequence give the gradients of one part of it, as ring

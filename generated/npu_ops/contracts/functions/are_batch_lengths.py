@@ -9,7 +9,4 @@ def are_batch_lengths(lengths: tuple[int, ...] | None, batch: int, tokens: int) 
     """Whether each sequence has a length that fits its row. One length may serve them all."""
     if lengths is None:
         return True
-    return (
-        (len(lengths) == 1 or (len(lengths) >= batch and batch > 0))
-            and all(length <= tokens for length in rules.each(lengths))
-    )
+    return (len(lengths) == 1 or (len(lengths) >= batch and batch > 0)) and rules.greatest(lengths) <= tokens

@@ -9,9 +9,12 @@ from .sequence_lengths import sequence_lengths
 def are_sequence_ends(ends: tuple[int, ...], tokens: int) -> bool:
     """Whether these are running totals that stay within the tokens, perhaps followed by zeros."""
     rules.spend()
-    if (
-        len(ends) == 0
-            or any(ends[i] != 0 and ends[i] < ends[rules.subtract(i, 1)] for i in rules.each(rules.range(1, len(ends))))
-    ):
+    if len(ends) == 0:
         return False
-    return rules.total(sequence_lengths(ends)) == rules.greatest(ends) and rules.greatest(ends) <= tokens
+    start = 0
+    for end in rules.each(ends):
+        if end != 0 and end < start:
+            return False
+        start = end
+    used = rules.greatest(ends)
+    return used <= tokens and rules.total(sequence_lengths(ends)) == used

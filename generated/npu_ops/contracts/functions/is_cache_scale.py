@@ -20,14 +20,13 @@ def is_cache_scale(
     if kind != (query.dtype if mode in (0, 2) else "float32"):
         return False
     if mode == 0:
-        return rules.prod(shape) == 1 or rules.prod(shape) == rules.multiply(cache[1], cache[3])
+        channels = rules.multiply(cache[1], cache[3])
+        return rules.prod(shape) == 1 or rules.prod(shape) == channels
     if mode == 2:
         return shape == (cache[1],)
     if mode == 1:
-        return (
-            len(shape) >= 2 and shape[-2] == rules.prod(shape[:-1]) and rules.prod(shape[:-1]) == cache[0]
-                and shape[-1] >= cache[2]
-        )
+        rows = rules.prod(shape[:-1])
+        return len(shape) >= 2 and shape[-2] == rows and rows == cache[0] and shape[-1] >= cache[2]
     if mode == 3:
         return shape[:-1] == cache[:2] and shape[-1] >= cache[2]
     return len(pages) > 0 and shape == (pages if mode == 4 else (pages[0], cache[1], pages[1]))

@@ -2,14 +2,9 @@
 
 from __future__ import annotations
 
-from ...runtime.contracts import rules
 from ...runtime.contracts.tensor import Tensor
-from .token_count import token_count
 
 
-def is_compressed_bias(pse: Tensor | None, query: Tensor, layout: str) -> bool:
-    """Whether pse has only the last 1024 rows of an ALiBi bias."""
-    rules.spend()
-    if pse is None or pse.ndim != 4 or query.ndim != rules.byte_count(layout):
-        return False
-    return layout == "TND" or (pse.shape[2] == 1024 and 1024 < token_count(query, layout))
+def is_compressed_bias(pse: Tensor, packed: bool, scores: tuple[int, ...]) -> bool:
+    """Whether pse has only the last rows of an ALiBi bias."""
+    return pse.ndim == 4 and pse.shape[2] == 1024 and (packed or scores[2] > 1024)

@@ -4,15 +4,20 @@ from __future__ import annotations
 
 from ...runtime.contracts import rules
 from ...runtime.contracts.tensor import Tensor
+from .is_compressed_bias import is_compressed_bias
 
 
 def is_training_bias(pse: Tensor, packed: bool, scores: tuple[int, ...], count: int, key_ends: tuple[int, ...]) -> bool:
-    """Whether pse has a number for each of the `count` scores, or one row for all of a sequence's queries."""
-    if packed:
-        return (
-            pse.ndim == 1
-                and (pse.numel() == count or pse.numel() == rules.multiply(scores[1], rules.greatest(key_ends)))
-        )
+    """Whether pse is compressed, has a number for each of the `count` scores, or has one row for each sequence."""
+    rules.spend()
+    is_compressed = is_compressed_bias(pse, packed, scores)
+    if packed and not is_compressed:
+        keys = rules.greatest(key_ends)
+        in_single_rows = rules.multiply(scores[1], keys)
+        return pse.ndim == 1 and (pse.numel() == count or pse.numel() == in_single_rows)
     if pse.ndim != 4 or pse.shape[1] != scores[1] or pse.shape[3] != scores[3]:
         return False
-    return (pse.shape[0] == 1 or pse.shape[0] == scores[0]) and (pse.shape[2] == 1 or pse.shape[2] == scores[2])
+    return (
+        (pse.shape[0] == 1 or pse.shape[0] == scores[0])
+            and (is_compressed or pse.shape[2] == 1 or pse.shape[2] == scores[2])
+    )

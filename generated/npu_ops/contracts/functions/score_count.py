@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from ...runtime.contracts import rules
 from ...runtime.contracts.tensor import Tensor
-from .batch_size import batch_size
+from .scores_shape import scores_shape
 from .sequence_lengths import sequence_lengths
-from .token_count import token_count
 
 
 def score_count(
@@ -20,11 +19,7 @@ def score_count(
     """How many scores there are, each of which has a bit in the dropout mask."""
     rules.spend()
     if layout != "TND":
-        return (
-            rules.multiply(
-                rules.multiply(rules.multiply(batch_size(query, layout), heads), token_count(query, layout)),
-                token_count(key, layout))
-        )
+        return rules.prod(scores_shape(query, key, layout, heads, query_ends, key_ends))
     query_lengths = sequence_lengths(query_ends)
     key_lengths = sequence_lengths(key_ends)
     count = 0

@@ -19,6 +19,144 @@
 namespace op_api {
 using npu_preparation = at_npu::native::OpPreparation;
 
+static void npu_fused_infer_attention_score_steps(
+    const at::Tensor& query,
+    const at::Tensor& key,
+    const at::Tensor& value,
+    const c10::optional<at::Tensor>& pse_shift,
+    const c10::optional<at::Tensor>& atten_mask,
+    at::OptionalIntArrayRef actual_seq_lengths,
+    at::OptionalIntArrayRef actual_seq_lengths_kv,
+    const c10::optional<at::Tensor>& dequant_scale1,
+    const c10::optional<at::Tensor>& quant_scale1,
+    const c10::optional<at::Tensor>& dequant_scale2,
+    const c10::optional<at::Tensor>& quant_scale2,
+    const c10::optional<at::Tensor>& quant_offset2,
+    const c10::optional<at::Tensor>& antiquant_scale,
+    const c10::optional<at::Tensor>& antiquant_offset,
+    const c10::optional<at::Tensor>& key_antiquant_scale,
+    const c10::optional<at::Tensor>& key_antiquant_offset,
+    const c10::optional<at::Tensor>& value_antiquant_scale,
+    const c10::optional<at::Tensor>& value_antiquant_offset,
+    const c10::optional<at::Tensor>& block_table,
+    const c10::optional<at::Tensor>& query_padding_size,
+    const c10::optional<at::Tensor>& kv_padding_size,
+    const c10::optional<at::Tensor>& key_shared_prefix,
+    const c10::optional<at::Tensor>& value_shared_prefix,
+    at::OptionalIntArrayRef actual_shared_prefix_len,
+    const c10::optional<at::Tensor>& query_rope,
+    const c10::optional<at::Tensor>& key_rope,
+    const c10::optional<at::Tensor>& key_rope_antiquant_scale,
+    int64_t num_heads,
+    double scale,
+    int64_t pre_tokens,
+    int64_t next_tokens,
+    c10::string_view input_layout,
+    int64_t num_key_value_heads,
+    int64_t sparse_mode,
+    int64_t inner_precise,
+    int64_t block_size,
+    int64_t antiquant_mode,
+    int64_t key_antiquant_mode,
+    int64_t value_antiquant_mode,
+    bool softmax_lse_flag,
+    const at::Tensor& workspace,
+    const at::Tensor& attention_out,
+    const at::Tensor& softmax_lse)
+{
+    static const bool is_gte_cann_8_1_rc1 = IsGteCANNVersion("8.1.RC1", "CANN");
+    if (opspec::soc_in({opspec::kAscend950})) {
+        at::TensorList key_list = key;
+        at::TensorList value_list = value;
+        at::Tensor query_scale;
+        at::Tensor sink;
+        at::Tensor query_start;
+        at::Tensor key_start;
+        std::string input_layout_str(input_layout);
+        char* input_layout_ptr = input_layout_str.data();
+        int64_t query_quant_mode = 0;
+        int64_t pse_type = 0;
+        if (workspace.defined()) {
+            void* workspace_data = opspec::workspace_address(workspace);
+            uint64_t workspace_bytes = workspace.nbytes();
+            EXEC_UPDATE_NPU_NO_FORMAT_CHECK_CMD(aclnnFusedInferAttentionScoreV5, workspace_data, workspace_bytes,
+                query, key_list, value_list, pse_shift, atten_mask, actual_seq_lengths, actual_seq_lengths_kv,
+                dequant_scale1, quant_scale1, dequant_scale2, quant_scale2, quant_offset2, antiquant_scale,
+                antiquant_offset, block_table, query_padding_size, kv_padding_size, key_antiquant_scale,
+                key_antiquant_offset, value_antiquant_scale, value_antiquant_offset, key_shared_prefix,
+                value_shared_prefix, actual_shared_prefix_len, query_rope, key_rope, key_rope_antiquant_scale,
+                query_scale, sink, query_start, key_start, num_heads, scale, pre_tokens, next_tokens, input_layout_ptr,
+                num_key_value_heads, sparse_mode, inner_precise, block_size, antiquant_mode, softmax_lse_flag,
+                key_antiquant_mode, value_antiquant_mode, query_quant_mode, pse_type, attention_out, softmax_lse);
+        } else {
+            EXEC_NPU_NO_FORMAT_CHECK_CMD(aclnnFusedInferAttentionScoreV5, query, key_list, value_list, pse_shift,
+                atten_mask, actual_seq_lengths, actual_seq_lengths_kv, dequant_scale1, quant_scale1, dequant_scale2,
+                quant_scale2, quant_offset2, antiquant_scale, antiquant_offset, block_table, query_padding_size,
+                kv_padding_size, key_antiquant_scale, key_antiquant_offset, value_antiquant_scale,
+                value_antiquant_offset, key_shared_prefix, value_shared_prefix, actual_shared_prefix_len, query_rope,
+                key_rope, key_rope_antiquant_scale, query_scale, sink, query_start, key_start, num_heads, scale,
+                pre_tokens, next_tokens, input_layout_ptr, num_key_value_heads, sparse_mode, inner_precise, block_size,
+                antiquant_mode, softmax_lse_flag, key_antiquant_mode, value_antiquant_mode, query_quant_mode, pse_type,
+                attention_out, softmax_lse);
+        }
+    } else if (is_gte_cann_8_1_rc1) {
+        at::TensorList key_list = key;
+        at::TensorList value_list = value;
+        std::string input_layout_str(input_layout);
+        char* input_layout_ptr = input_layout_str.data();
+        if (workspace.defined()) {
+            void* workspace_data = opspec::workspace_address(workspace);
+            uint64_t workspace_bytes = workspace.nbytes();
+            EXEC_UPDATE_NPU_NO_FORMAT_CHECK_CMD(aclnnFusedInferAttentionScoreV3, workspace_data, workspace_bytes,
+                query, key_list, value_list, pse_shift, atten_mask, actual_seq_lengths, actual_seq_lengths_kv,
+                dequant_scale1, quant_scale1, dequant_scale2, quant_scale2, quant_offset2, antiquant_scale,
+                antiquant_offset, block_table, query_padding_size, kv_padding_size, key_antiquant_scale,
+                key_antiquant_offset, value_antiquant_scale, value_antiquant_offset, key_shared_prefix,
+                value_shared_prefix, actual_shared_prefix_len, query_rope, key_rope, key_rope_antiquant_scale,
+                num_heads, scale, pre_tokens, next_tokens, input_layout_ptr, num_key_value_heads, sparse_mode,
+                inner_precise, block_size, antiquant_mode, softmax_lse_flag, key_antiquant_mode, value_antiquant_mode,
+                attention_out, softmax_lse);
+        } else {
+            EXEC_NPU_NO_FORMAT_CHECK_CMD(aclnnFusedInferAttentionScoreV3, query, key_list, value_list, pse_shift,
+                atten_mask, actual_seq_lengths, actual_seq_lengths_kv, dequant_scale1, quant_scale1, dequant_scale2,
+                quant_scale2, quant_offset2, antiquant_scale, antiquant_offset, block_table, query_padding_size,
+                kv_padding_size, key_antiquant_scale, key_antiquant_offset, value_antiquant_scale,
+                value_antiquant_offset, key_shared_prefix, value_shared_prefix, actual_shared_prefix_len, query_rope,
+                key_rope, key_rope_antiquant_scale, num_heads, scale, pre_tokens, next_tokens, input_layout_ptr,
+                num_key_value_heads, sparse_mode, inner_precise, block_size, antiquant_mode, softmax_lse_flag,
+                key_antiquant_mode, value_antiquant_mode, attention_out, softmax_lse);
+        }
+    } else {
+        TORCH_CHECK(!opspec::is_given(query_rope) && !opspec::is_given(key_rope),
+            "query_rope and key_rope need CANN 8.1.RC1 or newer", OPS_ERROR(ErrCode::NOT_SUPPORT));
+        at::TensorList key_list = key;
+        at::TensorList value_list = value;
+        std::string input_layout_str(input_layout);
+        char* input_layout_ptr = input_layout_str.data();
+        if (workspace.defined()) {
+            void* workspace_data = opspec::workspace_address(workspace);
+            uint64_t workspace_bytes = workspace.nbytes();
+            EXEC_UPDATE_NPU_NO_FORMAT_CHECK_CMD(aclnnFusedInferAttentionScoreV2, workspace_data, workspace_bytes,
+                query, key_list, value_list, pse_shift, atten_mask, actual_seq_lengths, actual_seq_lengths_kv,
+                dequant_scale1, quant_scale1, dequant_scale2, quant_scale2, quant_offset2, antiquant_scale,
+                antiquant_offset, block_table, query_padding_size, kv_padding_size, key_antiquant_scale,
+                key_antiquant_offset, value_antiquant_scale, value_antiquant_offset, key_shared_prefix,
+                value_shared_prefix, actual_shared_prefix_len, num_heads, scale, pre_tokens, next_tokens,
+                input_layout_ptr, num_key_value_heads, sparse_mode, inner_precise, block_size, antiquant_mode,
+                softmax_lse_flag, key_antiquant_mode, value_antiquant_mode, attention_out, softmax_lse);
+        } else {
+            EXEC_NPU_NO_FORMAT_CHECK_CMD(aclnnFusedInferAttentionScoreV2, query, key_list, value_list, pse_shift,
+                atten_mask, actual_seq_lengths, actual_seq_lengths_kv, dequant_scale1, quant_scale1, dequant_scale2,
+                quant_scale2, quant_offset2, antiquant_scale, antiquant_offset, block_table, query_padding_size,
+                kv_padding_size, key_antiquant_scale, key_antiquant_offset, value_antiquant_scale,
+                value_antiquant_offset, key_shared_prefix, value_shared_prefix, actual_shared_prefix_len, num_heads,
+                scale, pre_tokens, next_tokens, input_layout_ptr, num_key_value_heads, sparse_mode, inner_precise,
+                block_size, antiquant_mode, softmax_lse_flag, key_antiquant_mode, value_antiquant_mode, attention_out,
+                softmax_lse);
+        }
+    }
+}
+
 std::tuple<at::Tensor, at::Tensor> npu_fused_infer_attention_score_symint(
     const at::Tensor& query,
     const at::Tensor& key,
@@ -64,6 +202,7 @@ std::tuple<at::Tensor, at::Tensor> npu_fused_infer_attention_score_symint(
     at::OptionalIntArrayRef actual_seq_lengths = opspec::plain(actual_seq_lengths_symint);
     at::OptionalIntArrayRef actual_seq_lengths_kv = opspec::plain(actual_seq_lengths_kv_symint);
     at::OptionalIntArrayRef actual_shared_prefix_len = opspec::plain(actual_shared_prefix_len_symint);
+    at::Tensor workspace;
     TORCH_CHECK(input_layout == "BSH" || input_layout == "BSND" || input_layout == "BNSD" || input_layout == "NSD" ||
         input_layout == "TND" || input_layout == "NTD" || input_layout == "BSH_BNSD" || input_layout == "BSH_NBSD" ||
         input_layout == "BSND_BNSD" || input_layout == "BSND_NBSD" || input_layout == "BNSD_BSND" ||
@@ -80,8 +219,8 @@ std::tuple<at::Tensor, at::Tensor> npu_fused_infer_attention_score_symint(
         OPS_ERROR(ErrCode::PARAM));
 
     bool paged = opspec::is_given(block_table);
-    TORCH_CHECK(paged ? 3 <= value.dim() && value.dim() <= 5 : value.dim() == query.dim(),
-        "value needs as many axes as query, or 3 to 5 if it is paged, but has ", value.dim(),
+    bool has_cache_rank = paged ? 3 <= value.dim() && value.dim() <= 5 : value.dim() == query.dim();
+    TORCH_CHECK(has_cache_rank, "value needs as many axes as query, or 3 to 5 if it is paged, but has ", value.dim(),
         OPS_ERROR(ErrCode::PARAM));
 
     int64_t B = op_rules::batch_size(query, layout);
@@ -92,7 +231,8 @@ std::tuple<at::Tensor, at::Tensor> npu_fused_infer_attention_score_symint(
     int64_t D = op_rules::head_size(query, layout, num_heads);
     at::DimVector result_shape = op_rules::attention_shape(op_rules::layout_of_result(input_layout), B, num_heads, Sq,
         Dv > 0 ? Dv : D);
-    at::ScalarType float_dtype = query.scalar_type() == at::kChar ? at::kHalf : query.scalar_type();
+    at::ScalarType float_dtype = query.scalar_type() != at::kChar ? query.scalar_type() :
+        !opspec::is_given(query_rope) ? at::kHalf : query_rope.value().scalar_type();
     at::ScalarType result_dtype = !opspec::is_given(quant_scale2) ? float_dtype : at::kChar;
     at::Tensor attention_out = npu_preparation::apply_tensor_without_format(result_shape,
         query.options().dtype(result_dtype));
@@ -100,55 +240,14 @@ std::tuple<at::Tensor, at::Tensor> npu_fused_infer_attention_score_symint(
     at::DimVector lse_shape = packed ? at::DimVector{Sq, num_heads, 1} : at::DimVector{B, num_heads, Sq, 1};
     at::Tensor softmax_lse = npu_preparation::apply_tensor_without_format(softmax_lse_flag ? lse_shape :
         at::DimVector{0}, query.options().dtype(at::kFloat));
-    static const bool is_gte_cann_8_1_rc1 = IsGteCANNVersion("8.1.RC1", "CANN");
-    if (opspec::soc_in({opspec::kAscend950})) {
-        at::TensorList key_list = key;
-        at::TensorList value_list = value;
-        at::Tensor query_scale;
-        at::Tensor sink;
-        at::Tensor query_start;
-        at::Tensor key_start;
-        std::string input_layout_str(input_layout);
-        char* input_layout_ptr = input_layout_str.data();
-        int64_t query_quant_mode = 0;
-        int64_t pse_type = 0;
-        EXEC_NPU_NO_FORMAT_CHECK_CMD(aclnnFusedInferAttentionScoreV5, query, key_list, value_list, pse_shift,
-            atten_mask, actual_seq_lengths, actual_seq_lengths_kv, dequant_scale1, quant_scale1, dequant_scale2,
-            quant_scale2, quant_offset2, antiquant_scale, antiquant_offset, block_table, query_padding_size,
-            kv_padding_size, key_antiquant_scale, key_antiquant_offset, value_antiquant_scale, value_antiquant_offset,
-            key_shared_prefix, value_shared_prefix, actual_shared_prefix_len, query_rope, key_rope,
-            key_rope_antiquant_scale, query_scale, sink, query_start, key_start, num_heads, scale, pre_tokens,
-            next_tokens, input_layout_ptr, num_key_value_heads, sparse_mode, inner_precise, block_size, antiquant_mode,
-            softmax_lse_flag, key_antiquant_mode, value_antiquant_mode, query_quant_mode, pse_type, attention_out,
-            softmax_lse);
-    } else if (is_gte_cann_8_1_rc1) {
-        at::TensorList key_list = key;
-        at::TensorList value_list = value;
-        std::string input_layout_str(input_layout);
-        char* input_layout_ptr = input_layout_str.data();
-        EXEC_NPU_NO_FORMAT_CHECK_CMD(aclnnFusedInferAttentionScoreV3, query, key_list, value_list, pse_shift,
-            atten_mask, actual_seq_lengths, actual_seq_lengths_kv, dequant_scale1, quant_scale1, dequant_scale2,
-            quant_scale2, quant_offset2, antiquant_scale, antiquant_offset, block_table, query_padding_size,
-            kv_padding_size, key_antiquant_scale, key_antiquant_offset, value_antiquant_scale, value_antiquant_offset,
-            key_shared_prefix, value_shared_prefix, actual_shared_prefix_len, query_rope, key_rope,
-            key_rope_antiquant_scale, num_heads, scale, pre_tokens, next_tokens, input_layout_ptr, num_key_value_heads,
-            sparse_mode, inner_precise, block_size, antiquant_mode, softmax_lse_flag, key_antiquant_mode,
-            value_antiquant_mode, attention_out, softmax_lse);
-    } else {
-        TORCH_CHECK(!opspec::is_given(query_rope) && !opspec::is_given(key_rope),
-            "query_rope and key_rope need CANN 8.1.RC1 or newer", OPS_ERROR(ErrCode::NOT_SUPPORT));
-        at::TensorList key_list = key;
-        at::TensorList value_list = value;
-        std::string input_layout_str(input_layout);
-        char* input_layout_ptr = input_layout_str.data();
-        EXEC_NPU_NO_FORMAT_CHECK_CMD(aclnnFusedInferAttentionScoreV2, query, key_list, value_list, pse_shift,
-            atten_mask, actual_seq_lengths, actual_seq_lengths_kv, dequant_scale1, quant_scale1, dequant_scale2,
-            quant_scale2, quant_offset2, antiquant_scale, antiquant_offset, block_table, query_padding_size,
-            kv_padding_size, key_antiquant_scale, key_antiquant_offset, value_antiquant_scale, value_antiquant_offset,
-            key_shared_prefix, value_shared_prefix, actual_shared_prefix_len, num_heads, scale, pre_tokens,
-            next_tokens, input_layout_ptr, num_key_value_heads, sparse_mode, inner_precise, block_size, antiquant_mode,
-            softmax_lse_flag, key_antiquant_mode, value_antiquant_mode, attention_out, softmax_lse);
-    }
+    npu_fused_infer_attention_score_steps(query, key, value, pse_shift, atten_mask, actual_seq_lengths,
+        actual_seq_lengths_kv, dequant_scale1, quant_scale1, dequant_scale2, quant_scale2, quant_offset2,
+        antiquant_scale, antiquant_offset, key_antiquant_scale, key_antiquant_offset, value_antiquant_scale,
+        value_antiquant_offset, block_table, query_padding_size, kv_padding_size, key_shared_prefix,
+        value_shared_prefix, actual_shared_prefix_len, query_rope, key_rope, key_rope_antiquant_scale, num_heads,
+        scale, pre_tokens, next_tokens, input_layout, num_key_value_heads, sparse_mode, inner_precise, block_size,
+        antiquant_mode, key_antiquant_mode, value_antiquant_mode, softmax_lse_flag, workspace, attention_out,
+        softmax_lse);
     return std::make_tuple(attention_out, softmax_lse);
 }
 
@@ -216,11 +315,12 @@ std::tuple<at::Tensor&, at::Tensor&> npu_fused_infer_attention_score_out_symint(
         OPS_ERROR(ErrCode::PARAM));
 
     bool paged = opspec::is_given(block_table);
-    TORCH_CHECK(paged ? 3 <= value.dim() && value.dim() <= 5 : value.dim() == query.dim(),
-        "value needs as many axes as query, or 3 to 5 if it is paged, but has ", value.dim(),
+    bool has_cache_rank = paged ? 3 <= value.dim() && value.dim() <= 5 : value.dim() == query.dim();
+    TORCH_CHECK(has_cache_rank, "value needs as many axes as query, or 3 to 5 if it is paged, but has ", value.dim(),
         OPS_ERROR(ErrCode::PARAM));
 
-    at::ScalarType float_dtype = query.scalar_type() == at::kChar ? at::kHalf : query.scalar_type();
+    at::ScalarType float_dtype = query.scalar_type() != at::kChar ? query.scalar_type() :
+        !opspec::is_given(query_rope) ? at::kHalf : query_rope.value().scalar_type();
     at::ScalarType result_dtype = !opspec::is_given(quant_scale2) ? float_dtype : at::kChar;
     TORCH_CHECK(attention_out.scalar_type() == result_dtype, "attention_out must be ", opspec::text(result_dtype),
         ", but is ", opspec::text(attention_out.scalar_type()), OPS_ERROR(ErrCode::PARAM));
@@ -268,97 +368,14 @@ std::tuple<at::Tensor&, at::Tensor&> npu_fused_infer_attention_score_out_symint(
     if (softmax_lse_flag) {
         npu_preparation::check_tensor({query, key, value}, softmax_lse, softmax_lse.scalar_type(), lse_shape);
     }
-    static const bool is_gte_cann_8_1_rc1 = IsGteCANNVersion("8.1.RC1", "CANN");
-    if (opspec::soc_in({opspec::kAscend950})) {
-        at::TensorList key_list = key;
-        at::TensorList value_list = value;
-        at::Tensor query_scale;
-        at::Tensor sink;
-        at::Tensor query_start;
-        at::Tensor key_start;
-        std::string input_layout_str(input_layout);
-        char* input_layout_ptr = input_layout_str.data();
-        int64_t query_quant_mode = 0;
-        int64_t pse_type = 0;
-        if (opspec::is_given(workspace)) {
-            void* workspace_data = opspec::workspace_address(workspace.value());
-            uint64_t workspace_bytes = workspace.value().nbytes();
-            EXEC_UPDATE_NPU_NO_FORMAT_CHECK_CMD(aclnnFusedInferAttentionScoreV5, workspace_data, workspace_bytes,
-                query, key_list, value_list, pse_shift, atten_mask, actual_seq_lengths, actual_seq_lengths_kv,
-                dequant_scale1, quant_scale1, dequant_scale2, quant_scale2, quant_offset2, antiquant_scale,
-                antiquant_offset, block_table, query_padding_size, kv_padding_size, key_antiquant_scale,
-                key_antiquant_offset, value_antiquant_scale, value_antiquant_offset, key_shared_prefix,
-                value_shared_prefix, actual_shared_prefix_len, query_rope, key_rope, key_rope_antiquant_scale,
-                query_scale, sink, query_start, key_start, num_heads, scale, pre_tokens, next_tokens, input_layout_ptr,
-                num_key_value_heads, sparse_mode, inner_precise, block_size, antiquant_mode, softmax_lse_flag,
-                key_antiquant_mode, value_antiquant_mode, query_quant_mode, pse_type, attention_out, softmax_lse);
-        } else {
-            EXEC_NPU_NO_FORMAT_CHECK_CMD(aclnnFusedInferAttentionScoreV5, query, key_list, value_list, pse_shift,
-                atten_mask, actual_seq_lengths, actual_seq_lengths_kv, dequant_scale1, quant_scale1, dequant_scale2,
-                quant_scale2, quant_offset2, antiquant_scale, antiquant_offset, block_table, query_padding_size,
-                kv_padding_size, key_antiquant_scale, key_antiquant_offset, value_antiquant_scale,
-                value_antiquant_offset, key_shared_prefix, value_shared_prefix, actual_shared_prefix_len, query_rope,
-                key_rope, key_rope_antiquant_scale, query_scale, sink, query_start, key_start, num_heads, scale,
-                pre_tokens, next_tokens, input_layout_ptr, num_key_value_heads, sparse_mode, inner_precise, block_size,
-                antiquant_mode, softmax_lse_flag, key_antiquant_mode, value_antiquant_mode, query_quant_mode, pse_type,
-                attention_out, softmax_lse);
-        }
-    } else if (is_gte_cann_8_1_rc1) {
-        at::TensorList key_list = key;
-        at::TensorList value_list = value;
-        std::string input_layout_str(input_layout);
-        char* input_layout_ptr = input_layout_str.data();
-        if (opspec::is_given(workspace)) {
-            void* workspace_data = opspec::workspace_address(workspace.value());
-            uint64_t workspace_bytes = workspace.value().nbytes();
-            EXEC_UPDATE_NPU_NO_FORMAT_CHECK_CMD(aclnnFusedInferAttentionScoreV3, workspace_data, workspace_bytes,
-                query, key_list, value_list, pse_shift, atten_mask, actual_seq_lengths, actual_seq_lengths_kv,
-                dequant_scale1, quant_scale1, dequant_scale2, quant_scale2, quant_offset2, antiquant_scale,
-                antiquant_offset, block_table, query_padding_size, kv_padding_size, key_antiquant_scale,
-                key_antiquant_offset, value_antiquant_scale, value_antiquant_offset, key_shared_prefix,
-                value_shared_prefix, actual_shared_prefix_len, query_rope, key_rope, key_rope_antiquant_scale,
-                num_heads, scale, pre_tokens, next_tokens, input_layout_ptr, num_key_value_heads, sparse_mode,
-                inner_precise, block_size, antiquant_mode, softmax_lse_flag, key_antiquant_mode, value_antiquant_mode,
-                attention_out, softmax_lse);
-        } else {
-            EXEC_NPU_NO_FORMAT_CHECK_CMD(aclnnFusedInferAttentionScoreV3, query, key_list, value_list, pse_shift,
-                atten_mask, actual_seq_lengths, actual_seq_lengths_kv, dequant_scale1, quant_scale1, dequant_scale2,
-                quant_scale2, quant_offset2, antiquant_scale, antiquant_offset, block_table, query_padding_size,
-                kv_padding_size, key_antiquant_scale, key_antiquant_offset, value_antiquant_scale,
-                value_antiquant_offset, key_shared_prefix, value_shared_prefix, actual_shared_prefix_len, query_rope,
-                key_rope, key_rope_antiquant_scale, num_heads, scale, pre_tokens, next_tokens, input_layout_ptr,
-                num_key_value_heads, sparse_mode, inner_precise, block_size, antiquant_mode, softmax_lse_flag,
-                key_antiquant_mode, value_antiquant_mode, attention_out, softmax_lse);
-        }
-    } else {
-        TORCH_CHECK(!opspec::is_given(query_rope) && !opspec::is_given(key_rope),
-            "query_rope and key_rope need CANN 8.1.RC1 or newer", OPS_ERROR(ErrCode::NOT_SUPPORT));
-        at::TensorList key_list = key;
-        at::TensorList value_list = value;
-        std::string input_layout_str(input_layout);
-        char* input_layout_ptr = input_layout_str.data();
-        if (opspec::is_given(workspace)) {
-            void* workspace_data = opspec::workspace_address(workspace.value());
-            uint64_t workspace_bytes = workspace.value().nbytes();
-            EXEC_UPDATE_NPU_NO_FORMAT_CHECK_CMD(aclnnFusedInferAttentionScoreV2, workspace_data, workspace_bytes,
-                query, key_list, value_list, pse_shift, atten_mask, actual_seq_lengths, actual_seq_lengths_kv,
-                dequant_scale1, quant_scale1, dequant_scale2, quant_scale2, quant_offset2, antiquant_scale,
-                antiquant_offset, block_table, query_padding_size, kv_padding_size, key_antiquant_scale,
-                key_antiquant_offset, value_antiquant_scale, value_antiquant_offset, key_shared_prefix,
-                value_shared_prefix, actual_shared_prefix_len, num_heads, scale, pre_tokens, next_tokens,
-                input_layout_ptr, num_key_value_heads, sparse_mode, inner_precise, block_size, antiquant_mode,
-                softmax_lse_flag, key_antiquant_mode, value_antiquant_mode, attention_out, softmax_lse);
-        } else {
-            EXEC_NPU_NO_FORMAT_CHECK_CMD(aclnnFusedInferAttentionScoreV2, query, key_list, value_list, pse_shift,
-                atten_mask, actual_seq_lengths, actual_seq_lengths_kv, dequant_scale1, quant_scale1, dequant_scale2,
-                quant_scale2, quant_offset2, antiquant_scale, antiquant_offset, block_table, query_padding_size,
-                kv_padding_size, key_antiquant_scale, key_antiquant_offset, value_antiquant_scale,
-                value_antiquant_offset, key_shared_prefix, value_shared_prefix, actual_shared_prefix_len, num_heads,
-                scale, pre_tokens, next_tokens, input_layout_ptr, num_key_value_heads, sparse_mode, inner_precise,
-                block_size, antiquant_mode, softmax_lse_flag, key_antiquant_mode, value_antiquant_mode, attention_out,
-                softmax_lse);
-        }
-    }
+    npu_fused_infer_attention_score_steps(query, key, value, pse_shift, atten_mask, actual_seq_lengths,
+        actual_seq_lengths_kv, dequant_scale1, quant_scale1, dequant_scale2, quant_scale2, quant_offset2,
+        antiquant_scale, antiquant_offset, key_antiquant_scale, key_antiquant_offset, value_antiquant_scale,
+        value_antiquant_offset, block_table, query_padding_size, kv_padding_size, key_shared_prefix,
+        value_shared_prefix, actual_shared_prefix_len, query_rope, key_rope, key_rope_antiquant_scale, num_heads,
+        scale, pre_tokens, next_tokens, input_layout, num_key_value_heads, sparse_mode, inner_precise, block_size,
+        antiquant_mode, key_antiquant_mode, value_antiquant_mode, softmax_lse_flag, workspace.value_or(at::Tensor()),
+        attention_out, softmax_lse);
     return std::tie(attention_out, softmax_lse);
 }
 } // namespace op_api

@@ -10,7 +10,6 @@
 #include "op_plugin/utils/opspec/has_sparse_mode.h"
 #include "op_plugin/utils/opspec/head_count.h"
 #include "op_plugin/utils/opspec/head_size.h"
-#include "op_plugin/utils/opspec/is_compressed_bias.h"
 #include "op_plugin/utils/opspec/release_drop_mask.h"
 #include "op_plugin/utils/opspec/score_count.h"
 #include "op_plugin/utils/opspec/zero_after.h"
@@ -24,6 +23,7 @@ static std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor, at::Tensor> np
     const at::Tensor& value,
     const at::Tensor& dy,
     int64_t head_num,
+    c10::string_view input_layout,
     const c10::optional<at::Tensor>& pse,
     const c10::optional<at::Tensor>& padding_mask,
     const c10::optional<at::Tensor>& atten_mask,
@@ -40,36 +40,63 @@ static std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor, at::Tensor> np
     int64_t offset,
     int64_t numels,
     at::OptionalIntArrayRef prefix,
+    at::OptionalIntArrayRef actual_seq_qlen,
+    at::OptionalIntArrayRef actual_seq_kvlen,
     int64_t sparse_mode,
     bool gen_mask_parallel,
     bool sync,
     c10::string_view softmax_layout,
     const c10::optional<at::Tensor>& sink,
-    c10::string_view layout,
-    bool packed,
-    at::IntArrayRef query_ends,
-    at::IntArrayRef key_ends,
-    const at::Tensor& dq,
-    const at::Tensor& dk,
-    const at::Tensor& dv,
-    at::Tensor dpse,
-    const at::Tensor& dsink,
-    at::Tensor drop_mask,
-    bool uses_seed)
+    const at::Tensor& dropout_mask)
 {
-    bool draws_mask = uses_seed && !opspec::soc_in({opspec::kAscend950});
+    TORCH_CHECK(!opspec::is_given(padding_mask), "padding_mask is not supported; leave it at its default",
+        OPS_ERROR(ErrCode::PARAM));
+
+    std::string layout = opspec::upper(input_layout);
+    TORCH_CHECK(layout == "BSH" || layout == "SBH" || layout == "BSND" || layout == "BNSD" || layout == "TND",
+        "input_layout must be BSH, SBH, BSND, BNSD or TND, but got ", input_layout, OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(query.dim() == key.dim() && key.dim() == value.dim() && value.dim() == dy.dim() &&
+        dy.dim() == opspec::byte_count(layout), "query, key, value and dy need the axes ", layout, ", but have ",
+        query.dim(), ", ", key.dim(), ", ", value.dim(), " and ", dy.dim(), OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(opspec::is_given(softmax_max) && opspec::is_given(softmax_sum) && opspec::is_given(attention_in),
+        "softmax_max, softmax_sum and attention_in must be given, from the forward", OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(1e-09 <= keep_prob && keep_prob <= 1.0, "keep_prob must be between 1e-9 and 1, but got ",
+        opspec::text(keep_prob), OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(op_rules::has_sparse_mode(layout, sparse_mode), "the layout ", layout, " has no sparse_mode ",
+        sparse_mode, OPS_ERROR(ErrCode::PARAM));
+
+    bool packed = layout == "TND";
+    at::IntArrayRef query_ends = actual_seq_qlen.value_or(at::IntArrayRef());
+    at::IntArrayRef key_ends = actual_seq_kvlen.value_or(at::IntArrayRef());
+    TORCH_CHECK(!packed || (opspec::len(query_ends) == opspec::len(key_ends) && opspec::len(key_ends) > 0),
+        "TND needs actual_seq_qlen and actual_seq_kvlen, with an item for each sequence", OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(softmax_layout == "" || (softmax_layout == "TND" && packed),
+        "softmax_layout must be empty, or TND if input_layout is, but got ", softmax_layout, OPS_ERROR(ErrCode::PARAM));
+
+    at::Tensor dq = npu_preparation::apply_tensor_without_format(query.sizes(), query.options());
+    at::Tensor dk = npu_preparation::apply_tensor_without_format(key.sizes(), key.options());
+    at::Tensor dv = npu_preparation::apply_tensor_without_format(value.sizes(), value.options());
+    at::Tensor dpse;
+    if (opspec::is_given(pse)) {
+        dpse = npu_preparation::apply_tensor_without_format(pse.value().sizes(), query.options());
+    }
+    at::Tensor dsink = npu_preparation::apply_tensor_without_format(opspec::is_given(sink) ? at::DimVector{head_num} :
+        at::DimVector{0}, query.options().dtype(at::kFloat));
+    at::Tensor drop_mask = dropout_mask;
+    bool draws_mask = keep_prob < 1.0 && !dropout_mask.defined() && !opspec::soc_in({opspec::kAscend950});
     bool draws_aside = draws_mask && gen_mask_parallel && !opspec::is_capturing();
     if (draws_aside) {
         drop_mask = op_rules::draw_drop_mask_aside(query, keep_prob, seed, offset, numels, sync);
     } else if (draws_mask) {
         drop_mask = op_rules::draw_drop_mask(query, keep_prob, seed, offset, numels);
     }
-    at::DimVector prefixes = prefix.has_value() ? at::DimVector(prefix.value()) : at::DimVector{};
-    std::string statistics_layout = std::string(softmax_layout == "TND" ? "same_as_input" : "");
+    at::IntArrayRef prefixes = prefix.value_or(at::IntArrayRef());
+    std::string statistics_layout(softmax_layout == "TND" ? "same_as_input" : "");
     bool has_ends = opspec::len(query_ends) > 0 && opspec::len(key_ends) > 0;
     // The kernels get an empty tensor, not a null, for a gradient that is not wanted.
-    at::Tensor pse_slot = opspec::new_empty(query,
-        !opspec::is_given(pse) ? at::DimVector{0} : at::DimVector(pse.value().sizes()), query.scalar_type());
+    at::Tensor pse_slot = opspec::is_given(pse) ? dpse :
+        opspec::new_empty(query, at::DimVector{0}, query.scalar_type());
+    // Each call takes the oldest kernel that can serve it, and so runs on the most releases of CANN.
     constexpr int64_t kPseBeforeScale = 1;
     if (opspec::soc_in({opspec::kAscend950})) {
         at::Tensor query_rope;
@@ -79,11 +106,9 @@ static std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor, at::Tensor> np
         at::Tensor value_scale;
         at::Tensor dy_scale;
         at::Tensor out_scale;
-        at::IntArrayRef prefixes_ref = prefixes;
         at::IntArrayRef query_start;
         at::IntArrayRef key_start;
-        std::string layout_str(layout);
-        char* layout_ptr = layout_str.data();
+        char* layout_ptr = layout.data();
         char* statistics_layout_ptr = statistics_layout.data();
         int64_t pse_type = kPseBeforeScale;
         int64_t out_dtype = 0;
@@ -91,61 +116,50 @@ static std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor, at::Tensor> np
         at::Tensor dk_rope_arg;
         EXEC_NPU_CMD(aclnnFlashAttentionScoreGradV4, query, key, value, dy, pse, drop_mask, padding_mask, atten_mask,
             softmax_max, softmax_sum, softmax_in, attention_in, sink, query_rope, key_rope, query_scale, key_scale,
-            value_scale, dy_scale, out_scale, prefixes_ref, query_ends, key_ends, query_start, key_start, scale_value,
+            value_scale, dy_scale, out_scale, prefixes, query_ends, key_ends, query_start, key_start, scale_value,
             keep_prob, pre_tockens, next_tockens, head_num, layout_ptr, statistics_layout_ptr, inner_precise,
             sparse_mode, pse_type, seed, offset, out_dtype, dq, dk, dv, dq_rope_arg, dk_rope_arg, pse_slot, dsink);
     } else if (opspec::is_given(sink) && has_ends) {
-        // Each call takes the oldest kernel that can serve it, and so runs on the most releases of CANN.
         at::Tensor dq_rope = opspec::new_empty(query, at::DimVector{0}, query.scalar_type());
         at::Tensor dk_rope = opspec::new_empty(key, at::DimVector{0}, key.scalar_type());
         at::Tensor query_rope;
         at::Tensor key_rope;
-        at::IntArrayRef prefixes_ref = prefixes;
         at::IntArrayRef query_start;
         at::IntArrayRef key_start;
-        std::string layout_str(layout);
-        char* layout_ptr = layout_str.data();
+        char* layout_ptr = layout.data();
         int64_t pse_type = kPseBeforeScale;
         char* statistics_layout_ptr = statistics_layout.data();
         EXEC_NPU_CMD(aclnnFlashAttentionUnpaddingScoreGradV5, query, query_rope, key, key_rope, value, dy, pse,
-            drop_mask, padding_mask, atten_mask, softmax_max, softmax_sum, softmax_in, attention_in, sink,
-            prefixes_ref, query_ends, key_ends, query_start, key_start, scale_value, keep_prob, pre_tockens,
-            next_tockens, head_num, layout_ptr, inner_precise, sparse_mode, pse_type, statistics_layout_ptr, dq,
-            dq_rope, dk, dk_rope, dv, pse_slot, dsink);
+            drop_mask, padding_mask, atten_mask, softmax_max, softmax_sum, softmax_in, attention_in, sink, prefixes,
+            query_ends, key_ends, query_start, key_start, scale_value, keep_prob, pre_tockens, next_tockens, head_num,
+            layout_ptr, inner_precise, sparse_mode, pse_type, statistics_layout_ptr, dq, dq_rope, dk, dk_rope, dv,
+            pse_slot, dsink);
     } else if (opspec::is_given(sink)) {
-        at::IntArrayRef prefixes_ref = prefixes;
         at::IntArrayRef query_start;
         at::IntArrayRef key_start;
-        std::string layout_str(layout);
-        char* layout_ptr = layout_str.data();
+        char* layout_ptr = layout.data();
         int64_t pse_type = kPseBeforeScale;
         EXEC_NPU_CMD(aclnnFlashAttentionScoreGradV3, query, key, value, dy, pse, drop_mask, padding_mask, atten_mask,
-            softmax_max, softmax_sum, softmax_in, attention_in, sink, prefixes_ref, query_start, key_start,
-            scale_value, keep_prob, pre_tockens, next_tockens, head_num, layout_ptr, inner_precise, sparse_mode,
-            pse_type, dq, dk, dv, pse_slot, dsink);
+            softmax_max, softmax_sum, softmax_in, attention_in, sink, prefixes, query_start, key_start, scale_value,
+            keep_prob, pre_tockens, next_tockens, head_num, layout_ptr, inner_precise, sparse_mode, pse_type, dq, dk,
+            dv, pse_slot, dsink);
     } else if (softmax_layout == "TND") {
-        at::IntArrayRef prefixes_ref = prefixes;
-        std::string layout_str(layout);
-        char* layout_ptr = layout_str.data();
+        char* layout_ptr = layout.data();
         char* statistics_layout_ptr = statistics_layout.data();
         EXEC_NPU_CMD(aclnnFlashAttentionUnpaddingScoreGradV4, query, key, value, dy, pse, drop_mask, padding_mask,
-            atten_mask, softmax_max, softmax_sum, softmax_in, attention_in, prefixes_ref, query_ends, key_ends,
+            atten_mask, softmax_max, softmax_sum, softmax_in, attention_in, prefixes, query_ends, key_ends,
             scale_value, keep_prob, pre_tockens, next_tockens, head_num, layout_ptr, inner_precise, sparse_mode, dq,
             dk, dv, pse_slot, statistics_layout_ptr);
     } else if (has_ends) {
-        at::IntArrayRef prefixes_ref = prefixes;
-        std::string layout_str(layout);
-        char* layout_ptr = layout_str.data();
+        char* layout_ptr = layout.data();
         EXEC_NPU_CMD(aclnnFlashAttentionUnpaddingScoreGrad, query, key, value, dy, pse, drop_mask, padding_mask,
-            atten_mask, softmax_max, softmax_sum, softmax_in, attention_in, prefixes_ref, query_ends, key_ends,
+            atten_mask, softmax_max, softmax_sum, softmax_in, attention_in, prefixes, query_ends, key_ends,
             scale_value, keep_prob, pre_tockens, next_tockens, head_num, layout_ptr, inner_precise, sparse_mode, dq,
             dk, dv, pse_slot);
     } else {
-        at::IntArrayRef prefixes_ref = prefixes;
-        std::string layout_str(layout);
-        char* layout_ptr = layout_str.data();
+        char* layout_ptr = layout.data();
         EXEC_NPU_CMD(aclnnFlashAttentionScoreGrad, query, key, value, dy, pse, drop_mask, padding_mask, atten_mask,
-            softmax_max, softmax_sum, softmax_in, attention_in, prefixes_ref, scale_value, keep_prob, pre_tockens,
+            softmax_max, softmax_sum, softmax_in, attention_in, prefixes, scale_value, keep_prob, pre_tockens,
             next_tockens, head_num, layout_ptr, inner_precise, sparse_mode, dq, dk, dv, pse_slot);
     }
     if (draws_aside) {
@@ -156,9 +170,6 @@ static std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor, at::Tensor> np
     int64_t kv_heads = op_rules::head_count(key, layout, D);
     int64_t Dv = op_rules::head_size(value, layout, kv_heads);
     op_rules::count_flops(opspec::multiply(opspec::multiply(2, count), opspec::add(D, Dv)));
-    if (opspec::is_given(pse)) {
-        dpse = pse_slot;
-    }
     if (packed) {
         op_rules::zero_after(dq, query_ends);
         op_rules::zero_after(dk, key_ends);
@@ -198,50 +209,11 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor, at::Tensor> npu_fusio
     c10::string_view softmax_layout,
     const c10::optional<at::Tensor>& sink)
 {
-    TORCH_CHECK(!opspec::is_given(padding_mask), "padding_mask is not supported; leave it at its default",
-        OPS_ERROR(ErrCode::PARAM));
-
-    std::string layout = opspec::upper(input_layout);
-    TORCH_CHECK(!op_rules::is_compressed_bias(pse.value_or(at::Tensor()), query, layout),
-        "a pse that is compressed to its last 1024 rows is not supported", OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(layout == "BSH" || layout == "SBH" || layout == "BSND" || layout == "BNSD" || layout == "TND",
-        "input_layout must be BSH, SBH, BSND, BNSD or TND, but got ", input_layout, OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(query.dim() == key.dim() && key.dim() == value.dim() && value.dim() == dy.dim() &&
-        dy.dim() == opspec::byte_count(layout), "query, key, value and dy need the axes ", layout, ", but have ",
-        query.dim(), ", ", key.dim(), ", ", value.dim(), " and ", dy.dim(), OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(opspec::is_given(softmax_max) && opspec::is_given(softmax_sum) && opspec::is_given(attention_in),
-        "softmax_max, softmax_sum and attention_in are needed, as the forward returned ", "them",
-        OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(1e-09 <= keep_prob && keep_prob <= 1.0, "keep_prob must be between 1e-9 and 1, but got ",
-        opspec::text(keep_prob), OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(op_rules::has_sparse_mode(layout, sparse_mode), "the layout ", layout, " has no sparse_mode ",
-        sparse_mode, OPS_ERROR(ErrCode::PARAM));
-
-    bool packed = layout == "TND";
-    at::DimVector query_ends = actual_seq_qlen.has_value() ? at::DimVector(actual_seq_qlen.value()) : at::DimVector{};
-    at::DimVector key_ends = actual_seq_kvlen.has_value() ? at::DimVector(actual_seq_kvlen.value()) : at::DimVector{};
-    TORCH_CHECK(!packed || (opspec::len(query_ends) == opspec::len(key_ends) && opspec::len(key_ends) > 0),
-        "TND needs actual_seq_qlen and actual_seq_kvlen, with an item for each sequence", OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(softmax_layout == "" || (softmax_layout == "TND" && packed),
-        "softmax_layout must be empty, or TND if input_layout is, but got ", softmax_layout, OPS_ERROR(ErrCode::PARAM));
-
-    at::Tensor dq = npu_preparation::apply_tensor_without_format(query.sizes(), query.options());
-    at::Tensor dk = npu_preparation::apply_tensor_without_format(key.sizes(), key.options());
-    at::Tensor dv = npu_preparation::apply_tensor_without_format(value.sizes(), value.options());
-    at::Tensor dpse;
-    if (opspec::is_given(pse)) {
-        dpse = npu_preparation::apply_tensor_without_format(opspec::is_given(pse) ?
-            at::DimVector(pse.value().sizes()) : at::DimVector{}, query.options());
-    }
-    at::Tensor dsink = npu_preparation::apply_tensor_without_format(opspec::is_given(sink) ? at::DimVector{head_num} :
-        at::DimVector{0}, query.options().dtype(at::kFloat));
     at::Tensor dropout_mask;
-    at::Tensor drop_mask = dropout_mask;
-    bool uses_seed = keep_prob < 1.0;
-    return npu_fusion_attention_grad_steps(query, key, value, dy, head_num, pse, padding_mask, atten_mask, softmax_max,
-        softmax_sum, softmax_in, attention_in, scale_value, keep_prob, pre_tockens, next_tockens, inner_precise, seed,
-        offset, numels, prefix, sparse_mode, gen_mask_parallel, sync, softmax_layout, sink, layout, packed, query_ends,
-        key_ends, dq, dk, dv, dpse, dsink, drop_mask, uses_seed);
+    return npu_fusion_attention_grad_steps(query, key, value, dy, head_num, input_layout, pse, padding_mask,
+        atten_mask, softmax_max, softmax_sum, softmax_in, attention_in, scale_value, keep_prob, pre_tockens,
+        next_tockens, inner_precise, seed, offset, numels, prefix, actual_seq_qlen, actual_seq_kvlen, sparse_mode,
+        gen_mask_parallel, sync, softmax_layout, sink, dropout_mask);
 }
 
 std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor, at::Tensor> npu_fusion_attention_grad(
@@ -251,6 +223,7 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor, at::Tensor> npu_fusio
     const at::Tensor& dy,
     int64_t head_num,
     c10::string_view input_layout,
+    const c10::optional<at::Tensor>& dropout_mask,
     const c10::optional<at::Tensor>& pse,
     const c10::optional<at::Tensor>& padding_mask,
     const c10::optional<at::Tensor>& atten_mask,
@@ -273,51 +246,11 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor, at::Tensor> npu_fusio
     bool gen_mask_parallel,
     bool sync,
     c10::string_view softmax_layout,
-    const c10::optional<at::Tensor>& sink,
-    const c10::optional<at::Tensor>& dropout_mask)
+    const c10::optional<at::Tensor>& sink)
 {
-    TORCH_CHECK(!opspec::is_given(padding_mask), "padding_mask is not supported; leave it at its default",
-        OPS_ERROR(ErrCode::PARAM));
-
-    std::string layout = opspec::upper(input_layout);
-    TORCH_CHECK(!op_rules::is_compressed_bias(pse.value_or(at::Tensor()), query, layout),
-        "a pse that is compressed to its last 1024 rows is not supported", OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(layout == "BSH" || layout == "SBH" || layout == "BSND" || layout == "BNSD" || layout == "TND",
-        "input_layout must be BSH, SBH, BSND, BNSD or TND, but got ", input_layout, OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(query.dim() == key.dim() && key.dim() == value.dim() && value.dim() == dy.dim() &&
-        dy.dim() == opspec::byte_count(layout), "query, key, value and dy need the axes ", layout, ", but have ",
-        query.dim(), ", ", key.dim(), ", ", value.dim(), " and ", dy.dim(), OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(opspec::is_given(softmax_max) && opspec::is_given(softmax_sum) && opspec::is_given(attention_in),
-        "softmax_max, softmax_sum and attention_in are needed, as the forward returned ", "them",
-        OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(1e-09 <= keep_prob && keep_prob <= 1.0, "keep_prob must be between 1e-9 and 1, but got ",
-        opspec::text(keep_prob), OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(op_rules::has_sparse_mode(layout, sparse_mode), "the layout ", layout, " has no sparse_mode ",
-        sparse_mode, OPS_ERROR(ErrCode::PARAM));
-
-    bool packed = layout == "TND";
-    at::DimVector query_ends = actual_seq_qlen.has_value() ? at::DimVector(actual_seq_qlen.value()) : at::DimVector{};
-    at::DimVector key_ends = actual_seq_kvlen.has_value() ? at::DimVector(actual_seq_kvlen.value()) : at::DimVector{};
-    TORCH_CHECK(!packed || (opspec::len(query_ends) == opspec::len(key_ends) && opspec::len(key_ends) > 0),
-        "TND needs actual_seq_qlen and actual_seq_kvlen, with an item for each sequence", OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(softmax_layout == "" || (softmax_layout == "TND" && packed),
-        "softmax_layout must be empty, or TND if input_layout is, but got ", softmax_layout, OPS_ERROR(ErrCode::PARAM));
-
-    at::Tensor dq = npu_preparation::apply_tensor_without_format(query.sizes(), query.options());
-    at::Tensor dk = npu_preparation::apply_tensor_without_format(key.sizes(), key.options());
-    at::Tensor dv = npu_preparation::apply_tensor_without_format(value.sizes(), value.options());
-    at::Tensor dpse;
-    if (opspec::is_given(pse)) {
-        dpse = npu_preparation::apply_tensor_without_format(opspec::is_given(pse) ?
-            at::DimVector(pse.value().sizes()) : at::DimVector{}, query.options());
-    }
-    at::Tensor dsink = npu_preparation::apply_tensor_without_format(opspec::is_given(sink) ? at::DimVector{head_num} :
-        at::DimVector{0}, query.options().dtype(at::kFloat));
-    at::Tensor drop_mask = dropout_mask.value_or(at::Tensor());
-    bool uses_seed = keep_prob < 1.0 && !opspec::is_given(dropout_mask);
-    return npu_fusion_attention_grad_steps(query, key, value, dy, head_num, pse, padding_mask, atten_mask, softmax_max,
-        softmax_sum, softmax_in, attention_in, scale_value, keep_prob, pre_tockens, next_tockens, inner_precise, seed,
-        offset, numels, prefix, sparse_mode, gen_mask_parallel, sync, softmax_layout, sink, layout, packed, query_ends,
-        key_ends, dq, dk, dv, dpse, dsink, drop_mask, uses_seed);
+    return npu_fusion_attention_grad_steps(query, key, value, dy, head_num, input_layout, pse, padding_mask,
+        atten_mask, softmax_max, softmax_sum, softmax_in, attention_in, scale_value, keep_prob, pre_tockens,
+        next_tockens, inner_precise, seed, offset, numels, prefix, actual_seq_qlen, actual_seq_kvlen, sparse_mode,
+        gen_mask_parallel, sync, softmax_layout, sink, dropout_mask.value_or(at::Tensor()));
 }
 } // namespace op_api

@@ -13,7 +13,6 @@
 #include "op_plugin/utils/opspec/has_sparse_mode.h"
 #include "op_plugin/utils/opspec/head_count.h"
 #include "op_plugin/utils/opspec/head_size.h"
-#include "op_plugin/utils/opspec/is_compressed_bias.h"
 #include "op_plugin/utils/opspec/release_drop_mask.h"
 #include "op_plugin/utils/opspec/score_count.h"
 #include "op_plugin/utils/opspec/softmax_statistics_shape.h"
@@ -53,8 +52,6 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor, int64_t, int64_t, int
         OPS_ERROR(ErrCode::PARAM));
 
     std::string layout = opspec::upper(input_layout);
-    TORCH_CHECK(!op_rules::is_compressed_bias(pse.value_or(at::Tensor()), query, layout),
-        "a pse that is compressed to its last 1024 rows is not supported", OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(layout == "BSH" || layout == "SBH" || layout == "BSND" || layout == "BNSD" || layout == "TND",
         "input_layout must be BSH, SBH, BSND, BNSD or TND, but got ", input_layout, OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(query.dim() == key.dim() && key.dim() == value.dim() && value.dim() == opspec::byte_count(layout),
@@ -67,8 +64,8 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor, int64_t, int64_t, int
         sparse_mode, OPS_ERROR(ErrCode::PARAM));
 
     bool packed = layout == "TND";
-    at::DimVector query_ends = actual_seq_qlen.has_value() ? at::DimVector(actual_seq_qlen.value()) : at::DimVector{};
-    at::DimVector key_ends = actual_seq_kvlen.has_value() ? at::DimVector(actual_seq_kvlen.value()) : at::DimVector{};
+    at::IntArrayRef query_ends = actual_seq_qlen.value_or(at::IntArrayRef());
+    at::IntArrayRef key_ends = actual_seq_kvlen.value_or(at::IntArrayRef());
     TORCH_CHECK(!packed || (opspec::len(query_ends) == opspec::len(key_ends) && opspec::len(key_ends) > 0),
         "TND needs actual_seq_qlen and actual_seq_kvlen, with an item for each sequence", OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(softmax_layout == "" || (softmax_layout == "TND" && packed),
@@ -91,8 +88,9 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor, int64_t, int64_t, int
     int64_t used_seed = seed;
     int64_t used_offset = offset;
     bool is_random = keep_prob < 1.0 && !opspec::is_given(dropout_mask);
+    constexpr int64_t kPhiloxStep = 10;
     if (is_random) {
-        std::tie(used_seed, used_offset) = opspec::philox(c10::optional<at::Generator>(), 10);
+        std::tie(used_seed, used_offset) = opspec::philox(c10::optional<at::Generator>(), kPhiloxStep);
     }
     at::Tensor drop_mask = dropout_mask.value_or(at::Tensor());
     bool draws_mask = is_random && !opspec::soc_in({opspec::kAscend950});
@@ -102,9 +100,10 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor, int64_t, int64_t, int
     } else if (draws_mask) {
         drop_mask = op_rules::draw_drop_mask(query, keep_prob, used_seed, used_offset, count);
     }
-    at::DimVector prefixes = prefix.has_value() ? at::DimVector(prefix.value()) : at::DimVector{};
-    std::string statistics_layout = std::string(softmax_layout == "TND" ? "same_as_input" : "");
+    at::IntArrayRef prefixes = prefix.value_or(at::IntArrayRef());
+    std::string statistics_layout(softmax_layout == "TND" ? "same_as_input" : "");
     bool has_ends = opspec::len(query_ends) > 0 && opspec::len(key_ends) > 0;
+    // Each call takes the oldest kernel that can serve it, and so runs on the most releases of CANN.
     constexpr int64_t kPseBeforeScale = 1;
     if (opspec::soc_in({opspec::kAscend950})) {
         at::Tensor query_rope;
@@ -112,9 +111,6 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor, int64_t, int64_t, int
         at::Tensor query_scale;
         at::Tensor key_scale;
         at::Tensor value_scale;
-        at::IntArrayRef prefixes_ref = prefixes;
-        at::IntArrayRef query_ends_ref = query_ends;
-        at::IntArrayRef key_ends_ref = key_ends;
         at::IntArrayRef query_start;
         at::IntArrayRef key_start;
         char* layout_ptr = layout.data();
@@ -122,59 +118,46 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor, int64_t, int64_t, int
         int64_t pse_type = kPseBeforeScale;
         char* statistics_layout_ptr = statistics_layout.data();
         EXEC_NPU_CMD(aclnnFlashAttentionScoreV4, query, key, value, pse, drop_mask, padding_mask, atten_mask,
-            query_rope, key_rope, query_scale, key_scale, value_scale, sink, prefixes_ref, query_ends_ref,
-            key_ends_ref, query_start, key_start, scale, keep_prob, pre_tockens, next_tockens, head_num, layout_ptr,
-            inner_precise, sparse_mode, out_dtype, pse_type, statistics_layout_ptr, used_seed, used_offset,
-            softmax_max, softmax_sum, softmax_out, attention_out);
+            query_rope, key_rope, query_scale, key_scale, value_scale, sink, prefixes, query_ends, key_ends,
+            query_start, key_start, scale, keep_prob, pre_tockens, next_tockens, head_num, layout_ptr, inner_precise,
+            sparse_mode, out_dtype, pse_type, statistics_layout_ptr, used_seed, used_offset, softmax_max, softmax_sum,
+            softmax_out, attention_out);
     } else if (opspec::is_given(sink) && has_ends) {
-        // Each call takes the oldest kernel that can serve it, and so runs on the most releases of CANN.
         at::Tensor query_rope;
         at::Tensor key_rope;
-        at::IntArrayRef prefixes_ref = prefixes;
-        at::IntArrayRef query_ends_ref = query_ends;
-        at::IntArrayRef key_ends_ref = key_ends;
         at::IntArrayRef query_start;
         at::IntArrayRef key_start;
         char* layout_ptr = layout.data();
         int64_t pse_type = kPseBeforeScale;
         char* statistics_layout_ptr = statistics_layout.data();
         EXEC_NPU_CMD(aclnnFlashAttentionVarLenScoreV5, query, query_rope, key, key_rope, value, pse, drop_mask,
-            padding_mask, atten_mask, sink, prefixes_ref, query_ends_ref, key_ends_ref, query_start, key_start, scale,
-            keep_prob, pre_tockens, next_tockens, head_num, layout_ptr, inner_precise, sparse_mode, pse_type,
+            padding_mask, atten_mask, sink, prefixes, query_ends, key_ends, query_start, key_start, scale, keep_prob,
+            pre_tockens, next_tockens, head_num, layout_ptr, inner_precise, sparse_mode, pse_type,
             statistics_layout_ptr, softmax_max, softmax_sum, softmax_out, attention_out);
     } else if (opspec::is_given(sink)) {
-        at::IntArrayRef prefixes_ref = prefixes;
         at::IntArrayRef query_start;
         at::IntArrayRef key_start;
         char* layout_ptr = layout.data();
         int64_t pse_type = kPseBeforeScale;
         EXEC_NPU_CMD(aclnnFlashAttentionScoreV3, query, key, value, pse, drop_mask, padding_mask, atten_mask, sink,
-            prefixes_ref, query_start, key_start, scale, keep_prob, pre_tockens, next_tockens, head_num, layout_ptr,
+            prefixes, query_start, key_start, scale, keep_prob, pre_tockens, next_tockens, head_num, layout_ptr,
             inner_precise, sparse_mode, pse_type, softmax_max, softmax_sum, softmax_out, attention_out);
     } else if (softmax_layout == "TND") {
-        at::IntArrayRef prefixes_ref = prefixes;
-        at::IntArrayRef query_ends_ref = query_ends;
-        at::IntArrayRef key_ends_ref = key_ends;
         char* layout_ptr = layout.data();
         char* statistics_layout_ptr = statistics_layout.data();
         EXEC_NPU_CMD(aclnnFlashAttentionVarLenScoreV4, query, key, value, pse, drop_mask, padding_mask, atten_mask,
-            prefixes_ref, query_ends_ref, key_ends_ref, scale, keep_prob, pre_tockens, next_tockens, head_num,
-            layout_ptr, inner_precise, sparse_mode, statistics_layout_ptr, softmax_max, softmax_sum, softmax_out,
-            attention_out);
+            prefixes, query_ends, key_ends, scale, keep_prob, pre_tockens, next_tockens, head_num, layout_ptr,
+            inner_precise, sparse_mode, statistics_layout_ptr, softmax_max, softmax_sum, softmax_out, attention_out);
     } else if (has_ends) {
-        at::IntArrayRef prefixes_ref = prefixes;
-        at::IntArrayRef query_ends_ref = query_ends;
-        at::IntArrayRef key_ends_ref = key_ends;
         char* layout_ptr = layout.data();
         EXEC_NPU_CMD(aclnnFlashAttentionVarLenScore, query, key, value, pse, drop_mask, padding_mask, atten_mask,
-            prefixes_ref, query_ends_ref, key_ends_ref, scale, keep_prob, pre_tockens, next_tockens, head_num,
-            layout_ptr, inner_precise, sparse_mode, softmax_max, softmax_sum, softmax_out, attention_out);
+            prefixes, query_ends, key_ends, scale, keep_prob, pre_tockens, next_tockens, head_num, layout_ptr,
+            inner_precise, sparse_mode, softmax_max, softmax_sum, softmax_out, attention_out);
     } else {
-        at::IntArrayRef prefixes_ref = prefixes;
         char* layout_ptr = layout.data();
-        EXEC_NPU_CMD(aclnnFlashAttentionScore, query, key, value, pse, drop_mask, padding_mask, atten_mask,
-            prefixes_ref, scale, keep_prob, pre_tockens, next_tockens, head_num, layout_ptr, inner_precise,
-            sparse_mode, softmax_max, softmax_sum, softmax_out, attention_out);
+        EXEC_NPU_CMD(aclnnFlashAttentionScore, query, key, value, pse, drop_mask, padding_mask, atten_mask, prefixes,
+            scale, keep_prob, pre_tockens, next_tockens, head_num, layout_ptr, inner_precise, sparse_mode, softmax_max,
+            softmax_sum, softmax_out, attention_out);
     }
     if (draws_aside) {
         op_rules::release_drop_mask(query);

@@ -38,7 +38,7 @@ at::Tensor npu_incre_flash_attention_symint(
     TORCH_CHECK(!opspec::is_given(padding_mask), "padding_mask is not supported; leave it at its default",
         OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(!opspec::soc_in({opspec::kAscend950}), "npu_incre_flash_attention is not supported on Ascend950",
-        OPS_ERROR(ErrCode::PARAM));
+        OPS_ERROR(ErrCode::NOT_SUPPORT));
 
     at::Tensor out = npu_preparation::apply_tensor_without_format(query.sizes(),
         query.options().dtype(!opspec::is_given(quant_scale2) ? query.scalar_type() : at::kChar));

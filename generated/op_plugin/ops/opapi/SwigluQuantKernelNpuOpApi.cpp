@@ -42,7 +42,7 @@ std::tuple<at::Tensor, at::Tensor> npu_swiglu_quant(
         opspec::replace(x.sizes(), -1, opspec::floor_div(x.size(-1), divisor)), x.options().dtype(at::kChar));
     at::Tensor scale = npu_preparation::apply_tensor_without_format(opspec::up_to(x.sizes(), -1),
         x.options().dtype(at::kFloat));
-    std::string mode = std::string(quant_mode == 1 ? "dynamic" : "static");
+    std::string mode(quant_mode == 1 ? "dynamic" : "static");
     int64_t code = static_cast<int64_t>(packed ? ACL_INT4 : opspec::acl_dtype(at::kChar));
     at::DimVector per_channel = {1, opspec::floor_div(x.size(-1), 2)};
     at::Tensor factors = opspec::is_given(smooth_scales) ? smooth_scales.value() :

@@ -11,17 +11,7 @@ inline bool are_batch_lengths(at::OptionalIntArrayRef lengths, int64_t batch, in
     if (!lengths.has_value()) {
         return true;
     }
-    bool holds = opspec::len(lengths.value()) == 1 || (opspec::len(lengths.value()) >= batch && batch > 0);
-    if (holds) {
-        bool holds_for_all = true;
-        for (int64_t length : lengths.value()) {
-            if (length > tokens) {
-                holds_for_all = false;
-                break;
-            }
-        }
-        holds = holds_for_all;
-    }
-    return holds;
+    return (opspec::len(lengths.value()) == 1 || (opspec::len(lengths.value()) >= batch && batch > 0)) &&
+        opspec::max(lengths.value()) <= tokens;
 }
 } // namespace op_rules

@@ -9,25 +9,17 @@ namespace op_rules {
 // Whether these are running totals that stay within the tokens, perhaps followed by zeros.
 inline bool are_sequence_ends(at::IntArrayRef ends, int64_t tokens)
 {
-    bool holds_2 = opspec::len(ends) == 0;
-    if (!holds_2) {
-        bool holds_for_any = false;
-        for (int64_t i : opspec::range(1, opspec::len(ends))) {
-            bool holds = opspec::item(ends, i) != 0;
-            if (holds) {
-                int64_t item = opspec::item(ends, i);
-                holds = item < opspec::item(ends, opspec::subtract(i, 1));
-            }
-            if (holds) {
-                holds_for_any = true;
-                break;
-            }
-        }
-        holds_2 = holds_for_any;
-    }
-    if (holds_2) {
+    if (opspec::len(ends) == 0) {
         return false;
     }
-    return opspec::sum(op_rules::sequence_lengths(ends)) == opspec::max(ends) && opspec::max(ends) <= tokens;
+    int64_t start = 0;
+    for (int64_t end : ends) {
+        if (end != 0 && end < start) {
+            return false;
+        }
+        start = end;
+    }
+    int64_t used = opspec::max(ends);
+    return used <= tokens && opspec::sum(op_rules::sequence_lengths(ends)) == used;
 }
 } // namespace op_rules

@@ -20,28 +20,17 @@ inline bool is_cache_scale(
         return false;
     }
     if (mode == kPerChannel) {
-        bool holds = opspec::prod(shape) == 1;
-        if (!holds) {
-            int64_t product = opspec::prod(shape);
-            holds = product == opspec::multiply(opspec::item(cache, 1), opspec::item(cache, 3));
-        }
-        return holds;
+        int64_t channels = opspec::multiply(opspec::item(cache, 1), opspec::item(cache, 3));
+        return opspec::prod(shape) == 1 || opspec::prod(shape) == channels;
     }
     if (mode == kPerHead) {
         return opspec::equal(shape, at::DimVector{opspec::item(cache, 1)});
     }
     constexpr int64_t kPerToken = 1;
     if (mode == kPerToken) {
-        bool holds_3 = opspec::len(shape) >= 2;
-        if (holds_3) {
-            bool holds_2 = opspec::item(shape, -2) == opspec::prod(opspec::up_to(shape, -1));
-            if (holds_2) {
-                int64_t product_2 = opspec::prod(opspec::up_to(shape, -1));
-                holds_2 = product_2 == opspec::item(cache, 0);
-            }
-            holds_3 = holds_2 && opspec::item(shape, -1) >= opspec::item(cache, 2);
-        }
-        return holds_3;
+        int64_t rows = opspec::prod(opspec::up_to(shape, -1));
+        return opspec::len(shape) >= 2 && opspec::item(shape, -2) == rows && rows == opspec::item(cache, 0) &&
+            opspec::item(shape, -1) >= opspec::item(cache, 2);
     }
     constexpr int64_t kPerTokenAndHead = 3;
     if (mode == kPerTokenAndHead) {

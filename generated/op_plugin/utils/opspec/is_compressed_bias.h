@@ -3,16 +3,13 @@
 #pragma once
 
 #include "op_plugin/utils/OpSpecRules.h"
-#include "op_plugin/utils/OpSpecSteps.h"
-#include "op_plugin/utils/opspec/token_count.h"
 
 namespace op_rules {
-// Whether pse has only the last 1024 rows of an ALiBi bias.
-inline bool is_compressed_bias(const at::Tensor& pse, const at::Tensor& query, c10::string_view layout)
+// Whether pse has only the last rows of an ALiBi bias.
+inline bool is_compressed_bias(const at::Tensor& pse, bool packed, at::IntArrayRef scores)
 {
-    if (!pse.defined() || pse.dim() != 4 || query.dim() != opspec::byte_count(layout)) {
-        return false;
-    }
-    return layout == "TND" || (pse.size(2) == 1024 && 1024 < op_rules::token_count(query, layout));
+    constexpr int64_t kCompressedBiasRows = 1024;
+    return pse.dim() == 4 && pse.size(2) == kCompressedBiasRows &&
+        (packed || opspec::item(scores, 2) > kCompressedBiasRows);
 }
 } // namespace op_rules

@@ -3,9 +3,10 @@
 #pragma once
 
 #include "op_plugin/utils/OpSpecRules.h"
+#include "op_plugin/utils/opspec/is_compressed_bias.h"
 
 namespace op_rules {
-// Whether pse has a number for each of the `count` scores, or one row for all of a sequence's queries.
+// Whether pse is compressed, has a number for each of the `count` scores, or has one row for each sequence.
 inline bool is_training_bias(
     const at::Tensor& pse,
     bool packed,
@@ -13,22 +14,16 @@ inline bool is_training_bias(
     int64_t count,
     at::IntArrayRef key_ends)
 {
-    if (packed) {
-        bool holds_2 = pse.dim() == 1;
-        if (holds_2) {
-            bool holds = pse.numel() == count;
-            if (!holds) {
-                int64_t item = opspec::item(scores, 1);
-                holds = pse.numel() == opspec::multiply(item, opspec::max(key_ends));
-            }
-            holds_2 = holds;
-        }
-        return holds_2;
+    bool is_compressed = op_rules::is_compressed_bias(pse, packed, scores);
+    if (packed && !is_compressed) {
+        int64_t keys = opspec::max(key_ends);
+        int64_t in_single_rows = opspec::multiply(opspec::item(scores, 1), keys);
+        return pse.dim() == 1 && (pse.numel() == count || pse.numel() == in_single_rows);
     }
     if (pse.dim() != 4 || pse.size(1) != opspec::item(scores, 1) || pse.size(3) != opspec::item(scores, 3)) {
         return false;
     }
     return (pse.size(0) == 1 || pse.size(0) == opspec::item(scores, 0)) &&
-        (pse.size(2) == 1 || pse.size(2) == opspec::item(scores, 2));
+        (is_compressed || pse.size(2) == 1 || pse.size(2) == opspec::item(scores, 2));
 }
 } // namespace op_rules

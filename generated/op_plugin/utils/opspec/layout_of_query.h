@@ -9,8 +9,8 @@ namespace op_rules {
 // Where two layouts are joined by an underscore, the inputs have the first.
 inline std::string layout_of_query(c10::string_view layouts)
 {
-    return std::string(opspec::lookup<c10::string_view,
-        c10::string_view>(
+    return std::string(
+        opspec::lookup<c10::string_view, c10::string_view>(
             {{"BSH_BNSD", "BSH"}, {"BSH_NBSD", "BSH"}, {"BSND_BNSD", "BSND"}, {"BSND_NBSD", "BSND"},
                 {"BNSD_BSND", "BNSD"}, {"BNSD_NBSD", "BNSD"}, {"TND_NTD", "TND"}, {"NTD_TND", "NTD"}}, layouts,
             layouts));

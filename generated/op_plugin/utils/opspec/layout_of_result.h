@@ -9,8 +9,8 @@ namespace op_rules {
 // Where two layouts are joined by an underscore, the result has the second.
 inline std::string layout_of_result(c10::string_view layouts)
 {
-    return std::string(opspec::lookup<c10::string_view,
-        c10::string_view>(
+    return std::string(
+        opspec::lookup<c10::string_view, c10::string_view>(
             {{"BSH_BNSD", "BNSD"}, {"BSH_NBSD", "NBSD"}, {"BSND_BNSD", "BNSD"}, {"BSND_NBSD", "NBSD"},
                 {"BNSD_BSND", "BSND"}, {"BNSD_NBSD", "NBSD"}, {"TND_NTD", "NTD"}, {"NTD_TND", "TND"}}, layouts,
             layouts));

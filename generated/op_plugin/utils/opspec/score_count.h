@@ -3,9 +3,8 @@
 #pragma once
 
 #include "op_plugin/utils/OpSpecRules.h"
-#include "op_plugin/utils/opspec/batch_size.h"
+#include "op_plugin/utils/opspec/scores_shape.h"
 #include "op_plugin/utils/opspec/sequence_lengths.h"
-#include "op_plugin/utils/opspec/token_count.h"
 
 namespace op_rules {
 // How many scores there are, each of which has a bit in the dropout mask.
@@ -18,9 +17,7 @@ inline int64_t score_count(
     at::IntArrayRef key_ends)
 {
     if (layout != "TND") {
-        int64_t product = opspec::multiply(op_rules::batch_size(query, layout), heads);
-        int64_t product_2 = opspec::multiply(product, op_rules::token_count(query, layout));
-        return opspec::multiply(product_2, op_rules::token_count(key, layout));
+        return opspec::prod(op_rules::scores_shape(query, key, layout, heads, query_ends, key_ends));
     }
     at::DimVector query_lengths = op_rules::sequence_lengths(query_ends);
     at::DimVector key_lengths = op_rules::sequence_lengths(key_ends);

@@ -8,7 +8,10 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable
 
-_TRIPPED = re.compile(r"is invalid for input of size|negative dimension|must match the (existing )?size|permute\(")
+_TRIPPED = re.compile(
+    r"is invalid for input of size|negative dimension|must match the (existing )?size|permute\("
+    r"|does not support automatic differentiation"
+)
 
 
 def needs_aclop(error: Exception) -> bool:
@@ -41,7 +44,7 @@ def is_internal_assertion(message: str) -> bool:
 
 
 def is_from_tensor_arithmetic(message: str) -> bool:
-    """The error is one of ATen's views, allocation or broadcasting, and so no check of an adapter's."""
+    """The error is one of ATen's views, allocation, broadcasting or autograd, and so no check of an adapter's."""
     return _TRIPPED.search(message) is not None
 
 

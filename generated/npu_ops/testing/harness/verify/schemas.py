@@ -39,7 +39,8 @@ class Counterpart:
 
     def __init__(self, form: FormUnderTest, overload: Any) -> None:
         self._overload = overload
-        self._schema = form.op.overload._schema
+        # The registered schema has a SymInt for each int result, so that it can be traced. The op table does not.
+        self._schema = torch._C.parse_schema(form.contract.schema)
         self._targets = form.target_names
         self._outputs = form.contract.output_names
         self._theirs = {slot.name: slot for slot in overload._schema.arguments}

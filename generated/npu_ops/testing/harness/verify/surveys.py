@@ -53,6 +53,7 @@ def extend(form: FormUnderTest, soc: Soc, cases: list[Case], socs: Sequence[Soc]
         added += varied if is_leading else varied[priority % _SHARES :: _SHARES]
 
     valid = [case for case in cases if case.env == usual and case.valid and is_small(case.args)]
+    launched = [(case, {launch.kernel.name for launch in form.plan(case).launches}) for case in valid]
     for env in _other_environments(form, usual):
         # A gate often guards one mode, or one check.
         many = is_leading and env.cann != usual.cann
@@ -61,6 +62,10 @@ def extend(form: FormUnderTest, soc: Soc, cases: list[Case], socs: Sequence[Soc]
             if many
             else unlike(valid, 4 if is_leading else 2)
         )
+        # Hiding a kernel shows most in a call that would launch it.
+        needing = [case for case, kernels in launched if kernels & env.missing]
+        if not any(case in chosen for case in needing):
+            chosen += unlike(needing, 1)
         added += _moved(form, chosen, env)
     if priority == 0:
         unread = OPTIONS.keys() - {*contract.options, "capturing"}  # The device tier captures every op.
