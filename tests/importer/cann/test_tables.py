@@ -155,6 +155,13 @@ def test_code_adds_dtypes_and_leaves_unchecked_tensors_open(imported):
     assert facts.refusal("Ascend310P", {"x": "bfloat16"})
 
 
+def test_a_note_takes_away_nothing_that_the_code_allows_everywhere(imported):
+    checks = code("OP_CHECK_DTYPE_NOT_SUPPORT(self, TAKEN, return false);", dtype_list("TAKEN", "FLOAT", "FLOAT16"))
+    facts = imported(page=page(notes=note("A2", "数据类型支持FLOAT")), code=checks)
+    assert facts.refusal("A2", {"x": "float16"}) is None
+    assert facts.refusal("A2", {"x": "bfloat16"})
+
+
 def test_code_tells_what_is_written_and_what_may_be_null(imported):
     checks = "OP_CHECK_NULL(self, return false); if (other != nullptr) { l0op::ViewCopy(made, other, executor); }"
     assert columns(imported(code=code(checks), header=DECLARATION + ";"))[0] == "x, inout mask?, float by, out y"
@@ -241,6 +248,13 @@ def test_a_page_that_no_launch_fits_is_out_of_date(imported):
         "x y: float32 float16 bfloat16; mask: bool",
     ]
     assert imported.findings == ["aclnnScale: it has 4 arguments here, and 5 in the table"]
+
+
+def test_a_number_that_has_become_a_tensor_has_no_dtypes(imported):
+    params = "const at::Tensor &x, const at::Tensor &mask, const at::Tensor &by"
+    launch = adapter("EXEC_NPU_CMD(aclnnScale, x, mask, by, y);", params)
+    facts = imported(page=page(rows=HTML.replace("<td>-</td>", "<td>DOUBLE</td>")), adapter=launch)
+    assert columns(facts)[2] == "x y: float32 float16 bfloat16; mask: bool"
 
 
 def test_launches_that_disagree_go_by_the_majority(imported):

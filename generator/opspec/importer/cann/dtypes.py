@@ -70,6 +70,8 @@ def _taken(column: Column, family: str) -> set[str]:
     denied = {dtype for slot in denying for dtype in slot.lacking.get(family, ())}
     for origin, slot in column:
         general |= slot.dtypes
+        if origin is Origin.CODE:
+            denied -= slot.dtypes  # the code checks every family against this list
         own |= _inherited(slot, family) - absent if origin is Origin.CODE else slot.dtypes_on.get(family, set())
     taken = own | (general - denied - absent)
     return taken | {_CARRIERS[dtype] for dtype in taken & _CARRIERS.keys()}

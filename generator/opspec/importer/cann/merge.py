@@ -89,7 +89,11 @@ def _aligned(statement: Statement, base: Statement) -> list[tuple[int, Slot]]:
     if statement is base or (statement.kernel == base.kernel and _agree(base, statement)):
         return list(enumerate(statement.slots))
     positions = {plain_name(slot.name): index for index, slot in enumerate(base.slots)}
-    return [(positions[plain_name(slot.name)], slot) for slot in statement.slots if plain_name(slot.name) in positions]
+    named = [(positions[plain_name(slot.name)], slot) for slot in statement.slots if plain_name(slot.name) in positions]
+    # What was a number in an older kernel says nothing of the tensor that has taken its name.
+    return [
+        (index, slot) for index, slot in named if slot.type is None or slot.is_tensor or not base.slots[index].is_tensor
+    ]
 
 
 def _launched_type(column: Column) -> CType | None:
