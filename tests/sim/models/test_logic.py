@@ -21,6 +21,8 @@ test_with_twins = table(
 
 test_like_the_cpu = table(
     case("aclnnLtScalar", lambda x: x < 0.5, X),
+    # CANN lacks the aclnn kernel that this call asks for.
+    case("LessEqual", lambda x: torch.tensor(1) >= x, X),
     case("aclnnEqual", lambda x: (torch.equal(x, x + 0), torch.equal(x, x.flip(0))), X),
     case("aclnnIsClose", lambda x, y: x.isclose(y, rtol=0.5, atol=0.1), X.float(), Y.float()),
     case("aclnnIsClose", lambda x: (x.isclose(x), x.isclose(x, equal_nan=True)), SPECIAL),

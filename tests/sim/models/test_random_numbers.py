@@ -1,7 +1,7 @@
 import pytest
 import torch
-from scipy import stats
 
+from tests.sim.models.distributions import assert_follows, bernoulli, exponential, integers, normal, uniform, weighted
 from tests.sim.models.harness import launches
 
 COUNT = 4000
@@ -20,37 +20,26 @@ def draws(kernel, draw, distribution, **device):
     return pytest.param(draw, distribution, marks=launches(kernel, **device), id=kernel)
 
 
-def assert_follows(sample, distribution):
-    sample = sample.cpu().double()
-    if hasattr(distribution, "pmf"):
-        values, counts = sample.unique(return_counts=True)
-        expected = torch.tensor(distribution.pmf(values))
-        assert expected.sum() == pytest.approx(1) and expected.min() > 0
-        torch.testing.assert_close(counts.double() / len(sample), expected, atol=0.03, rtol=0)
-    else:
-        assert stats.kstest(sample, distribution.cdf).pvalue > 1e-4
-
-
 @pytest.mark.parametrize(
     ("draw", "distribution"),
     [
-        draws("aclnnInplaceUniform", lambda: blank().uniform_(-1, 3), stats.uniform(-1, 4)),
-        draws("aclnnInplaceNormal", lambda: blank(torch.float16).normal_(2, 3), stats.norm(2, 3)),
-        draws("aclnnNormalFloatFloat", lambda: torch.normal(2, 3, (COUNT,), device="npu"), stats.norm(2, 3)),
-        draws("aclnnNormalFloatTensor", lambda: torch.normal(2, filled(3.0)), stats.norm(2, 3)),
-        draws("aclnnNormalTensorFloat", lambda: torch.normal(filled(2.0), 3), stats.norm(2, 3)),
-        draws("aclnnNormalTensorTensor", lambda: torch.normal(filled(2.0), filled(3.0)), stats.norm(2, 3)),
-        draws("aclnnSimThreadExponential", lambda: blank().exponential_(4), stats.expon(scale=0.25), soc="950"),
-        draws("aclnnInplaceRandom", lambda: blank(torch.int32).random_(-2, 3), stats.randint(-2, 3)),
-        draws("aclnnInplaceRandom", lambda: blank(torch.bool).random_(), stats.bernoulli(0.5)),
-        draws("aclnnInplaceRandomWithoutFromTo", lambda: blank().random_(), stats.uniform(0, 2**24), soc="950"),
-        draws("aclnnInplaceBernoulli", lambda: blank().bernoulli_(0.2), stats.bernoulli(0.2)),
-        draws("aclnnInplaceBernoulliTensor", lambda: filled(0.2).bernoulli(), stats.bernoulli(0.2)),
-        draws("aclnnRandperm", lambda: torch.randperm(COUNT, device="npu")[:500], stats.uniform(0, COUNT)),
+        draws("aclnnInplaceUniform", lambda: blank().uniform_(-1, 3), uniform(-1, 3)),
+        draws("aclnnInplaceNormal", lambda: blank(torch.float16).normal_(2, 3), normal(2, 3)),
+        draws("aclnnNormalFloatFloat", lambda: torch.normal(2, 3, (COUNT,), device="npu"), normal(2, 3)),
+        draws("aclnnNormalFloatTensor", lambda: torch.normal(2, filled(3.0)), normal(2, 3)),
+        draws("aclnnNormalTensorFloat", lambda: torch.normal(filled(2.0), 3), normal(2, 3)),
+        draws("aclnnNormalTensorTensor", lambda: torch.normal(filled(2.0), filled(3.0)), normal(2, 3)),
+        draws("aclnnSimThreadExponential", lambda: blank().exponential_(4), exponential(4), soc="950"),
+        draws("aclnnInplaceRandom", lambda: blank(torch.int32).random_(-2, 3), integers(-2, 3)),
+        draws("aclnnInplaceRandom", lambda: blank(torch.bool).random_(), bernoulli(0.5)),
+        draws("aclnnInplaceRandomWithoutFromTo", lambda: blank().random_(), uniform(0, 2**24), soc="950"),
+        draws("aclnnInplaceBernoulli", lambda: blank().bernoulli_(0.2), bernoulli(0.2)),
+        draws("aclnnInplaceBernoulliTensor", lambda: filled(0.2).bernoulli(), bernoulli(0.2)),
+        draws("aclnnRandperm", lambda: torch.randperm(COUNT, device="npu")[:500], uniform(0, COUNT)),
         draws(
             "aclnnMultinomial",
             lambda: WEIGHTS.npu().multinomial(COUNT, replacement=True),
-            stats.rv_discrete(values=(range(4), [0.1, 0.0, 0.6, 0.3])),
+            weighted(WEIGHTS.tolist()),
         ),
     ],
 )

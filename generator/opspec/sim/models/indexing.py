@@ -10,7 +10,6 @@ aten = torch.ops.aten
 _REPLACE = 0
 _REDUCTIONS = {1: "sum", 2: "prod", 3: "amax", 4: "amin", 5: "mean"}
 
-same("aclnnNonzero", lambda self: Shrunk(self.nonzero()))
 same("aclnnNonzeroV2", lambda self: Shrunk(self.nonzero().T))
 same("aclnnMaskedSelect", lambda self, mask: Shrunk(self.masked_select(mask.bool())))
 same("aclnnInplaceMaskedFillScalar", lambda self, mask, value: self.masked_fill_(mask.bool(), value))
@@ -21,6 +20,12 @@ same("aclnnIndexSelect", aten.index_select.default)
 same("aclnnGather", lambda self, dim, index: self.gather(dim, index.long()))
 same("aclnnTake", lambda self, index: self.take(index.long()))
 same("aclnnInplacePut", lambda self, index, source, accumulate: self.put(index.long(), source, accumulate))
+
+
+@model("aclnnNonzero")
+def nonzero(self: Tensor, out: Tensor) -> Shrunk | None:
+    """For an output with no elements, the kernel returns at once and reports no size."""
+    return Shrunk(self.nonzero()) if out.numel() else None
 
 
 @model("aclnnGatherV3")

@@ -43,6 +43,14 @@ test_like_the_cpu = table(
         randn(3),
         oracle=lambda *args: F.conv2d(*args, *FLAT[:3], 3),
     ),
+    # The adapter hands this kernel the input in place of the gradient, so they are one tensor here.
+    case(
+        "BiasAddGrad",
+        lambda x, w: torch.ops.npu.slow_conv_dilated2d_backward(x, x, w, (1, 1), (1, 1), (0, 0), (1, 1), [True] * 3)[2],
+        randn(2, 3, 4, 5),
+        randn(3, 3, 1, 1),
+        oracle=lambda x, w: torch.einsum("nchw->c", x),
+    ),
     case("Im2col Col2im", lambda x: F.unfold(x, (2, 3), (2, 1), (1, 0), (1, 2)), randn(2, 3, 6, 7), grad=True),
 )
 

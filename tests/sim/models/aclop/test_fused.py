@@ -4,6 +4,7 @@ import torch.nn.functional as F
 from tests.sim.models import harness
 from tests.sim.models.aclop.jit import case
 from tests.sim.models.harness import randint, randn, table, torch_npu
+from tests.sim.models.test_rotary_and_caches import with_runs
 
 CLOSE = {"grad": True, "rtol": 1e-4, "atol": 1e-4}
 MASK = randn(2, 1, 32, 32) > 0.5
@@ -88,5 +89,25 @@ test_against_torch = table(
         torch.tensor([0.5, 0.25, 3]),
         randint(-9, 9, 3, dtype=torch.int32),
         oracle=scaled_convolution,
+    ),
+)
+
+
+test_quantizing = table(
+    case(
+        "Quantize",
+        lambda x, scales, zeros: torch_npu.npu_quantize(x, scales, zeros, torch.qint8, 1),
+        20 * randn(2, 3, 4),
+        torch.tensor([0.1, 0.5, 2.0]),
+        torch.tensor([3, 0, -5], dtype=torch.int32),
+        oracle=lambda x, scales, zeros: torch.quantize_per_channel(x, scales, zeros, 1, torch.qint8).int_repr(),
+    ),
+    case(
+        "Scatter",
+        lambda data, starts, updates: torch_npu.scatter_update(data, starts, updates, -2),
+        randn(2, 3, 6, 8),
+        torch.tensor([4, 1]),
+        randn(2, 3, 2, 8),
+        oracle=lambda data, starts, updates: with_runs(data, updates, starts.tolist()),
     ),
 )

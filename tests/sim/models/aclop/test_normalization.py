@@ -3,8 +3,16 @@ import torch.nn.functional as F
 
 from tests.sim.models import harness
 from tests.sim.models.aclop.jit import case
-from tests.sim.models.harness import randn, table, torch_npu
-from tests.sim.models.nn.test_normalization import batch_norm
+from tests.sim.models.harness import rand, randn, table, torch_npu
+from tests.sim.models.nn.test_normalization import (
+    at_once,
+    batch,
+    batch_norm,
+    in_steps,
+    shared_statistics,
+    shared_sums,
+    tracked_statistics,
+)
 
 CLOSE = {"grad": True, "rtol": 1e-4, "atol": 1e-4}
 FLAT = "BNTrainingReduce BNTrainingUpdate BNTrainingUpdateGrad BNTrainingReduceGrad"
@@ -48,6 +56,27 @@ test_like_the_cpu = table(
         randn(3, 6, 5),
         randn(6),
         randn(6),
+    ),
+)
+
+test_statistics_of_several_devices = table(
+    *[
+        case(kernels, function, batch(), randn(3), rand(3), oracle=tracked_statistics, rtol=1e-4, atol=1e-4)
+        for kernels, function in [
+            ("ReduceMeanWithCount SyncBatchNormGatherStatsWithCounts SyncBNTrainingUpdate", shared_statistics),
+            ("SyncBatchNormGatherStats", shared_sums),
+        ]
+    ],
+    case(
+        "SyncBatchNormBackwardReduce SyncBatchNormBackwardElemt",
+        in_steps,
+        batch(),
+        randn(3),
+        randn(3),
+        batch(),
+        oracle=at_once,
+        rtol=1e-4,
+        atol=1e-4,
     ),
 )
 

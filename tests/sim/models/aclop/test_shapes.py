@@ -21,7 +21,12 @@ def in_another_format(x):
         torch_npu.npu.config.allow_internal_format = False
 
 
+def into_a_view_of_another_format(x, y):
+    return into_a_view(in_another_format(x), y)
+
+
 test_like_the_cpu = table(
+    case("Identity", into_a_view_of_another_format, randn(3, 20), randn(2, 10), oracle=into_a_view),
     case("OnesLike", lambda x: torch_npu.one_(x), randn(2, 3), oracle=torch.ones_like),
     case("Fill", lambda x: x.fill_(3), randn(2, 3)),
     case("Transpose", lambda x: x.permute(2, 0, 1).contiguous(), randn(2, 3, 4)),

@@ -9,6 +9,7 @@ from torch.nn.grad import conv2d_input, conv2d_weight, conv3d_input, conv3d_weig
 from opspec.sim.modelling import Out, Unmodelled, model
 from opspec.sim.models.aclop.shapes import integers
 from opspec.sim.models.nn.convolution import alike_at_both_ends, convolution
+from opspec.sim.models.nn.normalization import channel_sums
 from opspec.sim.models.precision import wide
 
 
@@ -30,7 +31,7 @@ def forward(
     pads: list[int],
     dilations: list[int],
     groups: int = 1,
-    data_format: str,
+    data_format: str = "NCHW",
 ) -> Tensor:
     return convolution(x, filter, bias, strides[2:], image_padding(pads, data_format), dilations[2:], False, [], groups)
 
@@ -93,6 +94,11 @@ def filter_gradient(
     op: Callable[..., Tensor] = conv2d_weight if y.ndim == 4 else conv3d_weight
     padding = image_padding(pads, data_format)
     return op(wide(x), y.shape, wide(grad), strides[2:], padding, dilations[2:], groups)
+
+
+@model("BiasAddGrad")
+def bias_gradient(grad: Tensor, y: Out, *, data_format: str) -> Tensor:
+    return channel_sums(grad if data_format.startswith("NC") else grad.movedim(-1, 1))
 
 
 def _grouped(filter: Tensor) -> Tensor:

@@ -4,11 +4,12 @@ from collections.abc import Mapping
 
 from torch import Tensor
 
-from opspec.sim.modelling import Out, model, same
+from opspec.sim.modelling import InOut, Out, Unmodelled, model, same
 from opspec.sim.models.aclop.convolution import image_padding
-from opspec.sim.models.attention import pieces, rotary
+from opspec.sim.models.attention import kv_cache, pieces, rotary
 from opspec.sim.models.computing import Results
 from opspec.sim.models.fused import norms
+from opspec.sim.models.quant import elementwise
 from opspec.sim.models.quant.matmul import quant_convolution
 
 
@@ -132,3 +133,15 @@ def quantized_convolution(
 ) -> Tensor:
     window = (strides[2:], image_padding(pads, data_format), dilations[2:])
     return quant_convolution(x, filter, bias, scale, None, *window, False, None, groups, offset_x, round_mode, y)
+
+
+@model("Quantize")
+def quantize(x: Tensor, scales: Tensor, zeros: Tensor | None, y: Out, *, axis: int, dtype: str) -> Tensor:
+    return elementwise.quantize(x, scales, zeros, dtype, axis, y)
+
+
+@model("Scatter")
+def scatter_runs(data: InOut, indices: Tensor, updates: Tensor, *, reduce: str, axis: int) -> None:
+    if reduce != "update":
+        raise Unmodelled(f"reduce {reduce}")
+    kv_cache.scatter_update(data, indices, updates, axis)

@@ -8,7 +8,7 @@ from torch import Tensor
 
 from opspec.sim.modelling import InOut, Out, Unmodelled, model
 from opspec.sim.models.computing import Results
-from opspec.sim.models.nn.normalization import channel_sums, normalize, per_channel, track
+from opspec.sim.models.nn.normalization import channel_sums, gather_sums, normalize, per_channel, track
 from opspec.sim.models.precision import wide
 
 
@@ -82,6 +82,67 @@ def input_gradient(
 ) -> Tensor:
     shared = per_channel(grad_offset, x) + _standardized(x, mean, variance, epsilon) * per_channel(grad_scale, x)
     return infer_backward(grad - shared / _count(x), scale, variance, y, epsilon=epsilon)
+
+
+@model("ReduceMeanWithCount")
+def weighted_mean(x: Tensor, counts: Tensor, total: Tensor, y: Out, *, axes: list[int], keep_dims: bool) -> Tensor:
+    return (wide(x) * counts / total).sum(axes, keep_dims)
+
+
+@model("SyncBatchNormGatherStatsWithCounts")
+def gather_deviations(
+    means: Tensor,
+    invstds: Tensor,
+    counts: Tensor,
+    mean: Tensor,
+    total: Tensor,
+    invstd: Out,
+    running_variance: InOut,
+    *,
+    momentum: float,
+    epsilon: float,
+) -> Results:
+    """Each device gives a row of `means`, `invstds` and `counts`."""
+    variance = (counts * (invstds**-2 - epsilon + (means - mean).square())).sum(0) / total
+    track(None, running_variance, mean, variance, total, momentum)
+    return (variance + epsilon).rsqrt(), None
+
+
+@model("SyncBNTrainingUpdate")
+def track_mean(mean: Tensor, running_mean: InOut, *, momentum: float) -> Tensor:
+    return running_mean.lerp(mean, momentum)
+
+
+@model("SyncBatchNormGatherStats")
+def gather_statistics(
+    sums: Tensor,
+    square_sums: Tensor,
+    counts: Tensor,
+    mean: Out,
+    invstd: Out,
+    running_mean: InOut,
+    running_variance: InOut,
+    *,
+    momentum: float,
+    eps: float,
+) -> None:
+    gather_sums(sums, square_sums, counts, running_mean, running_variance, momentum, eps, mean, invstd)
+
+
+@model("SyncBatchNormBackwardReduce")
+def centre_gradient_sums(
+    total: Tensor, products: Tensor, mean: Tensor, invstd: Tensor, centred: Out, grad_weight: Out
+) -> Results:
+    result = wide(products) - wide(total) * mean
+    return result, result * invstd
+
+
+@model("SyncBatchNormBackwardElemt")
+def apply_gradient_means(
+    grad: Tensor, x: Tensor, mean: Tensor, invstd: Tensor, weight: Tensor, mean_grad: Tensor, centred: Tensor, y: Out
+) -> Tensor:
+    """Each statistic comes broadcast to the shape of `x`."""
+    return (wide(grad) - mean_grad - (wide(x) - mean) * wide(invstd).square() * centred) * invstd * weight
 
 
 def _layer_norm(

@@ -9,19 +9,20 @@ from torch import Tensor
 from opspec.sim.modelling import Out, Unmodelled, model
 from opspec.sim.models.aclop.shapes import integers
 from opspec.sim.models.computing import Results, gradients
+from opspec.sim.models.nn.resampling import NO_SCALES
 from opspec.sim.models.precision import wide
 
 aten = torch.ops.aten
 
 
-@model("ResizeNearestNeighborV2")
+@model("ResizeNearestNeighborV2", differs=NO_SCALES)
 def nearest(x: Tensor, size: Tensor, y: Out, *, align_corners: bool, half_pixel_centers: bool) -> Tensor:
     if align_corners:
         raise Unmodelled("`align_corners`")
     return F.interpolate(x, integers(size), mode="nearest-exact" if half_pixel_centers else "nearest")
 
 
-@model("ResizeNearestNeighborV2Grad")
+@model("ResizeNearestNeighborV2Grad", differs=NO_SCALES)
 def nearest_backward(grad: Tensor, size: Tensor, y: Out, *, align_corners: bool, half_pixel_centers: bool) -> Results:
     resized = torch.tensor(grad.shape[2:])
     return gradients(
@@ -37,12 +38,12 @@ def _bilinear(x: Tensor, size: list[int], align_corners: bool, half_pixel_center
     return F.interpolate(wide(x), size, mode="bilinear", align_corners=align_corners)
 
 
-@model("ResizeBilinearV2")
+@model("ResizeBilinearV2", differs=NO_SCALES)
 def bilinear(x: Tensor, size: Tensor, y: Out, *, align_corners: bool, half_pixel_centers: bool) -> Tensor:
     return _bilinear(x, integers(size), align_corners, half_pixel_centers)
 
 
-@model("ResizeBilinearV2Grad")
+@model("ResizeBilinearV2Grad", differs=NO_SCALES)
 def bilinear_backward(grad: Tensor, x: Tensor, y: Out, *, align_corners: bool, half_pixel_centers: bool) -> Results:
     size = list(grad.shape[2:])
     return gradients(lambda x: _bilinear(x, size, align_corners, half_pixel_centers), [torch.zeros_like(x)], grad)
@@ -111,22 +112,22 @@ def resize_backward(
     return result.permute(2, 3, 0, 1).reshape(y.shape) if data_format == "HWNC" else result
 
 
-@model("UpsampleNearest3d")
+@model("UpsampleNearest3d", differs=NO_SCALES)
 def nearest_3d(x: Tensor, y: Out, *, output_size: list[int]) -> Tensor:
     return F.interpolate(x, output_size)
 
 
-@model("UpsampleNearest3dGrad")
+@model("UpsampleNearest3dGrad", differs=NO_SCALES)
 def nearest_3d_backward(grad: Tensor, y: Out, *, input_size: list[int], output_size: list[int]) -> Results:
     return (aten.upsample_nearest3d_backward.default(wide(grad), output_size, input_size),)
 
 
-@model("UpsampleTrilinear3d")
+@model("UpsampleTrilinear3d", differs=NO_SCALES)
 def trilinear(x: Tensor, y: Out, *, output_size: list[int], align_corners: bool) -> Tensor:
     return F.interpolate(wide(x), output_size, mode="trilinear", align_corners=align_corners)
 
 
-@model("UpsampleTrilinear3dGrad")
+@model("UpsampleTrilinear3dGrad", differs=NO_SCALES)
 def trilinear_backward(
     grad: Tensor, y: Out, *, input_size: list[int], output_size: list[int], align_corners: bool
 ) -> Results:

@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from opspec.sim.modelling import Out, Unmodelled, model, same
+from opspec.sim.modelling import Out, Unmodelled, acl_format, model, same
 from opspec.sim.models.computing import Results, gradients
 from opspec.sim.models.shapes import strided_slice
 
@@ -25,8 +25,12 @@ same("LinSpace", lambda start, stop, count: torch.linspace(float(start), float(s
 
 
 @model("Identity")
-def identity(x: Tensor, y: Out) -> Tensor:
+def identity(x: Tensor, y: Out) -> Tensor | None:
     """It changes formats, all of which the simulator keeps in the plain layout."""
+    if y.numel() != x.numel() and acl_format(y) != acl_format(x):
+        # To write to a view, torch_npu converts its whole storage, which it describes by the view's shape.
+        y.as_strided([x.numel()], [1]).copy_(x.flatten())
+        return None
     return x.reshape(y.shape)
 
 

@@ -17,12 +17,12 @@ def _scaled(op: Callable[..., Tensor]) -> Callable[..., Tensor]:
     return lambda x, *args: op(wide(x), *[None if isinstance(arg, float) and arg <= 0 else arg for arg in args])
 
 
-_NO_SCALES = "It takes no scales, so a `scale_factor` counts only through the output's size."
+NO_SCALES = "It takes no scales, so a `scale_factor` counts only through the output's size."
 
-same("aclnnUpsampleNearest1d", aten.upsample_nearest1d.default, differs=_NO_SCALES)
+same("aclnnUpsampleNearest1d", aten.upsample_nearest1d.default, differs=NO_SCALES)
 same("aclnnUpsampleNearest1dV2", _scaled(aten.upsample_nearest1d.default))
 same("aclnnUpsampleNearest1dBackward", _scaled(aten.upsample_nearest1d_backward.default))
-same("aclnnUpsampleNearest2d", aten.upsample_nearest2d.default, differs=_NO_SCALES)
+same("aclnnUpsampleNearest2d", aten.upsample_nearest2d.default, differs=NO_SCALES)
 same("aclnnUpsampleNearest2dV2", _scaled(aten.upsample_nearest2d.default))
 same("aclnnUpsampleNearest2dBackward", _scaled(aten.upsample_nearest2d_backward.default))
 same("aclnnUpsampleNearest3d", _scaled(aten.upsample_nearest3d.default))

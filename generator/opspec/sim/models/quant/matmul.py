@@ -67,7 +67,7 @@ def quant_matmul(
         x2_offset = packed_offset(x2_scale) if out.dtype == torch.int8 else None
     result = affine(result, None if y_scale is None else decode_scale(y_scale), x2_offset)
     if summed_axes:
-        result = result.sum(summed_axes)
+        result = result.sum(0)  # The kernel never reads the axes, and torch_npu's list of them dangles.
     return {"out": encode(activate(result.float(), activation), out)}
 
 
