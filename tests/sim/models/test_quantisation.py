@@ -185,17 +185,8 @@ def check_mx(**options):
 
 @launches("aclnnGroupedDynamicMxQuantV2", soc="950")
 def test_mx_groups():
-    check_mx_groups()
-
-
-@launches("aclnnGroupedDynamicMxQuant", soc="950", hide="aclnnGroupedDynamicMxQuantV2")
-def test_mx_groups_of_version_1():
-    check_mx_groups(scale_alg=None, dst_type_max=None)
-
-
-def check_mx_groups(**options):
     x, ends = randn(96, 8, dtype=BF16), torch.tensor([32, 96], dtype=torch.int32)
-    y, scale = call("npu_grouped_dynamic_mx_quant", x, ends, dst_type=E4M3, **options)
+    y, scale = call("npu_grouped_dynamic_mx_quant", x, ends, dst_type=E4M3)
     mx_quantises(columns((y[:32], scale[:1])), x[:32].T)
     mx_quantises(columns((y[32:], scale[1:2])), x[32:].T)
 

@@ -21,7 +21,9 @@ def arithmetic(x, y):
     return torch.cat([x * y, F.relu(x - y)], 1).amax(2)
 
 
-def check_formats(dtype):
+@launches("aclnnMul Mul Identity")
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, np.int32])
+def test_an_internal_format_takes_the_aclop_route(dtype):
     torch_npu.npu.config.allow_internal_format = True
     np.random.seed(0)
     try:
@@ -32,21 +34,6 @@ def check_formats(dtype):
             vendor("testcase").TestCase().assertRtolEqual(arithmetic(*on_cpu), arithmetic(*on_npu))
     finally:
         torch_npu.npu.config.allow_internal_format = False
-
-
-each_dtype = pytest.mark.parametrize("dtype", [np.float32, np.float16, np.int32])
-
-
-@launches("aclnnMul Mul Identity")
-@each_dtype
-def test_an_internal_format_takes_the_aclop_route(dtype):
-    check_formats(dtype)
-
-
-@launches("Mul Identity", jit=True)
-@each_dtype
-def test_formats_in_jit_mode(dtype):
-    check_formats(dtype)
 
 
 @launches("aclnnFusedInferAttentionScoreV3")

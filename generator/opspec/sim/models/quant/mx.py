@@ -86,7 +86,6 @@ _MX = "x axis rounding _dtype block algorithm"
         "aclnnDynamicMxQuant": f"{_MX} y scale",
         "aclnnDynamicMxQuantV2": f"{_MX} largest y scale",
         "aclnnDynamicMxQuantV3": f"{_MX} largest least_peak y scale",
-        "aclnnGroupedDynamicMxQuant": "x groups rounding _dtype block y scale",
         "aclnnGroupedDynamicMxQuantV2": "x groups rounding _dtype block algorithm largest y scale",
     }
 )
