@@ -48,7 +48,7 @@ def write_specs(schemas: list[str], root: Path) -> dict[str, str]:
             print(f"does not check: {schema}\n    {error.reason}")
             continue
         uses[name] += 1
-        own = name if uses[name] == 1 else f"v{uses[name]}_{name.strip('_')}{'_' if name.endswith('_') else ''}"
+        own = name if uses[name] == 1 else f"v{uses[name]}_{name.lstrip('_').removesuffix('__')}"
         text = with_own_kernel(text.replace(f"op: {name}\n", f"op: {own}\n", 1), number)
         (root / f"specs/{own}.yaml").write_text(text, "utf-8")
         written[own] = schema

@@ -31,6 +31,15 @@ tensors = [
     for shape in ([], [3], [2, 0], [4, 1, 5])
     for dtype in (torch.half, torch.int32)
 ]
+images = torch.empty([2, 3, 4, 5], device="npu")
+tensors += [
+    images,
+    images.permute(0, 3, 1, 2),
+    images[1:, :, ::2],
+    images[0].transpose(0, 2),
+    images[:, :1].expand(2, 3, 4, 5),
+]
+ORDERS = [torch.contiguous_format, torch.channels_last, torch.channels_last_3d, torch.preserve_format]
 probe = npu_ops.OPS["probe"]
 totals = collections.Counter()
 for which in range(int(sys.argv[1])):
@@ -45,7 +54,9 @@ for which in range(int(sys.argv[1])):
         args += [
             [rng.randint(-3, 5) for _ in range(rng.randint(0, 7))],
             rng.choice([None, -2, 3]),
-            rng.choice(["fast", "x"]),
+            rng.choice(["fast", "x", "快aÉ"]),
+            [rng.randint(-3, 5) for _ in range(rng.randint(0, 5))],
+            rng.choice(ORDERS),
             which,
         ]
         compiled = outcome(probe.overload, *args)

@@ -13,6 +13,7 @@ from opspec.spec.read.document import read_document
 ROOT = Path(__file__).parents[2]
 SCHEMA = json.loads(schema_file()[NAME])
 VALIDATOR = jsonschema.Draft7Validator(SCHEMA)
+OWN_SPECS = ["tests/samples", "tests/spec/unparse/varied", "tests/emit/calls/forms/specs"]
 
 DOCUMENTS = [
     "op: f\naten: true\nversions: [2.7, newest]\nformat: 1",
@@ -37,12 +38,18 @@ DOCUMENTS = [
     "inputs: {x: Tensor}",
     "kernels: {aclnnF: {socs: [A2]}}",
     "- op",
+    "op: f\nautocast: half",
+    "op: f\nvalue_sizes: [n]",
+    "op: f\ninputs: {x: {on_host: perhaps}}",
 ]
 
 
 def test_the_schema_is_one_and_takes_every_spec_here():
     jsonschema.Draft7Validator.check_schema(SCHEMA)
-    paths = [*(ROOT / "specs").rglob("*.yaml"), *(ROOT / "tests/samples").glob("*.yaml")]
+    paths = [
+        *(ROOT / "specs").rglob("*.yaml"),
+        *(path for folder in OWN_SPECS for path in (ROOT / folder).glob("*.yaml")),
+    ]
     assert len(paths) > 25
     for path in paths:
         assert VALIDATOR.is_valid(yaml.load(path.read_text("utf-8"), yaml.CSafeLoader)), path

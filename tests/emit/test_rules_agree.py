@@ -3,6 +3,7 @@ import os
 import random
 import runpy
 import sys
+import textwrap
 from pathlib import Path
 
 HERE = Path(__file__).parent
@@ -15,14 +16,21 @@ def test_random_rules_give_the_same_results_and_errors_in_cpp_and_python(workspa
     inputs = RULES["INPUTS"]
     params, args = ", ".join(f"{name}: {kind}" for name, kind in inputs.items()), ", ".join(inputs)
     functions, steps = [], []
+    # Each form comes once at the top of a rule, where its value shows.
+    forms = [(kind, form) for kind in RULES["LEAVES"] for form in RULES["FORMS"][kind] + RULES["RARER_FORMS"][kind]]
+    assert len(forms) < COUNT - 60
     for number in range(COUNT):
-        kind = rng.choice([*RULES["LEAVES"], "int", "int", "bool", "list[int]"])
-        rule = RULES["rule"](rng, kind, rng.randint(1, 4))
+        if number < len(forms):
+            kind, form = forms[number]
+            rule = RULES["filled"](rng, form, rng.randint(1, 2))
+        else:
+            kind = rng.choice([*RULES["LEAVES"], "int", "int", "bool", "list[int]"])
+            rule = RULES["rule"](rng, kind, rng.randint(3, 4))
         functions.append(f"  def rule{number}({params}) -> {kind}:\n      return {rule}\n")
         steps.append(f'    require(which != {number}, f"={{rule{number}({args})}}")\n')
     schema = {name: kind.replace("list[int]", "int[]").replace(" | None", "?") for name, kind in inputs.items()}
     listed = "".join(f"  {name}: {kind}\n" for name, kind in (schema | {"which": "int"}).items())
-    workspace.write("specs/rules.yaml", "functions: |\n" + "".join(functions))
+    workspace.write("specs/rules.yaml", "functions: |\n" + textwrap.indent(RULES["LIBRARY"], "  ") + "".join(functions))
     workspace.write(
         "specs/probe.yaml",
         f"op: probe\ninputs:\n{listed}outputs:\n  y: {{like: x}}\nop_api:\n  steps: |\n{''.join(steps)}    y.zero_()\n",

@@ -5,10 +5,14 @@ import json
 import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
+from torch.utils._pytree import tree_leaves
 
 import npu_ops
 from npu_ops.runtime.contracts.calls import Sample, samples
+from npu_ops.runtime.contracts.results import tensors_of
 from npu_ops.testing.cases.drawing import draw_cases
+
+NAMED = ("ScalarType", "MemoryFormat", "Layout")
 
 
 def trace(op, case):
@@ -31,28 +35,37 @@ def trace(op, case):
                 tensor = torch.empty(shape, dtype=getattr(torch, value.dtype))
                 wanted = input.name in op.gradients and op.contract.kind == "functional"
                 return tensor.requires_grad_(value.requires_grad or (wanted and tensor.is_floating_point()))
-            return getattr(torch, value) if value and input.type.base == "ScalarType" else value
+            if input.type.base == "Generator":
+                return None
+            return getattr(torch, value) if value and input.type.base in NAMED else value
 
         pairs = [(input, made(input, arg)) for input, arg in zip(op.contract.inputs, given, strict=True)]
         args = [arg for input, arg in pairs if not input.keyword]
         results = op.overload(*args, **{input.name: arg for input, arg in pairs if input.keyword})
-        results = results if isinstance(results, tuple) else (results,)
+        results = tensors_in([args[0] if results is None else results])
         for result in results if op.gradients else ():
-            if result is not None and result.requires_grad:
-                leaves = [arg for input, arg in pairs if input.name in op.gradients and arg is not None]
+            if result.requires_grad:
+                leaves = tensors_in([arg for input, arg in pairs if input.name in op.gradients])
+                leaves = [leaf for leaf in leaves if leaf.requires_grad]
                 torch.autograd.grad(result, leaves, torch.empty_like(result), retain_graph=True, allow_unused=True)
 
     def value(size):
         return int(size.node.expr.subs(symbol, rows)) if isinstance(size, torch.SymInt) else size
 
-    found = [None if result is None else tuple(map(value, result.shape)) for result in results]
-    assert found == [output and output.shape for output in expected], found
+    for result, output in zip(results, [each for output in expected for each in tensors_of(output)], strict=True):
+        assert result.ndim == len(output.shape)
+        closed = [axis for axis in range(result.ndim) if axis not in output.open_axes]
+        assert [value(result.shape[axis]) for axis in closed] == [output.shape[axis] for axis in closed], result.shape
+
+
+def tensors_in(values):
+    return [leaf for leaf in tree_leaves(values) if isinstance(leaf, torch.Tensor)]
 
 
 faults, traced = {}, 0
 for name, op in npu_ops.OPS.items():
-    cases = [case for case in draw_cases(op.contract, [npu_ops.Env()]) if case.valid and samples(case.args)[0].ndim]
-    cases = [case for case in cases if samples(case.args)[0].shape[0] > 1]
+    cases = [case for case in draw_cases(op.contract, [npu_ops.Env()]) if case.valid and samples(case.args)]
+    cases = [case for case in cases if samples(case.args)[0].shape[:1] > (1,)]
     assert cases, name
     for case in sorted(cases, key=lambda case: (case.degeneracy, -len(samples(case.args))))[:3]:
         try:

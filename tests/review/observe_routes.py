@@ -1,4 +1,4 @@
-"""Run on the simulator: calls every op on each SoC family, and writes the routes that the launches show."""
+"""Run on the simulator: calls each op on each SoC family, and writes the routes that the launches show."""
 
 import json
 import multiprocessing

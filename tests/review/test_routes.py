@@ -11,11 +11,17 @@ from opspec.target.env import Env
 from opspec.target.socs import REPRESENTATIVE
 
 ROOT = Path(__file__).parents[2]
+# Between them they have each kind of route. The device tier holds every op of the catalogue to its plan.
+OPS = ["add", "batch_norm_stats", "topk", "npu_deep_norm", "npu_rotary_mul", "npu_dynamic_quant", "nonzero"]
 
 
 def test_show_prints_the_routes_that_the_simulator_observes(needs_device, workspace):
-    for shown, path in Project.open(ROOT).spec_files().items():
-        workspace.write(shown, path.read_bytes())
+    files = Project.open(ROOT).spec_files()
+    catalogue = check_files(files).ops
+    chosen = {op.name for name in OPS for op in (catalogue[name], *catalogue[name].all_callees())}
+    others = {op.span.source.path for op in catalogue.values() if op.name not in chosen}
+    for shown in files.keys() - others:
+        workspace.write(shown, files[shown].read_bytes())
     shutil.copy(ROOT / "pyproject.toml", workspace.root)
     workspace.finish("sim", "--", sys.executable, str(Path(__file__).with_name("observe_routes.py")), "seen.json")
     seen = json.loads((workspace.root / "seen.json").read_text())

@@ -15,7 +15,10 @@ PARAMS = ", ".join(f"{name}: {kind}" for name, kind in RULES["INPUTS"].items())
 
 
 def checked(code):
-    result = check_sources([Source("f.yaml", "functions: |\n" + textwrap.indent(code, "  "))])
+    files = {"library.yaml": RULES["LIBRARY"], "f.yaml": code}
+    result = check_sources(
+        [Source(name, "functions: |\n" + textwrap.indent(text, "  ")) for name, text in files.items()]
+    )
     assert not result.findings, code
     return result.catalog.function("subject")
 
@@ -44,6 +47,8 @@ def test_a_random_rule_reads_back_equal(kind):
         ("halved(x.shape, -1)", "list[int]", "halved(x.shape)"),
         ("0<=a<x.ndim and flag", "bool", "0 <= a < x.ndim and flag"),
         ("0<=a and b<3", "bool", "0 <= a and b < 3"),
+        ("a|b&STEP", "int", "(a | (b & STEP))"),
+        ("{'a':1}.get(mode,2)", "int", '{"a": 1}.get(mode, 2)'),
         ("f+a", "float", "f + a"),
         ("x.dtype in (half, torch.bfloat16)", "bool", "x.dtype in [float16, bfloat16]"),
         ("cann<'8.5.0'", "bool", 'cann < "8.5.0"'),

@@ -121,7 +121,8 @@ class Names:
         rule = self.rule(written, None)
         if rule.expr.type not in allowed:
             message = f"expected {' or '.join(map(str, allowed))}, but this is {rule.expr.type}"
-            raise fault("type", message, rule.span, "guard an optional" if rule.expr.type.optional else "")
+            hint = "guard an optional" if rule.expr.type.optional else "give a value of one of those types"
+            raise fault("type", message, rule.span, hint)
         return rule
 
     def _listed(self, source: TextList, wanted: Type | None, present: frozenset[str]) -> Rule:

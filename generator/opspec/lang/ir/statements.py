@@ -65,7 +65,8 @@ class Append(Located):
 
     target: Var
     value: Expr
-    bounded: bool = False  # the list gains at most an item for each of another's, so it cannot grow too long
+    # The list gains at most an item for each of another's, so it cannot grow too long. That only saves a test.
+    bounded: bool = field(default=False, compare=False)
 
 
 @record

@@ -101,7 +101,7 @@ def fit_argument(typer: Typer, value: ir.Expr, node: ast.expr, param: Param, ker
         raise typer.fault("bad-launch", message, node, "mark this backend `hand_written`")
     if _is_made_for(value, param, kernel):
         if isinstance(value, ir.Apply) and value.type == types.WRAPPED and not param.optional:
-            typer.need_present(value.args[0], node)
+            typer.need_present(value.args[0], node.args[0] if isinstance(node, ast.Call) else node)
         return value
     wanted = param.rule_type
     if not kernel.is_aclnn and param.type is not CType.TENSOR and value.type != types.NONE:

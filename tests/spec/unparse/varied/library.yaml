@@ -18,6 +18,10 @@ kernels:
   aclnnTestNoise:
     params: int64_t seed, uint64_t offset, out y
     model: y = torch.rand(y.shape, generator=torch.Generator().manual_seed((seed + offset) % 2**62))
+  aclnnTestPacked:
+    params: Tensor[] xs, bias?, uint64_t bits, char* name, out y
+  TestOld:
+    params: x, out y
 
 functions: |
   MAX_LIST = 3
@@ -45,3 +49,10 @@ functions: |
 
   def minus_one() -> Scalar:
       return -1
+
+  def next_rows(x: Tensor) -> Tensor:
+      return op_api.rows(x)
+
+  @external("team::halves", header="specs/csrc/halves.h")
+  def halves(x: Tensor, sizes: list[int], name: str) -> list[Tensor]:
+      return [x.clone() for _ in sizes if len(name) > 0]
