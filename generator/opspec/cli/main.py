@@ -26,6 +26,7 @@ COMMANDS = {
     "coverage": "Measure how much of PyTorch and torch_npu the simulator runs.",
     "verify": "Compare the generated C++ with torch_npu's own ops.",
     "import": "Turn an op-plugin table or an aclnn header into specs.",
+    "audit": "Check that an op-plugin checkout defines each function once.",
     "show": "Print contracts, answer for one call, or write a site.",
     "diff": "Show how the contracts changed since a git revision.",
 }

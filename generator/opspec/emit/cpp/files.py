@@ -15,7 +15,7 @@ from opspec.lang.source_text import comment
 from opspec.runtime.contracts.kinds import Route
 from opspec.spec.model.op import Op
 
-_SOURCE_PATHS = {
+SOURCE_PATHS = {
     Route.OP_API: "op_plugin/ops/opapi/{stem}KernelNpuOpApi.cpp",
     Route.ACL_OP: "op_plugin/ops/aclops/{stem}KernelNpu.cpp",
 }
@@ -34,9 +34,13 @@ class CppFiles:
 
     def in_op_plugin(self, op: Op, stem: str) -> dict[str, str]:
         files = {}
-        for route, path in _SOURCE_PATHS.items():
-            if source := self._source(op, route):
+        for route, path in SOURCE_PATHS.items():
+            if source := self.source(op, route):
                 files[path.format(stem=stem)] = source
+        return files | self.function_headers(op)
+
+    def function_headers(self, op: Op) -> dict[str, str]:
+        files = {}
         functions = ir.functions(root for overload in op.overloads for root in overload.roots())
         for name, function in functions.items():
             if name not in self._function_headers:
@@ -44,7 +48,7 @@ class CppFiles:
             files[function_header(name)] = self._function_headers[name]
         return files
 
-    def _source(self, op: Op, route: Route) -> str | None:
+    def source(self, op: Op, route: Route) -> str | None:
         """None if no form has generated code for this backend."""
         needs = Needs(op.name)
         functions = adapters(op, route, needs)
@@ -79,7 +83,7 @@ class CppFiles:
 
     def in_extension(self, op: Op) -> dict[str, str]:
         needs = Needs(op.name)
-        namespaces = {route.value: extension.declarations(op, route, needs) for route in _SOURCE_PATHS}
+        namespaces = {route.value: extension.declarations(op, route, needs) for route in SOURCE_PATHS}
         guards, registrations = [], []
         for overload, form in op.forms():
             definition = guard(op, overload, form, needs)

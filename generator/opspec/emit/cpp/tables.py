@@ -21,7 +21,7 @@ from opspec.spec.model.op import NEWEST, OLDEST, Form, Gradient, Op, Overload, V
 TableEntry = dict[str, str]  # keys of the table, each with its value as YAML
 
 
-def _yaml_scalar(text: str) -> str:
+def yaml_scalar(text: str) -> str:
     """The text, quoted only where YAML would read it as something else."""
     return json.dumps(text, ensure_ascii=False) if re.search(r": | #|^[^\w(]|:$", text) else text
 
@@ -53,7 +53,7 @@ def symint_entries(op: Op) -> list[TableEntry]:
 
 
 def _table_entry(op: Op, overload: Overload, form: Form) -> TableEntry:
-    entry = {"func": _yaml_scalar(schema(overload, form, for_table=True))}
+    entry = {"func": yaml_scalar(schema(overload, form, for_table=True))}
     releases = _releases(form)
     if form.acl_op is not None:
         entry["acl_op"] = releases
@@ -87,7 +87,7 @@ def _is_constant(overload: Overload) -> bool:
 
 
 def _derivative_entry(op: Op, overload: Overload, form: Form) -> TableEntry:
-    entry = {"name": _yaml_scalar(schema(overload, form, for_table=True))}
+    entry = {"name": yaml_scalar(schema(overload, form, for_table=True))}
     differentiable = overload.outputs_with_gradient()
     if len(overload.outputs) > 1 or _is_constant(overload):
         entry["output_differentiability"] = json.dumps([output.name in differentiable for output in overload.outputs])
@@ -95,7 +95,7 @@ def _derivative_entry(op: Op, overload: Overload, form: Form) -> TableEntry:
     for gradient in overload.backward:
         formula = _Formula(overload, gradient, differentiable).text(op, gradient.value)
         kept = {index: in_schema[name] for index, name in enumerate(gradient.inputs) if name != "_"}
-        entry[", ".join(kept.values())] = _yaml_scalar(_selecting(formula, list(kept), len(gradient.inputs)))
+        entry[", ".join(kept.values())] = yaml_scalar(_selecting(formula, list(kept), len(gradient.inputs)))
     entry["version"] = _releases(form)
     return entry
 
