@@ -12,9 +12,7 @@ from opspec.landing.audit import audit
 @click.command()
 @click.argument("checkout", type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path))
 @click.option("--since", default="HEAD", show_default=True, metavar="REVISION", help="What to compare it with.")
-@click.option(
-    "--build", is_flag=True, help="Also run the checkout's generator and PyTorch's, and compile what differs."
-)
+@click.option("--build", is_flag=True, help="Run the checkout's generator and PyTorch's, and compile what differs.")
 def command(checkout: Path, since: str, build: bool) -> None:
     """Check that an op-plugin checkout defines each function of its table exactly once, and has lost none.
 

@@ -1,4 +1,4 @@
-"""Runs op-plugin's generator on a checkout's tables, and PyTorch's on its derivatives. They write only to a scratch folder."""
+"""Runs op-plugin's generator on a checkout's tables, and PyTorch's on its derivatives, in a scratch folder."""
 
 from __future__ import annotations
 
@@ -22,7 +22,7 @@ class Refused(Exception):
 
 
 def run_vendor_generator(tools: Toolchain, root: Path, folder: Path) -> None:
-    """As gencode.sh does. The headers and sources go into `folder`/op_plugin, and the release's tables into `folder`."""
+    """As gencode.sh does. The C++ goes into `folder`/op_plugin, and the release's tables into `folder`."""
     (folder / "op_plugin/ops/opapi").mkdir(parents=True)
     deprecated = root / "op_plugin/config/deprecated.yaml"
     # Copies, because torchnpugen refuses a file that another user owns.
@@ -59,7 +59,8 @@ def run_autograd_generator(tools: Toolchain, folder: Path) -> int:
         return 0
     aten = tools.torch.parent / _ATEN
     table = yaml.load((folder / "op_plugin_functions.yaml").read_bytes(), yaml.CSafeLoader)
-    custom = "".join(yaml.dump([{"func": entry["func"]}], width=10_000) for entry in table["custom"])
+    entries = [{key: entry[key] for key in ("func", "tags") if key in entry} for entry in table["custom"]]
+    custom = yaml.dump(entries, width=10_000) if entries else ""
     (folder / "native.yaml").write_text((aten / "native_functions.yaml").read_text("utf-8") + custom, "utf-8")
     arguments = ["-P", str(_LOAD_DERIVATIVES), "derivatives.yaml", "native.yaml", str(aten / "tags.yaml"), "autograd"]
     return int(_python("PyTorch's autograd generator", arguments, tools, folder))

@@ -42,7 +42,7 @@ def _included(texts: Iterable[str], files: Mapping[str, str]) -> dict[str, str]:
 
 
 def support_headers(tree: Tree, renderer: Renderer, sources: Sequence[str], functions: Mapping[str, str]) -> Edits:
-    """`tree` is without the functions that are replaced, `sources` are the new adapters, and `functions` their headers."""
+    """`tree` lacks the replaced functions. `sources` are the new adapters, and `functions` their headers."""
     built_ins = {path: text for path, text in shared.cpp_files(renderer, {}).items() if path.startswith(_BUILT_INS)}
     others = {path: tree.files[path] for path in tree.cpp_paths if not _is_header(path)}
     others = {path: text for path, text in others.items() if _INCLUDE.search(text)}
@@ -85,7 +85,7 @@ def _bare_headings(items: Sequence[Item], removed: set[Item]) -> set[Item]:
 
 
 def external_files(root: Path, ops: Iterable[Op], headers: Edits) -> tuple[dict[str, str], dict[str, str]]:
-    """Copies of the project's own C++ that the headers call, and the sources that bring those into op-plugin's build."""
+    """Copies of the project's own C++ that the headers call, and the sources that bring those into the build."""
     included = {path for text in headers.values() for path in _INCLUDE.findall(text or "")}
     declared = [each for op in ops for each in externals.files_of(op) if EXTERNAL_FOLDER + each.files[0] in included]
     stubs = {}

@@ -84,7 +84,7 @@ def miscounted(tree: Tree, sites: Sites) -> Iterator[Problem]:
 
 
 def lost(before: Tree, after: Tree) -> Iterator[Problem]:
-    """The routes that the table no longer has, and the functions that are gone though code still names them."""
+    """The routes that the table no longer has, and the functions that are gone though a file still declares them."""
     for name, functions in before.table.by_name.items():
         for route in Route:
             had = NO_RELEASES.union(*(function.routes[route] for function in functions))
@@ -95,10 +95,11 @@ def lost(before: Tree, after: Tree) -> Iterator[Problem]:
     defined = {(symbol.namespace, symbol.signature.name) for symbol in after.definitions}
     for symbol, definitions in before.definitions.items():
         name = symbol.signature.name
-        if name not in adapters and (symbol.namespace, name) not in defined:
-            if users := sorted(path for path in after.files_naming.get(name, ()) if _declares(after, path, symbol)):
-                releases = NO_RELEASES.union(*(item.releases for _, item in definitions))
-                yield Problem(str(symbol), "is still declared, but has lost its definition", releases, tuple(users))
+        if name in adapters or (symbol.namespace, name) in defined:
+            continue
+        if users := sorted(path for path in after.files_naming.get(name, ()) if _declares(after, path, symbol)):
+            releases = NO_RELEASES.union(*(item.releases for _, item in definitions))
+            yield Problem(str(symbol), "is still declared, but has lost its definition", releases, tuple(users))
 
 
 def _declares(tree: Tree, path: str, symbol: Symbol) -> bool:

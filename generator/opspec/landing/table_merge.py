@@ -8,9 +8,14 @@ from opspec.landing.releases import NO_RELEASES, Releases, as_words, as_yaml
 from opspec.landing.selection import Landing
 from opspec.landing.table import RELEASE_KEYS, Function, Table
 from opspec.landing.yaml_entries import Document, Draft
+from opspec.lang import ir
+from opspec.lang.builtins import Feature
+from opspec.lower.backends import reached_nodes
 from opspec.runtime.contracts.kinds import Route
+from opspec.runtime.contracts.schema_types import BaseType
 
 _INTERNAL_FORMATS = "internal_format_opapi"
+_RANDOM_TAG = "nondeterministic_seeded"
 
 
 def merge_entries(table: Table, landing: Landing) -> None:
@@ -34,8 +39,18 @@ def _add(document: Document, landing: Landing, placement: Placement, *, may_expo
         values[_INTERNAL_FORMATS] = releases
     if takes_cpu_scalars(form) and not landing.op.aten:
         values["device_check"] = "NoCheck"
+    if _needs_random_tag(landing, placement):
+        values["tags"] = _RANDOM_TAG
     document.append("official" if landing.op.aten else "custom", values)
     landing.notes.append(f"table: adds {form.name}")
+
+
+def _needs_random_tag(landing: Landing, placement: Placement) -> bool:
+    """Without it, a compiler may merge two calls. PyTorch's generator insists on it wherever there is a Generator."""
+    form = placement.form
+    has_generator = any(param.type.base is BaseType.GENERATOR for param in form.params)
+    draws = ir.has_feature(reached_nodes(landing.op, placement.overload, form), Feature.RANDOM)
+    return not landing.op.aten and (has_generator or draws)
 
 
 def _update(table: Table, landing: Landing, placement: Placement, function: Function) -> None:
@@ -55,6 +70,8 @@ def _update(table: Table, landing: Landing, placement: Placement, function: Func
         for each in (entry, *table.symint.get(form.name, ())):
             document.edit(each).set("func", yaml_scalar(placement.schema_text))
         notes.append("takes the spec's schema")
+        if _needs_random_tag(landing, placement) and "tags" not in entry.values:
+            document.edit(entry).set("tags", _RANDOM_TAG)
     for route, releases in sorted(placement.routes.items()):
         if releases - own[route]:
             later = [key for key in entry.values if key not in ("func", Route.ACL_OP)]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable, Mapping
 
 from opspec.landing.metas.rules import FUNCTION, HELPER, MetaRules, NoMeta, definition
 from opspec.lang import ir, types
@@ -15,10 +15,10 @@ from opspec.spec.model.tensors import Input, Output
 
 
 class MetaFunctions:
-    """Prints metas. `shared` has the functions that any of them may call, by their names in Python."""
+    """Prints metas. `shared` has the helpers and rule functions that any of them may call, by their names in Python."""
 
-    def __init__(self) -> None:
-        self.shared: dict[str, str] = {}
+    def __init__(self, helpers: Mapping[str, str]) -> None:
+        self.shared = dict(helpers)
         self._failures: dict[str, NoMeta] = {}
 
     def meta(self, overload: Overload, form: Form) -> tuple[list[str], list[str]]:
@@ -26,9 +26,9 @@ class MetaFunctions:
         if overload.value_sizes:
             raise NoMeta("a size that depends on values")
         if any(output.from_steps for output in overload.outputs):
-            raise NoMeta("an output that only the steps give")
+            raise NoMeta("what only the steps give")
         checks = [each for each in requirements((*form.checks, *form.target_checks)) if self._can_check(overload, each)]
-        body = _Body(overload, form)
+        body = _Body(self.shared, overload, form)
         body.print(checks)
         self._define(body.called.values())
         return _parameters(body, form), body.lines
@@ -38,7 +38,7 @@ class MetaFunctions:
         statements = overload.values().place([check])
         if ir.reads_env(statements):
             return False
-        printer = MetaRules((), statements)
+        printer = MetaRules(self.shared, (), statements)
         try:
             printer.block(statements)
             self._define(printer.called.values())
@@ -51,7 +51,7 @@ class MetaFunctions:
             name = FUNCTION + function.name
             if name not in self.shared and name not in self._failures:
                 params = [param.name for param in function.params]
-                printer = MetaRules(params, function.body)
+                printer = MetaRules(self.shared, params, function.body)
                 try:
                     printer.block(function.body)
                     self._define(printer.called.values())
@@ -76,10 +76,8 @@ def _parameters(printer: MetaRules, form: Form) -> list[str]:
 
 
 class _Body(MetaRules):
-    def __init__(self, overload: Overload, form: Form) -> None:
-        self._roots = overload.roots(steps=False)
-        results = [output.name for output in overload.outputs]
-        super().__init__([*(param.name for param in form.params), *overload.lets, *results], self._roots)
+    def __init__(self, helpers: Container[str], overload: Overload, form: Form) -> None:
+        super().__init__(helpers, [*(param.name for param in form.params), *overload.lets], overload.roots(steps=False))
         self._overload = overload
         self._form = form
         self._values = overload.values()

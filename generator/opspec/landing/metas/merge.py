@@ -22,10 +22,6 @@ def merge_metas(tree: Tree, renderer: Renderer, landings: Sequence[Landing]) -> 
     if not custom:
         return {}
     modules = [MetaModule(path, text) for path, text in tree.files.items() if path.startswith(META_FOLDER)]
-    functions = MetaFunctions()
-    for landing in custom:
-        for placement in landing.placements:
-            landing.notes.append(f"meta: {placement.form.name} {_merge(tree, modules, functions, landing, placement)}")
     library = renderer.render(
         "op_plugin/meta_helpers.py.j2",
         dtypes=DTYPES,
@@ -33,8 +29,11 @@ def merge_metas(tree: Tree, renderer: Renderer, landings: Sequence[Landing]) -> 
         acl_names=dict(sorted(ACL_NAME_OF_CODE.items())),
         storage_dtype=storage_dtype,
     )
-    helpers = definitions_in(library) | functions.shared
-    texts = {module.path: module.text(helpers) for module in modules}
+    functions = MetaFunctions(definitions_in(library))
+    for landing in custom:
+        for placement in landing.placements:
+            landing.notes.append(f"meta: {placement.form.name} {_merge(tree, modules, functions, landing, placement)}")
+    texts = {module.path: module.text(functions.shared) for module in modules}
     return {path: text for path, text in texts.items() if text != tree.files[path]}
 
 

@@ -63,9 +63,8 @@ class MetaModule:
         self._read = set().union(*self._reads.values())
         self._names = Counter(_NAME.findall(text))
         self._replaced: dict[ast.FunctionDef, str] = {}  # the functions that go, each with what takes its place
-        self._stripped: dict[ast.FunctionDef, list[tuple[ast.Call, str]]] = defaultdict(
-            list
-        )  # these only lose a decorator
+        # The functions that only lose decorators, with each of those and the meta that now has it.
+        self._stripped: dict[ast.FunctionDef, list[tuple[ast.Call, str]]] = defaultdict(list)
         self._added: list[str] = []
         self.library = self._meta_library()
         self.registrations: dict[str, list[Registration]] = defaultdict(list)

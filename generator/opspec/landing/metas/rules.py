@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import replace
 from typing import assert_never
 
@@ -44,34 +44,6 @@ _RUNTIME = {
     "byte_count": call("len({0}.encode())"),
     "find": member("{0}.find({1})"),
 }
-_HELPERS = frozenset(
-    [
-        "acl_code",
-        "acl_dtype",
-        "ceil",
-        "ceil_div",
-        "floor",
-        "greatest",
-        "is_bool",
-        "is_complex",
-        "is_floating",
-        "is_integral",
-        "least",
-        "lookup",
-        "prod",
-        "range",
-        "replace",
-        "result_type",
-        "shift_left",
-        "shift_right",
-        "sqrt",
-        "storage_dtype",
-        "strides_for",
-        "torch_code",
-        "torch_dtype",
-        "wrap_dim",
-    ]
-)
 # What a rule can ask of a tensor that has no data and no device, by the built-in's name.
 _OF_TENSORS = {
     ".shape": member("{0}.shape"),
@@ -96,8 +68,9 @@ class NoMeta(Exception):
 class MetaRules(PythonRules):
     """Prints the body of one function. `called` collects the shared functions that it needs."""
 
-    def __init__(self, names: Iterable[str], roots: Iterable[ir.Node]) -> None:
+    def __init__(self, helpers: Container[str], names: Iterable[str], roots: Iterable[ir.Node]) -> None:
         super().__init__(set(), names, roots)
+        self._helpers = helpers
         self.called: dict[str, ir.Function] = {}
 
     def runtime(self, name: str) -> str:
@@ -138,7 +111,7 @@ class MetaRules(PythonRules):
         if name := re.match(r"rules\.(\w+)\(", text):
             if name[1] in _RUNTIME:
                 return _RUNTIME[name[1]]
-            if name[1] in _HELPERS:
+            if HELPER + name[1] in self._helpers:
                 return replace(builtin.python, text=HELPER + text.removeprefix("rules."))
         elif not (builtin.acts or builtin.reads_env or "rules." in text or types.TENSOR in builtin.params):
             return builtin.python
