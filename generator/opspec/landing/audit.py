@@ -65,7 +65,7 @@ def _build(root: Path, before: Tree, after: Tree, result: Audit, progress: Progr
             generators.run_vendor_generator(tools, root, work.folder)
             result.passed.append(f"tables: torchnpugen accepts them for torch {tools.version}")
             count = generators.run_autograd_generator(tools, work.folder)
-            result.passed.append(f"derivatives: PyTorch's generator accepts {count}")
+            result.passed.append(f"derivatives: PyTorch's generator accepts those of {counted(count, 'custom op')}")
         except generators.Refused as refusal:
             result.errors.append(str(refusal))
             return

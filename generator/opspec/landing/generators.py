@@ -54,16 +54,32 @@ def run_vendor_generator(tools: Toolchain, root: Path, folder: Path) -> None:
 
 
 def run_autograd_generator(tools: Toolchain, folder: Path) -> int:
-    """On what `run_vendor_generator` has left. Gives the number of derivatives."""
+    """On the custom ops' derivatives that `run_vendor_generator` has left. Gives their number.
+
+    Landing never changes those of ATen's ops, and torch_npu's build patches ATen's schemas for some of them.
+    """
     if not (folder / "derivatives.yaml").is_file():
         return 0
     aten = tools.torch.parent / _ATEN
-    table = yaml.load((folder / "op_plugin_functions.yaml").read_bytes(), yaml.CSafeLoader)
-    entries = [{key: entry[key] for key in ("func", "tags") if key in entry} for entry in table["custom"]]
+    own = tools.torch_npu / "csrc/aten/npu_native_functions.yaml"  # some derivatives are of torch_npu's own ops
+    tables = [yaml.safe_load(path.read_bytes()) for path in (own, folder / "op_plugin_functions.yaml")]
+    by_name = {_name(each["func"]): each for table in tables for each in table["custom"]}
+    entries = [{key: each[key] for key in ("func", "tags", "dispatch") if key in each} for each in by_name.values()]
+    for entry in entries:
+        if not any(key.startswith("Composite") for key in entry.get("dispatch", ())):
+            entry.pop("dispatch", None)  # PyTorch knows none of torch_npu's own keys
     custom = yaml.dump(entries, width=10_000) if entries else ""
     (folder / "native.yaml").write_text((aten / "native_functions.yaml").read_text("utf-8") + custom, "utf-8")
-    arguments = ["-P", str(_LOAD_DERIVATIVES), "derivatives.yaml", "native.yaml", str(aten / "tags.yaml"), "autograd"]
+    formulas = yaml.safe_load((folder / "derivatives.yaml").read_bytes())
+    (folder / "custom.yaml").write_text(
+        yaml.dump([each for each in formulas if _name(each["name"]) in by_name], sort_keys=False)
+    )
+    arguments = ["-P", str(_LOAD_DERIVATIVES), "custom.yaml", "native.yaml", str(aten / "tags.yaml"), "autograd"]
     return int(_python("PyTorch's autograd generator", arguments, tools, folder))
+
+
+def _name(schema: str) -> str:
+    return schema.partition("(")[0]
 
 
 def _python(name: str, arguments: list[str], tools: Toolchain, folder: Path) -> str:

@@ -22,6 +22,7 @@ from opspec.landing.tree import DERIVATIVES, TABLE, Edits, Tree
 from opspec.landing.yaml_entries import Document
 from opspec.project import Project
 from opspec.runtime.contracts.kinds import Route
+from opspec.runtime.extension.project import EXTERNAL_FOLDER
 from opspec.spec.model.op import Op
 
 
@@ -49,10 +50,10 @@ def make_plan(root: Path, project: Project, ops: Mapping[str, Op], names: Sequen
     merged = tree.after(edits)
     removal = remove_functions(tree, merged.table, landings)
     sources, functions = _adapters(tree, CppFiles(renderer), landings, removal, layout.stems(ops))
-    headers = support.support_headers(merged.after(removal.edits), renderer, list(sources.values()), functions)
-    copies, stubs = support.external_files(project.root, (landing.op for landing in landings), headers)
-    generated = sources | stubs | {path: text for path, text in headers.items() if text is not None}
-    cpp = removal.edits | headers | copies | style.applied(generated)
+    copies, stubs = support.external_files(project.root, (landing.op for landing in landings))
+    needed = support.support_files(merged.after(removal.edits), renderer, sources | stubs, functions | copies)
+    generated = {path: text for path, text in needed.items() if text and not path.startswith(EXTERNAL_FOLDER)}
+    cpp = removal.edits | needed | style.applied(sources | stubs | generated)
     cpp = {path: text for path, text in cpp.items() if text != tree.files.get(path)}
     _require_sound(tree, merged.after(cpp))
 

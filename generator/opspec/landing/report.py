@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from opspec.diagnostics import counted
 from opspec.landing.plan import Plan
+from opspec.landing.selection import Landing
 
 
 def details(plan: Plan) -> Iterator[str]:
@@ -31,10 +32,14 @@ def _verb(plan: Plan, path: str) -> str:
 def remarks(plan: Plan) -> Iterator[str]:
     for name, reason in plan.refused.items():
         yield f"not landed: {name}: {reason}"
-    for landing in plan.landings if plan.edits else ():
-        if any(each.function and each.routes and each.overload.unsupported for each in landing.placements):
-            yield f"note: {landing.op.name} will refuse what its spec lists as `unsupported`"
+    narrowed = [landing.op.name for landing in plan.landings if _leaves_modes_out(landing)]
+    if narrowed and plan.edits:
+        yield f"note: these will refuse the modes that their specs list as `unsupported`: {', '.join(narrowed)}"
     yield from (f"note: {note}" for note in plan.notes)
+
+
+def _leaves_modes_out(landing: Landing) -> bool:
+    return any(each.function and each.routes and each.overload.unsupported for each in landing.placements)
 
 
 def summary(plan: Plan, *, is_done: bool) -> str:

@@ -46,11 +46,13 @@ def _add(document: Document, landing: Landing, placement: Placement, *, may_expo
 
 
 def _needs_random_tag(landing: Landing, placement: Placement) -> bool:
-    """Without it, a compiler may merge two calls. PyTorch's generator insists on it wherever there is a Generator."""
+    """Without it, a compiler may merge two calls. PyTorch's generator insists on it wherever a schema looks random."""
     form = placement.form
     has_generator = any(param.type.base is BaseType.GENERATOR for param in form.params)
+    names_dropout = any("dropout" in name for name in (form.name, *(param.name for param in form.params)))
+    looks_random = has_generator or "rand" in form.name or (names_dropout and "backward" not in form.name)
     draws = ir.has_feature(reached_nodes(landing.op, placement.overload, form), Feature.RANDOM)
-    return not landing.op.aten and (has_generator or draws)
+    return not landing.op.aten and (looks_random or draws)
 
 
 def _update(table: Table, landing: Landing, placement: Placement, function: Function) -> None:

@@ -27,6 +27,8 @@ class MetaFunctions:
             raise NoMeta("a size that depends on values")
         if any(output.from_steps for output in overload.outputs):
             raise NoMeta("what only the steps give")
+        if any(param.keyword and param.respelled for param in form.params):
+            raise NoMeta("a keyword argument that Python cannot name")
         checks = [each for each in requirements((*form.checks, *form.target_checks)) if self._can_check(overload, each)]
         body = _Body(self.shared, overload, form)
         body.print(checks)

@@ -18,7 +18,7 @@ from opspec.lang.types import Kind
 from opspec.target.socs import FAMILIES, Soc
 
 HELPER = "_opspec_"  # starts the name of each helper in templates/op_plugin/meta_helpers.py.j2
-FUNCTION = "_rule_"  # and of each shared function
+FUNCTION = "_opspec_rule_"  # and of each shared function
 
 # In place of the functions of the contracts' `rules` module.
 _RUNTIME = {
