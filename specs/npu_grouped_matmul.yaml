@@ -105,6 +105,9 @@ overloads:
       - require: axis != GROUPS_OF_TERMS or not joins or len(x) > 1 or group_count(weight) == 1
         message: groups of terms with one result need one matrix as their weight
     unsupported:
+      - &reserved
+        when: has_reserved_inputs
+        message: activation_input, activation_quant_scale and activation_quant_offset are reserved, and no kernel takes them
       - when: not joins and listed > 0
         message: a result for each group needs a group_list of ints, since CANN does not take a tensor for that
       - when: axis == GROUPS_OF_TERMS and not is_plain
@@ -116,7 +119,6 @@ overloads:
     where:
       - can_hold(x[0], x_type) and can_hold(weight[0], weight_type) and are_group_operands(x, x_type, weight, weight_type)
       - all(can_hold(each, scale_type) for each in scales) and all(can_hold(each, token_type) for each in token_scales)
-      - not has_reserved_inputs
       # The arrangement
       - joins == (axis != NO_GROUPS) and (group_list is None or group_list.shape == ([listed, 2] if list_kind == 2 else [listed]))
       - joins or (group_list is None and not is_stacked(weight))
@@ -192,8 +194,8 @@ overloads:
         tuning = value_or(tuning_config, [])
         is_labelled = is_float8_type(x_type) or x_dtype is not None or weight_dtype is not None
         if not has_kernel(aclnnGroupedMatmulV4):
-            require(group_list is None and len(token_scales) == 0 and activation == 0,
-                    "a tensor as group_list, per_token_scale and act_type need aclnnGroupedMatmulV4, which this CANN lacks")
+            require(group_list is None and len(token_scales) == 0 and activation == 0 and x[0].dtype != float32,
+                    "a tensor as group_list, per_token_scale, act_type and float32 need a CANN that has aclnnGroupedMatmulV4")
             aclnnGroupedMatmul(x, weight, bias, scale, offset, antiquant_scale, antiquant_offset, [], split, y)
         elif is_nz(weight[0]):
             is_symmetric = is_mixed and len(scales) > 0 and is_packed_scale(scales[0]) and len(offsets) == 0
@@ -379,9 +381,10 @@ overloads:
         code: VALUE
       - require: len(token_scales) == 0 and activation == 0 and list_kind == 0 and value_or(group_type, 0) != GROUPS_OF_TERMS
         message: per_token_scale, act_type, group_list_type and groups of terms need a tensor as group_list
+    unsupported: [*reserved]
     where:
       - are_group_operands(x, x_type, weight, weight_type) and not is_stacked(weight)
-      - not has_reserved_inputs and len(offsets) == 0
+      - len(offsets) == 0
       - x[0].dtype != float32 and weight[0].dtype != int32 and (is_plain or is_weight_only or is_int8)
       - (len(ends) == 0 and not joins) or x[0].ndim == 2
       - not joins or min(columns) == max(columns)

@@ -65,7 +65,7 @@ where:
   - K > 0 and H > 0 and quant_mode >= -1
   - 0 <= first < end <= expert_num <= (5120 if expert_tokens_num_type == 2 else 10240)
   - not pads or (0 < expert_capacity <= tokens and all_active and row_idx_type == 0 and expert_tokens_num_type == 1)
-  - not pads or not (is_float8 or makes_mx_scales)
+  - not (is_float8 or makes_mx_scales) or (not pads and expert_tokens_num_flag and active_num in [-1, 0, choices])
   - quant_mode == -1 or x.dtype in [float16, bfloat16] or (x.dtype == float32 and not makes_mx_scales)
   - (offset is not None) == (quant_mode == 0)
   - is_routing_scale(scale, x, quant_mode, end - first)
@@ -184,8 +184,7 @@ canonical: |
   if counts is not None and counts.ndim == 2:
       counts = counts[: len(chosen.unique()) + 1]
   if not drop_pad_mode:
-      expanded_x = expanded_x[: len(chosen)]
-      expanded_scale = None if expanded_scale is None else expanded_scale[: len(chosen)]
+      expanded_x, expanded_scale = (None if each is None else each[: len(chosen)] for each in (expanded_x, expanded_scale))
 
 oracle: |
   first, end = active_expert_range or (0, expert_num)

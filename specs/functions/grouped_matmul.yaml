@@ -67,12 +67,12 @@ functions: |
   def takes_int8_scales(scale: list[Tensor], per_token: bool, result: dtype) -> bool:
       """Whether int8 by int8 gives this dtype with such scales. An int32 result is not scaled."""
       if result == int32:
-          return not per_token
+          return not per_token and all(itemsize(tensor.dtype) > 1 for tensor in scale)
       if len(scale) == 0 or not all_have(scale, scale[0].dtype):
           return False
       if result == int8:
           return is_packed_scale(scale[0]) and not per_token
-      return result in [float16, bfloat16] and scale[0].dtype in [float32, result] and scale[0].dtype != float16
+      return result in [float16, bfloat16] and scale[0].dtype in [float32, result]
 
   def are_narrow_float_scales(x_scale: Tensor, scale: Tensor, is_mx: bool, groups: int, sizes: list[int]) -> bool:
       """Whether they are MX scales, or float32 ones for rows and columns or for blocks. `sizes` is [M, N, K]."""

@@ -55,6 +55,8 @@ functions: |
       if is_packed:
           fits = result == float16 or (x1.dtype == int8 and result in [int8, bfloat16])
           return fits and not per_token and has_dtype(bias, int32)
+      if scale.dtype not in [float32, bfloat16]:
+          return False
       if result == int32:
           return x1.dtype == int8 and not per_token and has_dtype(bias, int32)
       fits = result == bfloat16 or (result == float16 and scale.dtype == float32)
