@@ -55,7 +55,7 @@ let:
   weight_scales: value_or(antiquant_scale, [])
   weight_offsets: value_or(antiquant_offset, [])
   token_scales: value_or(per_token_scale, [])
-  columns: group_columns(x, x_type, weight, weight_type)
+  columns: "[column_count(x[0], each) for each in weight]"
   M: total_rows(x)
   is_plain: x[0].dtype in [float32, float16, bfloat16] and weight[0].dtype == x[0].dtype
   is_weight_only: x[0].dtype in [float16, bfloat16] and weight[0].dtype in [int8, int32]
@@ -81,19 +81,22 @@ overloads:
       token_type: list_type(token_scales, per_token_scale_dtype)
       y_dtype: x[0].dtype if output_dtype is None else storage_dtype(acl_dtype(output_dtype))
       listed: 0 if group_list is None else group_list.shape[0]
-      K: term_count(x[0], x_type)
+      K: term_count(x[0])
       is_mixed: x[0].dtype == int8 and weight[0].dtype == int32
       is_int4: x[0].dtype == weight[0].dtype == int32
       is_mx: scale_type == acl_dtype(float8_e8m0fnu)
       is_narrow_float: is_mx_pair(x_type, weight_type) and (is_mx or weight_type != float4_e2m1)
       scale_groups: term_groups(scales, weight)
+      labels_fit: >-
+        all_hold(x, x_type) and all_hold(weight, weight_type) and all_hold(scales, scale_type)
+        and all_hold(token_scales, token_type)
     checks:
       - require: group_type is not None and group_type in [NO_GROUPS, GROUPS_OF_ROWS, GROUPS_OF_TERMS]
         message: group_type must be given, as -1, 0 or 2
         code: VALUE
       - &has_operands
-        require: len(x) > 0 and len(weight) > 0
-        message: x and weight must each have a tensor
+        require: len(x) > 0 and len(weight) > 0 and group_count(weight) > 0
+        message: x must have a tensor, and weight a group
       - &has_split
         require: 0 <= split <= 3
         message: split_item must be from 0 to 3, but got {split}
@@ -104,6 +107,12 @@ overloads:
         code: VALUE
       - require: axis != GROUPS_OF_TERMS or not joins or len(x) > 1 or group_count(weight) == 1
         message: groups of terms with one result need one matrix as their weight
+      - require: labels_fit
+        message: each list needs one dtype, which its code must name. A uint8 needs the code of float4_e2m1 or float8_e8m0
+        code: TYPE
+      - require: output_dtype is None or y_dtype in [float32, float16, bfloat16, int8, int32]
+        message: output_dtype must be float32, float16, bfloat16, int8 or int32
+        code: TYPE
     unsupported:
       - &reserved
         when: has_reserved_inputs
@@ -117,8 +126,7 @@ overloads:
       - when: x[0].dtype != float32 and weight[0].dtype == float32 or x[0].dtype in [float16, bfloat16] and weight[0].dtype == uint8
         message: float4 weights are supported only in uint8 and with MX scales on both sides, as the reference covers no others
     where:
-      - can_hold(x[0], x_type) and can_hold(weight[0], weight_type) and are_group_operands(x, x_type, weight, weight_type)
-      - all(can_hold(each, scale_type) for each in scales) and all(can_hold(each, token_type) for each in token_scales)
+      - are_group_operands(x, weight)
       # The arrangement
       - joins == (axis != NO_GROUPS) and (group_list is None or group_list.shape == ([listed, 2] if list_kind == 2 else [listed]))
       - joins or (group_list is None and not is_stacked(weight))
@@ -137,7 +145,7 @@ overloads:
       - &weight_dtypes all_have(weight_scales, x[0].dtype) and all_have(weight_offsets, x[0].dtype)
       - are_per_column(weight_scales, weight, columns, term_groups(weight_scales, weight) if weight[0].dtype == int32 else [])
       - are_per_column(weight_offsets, weight, columns, term_groups(weight_scales, weight))
-      - divide_terms(term_groups(weight_scales, weight), x, x_type)
+      - divide_terms(term_groups(weight_scales, weight), x)
       - &int8_bias not is_int8 or (all_have(biases, int32) and are_per_column(scales, weight, columns, []))
       - &int8_scales not is_int8 or takes_int8_scales(scales, len(token_scales) > 0, y_dtype)
       - activation == 0 or (activation in [1, 2, 4, 5] and is_int8 and is_floating(y_dtype))
@@ -146,14 +154,13 @@ overloads:
       - not (is_mixed or is_int4 or is_narrow_float) or (is_stacked(weight) and len(scales) == 1)
       - not (is_mixed or is_int4) or (is_packed_scale(scales[0]) and are_per_column(scales, weight, columns, scale_groups))
       - not (is_mixed or is_int4) or (y_dtype in [float16, bfloat16] and not is_transposed(weight[0]))
-      - not is_int4 or (len(biases) == 0 and divide_terms(scale_groups, x, x_type))
+      - not is_int4 or (len(biases) == 0 and divide_terms(scale_groups, x))
       - not is_mixed or (list_kind == 1 and len(biases) == len(token_scales) == 1 and all_have(biases, float32))
       - not is_mixed or scale_groups == [1] or (K % INT4_GROUP == 0 and K <= 18432 and scale_groups == [K // INT4_GROUP])
       - len(offsets) == 0 or (is_mixed and scale_groups == [1] and y_dtype == float16 and are_per_column(offsets, weight, columns, [1]))
       - not is_narrow_float or (len(token_scales) == 1 and token_type == scale_type and y_dtype in [float32, float16, bfloat16])
       - not is_narrow_float or are_narrow_float_scales(token_scales[0], scales[0], is_mx, listed, [M, columns[0], K])
       - not is_narrow_float or (all_have(biases, float32) and (len(biases) == 0 or scales[0].ndim != 3))
-      - not is_narrow_float or x_type == weight_type or weight_type != float4_e2m1 or is_transposed(weight[0])
     examples:
       - "[f16[7, 8]], [f16[3, 8, 16]], bias=[f16[3, 16]], group_list=int64[3], split_item=2, group_type=0"
       - "[f32[2, 3, 4], f32[1, 5, 6]], [f32[4, 5], f32[6, 3]], bias=[f32[5], f32[3]], group_type=-1"
@@ -194,8 +201,8 @@ overloads:
         tuning = value_or(tuning_config, [])
         is_labelled = is_float8_type(x_type) or x_dtype is not None or weight_dtype is not None
         if not has_kernel(aclnnGroupedMatmulV4):
-            require(group_list is None and len(token_scales) == 0 and activation == 0 and x[0].dtype != float32,
-                    "a tensor as group_list, per_token_scale, act_type and float32 need a CANN that has aclnnGroupedMatmulV4")
+            require(group_list is None and len(token_scales) == 0 and activation == 0,
+                    "a tensor as group_list, per_token_scale and act_type need a CANN that has aclnnGroupedMatmulV4")
             aclnnGroupedMatmul(x, weight, bias, scale, offset, antiquant_scale, antiquant_offset, [], split, y)
         elif is_nz(weight[0]):
             is_symmetric = is_mixed and len(scales) > 0 and is_packed_scale(scales[0]) and len(offsets) == 0
@@ -361,6 +368,19 @@ overloads:
               rows = [product(numbers(x[0])[row, None], group, [row]) for row, group in enumerate(owners)]
               y = [torch.cat(rows)] if rows else None
 
+    differences:
+      - what: [extra aclnnGroupedMatmulV4, missing aclnnGroupedMatmulV5, extra aclnnGroupedMatmulV5, missing aclnnGroupedMatmulV4]
+        reason: The vendor chooses between the two by the dtypes of the process's first call, and keeps to that. Ours chooses for each.
+      - what: [only ours raises]
+        when: max([value_or(x_dtype, 0), value_or(weight_dtype, 0), value_or(scale_dtype, 0), value_or(per_token_scale_dtype, 0)]) > 297
+        reason: The vendor hands the kernel a code that names no dtype.
+      - what: [only ours raises]
+        when: not labels_fit or y_dtype not in [float32, float16, bfloat16, int8, int32]
+        reason: The vendor leaves dtypes to the kernel, which reads past the end of a tensor that is labelled as a wider one.
+      - what: [only ours raises]
+        when: not has_kernel(aclnnGroupedMatmulV4) and (len(token_scales) > 0 or activation != 0)
+        reason: The vendor drops the arguments that the first kernel lacks.
+
   List:
     keyword_inputs:
       group_list: {type: "int[]? = None", min: 0, samples: [[2, 7]], doc: Where each group's rows end.}
@@ -368,26 +388,25 @@ overloads:
     let:
       ends: value_or(group_list, [])
       starts: "[0] + ends"
-      x_type: list_type(x, None)
-      weight_type: list_type(weight, None)
       y_dtype: value_or(output_dtype, x[0].dtype)
     checks:
       - *has_operands
       - *has_split
       - require: joins or (len(x) == 1 and len(ends) == len(weight) if len(ends) > 0 else len(x) == len(weight))
         message: a result for each group needs an x for each weight, or one x and an end in group_list for each
-      - require: all(starts[i] <= ends[i] for i in range(len(ends)))
+      - require: joins or all(starts[i] <= ends[i] for i in range(len(ends)))
         message: group_list must not be negative or fall, but got {ends}
         code: VALUE
       - require: len(token_scales) == 0 and activation == 0 and list_kind == 0 and value_or(group_type, 0) != GROUPS_OF_TERMS
         message: per_token_scale, act_type, group_list_type and groups of terms need a tensor as group_list
     unsupported: [*reserved]
     where:
-      - are_group_operands(x, x_type, weight, weight_type) and not is_stacked(weight)
+      - are_group_operands(x, weight) and not is_stacked(weight)
       - len(offsets) == 0
-      - x[0].dtype != float32 and weight[0].dtype != int32 and (is_plain or is_weight_only or is_int8)
+      - weight[0].dtype != int32 and (is_plain or is_weight_only or is_int8)
       - (len(ends) == 0 and not joins) or x[0].ndim == 2
       - not joins or min(columns) == max(columns)
+      - ends == sorted(ends)
       - len(ends) == len(weight) > 1 and ends[-1] == M or (len(ends) == 0 and len(x) == len(weight))
       - len(x) == 1 or all(ends[i] - starts[i] == x[i].shape[0] for i in range(len(ends)))
       - *biases
@@ -444,6 +463,11 @@ overloads:
               z = torch.fake_quantize_per_tensor_affine(z.float(), 1.0, 0, -128, 127)
           y.append(z)
       y = [torch.vstack(y)] if split_item in (2, 3) else y
+
+    differences:
+      - what: [only ours raises]
+        when: len(token_scales) > 0 or activation != 0 or list_kind != 0 or value_or(group_type, 0) == GROUPS_OF_TERMS
+        reason: The vendor drops these arguments, and returns another product than the one that was asked for.
 
 waive:
   unsupported-kernel: As in torch_npu, it is left to CANN to refuse a SoC that lacks the kernel.

@@ -45,6 +45,7 @@ let:
   end: active_expert_range[1] if len(active_expert_range) > 0 else expert_num
   all_active: first == 0 and end == expert_num
   pads: drop_pad_mode == 1
+  is_plain: quant_mode == -1 and scale is None and not pads and row_idx_type == 0 and all_active
   choices: x.shape[0] * expert_idx.shape[1]
   rows: expert_num * expert_capacity if pads else min(active_num, choices) if active_num > 0 else choices
   is_float8: x.dtype in [float8_e4m3fn, float8_e5m2]
@@ -56,7 +57,7 @@ checks:
     message: x and expert_idx must be matrices, but their shapes are {x.shape} and {expert_idx.shape}
   - require: len(active_expert_range) in [0, 2]
     message: active_expert_range must be empty or a pair, but got {active_expert_range}
-  - require: not on_310p or (quant_mode == -1 and scale is None and not pads and row_idx_type == 0 and all_active)
+  - require: not on_310p or is_plain
     message: the 310P's kernel has no scale, quantisation, padding, range of experts or row_idx_type 1
 unsupported:
   - when: quant_mode > 3 or x_dtype is not None
@@ -228,3 +229,11 @@ oracle: |
   if copies:
       expanded_x, expanded_scale = (torch.stack([part.double() for part in parts]) for parts in zip(*copies))
       expanded_x = expanded_x.view(expert_num, expert_capacity, -1) if drop_pad_mode else expanded_x
+
+differences:
+  - what: [aclnnMoeInitRoutingV2 counts shape, aclnnMoeInitRoutingV3 counts shape, output counts shape]
+    when: len(active_expert_range) == 0
+    reason: With no range, the vendor sizes counts by the expert_num of the process's first such call.
+  - what: [only ours raises]
+    when: on_310p and not is_plain
+    reason: The vendor drops the arguments that the 310P's kernel lacks, and routes as if they had not been given.

@@ -40,12 +40,11 @@ let:
   x2_type: element_type(x2, x2_dtype)
   scale_type: element_type(scale, scale_dtype)
   token_type: acl_dtype(float32) if pertoken_scale is None else element_type(pertoken_scale, pertoken_scale_dtype)
-  y_type: acl_dtype(value_or(output_dtype, torch_code(int8)))
-  y_dtype: storage_dtype(y_type)
+  y_dtype: int8 if output_dtype is None else storage_dtype(acl_dtype(output_dtype))
   groups: value_or(group_sizes, [])
   M: x1.shape[-2]
-  K: term_count(x1, x1_type)
-  N: column_count(x2, x2_type, K)
+  K: term_count(x1)
+  N: column_count(x1, x2)
   batch: batch_shape(x1.shape, x2.shape)
   is_mixed: x1.dtype == int8 and x2.dtype == int32
   is_mx: scale_type == acl_dtype(float8_e8m0fnu)
@@ -53,26 +52,34 @@ let:
   keeps_float_scale: y_dtype == bfloat16 and x1.dtype in [int8, int32] and x1_dtype is None and not is_mixed
   packs_scale: scale.dtype == float32 and pertoken_scale is None and y_dtype != int32 and not keeps_float_scale
   group_size: 0 if len(groups) == 0 else groups[0] << 32 | groups[1] << 16 | groups[2]
+  labels_fit: >-
+    can_hold(x1, x1_type) and can_hold(x2, x2_type) and can_hold(scale, scale_type)
+    and (pertoken_scale is None or can_hold(pertoken_scale, token_type))
+  has_mx_ranks: >-
+    pertoken_scale is None or token_type != acl_dtype(float8_e8m0fnu)
+    or (pertoken_scale.ndim == x1.ndim + 1 and scale.ndim == x2.ndim + 1)
 checks:
   - require: len(groups) in [0, 3] and all(0 <= size < 65536 for size in groups)
     message: group_sizes must be three sizes below 65536, but got {groups}
-  - require: has_width_of(x1, x1_type) and has_width_of(x2, x2_type) and has_width_of(scale, scale_type)
-    message: x1_dtype, x2_dtype and scale_dtype must be as wide as the dtypes of their tensors
-  - require: pertoken_scale is None or has_width_of(pertoken_scale, token_type)
-    message: pertoken_scale_dtype must be as wide as the dtype of pertoken_scale
+  - require: labels_fit
+    message: a dtype's code must name that of its tensor. A uint8 needs the code of float4_e2m1 or float8_e8m0
+    code: TYPE
+  - require: y_dtype in [float32, float16, bfloat16, int8, int32]
+    message: output_dtype must be float32, float16, bfloat16, int8 or int32
+    code: TYPE
+  - require: has_mx_ranks
+    message: an MX scale needs one more axis than its operand
   - require: is_mixed or pertoken_scale is None or are_in_order(x1, pertoken_scale, x2, scale, token_type)
     message: an operand and its scale must both be transposed, or neither
 unsupported:
-  - when: is_unread_packing(x1, x1_type) or is_unread_packing(x2, x2_type) or y_type == hifloat8
+  - when: is_unread_packing(x1, x1_type) or is_unread_packing(x2, x2_type)
     message: hifloat8, and float8 in uint8 tensors, are not supported, as the reference does not cover them
   - when: y_scale is not None or (x1.dtype == float8_e4m3fn and x2.dtype == float32)
     message: float8 by float4 is supported only with MX scales, and with x2 in uint8, as the reference covers no others
   - when: x1.dtype == int32 and scale.ndim > 1
     message: int4 by int4 is not supported with scales along K, as the reference does not cover them
 where:
-  - can_hold(x1, x1_type) and can_hold(x2, x2_type) and can_hold(scale, scale_type)
-  - pertoken_scale is None or can_hold(pertoken_scale, token_type)
-  - can_multiply(x1, x1_type, x2, x2_type) and x1.ndim <= 6 and x2.ndim <= (2 if x2.dtype == int32 else 6)
+  - can_multiply(x1, x2) and x1.ndim <= 6 and x2.ndim <= (2 if x2.dtype == int32 else 6)
   - x1.numel() > 0 and x2.numel() > 0 and broadcastable(x1.shape[:-2], x2.shape[:-2])
   - offset is None or is_mixed or (y_dtype == int8 and offset.ndim == 1 and offset.numel() in [1, N])
   - bias is None or is_product_bias(bias, batch, N)
@@ -126,11 +133,11 @@ op_api:
     if is_nz(x2) and (packs_scale or not x1.dtype == x2.dtype == int32):
         aclnnQuantMatmulWeightNz(wrap(x1, x1_type), wrap(x2, x2_type), wrap(pertoken_scale, token_type),
                                  wrap(factors, factor_type), y_scale, x1_offset, x2_offset, y_offset, bias, False, False,
-                                 group_size, wrap(y, y_type))
+                                 group_size, y)
     else:
         aclnnQuantMatmulV5(wrap(x1, x1_type), wrap(x2, x2_type), wrap(pertoken_scale, token_type),
                            wrap(factors, factor_type), y_scale, x1_offset, x2_offset, y_offset, bias, False, False,
-                           group_size, wrap(y, y_type))
+                           group_size, y)
 waive:
   unsupported-kernel: As in torch_npu, it is left to CANN to refuse a SoC that lacks the kernel.
 
@@ -255,3 +262,8 @@ oracle: |
       y = y + (part if to_int32 else part * by_row[..., run, None] * by_column[..., run, None, :])
   if to_int8:
       y = torch.fake_quantize_per_tensor_affine((y + shift).float(), 1.0, 0, -128, 127)
+
+differences:
+  - what: [only ours raises]
+    when: not labels_fit or not has_mx_ranks or y_dtype not in [float32, float16, bfloat16, int8, int32]
+    reason: The vendor leaves these to the kernel, if the dtypes are of the right width.

@@ -54,7 +54,7 @@ op_api:
   steps: |
     # The strides and the offsets count only in a scatter mode that this op never asks for.
     aclnnScatterPaKvCache(key, key_cache, slot_mapping, value, value_cache, compress_lens, compress_seq_offsets, seq_lens,
-                          cache_mode, "None", [1, 1], [0, 0])
+                          layout, "None", [1, 1], [0, 0])
 waive:
   unsupported-kernel: As in torch_npu, it is left to CANN to refuse a SoC that lacks the kernel.
 

@@ -8,7 +8,12 @@ functions: |
 
   def list_type(tensors: list[Tensor], code: int | None) -> acl_dtype:
       """What the kernel is told that a list's tensors hold. It is told nothing of an empty list."""
-      return element_type(tensors[0], code) if len(tensors) > 0 else acl_dtype(float32)
+      if code is not None:
+          return acl_dtype(code)
+      return acl_dtype(tensors[0].dtype if len(tensors) > 0 else float32)
+
+  def all_hold(tensors: list[Tensor], kind: acl_dtype) -> bool:
+      return all(can_hold(tensor, kind) for tensor in tensors)
 
   def all_have(tensors: list[Tensor], kind: dtype) -> bool:
       return all(tensor.dtype == kind for tensor in tensors)
@@ -23,11 +28,7 @@ functions: |
   def total_rows(x: list[Tensor]) -> int:
       return sum([tensor.shape[0] for tensor in x])
 
-  def group_columns(x: list[Tensor], x_type: acl_dtype, weight: list[Tensor], weight_type: acl_dtype) -> list[int]:
-      """The columns of each of the weights."""
-      return [column_count(weight[i], weight_type, term_count(x[min(i, len(x) - 1)], x_type)) for i in range(len(weight))]
-
-  def are_group_operands(x: list[Tensor], x_type: acl_dtype, weight: list[Tensor], weight_type: acl_dtype) -> bool:
+  def are_group_operands(x: list[Tensor], weight: list[Tensor]) -> bool:
       """Whether each weight can multiply its own x, or the only one."""
       if not (len(x) in [1, len(weight)] and all_have(x, x[0].dtype) and all_have(weight, weight[0].dtype)):
           return False
@@ -36,7 +37,7 @@ functions: |
       if not (is_stacked(weight) or all(tensor.ndim == 2 for tensor in weight)):
           return False
       for i in range(len(weight)):
-          if weight[i].numel() == 0 or not can_multiply(x[min(i, len(x) - 1)], x_type, weight[i], weight_type):
+          if weight[i].numel() == 0 or not can_multiply(x[min(i, len(x) - 1)], weight[i]):
               return False
       return len(weight) <= 128 and group_count(weight) <= 1024
 
@@ -54,12 +55,12 @@ functions: |
           return []
       return [scale[0].shape[-2]]
 
-  def divide_terms(groups: list[int], x: list[Tensor], x_type: acl_dtype) -> bool:
+  def divide_terms(groups: list[int], x: list[Tensor]) -> bool:
       """Whether there are no such groups, or they have the same even number of terms in every product."""
       if len(groups) == 0:
           return True
-      terms = term_count(x[0], x_type)
-      return groups[0] > 0 and terms % (2 * groups[0]) == 0 and all(tensor.shape[-1] == x[0].shape[-1] for tensor in x)
+      is_shared = all(tensor.shape[-1] == x[0].shape[-1] for tensor in x)
+      return is_shared and groups[0] > 0 and term_count(x[0]) % (2 * groups[0]) == 0
 
   def is_float_bias(bias: list[Tensor], x: dtype) -> bool:
       return all_have(bias, x) or (x == bfloat16 and all_have(bias, float32))

@@ -1,9 +1,6 @@
 # yaml-language-server: $schema=../../generated/opspec.schema.json
 # The scales and dtypes that some SoC's aclnnQuantMatmulV5 takes, by its page. `sizes` is [M, N, K].
 functions: |
-  def has_width_of(x: Tensor, kind: acl_dtype) -> bool:
-      return itemsize(x.dtype) == itemsize(storage_dtype(kind))
-
   def is_in_order_of(x: Tensor, scale: Tensor, axis: int) -> bool:
       """Whether x's matrix and the scale's, which starts at `axis`, are both transposed or neither."""
       if x.shape[-2:] == [1, 1] or scale.shape[axis] == scale.shape[axis + 1] == 1:
@@ -88,9 +85,9 @@ functions: |
       return x2_scale.shape == x2.shape[:-2] + [pairs, sizes[1], 2] and has_groups(groups, [1, 1, MX_BLOCK], sizes)
 
   def takes_mx_result(x1: Tensor, x2: Tensor, bias: Tensor | None, result: dtype) -> bool:
-      """float8 by float4 takes two plain matrices, of which the second is transposed."""
+      """float8 by float4 has no batch."""
       if x1.dtype != uint8 and x2.dtype == uint8:
-          return x1.ndim == x2.ndim == 2 and is_transposed(x2) and has_dtype(bias, result) and result in [float16, bfloat16]
+          return x1.ndim == x2.ndim == 2 and has_dtype(bias, result) and result in [float16, bfloat16]
       return has_dtype(bias, float32) and result in [float32, float16, bfloat16]
 
   def are_int4_group_scales(

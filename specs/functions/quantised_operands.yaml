@@ -15,8 +15,10 @@ functions: |
       return acl_dtype(x.dtype) if code is None else acl_dtype(code)
 
   def can_hold(x: Tensor, kind: acl_dtype) -> bool:
-      """Whether x has the dtype, or stands for one that older releases of torch lack."""
-      return x.dtype == storage_dtype(kind) or (x.dtype == uint8 and kind == acl_dtype(float8_e8m0fnu))
+      """Whether x has the dtype, or is bytes that stand for one which older releases of torch lack."""
+      if x.dtype == uint8:
+          return kind == float4_e2m1 or kind == acl_dtype(float8_e8m0fnu)
+      return kind == acl_dtype(x.dtype)
 
   def is_float8_type(kind: acl_dtype) -> bool:
       return kind == acl_dtype(float8_e4m3fn) or kind == acl_dtype(float8_e5m2)
@@ -25,10 +27,10 @@ functions: |
       """Whether an operand is bytes that are labelled as 8-bit floats, which the references do not decode."""
       return x.dtype == uint8 and (kind == hifloat8 or is_float8_type(kind))
 
-  def values_per_item(kind: acl_dtype) -> int:
-      if kind == acl_dtype(int32):
+  def values_per_item(x: Tensor) -> int:
+      if x.dtype == int32:
           return 8
-      return 2 if kind == float4_e2m1 else 1
+      return 2 if x.dtype == uint8 else 1
 
   def is_transposed_at(x: Tensor, axis: int) -> bool:
       """Whether the axis and the next have changed places in memory."""
@@ -37,26 +39,27 @@ functions: |
   def is_transposed(x: Tensor) -> bool:
       return x.shape[-2] > 1 and x.stride(-2) == 1 and is_transposed_at(x, -2)
 
-  def term_count(x: Tensor, kind: acl_dtype) -> int:
+  def term_count(x: Tensor) -> int:
       """The length of the sum that a left operand is part of."""
-      return x.shape[-1] * values_per_item(kind)
+      return x.shape[-1] * values_per_item(x)
 
-  def column_count(weight: Tensor, kind: acl_dtype, terms: int) -> int:
-      """The columns of a right operand. One that has fewer rows than the sum has terms is packed along its rows."""
-      if values_per_item(kind) > 1 and weight.shape[-2] == terms:
-          return weight.shape[-1] * values_per_item(kind)
-      return weight.shape[-1]
+  def column_count(x: Tensor, weight: Tensor) -> int:
+      """The columns of the product. Under float8, a float4 weight is always packed along its rows."""
+      if values_per_item(weight) == 1 or is_transposed(weight) or (weight.dtype == uint8 and x.dtype != uint8):
+          return weight.shape[-1]
+      return weight.shape[-1] * values_per_item(weight)
 
-  def can_multiply(x: Tensor, x_type: acl_dtype, weight: Tensor, weight_type: acl_dtype) -> bool:
+  def can_multiply(x: Tensor, weight: Tensor) -> bool:
       """Whether both have the same number of terms, and lie in memory as their packing needs."""
-      if x.ndim < 2 or weight.ndim < 2 or (values_per_item(x_type) > 1 and not x.is_contiguous()):
+      if x.ndim < 2 or weight.ndim < 2 or (values_per_item(x) > 1 and not x.is_contiguous()):
           return False
-      terms = term_count(x, x_type)
-      if values_per_item(weight_type) == 1:
-          return weight.shape[-2] == terms
+      if values_per_item(weight) == 1:
+          return weight.shape[-2] == term_count(x)
       if is_transposed(weight):
-          return weight.shape[-2] * values_per_item(weight_type) == terms
-      return weight.shape[-2] == terms and weight.is_contiguous()
+          return weight.shape[-2] * values_per_item(weight) == term_count(x)
+      # With one row, the strides would not tell which way it is packed.
+      fits = weight.shape[-2] == term_count(x) > 1 and weight.is_contiguous()
+      return fits and (weight.dtype == int32 or x.dtype == uint8)
 
   def is_packed_scale(scale: Tensor) -> bool:
       return scale.dtype in [int64, uint64]

@@ -6,7 +6,6 @@ kernels:
       key, inout key_cache, slot_mapping, value, inout value_cache, compress_lens?, compress_seq_offsets?, seq_lens?,
       char* cache_mode?, char* scatter_mode, int[] strides, int[] offsets
     socs: [A2, A3, Ascend950]
-    uncached: true
     requires:
       - soc in Ascend950 or key.dtype in [float16, bfloat16, int8]
       - key.numel() > 0 and key_cache.numel() > 0 and slot_mapping.dtype in [int32, int64]

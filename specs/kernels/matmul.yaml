@@ -24,7 +24,7 @@ kernels:
       Tensor[] x, Tensor[] weight, Tensor[] bias?, Tensor[] scale?, Tensor[] offset?, Tensor[] antiquant_scale?,
       Tensor[] antiquant_offset?, int[] group_list?, int64_t split_item, out Tensor[] y
     socs: [A2, A3, Ascend950]
-    requires: x[0].dtype in [float16, bfloat16, int8]
+    requires: x[0].dtype in [float32, float16, bfloat16, int8]
 
   aclnnGroupedMatmulV4:
     params: >-
