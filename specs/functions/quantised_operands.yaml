@@ -17,7 +17,7 @@ functions: |
   def can_hold(x: Tensor, kind: acl_dtype) -> bool:
       """Whether x has the dtype, or is bytes that stand for one which older releases of torch lack."""
       if x.dtype == uint8:
-          return kind == float4_e2m1 or kind == acl_dtype(float8_e8m0fnu)
+          return kind == float4_e2m1 or kind == acl_dtype(float8_e8m0fnu) or is_unread_packing(x, kind)
       return kind == acl_dtype(x.dtype)
 
   def is_float8_type(kind: acl_dtype) -> bool:
