@@ -36,9 +36,10 @@ op_api:
 waive:
   unsupported-kernel: As in torch_npu, it is left to CANN to refuse a SoC that lacks the kernel.
 
-differences:
-  - what: [missing gradient of permuted_tokens, missing gradient of probs]
-    reason: The vendor's come from npu_moe_token_unpermute_grad_v2, which has no spec here.
+backward:
+  permuted_tokens, probs: |
+    ops.npu_moe_token_unpermute_grad_v2(grad_unpermuted_tokens, sorted_indices, permuted_tokens.shape[0], permuted_tokens.dtype,
+                                        probs, padded_mode, restore_shape, permuted_tokens_for_backward)
 
 reference: |
   unpermuted_tokens = permuted_tokens[sorted_indices]

@@ -5,7 +5,7 @@ doc: Computes self + alpha * other.
 
 inputs:
   self: {cpu_scalar: true}
-  other: {cpu_scalar: true}
+  other: {cpu_scalar: true, takes_number: true}
 keyword_inputs:
   alpha: Scalar = 1
 let:
@@ -18,6 +18,7 @@ checks:
 examples:
   - self=f16[3, 4], other=cpu(f32[], 2.5), alpha=2
   - self=cpu(f32[], 2.5), other=f16[3, 4], alpha=2
+  - self=int32[3, 4], other=2.5
   - self=cpu(bool[], True), other=bool[3, 4]
 
 outputs:

@@ -18,12 +18,15 @@ examples:
 
 outputs:
   y: {shape: "halved(self.shape, dim)", dtype: self.dtype}
-  gelu: {like: y, doc: The GELU of the activated half.}
+  gelu: {like: y, differentiable: false, doc: The GELU of the activated half.}
 
 op_api:
   steps: aclnnGeGluV3(self, dim, approximate, activate_left, y, gelu)
 waive:
   unsupported-kernel: As in torch_npu, it is left to CANN to refuse a SoC that lacks the kernel.
+
+backward:
+  self: ops.npu_geglu_grad(grad_y, self, gelu, dim, approximate, activate_left)
 
 reference: |
   left, right = self.tensor_split(2, dim)
@@ -38,8 +41,6 @@ oracle: |
   y = gelu * b
 
 differences:
-  - what: [missing gradient of self]
-    reason: The vendor's comes from npu_geglu_grad, which has no spec here.
   - what: [only ours raises]
     when: self.ndim == 0
     reason: A 0-dim tensor has no axis to split, and the vendor indexes its empty shape.

@@ -24,9 +24,8 @@ op_api:
   steps: aclnnScaledMaskedSoftmax(x, mask, float(scale), fixed_triu_mask, y)
 acl_op: hand_written
 
-differences:
-  - what: [missing gradient of x]
-    reason: The vendor's comes from npu_scaled_masked_softmax_backward, which has no spec here.
+backward:
+  x: ops.npu_scaled_masked_softmax_backward(grad_y, y, mask, scale, fixed_triu_mask)
 
 reference: y = (x * scale).masked_fill(mask, -10000).softmax(-1)
 oracle: |

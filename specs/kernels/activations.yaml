@@ -11,6 +11,14 @@ kernels:
       - y.dtype == self.dtype and y.shape == halved(self.shape, dim) and is_like(gelu, y)
     model: y, gelu = reference.npu_geglu(self, dim, approximate, activate_left)
 
+  aclnnGeGluV3Backward:
+    params: grad_output, self, gelu, int64_t dim, int64_t approximate, bool activate_left, out grad_input
+    socs: [Ascend310P, A2, A3, Ascend950]
+    requires:
+      - is_soc_float(self.dtype) and self.ndim <= 8 and approximate in [0, 1] and is_like(grad_input, self)
+      - -self.ndim <= dim < self.ndim and grad_output.shape == halved(self.shape, dim) and is_like(gelu, grad_output)
+      - soc not in Ascend310P or approximate == 1
+
   aclnnSwiGlu:
     params: x, int64_t dim, out y
     socs: [Ascend310P, A2, A3, Ascend950]

@@ -1,5 +1,5 @@
 # yaml-language-server: $schema=../../generated/opspec.schema.json
-# Sources: aclnn_scaled_masked_softmax.cpp (ops-nn); attention_update_def.cpp and its page (ops-transformer).
+# Sources: aclnn_scaled_masked_softmax(_backward).cpp (ops-nn); attention_update_def.cpp and its page (ops-transformer).
 kernels:
   aclnnScaledMaskedSoftmax:
     params: x, mask, double scale, bool fixed_triu_mask, out y
@@ -11,6 +11,14 @@ kernels:
       - x.ndim == 4 and 0 < x.shape[3] <= (8192 if soc in Ascend950 else 4096)
       - mask.ndim == 4 and mask.shape[2:] == x.shape[2:] and all(mask.shape[i] in [1, x.shape[i]] for i in [0, 1])
     model: y = reference.npu_scaled_masked_softmax(x, mask, scale)
+
+  aclnnScaledMaskedSoftmaxBackward:
+    params: y_grad, y, mask?, double scale, bool fixed_triu_mask, out x_grad
+    socs: [Ascend310P, A2, A3, Ascend950]
+    requires:
+      - not fixed_triu_mask
+      - is_soc_float(y.dtype) and is_like(y_grad, y) and is_like(x_grad, y)
+      - y.ndim == 4 and 0 < y.shape[3] <= (8192 if soc in Ascend950 else 4096)
 
   aclnnAttentionUpdate:
     params: Tensor[] lse, Tensor[] local_out, int64_t update_type, out out, out lse_out?
