@@ -90,7 +90,8 @@ differences:
   - what: [only ours raises]
     when: rotate is not None
     reason: Where no kernel takes rotate, the vendor drops it and returns the mode's result.
-  - what: [backward only ours raises]
+  - what: [backward missing aclnnRotaryPositionEmbeddingGrad, backward extra aclnnMul, backward extra aclnnMatmul,
+           backward extra aclnnAdd, backward extra aclnnReduceSum]
     when: rotate is not None
     reason: The vendor's backward ignores rotate, and gives the gradients of the mode instead.
   - what: [only ours raises]

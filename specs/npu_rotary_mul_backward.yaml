@@ -31,7 +31,7 @@ op_api:
 acl_op:
   formats: self
   steps: |
-    require(rotary_mode == "half", f"the aclop backend has only the half mode, but got {rotary_mode}")
+    require(turn == "half", f"the aclop backend has only the half mode, but got {turn}")
     require(self.ndim == r1.ndim == r2.ndim == 4,
             f"the aclop backend takes 4 dimensions, but got {self.ndim}, {r1.ndim} and {r2.ndim}")
     axes = [axis for axis in range(4) if r1.shape[axis] != self.shape[axis]]
@@ -62,7 +62,7 @@ oracle: dx, dr1, dr2 = torch.autograd.grad(reference.npu_rotary_mul(self, r1, r2
 
 overloads:
   default:
-    let: {need_tables: r1.requires_grad or r2.requires_grad}
+    let: {need_tables: r1.requires_grad or r2.requires_grad, turn: rotary_mode}
     examples:
       - >-
         grad=f16[2, 3, 2, 8], self=f16[2, 3, 2, 8], r1=grad(f16[1, 3, 1, 8]), r2=f16[1, 3, 1, 8],
@@ -91,8 +91,34 @@ overloads:
         when: not self.dtype == grad.dtype == r1.dtype == r2.dtype
         reason: The vendor's aclnn backend gives every gradient self's dtype, and its aclop backend does not.
   masked:  # For autograd, since requires_grad is false inside a compiled graph.
-    keyword_inputs: {need_tables: bool, rotate: Tensor? = None}
-    unsupported: [rotate]
+    keyword_inputs:
+      need_tables: bool
+      rotate: {type: Tensor? = None, shape: [D, D], dtype: self.dtype}
+    let:
+      turn: rotary_mode if rotate is None else "rotate"
+    op_api:
+      fallback: {to: acl_op, also_when: soc < Ascend910B1}
+      steps: |
+        dy = grad.to(self.dtype)
+        cos = r1.to(self.dtype)
+        sin = r2.to(self.dtype)
+        if rotate is None:
+            aclnnRotaryPositionEmbeddingGrad(dy, cos, sin, self if need_tables else None, rotary_mode.number, dx, dr1, dr2)
+        else:
+            # No kernel has this gradient.
+            dx = dy * cos + aten.matmul(dy * sin, rotate.transpose(0, 1))
+            if need_tables:
+                dr1 = (dy * self).sum_to_size(r1.shape)
+                dr2 = (dy * aten.matmul(self, rotate)).sum_to_size(r2.shape)
+    examples: f32[2, 3, 2, 8], f32[2, 3, 2, 8], f32[1, 3, 1, 8], f32[1, 3, 1, 8], need_tables=True, rotate=f32[8, 8]
+    reference: |
+      dx, dr1, dr2 = reference.npu_rotary_mul_backward(grad, self, r1, r2, rotary_mode)
+      if rotate is not None:
+          dx = grad * r1 + (grad * r2) @ rotate.T
+          dr1, dr2 = (grad * self).sum_to_size(r1.shape), (grad * (self @ rotate)).sum_to_size(r2.shape)
+    oracle: |
+      y = reference.npu_rotary_mul(self, r1, r2, rotary_mode, rotate)
+      dx, dr1, dr2 = torch.autograd.grad(y, [self, r1, r2], grad)
 
 waive:
   maybe-unwritten: The vendor's op returns three tensors. Autograd reads only those that it asked for.

@@ -17,7 +17,8 @@ def oracle(grad, self, r1, r2, rotary_mode) -> dict:
 def oracle_masked(grad, self, r1, r2, rotary_mode, need_tables, rotate) -> dict:
     dr1 = None
     dr2 = None
-    dx, dr1, dr2 = torch.autograd.grad(reference.npu_rotary_mul(self, r1, r2, rotary_mode), [self, r1, r2], grad)
+    y = reference.npu_rotary_mul(self, r1, r2, rotary_mode, rotate)
+    dx, dr1, dr2 = torch.autograd.grad(y, [self, r1, r2], grad)
     return {"dx": dx, "dr1": dr1, "dr2": dr2}
 
 

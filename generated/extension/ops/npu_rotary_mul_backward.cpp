@@ -2,6 +2,7 @@
 
 #include "extension/domain.h"
 #include "extension/support/registration.h"
+#include "op_plugin/utils/OpSpecMemory.h"
 #include "op_plugin/utils/OpSpecRules.h"
 
 namespace op_api {
@@ -84,11 +85,10 @@ void npu_rotary_mul_backward(
     TORCH_CHECK(rotary_mode == "half" || rotary_mode == "interleave" || rotary_mode == "quarter" ||
         rotary_mode == "interleave-half", "rotary_mode must be half, interleave, quarter or interleave-half, but got ",
         rotary_mode, OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!opspec::is_given(rotate), "rotate is not supported; leave it at its default",
-        OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(opspec::soc_in({opspec::kAscend950}) || rotary_mode == "half" || rotary_mode == "interleave",
         "rotary_mode must be half or interleave on this SoC, but got ", rotary_mode, OPS_ERROR(ErrCode::PARAM));
     opspec::expect_least_rank("self", self, 1);
+    opspec::expect_rank("rotate", opspec::memory::present(rotate), 2);
     opspec::expect("grad", grad,
         {.shape = at::IntArrayRef(self.sizes()), .dtypes = {at::kFloat, at::kHalf, at::kBFloat16}});
     at::DimVector self_sizes0 = opspec::up_to(self.sizes(), -1);
@@ -99,6 +99,8 @@ void npu_rotary_mul_backward(
     opspec::expect("r1", r1,
         {.dtypes = {at::kFloat, at::kHalf, at::kBFloat16}, .broadcasts_to = at::IntArrayRef(self.sizes())});
     opspec::expect("r2", r2, {.shape = at::IntArrayRef(r1.sizes()), .dtypes = {at::kFloat, at::kHalf, at::kBFloat16}});
+    opspec::expect("rotate", opspec::memory::present(rotate),
+        {.shape = at::IntArrayRef({D, D}), .dtypes = {self.scalar_type()}});
     TORCH_CHECK(3 <= self.dim() && self.dim() <= 4 && r1.dim() == self.dim() && r1.size(-1) == D,
         "the call is outside the op's domain: 3 <= self.ndim <= 4 and r1.ndim == ", "self.ndim and r1.shape[-1] == D",
         OPS_ERROR(ErrCode::PARAM));

@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 from ..runtime.contracts import rules
-from ..runtime.contracts.contract import Contract, Difference
+from ..runtime.contracts.contract import Contract
 from ..runtime.contracts.kernel import Kernel, Param
 from ..runtime.contracts.kinds import Role
 from ..runtime.contracts.pick import Pick
@@ -165,10 +165,6 @@ CONTRACTS = {
         aliases={"permuted_tokens_for_backward": "permuted_tokens"},
         kernels=(aclnnMoeTokenUnpermute,),
         cann_gates=("9.1.0",),
-        differences=(
-            Difference(("missing gradient of permuted_tokens", "missing gradient of probs"),
-                "The vendor's come from npu_moe_token_unpermute_grad_v2, which has no spec here."),
-        ),
         supports=_supports,
     ),
 }

@@ -119,7 +119,7 @@ def _outputs_Tensor(env: Env, self: Tensor, other: Tensor, alpha: Number) -> tup
 
 def _draw_Tensor(env: Env, pick: Pick) -> tuple[object, ...]:
     self = pick.tensor("self", cpu_scalar=True)
-    other = pick.tensor("other", cpu_scalar=True)
+    other = pick.tensor("other", cpu_scalar=True, takes_number=True)
     alpha = pick.value("alpha")
     return (self, other, alpha)
 
@@ -241,7 +241,7 @@ CONTRACTS = {
         schema="add.Tensor(Tensor self, Tensor other, *, Scalar alpha=1) -> Tensor",
         inputs=(
             Input("self", "Tensor"),
-            Input("other", "Tensor"),
+            Input("other", "Tensor", takes_number=True),
             Input("alpha", "Scalar", default=1, keyword=True),
         ),
         output_names=("out",),
@@ -255,6 +255,7 @@ CONTRACTS = {
         examples=(
             "self=f16[3, 4], other=cpu(f32[], 2.5), alpha=2",
             "self=cpu(f32[], 2.5), other=f16[3, 4], alpha=2",
+            "self=int32[3, 4], other=2.5",
             "self=cpu(bool[], True), other=bool[3, 4]",
         ),
     ),
@@ -263,7 +264,7 @@ CONTRACTS = {
         schema=("add.out(Tensor self, Tensor other, *, Scalar alpha=1, Tensor(a!) out) -> " "Tensor(a!)"),
         inputs=(
             Input("self", "Tensor"),
-            Input("other", "Tensor"),
+            Input("other", "Tensor", takes_number=True),
             Input("alpha", "Scalar", default=1, keyword=True),
             Input("out", "Tensor", keyword=True, mutated=True, target=True),
         ),
@@ -279,6 +280,7 @@ CONTRACTS = {
         examples=(
             "self=f16[3, 4], other=cpu(f32[], 2.5), alpha=2",
             "self=cpu(f32[], 2.5), other=f16[3, 4], alpha=2",
+            "self=int32[3, 4], other=2.5",
             "self=cpu(bool[], True), other=bool[3, 4]",
         ),
         differences=(
@@ -297,7 +299,7 @@ CONTRACTS = {
         schema="add_.Tensor(Tensor(a!) self, Tensor other, *, Scalar alpha=1) -> Tensor(a!)",
         inputs=(
             Input("self", "Tensor", mutated=True),
-            Input("other", "Tensor"),
+            Input("other", "Tensor", takes_number=True),
             Input("alpha", "Scalar", default=1, keyword=True),
         ),
         output_names=("out",),
@@ -312,6 +314,7 @@ CONTRACTS = {
         examples=(
             "self=f16[3, 4], other=cpu(f32[], 2.5), alpha=2",
             "self=cpu(f32[], 2.5), other=f16[3, 4], alpha=2",
+            "self=int32[3, 4], other=2.5",
             "self=cpu(bool[], True), other=bool[3, 4]",
         ),
         differences=(

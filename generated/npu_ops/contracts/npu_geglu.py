@@ -87,7 +87,7 @@ def _op_api(run: Run, self: Tensor, dim: int, approximate: int, activate_left: b
     return (y, gelu)
 
 
-def _difference2(env: Env, self: Tensor, dim: int, approximate: int, activate_left: bool) -> bool:
+def _difference1(env: Env, self: Tensor, dim: int, approximate: int, activate_left: bool) -> bool:
     return self.ndim == 0
 
 
@@ -112,10 +112,8 @@ CONTRACTS = {
             "self=nz(f16[32, 32])",
         ),
         differences=(
-            Difference(("missing gradient of self",),
-                "The vendor's comes from npu_geglu_grad, which has no spec here."),
             Difference(("only ours raises",),
-                "A 0-dim tensor has no axis to split, and the vendor indexes its empty shape.", when=_difference2),
+                "A 0-dim tensor has no axis to split, and the vendor indexes its empty shape.", when=_difference1),
         ),
     ),
 }

@@ -152,8 +152,9 @@ def _op_api_default(run: Run, grad: Tensor, self: Tensor, r1: Tensor, r2: Tensor
 
 
 def _acl_op_default(run: Run, grad: Tensor, self: Tensor, r1: Tensor, r2: Tensor, rotary_mode: str) -> Results | None:
-    if rotary_mode != "half":
-        raise rules.CheckError("the aclop backend has only the half mode, but got ", rotary_mode)
+    turn = rotary_mode
+    if turn != "half":
+        raise rules.CheckError("the aclop backend has only the half mode, but got ", turn)
     if not (self.ndim == r1.ndim and r1.ndim == r2.ndim and r2.ndim == 4):
         raise rules.CheckError("the aclop backend takes 4 dimensions, but got ", self.ndim, ", ", r1.ndim, " and ",
             r2.ndim)
@@ -206,17 +207,17 @@ def _outputs_masked(
     if rotary_mode not in ("half", "interleave", "quarter", "interleave-half"):
         raise rules.CheckError("rotary_mode must be half, interleave, quarter or interleave-half, but got ",
             rotary_mode)
-    if rotate is not None:
-        raise rules.CheckError("rotate is not supported; leave it at its default")
     if not (env.family in ("Ascend950",) or rotary_mode in ("half", "interleave")):
         raise rules.CheckError("rotary_mode must be half or interleave on this SoC, but got ", rotary_mode)
     rules.expect_rank("self", self, 1, False)
+    rules.expect_rank("rotate", rotate, 2, True)
     rules.expect("grad", grad, shape=self.shape, dtypes=("float32", "float16", "bfloat16"))
     self_sizes0 = self.shape[:-1]
     D = self.shape[-1]
     rules.expect("self", self, shape=rules.concat(self_sizes0, (D,)), dtypes=("float32", "float16", "bfloat16"))
     rules.expect("r1", r1, dtypes=("float32", "float16", "bfloat16"), target=self.shape)
     rules.expect("r2", r2, shape=r1.shape, dtypes=("float32", "float16", "bfloat16"))
+    rules.expect("rotate", rotate, shape=(D, D), dtypes=(self.dtype,))
     if not (3 <= self.ndim and self.ndim <= 4 and r1.ndim == self.ndim and r1.shape[-1] == D):
         raise rules.DomainError("the call is outside the op's domain: 3 <= self.ndim <= 4 and r1.ndim == ",
             "self.ndim and r1.shape[-1] == D")
@@ -239,7 +240,7 @@ def _draw_masked(env: Env, pick: Pick) -> tuple[object, ...]:
     r2 = pick.tensor("r2", shape=r1.shape, dtypes=("float32", "float16", "bfloat16"))
     rotary_mode = pick.value("rotary_mode", values=("half", "interleave", "quarter", "interleave-half"))
     need_tables = pick.value("need_tables")
-    rotate = pick.tensor("rotate")
+    rotate = pick.tensor("rotate", shape=(D, D), dtypes=(self.dtype,))
     return (grad, self, r1, r2, rotary_mode, need_tables, rotate)
 
 
@@ -259,12 +260,23 @@ def _op_api_masked(
             need_tables, rotate)
     if env.soc < rules.Soc.Ascend910B1:
         return run.fall_back("soc < Ascend910B1", grad, self, r1, r2, rotary_mode, need_tables, rotate)
-    dx = run.allocate("dx", grad.shape, self.dtype)
-    dr1 = run.allocate("dr1", r1.shape, self.dtype)
-    dr2 = run.allocate("dr2", r2.shape, self.dtype)
-    x = self if need_tables else None
-    run.launch(aclnnRotaryPositionEmbeddingGrad, grad.to(self.dtype), r1.to(self.dtype), r2.to(self.dtype), x,
-        rules.number({"half": 0, "interleave": 1, "quarter": 2, "interleave-half": 3}, rotary_mode), dx, dr1, dr2)
+    dy = grad.to(self.dtype)
+    cos = r1.to(self.dtype)
+    sin = r2.to(self.dtype)
+    if rotate is None:
+        dx = run.allocate("dx", grad.shape, self.dtype)
+        dr1 = run.allocate("dr1", r1.shape, self.dtype)
+        dr2 = run.allocate("dr2", r2.shape, self.dtype)
+        run.launch(aclnnRotaryPositionEmbeddingGrad, dy, cos, sin, self if need_tables else None,
+            rules.number({"half": 0, "interleave": 1, "quarter": 2, "interleave-half": 3}, rotary_mode), dx, dr1, dr2)
+    else:
+        dx = dy * cos + run.aten("matmul", dy * sin, rotate.transpose(0, 1))
+        if need_tables:
+            dr1 = (dy * self).sum_to_size(r1.shape)
+            dr2 = (dy * run.aten("matmul", self, rotate)).sum_to_size(r2.shape)
+        else:
+            dr1 = run.allocate("dr1", r1.shape, self.dtype)
+            dr2 = run.allocate("dr2", r2.shape, self.dtype)
     return (dx, dr1, dr2)
 
 
@@ -278,8 +290,9 @@ def _acl_op_masked(
     need_tables: bool,
     rotate: Tensor | None,
 ) -> Results | None:
-    if rotary_mode != "half":
-        raise rules.CheckError("the aclop backend has only the half mode, but got ", rotary_mode)
+    turn = rotary_mode if rotate is None else "rotate"
+    if turn != "half":
+        raise rules.CheckError("the aclop backend has only the half mode, but got ", turn)
     if not (self.ndim == r1.ndim and r1.ndim == r2.ndim and r2.ndim == 4):
         raise rules.CheckError("the aclop backend takes 4 dimensions, but got ", self.ndim, ", ", r1.ndim, " and ",
             r2.ndim)
@@ -300,19 +313,6 @@ def _acl_op_masked(
     dr1 = dr1.to(self.dtype)
     dr2 = dr2.to(self.dtype)
     return (dx, dr1, dr2)
-
-
-def _supports_masked(
-    env: Env,
-    grad: Tensor,
-    self: Tensor,
-    r1: Tensor,
-    r2: Tensor,
-    rotary_mode: str,
-    need_tables: bool,
-    rotate: Tensor | None,
-) -> bool:
-    return rotate is None
 
 
 CONTRACTS = {
@@ -382,6 +382,9 @@ CONTRACTS = {
         acl_op=_acl_op_masked,
         kernels=(aclnnRotaryPositionEmbeddingGrad, aclop_RotaryMulGrad),
         probes=("aclnnRotaryPositionEmbeddingGrad",),
-        supports=_supports_masked,
+        examples=(
+            ("f32[2, 3, 2, 8], f32[2, 3, 2, 8], f32[1, 3, 1, 8], f32[1, 3, 1, 8], "
+                "need_tables=True, rotate=f32[8, 8]"),
+        ),
     ),
 }

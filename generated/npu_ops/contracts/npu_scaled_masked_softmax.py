@@ -4,7 +4,7 @@
 from __future__ import annotations
 
 from ..runtime.contracts import rules
-from ..runtime.contracts.contract import HAND_WRITTEN, Contract, Difference
+from ..runtime.contracts.contract import HAND_WRITTEN, Contract
 from ..runtime.contracts.kernel import Kernel, Param
 from ..runtime.contracts.kinds import Role
 from ..runtime.contracts.pick import Pick
@@ -121,10 +121,6 @@ CONTRACTS = {
         acl_op=HAND_WRITTEN,
         kernels=(aclnnScaledMaskedSoftmax,),
         probes=("aclnnScaledMaskedSoftmax",),
-        differences=(
-            Difference(("missing gradient of x",),
-                ("The vendor's comes from npu_scaled_masked_softmax_backward, which has no spec " "here.")),
-        ),
         supports=_supports,
     ),
 }

@@ -4,6 +4,7 @@
 import torch
 
 from ..contracts._npu_moe_token_unpermute import CONTRACTS
+from ..runtime.pytorch.backward import Backward
 from ..runtime.pytorch.library import register
 
 
@@ -21,9 +22,33 @@ def _npu_moe_token_unpermute(
     return unpermuted_tokens
 
 
+def __npu_moe_token_unpermute_gradients(
+    needs: dict[str, bool],
+    sorted_indices: torch.Tensor,
+    probs: torch.Tensor | None,
+    padded_mode: bool,
+    restore_shape: list[int] | None,
+    permuted_tokens_for_backward: torch.Tensor | None,
+    permuted_tokens: torch.Tensor,
+    grad_unpermuted_tokens: torch.Tensor,
+) -> dict[str, torch.Tensor | None]:
+    gradient_of = {}
+    if needs["permuted_tokens"] or needs["probs"]:
+        gradient_of["permuted_tokens"], gradient_of["probs"] = (
+            torch.ops.npu_ops.npu_moe_token_unpermute_grad_v2.default(grad_unpermuted_tokens, sorted_indices,
+                permuted_tokens.shape[0], permuted_tokens.dtype, probs, padded_mode, restore_shape,
+                permuted_tokens_for_backward)
+        )
+    return gradient_of
+
+
 register(
     CONTRACTS["_npu_moe_token_unpermute"],
     reference=_npu_moe_token_unpermute,
+    backward=Backward(__npu_moe_token_unpermute_gradients, inputs=("permuted_tokens", "probs"),
+        outputs={"unpermuted_tokens": True},
+        saved=("sorted_indices", "probs", "padded_mode", "restore_shape", "permuted_tokens_for_backward",
+            "permuted_tokens")),
     hidden_schema=("__npu_moe_token_unpermute_kernel(Tensor permuted_tokens, Tensor sorted_indices, "
         "Tensor? probs=None, bool padded_mode=False, int[]? restore_shape=None) -> Tensor " "unpermuted_tokens"),
 )

@@ -5,6 +5,7 @@ import torch
 import torch.nn.functional as F
 
 from ..contracts.npu_geglu import CONTRACTS
+from ..runtime.pytorch.backward import Backward
 from ..runtime.pytorch.library import register
 
 
@@ -22,7 +23,27 @@ def npu_geglu(
     return y, gelu
 
 
+def _npu_geglu_gradients(
+    needs: dict[str, bool],
+    self: torch.Tensor,
+    gelu: torch.Tensor,
+    dim: int,
+    approximate: int,
+    activate_left: bool,
+    grad_y: torch.Tensor,
+) -> dict[str, torch.Tensor | None]:
+    gradient_of = {}
+    if needs["self"]:
+        gradient_of["self"] = (
+            torch.ops.npu_ops.npu_geglu_grad.default(grad_y, self, gelu, dim, approximate, activate_left)
+        )
+    return gradient_of
+
+
 register(
     CONTRACTS["npu_geglu"],
     reference=npu_geglu,
+    backward=Backward(_npu_geglu_gradients, inputs=("self",), outputs={"y": True},
+        saved=("self", "gelu", "dim", "approximate", "activate_left")),
+    non_differentiable=("gelu",),
 )

@@ -5,6 +5,7 @@ import torch
 
 from ..contracts.npu_rotary_mul_backward import CONTRACTS
 from ..runtime.pytorch.library import register
+from ..runtime.pytorch.reference import reference
 
 
 def npu_rotary_mul_backward(
@@ -45,14 +46,10 @@ def npu_rotary_mul_backward_masked(
     """
     dr1 = None
     dr2 = None
-    x = torch.cat([self[..., 0::2], self[..., 1::2]], -1) if rotary_mode == "interleave-half" else self
-    width = {"interleave": 1, "quarter": x.shape[-1] // 4}.get(rotary_mode, x.shape[-1] // 2) or 1
-    a, b = x.unflatten(-1, (-1, 2, width)).unbind(-2)
-    da, db = (grad * r2).unflatten(-1, (-1, 2, width)).unbind(-2)
-    dx = grad * r1 + torch.stack([db, -da], -2).flatten(-3)
-    dx = torch.stack(dx.chunk(2, -1), -1).flatten(-2) if rotary_mode == "interleave-half" else dx
-    dr1 = (grad * x).sum_to_size(r1.shape)
-    dr2 = (grad * torch.stack([-b, a], -2).flatten(-3)).sum_to_size(r2.shape)
+    dx, dr1, dr2 = reference.npu_rotary_mul_backward(grad, self, r1, r2, rotary_mode)
+    if rotate is not None:
+        dx = grad * r1 + (grad * r2) @ rotate.T
+        dr1, dr2 = (grad * self).sum_to_size(r1.shape), (grad * (self @ rotate)).sum_to_size(r2.shape)
     return dx, dr1, dr2
 
 

@@ -4,6 +4,7 @@
 import torch
 
 from ..contracts.npu_scaled_masked_softmax import CONTRACTS
+from ..runtime.pytorch.backward import Backward
 from ..runtime.pytorch.library import register
 
 
@@ -18,7 +19,25 @@ def npu_scaled_masked_softmax(
     return y
 
 
+def _npu_scaled_masked_softmax_gradients(
+    needs: dict[str, bool],
+    y: torch.Tensor,
+    mask: torch.Tensor,
+    scale: bool | int | float | complex,
+    fixed_triu_mask: bool,
+    grad_y: torch.Tensor,
+) -> dict[str, torch.Tensor | None]:
+    gradient_of = {}
+    if needs["x"]:
+        gradient_of["x"] = (
+            torch.ops.npu_ops.npu_scaled_masked_softmax_backward.default(grad_y, y, mask, scale, fixed_triu_mask)
+        )
+    return gradient_of
+
+
 register(
     CONTRACTS["npu_scaled_masked_softmax"],
     reference=npu_scaled_masked_softmax,
+    backward=Backward(_npu_scaled_masked_softmax_gradients, inputs=("x",), outputs={"y": True},
+        saved=("y", "mask", "scale", "fixed_triu_mask")),
 )

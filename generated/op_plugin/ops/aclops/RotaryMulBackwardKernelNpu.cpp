@@ -71,8 +71,9 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> npu_rotary_mul_backward(
         rotary_mode, OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(opspec::soc_in({opspec::kAscend950}) || rotary_mode == "half" || rotary_mode == "interleave",
         "rotary_mode must be half or interleave on this SoC, but got ", rotary_mode, OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(rotary_mode == "half", "the aclop backend has only the half mode, but got ", rotary_mode,
-        OPS_ERROR(ErrCode::PARAM));
+
+    std::string turn(rotary_mode);
+    TORCH_CHECK(turn == "half", "the aclop backend has only the half mode, but got ", turn, OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(self.dim() == r1.dim() && r1.dim() == r2.dim() && r2.dim() == 4,
         "the aclop backend takes 4 dimensions, but got ", self.dim(), ", ", r1.dim(), " and ", r2.dim(),
         OPS_ERROR(ErrCode::PARAM));
@@ -99,12 +100,11 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> npu_rotary_mul_backward(
     TORCH_CHECK(rotary_mode == "half" || rotary_mode == "interleave" || rotary_mode == "quarter" ||
         rotary_mode == "interleave-half", "rotary_mode must be half, interleave, quarter or interleave-half, but got ",
         rotary_mode, OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!opspec::is_given(rotate), "rotate is not supported; leave it at its default",
-        OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(opspec::soc_in({opspec::kAscend950}) || rotary_mode == "half" || rotary_mode == "interleave",
         "rotary_mode must be half or interleave on this SoC, but got ", rotary_mode, OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(rotary_mode == "half", "the aclop backend has only the half mode, but got ", rotary_mode,
-        OPS_ERROR(ErrCode::PARAM));
+
+    std::string turn(!opspec::is_given(rotate) ? rotary_mode : "rotate");
+    TORCH_CHECK(turn == "half", "the aclop backend has only the half mode, but got ", turn, OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(self.dim() == r1.dim() && r1.dim() == r2.dim() && r2.dim() == 4,
         "the aclop backend takes 4 dimensions, but got ", self.dim(), ", ", r1.dim(), " and ", r2.dim(),
         OPS_ERROR(ErrCode::PARAM));

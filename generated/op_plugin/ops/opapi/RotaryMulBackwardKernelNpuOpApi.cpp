@@ -3,6 +3,7 @@
 #include "op_plugin/AclOpsInterface.h"
 #include "op_plugin/OpApiInterface.h"
 #include "op_plugin/utils/op_api_common.h"
+#include "op_plugin/utils/OpSpecMemory.h"
 #include "op_plugin/utils/OpSpecRules.h"
 
 namespace op_api {
@@ -71,8 +72,6 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> npu_rotary_mul_backward(
     TORCH_CHECK(rotary_mode == "half" || rotary_mode == "interleave" || rotary_mode == "quarter" ||
         rotary_mode == "interleave-half", "rotary_mode must be half, interleave, quarter or interleave-half, but got ",
         rotary_mode, OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(!opspec::is_given(rotate), "rotate is not supported; leave it at its default",
-        OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(opspec::soc_in({opspec::kAscend950}) || rotary_mode == "half" || rotary_mode == "interleave",
         "rotary_mode must be half or interleave on this SoC, but got ", rotary_mode, OPS_ERROR(ErrCode::PARAM));
     DO_COMPATIBILITY(aclnnRotaryPositionEmbeddingGrad,
@@ -81,16 +80,33 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor> npu_rotary_mul_backward(
         return acl_op::npu_rotary_mul_backward(grad, self, r1, r2, rotary_mode, need_tables, rotate);
     }
 
-    at::Tensor dx = npu_preparation::apply_tensor_without_format(grad.sizes(), self.options());
-    at::Tensor dr1 = npu_preparation::apply_tensor_without_format(r1.sizes(), self.options());
-    at::Tensor dr2 = npu_preparation::apply_tensor_without_format(r2.sizes(), self.options());
-    at::Tensor x = need_tables ? self : at::Tensor();
-
-    at::Tensor grad_cast = opspec::cast(grad, self.scalar_type());
-    at::Tensor r1_cast = opspec::cast(r1, self.scalar_type());
-    at::Tensor r2_cast = opspec::cast(r2, self.scalar_type());
-    int64_t mode = npu_rotary_mul_backward_rotary_mode_number(rotary_mode);
-    EXEC_NPU_CMD(aclnnRotaryPositionEmbeddingGrad, grad_cast, r1_cast, r2_cast, x, mode, dx, dr1, dr2);
-    return std::make_tuple(dx, dr1, dr2);
+    at::Tensor dy = opspec::cast(grad, self.scalar_type());
+    at::Tensor cos = opspec::cast(r1, self.scalar_type());
+    at::Tensor sin = opspec::cast(r2, self.scalar_type());
+    at::Tensor dx;
+    at::Tensor dr1;
+    at::Tensor dr2;
+    if (!opspec::is_given(rotate)) {
+        dx = npu_preparation::apply_tensor_without_format(grad.sizes(), self.options());
+        dr1 = npu_preparation::apply_tensor_without_format(r1.sizes(), self.options());
+        dr2 = npu_preparation::apply_tensor_without_format(r2.sizes(), self.options());
+        at::Tensor x = need_tables ? self : at::Tensor();
+        int64_t mode = npu_rotary_mul_backward_rotary_mode_number(rotary_mode);
+        EXEC_NPU_CMD(aclnnRotaryPositionEmbeddingGrad, dy, cos, sin, x, mode, dx, dr1, dr2);
+    } else {
+        // No kernel has this gradient.
+        at::Tensor product_2 = dy * cos;
+        at::Tensor product = dy * sin;
+        dx = product_2 + at::matmul(product, rotate.value().transpose(0, 1));
+        if (need_tables) {
+            dr1 = (dy * self).sum_to_size(r1.sizes());
+            dr2 = (dy * at::matmul(self, rotate.value())).sum_to_size(r2.sizes());
+        } else {
+            dr1 = npu_preparation::apply_tensor_without_format(r1.sizes(), self.options());
+            dr2 = npu_preparation::apply_tensor_without_format(r2.sizes(), self.options());
+        }
+    }
+    return std::make_tuple(opspec::memory::as_output(dx, {}), opspec::memory::as_output(dr1, {}),
+        opspec::memory::as_output(dr2, {}));
 }
 } // namespace op_api
