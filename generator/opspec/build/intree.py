@@ -22,7 +22,8 @@ def compile_in_tree(generated: Path) -> list[str]:
     """The errors, and the warnings under -Wall -Wextra, as `file:line:col: text` with files relative to `generated`.
 
     The vendor's headers count as system headers, which silences their own warnings. The sources are compiled in
-    batches, so one that relies on another's `#include` passes.
+    batches, so one that relies on another's `#include` passes. A function that the interface headers do not declare
+    gets a warning too, since op-plugin would never call it.
     """
     tools = toolchain()
     generated = generated.absolute()
@@ -34,7 +35,7 @@ def compile_in_tree(generated: Path) -> list[str]:
             return [f"{TABLE}: error: torchnpugen refuses the table: {failure}"]
         (work.folder / "op_plugin").symlink_to(generated / "op_plugin")
         flags = [*tools.header_flags(), "-I.", "-isysteminterfaces", f"-idirafter{NOT_IN_WHEEL}"]
-        flags += [*tools.external_flags(), "-Wall", "-Wextra", "-fsyntax-only"]
+        flags += [*tools.external_flags(), "-Wall", "-Wextra", "-Wmissing-declarations", "-fsyntax-only"]
         steps = []
         for number, batch in enumerate(batches(sources, BATCH_LIMIT)):
             unit = f"batch{number}.cpp"

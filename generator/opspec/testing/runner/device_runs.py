@@ -32,7 +32,9 @@ def run(job: Job, write_kernels: WriteKernels, place: Place, *, sanitize: bool =
         return os.environ | sanitizer
 
     with start_worker(place, variables(Env().cann), _modules_to_preload(job, place)) as worker:
-        library = extension.build(selection.generated, ops=selection.ops, sanitize=sanitize)
+        library = extension.build(
+            selection.generated, ops=selection.ops, sanitize=sanitize, simulated=place is Place.SIM
+        )
         job = replace(job, variables={selection.library_variable: str(library)})
         worker.send(job)
         answer = worker.wait()

@@ -156,3 +156,42 @@ def test_autocast(device):
     y.sum().backward()
     assert (y.dtype, y.tolist()) == (torch.bfloat16, (VALUES * VALUES + VALUES).tolist())
     assert x.grad.tolist() == (2 * VALUES).tolist()
+
+
+def every_other_form(x):
+    """The forms that no test above compiles. `x` has the values, and is on the device to use."""
+    target = torch.empty_like(x)
+    ops.negated_into(x, target)
+    images = x.reshape(1, 2, 3, 1).expand(2, 2, 3, 2).contiguous()
+    return (
+        target,
+        ops.assorted(x),
+        ops.assorted(x[1], "THRICE", torch.float16),
+        ops.survey(images, [None, x], [2, 1], [False, True], memory_format=torch.channels_last, layout=torch.strided),
+        ops.scale_each([x], [2.0], [x]),
+        ops.filled([2], device=x.device),
+        ops.selected(x).sum(),
+        ops.index.Tensor(x, [None, torch.tensor([2, 0]).to(x.device)]),
+        ops._foreach_add.ScalarList([x], [2.5]),
+        ops.codes(x)[0],
+    )
+
+
+@on_both
+def test_every_other_form_is_the_same_eagerly_and_compiled_and_on_both_devices(device):
+    x, expected = VALUES.to(device), every_other_form(VALUES)
+    for results in (every_other_form(x), compiled(every_other_form)(x)):
+        torch.testing.assert_close(results, expected, check_device=False)
+        assert results[3][0].is_contiguous(memory_format=torch.channels_last)
+
+
+def test_a_workspace_an_option_and_an_external_function_in_a_graph():
+    def function(x, workspace):
+        ops.roomy(x, workspace)
+        return ops.switches(x), ops.ticket_too(x)
+
+    x, workspace = VALUES.npu(), torch.zeros(32, dtype=torch.uint8).npu()
+    before = ops.ticket(x)[0, 0].item()
+    switches, tickets = compiled(function)(x, workspace)
+    assert (switches, tickets[0, 0].item()) == (ops.switches(x), before + 10 + 12)
+    assert workspace.tolist() == [32] * 32

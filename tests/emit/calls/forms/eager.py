@@ -6,7 +6,9 @@ import torch_npu
 from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 
-import npu_ops
+from npu_ops.runtime.pytorch.native import without_domain_guard
+from npu_ops.target.dtypes import DTYPES, Category
+from npu_ops.target.formats import FORMATS
 from opspec.sim import session
 
 ops = torch.ops.npu_ops
@@ -101,9 +103,8 @@ def test_a_host_tensor_lies_beside_the_devices():
         assert ops.scale_by_host(mode.from_tensor(factors), mode.from_tensor(x)).device == x.device
     with pytest.raises(RuntimeError, match="got spare on cpu"):
         ops.scale_by_host(factors, x, VALUES)
-    with npu_ops.runtime.pytorch.native.without_domain_guard():
-        with pytest.raises(RuntimeError, match="factors must be a CPU tensor"):
-            ops.scale_by_host(factors.npu(), x)
+    with without_domain_guard(), pytest.raises(RuntimeError, match="factors must be a CPU tensor"):
+        ops.scale_by_host(factors.npu(), x)
 
 
 @on_all
@@ -275,3 +276,36 @@ def test_ops_share_an_external_function_and_the_simulator_has_the_others_model()
     x = torch.ones(2).npu()
     first = ops.ticket(x)[0].item()
     assert ops.ticket_too(x).tolist() == [first + 10 + 4] * 2
+
+
+@on_both
+def test_a_target_takes_the_size_of_what_the_steps_assign(device):
+    values = torch.zeros(2).to(device)
+    assert ops.selected.out(VALUES.to(device), values=values).tolist() == values.tolist() == [1, 3, 5, 6]
+
+
+def test_a_check_has_its_own_error_code():
+    with pytest.raises(RuntimeError, match=r"no mode is named once\n.* ERR01003 OPS invalid value"):
+        ops.assorted(VALUES.npu(), "once")
+
+
+def test_every_dtype_has_one_code_everywhere():
+    dtypes = [getattr(torch, name) for name, facts in DTYPES.items() if facts.category != Category.QUANTIZED]
+    on_cpu, on_npu, on_meta = (
+        [ops.codes(torch.empty(2, dtype=dtype, device=device))[0] for dtype in dtypes]
+        for device in ("cpu", "npu", "meta")
+    )
+    assert on_cpu == on_npu == on_meta
+    assert len(set(on_cpu)) == len(dtypes)
+
+
+@pytest.mark.parametrize("name", ["NC1HWC0", "FRACTAL_Z", "NZ", "NZ_C0_16", "NZ_C0_32", "NDC1HWC0", "FRACTAL_Z_3D"])
+def test_steps_see_an_internal_format(name):
+    code = FORMATS[name].code
+    rank = 5 if name in ("NDC1HWC0", "FRACTAL_Z_3D") else 4
+    torch_npu.npu.config.allow_internal_format = True
+    try:
+        x = torch_npu.empty_with_format([16] * rank, dtype=torch.float16, device="npu", acl_format=code)
+    finally:
+        torch_npu.npu.config.allow_internal_format = False
+    assert ops.codes(x)[1] == int(torch_npu.get_npu_format(x)) == code

@@ -23,6 +23,9 @@ functions: |
       aclnnFormsScale(x, factor, y)
       return y
 
+  def both_signs(x: Tensor) -> tuple[Tensor, Tensor]:
+      return scaled(x, 1.0), scaled(x, -1.0)
+
   @external("team::next_ticket", header="csrc/tickets.h", sources=["csrc/tickets.cpp"])
   def next_ticket(x: Tensor) -> int:
       return 0
