@@ -97,6 +97,7 @@ void expect_range(const char* name, const Value& value, const Bound& low, const 
         }
     } else {
         const at::Scalar number(value);
+        TORCH_CHECK(!number.isComplex(), name, " must be a real number", OPS_ERROR(ErrCode::VALUE));
         TORCH_CHECK(!low || !less(number, *low), name, " must be at least ", number_text(*low), ", but got ",
                     number_text(number), OPS_ERROR(ErrCode::VALUE));
         TORCH_CHECK(!high || !less(*high, number), name, " must be at most ", number_text(*high), ", but got ",

@@ -7,7 +7,7 @@ from typing import cast
 from ...target.dtypes import can_cast
 from .errors import DomainError, InputAspect, text
 from .signature import items_of, tensors_among
-from .tensor import Shape, Tensor, broadcasts_to
+from .tensor import Number, Shape, Tensor, broadcasts_to
 
 
 def expect_rank(name: str, value: Tensor | tuple[Tensor | None, ...] | None, rank: int, exactly: bool) -> None:
@@ -54,6 +54,8 @@ def expect_range(
     """Holds a number, or what is known of a tensor's elements, to its bounds."""
     for item in items_of(value):
         for number in _known_numbers(item):
+            if isinstance(number, complex):
+                raise DomainError(f"{name} must be a real number", subject=(name, InputAspect.RANGE))
             if low is not None and number < low:
                 message = f"{name} must be at least {text(low)}, but got {text(number)}"
                 raise DomainError(message, subject=(name, InputAspect.RANGE))
@@ -62,8 +64,8 @@ def expect_range(
                 raise DomainError(message, subject=(name, InputAspect.RANGE))
 
 
-def _known_numbers(item: object) -> tuple[float, ...]:
+def _known_numbers(item: object) -> tuple[Number, ...]:
     content = item
     if isinstance(item, Tensor):
         content = item.value() if callable(item.value) else item.value
-    return cast("tuple[float, ...]", items_of(content))  # only real numbers have bounds
+    return cast("tuple[Number, ...]", items_of(content))

@@ -54,6 +54,7 @@ class Coverage:
         self.edges: list[Edge] = []
         self.limits: set[int] = set()
         self._count = 0
+        self._arms: dict[int, tuple[Arm, Arm]] = {}  # of each condition, made once since a search takes them very often
         self._branches: dict[Arm, Branch] = {}
         self._shared = f"{module.__package__}.functions"
         self._copies: dict[str, ModuleType] = {}
@@ -69,7 +70,7 @@ class Coverage:
         ]
 
     def _watch(self, number: int, value: T) -> T:
-        self.trail.append(Arm(number, bool(value)))
+        self.trail.append(self._arms[number][bool(value)])
         return value
 
     def _watch_edge(self, number: int, value: T, limit: int) -> T:
@@ -126,6 +127,7 @@ class Coverage:
 
     def _watched(self, test: ast.expr, branches: Iterable[Branch] = ()) -> ast.expr:
         self._count += 1
+        self._arms[self._count] = (Arm(self._count, False), Arm(self._count, True))
         self._branches |= {Arm(self._count, branch.outcome): branch for branch in branches}
         return ast.Call(ast.Name("_watch", ast.Load()), [ast.Constant(self._count), test], [])
 

@@ -110,9 +110,11 @@ def variation(contract: Contract, env: Env, args: Args, change: Alteration) -> V
     return Variation(env, args, valid=_outputs(contract, env, args) is not None, change=change)
 
 
-def plain(args: Args) -> Args:
-    """The call with contiguous tensors in a base format, and out= targets that are no input."""
-    return with_all_on_device_changed(args, lambda x: x.changed(layout=None, same_as=None, format="ND", data=None))
+def plain(contract: Contract, case: Case) -> Args:
+    """The call with out= targets that are no input, and contiguous tensors in a base format if the domain has those."""
+    separate = with_all_on_device_changed(case.args, lambda x: x.changed(same_as=None, data=None))
+    contiguous = with_all_on_device_changed(separate, lambda x: x.changed(layout=None, format="ND"))
+    return separate if _outputs(contract, case.env, contiguous) is None else contiguous
 
 
 def _outputs(contract: Contract, env: Env, args: Args) -> Outputs | None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Sequence
 from random import Random
 from typing import TypeVar, cast
@@ -11,6 +12,8 @@ from .choices import Choice, ChoiceKind, Choices
 
 T = TypeVar("T", bound=Argument)
 
+_choice = functools.cache(Choice)  # Finding a named tuple is several times quicker than making it.
+
 
 class Chooser:
     def __init__(self, random: Random, known: Choices) -> None:
@@ -19,7 +22,7 @@ class Chooser:
         self._known = known
 
     def choose(self, kind: ChoiceKind, name: str, new: Callable[[], T], fits: Callable[[T], bool] | None = None) -> T:
-        choice = Choice(kind, name)
+        choice = _choice(kind, name)
         if choice in self.choices:  # The items of a list share theirs.
             return cast("T", self.choices[choice])  # A choice's kind and name settle its type.
         value = cast("T", self._known.get(choice))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import itertools
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
@@ -54,6 +55,9 @@ class Trait(NamedTuple):
     value: Hashable = None
 
 
+_trait = functools.cache(Trait)  # Finding a named tuple is several times quicker than making it.
+
+
 @dataclass(frozen=True)
 class Traits:
     flags: list[Trait]  # the value of each bool and mode, and whether each optional is there
@@ -101,29 +105,29 @@ def traits_of(contract: Contract, args: Args, choices: Choices) -> Traits:
 def _details(declared: Input, value: Argument, tensors: list[Sample], choices: Choices) -> Iterator[Trait]:
     name = declared.name
     if isinstance(value, tuple):
-        yield Trait(TraitKind.LIST_LENGTH, name, min(len(value), 3))
+        yield _trait(TraitKind.LIST_LENGTH, name, min(len(value), 3))
         if declared.type.base is BaseType.TENSOR:
-            yield Trait(TraitKind.UNEQUAL_ITEMS, name, len({tensor.shape for tensor in samples([value])}) > 1)
-            yield Trait(TraitKind.ABSENT_ITEM, name, None in value)
+            yield _trait(TraitKind.UNEQUAL_ITEMS, name, len({tensor.shape for tensor in samples([value])}) > 1)
+            yield _trait(TraitKind.ABSENT_ITEM, name, None in value)
     for item in items_of(value):
         if isinstance(item, Sample):
-            yield Trait(TraitKind.DTYPE, name, item.dtype)
-            yield Trait(TraitKind.RANK, name, item.ndim)
-            yield Trait(TraitKind.LAYOUT, name, item.layout)
-            yield Trait(TraitKind.FORMAT, name, item.format)
-            yield Trait(TraitKind.CPU_SCALAR, name, item.is_cpu_scalar)
-            yield Trait(TraitKind.NUMBER, name, item.dtype if item.is_number else None)
-            yield Trait(TraitKind.REQUIRES_GRAD, name, item.requires_grad)
-            yield Trait(TraitKind.MIXED_DTYPES, name, item.dtype != tensors[0].dtype)
-            yield Trait(TraitKind.UNIT_AXIS, name, 1 in item.shape)
-            yield Trait(TraitKind.EMPTY, name, 0 in item.shape)
-            yield Trait(TraitKind.FIRST_AXIS_EMPTY, name, 0 in item.shape[:1])
-            yield Trait(TraitKind.LAST_AXIS_EMPTY, name, 0 in item.shape[-1:])
-            yield Trait(TraitKind.INNER_AXIS_EMPTY, name, 0 in item.shape[1:-1])
-            yield Trait(TraitKind.TARGET, name, choices.get(Choice(ChoiceKind.TARGET, name)))
-            yield Trait(TraitKind.SAME_AS, name, item.same_as)
+            yield _trait(TraitKind.DTYPE, name, item.dtype)
+            yield _trait(TraitKind.RANK, name, item.ndim)
+            yield _trait(TraitKind.LAYOUT, name, item.layout)
+            yield _trait(TraitKind.FORMAT, name, item.format)
+            yield _trait(TraitKind.CPU_SCALAR, name, item.is_cpu_scalar)
+            yield _trait(TraitKind.NUMBER, name, item.dtype if item.is_number else None)
+            yield _trait(TraitKind.REQUIRES_GRAD, name, item.requires_grad)
+            yield _trait(TraitKind.MIXED_DTYPES, name, item.dtype != tensors[0].dtype)
+            yield _trait(TraitKind.UNIT_AXIS, name, 1 in item.shape)
+            yield _trait(TraitKind.EMPTY, name, 0 in item.shape)
+            yield _trait(TraitKind.FIRST_AXIS_EMPTY, name, 0 in item.shape[:1])
+            yield _trait(TraitKind.LAST_AXIS_EMPTY, name, 0 in item.shape[-1:])
+            yield _trait(TraitKind.INNER_AXIS_EMPTY, name, 0 in item.shape[1:-1])
+            yield _trait(TraitKind.TARGET, name, choices.get(Choice(ChoiceKind.TARGET, name)))
+            yield _trait(TraitKind.SAME_AS, name, item.same_as)
         elif isinstance(item, int | float):
-            yield Trait(TraitKind.NUMBER, name, (type(item).__name__, item == declared.default, item < 0, item == 0))
+            yield _trait(TraitKind.NUMBER, name, (type(item).__name__, item == declared.default, item < 0, item == 0))
 
 
 def _stretches(tensors: list[Sample]) -> Iterator[Trait]:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import functools
 import importlib.util
 import os
 from dataclasses import replace
@@ -9,6 +11,7 @@ from dataclasses import replace
 from opspec.build import extension
 from opspec.errors import Unavailable
 from opspec.host import vendor
+from opspec.host.cores import cores
 from opspec.sim import launch
 from opspec.target.env import Env
 from opspec.testing.harness.results import Tier
@@ -20,6 +23,7 @@ _SIMULATOR = "opspec.sim.session"
 def run(job: Job, write_kernels: WriteKernels, place: Place, *, sanitize: bool = False) -> ResultsByTier:
     """Raises `Unavailable` if this machine cannot run the job."""
     selection = job.selection
+    write_kernels = functools.cache(write_kernels)  # It checks every spec, and serves each version of CANN.
     vendor.compiler()
     sanitizer = extension.sanitizer_environment() if sanitize else {}
 
@@ -40,11 +44,19 @@ def run(job: Job, write_kernels: WriteKernels, place: Place, *, sanitize: bool =
         answer = worker.wait()
 
     tiers = tuple(tier for tier in job.tiers if tier is not Tier.COMPILE)
-    for cann, batches in sorted(answer.other_cann.items()):
-        with start_worker(place, variables(cann), [_SIMULATOR]) as worker:
-            worker.send(replace(job, tiers=tiers, batches=batches))
-            for tier, results in worker.wait().results.items():
-                answer.results[tier] += results
+    versions = sorted(answer.other_cann)
+    # Most of such a worker's time is its import of torch_npu, which keeps only one core busy.
+    for first in range(0, len(versions), cores()):
+        with contextlib.ExitStack() as stack:
+            workers = {
+                cann: stack.enter_context(start_worker(place, variables(cann), [_SIMULATOR]))
+                for cann in versions[first : first + cores()]
+            }
+            for cann, worker in workers.items():
+                worker.send(replace(job, tiers=tiers, batches=answer.other_cann[cann]))
+            for worker in workers.values():
+                for tier, results in worker.wait().results.items():
+                    answer.results[tier] += results
     return answer.results
 
 

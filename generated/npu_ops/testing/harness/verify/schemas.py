@@ -11,6 +11,7 @@ from ..common.form import FormUnderTest, default_of, find_overload
 from .differences import FoundDifference
 
 _RUNS_ON_NPU = ("PrivateUse1", "CompositeImplicitAutograd", "CompositeExplicitAutograd")
+_SAME_NAMES = (("self", "input"), ("from_", "from"))  # ours, and the vendor's
 
 
 def counterpart(form: FormUnderTest) -> Counterpart | None:
@@ -118,7 +119,7 @@ class Counterpart:
         order = [name for name in self._theirs if name in {self._names[mine] for mine in shared}]
         for position, name in enumerate(shared):
             mine, other = ours[name], self._theirs[self._names[name]]
-            is_alias = (name, other.name) == ("self", "input") or name in self._mutated
+            is_alias = (name, other.name) in _SAME_NAMES or name in self._mutated
             aspects = {
                 "name": (name, name if is_alias else other.name),
                 "position": (str(position), str(order.index(other.name))),

@@ -46,7 +46,7 @@ def extend(form: FormUnderTest, soc: Soc, cases: list[Case], socs: Sequence[Soc]
         varied = variations.vary(
             contract,
             env,
-            [variations.plain(case.args) for case in seeds],
+            [variations.plain(contract, case) for case in seeds],
             takes_numbers=takes_numbers_as_tensors(contract),
         )
         varied += _with_longer_lists(form, seeds[:1])
@@ -113,7 +113,7 @@ def _with_longer_lists(form: FormUnderTest, seeds: Sequence[Case]) -> list[Varia
     limits = [*numbers_of(contract), MAX_CHUNK]
     drawn = (redraw(contract, seed.env, choices) for seed in seeds for choices in length_variations(seed, limits))
     return [
-        variations.variation(contract, case.env, variations.plain(case.args), Alteration.OPERAND)
+        variations.variation(contract, case.env, variations.plain(contract, case), Alteration.OPERAND)
         for case in drawn
         if case
     ]

@@ -138,7 +138,8 @@ class _Comparison:
         first_backend = Route.ACL_OP if form.contract.op_api is None else Route.OP_API
         cases = [case for case in self.launching if form.plan(case).route == first_backend]
         cases = [case for case in map(partial(with_one_node, form), cases) if case and not case.is_empty]
-        cases = [replace(case, args=variations.plain(case.args)) for case in surveys.unlike(cases, MAX_BACKWARD_CASES)]
+        cases = surveys.unlike(cases, MAX_BACKWARD_CASES)
+        cases = [replace(case, args=variations.plain(form.contract, case)) for case in cases]
 
         def check_case(case: Case) -> Outcome:
             backward = BackwardComparison(

@@ -6,8 +6,9 @@ import contextlib
 import hashlib
 import os
 import pickle
+import sys
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -31,6 +32,10 @@ class CaseStore:
 
     def cases(self, form: str, envs: Sequence[Env], draw: Callable[[], list[Case]]) -> list[Case]:
         path = self._folder / hashlib.sha256(repr([form, *map(_in_order, envs)]).encode()).hexdigest()[:32]
+        with _locked(path.with_suffix(".lock")):
+            return self._stored_or_drawn(path, draw)
+
+    def _stored_or_drawn(self, path: Path, draw: Callable[[], list[Case]]) -> list[Case]:
         with contextlib.suppress(OSError, zlib.error):
             stamp, _, packed = path.read_bytes().partition(b"\n")
             if stamp == self._stamp:
@@ -38,11 +43,21 @@ class CaseStore:
                 return stored
         drawn = draw()
         with contextlib.suppress(OSError):  # With no cache, the next run only takes longer.
-            self._folder.mkdir(parents=True, exist_ok=True)
             partial = path.with_suffix(f".{os.getpid()}")
             partial.write_bytes(self._stamp + b"\n" + zlib.compress(pickle.dumps(drawn), level=1))
             partial.replace(path)
         return drawn
+
+
+@contextlib.contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    """The CPU's worker and the device's want the same cases at about the same time, and only one need draw them."""
+    with contextlib.ExitStack() as stack:
+        with contextlib.suppress(OSError):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if sys.platform != "win32":  # which has no device tier
+                os.lockf(stack.enter_context(path.open("w")).fileno(), os.F_LOCK, 0)
+        yield
 
 
 def _in_order(env: Env) -> object:
