@@ -85,7 +85,7 @@ let:
   layout: layout_of_query(input_layout)
   packed: '"T" in layout'
   paged: block_table is not None
-  float_dtype: query.dtype if query.dtype != int8 else float16 if query_rope is None else query_rope.dtype
+  float_dtype: float_dtype_of(query, query_rope)
   query_lengths: value_or(actual_seq_lengths, [])
   key_lengths: value_or(actual_seq_lengths_kv, [])
   B: batch_size(query, layout)
@@ -108,7 +108,7 @@ let:
   is_compressed: sparse_mode >= LEFT_UP_CAUSAL and (query_rope is not None or not one_token)
   is_left_padded: query_padding_size is not None or kv_padding_size is not None
   has_cache_scales: antiquant_scale is not None or key_antiquant_scale is not None
-  result_shape: attention_shape(layout_of_result(input_layout), B, num_heads, Sq, Dv if Dv > 0 else D)
+  result_shape: attention_shape(layout_of_result(input_layout), B, num_heads, Sq, result_head_size(D, Dv))
   result_dtype: float_dtype if quant_scale2 is None else int8
   lse_shape: "[Sq, num_heads, 1] if packed else [B, num_heads, Sq, 1]"
 checks:
@@ -237,7 +237,7 @@ overloads:
         f16[5, 2, 128], f16[3, 1, 16, 128], f16[3, 1, 16, 128], atten_mask=int8[2048, 2048], actual_seq_lengths=[2, 5],
         actual_seq_lengths_kv=[18, 4], block_table=int32[2, 2], num_heads=2, num_key_value_heads=1, scale=0.1,
         input_layout="TND", sparse_mode=3, block_size=16, softmax_lse_flag=True
-      - >-
+      - &latent >-
         f16[2, 1, 2, 512], f16[2, 1, 32, 16, 16], f16[2, 1, 32, 16, 16], actual_seq_lengths_kv=[17, 4],
         block_table=int32[2, 2], query_rope=f16[2, 1, 2, 64], key_rope=f16[2, 1, 4, 16, 16], num_heads=2,
         num_key_value_heads=1, scale=0.05, input_layout="BSND_NBSD", block_size=16
@@ -299,6 +299,10 @@ overloads:
     examples:
       - *prompt
       - *paged
+      - *latent
+      - >-
+        f16[5, 2, 16], f16[7, 2, 16], f16[7, 2, 16], actual_seq_lengths=[2, 5], actual_seq_lengths_kv=[3, 7], num_heads=2,
+        input_layout="TND", softmax_lse_flag=True
       - f16[2, 1, 32], f16[2, 5, 32], f16[2, 5, 32], num_heads=2, workspace=uint8[4096]
 
 reference: |

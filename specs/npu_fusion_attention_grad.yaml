@@ -84,7 +84,7 @@ where:
   - >-
     sparse_mode not in [PREFIX, COMPRESSED_PREFIX]
     or (prefix is not None and len(prefix) == scores[0] and max(prefix) <= scores[3])
-  - keep_prob == 1 or (numels if dropout_mask is None else dropout_mask.numel() * 8) >= count
+  - keep_prob == 1 or mask_bits(dropout_mask, numels) >= count
 
 outputs:
   dq: {like: query}
@@ -208,6 +208,9 @@ overloads:
         f32[6, 2, 8], f32[8, 2, 8], f32[8, 2, 8], f32[6, 2, 8], 2, "TND", None, softmax_max=f32[6, 2, 8],
         softmax_sum=f32[6, 2, 8], attention_in=f32[6, 2, 8], actual_seq_qlen=[2, 5, 0], actual_seq_kvlen=[3, 7, 0],
         softmax_layout="TND", sink=f32[2]
+      - >-
+        f32[2, 3, 16], f32[2, 5, 16], f32[2, 5, 16], f32[2, 3, 16], 2, "BSH", None, pse=f32[1, 2, 3, 5],
+        softmax_max=f32[2, 2, 3, 8], softmax_sum=f32[2, 2, 3, 8], attention_in=f32[2, 3, 16], keep_prob=0.7, numels=60
     reference: |
       layout = input_layout.upper()
       axes = layout.replace("H", "ND").replace("T", "BS")

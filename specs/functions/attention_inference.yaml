@@ -31,6 +31,16 @@ functions: |
       stored = cache.shape[2] * cache.shape[4] if layout == "BNXSD" else head_size(cache, layout, heads)
       return stored * 8 if cache.dtype == int32 else stored
 
+  def result_head_size(query_size: int, value_size: int) -> int:
+      """Values that are left empty do not say it, so the query does."""
+      return value_size if value_size > 0 else query_size
+
+  def float_dtype_of(query: Tensor, query_rope: Tensor | None) -> dtype:
+      """That of the result, unless it is quantised."""
+      if query.dtype != int8:
+          return query.dtype
+      return float16 if query_rope is None else query_rope.dtype
+
   def is_cache(cache: Tensor, layout: str, rows: int, heads: int, tokens: int, size: int) -> bool:
       """Whether the cache has these sizes. Its rows are sequences or pages."""
       if not has_heads(cache, layout, heads):

@@ -83,6 +83,10 @@ functions: |
       shift = scores[3] - scores[2] if sparse_mode == BAND else 0
       return before >= -after and after > -scores[2] - shift and before > shift - scores[3]
 
+  def mask_bits(mask: Tensor | None, drawn: int) -> int:
+      """How many scores a dropout mask covers. Without one, a mask of `drawn` bits is drawn."""
+      return drawn if mask is None else mask.numel() * 8
+
   def draw_drop_mask(query: Tensor, keep_prob: float, seed: int, offset: int, count: int) -> Tensor:
       """A bit for each of `count` scores, which is set if dropout keeps it."""
       # The generator gives 128 bits at a time.

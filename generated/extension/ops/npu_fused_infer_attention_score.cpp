@@ -10,6 +10,7 @@
 #include "op_plugin/utils/opspec/attention_shape.h"
 #include "op_plugin/utils/opspec/batch_size.h"
 #include "op_plugin/utils/opspec/cache_head_size.h"
+#include "op_plugin/utils/opspec/float_dtype_of.h"
 #include "op_plugin/utils/opspec/has_heads.h"
 #include "op_plugin/utils/opspec/head_size.h"
 #include "op_plugin/utils/opspec/is_cache.h"
@@ -21,6 +22,7 @@
 #include "op_plugin/utils/opspec/layout_of_query.h"
 #include "op_plugin/utils/opspec/layout_of_result.h"
 #include "op_plugin/utils/opspec/page_layout.h"
+#include "op_plugin/utils/opspec/result_head_size.h"
 #include "op_plugin/utils/opspec/token_count.h"
 
 namespace op_api {
@@ -183,8 +185,7 @@ void npu_fused_infer_attention_score_symint(
     opspec::expect("query", query, {.dtypes = {at::kHalf, at::kBFloat16, at::kChar}});
     opspec::expect("key", key, {.dtypes = {at::kHalf, at::kBFloat16, at::kChar, at::kInt}});
     opspec::expect("value", value, {.dtypes = {key.scalar_type()}});
-    at::ScalarType float_dtype = query.scalar_type() != at::kChar ? query.scalar_type() :
-        !opspec::is_given(query_rope) ? at::kHalf : query_rope.value().scalar_type();
+    at::ScalarType float_dtype = op_rules::float_dtype_of(query, query_rope.value_or(at::Tensor()));
     opspec::expect("pse_shift", opspec::memory::present(pse_shift), {.dtypes = {float_dtype}});
     opspec::expect("atten_mask", opspec::memory::present(atten_mask), {.dtypes = {at::kBool, at::kChar, at::kByte}});
     opspec::expect_range("atten_mask", atten_mask, at::Scalar(0), at::Scalar(1));
@@ -404,7 +405,7 @@ void npu_fused_infer_attention_score_symint(
         "the call is outside the op's domain: workspace is None or ", "workspace.is_contiguous()",
         OPS_ERROR(ErrCode::PARAM));
     at::DimVector result_shape = op_rules::attention_shape(op_rules::layout_of_result(input_layout), B, num_heads, Sq,
-        Dv > 0 ? Dv : D);
+        op_rules::result_head_size(D, Dv));
     opspec::expect_sizes("npu_fused_infer_attention_score: attention_out", result_shape);
     at::DimVector lse_shape = packed ? at::DimVector{Sq, num_heads, 1} : at::DimVector{B, num_heads, Sq, 1};
     opspec::expect_sizes("npu_fused_infer_attention_score: softmax_lse",
@@ -484,8 +485,7 @@ void npu_fused_infer_attention_score_out_symint(
     opspec::expect("query", query, {.dtypes = {at::kHalf, at::kBFloat16, at::kChar}});
     opspec::expect("key", key, {.dtypes = {at::kHalf, at::kBFloat16, at::kChar, at::kInt}});
     opspec::expect("value", value, {.dtypes = {key.scalar_type()}});
-    at::ScalarType float_dtype = query.scalar_type() != at::kChar ? query.scalar_type() :
-        !opspec::is_given(query_rope) ? at::kHalf : query_rope.value().scalar_type();
+    at::ScalarType float_dtype = op_rules::float_dtype_of(query, query_rope.value_or(at::Tensor()));
     opspec::expect("pse_shift", opspec::memory::present(pse_shift), {.dtypes = {float_dtype}});
     opspec::expect("atten_mask", opspec::memory::present(atten_mask), {.dtypes = {at::kBool, at::kChar, at::kByte}});
     opspec::expect_range("atten_mask", atten_mask, at::Scalar(0), at::Scalar(1));
@@ -709,7 +709,7 @@ void npu_fused_infer_attention_score_out_symint(
     TORCH_CHECK(!softmax_lse_flag || softmax_lse.scalar_type() == at::kFloat, "softmax_lse must be float32, but is ",
         opspec::text(softmax_lse.scalar_type()), OPS_ERROR(ErrCode::PARAM));
     at::DimVector result_shape = op_rules::attention_shape(op_rules::layout_of_result(input_layout), B, num_heads, Sq,
-        Dv > 0 ? Dv : D);
+        op_rules::result_head_size(D, Dv));
     opspec::expect_sizes("npu_fused_infer_attention_score.out: attention_out", result_shape);
     at::DimVector lse_shape = packed ? at::DimVector{Sq, num_heads, 1} : at::DimVector{B, num_heads, Sq, 1};
     opspec::expect_sizes("npu_fused_infer_attention_score.out: softmax_lse",

@@ -16,6 +16,7 @@
 #include "op_plugin/utils/opspec/is_compressed_bias.h"
 #include "op_plugin/utils/opspec/is_training_bias.h"
 #include "op_plugin/utils/opspec/is_training_mask.h"
+#include "op_plugin/utils/opspec/mask_bits.h"
 #include "op_plugin/utils/opspec/score_count.h"
 #include "op_plugin/utils/opspec/scores_shape.h"
 #include "op_plugin/utils/opspec/softmax_statistics_shape.h"
@@ -228,9 +229,9 @@ void npu_fusion_attention_grad(
         "COMPRESSED_PREFIX] or (prefix is not None and len(prefix) == scores[0] and ", "max(prefix) <= scores[3])",
         OPS_ERROR(ErrCode::PARAM));
     at::Tensor dropout_mask;
-    TORCH_CHECK(keep_prob == 1.0 || (!dropout_mask.defined() ? numels : dropout_mask.numel() * 8) >= count,
-        "the call is outside the op's domain: keep_prob == 1 or (numels if dropout_mask ",
-        "is None else dropout_mask.numel() * 8) >= count", OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(keep_prob == 1.0 || op_rules::mask_bits(dropout_mask, numels) >= count,
+        "the call is outside the op's domain: keep_prob == 1 or mask_bits(dropout_mask, ", "numels) >= count",
+        OPS_ERROR(ErrCode::PARAM));
     opspec::expect_sizes("npu_fusion_attention_grad: dsink",
         opspec::is_given(sink) ? at::DimVector{head_num} : at::DimVector{0});
 }
@@ -378,10 +379,9 @@ void npu_fusion_attention_grad(
     TORCH_CHECK(holds_2, "the call is outside the op's domain: sparse_mode not in [PREFIX, ",
         "COMPRESSED_PREFIX] or (prefix is not None and len(prefix) == scores[0] and ", "max(prefix) <= scores[3])",
         OPS_ERROR(ErrCode::PARAM));
-    TORCH_CHECK(keep_prob == 1.0 ||
-        (!opspec::is_given(dropout_mask) ? numels : dropout_mask.value().numel() * 8) >= count,
-        "the call is outside the op's domain: keep_prob == 1 or (numels if dropout_mask ",
-        "is None else dropout_mask.numel() * 8) >= count", OPS_ERROR(ErrCode::PARAM));
+    TORCH_CHECK(keep_prob == 1.0 || op_rules::mask_bits(dropout_mask.value_or(at::Tensor()), numels) >= count,
+        "the call is outside the op's domain: keep_prob == 1 or mask_bits(dropout_mask, ", "numels) >= count",
+        OPS_ERROR(ErrCode::PARAM));
     opspec::expect_sizes("npu_fusion_attention_grad.masked: dsink",
         opspec::is_given(sink) ? at::DimVector{head_num} : at::DimVector{0});
 }

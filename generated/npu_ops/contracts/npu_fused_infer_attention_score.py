@@ -17,6 +17,7 @@ from .functions.are_sequence_ends import are_sequence_ends
 from .functions.attention_shape import attention_shape
 from .functions.batch_size import batch_size
 from .functions.cache_head_size import cache_head_size
+from .functions.float_dtype_of import float_dtype_of
 from .functions.has_heads import has_heads
 from .functions.head_size import head_size
 from .functions.is_cache import is_cache
@@ -28,6 +29,7 @@ from .functions.is_output_scale import is_output_scale
 from .functions.layout_of_query import layout_of_query
 from .functions.layout_of_result import layout_of_result
 from .functions.page_layout import page_layout
+from .functions.result_head_size import result_head_size
 from .functions.token_count import token_count
 
 
@@ -441,7 +443,7 @@ def _outputs_default(
     rules.expect("query", query, dtypes=("float16", "bfloat16", "int8"))
     rules.expect("key", key, dtypes=("float16", "bfloat16", "int8", "int32"))
     rules.expect("value", value, dtypes=(key.dtype,))
-    float_dtype = query.dtype if query.dtype != "int8" else "float16" if query_rope is None else query_rope.dtype
+    float_dtype = float_dtype_of(query, query_rope)
     rules.expect("pse_shift", pse_shift, dtypes=(float_dtype,))
     rules.expect("atten_mask", atten_mask, dtypes=("bool", "int8", "uint8"))
     rules.expect_range("atten_mask", atten_mask, low=0, high=1)
@@ -654,7 +656,7 @@ def _outputs_default(
     if not (workspace is None or workspace.is_contiguous()):
         raise rules.DomainError("the call is outside the op's domain: workspace is None or ",
             "workspace.is_contiguous()")
-    result_shape = attention_shape(layout_of_result(input_layout), B, num_heads, Sq, Dv if Dv > 0 else D)
+    result_shape = attention_shape(layout_of_result(input_layout), B, num_heads, Sq, result_head_size(D, Dv))
     result_dtype = float_dtype if quant_scale2 is None else "int8"
     lse_shape = (Sq, num_heads, 1) if packed else (B, num_heads, Sq, 1)
     return (
@@ -668,7 +670,7 @@ def _draw_default(env: Env, pick: Pick) -> tuple[object, ...]:
     key = pick.tensor("key", dtypes=("float16", "bfloat16", "int8", "int32"))
     value = pick.tensor("value", dtypes=(key.dtype,))
     query_rope = pick.tensor("query_rope", dtypes=(query.dtype,))
-    float_dtype = query.dtype if query.dtype != "int8" else "float16" if query_rope is None else query_rope.dtype
+    float_dtype = float_dtype_of(query, query_rope)
     pse_shift = pick.tensor("pse_shift", dtypes=(float_dtype,))
     atten_mask = pick.tensor("atten_mask", dtypes=("bool", "int8", "uint8"), min=0, max=1)
     actual_seq_lengths = pick.value("actual_seq_lengths", min=0)
@@ -763,13 +765,13 @@ def _op_api_default(
     layout = layout_of_query(input_layout)
     B = batch_size(query, layout)
     Sq = token_count(query, layout)
+    D = head_size(query, layout, num_heads)
     paged = block_table is not None
     cache_layout = page_layout(value) if paged else layout
     kv_heads = num_heads if num_key_value_heads == 0 else num_key_value_heads
     Dv = cache_head_size(value, cache_layout, kv_heads)
-    D = head_size(query, layout, num_heads)
-    result_shape = attention_shape(layout_of_result(input_layout), B, num_heads, Sq, Dv if Dv > 0 else D)
-    float_dtype = query.dtype if query.dtype != "int8" else "float16" if query_rope is None else query_rope.dtype
+    result_shape = attention_shape(layout_of_result(input_layout), B, num_heads, Sq, result_head_size(D, Dv))
+    float_dtype = float_dtype_of(query, query_rope)
     result_dtype = float_dtype if quant_scale2 is None else "int8"
     attention_out = run.allocate("attention_out", result_shape, result_dtype)
     packed = "T" in layout
@@ -924,7 +926,7 @@ def _outputs_out(
     rules.expect("query", query, dtypes=("float16", "bfloat16", "int8"))
     rules.expect("key", key, dtypes=("float16", "bfloat16", "int8", "int32"))
     rules.expect("value", value, dtypes=(key.dtype,))
-    float_dtype = query.dtype if query.dtype != "int8" else "float16" if query_rope is None else query_rope.dtype
+    float_dtype = float_dtype_of(query, query_rope)
     rules.expect("pse_shift", pse_shift, dtypes=(float_dtype,))
     rules.expect("atten_mask", atten_mask, dtypes=("bool", "int8", "uint8"))
     rules.expect_range("atten_mask", atten_mask, low=0, high=1)
@@ -1141,7 +1143,7 @@ def _outputs_out(
         raise rules.CheckError("attention_out must be ", result_dtype, ", but is ", attention_out.dtype)
     if not (not softmax_lse_flag or softmax_lse.dtype == "float32"):
         raise rules.CheckError("softmax_lse must be float32, but is ", softmax_lse.dtype)
-    result_shape = attention_shape(layout_of_result(input_layout), B, num_heads, Sq, Dv if Dv > 0 else D)
+    result_shape = attention_shape(layout_of_result(input_layout), B, num_heads, Sq, result_head_size(D, Dv))
     lse_shape = (Sq, num_heads, 1) if packed else (B, num_heads, Sq, 1)
     return (
         Output(result_shape, attention_out.dtype),
@@ -1154,7 +1156,7 @@ def _draw_out(env: Env, pick: Pick) -> tuple[object, ...]:
     key = pick.tensor("key", dtypes=("float16", "bfloat16", "int8", "int32"))
     value = pick.tensor("value", dtypes=(key.dtype,))
     query_rope = pick.tensor("query_rope", dtypes=(query.dtype,))
-    float_dtype = query.dtype if query.dtype != "int8" else "float16" if query_rope is None else query_rope.dtype
+    float_dtype = float_dtype_of(query, query_rope)
     pse_shift = pick.tensor("pse_shift", dtypes=(float_dtype,))
     atten_mask = pick.tensor("atten_mask", dtypes=("bool", "int8", "uint8"), min=0, max=1)
     actual_seq_lengths = pick.value("actual_seq_lengths", min=0)
@@ -1253,12 +1255,12 @@ def _op_api_out(
     layout = layout_of_query(input_layout)
     B = batch_size(query, layout)
     Sq = token_count(query, layout)
+    D = head_size(query, layout, num_heads)
     paged = block_table is not None
     cache_layout = page_layout(value) if paged else layout
     kv_heads = num_heads if num_key_value_heads == 0 else num_key_value_heads
     Dv = cache_head_size(value, cache_layout, kv_heads)
-    D = head_size(query, layout, num_heads)
-    result_shape = attention_shape(layout_of_result(input_layout), B, num_heads, Sq, Dv if Dv > 0 else D)
+    result_shape = attention_shape(layout_of_result(input_layout), B, num_heads, Sq, result_head_size(D, Dv))
     attention_out = run.resize(attention_out, result_shape)
     packed = "T" in layout
     lse_shape = (Sq, num_heads, 1) if packed else (B, num_heads, Sq, 1)
@@ -1344,12 +1346,12 @@ def _difference1_out(
     layout = layout_of_query(input_layout)
     B = batch_size(query, layout)
     Sq = token_count(query, layout)
+    D = head_size(query, layout, num_heads)
     paged = block_table is not None
     cache_layout = page_layout(value) if paged else layout
     kv_heads = num_heads if num_key_value_heads == 0 else num_key_value_heads
     Dv = cache_head_size(value, cache_layout, kv_heads)
-    D = head_size(query, layout, num_heads)
-    result_shape = attention_shape(layout_of_result(input_layout), B, num_heads, Sq, Dv if Dv > 0 else D)
+    result_shape = attention_shape(layout_of_result(input_layout), B, num_heads, Sq, result_head_size(D, Dv))
     packed = "T" in layout
     lse_shape = (Sq, num_heads, 1) if packed else (B, num_heads, Sq, 1)
     return attention_out.shape != result_shape or (softmax_lse_flag and softmax_lse.shape != lse_shape)
@@ -1401,7 +1403,7 @@ def _difference2_out(
     attention_out: Tensor,
     softmax_lse: Tensor,
 ) -> bool:
-    float_dtype = query.dtype if query.dtype != "int8" else "float16" if query_rope is None else query_rope.dtype
+    float_dtype = float_dtype_of(query, query_rope)
     result_dtype = float_dtype if quant_scale2 is None else "int8"
     return attention_out.dtype != result_dtype or (softmax_lse_flag and softmax_lse.dtype != "float32")
 
@@ -1754,6 +1756,12 @@ CONTRACTS = {
             ("f16[3, 1, 64], f16[5, 16, 32], f16[5, 16, 32], atten_mask=bool[3, 32], "
                 "actual_seq_lengths_kv=[20, 3, 16], block_table=int32[3, 2], num_heads=4, "
                 "num_key_value_heads=2, scale=0.25, block_size=16, softmax_lse_flag=True"),
+            ("f16[2, 1, 2, 512], f16[2, 1, 32, 16, 16], f16[2, 1, 32, 16, 16], "
+                "actual_seq_lengths_kv=[17, 4], block_table=int32[2, 2], query_rope=f16[2, 1, 2, "
+                "64], key_rope=f16[2, 1, 4, 16, 16], num_heads=2, num_key_value_heads=1, "
+                "scale=0.05, input_layout=\"BSND_NBSD\", block_size=16"),
+            ("f16[5, 2, 16], f16[7, 2, 16], f16[7, 2, 16], actual_seq_lengths=[2, 5], "
+                "actual_seq_lengths_kv=[3, 7], num_heads=2, input_layout=\"TND\", " "softmax_lse_flag=True"),
             "f16[2, 1, 32], f16[2, 5, 32], f16[2, 5, 32], num_heads=2, workspace=uint8[4096]",
         ),
         differences=(

@@ -29,6 +29,7 @@ from .functions.is_causal import is_causal
 from .functions.is_compressed_bias import is_compressed_bias
 from .functions.is_training_bias import is_training_bias
 from .functions.is_training_mask import is_training_mask
+from .functions.mask_bits import mask_bits
 from .functions.release_drop_mask import release_drop_mask
 from .functions.score_count import score_count
 from .functions.scores_shape import scores_shape
@@ -769,9 +770,9 @@ def _outputs_default(
         raise rules.DomainError("the call is outside the op's domain: sparse_mode not in [PREFIX, ",
             "COMPRESSED_PREFIX] or (prefix is not None and len(prefix) == scores[0] and ", "max(prefix) <= scores[3])")
     dropout_mask = None
-    if not (keep_prob == 1.0 or (numels if dropout_mask is None else dropout_mask.numel() * 8) >= count):
-        raise rules.DomainError("the call is outside the op's domain: keep_prob == 1 or (numels if dropout_mask ",
-            "is None else dropout_mask.numel() * 8) >= count")
+    if not (keep_prob == 1.0 or mask_bits(dropout_mask, numels) >= count):
+        raise rules.DomainError("the call is outside the op's domain: keep_prob == 1 or mask_bits(dropout_mask, ",
+            "numels) >= count")
     return (
         Output(query.shape, query.dtype),
         Output(key.shape, key.dtype),
@@ -1316,9 +1317,9 @@ def _outputs_masked(
     ):
         raise rules.DomainError("the call is outside the op's domain: sparse_mode not in [PREFIX, ",
             "COMPRESSED_PREFIX] or (prefix is not None and len(prefix) == scores[0] and ", "max(prefix) <= scores[3])")
-    if not (keep_prob == 1.0 or (numels if dropout_mask is None else dropout_mask.numel() * 8) >= count):
-        raise rules.DomainError("the call is outside the op's domain: keep_prob == 1 or (numels if dropout_mask ",
-            "is None else dropout_mask.numel() * 8) >= count")
+    if not (keep_prob == 1.0 or mask_bits(dropout_mask, numels) >= count):
+        raise rules.DomainError("the call is outside the op's domain: keep_prob == 1 or mask_bits(dropout_mask, ",
+            "numels) >= count")
     return (
         Output(query.shape, query.dtype),
         Output(key.shape, key.dtype),
@@ -1896,6 +1897,9 @@ CONTRACTS = {
             ("f32[6, 2, 8], f32[8, 2, 8], f32[8, 2, 8], f32[6, 2, 8], 2, \"TND\", None, "
                 "softmax_max=f32[6, 2, 8], softmax_sum=f32[6, 2, 8], attention_in=f32[6, 2, 8], "
                 "actual_seq_qlen=[2, 5, 0], actual_seq_kvlen=[3, 7, 0], softmax_layout=\"TND\", " "sink=f32[2]"),
+            ("f32[2, 3, 16], f32[2, 5, 16], f32[2, 5, 16], f32[2, 3, 16], 2, \"BSH\", None, "
+                "pse=f32[1, 2, 3, 5], softmax_max=f32[2, 2, 3, 8], softmax_sum=f32[2, 2, 3, 8], "
+                "attention_in=f32[2, 3, 16], keep_prob=0.7, numels=60"),
         ),
         differences=(
             Difference(("extra aclnnInplaceZero", "extra ZerosLike"),

@@ -9,10 +9,12 @@
 #include "op_plugin/utils/opspec/attention_shape.h"
 #include "op_plugin/utils/opspec/batch_size.h"
 #include "op_plugin/utils/opspec/cache_head_size.h"
+#include "op_plugin/utils/opspec/float_dtype_of.h"
 #include "op_plugin/utils/opspec/head_size.h"
 #include "op_plugin/utils/opspec/layout_of_query.h"
 #include "op_plugin/utils/opspec/layout_of_result.h"
 #include "op_plugin/utils/opspec/page_layout.h"
+#include "op_plugin/utils/opspec/result_head_size.h"
 #include "op_plugin/utils/opspec/token_count.h"
 #include "torch_npu/csrc/core/npu/GetCANNInfo.h"
 
@@ -225,14 +227,13 @@ std::tuple<at::Tensor, at::Tensor> npu_fused_infer_attention_score_symint(
 
     int64_t B = op_rules::batch_size(query, layout);
     int64_t Sq = op_rules::token_count(query, layout);
+    int64_t D = op_rules::head_size(query, layout, num_heads);
     std::string cache_layout = paged ? op_rules::page_layout(value) : layout;
     int64_t kv_heads = num_key_value_heads == 0 ? num_heads : num_key_value_heads;
     int64_t Dv = op_rules::cache_head_size(value, cache_layout, kv_heads);
-    int64_t D = op_rules::head_size(query, layout, num_heads);
     at::DimVector result_shape = op_rules::attention_shape(op_rules::layout_of_result(input_layout), B, num_heads, Sq,
-        Dv > 0 ? Dv : D);
-    at::ScalarType float_dtype = query.scalar_type() != at::kChar ? query.scalar_type() :
-        !opspec::is_given(query_rope) ? at::kHalf : query_rope.value().scalar_type();
+        op_rules::result_head_size(D, Dv));
+    at::ScalarType float_dtype = op_rules::float_dtype_of(query, query_rope.value_or(at::Tensor()));
     at::ScalarType result_dtype = !opspec::is_given(quant_scale2) ? float_dtype : at::kChar;
     at::Tensor attention_out = npu_preparation::apply_tensor_without_format(result_shape,
         query.options().dtype(result_dtype));
@@ -319,8 +320,7 @@ std::tuple<at::Tensor&, at::Tensor&> npu_fused_infer_attention_score_out_symint(
     TORCH_CHECK(has_cache_rank, "value needs as many axes as query, or 3 to 5 if it is paged, but has ", value.dim(),
         OPS_ERROR(ErrCode::PARAM));
 
-    at::ScalarType float_dtype = query.scalar_type() != at::kChar ? query.scalar_type() :
-        !opspec::is_given(query_rope) ? at::kHalf : query_rope.value().scalar_type();
+    at::ScalarType float_dtype = op_rules::float_dtype_of(query, query_rope.value_or(at::Tensor()));
     at::ScalarType result_dtype = !opspec::is_given(quant_scale2) ? float_dtype : at::kChar;
     TORCH_CHECK(attention_out.scalar_type() == result_dtype, "attention_out must be ", opspec::text(result_dtype),
         ", but is ", opspec::text(attention_out.scalar_type()), OPS_ERROR(ErrCode::PARAM));
@@ -329,12 +329,12 @@ std::tuple<at::Tensor&, at::Tensor&> npu_fused_infer_attention_score_out_symint(
 
     int64_t B = op_rules::batch_size(query, layout);
     int64_t Sq = op_rules::token_count(query, layout);
+    int64_t D = op_rules::head_size(query, layout, num_heads);
     std::string cache_layout = paged ? op_rules::page_layout(value) : layout;
     int64_t kv_heads = num_key_value_heads == 0 ? num_heads : num_key_value_heads;
     int64_t Dv = op_rules::cache_head_size(value, cache_layout, kv_heads);
-    int64_t D = op_rules::head_size(query, layout, num_heads);
     at::DimVector result_shape = op_rules::attention_shape(op_rules::layout_of_result(input_layout), B, num_heads, Sq,
-        Dv > 0 ? Dv : D);
+        op_rules::result_head_size(D, Dv));
     std::initializer_list<opspec::memory::Argument> inputs = {{"query", query}, {"key", key}, {"value", value},
         {"pse_shift", opspec::memory::present(pse_shift)}, {"atten_mask", opspec::memory::present(atten_mask)},
         {"dequant_scale1", opspec::memory::present(dequant_scale1)},

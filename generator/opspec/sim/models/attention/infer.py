@@ -72,7 +72,7 @@ class Infer:
 
     @property
     def in_layout(self) -> str:
-        return self.layout.split("_")[0].replace("NSD", "NSD" if self.query.ndim == 4 else "NTD")
+        return self.layout.split("_")[0]
 
     def queries(self, tensor: Tensor) -> Tensor:
         return heads_first(tensor, self.in_layout, self.heads)
@@ -225,12 +225,13 @@ def infer_attention(call: Infer) -> None:
     )
     ropes = None if call.key_rope is None else _Cache(call, call.key_rope, len(found))
     packed = is_packed(call.in_layout)
-    out = heads_first(call.out, call.layout.split("_")[-1] if "_" in call.layout else call.in_layout, call.heads)
-    out.zero_()
-    lse = None
-    if call.lse is not None:
-        call.lse.fill_(torch.inf if call.wants_lse else 0)
-        lse = (heads_first(call.lse, "TND") if packed else call.lse) if call.wants_lse else None
+    # A target may be one of the inputs, so the targets are written last.
+    whole_out = torch.zeros(call.out.shape, dtype=call.out.dtype)
+    out = heads_first(whole_out, call.layout.split("_")[-1], call.heads)
+    whole_lse = lse = None
+    if call.lse is not None and call.wants_lse:
+        whole_lse = torch.full(call.lse.shape, torch.inf)
+        lse = heads_first(whole_lse, "TND") if packed else whole_lse
     for index, span in enumerate(found):
         key, rope = keys.read(index), None if ropes is None else ropes.read(index)
         scale, offset = _dequantisation(call, keys, index, is_value=False)
@@ -259,6 +260,9 @@ def infer_attention(call: Infer) -> None:
         span.of(out).copy_(encode(result, call.out).view(span.of(out).shape))
         if lse is not None:
             span.of(lse).copy_(attended.log_sum_exp[..., None])
+    call.out.copy_(whole_out)
+    if call.lse is not None:
+        call.lse.copy_(torch.zeros(()) if whole_lse is None else whole_lse)
 
 
 def _query_scales(call: Infer, scale: Tensor) -> Tensor:
