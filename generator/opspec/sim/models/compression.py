@@ -22,7 +22,7 @@ def compress(
     if sum(sizes) < len(parts):
         raise ValueError(f"`fixed` and `var` have {sum(sizes)} bytes, for {len(parts)} elements")
     coded = torch.cat([parts[:, -1], parts.new_zeros(sum(sizes) - len(parts))])
-    stored = zip([parts[:, :-1].flatten(), *coded.split(sizes)], [mantissa, fixed, var], strict=True)
+    stored = zip([parts[:, :-1].flatten(), *coded.split_with_sizes(sizes)], [mantissa, fixed, var], strict=True)
     return (
         parts[:, -1].bincount(minlength=256) if recount else None,
         *(data.contiguous().view(out.dtype).view(out.shape) for data, out in stored),

@@ -31,7 +31,7 @@ def forward(
     pads: list[int],
     dilations: list[int],
     groups: int = 1,
-    data_format: str = "NCHW",
+    data_format: str,
 ) -> Tensor:
     return convolution(x, filter, bias, strides[2:], image_padding(pads, data_format), dilations[2:], False, [], groups)
 

@@ -30,7 +30,7 @@ def _variant(x: Tensor, dim: int, variant: int, left: bool, limit: float, alpha:
         return swiglu(x, dim, left)
     if variant == Variant.CLIPPED_INTERLEAVED:
         dim %= x.ndim
-        gate, linear = x.float().unflatten(dim, (-1, 2)).unbind(dim + 1)
+        gate, linear = torch.unflatten(x.float(), dim, (-1, 2)).unbind(dim + 1)
     else:
         gate, linear = halves(x, dim, left)
     linear = linear.clamp(-limit, limit)

@@ -39,11 +39,11 @@ def mhc_pre(
     sections = _sections(streams, alpha)
     inverse_rms = (x.square().mean((-2, -1)) + norm_epsilon).rsqrt()
     mix = affine(x, gamma).flatten(-2) @ phi.T
-    pre, post, *res = (mix * inverse_rms[..., None] * _each(alpha, sections) + bias).split(sections, -1)
+    pre, post, *res = (mix * inverse_rms[..., None] * _each(alpha, sections) + bias).split_with_sizes(sections, -1)
     pre = pre.sigmoid() + epsilon
     results = {"h_in": (pre[..., None] * x).sum(-2), "h_post": 2 * post.sigmoid()}
     if res:
-        results["h_res"] = res[0].unflatten(-1, (streams, streams))
+        results["h_res"] = torch.unflatten(res[0], -1, (streams, streams))
     return results if h_mix is None else results | {"inverse_rms": inverse_rms, "h_mix": mix, "h_pre": pre}
 
 
@@ -81,7 +81,9 @@ def mhc_pre_grad(
     return {
         "dx": dx,
         "dphi": mix_grad.flatten(0, -2).T @ affine(x, gamma).reshape(-1, phi.shape[1]),
-        "dalpha": torch.stack([part.sum() for part in (logits_grad * h_mix * inverse_rms).split(sections, -1)]),
+        "dalpha": torch.stack(
+            [part.sum() for part in (logits_grad * h_mix * inverse_rms).split_with_sizes(sections, -1)]
+        ),
         "dbias": logits_grad.flatten(0, -2).sum(0),
         "dgamma": None if gamma is None else (scaled_grad * x).sum_to_size(gamma.shape),
     }

@@ -1,5 +1,6 @@
 """Linear attention's gated delta rule, and the causal convolutions that go with it."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
@@ -143,7 +144,7 @@ _CONV = (
 def cached_causal_conv(call: CachedConv) -> None:
     if call.x.ndim == 2 and call.starts is None:
         raise ValueError("packed sequences need their starts")
-    places = (
+    places: Sequence[int | slice] = (
         list(range(len(call.x))) if call.x.ndim == 3 or call.starts is None else slices_to(call.starts[1:].tolist())
     )
     out = call.x if call.y is None else call.y

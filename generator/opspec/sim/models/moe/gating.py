@@ -67,7 +67,7 @@ def grouped_top_k(
     if token_ids is not None and table is not None:
         experts = table[token_ids].long()
     else:
-        ranked = affine(scores, None, bias).unflatten(-1, (groups, -1))
+        ranked = torch.unflatten(affine(scores, None, bias), -1, (groups, -1))
         merit = ranked.topk(2).values.sum(-1) if by_top_two else ranked.amax(-1)
         dropped = torch.ones_like(merit, dtype=torch.bool).scatter(-1, top_indices(merit, kept_groups), False)
         experts = top_indices(ranked.masked_fill(dropped[..., None], -math.inf).flatten(-2), k)

@@ -193,7 +193,7 @@ def rotate_quant(
 ) -> tuple[Tensor, Tensor]:
     if transposed:
         raise Unmodelled("a transposed result")
-    blocks = x.float().unflatten(-1, (-1, rotation.shape[-1]))
+    blocks = torch.unflatten(x.float(), -1, (-1, rotation.shape[-1]))
     rotated = torch.einsum("...bi,bij->...bj", blocks, rotation.float().expand(blocks.shape[-2], -1, -1))
     values = rotated.flatten(-2).to(x.dtype).float()
     if alpha is not None and alpha.numel() and 0 < float(alpha) < 1:

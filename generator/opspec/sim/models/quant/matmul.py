@@ -273,7 +273,7 @@ def add_lora(
 ) -> None:
     """It adds to y in place, which torch_npu's adapter relies on."""
     columns = slice(offset, None if size == -1 else offset + size)
-    for adapter in indices[indices >= 0].unique().tolist():
+    for adapter in set(indices[indices >= 0].tolist()):
         rows = indices == adapter
         low = x[rows] if weight_a is None else (x[rows].float() @ weight_a[adapter, layer].float().mT).to(x.dtype)
         update = low.float() @ weight_b[adapter, layer].float().mT * scale

@@ -48,14 +48,14 @@ def ceil_log2(values: Tensor) -> Tensor:
 def block_peaks(values: Tensor, axis: int, block: int) -> Tensor:
     """The largest magnitude in each block along `axis`. The last block may be short."""
     padded = F.pad(values.abs().movedim(axis, -1), (0, -values.shape[axis] % block))
-    return padded.unflatten(-1, (-1, block)).amax(-1).movedim(-1, axis)
+    return torch.unflatten(padded, -1, (-1, block)).amax(-1).movedim(-1, axis)
 
 
 def _scale_codes(exponents: Tensor, axis: int, out: Tensor) -> Tensor:
     """MX scales are stored in pairs along `axis`, and the pair is the last axis."""
     axis %= exponents.ndim
     codes = F.pad(exponents.movedim(axis, -1) + E8M0_BIAS, (0, exponents.shape[axis] % 2))
-    return codes.unflatten(-1, (-1, 2)).movedim(-2, axis).to(torch.uint8).contiguous().view(out.dtype)
+    return torch.unflatten(codes, -1, (-1, 2)).movedim(-2, axis).to(torch.uint8).contiguous().view(out.dtype)
 
 
 def _divided(values: Tensor, exponents: Tensor) -> Tensor:
