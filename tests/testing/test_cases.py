@@ -106,6 +106,15 @@ def test_an_op_that_refuses_random_calls_is_varied_from_its_example(drawn):
     assert len(cases) < 150
 
 
+def test_such_an_op_is_not_searched_on_a_soc_that_takes_none_of_its_examples(drawn):
+    module = drawn.load("contracts.wide")
+    contract = module.CONTRACTS["wide"]
+    env = drawn.load("target.env").Env(missing=drawn.load("testing.cases.environments").hideable(contract))
+    cases = drawn.load("testing.cases.drawing").draw_cases(contract, [env])
+    assert sum(case.valid for case in cases) == len(contract.examples)
+    assert any(not case.valid for case in cases)
+
+
 def test_verify_tries_the_numbers_beside_a_limit_of_the_spec():
     def outputs(env, x, count):
         return (Output(x.shape, x.dtype),) if count <= 777 else (None,)

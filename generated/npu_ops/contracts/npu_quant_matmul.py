@@ -359,7 +359,7 @@ def _op_api(
     M = x1.shape[-2]
     N = column_count(x1, x2)
     y = run.allocate("y", rules.concat(batch, (M, N)), y_dtype)
-    if not (x2.format in ("ND", "NCHW", "NHWC", "NCDHW") or is_nz(x2)):
+    if not (x2.npu_format in ("ND", "NCHW", "NHWC", "NCDHW") or is_nz(x2)):
         raise rules.CheckError("x2 must be in a base format or in NZ")
     factors = scale
     scale_type = element_type(scale, scale_dtype)

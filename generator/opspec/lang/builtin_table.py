@@ -183,7 +183,7 @@ define(".numel()", "Tensor -> int", member("{0}.numel()"), raises=NEVER, in_grad
 define(".requires_grad", "Tensor -> bool", member("{0}.requires_grad()"), raises=NEVER)
 define(".item()", "Tensor -> Scalar", member("{0}.item()"), raises=RAISES_TORCH)
 define(".is_contiguous()", "Tensor -> bool", member("{0}.is_contiguous()"), raises=NEVER, feature=Feature.STRIDES)
-define(".format", "Tensor -> format", raises=NEVER)
+define(".format", "Tensor -> format", python=member("{0}.npu_format"), raises=NEVER)
 define(".is_cpu_scalar", "Tensor -> bool", raises=NEVER)
 
 # Views

@@ -6,4 +6,4 @@ from ...runtime.contracts.tensor import Tensor
 
 
 def is_nz(x: Tensor) -> bool:
-    return x.format in ("NZ", "NZ_C0_2", "NZ_C0_4", "NZ_C0_16")
+    return x.npu_format in ("NZ", "NZ_C0_2", "NZ_C0_4", "NZ_C0_16")

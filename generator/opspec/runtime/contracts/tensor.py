@@ -132,6 +132,11 @@ class Tensor:
     def stride(self, dim: int) -> int:
         return self.strides[dim]
 
+    @property
+    def npu_format(self) -> str:
+        """`format`, but for a plain tensor of 4 or 5 axes, which torch_npu gives a format of its own."""
+        return {4: "NCHW", 5: "NCDHW"}.get(len(self.shape), "ND") if self.format == "ND" else self.format
+
     def is_contiguous(self, memory_format: str = "contiguous_format") -> bool:
         if self.given_strides is None and memory_format == "contiguous_format":
             return True

@@ -11,6 +11,7 @@ from ...target.env import Env
 from ..contracts.contract import Contract
 from ..contracts.errors import ContractError
 from ..contracts.results import NewSize
+from ..contracts.schema_types import BaseType
 from ..contracts.signature import Argument, Output, OutputList, Outputs, Result, tensors_among
 from ..contracts.tensor import Tensor
 from .device import env_on
@@ -47,7 +48,7 @@ def infer_on_cpu(contract: Contract, env: Env, args: Sequence[Argument], new_siz
             raise
         for stand_in in _STAND_INS_FOR_FLOAT64:
             try:
-                outputs = contract.infer(env, _without_float64(args, stand_in), new_size)
+                outputs = contract.infer(env, _without_float64(contract, args, stand_in), new_size)
             except ContractError:
                 continue
             return tuple(_back_to_float64(output, stand_in) for output in outputs)
@@ -58,11 +59,16 @@ def _is_float64(tensor: Tensor) -> bool:
     return tensor.dtype == "float64" and not tensor.is_number
 
 
-def _without_float64(args: Sequence[Argument], stand_in: str) -> list[Argument]:
+def _without_float64(contract: Contract, args: Sequence[Argument], stand_in: str) -> list[Argument]:
     def narrowed(tensor: Tensor) -> Tensor:
         return tensor.replace(dtype=stand_in) if _is_float64(tensor) else tensor
 
-    return [map_items(arg, Tensor, narrowed) for arg in args]
+    return [
+        stand_in
+        if declared.type.base is BaseType.SCALAR_TYPE and arg == "float64"
+        else map_items(arg, Tensor, narrowed)
+        for declared, arg in zip(contract.inputs, args, strict=True)
+    ]
 
 
 def _back_to_float64(result: Result, stand_in: str) -> Result:

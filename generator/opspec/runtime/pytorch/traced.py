@@ -175,7 +175,15 @@ class Traced:
         return str(self.formula)
 
 
+def _exclusive_or(left: Any, right: Any) -> Any:
+    return (left | right) - (left & right)
+
+
 class TracedInt(Traced):
+    __and__, __rand__ = _forward(operator.and_), _reflected(operator.and_)
+    __or__, __ror__ = _forward(operator.or_), _reflected(operator.or_)
+    __xor__, __rxor__ = _forward(_exclusive_or), _reflected(_exclusive_or)
+
     def __le__(self, other: Any) -> bool:
         return not self > other
 

@@ -86,13 +86,16 @@ class _Search:
 
     def run(self, known: Sequence[Sequence[Argument]]) -> list[Case]:
         self._try_examples()
-        self._vary_wide_examples()
-        self._try_known(known)
-        if not known or not self._kept.valid():
-            self._explore()
-        self._enlarge_degenerate_calls()
+        is_searched = not self._refuses_every_wide_example()
+        if is_searched:
+            self._vary_wide_examples()
+            self._try_known(known)
+            if not known or not self._kept.valid():
+                self._explore()
+            self._enlarge_degenerate_calls()
         best = sorted(self._kept.valid(), key=_merit)
-        self._go_to_the_edges([case for case in best if case.choices])
+        if is_searched:
+            self._go_to_the_edges([case for case in best if case.choices])
         self._try_wrong_calls(best[:2])
         if best:
             # Every environment gets a call, even where its route has been tested in another.
@@ -114,6 +117,17 @@ class _Search:
                 # An op with many inputs has many examples, and they take the same way in most environments.
                 required = env == self._usual_env or not is_wide(choices)
                 self._kept.offer(env, with_own_targets or self._with_targets(env, args), choices, required=required)
+
+    def _refuses_every_wide_example(self) -> bool:
+        """Whether the op has many inputs, and no route on this SoC takes any of its modes.
+
+        A search is then long, and finds only more calls that raise. Code that it might have reached is reported as
+        unreached, so nothing goes untested in silence.
+        """
+        valid = self._kept.valid()
+        return bool(valid) and all(
+            is_wide(case.choices) and self._contract.plan(case.env, *case.args).error is not None for case in valid
+        )
 
     def _vary_wide_examples(self) -> None:
         """Each example stands for a mode of the op that random draws are unlikely to find."""
