@@ -14,7 +14,7 @@ from opspec.sim.coverage.outcomes import Outcome, Verdict
 from opspec.sim.coverage.samples import Trial, name_of, try_op
 from opspec.sim.isolation import Child, Lost
 
-_SECONDS = 120
+_SECONDS = 600
 _FALLBACK_WARNING = re.compile(r"running on CPU|fall ?back to (run on the )?CPU")
 
 
