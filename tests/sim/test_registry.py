@@ -1,5 +1,6 @@
 import importlib
 import inspect
+from collections import defaultdict
 from pathlib import Path
 
 from opspec.kernel_table import lookup
@@ -25,3 +26,17 @@ def test_every_model_is_found_by_its_name_alone_and_fits_its_prototype():
         except (AssertionError, KeyError, TypeError, ValueError) as error:
             faults.append(f"{name}: {error}")
     assert not faults, "\n".join(faults)
+
+
+def test_the_docs_list_every_kernel_that_differs_from_the_cpu():
+    page = (Path(__file__).parents[2] / "docs/simulator.md").read_text("utf-8")
+    alike = defaultdict(list)
+    for name, model in registry.everything().items():
+        if model.differs:
+            alike[model.differs].append(name)
+    assert alike
+    # A gradient is listed with its forward kernel.
+    unlisted = [
+        names for names in alike.values() if not any(f"`{name.removesuffix('Backward')}`" in page for name in names)
+    ]
+    assert not unlisted
