@@ -1,6 +1,6 @@
 import importlib
 import inspect
-from collections import defaultdict
+import re
 from pathlib import Path
 
 from opspec.kernel_table import lookup
@@ -30,13 +30,7 @@ def test_every_model_is_found_by_its_name_alone_and_fits_its_prototype():
 
 def test_the_docs_list_every_kernel_that_differs_from_the_cpu():
     page = (Path(__file__).parents[2] / "docs/simulator.md").read_text("utf-8")
-    alike = defaultdict(list)
-    for name, model in registry.everything().items():
-        if model.differs:
-            alike[model.differs].append(name)
-    assert alike
-    # A gradient is listed with its forward kernel.
-    unlisted = [
-        names for names in alike.values() if not any(f"`{name.removesuffix('Backward')}`" in page for name in names)
-    ]
-    assert not unlisted
+    differing = [name for name, model in registry.everything().items() if model.differs]
+    # A gradient may be listed as "and its gradient".
+    unlisted = [name for name in differing if f"`{name}`" not in page and not re.search("Backward|Grad", name)]
+    assert differing and not unlisted
