@@ -22,7 +22,7 @@ def test_a_type_is_parsed_and_spelled_again(text, expected):
     ("text", "cause"),
     [
         ("Dimname", "not a schema type"),
-        ("Tensor?[]", "not a schema type"),
+        ("Tensor[][]", "not a schema type"),
         ("int(a!)", "only a tensor"),
         ("str[]", "lists of `str`"),
         ("bool[]", "length of 1 to 4"),

@@ -1,11 +1,7 @@
-import shutil
-from pathlib import Path
-
 import pytest
 
 from opspec.driver.testing import verify
 from opspec.project import Project
-from opspec.target.socs import Soc
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +20,7 @@ def row(report, op):
 @pytest.mark.parametrize(
     ("op", "difference", "where"),
     [
-        ("batch_norm_reduce", "aclnnBatchNormReduce input dtype", "float16"),
+        ("batch_norm_reduce", "aclnnBatchNormReduce x dtype", "float16"),
         ("batch_norm_reduce", "missing aclnnCast", "float16"),
         ("npu_fast_gelu", "extra aclnnFastGelu", "on: Ascend310B1"),
         ("npu_fast_gelu_backward", "route", "on: Ascend910_9391"),
@@ -56,13 +52,3 @@ def test_a_declared_difference_that_never_occurs_is_reported(report):
 def test_raising_on_both_sides_verifies_nothing(report):
     assert row(report, "mm") == "not verified both sides raise on every call that was tried"
     assert row(report, "no_counterpart") == "no vendor op"
-
-
-def test_the_vendors_meta_faults_are_found(needs_device, tmp_path):
-    specs = Path(__file__).parents[2] / "specs"
-    shutil.copytree(specs, tmp_path / "specs", ignore=shutil.ignore_patterns("std"))
-    report = verify(Project.open(tmp_path), ["npu_deep_norm_backward", "npu_add_layer_norm"], [Soc.Ascend910B1])
-    text = "\n".join(report.lines)
-    assert "npu_deep_norm_backward: the meta has the wrong dtype for dgamma" in text
-    assert "npu_add_layer_norm: the meta has the wrong shape for mean" in text
-    assert report.last_line == "verified 2 of 2 overloads"

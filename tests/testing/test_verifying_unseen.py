@@ -1,5 +1,6 @@
 """Wrong specs whose own test cases never show the fault. All share one project and one run."""
 
+import re
 import shutil
 from pathlib import Path
 
@@ -16,8 +17,8 @@ FAULTS = [
     ("npu_deep_norm.yaml", "float = 0.3", "float = 3.0"),
     ("npu_deep_norm.yaml", "gamma, mean, rstd, alpha)", "gamma, rstd, mean, alpha)"),
     ("npu_deep_norm.yaml", "acl_op:\n  formats: x\n", "acl_op:\n  formats: ND\n"),
+    ("npu_geglu.yaml", "backward:\n  self:", "# backward:\n#   self:"),
     ("npu_geglu.yaml", "activate_left", "left"),
-    ("npu_geglu.yaml", "missing gradient of self", "missing gradient of dim"),
     ("npu_geglu.yaml", "type: int = 1,", "type: SymInt = 1,"),
     ("_npu_moe_token_unpermute.yaml", 'probs is not None or cann < "9.1.0" or soc in Ascend950', "rows > 0"),
     ("npu_moe_gating_top_k_softmax.yaml", "require: 0 <= k <= x.shape[-1]", "require: 0 <= k"),
@@ -26,17 +27,30 @@ FAULTS = [
 ]
 WRONG = ["npu_deep_norm", "npu_geglu", "_npu_moe_token_unpermute", "npu_moe_gating_top_k_softmax"]
 WRONG += ["npu_apply_rotary_pos_emb", "renorm", "sub"]
+RIGHT = ["npu_rms_norm", "npu_deep_norm_backward", "npu_add_layer_norm"]
+
+
+def copy_from_catalogue(ops, specs):
+    """The libraries, these ops and those that they call. Generating the others would take longer than verifying."""
+    for folder in ("kernels", "functions", "csrc"):
+        shutil.copytree(CATALOGUE / folder, specs / folder)
+    pending = list(ops)
+    while pending:
+        source = CATALOGUE / f"{pending.pop()}.yaml"
+        if source.exists() and not (specs / source.name).exists():
+            shutil.copy(source, specs)
+            pending += re.findall(r"\b(?:ops|reference)\.(\w+)", source.read_text())
 
 
 @pytest.fixture(scope="module")
 def report(needs_device, make_project):
     root = make_project("unseen")
-    shutil.copytree(CATALOGUE, root / "specs", ignore=shutil.ignore_patterns("std"), dirs_exist_ok=True)
+    copy_from_catalogue([*WRONG, *RIGHT], root / "specs")
     for name, old, new in FAULTS:
         path = root / "specs" / name
         assert old in path.read_text()
         path.write_text(path.read_text().replace(old, new))
-    return verify(Project.open(root), [*WRONG, "npu_rms_norm", "no_counterpart"], [Soc.Ascend910B1])
+    return verify(Project.open(root), [*WRONG, *RIGHT, "no_counterpart"], [Soc.Ascend910B1])
 
 
 def row(report, op):
@@ -73,6 +87,13 @@ def test_a_renamed_argument_differs_in_its_name_alone(report):
 
 def test_a_right_op_is_verified_with_its_backward(report):
     assert row(report, "npu_rms_norm").startswith("verified") and "backward pass" in row(report, "npu_rms_norm")
+
+
+def test_the_vendors_meta_faults_are_found_and_fail_nothing(report):
+    text = "\n".join(report.lines)
+    assert "npu_deep_norm_backward: the meta has the wrong dtype for dgamma" in text
+    assert "npu_add_layer_norm: the meta has the wrong shape for mean" in text
+    assert all(row(report, op).startswith("verified") for op in RIGHT)
 
 
 def test_a_named_op_that_is_not_verified_is_an_error(report):

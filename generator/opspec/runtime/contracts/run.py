@@ -12,7 +12,7 @@ from ...target.env import Env
 from .aten import results_of
 from .budget import reserve, spend
 from .dispatch import Dispatch, require_aclop, to_aclop
-from .errors import KernelError, RouteError
+from .errors import CheckError, KernelError, RouteError
 from .kernel import Kernel
 from .kinds import Role, Route
 from .numbers import to_int
@@ -126,6 +126,9 @@ class Run:
         kernel = launch.kernel
         for param in kernel.params_as_passed:
             kernel.check_width(param, launch.args[param.name])
+        workspace = launch.workspace
+        if workspace is not None and (workspace.is_cpu or not workspace.is_contiguous()):
+            raise CheckError("a workspace must be a contiguous NPU tensor")
         if not self.env.has_kernel(kernel.name):
             raise RouteError(f"{kernel.name} is missing from the installed CANN")
         if not kernel.is_aclnn:

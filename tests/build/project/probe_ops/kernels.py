@@ -33,7 +33,7 @@ PROBE_INPUTS = {
 KERNELS = dict(
     [
         kernel("aclnnAbs", {"x": "Tensor"}, absolute),
-        kernel("aclnnMm", {"a": "Tensor", "b": "Tensor", "out": "Tensor", "cubeMathType": "int8_t"}, None),
+        kernel("aclnnMm", {"a": "Tensor", "b": "Tensor", "out": "Tensor", "cube_math_type": "int8_t"}, None),
         kernel("Abs", {"x": "Tensor"}, absolute),
         kernel("aclnnProbe", PROBE_INPUTS, absolute, lambda env, args: "bad mode" if args["mode"] == "bad" else None),
     ]
