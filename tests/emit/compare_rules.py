@@ -32,13 +32,8 @@ tensors = [
     for dtype in (torch.half, torch.int32)
 ]
 images = torch.empty([2, 3, 4, 5], device="npu")
-tensors += [
-    images,
-    images.permute(0, 3, 1, 2),
-    images[1:, :, ::2],
-    images[0].transpose(0, 2),
-    images[:, :1].expand(2, 3, 4, 5),
-]
+tensors += [images, images.permute(0, 3, 1, 2), images[1:, :, ::2], images[:, :1].expand(2, 3, 4, 5)]
+tensors += [torch.empty([3, 4], device="npu").t(), torch.empty([2, 3, 1, 2, 4], device="npu").permute(0, 4, 1, 2, 3)]
 ORDERS = [torch.contiguous_format, torch.channels_last, torch.channels_last_3d, torch.preserve_format]
 probe = npu_ops.OPS["probe"]
 totals = collections.Counter()

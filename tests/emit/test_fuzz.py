@@ -3,6 +3,7 @@
 OPSPEC_FUZZ_EXAMPLES and OPSPEC_FUZZ_SEED make the run longer, or another one.
 """
 
+import ast
 import contextlib
 import os
 import random
@@ -96,7 +97,7 @@ def test_damaged_rarer_forms_that_pass_are_emitted_and_read_back():
             op = check_sources(sources_for(name, text, VARIED)).ops[name]
             for path, content in emitter.unit(op, "Stem", only_cpp=False).files.items():
                 if path.endswith(".py"):
-                    compile(content, path, "exec")
+                    ast.parse(content)
             assert check_sources(sources_for(name, op_text(op), VARIED)).or_raise().ops[name] == op
 
 

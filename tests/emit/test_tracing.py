@@ -23,7 +23,16 @@ SIZES = [
     *("round_up(N, 4)", "trunc_div(N - 5, 2) + 3", "trunc_mod(N - M, 3) + 3", "kept_tokens(N, M)"),
     *("compressed_length([N, N + M], 3, 2)", "local_experts(N, 1, 2, 0)", "received_tokens(N, 2, M, 1, 2, 0)"),
     "packed_token_size(N, 3)",
-    *("N << 2", "N >> 1", "N & 3", "N | 1", "{2: 5, 4: 6}.get(N, M)", "{4: 1, 6: 2}[N]", "int(N in {2: 0, 3: 0})"),
+    *(
+        "N << 2",
+        "N >> 1",
+        "N & 3",
+        "N | 1",
+        "N ^ M",
+        "{2: 5, 4: 6}.get(N, M)",
+        "{4: 1, 6: 2}[N]",
+        "int(N in {2: 0, 3: 0})",
+    ),
     *("x.stride(0) + N", "strides_for([2, N, M], contiguous_format)[0]", "int(x.is_dense())", "x.dense_strides()[0]"),
 ]
 SHAPES = [

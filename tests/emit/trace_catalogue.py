@@ -52,7 +52,8 @@ def trace(op, case):
     def value(size):
         return int(size.node.expr.subs(symbol, rows)) if isinstance(size, torch.SymInt) else size
 
-    for result, output in zip(results, [each for output in expected for each in tensors_of(output)], strict=True):
+    described = [output for each in expected for output in tensors_of(each)]
+    for result, output in zip(results, described, strict=True):
         assert result.ndim == len(output.shape)
         closed = [axis for axis in range(result.ndim) if axis not in output.open_axes]
         assert [value(result.shape[axis]) for axis in closed] == [output.shape[axis] for axis in closed], result.shape
@@ -64,6 +65,8 @@ def tensors_in(values):
 
 faults, traced = {}, 0
 for name, op in npu_ops.OPS.items():
+    if op.contract.kind == "out" and op.contract.value_sizes:
+        continue  # its target would have to take an unbacked size
     cases = [case for case in draw_cases(op.contract, [npu_ops.Env()]) if case.valid and samples(case.args)]
     cases = [case for case in cases if samples(case.args)[0].shape[:1] > (1,)]
     assert cases, name

@@ -201,3 +201,34 @@ def test_definitions_that_each_use_the_last_twice_take_no_time(workspace):
     assert "g40 error error aclnn error error error" in rows(workspace.run("show"))
     assert "0 errors" in workspace.run("check")
     assert workspace.run("diff", ".").endswith(": none\n")
+
+
+def test_a_call_is_answered_as_far_as_the_steps_can_be_followed_without_torch(workspace):
+    shutil.copytree(Path(__file__).with_name("forms"), workspace.root, dirs_exist_ok=True)
+    text = workspace.finish("show", "gram", "--call", "f32[2, 3]")
+    assert "launches: aclnnStretch(" in text
+    assert "unknown:  what follows, since only torch can say what aten.t gives" in text
+    assert "outside the domain" in workspace.run("show", "gram", "--call", "f32[2]", status=1)
+    assert "y = float32[up to 6]" in workspace.run("show", "kept", "--call", "f32[2, 3], int64[]")
+    assert "with strides [1, 2]" in workspace.run("show", "signs", "--call", "transposed(f32[2, 3]), 2")
+
+
+def test_the_page_and_the_site_state_the_rarer_forms(workspace):
+    shutil.copytree(Path(__file__).with_name("forms"), workspace.root, dirs_exist_ok=True)
+    workspace.run("generate")
+    workspace.run("show", "--site", "site")
+    expected = {
+        "kept": ["depends on values", "error code VALUE", "to report a size", "team::seed_for", "symint"],
+        "each": ["a list with an item for each", "has the length, shapes and dtypes of"],
+        "signs": [
+            "under autocast",
+            "may be a Python number",
+            "as the steps make it",
+            "has the strides",
+            "aclnnStretch",
+        ],
+    }
+    for op, phrases in expected.items():
+        [site_page] = workspace.root.glob(f"site/**/{op}.html")
+        for page in (site_page, workspace.root / f"generated/docs/{op}.md"):
+            assert [phrase for phrase in phrases if phrase not in page.read_text("utf-8")] == [], page

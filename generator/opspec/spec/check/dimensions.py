@@ -11,7 +11,7 @@ from opspec.lang.builtins import BuiltinName
 from opspec.lang.check import overflow, syntax
 from opspec.lang.check.conversions import built
 from opspec.lang.check.expressions import Typer
-from opspec.lang.check.names import check_name
+from opspec.lang.check.names import check_name, why_not
 from opspec.lang.check.scopes import Names
 from opspec.lang.records import record
 from opspec.lang.text import Text
@@ -93,7 +93,8 @@ class Dimensions:
         code = text.value.removeprefix(_DOTS).strip()
         anonymous = code in ("", "_")
         if anonymous:
-            code = f"{tensor.name.strip('_').lower()}_{'sizes' if unpacked else 'size'}{index}"
+            stem = "input" if why_not(tensor.name) else tensor.name.strip("_").lower()  # a bad name is reported already
+            code = f"{stem}_{'sizes' if unpacked else 'size'}{index}"
             while self._is_declared(code) or code in self._first:
                 code += "x"
         item = _Item(written=text, code=code, unpacked=unpacked, anonymous=anonymous)
