@@ -166,9 +166,8 @@ def dequantised_weight(
     values = weight.values()
     k = values.shape[-2]
     if offset is not None:
-        values = values + spread(
-            offset.float() if offset.ndim > 1 else offset.float().reshape(1, -1), -2, k, group_size
-        )
+        offsets = offset if offset.ndim > 1 else offset.reshape(1, -1)
+        values = values + spread(offsets.float(), -2, k, group_size)
     if scale is not None and (factors := right_scales(scale)) is not None:
         values = values * spread(factors, -2, k, MX_BLOCK if scale.is_mx else group_size)
     return values.to(dtype).float()
