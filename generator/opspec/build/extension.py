@@ -49,7 +49,8 @@ def sanitizer_environment() -> dict[str, str]:
         # The sanitizer wraps `throw` as it starts, when Python has not loaded the C++ runtime yet.
         "LD_PRELOAD": f"{_runtime('libasan.so')}:{_runtime('libstdc++.so')}",
         # Python and torch leave memory to the end of the process on purpose.
-        "ASAN_OPTIONS": "detect_leaks=0:detect_stack_use_after_return=1",
+        # A test's call frees far less than this quarantine. Each forked child would spend seconds filling the default.
+        "ASAN_OPTIONS": "detect_leaks=0:detect_stack_use_after_return=1:quarantine_size_mb=32",
     }
 
 

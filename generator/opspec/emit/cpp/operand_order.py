@@ -138,7 +138,13 @@ class OperandOrder:
 
     def operands(self, nodes: Sequence[ir.Expr], *, cpp_keeps_order: bool, names: Sequence[str] = ()) -> list[Ordered]:
         """Expressions that Python evaluates one after another. `names` are for the temporaries that they may need."""
-        return self.in_sequence([self.ordered(node) for node in nodes], cpp_keeps_order=cpp_keeps_order, names=names)
+        parts = [
+            self.loop_into(node, self._temporary(names[index], node.type))
+            if names and isinstance(node, ir.Comprehension)
+            else self.ordered(node)
+            for index, node in enumerate(nodes)
+        ]
+        return self.in_sequence(parts, cpp_keeps_order=cpp_keeps_order, names=names)
 
     def in_sequence(
         self, parts: Sequence[Ordered], *, cpp_keeps_order: bool, names: Sequence[str] = (), early: Container[int] = ()
