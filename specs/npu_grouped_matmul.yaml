@@ -70,11 +70,11 @@ overloads:
       tuning_config: {type: "int[]? = None", min: 0, samples: [[2]], doc: "Hints, such as the rows that a group is likely to have."}
       output_dtype: {type: int? = None, samples: [float16, bfloat16, int32], doc: x's by default.}
       x_dtype: {type: int? = None, samples: [float4_e2m1], doc: What a uint8 tensor holds. So for the next three.}
-      weight_dtype: {type: int? = None, samples: [float4_e2m1]}
+      weight_dtype: {type: int? = None, samples: [float4_e2m1, hifloat8]}
       scale_dtype: {type: int? = None, samples: [float8_e8m0]}
       per_token_scale_dtype: {type: int? = None, samples: [float8_e8m0]}
     let:
-      axis: value_or(group_type, NO_GROUPS)
+      axis: given(group_type)
       x_type: list_type(x, x_dtype)
       weight_type: list_type(weight, weight_dtype)
       scale_type: list_type(scales, scale_dtype)
@@ -186,6 +186,12 @@ overloads:
         [float8_e4m3fn[7, 64]], [transposed(uint8[3, 32, 4])], scale=[uint8[3, 1, 4, 2]], per_token_scale=[uint8[7, 1, 2]],
         group_list=int64[3], split_item=2, group_type=0, output_dtype=float16, weight_dtype=float4_e2m1,
         scale_dtype=float8_e8m0, per_token_scale_dtype=float8_e8m0
+      - >-
+        [uint8[7, 8]], [uint8[3, 16, 2]], scale=[float8_e8m0fnu[3, 1, 4, 2]], per_token_scale=[float8_e8m0fnu[7, 1, 2]],
+        group_list=int64[3], split_item=2, group_type=0, output_dtype=float32, x_dtype=float4_e2m1, weight_dtype=float4_e2m1
+      - >-
+        [int8[3, 512]], [nz(int32[2, 512, 1])], bias=[f32[2, 8]], scale=[int64[2, 2, 8]], per_token_scale=[f32[3]],
+        group_list=int64[2], split_item=2, group_type=0, group_list_type=1, output_dtype=bfloat16
 
     outputs:
       y:
@@ -383,7 +389,7 @@ overloads:
 
   List:
     keyword_inputs:
-      group_list: {type: "int[]? = None", min: 0, samples: [[2, 7]], doc: Where each group's rows end.}
+      group_list: {type: "int[]? = None", min: 0, samples: [[2, 7], [7, 2]], doc: Where each group's rows end.}
       output_dtype: {type: ScalarType? = None, samples: [float16, bfloat16, int32], doc: x's by default.}
     let:
       ends: value_or(group_list, [])

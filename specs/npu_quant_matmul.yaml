@@ -27,7 +27,7 @@ keyword_inputs:
   bias: {type: Tensor? = None, dtype: [int32, float32, float16, bfloat16]}
   output_dtype: {type: int? = None, samples: [int8, float16, bfloat16, int32, float32], doc: "int8 by default. int32 is not scaled."}
   x1_dtype: {type: int? = None, samples: [float4_e2m1], doc: What a uint8 tensor holds. So for the next three.}
-  x2_dtype: {type: int? = None, samples: [float4_e2m1]}
+  x2_dtype: {type: int? = None, samples: [float4_e2m1, hifloat8]}
   pertoken_scale_dtype: {type: int? = None, samples: [float8_e8m0]}
   scale_dtype: {type: int? = None, samples: [float8_e8m0]}
   group_sizes:
@@ -73,7 +73,7 @@ checks:
     message: an operand and its scale must both be transposed, or neither
 unsupported:
   - when: is_unread_packing(x1, x1_type) or is_unread_packing(x2, x2_type)
-    message: hifloat8, and float8 in uint8 tensors, are not supported, as the reference does not cover them
+    message: hifloat8, and float8 in uint8 tensors, are not supported, as the reference does not decode them
   - when: y_scale is not None or (x1.dtype == float8_e4m3fn and x2.dtype == float32)
     message: float8 by float4 is supported only with MX scales, and with x2 in uint8, as the reference covers no others
   - when: x1.dtype == int32 and scale.ndim > 1
