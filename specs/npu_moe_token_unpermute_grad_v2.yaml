@@ -18,8 +18,7 @@ inputs:
     dtype: grad_unpermuted_tokens.dtype
     doc: It is needed with probs.
 where:
-  # On the CPU, float64 tensors count as float32 ones.
-  - permuted_tokens_dtype in [grad_unpermuted_tokens.dtype, float64]
+  - permuted_tokens_dtype == grad_unpermuted_tokens.dtype
   - picks == (tokens if probs is None else probs.numel())
   - probs is None or (K > 0 and permuted_tokens is not None)
   - permuted_tokens_size_0 > 0 or picks == 0
