@@ -119,6 +119,8 @@ overloads:
         message: activation_input, activation_quant_scale and activation_quant_offset are reserved, and no kernel takes them
       - when: not joins and listed > 0
         message: a result for each group needs a group_list of ints, since CANN does not take a tensor for that
+      - when: not joins and axis == GROUPS_OF_TERMS
+        message: groups of terms with a result each are not supported, since torch_npu needs the group_list that CANN forbids there
       - when: axis == GROUPS_OF_TERMS and not is_plain
         message: quantised groups of terms are not supported, as the reference does not cover them
       - when: is_unread_packing(x[0], x_type) or is_unread_packing(weight[0], weight_type)
@@ -170,6 +172,7 @@ overloads:
         [int8[7, 32]], [nz(int8[3, 32, 32])], bias=[int32[3, 32]], scale=[bf16[3, 32]], per_token_scale=[f32[7]],
         group_list=int64[3, 2], split_item=3, group_type=0, group_list_type=2, act_type=5, output_dtype=bfloat16
       - "[int8[7, 8]], [int8[8, 4], int8[8, 4]], scale=[int64[4], int64[4]], group_list=int64[2], split_item=2, group_type=0"
+      - "[int8[3, 8]], [int8[8, 4]], scale=[f32[4]], group_type=-1, act_type=2, output_dtype=float16"
       - >-
         [f16[7, 12]], [int32[3, 12, 1]], antiquant_scale=[f16[3, 2, 8]], antiquant_offset=[f16[3, 2, 8]],
         group_list=int64[3], split_item=2, group_type=0, tuning_config=[2]
@@ -207,8 +210,9 @@ overloads:
         tuning = value_or(tuning_config, [])
         is_labelled = is_float8_type(x_type) or x_dtype is not None or weight_dtype is not None
         if not has_kernel(aclnnGroupedMatmulV4):
-            require(group_list is None and len(token_scales) == 0 and activation == 0,
-                    "a tensor as group_list, per_token_scale and act_type need a CANN that has aclnnGroupedMatmulV4")
+            require(group_list is None, "a tensor as group_list needs a CANN that has aclnnGroupedMatmulV4")
+            require(len(token_scales) == 0 and activation == 0,
+                    "per_token_scale and act_type need a CANN that has aclnnGroupedMatmulV4")
             aclnnGroupedMatmul(x, weight, bias, scale, offset, antiquant_scale, antiquant_offset, [], split, y)
         elif is_nz(weight[0]):
             is_symmetric = is_mixed and len(scales) > 0 and is_packed_scale(scales[0]) and len(offsets) == 0

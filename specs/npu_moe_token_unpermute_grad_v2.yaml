@@ -30,6 +30,7 @@ unsupported:
 examples:
   - f16[4, 8], int32[12], 12, float16, probs=f32[4, 3], permuted_tokens=f16[12, 8]
   - f32[4, 8], int32[4], 4, float32
+  - f32[0, 8], int32[0], 0, float32
 
 outputs:
   grad_permuted_tokens: {shape: "[permuted_tokens_size_0, grad_unpermuted_tokens.shape[1]]", dtype: permuted_tokens_dtype}
@@ -40,6 +41,9 @@ outputs:
 
 op_api:
   steps: |
+    if permuted_tokens_size_0 == 0:
+        grad_probs.zero_()
+        return empty
     aclnnMoeTokenUnpermuteGrad(permuted_tokens, grad_unpermuted_tokens, sorted_indices, probs, padded_mode, [1],
                                grad_permuted_tokens, grad_probs)
 waive:

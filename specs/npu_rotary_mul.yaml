@@ -91,7 +91,7 @@ differences:
     when: rotate is not None
     reason: Where no kernel takes rotate, the vendor drops it and returns the mode's result.
   - what: [backward missing aclnnRotaryPositionEmbeddingGrad, backward extra aclnnMul, backward extra aclnnMatmul,
-           backward extra aclnnAdd, backward extra aclnnReduceSum]
+           backward extra aclnnAdd, backward extra aclnnReduceSum, backward aclnnInplaceCopy src identity]
     when: rotate is not None
     reason: The vendor's backward ignores rotate, and gives the gradients of the mode instead.
   - what: [only ours raises]

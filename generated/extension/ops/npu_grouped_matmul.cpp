@@ -4,6 +4,7 @@
 #include "extension/support/registration.h"
 #include "op_plugin/utils/OpSpecMemory.h"
 #include "op_plugin/utils/OpSpecRules.h"
+#include "op_plugin/utils/OpSpecSteps.h"
 #include "op_plugin/utils/opspec/all_have.h"
 #include "op_plugin/utils/opspec/all_hold.h"
 #include "op_plugin/utils/opspec/are_group_operands.h"
@@ -109,12 +110,14 @@ void npu_grouped_matmul(
     TORCH_CHECK(joins || listed <= 0,
         "a result for each group needs a group_list of ints, since CANN does not take a ", "tensor for that",
         OPS_ERROR(ErrCode::PARAM));
+    int64_t axis = opspec::given(group_type);
+    constexpr int64_t kGroupsOfTerms = 2;
+    TORCH_CHECK(joins || axis != kGroupsOfTerms,
+        "groups of terms with a result each are not supported, since torch_npu needs the ",
+        "group_list that CANN forbids there", OPS_ERROR(ErrCode::PARAM));
     bool is_plain = (opspec::item(x, 0).scalar_type() == at::kFloat || opspec::item(x, 0).scalar_type() == at::kHalf ||
         opspec::item(x, 0).scalar_type() == at::kBFloat16) &&
         opspec::item(weight, 0).scalar_type() == opspec::item(x, 0).scalar_type();
-    constexpr int64_t kNoGroups = -1;
-    int64_t axis = group_type.has_value() ? group_type.value() : kNoGroups;
-    constexpr int64_t kGroupsOfTerms = 2;
     TORCH_CHECK(axis != kGroupsOfTerms || is_plain,
         "quantised groups of terms are not supported, as the reference does not cover ", "them",
         OPS_ERROR(ErrCode::PARAM));
@@ -130,6 +133,7 @@ void npu_grouped_matmul(
             opspec::item(weight, 0).scalar_type() != at::kByte),
         "float4 weights are supported only in uint8 and with MX scales on both sides, as ",
         "the reference covers no others", OPS_ERROR(ErrCode::PARAM));
+    constexpr int64_t kNoGroups = -1;
     constexpr int64_t kGroupsOfRows = 0;
     TORCH_CHECK(group_type.has_value() &&
         (group_type.value() == kNoGroups || group_type.value() == kGroupsOfRows ||

@@ -52,8 +52,8 @@ void npu_moe_token_unpermute_grad_v2_symint(
         {.shape = at::IntArrayRef({tokens, K}), .dtypes = {at::kFloat, at::kHalf, at::kBFloat16}});
     opspec::expect("permuted_tokens", opspec::memory::present(permuted_tokens),
         {.shape = at::IntArrayRef({permuted_tokens_size_0, H}), .dtypes = {grad_unpermuted_tokens.scalar_type()}});
-    TORCH_CHECK(permuted_tokens_dtype == grad_unpermuted_tokens.scalar_type() || permuted_tokens_dtype == at::kDouble,
-        "the call is outside the op's domain: permuted_tokens_dtype in ", "[grad_unpermuted_tokens.dtype, float64]",
+    TORCH_CHECK(permuted_tokens_dtype == grad_unpermuted_tokens.scalar_type(),
+        "the call is outside the op's domain: permuted_tokens_dtype == ", "grad_unpermuted_tokens.dtype",
         OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(picks == (!opspec::is_given(probs) ? tokens : probs.value().numel()),
         "the call is outside the op's domain: picks == (tokens if probs is None else ", "probs.numel())",

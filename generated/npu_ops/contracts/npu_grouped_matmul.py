@@ -330,8 +330,11 @@ def _outputs_default(
     if not (joins or listed <= 0):
         raise rules.CheckError("a result for each group needs a group_list of ints, since CANN does not take a ",
             "tensor for that")
+    axis = rules.given(group_type)
+    if not (joins or axis != 2):
+        raise rules.CheckError("groups of terms with a result each are not supported, since torch_npu needs the ",
+            "group_list that CANN forbids there")
     is_plain = x[0].dtype in ("float32", "float16", "bfloat16") and weight[0].dtype == x[0].dtype
-    axis = group_type if group_type is not None else -1
     if not (axis != 2 or is_plain):
         raise rules.CheckError("quantised groups of terms are not supported, as the reference does not cover ", "them")
     x_type = list_type(x, x_dtype)
@@ -554,7 +557,7 @@ def _draw_default(env: Env, pick: Pick) -> tuple[object, ...]:
     tuning_config = pick.value("tuning_config", samples=((2,),), min=0)
     output_dtype = pick.value("output_dtype", samples=(5, 15, 3))
     x_dtype = pick.value("x_dtype", samples=(296,))
-    weight_dtype = pick.value("weight_dtype", samples=(296,))
+    weight_dtype = pick.value("weight_dtype", samples=(296, 290))
     scale_dtype = pick.value("scale_dtype", samples=(293,))
     per_token_scale_dtype = pick.value("per_token_scale_dtype", samples=(293,))
     return (x, weight, bias, scale, offset, antiquant_scale, antiquant_offset, per_token_scale, group_list,
@@ -595,7 +598,7 @@ def _op_api_default(
     columns = tuple(column_count(x[0], each) for each in rules.each(weight))
     listed = 0 if group_list is None else group_list.shape[0]
     M = total_rows(x)
-    axis = group_type if group_type is not None else -1
+    axis = rules.given(group_type)
     for i in rules.each(rules.range(0, 1 if joins else len(x))):
         y = run.allocate_item("y", y,
             rules.replace(x[i].shape, -1, columns[rules.minimum(i, len(weight) - 1)]) if not joins
@@ -613,9 +616,10 @@ def _op_api_default(
     token_type = list_type(token_scales, per_token_scale_dtype)
     offsets = offset if offset is not None else ()
     if not env.has_kernel("aclnnGroupedMatmulV4"):
-        if not (group_list is None and len(token_scales) == 0 and activation == 0):
-            raise rules.CheckError("a tensor as group_list, per_token_scale and act_type need a CANN that has ",
-                "aclnnGroupedMatmulV4")
+        if group_list is not None:
+            raise rules.CheckError("a tensor as group_list needs a CANN that has aclnnGroupedMatmulV4")
+        if not (len(token_scales) == 0 and activation == 0):
+            raise rules.CheckError("per_token_scale and act_type need a CANN that has aclnnGroupedMatmulV4")
         run.launch(aclnnGroupedMatmul, x, weight, bias, scale, offset, antiquant_scale, antiquant_offset, (), split, y)
     elif is_nz(weight[0]):
         is_symmetric = is_mixed and len(scales) > 0 and is_packed_scale(scales[0]) and len(offsets) == 0
@@ -772,11 +776,11 @@ def _supports_default(
     joins = split >= 2
     is_plain = x[0].dtype in ("float32", "float16", "bfloat16") and weight[0].dtype == x[0].dtype
     listed = 0 if group_list is None else group_list.shape[0]
-    axis = group_type if group_type is not None else -1
+    axis = rules.given(group_type)
     x_type = list_type(x, x_dtype)
     weight_type = list_type(weight, weight_dtype)
     return (
-        not has_reserved_inputs and (joins or listed <= 0) and (axis != 2 or is_plain)
+        not has_reserved_inputs and (joins or listed <= 0) and (joins or axis != 2) and (axis != 2 or is_plain)
             and not is_unread_packing(x[0], x_type) and not is_unread_packing(weight[0], weight_type)
             and (x[0].dtype == "float32" or weight[0].dtype != "float32")
             and (x[0].dtype not in ("float16", "bfloat16") or weight[0].dtype != "uint8")
@@ -924,7 +928,7 @@ def _draw_List(env: Env, pick: Pick) -> tuple[object, ...]:
     antiquant_scale = pick.tensor("antiquant_scale", dtypes=("float16", "bfloat16"))
     antiquant_offset = pick.tensor("antiquant_offset", dtypes=("float16", "bfloat16"))
     per_token_scale = pick.tensor("per_token_scale", dtypes=("float32", "float8_e8m0fnu", "uint8"))
-    group_list = pick.value("group_list", samples=((2, 7),), min=0)
+    group_list = pick.value("group_list", samples=((2, 7), (7, 2)), min=0)
     activation_input = pick.tensor("activation_input")
     activation_quant_scale = pick.tensor("activation_quant_scale")
     activation_quant_offset = pick.tensor("activation_quant_offset")
@@ -1084,6 +1088,7 @@ CONTRACTS = {
                 "group_list_type=2, act_type=5, output_dtype=bfloat16"),
             ("[int8[7, 8]], [int8[8, 4], int8[8, 4]], scale=[int64[4], int64[4]], "
                 "group_list=int64[2], split_item=2, group_type=0"),
+            ("[int8[3, 8]], [int8[8, 4]], scale=[f32[4]], group_type=-1, act_type=2, " "output_dtype=float16"),
             ("[f16[7, 12]], [int32[3, 12, 1]], antiquant_scale=[f16[3, 2, 8]], "
                 "antiquant_offset=[f16[3, 2, 8]], group_list=int64[3], split_item=2, "
                 "group_type=0, tuning_config=[2]"),
@@ -1099,6 +1104,12 @@ CONTRACTS = {
                 "2]], per_token_scale=[uint8[7, 1, 2]], group_list=int64[3], split_item=2, "
                 "group_type=0, output_dtype=float16, weight_dtype=float4_e2m1, "
                 "scale_dtype=float8_e8m0, per_token_scale_dtype=float8_e8m0"),
+            ("[uint8[7, 8]], [uint8[3, 16, 2]], scale=[float8_e8m0fnu[3, 1, 4, 2]], "
+                "per_token_scale=[float8_e8m0fnu[7, 1, 2]], group_list=int64[3], split_item=2, "
+                "group_type=0, output_dtype=float32, x_dtype=float4_e2m1, " "weight_dtype=float4_e2m1"),
+            ("[int8[3, 512]], [nz(int32[2, 512, 1])], bias=[f32[2, 8]], scale=[int64[2, 2, "
+                "8]], per_token_scale=[f32[3]], group_list=int64[2], split_item=2, group_type=0, "
+                "group_list_type=1, output_dtype=bfloat16"),
         ),
         differences=(
             Difference(

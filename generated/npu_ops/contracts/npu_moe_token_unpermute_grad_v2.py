@@ -66,9 +66,9 @@ def _outputs(
     rules.expect("probs", probs, shape=(tokens, K), dtypes=("float32", "float16", "bfloat16"))
     rules.expect("permuted_tokens", permuted_tokens, shape=(permuted_tokens_size_0, H),
         dtypes=(grad_unpermuted_tokens.dtype,))
-    if not (permuted_tokens_dtype == grad_unpermuted_tokens.dtype or permuted_tokens_dtype == "float64"):
-        raise rules.DomainError("the call is outside the op's domain: permuted_tokens_dtype in ",
-            "[grad_unpermuted_tokens.dtype, float64]")
+    if permuted_tokens_dtype != grad_unpermuted_tokens.dtype:
+        raise rules.DomainError("the call is outside the op's domain: permuted_tokens_dtype == ",
+            "grad_unpermuted_tokens.dtype")
     if picks != (tokens if probs is None else probs.numel()):
         raise rules.DomainError("the call is outside the op's domain: picks == (tokens if probs is None else ",
             "probs.numel())")
@@ -119,6 +119,9 @@ def _op_api(
         (permuted_tokens_size_0, grad_unpermuted_tokens.shape[1]), permuted_tokens_dtype)
     grad_probs = run.allocate("grad_probs", () if probs is None else probs.shape,
         grad_unpermuted_tokens.dtype if probs is None else probs.dtype)
+    if permuted_tokens_size_0 == 0:
+        run.write(grad_probs)
+        return (grad_permuted_tokens, grad_probs)
     run.launch(aclnnMoeTokenUnpermuteGrad, permuted_tokens, grad_unpermuted_tokens, sorted_indices, probs, padded_mode,
         (1,), grad_permuted_tokens, grad_probs)
     return (grad_permuted_tokens, grad_probs)
@@ -163,6 +166,7 @@ CONTRACTS = {
         examples=(
             "f16[4, 8], int32[12], 12, float16, probs=f32[4, 3], permuted_tokens=f16[12, 8]",
             "f32[4, 8], int32[4], 4, float32",
+            "f32[0, 8], int32[0], 0, float32",
         ),
         supports=_supports,
     ),

@@ -216,7 +216,7 @@ def _outputs(
     x2_type = element_type(x2, x2_dtype)
     if not (not is_unread_packing(x1, x1_type) and not is_unread_packing(x2, x2_type)):
         raise rules.CheckError("hifloat8, and float8 in uint8 tensors, are not supported, as the reference does ",
-            "not cover them")
+            "not decode them")
     if not (y_scale is None and (x1.dtype != "float8_e4m3fn" or x2.dtype != "float32")):
         raise rules.CheckError("float8 by float4 is supported only with MX scales, and with x2 in uint8, as the ",
             "reference covers no others")
@@ -328,7 +328,7 @@ def _draw(env: Env, pick: Pick) -> tuple[object, ...]:
     bias = pick.tensor("bias", dtypes=("int32", "float32", "float16", "bfloat16"))
     output_dtype = pick.value("output_dtype", samples=(1, 5, 15, 3, 6))
     x1_dtype = pick.value("x1_dtype", samples=(296,))
-    x2_dtype = pick.value("x2_dtype", samples=(296,))
+    x2_dtype = pick.value("x2_dtype", samples=(296, 290))
     pertoken_scale_dtype = pick.value("pertoken_scale_dtype", samples=(293,))
     scale_dtype = pick.value("scale_dtype", samples=(293,))
     group_sizes = pick.value("group_sizes", samples=((1, 1, 32), (1, 128, 128), (0, 0, 256)))

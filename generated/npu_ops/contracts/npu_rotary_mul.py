@@ -259,7 +259,8 @@ CONTRACTS = {
                 "Where no kernel takes rotate, the vendor drops it and returns the mode's result.", when=_difference3),
             Difference(
                 ("backward missing aclnnRotaryPositionEmbeddingGrad", "backward extra aclnnMul",
-                    "backward extra aclnnMatmul", "backward extra aclnnAdd", "backward extra aclnnReduceSum"),
+                    "backward extra aclnnMatmul", "backward extra aclnnAdd", "backward extra aclnnReduceSum",
+                    "backward aclnnInplaceCopy src identity"),
                 ("The vendor's backward ignores rotate, and gives the gradients of the mode " "instead."),
                 when=_difference4),
             Difference(("only ours raises",), "The vendor reads a fourth size that is not there.", route=Route.ACL_OP,

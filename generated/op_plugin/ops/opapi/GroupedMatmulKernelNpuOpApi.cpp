@@ -57,12 +57,15 @@ std::vector<at::Tensor> npu_grouped_matmul(
         "a result for each group needs a group_list of ints, since CANN does not take a ", "tensor for that",
         OPS_ERROR(ErrCode::PARAM));
 
+    int64_t axis = opspec::given(group_type);
+    constexpr int64_t kGroupsOfTerms = 2;
+    TORCH_CHECK(joins || axis != kGroupsOfTerms,
+        "groups of terms with a result each are not supported, since torch_npu needs the ",
+        "group_list that CANN forbids there", OPS_ERROR(ErrCode::PARAM));
+
     bool is_plain = (opspec::item(x, 0).scalar_type() == at::kFloat || opspec::item(x, 0).scalar_type() == at::kHalf ||
         opspec::item(x, 0).scalar_type() == at::kBFloat16) &&
         opspec::item(weight, 0).scalar_type() == opspec::item(x, 0).scalar_type();
-    constexpr int64_t kNoGroups = -1;
-    int64_t axis = group_type.has_value() ? group_type.value() : kNoGroups;
-    constexpr int64_t kGroupsOfTerms = 2;
     TORCH_CHECK(axis != kGroupsOfTerms || is_plain,
         "quantised groups of terms are not supported, as the reference does not cover ", "them",
         OPS_ERROR(ErrCode::PARAM));
@@ -79,6 +82,7 @@ std::vector<at::Tensor> npu_grouped_matmul(
             opspec::item(weight, 0).scalar_type() != at::kByte),
         "float4 weights are supported only in uint8 and with MX scales on both sides, as ",
         "the reference covers no others", OPS_ERROR(ErrCode::PARAM));
+    constexpr int64_t kNoGroups = -1;
     constexpr int64_t kGroupsOfRows = 0;
     TORCH_CHECK(group_type.has_value() &&
         (group_type.value() == kNoGroups || group_type.value() == kGroupsOfRows ||
@@ -137,9 +141,10 @@ std::vector<at::Tensor> npu_grouped_matmul(
     constexpr int64_t kInt4Group = 256;
     static const bool has_grouped_matmul_v5 = check_aclnn_kernel_available("aclnnGroupedMatmulV5");
     if (!has_grouped_matmul_v4) {
-        TORCH_CHECK(!opspec::is_given(group_list) && opspec::len(token_scales) == 0 && activation == 0,
-            "a tensor as group_list, per_token_scale and act_type need a CANN that has ", "aclnnGroupedMatmulV4",
+        TORCH_CHECK(!opspec::is_given(group_list), "a tensor as group_list needs a CANN that has aclnnGroupedMatmulV4",
             OPS_ERROR(ErrCode::PARAM));
+        TORCH_CHECK(opspec::len(token_scales) == 0 && activation == 0,
+            "per_token_scale and act_type need a CANN that has aclnnGroupedMatmulV4", OPS_ERROR(ErrCode::PARAM));
         at::TensorList bias_ref = bias.value_or(at::TensorList());
         at::TensorList scale_ref = scale.value_or(at::TensorList());
         at::TensorList offset_ref = offset.value_or(at::TensorList());

@@ -34,7 +34,7 @@ at::Tensor npu_quant_matmul(
     aclDataType x1_type = op_rules::element_type(x1, x1_dtype);
     aclDataType x2_type = op_rules::element_type(x2, x2_dtype);
     TORCH_CHECK(!op_rules::is_unread_packing(x1, x1_type) && !op_rules::is_unread_packing(x2, x2_type),
-        "hifloat8, and float8 in uint8 tensors, are not supported, as the reference does ", "not cover them",
+        "hifloat8, and float8 in uint8 tensors, are not supported, as the reference does ", "not decode them",
         OPS_ERROR(ErrCode::PARAM));
     TORCH_CHECK(!opspec::is_given(y_scale) &&
         (x1.scalar_type() != at::kFloat8_e4m3fn || x2.scalar_type() != at::kFloat),
