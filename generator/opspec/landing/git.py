@@ -8,7 +8,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from opspec.errors import UserError
-from opspec.landing.tree import decoded
+from opspec.landing.text import decoded
 
 
 def _git(root: Path, *arguments: str, given: bytes = b"") -> bytes:

@@ -80,7 +80,7 @@ def place(tree: Tree, sites: Sites, op: Op, overload: Overload, form: Form, limi
 def _with_same_ints(form: Form, function: Function, releases: Releases) -> Releases:
     same = releases & function.symint if form.symint else releases - function.symint
     if max(releases) not in same:
-        fix = "take `symint` out of the spec" if form.symint else "add `symint: true` to the spec"
+        fix = f"write `symint: {str(not form.symint).lower()}` in the spec"
         where = "is not" if form.symint else "is"
         raise CannotLand(f"{form.name} {where} in the table's `symint` section; {fix}")
     return same
@@ -94,6 +94,8 @@ def _changes_schema(op: Op, overload: Overload, form: Form, function: Function) 
     if "impl_name" in entry.values:
         raise CannotLand(f"{entry.place} sends {form.name} to another function with `impl_name`")
     changes = not op.aten and not _means_the_same(function.schema, ours, overload, form)
+    if changes and _returns_written(function.schema) and not _returns_written(ours):
+        raise CannotLand(f"{form.name} returns `Tensor(a!)` at {entry.place}; give the spec's output that `type`")
     declared = function.signature(symint=form.symint, schema=ours if changes else None)
     if declared != signature_of(form) or (op.aten and len(ours.results) != len(function.schema.results)):
         raise CannotLand(f"{entry.place} declares {declared}, which is not the spec's {signature_of(form)}")
@@ -104,6 +106,10 @@ def _changes_schema(op: Op, overload: Overload, form: Form, function: Function) 
         if others:
             raise CannotLand(f"the spec changes the parameters of {form.name}, whose {others[0]} code is hand-written")
     return changes
+
+
+def _returns_written(declared: Schema) -> bool:
+    return any(result.is_written for result in declared.results)
 
 
 def _means_the_same(theirs: Schema, ours: Schema, overload: Overload, form: Form) -> bool:

@@ -13,7 +13,8 @@ from opspec.landing.cpp_items import Item, Kind
 from opspec.landing.releases import NO_RELEASES, Releases, as_condition, as_words
 from opspec.landing.selection import Landing
 from opspec.landing.table import Table
-from opspec.landing.tree import Edits, Symbol, Tree, newline_of
+from opspec.landing.text import newline_of
+from opspec.landing.tree import Edits, Symbol, Tree
 from opspec.runtime.contracts.kinds import Route
 
 

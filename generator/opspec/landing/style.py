@@ -15,7 +15,8 @@ from pathlib import Path, PurePosixPath
 from opspec.errors import UserError
 from opspec.host.cores import cores
 from opspec.landing.cpp_items import PROSE
-from opspec.landing.tree import TABLE, Tree, decoded, encoded, newline_of
+from opspec.landing.text import decoded, encoded, newline_of
+from opspec.landing.tree import TABLE, Tree
 
 _LEADING_COMMENT = re.compile(r"\ufeff?\s*((?://[^\n]*\n)+|/\*[\s\S]*?\*/[ \t\r]*\n)")
 _LEGAL = re.compile(r"copyright|licen[sc]e", re.IGNORECASE)

@@ -15,6 +15,7 @@ from opspec.landing import cpp_items
 from opspec.landing.cpp_items import WORD, Item, Kind, Unreadable
 from opspec.landing.signatures import Signature
 from opspec.landing.table import Table
+from opspec.landing.text import decoded
 from opspec.runtime.extension.project import EXTERNAL_FOLDER
 
 TABLE = "op_plugin/config/op_plugin_functions.yaml"
@@ -46,19 +47,6 @@ def is_read(path: str) -> bool:
     if path.startswith(META_FOLDER):
         return path.endswith(".py")
     return path in (TABLE, DERIVATIVES) or path.startswith(EXTERNAL_FOLDER) or path.endswith(CPP_SUFFIXES)
-
-
-def decoded(data: bytes) -> str:
-    """Whatever the bytes are, `encoded` gives them back."""
-    return data.decode("utf-8", "surrogateescape")
-
-
-def encoded(text: str) -> bytes:
-    return text.encode("utf-8", "surrogateescape")
-
-
-def newline_of(text: str) -> str:
-    return "\r\n" if "\r\n" in text else "\n"
 
 
 class Tree:

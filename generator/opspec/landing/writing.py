@@ -8,7 +8,8 @@ from pathlib import Path
 
 from opspec.errors import UserError
 from opspec.landing import git
-from opspec.landing.tree import Edits, Tree, encoded
+from opspec.landing.text import encoded
+from opspec.landing.tree import Edits, Tree
 from opspec.write.files import remove_if_empty, require_plain_folder, write_together
 
 _FILES_SHOWN = 10

@@ -10,6 +10,7 @@ import yaml
 
 from opspec.errors import UserError
 from opspec.landing.releases import NO_RELEASES, Releases, parse_release, read_releases
+from opspec.landing.text import newline_of
 
 _LINE = re.compile(r"[^\n\r\x85\u2028\u2029]*(?:\r\n|[\n\r\x85\u2028\u2029])|[^\n\r\x85\u2028\u2029]+")
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
@@ -113,7 +114,7 @@ class Document:
     def __init__(self, path: str, text: str) -> None:
         self.path = path
         self._text = text
-        self._newline = "\r\n" if "\r\n" in text else "\n"
+        self._newline = newline_of(text)
         self._lines: list[str] = _LINE.findall(text if text.endswith("\n") else text + self._newline)
         self._drafts: dict[Entry, list[Draft]] = {}
         self._sections: dict[str, _Section] = {}

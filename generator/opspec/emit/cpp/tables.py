@@ -144,11 +144,20 @@ class _Formula(CppRules):
         for param, arg in zip(form.params, value.args, strict=True):
             text = self.op_argument(param.type.rule_type, arg)
             is_saved_as_symbolic = isinstance(arg, ir.Var) and arg.name in self._symbolic_inputs
-            if is_symbolic(form, param) and not is_saved_as_symbolic and not is_none(arg):
+            if is_symbolic(form, param) and (sizes := self._symbolic_sizes(arg)):
+                text = sizes
+            elif is_symbolic(form, param) and not is_saved_as_symbolic and not is_none(arg):
                 text = self.symbolic(param.type.rule_type.required, text)
             args.append("c10::nullopt" if is_symbolic(form, param) and is_none(arg) else text)
         namespace = "at::" if callee.aten else ""
         return f"{namespace}{form.function_name}({', '.join(args)})"
+
+    def _symbolic_sizes(self, node: ir.Expr) -> str | None:
+        """A tensor's shape, or one of its sizes. PyTorch's generator takes only these spellings of them."""
+        if not isinstance(node, ir.Apply) or node.builtin.name not in (BuiltinName.SHAPE, BuiltinName.SIZE):
+            return None
+        tensor, *axis = node.args
+        return f"{self.expr(tensor, Precedence.ATOM)}.{f'sym_size({self.listed(axis)})' if axis else 'sym_sizes()'}"
 
     def is_given(self, tensor: str) -> Printed:
         return Printed(f"({tensor}.has_value() && {tensor}->defined())")
@@ -175,6 +184,8 @@ class _Formula(CppRules):
 
     def print_apply(self, node: ir.Apply) -> Printed:
         """The code that is generated from derivatives.yaml does not include our helpers, so ATen's own stand in."""
+        if sizes := self._symbolic_sizes(node):
+            return Printed(f"C10_AS_INTARRAYREF_SLOW({sizes})" if node.type.is_list else f"{sizes}.expect_int()")
         match node.builtin.name, node.args:
             case BuiltinName.TO | BuiltinName.DTYPE_CAST, (tensor, dtype):
                 return Printed(f"{self.expr(tensor, Precedence.ATOM)}.to({self.expr(dtype)})")

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from opspec.errors import UserError
 from opspec.landing.metas.rules import HELPER
-from opspec.landing.tree import newline_of
+from opspec.landing.text import newline_of
 
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _OURS = re.compile(rf"\b{HELPER}\w+")
@@ -40,13 +40,17 @@ def _parsed(path: str, text: str) -> ast.Module:
         raise UserError(f"{path} is not UTF-8 text", "save it as UTF-8") from None
 
 
-def _functions(statements: Iterable[ast.AST]) -> Iterator[ast.FunctionDef]:
-    """Those at the top level, and under its `if`s."""
+def _parts(statements: Iterable[ast.AST]) -> Iterator[ast.AST]:
+    """The statements, with each `if` and the like taken apart, since a meta may be defined under one."""
     for node in statements:
-        if isinstance(node, ast.FunctionDef):
+        if isinstance(node, ast.If | ast.Try | ast.With | ast.ExceptHandler):
+            yield from _parts(ast.iter_child_nodes(node))
+        else:
             yield node
-        elif isinstance(node, ast.If | ast.Try | ast.With | ast.ExceptHandler):
-            yield from _functions(ast.iter_child_nodes(node))
+
+
+def _functions(statements: Iterable[ast.AST]) -> list[ast.FunctionDef]:
+    return [node for node in _parts(statements) if isinstance(node, ast.FunctionDef)]
 
 
 def _names_read(node: ast.AST) -> set[str]:
@@ -57,9 +61,10 @@ class MetaModule:
     def __init__(self, path: str, text: str) -> None:
         self.path = path
         self._text = text
-        self._lines: list[str] = _LINE.findall(text.replace("\r\n", "\n").removesuffix("\n") + "\n")
+        self._newline = newline_of(text)
+        self._lines: list[str] = _LINE.findall(text if text.endswith("\n") else text + self._newline)
         self._body = _parsed(path, text).body
-        self._reads = {node: _names_read(node) for node in self._body}
+        self._reads = {node: _names_read(node) for node in _parts(self._body)}
         self._read = set().union(*self._reads.values())
         self._imported = {each.name for node in self._body if isinstance(node, ast.ImportFrom) for each in node.names}
         self._names = Counter(_NAME.findall(text))
@@ -107,7 +112,7 @@ class MetaModule:
     def replace(self, old: Registration, comment: str, definition: str) -> None:
         decorator = "".join(self._lines[old.decorator.lineno - 1 : old.decorator.end_lineno])
         margin = " " * old.function.col_offset
-        text = textwrap.indent(comment, margin) + decorator + textwrap.indent(definition, margin)
+        text = self._ended(textwrap.indent(comment, margin) + decorator + textwrap.indent(definition, margin))
         if self._stays(old.function):
             self._stripped[old.function].append((old.decorator, text))
         else:
@@ -128,15 +133,20 @@ class MetaModule:
             for decorator, text in registrations:
                 for index in range(decorator.lineno - 1, decorator.end_lineno or 0):
                     lines[index] = ""
-                lines[(function.end_lineno or 0) - 1] += f"\n\n{text}"
+                lines[(function.end_lineno or 0) - 1] += 2 * self._newline + text
         ours = {node.name: node for node in self._body if isinstance(node, ast.FunctionDef) and _OURS.match(node.name)}
         old_helpers = {name: "".join(lines[node.lineno - 1 : node.end_lineno]) for name, node in ours.items()}
         for node in (*ours.values(), *self._unused({name for other in others for name in other._imported})):
             self._put(lines, node, "")
-        text = "\n\n".join(["".join(lines).rstrip("\n") + "\n", *self._added])
-        if needed := _needed(text, {**old_helpers, **helpers}):
-            text += "\n\n" + _HELPERS_NOTICE + "\n\n".join(needed)
-        return text.replace("\n", newline_of(self._text))
+        text = "".join(lines).rstrip("\r\n") + self._newline
+        added = list(self._added)
+        if needed := _needed("".join([text, *added]), {**old_helpers, **helpers}):
+            added.append(_HELPERS_NOTICE + "\n\n".join(needed))
+        return text + self._ended("".join(f"\n\n{each}" for each in added))
+
+    def _ended(self, text: str) -> str:
+        """With this file's line ends."""
+        return text.replace("\r\n", "\n").replace("\n", self._newline)
 
     def _put(self, lines: list[str], node: ast.stmt, text: str) -> None:
         """In place of the statement and the comment directly above it. If nothing, the blank lines after it go too."""

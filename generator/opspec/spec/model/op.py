@@ -98,9 +98,14 @@ class Form:
         return f"{self.op}.{self.overload}" if self.overload else self.op
 
     @property
+    def is_out_in_table(self) -> bool:
+        """op-plugin's generator takes any keyword argument that is annotated as written for an out= target."""
+        return self.kind is FormKind.OUT or any(param.keyword and param.type.annotated for param in self.params)
+
+    @property
     def function_name(self) -> str:
         """In C++."""
-        name = f"{self.op}_out" if self.kind is FormKind.OUT else self.op
+        name = f"{self.op}_out" if self.is_out_in_table else self.op
         return f"{name}_symint" if self.symint else name
 
     @property
@@ -244,8 +249,8 @@ def schema(overload: Overload, form: Form, *, for_table: bool) -> str:
     ]
     letters = {name: chr(ord("a") + index) for index, name in enumerate(annotated)}
     first_default = 0
-    if for_table:
-        # op-plugin writes the table's defaults into C++ declarations, where none may come before a required parameter.
+    if for_table and not form.is_out_in_table:
+        # op-plugin writes these defaults into C++ declarations, where none may come before a required parameter.
         required = [index for index, param in enumerate(overload.inputs) if not _has_cpp_default(param)]
         first_default = 1 + max(required, default=-1)
     params: list[str] = []
