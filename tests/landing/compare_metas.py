@@ -6,6 +6,7 @@ Run it with a generated package on the path and the file as its argument. It pri
 import json
 import runpy
 import sys
+from types import SimpleNamespace
 
 import torch
 from torch._subclasses.fake_tensor import FakeTensorMode
@@ -19,6 +20,8 @@ from npu_ops.testing.cases.drawing import draw_cases
 NAMED = ("ScalarType", "MemoryFormat", "Layout")
 CASES = 6
 
+# A meta that reads the SoC asks torch_npu. Here it gets the one that the fakes assume for CPU tensors.
+sys.modules["torch_npu.npu.utils"] = SimpleNamespace(get_soc_version=lambda: int(npu_ops.Env().soc))
 library = torch.library.Library("npu", "FRAGMENT")
 for op in npu_ops.OPS.values():
     if op.contract.vendor == "npu":
