@@ -59,8 +59,9 @@ def count_compiled(written: dict[str, str], root: Path) -> int:
     run([*OPSPEC, "generate", "--only", "cpp"], root)
     owners = {stem: name for name, stem in stems(written).items()}
     failed = set()
-    for line in compile_in_tree(root / "generated"):
-        print(line)
+    lines = compile_in_tree(root / "generated")
+    print(*lines, sep="\n")
+    for line in lines:
         place = re.match(r"op_plugin/ops/\w+/(\w+)KernelNpu", line)
         if place is None:
             raise SystemExit("that fault is in no op's own file, so the ops that compile cannot be counted")

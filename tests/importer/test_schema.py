@@ -70,7 +70,7 @@ def test_a_known_kernel_is_launched_only_where_it_fits(name, schema, launch):
 OF_EACH_TYPE = [
     "lists(Tensor[] xs, Tensor[]? more, Tensor?[] some, Scalar[] weights, float[]? scales, bool[3] mask) -> Tensor[]",
     "writes(Tensor(a!)[] xs, Tensor(b!)? state, Tensor! cache) -> ()",
-    "numbers(Tensor x, Scalar? low=None, str? mode=None) -> (int, float, bool, Scalar, Tensor?)",
+    "numbers(Tensor x, int cmd, Scalar? low=None, str? mode=None) -> (int, float, bool, Scalar, Tensor?)",
     "sized(Tensor x, SymInt n, SymInt? m, SymInt[2] size, SymInt[]? more=None) -> (Tensor, SymInt)",
     "made(int[] size, *, Generator? generator=None, ScalarType? dtype=None, Layout? layout=None, Device? device=None,"
     " bool? pin_memory=None, MemoryFormat? memory_format=None) -> Tensor",

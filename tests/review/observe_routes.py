@@ -28,7 +28,9 @@ def calls(form, env):
     for case in [case for case in cases if case.valid and case.degeneracy < 3] or cases[:1]:
         plan = form.plan(case)
         returns_early = plan.route == "op_api" and not (plan.launches or plan.error)
-        if not returns_early and all(tensor.format == "ND" for tensor in samples(case.args)):
+        # The older SoCs refuse bfloat16 inside ATen's ops, which no contract follows.
+        is_plain = all(tensor.format == "ND" and tensor.dtype != "bfloat16" for tensor in samples(case.args))
+        if is_plain and not returns_early:
             chosen.setdefault((plan.route, plan.error is None), case)
     return chosen.values()
 

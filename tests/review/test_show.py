@@ -232,3 +232,10 @@ def test_the_page_and_the_site_state_the_rarer_forms(workspace):
         [site_page] = workspace.root.glob(f"site/**/{op}.html")
         for page in (site_page, workspace.root / f"generated/docs/{op}.md"):
             assert [phrase for phrase in phrases if phrase not in page.read_text("utf-8")] == [], page
+
+
+def test_steps_that_hand_the_call_over_take_the_aclop_route(workspace):
+    steps = "if soc in Ascend310P or (soc in A2 and x.ndim > 2):\n  return acl_op\naclnnHanded(x, y)"
+    spec = {"op": "f", "inputs": {"x": "Tensor"}, "outputs": {"y": {"like": "x"}}}
+    workspace.write("specs/f.yaml", yaml.safe_dump(spec | {"op_api": {"steps": steps}, "acl_op": "hand_written"}))
+    assert rows(workspace.run("show"))[1] == "f aclnn aclop aclnn/aclop aclnn aclnn aclnn"

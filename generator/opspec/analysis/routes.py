@@ -278,7 +278,8 @@ class _Planner:
         if plan.hand_written:
             return RouteRow(when, TARGETS[plan.route], None, span)
         works, steps = read_steps(exploration, self._form.first_step, self._steps_of, must_launch=True)
-        return RouteRow(when, TARGETS[plan.route] if works else CallEnd.ERROR, tuple(map(self._marked, steps)), span)
+        route = Route.ACL_OP if Step(Route.ACL_OP) in steps else plan.route  # the steps hand every call over
+        return RouteRow(when, TARGETS[route] if works else CallEnd.ERROR, tuple(map(self._marked, steps)), span)
 
     def _marked(self, step: Step) -> Step:
         kernel = self._form.op.kernels.get(step.name)

@@ -68,6 +68,12 @@ class RouteRow:
     steps: tuple[Step, ...] | None = ()  # None for hand-written code
     span: Span | None = None
 
+    @property
+    def targets(self) -> set[CallEnd]:
+        """With `ACLOP`, if the steps hand some calls over."""
+        hands_over = any(step.name == Route.ACL_OP for step in self.steps or ())
+        return {self.target, CallEnd.ACLOP} if hands_over else {self.target}
+
     def refusals(self, cause: Cause) -> list[Reason]:
         return [step.refusal for step in self.steps or () if step.refusal and step.refusal.cause is cause]
 
@@ -99,7 +105,7 @@ Routing = Mapping[tuple[Soc, ...], RouteTable]
 
 def working_targets(rows: Iterable[RouteRow]) -> set[CallEnd]:
     """Where the calls go that work; or `ERROR` alone, if none does."""
-    return {row.target for row in rows} - {CallEnd.ERROR} or {CallEnd.ERROR}
+    return {target for row in rows for target in row.targets} - {CallEnd.ERROR} or {CallEnd.ERROR}
 
 
 def targets_text(targets: Iterable[str]) -> str:

@@ -32,7 +32,7 @@ def form_statements(op: Op, overload: Overload, form: Form) -> list[ir.Statement
 
 
 def reached_nodes(op: Op, overload: Overload, form: Form) -> list[ir.Node]:
-    """All that a call of the form may evaluate: its rules and steps, and those of its functions, kernels and callees."""
+    """All that a call of the form may evaluate: its rules and steps, with its functions, kernels and callees."""
     requirements = [rule.expr for kernel in op.kernels.values() for rule in kernel.requires]
     nodes = ir.walk_through_calls([*overload.roots(steps=False), *form_statements(op, overload, form), *requirements])
     called = [op.callees[name] for name in dict.fromkeys(node.op for node in nodes if isinstance(node, ir.OpCall))]

@@ -24,6 +24,11 @@ _LIST_VIEWS = {
     CType.TENSORS: "at::TensorList",
     CType.SCALARS: "at::ArrayRef<at::Scalar>",
 }
+# What the launch macros declare before they read their arguments, beside the names that no spec may use.
+_MACRO_LOCALS = frozenset(
+    """cmd aic_num aiv_num api_ret task_queue_enable workspace_size_addr getWorkspaceSizeFunc getWorkspaceSizeFuncAddr
+    opApiFuncAddr initMemAddr unInitMemAddr releaseMemAddr""".split()  # noqa: SIM905
+)
 
 
 def launch_aclnn(body: CppStatements, kernel: Kernel, node: ir.Launch) -> None:
@@ -35,7 +40,7 @@ def launch_aclnn(body: CppStatements, kernel: Kernel, node: ir.Launch) -> None:
             optional_strings[pointer] = body.expr(value)
             args.append(pointer)
         else:
-            args.append(_argument(body, kernel, param, value))
+            args.append(_unshadowed(body, _argument(body, kernel, param, value)))
     for pointer, text in optional_strings.items():
         body.line(f"{body.helper('with_c_string')}({text}, [&](auto {pointer}) {{")
         body.depth += 1
@@ -55,6 +60,10 @@ def launch_aclnn(body: CppStatements, kernel: Kernel, node: ir.Launch) -> None:
     for _ in optional_strings:
         body.depth -= 1
         body.line("});")
+
+
+def _unshadowed(body: CppStatements, name: str) -> str:
+    return body.local("auto&", f"{name}_arg", name) if name in _MACRO_LOCALS else name
 
 
 def _launch(body: CppStatements, kernel: Kernel, node: ir.Launch, args: Sequence[str]) -> None:

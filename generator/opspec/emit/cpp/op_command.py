@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import re
+from typing import TYPE_CHECKING
 
 from opspec.emit.cpp.kernel_arguments import converted, named_tensor, slot
 from opspec.emit.cpp.launch_checks import checks_host_values, unconverted
 from opspec.emit.cpp.rules import is_none
-from opspec.emit.cpp.statements import CppStatements
 from opspec.lang import ir, types
 from opspec.lang.source_text import INDENT, WIDTH
 from opspec.runtime.contracts.kinds import Role
 from opspec.spec.model.kernel import CType, Kernel, Param
 
+if TYPE_CHECKING:
+    from opspec.emit.cpp.actions import CppActions
+
 _ONE_LINE = WIDTH - 30  # a longer chain of calls reads better with a line for each
 
 
-def run_op_command(body: CppStatements, kernel: Kernel, node: ir.Launch) -> None:
+def run_op_command(body: CppActions, kernel: Kernel, node: ir.Launch) -> None:
     command = _Command(body, kernel)
     for index, (param, value) in enumerate(zip(kernel.params, node.args, strict=True)):
         command.add(param, value, in_place=index in node.in_place, resized=index in node.resized)
@@ -26,7 +29,7 @@ def run_op_command(body: CppStatements, kernel: Kernel, node: ir.Launch) -> None
 class _Command:
     """Collects the calls that describe a launch. An OpCommand takes its inputs, its outputs, then its attributes."""
 
-    def __init__(self, body: CppStatements, kernel: Kernel) -> None:
+    def __init__(self, body: CppActions, kernel: Kernel) -> None:
         self._body = body
         self._kernel = kernel
         self._inputs: list[str] = []
@@ -57,6 +60,8 @@ class _Command:
             if resized:
                 self._write_backs.append(f"{target}.resize_({tensor}.sizes());")
             self._write_backs.append(f"{body.helper('write_back')}({target}, {tensor});")
+        elif param.role is not Role.IN and isinstance(value, ir.Var) and value.name not in body.boxed:
+            tensor = body.by_reference(value)  # a loop's item and a function's parameter are const
         if resized:
             self._resized.append(str(len(self._outputs)))
         args = f'{tensor}, "{param.name}"' if self._kernel.named_slots else tensor
