@@ -6,9 +6,9 @@ import pytest
 import torch
 import torch_npu
 
-OURS = torch.ops.npu_ops
-
 import npu_ops  # noqa: F401  (registers the ops)
+
+OURS = torch.ops.npu_ops
 
 
 def operands(*shapes):

@@ -140,7 +140,8 @@ class _Cache:
             stored = span.of(self.rows[index if len(self.rows) > 1 else 0])
         if self.prefix is not None:
             stored = torch.cat([self.prefix, stored], 1)
-        return decode(stored.contiguous(), self.format)
+        # `contiguous()` would leave an empty tensor's strides as they are.
+        return decode(stored.clone(memory_format=torch.contiguous_format), self.format)
 
     def factors(self, tensor: Tensor | None, mode: int, index: int) -> Tensor | None:
         """Scales or offsets, such that they broadcast to a sequence's [heads, tokens, size]."""
