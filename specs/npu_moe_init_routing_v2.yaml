@@ -103,6 +103,7 @@ outputs:
     dtype: int32 if on_310p else float8_e8m0fnu if makes_mx_scales else uint8 if copies_mx_scales else float32
     written_if: quant_mode > 0 or (quant_mode == -1 and scale is not None)
 
+# Before CANN 8.5, torch_npu also gives the V2 kernel the calls with 128 experts and H = 2048, for speed. These steps do not.
 op_api:
   steps: |
     if x.shape[0] == 0:

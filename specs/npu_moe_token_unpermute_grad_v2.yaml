@@ -42,7 +42,8 @@ outputs:
 op_api:
   steps: |
     if permuted_tokens_size_0 == 0:
-        grad_probs.zero_()
+        if grad_probs.numel() > 0:
+            grad_probs.zero_()
         return empty
     aclnnMoeTokenUnpermuteGrad(permuted_tokens, grad_unpermuted_tokens, sorted_indices, probs, padded_mode, [1],
                                grad_permuted_tokens, grad_probs)

@@ -87,7 +87,33 @@ def attention_update(parts):
     return "npu_attention_update", f"[{'f32[2], ' * parts}], [{'f32[2, 8], ' * parts}], 0"
 
 
+def scatter(dtype):
+    rows, cache = f"{dtype}[2, 1, 8]", f"{dtype}[1, 4, 1, 8]"
+    return "npu_scatter_pa_kv_cache", f"{rows}, {rows}, {cache}, {cache}, i32[2], cache_mode='Norm'"
+
+
+def routing(options):
+    return "npu_moe_init_routing_v2", f"f16[4, 8], i32[4, 2], expert_tokens_num_flag=True, {options}"
+
+
+def grouped_matmul(x, weight, options=""):
+    return "npu_grouped_matmul", f"[{x}], [{weight}], group_list=i64[2], split_item=2, group_type=0, {options}"
+
+
 FACTS = [
+    ("npu_swiglu", "f16[2, 64]", {"310P": RUNS, "910A": REFUSED}),
+    ("npu_swiglu", "f16[2, 32]", {"310P": REFUSED, "A2": RUNS}),
+    (*scatter("bf16"), {"310P": REFUSED, "A2": RUNS}),
+    (*scatter("f32"), {"A2": REFUSED, "950": RUNS}),
+    (*routing("expert_num=4, active_num=3"), {"A2": RUNS, "950": REFUSED}),
+    (*routing("expert_num=4, quant_mode=3"), {"A2": REFUSED, "950": RUNS}),
+    (*routing("expert_num=5121, expert_tokens_num_type=2"), {"A2": OUTSIDE}),
+    ("npu_quant_matmul", "i8[2, 8], i8[8, 4], i64[4], output_dtype=bfloat16", {"A2": REFUSED, "950": RUNS}),
+    ("npu_quant_matmul", "i8[2, 8], i8[8, 4], bf16[4], output_dtype=float16", {"A2": OUTSIDE}),
+    (*grouped_matmul("f16[4, 8]", "f16[2, 8, 16]"), {"310P": RUNS, "910A": REFUSED}),
+    (*grouped_matmul("f16[4, 8]", "f16[2, 8, 8]"), {"310P": REFUSED, "A2": RUNS}),
+    (*grouped_matmul("f16[4, 8]", "f16[2, 8, 8]", "act_type=1"), {"A2": OUTSIDE}),
+    (*grouped_matmul("bf16[4, 8]", "bf16[2, 8, 8]", "bias=[bf16[2, 8]]"), {"A2": REFUSED, "950": RUNS}),
     (*rotary([2, 3, 4, 64], [2, 1, 1, 64], "interleave"), {"A2": RUNS}),
     (*rotary([2, 3, 4, 64], [1, 3, 1, 64], "interleave"), {"A2": RUNS}),
     (*rotary([2, 3, 4, 64], [1, 1, 4, 64], "interleave"), {"A2": RUNS}),

@@ -33,7 +33,9 @@ std::tuple<at::Tensor, at::Tensor> npu_moe_token_unpermute_grad_v2_symint(
         grad_unpermuted_tokens.options().dtype(!opspec::is_given(probs) ? grad_unpermuted_tokens.scalar_type() :
             probs.value().scalar_type()));
     if (permuted_tokens_size_0 == 0) {
-        grad_probs.zero_();
+        if (grad_probs.numel() > 0) {
+            grad_probs.zero_();
+        }
         return std::make_tuple(grad_permuted_tokens, grad_probs);
     }
 
