@@ -77,7 +77,7 @@ def test_the_tables_keep_all_that_a_spec_does_not_speak_of(checkout):
     assert "\n".join(after) == expected
 
     formulas = (HERE / "checkout/op_plugin/config/derivatives.yaml").read_text()
-    formula = "x: npu_scale_backward_symint(grad, x.sym_sizes(), factor)"
+    formula = "x: npu_scale_backward(grad, x.sym_sizes(), factor)"
     assert checkout.read("config/derivatives.yaml") == formulas.replace("x: grad * factor", formula)
 
 
@@ -218,6 +218,20 @@ def test_a_new_parameter_reaches_the_table_and_the_derivative(checkout):
     assert schema in checkout.read("config/derivatives.yaml")
     assert "npu_tile" not in checkout.read("ops/opapi/ShapesOpApi.cpp")
     assert "#if" not in checkout.read("ops/opapi/ShapesOpApi.cpp")
+
+
+def test_an_int_that_becomes_symbolic_renames_the_function(checkout):
+    checkout.project.edit("specs/npu_scale_backward.yaml", "symint: true\n", "")
+    checkout.project.edit("specs/npu_scale_backward.yaml", "SymInt[]", "int[]")
+    checkout.land("npu_scale")
+    assert "C10_AS_INTARRAYREF_SLOW(x.sym_sizes())" in checkout.read("config/derivatives.yaml")
+    checkout.commit()
+    checkout.project.edit("specs/npu_scale_backward.yaml", "int[]", "SymInt[]")
+    assert "derivatives.yaml:4 uses" in checkout.land("npu_scale_backward", status=1)
+    checkout.land("npu_scale_backward", "npu_scale")
+    assert checkout.read(TABLE).count("npu_scale_backward(Tensor grad, SymInt[] size") == 2
+    assert "npu_scale_backward_symint(" in checkout.read("ops/opapi/ScaleBackwardKernelNpuOpApi.cpp")
+    assert "up to date" in checkout.land("npu_scale_backward", "npu_scale")
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ all_version: [v2.1, v2.2, v2.3, v2.4, v2.5, v2.6, v2.7, v2.8, v2.9, v2.10, v2.11
 backward:
   - name: _npu_moe_token_unpermute(Tensor permuted_tokens, Tensor sorted_indices, Tensor? probs=None, bool padded_mode=False, int[]? restore_shape=None) -> (Tensor unpermuted_tokens, Tensor permuted_tokens_for_backward)
     output_differentiability: [true, false]
-    permuted_tokens, probs: npu_moe_token_unpermute_grad_v2_symint(grad, sorted_indices, permuted_tokens.sym_size(0), permuted_tokens.scalar_type(), probs, padded_mode, restore_shape, permuted_tokens_for_backward)
+    permuted_tokens, probs: npu_moe_token_unpermute_grad_v2(grad, sorted_indices, permuted_tokens.sym_size(0), permuted_tokens.scalar_type(), probs, padded_mode, restore_shape, permuted_tokens_for_backward)
     version: all_version
 
   - name: npu_add_layer_norm(Tensor x1, Tensor x2, Tensor gamma, Tensor beta, float epsilon=1e-05, bool additional_output=False) -> (Tensor, Tensor, Tensor, Tensor)

@@ -102,7 +102,8 @@ class _Scanner:
         self.namespaces: list[str | None] = []  # "" for an anonymous one, and None for `extern "C"`
 
     def items(self) -> list[Item]:
-        text, items = self.text, []
+        text = self.text
+        items: list[Item] = []
         position = 0
         while (first := self._after_space(position)) < len(text):
             start = max(position, text.rfind("\n", position, first) + 1, int(text.startswith("\ufeff")))

@@ -4,14 +4,16 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from collections.abc import Sequence
 
 import yaml
 
 from opspec.emit.cpp.tables import derivative_entries, yaml_scalar
+from opspec.errors import UserError
 from opspec.landing.matching import Placement
 from opspec.landing.older_torch import with_dtypes_by_number
 from opspec.landing.releases import Releases, as_yaml
-from opspec.landing.selection import Landing
+from opspec.landing.selection import Landing, words_of
 from opspec.landing.signatures import parse_schema, split_list
 from opspec.landing.table import schema_of
 from opspec.landing.tree import Tree
@@ -23,8 +25,9 @@ _REGISTERED = re.compile(r'\.impl\(\s*"(?:npu::)?([\w.]+)"')
 
 
 class Derivatives:
-    def __init__(self, tree: Tree, document: Document) -> None:
+    def __init__(self, tree: Tree, document: Document, landings: Sequence[Landing]) -> None:
         self._document = document
+        self._incompatible = {each.form.op for one in landings for each in one.placements if each.breaks_callers}
         self._by_name: dict[str, list[Entry]] = defaultdict(list)
         for entry in document.entries("backward"):
             self._by_name[schema_of(entry, "name").name].append(entry)
@@ -47,6 +50,7 @@ class Derivatives:
             values = {key: with_dtypes_by_number(value) for key, value in wanted.get(name, {}).items()}
             values = {key: value for key, value in values.items() if key not in ("name", "version")}
             if values and (obstacle := self._obstacle(landing, placement, entries, values)):
+                self._require_unaffected(entries, obstacle)
                 landing.notes.append(f"derivatives: leaves {name} alone, since {obstacle}")
                 values = {}
             if values and releases and not entries:
@@ -58,6 +62,13 @@ class Derivatives:
             for entry in entries:
                 if self._update(entry, placement, releases, values):
                     landing.notes.append(f"derivatives: updates {name}")
+
+    def _require_unaffected(self, entries: list[Entry], obstacle: str) -> None:
+        """The ops were chosen on the understanding that the specs' formulas would replace these."""
+        for entry in entries:
+            if names := self._incompatible & words_of(entry):
+                message = f"{entry.place} uses the old parameters of {min(names)}, and must stay, since {obstacle}"
+                raise UserError(message, "put that right, or give the spec the table's parameters")
 
     def _obstacle(self, landing: Landing, placement: Placement, entries: list[Entry], values: dict[str, str]) -> str:
         if any(re.search(r"\b(?:opspec|op_rules)::", value) for value in values.values()):

@@ -39,7 +39,24 @@ class Placement:
 
     @property
     def old_signature(self) -> Signature:
-        return self.function.signature(symint=self.form.symint) if self.function else self.signature
+        if self.function is None:
+            return self.signature
+        return self.function.signature(symint=bool(self.function.symint & self.releases))
+
+    @property
+    def breaks_callers(self) -> bool:
+        """Whether a call that C++ or a formula makes with the old schema may not compile with the new one."""
+        if self.function is None or not self.changes_schema:
+            return False
+        old, new = self.function.schema, parse_schema(self.schema_text)
+        if len(new.params) < len(old.params) or old.results != new.results:
+            return True
+        for was, now in zip(old.params, new.params, strict=False):
+            loses_default = now.default is None and was.default is not None
+            if loses_default or now._replace(default=was.default) != was:
+                return True
+        # The C++ of an out= function has no defaults.
+        return any(param.default is None or self.form.is_out_in_table for param in new.params[len(old.params) :])
 
 
 def signature_of(form: Form) -> Signature:
@@ -78,6 +95,8 @@ def place(tree: Tree, sites: Sites, op: Op, overload: Overload, form: Form, limi
 
 
 def _with_same_ints(form: Form, function: Function, releases: Releases) -> Releases:
+    if not any(param.base == "SymInt" for param in function.schema.params):
+        return releases  # if the spec has one, that is a change of the schema
     same = releases & function.symint if form.symint else releases - function.symint
     if max(releases) not in same:
         fix = f"write `symint: {str(not form.symint).lower()}` in the spec"
@@ -99,8 +118,8 @@ def _changes_schema(op: Op, overload: Overload, form: Form, function: Function) 
     declared = function.signature(symint=form.symint, schema=ours if changes else None)
     if declared != signature_of(form) or (op.aten and len(ours.results) != len(function.schema.results)):
         raise CannotLand(f"{entry.place} declares {declared}, which is not the spec's {signature_of(form)}")
-    if changes and declared != function.signature(symint=form.symint):
-        others = [key for key in ("dvm", "sparse") if key in entry.values]
+    if changes and declared != function.signature(symint=form.symint and bool(function.symint)):
+        others: list[str] = [key for key in ("dvm", "sparse") if key in entry.values]
         generated = [route for route, backend in form.backends.items() if not backend.hand_written]
         others += [route for route in Route if function.routes[route] and route not in generated]
         if others:

@@ -66,7 +66,7 @@ def _table_edits(tree: Tree, derivatives: Document | None, landings: Sequence[La
         merge_entries(tree.table, landing)
     texts = {TABLE: tree.table.document.text()}
     if derivatives:
-        formulas = Derivatives(tree, derivatives)
+        formulas = Derivatives(tree, derivatives, landings)
         for landing in landings:
             formulas.merge(landing)
         texts[DERIVATIVES] = derivatives.text()
@@ -84,7 +84,8 @@ def _adapters(
     emitted = dict(zip(landings, adapters.emit(tree, files, landings), strict=True))
     wanted = [(landing.op.name, route) for landing, each in emitted.items() for route in each.sources]
     paths = adapters.choose_paths(tree, removal, wanted, stems)
-    sources, headers = {}, {}
+    sources: dict[str, str] = {}
+    headers: dict[str, str] = {}
     for landing, each in emitted.items():
         headers |= each.headers
         for route in Route:

@@ -51,7 +51,7 @@ def is_hollow(items: Sequence[Item], removed: Collection[Item]) -> bool:
 def without(text: str, items: Sequence[Item], removed: Collection[Item], rewritten: Mapping[Item, str]) -> str:
     """The file's text. All else keeps its bytes, and the gaps that removal joins are no wider than the widest was."""
     gone = {*removed, *_emptied(items, removed)}
-    pieces = []
+    pieces: list[str] = []
     gaps: list[str] = []
     position = 0
     for item in items:

@@ -9,11 +9,10 @@ from opspec.landing import older_torch
 from opspec.landing.cpp_items import WORD, Kind
 from opspec.landing.matching import CannotLand, Placement, callable_for, place
 from opspec.landing.releases import NO_RELEASES, Releases
-from opspec.landing.signatures import parse_schema
 from opspec.landing.symbols import sites_in
 from opspec.landing.table import schema_of
 from opspec.landing.tree import Tree
-from opspec.landing.yaml_entries import Document
+from opspec.landing.yaml_entries import Document, Entry
 from opspec.lang import ir
 from opspec.runtime.contracts.kinds import Route
 from opspec.spec.model.op import Op
@@ -133,9 +132,9 @@ def _breaking_callers(
     rewritten = {each.form.name for each in placements if each.overload.backward}
     for landing in landings:
         for placement in landing.placements:
-            if not placement.changes_schema or _only_adds_defaults(placement):
+            if not placement.breaks_callers:
                 continue
-            name = placement.form.function_name
+            name = placement.old_signature.name
             users = [
                 tree.place(path, item.start)
                 for path in sorted(tree.files_naming.get(name, ()))
@@ -145,8 +144,7 @@ def _breaking_callers(
                 if (item.namespace, item.signature) not in replaced
             ]
             for entry in derivatives.entries("backward") if derivatives else ():
-                words = {word for key in entry.values for word in WORD.findall(entry.text(key))}
-                if {name, placement.form.op} & words and schema_of(entry, "name").name not in rewritten:
+                if placement.form.op in words_of(entry) and schema_of(entry, "name").name not in rewritten:
                     users.append(entry.place)
             if users:
                 yield (
@@ -155,15 +153,6 @@ def _breaking_callers(
                 )
 
 
-def _only_adds_defaults(placement: Placement) -> bool:
-    """Whether every call that C++ or a formula could make still means the same."""
-    assert placement.function is not None
-    old, new = placement.function.schema, parse_schema(placement.schema_text)
-    kept, added = new.params[: len(old.params)], new.params[len(old.params) :]
-    if len(kept) < len(old.params) or old.results != new.results:
-        return False
-    is_out = any(param.is_keyword and param.is_written for param in new.params)  # its C++ has no defaults
-    return all(
-        now._replace(default=None) == was._replace(default=None) and (now.default is not None or was.default is None)
-        for was, now in zip(old.params, kept, strict=True)
-    ) and all(param.default is not None and not is_out for param in added)
+def words_of(entry: Entry) -> set[str]:
+    """The names in a derivative's schema and formulas."""
+    return {word for key in entry.values for word in WORD.findall(entry.text(key))}

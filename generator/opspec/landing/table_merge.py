@@ -71,14 +71,18 @@ def _update(table: Table, landing: Landing, placement: Placement, function: Func
     if placement.changes_schema:
         for each in (entry, *table.symint.get(form.name, ())):
             document.edit(each).set("func", yaml_scalar(placement.schema_text))
+        if form.symint and not function.symint:
+            releases = as_yaml(placement.releases, document.known)
+            routes = {route.value: releases for route in sorted(form.backends)}
+            document.append("symint", {"func": yaml_scalar(placement.schema_text), **routes})
         notes.append("takes the spec's schema")
         if _needs_random_tag(landing, placement) and "tags" not in entry.values:
             document.edit(entry).set("tags", _RANDOM_TAG)
-    for route, releases in sorted(placement.routes.items()):
-        if releases - own[route]:
+    for route, served in sorted(placement.routes.items()):
+        if served - own[route]:
             later = [key for key in entry.values if key not in ("func", Route.ACL_OP)]
-            document.edit(entry).insert(route, as_yaml(own[route] | releases, document.known), before=later)
-            notes.append(f"gains {route} for {as_words(releases - own[route], document.known)}")
+            document.edit(entry).insert(route, as_yaml(own[route] | served, document.known), before=later)
+            notes.append(f"gains {route} for {as_words(served - own[route], document.known)}")
     if form.op_api and Route.OP_API in placement.routes:
         notes += _set_internal_formats(document, function, placement.routes[Route.OP_API], form.op_api.internal_formats)
     if placement.routes and takes_cpu_scalars(form) and not landing.op.aten and "device_check" not in entry.values:

@@ -140,6 +140,8 @@ class _Formula(CppRules):
             return self.expr(value)
         callee = op.callees[value.op]
         _, form = callee.find(value.form)
+        # A formula goes through the dispatcher, which takes symbolic ints whatever the adapter does.
+        form = replace(form, symint=any(param.type.base is BaseType.SYM_INT for param in form.params))
         args = []
         for param, arg in zip(form.params, value.args, strict=True):
             text = self.op_argument(param.type.rule_type, arg)
@@ -149,8 +151,9 @@ class _Formula(CppRules):
             elif is_symbolic(form, param) and not is_saved_as_symbolic and not is_none(arg):
                 text = self.symbolic(param.type.rule_type.required, text)
             args.append("c10::nullopt" if is_symbolic(form, param) and is_none(arg) else text)
-        namespace = "at::" if callee.aten else ""
-        return f"{namespace}{form.function_name}({', '.join(args)})"
+        # torch_npu's functions for its own ops have no `_symint` in their names.
+        name = f"at::{form.function_name}" if callee.aten else replace(form, symint=False).function_name
+        return f"{name}({', '.join(args)})"
 
     def _symbolic_sizes(self, node: ir.Expr) -> str | None:
         """A tensor's shape, or one of its sizes. PyTorch's generator takes only these spellings of them."""
