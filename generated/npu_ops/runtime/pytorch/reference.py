@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 import torch
 
+from ...target.dtypes import DTYPES, Category
 from ..contracts.contract import Contract
 from ..contracts.errors import ContractError
 from ..contracts.kinds import FormKind
 from ..contracts.signature import Argument, tensors_among
 from .calls import describe_call, with_numbers_as_tensors
-from .device import describe, env_on, get_env
+from .device import DTYPE_NAMES, describe, env_on, get_env
 from .inference import infer_on_cpu
 from .memory import check_overlap
 from .results import as_declared, with_real_sizes
@@ -69,12 +70,19 @@ def describe_call_with_values(contract: Contract, args: Sequence[Any]) -> list[A
     return described
 
 
+def _copy(tensor: torch.Tensor) -> torch.Tensor:
+    """torch has no kernel that copies its dtypes of less than a byte."""
+    if tensor.itemsize == 1 and DTYPES[DTYPE_NAMES[tensor.dtype]].category == Category.OPAQUE:
+        return tensor.view(torch.uint8).clone().view(tensor.dtype)
+    return tensor.clone()
+
+
 def compute(contract: Contract, mathematics: Mathematics, args: Sequence[Any]) -> Computed:
     """Runs the mathematics. Its code may work in place, so it gets a caller's tensor only if the op mutates it."""
     callers = {id(tensor) for tensor in tensors_in(args)}
 
     def private(tensor: torch.Tensor) -> torch.Tensor:
-        return tensor.clone() if id(tensor) in callers else tensor
+        return _copy(tensor) if id(tensor) in callers else tensor
 
     positional, keywords, mutated_names = [], {}, []
     operands = widened(with_numbers_as_tensors(contract, args))

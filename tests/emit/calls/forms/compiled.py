@@ -187,11 +187,10 @@ def test_every_other_form_is_the_same_eagerly_and_compiled_and_on_both_devices(d
 
 def test_a_workspace_an_option_and_an_external_function_in_a_graph():
     def function(x, workspace):
-        ops.roomy(x, workspace)
-        return ops.switches(x), ops.ticket_too(x)
+        return ops.roomy(x, workspace), ops.switches(x), ops.ticket_too(x)
 
     x, workspace = VALUES.npu(), torch.zeros(32, dtype=torch.uint8).npu()
     before = ops.ticket(x)[0, 0].item()
-    switches, tickets = compiled(function)(x, workspace)
+    _, switches, tickets = compiled(function)(x, workspace)
     assert (switches, tickets[0, 0].item()) == (ops.switches(x), before + 10 + 12)
     assert workspace.tolist() == [32] * 32
