@@ -21,12 +21,12 @@ _PROJECT_TABLE = f"specs/cann{TABLE_SUFFIX}"
 
 
 @click.command("import")
-@click.argument("sources", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path), metavar="FILE")
+@click.argument("sources", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path), metavar="SOURCE")
 @click.option("--op", "ops", multiple=True, metavar="NAME", help="Import only this op of a table. May be repeated.")
 @click.option(
     "--kernels",
     is_flag=True,
-    help=f"Make {_PROJECT_TABLE}, a table of kernels, from folders of CANN's headers or sources in place of FILE.",
+    help=f"Make {_PROJECT_TABLE}, a table of kernels, from folders of CANN's headers or sources as SOURCE.",
 )
 @click.option(
     "--to",
@@ -44,7 +44,7 @@ def command(
     force: bool,
     output: OutputFormat,
 ) -> None:
-    """Turn an op-plugin table or an aclnn header into specs, or CANN's sources into a table of kernels.
+    """Turn a checkout of op-plugin, a table or an aclnn header into specs, or CANN's sources into a table of kernels.
 
     Entries that cannot be translated are listed with their line and the reason, and the rest are still imported.
     """
@@ -52,8 +52,8 @@ def command(
         if ops or not all(source.is_dir() for source in sources):
             raise click.UsageError("--kernels takes folders, and imports all the kernels in them")
         outcome = _import_kernels(sources, target, force)
-    elif target or len(sources) > 1 or sources[0].is_dir():
-        raise click.UsageError("name one file; folders and --to go with --kernels")
+    elif target or len(sources) > 1:
+        raise click.UsageError("name one file or checkout; several folders and --to go with --kernels")
     else:
         outcome = _import_specs(sources[0], ops, force)
     if outcome.findings or output is OutputFormat.JSON:
@@ -65,16 +65,17 @@ def command(
 
 
 def _import_specs(file: Path, ops: Sequence[str], force: bool) -> ImportResult:
+    from opspec.importer.checkouts import find_checkout
     from opspec.importer.custom import import_header
     from opspec.importer.destination import Destination
     from opspec.importer.headers import HEADER_SUFFIXES
     from opspec.importer.op_plugin import import_table
 
-    is_header = file.suffix.lower() in HEADER_SUFFIXES
+    is_header = file.is_file() and file.suffix.lower() in HEADER_SUFFIXES
     if is_header and ops:
         raise click.UsageError("--op chooses among a table's ops, and this is a header")
     destination = Destination(Project.open(), force)
-    outcome = import_header(file, destination) if is_header else import_table(file, destination, ops)
+    outcome = import_header(file, destination) if is_header else import_table(find_checkout(file), destination, ops)
     destination.write(outcome.files)
     return outcome
 

@@ -1,5 +1,7 @@
 """Where imported specs go in a project, and checking them beside the specs that are there."""
 
+import functools
+import itertools
 import os
 import re
 from collections.abc import Mapping, Sequence
@@ -8,8 +10,11 @@ from enum import Enum
 
 from opspec.diagnostics import Fault, Finding, Source
 from opspec.discovery import TABLE_SUFFIX
+from opspec.lang import ir
 from opspec.project import Project
-from opspec.spec.check.project import check_sources
+from opspec.spec.check.catalog import Catalog
+from opspec.spec.check.project import check_sources, open_catalog
+from opspec.spec.model.kernel import Kernel
 from opspec.spec.read.composer import parse
 from opspec.spec.read.nodes import Table
 from opspec.spec.read.sources import read_source
@@ -40,7 +45,7 @@ class _ContentKind(Enum):
 
     OP = "the op"
     KERNEL = "the kernel"
-    FUNCTIONS = "rule functions"
+    FUNCTION = "the function"
     UNREADABLE = "YAML that cannot be read"
     NOT_A_SPEC = "text that is not a spec"
     NO_OP = "YAML that names no op"
@@ -72,7 +77,8 @@ def _contents(source: Source) -> list[_Content]:
     if "op" in root.entries:
         found.append(_Content(_ContentKind.OP, root.string("op")))
     if "functions" in root.entries:
-        found.append(_Content(_ContentKind.FUNCTIONS))
+        names = re.findall(r"^(?:def )?(\w+)(?:\(| *=)", root.string("functions"), re.MULTILINE)
+        found += [_Content(_ContentKind.FUNCTION, name) for name in names or [""]]
     if root.entries and not found:
         return [_Content(_ContentKind.NO_OP)]
     return found
@@ -102,6 +108,29 @@ class Destination:
 
     def kernel_path(self, name: str) -> str:
         return self._homes.get(_Content(_ContentKind.KERNEL, name), f"specs/kernels/{name}.yaml")
+
+    def function_path(self, name: str) -> str:
+        return self._homes.get(_Content(_ContentKind.FUNCTION, name), f"specs/functions/{name}.yaml")
+
+    def free_path(self, wanted: str) -> str:
+        stem, suffix = os.path.splitext(wanted)
+        paths = (wanted if number == 1 else f"{stem}_{number}{suffix}" for number in itertools.count(1))
+        return next(path for path in paths if not os.path.lexists(self.root / path))
+
+    @functools.cached_property
+    def _catalog(self) -> Catalog:
+        return open_catalog(list(self._existing.values()))
+
+    def kernel(self, name: str) -> Kernel | None:
+        """As the project declares it, or a table lists it."""
+        try:
+            return self._catalog.kernel(name)
+        except Fault:
+            return None  # its declaration is faulty, which `check` reports
+
+    def constants(self) -> dict[str, ir.Const]:
+        functions = self._catalog.functions
+        return {each.name: each.constant for each in functions.sound(functions.own) if each.constant}
 
     def obstacle(self, path: str, text: str) -> Obstacle | None:
         """Why the text may not be written there. `--force` replaces only an earlier form of the same thing."""

@@ -1,17 +1,26 @@
 """Turns entries of a derivatives.yaml into `backward` declarations."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
-from opspec.importer.expressions import Translator
+from opspec.importer.cpp.conversions import as_term, converted, expect
+from opspec.importer.cpp.invocation import Invocation
+from opspec.importer.cpp.library import Library
+from opspec.importer.cpp.sources import Program
+from opspec.importer.cpp.translator import Translator
+from opspec.importer.cpp.values import Aggregate, OpResults, Term, Value, type_name
 from opspec.importer.failure import Untranslatable
 from opspec.importer.nodes import text_of, texts_of
 from opspec.importer.overloads import ImportedOverload
-from opspec.importer.recipes import tensor
+from opspec.importer.passes.body import free_names
+from opspec.importer.passes.presence import guarded
 from opspec.importer.releases import known_releases, read_releases
 from opspec.importer.signatures import Schema
 from opspec.importer.simplify import simplified
-from opspec.importer.terms import Aggregate, OpResults, Term, Translation, as_term, converted, expect, type_name
+from opspec.importer.syntax import parse_expression
+from opspec.importer.templates import substitute
 from opspec.lang import ir, types
 from opspec.lang.text import Text
 from opspec.spec.model.op import OLDEST, Version, needs_grad
@@ -54,20 +63,19 @@ def mark_non_differentiable(entry: Table, overload: ImportedOverload) -> None:
             draft.differentiable = False
 
 
-def translate_backward(entry: Table, overload: ImportedOverload, ops: Sequence[Schema]) -> ImportedBackward:
-    """`ops` are those that a formula may call."""
+def translate_backward(entry: Table, overload: ImportedOverload, library: Formulas) -> ImportedBackward:
     backward = ImportedBackward([], [])
-    grads = [Term(tensor(f"grad_{output}")) for output in _differentiable_outputs(entry, overload)]
+    grads = [Term(_tensor(f"grad_{output}")) for output in _differentiable_outputs(entry, overload)]
     if not grads:
         return backward
     inputs = {argument.name: Term(argument.var) for argument in overload.schema.arguments}
-    names: dict[str, Translation] = {**_results(overload), **inputs, "grad": grads[0], "grads": Aggregate(tuple(grads))}
+    names: dict[str, Value] = {**_results(overload), **inputs, "grad": grads[0], "grads": Aggregate(tuple(grads))}
     for key, node in entry.entries.items():
         if key in _NOT_FORMULAS or _is_non_differentiable(node):
             continue
         targets = _listed(key)
         if all(target in inputs for target in targets):
-            backward.gradients.append(_gradient(targets, text_of(node, key), names, ops))
+            backward.gradients.append(_gradient(targets, text_of(node, key), names, library))
         else:
             backward.notes.append(f"the forward-mode formula for `{key}` is left out")
     return backward
@@ -97,41 +105,50 @@ def _results(overload: ImportedOverload) -> dict[str, Term]:
     for position, (result, output) in enumerate(zip(returns, overload.draft.outputs, strict=True)):
         numbered = "result" if len(returns) == 1 else f"result{position}"
         for spelling in (result.name, numbered):
-            results.setdefault(spelling, Term(tensor(output.name)))
+            results.setdefault(spelling, Term(_tensor(output.name)))
     return results
 
 
-def _gradient(
-    targets: tuple[str, ...], formula: str, names: Mapping[str, Translation], ops: Sequence[Schema]
-) -> GradientDraft:
+def _tensor(name: str) -> ir.Var:
+    return ir.Var(types.TENSOR, name, types.TENSOR)
+
+
+def _gradient(targets: tuple[str, ...], formula: str, names: Mapping[str, Value], library: Formulas) -> GradientDraft:
+    translator = Translator(library)
     mask = Term(ir.ListOf(types.BOOLS, tuple(needs_grad(target) for target in targets)))
-    translator = _FormulaTranslator({**names, "grad_input_mask": mask}, ops)
-    value = translator.translate(formula)
-    if translator.effects.lets or translator.effects.checks or translator.effects.values:
+    for name, value in {**names, "grad_input_mask": mask}.items():
+        translator.declare(name, value)
+    result = translator.value(parse_expression(formula))
+    body = translator.flow.body
+
+    def in_full(expr: ir.Expr) -> ir.Expr:
+        while named := free_names([expr]) & body.values.keys():
+            expr = substitute(expr, {name: body.values[name] for name in named})
+        return guarded(simplified(expr))
+
+    if not all(isinstance(each, ir.Assign) and each.name in body.values for each in translator.flow.path.block):
         raise Untranslatable("it is not a plain call")
-    if isinstance(value, OpResults) and value.count == len(targets):
-        return GradientDraft(targets, replace(value.call, targets=targets))
-    if isinstance(value, OpResults) or len(targets) > 1:
-        raise Untranslatable(f"it is for {len(targets)} inputs, but gives {type_name(value)}")
-    return GradientDraft(targets, expect(value, types.TENSOR).expr)
+    if isinstance(result, OpResults) and result.count == len(targets):
+        return GradientDraft(targets, replace(result.call, targets=targets, args=tuple(map(in_full, result.call.args))))
+    if isinstance(result, OpResults) or len(targets) > 1:
+        raise Untranslatable(f"it is for {len(targets)} inputs, but gives {type_name(result)}")
+    return GradientDraft(targets, in_full(expect(result, types.TENSOR).expr))
 
 
-class _FormulaTranslator(Translator):
-    """Also knows the imported ops as functions."""
+class Formulas(Library):
+    """A formula calls the imported ops as functions, and nothing else of the sources."""
 
-    def __init__(self, names: Mapping[str, Translation], ops: Sequence[Schema]) -> None:
-        super().__init__(names)
-        self.ops = ops
+    def __init__(self, ops: Sequence[Schema], release: Version) -> None:
+        super().__init__(Program(), release, lambda name: None)
+        self.ops: dict[str, list[Schema]] = {}
+        for schema in ops:
+            self.ops.setdefault(schema.name, []).append(schema)
 
-    def function(self, name: str, arguments: Sequence[Translation]) -> Translation:
-        terms = [as_term(argument) for argument in arguments]
-        for schema in self.ops:
-            if schema.name == name and (call := _op_call(schema, terms)):
-                return OpResults(call, len(schema.returns))
-        try:
-            return super().function(name, arguments)
-        except Untranslatable:
-            raise Untranslatable(f"it calls `{name}`, which is not among the imported ops") from None
+    def own_function(self, call: Invocation) -> Value | None:
+        for schema in self.ops.get(call.name, ()):
+            if op_call := _op_call(schema, [as_term(value) for value in call.values]):
+                return OpResults(op_call, len(schema.returns))
+        return None
 
 
 def _op_call(schema: Schema, arguments: Sequence[Term]) -> ir.OpCall | None:

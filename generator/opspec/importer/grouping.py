@@ -4,47 +4,70 @@ from collections.abc import Sequence
 
 from opspec.importer.failure import Untranslatable
 from opspec.importer.known_ops import known_rule
-from opspec.importer.recipes import Recipe
+from opspec.importer.lifting import Lifted
+from opspec.importer.results import Result
+from opspec.importer.signatures import Schema
 from opspec.lang import ir
 from opspec.runtime.contracts.kinds import FormKind
 
 
-def group(recipes: Sequence[Recipe]) -> list[list[Recipe]]:
+def group(forms: Sequence[Lifted]) -> list[list[Lifted]]:
     """The entries of each overload, in the order of `FormKind`."""
-    if len({recipe.entry.aten for recipe in recipes}) > 1:
+    if len({form.entry.aten for form in forms}) > 1:
         raise Untranslatable("the op has entries in both the `official` and the `custom` section, and a spec is in one")
-    groups: list[list[Recipe]] = []
-    for recipe in sorted(recipes, key=lambda each: list(FormKind).index(each.kind)):
+    groups: list[list[Lifted]] = []
+    for form in sorted(forms, key=lambda each: list(FormKind).index(each.kind)):
         for members in groups:
-            if _belongs(recipe, members):
-                members.append(recipe)
+            if has_room(members, form.schema) and _has_same_shapes(form, members[0]):
+                members.append(form)
                 break
         else:
-            groups.append([recipe])
+            groups.append([form])
     return groups
 
 
-def result_shape(recipe: Recipe, position: int) -> ir.Expr | None:
-    return recipe.results[position].shape or known_rule(recipe, position, "shape")
+def result_shape(form: Lifted, position: int) -> ir.Expr | None:
+    result = form.results[position]
+    return (
+        result.shape if result.is_sized or form.kind is not FormKind.OUT else known_rule(form.entry, position, "shape")
+    )
 
 
-def writes_buffers(recipe: Recipe) -> bool:
+def writes_buffers(form: Lifted) -> bool:
     """Whether nothing says what shape an out= tensor has, so that it is an input which the op writes to."""
-    if recipe.kind is not FormKind.OUT:
+    if form.kind is not FormKind.OUT:
         return False
-    return any(result_shape(recipe, position) is None for position in range(len(recipe.results)))
+    if any(target.type.is_list for target in form.targets):
+        return True
+    return any(
+        not result.is_sized and result_shape(form, position) is None for position, result in enumerate(form.results)
+    )
 
 
-def _belongs(recipe: Recipe, members: Sequence[Recipe]) -> bool:
-    first = members[0]
-    ours, theirs = recipe.entry.schema, first.entry.schema
-    if any(member.kind is recipe.kind for member in members) or writes_buffers(first):
+def has_room(members: Sequence[Lifted], schema: Schema) -> bool:
+    """Whether the overload could have a form with this schema."""
+    main = members[0]
+    if any(member.kind is schema.kind for member in members) or writes_buffers(main):
         return False
-    if ours.inputs != theirs.inputs or len(ours.returns) != len(theirs.returns):
+    count = len(schema.returns) or (1 if schema.kind is FormKind.INPLACE else 0)
+    if schema.inputs != main.schema.inputs or count != len(main.results):
         return False
-    if recipe.effects.values != first.effects.values:
+    return all(_can_be_shared(result, main, position, schema) for position, result in enumerate(main.results))
+
+
+def _can_be_shared(result: Result, main: Lifted, position: int, schema: Schema) -> bool:
+    if main.kind is FormKind.FUNCTIONAL and (not result.is_described or result.present_if is not None):
         return False
-    for own, other in zip(recipe.results, first.results, strict=False):
-        if own.shape and other.shape and recipe.effects.inlined(own.shape) != first.effects.inlined(other.shape):
+    if result.each is not None:
+        return schema.kind is FormKind.INPLACE and result.each[1] == schema.arguments[0].var
+    return result_shape(main, position) is not None and not any(each.type.is_list for each in schema.targets)
+
+
+def _has_same_shapes(form: Lifted, main: Lifted) -> bool:
+    for position, own in enumerate(form.results):
+        other = result_shape(main, position)
+        if own.is_sized and (
+            own.shape is None or other is None or form.closer.in_full(own.shape) != main.closer.in_full(other)
+        ):
             return False
-    return True
+    return form.mutated - {each.name for each in form.targets} == main.mutated - {each.name for each in main.targets}

@@ -4,7 +4,7 @@ import functools
 import tomllib
 from typing import Literal, TypedDict
 
-from opspec.importer.recipes import Recipe
+from opspec.importer.table import TableEntry
 from opspec.importer.templates import rule
 from opspec.lang import ir
 from opspec.project import STANDARD
@@ -28,17 +28,14 @@ def _known_ops() -> dict[str, Facts]:
     return tomllib.loads((STANDARD / "importing/known_ops.toml").read_text("utf-8"))
 
 
-def facts_of(recipe: Recipe) -> Facts:
-    facts = _known_ops().get(recipe.entry.schema.full_name, Facts())
-    is_custom = not recipe.entry.aten
-    return facts if facts.get("custom", False) == is_custom else Facts()
+def facts_of(entry: TableEntry) -> Facts:
+    facts = _known_ops().get(entry.schema.full_name, Facts())
+    return facts if facts.get("custom", False) != entry.aten else Facts()
 
 
-def known_rule(recipe: Recipe, position: int, key: Literal["shape", "dtype"]) -> ir.Expr | None:
+def known_rule(entry: TableEntry, position: int, key: Literal["shape", "dtype"]) -> ir.Expr | None:
     """ATen's own rule for an out= tensor."""
-    if not recipe.results:
-        return None
-    template = facts_of(recipe).get("outputs", {}).get(recipe.results[position].name, {}).get(key)
+    template = facts_of(entry).get("outputs", {}).get(entry.schema.targets[position].name, {}).get(key)
     if template is None:
         return None
-    return rule(template, **{argument.name: argument.var for argument in recipe.entry.schema.inputs})
+    return rule(template, **{argument.var.name: argument.var for argument in entry.schema.inputs})

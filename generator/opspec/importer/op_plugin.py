@@ -1,4 +1,4 @@
-"""Imports an op-plugin table: one spec for each op, holding every entry that translates and passes `check`."""
+"""Imports an op-plugin table, with the C++ beside it: one spec for each op, holding every entry that translates."""
 
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
@@ -7,11 +7,18 @@ from pathlib import Path
 
 from opspec.diagnostics import Fault, Finding, Severity, Span, suggest
 from opspec.errors import UserError
+from opspec.importer.adapters import hand_written
+from opspec.importer.checkouts import Checkout
+from opspec.importer.cpp.hand_overs import cpp_name
+from opspec.importer.cpp.library import Library
+from opspec.importer.cpp.translator import Note
 from opspec.importer.destination import Destination, ImportResult
 from opspec.importer.failure import Untranslatable, not_imported
-from opspec.importer.gradients import mark_non_differentiable, read_derivatives, translate_backward
+from opspec.importer.gradients import Formulas, mark_non_differentiable, read_derivatives, translate_backward
+from opspec.importer.libraries import LibraryFiles
+from opspec.importer.lifting import Lifted, lifted
 from opspec.importer.overloads import ImportedOverload, overloads_of
-from opspec.importer.recipes import Recipe, translate
+from opspec.importer.recipes import generated
 from opspec.importer.signatures import Schema
 from opspec.importer.table import TableEntry, read_table, read_yaml
 from opspec.runtime.contracts.kinds import FormKind
@@ -20,152 +27,195 @@ from opspec.spec.unparse.drafts import CalleeParameter, Callees, OpDraft
 from opspec.spec.unparse.ops import spec_text
 
 _MANY = 5  # a note that more entries than this share is given once
+_RELEASE = (2, 13)  # whose C++ is translated, where an entry's differs between releases of torch
 
 
 @dataclass(frozen=True)
-class _Note:
+class _Remark:
     entry: TableEntry
-    text: str
+    note: Note
 
 
-def import_table(path: Path, destination: Destination, only: Collection[str] = ()) -> ImportResult:
+def import_table(checkout: Checkout, destination: Destination, only: Collection[str] = ()) -> ImportResult:
     """`only` names the ops to import, if not all."""
-    contents = read_table(path)
-    known = {entry.schema.op for entry in contents.entries}
+    contents = read_table(checkout.table)
+    wanted = [entry for entry in contents.entries if checkout.has_adapters or entry.recipe is not None]
+    refused = [each for each in contents.refused if checkout.has_adapters or each.is_generated]
+    known = {entry.schema.op for entry in wanted}
     if unknown := sorted(set(only) - known):
-        raise UserError(f"{path} has no gen_opapi entry for the op `{unknown[0]}`", suggest(unknown[0], known))
-    chosen = [entry for entry in contents.entries if not only or entry.schema.op in only]
+        kind = "entry" if checkout.has_adapters else "gen_opapi entry"
+        raise UserError(f"{checkout.table} has no {kind} for the op `{unknown[0]}`", suggest(unknown[0], known))
+    chosen = [entry for entry in wanted if not only or entry.schema.op in only]
 
-    job = _TableImport(destination)
+    adapters = [cpp_name(entry.schema) + suffix for entry in contents.entries for suffix in ("", "_symint")]
+    job = _TableImport(destination, Library(checkout.program(), _RELEASE, destination.kernel, adapters))
     job.translate(chosen, {entry.schema.full_name: entry for entry in contents.entries})
     job.drop_faulty()
-    for beside in (path.with_name(f"{path.stem}_derivatives.yaml"), path.with_name("derivatives.yaml")):
-        if beside.is_file():
-            job.add_gradients(beside)
-            break
+    if checkout.derivatives:
+        job.add_gradients(checkout.derivatives)
+    for each in () if only else refused:
+        job.skip(each.name, each.span, each.reason)
     outcome = job.finish()
-    outcome.total = len(chosen)
-    if not only:
-        outcome.findings += contents.refused
-        outcome.total += len(contents.refused)
-        if contents.hand_written:
-            outcome.remarks.append(
-                f"{contents.hand_written} other entries have no gen_opapi: their C++ is hand-written"
-            )
+    outcome.total = len(chosen) + (0 if only else len(refused))
+    others = len(contents.entries) + len(contents.refused) - len(wanted) - len(refused)
+    if others and not only:
+        outcome.remarks.append(f"{others} other entries have hand-written C++: name the checkout's folder to import it")
     return outcome
 
 
 class _TableImport:
-    def __init__(self, destination: Destination) -> None:
+    def __init__(self, destination: Destination, library: Library) -> None:
         self.destination = destination
-        self.recipes: dict[str, list[Recipe]] = {}  # by op
+        self.library = library
+        self.libraries = LibraryFiles(destination, library)
+        self.forms: dict[str, list[Lifted]] = {}  # by op
+        self.left: dict[str, list[TableEntry]] = {}  # the entries that stay hand-written
         self.ops: dict[str, list[ImportedOverload]] = {}
-        self.callees = Callees()
+        self.callees: dict[str, Sequence[CalleeParameter]] = {}
         self.findings: list[Finding] = []
+        self.causes: Counter[str] = Counter()
 
     def translate(self, chosen: Sequence[TableEntry], entries: Mapping[str, TableEntry]) -> None:
         for entry in chosen:
-            recipes = self.recipes.setdefault(entry.schema.op, [])
+            forms = self.forms.setdefault(entry.schema.op, [])
             try:
-                recipes.append(translate(entry, entries))
+                adapter = (
+                    hand_written(entry, self.library)
+                    if entry.recipe is None
+                    else generated(entry, entries, self.library)
+                )
+                forms.append(lifted(adapter, self.library.kernel))
             except Untranslatable as error:
-                self._skip(entry, str(error))
-        for op in self.recipes:
+                self._leave(entry, str(error), error.span)
+        for op in self.forms:
             self._regroup(op)
 
     def drop_faulty(self) -> None:
         """Drops the entries whose specs fail `check`: those that fail alone, or else all of the op's."""
-        while faults := self._faults():
+        while faults := self._faults(self.ops):
             for op, fault in faults.items():
-                recipes = self.recipes[op]
-                culprits = self._failing_alone(op) or dict.fromkeys(recipes, fault.message)
-                for recipe, message in culprits.items():
-                    self._skip(recipe.entry, f"its spec does not pass `check`: {message}")
-                self.recipes[op] = [recipe for recipe in recipes if recipe not in culprits]
-                self._regroup(op)
+                culprits = self._failing_alone(op)
+                if not culprits and self.left.pop(op, None):
+                    self._regroup(op)
+                    continue
+                self._drop(op, culprits or dict.fromkeys(self.forms[op], _failure(fault)))
+
+    def _drop(self, op: str, culprits: Mapping[Lifted, Untranslatable]) -> None:
+        for form, error in culprits.items():
+            source = form.adapter.source
+            self._leave(form.entry, str(error), error.span or (source and source.span))
+        self.forms[op] = [form for form in self.forms[op] if form not in culprits]
+        self._regroup(op)
 
     def add_gradients(self, path: Path) -> None:
         derivatives = self._read_derivatives(path)
         functional = [each for op in self.ops.values() for each in op if each.schema.kind is FormKind.FUNCTIONAL]
-        schemas = [overload.schema for overload in functional]
-        self.callees = Callees(ops={schema.full_name: _parameters(schema) for schema in schemas})
+        formulas = Formulas([overload.schema for overload in functional], self.library.release)
+        self.callees = {overload.schema.full_name: _parameters(overload.schema) for overload in functional}
         for overload in functional:
             if overload.schema.full_name in derivatives:
-                self._add_gradient(overload, derivatives[overload.schema.full_name], schemas)
-        if not any(overload.draft.backward for overload in functional):
-            return
-        for op, fault in self._faults().items():
-            for overload in self.ops[op]:
-                if overload.draft.backward:
-                    self._drop_gradient(overload, derivatives[overload.schema.full_name], fault.message)
+                self._add_gradient(overload, derivatives[overload.schema.full_name], formulas)
+        while faults := self._faults_of_gradients():
+            for op, fault in faults.items():
+                for overload in self.ops[op]:
+                    if overload.draft.backward:
+                        self._drop_gradient(overload, derivatives[overload.schema.full_name], fault.message)
+
+    def _faults_of_gradients(self) -> dict[str, Finding]:
+        gradients = {
+            op: [each for overload in overloads for each in overload.draft.backward]
+            for op, overloads in self.ops.items()
+        }
+        callees = {getattr(each.value, "op", op) for op, own in gradients.items() for each in own}
+        faults = self._faults({op: self.ops[op] for op in self.ops if gradients[op] or op in callees})
+        return {op: fault for op, fault in faults.items() if gradients[op]}
 
     def finish(self) -> ImportResult:
         outcome = ImportResult(findings=self.findings)
-        notes: list[_Note] = []
+        remarks: list[_Remark] = []
         for op, overloads in self.ops.items():
-            path, text = self.destination.op_path(op), self._spec(op, overloads)
-            if obstacle := self.destination.obstacle(path, text):
-                for recipe in self.recipes[op]:
-                    self._skip(recipe.entry, obstacle.reason, obstacle.fix)
+            files = self._files(op, overloads)
+            if obstacle := next(filter(None, (self.destination.obstacle(*file) for file in files.items())), None):
+                for form in self.forms[op]:
+                    self.skip(form.schema.full_name, form.entry.span, obstacle.reason, obstacle.fix)
                 continue
-            outcome.files[path] = text
+            outcome.files |= files
             for overload in overloads:
-                notes += [_Note(overload.recipes[0].entry, note) for note in overload.notes]
-            for recipe in self.recipes[op]:
-                outcome.imported.append(recipe.entry.schema.full_name)
-                distinct = dict.fromkeys([*recipe.entry.notes, *recipe.effects.notes])
-                notes += [_Note(recipe.entry, note) for note in distinct]
-        counts = Counter(note.text for note in notes)
-        outcome.remarks = [f"{count} entries: {text}" for text, count in counts.items() if count > _MANY]
-        for note in notes:
-            if counts[note.text] <= _MANY:
-                self._warn(note.entry.span, f"{note.entry.schema.full_name}: {note.text}")
+                remarks += [_Remark(overload.forms[0].entry, Note(note)) for note in dict.fromkeys(overload.notes)]
+            for form in self.forms[op]:
+                outcome.imported.append(form.schema.full_name)
+                notes = dict.fromkeys([*map(Note, form.entry.notes), *form.adapter.notes])
+                remarks += [_Remark(form.entry, note) for note in notes]
+        outcome.files |= self.libraries.constants(
+            [node for op in self.ops.values() for each in op for node in each.rules()]
+        )
+        counts = Counter(remark.note for remark in remarks if not remark.note.is_fault)
+        outcome.remarks = [f"{count} entries: {note.text}" for note, count in counts.most_common() if count > _MANY]
+        for remark in remarks:
+            if counts[remark.note] <= _MANY:
+                name = "undefined-behaviour" if remark.note.is_fault else "left-out"
+                self._warn(
+                    remark.note.span or remark.entry.span, f"{remark.entry.schema.full_name}: {remark.note.text}", name
+                )
+        if sum(self.causes.values()) > _MANY:
+            outcome.remarks += [
+                "not imported, by cause:",
+                *(f"{count:5}  {cause}" for cause, count in self.causes.most_common()),
+            ]
         return outcome
 
-    def _skip(self, entry: TableEntry, reason: str, fix: str = "") -> None:
-        self.findings.append(not_imported(entry.schema.full_name, entry.span, reason, fix))
+    def skip(self, name: str, span: Span, reason: str, fix: str = "") -> None:
+        self.findings.append(not_imported(name, span, reason, fix))
+        self.causes[reason] += 1
 
-    def _warn(self, span: Span | None, message: str) -> None:
-        self.findings.append(Finding("left-out", message, span, severity=Severity.WARNING))
+    def _leave(self, entry: TableEntry, reason: str, span: Span | None) -> None:
+        self.skip(entry.schema.full_name, span or entry.span, reason)
+        if entry.recipe is None:
+            self.left.setdefault(entry.schema.op, []).append(entry)
+
+    def _warn(self, span: Span | None, message: str, name: str = "left-out") -> None:
+        self.findings.append(Finding(name, message, span, severity=Severity.WARNING))
 
     def _regroup(self, op: str) -> None:
         self.ops.pop(op, None)
         try:
-            if self.recipes[op]:
-                self.ops[op] = overloads_of(self.recipes[op])
+            if self.forms[op]:
+                self.ops[op] = overloads_of(self.forms[op], self.left.get(op, ()), self.library)
         except Untranslatable as error:
-            for recipe in self.recipes[op]:
-                self._skip(recipe.entry, str(error))
+            self._drop(op, self._failing_alone(op) or dict.fromkeys(self.forms[op], error))
 
-    def _spec(self, op: str, overloads: Sequence[ImportedOverload]) -> str:
-        calls_aten = any(overload.calls_aten for overload in overloads)
+    def _files(self, op: str, overloads: Sequence[ImportedOverload]) -> dict[str, str]:
+        """The op's spec, and the functions and kernels that it uses."""
+        rules = [node for overload in overloads for node in overload.rules()]
         draft = OpDraft(
             name=op,
-            aten=overloads[0].recipes[0].entry.aten,
+            aten=overloads[0].forms[0].entry.aten,
             overloads=[overload.draft for overload in overloads],
-            waivers={"no-oracle": "The reference is ATen's own op."} if calls_aten else {},
-            callees=self.callees,
+            waivers={"no-oracle": "The reference is ATen's own op."}
+            if any(each.calls_aten for each in overloads)
+            else {},
+            callees=Callees(self.libraries.kernels(rules), self.callees),
             comments=[line for overload in overloads for line in overload.todo],
         )
-        return spec_text(draft)
+        return {self.destination.op_path(op): spec_text(draft), **self.libraries.used_by(rules)}
 
-    def _faults(self) -> dict[str, Finding]:
-        """The first error in each op's spec."""
-        paths = {op: self.destination.op_path(op) for op in self.ops}
-        faults = self.destination.faults({path: self._spec(op, self.ops[op]) for op, path in paths.items()})
-        return {op: faults[path] for op, path in paths.items() if path in faults}
+    def _faults(self, ops: Mapping[str, Sequence[ImportedOverload]]) -> dict[str, Finding]:
+        """The first error in each op's spec, or in a function that it calls."""
+        files = {op: self._files(op, overloads) for op, overloads in ops.items()}
+        together = {path: text for own in files.values() for path, text in own.items()}
+        together |= self.libraries.constants([node for op in ops.values() for each in op for node in each.rules()])
+        faults = self.destination.faults(together)
+        found = {op: [faults[path] for path in own if path in faults] for op, own in files.items()}
+        return {op: own[-1] for op, own in found.items() if own}
 
-    def _failing_alone(self, op: str) -> dict[Recipe, str]:
-        failing: dict[Recipe, str] = {}
-        if len(self.recipes[op]) == 1:
-            return failing
-        path = self.destination.op_path(op)
-        for recipe in self.recipes[op]:
+    def _failing_alone(self, op: str) -> dict[Lifted, Untranslatable]:
+        failing = {}
+        for form in self.forms[op]:
             try:
-                if fault := self.destination.faults({path: self._spec(op, overloads_of([recipe]))}).get(path):
-                    failing[recipe] = fault.message
+                if fault := self._faults({op: overloads_of([form], (), self.library)}).get(op):
+                    failing[form] = _failure(fault)
             except Untranslatable as error:
-                failing[recipe] = str(error)
+                failing[form] = error
         return failing
 
     def _read_derivatives(self, path: Path) -> dict[str, Table]:
@@ -178,10 +228,10 @@ class _TableImport:
             self._warn(None, f"no gradients are imported from {path}: {error}")
         return {}
 
-    def _add_gradient(self, overload: ImportedOverload, derivative: Table, ops: Sequence[Schema]) -> None:
+    def _add_gradient(self, overload: ImportedOverload, derivative: Table, formulas: Formulas) -> None:
         try:
             mark_non_differentiable(derivative, overload)
-            backward = translate_backward(derivative, overload, ops)
+            backward = translate_backward(derivative, overload, formulas)
         except Untranslatable as error:
             self._drop_gradient(overload, derivative, str(error))
         else:
@@ -193,6 +243,10 @@ class _TableImport:
         overload.draft.backward = ()
         overload.todo.append(f"TODO: declare the backward of {name}, which was not imported: {reason}.")
         self._warn(derivative.entries["name"].span, f"the gradient of {name} is not imported: {reason}")
+
+
+def _failure(fault: Finding) -> Untranslatable:
+    return Untranslatable(f"its spec does not pass `check`: {fault.message}")
 
 
 def _parameters(schema: Schema) -> list[CalleeParameter]:

@@ -1,18 +1,32 @@
 """Joins an op's functional, out= and in-place entries into the draft of one overload."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from opspec.importer import aten, steps
-from opspec.importer.grouping import group, result_shape, writes_buffers
+from opspec.importer import differences
+from opspec.importer.cpp.guards import ALL_RELEASES, run_around
+from opspec.importer.cpp.library import Library
+from opspec.importer.failure import Untranslatable
+from opspec.importer.grouping import group, has_room, result_shape, writes_buffers
 from opspec.importer.known_ops import facts_of, known_rule
-from opspec.importer.recipes import Recipe, slot, tensor
+from opspec.importer.lifting import Lifted
+from opspec.importer.named_values import FormNames, NamedValues
+from opspec.importer.passes.body import statements_in, with_each_statement
+from opspec.importer.passes.memory import Memory
+from opspec.importer.passes.names import free_name, usable_name, with_names
+from opspec.importer.passes.presence import Present
+from opspec.importer.references import counterpart, reference
+from opspec.importer.results import Result, slot, with_empty_returns
 from opspec.importer.signatures import Schema
 from opspec.importer.skeletons import input_draft, like_first_tensor, output_names
-from opspec.importer.templates import rule, substitute
-from opspec.lang import ir
-from opspec.runtime.contracts.kinds import FormKind
-from opspec.spec.model.op import TargetDtype
+from opspec.importer.table import TableEntry
+from opspec.importer.templates import rule
+from opspec.lang import ir, types
+from opspec.lang.check.conversions import present_when
+from opspec.lang.releases import LAST_TORCH
+from opspec.runtime.contracts.kinds import FormKind, Route
+from opspec.spec.model.backend import unprobed_kernels
+from opspec.spec.model.op import TargetDtype, Version
 from opspec.spec.unparse.drafts import (
     BackendDraft,
     CheckDraft,
@@ -25,66 +39,116 @@ from opspec.spec.unparse.drafts import (
 )
 from opspec.spec.unparse.tensors import with_likeness
 
+_RESIZES_ARGUMENT = "it resizes an argument, which only an `out=` variant does"
+
 
 @dataclass
 class ImportedOverload:
-    recipes: Sequence[Recipe]  # the first gives the overload its rules
+    forms: Sequence[Lifted]  # the first gives the overload its rules
     draft: OverloadDraft
     notes: list[str]  # warnings for the user
-    calls_aten: bool  # its reference is code that calls ATen's op
     todo: list[str] = field(default_factory=list)  # comments for the top of the spec
 
     @property
     def schema(self) -> Schema:
-        return self.recipes[0].entry.schema
+        return self.forms[0].schema
+
+    @property
+    def calls_aten(self) -> bool:
+        return "torch.ops.aten." in self.draft.reference
+
+    def rules(self) -> list[ir.Node]:
+        """All of it that may call a function or launch a kernel."""
+        draft = self.draft
+        found: list[ir.Node | None] = [*draft.lets.values()]
+        for output in draft.outputs:
+            tensor = output.tensor
+            found += [output.value, output.present_if, output.written_if, output.each and output.each[1]]
+            found += [tensor.shape, tensor.dtype] if isinstance(tensor, NewTensor) else []
+        for form in draft.forms:
+            found += [
+                part for check in form.checks for part in (check.test, *check.message) if not isinstance(part, str)
+            ]
+            found += [each.when and each.when.expr for each in form.differences]
+            for backend in filter(None, (form.op_api, form.acl_op)):
+                found += [*(backend.steps or ()), backend.fallback and backend.fallback.also_when]
+        return [node for node in found if node is not None]
 
 
-def overloads_of(recipes: Sequence[Recipe]) -> list[ImportedOverload]:
+def overloads_of(forms: Sequence[Lifted], left: Sequence[TableEntry], library: Library) -> list[ImportedOverload]:
+    """`left` are the op's entries that have no translation. One whose rules another entry gives stays hand-written."""
     overloads: list[ImportedOverload] = []
-    for members in group(recipes):
+    for members in group(forms):
         taken = {overload.draft.name for overload in overloads}
-        overloads.append(_Builder(members, taken).build())
+        builder = _Builder(members, taken, library)
+        overload = builder.build()
+        for entry in left:
+            kinds = [form.kind for form in overload.draft.forms]
+            is_placed = any(entry.schema.full_name in _names(other) for other in overloads)
+            if (
+                not is_placed
+                and entry.schema.kind not in (FormKind.FUNCTIONAL, *kinds)
+                and has_room(members, entry.schema)
+            ):
+                overload.draft.forms = [*overload.draft.forms, builder.hand_written(entry)]
+        overloads.append(overload)
     return overloads
 
 
+def _names(overload: ImportedOverload) -> list[str]:
+    op = overload.schema.op
+    return [
+        f"{op}{'_' if form.kind is FormKind.INPLACE else ''}.{form.overload}".rstrip(".")
+        for form in overload.draft.forms
+    ]
+
+
 class _Builder:
-    def __init__(self, recipes: Sequence[Recipe], taken_names: Collection[str]) -> None:
-        self.recipes = recipes
-        self.main = recipes[0]
-        self.schema = self.main.entry.schema
-        self.facts = facts_of(self.main)
+    def __init__(self, forms: Sequence[Lifted], taken_names: Collection[str], library: Library) -> None:
+        self.forms = forms
+        self.library = library
+        self.main = forms[0]
+        self.schema = self.main.schema
+        self.facts = facts_of(self.main.entry)
         self.notes: list[str] = []
         self.writes_buffers = writes_buffers(self.main)
         self.inputs = self.schema.arguments if self.writes_buffers else self.schema.inputs
-        self.counterpart = None  # ATen's functional op
-        if self.main.entry.aten and not self.writes_buffers:
-            self.counterpart = aten.on_cpu(self.schema.op, FormKind.FUNCTIONAL, self.inputs)
+        self.counterpart = None if self.writes_buffers else counterpart(self.main.entry)
         self.name = self._name(taken_names)
         self.outputs = output_names(self._wanted_output_names(), self.inputs)
-        written = [target.name for target in self.schema.targets] if self.writes_buffers else self.outputs
-        self.slots = {slot(position).name: tensor(name) for position, name in enumerate(written)}
-        self.dtypes = [] if self.writes_buffers else [self._dtype(position) for position in range(len(written))]
-        self.lets: dict[str, ir.Expr] = {}
-        self.sharing_lets = [recipe for recipe in recipes if self._adopt_lets(recipe)]
-        self.read: set[str] = set()  # the names that the draft's rules read so far
+        self.results = [self._completed(position) for position in range(len(self.outputs))]
+        taken = [*(argument.var.name for argument in self.inputs), *self.outputs, *library.functions]
+        self.values = NamedValues(taken)
 
     def build(self) -> ImportedOverload:
-        outputs = self._outputs()
-        forms = [self._form(recipe) for recipe in self.recipes]
-        reference = self.facts.get("reference") or self._reference()
+        steps = [self._steps(form) for form in self.forms]
+        names = [
+            self.values.adopt(form, self._rules(form), block, self.outputs)
+            for form, block in zip(self.forms, steps, strict=True)
+        ]
+        checks = [self._checks(form, own) for form, own in zip(self.forms, names, strict=True)]
+        # A variant's checks must guard all that the outputs rely on.
+        present = frozenset.intersection(*map(_guarded_by, checks))
         draft = OverloadDraft(
             name=self.name,
             inputs=self._inputs(),
             examples=self.facts.get("examples", []),
-            lets=self._lets_in_use(),
-            outputs=outputs,
+            lets=self.values.lets,
+            outputs=self._outputs(names[0], present),
             named_outputs=bool(self.outputs) and [result.name for result in self.schema.returns] == self.outputs,
-            forms=forms,
-            reference=reference,
+            forms=[self._form(*parts, names[0]) for parts in zip(self.forms, names, checks, steps, strict=True)],
+            symint=self._symint(),
             prepare=self.facts.get("prepare", ""),
             verbatim={"where": self.facts.get("where", [])},
         )
-        return ImportedOverload(self.recipes, draft, self.notes, calls_aten="torch.ops.aten." in reference)
+        if not self.writes_buffers:
+            draft.reference = self.facts.get("reference") or reference(self.main.entry, self.name, self.outputs)
+        return ImportedOverload(self.forms, draft, self.notes)
+
+    def _symint(self) -> bool | None:
+        has_symint = any(argument.type.base == "SymInt" for argument in self.inputs)
+        is_symint = self.main.entry.symint and has_symint
+        return None if is_symint == (has_symint and not self.main.entry.aten) else is_symint
 
     def _name(self, taken: Collection[str]) -> str:
         name = self.schema.overload
@@ -98,159 +162,240 @@ class _Builder:
         return name
 
     def _wanted_output_names(self) -> list[str]:
-        for recipe in self.recipes:
-            if recipe.kind is FormKind.OUT:
-                return [target.name for target in recipe.entry.schema.targets]
-        if all(result.name for result in self.schema.returns):
-            return [result.name for result in self.schema.returns]
-        return [result.name for result in self.main.results] or [""]
+        for form in self.forms:
+            if form.kind is FormKind.OUT:
+                return [target.name for target in form.schema.targets][: len(form.schema.returns)]
+        if self.main.kind is FormKind.INPLACE:
+            return [""]
+        pairs = zip(self.schema.returns, self.main.results, strict=True)
+        return [
+            returned.name or (result.name and free_name(usable_name(result.name), self.library.functions))
+            for returned, result in pairs
+        ]
 
-    def _dtype(self, position: int) -> ir.Expr | None:
-        """The rule for an output's dtype, which cannot read the results."""
-        given = self.main.results[position].dtype if self.main.results else None
-        if given is not None and self.slots.keys().isdisjoint(ir.reads([given])):
-            return given
-        return known_rule(self.main, position, "dtype")
+    # Results
 
-    # Named values
-
-    def _adopt_lets(self, recipe: Recipe) -> bool:
-        """Shares an entry's named values, unless another entry means something else by one of the names."""
-        for name, value in recipe.effects.lets.items():
-            if name in self.outputs or self.lets.get(name, value) != value:
-                return False
-        self.lets |= recipe.effects.lets
-        return True
-
-    def _in_overload(self, recipe: Recipe, expr: ir.Expr) -> ir.Expr:
-        """An entry's rule, in the names that the overload has."""
-        if recipe not in self.sharing_lets:
-            expr = recipe.effects.inlined(expr)
-        self.read.update(ir.reads([expr]))
-        return substitute(expr, self.slots)
-
-    def _lets_in_use(self) -> dict[str, ir.Expr]:
-        for name, value in reversed(self.lets.items()):
-            if name in self.read:
-                self.read.update(ir.reads([value]))
-        return {name: value for name, value in self.lets.items() if name in self.read}
-
-    # Inputs, outputs and the reference
-
-    def _inputs(self) -> list[InputDraft]:
-        drafts = [input_draft(argument) for argument in self.inputs]
-        for draft in drafts:
-            draft.values = dict.fromkeys(self.main.effects.values.get(draft.name, ()))
-            draft.cpu_scalar = any(draft.name in recipe.cpu_scalars for recipe in self.recipes)
-            draft.verbatim = self.facts.get("inputs", {}).get(draft.name, {})
-        return drafts
-
-    def _outputs(self) -> list[OutputDraft]:
+    def _completed(self, position: int) -> Result:
+        """The result as the overload states it. A variant that stands alone may leave its rules unsaid."""
+        result = self.main.results[position]
         if self.writes_buffers:
-            self.notes.append("the table gives no shape for its out= tensors, so they are inputs that it writes")
-            pairs = zip(self.outputs, self.schema.targets, strict=True)
-            return [OutputDraft(name=name, tensor=target.name) for name, target in pairs]
-        if self.main.has_own_inplace_kernel:
-            return [OutputDraft(name=self.outputs[0], tensor=like_first_tensor(self.inputs))]
+            return Result(alias=self.main.targets[position].name)
+        if self.main.kind is FormKind.FUNCTIONAL:
+            return result
+        if self.main.kind is FormKind.INPLACE:
+            target = self.main.targets[0]
+            each = self.main.adapter.body.fresh(types.TENSOR, "tensor") if target.type.is_list else None
+            shape, dtype = (rule(f"x.{key}", x=each or target) for key in ("shape", "dtype"))
+            return Result(shape=shape, dtype=dtype, each=each and (each.name, target))
+        dtype = result.dtype or known_rule(self.main.entry, position, "dtype")
+        return replace(result, shape=result_shape(self.main, position), dtype=dtype)
+
+    def _rules(self, form: Lifted) -> list[ir.Expr]:
+        rules = [form.also_when, *(part for check in form.checks for part in (check.test, *check.message))]
+        for result in self.results if form is self.main else ():
+            rules += [
+                result.shape,
+                result.dtype,
+                result.value,
+                result.present_if,
+                result.written_if,
+                result.is_input_if,
+            ]
+            rules.append(result.each and result.each[1])
+        return [each for each in rules if each is not None and not isinstance(each, str)]
+
+    def _outputs(self, names: FormNames, present: Present) -> list[OutputDraft]:
+        if self.writes_buffers:
+            self.notes.append("it gives its out= tensors no shape, so they are inputs that it writes")
         outputs: list[OutputDraft] = []
-        for name in self.outputs:
-            outputs.append(self._output(name, outputs))
+        for position, name in enumerate(self.outputs):
+            outputs.append(self._output(name, position, names, present, outputs))
         return outputs
 
-    def _output(self, name: str, earlier: Sequence[OutputDraft]) -> OutputDraft:
-        position = len(earlier)
-        guess = like_first_tensor(self.inputs)
-        shape = self._in_overload(self.main, result_shape(self.main, position) or guess.shape)
-        dtype = self._in_overload(self.main, self.dtypes[position] or guess.dtype)
-        output = OutputDraft(name=name, tensor=with_likeness(NewTensor(shape, dtype), earlier))
-        if self.dtypes[position] is None:
-            self.notes.append(f"the table gives no dtype for `{name}`; see the TODO")
-            output.todo = "TODO: the table takes any dtype; state the usual one"
-        return output
+    def _output(
+        self, name: str, position: int, names: FormNames, present: Present, earlier: Sequence[OutputDraft]
+    ) -> OutputDraft:
+        result = self.results[position]
+        returned = self.schema.returns[position] if self.schema.returns else None
+        kind = returned.type if returned else replace(self.schema.arguments[0].type, annotated=False)
+        if result.alias:
+            return OutputDraft(
+                name=name,
+                tensor=result.alias,
+                type=replace(kind, annotated=bool(returned and returned.alias)),
+            )
+        item = {}
+        if result.each:
+            item = {
+                result.each[0]: free_name(usable_name(self.main.adapter.body.hints[result.each[0]]), self.values.taken)
+            }
+        there = present | present_when(result.present_if, True) if result.present_if else present
 
-    def _reference(self) -> str:
-        """`aten` where ATen has this very overload, or else Python that calls the nearest one, if there is any."""
-        if not self.main.entry.aten or self.writes_buffers:
-            return ""
-        arguments = [argument.name for argument in self.inputs]
-        if self.counterpart is not None:
-            if self.main.kind is FormKind.FUNCTIONAL and self.counterpart.overload == self.name:
-                return "aten"
-            return self._call_of(self.counterpart, arguments)
-        if self.main.kind is FormKind.INPLACE and (
-            callee := aten.on_cpu(self.schema.name, self.main.kind, self.inputs)
-        ):
-            first, *rest = arguments
-            return self._call_of(callee, [f"{first}.clone()", *rest])
-        if self.main.kind is FormKind.OUT and aten.on_cpu(self.schema.op, self.main.kind, self.inputs):
-            return "aten"
-        return ""
+        def finished(expr: ir.Expr | None, known: Present = present) -> ir.Expr | None:
+            return expr and names.rule(expr, known, item)
 
-    def _call_of(self, callee: Schema, arguments: Sequence[str]) -> str:
-        pairs = zip(callee.arguments, arguments, strict=True)
-        listed = ", ".join(f"{param.name}={value}" if param.keyword else value for param, value in pairs)
-        return f"{', '.join(self.outputs)} = torch.ops.aten.{callee.full_name}({listed})"
+        draft = OutputDraft(
+            name=name,
+            tensor=NewTensor(finished(result.shape, there), finished(result.dtype, there)),
+            type=kind,
+            each=result.each and (item[result.each[0]], names.rule(result.each[1], present)),
+            value=finished(result.value),
+            present_if=finished(result.present_if),
+            written_if=finished(result.written_if),
+            left_out_by_steps=result.may_be_absent and result.present_if is None,
+        )
+        assert isinstance(draft.tensor, NewTensor)
+        if result.dtype is None and self.main.kind is FormKind.OUT:
+            self.notes.append(f"it takes any dtype for `{name}`; see the TODO")
+            draft.todo = "TODO: the vendor takes any dtype; state the usual one"
+            draft.tensor = replace(draft.tensor, dtype=like_first_tensor(self.inputs).dtype)
+        if draft.tensor.shape is not None and draft.tensor.dtype is not None:
+            tensor = with_likeness(
+                draft.tensor,
+                []
+                if result.each or result.present_if
+                else [each for each in earlier if not each.present_if and not each.each],
+            )
+            if draft.each and tensor.like == draft.each[0] and isinstance(draft.each[1], ir.Var):
+                tensor = replace(tensor, like=draft.each[1].name)
+            draft.tensor = tensor
+        return draft
+
+    def _inputs(self) -> list[InputDraft]:
+        drafts = []
+        for argument in self.inputs:
+            draft, name = input_draft(argument), argument.var.name
+            is_mutated = any(name in form.mutated and argument.var not in form.targets for form in self.forms)
+            if is_mutated and not argument.type.annotated:
+                draft.mutated = ir.TRUE
+            is_written = is_mutated or argument.type.annotated
+            draft.cpu_scalar = not is_written and any(name in form.cpu_scalars for form in self.forms)
+            draft.verbatim = self.facts.get("inputs", {}).get(draft.name, {})
+            drafts.append(draft)
+        return drafts
 
     # Forms
 
-    def _form(self, recipe: Recipe) -> FormDraft:
-        entry = recipe.entry
-        kind = FormKind.FUNCTIONAL if self.writes_buffers else recipe.kind
-        op_api = BackendDraft(
-            steps=self._steps(recipe),
-            fallback=FallbackDraft() if entry.acl_op else None,
-            internal_formats=entry.internal_formats,
-        )
+    def _checks(self, form: Lifted, names: FormNames) -> list[CheckDraft]:
+        checks: list[CheckDraft] = []
+        for check in form.checks:
+            present = _guarded_by(checks)
+            message = tuple(part if isinstance(part, str) else names.rule(part, present) for part in check.message)
+            if (test := names.rule(check.test, present)) != ir.TRUE and all(other.test != test for other in checks):
+                checks.append(CheckDraft(test, message, check.code))
+        return checks
+
+    def _steps(self, form: Lifted) -> ir.Block:
+        """With the results under the overload's names."""
+        if form.kind is FormKind.FUNCTIONAL:
+            for statement in statements_in(form.steps):
+                if isinstance(statement, ir.Resize):
+                    raise Untranslatable(_RESIZES_ARGUMENT, statement.span)
+            return with_names(form.steps, {slot(position).name: name for position, name in enumerate(self.outputs)})
+        targets = [target.name for target in form.targets]
+
+        def sized(statement: ir.Statement) -> list[ir.Statement]:
+            if not isinstance(statement, ir.Resize):
+                return [statement]
+            target = statement.target
+            if target.name not in targets or self.writes_buffers:
+                raise Untranslatable(_RESIZES_ARGUMENT, statement.span)
+            position = targets.index(target.name)
+            if form.kind is FormKind.INPLACE and form is self.main:
+                test = rule("x.shape == shape", x=target, shape=statement.shape)
+                return [ir.Require(test, (f"{target.name} does not have the result's shape",), span=statement.span)]
+            if self.results[position].shape is not None:
+                return []
+            made = rule("empty(shape, x.dtype)", shape=statement.shape, x=target)
+            return [ir.Assign(target.name, target.type, made, span=statement.span)]
+
+        block = with_each_statement(form.steps, sized)
+        if self.writes_buffers:
+            return block
+        memory = Memory(replace(form.adapter.body, block=block), self.library.kernel)
+        block = with_empty_returns(block, set(targets), memory)
+        return with_names(block, dict(zip(targets, self.outputs, strict=True))) if form.kind is FormKind.OUT else block
+
+    def _dtype_checks(self, form: Lifted, names: FormNames) -> ir.Block:
+        """Those that the C++ holds its targets to, where they are not the overload's rules."""
+        if self.writes_buffers or self._target_dtype(form) is TargetDtype.ANY:
+            holders = (
+                form.targets
+                if form.kind is FormKind.INPLACE or self.writes_buffers
+                else [ir.Var(types.TENSOR, name, types.TENSOR) for name in self.outputs]
+            )
+            pairs = zip(holders, form.results, strict=False)
+            return tuple(
+                ir.Require(
+                    rule("x.dtype == wanted", x=holder, wanted=form.closer.in_full(result.dtype)),
+                    (f"{holder.name} has the wrong dtype",),
+                )
+                for holder, result in pairs
+                if result.dtype is not None
+            )
+        return ()
+
+    def _target_dtype(self, form: Lifted) -> TargetDtype | None:
+        """None for the one that is usual for its kind."""
+        wanted = [result.dtype and self.main.closer.in_full(result.dtype) for result in self.results]
+        if form.kind is FormKind.INPLACE and (
+            wanted == [rule("x.dtype", x=form.targets[0])] if not form.targets[0].type.is_list else True
+        ):
+            return None if form.results[0].dtype is None else TargetDtype.ANY
+        own = [result.dtype and form.closer.in_full(result.dtype) for result in form.results]
+        if not form.entry.structured and (None in own or own != wanted):
+            return TargetDtype.ANY
+        return TargetDtype.SAME if form.kind is FormKind.INPLACE else None
+
+    def _form(
+        self, form: Lifted, names: FormNames, checks: list[CheckDraft], block: ir.Block, main_names: FormNames
+    ) -> FormDraft:
+        entry, present = form.entry, _guarded_by(checks)
+        is_variant = form.kind is not FormKind.FUNCTIONAL
+        if is_variant:
+            block = (*self._dtype_checks(form, names), *block)
+        also_when = form.also_when and names.rule(form.also_when, present)
+        steps = names.steps(block, self.outputs, present | present_when(also_when or ir.FALSE, False))
+        backend = BackendDraft(steps=steps, comments=form.adapter.body.comments_in(steps))
+        backend.formats = {
+            name: result.format for name, result in zip(self.outputs, form.results, strict=False) if result.format
+        }
+        if form.when_missing or also_when:
+            is_usual = set(form.when_missing) == set(unprobed_kernels(steps))
+            backend.fallback = FallbackDraft(None if is_usual else tuple(form.when_missing), also_when)
+        draft = self.hand_written(entry)
+        draft.checks, draft.versions = checks, self._versions(form)
+        if entry.route is Route.OP_API:
+            draft.op_api = replace(backend, internal_formats=entry.internal_formats)
+        else:
+            draft.acl_op = backend
+        if is_variant and not self.writes_buffers:
+            draft.target_dtype = self._target_dtype(form)
+        holders = self.outputs if form.kind is not FormKind.INPLACE else [form.targets[0].name]
+        draft.differences = differences.known(form, draft, holders, self.results, lambda rule: main_names.rule(rule))
+        return draft
+
+    def hand_written(self, entry: TableEntry) -> FormDraft:
+        kind = FormKind.FUNCTIONAL if self.writes_buffers else entry.schema.kind
         return FormDraft(
             kind=kind,
             overload=entry.schema.overload,
-            target_dtype=None if kind is FormKind.FUNCTIONAL else self._target_dtype(recipe),
-            checks=self._checks(recipe),
-            op_api=op_api,
+            target_dtype=None if kind is FormKind.FUNCTIONAL else TargetDtype.ANY,
+            op_api=BackendDraft(steps=None) if entry.route is Route.OP_API else None,
             acl_op=BackendDraft(steps=None) if entry.acl_op else None,
             versions=(entry.releases.first, entry.releases.last),
             exposed=entry.exposed,
         )
 
-    def _checks(self, recipe: Recipe) -> list[CheckDraft]:
-        checks: dict[ir.Expr, CheckDraft] = {}
-        for check in recipe.effects.checks:
-            test = self._in_overload(recipe, check.test)
-            parts = [part if isinstance(part, str) else self._in_overload(recipe, part) for part in check.message]
-            checks.setdefault(test, CheckDraft(test, tuple(parts)))
-        return list(checks.values())
-
-    def _steps(self, recipe: Recipe) -> ir.Block:
-        block = steps.launches(recipe)
-        if recipe.kind is not FormKind.FUNCTIONAL and (self.writes_buffers or not self._follows_dtype_rules(recipe)):
-            block = steps.dtype_requirements(recipe) + block
-
-        def renamed(node: ir.Node) -> ir.Node:
-            return self._in_overload(recipe, node) if isinstance(node, ir.Var) else node
-
-        return ir.rewrite(block, renamed)
-
-    def _target_dtype(self, recipe: Recipe) -> TargetDtype | None:
-        if not self._follows_dtype_rules(recipe):
-            return TargetDtype.ANY
-        if recipe.through_out and self._plain_dtypes() != [self._dtype_of_first_input()]:
-            return TargetDtype.SAME
-        return None
-
-    def _follows_dtype_rules(self, recipe: Recipe) -> bool:
-        """Whether the vendor holds each tensor that the entry writes to the dtype that the overload's rule gives."""
-        wanted = self._plain_dtypes()
-        if recipe.has_own_inplace_kernel:
-            return wanted in ([None], [self._dtype_of_first_input()])
-        given = [_inlined(recipe, result.dtype) for result in recipe.results]
-        return recipe.entry.structured or (None not in given and given == wanted)
-
-    def _plain_dtypes(self) -> list[ir.Expr | None]:
-        return [_inlined(self.main, dtype) for dtype in self.dtypes]
-
-    def _dtype_of_first_input(self) -> ir.Expr:
-        return rule("x.dtype", x=self.inputs[0].var)
+    def _versions(self, form: Lifted) -> tuple[Version, Version]:
+        """Those of the entry for which the translated C++ is the one that is compiled."""
+        first, last = form.entry.releases.first, form.entry.releases.last
+        if all(release in form.adapter.releases for release in ALL_RELEASES if first <= release <= last):
+            return first, last
+        own_first, own_last = run_around(min(max(self.library.release, first), last), form.adapter.releases)
+        self.notes.append("its C++ for other releases of torch differs, and is not imported")
+        return max(first, own_first), last if own_last == LAST_TORCH else min(last, own_last)
 
 
-def _inlined(recipe: Recipe, expr: ir.Expr | None) -> ir.Expr | None:
-    return None if expr is None else recipe.effects.inlined(expr)
+def _guarded_by(checks: Sequence[CheckDraft]) -> Present:
+    return frozenset().union(*(present_when(check.test, True) for check in checks))

@@ -70,7 +70,10 @@ class Schema:
     def kind(self) -> FormKind:
         if self.name.endswith("_") and not self.name.endswith("__") and self.arguments:
             first = self.arguments[0]
-            if first.type.annotated and self._returns_exactly([first]):
+            is_whole_list = (
+                first.type.is_list and not self.returns and not any(each.type.annotated for each in self.arguments[1:])
+            )
+            if first.type.annotated and (is_whole_list or self._returns_exactly([first])):
                 return FormKind.INPLACE
         return FormKind.OUT if self.targets else FormKind.FUNCTIONAL
 

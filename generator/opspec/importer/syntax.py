@@ -33,13 +33,20 @@ def parse_expression(code: str) -> Node:
     return value
 
 
-def walk(root: Node) -> Iterator[tuple[Node, int]]:
-    """Every node in source order, with its depth."""
+def parse_statements(code: str) -> list[Node]:
+    root = parse_file(f"void f() {{\n{code}\n}}")
+    if root.has_error or len(children(root)) != 1:
+        raise Untranslatable("a macro does not give C++ that can be parsed")
+    return children(part(children(root)[0], "body"))
+
+
+def walk(root: Node, skipping: str = "") -> Iterator[tuple[Node, int]]:
+    """Every node in source order, with its depth, but for the nodes of one type and what is inside them."""
     stack = [(root, 0)]
     while stack:
         node, depth = stack.pop()
         yield node, depth
-        stack += [(child, depth + 1) for child in reversed(node.children)]
+        stack += [(child, depth + 1) for child in reversed(node.children) if child.type != skipping]
 
 
 def children(node: Node) -> list[Node]:
@@ -72,6 +79,6 @@ def split_name(node: Node) -> SplitName:
         if scope := node.child_by_field_name("scope"):
             innermost = text(scope)
         node = part(node, "name")
-    if node.type in ("template_function", "template_type"):
+    if node.type in ("template_function", "template_type", "template_method"):
         return SplitName(innermost, text(part(node, "name")), children(part(node, "arguments")))
     return SplitName(innermost, text(node), [])

@@ -6,11 +6,12 @@ from pathlib import Path
 
 from opspec.diagnostics import Fault, Finding, Span
 from opspec.errors import UserError
-from opspec.importer.failure import Untranslatable, not_imported
+from opspec.importer.failure import Untranslatable
 from opspec.importer.nodes import is_blank, table_of, text_of
 from opspec.importer.releases import Releases, known_releases, read_releases
 from opspec.importer.signatures import Schema, parse_schema
 from opspec.lang.text import Text
+from opspec.runtime.contracts.kinds import Route
 from opspec.spec.model.op import NEWEST, OLDEST, Version
 from opspec.spec.read.composer import parse
 from opspec.spec.read.nodes import Items, Node, Table
@@ -23,25 +24,36 @@ _KNOWN_KEYS = ("func", "op_api", "acl_op", "gen_opapi", "exposed", "structured",
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class TableEntry:
-    """A function of the table whose C++ the vendor's generator writes."""
+    """A function of the table."""
 
     span: Span
     schema: Schema
     aten: bool
+    route: Route  # the backend that is translated: `op_api` if it has one
     releases: Releases
     acl_op: bool
     exposed: bool
     internal_formats: bool
     structured: bool
-    recipe: Table  # its gen_opapi
+    symint: bool
+    recipe: Table | None  # its gen_opapi. Without one, its C++ is hand-written
     notes: tuple[str, ...]  # on what a spec leaves out
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """An entry that is not among a table's `entries`."""
+
+    name: str
+    span: Span
+    reason: str
+    is_generated: bool
 
 
 @dataclass(frozen=True)
 class TableContents:
     entries: list[TableEntry]
-    refused: list[Finding]  # one for each gen_opapi entry that is not among `entries`
-    hand_written: int  # how many entries have no gen_opapi
+    refused: list[Refusal]
 
 
 def read_yaml(path: Path) -> Node:
@@ -57,44 +69,51 @@ def read_table(path: Path) -> TableContents:
     if not isinstance(root, Table) or not any(section in root.entries for section in _SECTIONS):
         raise UserError(f"{path} is not an op-plugin table: it has no `official` or `custom` section")
     known = known_releases(root)
+    in_symint = {_name_of(item) for item in _items_of_section("symint", root.entries.get("symint"), path)}
     entries: dict[str, TableEntry] = {}
     refused = []
-    hand_written = 0
     for section, node in root.entries.items():
         for item in _items_of_section(section, node, path):
-            if not isinstance(item, Table) or "gen_opapi" not in item.entries:
-                if section in _SECTIONS:
-                    hand_written += 1
+            is_generated = isinstance(item, Table) and "gen_opapi" in item.entries
+            if section not in _SECTIONS and not is_generated:
                 continue
-            func = item.entries.get("func", item)
-            name = func.value.partition("(")[0] if isinstance(func, Text) else "an entry"
+            name = _name_of(item)
+            span = (item.entries.get("func", item) if isinstance(item, Table) else item).span
             try:
-                entry = _entry(item, func.span, section, known)
+                entry = _entry(table_of(item, "an entry"), span, section, known, symint=name in in_symint)
             except Untranslatable as error:
-                refused.append(not_imported(name, func.span, str(error)))
+                refused.append(Refusal(name, span, str(error), is_generated))
                 continue
             if twin := entries.get(entry.schema.full_name):
                 entry, older = (entry, twin) if entry.releases.last > twin.releases.last else (twin, entry)
                 reason = "another entry of this name is for torch releases as new or newer, and a spec holds one"
-                refused.append(not_imported(name, older.span, reason))
+                refused.append(Refusal(name, older.span, reason, older.recipe is not None))
             entries[entry.schema.full_name] = entry
-    return TableContents(list(entries.values()), refused, hand_written)
+    return TableContents(list(entries.values()), refused)
 
 
-def _items_of_section(section: str, node: Node, path: Path) -> Sequence[Node]:
+def _name_of(item: Node) -> str:
+    func = item.entries.get("func") if isinstance(item, Table) else None
+    return func.value.partition("(")[0].strip() if isinstance(func, Text) else "an entry"
+
+
+def _items_of_section(section: str, node: Node | None, path: Path) -> Sequence[Node]:
     if isinstance(node, Items):
         return node.items
-    if section in _SECTIONS and not is_blank(node):
+    if section in _SECTIONS and node is not None and not is_blank(node):
         raise UserError(f"{path}: the `{section}` section must be a list of entries that start with `- func:`")
     return ()
 
 
-def _entry(item: Table, span: Span, section: str, known: Sequence[Version]) -> TableEntry:
+def _entry(item: Table, span: Span, section: str, known: Sequence[Version], *, symint: bool) -> TableEntry:
     if section not in _SECTIONS:
         raise Untranslatable(f"gen_opapi has no effect in the `{section}` section")
     fields = item.entries
+    if "Dimname" in text_of(fields.get("func"), "func"):
+        raise Untranslatable("it takes names of dimensions, which torch 2.13 has dropped")
     schema = parse_schema(text_of(fields.get("func"), "func"))
-    releases = _op_api_releases(item, known)
+    route = Route.OP_API if Route.OP_API in fields or "gen_opapi" in fields else Route.ACL_OP
+    releases = _releases(item, route, known)
     notes = [f"its `{key}` has no counterpart in a spec, and is left out" for key in fields if key not in _KNOWN_KEYS]
     earliest = max(releases.first, min(known, default=OLDEST))
     latest = min(releases.last, max(known, default=NEWEST))
@@ -107,27 +126,30 @@ def _entry(item: Table, span: Span, section: str, known: Sequence[Version]) -> T
         holds = own.first <= latest <= own.last
         if not holds or own.first > earliest:
             outcome = "kept" if holds else "left out"
-            notes.append(f"its `{key}` is for other releases than its `op_api`, and is {outcome}")
+            notes.append(f"its `{key}` is for other releases than its `{route}`, and is {outcome}")
         return holds
 
     return TableEntry(
         span=span,
         schema=schema,
         aten=section != "custom",
+        route=route,
         releases=releases,
         acl_op=applies("acl_op"),
         exposed=applies("exposed"),
         internal_formats=applies("internal_format_opapi"),
         structured="structured" in fields and text_of(fields["structured"], "structured").lower() == "true",
-        recipe=table_of(fields["gen_opapi"], "gen_opapi"),
+        symint=symint,
+        recipe=table_of(fields["gen_opapi"], "gen_opapi") if "gen_opapi" in fields else None,
         notes=tuple(notes),
     )
 
 
-def _op_api_releases(item: Table, known: Sequence[Version]) -> Releases:
-    if "op_api" not in item.entries:
-        raise Untranslatable("gen_opapi has no effect without `op_api`")
-    releases = read_releases(item.entries["op_api"], known)
+def _releases(item: Table, route: Route, known: Sequence[Version]) -> Releases:
+    if route not in item.entries:
+        has_recipe = "gen_opapi" in item.entries
+        raise Untranslatable("gen_opapi has no effect without `op_api`" if has_recipe else "it has no dense backend")
+    releases = read_releases(item.entries[route], known)
     if releases.last < OLDEST:
         major, minor = OLDEST
         raise Untranslatable(f"it is only for releases of torch before {major}.{minor}, which specs do not cover")

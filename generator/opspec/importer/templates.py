@@ -2,19 +2,21 @@
 
 import ast
 import functools
+import string
 from collections.abc import Mapping
 
 from opspec.diagnostics import Fault, Report, Source, Span
 from opspec.importer.failure import Untranslatable
 from opspec.lang import ir
 from opspec.lang.check import syntax
+from opspec.lang.check.calls import namespace_of
 from opspec.lang.check.expressions import Typer
 from opspec.lang.check.scopes import Names
 from opspec.lang.text import Text
 from opspec.spec.check.catalog import Catalog
 from opspec.spec.check.project import standard_sources
 
-MAX_NODES = 2000
+MAX_NODES = 4000
 MAX_DEPTH = 2 * syntax.MAX_DEPTH  # `check` refuses a deep rule later; this only keeps our own recursion safe
 
 
@@ -29,6 +31,14 @@ def rules(template: str, parts: Mapping[str, ir.Expr]) -> list[ir.Expr]:
     snippet, tree = _parsed(template)
     assert isinstance(tree, ast.Tuple), template
     return [_typed(snippet, item, parts) for item in tree.elts]
+
+
+def message(template: str, parts: Mapping[str, ir.Expr]) -> list[ir.MessagePart]:
+    """The same for words with rules in braces."""
+    pieces: list[ir.MessagePart] = []
+    for words, shown, _, _ in string.Formatter().parse(template):
+        pieces += [words, rule(shown, **parts)] if shown else [words]
+    return pieces
 
 
 def substitute(expr: ir.Expr, values: Mapping[str, ir.Expr]) -> ir.Expr:
@@ -57,7 +67,7 @@ def bounded(expr: ir.Expr) -> ir.Expr:
 
 
 @functools.cache
-def _standard_library() -> Catalog:
+def standard_library() -> Catalog:
     return Catalog([], standard_sources())
 
 
@@ -66,11 +76,21 @@ def _parsed(template: str) -> tuple[syntax.Snippet, ast.expr]:
     return syntax.expression(Text(template, Span(Source("<template>", template), 0, len(template))))
 
 
+class _Typer(Typer):
+    def call(self, node: ast.Call) -> ir.Expr:
+        if namespace_of(self, node.func) != "aten":
+            return super().call(node)
+        from opspec.spec.check.aten_calls import aten_call  # it needs torchgen, which is slow to import
+
+        return aten_call(self, node)
+
+
 def _typed(snippet: syntax.Snippet, tree: ast.expr, parts: Mapping[str, ir.Expr]) -> ir.Expr:
-    scope = Names(_standard_library(), Report())
+    scope = Names(standard_library(), Report())
     scope.variables.update(parts)
+    scope.may_act = True
     try:
-        return bounded(Typer(scope, snippet).infer(tree))
+        return bounded(_Typer(scope, snippet).infer(tree))
     except Fault as fault:
         assert fault.finding is not None, "the standard library has no faulty function"
-        raise Untranslatable(f"its rule `{snippet.code}` does not pass `check`: {fault.finding.message}") from None
+        raise Untranslatable(fault.finding.message) from None

@@ -17,6 +17,7 @@ def define_rare_builtins() -> None:
     _define_strings()
     _define_bits()
     _define_given()
+    _define_cube_settings()
     _define_tensors()
     _define_device_values()
     for name, option in OPTIONS.items():
@@ -76,6 +77,16 @@ def _define_bits() -> None:
     define("torch_dtype", "int -> dtype", step_helper("torch_dtype({0})"), raises=RAISES_VALUE)
 
 
+def _define_cube_settings() -> None:
+    """The parts of `matmul_math_type()`. Contracts take the user to have chosen no type for every kernel."""
+    setting = call("rules.DEVICE_SETTING")
+    for_switch = call("static_cast<int64_t>(npu_preparation::get_cube_math_type({0}))")
+    define("cube_math_type", "bool -> int", for_switch, setting, raises=NEVER)
+    chosen = call("static_cast<int64_t>(npu_preparation::get_cube_math_type())")
+    define("chosen_cube_math_type", "-> int", chosen, call("(-1)"), raises=NEVER)
+    define("int", "c_int8 -> int", call("static_cast<int64_t>({0})"), UNCHANGED, raises=NEVER)
+
+
 def _define_given() -> None:
     """`given(x)` is what an optional holds, for where no guard shows that it is there."""
     for name, named in NAMED.items():
@@ -95,6 +106,9 @@ def _define_tensors() -> None:
     define("empty", "ints dtype -> Tensor", step_helper("empty({0}, {1})"), sharing=Sharing.NEW, raises=RAISES_TORCH)
     define(".upload()", "Tensor -> Tensor", step_helper("upload({0})"), sharing=Sharing.NEW_LIKE, raises=RAISES_TORCH)
     define("zeros", "ints dtype -> Tensor", step_helper("zeros({0}, {1})"), sharing=Sharing.NEW, raises=RAISES_TORCH)
+    define("current_device", "-> Device", step_helper("npu_options().device()"), call('"npu"'), raises=NEVER)
+    define("cpu_device", "-> Device", call("at::Device(at::kCPU)"), call('"cpu"'), raises=NEVER)
+    define("default_dtype", "-> dtype", call("c10::get_default_dtype_as_scalartype()"), raises=NEVER)
     on_device = step_helper("device_scalar({0}, {1})")
     define("device_scalar", "Scalar dtype -> Tensor", on_device, sharing=Sharing.NEW, raises=RAISES_TORCH)
     for item, items in (("Tensor", "tensors"), ("float", "list[float]"), ("bool", "list[bool]")):

@@ -33,3 +33,11 @@ functions: |
       below = x.dtype if low is None else result_type(x, low)
       above = x.dtype if high is None else result_type(x, high)
       return promote(below, above)
+
+  def scalar_dtype(value: Scalar) -> dtype:
+      """The dtype that ATen holds a Scalar in."""
+      if is_bool(value):
+          return bool
+      if is_complex(value):
+          return complex128
+      return float64 if is_floating(value) else int64

@@ -13,3 +13,14 @@ functions: |
               if one.shape[axis] != 1 and one.stride(axis) != other.stride(axis):
                   return False
       return True
+
+  def has_integers(tensors: list[Tensor], bools: bool) -> bool:
+      """Whether any of the tensors is of an integer dtype or, if those count, holds bools."""
+      return any(is_integral(tensor.dtype) and (bools or not is_bool(tensor.dtype)) for tensor in tensors)
+
+  def keep_dtypes(tensors: list[Tensor], scalars: list[Scalar]) -> bool:
+      """Whether each tensor keeps its dtype beside its scalar, or beside the only one."""
+      for index in range(len(tensors)):
+          if len(scalars) > 0 and result_type(tensors[index], scalars[index % len(scalars)]) != tensors[index].dtype:
+              return False
+      return True

@@ -25,3 +25,13 @@ functions: |
       require(columns[-2] > 0 and columns[-1] > 0, f"only the batch may be empty, but the shape is {columns}")
       require(window[0] * window[1] != 0, f"the window must not be empty, but it is {window}")
       return leading[:-1] + [columns[-2] // (window[0] * window[1]), size[0], size[1]]
+
+  def pooled_size(size: int, window: int, pad: int, stride: int, dilation: int, ceil_mode: bool) -> int:
+      """How many windows fit along a padded axis. With `ceil_mode` the last may stick out, if it starts in time."""
+      require(stride != 0, "the stride must not be zero")
+      reach = dilation * (window - 1) + 1
+      require(0 <= pad <= trunc_div(reach, 2), f"the padding must be at most half of {reach}, but is {pad}")
+      if not ceil_mode:
+          return (size + 2 * pad - reach) // stride + 1
+      count = ceil_div(size + 2 * pad - reach, stride) + 1
+      return count - 1 if (count - 1) * stride >= size + pad else count

@@ -3,3 +3,9 @@ functions: |
   def to_device(x: Tensor, beside: Tensor) -> Tensor:
       """A CPU scalar copied to the device that `beside` is on. Any other tensor is left alone."""
       return beside.new_scalar(x.item(), x.dtype) if x.is_cpu_scalar else x
+
+  def base_format(shape: list[int]) -> format:
+      """The format that torch_npu gives a new tensor by its rank."""
+      if len(shape) == 5:
+          return NCDHW
+      return NCHW if len(shape) == 4 else ND

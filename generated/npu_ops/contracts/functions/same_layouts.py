@@ -8,9 +8,9 @@ from ...runtime.contracts.tensor import Tensor
 
 def same_layouts(first: tuple[Tensor, ...], second: tuple[Tensor, ...]) -> bool:
     """Whether each pair has one dtype and shape, and its elements in one order."""
-    for index in rules.each(rules.range(0, rules.minimum(len(first), len(second)))):
-        one = first[index]
-        other = second[index]
+    for index2 in rules.each(rules.range(0, rules.minimum(len(first), len(second)))):
+        one = first[index2]
+        other = second[index2]
         if one.dtype != other.dtype or one.shape != other.shape:
             return False
         for axis in rules.each(rules.range(0, one.ndim)):

@@ -35,3 +35,7 @@ class Role(StrEnum):
 def is_aclnn(kernel: str) -> bool:
     """Whether the kernel of this name is an aclnn one. Any other is an aclop one."""
     return kernel.startswith("aclnn")
+
+
+# In `differences`, it stands for whatever differs in the calls that `when` picks.
+ANY_DIFFERENCE = "any"

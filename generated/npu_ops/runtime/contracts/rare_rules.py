@@ -94,6 +94,11 @@ def empty(shape: Shape, dtype: str) -> Tensor:
     return Tensor(shape, dtype, label="empty")
 
 
+def default_dtype() -> str:
+    """Contracts take torch's default for it, as they do where a Python float is promoted."""
+    return "float32"
+
+
 def device_scalar(value: Number, dtype: str) -> Tensor:
     return Tensor((), dtype, label=f"scalar({value})")
 

@@ -37,6 +37,7 @@ from .numbers import (
 from .rare_rules import (
     as_uint64,
     byte_count,
+    default_dtype,
     device_scalar,
     empty,
     find,
@@ -71,6 +72,7 @@ __all__ = [
     "ceil",
     "ceil_div",
     "counted",
+    "default_dtype",
     "device_scalar",
     "each",
     "empty",

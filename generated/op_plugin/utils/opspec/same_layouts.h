@@ -8,9 +8,9 @@ namespace op_rules {
 // Whether each pair has one dtype and shape, and its elements in one order.
 inline bool same_layouts(at::TensorList first, at::TensorList second)
 {
-    for (int64_t index : c10::irange(std::min<int64_t>(opspec::len(first), opspec::len(second)))) {
-        at::Tensor one = opspec::item(first, index);
-        at::Tensor other = opspec::item(second, index);
+    for (int64_t index2 : c10::irange(std::min<int64_t>(opspec::len(first), opspec::len(second)))) {
+        at::Tensor one = opspec::item(first, index2);
+        at::Tensor other = opspec::item(second, index2);
         if (one.scalar_type() != other.scalar_type() || !opspec::equal(one.sizes(), other.sizes())) {
             return false;
         }

@@ -36,7 +36,7 @@ _COMPOSITE_KEYS = ("CompositeExplicitAutograd", "CompositeImplicitAutograd", "Co
 
 
 @record
-class _Overload:
+class AtenOverload:
     """An overload all of whose types rules have."""
 
     entry: AtenEntry
@@ -58,7 +58,7 @@ def _schema_type(spelled: object) -> SchemaType:
 
 
 @functools.cache
-def _overloads(name: str) -> tuple[_Overload, ...]:
+def aten_overloads(name: str) -> tuple[AtenOverload, ...]:
     overloads = []
     for entry in aten_entries(name):
         schema = FunctionSchema.parse(entry.schema)
@@ -68,7 +68,7 @@ def _overloads(name: str) -> tuple[_Overload, ...]:
             results = tuple(_schema_type(result.type).rule_type for result in schema.returns)
         except ValueError:
             continue  # no step could pass it a Dimname or a Storage
-        overloads.append(_Overload(entry, schema, arguments, params, results))
+        overloads.append(AtenOverload(entry, schema, arguments, params, results))
     return tuple(overloads)
 
 
@@ -91,10 +91,10 @@ def aten_call(typer: Typer, node: ast.Call) -> ir.Apply:
     raise typer.fault("type", f"`aten.{name}` cannot take {', '.join(listed) or 'nothing'}", node, hint)
 
 
-def _candidates(typer: Typer, node: ast.Call, name: str, chosen: str) -> Sequence[_Overload]:
+def _candidates(typer: Typer, node: ast.Call, name: str, chosen: str) -> Sequence[AtenOverload]:
     if not aten_entries(name):
         raise typer.fault("unknown-name", f"ATen has no op named `{name}`", node.func, suggest(name, aten_names()))
-    overloads = {overload.schema.name.overload_name or "default": overload for overload in _overloads(name)}
+    overloads = {overload.schema.name.overload_name or "default": overload for overload in aten_overloads(name)}
     if not overloads:
         message = f"`aten.{name}` takes or gives a type that rules lack"
         raise typer.fault("type", message, node.func, "call it from an external function")
@@ -107,7 +107,7 @@ def _candidates(typer: Typer, node: ast.Call, name: str, chosen: str) -> Sequenc
 
 
 def _fitted(
-    overload: _Overload, positional: Sequence[ir.Expr], named: Mapping[str, ir.Expr], *, exactly: bool
+    overload: AtenOverload, positional: Sequence[ir.Expr], named: Mapping[str, ir.Expr], *, exactly: bool
 ) -> dict[int, ir.Expr] | None:
     """The arguments that the call gives, by position. None if they do not fit."""
     positions = {argument.name: index for index, argument in enumerate(overload.arguments)}
@@ -136,7 +136,7 @@ def _fitted(
     return given
 
 
-def _applied(typer: Typer, node: ast.Call, overload: _Overload, given: Mapping[int, ir.Expr]) -> ir.Apply:
+def _applied(typer: Typer, node: ast.Call, overload: AtenOverload, given: Mapping[int, ir.Expr]) -> ir.Apply:
     if _RESHAPING_TAG in overload.entry.tags:
         message = f"`aten.{overload.name}` changes a tensor's shape or strides in place"
         raise typer.fault("bad-call", message, node.func, "make a view, and give it a name")
@@ -148,7 +148,7 @@ def _applied(typer: Typer, node: ast.Call, overload: _Overload, given: Mapping[i
     return ir.Apply(builtin.result, builtin, args, span=typer.span(node))
 
 
-def _default(typer: Typer, node: ast.Call, overload: _Overload, index: int) -> ir.Expr:
+def _default(typer: Typer, node: ast.Call, overload: AtenOverload, index: int) -> ir.Expr:
     argument = overload.arguments[index]
     param = Input(argument.name, overload.params[index], typer.span(node))
     try:
@@ -160,18 +160,18 @@ def _default(typer: Typer, node: ast.Call, overload: _Overload, index: int) -> i
     return default
 
 
-def _written(overload: _Overload) -> tuple[int, ...]:
+def _written(overload: AtenOverload) -> tuple[int, ...]:
     return tuple(index for index, argument in enumerate(overload.arguments) if argument.is_write)
 
 
-def _origin(overload: _Overload, *, takes_over: bool) -> AtenOp:
+def _origin(overload: AtenOverload, *, takes_over: bool) -> AtenOp:
     by_reference = [index for index in _written(overload) if overload.params[index].rule_type == types.TENSOR]
     if not overload.entry.is_function and not takes_over:
         by_reference = [index for index in by_reference if overload.arguments[index].name != "self"]
     return AtenOp(overload.name, frozenset(by_reference), takes_over=takes_over)
 
 
-def _cpp_name(overload: _Overload) -> str:
+def _cpp_name(overload: AtenOverload) -> str:
     return f"{overload.schema.name.name}_outf" if overload.schema.arguments.out else str(overload.schema.name.name)
 
 
@@ -180,7 +180,7 @@ def _slots(indices: Sequence[int]) -> list[str]:
 
 
 @functools.cache
-def _calling(overload: _Overload, count: int) -> Builtin:
+def _calling(overload: AtenOverload, count: int) -> Builtin:
     """The built-in that passes the first `count` arguments. Built-ins compare by identity, so each is made once."""
     slots, written = _slots(range(count)), _written(overload)
     keyword_from = len(overload.schema.arguments.flat_positional)
@@ -213,7 +213,7 @@ def _calling(overload: _Overload, count: int) -> Builtin:
     )
 
 
-def _cpp_call(overload: _Overload, count: int) -> Notation:
+def _cpp_call(overload: AtenOverload, count: int) -> Notation:
     if overload.entry.is_function:
         return call(f"at::{_cpp_name(overload)}({', '.join(_slots(range(count)))})")
     owner = [argument.name for argument in overload.arguments].index("self")
@@ -222,7 +222,7 @@ def _cpp_call(overload: _Overload, count: int) -> Notation:
     return member(f"{{0}}.{text}") if owner == 0 else call(f"({{{owner}}}).{text}")
 
 
-def _sharing(overload: _Overload) -> Sharing:
+def _sharing(overload: AtenOverload) -> Sharing:
     is_view = any(result.annotation for result in overload.schema.returns)
     if is_view and str(overload.schema.name.name) not in _MAY_COPY:
         return Sharing.REARRANGED
@@ -231,7 +231,7 @@ def _sharing(overload: _Overload) -> Sharing:
     return Sharing.UNKNOWN if may_alias else Sharing.NEW_STRIDED
 
 
-def _feature(overload: _Overload) -> Feature | None:
+def _feature(overload: AtenOverload) -> Feature | None:
     tags = overload.entry.tags
     if "nondeterministic_seeded" in tags:
         return Feature.RANDOM
@@ -242,7 +242,7 @@ def _feature(overload: _Overload) -> Feature | None:
 
 def taking_over(typer: Typer, node: ast.AST, name: str, params: Sequence[Input], results: Sequence[Type]) -> ir.Apply:
     """`return aten`: the call of the kernel that ATen has for every device. Dispatching would come back to the op."""
-    overload = next((each for each in _overloads(name.partition(".")[0]) if each.name == name), None)
+    overload = next((each for each in aten_overloads(name.partition(".")[0]) if each.name == name), None)
     if overload is None:
         raise typer.fault("unknown-name", f"ATen has no op `{name}`", node, "name the op and its overload as ATen does")
     own_types = [param.type.rule_type for param in params]
@@ -263,7 +263,7 @@ def taking_over(typer: Typer, node: ast.AST, name: str, params: Sequence[Input],
 
 
 @functools.cache
-def _taking_over(overload: _Overload, namespace: str, result: Type) -> Builtin:
+def _taking_over(overload: AtenOverload, namespace: str, result: Type) -> Builtin:
     header = f"ATen/ops/{overload.schema.name.name.base}_{namespace}_dispatch.h"
     slots = ", ".join(_slots(range(len(overload.params))))
     return Builtin(

@@ -9,7 +9,7 @@ from opspec.lang import types
 from opspec.lang.check import gates
 from opspec.lang.check.scopes import Names
 from opspec.lang.records import record
-from opspec.runtime.contracts.kinds import FormKind, Route
+from opspec.runtime.contracts.kinds import ANY_DIFFERENCE, FormKind, Route
 from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.check.backends import check_backend
 from opspec.spec.check.checks import check_checks
@@ -158,6 +158,11 @@ def _differences(table: Table, scope: Names) -> tuple[Difference, ...]:
 
 def _difference(table: Table, scope: Names) -> Difference:
     route = table.string("route")
+    for name in table.texts("what"):
+        if name.value == ANY_DIFFERENCE and "when" not in table.entries:
+            raise fault(
+                "missing-key", "`any` needs a `when`", name.span, "say which calls differ, or list the differences"
+            )
     return Difference(
         what=tuple(" ".join(text.value.split()) for text in table.texts("what")),
         reason=table.string("reason").strip(),

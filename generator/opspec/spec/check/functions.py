@@ -61,6 +61,12 @@ def defined_name(snippet: Snippet, node: ast.stmt) -> str:
     raise snippet.fault("syntax", message, node, "make it a function, or write its name in capitals")
 
 
+def why_not_a_constant(name: str) -> str | None:
+    if not _CONSTANT_NAME.fullmatch(name):
+        return "it is not in capitals"
+    return "it is a format or a dtype" if name in FORMATS or find_dtype(name) else None
+
+
 def check_function(snippet: Snippet, node: ast.stmt, library: Library, report: Report) -> ir.Function:
     """A function or a constant. Raises a `Fault` if anything in it is wrong."""
     if isinstance(node, ast.Assign):
@@ -70,7 +76,7 @@ def check_function(snippet: Snippet, node: ast.stmt, library: Library, report: R
 
 
 def _constant(typer: Typer, name: str, node: ast.expr) -> ir.Function:
-    if name in FORMATS or find_dtype(name):
+    if why_not_a_constant(name):
         raise typer.fault("bad-name", f"`{name}` is a format or a dtype", node, "rename the constant")
     value = typer.infer(node)
     if not isinstance(value, ir.Const) or value.type not in (types.INT, types.FLOAT, types.STR, types.BOOL):

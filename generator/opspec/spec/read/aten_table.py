@@ -20,6 +20,7 @@ class AtenEntry:
     schema: str
     is_function: bool  # C++ has it as `at::name`. Otherwise it is only a method of tensors
     dispatch_keys: frozenset[str]  # those that have a kernel. An entry that names none is CompositeImplicitAutograd
+    composite_kernels: frozenset[str]  # the functions of `at::native` that run it on every device
     tags: frozenset[str]
 
 
@@ -50,7 +51,14 @@ def aten_entries(name: str) -> tuple[AtenEntry, ...]:
             schema=fields["func"],
             is_function="function" in fields.get("variants", "function"),
             dispatch_keys=frozenset(keys or {"CompositeImplicitAutograd"}),
+            composite_kernels=_composite_kernels(name, fields.get("dispatch")),
             tags=frozenset([tags] if isinstance(tags, str) else tags),
         )
         entries.append(entry)
     return tuple(entries)
+
+
+def _composite_kernels(name: str, dispatch: dict[str, str] | None) -> frozenset[str]:
+    if dispatch is None:
+        return frozenset({name, f"{name}_out"})
+    return frozenset(kernel for keys, kernel in dispatch.items() if "Composite" in keys and "Nested" not in keys)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from ....runtime.contracts.calls import samples
 from ....runtime.contracts.contract import Difference
 from ....runtime.contracts.errors import DomainError
-from ....runtime.contracts.kinds import Route
+from ....runtime.contracts.kinds import ANY_DIFFERENCE, Route
 from ...cases.case import Case
 from ...cases.picks import DRAW_ERRORS
 from ..common.form import FormUnderTest
@@ -46,7 +46,7 @@ class Declarations:
 
     def covering(self, case: Case, difference: FoundDifference) -> list[Difference]:
         """The spec's entries that declare the difference for this call."""
-        entries = [entry for entry in self._entries if difference.name in entry.what and _holds(entry.when, case)]
+        entries = [entry for entry in self._entries if _name_in(entry, difference) and _applies(entry, case)]
         return [entry for entry in entries if entry.route is None or entry.route in self._possible_routes(case)]
 
     def undeclared(self, case: Case, found: list[FoundDifference]) -> list[FoundDifference]:
@@ -63,7 +63,7 @@ class Declarations:
 
     def _note_occurrence(self, entries: list[Difference], difference: FoundDifference) -> None:
         for entry in entries:
-            self._result.declared[_label(entry, difference.name)] = True
+            self._result.declared[_label(entry, _name_in(entry, difference))] = True
 
     def _report(self, difference: FoundDifference, route: str, call: str) -> None:
         name = difference.name
@@ -96,6 +96,19 @@ class Declarations:
 def _label(entry: Difference, name: str) -> str:
     where = f" on {entry.route}" if entry.route else ""
     return f"`{name}`{where} ({' '.join(entry.reason.split())})"
+
+
+def _name_in(entry: Difference, difference: FoundDifference) -> str:
+    """The name by which the entry lists the difference, or nothing."""
+    return next((name for name in (difference.name, ANY_DIFFERENCE) if name in entry.what), "")
+
+
+def _applies(entry: Difference, case: Case) -> bool:
+    """Where `when` itself has no value, as for shapes that do not broadcast, ours raises for the same cause."""
+    try:
+        return entry.when is None or entry.when(case.env, *case.args)
+    except DRAW_ERRORS:
+        return not case.valid and (ONLY_OURS_RAISES in entry.what or ANY_DIFFERENCE in entry.what)
 
 
 def _holds(rule: Callable[..., bool] | None, case: Case) -> bool:

@@ -1,0 +1,1 @@
+"""Translates C++ functions into statements of the rule language. translator.py says how."""

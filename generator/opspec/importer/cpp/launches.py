@@ -1,0 +1,223 @@
+"""Launches of aclnn kernels, and OpCommands."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from tree_sitter import Node
+
+from opspec.importer.cpp.conversions import as_term, converted, exactly, expect, given, rounded
+from opspec.importer.cpp.invocation import Invocation, Primitive
+from opspec.importer.cpp.values import (
+    NO_RESULT,
+    Aggregate,
+    Command,
+    Place,
+    Struct,
+    Term,
+    Value,
+    is_none,
+    type_name,
+)
+from opspec.importer.failure import Untranslatable
+from opspec.importer.simplify import simplified
+from opspec.importer.syntax import part, text
+from opspec.importer.templates import rule
+from opspec.lang import ir, types
+from opspec.lang.check.gates import is_aclnn_name
+from opspec.lang.types import Kind
+from opspec.spec.model.kernel import CType, Kernel, Param
+
+if TYPE_CHECKING:
+    from opspec.importer.cpp.translator import Translator
+
+_NAMED_BY_NUMBER = (types.DTYPE, types.ACL_DTYPE)
+
+
+def kernel_name(node: Node) -> str:
+    if not is_aclnn_name(text(node)):
+        raise Untranslatable(f"`{text(node)}` is not the name of an aclnn kernel")
+    return text(node)
+
+
+def launch(translator: Translator, nodes: Sequence[Node], *, uncached: bool) -> None:
+    values = [translator.value(node) for node in nodes[1:]]
+    launch_kernel(translator, kernel_name(nodes[0]), values, uncached=uncached)
+
+
+def launch_kernel(translator: Translator, name: str, values: Sequence[Value], *, uncached: bool = False) -> None:
+    """The arguments are fitted to the kernel's prototype. With none that they fit, they keep their C types."""
+    if translator.flow.path.ended:
+        return
+    terms = [_passed(translator, value) for value in values]
+    kernel = translator.library.kernel(name)
+    args = _fitted(translator, kernel, terms) if kernel else None
+    if args is None:
+        if translator.caller is None:
+            raise Untranslatable("a shared function launches only kernels whose prototype is known")
+        translator.library.misfits.add(name)
+        args = [_with_c_type(term) for term in terms]
+    translator.flow.emit(ir.Launch(name, tuple(args), uncached=uncached))
+
+
+def _passed(translator: Translator, value: Value) -> Term:
+    if isinstance(value, Struct) and value.name in ("TensorWrapper", "TensorListWrapper"):
+        tensors, dtype = value.fields.values()
+        return _wrapped(translator, as_term(tensors).expr, dtype)
+    term = as_term(value)
+    if term.type.optional and translator.flow.is_present(term.expr):
+        return replace(term, expr=given(term.expr))
+    return term
+
+
+def _wrapped(translator: Translator, tensors: ir.Expr, dtype: Value) -> Term:
+    if is_none(tensors):
+        return Term(tensors)
+    if tensors.type.optional and (tensors.type.is_list or translator.flow.is_present(tensors)):
+        tensors = given(tensors)
+    code = expect(dtype, types.ACL_DTYPE).expr
+    if translator.flow.body.inlined(code) == translator.flow.body.inlined(_own_code(tensors)):
+        return Term(tensors)
+    return Term(rule("wrap(x, dtype)", x=tensors, dtype=code))
+
+
+def _own_code(tensors: ir.Expr) -> ir.Expr:
+    return rule("acl_dtype(x.dtype)", x=tensors) if tensors.type == types.TENSOR else tensors
+
+
+def _fitted(translator: Translator, kernel: Kernel, terms: Sequence[Term]) -> list[ir.Expr] | None:
+    if len(terms) != len(kernel.params):
+        message = f"it passes {len(terms)} arguments to {kernel.name}, whose prototype has {len(kernel.params)}"
+        translator.note(message)
+        return None
+    args = []
+    for param, term in zip(kernel.params, terms, strict=True):
+        arg = _argument(param, term)
+        if arg is None:
+            return None
+        if {param.type, _floating_type(term)} == {CType.FLOAT, CType.DOUBLE}:
+            words = f"it passes a {_floating_type(term)} for {kernel.name}'s {param.type} `{param.name}`"
+            translator.note(words, is_fault=True)
+        args.append(arg)
+    return args
+
+
+def _floating_type(term: Term) -> CType | None:
+    if term.type != types.FLOAT:
+        return None
+    return CType.FLOAT if term.passed_as is Kind.C_FLOAT else CType.DOUBLE
+
+
+def _argument(param: Param, term: Term) -> ir.Expr | None:
+    wanted, expr = param.rule_type, term.expr
+    if isinstance(expr, ir.Apply) and term.type in (types.WRAPPED, types.WRAPPED_LIST):
+        return expr if exactly(Term(expr.args[0]), wanted) else None
+    if term.type.kind is Kind.C_INT8:
+        return expr if param.type is CType.INT8 else None
+    if param.type is CType.DTYPE:
+        code = term if term.type in _NAMED_BY_NUMBER else converted(term, types.ACL_DTYPE)
+        return code and code.expr
+    if term.type == types.DTYPE and wanted == types.INT:
+        return rule("acl_code(acl_dtype(x))", x=expr)
+    if term.type.required == wanted.required or is_none(expr):
+        fitted = exactly(Term(expr), wanted)
+        return fitted and fitted.expr
+    # C passes all of these in the same registers.
+    if {term.type, wanted} <= {types.INT, types.BOOL, types.ACL_DTYPE, types.FORMAT}:
+        return simplified(expect(term, wanted).expr)
+    return None
+
+
+def _with_c_type(term: Term) -> ir.Expr:
+    if term.type.optional and term.type.required in (types.INT, types.FLOAT, types.BOOL, types.DTYPE):
+        raise Untranslatable("an optional number is passed to a kernel, which is undefined behaviour")
+    return term.expr if term.passed_as is None else rule(f"{term.passed_as}(x)", x=term.expr)
+
+
+def _has_kernel(call: Invocation) -> Value | None:
+    match call.values:
+        case [Term(expr=ir.Const(value=str(name)))] if is_aclnn_name(kernel := name.removesuffix("GetWorkspaceSize")):
+            gate = ir.Gate(types.BOOL, ir.GateSubject.KERNEL, kernel)
+            # An address is compared with nullptr.
+            return (
+                Term(gate) if call.name == "check_aclnn_kernel_available" else Struct("address", {"found": Term(gate)})
+            )
+    return None
+
+
+def _has_cann(call: Invocation) -> Value | None:
+    match call.values:
+        case [Term(expr=ir.Const(value=str(version))), Term(expr=ir.Const(value="CANN"))]:
+            return Term(rule(f"cann >= {version!r}"))
+    return None
+
+
+# OpCommand
+
+
+def command_of(translator: Translator, chain: Node) -> Place | None:
+    """The variable at the start of `cmd.Name(...).Input(...)`."""
+    while chain.type == "call_expression" and part(chain, "function").type == "field_expression":
+        chain = part(part(chain, "function"), "argument")
+    place = translator.scope.get(text(chain))
+    return place if place and isinstance(translator.load(place), Command) else None
+
+
+def _text_of(value: Value) -> str:
+    if isinstance(value, Term) and isinstance(value.expr, ir.Const) and isinstance(value.expr.value, str):
+        return value.expr.value
+    raise Untranslatable("an OpCommand is given a name that is not a constant")
+
+
+def _command(call: Invocation) -> Value | None:
+    command, *values = call.values
+    if not isinstance(command, Command):
+        return None
+    match call.name, values:
+        case "Name", [name]:
+            command = replace(command, kernel=_text_of(name))
+        case "Input", _:
+            command = replace(command, inputs=(*command.inputs, _input(call, values)))
+        case "Output", [tensor, *name] if len(name) <= 1:
+            output = (_text_of(name[0]) if name else "", expect(tensor, types.TENSOR).expr)
+            command = replace(command, outputs=(*command.outputs, output))
+        case "Attr", [name, value]:
+            command = replace(command, attributes=(*command.attributes, (_text_of(name), _attribute(value))))
+        case "Run", []:
+            if call.translator.caller is None:
+                raise Untranslatable("a shared function launches only kernels whose prototype is known")
+            call.flow.emit(call.translator.library.aclop_launch(command))
+            return NO_RESULT
+        case _:
+            raise call.misfit()
+    call.store(0, command)
+    return command
+
+
+def _input(call: Invocation, values: Sequence[Value]) -> tuple[str, ir.Expr]:
+    if not values:
+        return "", ir.Const(types.TENSOR.or_none, None)
+    first, *others = values
+    term = as_term(first) if not isinstance(first, Aggregate) else expect(first, types.INTS)
+    if term.type.required == types.TENSOR and len(others) <= 1:
+        return _text_of(others[0]) if others else "", call.flow.named(term.expr)
+    dtype = expect(others[0], types.DTYPE).expr if others else rule("int64")
+    if term.type.required != types.INTS:
+        term = expect(term, types.SCALAR)
+    if len(others) > 1:
+        raise Untranslatable(f"an OpCommand's input of {type_name(first)} with a compile type has no translation")
+    return "", rule("host(x, dtype)", x=given(term.expr), dtype=dtype)
+
+
+def _attribute(value: Value) -> ir.Expr:
+    term = as_term(value)
+    if term.type == types.SCALAR:
+        return rule("float(x)", x=term.expr)
+    return given(term.expr if term.type == types.FLOAT else rounded(term))
+
+
+FUNCTIONS: dict[str, Primitive] = {"IsGteCANNVersion": _has_cann}
+REPLACED: dict[str, Primitive] = dict.fromkeys(("check_aclnn_kernel_available", "GetOpApiFuncAddr"), _has_kernel)
+METHODS: dict[str, Primitive] = dict.fromkeys(("Name", "Input", "Output", "Attr", "Run"), _command)

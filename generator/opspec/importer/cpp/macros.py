@@ -1,0 +1,148 @@
+"""The macros that stand as statements: checks, warnings, fallbacks, and those that the sources define."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from tree_sitter import Node
+
+from opspec.importer.cpp.branching import branch
+from opspec.importer.cpp.expressions import condition
+from opspec.importer.cpp.hand_overs import TO_ACL_OP
+from opspec.importer.cpp.launches import kernel_name, launch
+from opspec.importer.cpp.messages import LEFT_OUT, finished, message_of
+from opspec.importer.cpp.sources import Macro
+from opspec.importer.failure import Untranslatable
+from opspec.importer.passes.body import free_names
+from opspec.importer.syntax import children, parse_statements, part, text
+from opspec.importer.templates import rule
+from opspec.lang import ir, types
+from opspec.target.socs import FIRST_WITHOUT_ACLOP
+
+if TYPE_CHECKING:
+    from opspec.importer.cpp.translator import Translator
+
+_CHECK = re.compile(r"TORCH_CHECK(_\w+)?|TORCH_INTERNAL_ASSERT|AT_ASSERTM?")
+_WARNING = re.compile(r"TORCH(_NPU)?_WARN(_ONCE)?")
+_LOG = re.compile(r"ASCEND_LOG[DIWE]|OP_LOG_\w+|OP_EXEC_LOG\w*|RECORD_FUNCTION")
+_FALLBACKS = ("DO_COMPATIBILITY", "DO_COMPATIBILITY_COMMON")
+_LAUNCHES = ("EXEC_NPU_CMD", "EXEC_NPU_NO_FORMAT_CHECK_CMD")
+_OTHERS = ("AT_ERROR", "FLOP_COUNT")
+_WORD = re.compile(r'"(?:\\.|[^"\\])*"|#?\b\w+\b')
+
+
+def _is_known(name: str) -> bool:
+    return name in (*_FALLBACKS, *_LAUNCHES, *_OTHERS) or any(each.fullmatch(name) for each in (_CHECK, _WARNING, _LOG))
+
+
+def _defined(translator: Translator, name: str) -> Macro | None:
+    found = translator.program.macros.visible(name, "", translator.frame.home)
+    return found[0] if found and found[0].parameters is not None and not name.startswith("EXEC_") else None
+
+
+def macro_call(translator: Translator, statement: Node) -> Node | None:
+    """The call that is all of the statement, if it is a macro's."""
+    inside = children(statement) if statement.type == "expression_statement" else []
+    if not inside or inside[0].type != "call_expression":
+        return None
+    name = text(part(inside[0], "function"))
+    return inside[0] if _is_known(name) or _defined(translator, name) else None
+
+
+def may_return(translator: Translator, name: str) -> bool:
+    if _is_known(name):
+        return name in _FALLBACKS
+    macro = _defined(translator, name)
+    return macro is not None and re.search(r"\breturn\b|DO_COMPATIBILITY", macro.body) is not None
+
+
+def expand(translator: Translator, call: Node, rest: Callable[[], None] | None, *, is_last: bool) -> None:
+    name, arguments = text(part(call, "function")), children(part(call, "arguments"))
+    if not _is_known(name):
+        macro = _defined(translator, name)
+        assert macro is not None
+        with translator.within(translator.scope.new_child(), replace(translator.frame, in_macro=True)):
+            translator.run(parse_statements(_substituted(macro, arguments)), rest, is_last=is_last)
+    elif not arguments:
+        raise Untranslatable(f"`{name}` lacks its arguments")
+    elif name in _FALLBACKS and len(arguments) == 2:
+        _fall_back(translator, name, arguments, rest)
+    elif name in _LAUNCHES:
+        launch(translator, arguments, uncached=name != "EXEC_NPU_CMD")
+    elif _CHECK.fullmatch(name):
+        test = translator.flow.once(condition(translator, arguments[0]))
+        _require(translator, test, arguments[1:], default=f"expected {' '.join(text(arguments[0]).split())}")
+    elif name == "AT_ERROR":
+        _require(translator, ir.FALSE, arguments, default=LEFT_OUT)
+    elif _WARNING.fullmatch(name):
+        words = "".join(each if isinstance(each, str) else LEFT_OUT for each in _message(translator, arguments))
+        translator.flow.emit(ir.Warn(words))
+    elif name == "FLOP_COUNT":
+        translator.note("its count of flops for the profiler is left out")
+
+
+def _substituted(macro: Macro, arguments: Sequence[Node]) -> str:
+    names = macro.parameters or ()
+    values = dict(zip(names, map(text, arguments), strict=False))
+    if names[-1:] == ("...",):
+        values["__VA_ARGS__"] = ", ".join(map(text, arguments[len(names) - 1 :]))
+
+    def replaced(word: re.Match[str]) -> str:
+        if word[0].startswith("#") and word[0][1:] in values:
+            return '"' + re.sub(r'["\\\n]', " ", values[word[0][1:]]) + '"'
+        return values.get(word[0], word[0])
+
+    return _WORD.sub(replaced, macro.body) + ";"
+
+
+def _message(translator: Translator, nodes: Sequence[Node]) -> list[ir.MessagePart]:
+    """A part that has no translation, or that does anything, is left out: only the error's words depend on it."""
+    flow = translator.flow
+    parts: list[ir.MessagePart] = []
+    for node in nodes:
+        first_name, notes = flow.body.count, len(translator.notes)
+        with flow.apart():
+            try:
+                own = message_of(translator.value(node))
+            except Untranslatable:
+                own = (LEFT_OUT,)
+        del translator.notes[notes:]
+        for each in own:
+            if not isinstance(each, str):
+                each = flow.body.inlined(each, lambda name, first=first_name: flow.body.number_of(name) >= first)  # type: ignore[misc]
+                if any(flow.body.number_of(name) >= first_name for name in free_names([each])):
+                    each = LEFT_OUT
+            parts.append(each)
+    return parts
+
+
+def _require(translator: Translator, test: ir.Expr, nodes: Sequence[Node], *, default: str) -> None:
+    if translator.flow.known(test):
+        return
+    message, code = finished(_message(translator, nodes))
+    translator.flow.require(test, message or (default,), code)
+
+
+def throw(translator: Translator, statement: Node) -> None:
+    thrown = children(statement)
+    if not thrown or thrown[0].type != "call_expression":
+        raise Untranslatable("this `throw` has no translation")
+    _require(translator, ir.FALSE, children(part(thrown[0], "arguments")), default=LEFT_OUT)
+
+
+def _fall_back(translator: Translator, name: str, arguments: Sequence[Node], rest: Callable[[], None] | None) -> None:
+    flow, kernel = translator.flow, kernel_name(arguments[0])
+
+    def without_kernel() -> None:
+        with flow.apart() as path:
+            translator.give_back(translator.value(arguments[1], is_last=translator.frame.is_last, is_returned=True))
+        # `return acl_op` refuses those SoCs by itself.
+        if name == "DO_COMPATIBILITY" and path.block != [TO_ACL_OP]:
+            flow.emit(ir.Require(rule(f"soc < {FIRST_WITHOUT_ACLOP.name}"), (f"this SoC needs {kernel}",)))
+        flow.follow(path)
+
+    is_missing = rule("not x", x=ir.Gate(types.BOOL, ir.GateSubject.KERNEL, kernel))
+    branch(flow, is_missing, without_kernel, rest)

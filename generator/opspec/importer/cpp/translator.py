@@ -1,0 +1,213 @@
+"""Translates one C++ function by running it on symbols.
+
+Each variable holds a value of `values.py`. What an adapter does to the device, and each value that it names, becomes a
+statement of the rule language, and everything else is worked out on the way. Whatever has no translation raises
+`Untranslatable`: nothing is guessed.
+"""
+
+from __future__ import annotations
+
+import itertools
+from collections import ChainMap
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING
+
+from tree_sitter import Node
+
+from opspec.diagnostics import Span
+from opspec.importer.cpp import calls, construction, containers, expressions, inlining, statements
+from opspec.importer.cpp.declarators import AUTO, CppType, Declared
+from opspec.importer.cpp.flow import Flow
+from opspec.importer.cpp.guards import ALL_RELEASES
+from opspec.importer.cpp.invocation import Argument
+from opspec.importer.cpp.sources import Function, Home
+from opspec.importer.cpp.values import Aggregate, Lambda, Place, Struct, Term, Unset, Value, unusable
+from opspec.importer.failure import Untranslatable
+from opspec.lang import ir
+
+if TYPE_CHECKING:
+    from opspec.importer.cpp.hand_overs import Caller
+    from opspec.importer.cpp.library import Library
+
+MAX_DEPTH = 160  # of expressions, blocks and calls, one inside another
+_MAX_ALIASES = 16
+_PAIR_FIELDS = ("first", "second")
+
+
+@dataclass(frozen=True)
+class Note:
+    """What the user should know about a translation."""
+
+    text: str
+    span: Span | None = field(default=None, compare=False)
+    is_fault: bool = False  # of the C++
+
+
+@dataclass(kw_only=True)
+class Frame:
+    """A function, a lambda or a macro whose body is being translated."""
+
+    home: Home = field(default_factory=Home)
+    function: Function | None = None
+    result: CppType = AUTO
+    finish: Callable[[Value], None] | None = None  # emits the return. None in a helper whose caller goes on
+    result_cell: int = -1  # which then takes the result
+    is_last: bool = False  # the adapter does nothing after it but return
+    in_macro: bool = False  # its nodes are in no file
+    loops: int = 0
+    type_arguments: Mapping[str, CppType] = field(default_factory=dict)
+
+
+class Translator:
+    def __init__(self, library: Library, caller: Caller | None = None) -> None:
+        self.library = library
+        self.program = library.program
+        self.caller = caller  # the entry whose adapter this is
+        self.flow = Flow()
+        self.frame = Frame()
+        self.scope: ChainMap[str, Place] = ChainMap()
+        self.types: dict[str, CppType] = {}  # the aliases that functions declare
+        self.notes: list[Note] = []
+        self.releases = ALL_RELEASES  # those that all the code so far is for
+        self.active: list[Function] = []
+        self.stored: set[int] = set()  # the cells that have been assigned
+        self.carried: dict[int, ir.Var] = {}  # by cell, the names that the loops around here carry
+        self._cells = itertools.count()
+        self._cell_types: dict[int, CppType] = {}
+        self._depth = 0
+
+    def note(self, text: str, *, is_fault: bool = False) -> None:
+        self.notes.append(Note(text, self.flow.span, is_fault))
+
+    @contextmanager
+    def deeper(self) -> Iterator[None]:
+        if self._depth >= MAX_DEPTH:
+            raise Untranslatable(f"the code is nested more than {MAX_DEPTH} deep")
+        self._depth += 1
+        try:
+            yield
+        finally:
+            self._depth -= 1
+
+    @contextmanager
+    def within(self, scope: ChainMap[str, Place], frame: Frame | None = None) -> Iterator[None]:
+        outer = self.scope, self.frame, self.flow.span
+        self.scope, self.frame = scope, frame or self.frame
+        try:
+            yield
+        finally:
+            self.scope, self.frame, self.flow.span = outer
+
+    # What the other modules call one another through
+
+    def value(self, node: Node, *, is_last: bool = False, is_returned: bool = False) -> Value:
+        with self.deeper():
+            return expressions.value(self, node, is_last=is_last, is_returned=is_returned)
+
+    def argument(self, node: Node) -> Argument:
+        place = expressions.place_of(self, node)
+        return Argument(self.value(node) if place is None else self.load(place), place)
+
+    def call(self, node: Node, *, is_last: bool, is_returned: bool) -> Value:
+        return calls.call(self, node, is_last=is_last, is_returned=is_returned)
+
+    def call_lambda(self, function: Lambda, values: Sequence[Value]) -> Value:
+        return inlining.call_lambda(self, function, [Argument(value) for value in values])
+
+    def run(self, nodes: Sequence[Node], after: Callable[[], None] | None = None, *, is_last: bool = False) -> None:
+        with self.deeper():
+            statements.run(self, nodes, after, is_last=is_last)
+
+    def give_back(self, value: Value) -> None:
+        """Returns from the current function."""
+        frame = self.frame
+        if self.flow.path.ended:
+            return
+        value = construction.coerced(self, value, frame.result)
+        if frame.finish is not None:
+            frame.finish(value)
+        elif frame.loops:
+            raise Untranslatable("a helper that cannot be shared returns from inside a loop")
+        else:
+            self.flow.path.cells[frame.result_cell] = self.flow.held(value, "")
+
+    @property
+    def has_stopped(self) -> bool:
+        """Whether the current function does not get here."""
+        path = self.flow.path
+        return path.ended or self.frame.result_cell in path.cells
+
+    # Variables
+
+    def new_cell(self) -> int:
+        return next(self._cells)
+
+    def declare(self, name: str, value: Value, declared: CppType = AUTO) -> None:
+        cell = self.new_cell()
+        self._cell_types[cell] = declared
+        self.flow.body.cell_names[cell] = name
+        self.flow.path.cells[cell] = self.flow.held(value, name)
+        self.scope[name] = Place(cell)
+
+    def load(self, place: Place) -> Value:
+        value = self.flow.path.cells.get(place.cell, Unset())
+        for step in place.path:
+            value = self.part_of(value, step)
+        return value
+
+    def part_of(self, whole: Value, step: str | ir.Expr) -> Value:
+        if not isinstance(step, str):
+            return containers.item_of(self.flow, whole, Term(step))
+        if isinstance(whole, Struct) and step in whole.fields:
+            return whole.fields[step]
+        if isinstance(whole, Aggregate) and len(whole.items) == 2 and step in _PAIR_FIELDS:
+            return whole.items[_PAIR_FIELDS.index(step)]
+        raise unusable(whole, f"something with the field `{step}`")
+
+    def store(self, place: Place, value: Value) -> None:
+        if place.path:
+            owner, step = Place(place.cell, place.path[:-1]), place.path[-1]
+            self.store(owner, self._with_part(self.load(owner), step, value))
+            return
+        flow, cell = self.flow, place.cell
+        value = construction.coerced(self, value, self._cell_types[cell])
+        self.stored.add(cell)
+        if cell in self.carried:
+            statements.assign_carried(self, self.carried[cell], value)
+        else:
+            flow.path.cells[cell] = flow.held(value, flow.body.cell_names[cell])
+
+    def _with_part(self, whole: Value, step: str | ir.Expr, value: Value) -> Value:
+        if not isinstance(step, str):
+            return containers.with_item(self.flow, whole, step, value)
+        if not isinstance(whole, Struct) or step not in whole.fields:
+            raise unusable(whole, f"something with the field `{step}`")
+        for declared in self.struct_fields(whole.name) or ():
+            if declared.names == (step,):
+                value = construction.coerced(self, value, declared.type)
+        return replace(whole, fields={**whole.fields, step: self.flow.held(value, step)})
+
+    # Types
+
+    def resolved_type(self, declared: CppType) -> CppType:
+        """With no alias left at its top."""
+        for _ in range(_MAX_ALIASES):
+            meaning = self.frame.type_arguments.get(declared.name) or self.types.get(declared.name)
+            if meaning is None:
+                found = self.program.types.visible(declared.name, "", self.frame.home)
+                meaning = found[0].alias if found else None
+            if meaning is None or meaning.name == declared.name:
+                break
+            declared = replace(meaning, is_pointer=meaning.is_pointer or declared.is_pointer)
+        return declared
+
+    def struct_fields(self, name: str) -> tuple[Declared, ...] | None:
+        found = self.program.types.visible(name, "", self.frame.home)
+        return found[0].fields if found and found[0].alias is None else None
+
+    def field_default(self, declared: Declared, *, zeroed: bool) -> Value:
+        if declared.value is None:
+            return construction.default_value(self, declared.type, zeroed=zeroed)
+        return construction.coerced(self, self.value(declared.value), declared.type)

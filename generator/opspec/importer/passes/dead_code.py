@@ -1,0 +1,66 @@
+"""Drops the values that nothing reads, which `check` would refuse."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+from opspec.importer.passes.body import head_of, statements_in
+from opspec.importer.simplify import negated
+from opspec.lang import ir
+
+
+def without_dead_code(block: ir.Block, kept: Iterable[str] = ()) -> ir.Block:
+    """`kept` are names that are read after the block."""
+    live = set(kept)
+    while True:
+        count = len(live)
+        swept = _swept(block, live)
+        if len(live) == count:
+            return swept
+
+
+def _swept(block: ir.Block, live: set[str]) -> ir.Block:
+    """Goes backwards, and adds to `live` what each statement that stays reads."""
+    kept = []
+    for statement in reversed(block):
+        if (needed := _needed(statement, live)) is not None:
+            live.update(ir.reads(head_of(needed)))
+            kept.append(needed)
+    return tuple(reversed(kept))
+
+
+def _needed(statement: ir.Statement, live: set[str]) -> ir.Statement | None:
+    """What must stay of the statement."""
+    match statement:
+        case ir.Assign() if statement.name not in live:
+            return ir.Effect(statement.value, span=statement.span) if _acts(statement.value) else None
+        case ir.Unpack() | ir.OpCall():
+            targets = tuple(name if name in live else "_" for name in statement.targets)
+            if isinstance(statement, ir.Unpack) and not live.intersection(targets):
+                return ir.Effect(statement.value, span=statement.span) if _acts(statement.value) else None
+            return replace(statement, targets=targets)
+        case ir.Append() if statement.target.name not in live:
+            return None
+        case ir.If():
+            otherwise, then = _swept(statement.otherwise, live), _swept(statement.then, live)
+            if not then:
+                return (
+                    replace(statement, test=negated(statement.test), then=otherwise, otherwise=())
+                    if otherwise
+                    else None
+                )
+            return replace(statement, then=then, otherwise=otherwise)
+        case ir.For():
+            before = set(live)
+            body = _swept(statement.body, live)
+            if all(isinstance(each, ir.If | ir.Jump) for each in statements_in(body)):
+                live.intersection_update(before)
+                return None
+            return replace(statement, body=body)
+    return statement
+
+
+def _acts(value: ir.Expr) -> bool:
+    """Whether it is a call that can stand as a statement."""
+    if isinstance(value, ir.Call):
+        return value.function.acts
+    return isinstance(value, ir.Apply) and value.builtin.acts and value.type.holds_tensors

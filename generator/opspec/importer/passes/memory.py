@@ -1,0 +1,90 @@
+"""Follows a translated function's tensors back to the allocations and the arguments whose memory they are."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+
+from opspec.importer.passes.body import Body, statements_in
+from opspec.lang import ir
+from opspec.lang.builtins import BuiltinName, Sharing
+from opspec.runtime.contracts.kinds import Role
+from opspec.spec.model.kernel import Kernel
+
+_SAME_MEMORY = (Sharing.VIEW, Sharing.REARRANGED, Sharing.ITEMS)
+# A write to one of these reaches its source in a spec, whether or not a copy was made.
+_COPIES = (Sharing.ITSELF_OR_COPY,)
+
+
+def is_allocation(value: ir.Expr) -> bool:
+    return isinstance(value, ir.Apply) and value.builtin.name in (BuiltinName.EMPTY, BuiltinName.EMPTY_WITH_FORMAT)
+
+
+def is_list_allocation(value: ir.Expr) -> bool:
+    return isinstance(value, ir.Comprehension) and value.test is None and is_allocation(value.item)
+
+
+def is_untouched(tensor: ir.Expr, statements: Iterable[ir.Statement]) -> bool:
+    """Whether nothing but its shape and dtype has been read."""
+    nodes = ir.walk(each for each in statements if not isinstance(each, ir.If | ir.For))
+    asked = [node for node in nodes if isinstance(node, ir.Apply) and not node.type.holds_tensors]
+    described = sum(node.args.count(tensor) for node in asked if not node.builtin.acts)
+    return nodes.count(tensor) == described
+
+
+class Memory:
+    def __init__(self, body: Body, kernel: Callable[[str], Kernel | None]) -> None:
+        self.kernel = kernel
+        self.sources: dict[str, list[ir.Expr]] = {}  # all that each name is given
+        for statement in statements_in(body.block):
+            if isinstance(statement, ir.Assign):
+                self.sources.setdefault(statement.name, []).append(statement.value)
+            elif isinstance(statement, ir.Append):
+                self.sources.setdefault(statement.target.name, []).append(statement.value)
+            elif isinstance(statement, ir.For):
+                self.sources[statement.name] = [statement.source]
+
+    def names(self, value: ir.Expr, *, through_copies: bool = False) -> set[str]:
+        """Every name whose memory the value may be."""
+        found: set[str] = set()
+        pending = [value]
+        for each in pending:
+            if not each.type.holds_tensors:
+                continue
+            if isinstance(each, ir.Var):
+                if each.name not in found:
+                    found.add(each.name)
+                    pending += self.sources.get(each.name, ())
+            elif isinstance(each, ir.Apply):
+                if each.builtin.sharing in _SAME_MEMORY or (through_copies and each.builtin.sharing in _COPIES):
+                    pending += each.args if each.builtin.sharing is Sharing.ITEMS else each.args[:1]
+            elif isinstance(each, ir.Conditional | ir.ListOf | ir.Comprehension):
+                pending += [child for child in ir.children(each) if isinstance(child, ir.Expr)]
+        return found
+
+    def holds_allocation(self, value: ir.Expr) -> bool:
+        values = [
+            value,
+            *(each for name in self.names(value, through_copies=True) for each in self.sources.get(name, ())),
+        ]
+        return any(is_allocation(node) for node in ir.walk(values) if isinstance(node, ir.Apply))
+
+    def written_by(self, statement: ir.Statement) -> set[str]:
+        """By the statement itself, without those inside it."""
+        targets: list[ir.Expr] = []
+        if isinstance(statement, ir.Launch):
+            targets = self._launch_targets(statement)
+        elif isinstance(statement, ir.Assign | ir.Unpack | ir.Effect) and isinstance(
+            statement.value, ir.Apply | ir.Call
+        ):
+            targets = [statement.value.args[index] for index in ir.written_arguments(statement.value)]
+        return {name for target in targets for name in self.names(target)}
+
+    def written(self, block: ir.Block) -> set[str]:
+        return {name for statement in statements_in(block) for name in self.written_by(statement)}
+
+    def _launch_targets(self, launch: ir.Launch) -> list[ir.Expr]:
+        """A kernel that is not known is taken to write whatever is new."""
+        kernel = self.kernel(launch.kernel)
+        if kernel is None or len(kernel.params) != len(launch.args):
+            return [arg for arg in launch.args if self.holds_allocation(arg)]
+        return [arg for param, arg in zip(kernel.params, launch.args, strict=True) if param.role is not Role.IN]
