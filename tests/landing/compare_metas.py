@@ -20,8 +20,10 @@ from npu_ops.testing.cases.drawing import draw_cases
 NAMED = ("ScalarType", "MemoryFormat", "Layout")
 CASES = 6
 
-# A meta that reads the SoC asks torch_npu. Here it gets the one that the fakes assume for CPU tensors.
-sys.modules["torch_npu.npu.utils"] = SimpleNamespace(get_soc_version=lambda: int(npu_ops.Env().soc))
+# A meta asks torch_npu for the SoC and for CANN's version. Here it gets those that the fakes assume for CPU tensors.
+sys.modules["torch_npu.npu.utils"] = SimpleNamespace(
+    get_soc_version=lambda: int(npu_ops.Env().soc), _is_gte_cann_version=npu_ops.Env().cann_at_least
+)
 library = torch.library.Library("npu", "FRAGMENT")
 for op in npu_ops.OPS.values():
     if op.contract.vendor == "npu":
@@ -37,7 +39,7 @@ def outputs(overload, contract, case, is_symbolic):
         if isinstance(value, tuple):
             return [made(declared, item) for item in value]
         if isinstance(value, Sample):
-            tensor = torch.empty(value.shape, dtype=getattr(torch, value.dtype))
+            tensor = torch.empty_strided(value.shape, value.strides, dtype=getattr(torch, value.dtype))
             return mode.from_tensor(tensor, static_shapes=not is_symbolic)
         if declared.type.base == "Generator":
             return None
