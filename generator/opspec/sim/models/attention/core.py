@@ -96,7 +96,7 @@ class Attention:
         """Over the heads that share each head of the keys."""
         summed = torch.zeros(len(self.key), self.query.shape[1], self.key.shape[1])
         for rows in self._row_blocks():
-            summed[:, rows] = self.probabilities(attended, rows).unflatten(0, (len(self.key), -1)).sum(1)
+            summed[:, rows] = torch.unflatten(self.probabilities(attended, rows), 0, (len(self.key), -1)).sum(1)
         return summed
 
     def _row_blocks(self) -> Iterator[slice]:
@@ -114,7 +114,7 @@ class Attention:
 
 
 def _grouped(rows: Tensor, groups: int) -> Tensor:
-    return rows.unflatten(0, (groups, -1)).flatten(1, 2)
+    return torch.unflatten(rows, 0, (groups, -1)).flatten(1, 2)
 
 
 def _by_group(rows: Tensor, shared: Tensor) -> Tensor:

@@ -166,7 +166,7 @@ def _uncompressed(pse: Tensor, queries: int, keys: int) -> Tensor:
 
 
 def _split(flat: Tensor, sizes: list[tuple[int, int, int]]) -> Iterator[Tensor]:
-    parts = flat.split([heads * queries * keys for heads, queries, keys in sizes])
+    parts = flat.split_with_sizes([heads * queries * keys for heads, queries, keys in sizes])
     return (part.view(size) for part, size in zip(parts, sizes, strict=True))
 
 

@@ -103,7 +103,9 @@ class _Cache:
         self.format = "int4" if tensors[0].dtype == torch.int32 else acl_dtype(tensors[0])
         self.prefix = None
         if prefix is not None:
-            self.prefix = heads_first(prefix, call.in_layout, self.heads)[0, :, : (call.prefix_length or [None])[0]]
+            self.prefix = heads_first(prefix, call.in_layout, self.heads)[
+                0, :, : call.prefix_length[0] if call.prefix_length else None
+            ]
         if call.table is not None:
             self.rows = [self._pages(tensors[0])]
             lengths = each_length(call.key_lengths, batch, call.table.shape[1] * call.page_size)

@@ -45,7 +45,7 @@ def pages_of(cache: Tensor, mode: str) -> Tensor:
 
 def page_slots(starts: Tensor, lengths: list[int], page_size: int) -> Tensor:
     """Each token's slot, given the first slot of every page of each sequence in turn."""
-    parts = starts.flatten().split([-(-length // page_size) for length in lengths])
+    parts = starts.flatten().split_with_sizes([-(-length // page_size) for length in lengths])
     slots = [(part[:, None] + torch.arange(page_size)).where(part[:, None] >= 0, -1).flatten() for part in parts]
     return torch.cat([each[:length] for each, length in zip(slots, lengths, strict=True)])
 
@@ -244,7 +244,7 @@ def qkv_norm_rope_cache(
 ) -> Results:
     if mode != "PA_NZ":
         raise Unmodelled(f"the cache mode {mode!r}")
-    query, key, value = qkv.float().unflatten(-1, (sum(heads), -1)).split(heads, 1)
+    query, key, value = torch.unflatten(qkv.float(), -1, (sum(heads), -1)).split_with_sizes(heads, 1)
     query, key = (
         rotate(rms_norm(x, gamma, epsilon)[0], cos[:, None], sin[:, None])
         for x, gamma in ((query, query_gamma), (key, key_gamma))
@@ -283,7 +283,7 @@ def dequant_rope_quant_cache(
 ) -> Results:
     size = key_cache.shape[-1]
     values = x if x.is_floating_point() else dequantise(x, weight_scale, row_scale, bias).to(cos.dtype)
-    query, key, value = (part.unflatten(-1, (-1, size)) for part in values.split(sizes, -1))
+    query, key, value = (torch.unflatten(part, -1, (-1, size)) for part in values.split_with_sizes(sizes, -1))
     cos, sin = (table.reshape(-1, *x.shape[1:-1], 1, size) for table in (cos, sin))
     query, key = (rotate(part, cos, sin).to(cos.dtype) for part in (query, key))
     slots = index

@@ -13,7 +13,7 @@ from opspec.sim.models.groups import slices_to
 def heads_first(tensor: Tensor, layout: str, heads: int = -1) -> Tensor:
     """A view as [batch, heads, tokens, size]. Packed sequences count as a batch of one."""
     if layout in ("BSH", "SBH"):
-        tensor, layout = tensor.unflatten(-1, (heads, -1)), layout.replace("H", "ND")
+        tensor, layout = torch.unflatten(tensor, -1, (heads, -1)), layout.replace("H", "ND")
     elif is_packed(layout) or layout == "NSD":
         tensor, layout = tensor[None], "B" + layout.replace("T", "S")
     if sorted(layout) != sorted("BNSD"):

@@ -92,7 +92,7 @@ def _queries(call: Prolog, x: Tensor) -> Results:
         normed, scale = quantise_rows(affine(low, call.smooth_scale), call.query_up)
         values = decode(normed, acl_dtype(call.query_up))
     heads, size, _ = call.key_up.shape
-    full = call.linear(values, call.query_up, scale, call.query_up_scale).unflatten(-1, (heads, -1))
+    full = torch.unflatten(call.linear(values, call.query_up, scale, call.query_up_scale), -1, (heads, -1))
     query = torch.einsum("tnd,ndh->tnh", full[..., :size].to(call.cos.dtype).float(), call.key_up.float())
     rope, query_scale = call.rotated(full[..., size:]), None
     if call.query.itemsize == 1:
@@ -121,7 +121,7 @@ def _write_keys(call: Prolog, x: Tensor) -> None:
         return
     if not (call.caches_are_one and call.scales_inline):
         raise Unmodelled("a scale for each tile, unless one cache holds everything")
-    tiles, largest = latent.unflatten(-1, (-1, call.tile)), LARGEST[acl_dtype(call.latent_cache)]
+    tiles, largest = torch.unflatten(latent, -1, (-1, call.tile)), LARGEST[acl_dtype(call.latent_cache)]
     scales = affine(tiles.abs().amax(-1, keepdim=True), call.clip) / largest
     parts = encode((tiles / scales).clamp(-largest, largest), call.latent_cache), rope.to(call.cos.dtype), scales
     row = torch.cat([part.flatten(1).contiguous().view(torch.uint8) for part in parts], 1)

@@ -127,5 +127,5 @@ def floyd_attention(
 
 @model("aclnnTransformBiasRescaleQkv")
 def split_qkv(qkv: Tensor, bias: Tensor, heads: int, q: Tensor, k: Tensor, v: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    query, key, value = (qkv.float() + bias).unflatten(-1, (3, heads, -1)).permute(2, 0, 3, 1, 4)
+    query, key, value = torch.unflatten(qkv.float() + bias, -1, (3, heads, -1)).permute(2, 0, 3, 1, 4)
     return query * query.shape[-1] ** -0.5, key, value

@@ -24,7 +24,7 @@ def _evens_first(x: Tensor, mode: int) -> Tensor:
 
 def _quarter_turn(x: Tensor, mode: int) -> Tensor:
     runs = {Rotary.INTERLEAVE: x.shape[-1] // 2, Rotary.QUARTER: 2}.get(Rotary(mode), 1)
-    first, second = x.unflatten(-1, (runs, 2, x.shape[-1] // max(2 * runs, 1))).unbind(-2)
+    first, second = torch.unflatten(x, -1, (runs, 2, x.shape[-1] // max(2 * runs, 1))).unbind(-2)
     return torch.stack([-second, first], -2).flatten(-3)
 
 
@@ -99,7 +99,7 @@ def rotary_from_cache(
     sections_interleave: int = 0,
 ) -> Results:
     """With several rows of positions, each frequency takes its angle from the row whose section it is in."""
-    tables = cache[positions.long()].unflatten(-1, (2, -1))
+    tables = torch.unflatten(cache[positions.long()], -1, (2, -1))
     if positions.ndim == 2:
         if sections is None or sum(sections) != tables.shape[-1]:
             raise ValueError(f"the sections {sections} do not add up to {tables.shape[-1]} frequencies")
@@ -110,5 +110,5 @@ def rotary_from_cache(
         tables = tables.gather(0, row.expand(1, *tables.shape[1:]))[0]
     cos, sin = (tables.tile(2) if is_half else tables.repeat_interleave(2, -1)).split(1, -2)
     mode = Rotary.HALF if is_half else Rotary.INTERLEAVE
-    query, key = (rotate(x.unflatten(-1, (-1, head_size)), cos, sin, mode).flatten(-2) for x in (query, key))
+    query, key = (rotate(torch.unflatten(x, -1, (-1, head_size)), cos, sin, mode).flatten(-2) for x in (query, key))
     return {"query_out": query, "key_out": key}
