@@ -50,7 +50,7 @@ def translate_adapter(
         write(translator)
     flow.body.block = tuple(flow.path.block)
     if not any(isinstance(each, ir.Finish | ir.FallBack | ir.Effect) for each in statements_in(flow.body.block)):
-        raise Untranslatable("it raises for every call", source and source.span)
+        raise Untranslatable("it raises for every call", source.span if source else None)
     return Adapter(
         entry=entry, body=flow.body, notes=tuple(translator.notes), releases=translator.releases, source=source
     )

@@ -43,7 +43,9 @@ class LibraryFiles:
 
     def constants(self, rules: Sequence[ir.Node]) -> dict[str, str]:
         """A new file for the constants that the rules use and the project lacks."""
-        used = {node.name for node in ir.walk_through_calls(rules) if isinstance(node, ir.Const)}
+        nodes = list(ir.walk_through_calls(rules))
+        used = {node.name for node in nodes if isinstance(node, ir.Const)}
+        used |= {option.name for node in nodes if isinstance(node, ir.Member) for option in node.options}
         own = self.destination.constants()
         lines = [
             f"{name} = {rule_text(ir.Const(value.type, value.value))}\n"

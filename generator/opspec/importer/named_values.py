@@ -19,6 +19,7 @@ from opspec.lang import ir
 class NamedValues:
     def __init__(self, taken: Iterable[str]) -> None:
         self.taken = set(taken)
+        self.items: set[str] = set()  # the variables of the rules' comprehensions, which no later `let` may be named
         self.lets: dict[str, ir.Expr] = {}
         self._by_value: dict[ir.Expr, ir.Var] = {}  # by the value in full
 
@@ -40,7 +41,7 @@ class NamedValues:
             if in_full in self._by_value:
                 names.values[name] = self._by_value[in_full]
             elif name in needed and is_worth_a_name(value, reads[name], is_named=name in hints):
-                own_name = free_name(usable_name(hints.get(name, "value")), self.taken)
+                own_name = free_name(usable_name(hints.get(name, "value")), self.taken | self.items)
                 self.taken.add(own_name)
                 self.lets[own_name] = names.rule(closed)
                 names.values[name] = self._by_value[in_full] = ir.Var(value.type, own_name, value.type)
@@ -65,7 +66,9 @@ class FormNames:
         """`item` names the variable of an output's loop."""
         expr = shortened(with_names(self.substituted(expr), item or {}))
         taken = {*self.shared.taken, *(item or {}).values()}
-        return guarded(with_names(expr, local_names([expr], self.body.hints, taken)), present)
+        own = local_names([expr], self.body.hints, taken)
+        self.shared.items.update(own.values())
+        return guarded(with_names(expr, own), present)
 
     def steps(self, block: ir.Block, outputs: Iterable[str], present: Present) -> ir.Block:
         def is_named(statement: ir.Statement) -> bool:

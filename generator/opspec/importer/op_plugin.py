@@ -10,7 +10,7 @@ from opspec.errors import UserError
 from opspec.importer.adapters import hand_written
 from opspec.importer.checkouts import Checkout
 from opspec.importer.cpp.hand_overs import cpp_name
-from opspec.importer.cpp.library import Library
+from opspec.importer.cpp.library import RELEASE, Library
 from opspec.importer.cpp.translator import Note
 from opspec.importer.destination import Destination, ImportResult
 from opspec.importer.failure import Untranslatable, not_imported
@@ -27,7 +27,6 @@ from opspec.spec.unparse.drafts import CalleeParameter, Callees, OpDraft
 from opspec.spec.unparse.ops import spec_text
 
 _MANY = 5  # a note that more entries than this share is given once
-_RELEASE = (2, 13)  # whose C++ is translated, where an entry's differs between releases of torch
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,7 @@ def import_table(checkout: Checkout, destination: Destination, only: Collection[
     chosen = [entry for entry in wanted if not only or entry.schema.op in only]
 
     adapters = [cpp_name(entry.schema) + suffix for entry in contents.entries for suffix in ("", "_symint")]
-    job = _TableImport(destination, Library(checkout.program(), _RELEASE, destination.kernel, adapters))
+    job = _TableImport(destination, Library(checkout.program(), RELEASE, destination.kernel, adapters))
     job.translate(chosen, {entry.schema.full_name: entry for entry in contents.entries})
     job.drop_faulty()
     if checkout.derivatives:
@@ -95,7 +94,8 @@ class _TableImport:
         while faults := self._faults(self.ops):
             for op, fault in faults.items():
                 culprits = self._failing_alone(op)
-                if not culprits and self.left.pop(op, None):
+                if not culprits and op in self.left:
+                    del self.left[op]
                     self._regroup(op)
                     continue
                 self._drop(op, culprits or dict.fromkeys(self.forms[op], _failure(fault)))
@@ -103,7 +103,7 @@ class _TableImport:
     def _drop(self, op: str, culprits: Mapping[Lifted, Untranslatable]) -> None:
         for form, error in culprits.items():
             source = form.adapter.source
-            self._leave(form.entry, str(error), error.span or (source and source.span))
+            self._leave(form.entry, str(error), error.span or (source.span if source else None))
         self.forms[op] = [form for form in self.forms[op] if form not in culprits]
         self._regroup(op)
 

@@ -69,9 +69,10 @@ class ImportedOverload:
             found += [
                 part for check in form.checks for part in (check.test, *check.message) if not isinstance(part, str)
             ]
-            found += [each.when and each.when.expr for each in form.differences]
+            found += [each.when.expr for each in form.differences if each.when]
             for backend in filter(None, (form.op_api, form.acl_op)):
-                found += [*(backend.steps or ()), backend.fallback and backend.fallback.also_when]
+                found += backend.formats.values()
+                found += [*(backend.steps or ()), backend.fallback.also_when if backend.fallback else None]
         return [node for node in found if node is not None]
 
 
@@ -186,12 +187,13 @@ class _Builder:
             target = self.main.targets[0]
             each = self.main.adapter.body.fresh(types.TENSOR, "tensor") if target.type.is_list else None
             shape, dtype = (rule(f"x.{key}", x=each or target) for key in ("shape", "dtype"))
-            return Result(shape=shape, dtype=dtype, each=each and (each.name, target))
-        dtype = result.dtype or known_rule(self.main.entry, position, "dtype")
-        return replace(result, shape=result_shape(self.main, position), dtype=dtype)
+            return Result(shape=shape, dtype=dtype, each=(each.name, target) if each else None)
+        usual = result.dtype or known_rule(self.main.entry, position, "dtype")
+        return replace(result, shape=result_shape(self.main, position), dtype=usual)
 
     def _rules(self, form: Lifted) -> list[ir.Expr]:
         rules = [form.also_when, *(part for check in form.checks for part in (check.test, *check.message))]
+        rules += [result.format for result in form.results]
         for result in self.results if form is self.main else ():
             rules += [
                 result.shape,
@@ -358,7 +360,9 @@ class _Builder:
         steps = names.steps(block, self.outputs, present | present_when(also_when or ir.FALSE, False))
         backend = BackendDraft(steps=steps, comments=form.adapter.body.comments_in(steps))
         backend.formats = {
-            name: result.format for name, result in zip(self.outputs, form.results, strict=False) if result.format
+            name: names.rule(result.format, present)
+            for name, result in zip(self.outputs, form.results, strict=False)
+            if result.format
         }
         if form.when_missing or also_when:
             is_usual = set(form.when_missing) == set(unprobed_kernels(steps))

@@ -3,12 +3,13 @@
 import functools
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 from opspec.importer.adapters import Adapter, translate_adapter
 from opspec.importer.cpp.branching import branch
 from opspec.importer.cpp.conversions import as_term, expect
 from opspec.importer.cpp.hand_overs import TO_ACL_OP
-from opspec.importer.cpp.launches import launch_kernel
+from opspec.importer.cpp.launches import launch_kernel, passed_term
 from opspec.importer.cpp.library import Library
 from opspec.importer.cpp.sources import Home
 from opspec.importer.cpp.tensors import require_dtype
@@ -23,13 +24,46 @@ from opspec.importer.templates import rule
 from opspec.lang import ir, types
 from opspec.lang.check.gates import is_aclnn_name
 from opspec.lang.types import Type
-from opspec.runtime.contracts.kinds import FormKind, Route
+from opspec.runtime.contracts.kinds import FormKind, Role, Route
 from opspec.spec.read.nodes import Items, Node, Table
 
 _OPTIONS = ("exec", "new_params", "structured_inherit", "integral_identity_tensor", "cpu_scalar_h2d", "cpu_scalar_op")
 
 
+@dataclass(frozen=True)
+class Passed:
+    """An argument of a kernel."""
+
+    name: str  # the table's
+    term: Term
+    role: Role
+
+
+@dataclass(frozen=True)
+class KernelCall:
+    kernel: str
+    arguments: Sequence[Passed]
+
+
 def generated(entry: TableEntry, entries: Mapping[str, TableEntry], library: Library) -> Adapter:
+    schema, recipe = _inherited(entry, entries)
+    return translate_adapter(entry, library, lambda translator: _Recipe(translator, entry, schema, recipe).write())
+
+
+def kernel_calls(entry: TableEntry, entries: Mapping[str, TableEntry], library: Library) -> list[KernelCall]:
+    schema, recipe = _inherited(entry, entries)
+    calls: list[KernelCall] = []
+
+    def write(translator: Translator) -> None:
+        writer = _Recipe(translator, entry, schema, recipe)
+        writer.write()
+        calls.extend(writer.calls)
+
+    translate_adapter(entry, library, write)
+    return calls
+
+
+def _inherited(entry: TableEntry, entries: Mapping[str, TableEntry]) -> tuple[Schema, Table]:
     assert entry.recipe is not None
     recipe, schema = entry.recipe, entry.schema
     if "structured_inherit" in recipe.entries:
@@ -42,7 +76,7 @@ def generated(entry: TableEntry, entries: Mapping[str, TableEntry], library: Lib
             if parent.schema.inputs != schema.inputs or len(parent.schema.targets) != 1:
                 raise Untranslatable(f"it calls `{name}`, which is not an out= op with the same arguments")
             schema = parent.schema
-    return translate_adapter(entry, library, lambda translator: _Recipe(translator, entry, schema, recipe).write())
+    return schema, recipe
 
 
 class _Recipe:
@@ -55,6 +89,8 @@ class _Recipe:
         self.schema = schema
         self.fields = recipe.entries
         self.tensors = [argument.name for argument in schema.inputs if argument.is_plain_tensor]
+        self.results: list[str] = []
+        self.calls: list[KernelCall] = []
 
     def write(self) -> None:
         translator, schema = self.translator, self.schema
@@ -73,7 +109,7 @@ class _Recipe:
                 is_missing = rule("not x", x=ir.Gate(types.BOOL, ir.GateSubject.KERNEL, name))
                 branch(self.flow, is_missing, functools.partial(self.flow.end, TO_ACL_OP))
         described = {key: node for key, node in self.fields.items() if key not in _OPTIONS}
-        results = _result_names(schema, described, structured=self.entry.structured)
+        results = self.results = _result_names(schema, described, structured=self.entry.structured)
         self._define_parameters(results)
         for name in results:
             self._result(name, described.get(name))
@@ -152,18 +188,29 @@ class _Recipe:
 
         def launch(remaining: Sequence[str]) -> None:
             if not remaining:
-                launch_kernel(self.translator, kernel, [on_device(name) for name in passed])
+                self._call(kernel, passed, [on_device(name) for name in passed])
                 return
             scalar = as_term(self._named(remaining[0])).expr
 
             def with_scalar() -> None:
                 item = Term(rule("x.item()", x=scalar))
                 values = [item if name == remaining[0] else on_device(name) for name in passed]
-                launch_kernel(self.translator, scalar_kernels[remaining[0]], values)
+                self._call(scalar_kernels[remaining[0]], passed, values)
 
             branch(self.flow, rule("x.is_cpu_scalar", x=scalar), with_scalar, lambda: launch(remaining[1:]))
 
         launch(list(scalar_kernels))
+
+    def _call(self, kernel: str, names: Sequence[str], values: Sequence[Value]) -> None:
+        launch_kernel(self.translator, kernel, values)
+        roles = dict.fromkeys(self.results, Role.OUT)
+        if self.schema.kind is FormKind.INPLACE:
+            roles[self.schema.arguments[0].name] = Role.INOUT
+        arguments = [
+            Passed(name, passed_term(self.translator, value), roles.get(name, Role.IN))
+            for name, value in zip(names, values, strict=True)
+        ]
+        self.calls.append(KernelCall(kernel, arguments))
 
     def _scalar_kernels(self) -> dict[str, str]:
         node = self.fields.get("cpu_scalar_op")

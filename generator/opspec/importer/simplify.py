@@ -3,7 +3,7 @@
 import operator
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, overload
 
 from opspec.importer.templates import rule
 from opspec.lang import ir, types
@@ -25,7 +25,12 @@ _FOLDED: dict[str, Callable[[Any, Any], Any]] = {
     BuiltinName.GREATER: operator.gt,
     BuiltinName.GREATER_OR_EQUAL: operator.ge,
 }
-_NEUTRAL = {BuiltinName.ADD: 0, BuiltinName.SUBTRACT: 0, BuiltinName.MULTIPLY: 1, BuiltinName.FLOOR_DIVIDE: 1}
+_NEUTRAL: dict[str, int] = {
+    BuiltinName.ADD: 0,
+    BuiltinName.SUBTRACT: 0,
+    BuiltinName.MULTIPLY: 1,
+    BuiltinName.FLOOR_DIVIDE: 1,
+}
 
 
 def simplified(expr: ir.Expr) -> ir.Expr:
@@ -52,7 +57,11 @@ def joined(connective: ir.Connective, *operands: ir.Expr) -> ir.Expr:
     return _logic(ir.Logic(types.BOOL, connective, operands))
 
 
-def simpler(node: ir.Node) -> Any:
+@overload
+def simpler(node: ir.Expr) -> ir.Expr: ...
+@overload
+def simpler(node: ir.Node) -> ir.Node: ...
+def simpler(node: ir.Node) -> ir.Node:
     """One step, for a node whose children are as simple as they can be."""
     match node:
         case ir.Conditional():
@@ -66,8 +75,8 @@ def simpler(node: ir.Node) -> Any:
         case ir.IsNone() if not node.value.type.optional and not isinstance(node.value, ir.Var):
             return ir.Const(types.BOOL, node.negated)
         case ir.IsNone(value=ir.Conditional() as choice):
-            tests = (simpler(replace(node, value=each)) for each in (choice.then, choice.otherwise))
-            return chosen(choice.test, *tests, types.BOOL)
+            then, otherwise = (simpler(replace(node, value=each)) for each in (choice.then, choice.otherwise))
+            return chosen(choice.test, then, otherwise, types.BOOL)
         case ir.IsNone(value=ir.Var() as name) if not name.declared.optional:
             return ir.Const(types.BOOL, node.negated)
         case ir.Member(value=ir.Const() as value):

@@ -7,13 +7,15 @@ from pathlib import Path
 from opspec.diagnostics import Source, Span
 from opspec.importer.cann.scanning import IDENTIFIER, calls_in, code_of, functions_in
 from opspec.importer.cann.statements import Slot, Statement
+from opspec.importer.cpp.library import RELEASE, Library
+from opspec.importer.cpp.sources import Program
 from opspec.importer.failure import Untranslatable
-from opspec.importer.recipes import Passed, Recipe, translate
+from opspec.importer.recipes import Passed, kernel_calls
 from opspec.importer.table import read_table
 from opspec.kernel_table.facts import Origin
 from opspec.kernel_table.lines import KERNEL_NAME
-from opspec.lang import ir, types
-from opspec.runtime.contracts.kinds import FormKind, Role
+from opspec.lang import types
+from opspec.runtime.contracts.kinds import Role
 from opspec.spec.check.inference import inferred_type
 from opspec.spec.model.kernel import CType
 
@@ -190,26 +192,21 @@ def _outputs_follow(slots: list[Slot], index: int) -> bool:
 
 def read_table_launches(path: Path) -> Iterator[Statement]:
     entries = {entry.schema.full_name: entry for entry in read_table(path).entries}
+    library = Library(Program(), RELEASE, lambda name: None)
     for entry in entries.values():
         try:
-            recipe = translate(entry, entries)
+            calls = [] if entry.recipe is None else kernel_calls(entry, entries, library)
         except Untranslatable:
             continue  # the kernel is then known by its other sources
-        for call in (recipe.call, *recipe.scalar_calls.values()):
-            slots = [_table_slot(each, recipe) for each in call.arguments]
+        for call in calls:
+            slots = [_table_slot(each) for each in call.arguments]
             for index, slot in enumerate(slots):
                 if slot.role is Role.OUT and any(map(_is_read, slots[index:])):
                     slot.role = Role.INOUT  # a result that stands among the inputs
             yield Statement(call.kernel, Origin.LAUNCH, entry.span, slots, op=entry.schema.op, has_aclop=entry.acl_op)
 
 
-def _table_slot(passed: Passed, recipe: Recipe) -> Slot:
+def _table_slot(passed: Passed) -> Slot:
     term = passed.term
     c_type = CType(types.C_TYPES[term.passed_as]) if term.passed_as in types.C_TYPES else inferred_type(term.type)
-    slot = Slot(passed.name, c_type, Role.IN, nullable=term.type.optional)
-    schema = recipe.entry.schema
-    if isinstance(term.expr, ir.Var) and passed.name in [result.name for result in recipe.results]:
-        slot.role = Role.OUT
-    elif schema.kind is FormKind.INPLACE and not recipe.through_out and passed.name == schema.arguments[0].name:
-        slot.role = Role.INOUT
-    return slot
+    return Slot(passed.name, c_type, passed.role, nullable=term.type.optional)

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from opspec.importer.cpp.containers import sliced
-from opspec.importer.cpp.conversions import converted, exactly, expect, list_of, rounded
+from opspec.importer.cpp.containers import repeated, sliced
+from opspec.importer.cpp.conversions import exactly, expect, rounded
 from opspec.importer.cpp.declarators import CppType
 from opspec.importer.cpp.operators import operation
 from opspec.importer.cpp.values import (
@@ -20,17 +20,16 @@ from opspec.importer.cpp.values import (
     Setting,
     Struct,
     Term,
+    Unfilled,
     Unset,
     Unusable,
     Value,
     Words,
     constant,
-    int_of,
     is_none,
     unusable,
 )
 from opspec.importer.failure import Untranslatable
-from opspec.importer.templates import rule
 from opspec.lang import ir, types
 from opspec.lang.types import Kind, Type
 
@@ -135,7 +134,7 @@ def closeness(translator: Translator, value: Value, declared: CppType) -> int | 
 def coerced(translator: Translator, value: Value, declared: CppType) -> Value:
     """The value as a variable of this type holds it. A type that is not known holds it as it is."""
     declared = translator.resolved_type(declared)
-    if isinstance(value, Unset | Unusable) or (isinstance(value, Cursor) and declared.is_pointer):
+    if isinstance(value, Unset | Unfilled | Unusable) or (isinstance(value, Cursor) and declared.is_pointer):
         return value
     if known := rule_type(translator, declared):
         is_number = isinstance(value, Term) and value.type == types.INT
@@ -255,6 +254,8 @@ def constructed(translator: Translator, declared: CppType, arguments: Sequence[V
             stop_at = operation("+", Term(start.offset), count)
             return coerced(translator, sliced(start, expect(stop_at, types.INT).expr), declared)
         case [Term(expr=count), *filler] if declared.name in _GROWING and count.type == types.INT and not braces:
+            if known and known.type == types.TENSORS and not filler:
+                return Unfilled(count)
             if known and len(filler) <= 1:
                 return repeated(known.type, count, filler[0] if filler else None)
         case [Term(expr=text), Term()] if text.type == types.STR and known and known.type == types.STR:
@@ -264,16 +265,3 @@ def constructed(translator: Translator, declared: CppType, arguments: Sequence[V
     if known and known.type.is_list and not braces:
         raise Untranslatable(f"this constructor of `{declared.name}` has no translation")
     return coerced(translator, Aggregate(tuple(arguments)), declared)
-
-
-def repeated(kind: Type, count: ir.Expr, filler: Value | None) -> Term:
-    """A list with `count` equal items."""
-    item = converted(filler or constant(0, types.INT), kind.item_type)
-    if item is None:
-        raise Untranslatable(f"a {kind} of a given length has no translation")
-    length = int_of(count)
-    if length is not None and length <= 16 and (listed := list_of([item] * length, kind.item_type)):
-        return listed
-    if kind == types.INTS:
-        return Term(rule("[item] * count", item=item.expr, count=count))
-    return Term(rule("[item for _ in range(count)]", item=item.expr, count=count))

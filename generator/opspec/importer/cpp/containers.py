@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from opspec.importer.cpp.branching import branch
-from opspec.importer.cpp.conversions import as_term, expect, given
+from opspec.importer.cpp.conversions import as_term, converted, expect, given, list_of
 from opspec.importer.cpp.flow import Flow
 from opspec.importer.cpp.operators import operation, truth
 from opspec.importer.cpp.values import (
@@ -31,7 +31,7 @@ from opspec.importer.simplify import joined, simpler
 from opspec.importer.templates import rule
 from opspec.lang import ir, types
 from opspec.lang.builtins import BuiltinName
-from opspec.lang.types import Kind
+from opspec.lang.types import Kind, Type
 
 if TYPE_CHECKING:
     from opspec.importer.cpp.invocation import Invocation, Primitive
@@ -135,6 +135,26 @@ def concatenated(flow: Flow, first: ir.Expr, *others: ir.Expr) -> ir.Expr:
     return result
 
 
+def repeated(kind: Type, count: ir.Expr, filler: Value | None) -> Term:
+    """A list with `count` equal items."""
+    item = converted(filler or constant(0, types.INT), kind.item_type)
+    if item is None:
+        raise Untranslatable(f"a {kind} of a given length has no translation")
+    length = int_of(count)
+    if length is not None and length <= 16 and (listed := list_of([item] * length, kind.item_type)):
+        return listed
+    if kind == types.INTS:
+        return Term(rule("[item] * count", item=item.expr, count=count))
+    return Term(rule("[item for _ in range(count)]", item=item.expr, count=count))
+
+
+def appended(flow: Flow, items: ir.Expr, item: Value) -> Term:
+    if items.type == types.TENSORS and isinstance(item, Term) and item.type.optional:
+        items = expect(Term(items), types.OPTIONAL_TENSORS).expr
+    added = ir.ListOf(items.type, (expect(item, items.type.item_type).expr,))
+    return Term(concatenated(flow, items, added))
+
+
 # Methods. The receiver is the first argument.
 
 
@@ -143,10 +163,7 @@ def _append(call: Invocation) -> Value | None:
         case [Aggregate() as table, item]:
             call.store(0, replace(table, items=(*table.items, item)))
         case [Term(expr=items), item] if items.type.is_list:
-            if items.type == types.TENSORS and isinstance(item, Term) and item.type.optional:
-                items = expect(Term(items), types.OPTIONAL_TENSORS).expr
-            added = ir.ListOf(items.type, (expect(item, items.type.item_type).expr,))
-            call.store(0, Term(concatenated(call.flow, items, added)))
+            call.store(0, appended(call.flow, items, item))
         case _:
             return None
     return NO_RESULT
@@ -167,8 +184,6 @@ def _changing(change: Callable[[Invocation, ir.Expr], ir.Expr | None]) -> Primit
 
 
 def _resized(call: Invocation, items: ir.Expr) -> ir.Expr | None:
-    from opspec.importer.cpp.construction import repeated  # it builds on this module
-
     _, count, *filler = call.values
     length = expect(count, types.INT).expr
     if call.name == "assign" or call.flow.resolved(items) == ir.ListOf(items.type, ()):
@@ -192,6 +207,8 @@ def _inserted(call: Invocation, items: ir.Expr) -> ir.Expr | None:
             added = expect(sliced(start, stop.offset), items.type).expr
         case [Cursor() as place, Aggregate() as listed]:
             added = expect(listed, items.type).expr
+        case [Cursor() as place, Term(expr=count), item]:
+            added = repeated(items.type, count, item).expr
         case [Cursor() as place, item]:
             added = ir.ListOf(items.type, (expect(item, items.type.item_type).expr,))
         case _:
@@ -364,6 +381,15 @@ def _quantified(call: Invocation) -> Value | None:
     return Term(rule("not x", x=result) if call.name == "none_of" else result)
 
 
+def _swap(call: Invocation) -> Value | None:
+    if len(call.values) != 2:
+        return None
+    first, second = (call.flow.held(value, "") for value in call.values)
+    call.store(0, second)
+    call.store(1, first)
+    return NO_RESULT
+
+
 def _member(call: Invocation) -> Value | None:
     """`std::get<0>(results)`."""
     if len(call.template) != 1 or len(call.values) != 1 or not isinstance(call.values[0], Aggregate):
@@ -394,4 +420,5 @@ FUNCTIONS: dict[str, Primitive] = {
     "accumulate": _accumulated,
     "multiplies": lambda call: Setting("multiplies"),
     "get": _member,
+    "swap": _swap,
 }

@@ -77,8 +77,8 @@ def value(translator: Translator, node: Node, *, is_last: bool, is_returned: boo
         case "binary_expression":
             return _binary(translator, node)
         case "subscript_expression" if len(indices := children(part(node, "indices"))) == 1:
-            items = translator.value(part(node, "argument"))
-            return containers.item_of(translator.flow, items, translator.value(indices[0]))
+            container = translator.value(part(node, "argument"))
+            return containers.item_of(translator.flow, container, translator.value(indices[0]))
         case "field_expression":
             return translator.part_of(receiver(translator, node), text(part(node, "field")))
         case "assignment_expression":

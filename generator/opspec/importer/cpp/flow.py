@@ -135,6 +135,7 @@ class Flow:
             return
         self.path.facts[test] = outcome
         self.path.facts[negated(test)] = not outcome
+        self._deduce()
         if isinstance(test, ir.Logic) and outcome == (test.operator is ir.Connective.AND):
             for operand in test.operands:
                 self.assume(operand, outcome)
@@ -142,6 +143,15 @@ class Flow:
             self.assume(test.args[0], not outcome)
         elif (meaning := self.resolved(test)) is not test:
             self.assume(meaning, outcome)
+
+    def _deduce(self) -> None:
+        """`b` holds once `a or b` is known to, and `a` is known not to."""
+        facts = self.path.facts
+        for test, outcome in list(facts.items()):
+            if outcome and isinstance(test, ir.Logic) and test.operator is ir.Connective.OR:
+                possible = [operand for operand in test.operands if facts.get(operand) is not False]
+                if len(possible) == 1 and possible[0] not in facts:
+                    self.assume(possible[0], True)
 
     def is_present(self, optional: ir.Expr) -> bool | None:
         return self.known(ir.IsNone(types.BOOL, optional, negated=True))

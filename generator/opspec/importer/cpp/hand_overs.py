@@ -62,6 +62,7 @@ def hand_over(call: Invocation) -> Value | None:
         if call.scope == "native" and "_slow" not in call.name:
             return None
         raise Untranslatable("a shared function cannot hand a call over")
+    statement: ir.Statement | None
     if call.scope == "native":
         statement = TO_ATEN if caller.is_aten and call.name in _composite_kernels(caller.schema) else None
     else:

@@ -33,7 +33,7 @@ def call_function(call: Invocation) -> Value | None:
         # An op's own name, with no namespace, means the op only in its backend's own code.
         own = translator.frame.home.namespaces
         found = [each for each in found if each.home.file is translator.frame.home.file or _is_open(each.home, own)]
-    elif call.scope in _DISPATCHING:
+    elif call.scope in _DISPATCHING and call.name in translator.library.adapters:
         return None
     function = best_overload(call, found)
     if function is None:

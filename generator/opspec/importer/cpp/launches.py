@@ -51,7 +51,7 @@ def launch_kernel(translator: Translator, name: str, values: Sequence[Value], *,
     """The arguments are fitted to the kernel's prototype. With none that they fit, they keep their C types."""
     if translator.flow.path.ended:
         return
-    terms = [_passed(translator, value) for value in values]
+    terms = [passed_term(translator, value) for value in values]
     kernel = translator.library.kernel(name)
     args = _fitted(translator, kernel, terms) if kernel else None
     if args is None:
@@ -62,7 +62,7 @@ def launch_kernel(translator: Translator, name: str, values: Sequence[Value], *,
     translator.flow.emit(ir.Launch(name, tuple(args), uncached=uncached))
 
 
-def _passed(translator: Translator, value: Value) -> Term:
+def passed_term(translator: Translator, value: Value) -> Term:
     if isinstance(value, Struct) and value.name in ("TensorWrapper", "TensorListWrapper"):
         tensors, dtype = value.fields.values()
         return _wrapped(translator, as_term(tensors).expr, dtype)
@@ -118,12 +118,12 @@ def _argument(param: Param, term: Term) -> ir.Expr | None:
         return expr if param.type is CType.INT8 else None
     if param.type is CType.DTYPE:
         code = term if term.type in _NAMED_BY_NUMBER else converted(term, types.ACL_DTYPE)
-        return code and code.expr
+        return code.expr if code else None
     if term.type == types.DTYPE and wanted == types.INT:
         return rule("acl_code(acl_dtype(x))", x=expr)
     if term.type.required == wanted.required or is_none(expr):
         fitted = exactly(Term(expr), wanted)
-        return fitted and fitted.expr
+        return fitted.expr if fitted else None
     # C passes all of these in the same registers.
     if {term.type, wanted} <= {types.INT, types.BOOL, types.ACL_DTYPE, types.FORMAT}:
         return simplified(expect(term, wanted).expr)

@@ -24,6 +24,7 @@ from opspec.spec.check.functions import why_not_a_constant
 from opspec.spec.model.kernel import Kernel
 from opspec.spec.model.op import Version
 
+RELEASE = (2, 13)  # whose C++ is translated, where an entry's differs between releases of torch
 Signature = tuple[Function, tuple[Type, ...]]
 
 

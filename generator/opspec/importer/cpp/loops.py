@@ -14,7 +14,19 @@ from opspec.importer.cpp.conversions import as_term, expect, given, without_give
 from opspec.importer.cpp.declarators import declared_by
 from opspec.importer.cpp.expressions import place_of
 from opspec.importer.cpp.flow import Path, is_storable
-from opspec.importer.cpp.values import Aggregate, Place, Term, Unset, Unusable, Value, Words, int_of, integer, type_name
+from opspec.importer.cpp.values import (
+    Aggregate,
+    Place,
+    Term,
+    Unfilled,
+    Unset,
+    Unusable,
+    Value,
+    Words,
+    int_of,
+    integer,
+    type_name,
+)
 from opspec.importer.failure import Untranslatable
 from opspec.importer.passes.body import free_names, is_pure, statements_in
 from opspec.importer.passes.dead_code import without_dead_code
@@ -123,19 +135,48 @@ def _bounds(test: Node, counter: str) -> list[Node]:
         return _bounds(children(test)[0], counter)
     if test.type == "binary_expression" and text(part(test, "operator")) == "&&":
         return _bounds(part(test, "left"), counter) + _bounds(part(test, "right"), counter)
-    if test.type != "binary_expression" or text(part(test, "left")) != counter:
+    if test.type != "binary_expression" or _counter_side(test)[0] != counter:
         raise Untranslatable(_NOT_COUNTED)
     return [test]
+
+
+def _counter_side(comparison: Node) -> tuple[str, Node | None]:
+    """`i` or `i + offset`."""
+    left = part(comparison, "left")
+    if left.type == "binary_expression" and text(part(left, "operator")) == "+":
+        return text(part(left, "left")), part(left, "right")
+    return text(left), None
 
 
 def _stop(translator: Translator, comparison: Node, *, rising: bool) -> ir.Expr:
     sign = text(part(comparison, "operator"))
     bound = expect(translator.value(part(comparison, "right")), types.INT).expr
+    if offset := _counter_side(comparison)[1]:
+        bound = simpler(rule("a - b", a=bound, b=expect(translator.value(offset), types.INT).expr))
     if sign in ("<" if rising else ">", "!="):
         return bound
     if sign == ("<=" if rising else ">="):
         return simpler(rule("n + 1" if rising else "n - 1", n=bound))
     raise Untranslatable(_NOT_COUNTED)
+
+
+def _fills(block: ir.Block, items: ir.Var) -> bool:
+    """Whether each way through the block adds one item to the list, which nothing else reads."""
+
+    def counts(inner: ir.Block) -> set[int]:
+        totals = {0}
+        for statement in inner:
+            if isinstance(statement, ir.If):
+                added = counts(statement.then) | counts(statement.otherwise)
+            else:
+                added = {1 if isinstance(statement, ir.Append) and statement.target == items else 0}
+            totals = {total + more for total in totals for more in added}
+        return totals
+
+    inside = list(statements_in(block))
+    appends = sum(isinstance(each, ir.Append) and each.target == items for each in inside)
+    jumps = any(isinstance(each, ir.Jump) for each in inside)
+    return counts(block) == {1} and not jumps and ir.reads(block).count(items.name) <= appends
 
 
 class _Loop:
@@ -148,17 +189,22 @@ class _Loop:
         self.initial: dict[int, Term] = {}  # by cell, what each carried variable holds before the loop
         self.carried: dict[int, ir.Var] = {}
         self.lost: set[int] = set()  # the cells that it changes, and that no name can carry
+        self.filled: dict[int, ir.Var] = {}
 
     def translate(self) -> None:
         translator, flow = self.translator, self.flow
         source = flow.resolved(self.head.source)
-        bounds = source.args if isinstance(source, ir.Apply) and source.builtin.name == BuiltinName.RANGE else ()
-        if [int_of(each) for each in bounds] == [0]:
+        limits = source.args if isinstance(source, ir.Apply) and source.builtin.name == BuiltinName.RANGE else ()
+        if [int_of(each) for each in limits] == [0]:
             return
+        if len(limits) == 1:
+            self._start_lists(limits[0])
         # Each try may show more variables that the body changes.
         while self._carry(turn := self._turn()):
             pass
         block = tuple(turn.block)
+        if not all(cell in self.carried and _fills(block, self.carried[cell]) for cell in self.filled):
+            raise Untranslatable("a loop does not set each item of a list of tensors once")
         bounds = {text(each) for bound in self.head.bounds for each, _ in walk(bound) if each.type == "identifier"}
         changed = {*self.carried, *self.lost}
         if any(name in bounds and place.cell in changed for name, place in translator.scope.items()):
@@ -173,6 +219,16 @@ class _Loop:
             final = None if stops_early else self.head.final
             translator.store(self.head.counter, Term(final) if final else Unusable("a loop's counter is read after it"))
 
+    def _start_lists(self, turns: ir.Expr) -> None:
+        """`vector<Tensor> items(n)`, and then `items[i] = ...` for each `i` below `n`, adds an item in each turn."""
+        flow = self.flow
+        for name, place in self.translator.scope.items():
+            held = flow.path.cells.get(place.cell)
+            is_indexed = re.search(rf"\b{name}\s*\[", text(self.body))
+            if isinstance(held, Unfilled) and is_indexed and flow.body.inlined(held.length) == flow.body.inlined(turns):
+                flow.path.cells[place.cell] = Term(ir.ListOf(types.TENSORS, ()))
+                self.filled[place.cell] = self.variable
+
     def _refuse_changed_bound(self, block: ir.Block) -> None:
         """Replacing a list's items leaves its length alone."""
         for statement in statements_in(block):
@@ -185,7 +241,8 @@ class _Loop:
 
     def _turn(self) -> Path:
         translator, flow = self.translator, self.flow
-        outer = translator.carried, flow.changing, translator.stored
+        outer = translator.carried, translator.filled, flow.changing, translator.stored
+        translator.filled = translator.filled | self.filled
         translator.carried = translator.carried | self.carried
         flow.changing = flow.changing | {each.name for each in self.carried.values()}
         translator.stored = set()
@@ -198,7 +255,7 @@ class _Loop:
                 translator.run([self.body])
         finally:
             self.stored = translator.stored
-            translator.carried, flow.changing, translator.stored = outer
+            translator.carried, translator.filled, flow.changing, translator.stored = outer
             translator.stored |= self.stored
         if counter in self.stored:
             raise Untranslatable("a loop's body changes the loop's own variable")
@@ -261,7 +318,7 @@ class _Loop:
             return values.get(node.name, node) if isinstance(node, ir.Var) else node
 
         def cleaned(inner: ir.Block) -> ir.Block:
-            kept = []
+            kept: list[ir.Statement] = []
             for statement in inner:
                 if isinstance(statement, ir.If):
                     test = ir.rewrite(statement.test, substituted)

@@ -118,7 +118,7 @@ def _shared(
     memory = Memory(body, library.kernel)
     if any(memory.holds_allocation(term.expr) for column in columns for term in column):
         return None
-    returned = tuple(params.index(column[0].expr) for column in columns if _is_always(column, params))  # type: ignore[arg-type]
+    returned = tuple(params.index(column[0].expr) for column in columns if _is_always(column, params))
     if len(returned) == len(columns):
         body.block = ir.rewrite(
             body.block, lambda node: replace(node, value=None) if isinstance(node, ir.Return) else node

@@ -12,13 +12,14 @@ from tree_sitter import Node
 
 from opspec.importer.cpp import loops, macros
 from opspec.importer.cpp.branching import branch
-from opspec.importer.cpp.construction import coerced, constructed, default_value, repeated, rule_type
+from opspec.importer.cpp.construction import coerced, constructed, default_value, rule_type
+from opspec.importer.cpp.containers import repeated
 from opspec.importer.cpp.conversions import as_term, expect, list_of
 from opspec.importer.cpp.declarators import AUTO, Declared, declared_by, parse_type
 from opspec.importer.cpp.expressions import condition, place_of
 from opspec.importer.cpp.guards import ALL_RELEASES, CONDITIONALS, Branch, Releases, branches, run_around
 from opspec.importer.cpp.operators import operation, truth
-from opspec.importer.cpp.values import NO_RESULT, Aggregate, Value, unusable
+from opspec.importer.cpp.values import NO_RESULT, Aggregate, Options, Value, unusable
 from opspec.importer.failure import Untranslatable
 from opspec.importer.simplify import joined, negated
 from opspec.importer.syntax import children, parse_expression, part, text, walk
@@ -49,7 +50,8 @@ def run(translator: Translator, nodes: Sequence[Node], after: Rest, *, is_last: 
                 comments += _comment_lines(node)
             continue
         following = nodes[position + 1 :]
-        ends_adapter = is_last and all(map(_only_returns, following))
+        returns = translator.frame.is_last and any(each.type == "return_statement" for each in following)
+        ends_adapter = (is_last or returns) and all(map(_only_returns, following))
         _enter(translator, node, comments)
         comments = []
         if _takes_rest(translator, node):
@@ -175,6 +177,9 @@ def _declare(translator: Translator, declared: Declared, *, is_last: bool) -> No
     if is_reference and declared.value is not None and (place := place_of(translator, declared.value)):
         translator.scope[declared.names[0]] = place
         return
+    if declared.type.name == "TensorOptions" and _reads_itself(declared):
+        translator.note("a TensorOptions is made from itself, before it is set", is_fault=True)
+        translator.declare(declared.names[0], Options())
     value = _initial_value(translator, declared, is_last=is_last)
     if translator.flow.path.ended:
         return
@@ -186,6 +191,11 @@ def _declare(translator: Translator, declared: Declared, *, is_last: bool) -> No
         return
     for name in declared.names:
         translator.declare(name, value, declared.type)
+
+
+def _reads_itself(declared: Declared) -> bool:
+    nodes = walk(declared.value) if declared.value is not None else ()
+    return any(node.type == "identifier" and text(node) in declared.names for node, _ in nodes)
 
 
 def _initial_value(translator: Translator, declared: Declared, *, is_last: bool) -> Value:

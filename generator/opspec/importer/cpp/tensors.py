@@ -92,7 +92,8 @@ def resize(call: Invocation, position: int, shape: ir.Expr) -> Value:
     argument = call.arguments[position]
     value = argument.value.items[0] if isinstance(argument.value, Aggregate) else argument.value
     tensor = without_given(as_term(value).expr)
-    if flow.resolved(shape) == rule("x.shape", x=given(tensor)):
+    own = rule("x.shape", x=given(tensor))
+    if flow.resolved(shape) == own or flow.known(rule("a == b", a=own, b=shape)):
         return value
     if isinstance(tensor, ir.Var) and translator.caller and tensor.name in translator.caller.written:
         flow.emit(ir.Resize(tensor, shape))

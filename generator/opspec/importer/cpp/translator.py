@@ -18,6 +18,7 @@ from tree_sitter import Node
 
 from opspec.diagnostics import Span
 from opspec.importer.cpp import calls, construction, containers, expressions, inlining, statements
+from opspec.importer.cpp.conversions import as_term
 from opspec.importer.cpp.declarators import AUTO, CppType, Declared
 from opspec.importer.cpp.flow import Flow
 from opspec.importer.cpp.guards import ALL_RELEASES
@@ -74,6 +75,7 @@ class Translator:
         self.active: list[Function] = []
         self.stored: set[int] = set()  # the cells that have been assigned
         self.carried: dict[int, ir.Var] = {}  # by cell, the names that the loops around here carry
+        self.filled: dict[int, ir.Var] = {}  # by cell, the index with which a loop around here fills a list
         self._cells = itertools.count()
         self._cell_types: dict[int, CppType] = {}
         self._depth = 0
@@ -167,6 +169,10 @@ class Translator:
         raise unusable(whole, f"something with the field `{step}`")
 
     def store(self, place: Place, value: Value) -> None:
+        if place.cell in self.filled and place.path == (self.filled[place.cell],):
+            whole = Place(place.cell)
+            self.store(whole, containers.appended(self.flow, as_term(self.load(whole)).expr, value))
+            return
         if place.path:
             owner, step = Place(place.cell, place.path[:-1]), place.path[-1]
             self.store(owner, self._with_part(self.load(owner), step, value))

@@ -118,6 +118,13 @@ class OpResults:
 
 
 @dataclass(frozen=True)
+class Unfilled:
+    """A list of tensors that has its length, and no items yet."""
+
+    length: ir.Expr
+
+
+@dataclass(frozen=True)
 class Unset:
     """A variable that has been declared and not assigned."""
 
@@ -141,6 +148,7 @@ Value = (
     | Command
     | Setting
     | OpResults
+    | Unfilled
     | Unset
     | Unusable
 )
@@ -156,6 +164,7 @@ _DESCRIPTIONS: dict[type, str] = {
     Lambda: "a lambda",
     Words: "text that is put together",
     Command: "an OpCommand",
+    Unfilled: "a list of tensors that are not set",
     Unset: "a variable that is not set",
     Unusable: "a value with no translation",
 }

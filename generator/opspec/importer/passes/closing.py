@@ -11,8 +11,13 @@ from opspec.importer.templates import bounded, rule, substitute
 from opspec.lang import ir, types
 from opspec.lang.builtins import BuiltinName, Sharing
 
-SHAPE, DTYPE = BuiltinName.SHAPE, BuiltinName.DTYPE
-_OF_SHAPE = {BuiltinName.NDIM: "len(shape)", BuiltinName.NUMEL: "prod(shape)", BuiltinName.SIZE: "shape[i]"}
+SHAPE: str = BuiltinName.SHAPE
+DTYPE: str = BuiltinName.DTYPE
+_OF_SHAPE: dict[str, str] = {
+    BuiltinName.NDIM: "len(shape)",
+    BuiltinName.NUMEL: "prod(shape)",
+    BuiltinName.SIZE: "shape[i]",
+}
 # For each built-in that makes a tensor, the positions of the arguments that give its shape and its dtype.
 _LAYOUT_ARGUMENTS: dict[str, tuple[int | None, int | None]] = {
     **dict.fromkeys(("empty", "empty_with_format", "zeros"), (0, 1)),
@@ -59,8 +64,9 @@ class Closer:
         names = {name: f"_v{index}" for index, name in enumerate(dict.fromkeys(variables))}
 
         def numbered(node: ir.Node) -> ir.Node:
-            is_named = isinstance(node, ir.Var | ir.Comprehension) and node.name in names
-            return replace(node, name=names[node.name]) if is_named else simpler(node)  # type: ignore[union-attr,call-arg,type-var]
+            if isinstance(node, ir.Var | ir.Comprehension) and node.name in names:
+                return replace(node, name=names[node.name])
+            return simpler(node)
 
         return ir.rewrite(expr, numbered)
 
@@ -87,8 +93,8 @@ class Closer:
             case ir.Apply() | ir.Call():
                 return self._call(expr, bound)
             case ir.Conditional():
-                parts = (self.closed(each, bound) for each in (expr.test, expr.then, expr.otherwise))
-                return chosen(*parts, expr.type)
+                then, otherwise = self.closed(expr.then, bound), self.closed(expr.otherwise, bound)
+                return chosen(self.closed(expr.test, bound), then, otherwise, expr.type)
             case ir.Logic():
                 return simpler(replace(expr, operands=tuple(self.closed(each, bound) for each in expr.operands)))
             case ir.ListOf():

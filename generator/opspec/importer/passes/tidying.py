@@ -103,7 +103,7 @@ def _assigned(statement: ir.Statement) -> list[str]:
 
 def _always_reads(statement: ir.Statement, name: str) -> bool:
     """Whether the statement reads the name, and not under a condition or for each item of a list."""
-    heads = [statement.test] if isinstance(statement, ir.Require) else head_of(statement)
+    heads: list[ir.Node] = [statement.test] if isinstance(statement, ir.Require) else head_of(statement)
     for node in heads:
         if isinstance(node, ir.Var) and node.name == name:
             return True
