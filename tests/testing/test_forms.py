@@ -67,7 +67,8 @@ outputs: {{y: {{like: x}}, count: int, rank: {{type: int, value: x.ndim}}}}
 reference: y, count = x + sum(terms or []), len(terms or [])
 oracle: y, count = torch.stack([x, *(terms or [])]).sum(0), 0 if terms is None else len(terms)
 """ + steps(
-        f"y.copy_(x)\ncount = 0\nif terms is not None:\n    count = {count}\n    for term in terms:\n        y.copy_(y + term)"
+        f"y.copy_(x)\ncount = 0\nif terms is not None:\n    count = {count}\n"
+        "    for term in terms:\n        y.copy_(y + term)"
     )
 
 
