@@ -85,7 +85,8 @@ def test_the_docs_name_every_key_and_built_in():
         inner = [*(form.fields or {}).values(), *filter(None, [form.items, form.values])]
         return {*(form.fields or ()), *(key for each in inner for key in keys(each))}
 
-    docs = "".join((ROOT / "docs" / name).read_text() for name in ("spec-language.md", "rules.md", "kernels.md"))
+    pages = ("spec-language.md", "rules.md", "rare-forms.md", "kernels.md")
+    docs = "".join((ROOT / "docs" / name).read_text() for name in pages)
     builtins = {name.strip(".()") for name in BUILTINS if name in FUNCTIONS or name.startswith(".")}
     names = keys(fields.OP) | keys(fields.LIBRARY) | {name for name in builtins if name.isidentifier()}
     assert names - set(re.findall(r"\w+", docs)) == set()

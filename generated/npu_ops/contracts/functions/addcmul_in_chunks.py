@@ -10,7 +10,6 @@ from ...runtime.contracts.run import Run
 from ...runtime.contracts.tensor import Number, Tensor
 from ...target.env import Env
 
-
 aclnnForeachAddcmulScalar = Kernel(
     name="aclnnForeachAddcmulScalar",
     params=(

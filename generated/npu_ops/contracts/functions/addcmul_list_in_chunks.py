@@ -9,7 +9,6 @@ from ...runtime.contracts.kinds import Role
 from ...runtime.contracts.run import Run
 from ...runtime.contracts.tensor import Tensor
 
-
 aclnnForeachAddcmulScalarList = Kernel(
     name="aclnnForeachAddcmulScalarList",
     params=(

@@ -10,7 +10,6 @@ from ...runtime.contracts.run import Run
 from ...runtime.contracts.tensor import Tensor
 from .mask_bytes import mask_bytes
 
-
 aclnnDropoutGenMaskV2Tensor = Kernel(
     name="aclnnDropoutGenMaskV2Tensor",
     params=(

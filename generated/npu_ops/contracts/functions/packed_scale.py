@@ -9,7 +9,6 @@ from ...runtime.contracts.run import Run
 from ...runtime.contracts.tensor import Tensor
 from ...target.env import Env
 
-
 aclnnTransQuantParamV3 = Kernel(
     name="aclnnTransQuantParamV3",
     params=(

@@ -43,7 +43,8 @@ def _warn_of(op: Any) -> None:
     from torch.fx.experimental.proxy_tensor import ProxyTorchDispatchMode
 
     # In a graph, an op that mutates is inside one of these.
-    targets = [auto_functionalized, auto_functionalized_v2] if op._schema.is_mutable else [op.overloadpacket]
+    wrappers: list[Any] = [auto_functionalized, auto_functionalized_v2]
+    targets: list[Any] = wrappers if op._schema.is_mutable else [op.overloadpacket]
     rand_ops.extend([target for target in targets if target not in rand_ops])
     torch.library.register_torch_dispatch(op, ProxyTorchDispatchMode, _trace_as_saved)
 

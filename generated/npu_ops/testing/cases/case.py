@@ -45,7 +45,7 @@ class Case:
 
     @property
     def breadth(self) -> int:
-        """Greater with more tensors. A long list costs time and shows little more than a short one, so it counts less."""
+        """Greater with more tensors. A long list counts less: it costs time, and shows little more."""
         counts = (len(samples([arg])) for arg in self.args)
         return sum(count if count <= _SHORT_LIST else 1 for count in counts)
 

@@ -41,6 +41,7 @@ class Branch:
     condition: str
     outcome: bool
     leads_to: str
+    expression: str = ""  # the whole conditional expression, if it is of one and not of a statement
 
 
 class Coverage:
@@ -63,10 +64,14 @@ class Coverage:
     def missed(self, taken: Iterable[Arm]) -> list[Branch]:
         """The module's own arms that are not among those taken, although their condition was evaluated."""
         arms = set(taken)
+        # An output's rule is printed again wherever the steps allocate it, and there it may go only one way.
+        covered = {(each.expression, each.outcome) for arm, each in self._branches.items() if arm in arms}
         return [
             branch
             for arm, branch in self._branches.items()
-            if arm not in arms and Arm(arm.condition, not arm.outcome) in arms
+            if arm not in arms
+            and Arm(arm.condition, not arm.outcome) in arms
+            and not (branch.expression and (branch.expression, branch.outcome) in covered)
         ]
 
     def _watch(self, number: int, value: T) -> T:
@@ -158,7 +163,11 @@ def _branches(node: ast.If | ast.IfExp) -> Iterator[Branch]:
         # One statement of the domain often implies another, whose error then cannot be reached.
         if not _raises_domain_error(first):
             leads_to = "" if first is None else ast.unparse(first).partition("\n")[0]
-            yield Branch(line=node.lineno, condition=ast.unparse(node.test), outcome=outcome, leads_to=leads_to)
+            expression = ast.unparse(node) if isinstance(node, ast.IfExp) else ""
+            condition = ast.unparse(node.test)
+            yield Branch(
+                line=node.lineno, condition=condition, outcome=outcome, leads_to=leads_to, expression=expression
+            )
 
 
 def _raises_domain_error(node: ast.AST | None) -> bool:
