@@ -29,7 +29,8 @@ def calls(form, env):
         plan = form.plan(case)
         returns_early = plan.route == "op_api" and not (plan.launches or plan.error)
         # The older SoCs refuse bfloat16 inside ATen's ops, which no contract follows.
-        is_plain = all(tensor.format == "ND" and tensor.dtype != "bfloat16" for tensor in samples(case.args))
+        may_fail_unforeseen = not plan.error and any(tensor.dtype == "bfloat16" for tensor in samples(case.args))
+        is_plain = not may_fail_unforeseen and all(tensor.format == "ND" for tensor in samples(case.args))
         if is_plain and not returns_early:
             chosen.setdefault((plan.route, plan.error is None), case)
     return chosen.values()
