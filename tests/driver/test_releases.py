@@ -46,8 +46,8 @@ def test_a_stored_project_regenerates_unforced_into_what_its_specs_give_afresh(s
 
 
 def test_a_stored_manifest_still_protects_a_file_that_was_edited_by_hand(stored):
-    stored.edit("generated/npu_ops/_library.py", "import torch", "import torch  # mine")
-    assert "generated/npu_ops/_library.py:1:1: error[conflict]" in stored.run("generate", status=1)
+    stored.edit("generated/npu_ops/ops/add.py", "import torch", "import torch  # mine")
+    assert "generated/npu_ops/ops/add.py:1:1: error[conflict]" in stored.run("generate", status=1)
 
 
 def test_the_names_that_the_releases_docs_show_still_work(stored):
