@@ -71,7 +71,6 @@ class ImportedOverload:
             ]
             found += [each.when.expr for each in form.differences if each.when]
             for backend in filter(None, (form.op_api, form.acl_op)):
-                found += backend.formats.values()
                 found += [*(backend.steps or ()), backend.fallback.also_when if backend.fallback else None]
         return [node for node in found if node is not None]
 
@@ -193,7 +192,6 @@ class _Builder:
 
     def _rules(self, form: Lifted) -> list[ir.Expr]:
         rules = [form.also_when, *(part for check in form.checks for part in (check.test, *check.message))]
-        rules += [result.format for result in form.results]
         for result in self.results if form is self.main else ():
             rules += [
                 result.shape,
@@ -360,9 +358,7 @@ class _Builder:
         steps = names.steps(block, self.outputs, present | present_when(also_when or ir.FALSE, False))
         backend = BackendDraft(steps=steps, comments=form.adapter.body.comments_in(steps))
         backend.formats = {
-            name: names.rule(result.format, present)
-            for name, result in zip(self.outputs, form.results, strict=False)
-            if result.format
+            name: result.format for name, result in zip(self.outputs, form.results, strict=False) if result.format
         }
         if form.when_missing or also_when:
             is_usual = set(form.when_missing) == set(unprobed_kernels(steps))

@@ -169,7 +169,8 @@ class Returned:
         made = {name: self.body.values[name] for name in names if name in self.body.values}
         sources = {_format_source(each) for each in made.values()}
         source = next(iter(sources), None)
-        is_stated = source is None or isinstance(source, ir.Const) or self.closer.attempt(source) == source
+        is_input = isinstance(source, ir.Var) and source.name in self.closer.inputs
+        is_stated = source is None or isinstance(source, ir.Const) or is_input
         if len(sources) != 1 or not is_stated or names & others:
             return set()
         if not all(self._is_as_described(name, position, result) for name in made):

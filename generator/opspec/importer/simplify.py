@@ -152,6 +152,8 @@ def _comprehension(node: ir.Comprehension) -> ir.Expr:
 
 def _conditional(choice: ir.Conditional) -> ir.Expr:
     test, then, otherwise = choice.test, choice.then, choice.otherwise
+    if not then.type.optional and not otherwise.type.optional:
+        choice = replace(choice, type=choice.type.required)
     if test == ir.TRUE or then == otherwise:
         return then
     if test == ir.FALSE:

@@ -80,9 +80,9 @@ def _define_bits() -> None:
 def _define_cube_settings() -> None:
     """The parts of `matmul_math_type()`. Contracts take the user to have chosen no type for every kernel."""
     setting = call("rules.DEVICE_SETTING")
-    for_switch = call("static_cast<int64_t>(npu_preparation::get_cube_math_type({0}))")
+    for_switch = call("static_cast<int64_t>(at_npu::native::OpPreparation::get_cube_math_type({0}))")
     define("cube_math_type", "bool -> int", for_switch, setting, raises=NEVER)
-    chosen = call("static_cast<int64_t>(npu_preparation::get_cube_math_type())")
+    chosen = call("static_cast<int64_t>(at_npu::native::OpPreparation::get_cube_math_type())")
     define("chosen_cube_math_type", "-> int", chosen, call("(-1)"), raises=NEVER)
     define("int", "c_int8 -> int", call("static_cast<int64_t>({0})"), UNCHANGED, raises=NEVER)
 
