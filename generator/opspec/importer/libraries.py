@@ -1,4 +1,4 @@
-"""The library files that imported specs need: one for each helper function, and one for the constants."""
+"""The library files that imported specs need: one for each helper and aclop kernel, and one for the constants."""
 
 import functools
 from collections.abc import Sequence
@@ -12,6 +12,7 @@ from opspec.spec.model.kernel import Kernel
 from opspec.spec.unparse.calls import call_text
 from opspec.spec.unparse.drafts import Callees
 from opspec.spec.unparse.layout import document
+from opspec.spec.unparse.libraries import KernelDraft, library_text
 
 CONSTANTS = "specs/functions/constants.yaml"
 
@@ -30,7 +31,11 @@ class LibraryFiles:
 
     def used_by(self, rules: Sequence[ir.Node]) -> dict[str, str]:
         names = [name for name in ir.functions(rules) if name in self.library.functions]
-        return {self.destination.function_path(name): self._text(name) for name in names}
+        files = {self.destination.function_path(name): self._text(name) for name in names}
+        for name in sorted(self.kernels(rules)):
+            if kernel := self.library.prototypes.declaration(name):
+                files[self.destination.kernel_path(name)] = library_text([KernelDraft(kernel)])
+        return files
 
     def _text(self, name: str) -> str:
         if name not in self._texts:

@@ -244,8 +244,9 @@ define(".zero_()", "Tensor -> void", member("{0}.zero_()"), call("run.write({0})
 # Launch arguments
 for _signature in ("Tensor acl_dtype -> wrapped", "Tensor? acl_dtype -> wrapped", "tensors acl_dtype -> wrapped_list"):
     define("wrap", _signature, call("{{{0}, {1}}}"), sharing=Sharing.VIEW)
-define("host", "ints dtype -> host", call("at::IntArrayRef({0}), {1}"), raises=NEVER)
-define("host", "Scalar dtype -> host", call("{0}, {1}"), raises=NEVER)
+for _kind, _values in (("ints", "at::IntArrayRef({0})"), ("Scalar", "{0}")):
+    define("host", f"{_kind} dtype -> host", call(_values + ", {1}"), raises=NEVER)
+    define("host", f"{_kind} dtype bool -> host", call(_values + ", {1}, {2}"), raises=NEVER)
 for _name, _c_type in types.C_TYPES.items():
     _kind = "float" if _name == Kind.C_FLOAT else "int"
     define(str(_name), f"{_kind} -> {_name}", call(f"static_cast<{_c_type}>({{0}})"), UNCHANGED, raises=NEVER)

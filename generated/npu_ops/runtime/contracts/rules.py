@@ -221,8 +221,8 @@ def _wrapped(tensor: Tensor, dtype: str) -> Tensor:
     return tensor.replace(wrapped=dtype)
 
 
-def host(values: Shape | Number, dtype: str) -> Tensor:
-    """Numbers that an aclop kernel takes as an input in host memory."""
+def host(values: Shape | Number, dtype: str, compiled_in: bool | None = None) -> Tensor:
+    """Numbers that an aclop kernel takes as an input in host memory. Only CANN's compiler heeds `compiled_in`."""
     shape = (len(values),) if isinstance(values, tuple) else ()
     return Tensor(shape, dtype, value=values, label=f"host({text(values)})")
 

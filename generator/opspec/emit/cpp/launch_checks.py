@@ -32,7 +32,7 @@ def checks_host_values(values: ir.Expr, dtype: ir.Expr) -> bool:
 def is_checked(param: Param, value: ir.Expr) -> bool:
     """Whether the launch can refuse the argument because it does not fit the parameter."""
     if value.type == types.HOST and isinstance(value, ir.Apply):
-        return checks_host_values(*value.args)
+        return checks_host_values(*value.args[:2])
     if isinstance(value, ir.Const) and value.value is None:
         return False
     return param.type is CType.FLOATS or may_not_fit(param.type, unconverted(value))

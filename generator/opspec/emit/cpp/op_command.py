@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     from opspec.emit.cpp.actions import CppActions
 
 _ONE_LINE = WIDTH - 30  # a longer chain of calls reads better with a line for each
+_COMPILED_IN = "at_npu::native::MEMORY_HOST_COMPILE_DEPENDENT"
+_NOT_COMPILED_IN = "at_npu::native::MEMORY_HOST_COMPILE_INDEPENDENT"
 
 
 def run_op_command(body: CppActions, kernel: Kernel, node: ir.Launch) -> None:
@@ -72,12 +74,19 @@ class _Command:
 
     def _host_input(self, param: Param, host: ir.Apply) -> str:
         body = self._body
-        values, dtype = host.args
-        if not checks_host_values(values, dtype):
-            return body.expr(host)
-        check = body.helper("fitting" if values.type == types.SCALAR else "each_fitting")
+        values, dtype, *compiled_in = host.args
         values_text, dtype_text = body.expr(values), body.expr(dtype)
-        return f"{check}({values_text}, {dtype_text}, {slot(self._kernel, param)}), {dtype_text}"
+        if checks_host_values(values, dtype):
+            check = body.helper("fitting" if values.type == types.SCALAR else "each_fitting")
+            values_text = f"{check}({values_text}, {dtype_text}, {slot(self._kernel, param)})"
+        elif values.type.is_list:
+            values_text = f"at::IntArrayRef({values_text})"
+        return ", ".join([values_text, dtype_text, *map(self._compile_type, compiled_in)])
+
+    def _compile_type(self, compiled_in: ir.Expr) -> str:
+        if isinstance(compiled_in, ir.Const):
+            return _COMPILED_IN if compiled_in.value else _NOT_COMPILED_IN
+        return f"({self._body.expr(compiled_in)}) ? {_COMPILED_IN} : {_NOT_COMPILED_IN}"
 
     def _attribute(self, param: Param, value: ir.Expr) -> str:
         """Attr is a template, so the argument's own type decides the attribute's."""

@@ -8,7 +8,17 @@ from typing import TYPE_CHECKING
 
 from tree_sitter import Node
 
-from opspec.importer.cpp import aten_ops, containers, foreach, hand_overs, inlining, launches, optionals, tensors
+from opspec.importer.cpp import (
+    aten_ops,
+    commands,
+    containers,
+    foreach,
+    hand_overs,
+    inlining,
+    launches,
+    optionals,
+    tensors,
+)
 from opspec.importer.cpp.construction import coerced, constructed, is_type
 from opspec.importer.cpp.conversions import given
 from opspec.importer.cpp.declarators import parse_type
@@ -48,6 +58,7 @@ _FUNCTIONS: dict[str, Primitive] = {
     **tensors.FUNCTIONS,
     **foreach.FUNCTIONS,
     **launches.FUNCTIONS,
+    **commands.FUNCTIONS,
     **dict.fromkeys(("OPS_ERROR", "PTA_ERROR"), _error_code),
     **dict.fromkeys(("to_string", "toString", "AclDataTypeToString", "CustomDataTypeToString"), _as_words),
     "str": lambda call: Words(tuple(each for value in call.values for each in message_of(value))),
@@ -56,7 +67,7 @@ _METHODS: list[dict[str, Primitive]] = [
     optionals.METHODS,
     containers.METHODS,
     tensors.METHODS,
-    launches.METHODS,
+    commands.METHODS,
     {"toString": _as_words, "str": _text, "c_str": _text},
 ]
 
@@ -131,7 +142,7 @@ def _unknown(call: Invocation) -> Untranslatable:
 
 def _method(translator: Translator, access: Node, nodes: Sequence[Node]) -> Value:
     owner = part(access, "argument")
-    place = place_of(translator, owner) or launches.command_of(translator, owner)
+    place = place_of(translator, owner) or commands.command_of(translator, owner)
     is_chained = place is not None and owner.type == "call_expression"
     receiver = translator.value(owner) if place is None or is_chained else translator.load(place)
     if text(part(access, "operator")) == "->":

@@ -1,4 +1,4 @@
-"""Launches of aclnn kernels, and OpCommands."""
+"""Launches of aclnn kernels."""
 
 from __future__ import annotations
 
@@ -8,22 +8,17 @@ from typing import TYPE_CHECKING
 
 from tree_sitter import Node
 
-from opspec.importer.cpp.conversions import as_term, converted, exactly, expect, given, rounded
+from opspec.importer.cpp.conversions import as_term, converted, exactly, expect, given
 from opspec.importer.cpp.invocation import Invocation, Primitive
 from opspec.importer.cpp.values import (
-    NO_RESULT,
-    Aggregate,
-    Command,
-    Place,
     Struct,
     Term,
     Value,
     is_none,
-    type_name,
 )
 from opspec.importer.failure import Untranslatable
 from opspec.importer.simplify import simplified
-from opspec.importer.syntax import part, text
+from opspec.importer.syntax import text
 from opspec.importer.templates import rule
 from opspec.lang import ir, types
 from opspec.lang.check.gates import is_aclnn_name
@@ -154,70 +149,5 @@ def _has_cann(call: Invocation) -> Value | None:
     return None
 
 
-# OpCommand
-
-
-def command_of(translator: Translator, chain: Node) -> Place | None:
-    """The variable at the start of `cmd.Name(...).Input(...)`."""
-    while chain.type == "call_expression" and part(chain, "function").type == "field_expression":
-        chain = part(part(chain, "function"), "argument")
-    place = translator.scope.get(text(chain))
-    return place if place and isinstance(translator.load(place), Command) else None
-
-
-def _text_of(value: Value) -> str:
-    if isinstance(value, Term) and isinstance(value.expr, ir.Const) and isinstance(value.expr.value, str):
-        return value.expr.value
-    raise Untranslatable("an OpCommand is given a name that is not a constant")
-
-
-def _command(call: Invocation) -> Value | None:
-    command, *values = call.values
-    if not isinstance(command, Command):
-        return None
-    match call.name, values:
-        case "Name", [name]:
-            command = replace(command, kernel=_text_of(name))
-        case "Input", _:
-            command = replace(command, inputs=(*command.inputs, _input(call, values)))
-        case "Output", [tensor, *name] if len(name) <= 1:
-            output = (_text_of(name[0]) if name else "", expect(tensor, types.TENSOR).expr)
-            command = replace(command, outputs=(*command.outputs, output))
-        case "Attr", [name, value]:
-            command = replace(command, attributes=(*command.attributes, (_text_of(name), _attribute(value))))
-        case "Run", []:
-            if call.translator.caller is None:
-                raise Untranslatable("a shared function launches only kernels whose prototype is known")
-            call.flow.emit(call.translator.library.aclop_launch(command))
-            return NO_RESULT
-        case _:
-            raise call.misfit()
-    call.store(0, command)
-    return command
-
-
-def _input(call: Invocation, values: Sequence[Value]) -> tuple[str, ir.Expr]:
-    if not values:
-        return "", ir.Const(types.TENSOR.or_none, None)
-    first, *others = values
-    term = as_term(first) if not isinstance(first, Aggregate) else expect(first, types.INTS)
-    if term.type.required == types.TENSOR and len(others) <= 1:
-        return _text_of(others[0]) if others else "", call.flow.named(term.expr)
-    dtype = expect(others[0], types.DTYPE).expr if others else rule("int64")
-    if term.type.required != types.INTS:
-        term = expect(term, types.SCALAR)
-    if len(others) > 1:
-        raise Untranslatable(f"an OpCommand's input of {type_name(first)} with a compile type has no translation")
-    return "", rule("host(x, dtype)", x=given(term.expr), dtype=dtype)
-
-
-def _attribute(value: Value) -> ir.Expr:
-    term = as_term(value)
-    if term.type == types.SCALAR:
-        return rule("float(x)", x=term.expr)
-    return given(term.expr if term.type == types.FLOAT else rounded(term))
-
-
 FUNCTIONS: dict[str, Primitive] = {"IsGteCANNVersion": _has_cann}
 REPLACED: dict[str, Primitive] = dict.fromkeys(("check_aclnn_kernel_available", "GetOpApiFuncAddr"), _has_kernel)
-METHODS: dict[str, Primitive] = dict.fromkeys(("Name", "Input", "Output", "Attr", "Run"), _command)

@@ -9,10 +9,11 @@ from dataclasses import replace
 from opspec.importer.cpp.construction import coerced
 from opspec.importer.cpp.invocation import Argument, Invocation
 from opspec.importer.cpp.operators import operation
+from opspec.importer.cpp.prototypes import Prototypes
 from opspec.importer.cpp.sharing import Shared, call_of, parameter_types, shared_function
 from opspec.importer.cpp.sources import Constant, Function, Macro, Program
 from opspec.importer.cpp.translator import Frame, Translator
-from opspec.importer.cpp.values import Aggregate, Command, Term, Value, constant
+from opspec.importer.cpp.values import Aggregate, Term, Value, constant
 from opspec.importer.failure import Untranslatable
 from opspec.importer.passes.names import usable_name
 from opspec.importer.syntax import parse_expression
@@ -35,7 +36,8 @@ class Library:
         """Code is translated as it is for this release of torch. `adapters` are the names of the table's functions."""
         self.program = program
         self.release = release
-        self.kernel = kernel
+        self.prototypes = Prototypes(kernel)
+        self.kernel = self.prototypes.kernel
         self.adapters = frozenset(adapters)
         self.functions: dict[str, ir.Function] = {}
         self.constants: dict[str, ir.Const] = {}
@@ -110,11 +112,6 @@ class Library:
             name = f"{stem}_{number}"
         self.functions[name] = replace(function, name=name)
         return self.functions[name]
-
-    # Kernels
-
-    def aclop_launch(self, command: Command) -> ir.Launch:
-        raise Untranslatable("an OpCommand has no translation")
 
 
 def _value_of(translator: Translator, definition: Constant | Macro) -> Value:

@@ -85,6 +85,6 @@ class Memory:
     def _launch_targets(self, launch: ir.Launch) -> list[ir.Expr]:
         """A kernel that is not known is taken to write whatever is new."""
         kernel = self.kernel(launch.kernel)
-        if kernel is None or len(kernel.params) != len(launch.args):
+        if kernel is None or (kernel.is_aclnn and len(kernel.params) != len(launch.args)):
             return [arg for arg in launch.args if self.holds_allocation(arg)]
-        return [arg for param, arg in zip(kernel.params, launch.args, strict=True) if param.role is not Role.IN]
+        return [arg for param, arg in zip(kernel.params, launch.args, strict=False) if param.role is not Role.IN]

@@ -70,7 +70,7 @@ def _declared_aclnn_arguments(launch: ir.Launch, kernel: Kernel) -> list[str]:
 def _aclop_arguments(launch: ir.Launch, kernel: Kernel) -> list[str]:
     """The tensors that it reads, in order; then `out=` with those that it writes; then its attributes, by name."""
     inputs, outputs, attributes = [], [], []
-    for param, arg, text in zip(kernel.params, launch.args, _argument_texts(launch), strict=True):
+    for param, arg, text in zip(kernel.params, launch.args, _argument_texts(launch), strict=False):
         is_absent = isinstance(arg, ir.Const) and arg.value is None
         if param.role is not Role.IN:
             outputs.append(text)
@@ -78,6 +78,8 @@ def _aclop_arguments(launch: ir.Launch, kernel: Kernel) -> list[str]:
             inputs.append(text)
         elif not is_absent:
             attributes.append(f"{param.name}={text}")
+    while kernel.declared and inputs[-1:] == ["None"]:
+        inputs.pop()
     if not outputs:
         return inputs + attributes
     written = outputs[0] if len(outputs) == 1 else f"[{', '.join(outputs)}]"

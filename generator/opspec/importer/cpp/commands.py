@@ -1,0 +1,149 @@
+"""OpCommands, which launch aclop kernels, and the helpers that prepare tensors for them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from tree_sitter import Node
+
+from opspec.importer.cpp.conversions import as_term, expect, given
+from opspec.importer.cpp.invocation import Invocation, Primitive
+from opspec.importer.cpp.values import NO_RESULT, Aggregate, Command, Place, Term, Value, type_name
+from opspec.importer.failure import Untranslatable
+from opspec.importer.simplify import simplified
+from opspec.importer.syntax import children, part, split_name, text, walk
+from opspec.importer.templates import rule
+from opspec.lang import ir, types
+
+if TYPE_CHECKING:
+    from opspec.importer.cpp.translator import Translator
+
+_COMPILE_DEPENDENT = 1  # torch_npu's CompileType for host values that the kernel is compiled for
+_NO_INPUT = ir.Const(types.TENSOR.or_none, None)
+
+
+def command_of(translator: Translator, chain: Node) -> Place | None:
+    """The variable at the start of `cmd.Name(...).Input(...)`."""
+    while chain.type == "call_expression" and part(chain, "function").type == "field_expression":
+        chain = part(part(chain, "function"), "argument")
+    place = translator.scope.get(text(chain))
+    return place if place and isinstance(translator.load(place), Command) else None
+
+
+def _method(call: Invocation) -> Value | None:
+    command, *values = call.values
+    if not isinstance(command, Command):
+        return None
+    match call.name, values:
+        case "Name", [name]:
+            command = replace(command, kernel=_text_of(name))
+        case "Input", _:
+            command = replace(command, inputs=(*command.inputs, _input(call, values)))
+        case "Output", [tensor, *options]:
+            command = replace(command, outputs=(*command.outputs, _tensor(call, tensor, options)))
+        case "Attr", [name, value]:
+            if call.nodes[1].type == "string_literal":
+                raise Untranslatable("an OpCommand's attribute is a `char*`, which C++ passes as a bool")
+            command = replace(command, attributes=(*command.attributes, (_text_of(name), _attribute(call, value))))
+        case "Run", []:
+            _run(call.translator, command)
+            return NO_RESULT
+        case _:
+            return None
+    call.store(0, command)
+    return command
+
+
+def _run(translator: Translator, command: Command) -> None:
+    if translator.flow.path.ended:
+        return
+    if translator.caller is None:
+        raise Untranslatable("an OpCommand is run in the op's own steps, which know whose tensors it writes")
+    launch, keeps_names = translator.library.prototypes.launch(command)
+    if not keeps_names:
+        translator.note("it names tensors of an OpCommand, which the spec passes by position alone")
+    translator.flow.emit(launch)
+
+
+def _text_of(value: Value) -> str:
+    if isinstance(value, Term) and isinstance(value.expr, ir.Const) and isinstance(value.expr.value, str):
+        return value.expr.value
+    raise Untranslatable("an OpCommand is given a name that is not a constant")
+
+
+def _input(call: Invocation, values: Sequence[Value]) -> tuple[str, ir.Expr]:
+    if not values:
+        return "", _NO_INPUT
+    first, *options = values
+    term = expect(first, types.INTS) if isinstance(first, Aggregate) else as_term(first)
+    if term.type.required == types.TENSOR:
+        return _tensor(call, term, options)
+    return "", _host_input(call, term, options)
+
+
+def _tensor(call: Invocation, tensor: Value, options: Sequence[Value]) -> tuple[str, ir.Expr]:
+    """The options are its slot's name, a format that torch_npu ignores, and a dtype to present it as."""
+    if len(options) > 2 and _text_of(options[2]):
+        raise Untranslatable("an OpCommand presents a tensor as another dtype")
+    return _text_of(options[0]) if options else "", call.flow.named(expect(tensor, types.TENSOR).expr)
+
+
+def _host_input(call: Invocation, term: Term, options: Sequence[Value]) -> ir.Expr:
+    """The options are a dtype and a compile type."""
+    is_list = term.type.required.is_list
+    if len(options) > 2 or (is_list and term.type.required != types.INTS):
+        raise Untranslatable(f"an OpCommand's input of {type_name(term)} with these options has no translation")
+    values = expect(term, types.INTS if is_list else types.SCALAR).expr
+    dtype = expect(options[0], types.DTYPE).expr if options else rule("int64")
+    if len(options) == 2:
+        compile_type = call.flow.resolved(expect(options[1], types.INT).expr)
+        if not isinstance(compile_type, ir.Const):
+            raise Untranslatable("an OpCommand is given a compile type that is not a constant")
+        is_compiled_in = compile_type.value == _COMPILE_DEPENDENT
+        if is_compiled_in != is_list:
+            return rule(f"host(x, dtype, {is_compiled_in})", x=values, dtype=dtype)
+    return rule("host(x, dtype)", x=values, dtype=dtype)
+
+
+def _attribute(call: Invocation, value: Value) -> ir.Expr:
+    """A float needs no rounding here, since the attribute is a C `float`."""
+    expr = given(as_term(value).expr)
+    if expr.type == types.SCALAR:
+        return rule("float(x)", x=expr)
+    if expr.type in (types.FORMAT, types.ACL_DTYPE):
+        return simplified(expect(Term(expr), types.INT).expr)
+    return expr
+
+
+# The tensors that an OpCommand can use
+
+
+def _check_match(call: Invocation) -> Value | None:
+    """Generated code writes a tensor that does not match through a copy, so only the plain way is translated."""
+    tested = text(call.nodes[0]).removeprefix("&").strip()
+    function = call.nodes[0]
+    while function.parent is not None and function.type != "function_definition":
+        function = function.parent
+    if not any(_is_copy_of(node, tested) for node, _ in walk(function)):
+        raise Untranslatable("`check_match` is asked about a tensor that is not then replaced by a contiguous copy")
+    return Term(ir.TRUE)
+
+
+def _is_copy_of(node: Node, tensor: str) -> bool:
+    if node.type != "call_expression" or part(node, "function").type not in ("identifier", "qualified_identifier"):
+        return False
+    is_copy = split_name(part(node, "function")).last in ("format_contiguous", "format_fresh_view")
+    return is_copy and [text(each) for each in children(part(node, "arguments"))[:1]] == [tensor]
+
+
+def _cast_back(call: Invocation) -> Value | None:
+    if call.arguments[0].place is not None:
+        raise Untranslatable("a tensor's format may be changed in place")
+    tensor = call.flow.named(expect(call.values[0], types.TENSOR).expr)
+    return Term(rule("format_cast(x, plain_format(x.format))", x=tensor))
+
+
+FUNCTIONS: dict[str, Primitive] = {"check_match": _check_match, "CastBackToOriFormat": _cast_back}
+METHODS: dict[str, Primitive] = dict.fromkeys(("Name", "Input", "Output", "Attr", "Run"), _method)
