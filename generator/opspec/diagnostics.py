@@ -6,7 +6,7 @@ import bisect
 import functools
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
 from typing import NamedTuple, assert_never
 
@@ -143,13 +143,14 @@ def ordered(findings: Iterable[Finding]) -> list[Finding]:
     return [unique[key] for key in sorted(unique)]
 
 
-def render(findings: Iterable[Finding], output: OutputFormat) -> str:
+def render(findings: Iterable[Finding], output: OutputFormat, records: Iterable[Mapping[str, object]] = ()) -> str:
+    """`records` follow the findings in JSON, and the other forms leave them out."""
     findings = ordered(findings)
     match output:
         case OutputFormat.TEXT:
             return "\n".join(map(_as_text, findings))
         case OutputFormat.JSON:
-            return json.dumps([_as_record(finding) for finding in findings], indent=2, ensure_ascii=False)
+            return json.dumps([*map(as_record, findings), *records], indent=2, ensure_ascii=False)
         case OutputFormat.GITHUB:
             return "\n".join(map(_as_annotation, findings))
         case _:
@@ -163,7 +164,7 @@ def place_record(span: Span | None) -> dict[str, str | int | None]:
     return {"file": printable(span.source.path), "line": span.line, "column": span.column}
 
 
-def _as_record(finding: Finding) -> dict[str, str | int | None]:
+def as_record(finding: Finding) -> dict[str, str | int | None]:
     return {
         **place_record(finding.span),
         "severity": finding.severity,

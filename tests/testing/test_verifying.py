@@ -41,7 +41,7 @@ def test_a_wrong_gate_differs_on_its_family_alone(report):
 def test_right_ops_and_declared_differences_are_verified(report):
     assert row(report, "abs").startswith("verified") and "declared" not in row(report, "abs")
     assert row(report, "ceil").startswith("verified") and "differ as declared" in row(report, "ceil")
-    assert report.last_line == "verified 2 of 8 overloads"
+    assert report.last_line.endswith("verified 2 of 8 overloads, 2 of them on every branch")
 
 
 def test_a_declared_difference_that_never_occurs_is_reported(report):
@@ -50,5 +50,5 @@ def test_a_declared_difference_that_never_occurs_is_reported(report):
 
 
 def test_raising_on_both_sides_verifies_nothing(report):
-    assert row(report, "mm") == "not verified both sides raise on every call that was tried"
+    assert row(report, "mm") == "not verified 2/3 branches both sides raise on every call that was tried"
     assert row(report, "no_counterpart") == "no vendor op"

@@ -33,7 +33,7 @@ socs_option = click.option(
 def finish(report: RunReport, output: OutputFormat) -> None:
     aside = output is not OutputFormat.TEXT
     click.echo("".join(f"{line}\n" for line in report.lines), nl=False, err=aside)
-    if findings := render(report.findings, output):
+    if findings := render(report.findings, output, report.records):
         click.echo(findings if aside else f"{findings}\n")
     click.echo(report.last_line, err=aside)
     if report.failed:

@@ -11,8 +11,9 @@ from opspec.target.socs import Soc
 @click.command("verify", short_help="Compare the generated C++ with torch_npu's own op, launch by launch.")
 @ops_argument
 @socs_option
+@click.option("--unreached", is_flag=True, help="List the branches of the steps that no compared call took.")
 @format_option
-def command(ops: tuple[str, ...], socs: tuple[Soc, ...], output: OutputFormat) -> None:
+def command(ops: tuple[str, ...], socs: tuple[Soc, ...], unreached: bool, output: OutputFormat) -> None:
     """Run the named ops (or all) and torch_npu's own on the same calls, on the simulator, and compare what they do.
 
     Each launch is compared: its kernel and place in the order, each tensor's identity, shape, strides, dtype and
@@ -27,6 +28,7 @@ def command(ops: tuple[str, ...], socs: tuple[Soc, ...], output: OutputFormat) -
           reason: The vendor's two backends disagree.
 
     An overload is verified if it has no other difference, and launches a kernel on both sides for at least one call.
+    Beside each stands how many branches of its steps the compared calls took.
     The exit status is 1 if an op that you name is not verified, or if none is.
     The report also says where the vendor's meta is missing, or disagrees with the vendor's adapter.
 
@@ -38,4 +40,4 @@ def command(ops: tuple[str, ...], socs: tuple[Soc, ...], output: OutputFormat) -
     from opspec.driver import testing
     from opspec.project import Project
 
-    finish(testing.verify(Project.open(), ops, socs), output)
+    finish(testing.verify(Project.open(), ops, socs, lists_unreached=unreached), output)

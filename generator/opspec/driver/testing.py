@@ -27,8 +27,9 @@ def test(
     )
 
 
-def verify(project: Project, names: Sequence[str], socs: Sequence[Soc]) -> RunReport:
-    return verifying.verify(select(project, names, socs), partial(pipeline.simulator_kernels, project))
+def verify(project: Project, names: Sequence[str], socs: Sequence[Soc], *, lists_unreached: bool = False) -> RunReport:
+    write_kernels = partial(pipeline.simulator_kernels, project)
+    return verifying.verify(select(project, names, socs), write_kernels, lists_unreached=lists_unreached)
 
 
 def select(project: Project, names: Sequence[str], socs: Sequence[Soc]) -> Selection:

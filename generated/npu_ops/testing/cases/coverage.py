@@ -5,13 +5,15 @@ from __future__ import annotations
 import ast
 import inspect
 import sys
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from types import FunctionType, ModuleType
 from typing import NamedTuple, TypeVar
 
-from ...runtime.contracts.contract import Contract
+from ...runtime.contracts.contract import HAND_WRITTEN, Contract
 from ...runtime.contracts.errors import DomainError
+from ...runtime.contracts.run import Run
 
 MAX_LIMIT = 1 << 14  # no test has a size beyond it
 
@@ -37,11 +39,23 @@ class Edge(NamedTuple):
 class Branch:
     """An arm as a report names it."""
 
-    line: int  # in the contract's module
+    place: str  # the file under generated/, with the line and the column
     condition: str
     outcome: bool
     leads_to: str
+    is_of_fallback: bool  # the condition only decides whether to hand the call to the other backend
     expression: str = ""  # the whole conditional expression, if it is of one and not of a statement
+
+    def __str__(self) -> str:
+        text = f"generated/{self.place}: `{self.condition}` is {str(self.outcome).lower()}"
+        return f"{text}, which leads to `{self.leads_to}`" if self.leads_to else text
+
+
+class _Function(NamedTuple):
+    """A function of a contract's module, or a shared one."""
+
+    branches: dict[Arm, Branch]
+    calls: list[tuple[str, ...]]  # each as a name, or as a module and a name
 
 
 class Coverage:
@@ -56,7 +70,9 @@ class Coverage:
         self.limits: set[int] = set()
         self._count = 0
         self._arms: dict[int, tuple[Arm, Arm]] = {}  # of each condition, made once since a search takes them very often
-        self._branches: dict[Arm, Branch] = {}
+        self._functions: dict[tuple[str, str], _Function] = {}  # by module and name
+        self._in_steps: dict[str, dict[Arm, Branch]] = {}
+        self._own = module.__name__
         self._shared = f"{module.__package__}.functions"
         self._copies: dict[str, ModuleType] = {}
         self.contracts: dict[str, Contract] = self._copy(module).CONTRACTS
@@ -64,15 +80,43 @@ class Coverage:
     def missed(self, taken: Iterable[Arm]) -> list[Branch]:
         """The module's own arms that are not among those taken, although their condition was evaluated."""
         arms = set(taken)
+        functions = [function for (module, _), function in self._functions.items() if module == self._own]
+        own = {arm: branch for function in functions for arm, branch in function.branches.items()}
         # An output's rule is printed again wherever the steps allocate it, and there it may go only one way.
-        covered = {(each.expression, each.outcome) for arm, each in self._branches.items() if arm in arms}
+        covered = {(each.expression, each.outcome) for arm, each in own.items() if arm in arms}
         return [
             branch
-            for arm, branch in self._branches.items()
+            for arm, branch in own.items()
             if arm not in arms
             and Arm(arm.condition, not arm.outcome) in arms
             and not (branch.expression and (branch.expression, branch.outcome) in covered)
         ]
+
+    def in_steps(self, form: str) -> dict[Arm, Branch]:
+        """The arms of the form's generated backends and of all that they call, but for those to hand-written code."""
+        if form not in self._in_steps:
+            contract = self.contracts[form]
+            self._in_steps[form] = {
+                arm: branch
+                for function in self._with_callees([contract.op_api, contract.acl_op])
+                for arm, branch in _with_repeats_joined(function.branches)
+                if not (branch.is_of_fallback and contract.acl_op == HAND_WRITTEN)
+            }
+        return self._in_steps[form]
+
+    def _with_callees(self, roots: Iterable[object]) -> Iterable[_Function]:
+        """Whatever is no function of the copied modules is passed over."""
+        found: dict[tuple[str, str], _Function] = {}
+        pending = deque(roots)
+        while pending:
+            value = pending.popleft()
+            if not isinstance(value, FunctionType):
+                continue
+            key = (value.__module__, value.__name__)
+            if key in self._functions and key not in found:
+                found[key] = self._functions[key]
+                pending += [_look_up(self._copies[value.__module__], path) for path in found[key].calls]
+        return found.values()
 
     def _watch(self, number: int, value: T) -> T:
         self.trail.append(self._arms[number][bool(value)])
@@ -87,11 +131,10 @@ class Coverage:
         """The module with its conditions watched. It calls such copies of the shared functions."""
         if module.__name__ in self._copies:
             return self._copies[module.__name__]
-        is_own = not self._copies
         copy = ModuleType(module.__name__)
         self._copies[module.__name__] = copy
         tree = ast.parse(inspect.getsource(module))
-        self._add_watches(tree, _own_branches(tree) if is_own else {})
+        self._add_watches(tree, module.__name__)
         names = vars(copy)
         names.update(__package__=module.__package__, _watch=self._watch, _watch_edge=self._watch_edge)
         exec(compile(ast.fix_missing_locations(tree), inspect.getfile(module), "exec"), names)
@@ -102,11 +145,22 @@ class Coverage:
                 names[name] = self._copy(value)
         return copy
 
-    def _add_watches(self, tree: ast.Module, branches: dict[ast.AST, list[Branch]]) -> None:
+    def _add_watches(self, tree: ast.Module, module: str) -> None:
+        branches: dict[ast.AST, tuple[_Function, list[Branch]]] = {}
+        for definition in _rules(tree):
+            nodes = list(ast.walk(definition))
+            function = self._functions[module, definition.name] = _Function({}, _calls(nodes))
+            for node in nodes:
+                if isinstance(node, ast.If | ast.IfExp):
+                    branches[node] = function, list(_branches(node, module))
+
         for node in list(ast.walk(tree)):
             match node:
                 case ast.If() | ast.IfExp():
-                    node.test = self._watched(node.test, branches.get(node, ()))
+                    node.test = self._watched(node.test)
+                    if node in branches:
+                        function, ways = branches[node]
+                        function.branches.update({Arm(self._count, way.outcome): way for way in ways})
                 case ast.BoolOp():
                     node.values = [self._watched(value) for value in node.values]
                 case ast.comprehension():
@@ -130,10 +184,9 @@ class Coverage:
         elif limit := _limit(node.left):
             node.comparators = [watched(node.comparators[0], limit)]
 
-    def _watched(self, test: ast.expr, branches: Iterable[Branch] = ()) -> ast.expr:
+    def _watched(self, test: ast.expr) -> ast.expr:
         self._count += 1
         self._arms[self._count] = (Arm(self._count, False), Arm(self._count, True))
-        self._branches |= {Arm(self._count, branch.outcome): branch for branch in branches}
         return ast.Call(ast.Name("_watch", ast.Load()), [ast.Constant(self._count), test], [])
 
 
@@ -144,30 +197,63 @@ def _limit(node: ast.expr) -> int | None:
     return None
 
 
-def _own_rules(tree: ast.Module) -> Iterator[ast.AST]:
-    """The nodes outside the kernels' requirements, which a right spec may well never break."""
+def _rules(tree: ast.Module) -> list[ast.FunctionDef]:
+    """The functions other than the kernels' requirements, which a right spec may well never break."""
     keywords = (node for node in ast.walk(tree) if isinstance(node, ast.keyword))
     requirements = {ast.unparse(keyword.value) for keyword in keywords if keyword.arg == "requires"}
-    for function in tree.body:
-        if isinstance(function, ast.FunctionDef) and function.name not in requirements:
-            yield from ast.walk(function)
+    return [node for node in tree.body if isinstance(node, ast.FunctionDef) and node.name not in requirements]
 
 
-def _own_branches(tree: ast.Module) -> dict[ast.AST, list[Branch]]:
-    return {node: list(_branches(node)) for node in _own_rules(tree) if isinstance(node, ast.If | ast.IfExp)}
+def _calls(nodes: Iterable[ast.AST]) -> list[tuple[str, ...]]:
+    paths: list[tuple[str, ...]] = []
+    for node in nodes:
+        match node:
+            case ast.Call(func=ast.Name(id=name)):
+                paths.append((name,))
+            case ast.Call(func=ast.Attribute(value=ast.Name(id=owner), attr=name)):
+                paths.append((owner, name))
+    return paths
 
 
-def _branches(node: ast.If | ast.IfExp) -> Iterator[Branch]:
+def _with_repeats_joined(branches: dict[Arm, Branch]) -> Iterator[tuple[Arm, Branch]]:
+    """The arms of a conditional expression that is printed several times all stand for those of the first."""
+    first: dict[tuple[str, bool], Branch] = {}
+    for arm, branch in branches.items():
+        yield arm, first.setdefault((branch.expression or branch.place, branch.outcome), branch)
+
+
+def _look_up(module: ModuleType, path: Iterable[str]) -> object:
+    value: object = module
+    for name in path:
+        value = getattr(value, name, None)
+    return value
+
+
+def _branches(node: ast.If | ast.IfExp, module: str) -> Iterator[Branch]:
+    place = f"{module.replace('.', '/')}.py:{node.test.lineno}:{node.test.col_offset + 1}"
+    condition = ast.unparse(node.test)
+    expression = ast.unparse(node) if isinstance(node, ast.IfExp) else ""
+    is_of_fallback = isinstance(node, ast.If) and not node.orelse and _falls_back(node.body[0])
     for outcome, body in ((True, node.body), (False, node.orelse)):
         first = next(iter(body), None) if isinstance(body, list) else body
         # One statement of the domain often implies another, whose error then cannot be reached.
         if not _raises_domain_error(first):
             leads_to = "" if first is None else ast.unparse(first).partition("\n")[0]
-            expression = ast.unparse(node) if isinstance(node, ast.IfExp) else ""
-            condition = ast.unparse(node.test)
             yield Branch(
-                line=node.lineno, condition=condition, outcome=outcome, leads_to=leads_to, expression=expression
+                place=place,
+                condition=condition,
+                outcome=outcome,
+                leads_to=leads_to,
+                is_of_fallback=is_of_fallback,
+                expression=expression,
             )
+
+
+def _falls_back(node: ast.stmt) -> bool:
+    match node:
+        case ast.Return(value=ast.Call(func=ast.Attribute(attr=name))):
+            return name == Run.fall_back.__name__
+    return False
 
 
 def _raises_domain_error(node: ast.AST | None) -> bool:

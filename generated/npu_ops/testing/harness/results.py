@@ -150,6 +150,7 @@ class Result:
     varied: dict[str, bool] = field(default_factory=dict)  # whether each of these ever changed a random result
     sizes: dict[str, bool] = field(default_factory=dict)  # whether one compiled graph served another value of each
     declared: dict[str, bool] = field(default_factory=dict)  # the spec's differences, and whether each occurred
+    branches: dict[str, bool] = field(default_factory=dict)  # those of the steps, and whether a compared call took each
     probed: set[str] = field(default_factory=set)  # aclnn kernels that the vendor's op looked for
     launched: set[str] = field(default_factory=set)  # kernels that ours launched, or the vendor's on the spec's cases
     meta: dict[str, str] = field(default_factory=dict)  # each fault of the vendor's meta, with a call that shows it

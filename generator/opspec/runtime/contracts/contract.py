@@ -144,7 +144,7 @@ class Contract(Signature):
     ) -> Outputs:
         """Follows the steps for what the rules leave open. Where they cannot be followed, a number is not predicted."""
         assert self.steps is not None
-        given = [_unguessed(_labelled(each.name, value)) for each, value in zip(self.inputs, args, strict=True)]
+        given = [_unguessed(labelled(each.name, value)) for each, value in zip(self.inputs, args, strict=True)]
         try:
             values = Run(env).follow(self, self.steps, given)
         except (PlanEnds, ContractError, *RULE_ERRORS):
@@ -162,11 +162,11 @@ class Contract(Signature):
     def plan(self, env: Env, /, *args: Argument, **kwargs: Argument) -> Plan:
         """The outputs, the route and the launches, as far as the call gets before any error."""
         bound = self.bind(args, kwargs)
-        labelled = [_labelled(each.name, value) for each, value in zip(self.inputs, bound, strict=True)]
+        named = [labelled(each.name, value) for each, value in zip(self.inputs, bound, strict=True)]
         run = Run(env)
         with self._noting_errors(run.plan):
-            run.plan.outputs = self.infer(env, labelled)
-            results = run.enter(self, dispatch(self, env, labelled), labelled)
+            run.plan.outputs = self.infer(env, named)
+            results = run.enter(self, dispatch(self, env, named), named)
             if results is not None:
                 self._check_results(run, results)
         return run.plan
@@ -206,7 +206,7 @@ def _unguessed(argument: Argument) -> Argument:
     return argument
 
 
-def _labelled(name: str, argument: Argument | list[Value]) -> Argument:
+def labelled(name: str, argument: Argument | list[Value]) -> Argument:
     """The argument, with each of its tensors named as the plan's launches will show it."""
     if isinstance(argument, list | tuple):
         return tuple(_labelled_value(f"{name}[{index}]", item) for index, item in enumerate(argument))

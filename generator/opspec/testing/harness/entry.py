@@ -23,6 +23,7 @@ from .device import tier as device_tier
 from .results import Result, Watch
 from .verify import surveys
 from .verify import tier as verify_tier
+from .verify.branches import all_branches
 from .verify.schemas import counterpart
 
 # A batch starts again after each crash, and the vendor's code crashes on some wrong calls.
@@ -88,6 +89,9 @@ class Harness:
     def has_vendor_op(self, form: FormUnderTest) -> bool:
         return counterpart(form) is not None
 
+    def branches(self, form: FormUnderTest) -> list[str]:
+        return all_branches(form)
+
     def draw_to_verify(self, form: FormUnderTest, soc: Soc) -> Drawn:
         result = Result(form.spec, form.name, FAMILY_OF[soc])
         cases = surveys.extend(form, soc, tiers.draw(form, environments(form.contract, soc), result), self.socs)
@@ -106,7 +110,7 @@ class Harness:
 
     def second_round(self, form: FormUnderTest, first_round: Iterable[tuple[Batch, Result]]) -> list[Batch]:
         """The first round of `verify` shows which other kernels the vendor's op looks for. This hides each of them."""
-        runs = [(batch.cases, result) for batch, result in first_round if batch.form == form.name]
+        runs = [(batch.cases, result) for batch, result in first_round]
         launched = frozenset(kernel for _, result in runs for kernel in result.launched)
         cases = surveys.without_probed_kernels(form, runs, launched)
         return [Batch(form.name, group, hideable(form.contract) | launched) for group in _by_environment(cases)]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import pickle
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -102,15 +102,22 @@ class Execution:
 
     def _verify(self) -> list[Result]:
         harness = self._harness
-        forms = [form for form in self._forms if harness.has_vendor_op(form)]
-        results, batches = self._batches(forms, harness.draw_to_verify)
+        # Listing a form's branches compiles a copy of its contract, which every child then inherits.
+        branches = {form: harness.branches(form) for form in self._forms if harness.has_vendor_op(form)}
+        results, batches = self._batches(list(branches), harness.draw_to_verify)
+        for result in {result.form: result for result in results if not result.skipped}.values():
+            result.branches = dict.fromkeys(branches[harness.forms[result.form]], False)
         for form in self._forms:
-            if form not in forms:
+            if form not in branches:
                 results.append(Result(form.spec, form.name, skipped="no vendor op", lacks_vendor_op=True))
-        first_round = self._simulate(batches, harness.verify)
-        batches = [batch for form in forms for batch in harness.second_round(form, first_round)]
-        second_round = self._simulate(batches, harness.verify)
-        return results + [result for _, result in first_round + second_round]
+
+        runs = self._simulate(batches, harness.verify)
+        runs_by_form: defaultdict[str, list[tuple[Batch, Result]]] = defaultdict(list)
+        for batch, result in runs:
+            runs_by_form[batch.form].append((batch, result))
+        batches = [batch for form in branches for batch in harness.second_round(form, runs_by_form[form.name])]
+        runs += self._simulate(batches, harness.verify)
+        return results + [result for _, result in runs]
 
     def _batches(self, forms: list[FormUnderTest], draw: Draw) -> tuple[list[Result], list[Batch]]:
         """What drawing the calls found, and the calls, unless the first worker has drawn them already."""

@@ -22,6 +22,7 @@ class RunReport:
     lines: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
     last_line: str = ""
+    records: list[dict[str, object]] = field(default_factory=list)  # what the JSON form has after the findings
 
     @property
     def failed(self) -> bool:

@@ -27,27 +27,30 @@ class Group(Generic[T]):
     """The members that share one process."""
 
     env: Env
-    present: frozenset[str] = frozenset()  # kernels that a member needs not to be hidden
+    present: set[str] = field(default_factory=set)  # kernels that a member needs not to be hidden
     members: list[T] = field(default_factory=list)
 
     def suits(self, need: Need[T]) -> bool:
+        """For a need whose environment differs at most in which kernels it hides."""
         hidden = self.env.missing
-        if replace(self.env, missing=need.env.missing) != need.env or bool(hidden) != bool(need.env.missing):
-            return False
         return hidden.isdisjoint(need.present) and need.env.missing.isdisjoint(self.present)
 
     def add(self, need: Need[T]) -> None:
-        self.env = replace(self.env, missing=self.env.missing | need.env.missing)
+        if not need.env.missing <= self.env.missing:
+            self.env = replace(self.env, missing=self.env.missing | need.env.missing)
         self.present |= need.present
         self.members.append(need.member)
 
 
 def pack(needs: Iterable[Need[T]]) -> list[Group[T]]:
     groups: list[Group[T]] = []
+    alike: dict[tuple[Env, bool], list[Group[T]]] = {}
     for need in needs:
-        group = next((group for group in groups if group.suits(need)), None)
+        candidates = alike.setdefault((replace(need.env, missing=frozenset()), bool(need.env.missing)), [])
+        group = next((group for group in candidates if group.suits(need)), None)
         if group is None:
             group = Group(need.env)
             groups.append(group)
+            candidates.append(group)
         group.add(need)
     return groups

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 
-from opspec.diagnostics import Finding, Severity, counted
+from opspec.diagnostics import Finding, Severity, as_record, counted
 from opspec.target.socs import FAMILIES, FAMILY_OF
 from opspec.testing.harness.results import Outcome, Result, Tier
 from opspec.testing.runner import device_runs
@@ -36,7 +36,19 @@ class _Verdict:
     detail: str = ""
 
 
-def verify(selection: Selection, write_kernels: WriteKernels) -> RunReport:
+@dataclass(frozen=True)
+class _Reach:
+    """How many branches a form's steps have, and those that no compared call took."""
+
+    total: int
+    missed: list[str]
+
+    @property
+    def reached(self) -> int:
+        return self.total - len(self.missed)
+
+
+def verify(selection: Selection, write_kernels: WriteKernels, *, lists_unreached: bool = False) -> RunReport:
     results = device_runs.run(Job(selection, (Tier.VERIFY,)), write_kernels, Place.SIM)[Tier.VERIFY]
     report = RunReport()
     report.add_problems(results)
@@ -45,14 +57,57 @@ def verify(selection: Selection, write_kernels: WriteKernels) -> RunReport:
 
     forms = by_form(results)
     verdicts = {form: _verdict(group) for form, group in forms.items()}
-    rows = [(form, verdict.status, verdict.detail) for form, verdict in verdicts.items()]
+    reaches = {form: _reach(group) for form, group in forms.items()}
+    rows = [(form, verdict.status, _reach_cell(reaches[form]), verdict.detail) for form, verdict in verdicts.items()]
     report.add_table("Our ops against torch_npu's", rows)
+    report.records = [_record(group[0], verdicts[form], reaches[form]) for form, group in forms.items()]
+    if lists_unreached:
+        missed = [f"  {form}: {branch}" for form, reach in reaches.items() for branch in reach.missed]
+        report.lines += ["The branches that no compared call took", *(missed or ["  none"]), ""]
     faults = [line for form, group in forms.items() for line in _meta_faults(form, group)]
     report.lines += ["The vendor's metas against the vendor's adapters", *(faults or ["  no fault found"]), ""]
     report.findings += unverified(forms, selection.ops if selection.is_named else ())
-    verified = sum(verdict.status is _Status.VERIFIED for verdict in verdicts.values())
-    report.last_line = f"verified {verified} of {len(forms)} overloads"
+    verified = [reaches[form] for form, verdict in verdicts.items() if verdict.status is _Status.VERIFIED]
+    report.last_line = _totals(verified, list(reaches.values()))
     return report
+
+
+def _totals(verified: list[_Reach], everything: list[_Reach]) -> str:
+    lines = []
+    if branches := sum(reach.total for reach in everything):
+        reached = sum(reach.reached for reach in everything)
+        line = f"the compared calls took {reached} of {branches} branches ({100 * reached // branches}%)"
+        lines.append(line if reached == branches else f"{line}; `--unreached` lists the others")
+    line = f"verified {len(verified)} of {len(everything)} overloads"
+    if verified:
+        line += f", {sum(not reach.missed for reach in verified)} of them on every branch"
+    return "\n".join([*lines, line])
+
+
+def _reach(results: list[Result]) -> _Reach:
+    taken: defaultdict[str, bool] = defaultdict(bool)
+    for result in results:
+        for branch, is_taken in result.branches.items():
+            taken[branch] |= is_taken
+    return _Reach(len(taken), [branch for branch, is_taken in taken.items() if not is_taken])
+
+
+def _reach_cell(reach: _Reach) -> str:
+    return f"{reach.reached}/{reach.total} branches" if reach.total else ""
+
+
+def _record(result: Result, verdict: _Verdict, reach: _Reach) -> dict[str, object]:
+    """It has a finding's keys too, so that one loop can read the whole output."""
+    message = ": ".join(filter(None, (result.form, verdict.status, verdict.detail)))
+    return {
+        **as_record(Finding("overload", message, severity=Severity.NOTICE)),
+        "op": result.op,
+        "overload": result.form,
+        "status": verdict.status,
+        "branches": reach.total,
+        "reached": reach.reached,
+        "unreached": reach.missed,
+    }
 
 
 def _verdict(results: list[Result]) -> _Verdict:

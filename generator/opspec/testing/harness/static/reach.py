@@ -118,7 +118,6 @@ def unreached(form: FormUnderTest, cases: list[Case]) -> list[Problem]:
     for branch in form.coverage.missed(arm for case in cases for arm in case.arms):
         message = f"{form.spec}: no case makes `{branch.condition}` {str(branch.outcome).lower()}"
         message += f", so none reaches `{branch.leads_to}`" if branch.leads_to else ""
-        place = f"{form.contract.outputs.__module__.replace('.', '/')}.py:{branch.line}"
-        remedy = f"add such a call to `examples`, or remove the branch (see generated/{place})"
+        remedy = f"add such a call to `examples`, or remove the branch (see generated/{branch.place})"
         problems.append(Problem(ProblemKind.UNREACHED, message, remedy, key=f"{branch.condition} {branch.outcome}"))
     return problems

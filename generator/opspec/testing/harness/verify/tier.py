@@ -36,6 +36,7 @@ from ..results import Failure, Outcome, ProblemKind, Result, SetUpError, Watch
 from . import outside, schemas, surveys
 from .arguments import has_formats
 from .backward import BackwardComparison, has_comparable_backward, with_one_node
+from .branches import all_branches, taken_branches
 from .declarations import Declarations
 from .differences import FoundDifference, differences
 from .metas import MetaCheck
@@ -63,6 +64,7 @@ def check(form: FormUnderTest, cases: list[Case], result: Result, device: Simula
         metas=MetaCheck(form=form, theirs=theirs, watch=watch, faults=result.meta),
         hand_written=any(plan.hand_written for plan in plans),
         has_domain=states_domain(form.contract),
+        branch_count=len(all_branches(form)),
     )
     # What goes into op-plugin is the adapter alone.
     with without_domain_guard(), options_of(env, form.contract):
@@ -78,6 +80,7 @@ class _Runs:
     ours: CallTrace
     vendor: CallTrace
     differences: list[FoundDifference]  # those that count
+    is_whole: bool  # whether all that there are count
 
 
 @dataclass(kw_only=True)
@@ -90,6 +93,7 @@ class _Comparison:
     metas: MetaCheck
     hand_written: bool  # whether some of this environment's valid calls reach the vendor's code
     has_domain: bool  # whether the spec says which calls are meaningful
+    branch_count: int
     launching: list[Case] = field(default_factory=list)  # the spec's own cases that launched on both sides
 
     def check_case(self, case: Case) -> Outcome:
@@ -113,6 +117,8 @@ class _Comparison:
         if compared is None:
             return Outcome.NOT_RUN
         ours, vendor, found = compared.ours, compared.vendor, compared.differences
+        if compared.is_whole and len(self.result.branches) < self.branch_count:
+            self.result.branches |= dict.fromkeys(taken_branches(self.form, case, values, ours), True)
         if is_drawn and case.valid and vendor.error is None:
             self.metas.check(case, values, vendor)
             if found and ours.error is None:
@@ -223,13 +229,14 @@ class _Comparison:
             differences(ours, vendor, [name for name in self.form.contract.output_names if name in ours.results])
         )
         if is_promised:
-            return _Runs(ours, vendor, found)
+            return _Runs(ours, vendor, found, is_whole=True)
+        count = len(found)
         found = outside.real_differences(case, ours, vendor, found)
         # Where the spec says that the two work differently, what else follows from that is not worth listing.
         declared = (entry for difference in found for entry in self.declarations.covering(case, difference))
         if any(entry.when is not None for entry in declared):
             found = [difference for difference in found if self.declarations.covering(case, difference)]
-        return _Runs(ours, vendor, found)
+        return _Runs(ours, vendor, found, is_whole=len(found) == count)
 
     def _trace(
         self, case: Case, values: Values, overload: schemas.Counterpart | None, *, models: bool
