@@ -108,7 +108,7 @@ def rotary_from_cache(
             row.zero_()
             row[1 : 3 * sections[1] : 3], row[2 : 3 * sections[2] : 3] = 1, 2
         tables = tables.gather(0, row.expand(1, *tables.shape[1:]))[0]
-    cos, sin = (tables.tile(2) if is_half else tables.repeat_interleave(2, -1)).split(1, -2)
+    cos, sin = (tables.tile(2) if is_half else tables.repeat_interleave(2, -1)).chunk(2, -2)
     mode = Rotary.HALF if is_half else Rotary.INTERLEAVE
     query, key = (rotate(torch.unflatten(x, -1, (-1, head_size)), cos, sin, mode).flatten(-2) for x in (query, key))
     return {"query_out": query, "key_out": key}
