@@ -300,7 +300,7 @@ def test_the_command_refuses_what_it_cannot_use(workspace):
     workspace.write("empty/notes.md", "")
     assert "describes an aclnn kernel" in workspace.run("import", "--kernels", "empty", status=1)
     assert "takes folders" in workspace.run("import", "--kernels", "empty/notes.md", status=2)
-    assert "go with --kernels" in workspace.run("import", "empty", status=2)
+    assert "pass --kernels" in workspace.run("import", "empty", status=1)
     workspace.write("odd/aclnn_a.h", f"aclnnStatus aclnnAGetWorkspaceSize(void *p, {TAIL});")
     workspace.write("odd/aclnn_b.h", "#if 1\n")
     workspace.write("odd/aclnn_scale.h", DECLARATION + ";")
