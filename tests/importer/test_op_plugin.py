@@ -63,14 +63,14 @@ def test_an_entry_that_fails_is_listed_by_line_and_the_rest_are_imported(project
     entries = [
         entry("npu_unknown(Tensor x) -> Tensor", size="my_size(x)"),
         entry("npu_good(Tensor x) -> Tensor"),
-        entry("npu_good.unguarded(Tensor x, Tensor? y) -> Tensor", size="y->sizes()", exec="aclnnG"),
+        entry("npu_good.clash(Tensor x, Tensor out) -> Tensor", exec="aclnnG"),
         entry("npu_number(Tensor x) -> int"),
         entry("npu_gap(Tensor x) -> Tensor", more="op_api: v2.1, v2.7"),
         entry("npu_typo(Tensor x) -> Tensor", exec="aclnnH, x, uot"),
     ]
     result = project.import_entries("".join(entries), "--format", "json")
     listed = {finding["line"]: finding["message"] for finding in json.loads(result.stdout)}
-    reasons = {3: "`my_size` is not known", 17: "does not pass `check`", 24: "is int", 31: "gap", 38: "`uot`"}
+    reasons = {3: "`my_size` is not known", 17: "an argument's name", 24: "used as int", 31: "gap", 38: "`uot`"}
     assert listed.keys() == reasons.keys()
     assert all(reasons[line] in message for line, message in listed.items()), listed
     assert (result.exit_code, result.stderr.splitlines()[-1]) == (1, "imported 1 of 6 entries")
@@ -108,7 +108,7 @@ def test_new_parameters_keep_their_c_types_and_their_text(project):
             exec: aclnnF, x, narrow, small, wide, label, chars, out
         """)
     assert result.exit_code == 0, result.output
-    assert "aclnnF(x, c_float(p), c_int32(1), wide, label, tag, out)" in project.spec("npu_f")
+    assert 'aclnnF(x, c_float(p), c_int32(1), 1, "k: #v", tag, out)' in project.spec("npu_f")
     assert project.run("generate").exit_code == 0
     source = (project.root / "generated/op_plugin/ops/opapi").glob("*.cpp")
     assert '"k: #v"' in next(source).read_text()
@@ -120,8 +120,8 @@ def test_an_out_tensor_of_unknown_shape_is_taken_as_it_comes(project):
           op_api: all_version
           gen_opapi: {exec: aclnnF}
         """)
-    assert result.exit_code == 0 and "gives no shape" in result.output
-    assert "{alias: cache}" in project.spec("npu_f")
+    assert result.exit_code == 0 and "gives its out= tensors no shape" in result.output
+    assert "alias: cache}" in project.spec("npu_f")
 
 
 @pytest.mark.parametrize("name", ["derivatives.yaml", "table_derivatives.yaml"])
@@ -189,3 +189,9 @@ def test_importing_does_not_import_torch(project):
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     modules = {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
     assert "tree_sitter" in modules and "torch" not in modules
+
+
+@pytest.mark.parametrize("func", ["npu_f(Tensor x) -> Tensor", "npu_f.out(Tensor x, *, Tensor(a!) out) -> Tensor(a!)"])
+def test_a_kernel_that_no_table_knows_is_taken_to_write_the_results(project, func):
+    assert project.import_entries(entry(func)).exit_code == 0
+    assert "steps: aclnnF(x, out)" in project.spec("npu_f") and "written_if" not in project.spec("npu_f")

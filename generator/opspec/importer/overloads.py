@@ -312,7 +312,7 @@ class _Builder:
         block = with_each_statement(form.steps, sized)
         if self.writes_buffers:
             return block
-        memory = Memory(replace(form.adapter.body, block=block), self.library.kernel)
+        memory = Memory(replace(form.adapter.body, block=block), self.library.kernel, targets)
         block = with_empty_returns(block, set(targets), memory)
         return with_names(block, dict(zip(targets, self.outputs, strict=True))) if form.kind is FormKind.OUT else block
 

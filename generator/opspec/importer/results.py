@@ -138,7 +138,7 @@ class Returned:
         self.block = block
 
     def _written_if(self, block: ir.Block, holder: ir.Var) -> ir.Expr | None:
-        memory = Memory(replace(self.body, block=block), self.memory.kernel)
+        memory = Memory(replace(self.body, block=block), self.memory.kernel, [holder.name])
 
         def at(statement: ir.Statement) -> ir.Expr | bool | None:
             inside = statement.body if isinstance(statement, ir.For) else ()

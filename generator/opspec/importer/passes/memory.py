@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 
 from opspec.importer.passes.body import Body, statements_in
 from opspec.lang import ir
@@ -32,8 +32,10 @@ def is_untouched(tensor: ir.Expr, statements: Iterable[ir.Statement]) -> bool:
 
 
 class Memory:
-    def __init__(self, body: Body, kernel: Callable[[str], Kernel | None]) -> None:
+    def __init__(self, body: Body, kernel: Callable[[str], Kernel | None], results: Collection[str] = ()) -> None:
+        """`results` name the tensors that the spec allocates for the body, or that its caller passes to be written."""
         self.kernel = kernel
+        self.results = results
         self.sources: dict[str, list[ir.Expr]] = {}  # all that each name is given
         for statement in statements_in(body.block):
             if isinstance(statement, ir.Assign):
@@ -83,8 +85,10 @@ class Memory:
         return {name for statement in statements_in(block) for name in self.written_by(statement)}
 
     def _launch_targets(self, launch: ir.Launch) -> list[ir.Expr]:
-        """A kernel that is not known is taken to write whatever is new."""
+        """A kernel that is not known is taken to write the results, and whatever is new."""
         kernel = self.kernel(launch.kernel)
         if kernel is None or (kernel.is_aclnn and len(kernel.params) != len(launch.args)):
-            return [arg for arg in launch.args if self.holds_allocation(arg)]
+            return [
+                arg for arg in launch.args if self.holds_allocation(arg) or self.names(arg).intersection(self.results)
+            ]
         return [arg for param, arg in zip(kernel.params, launch.args, strict=False) if param.role is not Role.IN]
