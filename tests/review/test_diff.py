@@ -157,7 +157,7 @@ FORM_EDITS = {
     "launch in a function": (H, "steps", True, "library", "(x, factor, plus)", "(x, -factor, plus)"),
     "kernel of a function": (B, "kernel", True, "library", 'factor, out y"', 'factor, out y", requires: factor > 1'),
     "another ATen op": (H, "steps", True, "gram", "aten.t(wide)", "aten.transpose(wide, 0, 1)"),
-    "workspace": (H, "steps", True, "each", "(part, results)", "(part, results, workspace=room)"),
+    "workspace": (B, "steps", True, "each", "(part, results)", "(part, results, workspace=room)"),
     "uncached": (H, "steps", False, "each", "(part, results)", "(part, results, uncached=True)"),
     "option read": (H, "steps", True, "signs", "(x, factor)", "(x, 3.0 if options.deterministic else factor)"),
     "random numbers": (H, "steps", True, "kept", "seed_for(size)", "philox(None, 4)[0]"),
