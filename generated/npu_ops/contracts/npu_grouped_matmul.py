@@ -20,8 +20,8 @@ from .functions.are_per_column import are_per_column
 from .functions.column_count import column_count
 from .functions.divide_terms import divide_terms
 from .functions.group_count import group_count
-from .functions.is_float32_of import is_float32_of
 from .functions.is_float8_type import is_float8_type
+from .functions.is_float32_of import is_float32_of
 from .functions.is_float_bias import is_float_bias
 from .functions.is_mx_pair import is_mx_pair
 from .functions.is_nz import is_nz

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Collection, Iterable
 
 from opspec.lang.python_text import function_name, private_name
@@ -40,12 +41,17 @@ def runtime_imports(uses: set[str], parent: str) -> list[str]:
 def function_imports(uses: set[str], functions: Iterable[str], folder: str) -> list[str]:
     """`folder` leads to the modules of the rule functions."""
     lines = []
-    for name in sorted(set(functions)):
+    for name in sorted(set(functions), key=_natural_order):
         defined = function_name(name)
         for called in sorted({defined, private_name(name)} & uses):
             alias = "" if called == defined else f" as {called}"
             lines.append(f"from {folder}{name} import {defined}{alias}")
     return lines
+
+
+def _natural_order(name: str) -> str:
+    """Linters sort modules with their numbers by value: `float8` before `float32`."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name.lower()) + " " + name
 
 
 def library_imports(reads: Collection[str]) -> list[list[str]]:
