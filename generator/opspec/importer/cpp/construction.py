@@ -208,9 +208,15 @@ def _from_items(translator: Translator, value: Aggregate, declared: CppType) -> 
     if declared.name in _MAPS:
         entry = CppType("pair", declared.arguments[:2])
         return Aggregate(tuple(coerced(translator, item, entry) for item in items), is_map=True)
+    if declared.name in _SETS and len(_constants_among(items)) < len(items):
+        raise Untranslatable("a set of items that may be equal has no translation")
     if declared.name in (*_SETS, *_SEQUENCES) and declared.arguments:
         return Aggregate(tuple(coerced(translator, item, declared.arguments[0]) for item in items))
     return value
+
+
+def _constants_among(items: Sequence[Value]) -> set[ir.Expr]:
+    return {item.expr for item in items if isinstance(item, Term) and not ir.reads([item.expr])}
 
 
 def default_value(translator: Translator, declared: CppType, *, zeroed: bool) -> Value:

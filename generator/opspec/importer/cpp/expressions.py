@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import ChainMap
 from dataclasses import replace
 from typing import TYPE_CHECKING
@@ -30,7 +31,7 @@ from opspec.importer.cpp.values import (
 )
 from opspec.importer.failure import Untranslatable
 from opspec.importer.simplify import negated
-from opspec.importer.syntax import children, part, split_name, text
+from opspec.importer.syntax import children, part, split_name, text, walk
 from opspec.importer.templates import rule
 from opspec.lang import ir, types
 
@@ -88,12 +89,33 @@ def value(translator: Translator, node: Node, *, is_last: bool, is_returned: boo
         case "delete_expression":
             return NO_RESULT
         case "lambda_expression":
-            return Lambda(node, translator.frame.home, ChainMap(dict(translator.scope)))
+            return _lambda(translator, node)
     raise Untranslatable(f"a C++ {node.type.replace('_', ' ')} has no translation")
 
 
 def _values(translator: Translator, parent: Node) -> tuple[Value, ...]:
     return tuple(translator.value(child) for child in children(parent))
+
+
+def _lambda(translator: Translator, node: Node) -> Lambda:
+    """What it captures by value is copied here, and not where it is called."""
+    captures = part(node, "captures")
+    by_reference = re.findall(r"&\s*(\w+)\s*[,\]]", text(captures))
+    copied: dict[str, Value] = {}
+    for capture in children(captures):
+        if capture.type == "lambda_capture_initializer" and not text(capture).startswith("&"):
+            copied[text(part(capture, "left"))] = translator.value(part(capture, "right"))
+        elif capture.type == "identifier" or text(capture) == "=":
+            used = walk(capture if capture.type == "identifier" else part(node, "body"))
+            for name in (text(each) for each, _ in used if each.type == "identifier"):
+                if name in translator.scope and name not in by_reference:
+                    copied[name] = translator.load(translator.scope[name])
+        elif text(capture) != "&":
+            raise Untranslatable("this capture of a lambda has no translation")
+    with translator.within(translator.scope.new_child()):
+        for name, held in copied.items():
+            translator.declare(name, held)
+        return Lambda(node, translator.frame.home, ChainMap(dict(translator.scope)))
 
 
 def condition(translator: Translator, node: Node) -> ir.Expr:
@@ -225,7 +247,15 @@ def _assignment(translator: Translator, node: Node, *, is_last: bool) -> Value:
             return old
         assigned = _operation(translator, sign.removesuffix("="), old, assigned)
     translator.store(place, assigned)
+    note_address(translator, place, part(node, "right"))
     return translator.load(place)
+
+
+def note_address(translator: Translator, holder: Place, node: Node) -> None:
+    """A pointer holds a copy of what it points at, which is good only until that changes."""
+    is_address = node.type == "pointer_expression" and text(node).startswith("&")
+    if is_address and (target := place_of(translator, part(node, "argument"))):
+        translator.pointers.setdefault(target.cell, []).append(holder)
 
 
 def _update(translator: Translator, node: Node) -> Value:

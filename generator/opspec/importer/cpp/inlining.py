@@ -128,7 +128,6 @@ def inline(call: Invocation, function: Function, arguments: Sequence[Argument]) 
 def call_lambda(
     translator: Translator, function: Lambda, arguments: Sequence[Argument], call: Invocation | None = None
 ) -> Value:
-    """What it captures by value is read as it is at the call."""
     declarator = function.node.child_by_field_name("declarator")
     parameters = parameters_of(declarator) if declarator else ()
     stated = [each for each in (declarator.named_children if declarator else ()) if each.type == "trailing_return_type"]

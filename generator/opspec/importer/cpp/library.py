@@ -116,7 +116,10 @@ class Library:
 
 def _value_of(translator: Translator, definition: Constant | Macro) -> Value:
     if isinstance(definition, Macro):
-        return translator.value(parse_expression(definition.body))
+        body = parse_expression(definition.body)
+        if body.type in ("binary_expression", "conditional_expression"):
+            raise Untranslatable(f"the macro `{definition.name}` has no brackets, so its meaning depends on its place")
+        return translator.value(body)
     if definition.value is None:
         return constant(definition.added, types.INT)
     if definition.value.type == "argument_list":

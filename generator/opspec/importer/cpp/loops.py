@@ -122,7 +122,8 @@ def _counted(translator: Translator, node: Node) -> _Head:
     else:
         step = size if rising else simpler(rule("0 - n", n=size))
         source = rule("range(a, b, step)", a=initial.expr, b=stop, step=step)
-    head = _Head(text(counter), source, rising and initial.natural, [part(each, "right") for each in bounds])
+    repeated = [part(each, "right") for each in (*bounds, update) if each.child_by_field_name("right")]
+    head = _Head(text(counter), source, rising and initial.natural, repeated)
     if outer is None or outer != place_of(translator, counter):
         return head
     final = rule("max(a, b)" if rising else "min(a, b)", a=initial.expr, b=stop) if size == integer(1) else None
@@ -246,7 +247,7 @@ class _Loop:
         translator.carried = translator.carried | self.carried
         flow.changing = flow.changing | {each.name for each in self.carried.values()}
         translator.stored = set()
-        frame = replace(translator.frame, loops=translator.frame.loops + 1)
+        frame = replace(translator.frame, loops=translator.frame.loops + 1, can_jump=True)
         try:
             with flow.apart() as path, translator.within(translator.scope.new_child(), frame):
                 path.cells |= {cell: self._holding(cell) for cell in self.carried}

@@ -80,6 +80,8 @@ def operation(sign: str, left: Value, right: Value) -> Value:
     if isinstance(left, Cursor | Lookup):
         return _of_iterator(sign, left, right)
     if sign in ("+", "<<") and (_is_text(left) or _is_text(right)):
+        if sign == "+" and any(isinstance(each, Term) and each.type in NUMBERS for each in (left, right)):
+            raise Untranslatable("adding a number to text or to a character has no translation")
         return _joined_text(left, right)
     if isinstance(left, Struct) and isinstance(right, Struct) and left.name == right.name and sign in ("==", "!="):
         pairs = (operation("==", value, right.fields[name]) for name, value in left.fields.items())
@@ -132,7 +134,18 @@ def _comparison(sign: str, left: Term, right: Term) -> ir.Expr:
         return first if second.value == (sign == "==") else negated(first)
     if first == second and first.type != types.FLOAT:
         return ir.Const(types.BOOL, sign in ("==", "<=", ">="))
-    return simpler(rule(f"a {sign} b", a=first, b=second))
+    test = simpler(rule(f"a {sign} b", a=first, b=second))
+    return test if sign in ("==", "!=") else _as_unsigned(test, sign, left, right)
+
+
+def _as_unsigned(test: ir.Expr, sign: str, left: Term, right: Term) -> ir.Expr:
+    """Beside a `size_t`, a negative int counts as a huge one."""
+    signed, other, is_less = (left, right, sign[0] == "<") if right.natural else (right, left, sign[0] == ">")
+    if signed.natural or signed.type != types.INT or other.passed_as is not Kind.C_UINT64:
+        return test
+    if is_less:
+        return joined(ir.Connective.AND, simpler(rule("n >= 0", n=signed.expr)), test)
+    return joined(ir.Connective.OR, simpler(rule("n < 0", n=signed.expr)), test)
 
 
 def _is_cpu(device: ir.Expr) -> ir.Expr:
@@ -181,6 +194,8 @@ def _arithmetic(sign: str, left: Term, right: Term) -> Term:
         if sign == "^":
             return Term(_comparison("!=", left, right))
         return Term(joined(ir.Connective.AND if sign == "&" else ir.Connective.OR, left.expr, right.expr))
+    if _c_type(left, right) is Kind.C_FLOAT:
+        left, right = _as_c_float(left), _as_c_float(right)
     first, second = _as_number(left), _as_number(right)
     operands = {first.type, second.type}
     if not operands <= NUMBERS and types.TENSOR not in operands:
@@ -199,6 +214,11 @@ def _arithmetic(sign: str, left: Term, right: Term) -> Term:
     if isinstance(expr, ir.Const) and isinstance(expr.value, int):
         natural = expr.value >= 0
     return Term(expr, _c_type(left, right), natural)
+
+
+def _as_c_float(term: Term) -> Term:
+    """An int beside a `float` becomes one, and loses all but 24 of its bits."""
+    return Term(expect(term, types.FLOAT).expr, Kind.C_FLOAT) if term.type == types.INT else term
 
 
 def _constant_quotient(sign: str, left: ir.Expr, right: ir.Expr) -> ir.Expr | None:

@@ -16,10 +16,10 @@ from opspec.importer.cpp.construction import coerced, constructed, default_value
 from opspec.importer.cpp.containers import repeated
 from opspec.importer.cpp.conversions import as_term, expect, list_of
 from opspec.importer.cpp.declarators import AUTO, Declared, declared_by, parse_type
-from opspec.importer.cpp.expressions import condition, place_of
+from opspec.importer.cpp.expressions import condition, note_address, place_of
 from opspec.importer.cpp.guards import ALL_RELEASES, CONDITIONALS, Branch, Releases, branches, run_around
 from opspec.importer.cpp.operators import operation, truth
-from opspec.importer.cpp.values import NO_RESULT, Aggregate, Options, Value, unusable
+from opspec.importer.cpp.values import NO_RESULT, Aggregate, Options, Place, Value, unusable
 from opspec.importer.failure import Untranslatable
 from opspec.importer.simplify import joined, negated
 from opspec.importer.syntax import children, parse_expression, part, text, walk
@@ -128,6 +128,9 @@ def _statement(translator: Translator, node: Node, rest: Rest, *, is_last: bool)
         case "declaration":
             for declared in declared_by(node):
                 _declare(translator, declared, is_last=is_last)
+                if any(text(each) == "static" for each in children(node)):
+                    names = [name for name in declared.names if name in translator.scope]
+                    translator.statics.update(translator.scope[name].cell for name in names)
         case "return_statement":
             returned = children(node)
             is_last = translator.frame.is_last
@@ -141,10 +144,11 @@ def _statement(translator: Translator, node: Node, rest: Rest, *, is_last: bool)
         case "switch_statement":
             _switch(translator, node, rest, is_last=is_last)
         case "do_statement" if text(part(node, "condition")).strip("() ") in ("0", "false"):
-            block(translator, part(node, "body"), rest, is_last=is_last)
+            with translator.within(translator.scope, replace(translator.frame, can_jump=False)):
+                block(translator, part(node, "body"), rest, is_last=is_last)
         case "for_statement" | "for_range_loop":
             loops.loop(translator, node)
-        case "break_statement" | "continue_statement" if translator.frame.loops:
+        case "break_statement" | "continue_statement" if translator.frame.can_jump:
             translator.flow.end(ir.Jump(ir.JumpKind(node.type.removesuffix("_statement"))))
         case "throw_statement":
             macros.throw(translator, node)
@@ -173,8 +177,7 @@ def block(translator: Translator, node: Node | None, rest: Rest = None, *, is_la
 
 
 def _declare(translator: Translator, declared: Declared, *, is_last: bool) -> None:
-    is_reference = declared.type.is_writable_reference and len(declared.names) == 1
-    if is_reference and declared.value is not None and (place := place_of(translator, declared.value)):
+    if place := _referred_to(translator, declared):
         translator.scope[declared.names[0]] = place
         return
     if declared.type.name == "TensorOptions" and _reads_itself(declared):
@@ -191,6 +194,21 @@ def _declare(translator: Translator, declared: Declared, *, is_last: bool) -> No
         return
     for name in declared.names:
         translator.declare(name, value, declared.type)
+        if declared.value is not None:
+            note_address(translator, translator.scope[name], declared.value)
+
+
+def _referred_to(translator: Translator, declared: Declared) -> Place | None:
+    """The variable that a reference names. A `const` one of another type holds a copy."""
+    around = declared.inner and declared.inner.parent
+    if around is None or around.type != "reference_declarator" or len(declared.names) != 1 or declared.value is None:
+        return None
+    if declared.type.is_writable_reference:
+        return place_of(translator, declared.value)
+    place = translator.scope.get(text(declared.value))
+    if place and (declared.type.name == AUTO.name or translator.is_declared_as(place, declared.type)):
+        return place
+    return None
 
 
 def _reads_itself(declared: Declared) -> bool:
@@ -260,7 +278,7 @@ def _switch(translator: Translator, node: Node, rest: Rest, *, is_last: bool) ->
         arms.append((test, body))
 
     def run_arm(nodes: Sequence[Node]) -> None:
-        with translator.within(translator.scope.new_child(), replace(translator.frame, loops=0)):
+        with translator.within(translator.scope.new_child(), replace(translator.frame, can_jump=False)):
             translator.run(nodes, rest, is_last=is_last)
 
     def from_arm(position: int) -> None:

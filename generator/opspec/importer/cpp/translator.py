@@ -24,7 +24,7 @@ from opspec.importer.cpp.flow import Flow
 from opspec.importer.cpp.guards import ALL_RELEASES
 from opspec.importer.cpp.invocation import Argument
 from opspec.importer.cpp.sources import Function, Home
-from opspec.importer.cpp.values import Aggregate, Lambda, Place, Struct, Term, Unset, Value, unusable
+from opspec.importer.cpp.values import Aggregate, Lambda, Place, Struct, Term, Unset, Unusable, Value, unusable
 from opspec.importer.failure import Untranslatable
 from opspec.lang import ir
 
@@ -58,6 +58,7 @@ class Frame:
     is_last: bool = False  # the adapter does nothing after it but return
     in_macro: bool = False  # its nodes are in no file
     loops: int = 0
+    can_jump: bool = False  # a `break` here would leave a `for` loop, and not a `switch` or a `do`
     type_arguments: Mapping[str, CppType] = field(default_factory=dict)
 
 
@@ -76,6 +77,8 @@ class Translator:
         self.stored: set[int] = set()  # the cells that have been assigned
         self.carried: dict[int, ir.Var] = {}  # by cell, the names that the loops around here carry
         self.filled: dict[int, ir.Var] = {}  # by cell, the index with which a loop around here fills a list
+        self.pointers: dict[int, list[Place]] = {}  # by cell, the variables that have been given its address
+        self.statics: set[int] = set()  # the cells that outlive the call
         self._cells = itertools.count()
         self._cell_types: dict[int, CppType] = {}
         self._depth = 0
@@ -153,6 +156,10 @@ class Translator:
         self.flow.path.cells[cell] = self.flow.held(value, name)
         self.scope[name] = Place(cell)
 
+    def is_declared_as(self, place: Place, declared: CppType) -> bool:
+        own = self._cell_types[place.cell]
+        return not place.path and (own.name, own.arguments) == (declared.name, declared.arguments)
+
     def load(self, place: Place) -> Value:
         value = self.flow.path.cells.get(place.cell, Unset())
         for step in place.path:
@@ -178,6 +185,11 @@ class Translator:
             self.store(owner, self._with_part(self.load(owner), step, value))
             return
         flow, cell = self.flow, place.cell
+        if cell in self.statics:
+            raise Untranslatable("a static variable is changed, and a spec keeps nothing from one call to the next")
+        for pointer in self.pointers.get(cell, ()):
+            if pointer.cell in flow.path.cells and pointer.cell not in self.pointers:
+                self.store(pointer, Unusable("a pointer is read after what it points at has changed"))
         value = construction.coerced(self, value, self._cell_types[cell])
         self.stored.add(cell)
         if cell in self.carried:
