@@ -1,5 +1,6 @@
 """What ATen declares, read from the table that torch ships, without importing torch."""
 
+import contextlib
 from collections.abc import Sequence
 
 from opspec.importer.failure import Untranslatable
@@ -18,6 +19,15 @@ def on_cpu(name: str, kind: FormKind, inputs: Sequence[Argument]) -> Schema | No
             continue  # an overload that no spec can have is not the one sought
         if schema.kind is kind and _types(schema.inputs) == _types(inputs):
             return schema if _runs_on_cpu(entry.dispatch_keys) else None
+    return None
+
+
+def named(full_name: str) -> Schema | None:
+    """ATen's overload of this name, if a spec could have it."""
+    for entry in aten_entries(full_name.partition(".")[0]):
+        if entry.schema.partition("(")[0] == full_name:
+            with contextlib.suppress(Untranslatable):
+                return parse_schema(entry.schema)
     return None
 
 

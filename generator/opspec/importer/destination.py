@@ -13,8 +13,9 @@ from opspec.discovery import TABLE_SUFFIX
 from opspec.lang import ir
 from opspec.project import Project
 from opspec.spec.check.catalog import Catalog
-from opspec.spec.check.project import check_sources, open_catalog
+from opspec.spec.check.project import Checked, check_sources, open_catalog
 from opspec.spec.model.kernel import Kernel
+from opspec.spec.model.op import Op
 from opspec.spec.read.composer import parse
 from opspec.spec.read.nodes import Table
 from opspec.spec.read.sources import read_source
@@ -86,8 +87,12 @@ def _contents(source: Source) -> list[_Content]:
 
 def first_errors(sources: Sequence[Source]) -> dict[str, Finding]:
     """The first error that `check` finds in each file, by path."""
+    return _first_errors(check_sources(sources))
+
+
+def _first_errors(checked: Checked) -> dict[str, Finding]:
     errors: dict[str, Finding] = {}
-    for finding in check_sources(sources).findings:
+    for finding in checked.findings:
         if finding.is_error and finding.span is not None:
             errors.setdefault(finding.span.source.path, finding)
     return errors
@@ -97,6 +102,7 @@ class Destination:
     def __init__(self, project: Project, force: bool) -> None:
         self.root = project.root
         self.force = force
+        self.checked_ops: dict[str, Op] = {}  # as `faults` last saw each
         self._real_paths = project.spec_files()
         self._existing = {name: read_source(path, name) for name, path in self._real_paths.items()}
         self._contents = {name: _contents(source) for name, source in self._existing.items()}
@@ -150,8 +156,9 @@ class Destination:
     def faults(self, files: Mapping[str, str]) -> dict[str, Finding]:
         """The first error in each of the files, were they in the project."""
         kept = [source for path, source in self._existing.items() if path not in files]
-        errors = first_errors([*kept, *(Source(path, text) for path, text in files.items())])
-        return {path: finding for path, finding in errors.items() if path in files}
+        checked = check_sources([*kept, *(Source(path, text) for path, text in files.items())])
+        self.checked_ops |= checked.ops
+        return {path: finding for path, finding in _first_errors(checked).items() if path in files}
 
     def write(self, files: Mapping[str, str]) -> None:
         changed = {name: text for name, text in files.items() if self._existing.get(name) != Source(name, text)}

@@ -1,17 +1,23 @@
-"""Where a spec must differ from the C++ that it was imported from, because the language holds every op to more."""
+"""Where a spec must differ from the op that it was imported from, and why."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
+from opspec.importer import aten
 from opspec.importer.lifting import Lifted
 from opspec.importer.results import Result
 from opspec.importer.simplify import joined
 from opspec.importer.templates import rule
 from opspec.lang import ir, types
-from opspec.runtime.contracts.kinds import ANY_DIFFERENCE, FormKind
-from opspec.spec.model.op import Difference
-from opspec.spec.unparse.drafts import FormDraft
+from opspec.lower.backends import form_statements, function_statements
+from opspec.lower.memory.helpers import may_copy
+from opspec.runtime.contracts.kinds import ANY_DIFFERENCE, EXTRA_COPIES, FormKind, Route
+from opspec.spec.model.op import Difference, Op, TargetDtype
+from opspec.spec.unparse.drafts import FormDraft, OverloadDraft
 
 _OURS_RAISES = "only ours raises"
+_COPIES = Difference(
+    (EXTRA_COPIES,), "Ours copies a tensor that overlaps another, or has other strides than the fake.", None, None
+)
 
 
 def known(
@@ -22,24 +28,74 @@ def known(
     finished: Callable[[ir.Expr], ir.Expr],
 ) -> list[Difference]:
     """`holders` are the form's names for the overload's results. `finished` gives a rule as the spec has it."""
-    found = []
-
-    def add(what: str, tests: Sequence[ir.Expr], reason: str) -> None:
-        if tests:
-            when = ir.Rule(joined(ir.Connective.OR, *tests), "", form.entry.span)
-            found.append(Difference((what,), reason, None, when))
-
-    misshapen = [
-        rule("x.shape != shape", x=ir.Var(types.TENSOR, holder, types.TENSOR), shape=finished(result.shape))
-        for holder, own, result in zip(holders, form.results, results, strict=False)
-        if result.shape is not None and result.each is None and not own.is_always_sized
-        if form.kind is FormKind.OUT
-        or (form.kind is FormKind.INPLACE and result.shape != rule("x.shape", x=form.targets[0]))
-    ]
-    if form.kind is FormKind.OUT:
-        add(ANY_DIFFERENCE, misshapen, "The vendor does not resize its out= tensor.")
-    else:
-        add(_OURS_RAISES, misshapen, "The vendor leaves it to the kernel to refuse a result of another shape.")
-    inputs = [finished(result.is_input_if) for result in form.results if result.is_input_if is not None]
-    add(ANY_DIFFERENCE, inputs, "The vendor returns an input's memory, which a functional op must not.")
+    found = [*_of_results(form, holders, results, finished), *_of_schema(form)]
+    checks_target = form.kind is FormKind.OUT and draft.target_dtype is not TargetDtype.ANY
+    if (form.when_missing or form.also_when) and (form.checks_follow_fallback or checks_target):
+        reason = "The vendor falls back before it checks the call."
+        found.append(Difference((_OURS_RAISES,), reason, Route.ACL_OP, None))
+    for note in dict.fromkeys(form.adapter.notes):
+        if note.difference:
+            found.append(Difference((note.difference,), f"In the vendor's C++, {note.text}.", None, None))
     return found
+
+
+def _of_results(
+    form: Lifted, holders: Sequence[str], results: Sequence[Result], finished: Callable[[ir.Expr], ir.Expr]
+) -> Iterator[Difference]:
+    def when_any(tests: Sequence[ir.Expr], what: str, reason: str) -> list[Difference]:
+        when = ir.Rule(joined(ir.Connective.OR, *tests), "", form.entry.span)
+        return [Difference((what,), reason, None, when)] if tests else []
+
+    misshapen = []
+    for holder, own, result in zip(holders, form.results, results, strict=False):
+        if form.kind is FormKind.FUNCTIONAL or result.shape is None or result.each or own.is_always_sized:
+            continue
+        shape, wanted = rule("x.shape", x=ir.Var(types.TENSOR, holder, types.TENSOR)), finished(result.shape)
+        if shape != wanted:
+            misshapen.append(rule("a != b", a=shape, b=wanted))
+    if form.kind is FormKind.OUT:
+        yield from when_any(misshapen, ANY_DIFFERENCE, "The vendor does not resize its out= tensor.")
+    else:
+        reason = "The vendor leaves it to the kernel to refuse a result of another shape."
+        yield from when_any(misshapen, _OURS_RAISES, reason)
+    inputs = [finished(result.is_input_if) for result in form.results if result.is_input_if is not None]
+    yield from when_any(inputs, ANY_DIFFERENCE, "The vendor returns an input's memory, which a functional op must not.")
+
+
+def _of_schema(form: Lifted) -> Iterator[Difference]:
+    """Callers get ATen's schema, whatever the table says."""
+    theirs = aten.named(form.schema.full_name) if form.entry.aten else None
+    if theirs is None or len(theirs.arguments) != len(form.schema.arguments):
+        return
+    names = []
+    for own, other in zip(form.schema.arguments, theirs.arguments, strict=True):
+        is_renamed = own.name != other.name and not (own.keyword and own.type.annotated)
+        aspects = {
+            "name": is_renamed and (own.name, other.name) != ("self", "input"),
+            "type": (own.type.base, own.type.length) != (other.type.base, other.type.length),
+            "default": (own.default is None) != (other.default is None),
+            "keyword": own.keyword != other.keyword,
+        }
+        names += [f"argument {own.var.name} {aspect}" for aspect, differs in aspects.items() if differs]
+    if names:
+        yield Difference(tuple(names), "The table's schema is not ATen's.", None, None)
+
+
+def declare_copies(op: Op, drafts: Sequence[OverloadDraft]) -> None:
+    """Declares the copies that lowering adds, in the drafts that the op was checked from."""
+    for overload, draft in zip(op.overloads, drafts, strict=True):
+        for form in overload.forms:
+            statements = form_statements(op, overload, form)
+            called = [
+                each for function in ir.functions(statements).values() for each in function_statements(op, function)
+            ]
+            if may_copy(ir.walk([*statements, *called])):
+                (own,) = (each for each in draft.forms if each.kind is form.kind)
+                own.differences = [*own.differences, _COPIES]
+
+
+def declare_missing_gradients(draft: OverloadDraft, inputs: Sequence[str]) -> None:
+    if inputs:
+        names = tuple(f"missing gradient of {name}" for name in inputs)
+        form = draft.forms[0]
+        form.differences = [*form.differences, Difference(names, "Its formula was not imported.", None, None)]

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from opspec.diagnostics import Fault, Finding, Severity, Span, suggest
 from opspec.errors import UserError
+from opspec.importer import differences
 from opspec.importer.adapters import hand_written
 from opspec.importer.checkouts import Checkout
 from opspec.importer.cpp.hand_overs import cpp_name
@@ -14,7 +15,13 @@ from opspec.importer.cpp.library import RELEASE, Library
 from opspec.importer.cpp.translator import Note
 from opspec.importer.destination import Destination, ImportResult
 from opspec.importer.failure import Untranslatable, not_imported
-from opspec.importer.gradients import Formulas, mark_non_differentiable, read_derivatives, translate_backward
+from opspec.importer.gradients import (
+    Formulas,
+    differentiated_inputs,
+    mark_non_differentiable,
+    read_derivatives,
+    translate_backward,
+)
 from opspec.importer.libraries import LibraryFiles
 from opspec.importer.lifting import Lifted, lifted
 from opspec.importer.overloads import ImportedOverload, overloads_of
@@ -50,6 +57,7 @@ def import_table(checkout: Checkout, destination: Destination, only: Collection[
     job = _TableImport(destination, Library(checkout.program(), RELEASE, destination.kernel, adapters))
     job.translate(chosen, {entry.schema.full_name: entry for entry in contents.entries})
     job.drop_faulty()
+    job.declare_copies()
     if checkout.derivatives:
         job.add_gradients(checkout.derivatives)
     for each in () if only else refused:
@@ -106,6 +114,10 @@ class _TableImport:
             self._leave(form.entry, str(error), error.span or (source.span if source else None))
         self.forms[op] = [form for form in self.forms[op] if form not in culprits]
         self._regroup(op)
+
+    def declare_copies(self) -> None:
+        for op, overloads in self.ops.items():
+            differences.declare_copies(self.destination.checked_ops[op], [each.draft for each in overloads])
 
     def add_gradients(self, path: Path) -> None:
         derivatives = self._read_derivatives(path)
@@ -241,6 +253,7 @@ class _TableImport:
     def _drop_gradient(self, overload: ImportedOverload, derivative: Table, reason: str) -> None:
         name = overload.schema.full_name
         overload.draft.backward = ()
+        differences.declare_missing_gradients(overload.draft, differentiated_inputs(derivative, overload))
         overload.todo.append(f"TODO: declare the backward of {name}, which was not imported: {reason}.")
         self._warn(derivative.entries["name"].span, f"the gradient of {name} is not imported: {reason}")
 

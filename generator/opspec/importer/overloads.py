@@ -240,6 +240,7 @@ class _Builder:
             type=kind,
             each=result.each and (item[result.each[0]], names.rule(result.each[1], present)),
             value=finished(result.value),
+            strides=result.strides,
             present_if=finished(result.present_if),
             written_if=finished(result.written_if),
             left_out_by_steps=result.may_be_absent and result.present_if is None,

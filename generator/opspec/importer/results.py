@@ -16,6 +16,7 @@ from opspec.importer.templates import rule
 from opspec.lang import ir, types
 from opspec.lang.types import Type
 
+_KEEP_LAYOUT = (".clone()", "aten.empty_like", "aten.zeros_like", "aten.ones_like")
 Leaf = Callable[[ir.Statement], ir.Expr | bool | None]
 
 
@@ -33,6 +34,7 @@ class Result:
     may_be_absent: bool = False
     written_if: ir.Expr | None = None
     format: ir.Expr | None = None
+    strides: ir.Expr | None = None  # the input whose layout it has
     # Of an out= or in-place target:
     is_sized: bool = False  # the C++ gives it a shape on some way
     is_always_sized: bool = False
@@ -96,6 +98,9 @@ class Returned:
         result.shape = self._over(position, lambda value: closer.described_if_there(value, SHAPE))
         result.dtype = self._over(position, lambda value: closer.described_if_there(value, DTYPE))
         result.may_be_absent = any(value.type.optional for value in values)
+        models = {self._layout_model(value) for value in values}
+        if len(models) == 1 and result.is_described:
+            result.strides = models.pop()
         if result.may_be_absent:
             is_there = self._over(position, lambda value: closer.closed(ir.IsNone(types.BOOL, value, negated=True)))
             if is_there == ir.FALSE:
@@ -105,6 +110,16 @@ class Returned:
             result.may_be_absent = is_there != ir.TRUE
             result.present_if = is_there if result.may_be_absent else None
         return result
+
+    def _layout_model(self, value: ir.Expr) -> ir.Expr | None:
+        """The input that the value is a clone of, or is made like."""
+        made = self.body.values.get(value.name) if isinstance(value, ir.Var) else value
+        if not isinstance(made, ir.Apply) or made.builtin.name not in _KEEP_LAYOUT:
+            return None
+        model, *others = made.args
+        has_format = any(each.type.required == types.MEMORY_FORMAT and not is_none(each) for each in others)
+        is_input = isinstance(model, ir.Var) and model.name in self.closer.inputs and not model.declared.optional
+        return model if is_input and not has_format else None
 
     def _describe_list(self, result: Result, values: Sequence[ir.Expr]) -> Result:
         """Only a list that every way allocates alike."""

@@ -25,6 +25,7 @@ from opspec.importer.cpp.declarators import parse_type
 from opspec.importer.cpp.expressions import place_of
 from opspec.importer.cpp.invocation import Argument, Invocation, Primitive
 from opspec.importer.cpp.messages import LEFT_OUT, code_words, finished, message_of
+from opspec.importer.cpp.operators import ordering
 from opspec.importer.cpp.values import NAMES, NO_RESULT, Aggregate, Lambda, Setting, Term, Value, Words, type_name
 from opspec.importer.cpp.vocabulary import Meaning, Returns, vocabulary
 from opspec.importer.failure import Untranslatable
@@ -52,6 +53,13 @@ def _text(call: Invocation) -> Value | None:
     return call.values[0] if isinstance(call.values[0], Words) else None
 
 
+def _compare_texts(call: Invocation) -> Value | None:
+    texts = [value.expr for value in call.values if isinstance(value, Term) and value.type.required == types.STR]
+    if len(texts) != 2 or len(call.values) != 2:
+        return None
+    return ordering(simplified(rule("a != b", a=given(texts[0]), b=given(texts[1]))))
+
+
 _FUNCTIONS: dict[str, Primitive] = {
     **containers.FUNCTIONS,
     **optionals.FUNCTIONS,
@@ -61,6 +69,7 @@ _FUNCTIONS: dict[str, Primitive] = {
     **commands.FUNCTIONS,
     **dict.fromkeys(("OPS_ERROR", "PTA_ERROR"), _error_code),
     **dict.fromkeys(("to_string", "toString", "AclDataTypeToString", "CustomDataTypeToString"), _as_words),
+    "strcmp": _compare_texts,
     "str": lambda call: Words(tuple(each for value in call.values for each in message_of(value))),
 }
 _METHODS: list[dict[str, Primitive]] = [
@@ -68,7 +77,7 @@ _METHODS: list[dict[str, Primitive]] = [
     containers.METHODS,
     tensors.METHODS,
     commands.METHODS,
-    {"toString": _as_words, "str": _text, "c_str": _text},
+    {"toString": _as_words, "str": _text, "c_str": _text, "compare": _compare_texts},
 ]
 
 

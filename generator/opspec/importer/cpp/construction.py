@@ -26,10 +26,13 @@ from opspec.importer.cpp.values import (
     Value,
     Words,
     constant,
+    int_of,
     is_none,
     unusable,
 )
 from opspec.importer.failure import Untranslatable
+from opspec.importer.simplify import simpler
+from opspec.importer.templates import rule
 from opspec.lang import ir, types
 from opspec.lang.types import Kind, Type
 
@@ -42,6 +45,7 @@ class RuleType:
     type: Type
     passed_as: Kind | None = None
     is_unsigned: bool = False
+    modulus: int = 0  # of an unsigned type so small that values may well not fit
 
 
 def _each(names: str, meaning: RuleType) -> dict[str, RuleType]:
@@ -51,8 +55,10 @@ def _each(names: str, meaning: RuleType) -> dict[str, RuleType]:
 _PLAIN = {
     **_each("int64_t, long, long long, long int, SymInt, ptrdiff_t, ssize_t", RuleType(types.INT)),
     **_each("int, int32_t, int16_t, short", RuleType(types.INT, Kind.C_INT32)),
-    **_each("uint32_t, uint16_t, uint8_t, unsigned, unsigned int, uint", RuleType(types.INT, Kind.C_INT32, True)),
+    **_each("uint32_t, unsigned, unsigned int, uint", RuleType(types.INT, Kind.C_INT32, True)),
     **_each("uint64_t, size_t, unsigned long, unsigned long long", RuleType(types.INT, Kind.C_UINT64, True)),
+    "uint16_t": RuleType(types.INT, Kind.C_INT32, True, 2**16),
+    "uint8_t": RuleType(types.INT, Kind.C_INT32, True, 2**8),
     "int8_t": RuleType(types.INT, Kind.C_INT8),
     **_each("double, SymFloat", RuleType(types.FLOAT)),
     "float": RuleType(types.FLOAT, Kind.C_FLOAT),
@@ -177,6 +183,9 @@ def _as_rule_type(value: Value, known: RuleType, *, is_pointer: bool) -> Value:
             return replace(expect(value, wanted), passed_as=Kind.C_FLOAT)
         value = replace(value, expr=rounded(value), passed_as=None)
     term = expect(value, wanted)
+    number = int_of(term.expr)
+    if known.modulus and term.type == types.INT and (number is None or not 0 <= number < known.modulus):
+        return Term(rule(f"x % {known.modulus}", x=term.expr), known.passed_as, natural=True)
     is_natural = term.natural or (known.is_unsigned and not isinstance(term.expr, ir.Const))
     return Term(term.expr, known.passed_as, is_natural)
 
@@ -259,10 +268,14 @@ def constructed(translator: Translator, declared: CppType, arguments: Sequence[V
         case [Cursor() as start, Term() as count]:
             stop_at = operation("+", Term(start.offset), count)
             return coerced(translator, sliced(start, expect(stop_at, types.INT).expr), declared)
-        case [Term(expr=count), *filler] if declared.name in _GROWING and count.type == types.INT and not braces:
+        case [Term(expr=count) as length, *filler] if (
+            declared.name in _GROWING and count.type == types.INT and not braces
+        ):
             if known and known.type == types.TENSORS and not filler:
                 return Unfilled(count)
             if known and len(filler) <= 1:
+                if not length.natural:
+                    translator.flow.require(simpler(rule("n >= 0", n=count)), ("a list cannot have a negative length",))
                 return repeated(known.type, count, filler[0] if filler else None)
         case [Term(expr=text), Term()] if text.type == types.STR and known and known.type == types.STR:
             return Term(text)  # its characters and their count

@@ -16,6 +16,7 @@ from opspec.importer.cpp.values import (
     Value,
     Words,
     constant,
+    int_of,
     is_none,
     type_name,
     unusable,
@@ -29,6 +30,7 @@ from opspec.lang.types import Kind
 NUMBERS = frozenset({types.INT, types.FLOAT})
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=")
 
+_ORDERING = "the order of two strings"
 _INTEGER = re.compile(r"(?P<digits>-?(?:0x[0-9a-f]{1,16}|0b[01]{1,63}|0|[1-9][0-9]{0,18}))(?P<suffix>[ul]{0,3})")
 _REAL = re.compile(r"(?P<digits>-?(?=.*[.e])(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:e[-+]?[0-9]+)?)(?P<single>f?)")
 # The types of which C++ takes a value for a number where it must.
@@ -57,10 +59,17 @@ def string(literal: str) -> str:
     return value
 
 
+def ordering(differs: ir.Expr) -> Struct:
+    """What `strcmp` gives. Rules do not order strings, so all that can be asked is whether it is 0."""
+    return Struct(_ORDERING, {"differs": Term(differs)})
+
+
 def truth(value: Value) -> ir.Expr:
     """The value as a condition."""
     if isinstance(value, Struct) and value.name == "address":
         value = value.fields["found"]
+    if isinstance(value, Struct) and value.name == _ORDERING:
+        value = value.fields["differs"]
     if isinstance(value, Term) and value.type.optional:
         return simpler(is_absent(value.expr, negated=True))
     return simpler(expect(value, types.BOOL).expr)
@@ -88,6 +97,9 @@ def operation(sign: str, left: Value, right: Value) -> Value:
         equal = joined(ir.Connective.AND, *map(truth, pairs))
         return Term(equal if sign == "==" else negated(equal))
     if isinstance(left, Struct) and left.name == "address" and sign in ("==", "!=") and right == NOTHING:
+        return Term(truth(left) if sign == "!=" else negated(truth(left)))
+    is_zero = isinstance(right, Term) and int_of(right.expr) == 0
+    if isinstance(left, Struct) and left.name == _ORDERING and sign in ("==", "!=") and is_zero:
         return Term(truth(left) if sign == "!=" else negated(truth(left)))
     first, second = as_term(left), as_term(right)
     if sign in COMPARISONS:

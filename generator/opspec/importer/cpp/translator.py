@@ -44,6 +44,7 @@ class Note:
     text: str
     span: Span | None = field(default=None, compare=False)
     is_fault: bool = False  # of the C++
+    difference: str = ""  # what `verify` calls its effect, if the spec does not do the same
 
 
 @dataclass(kw_only=True)
@@ -83,8 +84,8 @@ class Translator:
         self._cell_types: dict[int, CppType] = {}
         self._depth = 0
 
-    def note(self, text: str, *, is_fault: bool = False) -> None:
-        self.notes.append(Note(text, self.flow.span, is_fault))
+    def note(self, text: str, *, is_fault: bool = False, difference: str = "") -> None:
+        self.notes.append(Note(text, self.flow.span, is_fault, difference))
 
     @contextmanager
     def deeper(self) -> Iterator[None]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from opspec.diagnostics import Span
@@ -19,6 +19,12 @@ from opspec.lang.builtin_table import (
 from opspec.lang.builtins import BuiltinName
 from opspec.lang.check.conversions import built
 from opspec.lang.types import TENSOR, TENSORS
+
+
+def may_copy(nodes: Iterable[ir.Node]) -> bool:
+    """Whether any of the nodes calls a helper that copies a tensor when it must."""
+    copying = (UNSHARED, EACH_UNSHARED, AS_OUTPUT, AS_STRIDED_OUTPUT, EACH_AS_OUTPUT, WRITE_THROUGH)
+    return any(isinstance(node, ir.Apply) and node.builtin in copying for node in nodes)
 
 
 def unshared(value: ir.Expr, others: Sequence[ir.Expr]) -> ir.Expr:

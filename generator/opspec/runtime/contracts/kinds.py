@@ -39,3 +39,4 @@ def is_aclnn(kernel: str) -> bool:
 
 # In `differences`, it stands for whatever differs in the calls that `when` picks.
 ANY_DIFFERENCE = "any"
+EXTRA_COPIES = "extra copies"  # the differences of a call on which ours only copies a tensor that the vendor does not

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from ....runtime.contracts.calls import samples
 from ....runtime.contracts.contract import Difference
 from ....runtime.contracts.errors import DomainError
-from ....runtime.contracts.kinds import ANY_DIFFERENCE, Route
+from ....runtime.contracts.kinds import ANY_DIFFERENCE, EXTRA_COPIES, Route
 from ...cases.case import Case
 from ...cases.picks import DRAW_ERRORS
 from ..common.form import FormUnderTest
@@ -100,7 +100,8 @@ def _label(entry: Difference, name: str) -> str:
 
 def _name_in(entry: Difference, difference: FoundDifference) -> str:
     """The name by which the entry lists the difference, or nothing."""
-    return next((name for name in (difference.name, ANY_DIFFERENCE) if name in entry.what), "")
+    names = [difference.name, ANY_DIFFERENCE, *([EXTRA_COPIES] if difference.is_from_copy else [])]
+    return next((name for name in names if name in entry.what), "")
 
 
 def _applies(entry: Difference, case: Case) -> bool:

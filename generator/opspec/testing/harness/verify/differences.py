@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import difflib
 from collections.abc import Hashable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum, auto
 from typing import NamedTuple
 
@@ -17,6 +17,8 @@ from ..common.tensors import effective_strides
 from .traces import CallTrace
 
 ONLY_OURS_RAISES = "only ours raises"
+# What torch_npu's `copy_` launches, with JIT compilation off and on.
+_COPY_KERNELS = ("aclnnInplaceCopy", "Transpose", "ViewCopy", "AsStrided", "StridedSlice", "Slice", "BroadcastTo")
 
 
 class Aspect(StrEnum):
@@ -40,6 +42,7 @@ class FoundDifference:
     ours: str
     vendor: str
     aspect: Aspect | None = None  # if the two have a launch or an output in common, and that differs
+    is_from_copy: bool = False  # it and all the call's others come from ours copying a tensor
 
 
 class _Topic(NamedTuple):
@@ -50,7 +53,21 @@ class _Topic(NamedTuple):
 _Facts = dict[_Topic, str]
 
 
-def differences(ours: CallTrace, vendor: CallTrace, outputs: Iterable[str]) -> Iterator[FoundDifference]:
+def differences(ours: CallTrace, vendor: CallTrace, outputs: Iterable[str]) -> list[FoundDifference]:
+    found = list(_differences(ours, vendor, outputs))
+    return [replace(each, is_from_copy=True) for each in found] if _come_from_copies(found) else found
+
+
+def _come_from_copies(found: list[FoundDifference]) -> bool:
+    """A copy has other memory and strides than its source, and may be paired with another copy of the vendor's."""
+    copies = [each for each in found if each.name in {f"extra {kernel}" for kernel in _COPY_KERNELS}]
+    return bool(copies) and all(
+        each in copies or each.aspect in (Aspect.IDENTITY, Aspect.STRIDES) or each.name.split()[0] in _COPY_KERNELS
+        for each in found
+    )
+
+
+def _differences(ours: CallTrace, vendor: CallTrace, outputs: Iterable[str]) -> Iterator[FoundDifference]:
     if vendor.crashed:
         yield FoundDifference("vendor crashes", ours.ending, vendor.ending)
     elif (ours.error is None) != (vendor.error is None):

@@ -225,9 +225,7 @@ class _Comparison:
             if vendor.crashed and (not is_promised or (self.hand_written and not case.valid)):
                 return None
             raise Failure(ProblemKind.CRASH, ours.ending)
-        found = list(
-            differences(ours, vendor, [name for name in self.form.contract.output_names if name in ours.results])
-        )
+        found = differences(ours, vendor, [name for name in self.form.contract.output_names if name in ours.results])
         if is_promised:
             return _Runs(ours, vendor, found, is_whole=True)
         count = len(found)
