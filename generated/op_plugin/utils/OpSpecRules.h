@@ -445,6 +445,16 @@ inline at::Tensor new_scalar(const at::Tensor& like, const at::Scalar& value, at
     return npu_preparation::copy_scalar_to_device(value, dtype, like.device());
 }
 
+// An OpCommand refuses an undefined tensor.
+inline void optional_input(at_npu::native::OpCommand& command, const at::Tensor& tensor, const std::string& name = "")
+{
+    if (tensor.defined()) {
+        command.Input(tensor, name);
+    } else {
+        command.Input();
+    }
+}
+
 // An OpCommand writes only to contiguous tensors.
 inline at::Tensor contiguous_target(const at::Tensor& target)
 {

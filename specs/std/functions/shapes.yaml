@@ -23,6 +23,11 @@ functions: |
           return [shape[i] if len(axes) > 0 and i not in axes else 1 for i in range(len(shape))]
       return [shape[i] for i in range(len(shape)) if len(axes) > 0 and i not in axes]
 
+  def are_distinct_axes(dims: list[int], ndim: int) -> bool:
+      """Whether no two of `dims` name the same axis."""
+      axes = [wrap_dim(dim, ndim) for dim in dims]
+      return all(axes[i] not in axes[:i] for i in range(len(axes)))
+
   def halved(shape: list[int], dim: int = -1) -> list[int]:
       """The shape with one axis halved, rounding down, as gated activations give."""
       return replace(shape, dim, shape[dim] // 2)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from opspec.emit.cpp.kernel_arguments import converted, named_tensor, slot
@@ -28,13 +30,20 @@ def run_op_command(body: CppActions, kernel: Kernel, node: ir.Launch) -> None:
     command.run()
 
 
+@dataclass(frozen=True)
+class _OptionalInput:
+    """OpCommand has another method for an absent tensor, so this one breaks the chain of calls."""
+
+    arguments: str
+
+
 class _Command:
     """Collects the calls that describe a launch. An OpCommand takes its inputs, its outputs, then its attributes."""
 
     def __init__(self, body: CppActions, kernel: Kernel) -> None:
         self._body = body
         self._kernel = kernel
-        self._inputs: list[str] = []
+        self._inputs: list[str | _OptionalInput] = []
         self._outputs: list[str] = []
         self._attributes: list[str] = []
         self._resized: list[str] = []  # positions among the outputs
@@ -67,7 +76,9 @@ class _Command:
         if resized:
             self._resized.append(str(len(self._outputs)))
         args = f'{tensor}, "{param.name}"' if self._kernel.named_slots else tensor
-        if param.role is not Role.OUT:
+        if param.role is not Role.OUT and value.type.optional:
+            self._inputs.append(_OptionalInput(args))
+        elif param.role is not Role.OUT:
             self._inputs.append(f".Input({args})")
         if param.role is not Role.IN:
             self._outputs.append(f".Output({args})")
@@ -105,20 +116,30 @@ class _Command:
     def run(self) -> None:
         body, name = self._body, self._variable()
         body.line(f"at_npu::native::OpCommand {name};")
-        first = f'{name}.Name("{self._kernel.name}")'
         if self._resized:
             positions = body.local(body.step_helper("ResizedOutputs"), "resized", f"{{{', '.join(self._resized)}}}")
             self._attributes.append(f".Sync({positions})")
-        rest = [*self._inputs, *self._outputs, *self._attributes, ".Run();"]
-        chain = first + "".join(rest)
-        if len(body.margin + chain) <= _ONE_LINE:
-            body.line(chain)
-        else:
-            body.line(first)
-            for call in rest:
-                body.line(INDENT + call)
+        calls = [f'.Name("{self._kernel.name}")']
+        for each in self._inputs:
+            if isinstance(each, _OptionalInput):
+                self._chain(name, calls)
+                calls = []
+                body.line(f"{body.helper('optional_input')}({name}, {each.arguments});")
+            else:
+                calls.append(each)
+        self._chain(name, [*calls, *self._outputs, *self._attributes, ".Run()"])
         for statement in self._write_backs:
             body.line(statement)
+
+    def _chain(self, name: str, calls: Sequence[str]) -> None:
+        if not calls:
+            return
+        lines = [name + calls[0], *calls[1:]]
+        lines[-1] += ";"
+        if len(self._body.margin + "".join(lines)) <= _ONE_LINE:
+            lines = ["".join(lines)]
+        for position, line in enumerate(lines):
+            self._body.line(INDENT + line if position else line)
 
     def _variable(self) -> str:
         """`cmd`, or a name after the kernel where the adapter has several."""

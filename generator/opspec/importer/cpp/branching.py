@@ -11,6 +11,7 @@ from opspec.importer.cpp.values import (
     NO_RESULT,
     NOTHING,
     Aggregate,
+    Command,
     Options,
     Struct,
     Term,
@@ -107,6 +108,10 @@ class _Join:
             case Options(), Options() if yes.on_host == no.on_host:
                 dtype = self.term(Term(yes.dtype or NOTHING.expr), Term(no.dtype or NOTHING.expr), "dtype")
                 return replace(yes, dtype=dtype.expr) if isinstance(dtype, Term) else dtype
+            case Command(inputs=(*_, (name, tensor))), Command(inputs=(*before, (_, absent))) if is_none(absent):
+                optional = self.term(Term(tensor), Term(absent), "")
+                if isinstance(optional, Term) and yes == replace(no, inputs=(*before, (name, tensor))):
+                    return replace(no, inputs=(*before, (name, optional.expr)))
             case (Words(), Words() | Term()) | (Term(), Words()):
                 return Words(("...",))
             case (Unusable() as reason, _) | (_, Unusable() as reason):

@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING
 
 from tree_sitter import Node
 
+from opspec.importer.cpp.constants import device_type
 from opspec.importer.cpp.conversions import as_term, expect, given
 from opspec.importer.cpp.invocation import Invocation, Primitive
-from opspec.importer.cpp.values import NO_RESULT, Aggregate, Command, Place, Term, Value, type_name
+from opspec.importer.cpp.values import NO_RESULT, Aggregate, Command, Place, Setting, Term, Value, type_name
 from opspec.importer.failure import Untranslatable
 from opspec.importer.simplify import simplified
 from opspec.importer.syntax import children, part, split_name, text, walk
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from opspec.importer.cpp.translator import Translator
 
 _COMPILE_DEPENDENT = 1  # torch_npu's CompileType for host values that the kernel is compiled for
+_STREAM = Setting("a stream")
 _NO_INPUT = ir.Const(types.TENSOR.or_none, None)
 
 
@@ -45,8 +47,10 @@ def _method(call: Invocation) -> Value | None:
             command = replace(command, outputs=(*command.outputs, _tensor(call, tensor, options)))
         case "Attr", [name, value]:
             if call.nodes[1].type == "string_literal":
-                raise Untranslatable("an OpCommand's attribute is a `char*`, which C++ passes as a bool")
-            command = replace(command, attributes=(*command.attributes, (_text_of(name), _attribute(call, value))))
+                words = f"the attribute `{_text_of(name)}` is a `char*`, which reaches the kernel as the bool true"
+                call.translator.note(words, is_fault=True)
+                value = Term(ir.TRUE)
+            command = replace(command, attributes=(*command.attributes, (_text_of(name), _attribute(value))))
         case "Run", []:
             _run(call.translator, command)
             return NO_RESULT
@@ -107,7 +111,7 @@ def _host_input(call: Invocation, term: Term, options: Sequence[Value]) -> ir.Ex
     return rule("host(x, dtype)", x=values, dtype=dtype)
 
 
-def _attribute(call: Invocation, value: Value) -> ir.Expr:
+def _attribute(value: Value) -> ir.Expr:
     """A float needs no rounding here, since the attribute is a C `float`."""
     expr = given(as_term(value).expr)
     if expr.type == types.SCALAR:
@@ -145,5 +149,18 @@ def _cast_back(call: Invocation) -> Value | None:
     return Term(rule("format_cast(x, plain_format(x.format))", x=tensor))
 
 
-FUNCTIONS: dict[str, Primitive] = {"check_match": _check_match, "CastBackToOriFormat": _cast_back}
+def _secondary_stream(call: Invocation) -> Value:
+    """Its guard makes the current stream wait for it, so the results are the same without it."""
+    call.translator.note("what it runs on the secondary stream, the spec runs on the current one")
+    return _STREAM
+
+
+FUNCTIONS: dict[str, Primitive] = {
+    "check_match": _check_match,
+    "CastBackToOriFormat": _cast_back,
+    "getCurrentSecondaryStream": _secondary_stream,
+    "getCurrentNPUStream": lambda call: _STREAM,
+    "recordStream": lambda call: NO_RESULT,
+    "get_npu_device_type": lambda call: device_type(ir.FALSE),
+}
 METHODS: dict[str, Primitive] = dict.fromkeys(("Name", "Input", "Output", "Attr", "Run"), _method)

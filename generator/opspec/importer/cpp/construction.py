@@ -85,6 +85,7 @@ _TUPLES = ("tuple", "pair")
 _TRANSPARENT = ("MaybeOwned", "reference_wrapper")
 _MADE_EMPTY: dict[str, Value] = {
     "OpCommand": Command(),
+    "SecondaryStreamGuard": Setting("a stream"),
     "TensorOptions": Options(),
     "ResultTypeState": Struct("ResultTypeState", {"operands": Aggregate(())}),
     "ostringstream": Words(()),

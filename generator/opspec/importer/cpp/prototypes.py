@@ -89,7 +89,7 @@ def _prototype_of(command: Command) -> Kernel:
                 # Generated code gives no name to a host input or an absent one.
                 is_named = is_named and not name and (value.type == types.HOST or is_none(value))
                 name = _free_name(role, position, taken)
-            tensors.append(Param(name, CType.TENSOR, role, optional=is_none(value)))
+            tensors.append(Param(name, CType.TENSOR, role, optional=value.type.optional))
     return Kernel(command.kernel, (*tensors, *attributes), _NOWHERE, named_slots=is_named and bool(command.outputs))
 
 

@@ -36,6 +36,7 @@ _DOES_NOTHING = ("comment", "using_declaration", "static_assert_declaration", "n
 # What may follow a call that is the adapter's last.
 _ONLY_RETURNS = re.compile(r"return\b[\w\s,:<>&(){}]*;|[\w:]*namedinference::.*|;|//.*|/\*.*", re.DOTALL)
 _CALLS = re.compile(r"(?<!tie)(?<!tuple)(?<!move)(?<![>\s])\(")
+_INPUT_OR_NONE = re.compile(r"if[^;{]*\{\s*(\w+)\.Input\([^;]+\);\s*\}\s*else\s*\{\s*\1\.Input\(\);\s*\}")
 _GATHERS = re.compile(r"\.\s*(?:Name|Input|Output|Attr)\w*\s*\(|update_result_type_state")
 
 
@@ -87,6 +88,8 @@ def _takes_rest(translator: Translator, node: Node) -> bool:
     That is so where one way returns from a helper whose caller goes on, and where the ways build different commands
     or promotions.
     """
+    if _INPUT_OR_NONE.fullmatch(text(node)):
+        return False
     if node.type in _BRANCHING and _GATHERS.search(text(node)) and "OpCommand" not in text(node):
         return True
     if translator.frame.finish is not None or translator.frame.loops or node.type == "return_statement":
