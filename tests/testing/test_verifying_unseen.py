@@ -1,16 +1,10 @@
 """Wrong specs whose own test cases never show the fault. All share one project and one run."""
 
-import re
-import shutil
-from pathlib import Path
-
 import pytest
 
 from opspec.driver.testing import verify
 from opspec.project import Project
 from opspec.target.socs import Soc
-
-CATALOGUE = Path(__file__).parents[2] / "specs"
 
 # Each is a file of the catalogue, a text in it, and what replaces that.
 FAULTS = [
@@ -30,22 +24,9 @@ WRONG += ["npu_apply_rotary_pos_emb", "renorm", "sub"]
 RIGHT = ["npu_rms_norm", "npu_deep_norm_backward", "npu_add_layer_norm"]
 
 
-def copy_from_catalogue(ops, specs):
-    """The libraries, these ops and those that they call. Generating the others would take longer than verifying."""
-    for folder in ("kernels", "functions", "csrc"):
-        shutil.copytree(CATALOGUE / folder, specs / folder)
-    pending = list(ops)
-    while pending:
-        source = CATALOGUE / f"{pending.pop()}.yaml"
-        if source.exists() and not (specs / source.name).exists():
-            shutil.copy(source, specs)
-            pending += re.findall(r"\b(?:ops|reference)\.(\w+)", source.read_text())
-
-
 @pytest.fixture(scope="module")
 def report(needs_device, make_project):
-    root = make_project("unseen")
-    copy_from_catalogue([*WRONG, *RIGHT], root / "specs")
+    root = make_project("unseen", catalogue=[*WRONG, *RIGHT])
     for name, old, new in FAULTS:
         path = root / "specs" / name
         assert old in path.read_text()
@@ -92,7 +73,7 @@ def test_a_right_op_is_verified_with_its_backward(report):
 def test_the_vendors_meta_faults_are_found_and_fail_nothing(report):
     text = "\n".join(report.lines)
     assert "npu_deep_norm_backward: the meta has the wrong dtype for dgamma" in text
-    assert "npu_add_layer_norm: the meta has the wrong shape for mean" in text
+    assert "npu_add_layer_norm: aclnnAddLayerNorm refuses the launch" in text
     assert all(row(report, op).startswith("verified") for op in RIGHT)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 
 from opspec.diagnostics import suggest
 from opspec.driver import pipeline
@@ -27,9 +28,18 @@ def test(
     )
 
 
-def verify(project: Project, names: Sequence[str], socs: Sequence[Soc], *, lists_unreached: bool = False) -> RunReport:
+def verify(
+    project: Project,
+    names: Sequence[str],
+    socs: Sequence[Soc],
+    *,
+    lists_unreached: bool = False,
+    bugs_file: Path | None = None,
+) -> RunReport:
     write_kernels = partial(pipeline.simulator_kernels, project)
-    return verifying.verify(select(project, names, socs), write_kernels, lists_unreached=lists_unreached)
+    return verifying.verify(
+        select(project, names, socs), write_kernels, lists_unreached=lists_unreached, bugs_file=bugs_file
+    )
 
 
 def select(project: Project, names: Sequence[str], socs: Sequence[Soc]) -> Selection:

@@ -57,8 +57,13 @@ def bind_call(sent: SentCall, kernel: KnownKernel | None) -> BoundCall:
         for param, argument in zip(kernel.params, sent["arguments"], strict=True):
             call.bind(param, argument, param.type)
         if not sent["complete"]:
-            call.reject(f"the launch does not pass the {len(kernel.params)} declared arguments with their types")
+            call.reject(incomplete_call(len(kernel.params)))
     return call
+
+
+def incomplete_call(declared: int) -> str:
+    """The fault of a launch whose arguments do not end where the declaration's do."""
+    return f"the launch does not pass the {declared} declared arguments with their types"
 
 
 def _bind_aclop(call: BoundCall, sent: SentCall, kernel: KnownKernel | None) -> None:

@@ -25,6 +25,7 @@ class SimulatedKernel:
         self.model = model
         self.reference = reference
         self.has_rules = kernel.requires is not None
+        self.is_listed = kernel.listed
         self._kernel = kernel
 
     def refusal(self, env: Env, args: dict[str, object]) -> str | None:

@@ -14,6 +14,7 @@ from opspec.errors import Unavailable
 from opspec.target.env import Env
 from opspec.target.socs import Soc
 from opspec.testing.harness.results import Outcome, Problem, ProblemKind, Result, Tier, Watch
+from opspec.testing.harness.vendor_bugs import BugKind, Symptom, Validity, VendorBug
 from opspec.testing.runner import pool, schedule
 from opspec.testing.runner.job import Answer, Job, Place
 from opspec.testing.runner.pool import Task, WorkItem
@@ -112,12 +113,19 @@ class Execution:
                 results.append(Result(form.spec, form.name, skipped="no vendor op", lacks_vendor_op=True))
 
         runs = self._simulate(batches, harness.verify)
-        runs_by_form: defaultdict[str, list[tuple[Batch, Result]]] = defaultdict(list)
-        for batch, result in runs:
-            runs_by_form[batch.form].append((batch, result))
-        batches = [batch for form in branches for batch in harness.second_round(form, runs_by_form[form.name])]
+        by_form = _by_form(runs)
+        batches = [batch for form in branches for batch in harness.second_round(form, by_form[form.name])]
         runs += self._simulate(batches, harness.verify)
+        if self._job.shrinks_bugs:
+            self._shrink_bugs(_by_form(runs))
         return results + [result for _, result in runs]
+
+    def _shrink_bugs(self, by_form: dict[str, list[tuple[Batch, Result]]]) -> None:
+        """Puts each shrunk bug in the place of its example. Where shrinking fails, the example stays."""
+        batches = [batch for runs in by_form.values() for batch in self._harness.bugs_to_shrink(runs)]
+        for batch, shrunk in self._simulate(batches, self._harness.shrink):
+            for _, result in by_form[batch.form] if shrunk.bugs else ():
+                result.bugs = [shrunk.bugs[0] if bug is batch.bug else bug for bug in result.bugs]
 
     def _batches(self, forms: list[FormUnderTest], draw: Draw) -> tuple[list[Result], list[Batch]]:
         """What drawing the calls found, and the calls, unless the first worker has drawn them already."""
@@ -167,6 +175,13 @@ class Execution:
         return self._harness.open_simulator()
 
 
+def _by_form(runs: list[tuple[Batch, Result]]) -> dict[str, list[tuple[Batch, Result]]]:
+    groups: defaultdict[str, list[tuple[Batch, Result]]] = defaultdict(list)
+    for batch, result in runs:
+        groups[batch.form].append((batch, result))
+    return groups
+
+
 def _lost(form: FormUnderTest, reason: str, family: str = "") -> Result:
     return Result(form.spec, form.name, family, failures=[Problem(ProblemKind.CRASH, f"{form.name}: {reason}")])
 
@@ -177,9 +192,14 @@ def _adopt(foreign: Result) -> Result:
     def adopted(problem: Problem) -> Problem:
         return replace(Problem(**vars(problem)), rule=ProblemKind(problem.rule))
 
+    def adopted_bug(bug: VendorBug) -> VendorBug:
+        symptom = replace(Symptom(**vars(bug.symptom)), kind=BugKind(bug.symptom.kind))
+        return replace(VendorBug(**vars(bug)), symptom=symptom, validity=Validity(bug.validity), case=None)
+
     return replace(
         Result(**vars(foreign)),
         counts=Counter({Outcome[outcome.name]: count for outcome, count in foreign.counts.items()}),
         failures=[adopted(problem) for problem in foreign.failures],
         warnings=[adopted(problem) for problem in foreign.warnings],
+        bugs=[adopted_bug(bug) for bug in foreign.bugs],
     )

@@ -54,6 +54,7 @@ class Job:
     tiers: tuple[Tier, ...]
     variables: Mapping[str, str] = field(default_factory=dict)  # set before the ops are imported
     batches: list[bytes] | None = None  # calls that another worker has drawn, to be run in place of new ones
+    shrinks_bugs: bool = False  # whether `verify` looks for the simplest call that shows each of the vendor's
 
 
 @dataclass

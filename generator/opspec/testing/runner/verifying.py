@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from pathlib import Path
 
-from opspec.diagnostics import Finding, Severity, as_record, counted
+from opspec.diagnostics import Finding, Severity, as_record, counted, printable
+from opspec.host import vendor
 from opspec.target.socs import FAMILIES, FAMILY_OF
 from opspec.testing.harness.results import Outcome, Result, Tier
-from opspec.testing.runner import device_runs
+from opspec.testing.runner import bug_report, device_runs
 from opspec.testing.runner.job import Job, Place, Selection, WriteKernels
 from opspec.testing.runner.report import RunReport, all_skipped, any_failed, by_form, total
+from opspec.write.files import write_together
 
 _LAUNCHED = (Outcome.LAUNCHED, Outcome.LAUNCHED_DECLARED)
 # Of these, the first that any case showed is given as the reason.
@@ -48,8 +51,12 @@ class _Reach:
         return self.total - len(self.missed)
 
 
-def verify(selection: Selection, write_kernels: WriteKernels, *, lists_unreached: bool = False) -> RunReport:
-    results = device_runs.run(Job(selection, (Tier.VERIFY,)), write_kernels, Place.SIM)[Tier.VERIFY]
+def verify(
+    selection: Selection, write_kernels: WriteKernels, *, lists_unreached: bool = False, bugs_file: Path | None = None
+) -> RunReport:
+    """`bugs_file` is where the page of the vendor's bugs is written."""
+    job = Job(selection, (Tier.VERIFY,), shrinks_bugs=bugs_file is not None)
+    results = device_runs.run(job, write_kernels, Place.SIM)[Tier.VERIFY]
     report = RunReport()
     report.add_problems(results)
     if {FAMILY_OF[soc] for soc in selection.socs} == FAMILIES.keys():
@@ -64,12 +71,27 @@ def verify(selection: Selection, write_kernels: WriteKernels, *, lists_unreached
     if lists_unreached:
         missed = [f"  {form}: {branch}" for form, reach in reaches.items() for branch in reach.missed]
         report.lines += ["The branches that no compared call took", *(missed or ["  none"]), ""]
-    faults = [line for form, group in forms.items() for line in _meta_faults(form, group)]
-    report.lines += ["The vendor's metas against the vendor's adapters", *(faults or ["  no fault found"]), ""]
+    _add_bugs(report, forms, selection, bugs_file)
     report.findings += unverified(forms, selection.ops if selection.is_named else ())
     verified = [reaches[form] for form, verdict in verdicts.items() if verdict.status is _Status.VERIFIED]
     report.last_line = _totals(verified, list(reaches.values()))
     return report
+
+
+def _add_bugs(report: RunReport, forms: dict[str, list[Result]], selection: Selection, file: Path | None) -> None:
+    entries = bug_report.entries_of(forms)
+    if file is None:
+        listed = [*bug_report.lines(entries), "  `--report FILE.md` writes each with a minimal script"]
+        report.lines += ["The vendor's bugs", *(listed if entries else ["  none found"]), ""]
+        return
+    page = bug_report.page(
+        entries,
+        release=vendor.torch_release(),
+        overloads=sum(not all_skipped(results) for results in forms.values()),
+        socs=[str(soc) for soc in selection.socs],
+    )
+    write_together(file.parent, {file.name: page.encode()})
+    report.lines += ["The vendor's bugs", f"  wrote {len(entries)} to {printable(str(file))}", ""]
 
 
 def _totals(verified: list[_Reach], everything: list[_Reach]) -> str:
@@ -172,14 +194,3 @@ def _never_occurring(results: list[Result]) -> list[Finding]:
         for (op, label), seen in occurred.items()
         if not seen
     ]
-
-
-def _meta_faults(form: str, results: list[Result]) -> Iterator[str]:
-    first_calls: dict[str, str] = {}
-    for result in results:
-        first_calls = result.meta | first_calls
-    for fault, call in sorted(first_calls.items()):
-        line = f"  {form}: the meta {fault}"
-        if call:
-            line += ": " + call.replace("\n", "\n  ")
-        yield line
