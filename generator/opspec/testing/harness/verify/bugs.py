@@ -58,7 +58,7 @@ class BugFinder:
             misfits = self.tracer.device.misfits(launch)
             if launch.refused and not misfits and self._takes_ours(launch.kernel, case):
                 reason = launch.refused.rpartition(f"{launch.kernel} refuses ")[2].partition(": ")[2]
-                facts = (("By the kernel's declaration in this project,", reason),)
+                facts = (("The kernel's declaration in this project says", reason),)
                 yield Symptom(BugKind.REFUSED, f"{launch.kernel} refuses the launch", facts)
             for misfit in misfits:
                 facts = ((f"The prototype, from {misfit.source}, is", misfit.prototype),)
@@ -120,11 +120,12 @@ class BugFinder:
 
 
 def cost_of(form: FormUnderTest, case: Case) -> tuple[int, ...]:
-    """A maintainer's machine is most likely an A2 with a whole CANN, so the environment counts first."""
+    """A maintainer's machine is most likely an A2 with a whole CANN, so that counts first."""
     env, usual = case.env, Env()
     is_other_install = bool(env.missing) or env.cann != usual.cann
     switches = env.jit + len(env.options ^ usual.options)
     is_empty = any(tensor.numel() == 0 for tensor in case.tensors)
-    unusual = sum(bool(x.layout or x.same_as or x.format != "ND" or x.is_cpu_scalar) for x in case.tensors)
+    formats = sum(tensor.format != "ND" for tensor in case.tensors)
+    unusual = sum(bool(tensor.layout or tensor.same_as or tensor.is_cpu_scalar) for tensor in case.tensors)
     text = format_call(form.contract, case.args)
-    return is_other_install, switches, env.family != usual.family, is_empty, unusual, *case.size, len(text)
+    return is_other_install, formats, switches, env.family != usual.family, is_empty, unusual, *case.size, len(text)

@@ -139,7 +139,8 @@ def _smaller_shapes(args: Args) -> Iterator[Args]:
         return tensor.changed(shape=tensor.shape[most - rank :]) if tensor.ndim == most else tensor
 
     most = max((tensor.ndim for tensor in tensors), default=0)
-    yield from (with_all_on_device_changed(args, partial(in_rank, most, rank)) for rank in range(1, most))
+    if all(tensor.format == "ND" for tensor in tensors):  # Another format needs its axes.
+        yield from (with_all_on_device_changed(args, partial(in_rank, most, rank)) for rank in range(1, most))
     for old in sizes:
         yield from (variations.resized(args, {old: new}) for new in (1, 2, 8, old // 2) if new < old)
 
