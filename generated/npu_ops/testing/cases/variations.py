@@ -226,11 +226,11 @@ def _other_sizes(args: Args, near_limits: list[int]) -> Iterator[Args]:
         is_last_only = old in tensors[0].shape[-1:] and not any(old in tensor.shape[:-1] for tensor in tensors)
         others = [*_SIZES, *near_limits] if is_last_only else [0, 1]
         for new in (old + 1, *others):
-            resized = _resized(args, {old: new})
-            yield resized if is_small(resized) else _resized(args, dict.fromkeys(sizes, 1) | {old: new})
+            changed = resized(args, {old: new})
+            yield changed if is_small(changed) else resized(args, dict.fromkeys(sizes, 1) | {old: new})
 
 
-def _resized(args: Args, sizes: dict[int, int]) -> Args:
+def resized(args: Args, sizes: dict[int, int]) -> Args:
     return with_all_on_device_changed(args, lambda x: x.changed(shape=tuple(sizes.get(n, n) for n in x.shape)))
 
 

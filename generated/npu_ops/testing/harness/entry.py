@@ -21,7 +21,8 @@ from .common.devices import Hardware, Simulator
 from .common.form import FormUnderTest
 from .device import tier as device_tier
 from .results import Result, Watch
-from .verify import surveys
+from .vendor_bugs import VendorBug, best_of_each
+from .verify import shrinking, surveys
 from .verify import tier as verify_tier
 from .verify.branches import all_branches
 from .verify.schemas import counterpart
@@ -37,6 +38,7 @@ class Batch:
     form: str
     cases: list[Case]
     kernels: frozenset[str]  # those that must be present, unless the environment hides them
+    bug: VendorBug | None = None  # the one to shrink, whose call is the only case
 
     @property
     def env(self) -> Env:
@@ -114,6 +116,17 @@ class Harness:
         launched = frozenset(kernel for _, result in runs for kernel in result.launched)
         cases = surveys.without_probed_kernels(form, runs, launched)
         return [Batch(form.name, group, hideable(form.contract) | launched) for group in _by_environment(cases)]
+
+    def bugs_to_shrink(self, runs: Sequence[tuple[Batch, Result]]) -> list[Batch]:
+        """A batch for the best example of each bug that one form's runs showed."""
+        batches = {id(bug): batch for batch, result in runs for bug in result.bugs}
+        best = best_of_each(bug for _, result in runs for bug in result.bugs)
+        return [replace(batches[id(bug)], cases=[bug.case], bug=bug) for bug in best if bug.case]
+
+    def shrink(self, batch: Batch, device: Simulator, watch: Watch) -> Result:
+        assert batch.bug is not None
+        form = self.forms[batch.form]
+        return Result(form.spec, form.name, device.env.family, bugs=[shrinking.shrink(form, batch.bug, device, watch)])
 
 
 def _by_environment(cases: Iterable[Case]) -> list[list[Case]]:

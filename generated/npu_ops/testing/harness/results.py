@@ -8,6 +8,8 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
 from enum import Enum, StrEnum, auto
 
+from .vendor_bugs import VendorBug
+
 # Marks a block that may kill the process. A runner that then starts again raises `ChildProcessError` in its place.
 Watch = Callable[[str], AbstractContextManager[object]]
 
@@ -153,7 +155,7 @@ class Result:
     branches: dict[str, bool] = field(default_factory=dict)  # those of the steps, and whether a compared call took each
     probed: set[str] = field(default_factory=set)  # aclnn kernels that the vendor's op looked for
     launched: set[str] = field(default_factory=set)  # kernels that ours launched, or the vendor's on the spec's cases
-    meta: dict[str, str] = field(default_factory=dict)  # each fault of the vendor's meta, with a call that shows it
+    bugs: list[VendorBug] = field(default_factory=list)
 
     def has_any(self, *outcomes: Outcome) -> bool:
         return any(self.counts[outcome] for outcome in outcomes)

@@ -15,7 +15,7 @@ from ....target.cann import installed_cann
 from ....target.env import Env
 from ....target.socs import Soc, has_aclop, soc_of_device
 from ...cases.environments import hideable
-from .recorded import RecordedLaunch
+from .recorded import Misfit, RecordedLaunch
 
 
 class Hardware:
@@ -91,6 +91,11 @@ class Simulator(Hardware):
     ) -> Iterator[list[RecordedLaunch] | None]:
         with self._session.record(values, refusals, models) as launches:
             yield launches
+
+    def misfits(self, launch: RecordedLaunch) -> list[Misfit]:
+        """The ways in which the launch does not fit CANN's own prototype."""
+        own = self._kernels.own.get(launch.kernel)
+        return list(importlib.import_module("opspec.sim.misfits").misfits(launch, own))
 
     def take_lookups(self) -> set[str]:
         """The aclnn kernels looked for since the last call."""

@@ -163,7 +163,9 @@ class FormUnderTest:
 
     def show(self, case: Case) -> str:
         """The lines of a report that say which call is meant."""
-        env = case.env
+        return f"\n  call: {format_call(self.contract, case.args)}\n  on: {self.where(case.env)}"
+
+    def where(self, env: Env) -> str:
         where = [str(env.soc)]
         if env.jit:
             where.append("JIT on")
@@ -173,7 +175,7 @@ class FormUnderTest:
             where.append(f"CANN {env.cann}")
         for option in sorted(env.options ^ Env().options):
             where.append(f"{option} {'on' if option in env.options else 'off'}")
-        return f"\n  call: {format_call(self.contract, case.args)}\n  on: {', '.join(where)}"
+        return ", ".join(where)
 
 
 @functools.lru_cache(maxsize=1024)

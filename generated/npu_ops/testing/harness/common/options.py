@@ -20,7 +20,7 @@ class _VendorOption(NamedTuple):
     unset: str  # what torch_npu takes it for until it is set
 
 
-_VENDOR_OPTIONS = {
+VENDOR_OPTIONS = {
     "internal_formats": _VendorOption("ALLOW_INTERNAL_FORMAT", on="enable", off="disable", unset="enable"),
     "conv_hf32": _VendorOption("ALLOW_CONV_HF32", on="enable", off="disable", unset="enable"),
     "matmul_hf32": _VendorOption("ALLOW_MATMUL_HF32", on="enable", off="disable", unset="disable"),
@@ -36,7 +36,7 @@ def options_of(env: Env, contract: Contract) -> Iterator[None]:
             if name == "deterministic":
                 stack.enter_context(_deterministic(env.has_option(name)))
             elif name != "capturing":
-                stack.enter_context(_vendor_option(_VENDOR_OPTIONS[name], env.has_option(name)))
+                stack.enter_context(_vendor_option(VENDOR_OPTIONS[name], env.has_option(name)))
         yield
 
 

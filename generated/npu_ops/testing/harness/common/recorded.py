@@ -33,6 +33,13 @@ class RecordedLaunch(Protocol):
     workspace: int  # its address, or 0
 
 
+class Misfit(Protocol):
+    summary: str
+    prototype: str
+    source: str
+    is_null: bool
+
+
 def is_recorded_tensor(argument: object) -> TypeGuard[RecordedTensor]:
     return hasattr(argument, "address")
 

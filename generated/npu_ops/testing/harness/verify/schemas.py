@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from ..common.form import FormUnderTest, default_of, find_overload
+from ..common.form import FormUnderTest, Values, default_of, find_overload
 from .differences import FoundDifference
 
 _RUNS_ON_NPU = ("PrivateUse1", "CompositeImplicitAutograd", "CompositeExplicitAutograd")
@@ -70,11 +70,25 @@ class Counterpart:
                 names[name] = theirs
         return names
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        given = dict(zip((slot.name for slot in self._schema.arguments), args, strict=False)) | kwargs
+    @property
+    def path(self) -> list[str]:
+        """Where it is under `torch.ops`: its namespace, name and overload."""
+        return str(self._overload).split(".")
+
+    @property
+    def slots(self) -> list[Any]:
+        """The arguments of its schema."""
+        return list(self._theirs.values())
+
+    def renamed(self, given: Values) -> Values:
+        """Our arguments, under the vendor's names."""
         renamed = {self._names[name]: value for name, value in given.items() if name in self._names}
         if self._listed:
             renamed[self._names[self._listed[0]]] = [given[name] for name in self._listed]
+        return renamed
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        renamed = self.renamed(dict(zip((slot.name for slot in self._schema.arguments), args, strict=False)) | kwargs)
         positional = []
         for slot in self._theirs.values():
             if slot.kwarg_only or slot.name not in renamed:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -10,7 +9,6 @@ from functools import partial
 
 import torch
 
-from ....runtime.contracts.calls import format_call
 from ....runtime.contracts.errors import CheckError, DomainError
 from ....runtime.contracts.kinds import FormKind, Route
 from ....runtime.contracts.plan import Plan
@@ -26,20 +24,19 @@ from ..common.checking import run_cases
 from ..common.compare import mismatch
 from ..common.declared import written
 from ..common.devices import Simulator
-from ..common.expectations import in_device_terms
 from ..common.foreign_errors import is_internal_assertion
 from ..common.form import FormUnderTest, Values
 from ..common.options import options_of
 from ..common.tolerances import precision
 from ..device.launches import unplanned
-from ..results import Failure, Outcome, ProblemKind, Result, SetUpError, Watch
+from ..results import Failure, Outcome, ProblemKind, Result, Watch
 from . import outside, schemas, surveys
-from .arguments import has_formats
 from .backward import BackwardComparison, has_comparable_backward, with_one_node
 from .branches import all_branches, taken_branches
+from .bugs import BugFinder
+from .calling import trace_call, values_for
 from .declarations import Declarations
 from .differences import FoundDifference, differences
-from .metas import MetaCheck
 from .traces import CallTrace, Tracer
 
 MAX_BACKWARD_CASES = 4  # in one environment
@@ -49,6 +46,8 @@ MAX_AUTOCAST_CASES = 6
 def check(form: FormUnderTest, cases: list[Case], result: Result, device: Simulator, watch: Watch) -> None:
     theirs = schemas.counterpart(form)
     assert theirs is not None
+    tracer, has_domain = Tracer(device, watch), states_domain(form.contract)
+    bugs = BugFinder(form=form, theirs=theirs, tracer=tracer, env=cases[0].env, has_domain=has_domain)
     hidden = cases[0].env.missing - hideable(form.contract)
     env = replace(device.env, options=cases[0].env.options)
     cases = [replace(case, env=env) for case in cases]
@@ -59,16 +58,17 @@ def check(form: FormUnderTest, cases: list[Case], result: Result, device: Simula
         form=form,
         theirs=theirs,
         result=result,
-        tracer=Tracer(device, watch),
+        tracer=tracer,
         declarations=declarations,
-        metas=MetaCheck(form=form, theirs=theirs, watch=watch, faults=result.meta),
+        bugs=bugs,
         hand_written=any(plan.hand_written for plan in plans),
-        has_domain=states_domain(form.contract),
+        has_domain=has_domain,
         branch_count=len(all_branches(form)),
     )
     # What goes into op-plugin is the adapter alone.
     with without_domain_guard(), options_of(env, form.contract):
         run_cases(form, cases, comparison.check_case, result, shrink=False)
+        result.bugs = list(bugs.found.values())  # A script would not make the calls that follow, as under autocast.
         if has_comparable_backward(form) and env == Env(env.soc):
             comparison.check_backward()
         if env == Env(env.soc):
@@ -90,7 +90,7 @@ class _Comparison:
     result: Result
     tracer: Tracer
     declarations: Declarations
-    metas: MetaCheck
+    bugs: BugFinder
     hand_written: bool  # whether some of this environment's valid calls reach the vendor's code
     has_domain: bool  # whether the spec says which calls are meaningful
     branch_count: int
@@ -101,7 +101,7 @@ class _Comparison:
         is_drawn = not isinstance(case, Variation)
         if not graphs.can_call_in(case, plan):
             return Outcome.NOT_RUN
-        values = self._values(case)
+        values = values_for(self.form, case)
         if plan.hand_written:
             return self._check_route(case, plan, values)
 
@@ -120,7 +120,7 @@ class _Comparison:
         if compared.is_whole and len(self.result.branches) < self.branch_count:
             self.result.branches |= dict.fromkeys(taken_branches(self.form, case, values, ours), True)
         if is_drawn and case.valid and vendor.error is None:
-            self.metas.check(case, values, vendor)
+            self.bugs.check_meta(case, values, vendor)
             if found and ours.error is None:
                 found += self._value_differences(plan, values, ours, vendor)
 
@@ -149,7 +149,7 @@ class _Comparison:
 
         def check_case(case: Case) -> Outcome:
             backward = BackwardComparison(
-                form=form, theirs=self.theirs, tracer=self.tracer, case=case, values=self._values(case)
+                form=form, theirs=self.theirs, tracer=self.tracer, case=case, values=values_for(self.form, case)
             )
             found = backward.differences(each_alone=case is cases[0])
             if found is None:
@@ -171,10 +171,10 @@ class _Comparison:
 
         def check_case(case: Case) -> Outcome:
             with autocast.region_of("npu", torch.float16):
-                compared = self._compare(case, form.plan(case), self._values(case), models=False)
+                compared = self._compare(case, form.plan(case), values_for(self.form, case), models=False)
             if compared is None:
                 return Outcome.NOT_RUN
-            outside_region = self._compare(case, form.plan(case), self._values(case), models=False)
+            outside_region = self._compare(case, form.plan(case), values_for(self.form, case), models=False)
             usual = {each.name for each in outside_region.differences} if outside_region else set()
             found = [replace(each, name="autocast") for each in compared.differences if each.name not in usual]
             return Outcome.AUTOCAST if self.declarations.judge(case, found[:1]) else Outcome.DIFFERS
@@ -182,19 +182,13 @@ class _Comparison:
         by_dtypes = {frozenset(x.dtype for x in case.tensors): case for case in self.launching if not case.is_empty}
         run_cases(form, list(by_dtypes.values())[:MAX_AUTOCAST_CASES], check_case, self.result, shrink=False)
 
-    def _values(self, case: Case) -> Values:
-        if isinstance(case, Variation):
-            # The spec's own Python is not written for these calls, even where the domain has them.
-            return tensors.make(self.form, replace(case, valid=False))
-        return in_device_terms(self.form, case, tensors.make(self.form, case))
-
     def _check_route(self, case: Case, plan: Plan, values: Values) -> Outcome:
         """Ours is the vendor's op here, so only the choice of this route can differ."""
         vendor = self._trace(case, values, self.theirs, models=False)
         if vendor is None:
             return Outcome.NOT_RUN
         if vendor.error is None and not isinstance(case, Variation):
-            self.metas.check(case, values, vendor)
+            self.bugs.check_meta(case, values, vendor)
         # Another version of one of our kernels is as much a sign of the aclnn route as the kernel itself.
         stray = unplanned(self.form, plan, vendor.launches, key=_unversioned)
         found = [FoundDifference("route", f"{plan.route}, as {plan.why}", stray)] if stray else []
@@ -239,28 +233,11 @@ class _Comparison:
     def _trace(
         self, case: Case, values: Values, overload: schemas.Counterpart | None, *, models: bool
     ) -> CallTrace | None:
-        """None if torch_npu cannot make a variation's tensors here, as for a format that the SoC lacks."""
+        """Makes the call, and notes what it shows of the kernels and of the vendor's bugs."""
         form, device = self.form, self.tracer.device
-        try:
-            with device.record(values=False, refusals=False):
-                given = tensors.place(form, case, values, "npu")
-        except SetUpError:
-            if isinstance(case, Variation):
-                return None
-            raise
-        if isinstance(case, Variation) and not has_formats(case.args, given):
+        trace = trace_call(form, self.tracer, case, values, overload, models=models)
+        if trace is None:
             return None
-        number = any(tensor.is_number for tensor in case.tensors)
-
-        def call() -> Values:
-            # A kernel in Python would get the bare number, which only ATen's own ops can pass on.
-            with torch.no_grad(), torch._C._AutoDispatchBelowADInplaceOrView() if number else contextlib.nullcontext():
-                return graphs.call_in(case.env, lambda: form.call(given, overload))
-
-        device.take_lookups()
-        formats = [tensor.format for tensor in case.tensors]
-        key = f"{'vendor' if overload else 'ours'} {format_call(form.contract, case.args)} {formats}"
-        trace = self.tracer.run(key, given, call, models=models)
         if trace.launches and trace.raised(DomainError):
             # The Python around an op that returns its inputs refused the call, after the adapter had taken it.
             trace.error = None
@@ -269,6 +246,8 @@ class _Comparison:
         lookups = device.take_lookups()
         if overload and lookups and not form.plan(case).hand_written:
             self.result.probed |= lookups
+        if overload:
+            self.bugs.check_run(case, values, trace)
         return trace
 
     def _value_differences(

@@ -22,6 +22,7 @@ from .scripts import script
 from .traces import CallTrace, Tracer
 
 MAX_META_CASES = 40
+USUAL_DTYPES = ("float32", "float16")
 _ON_ANY_CALL = (BugKind.CRASH, BugKind.MISFIT)  # The others are the right answer to a wrong call.
 
 
@@ -127,5 +128,8 @@ def cost_of(form: FormUnderTest, case: Case) -> tuple[int, ...]:
     is_empty = any(tensor.numel() == 0 for tensor in case.tensors)
     formats = sum(tensor.format != "ND" for tensor in case.tensors)
     unusual = sum(bool(tensor.layout or tensor.same_as or tensor.is_cpu_scalar) for tensor in case.tensors)
+    dtypes = {tensor.dtype for tensor in case.tensors}
     text = format_call(form.contract, case.args)
-    return is_other_install, formats, switches, env.family != usual.family, is_empty, unusual, *case.size, len(text)
+    to_repeat = (is_other_install, formats, switches, env.family != usual.family)
+    to_read = (is_empty, len(dtypes - {*USUAL_DTYPES}), len(dtypes), unusual, *case.size, len(text))
+    return *to_repeat, *to_read

@@ -22,7 +22,7 @@ from ..common.form import FormUnderTest
 from ..common.options import options_of
 from ..results import SetUpError, Watch
 from ..vendor_bugs import BugKind, Symptom, VendorBug
-from .bugs import BugFinder, cost_of
+from .bugs import USUAL_DTYPES, BugFinder, cost_of
 from .calling import key_of, trace_call, values_for
 from .schemas import counterpart
 from .traces import Tracer
@@ -112,6 +112,7 @@ def _simpler_args(contract: Contract, args: Args) -> Iterator[Args]:
         yield from _smaller_shapes(args)
     yield with_all_on_device_changed(args, lambda x: x.changed(layout=None, format="ND", same_as=None))
     yield with_all_on_device_changed(args, lambda x: x.changed(layout=None, same_as=None))
+    yield from (with_all_on_device_changed(args, partial(_in_dtype, dtype)) for dtype in USUAL_DTYPES)
 
     lists = tensor_lists(args)
     for length in (1, 2):
@@ -143,6 +144,10 @@ def _smaller_shapes(args: Args) -> Iterator[Args]:
         yield from (with_all_on_device_changed(args, partial(in_rank, most, rank)) for rank in range(1, most))
     for old in sizes:
         yield from (variations.resized(args, {old: new}) for new in (1, 2, 8, old // 2) if new < old)
+
+
+def _in_dtype(dtype: str, tensor: Sample) -> Sample:
+    return tensor if _has_stated_values(tensor) else tensor.changed(dtype=dtype)
 
 
 def _has_stated_values(tensor: Sample) -> bool:
