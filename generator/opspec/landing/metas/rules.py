@@ -56,7 +56,7 @@ _OF_TENSORS = {
     ".storage_offset": member("{0}.storage_offset()"),
     ".dense_strides()": call("torch.empty_like({0}).stride()"),
     ".memory_format": call("torch._prims_common.suggest_memory_format({0})"),
-    "as optional items": UNCHANGED,
+    ".requires_grad": member("{0}.requires_grad"),
 }
 _BUILTINS = re.compile(r"(abs|all|any|int|len|list|sorted|sum|tuple)\(")
 
@@ -102,6 +102,8 @@ class MetaRules(PythonRules):
     def _notation(self, node: ir.Apply) -> Notation:
         builtin = node.builtin
         text = builtin.python.text
+        if builtin.python == UNCHANGED:
+            return UNCHANGED
         if builtin.name == "soc":
             return call(f"{HELPER}soc()")
         if builtin.name in _OF_TENSORS:
