@@ -6,12 +6,22 @@ from opspec.landing.table import Table
 
 HERE = Path(__file__).parent
 METAS = "op_plugin/python/meta/_meta_registrations.py"
+COMPARES_BOOLS = """op: npu_signs
+inputs:
+  x: {shape: [rows], dtype: [float32]}
+  flag: bool
+outputs:
+  y: {shape: "[rows if (rows < 4) == flag else 2 * rows]", dtype: x.dtype}
+op_api:
+  steps: aclnnSigns(x, flag, y)
+"""
 
 
 def test_the_catalogues_landed_metas_give_the_fakes_shapes_and_dtypes(checkout):
     project = checkout.project
     shutil.rmtree(project.root / "specs")
     shutil.copytree(HERE.parents[1] / "specs", project.root / "specs", ignore=shutil.ignore_patterns("std"))
+    project.write("specs/npu_signs.yaml", COMPARES_BOOLS)
     project.run("generate")
     # The catalogue's own table, with a definition for each hand-written backend to fall back to.
     shutil.rmtree(checkout.root / "op_plugin/ops")

@@ -104,6 +104,9 @@ class MetaRules(PythonRules):
         text = builtin.python.text
         if builtin.python == UNCHANGED:
             return UNCHANGED
+        if builtin.params == (types.BOOL, types.BOOL) and builtin.name in ("==", "!="):
+            # torch cannot compare a symbolic bool with another bool.
+            return Notation(f"bool({{0}}) {builtin.name} bool({{1}})", Precedence.COMPARISON)
         if builtin.name == "soc":
             return call(f"{HELPER}soc()")
         if builtin.name in _OF_TENSORS:
