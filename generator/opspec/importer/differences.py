@@ -1,12 +1,13 @@
 """Where a spec must differ from the op that it was imported from, and why."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 
 from opspec.importer import aten
 from opspec.importer.lifting import Lifted
 from opspec.importer.results import Result
 from opspec.importer.simplify import joined
-from opspec.importer.templates import rule
+from opspec.importer.templates import rule, substitute
 from opspec.lang import ir, types
 from opspec.lower.backends import form_statements, function_statements
 from opspec.lower.memory.helpers import may_copy
@@ -33,9 +34,11 @@ def known(
     if (form.when_missing or form.also_when) and (form.checks_follow_fallback or checks_target):
         reason = "The vendor falls back before it checks the call."
         found.append(Difference((_OURS_RAISES,), reason, Route.ACL_OP, None))
+    renamed = {target.name: replace(target, name=holder) for target, holder in zip(form.targets, holders, strict=False)}
     for note in dict.fromkeys(form.adapter.notes):
         if note.difference:
-            found.append(Difference((note.difference,), f"In the vendor's C++, {note.text}.", None, None))
+            when = note.when and ir.Rule(substitute(note.when, renamed), "", form.entry.span)
+            found.append(Difference((note.difference,), f"In the vendor's C++, {note.text}.", None, when))
     return found
 
 

@@ -15,6 +15,7 @@ from opspec.importer.passes.memory import Memory, is_allocation, is_list_allocat
 from opspec.importer.templates import rule
 from opspec.lang import ir, types
 from opspec.lang.types import Type
+from opspec.target.formats import BASE_FORMATS
 
 _KEEP_LAYOUT = (".clone()", "aten.empty_like", "aten.zeros_like", "aten.ones_like")
 Leaf = Callable[[ir.Statement], ir.Expr | bool | None]
@@ -185,7 +186,9 @@ class Returned:
         sources = {_format_source(each) for each in made.values()}
         source = next(iter(sources), None)
         is_input = isinstance(source, ir.Var) and source.name in self.closer.inputs
-        is_stated = source is None or isinstance(source, ir.Const) or is_input
+        # A spec's `formats` keeps any other format even where internal formats are not allowed.
+        is_usual = isinstance(source, ir.Const) and source.value in (*BASE_FORMATS, "NC1HWC0")
+        is_stated = source is None or is_usual or is_input
         if len(sources) != 1 or not is_stated or names & others:
             return set()
         if not all(self._is_as_described(name, position, result) for name in made):

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 from tree_sitter import Node
 
 from opspec.importer.cpp.constants import device_type
-from opspec.importer.cpp.conversions import as_term, expect, given
+from opspec.importer.cpp.conversions import as_term, exactly, expect, given
+from opspec.importer.cpp.flow import Flow
 from opspec.importer.cpp.invocation import Invocation, Primitive
 from opspec.importer.cpp.values import NO_RESULT, Aggregate, Command, Place, Setting, Term, Value, type_name
 from opspec.importer.failure import Untranslatable
@@ -17,6 +18,7 @@ from opspec.importer.simplify import simplified
 from opspec.importer.syntax import children, part, split_name, text, walk
 from opspec.importer.templates import rule
 from opspec.lang import ir, types
+from opspec.runtime.contracts.kinds import ANY_DIFFERENCE, Route
 
 if TYPE_CHECKING:
     from opspec.importer.cpp.translator import Translator
@@ -68,6 +70,12 @@ def _run(translator: Translator, command: Command) -> None:
     launch, keeps_names = translator.library.prototypes.launch(command)
     if not keeps_names:
         translator.note("it names tensors of an OpCommand, which the spec passes by position alone")
+    arguments = [argument.var for argument in translator.caller.schema.arguments]
+    for _, output in command.outputs:
+        if isinstance(output, ir.Var) and output in arguments and output not in translator.matched:
+            words = f"an OpCommand writes to `{output.name}` as if it were contiguous"
+            is_strided = rule("not x.is_contiguous()", x=output)
+            translator.note(words, is_fault=True, difference=ANY_DIFFERENCE, when=is_strided)
     translator.flow.emit(launch)
 
 
@@ -132,6 +140,7 @@ def _check_match(call: Invocation) -> Value | None:
         function = function.parent
     if not any(_is_copy_of(node, tested) for node, _ in walk(function)):
         raise Untranslatable("`check_match` is asked about a tensor that is not then replaced by a contiguous copy")
+    call.translator.matched.add(expect(call.values[0], types.TENSOR).expr)
     return Term(ir.TRUE)
 
 
@@ -149,6 +158,32 @@ def _cast_back(call: Invocation) -> Value | None:
     return Term(rule("format_cast(x, plain_format(x.format))", x=tensor))
 
 
+def _cast_or_clone(call: Invocation) -> Value | None:
+    """torch_npu clones a tensor that has the dtype already. aclop adapters often leave it to find that out."""
+    if Route.ACL_OP not in call.translator.frame.home.namespaces or len(call.values) != 2:
+        return None
+    flow, dtype = call.flow, exactly(call.values[1], types.DTYPE)
+    if dtype is None:
+        return None
+    tensor, target = flow.named(expect(call.values[0], types.TENSOR).expr), flow.named(dtype.expr)
+    if _has_other_dtype(flow, tensor, target):
+        return Term(rule("dtype_cast(x, d)", x=tensor, d=target))
+    return Term(rule("dtype_cast(x.clone() if x.dtype == d else x, d)", x=tensor, d=target))
+
+
+def _has_other_dtype(flow: Flow, tensor: ir.Expr, dtype: ir.Expr) -> bool:
+    own, other = rule("x.dtype", x=tensor), flow.resolved(dtype)
+    for test, holds in flow.path.facts.items():
+        if isinstance(test, ir.Apply) and test.builtin.name == "==":
+            sides = [flow.resolved(side) for side in test.args]
+            if own in sides:
+                compared = sides[1 - sides.index(own)]
+                are_constants = isinstance(compared, ir.Const) and isinstance(other, ir.Const)
+                if (are_constants and compared != other) if holds else compared == other:
+                    return True
+    return False
+
+
 def _secondary_stream(call: Invocation) -> Value:
     """Its guard makes the current stream wait for it, so the results are the same without it."""
     call.translator.note("what it runs on the secondary stream, the spec runs on the current one")
@@ -156,6 +191,7 @@ def _secondary_stream(call: Invocation) -> Value:
 
 
 FUNCTIONS: dict[str, Primitive] = {
+    "_npu_dtype_cast": _cast_or_clone,
     "check_match": _check_match,
     "CastBackToOriFormat": _cast_back,
     "getCurrentSecondaryStream": _secondary_stream,

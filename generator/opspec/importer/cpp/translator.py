@@ -45,6 +45,7 @@ class Note:
     span: Span | None = field(default=None, compare=False)
     is_fault: bool = False  # of the C++
     difference: str = ""  # what `verify` calls its effect, if the spec does not do the same
+    when: ir.Expr | None = None  # the calls that differ so, if not all
 
 
 @dataclass(kw_only=True)
@@ -75,6 +76,7 @@ class Translator:
         self.notes: list[Note] = []
         self.releases = ALL_RELEASES  # those that all the code so far is for
         self.active: list[Function] = []
+        self.matched: set[ir.Expr] = set()  # the tensors that `check_match` has been asked about
         self.stored: set[int] = set()  # the cells that have been assigned
         self.carried: dict[int, ir.Var] = {}  # by cell, the names that the loops around here carry
         self.filled: dict[int, ir.Var] = {}  # by cell, the index with which a loop around here fills a list
@@ -84,8 +86,8 @@ class Translator:
         self._cell_types: dict[int, CppType] = {}
         self._depth = 0
 
-    def note(self, text: str, *, is_fault: bool = False, difference: str = "") -> None:
-        self.notes.append(Note(text, self.flow.span, is_fault, difference))
+    def note(self, text: str, *, is_fault: bool = False, difference: str = "", when: ir.Expr | None = None) -> None:
+        self.notes.append(Note(text, self.flow.span, is_fault, difference, when))
 
     @contextmanager
     def deeper(self) -> Iterator[None]:

@@ -44,6 +44,8 @@ class Steps(Actions):
         self.outputs = {output.name: output for output in owner.outputs}
         self.holders = holders(owner.outputs, owner.params)
         self.writable = {param.name for param in owner.params if param.written_to}
+        targets = frozenset(param.name for param in owner.params if param.target)
+        self.holding.targets = self._maybe_holding.targets = targets
         self.has_targets = owner.kind is not FormKind.FUNCTIONAL
         if self.has_targets:
             self.copied_into.update(self.outputs)

@@ -50,6 +50,7 @@ class Holders:
 
     def __init__(self, *, certain: bool) -> None:
         self._certain = certain
+        self.targets: frozenset[str] = frozenset()  # a write to what may be a copy of one is passed on to it
         self._held: dict[str, frozenset[str]] = {}  # by the local that holds them
 
     def names(self, value: ir.Expr) -> frozenset[str]:
@@ -66,6 +67,8 @@ class Holders:
             case ir.Comprehension():
                 of_item = self.names(base.item)
                 return of_item | self.names(base.source) if base.name in of_item else of_item
+            case ir.Apply() if base.builtin.sharing is Sharing.ITSELF_OR_COPY:
+                return self.names(base.args[0]) & self.targets
             case ir.Apply() if base.builtin.sharing in (Sharing.ITEMS, Sharing.REARRANGED):
                 return frozenset().union(*(self.names(arg) for arg in base.args if arg.type.holds_tensors))
         return frozenset()
