@@ -34,7 +34,8 @@ def known(
     if (form.when_missing or form.also_when) and (form.checks_follow_fallback or checks_target):
         reason = "The vendor falls back before it checks the call."
         found.append(Difference((_OURS_RAISES,), reason, Route.ACL_OP, None))
-    renamed = {target.name: replace(target, name=holder) for target, holder in zip(form.targets, holders, strict=False)}
+    targets = form.targets if draft.kind is FormKind.OUT else []
+    renamed = {target.name: replace(target, name=holder) for target, holder in zip(targets, holders, strict=False)}
     for note in dict.fromkeys(form.adapter.notes):
         if note.difference:
             when = note.when and ir.Rule(substitute(note.when, renamed), "", form.entry.span)
