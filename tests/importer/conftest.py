@@ -1,5 +1,8 @@
 import json
 import os
+import shutil
+import subprocess
+import sys
 import textwrap
 from pathlib import Path
 
@@ -8,6 +11,7 @@ from click.testing import CliRunner
 
 from opspec.cli.main import main
 
+SAMPLE_CHECKOUT = Path(__file__).parent / "cpp/checkout"
 ALL_VERSIONS = "all_version: [v2.1, v2.2, v2.6, v2.7, v2.13]\n"
 
 
@@ -32,6 +36,11 @@ class Workspace:
         finally:
             os.chdir(before)
 
+    def run_apart(self, *words):
+        """In a process of its own."""
+        command = [sys.executable, "-m", "opspec", *map(str, words)]
+        return subprocess.run(command, cwd=self.root, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+
     def write_table(self, name, entries, section):
         self.write(name, f"{ALL_VERSIONS}{section}:\n" + textwrap.dedent(entries).lstrip("\n"))
 
@@ -45,6 +54,10 @@ class Workspace:
         for name, code in sources.items():
             self.write(f"checkout/op_plugin/{name}", code)
         return self.import_checkout(*options)
+
+    def add_checkout(self):
+        """The sample one. Gives its folder op_plugin/."""
+        return shutil.copytree(SAMPLE_CHECKOUT, self.root / "checkout") / "op_plugin"
 
     def import_checkout(self, *options):
         return Import(self.run("import", "checkout", "--format", "json", *options))

@@ -17,6 +17,7 @@ def require(condition, message):
 
 
 STD = {"require": require, "wrap_dim": _rules.wrap_dim, "ceil_div": _rules.ceil_div}
+STD |= {"is_floating": lambda number: isinstance(number, float)}
 for path in (STANDARD / "functions").glob("*.yaml"):
     exec("from __future__ import annotations\n" + yaml.safe_load(path.read_text())["functions"], STD)
 SHAPES = [list(shape) for rank in range(4) for shape in itertools.product((0, 1, 3), repeat=rank)]
@@ -47,3 +48,21 @@ def test_shapes_are_torchs(name, truth, others):
 def test_division_is_cs():
     for a, b in itertools.product(range(-7, 8), (-3, -2, -1, 1, 2, 3)):
         assert (STD["trunc_div"](a, b), STD["trunc_mod"](a, b)) == (int(a / b), math.fmod(a, b))
+
+
+def test_truncating_is_cs():
+    for value in (-2.5, -0.4, 0.0, 7.9, 2.0**52 - 0.5, -1e300, math.inf):
+        assert STD["truncated"](value) == math.modf(value)[1]
+
+
+def test_a_negated_scalar_keeps_its_kind():
+    assert [repr(STD["negated_scalar"](value)) for value in (2, 2.0, True)] == ["-2", "-2.0", "-1"]
+
+
+def test_pooled_sizes_are_torchs():
+    for size, window, pad, stride, dilation, ceil_mode in itertools.product(
+        (5, 6, 9), (1, 2, 3), (0, 1), (1, 2, 4), (1, 2), (False, True)
+    ):
+        if pad <= window // 2:
+            pooled = torch.max_pool1d(torch.ones(1, size), window, stride, pad, dilation, ceil_mode)
+            assert STD["pooled_size"](size, window, pad, stride, dilation, ceil_mode) == pooled.shape[1]

@@ -69,5 +69,7 @@ def test_every_function_of_plain_values_is_among_the_random_rules():
         for builtin in ALL
         if builtin.syntax is Syntax.FUNCTION and {*map(str, builtin.params), str(builtin.result)} <= plain
     }
+    # These read torch's and torch_npu's settings, which the program of random rules does not have.
+    functions -= {"default_dtype", "cube_math_type", "chosen_cube_math_type"}
     assert len(functions) > 20
     assert [name for name in sorted(functions) if name.isidentifier() and f"{name}(" not in rules] == []

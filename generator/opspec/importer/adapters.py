@@ -39,6 +39,7 @@ def translate_adapter(
 ) -> Adapter:
     """`write` translates the function's body, with its frame in place."""
     caller = Caller(schema=entry.schema, route=entry.route, has_acl_op=entry.acl_op, is_aten=entry.aten)
+    library.steps = 0
     translator = Translator(library, caller)
     flow = translator.flow
     frame = Frame(finish=lambda value: flow.end(ir.Finish(_results(entry.schema, value))), is_last=True)

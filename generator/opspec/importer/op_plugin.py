@@ -94,6 +94,8 @@ class _TableImport:
                 forms.append(lifted(adapter, self.library.kernel))
             except Untranslatable as error:
                 self._leave(entry, str(error), error.span)
+            except RecursionError:
+                self._leave(entry, "its helpers or its values are nested too deep", None)
         for op in self.forms:
             self._regroup(op)
 

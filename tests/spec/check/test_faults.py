@@ -13,6 +13,7 @@ FAULTS = [
     ("unknown-key", "{shape: x.shape,", "{§shap: x.shape,", "did you mean `shape`"),
     ("unknown-key", "factor: float = 2.0", "factor: {type: float = 2.0, §shape: [1]}", "has no `shape`"),
     ("duplicate-key", "acl_op: hand_written", "acl_op: hand_written\n§doc: Again.", "first given on line 2"),
+    ("missing-key", "outputs:", "differences: [{what: [§any], reason: All differs.}]\noutputs:", "needs a `when`"),
     ("missing-key", "y: {shape: x.shape, dtype: x.dtype}", "§y: {shape: x.shape}", "needs a `dtype`"),
     ("bad-value", "acl_op: hand_written", "acl_op: §by_hand", "hand_written"),
     ("format-version", "op: scale", "op: scale\nformat: §2", "upgrade"),

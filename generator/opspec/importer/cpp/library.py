@@ -42,6 +42,7 @@ class Library:
         self.functions: dict[str, ir.Function] = {}
         self.constants: dict[str, ir.Const] = {}
         self.misfits: set[str] = set()  # the kernels that some launch does not fit the known prototype of
+        self.steps = 0  # that the current adapter has taken to translate
         self._shared: dict[Signature, Shared | None] = {}
         self._values: dict[Constant | Macro, Value] = {}
         self._evaluating: list[Constant | Macro] = []

@@ -12,7 +12,7 @@ from typing import Generic, TypeVar
 
 from tree_sitter import Node
 
-from opspec.diagnostics import Source, Span, line_starts
+from opspec.diagnostics import Source, Span, fault, line_starts
 from opspec.importer.cpp.declarators import CppType, Declared, declared_by, parameters_of, parse_type
 from opspec.importer.cpp.guards import ALL_RELEASES, CONDITIONALS, Releases, branches
 from opspec.importer.syntax import children, parse_file, text
@@ -136,11 +136,14 @@ class Program:
     types: Index[TypeName] = field(default_factory=Index)
 
     def read(self, files: Mapping[str, Path]) -> None:
-        """The files are given by the paths that findings show. Only comments and messages hold more than ASCII."""
+        """The files are given by the paths that findings show. One that is not UTF-8 is read as GBK."""
         for shown, path in files.items():
-            file = File(read_source(path, shown, MAX_BYTES, errors="replace"))
+            file = File(read_source(path, shown, MAX_BYTES, errors="replace", otherwise="gb18030"))
             code = _EXPORT_MACRO.sub(lambda macro: " " * len(macro[0]), file.source.text)
-            self.add(children(parse_file(_with_semicolons(code))), Home(file))
+            try:
+                self.add(children(parse_file(_with_semicolons(code))), Home(file))
+            except RecursionError:
+                raise fault("limit", "the file's declarations are nested too deep", Span(file.source, 0, 0)) from None
 
     def add(self, nodes: Iterable[Node], home: Home, type_parameters: tuple[str, ...] = ()) -> None:
         for node in nodes:

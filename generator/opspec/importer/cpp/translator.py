@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from opspec.importer.cpp.library import Library
 
 MAX_DEPTH = 160  # of expressions, blocks and calls, one inside another
+MAX_STEPS = 20_000  # expressions and blocks, in one adapter and the helpers that it is the first to call
 _MAX_ALIASES = 16
 _PAIR_FIELDS = ("first", "second")
 
@@ -93,6 +94,9 @@ class Translator:
     def deeper(self) -> Iterator[None]:
         if self._depth >= MAX_DEPTH:
             raise Untranslatable(f"the code is nested more than {MAX_DEPTH} deep")
+        self.library.steps += 1
+        if self.library.steps > MAX_STEPS:
+            raise Untranslatable("the function is too long once its helpers are put in")
         self._depth += 1
         try:
             yield

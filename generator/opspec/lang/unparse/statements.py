@@ -70,11 +70,14 @@ class _Statements:
     def block(self, block: ir.Block) -> list[str]:
         lines: list[str] = []
         for statement in block:
-            lines += [f"# {line}".rstrip() for line in self.comments.pop(statement.span, "").splitlines()]
+            lines += self._comment(statement)
             if ir.hands_to_aten(statement):  # the `return` after it is part of the same step
                 return [*lines, "return aten"]
             lines += self._lines(statement)
         return lines or ["pass"]
+
+    def _comment(self, statement: ir.Statement) -> list[str]:
+        return [f"# {line}".rstrip() for line in self.comments.pop(statement.span, "").splitlines()]
 
     def _lines(self, statement: ir.Statement) -> list[str]:
         match statement:
@@ -138,7 +141,7 @@ class _Statements:
             case ():
                 return lines
             case (ir.If() as nested,):
-                return lines + self._branches("elif", nested)
+                return lines + self._comment(nested) + self._branches("elif", nested)
         return [*lines, "else:", *_indented(self.block(branch.otherwise))]
 
 
