@@ -29,7 +29,7 @@ def root(needs_device, make_project):
 @pytest.fixture(scope="module")
 def run(root):
     options = ["--soc", "A2", "--unreached", "--report", "bugs.md", "--format", "json"]
-    done = opspec(root, "verify", "abs", "neg", "ceil", *FROM_CATALOGUE, *options)
+    done = opspec(root, "verify", "abs", "neg", "ceil", "npu_mish", *FROM_CATALOGUE, *options)
     assert done.stdout.startswith("["), done.stdout + done.stderr
     return done
 
@@ -57,7 +57,7 @@ def test_branches_of_the_steps_and_of_what_they_call_are_counted(run):
     reached, total = (sum(each[key] for each in records.values()) for key in ("reached", "branches"))
     *_, branches, verified = run.stderr.splitlines()
     assert branches.startswith(f"the compared calls took {reached} of {total} branches")
-    assert verified.startswith("verified 3 of 5 overloads")
+    assert verified.startswith("verified 3 of 6 overloads")
 
 
 def test_the_bugs_come_most_serious_first(entries):
@@ -67,6 +67,7 @@ def test_the_bugs_come_most_serious_first(entries):
         "`neg`: aclnnNeg gets a Tensor for alpha, which is of type Scalar",
         "`npu_add_layer_norm`: aclnnAddLayerNorm refuses the launch",
     ]
+    assert list(entries)[-1] == "`npu_mish`: the meta is missing"
     assert not any(heading.startswith("`abs`") for heading in entries)
 
 
