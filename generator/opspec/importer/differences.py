@@ -29,7 +29,7 @@ def known(
     finished: Callable[[ir.Expr], ir.Expr],
 ) -> list[Difference]:
     """`holders` are the form's names for the overload's results. `finished` gives a rule as the spec has it."""
-    found = [*_of_results(form, holders, results, finished), *_of_schema(form)]
+    found = [*_of_results(form, holders, results, finished), *_of_schema(form, holders)]
     checks_target = form.kind is FormKind.OUT and draft.target_dtype is not TargetDtype.ANY
     if (form.when_missing or form.also_when) and (form.checks_follow_fallback or checks_target):
         reason = "The vendor falls back before it checks the call."
@@ -66,7 +66,7 @@ def _of_results(
     yield from when_any(inputs, ANY_DIFFERENCE, "The vendor returns an input's memory, which a functional op must not.")
 
 
-def _of_schema(form: Lifted) -> Iterator[Difference]:
+def _of_schema(form: Lifted, outputs: Sequence[str]) -> Iterator[Difference]:
     """Callers get ATen's schema, whatever the table says."""
     theirs = aten.named(form.schema.full_name) if form.entry.aten else None
     if theirs is None or len(theirs.arguments) != len(form.schema.arguments):
@@ -81,6 +81,9 @@ def _of_schema(form: Lifted) -> Iterator[Difference]:
             "keyword": own.keyword != other.keyword,
         }
         names += [f"argument {own.var.name} {aspect}" for aspect, differs in aspects.items() if differs]
+    for output, own_result, other_result in zip(outputs, form.schema.returns, theirs.returns, strict=False):
+        if own_result.name != other_result.name and form.kind is FormKind.FUNCTIONAL:
+            names.append(f"result {output} name")
     if names:
         yield Difference(tuple(names), "The table's schema is not ATen's.", None, None)
 

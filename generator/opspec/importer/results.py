@@ -358,7 +358,7 @@ def with_empty_returns(block: ir.Block, targets: set[str], memory: Memory) -> ir
                 statement = replace(statement, empty=bool(owed)) if isinstance(statement, ir.Finish) else statement
                 owed = set()
             else:
-                owed = owed - memory.written((statement,)) - ir.bound_by(statement).keys()
+                owed = owed - memory.certainly_written(statement) - ir.bound_by(statement).keys()
             statements.append(statement)
         return tuple(statements), owed
 

@@ -81,6 +81,16 @@ class Memory:
             targets = [statement.value.args[index] for index in ir.written_arguments(statement.value)]
         return {name for target in targets for name in self.names(target)}
 
+    def certainly_written(self, statement: ir.Statement) -> set[str]:
+        """Without what it writes only if a condition has chosen that tensor."""
+        names = self.written((statement,))
+        chosen: set[str] = set()
+        for name in names:
+            values = self.sources.get(name, ())
+            if len(values) > 1 or any(isinstance(value, ir.Conditional) for value in values):
+                chosen.update(*map(self.names, values))
+        return names - chosen
+
     def written(self, block: ir.Block) -> set[str]:
         return {name for statement in statements_in(block) for name in self.written_by(statement)}
 

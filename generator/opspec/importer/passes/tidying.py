@@ -149,7 +149,7 @@ def _binds(statement: ir.Statement, name: str) -> bool:
     """Whether the name starts here, or in both arms of this `if`."""
     if isinstance(statement, ir.If):
         return all(any(_binds(each, name) for each in arm) for arm in (statement.then, statement.otherwise))
-    return isinstance(statement, ir.Assign) and statement.name == name
+    return isinstance(statement, ir.Assign | ir.Unpack) and name in ir.bound_by(statement)
 
 
 def _retyped(statement: ir.Statement, name: str, kind: types.Type) -> ir.Statement:

@@ -144,7 +144,12 @@ def _applied(typer: Typer, node: ast.Call, overload: AtenOverload, given: Mappin
     is_spelled_out = bool(overload.schema.arguments.out or overload.schema.arguments.tensor_options)
     count = len(overload.arguments) if is_spelled_out else max(given, default=-1) + 1
     args = tuple(given.get(index) or _default(typer, node, overload, index) for index in range(count))
-    builtin = _calling(overload, count)
+    unsaid = frozenset(
+        index
+        for index, (argument, arg) in enumerate(zip(overload.arguments, args, strict=False))
+        if is_spelled_out and argument.default == "None" and isinstance(arg, ir.Const) and arg.value is None
+    )
+    builtin = _calling(overload, count, unsaid)
     return ir.Apply(builtin.result, builtin, args, span=typer.span(node))
 
 
@@ -180,14 +185,21 @@ def _slots(indices: Sequence[int]) -> list[str]:
 
 
 @functools.cache
-def _calling(overload: AtenOverload, count: int) -> Builtin:
-    """The built-in that passes the first `count` arguments. Built-ins compare by identity, so each is made once."""
+def _calling(overload: AtenOverload, count: int, unsaid: frozenset[int]) -> Builtin:
+    """The built-in that passes the first `count` arguments. Built-ins compare by identity, so each is made once.
+
+    A rule leaves out the keyword arguments among `unsaid`, which have their defaults.
+    """
     slots, written = _slots(range(count)), _written(overload)
     keyword_from = len(overload.schema.arguments.flat_positional)
     as_rule = [
         f"{argument.name}={slot}" if index >= keyword_from else slot
         for index, (argument, slot) in enumerate(zip(overload.arguments, slots, strict=False))
+        if index < keyword_from or index not in unsaid
     ]
+    name = str(overload.schema.name.name)
+    if [each.name for each in aten_overloads(name) if not each.schema.arguments.out] != [overload.name]:
+        name += f".{overload.schema.name.overload_name or 'default'}"
     gives_aliases = any(result.is_write for result in overload.schema.returns)
     python = [f'"{overload.name}"', *slots]
     if written:
@@ -199,9 +211,7 @@ def _calling(overload: AtenOverload, count: int) -> Builtin:
         params=tuple(param.rule_type for param in overload.params[:count]),
         result=types.VOID if gives_aliases else types.of_results(overload.results),
         syntax=Syntax.MADE,
-        rule=call(
-            f"aten.{overload.schema.name.name}.{overload.schema.name.overload_name or 'default'}({', '.join(as_rule)})"
-        ),
+        rule=call(f"aten.{name}({', '.join(as_rule)})"),
         cpp=_cpp_call(overload, count),
         python=call(f"run.aten({', '.join(python)})"),
         sharing=_sharing(overload),
