@@ -38,7 +38,7 @@ def known(
     renamed = {target.name: replace(target, name=holder) for target, holder in zip(targets, holders, strict=False)}
     for note in dict.fromkeys(form.adapter.notes):
         if note.difference:
-            when = note.when and ir.Rule(substitute(note.when, renamed), "", form.entry.span)
+            when = ir.Rule(substitute(note.when, renamed), "", form.entry.span) if note.when else None
             found.append(Difference((note.difference,), f"In the vendor's C++, {note.text}.", None, when))
     return found
 
