@@ -99,6 +99,8 @@ def test_a_value_keeps_the_type_that_cpp_would_pass(code, c_type):
         ("x.mystery(0)", "`mystery(int)` of Tensor is not known"),
         ("y", "`y` is not known"),
         ("broadcast_ops_npu_output_size(x, p)", "not known for (Tensor, float)"),
+        ("std::move()", "`move` is not known for ()"),
+        ("m.value_or(1, 2)", "`value_or` is not known for (int | None, int, int)"),
         ("flag ? x : n", "chooses between Tensor and int"),
         ("dims + 2", "list[int] is used as an operand of `+`"),
         ("010", "the number `010`"),

@@ -304,3 +304,33 @@ inline int64_t count_until(int64_t& count, int64_t stop)
     return 9;
 }
 double maybe_return_from_a_switch_in_a_loop(int64_t a, int64_t b) { int64_t at = count_until(a, b); return a * 100 + at; }
+double maybe_string_order(int64_t a, int64_t b) { std::string side = a < b ? "a" : "c"; return side.compare("b") < 0; }
+double maybe_narrowing(int64_t a, int64_t b) { return static_cast<uint8_t>(std::abs(a) * 100); }
+double maybe_continue_in_a_switch(int64_t a, int64_t b)
+{
+    for (int i = 0; i < 3; i++) {
+        switch (i) {
+            case 1:
+                continue;
+        }
+        a += b;
+    }
+    return a;
+}
+double maybe_item_by_reference(int64_t a, int64_t b) { Sizes sizes = {a, 1}; const auto& first = sizes[0]; sizes[0] = b; return first; }
+double maybe_field_by_reference(int64_t a, int64_t b) { Window window{a}; const int64_t& start = window.start; window.start = b; return start; }
+double maybe_bound_references(int64_t a, int64_t b) { std::pair<int64_t, int64_t> both = {a, 1}; auto& [first, second] = both; first = b; return both.first; }
+double maybe_written_iterator(int64_t a, int64_t b) { Sizes sizes = {a, 1}; auto at = sizes.begin(); sizes[0] = b; return *at; }
+double maybe_table_by_reference(int64_t a, int64_t b) { std::vector<Window> windows = {{a, 1}, {b, 2}}; for (auto& window : windows) { window.length = 7; } return windows[0].length; }
+double maybe_order_of_a_map(int64_t a, int64_t b) { for (const auto& [key, price] : PRICES) { a = a * 2 + key; } return a; }
+double maybe_missing_key(int64_t a, int64_t b) { std::map<int64_t, int64_t> prices = {{1, 10}}; return prices[a]; }
+double maybe_accumulated_in_an_int(int64_t a, int64_t b) { std::vector<double> halves = {a / 2.0, b / 2.0}; return std::accumulate(halves.begin(), halves.end(), 0); }
+double maybe_unequal_bound(int64_t a, int64_t b) { int64_t n = 0; for (int64_t i = 0; i != 6; i += 2) { n += a; } return n; }
+double maybe_fractional_bound(int64_t a, int64_t b) { int64_t n = 0; for (int64_t i = 0; i < a / 2.0; i++) { n += 1; } return n; }
+double maybe_float_sum(int64_t a, int64_t b) { float total = 0; for (int i = 0; i < 5; i++) { total += 0.1 * a; } return total; }
+double maybe_float_root(int64_t a, int64_t b) { float x = std::abs(a); return std::sqrt(x); }
+double maybe_bool_sum(int64_t a, int64_t b) { bool some = a; some += b; return some; }
+double maybe_bool_equals_int(int64_t a, int64_t b) { bool some = a; return some == b; }
+double maybe_read_before_its_change(int64_t a, int64_t b) { int64_t n = 0; for (int i = 0; i < 3; i++) { n = n * 10 + a++; } return n; }
+double maybe_negative_minimum(int64_t a, int64_t b) { return std::min<int64_t>(std::abs(a), -3) / 2 + (true ? -3 : 1) % 2; }
+double maybe_floor_of_a_float(int64_t a, int64_t b) { float x = a - 1e-9; return std::floor(x) + std::sqrt(std::abs(b)); }

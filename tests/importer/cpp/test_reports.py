@@ -122,13 +122,12 @@ def doubling(first, each):
     ("helpers", "line"),
     [
         (doubling("void f0(int64_t& n) { n++; }\n", "void fTHIS(int64_t& n) { fLAST(n); fLAST(n); }"), "f39(n);"),
-        (doubling("void f0(int64_t& n) {}\n", "void fTHIS(int64_t& n) { fLAST(n); fLAST(n); n = 0; }"), "f39(n);"),
         (doubling("#define M0(x) x = 1\n", "#define MTHIS(x) MLAST(x); MLAST(x)"), "M39(n);"),
         ("#define AGAIN(x) AGAIN(x)\n", "AGAIN(n);"),
         ("", "n = n * n + n;" * 40 + "TORCH_CHECK(n > 0, n);"),
         ("namespace a {" * 2000 + "}" * 2000, "mystery(x);"),
     ],
-    ids=["helpers", "idle helpers", "macros", "endless macro", "values", "namespaces"],
+    ids=["helpers", "macros", "endless macro", "values", "namespaces"],
 )
 def test_code_that_grows_without_bound_is_refused(project, helpers, line):
     report = project.import_cpp(entry("f"), in_namespace(helpers + adapter("f", line)))

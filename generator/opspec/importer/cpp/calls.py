@@ -127,7 +127,7 @@ def _function(call: Invocation) -> Value | None:
         return result
     if call.scope in _OP_NAMESPACES:
         return None
-    if call.name in _FUNCTIONS and (result := _FUNCTIONS[call.name](call)) is not None:
+    if call.name in _FUNCTIONS and (result := call.passed_to(_FUNCTIONS[call.name])) is not None:
         return result
     if call.name in known.functions and (result := _apply(call, known.functions[call.name])):
         return result
@@ -168,7 +168,7 @@ def _method(translator: Translator, access: Node, nodes: Sequence[Node]) -> Valu
     if receiver == NAMES:
         return NAMES
     for methods in _METHODS:
-        if call.name in methods and (result := methods[call.name](call)) is not None:
+        if call.name in methods and (result := call.passed_to(methods[call.name])) is not None:
             return result
     if result := _apply(call, vocabulary().methods.get(call.name, ())) or aten_ops.call_aten(call, is_method=True):
         return result
@@ -216,7 +216,7 @@ def _result(call: Invocation, meaning: Meaning, parts: dict[str, ir.Expr]) -> Va
         return call.values[0]
     numbers = [value for value in call.values if isinstance(value, Term)]
     if meaning.returns is Returns.LIKE_ARGUMENTS:
-        c_types = {value.passed_as for value in numbers}
+        c_types = {value.passed_as if value.type == expr.type else None for value in numbers}
         return Term(expr, c_types.pop() if len(c_types) == 1 else None, all(value.natural for value in numbers))
     if expr.type.holds_tensors or len(numbers) != 1 or expr != numbers[0].expr:
         return Term(expr, meaning.passed_as, natural=meaning.returns is Returns.SIZE)

@@ -217,12 +217,21 @@ def _from_items(translator: Translator, value: Aggregate, declared: CppType) -> 
         return Aggregate(tuple(coerced(translator, *pair) for pair in zip(items, declared.arguments, strict=True)))
     if declared.name in _MAPS:
         entry = CppType("pair", declared.arguments[:2])
-        return Aggregate(tuple(coerced(translator, item, entry) for item in items), is_map=True)
+        return Aggregate(_in_order([coerced(translator, item, entry) for item in items], declared), is_map=True)
     if declared.name in _SETS and len(_constants_among(items)) < len(items):
         raise Untranslatable("a set of items that may be equal has no translation")
     if declared.name in (*_SETS, *_SEQUENCES) and declared.arguments:
-        return Aggregate(tuple(coerced(translator, item, declared.arguments[0]) for item in items))
+        return Aggregate(_in_order([coerced(translator, item, declared.arguments[0]) for item in items], declared))
     return value
+
+
+def _in_order(items: Sequence[Value], declared: CppType) -> tuple[Value, ...]:
+    """A loop meets the items of a `map` or a `set` in the order of their keys."""
+    keys = [item.items[0] if isinstance(item, Aggregate) and item.items else item for item in items]
+    numbers = [number for key in keys if isinstance(key, Term) and (number := int_of(key.expr)) is not None]
+    if declared.name not in ("map", "set") or len(numbers) < len(items):
+        return tuple(items)
+    return tuple(items[position] for position in sorted(range(len(items)), key=numbers.__getitem__))
 
 
 def _constants_among(items: Sequence[Value]) -> set[ir.Expr]:

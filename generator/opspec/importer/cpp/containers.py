@@ -67,6 +67,16 @@ def item_of(flow: Flow, container: Value, index: Value) -> Value:
     return Term(simpler(rule("items[i]", items=items, i=position)), natural=is_shape)
 
 
+def subscripted(flow: Flow, container: Value, index: Value) -> Value:
+    """`container[index]`. A map of numbers gives zero for a key that it lacks."""
+    if isinstance(container, Aggregate) and container.is_map and container.items:
+        _, first = _entries(container)[0]
+        if isinstance(first, Term) and first.type in (types.INT, types.FLOAT, types.BOOL):
+            zero = replace(expect(constant(0, types.INT), first.type), passed_as=first.passed_as)
+            return branch(flow, _has_key(container, index), lambda: item_of(flow, container, index), lambda: zero)
+    return item_of(flow, container, index)
+
+
 def _entries(table: Aggregate) -> list[tuple[Value, Value]]:
     if not table.is_map:
         return [(constant(index, types.INT), item) for index, item in enumerate(table.items)]

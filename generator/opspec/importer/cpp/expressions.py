@@ -79,7 +79,7 @@ def value(translator: Translator, node: Node, *, is_last: bool, is_returned: boo
             return _binary(translator, node)
         case "subscript_expression" if len(indices := children(part(node, "indices"))) == 1:
             container = translator.value(part(node, "argument"))
-            return containers.item_of(translator.flow, container, translator.value(indices[0]))
+            return containers.subscripted(translator.flow, container, translator.value(indices[0]))
         case "field_expression":
             return translator.part_of(receiver(translator, node), text(part(node, "field")))
         case "assignment_expression":
@@ -251,10 +251,15 @@ def _assignment(translator: Translator, node: Node, *, is_last: bool) -> Value:
     return translator.load(place)
 
 
-def note_address(translator: Translator, holder: Place, node: Node) -> None:
-    """A pointer holds a copy of what it points at, which is good only until that changes."""
-    is_address = node.type == "pointer_expression" and text(node).startswith("&")
-    if is_address and (target := place_of(translator, part(node, "argument"))):
+def note_address(translator: Translator, holder: Place, node: Node, *, is_reference: bool = False) -> None:
+    """A pointer, an iterator or a reference to a part holds a copy, which is good only until its target changes."""
+    held = translator.load(holder)
+    target = held.place if isinstance(held, Cursor) else None
+    if is_reference or (node.type == "pointer_expression" and text(node).startswith("&")):
+        while node.type in ("pointer_expression", "subscript_expression", "field_expression"):
+            node = part(node, "argument")
+        target = translator.scope.get(text(node))
+    if target is not None:
         translator.pointers.setdefault(target.cell, []).append(holder)
 
 

@@ -57,6 +57,13 @@ class Invocation:
             raise Untranslatable(f"`{self.name}` changes something that is not a variable")
         self.translator.store(place, value)
 
+    def passed_to(self, primitive: Primitive) -> Value | None:
+        """A primitive takes its arguments by position, so a call with another number of them fails as a list does."""
+        try:
+            return primitive(self)
+        except (IndexError, ValueError):
+            raise self.misfit() from None
+
     def misfit(self) -> Untranslatable:
         return Untranslatable(f"`{self.name}` is not known for ({', '.join(map(type_name, self.values))})")
 

@@ -11,7 +11,7 @@ from tree_sitter import Node
 
 from opspec.importer.cpp.containers import concatenated
 from opspec.importer.cpp.conversions import as_term, expect, given, without_given
-from opspec.importer.cpp.declarators import declared_by
+from opspec.importer.cpp.declarators import Declared, declared_by
 from opspec.importer.cpp.expressions import place_of
 from opspec.importer.cpp.flow import Path, is_storable
 from opspec.importer.cpp.values import (
@@ -63,7 +63,7 @@ def loop(translator: Translator, node: Node) -> None:
             source = translator.value(part(node, "right"))
             if _changes_case(translator, node, declared.names[0]):
                 return
-            if _unrolled(translator, declared.names, source, body):
+            if _unrolled(translator, declared, source, body):
                 return
             head = _Head(declared.names[0], given(as_term(source).expr))
             if not head.source.type.is_list:
@@ -82,18 +82,21 @@ def _changes_case(translator: Translator, node: Node, name: str) -> bool:
     return True
 
 
-def _unrolled(translator: Translator, names: Sequence[str], source: Value, body: Node) -> bool:
+def _unrolled(translator: Translator, declared: Declared, source: Value, body: Node) -> bool:
     """A table has no list to stand for it, and a check of a few named tensors reads better for each."""
     if not isinstance(source, Aggregate):
         return False
     jumps = any(each.type in ("break_statement", "continue_statement") for each, _ in walk(body))
     if jumps or len(source.items) > _MOST_UNROLLED:
         return False
+    names = declared.names
     for item in source.items:
         with translator.within(translator.scope.new_child()):
             parts = item.items if isinstance(item, Aggregate) and len(names) > 1 else [item]
             for name, value in zip(names, parts, strict=False):
                 translator.declare(name, value)
+            if declared.type.is_writable_reference:
+                translator.fix(names)
             translator.run([body])
     return True
 
@@ -151,7 +154,10 @@ def _counter_side(comparison: Node) -> tuple[str, Node | None]:
 
 def _stop(translator: Translator, comparison: Node, *, rising: bool) -> ir.Expr:
     sign = text(part(comparison, "operator"))
-    bound = expect(translator.value(part(comparison, "right")), types.INT).expr
+    limit = as_term(translator.value(part(comparison, "right")))
+    if limit.type == types.FLOAT:
+        raise Untranslatable(_NOT_COUNTED)
+    bound = expect(limit, types.INT).expr
     if offset := _counter_side(comparison)[1]:
         bound = simpler(rule("a - b", a=bound, b=expect(translator.value(offset), types.INT).expr))
     if sign in ("<" if rising else ">", "!="):

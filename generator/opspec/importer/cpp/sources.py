@@ -208,7 +208,7 @@ class Program:
             self.types.add(TypeName(name=text(name), home=home, node=node, alias=parse_type(text(inner))))
         elif node.type == "struct_specifier" and name and body:
             members = [each for each in children(body) if each.type == "field_declaration"]
-            fields = tuple(declared for each in members for declared in declared_by(each))
+            fields = tuple(declared for each in members for declared in declared_by(each) if declared.names)
             if all(each.type != "function_definition" for each in children(body)):
                 self.types.add(TypeName(name=text(name), home=home, node=node, fields=fields))
         elif node.type == "enum_specifier" and body:

@@ -132,8 +132,7 @@ def _statement(translator: Translator, node: Node, rest: Rest, *, is_last: bool)
             for declared in declared_by(node):
                 _declare(translator, declared, is_last=is_last)
                 if any(text(each) == "static" for each in children(node)):
-                    names = [name for name in declared.names if name in translator.scope]
-                    translator.statics.update(translator.scope[name].cell for name in names)
+                    translator.fix(declared.names, "a static variable is changed, and a spec keeps no state")
         case "return_statement":
             returned = children(node)
             is_last = translator.frame.is_last
@@ -194,17 +193,28 @@ def _declare(translator: Translator, declared: Declared, *, is_last: bool) -> No
             raise unusable(value, "a tuple")
         for name, item in zip(declared.names, value.items, strict=True):
             translator.declare(name, item)
+            _note_target(translator, name, declared)
+        if declared.type.is_writable_reference:
+            translator.fix(declared.names)
         return
     for name in declared.names:
         translator.declare(name, value, declared.type)
-        if declared.value is not None:
-            note_address(translator, translator.scope[name], declared.value)
+        _note_target(translator, name, declared)
+
+
+def _note_target(translator: Translator, name: str, declared: Declared) -> None:
+    if declared.value is not None:
+        note_address(translator, translator.scope[name], declared.value, is_reference=_is_reference(declared))
+
+
+def _is_reference(declared: Declared) -> bool:
+    around = declared.inner and declared.inner.parent
+    return around is not None and around.type == "reference_declarator"
 
 
 def _referred_to(translator: Translator, declared: Declared) -> Place | None:
     """The variable that a reference names. A `const` one of another type holds a copy."""
-    around = declared.inner and declared.inner.parent
-    if around is None or around.type != "reference_declarator" or len(declared.names) != 1 or declared.value is None:
+    if not _is_reference(declared) or len(declared.names) != 1 or declared.value is None:
         return None
     if declared.type.is_writable_reference:
         return place_of(translator, declared.value)

@@ -81,8 +81,8 @@ class Translator:
         self.stored: set[int] = set()  # the cells that have been assigned
         self.carried: dict[int, ir.Var] = {}  # by cell, the names that the loops around here carry
         self.filled: dict[int, ir.Var] = {}  # by cell, the index with which a loop around here fills a list
-        self.pointers: dict[int, list[Place]] = {}  # by cell, the variables that have been given its address
-        self.statics: set[int] = set()  # the cells that outlive the call
+        self.pointers: dict[int, list[Place]] = {}  # by cell, the pointers, iterators and references into it
+        self.fixed: dict[int, str] = {}  # the cells that may not be assigned, each with the reason
         self._cells = itertools.count()
         self._cell_types: dict[int, CppType] = {}
         self._depth = 0
@@ -163,6 +163,10 @@ class Translator:
         self.flow.path.cells[cell] = self.flow.held(value, name)
         self.scope[name] = Place(cell)
 
+    def fix(self, names: Sequence[str], reason: str = "a part of a variable is changed through a reference") -> None:
+        """Refuses any assignment to these variables."""
+        self.fixed |= {self.scope[name].cell: reason for name in names if name in self.scope}
+
     def is_declared_as(self, place: Place, declared: CppType) -> bool:
         own = self._cell_types[place.cell]
         return not place.path and (own.name, own.arguments) == (declared.name, declared.arguments)
@@ -192,11 +196,11 @@ class Translator:
             self.store(owner, self._with_part(self.load(owner), step, value))
             return
         flow, cell = self.flow, place.cell
-        if cell in self.statics:
-            raise Untranslatable("a static variable is changed, and a spec keeps nothing from one call to the next")
+        if cell in self.fixed:
+            raise Untranslatable(self.fixed[cell])
         for pointer in self.pointers.get(cell, ()):
             if pointer.cell in flow.path.cells and pointer.cell not in self.pointers:
-                self.store(pointer, Unusable("a pointer is read after what it points at has changed"))
+                self.store(pointer, Unusable("a pointer or a reference is read after its target has changed"))
         value = construction.coerced(self, value, self._cell_types[cell])
         self.stored.add(cell)
         if cell in self.carried:

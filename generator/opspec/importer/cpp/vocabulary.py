@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any, TypedDict
 
-from opspec.importer.cpp.conversions import converted, exactly
+from opspec.importer.cpp.conversions import converted, exactly, rounded
 from opspec.importer.cpp.values import Setting, Term, Value
 from opspec.importer.templates import rule
 from opspec.lang import ir, types
@@ -60,7 +60,7 @@ class Meaning:
             term = converted(argument, wanted) if converting else exactly(argument, wanted)
             if term is None or (not converting and isinstance(argument, Term) and not _is_same(argument, term)):
                 return None
-            parts[name] = term.expr
+            parts[name] = term.expr if term.type.optional else rounded(term)
         return parts
 
     def all_checks(self, parts: Mapping[str, ir.Expr]) -> dict[str, str]:
