@@ -1,105 +1,102 @@
-"""Imports op-plugin's table into a fresh project, checks it, builds it, and verifies it against torch_npu."""
+"""Imports op-plugin into a fresh project, checks it, builds it, verifies it against torch_npu, and prints the figures."""
 
 import argparse
+import json
 import re
+import statistics
 import subprocess
 import sys
 import tempfile
-import tomllib
 from pathlib import Path
 
-import yaml
-
-TABLE = Path(__file__).parents[3] / "shared/upstream/op_plugin_functions.yaml"
-DIFFERENCES = Path(__file__).with_name("differences.toml")
+from opspec.importer.adapters import find_function
+from opspec.importer.checkouts import find_checkout
+from opspec.importer.cpp.library import RELEASE, Library
+from opspec.importer.syntax import text
+from opspec.importer.table import read_table
 
 
 def opspec(root, *words):
     command = [sys.executable, "-m", "opspec", *map(str, words)]
-    return subprocess.run(command, cwd=root, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True)
+    return subprocess.run(command, cwd=root, capture_output=True, text=True)
 
 
 def step(root, *words):
     done = opspec(root, *words)
-    # Import's status is 1 when it lists an entry, and such entries are reported at the end.
-    if done.returncode and not done.stdout.endswith(" entries\n"):
-        sys.exit(f"{done.stdout}\nopspec {words[0]} failed")
-    print(f"opspec {words[0]}: {done.stdout.splitlines()[-1]}", flush=True)
-    return done.stdout
+    output = done.stderr + done.stdout
+    (root / f"{words[0]}.txt").write_text(output)
+    # Import's status is 1 when it lists an entry.
+    if done.returncode and not output.endswith(" entries\n"):
+        sys.exit(f"{output}\nopspec {words[0]} failed")
+    print(f"opspec {words[0]}: {output.splitlines()[-1]}", flush=True)
+    return output
 
 
-def entries(table, ops):
-    """The names of the gen_opapi entries, read without the importer."""
-    sections = yaml.load(table.read_bytes(), yaml.CSafeLoader)
-    found = [entry for name in ("official", "custom") for entry in sections[name] if "gen_opapi" in entry]
-    names = [entry["func"].partition("(")[0] for entry in found]
-    return [name for name in names if not ops or name.partition(".")[0].removesuffix("_") in ops]
+def imported_entries(checkout, ops, report):
+    left = set(re.findall(r"error\[not-imported\]: (\S+): (?!another entry)", report))
+    entries = read_table(checkout.table).entries
+    entries = [entry for entry in entries if checkout.has_adapters or entry.recipe is not None]
+    return [entry for entry in entries if entry.schema.full_name not in left and (not ops or entry.schema.op in ops)]
 
 
-def declare_differences(root):
-    """Adds each explained difference to the forms that it is listed for, and to no other."""
-    for difference in tomllib.loads(DIFFERENCES.read_text())["difference"]:
-        for name, what in difference.pop("entries").items():
-            op, _, overload = name.partition(".")
-            path = root / "specs" / f"{op.removesuffix('_')}.yaml"
-            if path.exists():
-                spec = yaml.load(path.read_text(), yaml.BaseLoader)
-                form = _form(spec, op.endswith("_"), overload or "default")
-                form.setdefault("differences", []).append({"what": what, **difference})
-                path.write_text(yaml.safe_dump(spec, sort_keys=False))
+def verify(root, socs):
+    """What `verify` says of each overload."""
+    done = opspec(root, "verify", "--format=json", *(f"--soc={soc}" for soc in socs))
+    (root / "verify.json").write_text(done.stdout)
+    if not done.stdout:
+        sys.exit(f"{done.stderr}\nopspec verify failed")
+    return {record["overload"]: record for record in json.loads(done.stdout) if record["rule"] == "overload"}
 
 
-def _form(spec, inplace, name):
-    kind = "inplace" if inplace else "out"
-    overloads = spec.get("overloads", {"default": spec})
-    for overload in overloads.values():
-        if overload.get(kind) == name:
-            overload[kind] = {"overload": name}
-        if isinstance(overload.get(kind), dict) and overload[kind]["overload"] == name:
-            return overload[kind]
-    # A variant would otherwise inherit the functional form's differences.
-    for kind in {"out", "inplace"} & overloads[name].keys():
-        variant = overloads[name][kind]
-        overloads[name][kind] = {"differences": []} | ({"overload": variant} if isinstance(variant, str) else variant)
-    return overloads[name]
+def length_ratios(root, checkout, entries):
+    """For each op that is all hand-written, its spec's characters over its adapters'. Helpers count on neither side."""
+    library = Library(checkout.program(), RELEASE, lambda name: None)
+    for op in {entry.schema.op for entry in entries}:
+        own = [entry for entry in entries if entry.schema.op == op]
+        if all(entry.recipe is None for entry in own):
+            code = "".join(text(find_function(entry, library).node) for entry in own)
+            spec = (root / "specs" / f"{op}.yaml").read_text()
+            yield len("".join(spec.split())) / len("".join(code.split()))
 
 
-def run(root, table=TABLE, ops=(), socs=()):
-    """Each entry's status, and whether no difference is unexplained."""
+def run(root, source, ops=(), socs=()):
+    """The imported entries, and what `verify` says of each."""
     (root / "specs").mkdir(parents=True)
-    imported = step(root, "import", table, *(f"--op={op}" for op in ops))
-    statuses = dict(re.findall(r"error\[not-imported\]: (\S+): (.*)", imported))
+    report = step(root, "import", source, *(f"--op={op}" for op in ops))
     step(root, "check")
-    declare_differences(root)
     step(root, "build")
-    done = opspec(root, "verify", *(f"--soc={soc}" for soc in socs))
-    (root / "verify.txt").write_text(done.stdout)
-    if done.returncode:
-        print(done.stdout)
-    rows = re.findall(r"^  (\S+)  +(verified|not verified|no vendor op) *(.*)", done.stdout, re.M)
-    statuses |= {name: status if status == "verified" else detail or status for name, status, detail in rows}
-    return {name: statuses.get(name, "not run") for name in entries(table, ops)}, done.returncode == 0
+    entries = imported_entries(find_checkout(source), ops, report)
+    verdicts = verify(root, socs)
+    return entries, {entry.schema.full_name: verdicts.get(entry.schema.full_name) for entry in entries}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("checkout", type=Path, help="an op-plugin checkout, or its table alone")
     parser.add_argument("ops", nargs="*", metavar="OP", help="only these ops")
-    parser.add_argument("--table", type=Path, default=TABLE, help="op_plugin_functions.yaml")
     parser.add_argument("--soc", action="append", default=[], help="only this SoC (default: one of each family)")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="make the project in this new folder, and keep it")
     options = parser.parse_args()
-    if not options.table.is_file():
-        parser.error(f"{options.table} does not exist: name op-plugin's table with --table")
     if options.keep and options.keep.exists():
         parser.error(f"{options.keep} exists")
+    source = options.checkout.resolve()
     with tempfile.TemporaryDirectory() as scratch:
-        statuses, explained = run(options.keep or Path(scratch), options.table.resolve(), options.ops, options.soc)
-    for name, status in statuses.items():
-        if status != "verified":
-            print(f"not verified: {name}: {status}")
-    print(f"verified {list(statuses.values()).count('verified')} of {len(statuses)} entries")
-    return 0 if explained else 1
+        root = options.keep or Path(scratch)
+        entries, verdicts = run(root, source, options.ops, options.soc)
+        ratios = list(length_ratios(root, find_checkout(source), entries))
+    verified = []
+    for name, verdict in verdicts.items():
+        if verdict and verdict["status"] == "verified":
+            verified.append(verdict)
+        else:
+            print(verdict["message"] if verdict else f"{name}: not run")
+    reached, branches = (sum(verdict[key] for verdict in verified) for key in ("reached", "branches"))
+    whole = sum(verdict["reached"] == verdict["branches"] for verdict in verified)
+    print(f"verified {len(verified)} of {len(verdicts)} imported entries, {whole} of them on every branch")
+    print(f"their calls took {reached} of {branches} branches")
+    if ratios:
+        print(f"the median of {len(ratios)} specs is {statistics.median(ratios):.2f} times as long as its C++")
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

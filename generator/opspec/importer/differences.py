@@ -31,6 +31,7 @@ def known(
     """`holders` are the form's names for the overload's results. `finished` gives a rule as the spec has it."""
     found = [*_of_results(form, holders, results, finished), *_of_schema(form, holders)]
     checks_target = form.kind is FormKind.OUT and draft.target_dtype is not TargetDtype.ANY
+    checks_target |= form.kind is FormKind.INPLACE and form.results[0].is_sized
     if (form.when_missing or form.also_when) and (form.checks_follow_fallback or checks_target):
         reason = "The vendor falls back before it checks the call."
         found.append(Difference((_OURS_RAISES,), reason, Route.ACL_OP, None))

@@ -24,7 +24,7 @@ from opspec.importer.templates import rule
 from opspec.lang import ir, types
 from opspec.lang.check.gates import is_aclnn_name
 from opspec.lang.types import Type
-from opspec.runtime.contracts.kinds import FormKind, Role, Route
+from opspec.runtime.contracts.kinds import ANY_DIFFERENCE, FormKind, Role, Route
 from opspec.spec.read.nodes import Items, Node, Table
 
 _OPTIONS = ("exec", "new_params", "structured_inherit", "integral_identity_tensor", "cpu_scalar_h2d", "cpu_scalar_op")
@@ -47,7 +47,19 @@ class KernelCall:
 
 def generated(entry: TableEntry, entries: Mapping[str, TableEntry], library: Library) -> Adapter:
     schema, recipe = _inherited(entry, entries)
-    return translate_adapter(entry, library, lambda translator: _Recipe(translator, entry, schema, recipe).write())
+
+    def write(translator: Translator) -> None:
+        _Recipe(translator, entry, schema, recipe).write()
+
+    def write_with_table_helpers(translator: Translator) -> None:
+        translator.prefers_table_helpers = True
+        translator.note("a helper's source has no translation, so its meaning is taken from table_helpers.toml")
+        write(translator)
+
+    try:
+        return translate_adapter(entry, library, write)
+    except Untranslatable:
+        return translate_adapter(entry, library, write_with_table_helpers)
 
 
 def kernel_calls(entry: TableEntry, entries: Mapping[str, TableEntry], library: Library) -> list[KernelCall]:
@@ -166,6 +178,12 @@ class _Recipe:
         if len(names) != 1 or len(self.schema.returns) != 1:
             raise Untranslatable("`integral_identity_tensor` needs one tensor, and an op with one result")
         source = as_term(self._named(names[0])).expr
+
+        if self.entry.schema.kind is not FormKind.FUNCTIONAL:
+            target = as_term(results[0]).expr if results else source
+            has_gaps = rule("is_integer(x.dtype) and not target.is_contiguous()", x=source, target=target)
+            words = "integers reach a tensor with gaps by way of another, and the spec copies them once"
+            self.translator.note(words, difference=ANY_DIFFERENCE, when=has_gaps)
 
         def copy() -> None:
             if results and as_term(results[0]).expr != source:

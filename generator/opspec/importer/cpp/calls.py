@@ -117,6 +117,8 @@ def _function(call: Invocation) -> Value | None:
     if call.scope not in _OP_NAMESPACES:
         if call.name in known.replaced and (result := _apply(call, known.replaced[call.name])):
             return result
+        if call.translator.prefers_table_helpers and (result := _apply(call, known.helpers.get(call.name, ()))):
+            return result
         if call.name in launches.REPLACED:
             return launches.REPLACED[call.name](call)
     if (result := call.translator.library.own_function(call)) is not None:
