@@ -48,7 +48,12 @@ def test_variants_become_one_spec(project):
           steps: aclnnSinh(self, result)
         acl_op: hand_written
         reference: aten
-        out: out
+        out:
+          overload: out
+          differences:
+            - what: [only ours raises]
+              route: acl_op
+              reason: The vendor falls back before it checks the call.
         inplace:
           overload: default
           op_api:
