@@ -244,9 +244,7 @@ class Op:
 
 def schema(overload: Overload, form: Form, *, for_table: bool) -> str:
     """The op table keeps upstream's schema, which may leave a mutation unannotated. PyTorch needs it annotated."""
-    annotated = [
-        param.name for param in form.params if param.target or param.type.annotated or (param.mutated and not for_table)
-    ]
+    annotated = [param.name for param in form.params if _is_annotated(param, for_table=for_table)]
     letters = {name: chr(ord("a") + index) for index, name in enumerate(annotated)}
     first_default = 0
     if for_table and not form.is_out_in_table:
@@ -261,6 +259,13 @@ def schema(overload: Overload, form: Form, *, for_table: bool) -> str:
         name = param.schema_name if for_table else param.name  # torch.compile writes an op's names into Python
         params.append(f"{param.type.spelled(letters.get(param.name, ''))} {name}{default}")
     return f"{form.name}({', '.join(params)}) -> {_schema_results(overload, form, letters, for_table=for_table)}"
+
+
+def _is_annotated(param: Input, *, for_table: bool) -> bool:
+    if not for_table:
+        return bool(param.target or param.type.annotated or param.mutated)
+    # op-plugin's generator would declare `Tensor(a!)?` as a tensor that is never absent.
+    return param.target or (param.type.annotated and param.type.rule_type != types.TENSOR.or_none)
 
 
 def _has_cpp_default(param: Input) -> bool:
