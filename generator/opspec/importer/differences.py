@@ -102,6 +102,20 @@ def declare_copies(op: Op, drafts: Sequence[OverloadDraft]) -> None:
                 own.differences = [*own.differences, _COPIES]
 
 
+def declare_stale_history(forms: Sequence[Lifted], draft: OverloadDraft) -> None:
+    """For a custom op with no derivative. Autograd does not see its kernel write to a tensor, or to a clone of one."""
+    for form, own in zip(forms, draft.forms, strict=False):
+        if form.kind is FormKind.OUT:
+            continue
+        calls = [node for node in ir.walk(form.steps) if isinstance(node, ir.Apply)]
+        cloned = {name for call in calls if call.builtin.name == ".clone()" for name in ir.reads([call])}
+        written = [each.var.name for each in form.schema.inputs if each.var.name in cloned | form.mutated]
+        if written:
+            names = tuple(f"missing gradient of {name}" for name in written)
+            reason = "The vendor has no formula, and passes the gradient on as if its kernel had written nothing."
+            own.differences = [*own.differences, Difference(names, reason, None, None)]
+
+
 def declare_missing_gradients(draft: OverloadDraft, inputs: Sequence[str]) -> None:
     if inputs:
         names = tuple(f"missing gradient of {name}" for name in inputs)

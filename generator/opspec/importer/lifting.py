@@ -150,7 +150,7 @@ def _without_checks(statement: ir.Statement) -> ir.Statement:
 
 
 def _asked_for_device(roots: Sequence[ir.Node]) -> set[str]:
-    """The names of the tensors of which the code asks whether they are on the CPU, and then goes on."""
+    """The names of the tensors of which the code reads the value, or asks whether they are on the CPU."""
     asked = set()
     nodes = ir.walk(roots)
     refused = {id(node) for each in nodes if isinstance(each, ir.Require) for node in ir.walk([each])}
@@ -158,7 +158,7 @@ def _asked_for_device(roots: Sequence[ir.Node]) -> set[str]:
         positions: Sequence[int] = ()
         if (
             isinstance(node, ir.Apply)
-            and node.builtin.name in (".is_cpu_scalar", ".is_cpu")
+            and node.builtin.name in (".is_cpu_scalar", ".is_cpu", ".read()")
             and id(node) not in refused
         ):
             positions = [0]

@@ -129,6 +129,9 @@ class _TableImport:
         for overload in functional:
             if overload.schema.full_name in derivatives:
                 self._add_gradient(overload, derivatives[overload.schema.full_name], formulas)
+        for overload in (each for op in self.ops.values() for each in op):
+            if not overload.forms[0].entry.aten and overload.schema.full_name not in derivatives:
+                differences.declare_stale_history(overload.forms, overload.draft)
         while faults := self._faults_of_gradients():
             for op, fault in faults.items():
                 for overload in self.ops[op]:

@@ -111,6 +111,8 @@ def _argument(param: Param, term: Term) -> ir.Expr | None:
         return expr if exactly(Term(expr.args[0]), wanted) else None
     if term.type.kind is Kind.C_INT8:
         return expr if param.type is CType.INT8 else None
+    if param.type is CType.UINT64 and term.type == types.INT and not term.natural:
+        return rule("as_uint64(x)", x=expr)  # the kernel gets the same bits
     if param.type is CType.DTYPE:
         code = term if term.type in _NAMED_BY_NUMBER else converted(term, types.ACL_DTYPE)
         return code.expr if code else None
