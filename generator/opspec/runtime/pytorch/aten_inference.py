@@ -47,7 +47,7 @@ def infer_aten(name: str, args: Sequence[Argument]) -> Any:
             return call.described(call.run())
         except (NotImplementedError, DynamicOutputShapeException, DataDependentOutputException):
             raise PlanEnds(f"torch cannot say what aten.{name} gives without running it") from None
-        except (RuntimeError, AssertionError) as error:
+        except (RuntimeError, AssertionError, TypeError, ZeroDivisionError) as error:
             reason, _, _ = str(error).partition("\n")
             raise ValueError(f"aten.{name} refuses its arguments: {reason}") from None
 
