@@ -8,12 +8,13 @@ from dataclasses import dataclass
 
 from opspec.importer.cpp.construction import coerced, rule_type
 from opspec.importer.cpp.conversions import expect
+from opspec.importer.cpp.frames import Frame
 from opspec.importer.cpp.guards import Releases
 from opspec.importer.cpp.hand_overs import Caller, cpp_name
 from opspec.importer.cpp.inlining import run_body
 from opspec.importer.cpp.library import Library
 from opspec.importer.cpp.sources import Function
-from opspec.importer.cpp.translator import Frame, Note, Translator
+from opspec.importer.cpp.translator import Note, Translator
 from opspec.importer.cpp.values import Aggregate, Term, Value
 from opspec.importer.failure import Untranslatable
 from opspec.importer.passes.body import Body, statements_in

@@ -288,32 +288,35 @@ def lift_target(block: ir.Block, target: ir.Var, closer: Closer) -> tuple[Result
         return isinstance(statement, ir.Resize) and statement.target.name == target.name
 
     def is_dtype_check(statement: ir.Statement) -> bool:
-        if not isinstance(statement, ir.Require) or statement.message[:1] != (WRONG_DTYPE,):
-            return False
-        return statement.message[-1] == rule("x.dtype", x=target)
+        return wanted_dtype(statement) is not None
 
-    def over(
-        is_it: Callable[[ir.Statement], bool], of: Callable[[ir.Statement], ir.Expr]
-    ) -> tuple[ir.Expr | None, bool]:
-        """The rule on the ways that have such a statement, and whether all have."""
+    def new_shape(statement: ir.Statement) -> ir.Expr | None:
+        return statement.shape if isinstance(statement, ir.Resize) and is_resize(statement) else None
 
-        def value(statement: ir.Statement) -> ir.Expr | bool | None:
-            if is_it(statement):
-                return closer.closed(of(statement))
+    def wanted_dtype(statement: ir.Statement) -> ir.Expr | None:
+        match statement:
+            case ir.Require(message=(words, wanted, _, own)) if words == WRONG_DTYPE and not isinstance(wanted, str):
+                return wanted if own == rule("x.dtype", x=target) else None
+        return None
+
+    def over_ways(stated: Callable[[ir.Statement], ir.Expr | None]) -> ir.Expr | None:
+        """The rule on the ways that have a statement which states one."""
+
+        def at(statement: ir.Statement) -> ir.Expr | bool | None:
+            if expr := stated(statement):
+                return closer.closed(expr)
             return None if isinstance(statement, ir.Finish) else False
 
-        return _rule_or_none(closer, block, value), _is_on_every_way(block, is_it)
+        return _rule_or_none(closer, block, at)
 
-    shape, always_sized = over(is_resize, lambda each: ir.children(each)[1])  # type: ignore[arg-type,return-value]
-    dtype, always_checked = over(is_dtype_check, lambda each: ir.children(each)[1])  # type: ignore[arg-type,return-value]
     if _is_resized_twice(block, is_resize, closer):
         raise Untranslatable("an `out=` tensor is given one shape and then another")
     result = Result(
         name=target.name,
-        shape=shape,
-        dtype=dtype if always_checked else None,
+        shape=over_ways(new_shape),
+        dtype=over_ways(wanted_dtype) if _is_on_every_way(block, is_dtype_check) else None,
         is_sized=any(map(is_resize, statements_in(block))),
-        is_always_sized=always_sized,
+        is_always_sized=_is_on_every_way(block, is_resize),
     )
     if result.dtype is not None:
         block = with_each_statement(block, lambda each: [] if is_dtype_check(each) else [each])

@@ -73,7 +73,10 @@ def standard_library() -> Catalog:
 
 @functools.cache
 def _parsed(template: str) -> tuple[syntax.Snippet, ast.expr]:
-    return syntax.expression(Text(template, Span(Source("<template>", template), 0, len(template))))
+    try:
+        return syntax.expression(Text(template, Span(Source("<template>", template), 0, len(template))))
+    except Fault:
+        raise Untranslatable(f"a rule cannot say `{template}`") from None
 
 
 class _Typer(Typer):

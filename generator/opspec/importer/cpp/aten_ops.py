@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 
 from opspec.importer.cpp.conversions import converted, exactly, given
@@ -88,7 +89,10 @@ def _fitted(overload: AtenOverload, values: dict[str, Value], *, converting: boo
 
 def _called(call: Invocation, overload: AtenOverload, args: dict[str, ir.Expr]) -> Value:
     name = overload.schema.name
-    listed = ", ".join(f"{key}=arg_{key}" for key in args)
+    # An argument may be named `from`, which Python takes only by its position.
+    positional = [argument.name for argument in overload.schema.arguments.flat_positional]
+    leading = list(itertools.takewhile(args.__contains__, positional))
+    listed = ", ".join(f"arg_{key}" if key in leading else f"{key}=arg_{key}" for key in args)
     template = f"aten.{name.name}.{name.overload_name or 'default'}({listed})"
     expr = rule(template, **{f"arg_{key}": value for key, value in args.items()})
     if expr.type.members:

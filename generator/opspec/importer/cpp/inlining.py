@@ -11,6 +11,7 @@ from tree_sitter import Node
 
 from opspec.importer.cpp.construction import closeness, coerced
 from opspec.importer.cpp.declarators import AUTO, VOID, CppType, Declared, parameters_of, parse_type
+from opspec.importer.cpp.frames import Frame
 from opspec.importer.cpp.invocation import Argument, Invocation
 from opspec.importer.cpp.sources import Function, Home
 from opspec.importer.cpp.values import NO_RESULT, Lambda, Place, Value
@@ -73,8 +74,6 @@ def best_overload(call: Invocation, found: Sequence[Function]) -> Function | Non
 
 
 def _fit(call: Invocation, function: Function) -> int | None:
-    from opspec.importer.cpp.translator import Frame  # it imports this module
-
     translator, count = call.translator, len(call.given) + len(call.nodes)
     if count > len(function.parameters) or any(each is None for each in _defaults(translator, function)[count:]):
         return None
@@ -97,8 +96,6 @@ def _defaults(translator: Translator, function: Function) -> list[tuple[Node, Ho
 
 
 def _with_defaults(call: Invocation, function: Function) -> list[Argument]:
-    from opspec.importer.cpp.translator import Frame
-
     translator, arguments = call.translator, list(call.arguments)
     for default in _defaults(translator, function)[len(arguments) :]:
         assert default is not None
@@ -153,8 +150,6 @@ class _Callee:
 
 
 def _run(translator: Translator, callee: _Callee, arguments: Sequence[Argument], call: Invocation | None) -> Value:
-    from opspec.importer.cpp.translator import Frame
-
     outer, scope = translator.frame, translator.scope
 
     def return_from_caller(value: Value) -> None:

@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 
 from opspec.importer.cpp.construction import coerced
+from opspec.importer.cpp.frames import Frame
 from opspec.importer.cpp.invocation import Argument, Invocation
 from opspec.importer.cpp.operators import operation
 from opspec.importer.cpp.prototypes import Prototypes
 from opspec.importer.cpp.sharing import Shared, call_of, parameter_types, shared_function
 from opspec.importer.cpp.sources import Constant, Function, Macro, Program
-from opspec.importer.cpp.translator import Frame, Translator
+from opspec.importer.cpp.translator import Translator
 from opspec.importer.cpp.values import Aggregate, Term, Value, constant
 from opspec.importer.failure import Untranslatable
 from opspec.importer.passes.names import usable_name

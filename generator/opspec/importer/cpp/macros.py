@@ -16,7 +16,7 @@ from opspec.importer.cpp.launches import kernel_name, launch
 from opspec.importer.cpp.messages import LEFT_OUT, finished, message_of
 from opspec.importer.cpp.sources import Macro
 from opspec.importer.failure import Untranslatable
-from opspec.importer.passes.body import free_names
+from opspec.importer.passes.body import Body, free_names
 from opspec.importer.syntax import children, parse_statements, part, text
 from opspec.importer.templates import rule
 from opspec.lang import ir, types
@@ -110,13 +110,18 @@ def _message(translator: Translator, nodes: Sequence[Node]) -> list[ir.MessagePa
             except Untranslatable:
                 own = (LEFT_OUT,)
         del translator.notes[notes:]
-        for each in own:
-            if not isinstance(each, str):
-                each = flow.body.inlined(each, lambda name, first=first_name: flow.body.number_of(name) >= first)  # type: ignore[misc]
-                if any(flow.body.number_of(name) >= first_name for name in free_names([each])):
-                    each = LEFT_OUT
-            parts.append(each)
+        parts += [each if isinstance(each, str) else _in_earlier_names(flow.body, each, first_name) for each in own]
     return parts
+
+
+def _in_earlier_names(body: Body, shown: ir.Expr, first_name: int) -> ir.MessagePart:
+    """The value without the names that were made for it, which no statement assigns."""
+
+    def is_new(name: str) -> bool:
+        return body.number_of(name) >= first_name
+
+    shown = body.inlined(shown, is_new)
+    return LEFT_OUT if any(map(is_new, free_names([shown]))) else shown
 
 
 def _require(translator: Translator, test: ir.Expr, nodes: Sequence[Node], *, default: str) -> None:

@@ -15,12 +15,13 @@ from typing import TYPE_CHECKING
 from opspec.importer.cpp.construction import coerced, rule_type
 from opspec.importer.cpp.conversions import expect
 from opspec.importer.cpp.flow import is_storable
+from opspec.importer.cpp.frames import Frame
 from opspec.importer.cpp.guards import Releases
 from opspec.importer.cpp.inlining import run_body
 from opspec.importer.cpp.invocation import Argument, Invocation
 from opspec.importer.cpp.sources import Function
 from opspec.importer.cpp.tensors import unpacked
-from opspec.importer.cpp.translator import Frame, Note, Translator
+from opspec.importer.cpp.translator import Note, Translator
 from opspec.importer.cpp.values import NO_RESULT, Aggregate, Term, Value, is_none
 from opspec.importer.failure import Untranslatable
 from opspec.importer.passes.body import Body, size_of

@@ -9,7 +9,7 @@ from __future__ import annotations
 
 import itertools
 from collections import ChainMap
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
@@ -21,9 +21,10 @@ from opspec.importer.cpp import calls, construction, containers, expressions, in
 from opspec.importer.cpp.conversions import as_term
 from opspec.importer.cpp.declarators import AUTO, CppType, Declared
 from opspec.importer.cpp.flow import Flow
+from opspec.importer.cpp.frames import Frame
 from opspec.importer.cpp.guards import ALL_RELEASES
 from opspec.importer.cpp.invocation import Argument
-from opspec.importer.cpp.sources import Function, Home
+from opspec.importer.cpp.sources import Function
 from opspec.importer.cpp.values import Aggregate, Lambda, Place, Struct, Term, Unset, Unusable, Value, unusable
 from opspec.importer.failure import Untranslatable
 from opspec.lang import ir
@@ -47,22 +48,6 @@ class Note:
     is_fault: bool = False  # of the C++
     difference: str = ""  # what `verify` calls its effect, if the spec does not do the same
     when: ir.Expr | None = None  # the calls that differ so, if not all
-
-
-@dataclass(kw_only=True)
-class Frame:
-    """A function, a lambda or a macro whose body is being translated."""
-
-    home: Home = field(default_factory=Home)
-    function: Function | None = None
-    result: CppType = AUTO
-    finish: Callable[[Value], None] | None = None  # emits the return. None in a helper whose caller goes on
-    result_cell: int = -1  # which then takes the result
-    is_last: bool = False  # the adapter does nothing after it but return
-    in_macro: bool = False  # its nodes are in no file
-    loops: int = 0
-    can_jump: bool = False  # a `break` here would leave a `for` loop, and not a `switch` or a `do`
-    type_arguments: Mapping[str, CppType] = field(default_factory=dict)
 
 
 class Translator:

@@ -86,8 +86,7 @@ class _Lives:
         for node in nodes:
             self.position += 2
             start = self.position
-            is_statement = not isinstance(node, ir.Expr)
-            self.read(ir.walk(head_of(node) if is_statement else [node]))  # type: ignore[arg-type]
+            self.read(ir.walk(head_of(node) if isinstance(node, ir.Statement) else [node]))
             for name, kind in ir.bound_by(node).items():
                 self.use(name, kind)
             if isinstance(node, ir.If | ir.For):
@@ -103,7 +102,7 @@ class _Lives:
 
     def read(self, nodes: Iterable[ir.Node]) -> None:
         for node in nodes:
-            if isinstance(node, ir.Comprehension):
+            if isinstance(node, ir.Comprehension) and is_numbered(node.name):
                 self.use(node.name, None)
                 self.lives[node.name].last += 1
             elif isinstance(node, ir.Var) and node.name in self.lives:
