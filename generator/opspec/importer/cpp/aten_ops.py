@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Sequence
 
-from opspec.importer.cpp.conversions import converted, exactly, given
+from opspec.importer.cpp.conversions import as_argument, exactly, given
 from opspec.importer.cpp.invocation import Invocation
 from opspec.importer.cpp.tensors import unpacked
 from opspec.importer.cpp.values import NO_RESULT, Aggregate, Options, Term, Value, is_none
@@ -80,7 +80,7 @@ def _fitted(overload: AtenOverload, values: dict[str, Value], *, converting: boo
         value, wanted = values[argument.name], param.rule_type
         if isinstance(value, Term) and value.type == types.TENSOR.or_none and wanted == types.TENSOR:
             value = value if is_none(value.expr) else Term(given(value.expr))
-        term = converted(value, wanted) if converting else exactly(value, wanted)
+        term = as_argument(value, wanted) if converting else exactly(value, wanted)
         if term is None:
             return None
         args[argument.name] = term.expr

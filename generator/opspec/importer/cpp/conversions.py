@@ -125,6 +125,12 @@ def converted(value: Value, wanted: Type) -> Term | None:
     return Term(rule(template, x=expr), natural=value.type == types.BOOL) if template else None
 
 
+def as_argument(value: Value, wanted: Type) -> Term | None:
+    """`converted`, for choosing among overloads: a number becomes a dtype only by a cast."""
+    is_number = isinstance(value, Term) and value.type.required == types.INT
+    return None if is_number and wanted.required == types.DTYPE else converted(value, wanted)
+
+
 def _converted_constant(expr: ir.Const, wanted: Type) -> ir.Const | None:
     if expr.type == types.INT and isinstance(expr.value, int):
         if wanted == types.BOOL:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from typing import Any, TypedDict
 
-from opspec.importer.cpp.conversions import converted, exactly, rounded
+from opspec.importer.cpp.conversions import as_argument, exactly, rounded
 from opspec.importer.cpp.values import Setting, Term, Value
 from opspec.importer.templates import rule
 from opspec.lang import ir, types
@@ -57,7 +57,7 @@ class Meaning:
                 if wanted.name != _ANY and argument != wanted:
                     return None
                 continue
-            term = converted(argument, wanted) if converting else exactly(argument, wanted)
+            term = as_argument(argument, wanted) if converting else exactly(argument, wanted)
             if term is None or (not converting and isinstance(argument, Term) and not _is_same(argument, term)):
                 return None
             parts[name] = term.expr if term.type.optional else rounded(term)
