@@ -1,4 +1,4 @@
-"""Imports op-plugin into a fresh project, checks it, builds it, verifies it against torch_npu, and prints the figures."""
+"""Imports op-plugin into a fresh project, checks, builds and verifies it, and prints the figures."""
 
 import argparse
 import json
