@@ -82,9 +82,11 @@ def _of_schema(form: Lifted, outputs: Sequence[str]) -> Iterator[Difference]:
             "keyword": own.keyword != other.keyword,
         }
         names += [f"argument {own.var.name} {aspect}" for aspect, differs in aspects.items() if differs]
-    for output, own_result, other_result in zip(outputs, form.schema.returns, theirs.returns, strict=False):
-        if own_result.name != other_result.name and form.kind is FormKind.FUNCTIONAL:
-            names.append(f"result {output} name")
+    if form.kind is FormKind.FUNCTIONAL:
+        # The results lose their names where the out= tensors have others.
+        are_named = [result.name for result in form.schema.returns] == list(outputs)
+        pairs = zip(outputs, theirs.returns, strict=False)
+        names += [f"result {output} name" for output, other in pairs if other.name != (output if are_named else "")]
     if names:
         yield Difference(tuple(names), "The table's schema is not ATen's.", None, None)
 
