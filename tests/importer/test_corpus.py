@@ -15,6 +15,8 @@ SAMPLE = [
 ]
 # The table makes ceil a copy for integers. The wheel was built from other sources, and launches a kernel.
 UNLIKE_THE_WHEEL = {"ceil", "ceil.out", "ceil_"}
+# Its helper fills a tensor only to check it, which table_helpers.toml leaves out.
+UNLIKE_THE_WHEEL.add("searchsorted.Scalar")
 
 
 def test_the_table_imports_and_passes_check(project, upstream):

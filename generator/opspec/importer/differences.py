@@ -38,9 +38,9 @@ def known(
     targets = form.targets if draft.kind is FormKind.OUT else []
     renamed = {target.name: replace(target, name=holder) for target, holder in zip(targets, holders, strict=False)}
     for note in dict.fromkeys(form.adapter.notes):
-        if note.difference:
+        if note.differences:
             when = ir.Rule(substitute(note.when, renamed), "", form.entry.span) if note.when else None
-            found.append(Difference((note.difference,), f"In the vendor's C++, {note.text}.", None, when))
+            found.append(Difference(note.differences, f"In the vendor's C++, {note.text}.", None, when))
     return found
 
 

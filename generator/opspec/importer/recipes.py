@@ -24,10 +24,14 @@ from opspec.importer.templates import rule
 from opspec.lang import ir, types
 from opspec.lang.check.gates import is_aclnn_name
 from opspec.lang.types import Type
-from opspec.runtime.contracts.kinds import ANY_DIFFERENCE, FormKind, Role, Route
+from opspec.runtime.contracts.kinds import FormKind, Role, Route
 from opspec.spec.read.nodes import Items, Node, Table
 
 _OPTIONS = ("exec", "new_params", "structured_inherit", "integral_identity_tensor", "cpu_scalar_h2d", "cpu_scalar_op")
+_FEWER_COPIES = (
+    "missing aclnnInplaceCopy",
+    *(f"aclnnInplaceCopy {slot} {aspect}" for slot in ("self", "src") for aspect in ("identity", "strides")),
+)
 
 
 @dataclass(frozen=True)
@@ -180,10 +184,8 @@ class _Recipe:
         source = as_term(self._named(names[0])).expr
 
         if self.entry.schema.kind is not FormKind.FUNCTIONAL:
-            target = as_term(results[0]).expr if results else source
-            has_gaps = rule("is_integer(x.dtype) and not target.is_contiguous()", x=source, target=target)
-            words = "integers reach a tensor with gaps by way of another, and the spec copies them once"
-            self.translator.note(words, difference=ANY_DIFFERENCE, when=has_gaps)
+            words = "integers are copied more often than they need be"
+            self.translator.note(words, differences=_FEWER_COPIES, when=rule("is_integer(x.dtype)", x=source))
 
         def copy() -> None:
             if results and as_term(results[0]).expr != source:

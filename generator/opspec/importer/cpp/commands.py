@@ -75,7 +75,7 @@ def _run(translator: Translator, command: Command) -> None:
         if isinstance(output, ir.Var) and output in arguments and output not in translator.matched:
             words = f"an OpCommand writes to `{output.name}` as if it were contiguous"
             is_strided = rule("not x.is_contiguous()", x=output)
-            translator.note(words, is_fault=True, difference=ANY_DIFFERENCE, when=is_strided)
+            translator.note(words, is_fault=True, differences=(ANY_DIFFERENCE,), when=is_strided)
     translator.flow.emit(launch)
 
 

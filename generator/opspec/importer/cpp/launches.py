@@ -94,7 +94,7 @@ def _fitted(translator: Translator, kernel: Kernel, terms: Sequence[Term]) -> li
             return None
         if {param.type, _floating_type(term)} == {CType.FLOAT, CType.DOUBLE}:
             words = f"it passes a {_floating_type(term)} for {kernel.name}'s {param.type} `{param.name}`"
-            translator.note(words, is_fault=True, difference=f"{kernel.name} {param.name} value")
+            translator.note(words, is_fault=True, differences=(f"{kernel.name} {param.name} value",))
         args.append(arg)
     return args
 

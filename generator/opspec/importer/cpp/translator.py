@@ -46,7 +46,7 @@ class Note:
     text: str
     span: Span | None = field(default=None, compare=False)
     is_fault: bool = False  # of the C++
-    difference: str = ""  # what `verify` calls its effect, if the spec does not do the same
+    differences: tuple[str, ...] = ()  # what `verify` calls its effects, if the spec does not do the same
     when: ir.Expr | None = None  # the calls that differ so, if not all
 
 
@@ -73,8 +73,10 @@ class Translator:
         self._cell_types: dict[int, CppType] = {}
         self._depth = 0
 
-    def note(self, text: str, *, is_fault: bool = False, difference: str = "", when: ir.Expr | None = None) -> None:
-        self.notes.append(Note(text, self.flow.span, is_fault, difference, when))
+    def note(
+        self, text: str, *, is_fault: bool = False, differences: tuple[str, ...] = (), when: ir.Expr | None = None
+    ) -> None:
+        self.notes.append(Note(text, self.flow.span, is_fault, differences, when))
 
     @contextmanager
     def deeper(self) -> Iterator[None]:
