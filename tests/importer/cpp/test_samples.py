@@ -100,10 +100,19 @@ def test_a_second_import_changes_nothing_and_keeps_what_was_edited(imported, pro
     assert project.run("check").exit_code == 0
 
 
-@pytest.mark.parametrize(("encoding", "newline"), [("utf-8-sig", "\r\n"), ("gbk", "\r\n")])
-def test_sources_as_editors_save_them(imported, project, encoding, newline):
+def import_saved_as(project, encoding):
     root = project.add_checkout()
     for path in (*root.rglob("*.cpp"), *root.rglob("*.h")):
-        path.write_text(path.read_text("utf-8"), encoding, newline=newline)
-    assert project.import_checkout().exit_code == 0
+        path.write_text(path.read_text("utf-8"), encoding, newline="\r\n")
+    return project.import_checkout()
+
+
+def test_sources_as_editors_save_them(imported, project):
+    assert import_saved_as(project, "utf-8-sig").exit_code == 0
     assert project.specs() == imported.specs()
+
+
+def test_text_that_another_encoding_loses_is_reported(imported, project):
+    report = import_saved_as(project, "gbk")
+    assert report.exit_code == 0 and project.specs().keys() == imported.specs().keys()
+    assert any("is not UTF-8" in finding["message"] for finding in report.findings)

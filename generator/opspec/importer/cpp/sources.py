@@ -136,9 +136,9 @@ class Program:
     types: Index[TypeName] = field(default_factory=Index)
 
     def read(self, files: Mapping[str, Path]) -> None:
-        """The files are given by the paths that findings show. One that is not UTF-8 is read as GBK."""
+        """The files are given by the paths that findings show."""
         for shown, path in files.items():
-            file = File(read_source(path, shown, MAX_BYTES, errors="replace", otherwise="gb18030"))
+            file = File(read_source(path, shown, MAX_BYTES, errors="replace"))
             code = _EXPORT_MACRO.sub(lambda macro: " " * len(macro[0]), file.source.text)
             try:
                 self.add(children(parse_file(_with_semicolons(code))), Home(file))

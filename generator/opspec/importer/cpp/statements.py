@@ -80,6 +80,8 @@ def _enter(translator: Translator, node: Node, comments: Sequence[str]) -> None:
         flow.span = frame.home.file.span(node)
         if comments:
             flow.body.comments[flow.span] = "\n".join(comments)
+        if any("\N{REPLACEMENT CHARACTER}" in each for each in (text(node), *comments)):
+            translator.note("the file is not UTF-8, so some text of its comments or messages is lost")
 
 
 def _takes_rest(translator: Translator, node: Node) -> bool:

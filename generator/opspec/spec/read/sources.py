@@ -2,27 +2,19 @@
 
 from __future__ import annotations
 
-import contextlib
 from pathlib import Path
 
 from opspec.diagnostics import Source, Span, fault
 from opspec.project import MAX_SPEC_BYTES
 
 
-def read_source(
-    path: Path, shown: str, limit: int = MAX_SPEC_BYTES, errors: str = "strict", otherwise: str = ""
-) -> Source:
-    """`shown` is the path as findings give it. `otherwise` is an encoding to try on a file that is not UTF-8."""
+def read_source(path: Path, shown: str, limit: int = MAX_SPEC_BYTES, errors: str = "strict") -> Source:
+    """`shown` is the path as findings give it."""
     try:
         with path.open("rb") as file:
             data = file.read(limit + 1)
     except OSError as error:
         raise fault("unreadable", f"the file cannot be read: {error.strerror}", _whole_file(shown)) from None
-    if otherwise and len(data) <= limit:
-        for encoding in ("utf-8", otherwise):
-            with contextlib.suppress(UnicodeDecodeError):
-                text = data.decode(encoding).encode()
-                return decode(text, shown, len(text))
     return decode(data, shown, limit, errors)
 
 
