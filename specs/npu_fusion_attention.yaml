@@ -368,13 +368,14 @@ waive:
 differences:
   - what: [missing gradient of pse]
     reason: The kernel never writes it, so the vendor's is whatever the memory held.
-  - what: [output numels value, backward missing aclnnDropoutGenMaskV2,
+  - what: [output numels value, backward missing aclnnDropoutGenMaskV2, backward only vendor raises,
            backward aclnnFlashAttentionUnpaddingScoreGradV5 drop_mask identity,
-           backward aclnnFlashAttentionScoreGradV4 drop_mask presence]
+           backward aclnnFlashAttentionScoreGradV4 drop_mask presence, backward aclnnFlashAttentionScoreGradV4 drop_mask shape,
+           backward aclnnFlashAttentionScoreGradV4 drop_mask identity]
     when: dropout_mask is not None
     reason: >-
       The vendor's backward draws a mask from the seed in place of the one that was given. Unless the layout is TND, the
-      numels that it draws is a variable that was never set.
+      numels that it draws is a variable that was never set, so what follows differs from run to run.
   - what: [extra aclnnInplaceZero, extra ZerosLike, backward extra aclnnInplaceZero, output attention_out values,
            output softmax_max values, output softmax_sum values]
     when: packed and (max(query_ends) < Sq or max(key_ends) < Skv)
@@ -382,7 +383,7 @@ differences:
   - what: [only ours raises]
     when: keep_prob < 1 and not has_kernel(aclnnDropoutGenMaskV2)
     reason: The vendor then draws with an aclop kernel, which takes only 32 bits of the seed.
-  - what: [output numels value, aclnnDropoutGenMaskV2 shape value]
+  - what: [output numels value, aclnnDropoutGenMaskV2 shape value, backward aclnnDropoutGenMaskV2 shape value]
     when: packed and (query_ends != sorted(query_ends) or key_ends != sorted(key_ends))
     reason: The vendor multiplies the two negative lengths where the padding starts, and counts them as scores.
   - what: [aclnnFlashAttentionScoreV4 sink presence, output attention_out values, output softmax_max values,

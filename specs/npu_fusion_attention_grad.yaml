@@ -297,7 +297,8 @@ differences:
   - what: [only ours raises]
     when: >-
       softmax_max is None or softmax_sum is None or attention_in is None
-      or (packed and not len(query_ends) == len(key_ends) > 0) or (softmax_layout != "" and not packed)
+      or (packed and not len(query_ends) == len(key_ends) > 0) or softmax_layout not in ["", "TND"]
+      or (softmax_layout != "" and not packed)
     reason: The vendor's backward leaves these mistakes to the kernel.
   - what: [only ours raises]
     when: keep_prob < 1 and not has_kernel(aclnnDropoutGenMaskV2)

@@ -1177,12 +1177,14 @@ CONTRACTS = {
             Difference(("missing gradient of pse",),
                 "The kernel never writes it, so the vendor's is whatever the memory held."),
             Difference(
-                ("output numels value", "backward missing aclnnDropoutGenMaskV2",
+                ("output numels value", "backward missing aclnnDropoutGenMaskV2", "backward only vendor raises",
                     "backward aclnnFlashAttentionUnpaddingScoreGradV5 drop_mask identity",
-                    "backward aclnnFlashAttentionScoreGradV4 drop_mask presence"),
+                    "backward aclnnFlashAttentionScoreGradV4 drop_mask presence",
+                    "backward aclnnFlashAttentionScoreGradV4 drop_mask shape",
+                    "backward aclnnFlashAttentionScoreGradV4 drop_mask identity"),
                 ("The vendor's backward draws a mask from the seed in place of the one that was "
-                    "given. Unless the layout is TND, the numels that it draws is a variable that was " "never set."),
-                when=_difference2),
+                    "given. Unless the layout is TND, the numels that it draws is a variable that was "
+                    "never set, so what follows differs from run to run."), when=_difference2),
             Difference(
                 ("extra aclnnInplaceZero", "extra ZerosLike", "backward extra aclnnInplaceZero",
                     "output attention_out values", "output softmax_max values", "output softmax_sum values"),
@@ -1190,7 +1192,9 @@ CONTRACTS = {
             Difference(("only ours raises",),
                 ("The vendor then draws with an aclop kernel, which takes only 32 bits of the " "seed."),
                 when=_difference4),
-            Difference(("output numels value", "aclnnDropoutGenMaskV2 shape value"),
+            Difference(
+                ("output numels value", "aclnnDropoutGenMaskV2 shape value",
+                    "backward aclnnDropoutGenMaskV2 shape value"),
                 ("The vendor multiplies the two negative lengths where the padding starts, and "
                     "counts them as scores."), when=_difference5),
             Difference(

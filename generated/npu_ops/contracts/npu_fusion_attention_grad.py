@@ -1006,7 +1006,7 @@ def _difference2_default(
     return (
         softmax_max is None or softmax_sum is None or attention_in is None
             or (packed and not (len(query_ends) == len(key_ends) and len(key_ends) > 0))
-            or (softmax_layout != "" and not packed)
+            or softmax_layout not in ("", "TND") or (softmax_layout != "" and not packed)
     )
 
 
@@ -1557,7 +1557,7 @@ def _difference2_masked(
     return (
         softmax_max is None or softmax_sum is None or attention_in is None
             or (packed and not (len(query_ends) == len(key_ends) and len(key_ends) > 0))
-            or (softmax_layout != "" and not packed)
+            or softmax_layout not in ("", "TND") or (softmax_layout != "" and not packed)
     )
 
 
