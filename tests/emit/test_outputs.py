@@ -39,7 +39,7 @@ def test_the_tables_hold_each_form_and_each_gradient(workspace):
         {
             "name": "shift.Tensor(Tensor self, Tensor other) -> Tensor",
             "self": "grad",
-            "other": "grad.sum_to_size(other.sizes())",
+            "other": "grad.sum_to_size(C10_AS_INTARRAYREF_SLOW(other.sym_sizes()))",
             "version": "all_version",
         }
     ]

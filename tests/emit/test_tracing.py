@@ -22,7 +22,7 @@ SIZES = [
     ),
     *("round_up(N, 4)", "trunc_div(N - 5, 2) + 3", "trunc_mod(N - M, 3) + 3", "kept_tokens(N, M)"),
     *("compressed_length([N, N + M], 3, 2)", "local_experts(N, 1, 2, 0)", "received_tokens(N, 2, M, 1, 2, 0)"),
-    "packed_token_size(N, 3)",
+    *("packed_token_size(N, 3)", "pooled_size(N + 3, 3, 1, 2, 1, False)", "pooled_size(N + 3, 2, 1, 2, 1, True)"),
     *(
         "N << 2",
         "N >> 1",

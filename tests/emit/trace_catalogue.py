@@ -42,7 +42,7 @@ def trace(op, case):
         pairs = [(input, made(input, arg)) for input, arg in zip(op.contract.inputs, given, strict=True)]
         args = [arg for input, arg in pairs if not input.keyword]
         results = op.overload(*args, **{input.name: arg for input, arg in pairs if input.keyword})
-        results = tensors_in([args[0] if results is None else results])
+        results = tensors_in([args[0] if results is None and expected else results])
         for result in results if op.gradients else ():
             if result.requires_grad:
                 leaves = tensors_in([arg for input, arg in pairs if input.name in op.gradients])
@@ -59,6 +59,21 @@ def trace(op, case):
         assert [value(result.shape[axis]) for axis in closed] == [output.shape[axis] for axis in closed], result.shape
 
 
+def is_valid_when_contiguous(op, case):
+    """`trace` makes contiguous tensors, and a packed weight may have to be transposed."""
+
+    def contiguous(value):
+        if isinstance(value, tuple):
+            return tuple(map(contiguous, value))
+        return Sample(value.shape, value.dtype) if isinstance(value, Sample) and not value.is_contiguous() else value
+
+    try:
+        op.contract.infer(case.env, contiguous(tuple(case.args)))
+    except npu_ops.ContractError:
+        return False
+    return True
+
+
 def tensors_in(values):
     return [leaf for leaf in tree_leaves(values) if isinstance(leaf, torch.Tensor)]
 
@@ -69,6 +84,7 @@ for name, op in npu_ops.OPS.items():
         continue  # its target would have to take an unbacked size
     cases = [case for case in draw_cases(op.contract, [npu_ops.Env()]) if case.valid and samples(case.args)]
     cases = [case for case in cases if samples(case.args)[0].shape[:1] > (1,)]
+    cases = [case for case in cases if is_valid_when_contiguous(op, case)]
     assert cases, name
     for case in sorted(cases, key=lambda case: (case.degeneracy, -len(samples(case.args))))[:3]:
         try:

@@ -13,10 +13,14 @@ SAMPLE = [
     *("npu_add_rms_norm", "npu_gelu", "npu_gelu_backward", "npu_group_quant", "npu_moe_token_permute"),
     *("npu_nsa_compress", "npu_hans_encode"),
 ]
-# The table makes ceil a copy for integers. The wheel was built from other sources, and launches a kernel.
-UNLIKE_THE_WHEEL = {"ceil", "ceil.out", "ceil_"}
-# Its helper fills a tensor only to check it, which table_helpers.toml leaves out.
-UNLIKE_THE_WHEEL.add("searchsorted.Scalar")
+NOT_VERIFIED = {
+    # The table makes it a copy for integers. The wheel was built from other sources, and launches a kernel.
+    *("ceil", "ceil.out", "ceil_"),
+    # Its gradient makes the same two copies in the other order, since C++ may evaluate arguments in any.
+    "cdist",
+    # table_helpers.toml leaves out the checks that read a tensor.
+    *("searchsorted.Scalar", "searchsorted.Tensor", "searchsorted.Tensor_out"),
+}
 
 
 def test_the_table_imports_and_passes_check(project, upstream):
@@ -36,7 +40,7 @@ def verified(upstream, needs_device, tmp_path_factory):
 def test_a_sample_matches_the_vendors_binary(verified):
     _, verdicts = verified
     assert len(verdicts) > 2 * len(SAMPLE)
-    assert {name for name, verdict in verdicts.items() if verdict["status"] != "verified"} == UNLIKE_THE_WHEEL
+    assert {name for name, verdict in verdicts.items() if verdict["status"] != "verified"} == NOT_VERIFIED
 
 
 def test_ordinary_pytorch_code_runs_over_imported_kernels(verified):

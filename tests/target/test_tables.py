@@ -11,7 +11,7 @@ from opspec.target.dtypes import ACL_DTYPES, DTYPES, Category, can_cast, find_co
 from opspec.target.formats import ACL_FORMATS
 from opspec.target.socs import FAMILY_OF, Soc, has_aclop, soc_of_device
 
-ORDINARY = [name for name, dtype in DTYPES.items() if dtype.category != Category.QUANTIZED]
+ORDINARY = [name for name, dtype in DTYPES.items() if dtype.category != Category.QUANTIZED and dtype.acl != "undefined"]
 
 
 @pytest.fixture
