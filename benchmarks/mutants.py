@@ -8,7 +8,6 @@ import re
 import shutil
 import subprocess
 import tempfile
-import tomllib
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
@@ -16,6 +15,8 @@ import click
 import yaml
 from measure import OPSPEC
 from mutation_rules import Mutant, mutants
+
+from opspec.runtime.backports import parse_toml
 
 HERE = Path(__file__).resolve().parent
 SPECS = HERE.parent / "specs"
@@ -97,7 +98,7 @@ def print_table(title: str, judged: dict[Mutant, str | None], row_of: Callable[[
 
 
 def report(chosen: list[Mutant], outcomes: Outcomes) -> None:
-    reasons = tomllib.loads((HERE / "equivalent_mutants.toml").read_text())
+    reasons = parse_toml((HERE / "equivalent_mutants.toml").read_text())
     checked = [mutant for mutant in chosen if caught_by(outcomes[mutant.name]) != "check"]
     survivors = [mutant for mutant in checked if caught_by(outcomes[mutant.name]) is None]
     equivalent = [mutant for mutant in survivors if mutant.name in reasons]

@@ -7,8 +7,9 @@ import functools
 import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from enum import StrEnum
-from typing import NamedTuple, assert_never
+from typing import NamedTuple
+
+from opspec.runtime.backports import StrEnum, assert_never
 
 _EXCERPT = 160  # characters of a long source line that are shown
 _MAX_CHOICES = 24

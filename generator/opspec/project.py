@@ -14,6 +14,7 @@ import opspec.templates
 from opspec.diagnostics import suggest
 from opspec.discovery import Disk, find_specs
 from opspec.errors import UserError
+from opspec.runtime.backports import parse_toml
 
 TEMPLATES = Path(opspec.templates.__file__).resolve().parent
 STANDARD = Path(opspec.std.__file__).resolve().parent
@@ -33,10 +34,8 @@ class Settings:
 
     @staticmethod
     def parse(data: bytes) -> Settings:
-        import tomllib  # many projects have no settings, and start-up counts
-
         try:
-            table = tomllib.loads(data.decode("utf-8-sig")).get("tool", {}).get("opspec", {})
+            table = parse_toml(data.decode("utf-8-sig")).get("tool", {}).get("opspec", {})
             items = table.items()
         except (ValueError, AttributeError, RecursionError) as error:
             raise UserError(f"{SETTINGS_FILE}: {error}", "it must be UTF-8 TOML, and [tool.opspec] a table") from None

@@ -9,7 +9,7 @@ import functools
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from types import CodeType
-from typing import NoReturn, assert_never
+from typing import NoReturn
 
 from opspec.analysis.exploration import UNKNOWN, Exploration, Scope, Unknown, Value, Walk
 from opspec.analysis.skeleton import Skeleton, SkeletonPrinter
@@ -17,6 +17,7 @@ from opspec.lang import ir
 from opspec.lang.builtins import BuiltinName, Syntax
 from opspec.lang.python_rules import PythonRules, python_function
 from opspec.lang.python_text import function_name, private_name
+from opspec.runtime.backports import assert_never
 from opspec.runtime.contracts import rules
 from opspec.runtime.contracts.budget import metered
 from opspec.runtime.contracts.errors import RULE_ERRORS, CheckError, ContractError, WorkError

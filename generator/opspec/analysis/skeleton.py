@@ -13,9 +13,9 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Iterable
-from typing import assert_never
 
 from opspec.lang import ir
+from opspec.runtime.backports import assert_never
 
 Skeleton = Callable[..., None]
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from enum import Enum, StrEnum, auto
+from enum import Enum, auto
 
 from opspec.diagnostics import Span
 from opspec.lang import ir
 from opspec.lang.records import record
+from opspec.runtime.backports import StrEnum
 from opspec.runtime.contracts.kinds import Route
 from opspec.target.socs import FAMILIES, FAMILY_OF, Soc
 

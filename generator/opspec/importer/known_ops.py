@@ -1,13 +1,13 @@
 """What is known of an op and a table does not say, read from the standard library's known_ops.toml."""
 
 import functools
-import tomllib
 from typing import Literal, TypedDict
 
 from opspec.importer.table import TableEntry
 from opspec.importer.templates import rule
 from opspec.lang import ir
 from opspec.project import STANDARD
+from opspec.runtime.backports import parse_toml
 from opspec.spec.unparse.layout import Fields
 
 
@@ -25,7 +25,7 @@ class Facts(TypedDict, total=False):
 
 @functools.cache
 def _known_ops() -> dict[str, Facts]:
-    return tomllib.loads((STANDARD / "importing/known_ops.toml").read_text("utf-8"))
+    return parse_toml((STANDARD / "importing/known_ops.toml").read_text("utf-8"))
 
 
 def facts_of(entry: TableEntry) -> Facts:

@@ -25,8 +25,8 @@ _OUTLINE = re.compile(
     re.DOTALL,
 )
 _MUTATED = re.compile(r"Tensor(?P<before>[][?]*) *(?:!|\((?P<letter>\w+)!\))(?P<after>[][?]*) *")
-# A comma inside brackets or quotes belongs to a default.
-_UP_TO_COMMA = re.compile(r"""((?:\[[^][]*\]|"[^"]*"|'[^']*'|[^,])*+),""")
+# A comma inside brackets or quotes belongs to a default. The lookahead keeps the match from backtracking.
+_UP_TO_COMMA = re.compile(r"""(?=((?:\[[^][]*\]|"[^"]*"|'[^']*'|[^,])*))\1,""")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from enum import StrEnum
 
+from opspec.runtime.backports import StrEnum
 from opspec.runtime.contracts.dtype_limits import DtypeLimit, dtype_refusal
 from opspec.runtime.contracts.kernel import Param
 

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import yaml
 
+from opspec.host.interpreter import module_arguments
 from opspec.landing.tree import DERIVATIVES, TABLE
 from opspec.runtime.extension.toolchain import Toolchain
 
 _ATEN = "torchgen/packaged/ATen/native"
-_LOAD_DERIVATIVES = Path(__file__).with_name("autograd_generator.py")
 
 
 class Refused(Exception):
@@ -74,7 +74,8 @@ def run_autograd_generator(tools: Toolchain, folder: Path) -> int:
     (folder / "custom.yaml").write_text(
         yaml.dump([each for each in formulas if _name(each["name"]) in by_name], sort_keys=False)
     )
-    arguments = ["-P", str(_LOAD_DERIVATIVES), "custom.yaml", "native.yaml", str(aten / "tags.yaml"), "autograd"]
+    arguments = module_arguments("opspec.landing.autograd_generator")
+    arguments += ["custom.yaml", "native.yaml", str(aten / "tags.yaml"), "autograd"]
     return int(_python("PyTorch's autograd generator", arguments, tools, folder))
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import re
-import tomllib
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -12,6 +11,7 @@ from opspec.landing.cpp_items import PROSE
 from opspec.landing.releases import Releases, parse_release
 from opspec.lang import ir
 from opspec.lang.builtins import AtenOp
+from opspec.runtime.backports import parse_toml
 from opspec.spec.model.op import OLDEST, Version
 from opspec.target.dtypes import DTYPES
 
@@ -34,7 +34,7 @@ def with_dtypes_by_number(code: str) -> str:
 
 @functools.cache
 def _first_releases() -> dict[str, Version]:
-    table = tomllib.loads(Path(__file__).with_name("aten_headers.toml").read_text("utf-8"))
+    table = parse_toml(Path(__file__).with_name("aten_headers.toml").read_text("utf-8"))
     return {name: parse_release(release) for release, names in table.items() for name in names}
 
 

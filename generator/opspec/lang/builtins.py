@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from enum import Enum, StrEnum, auto
+from enum import Enum, auto
 
 from opspec.lang.notation import Notation
 from opspec.lang.records import record
 from opspec.lang.types import Type
+from opspec.runtime.backports import StrEnum
 from opspec.runtime.contracts.kinds import Route
 
 Constant = bool | int | float | str  # a dtype or a format is given by its name

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TypedDict, Unpack
+from typing import TypedDict
 
 from opspec.lang import types
 from opspec.lang.builtins import ANYTHING, Builtin, ErrorKind, ErrorKinds, Feature, OptionRead, Sharing, Syntax
 from opspec.lang.notation import UNCHANGED, Notation, Precedence, bracketed, call, helper, infix, member, prefix
 from opspec.lang.types import Kind, Type
+from opspec.runtime.backports import Unpack
 from opspec.target.options import OPTIONS
 
 BUILTINS: dict[str, list[Builtin]] = {}

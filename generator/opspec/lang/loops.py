@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from typing import assert_never
-
 from opspec.lang import ir
 from opspec.lang.check.conversions import negation
+from opspec.runtime.backports import assert_never
 
 
 def assignment(variable: ir.Var, value: ir.Expr) -> ir.Assign:

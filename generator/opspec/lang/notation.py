@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from enum import IntEnum, StrEnum
+from enum import IntEnum
 
 from opspec.lang.records import record
+from opspec.runtime.backports import StrEnum
 
 
 class Precedence(IntEnum):

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable
-from typing import assert_never
 
 from opspec.lang import ir
 from opspec.lang.notation import Precedence, Printed
+from opspec.runtime.backports import assert_never
 
 
 def constant_precedence(node: ir.Const) -> Precedence:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
-from typing import assert_never
 
 from opspec.lang import ir, types
 from opspec.lang.builtins import SLICES
@@ -15,6 +14,7 @@ from opspec.lang.printer import Printer, constant_precedence
 from opspec.lang.python_text import definition, function_name, literal, private_name, tuple_of
 from opspec.lang.source_text import INDENT, WIDTH, pieces, python_string, wrapped
 from opspec.lang.types import Kind, Type
+from opspec.runtime.backports import assert_never
 
 # The statements that only a contract has, and no rule function.
 ContractStatement = (

@@ -5,7 +5,9 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable
 from dataclasses import MISSING, Field, FrozenInstanceError, dataclass, field, fields
-from typing import TypeVar, dataclass_transform
+from typing import TypeVar
+
+from opspec.runtime.backports import dataclass_transform
 
 _Class = TypeVar("_Class")
 

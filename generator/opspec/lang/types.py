@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from enum import StrEnum
 from typing import NamedTuple
+
+from opspec.runtime.backports import StrEnum
 
 
 class Kind(StrEnum):

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from typing import assert_never
 
 from opspec.lang import ir, types
 from opspec.lang.builtins import BuiltinName
+from opspec.runtime.backports import assert_never
 from opspec.target.socs import FAMILY_OF, Soc
 
 COMPARISONS: dict[str, Callable[..., bool]] = {

@@ -8,9 +8,10 @@ their bytes in C.
 import json
 import struct
 from collections.abc import Sequence
-from enum import IntEnum, StrEnum
+from enum import IntEnum
 from typing import TypedDict
 
+from opspec.runtime.backports import StrEnum
 from opspec.sim import memory
 from opspec.sim.codes import dtype_name, format_name
 from opspec.sim.records import RecordedValue, ScalarArg, TensorArg, contiguous_strides

@@ -2,11 +2,10 @@
 
 import os
 from dataclasses import dataclass
-from enum import StrEnum
 from pathlib import Path
-from typing import Self
 
 from opspec.errors import UserError
+from opspec.runtime.backports import Self, StrEnum
 from opspec.target.cann import cann_order
 from opspec.target.env import Env
 from opspec.target.socs import Soc, find_soc, has_aclop

@@ -1,6 +1,6 @@
 """The closed sets that a contract shares with the model that it is generated from."""
 
-from enum import StrEnum
+from ..backports import StrEnum
 
 
 class Route(StrEnum):

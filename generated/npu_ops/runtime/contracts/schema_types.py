@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from enum import StrEnum
 from typing import TypeVar
+
+from ..backports import StrEnum
 
 # Teams mark a mutation as `Tensor(a!)` or `Tensor!`, before or after the brackets and the question mark.
 _MUTATION = re.compile(r"\([a-z]\w{0,9}!\)|!")

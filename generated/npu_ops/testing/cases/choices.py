@@ -7,9 +7,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
-from enum import StrEnum, auto
+from enum import auto
 from typing import NamedTuple
 
+from ...runtime.backports import StrEnum
 from ...runtime.contracts.signature import Argument, items_of
 from ...runtime.contracts.tensor import Shape
 from .changes import replaced

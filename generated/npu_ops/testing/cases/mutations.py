@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import assert_never
 
+from ...runtime.backports import assert_never
 from ...runtime.contracts.calls import WORDS, Sample, conform, samples
 from ...runtime.contracts.contract import Contract
 from ...runtime.contracts.schema_types import BaseType

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import assert_never
 
+from ...runtime.backports import assert_never
 from ...runtime.contracts.calls import Sample, samples
 from ...runtime.contracts.contract import Contract
 from ...runtime.contracts.errors import ContractError

@@ -10,8 +10,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum, auto
 from functools import partial
-from typing import assert_never
 
+from ...runtime.backports import assert_never
 from ...runtime.contracts.calls import WORDS, Sample, conform, format_call, samples
 from ...runtime.contracts.contract import Contract
 from ...runtime.contracts.errors import ContractError

@@ -6,8 +6,9 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, field
-from enum import Enum, StrEnum, auto
+from enum import Enum, auto
 
+from ...runtime.backports import StrEnum
 from .vendor_bugs import VendorBug
 
 # Marks a block that may kill the process. A runner that then starts again raises `ChildProcessError` in its place.

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from typing import assert_never
 
 from opspec.emit.cpp.form_body import FormBody
 from opspec.emit.cpp.needs import Needs
@@ -13,6 +12,7 @@ from opspec.lang.builtins import SLICES, BuiltinName
 from opspec.lang.failures import failures
 from opspec.lang.source_text import cpp_string
 from opspec.lower.admission import admission, overlap_checks
+from opspec.runtime.backports import assert_never
 from opspec.runtime.contracts.kinds import FormKind
 from opspec.spec.model.op import Form, Op, Overload
 

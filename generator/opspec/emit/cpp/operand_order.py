@@ -11,7 +11,6 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Container, Sequence
 from dataclasses import replace
-from typing import assert_never
 
 from opspec.emit.cpp.bounds import Bounds
 from opspec.emit.cpp.names import unused_name
@@ -21,6 +20,7 @@ from opspec.lang.check.conversions import negation
 from opspec.lang.loops import as_loop, assignment
 from opspec.lang.records import record
 from opspec.lang.types import Kind, Type
+from opspec.runtime.backports import assert_never
 
 # What a temporary is called, after the built-in that gives its value or else after its type.
 _NAMES_BY_BUILTIN: dict[str, str] = {

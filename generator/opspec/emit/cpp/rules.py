@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable
-from typing import assert_never
 
 from opspec.emit.cpp import lookups, spelling
 from opspec.emit.cpp.names import camel_case, unused_name
@@ -15,6 +14,7 @@ from opspec.lang.builtins import AtenOp, BuiltinName, Lookup
 from opspec.lang.notation import Header, Precedence, Printed
 from opspec.lang.printer import Printer, constant_precedence
 from opspec.lang.types import Kind, Type
+from opspec.runtime.backports import assert_never
 
 # Built-ins whose second argument is an at::TensorList, which can be written as a braced list.
 _TAKE_TENSOR_LISTS = (UNSHARED, EACH_UNSHARED, AS_OUTPUT, AS_STRIDED_OUTPUT, EACH_AS_OUTPUT)

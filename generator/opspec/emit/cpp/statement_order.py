@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import assert_never
 
 from opspec.emit.cpp.bounds import Bounds
 from opspec.emit.cpp.launch_checks import Phase, is_checked, phase
 from opspec.emit.cpp.operand_order import OperandOrder, Ordered, statements_of, values_of
 from opspec.lang import ir, types
 from opspec.lang.check.conversions import negation
+from opspec.runtime.backports import assert_never
 from opspec.spec.model.kernel import Kernel
 
 

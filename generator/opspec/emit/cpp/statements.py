@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import assert_never
 
 from opspec.emit.cpp.bounds import Bounds
 from opspec.emit.cpp.needs import Needs
@@ -18,6 +17,7 @@ from opspec.lang.notation import Header
 from opspec.lang.source_text import INDENT, WIDTH, comment, cpp_string, pieces, wrapped
 from opspec.lang.types import Kind, Type
 from opspec.lang.unparse.expressions import defaulted_optional
+from opspec.runtime.backports import assert_never
 from opspec.spec.model.kernel import Kernel
 
 Expectation = ir.ExpectRank | ir.ExpectTensor | ir.ExpectRange | ir.ExpectSizes

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping
-from typing import assert_never
 
 from opspec.emit.python.kernels import kernel_name
 from opspec.lang import ir, types
@@ -13,6 +12,7 @@ from opspec.lang.python_text import literal, tuple_of
 from opspec.lang.source_text import INDENT, python_long_string, wrapped
 from opspec.lang.types import Kind
 from opspec.lower.admission import admission, allowed_dtypes
+from opspec.runtime.backports import assert_never
 from opspec.runtime.contracts.kinds import Route
 from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.model.op import Form, Op, Overload

@@ -2,7 +2,6 @@
 
 import ast
 import functools
-import tomllib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
@@ -14,6 +13,7 @@ from opspec.importer.templates import rule
 from opspec.lang import ir, types
 from opspec.lang.types import Kind, Type
 from opspec.project import STANDARD
+from opspec.runtime.backports import parse_toml
 
 _ANY = "any"  # the type of a parameter that nothing reads
 
@@ -114,7 +114,7 @@ class _WrittenMeaning(TypedDict, total=False):
 
 
 def _read(name: str) -> dict[str, Any]:
-    return tomllib.loads((STANDARD / "importing" / name).read_text("utf-8"))
+    return parse_toml((STANDARD / "importing" / name).read_text("utf-8"))
 
 
 @functools.cache

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Container, Iterable
 from dataclasses import replace
-from typing import assert_never
 
 from opspec.landing.older_torch import NEWER_DTYPES
 from opspec.lang import ir, types
@@ -15,6 +14,7 @@ from opspec.lang.python_rules import ContractStatement, PythonRules
 from opspec.lang.python_text import literal
 from opspec.lang.source_text import INDENT, WIDTH, python_long_string, wrapped
 from opspec.lang.types import Kind
+from opspec.runtime.backports import assert_never
 from opspec.target.socs import FAMILIES, Soc
 
 HELPER = "_opspec_"  # starts the name of each helper in templates/op_plugin/meta_helpers.py.j2

@@ -11,10 +11,10 @@ import re
 import tokenize
 import warnings
 from collections.abc import Sequence
-from enum import StrEnum
 
 from opspec.diagnostics import Fault, Span, fault, suggest
 from opspec.lang.text import FULL_WIDTH, Text, full_width_cause
+from opspec.runtime.backports import StrEnum
 
 MAX_DEPTH = 48
 SPEC_FILE = "<spec>"

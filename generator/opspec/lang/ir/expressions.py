@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import field
-from enum import StrEnum
 from typing import TYPE_CHECKING
 
 from opspec.diagnostics import Span
 from opspec.lang.builtins import Builtin
 from opspec.lang.records import record
 from opspec.lang.types import BOOL, Type
+from opspec.runtime.backports import StrEnum
 from opspec.target.socs import Soc
 
 if TYPE_CHECKING:

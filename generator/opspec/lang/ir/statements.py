@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import field
-from enum import StrEnum
 
 from opspec.diagnostics import Span
 from opspec.lang.builtins import ErrorKinds
 from opspec.lang.ir.expressions import Const, Expr, ListOf, Located, Message, Var
 from opspec.lang.records import record
 from opspec.lang.types import Type
+from opspec.runtime.backports import StrEnum
 from opspec.runtime.contracts.kinds import Route
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields, replace
-from typing import TypeVar, assert_never, cast
+from typing import TypeVar, cast
 
 from opspec.diagnostics import Span
 from opspec.lang.builtins import AtenOp, BuiltinName, Feature
@@ -13,6 +13,7 @@ from opspec.lang.ir import statements as stmt
 from opspec.lang.ir.expressions import Expr
 from opspec.lang.ir.statements import Block, Function, Node, Statement
 from opspec.lang.types import TENSOR, Type
+from opspec.runtime.backports import assert_never
 
 _Tree = TypeVar("_Tree", bound=Node | tuple[Node, ...])
 

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import assert_never
 
 from opspec.diagnostics import Span
 from opspec.lang import ir, types
 from opspec.lang.unparse.expressions import escaped, is_implicit, message_literal, rule_text, string_literal
+from opspec.runtime.backports import assert_never
 
 _INDENT = "    "
 

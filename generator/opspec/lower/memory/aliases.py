@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from dataclasses import field, replace
-from typing import assert_never
 
 from opspec.lang import ir, types
 from opspec.lang.builtins import BuiltinName, Sharing
 from opspec.lang.records import record
 from opspec.lower.memory.facts import NEW, NOTHING, Memory, Site, State, Use, joined, merged
 from opspec.lower.memory.operands import acting_call, arguments, holds_tensors, sharing_of
+from opspec.runtime.backports import assert_never
 from opspec.runtime.contracts.kinds import Role
 from opspec.spec.model.kernel import Kernel
 from opspec.spec.model.op import Form, Op, Overload

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import difflib
 from dataclasses import dataclass
-from enum import Enum, StrEnum, auto
+from enum import Enum, auto
 
 from opspec.diagnostics import Span
+from opspec.runtime.backports import StrEnum
 from opspec.runtime.contracts.errors import ContractError, DomainError, InputAspect
 from opspec.runtime.contracts.kinds import Route
 from opspec.target.socs import Soc

@@ -8,13 +8,13 @@ from __future__ import annotations
 import ast
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import replace
-from typing import assert_never
 
 from opspec.kernel_table.lines import limit_text
 from opspec.lang import ir, types
 from opspec.lang.builtins import AtenOp, Builtin, BuiltinName, Lookup, Syntax
 from opspec.lang.check.conversions import negation
 from opspec.lower.backends import own_statements
+from opspec.runtime.backports import assert_never
 from opspec.runtime.contracts.kinds import Route
 from opspec.spec.model.kernel import Code, Kernel, Param
 from opspec.spec.model.op import Form, Op, Overload, needs_grad

@@ -6,13 +6,13 @@ import json
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
-from typing import assert_never
 
 from opspec import diagnostics
 from opspec.diagnostics import Finding, OutputFormat, Severity, place_record
 from opspec.emit.docs import markdown
 from opspec.review.diff.changes import Impact
 from opspec.review.diff.compare import OpChange
+from opspec.runtime.backports import assert_never
 
 _SEVERITIES = {
     Impact.BREAKING: Severity.ERROR,

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Collection, Sequence
-from typing import assert_never
 
 from ...target.dtypes import DTYPES, Category, find_code, find_dtype
 from ...target.layouts import LAYOUTS, MEMORY_FORMATS
+from ..backports import assert_never
 from .call_syntax import WrittenCall
 from .placement import Arrangement
 from .sample import Sample as Sample

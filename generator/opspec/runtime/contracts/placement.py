@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import math
-from enum import StrEnum, auto
-from typing import NamedTuple, assert_never
+from enum import auto
+from typing import NamedTuple
 
+from ..backports import StrEnum, assert_never
 from .strides import contiguous_strides
 from .tensor import Shape
 

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Hashable, Sequence
-from typing import Any, assert_never
+from typing import Any
 
 import torch
 
+from ..backports import assert_never
 from ..contracts.contract import Contract
 from ..contracts.errors import ContractError, DomainError, InputAspect
 from ..contracts.kinds import Autocast

@@ -1,8 +1,8 @@
 """Runs the examples of op-plugin's pages. The process must be a simulated one that has not touched the device."""
 
-import contextlib
 import importlib
 import math
+import os
 import sys
 import tempfile
 import traceback
@@ -41,8 +41,8 @@ def try_page(page: Page, env: Env) -> Outcome:
 def _try_on(page: Page, env: Env) -> dict[int, Outcome]:
     """The examples that fail, by position. They share a process and their names, since some go on from others."""
     failures = {}
-    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        child = Child(lambda: _start(env))
+    with tempfile.TemporaryDirectory() as folder:
+        child = Child(lambda: _start(env, folder))
         for index, example in enumerate(page.examples):
             answer = child.ask(example, _SECONDS)
             if answer is None:
@@ -55,7 +55,8 @@ def _try_on(page: Page, env: Env) -> dict[int, Outcome]:
     return failures
 
 
-def _start(env: Env) -> Callable[[str], tuple[str, str] | None]:
+def _start(env: Env, folder: str) -> Callable[[str], tuple[str, str] | None]:
+    os.chdir(folder)
     session.configure(env)
     torch.default_generator.manual_seed(0)
     numpy.random.seed(0)

@@ -4,7 +4,8 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from enum import StrEnum
+
+from opspec.runtime.backports import StrEnum
 
 
 class Verdict(StrEnum):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import assert_never
 
 from opspec.diagnostics import fault, suggest
 from opspec.lang import ir, types
@@ -13,6 +12,7 @@ from opspec.lang.check.names import check_name, name_in_rules
 from opspec.lang.check.scopes import Names
 from opspec.lang.records import record
 from opspec.lang.text import Text
+from opspec.runtime.backports import assert_never
 from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.check.defaults import with_default
 from opspec.spec.check.literals import argument_literal, int_literal

@@ -7,13 +7,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Container, Sequence
 from dataclasses import replace
-from typing import assert_never
 
 from opspec.lang import ir, types
 from opspec.lang.builtins import OtherOp, TupleMember
 from opspec.lang.check.conversions import negation
 from opspec.lang.loops import as_loop, assignment
 from opspec.lang.types import Type
+from opspec.runtime.backports import assert_never
 
 
 def is_step(value: ir.Node) -> bool:

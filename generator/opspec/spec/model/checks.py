@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import field
-from enum import StrEnum
 
 from opspec.lang import ir
 from opspec.lang.ir import Rule
 from opspec.lang.records import record
+from opspec.runtime.backports import StrEnum
 
 
 class CheckOrigin(StrEnum):

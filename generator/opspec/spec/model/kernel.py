@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import field
-from enum import StrEnum
 
 from opspec.diagnostics import Finding, Span
 from opspec.lang import types
 from opspec.lang.ir import Rule
 from opspec.lang.records import record
 from opspec.lang.types import Type
+from opspec.runtime.backports import StrEnum
 from opspec.runtime.contracts.dtype_limits import DtypeLimit
 from opspec.runtime.contracts.kinds import Role, is_aclnn
 

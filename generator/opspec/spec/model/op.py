@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import field, replace
-from enum import StrEnum
 from typing import Literal
 
 from opspec.diagnostics import Span
@@ -13,6 +12,7 @@ from opspec.lang.ir import Expr, Rule
 from opspec.lang.records import record
 from opspec.lang.releases import FIRST_TORCH
 from opspec.lang.text import Text
+from opspec.runtime.backports import StrEnum
 from opspec.runtime.contracts.kinds import Autocast, FormKind, Route
 from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.model.backend import Backend

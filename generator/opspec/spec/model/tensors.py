@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import field
-from enum import StrEnum
 
 from opspec.diagnostics import Span
 from opspec.lang import ir, types
 from opspec.lang.ir import Expr, Rule
 from opspec.lang.records import record
+from opspec.runtime.backports import StrEnum
 from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.model.kernel import Code
 from opspec.spec.model.schema import SchemaType

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar, assert_never
+from typing import TypeVar
 
+from ...runtime.backports import assert_never
 from ...runtime.contracts.calls import Sample, samples
 from ...runtime.contracts.placement import Arrangement
 from ...runtime.contracts.schema_types import BaseType

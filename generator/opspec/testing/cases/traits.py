@@ -6,9 +6,10 @@ import functools
 import itertools
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
-from enum import StrEnum, auto
+from enum import auto
 from typing import NamedTuple
 
+from ...runtime.backports import StrEnum
 from ...runtime.contracts.calls import Sample, samples
 from ...runtime.contracts.contract import Contract
 from ...runtime.contracts.schema_types import BaseType

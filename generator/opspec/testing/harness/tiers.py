@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import contextlib
 from collections.abc import Iterable, Sequence
-from typing import assert_never
 
+from ...runtime.backports import assert_never
 from ...runtime.contracts.errors import SpecError
 from ...target.env import Env
 from ...target.socs import REPRESENTATIVE, Soc

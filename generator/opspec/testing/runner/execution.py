@@ -8,9 +8,10 @@ from collections import Counter, defaultdict
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, assert_never
+from typing import TYPE_CHECKING
 
 from opspec.errors import Unavailable
+from opspec.runtime.backports import assert_never
 from opspec.target.env import Env
 from opspec.target.socs import Soc
 from opspec.testing.harness.results import Outcome, Problem, ProblemKind, Result, Tier, Watch

@@ -11,10 +11,11 @@ import sys
 import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum
 from pathlib import Path
 
 from opspec.errors import UserError
+from opspec.host.interpreter import module_arguments
+from opspec.runtime.backports import StrEnum
 from opspec.target.socs import Soc
 from opspec.testing.harness.results import Result, Tier
 
@@ -96,9 +97,11 @@ def start_worker(place: Place, variables: Mapping[str, str], preload: Sequence[s
     """A process that imports torch at once, while the caller may still be building what it will run."""
     with tempfile.TemporaryDirectory() as folder:
         answer = Path(folder, "answer")
-        command = [sys.executable, "-P", "-m", "opspec.testing.runner.worker", place, str(answer), *preload]
+        command = [sys.executable, *module_arguments("opspec.testing.runner.worker"), place, str(answer), *preload]
         # Standard output is the report's alone. The group lets the worker's children be stopped with it.
-        with subprocess.Popen(command, env=variables, stdin=subprocess.PIPE, stdout=2, process_group=0) as process:
+        with subprocess.Popen(
+            command, env=variables, stdin=subprocess.PIPE, stdout=2, start_new_session=True
+        ) as process:
             try:
                 yield Worker(process, answer)
             finally:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import StrEnum
 from pathlib import Path
 
 from opspec.diagnostics import Finding, Severity, as_record, counted, printable
 from opspec.host import vendor
+from opspec.runtime.backports import StrEnum
 from opspec.target.socs import FAMILIES, FAMILY_OF
 from opspec.testing.harness.results import Outcome, Result, Tier
 from opspec.testing.runner import bug_report, device_runs

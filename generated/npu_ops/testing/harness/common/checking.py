@@ -6,8 +6,8 @@ import traceback
 import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import assert_never
 
+from ....runtime.backports import assert_never
 from ...cases.case import Case
 from ...cases.choices import simpler
 from ...cases.picks import redraw

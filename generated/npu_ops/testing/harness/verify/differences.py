@@ -5,11 +5,12 @@ from __future__ import annotations
 import difflib
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from enum import StrEnum, auto
+from enum import auto
 from typing import NamedTuple
 
 import torch
 
+from ....runtime.backports import StrEnum
 from ....target.formats import FORMATS
 from ..common.form import Values
 from ..common.recorded import RecordedLaunch, is_recorded_scalar, is_recorded_tensor, names_by_storage, storage
