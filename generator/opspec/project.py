@@ -6,8 +6,10 @@ import keyword
 import os
 import re
 import sys
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
+from typing import Any
 
 import opspec.std
 import opspec.templates
@@ -22,6 +24,17 @@ SETTINGS_FILE = "pyproject.toml"
 MAX_SPEC_BYTES = 1 << 20
 _TAKEN_PACKAGES = {"npu", "aten", "prim", "prims", "torch", "torch_npu", "opspec", "numpy", "pytest", "setup"}
 _TAKEN_PACKAGES |= {"op_plugin", "extension", "tests", "docs", "conftest", "quantized", "c10d"}
+# PyTorch's own, and the attributes of `torch.ops`. torch_npu's `npu` is free: extensions do add ops to it.
+_TAKEN_NAMESPACES = {"aten", "prim", "prims", "quantized", "c10d"}
+_TAKEN_NAMESPACES |= {"higher_order", "import_module", "load_library", "loaded_libraries", "_dir"}
+
+
+def why_not_a_namespace(name: str) -> str | None:
+    if not re.fullmatch(r"_?[A-Za-z][A-Za-z0-9_]{0,59}", name) or keyword.iskeyword(name):
+        return "give the NAME of `torch.ops.NAME`: letters, digits and `_`, such as `_C_ascend`, and no Python keyword"
+    if name in _TAKEN_NAMESPACES:
+        return "PyTorch uses that name; pick another"
+    return None
 
 
 @dataclass(frozen=True)
@@ -29,34 +42,43 @@ class Settings:
     """The `[tool.opspec]` table of the project's pyproject.toml."""
 
     package: str = "npu_ops"
+    namespace: str = ""  # in `torch.ops`. It is the package's name unless it is given.
     header: str = ""  # a licence, put at the top of each generated file
     templates: str = ""  # a folder of overrides
+
+    def __post_init__(self) -> None:
+        if not self.namespace:
+            object.__setattr__(self, "namespace", self.package)
 
     @staticmethod
     def parse(data: bytes) -> Settings:
         try:
             table = parse_toml(data.decode("utf-8-sig")).get("tool", {}).get("opspec", {})
-            items = table.items()
+            table = dict(table.items())
         except (ValueError, AttributeError, RecursionError) as error:
             raise UserError(f"{SETTINGS_FILE}: {error}", "it must be UTF-8 TOML, and [tool.opspec] a table") from None
+        return Settings.from_table(table, SETTINGS_FILE)
+
+    @staticmethod
+    def from_table(table: Mapping[str, Any], place: str) -> Settings:
         keys = [field.name for field in fields(Settings)]
-        for key, value in items:
+        for key, value in table.items():
             if key not in keys:
-                raise UserError(f"{SETTINGS_FILE}: [tool.opspec] has no key `{key}`", suggest(key, keys))
+                raise UserError(f"{place}: [tool.opspec] has no key `{key}`", suggest(key, keys))
             if not isinstance(value, str):
-                raise UserError(f"{SETTINGS_FILE}: `{key}` in [tool.opspec] must be a string", "quote it")
+                raise UserError(f"{place}: `{key}` in [tool.opspec] must be a string", "quote it")
         settings = Settings(**table)
-        settings._check_package()
+        settings._check_package(place)
+        if table.get("namespace") and (reason := why_not_a_namespace(settings.namespace)):
+            raise UserError(f"{place}: `{settings.namespace}` cannot be the namespace", reason)
         return settings
 
-    def _check_package(self) -> None:
+    def _check_package(self, place: str) -> None:
         name = self.package
         if not re.fullmatch(r"[a-z][a-z0-9_]{0,59}", name) or keyword.iskeyword(name):
-            raise UserError(
-                f"{SETTINGS_FILE}: `{name}` cannot be the package", "use lower-case letters, digits and `_`"
-            )
+            raise UserError(f"{place}: `{name}` cannot be the package", "use lower-case letters, digits and `_`")
         if name in _TAKEN_PACKAGES or name in sys.stdlib_module_names:
-            raise UserError(f"{SETTINGS_FILE}: the package name `{name}` is taken", "pick another")
+            raise UserError(f"{place}: the package name `{name}` is taken", "pick another")
 
 
 def spec_files(folder: Path, shown: str, skip: Path | None = None) -> dict[str, Path]:

@@ -10,6 +10,7 @@ import torch
 with pytest.raises(NotImplementedError, match=r"library is not built.*PROBE_OPS_LIBRARY"):
     torch.ops.probe_ops.abs(torch.ones(1).npu())
 
+probe_ops.native.NAMESPACE = "other"
 os.environ["OTHER_LIBRARY"] = __file__
 with pytest.raises(ImportError, match="other cannot load its library"):
     probe_ops.native.load("other")

@@ -258,6 +258,13 @@ def test_another_package_name_is_breaking(project):
     assert [(c["class"], c["was"], c["now"]) for c in changes(project, 1)] == [(B, "npu_ops", "mine")]
 
 
+def test_another_namespace_is_breaking(project):
+    project.write("pyproject.toml", '[tool.opspec]\nnamespace = "npu_ops"\n')
+    assert changes(project) == []
+    project.write("pyproject.toml", '[tool.opspec]\nnamespace = "_C_mine"\n')
+    assert [(c["class"], c["was"], c["now"]) for c in changes(project, 1)] == [(B, "npu_ops", "_C_mine")]
+
+
 @pytest.mark.parametrize(
     ("how", "reached", "named"),
     [

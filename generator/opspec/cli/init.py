@@ -12,9 +12,12 @@ from opspec.driver.scaffold import start_project
 
 @click.command()
 @click.argument("folder", default=".", type=click.Path(file_okay=False, path_type=Path))
-def command(folder: Path) -> None:
+@click.option("--package", help="The generated Python package.  [default: npu_ops]")
+@click.option("--namespace", help="The NAME in torch.ops.NAME.  [default: the package's name]")
+def command(folder: Path, package: str | None, namespace: str | None) -> None:
     """Start a project in FOLDER, with one working op to copy from. No existing file is changed."""
-    for path in start_project(folder):
+    given = {"package": package, "namespace": namespace}
+    for path in start_project(folder, {key: value for key, value in given.items() if value}):
         click.echo(f"wrote {path}")
     if folder == Path():
         click.echo("next: opspec test")

@@ -51,4 +51,8 @@ def index(renderer: Renderer, ops: Summaries) -> dict[str, str]:
         for position, (form, routes) in enumerate(summary.routes.items()):
             doc = markdown.words(summary.doc) if position == 0 else ""
             rows.append((f"[{markdown.words(form)}]({name}.md)", *routes, doc))
-    return {"docs/README.md": renderer.render("docs/README.md.j2", families=list(FAMILIES), rows=rows)}
+    return {
+        "docs/README.md": renderer.render(
+            "docs/README.md.j2", namespace=renderer.settings.namespace, families=list(FAMILIES), rows=rows
+        )
+    }

@@ -63,7 +63,7 @@ class PythonFiles:
         }
 
     def _registration(self, op: Op) -> str:
-        module = PackageModule(op, self._package)
+        module = PackageModule(op)
         uses = module.uses | _package_names(module.reads)
         own = [
             *function_imports(module.uses, module.rule_functions, "..contracts.functions."),
@@ -73,6 +73,7 @@ class PythonFiles:
             *from_import("..runtime.pytorch.backward", uses & {"Backward", "Written"}),
             *from_import("..runtime.pytorch.device", uses & {"get_env"}),
             "from ..runtime.pytorch.library import register",
+            *from_import("..runtime.pytorch.namespace", uses & {"TORCH_OPS"}),
             *from_import("..runtime.pytorch.reference", uses & {"aten_reference", "reference"}),
             *from_import("..runtime.pytorch.sizes", uses & {"rules_on_sizes"}),
             *from_import("..runtime.pytorch.twins", uses & {"overload_for"}),

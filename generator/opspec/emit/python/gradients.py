@@ -41,11 +41,10 @@ class _GradientRules(TorchRules):
 class BackwardCode:
     """`functions` are the definitions that `entry` names, and `rule_functions` the shared ones that they may call."""
 
-    def __init__(self, uses: set[str], op: Op, overload: Overload, package: str, stem: str) -> None:
+    def __init__(self, uses: set[str], op: Op, overload: Overload, stem: str) -> None:
         self._uses = uses
         self._op = op
         self._overload = overload
-        self._package = package
         self._stem = stem
         self.functions: list[str] = []
         self.rule_functions: list[str] = []
@@ -100,7 +99,8 @@ class BackwardCode:
             return printer.expr(value)
         _, form = self._op.callees[value.op].find(value.form)
         args = [printer.argument(param, arg) for param, arg in zip(form.params, value.args, strict=True)]
-        callee = f"torch.ops.{self._package}.{form.op}.{form.overload or 'default'}"
+        self._uses.add("TORCH_OPS")
+        callee = f"TORCH_OPS.{form.op}.{form.overload or 'default'}"
         if numbers := self._outputs_passed_as_ints(form, value):
             self._given_symbols.append(form.name)
             self._uses.add("overload_for")

@@ -42,9 +42,8 @@ def _may_stay_unassigned(output: Output) -> bool:
 class PackageModule:
     """The functions and `register` entries of one op, and the names that they need imported."""
 
-    def __init__(self, op: Op, package: str) -> None:
+    def __init__(self, op: Op) -> None:
         self.op = op
-        self.package = package
         self.functions: list[str] = []
         self.entries: list[Entry] = []
         self.uses: set[str] = set()  # by the code that opspec prints
@@ -125,7 +124,7 @@ class PackageModule:
         if not overload.backward:
             return None
         self.reads.add("torch")
-        code = BackwardCode(self.uses, self.op, overload, self.package, stem)
+        code = BackwardCode(self.uses, self.op, overload, stem)
         self.functions += code.functions
         self.rule_functions += code.rule_functions
         return code.entry

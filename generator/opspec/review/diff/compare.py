@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 from opspec.analysis import routes
 from opspec.analysis.table import Routing
 from opspec.emit.docs.description import versions_text
+from opspec.project import Settings
 from opspec.review.diff.changes import Change, Impact, Subject, breaking_if, now_or_no_longer
 from opspec.review.diff.conditions import compare_checks
 from opspec.review.diff.effects import compare_autocast, compare_externals, compare_waits
@@ -60,10 +61,8 @@ def compare(old: Snapshot, new: Snapshot) -> list[OpChange]:
     """By op, and gravest first."""
     old_ops, new_ops = old.checked.ops, new.checked.ops
     found = []
-    if old_ops and old.settings.package != new.settings.package:
-        message = "the package, and so the ops' namespace, has another name"
-        change = Change(Impact.BREAKING, Subject.OP, message, was=old.settings.package, now=new.settings.package)
-        found.append(OpChange("", (), change))
+    if old_ops:
+        found += [OpChange("", (), change) for change in _renamings(old.settings, new.settings)]
     keys: Keys = {}
     with Contracts(old_ops) as old_contracts, Contracts(new_ops) as new_contracts:
         old_version, new_version = _Version(old, keys, old_contracts), _Version(new, keys, new_contracts)
@@ -73,6 +72,17 @@ def compare(old: Snapshot, new: Snapshot) -> list[OpChange]:
             else:
                 found.append(OpChange(name, (name,), _unmatched_op(name, old, new)))
     return found
+
+
+def _renamings(old: Settings, new: Settings) -> list[Change]:
+    if old.package != new.package and (old.namespace, new.namespace) == (old.package, new.package):
+        names = [("the package, and so the ops' namespace, has another name", old.package, new.package)]
+    else:
+        names = [
+            ("the package has another name", old.package, new.package),
+            ("the ops have another namespace in `torch.ops`", old.namespace, new.namespace),
+        ]
+    return [Change(Impact.BREAKING, Subject.OP, message, was=was, now=now) for message, was, now in names if was != now]
 
 
 def _unmatched_op(name: str, old: Snapshot, new: Snapshot) -> Change:

@@ -2,13 +2,13 @@
 
 import torch
 
-from .runtime.pytorch import native
+from .runtime.pytorch import namespace, native
 
 RARE = (
     "(Tensor[] a, Tensor?[] b, Tensor[]? c, Scalar? d, Scalar[] e, float[]? f, int[]? g, SymInt[]? h, SymInt? i,"
     " str? j, ScalarType? k, Device? l, MemoryFormat? m, Generator? n, bool[2] o) -> Tensor[]"
 )
-library = torch.library.Library(__name__, "DEF")
+library = namespace.open_library()
 for schema in (
     "abs(Tensor self) -> Tensor",
     "abs.aclnn(Tensor self) -> Tensor",
@@ -30,7 +30,7 @@ for schema in (
     f"receive{RARE}",
     "unbuilt(Tensor x) -> Tensor",
 ):
-    library.define(schema)
+    namespace.define(schema)
 library.impl("abs", torch.abs, "CPU")
 library.impl("unbuilt", torch.abs, "CPU")
 torch.library.register_autograd(f"{__name__}::abs", lambda ctx, grad: grad, lib=library)
