@@ -6,6 +6,7 @@ import torch
 from ..contracts._npu_moe_token_unpermute import CONTRACTS
 from ..runtime.pytorch.backward import Backward
 from ..runtime.pytorch.library import register
+from ..runtime.pytorch.namespace import TORCH_OPS
 
 
 def _npu_moe_token_unpermute(
@@ -35,7 +36,7 @@ def __npu_moe_token_unpermute_gradients(
     gradient_of = {}
     if needs["permuted_tokens"] or needs["probs"]:
         gradient_of["permuted_tokens"], gradient_of["probs"] = (
-            torch.ops.npu_ops.npu_moe_token_unpermute_grad_v2.default(grad_unpermuted_tokens, sorted_indices,
+            TORCH_OPS.npu_moe_token_unpermute_grad_v2.default(grad_unpermuted_tokens, sorted_indices,
                 permuted_tokens.shape[0], permuted_tokens.dtype, probs, padded_mode, restore_shape,
                 permuted_tokens_for_backward)
         )

@@ -6,6 +6,7 @@ import torch
 from ..contracts.native_batch_norm import CONTRACTS
 from ..runtime.pytorch.backward import Backward, Written
 from ..runtime.pytorch.library import register
+from ..runtime.pytorch.namespace import TORCH_OPS
 from ..target.env import Env
 
 
@@ -51,7 +52,7 @@ def _native_batch_norm_gradients(
     gradient_of = {}
     if needs["input"] or needs["weight"] or needs["bias"]:
         gradient_of["input"], gradient_of["weight"], gradient_of["bias"] = (
-            torch.ops.npu_ops.native_batch_norm_backward.default(grad_output, input, weight, running_mean, running_var,
+            TORCH_OPS.native_batch_norm_backward.default(grad_output, input, weight, running_mean, running_var,
                 save_mean, save_invstd, training, eps, (needs["input"], needs["weight"], needs["bias"]))
         )
     return gradient_of

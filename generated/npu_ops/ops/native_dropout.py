@@ -8,6 +8,7 @@ from ..contracts.functions.dropout_scale import dropout_scale
 from ..contracts.native_dropout import CONTRACTS
 from ..runtime.pytorch.backward import Backward
 from ..runtime.pytorch.library import register
+from ..runtime.pytorch.namespace import TORCH_OPS
 
 
 def native_dropout(input: torch.Tensor, p: float, train: bool | None) -> tuple[torch.Tensor, torch.Tensor]:
@@ -33,9 +34,7 @@ def _native_dropout_gradients(
 ) -> dict[str, torch.Tensor | None]:
     gradient_of = {}
     if needs["input"]:
-        gradient_of["input"] = (
-            torch.ops.npu_ops.native_dropout_backward.default(grad_output, mask, dropout_scale(p, train))
-        )
+        gradient_of["input"] = TORCH_OPS.native_dropout_backward.default(grad_output, mask, dropout_scale(p, train))
     return gradient_of
 
 

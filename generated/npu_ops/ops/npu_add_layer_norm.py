@@ -7,6 +7,7 @@ from ..contracts.npu_add_layer_norm import CONTRACTS
 from ..runtime.contracts import rules
 from ..runtime.pytorch.backward import Backward, Written
 from ..runtime.pytorch.library import register
+from ..runtime.pytorch.namespace import TORCH_OPS
 from ..target.env import Env
 
 
@@ -43,10 +44,10 @@ def _npu_add_layer_norm_gradients(
     gradient_of = {}
     if needs["x1"] or needs["x2"] or needs["gamma"] or needs["beta"]:
         gradient_of["x1"], gradient_of["x2"], gradient_of["gamma"], gradient_of["beta"] = (
-            torch.ops.npu_ops.npu_add_layer_norm_backward.default(grad_y,
-                x1.to(torch.promote_types(x1.dtype, x2.dtype)), x2.to(torch.promote_types(x1.dtype, x2.dtype)),
-                rules.written(rstd, "rstd of npu_add_layer_norm"), rules.written(mean, "mean of npu_add_layer_norm"),
-                gamma.to(torch.promote_types(x1.dtype, x2.dtype)), grad_x)
+            TORCH_OPS.npu_add_layer_norm_backward.default(grad_y, x1.to(torch.promote_types(x1.dtype, x2.dtype)),
+                x2.to(torch.promote_types(x1.dtype, x2.dtype)), rules.written(rstd, "rstd of npu_add_layer_norm"),
+                rules.written(mean, "mean of npu_add_layer_norm"), gamma.to(torch.promote_types(x1.dtype, x2.dtype)),
+                grad_x)
         )
     return gradient_of
 

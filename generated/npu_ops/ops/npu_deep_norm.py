@@ -6,6 +6,7 @@ import torch
 from ..contracts.npu_deep_norm import CONTRACTS
 from ..runtime.pytorch.backward import Backward
 from ..runtime.pytorch.library import register
+from ..runtime.pytorch.namespace import TORCH_OPS
 
 
 def npu_deep_norm(
@@ -38,7 +39,7 @@ def _npu_deep_norm_gradients(
     gradient_of = {}
     if needs["x"] or needs["gx"] or needs["beta"] or needs["gamma"]:
         gradient_of["x"], gradient_of["gx"], gradient_of["beta"], gradient_of["gamma"] = (
-            torch.ops.npu_ops.npu_deep_norm_backward.default(grad_y, x, gx, gamma, mean, rstd, alpha)
+            TORCH_OPS.npu_deep_norm_backward.default(grad_y, x, gx, gamma, mean, rstd, alpha)
         )
     return gradient_of
 

@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from ..contracts.npu_fusion_attention import CONTRACTS
 from ..runtime.pytorch.backward import Backward
 from ..runtime.pytorch.library import register
+from ..runtime.pytorch.namespace import TORCH_OPS
 from ..runtime.pytorch.twins import overload_for
 
 
@@ -152,8 +153,8 @@ def _npu_fusion_attention_gradients(
     gradient_of = {}
     if needs["query"] or needs["key"] or needs["value"] or needs["sink"]:
         gradient_of["query"], gradient_of["key"], gradient_of["value"], _, gradient_of["sink"] = (
-            overload_for(torch.ops.npu_ops.npu_fusion_attention_grad.masked, used_seed, used_offset, numels)(query,
-                key, value, grad_attention_out, head_num, input_layout, dropout_mask, pse=pse, padding_mask=None,
+            overload_for(TORCH_OPS.npu_fusion_attention_grad.masked, used_seed, used_offset, numels)(query, key, value,
+                grad_attention_out, head_num, input_layout, dropout_mask, pse=pse, padding_mask=None,
                 atten_mask=atten_mask, softmax_max=softmax_max, softmax_sum=softmax_sum, softmax_in=softmax_out,
                 attention_in=attention_out, scale_value=scale, keep_prob=keep_prob, pre_tockens=pre_tockens,
                 next_tockens=next_tockens, inner_precise=inner_precise, seed=used_seed, offset=used_offset,

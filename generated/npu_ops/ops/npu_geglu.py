@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from ..contracts.npu_geglu import CONTRACTS
 from ..runtime.pytorch.backward import Backward
 from ..runtime.pytorch.library import register
+from ..runtime.pytorch.namespace import TORCH_OPS
 
 
 def npu_geglu(
@@ -34,9 +35,7 @@ def _npu_geglu_gradients(
 ) -> dict[str, torch.Tensor | None]:
     gradient_of = {}
     if needs["self"]:
-        gradient_of["self"] = (
-            torch.ops.npu_ops.npu_geglu_grad.default(grad_y, self, gelu, dim, approximate, activate_left)
-        )
+        gradient_of["self"] = TORCH_OPS.npu_geglu_grad.default(grad_y, self, gelu, dim, approximate, activate_left)
     return gradient_of
 
 

@@ -6,6 +6,7 @@ import torch
 from ..contracts.npu_rms_norm import CONTRACTS
 from ..runtime.pytorch.backward import Backward
 from ..runtime.pytorch.library import register
+from ..runtime.pytorch.namespace import TORCH_OPS
 
 
 def npu_rms_norm(self: torch.Tensor, gamma: torch.Tensor, epsilon: float = 1e-06) -> tuple[torch.Tensor, torch.Tensor]:
@@ -24,9 +25,7 @@ def _npu_rms_norm_gradients(
 ) -> dict[str, torch.Tensor | None]:
     gradient_of = {}
     if needs["self"] or needs["gamma"]:
-        gradient_of["self"], gradient_of["gamma"] = (
-            torch.ops.npu_ops.npu_rms_norm_backward.default(grad_y, self, gamma, rstd)
-        )
+        gradient_of["self"], gradient_of["gamma"] = TORCH_OPS.npu_rms_norm_backward.default(grad_y, self, gamma, rstd)
     return gradient_of
 
 

@@ -6,6 +6,7 @@ import torch
 from ..contracts.npu_rotary_mul import CONTRACTS
 from ..runtime.pytorch.backward import Backward
 from ..runtime.pytorch.library import register
+from ..runtime.pytorch.namespace import TORCH_OPS
 
 
 def npu_rotary_mul(
@@ -37,7 +38,7 @@ def _npu_rotary_mul_gradients(
     gradient_of = {}
     if needs["self"] or needs["r1"] or needs["r2"]:
         gradient_of["self"], gradient_of["r1"], gradient_of["r2"] = (
-            torch.ops.npu_ops.npu_rotary_mul_backward.masked(grad_y, self, r1, r2, rotary_mode,
+            TORCH_OPS.npu_rotary_mul_backward.masked(grad_y, self, r1, r2, rotary_mode,
                 need_tables=needs["r1"] or needs["r2"], rotate=rotate)
         )
     return gradient_of

@@ -6,6 +6,7 @@ import torch
 from ..contracts.npu_scaled_masked_softmax import CONTRACTS
 from ..runtime.pytorch.backward import Backward
 from ..runtime.pytorch.library import register
+from ..runtime.pytorch.namespace import TORCH_OPS
 
 
 def npu_scaled_masked_softmax(
@@ -29,9 +30,7 @@ def _npu_scaled_masked_softmax_gradients(
 ) -> dict[str, torch.Tensor | None]:
     gradient_of = {}
     if needs["x"]:
-        gradient_of["x"] = (
-            torch.ops.npu_ops.npu_scaled_masked_softmax_backward.default(grad_y, y, mask, scale, fixed_triu_mask)
-        )
+        gradient_of["x"] = TORCH_OPS.npu_scaled_masked_softmax_backward.default(grad_y, y, mask, scale, fixed_triu_mask)
     return gradient_of
 
 

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from ..contracts.npu_swiglu import CONTRACTS
 from ..runtime.pytorch.backward import Backward
 from ..runtime.pytorch.library import register
+from ..runtime.pytorch.namespace import TORCH_OPS
 
 
 def npu_swiglu(self: torch.Tensor, dim: int = -1) -> torch.Tensor:
@@ -24,7 +25,7 @@ def _npu_swiglu_gradients(
 ) -> dict[str, torch.Tensor | None]:
     gradient_of = {}
     if needs["self"]:
-        gradient_of["self"] = torch.ops.npu_ops.npu_swiglu_backward.default(grad_y, self, dim)
+        gradient_of["self"] = TORCH_OPS.npu_swiglu_backward.default(grad_y, self, dim)
     return gradient_of
 
 

@@ -11,7 +11,7 @@ import torch
 from ..contracts.contract import Contract
 from ..contracts.schema_types import BaseType
 from .device import describe, env_on
-from .namespace import NAMESPACE, open_library
+from .namespace import PACKAGE, TORCH_OPS, define, open_library
 from .values import tensors_in
 
 # That of a list is a list.
@@ -55,10 +55,11 @@ def _zero_or_raise(grad: torch.Tensor, message: str) -> torch.Tensor:
     return torch.zeros(()).to(grad.device)
 
 
-_LIBRARY = open_library("FRAGMENT")
-_LIBRARY.define("_refuse__gradient(Tensor grad, str message) -> Tensor")
-_LIBRARY.impl("_refuse__gradient", _zero_or_raise, "CompositeExplicitAutograd")
-_LIBRARY.impl("_refuse__gradient", lambda grad, message: grad.new_empty((), dtype=torch.float32), "Meta")
+_LIBRARY = open_library()
+# Named after the package, since another may share its namespace.
+_REFUSE = define(f"_{PACKAGE}__refuse_gradient(Tensor grad, str message) -> Tensor")
+_LIBRARY.impl(_REFUSE, _zero_or_raise, "CompositeExplicitAutograd")
+_LIBRARY.impl(_REFUSE, lambda grad, message: grad.new_empty((), dtype=torch.float32), "Meta")
 
 
 def refuse_gradient(grad: torch.Tensor, message: str) -> torch.Tensor:
@@ -70,7 +71,7 @@ def refuse_gradient(grad: torch.Tensor, message: str) -> torch.Tensor:
     if grad.requires_grad or torch._C._functorch.is_functorch_wrapped_tensor(grad):
         # It may be differentiated in turn, and a zero's derivative need not be zero.
         raise NotImplementedError(message)
-    zero: torch.Tensor = getattr(torch.ops, NAMESPACE)._refuse__gradient(grad, message)
+    zero: torch.Tensor = getattr(TORCH_OPS, _REFUSE)(grad, message)
     return zero
 
 

@@ -19,21 +19,21 @@ from .autograd import AutogradKernel
 from .backward import NO_BACKWARD, Backward, gradients_op
 from .calls import may_lack_tensors
 from .fake import fake_kernel, needs_fake_mode
-from .namespace import NAMESPACE, open_library
+from .namespace import NAMESPACE, define, open_library
 from .out_variants import hide_out_variants
 from .randomness import is_random, warning_the_compiler
 from .reference import Mathematics
 from .reference import reference as references
 from .values import find_overload
 
-_LIBRARY = open_library("DEF")
+_LIBRARY = open_library()
 aten.set_inference(infer_aten)
 
 
 @dataclass(frozen=True)
 class RegisteredOp:
     contract: Contract
-    overload: Any  # torch.ops.<package>.<op>.<overload>
+    overload: Any  # torch.ops.<namespace>.<op>.<overload>
     reference: Mathematics | None
     gradients: tuple[str, ...]  # the inputs that have one
     differentiable: tuple[str, ...]  # the outputs whose gradient the backward reads
@@ -149,9 +149,7 @@ class _Definition:
 
 def _define(schema: str, tags: Sequence[torch.Tag]) -> str:
     """Gives the name of the op that it defines."""
-    _LIBRARY.define(twins.with_symbolic_results(schema), tags=tags)
-    name, _, _ = schema.partition("(")
-    return name
+    return define(twins.with_symbolic_results(schema), tags)
 
 
 def _tags(contract: Contract) -> list[torch.Tag]:
@@ -180,7 +178,8 @@ def register_vendor_fakes() -> list[str]:
         raise RuntimeError("import torch_npu before registering fakes for its ops")
     registered = []
     for name, op in OPS.items():
-        if op.contract.vendor == "npu" and torch._C._dispatch_has_kernel(f"npu::{name}"):
+        is_ours = op.overload.namespace == "npu"
+        if op.contract.vendor == "npu" and not is_ours and torch._C._dispatch_has_kernel(f"npu::{name}"):
             if op.contract.steps and any(kind.base == BaseType.INT for kind in op.contract.output_types):
                 continue
             vendor_op = find_overload("npu", name)

@@ -13,6 +13,8 @@ from typing import Any, NoReturn
 
 import torch
 
+from .namespace import DEFINED, NAMESPACE
+
 _guard_domains: Callable[[bool], bool] | None = None  # the loaded library's switch, which gives its previous state
 
 
@@ -27,7 +29,7 @@ def load(package: str) -> None:
     else:
         reason = "the package's library is not built"
     advice = f"Install the generated folder with pip, or set {variable} to the path that `opspec build` prints."
-    _refuse_the_rest(package, f"{reason}. {advice}")
+    _refuse_the_rest(f"{reason}. {advice}")
 
 
 def _library_path(variable: str) -> str | None:
@@ -62,7 +64,7 @@ def _register(package: str, path: Path) -> None:
         raise ImportError(f"{package} cannot load its library: {error}. Build it again.") from None
     register.argtypes = [ctypes.c_char_p, ctypes.py_object]
     register.restype = ctypes.c_char_p
-    if failure := register(package.encode(), native._npu_getOption):
+    if failure := register(NAMESPACE.encode(), native._npu_getOption):
         raise ImportError(f"{path} does not match {package}: {failure.decode()}. Build it again.")
     _watch_options(native, options_changed)
 
@@ -80,11 +82,11 @@ def _watch_options(native: Any, options_changed: Callable[[], object]) -> None:
     native._npu_setOption = set_option_and_tell
 
 
-def _refuse_the_rest(package: str, reason: str) -> None:
+def _refuse_the_rest(reason: str) -> None:
     """torch_npu would otherwise run an op that has no NPU kernel on the CPU, and copy the results back."""
     has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
-    for name in torch._C._dispatch_get_all_op_names():
-        if name.startswith(f"{package}::") and has_kernel(name, "CPU") and not has_kernel(name, "PrivateUse1"):
+    for name in DEFINED:
+        if has_kernel(name, "CPU") and not has_kernel(name, "PrivateUse1"):
             torch.library.impl(name, "PrivateUse1", _refusal(f"{name} cannot run on NPU tensors: {reason}"))
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from torch._library import _out_variant
 
-from .namespace import NAMESPACE
+from .namespace import DEFINED
 
 
 @functools.cache
@@ -19,6 +19,6 @@ def hide_out_variants() -> None:
     to_out_variant = _out_variant.to_out_variant
 
     def unless_ours(op: Any) -> Any:
-        return None if op.namespace == NAMESPACE else to_out_variant(op)
+        return None if op.name() in DEFINED else to_out_variant(op)
 
     _out_variant.to_out_variant = unless_ours

@@ -45,7 +45,7 @@ def number_combinations(contract: Contract) -> list[tuple[str, ...]]:
 
 
 def pass_numbers_on(op: Any, contract: Contract, twins: Mapping[tuple[str, ...], Any]) -> None:
-    """Makes `torch.ops.<package>.add.Tensor(x, 2)` call a twin, as `torch.ops.<package>.add(x, 2)` does by itself."""
+    """Makes `torch.ops.npu_ops.add.Tensor(x, 2)` call a twin, as `torch.ops.npu_ops.add(x, 2)` does by itself."""
     places = [(position, each.name) for position, each in enumerate(contract.inputs) if (each.name,) in twins]
     plain = op._op
 

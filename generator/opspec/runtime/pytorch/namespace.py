@@ -15,7 +15,8 @@ NAMESPACE = os.environ.get(f"{PACKAGE.upper()}_NAMESPACE") or settings.NAMESPACE
 TORCH_OPS: Any = getattr(torch.ops, NAMESPACE)
 DEFINED: set[str] = set()  # the package's own overloads, such as `npu_ops::add.Tensor`
 
-_PLACE = re.compile(r"registered at (the import of the generated package \w+|.+?:\d+)")
+_PLACE = re.compile(r"registered at (.+?:\d+)")
+_GENERATED_BY = re.compile(r"the import of the generated package (\w+)")
 
 
 def open_library() -> Any:
@@ -47,12 +48,18 @@ def define(schema: str, tags: Sequence[torch.Tag] = ()) -> str:
     qualified = f"{NAMESPACE}::{name}"
     # A kernel counts even without a schema: it would replace one of the package's, or be replaced, with no error.
     if registered := torch._C._dispatch_dump(qualified):
-        places = " and at ".join(dict.fromkeys(_PLACE.findall(registered)))
-        raise ImportError(
-            f"{PACKAGE} cannot define {qualified}, which is already registered at {places}. To use the generated op,"
-            f" delete the `def` and `impl` lines of {name} there, and build that library again. To keep the other,"
-            f" delete the op's spec from {PACKAGE}, and run `opspec generate`."
-        )
+        raise ImportError(f"{PACKAGE} cannot define {qualified}: {_clash(name, registered)}")
     _SCHEMAS.define(schema, tags=tags)
     DEFINED.add(qualified)
     return name
+
+
+def _clash(name: str, registered: str) -> str:
+    """`registered` is the dispatcher's account of the op."""
+    if other := _GENERATED_BY.search(registered):
+        return f"the package {other[1]} has defined it. Delete its spec from one project, and run `opspec generate`."
+    places = " and at ".join(dict.fromkeys(_PLACE.findall(registered)))
+    return (
+        f"it is already registered at {places}. To use the generated op, delete the `def` and `impl` lines of {name}"
+        " there, and build that library again. To keep the hand-written op, delete its spec and run `opspec generate`."
+    )
