@@ -71,15 +71,28 @@ def op_names(project: Project) -> list[str]:
 
 def simulator_kernels(project: Project) -> Path:
     """The table of kernels for the simulator. It holds the standard library's models too, so it lives in the cache."""
+    folder = memo.cache_folder(project) / "simulator"
+    key = _key_of_all_specs(project)
+    with contextlib.suppress(OSError):
+        latest_key, _, name = (folder / "latest").read_text("utf-8").partition(" ")
+        if latest_key == key and (folder / name).is_file():
+            return folder / name
+
     from opspec.emit.python.simulator import kernels_module
     from opspec.emit.render import Renderer
 
     checked = check(project).or_raise()
     text = kernels_module(Renderer(project.settings), list(checked.kernels().values()), list(checked.ops.values()))
-    path = memo.cache_folder(project) / "simulator" / f"kernels_{memo.digest(text.encode())[:16]}.py"
-    if not os.path.exists(path):
-        write_together(writable(path.parent), {path.name: text.encode()})
+    path = folder / f"kernels_{memo.digest(text.encode())[:16]}.py"
+    files = {} if os.path.exists(path) else {path.name: text.encode()}
+    if _key_of_all_specs(project) == key:  # No spec was saved while they were checked.
+        files["latest"] = f"{key} {path.name}".encode()
+    write_together(writable(folder), files)
     return path
+
+
+def _key_of_all_specs(project: Project) -> str:
+    return memo.digest(repr((memo.fingerprint(project, only_cpp=False), _read_specs(project))).encode())
 
 
 def _prepare(project: Project, only_cpp: bool) -> _Pending:

@@ -3,6 +3,7 @@
 import importlib.util
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from functools import cache
 from pathlib import Path
 from typing import Protocol
 
@@ -42,6 +43,7 @@ class ProjectKernels(dict[str, KernelEntry]):
     """The `KERNELS` of a project, which add to the shipped ones."""
 
 
+@cache
 def load(path: Path) -> Mapping[str, KernelEntry]:
     """The file's `KERNELS`. It is a module of its folder's package, so it may import its neighbours."""
     spec = importlib.util.spec_from_file_location(f"{path.parent.name}.{path.stem}", path)

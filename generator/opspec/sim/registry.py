@@ -18,18 +18,19 @@ def find(kernel: str) -> Model | None:
 
 
 def everything() -> dict[str, Model]:
-    for topic in _sources():
+    for topic in sources():
         importlib.import_module(topic)
     return {kernel: defined[0] for kernel, defined in sorted(DEFINED.items())}
 
 
 def topics_naming(kernel: str) -> list[str]:
     quoted = f'"{kernel}"'.encode()
-    return [topic for topic, source in _sources().items() if quoted in source]
+    return [topic for topic, source in sources().items() if quoted in source]
 
 
 @cache
-def _sources() -> dict[str, bytes]:
+def sources() -> dict[str, bytes]:
+    """The text of each topic, by the name of its module."""
     folder = Path(models.__file__).parent
     return {
         ".".join([models.__name__, *path.relative_to(folder).with_suffix("").parts]): path.read_bytes()

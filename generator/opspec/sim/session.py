@@ -3,10 +3,11 @@
 import importlib
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from opspec.errors import UserError
-from opspec.sim import bridge, device
+from opspec.kernel_table import lookup
+from opspec.sim import bridge, device, kernels, registry
 from opspec.sim.records import RecordedLaunch
 from opspec.sim.settings import SimulatorSettings, env_variables
 from opspec.target.env import Env
@@ -28,6 +29,16 @@ def configure(env: Env) -> None:
                 "call `configure` earlier, or in a new process",
             )
     os.environ.update(variables)
+
+
+def prepare_to_fork() -> None:
+    """Loads what is the same in every environment, so that forked processes need not. It leaves the device alone."""
+    file = SimulatorSettings.current().kernels
+    with suppress(Exception):  # Starting the device reports it.
+        lookup.default_table()
+        registry.sources()
+        if file:
+            kernels.load(file)
 
 
 @contextmanager

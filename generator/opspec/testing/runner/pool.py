@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import importlib
 import mmap
 import os
 import pickle
@@ -87,6 +88,7 @@ class _Child(Generic[Context, T]):
         self._task = task
         self._open = contextlib.ExitStack()
         self._answers = self._open.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+        self._imports = self._open.enter_context(tempfile.TemporaryFile("w+"))  # noqa: SIM115
         self._log = self._open.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         self._shared = self._open.enter_context(mmap.mmap(-1, _MARK_BYTES))
         self._shared[0] = _Phase.UNWATCHED
@@ -108,6 +110,7 @@ class _Child(Generic[Context, T]):
                 self._answers.write(pickle.dumps(unit.run(context, self._watch)))
                 self._answers.flush()
                 task.crashes.clear()
+            print(*(name for name in list(sys.modules) if name.startswith("opspec.")), file=self._imports, flush=True)
             status = 0
         except BaseException:
             traceback.print_exc()
@@ -142,6 +145,10 @@ class _Child(Generic[Context, T]):
                 task.crashes.clear()
             if len(task.answers) < len(task.units):
                 self._note_death(self._cause(status))
+            # The simulator imports a kernel's model when it is first launched. Later children inherit it.
+            self._imports.seek(0)
+            for module in self._imports.read().split():
+                importlib.import_module(module)
         return task
 
     def _note_death(self, reason: str) -> None:

@@ -18,6 +18,8 @@ from opspec.testing.runner.job import Answer, Job, Place, WorkerFailure
 if TYPE_CHECKING:
     from opspec.testing.harness.entry import Harness
 
+_OBJECTS_BETWEEN_COLLECTIONS = 50_000  # Drawing calls makes very many small objects, and few cycles.
+
 
 def main(place: Place, answer_file: Path, preload: Sequence[str]) -> None:
     # Collecting garbage is a fifth of importing torch, and touching old objects makes each fork copy them.
@@ -35,7 +37,10 @@ def main(place: Place, answer_file: Path, preload: Sequence[str]) -> None:
             return
         job: Job = pickle.loads(pickled_job)
         harness = _load_harness(job)
+        if place is Place.SIM:
+            importlib.import_module("opspec.sim.session").prepare_to_fork()
         gc.freeze()
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         gc.enable()
         answer = Execution(harness, job, place).answer()
     except UserError as error:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import partial
+from functools import lru_cache, partial
 
 from ....runtime.contracts.calls import format_call
 from ....runtime.contracts.errors import ContractError
@@ -34,7 +34,7 @@ def check(form: FormUnderTest, cases: Sequence[Case], result: Result, device: Ha
         taken: Counter[_Path] = Counter()
         for case in candidates[:MAX_CANDIDATES]:
             try:
-                planned = plan_or_refusal(form, case, tensors.make(form, case), gradients.subsets(form, case))
+                planned = _plan_backward(form, case, gradients.subsets(form, case))
             except Exception:
                 planned = []  # The check below meets the same error, and reports it with its call.
             if obstacle := _obstacle(planned, device):
@@ -45,6 +45,22 @@ def check(form: FormUnderTest, cases: Sequence[Case], result: Result, device: Ha
             if taken[_path(planned)] <= CASES_PER_ROUTE:
                 is_first = taken[_path(planned)] == 1
                 run_cases(form, [case], partial(_check_case, form, device, watch, each_alone=is_first), result)
+
+
+def _plan_backward(form: FormUnderTest, case: Case, among: Sequence[gradients.Subset]) -> list[Plan] | ContractError:
+    plans: list[Plan] = []
+    for wanted in among:
+        planned = _plan_subset(form, case, wanted)
+        if isinstance(planned, ContractError):
+            return planned
+        plans += planned
+    return plans
+
+
+@lru_cache(maxsize=16)
+def _plan_subset(form: FormUnderTest, case: Case, wanted: gradients.Subset) -> list[Plan] | ContractError:
+    """It runs a backward pass on the CPU, and both choosing a case and checking it ask for it."""
+    return plan_or_refusal(form, case, tensors.make(form, case), [wanted])
 
 
 def _path(plans: Sequence[Plan]) -> _Path:
@@ -64,7 +80,7 @@ def _check_case(form: FormUnderTest, device: Hardware, watch: Watch, case: Case,
     among = gradients.subsets(form, case)
     if each_alone:
         among += gradients.single_inputs(form, case)
-    among = [each for each in among if not _obstacle(plan_or_refusal(form, case, values, [each]), device)]
+    among = [each for each in among if not _obstacle(_plan_backward(form, case, [each]), device)]
     if not among:
         return Outcome.NO_BACKWARD
     try:
