@@ -8,8 +8,10 @@ import sysconfig
 from dataclasses import dataclass
 from pathlib import Path
 
-from .project import digest
+from .project import BuildError, digest
 
+# The releases of torch that opspec is tested with. support/compat.h has the same list.
+SUPPORTED_TORCH = ("2.7", "2.9", "2.10", "2.12", "2.13", "2.14")
 # g++ spends a third of a short compilation collecting garbage, unless it is told that it may use this many kB.
 LAZY_COLLECTOR = "--param=ggc-min-heapsize=1048576"
 # The interpreter and CANN supply these when the library loads. The link refuses any other undefined symbol.
@@ -34,10 +36,28 @@ class Toolchain:
     sanitize: bool = False
     simulated: bool = False  # the library is for the simulator, where some external functions are their models
 
+    def __post_init__(self) -> None:
+        torch = _version(self.torch)
+        if _series(torch) not in SUPPORTED_TORCH:
+            raise BuildError(
+                f"torch {torch} is not supported: these ops build with torch {', '.join(SUPPORTED_TORCH)}",
+                "install one of those, with its torch_npu",
+            )
+        if _series(self.version) != _series(torch):
+            raise BuildError(
+                f"torch_npu {self.version} does not match torch {torch}",
+                f"run `pip install --no-deps 'torch_npu=={_series(torch)}.*'`",
+            )
+
     @property
     def version(self) -> str:
         """torch_npu's, such as `2.13.0`."""
-        return str(runpy.run_path(str(self.torch_npu / "version.py"))["__version__"])
+        return _version(self.torch_npu)
+
+    @property
+    def torch_headers(self) -> Path:
+        """pip's torch has them in its package. conda's has them beside the folder that its libraries link to."""
+        return (self.torch / "lib" / "libc10.so").resolve().parents[1] / "include"
 
     def header_flags(self) -> list[str]:
         """What it takes to parse an adapter, inside op-plugin or outside."""
@@ -48,8 +68,8 @@ class Toolchain:
             vendor / "third_party/op-plugin",
             vendor / "third_party/op-plugin/op_plugin/include",
             vendor / "third_party/acl/inc",
-            self.torch / "include",
-            self.torch / "include/torch/csrc/api/include",
+            self.torch_headers,
+            self.torch_headers / "torch/csrc/api/include",
             sysconfig.get_path("include"),
         ]
         includes = [f"-isystem{folder}" for folder in folders]
@@ -84,3 +104,12 @@ class Toolchain:
         compiler = subprocess.run([self.compiler, "-v"], capture_output=True).stderr
         versions = [(package / "version.py").read_bytes() for package in (self.torch, self.torch_npu)]
         return digest(compiler, *versions, sysconfig.get_config_var("SOABI"), str(self.sanitize))
+
+
+def _version(package: Path) -> str:
+    return str(runpy.run_path(str(package / "version.py"))["__version__"])
+
+
+def _series(version: str) -> str:
+    """`2.10`, for a version such as `2.10.0.post4`."""
+    return ".".join(version.split(".")[:2])

@@ -37,7 +37,7 @@ class Observer:
         gates = {node.subject for node in nodes if isinstance(node, ir.Gate)}
         self.canns = ["9.0.0", "8.3.RC1"] if ir.GateSubject.CANN in gates else ["9.0.0"]
         self.probes = [set(), {"aclnnProbed"}] if ir.GateSubject.KERNEL in gates else [set()]
-        self.newest = min(self.form.versions[1], Env.torch)
+        self.newest = min(self.form.versions[1], Env().torch)
         self.torches = [self.newest, (2, 4)] if ir.GateSubject.TORCH in gates else [self.newest]
         read = set(ir.reads(nodes))
         choices = [(False, True) if flag in read else (False,) for flag in FLAGS]
@@ -91,7 +91,7 @@ class Observer:
             for step in row.steps or ():
                 assert (row, step) in met, f"no call comes to {step} on {soc}"
         working = usual - {CallEnd.ERROR} or {CallEnd.ERROR}
-        assert table.usual_targets == (working if self.newest == Env.torch else {CallEnd.ERROR}), soc
+        assert table.usual_targets == (working if self.newest == Env().torch else {CallEnd.ERROR}), soc
 
     def steps_met(self, row, plan, env, call):
         steps = [s for s in row.steps or () if False not in (self.holds(each, env, call) for each in s.when)]

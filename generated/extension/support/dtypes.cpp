@@ -1,4 +1,5 @@
 // Conversions between torch's dtypes and CANN's.
+#include "extension/support/compat.h"
 #include "op_plugin/utils/op_api_common.h"
 
 namespace at_npu::native {
@@ -30,7 +31,7 @@ at::ScalarType OpPreparation::convert_to_scalar_type(const aclDataType data_type
         case ACL_FLOAT8_E5M2: return at::kFloat8_e5m2;
         case ACL_FLOAT8_E4M3FN: return at::kFloat8_e4m3fn;
         case ACL_FLOAT8_E8M0: return at::kFloat8_e8m0fnu;
-        case ACL_FLOAT4_E2M1: return at::kFloat4_e2m1fn_x2;
+        case ACL_FLOAT4_E2M1: return opspec::compat::float4_pairs;
         // torch lacks these, so their values travel in bytes.
         case ACL_HIFLOAT8:
         case ACL_FLOAT6_E3M2:

@@ -1,5 +1,6 @@
 // Which SoC and which CANN this process has.
 #include "extension/support/cann_order.h"
+#include "extension/support/compat.h"
 #include "extension/support/runtime.h"
 #include "op_plugin/utils/op_api_common.h"
 #include "torch_npu/csrc/core/npu/GetCANNInfo.h"
@@ -16,7 +17,7 @@ c10_npu::SocVersion detect_soc()
         SOC(Ascend310P7),       SOC(Ascend910B1),    SOC(Ascend910B2),    SOC(Ascend910B2C),   SOC(Ascend910B3),
         SOC(Ascend910B4),       SOC(Ascend910B4_1),  SOC(Ascend310B1),    SOC(Ascend310B2),    SOC(Ascend310B3),
         SOC(Ascend310B4),       SOC(Ascend910_9391), SOC(Ascend910_9392), SOC(Ascend910_9381), SOC(Ascend910_9382),
-        SOC(Ascend910_9372),    SOC(Ascend910_9362), SOC(Ascend910_9363),
+        SOC(Ascend910_9372),    SOC(Ascend910_9362), {"Ascend910_9363", compat::ascend910_9363},
     };
 #undef SOC
     const auto get_name = runtime_function<const char*()>("aclrtGetSocName");

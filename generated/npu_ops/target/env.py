@@ -2,11 +2,20 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from .cann import cann_order
 from .options import DEFAULT_OPTIONS
 from .socs import FAMILY_OF, Soc, has_aclop
+
+# What opspec writes and reports is for this release, whichever one is installed.
+_default_torch = (2, 13)
+
+
+def set_default_torch(release: tuple[int, int]) -> None:
+    """A generated package calls this, so that its own `Env()` is of the torch that runs it."""
+    global _default_torch
+    _default_torch = release
 
 
 @dataclass(frozen=True)
@@ -17,7 +26,7 @@ class Env:
     jit: bool = False
     missing: frozenset[str] = frozenset()  # aclnn kernels that the installed CANN lacks
     cann: str = "9.0.0"
-    torch: tuple[int, int] = (2, 13)
+    torch: tuple[int, int] = field(default_factory=lambda: _default_torch)
     options: frozenset[str] = DEFAULT_OPTIONS  # those of `OPTIONS` that are on
 
     @property

@@ -66,6 +66,8 @@ REPRESENTATIVE: dict[str, Soc] = {
     "Ascend950": Soc.Ascend950,
 }
 
+# torch_npu 2.9.1 and 2.10.0.post4 have no name for these, so C++ gives their numbers.
+UNNAMED_IN_OLDER_HEADERS = {soc.name: soc.value for soc in (Soc.Ascend910_9363,)}
 
 FIRST_WITHOUT_ACLOP = Soc.Ascend950  # the generated C++ compares with it too
 

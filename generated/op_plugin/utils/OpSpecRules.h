@@ -306,12 +306,13 @@ struct Family {
     c10_npu::SocVersion last;
 };
 
-constexpr Family kAscend910A = {c10_npu::SocVersion::Ascend910PremiumA, c10_npu::SocVersion::Ascend910B};
-constexpr Family kAscend310P = {c10_npu::SocVersion::Ascend310P1, c10_npu::SocVersion::Ascend310P7};
-constexpr Family kA2 = {c10_npu::SocVersion::Ascend910B1, c10_npu::SocVersion::Ascend910B4_1};
-constexpr Family kAscend310B = {c10_npu::SocVersion::Ascend310B1, c10_npu::SocVersion::Ascend310B4};
-constexpr Family kA3 = {c10_npu::SocVersion::Ascend910_9391, c10_npu::SocVersion::Ascend910_9363};
-constexpr Family kAscend950 = {c10_npu::SocVersion::Ascend950, c10_npu::SocVersion::Ascend950};
+// By number, since older releases of torch_npu lack some of the names.
+constexpr Family kAscend910A = {c10_npu::SocVersion(100), c10_npu::SocVersion(104)};
+constexpr Family kAscend310P = {c10_npu::SocVersion(200), c10_npu::SocVersion(205)};
+constexpr Family kA2 = {c10_npu::SocVersion(220), c10_npu::SocVersion(225)};
+constexpr Family kAscend310B = {c10_npu::SocVersion(240), c10_npu::SocVersion(243)};
+constexpr Family kA3 = {c10_npu::SocVersion(250), c10_npu::SocVersion(256)};
+constexpr Family kAscend950 = {c10_npu::SocVersion(260), c10_npu::SocVersion(260)};
 
 inline bool soc_in(std::initializer_list<Family> families)
 {
@@ -544,36 +545,36 @@ inline std::string text(at::ScalarType dtype)
 
 inline std::string text(c10_npu::SocVersion soc)
 {
-    switch (soc) {
-        case c10_npu::SocVersion::Ascend910PremiumA: return "Ascend910PremiumA";
-        case c10_npu::SocVersion::Ascend910ProA: return "Ascend910ProA";
-        case c10_npu::SocVersion::Ascend910A: return "Ascend910A";
-        case c10_npu::SocVersion::Ascend910ProB: return "Ascend910ProB";
-        case c10_npu::SocVersion::Ascend910B: return "Ascend910B";
-        case c10_npu::SocVersion::Ascend310P1: return "Ascend310P1";
-        case c10_npu::SocVersion::Ascend310P2: return "Ascend310P2";
-        case c10_npu::SocVersion::Ascend310P3: return "Ascend310P3";
-        case c10_npu::SocVersion::Ascend310P4: return "Ascend310P4";
-        case c10_npu::SocVersion::Ascend310P5: return "Ascend310P5";
-        case c10_npu::SocVersion::Ascend310P7: return "Ascend310P7";
-        case c10_npu::SocVersion::Ascend910B1: return "Ascend910B1";
-        case c10_npu::SocVersion::Ascend910B2: return "Ascend910B2";
-        case c10_npu::SocVersion::Ascend910B2C: return "Ascend910B2C";
-        case c10_npu::SocVersion::Ascend910B3: return "Ascend910B3";
-        case c10_npu::SocVersion::Ascend910B4: return "Ascend910B4";
-        case c10_npu::SocVersion::Ascend910B4_1: return "Ascend910B4_1";
-        case c10_npu::SocVersion::Ascend310B1: return "Ascend310B1";
-        case c10_npu::SocVersion::Ascend310B2: return "Ascend310B2";
-        case c10_npu::SocVersion::Ascend310B3: return "Ascend310B3";
-        case c10_npu::SocVersion::Ascend310B4: return "Ascend310B4";
-        case c10_npu::SocVersion::Ascend910_9391: return "Ascend910_9391";
-        case c10_npu::SocVersion::Ascend910_9392: return "Ascend910_9392";
-        case c10_npu::SocVersion::Ascend910_9381: return "Ascend910_9381";
-        case c10_npu::SocVersion::Ascend910_9382: return "Ascend910_9382";
-        case c10_npu::SocVersion::Ascend910_9372: return "Ascend910_9372";
-        case c10_npu::SocVersion::Ascend910_9362: return "Ascend910_9362";
-        case c10_npu::SocVersion::Ascend910_9363: return "Ascend910_9363";
-        case c10_npu::SocVersion::Ascend950: return "Ascend950";
+    switch (static_cast<int>(soc)) {
+        case 100: return "Ascend910PremiumA";
+        case 101: return "Ascend910ProA";
+        case 102: return "Ascend910A";
+        case 103: return "Ascend910ProB";
+        case 104: return "Ascend910B";
+        case 200: return "Ascend310P1";
+        case 201: return "Ascend310P2";
+        case 202: return "Ascend310P3";
+        case 203: return "Ascend310P4";
+        case 204: return "Ascend310P5";
+        case 205: return "Ascend310P7";
+        case 220: return "Ascend910B1";
+        case 221: return "Ascend910B2";
+        case 222: return "Ascend910B2C";
+        case 223: return "Ascend910B3";
+        case 224: return "Ascend910B4";
+        case 225: return "Ascend910B4_1";
+        case 240: return "Ascend310B1";
+        case 241: return "Ascend310B2";
+        case 242: return "Ascend310B3";
+        case 243: return "Ascend310B4";
+        case 250: return "Ascend910_9391";
+        case 251: return "Ascend910_9392";
+        case 252: return "Ascend910_9381";
+        case 253: return "Ascend910_9382";
+        case 254: return "Ascend910_9372";
+        case 255: return "Ascend910_9362";
+        case 256: return "Ascend910_9363";
+        case 260: return "Ascend950";
         default: return "an unknown SoC";
     }
 }

@@ -64,7 +64,7 @@ class _Shared:
 
 def _table(form: FormSkeleton, soc: Soc, shared: _Shared) -> RouteTable:
     oldest, newest = form.dispatch.versions
-    env = Env(soc, torch=min(max(Env.torch, oldest), newest))
+    env = Env(soc, torch=min(max(Env().torch, oldest), newest))
     device = _Device(shared, env, settings_open=True)
     rows = device.rows(form, _dispatch_settings(form.dispatch, env))
     usual = rows

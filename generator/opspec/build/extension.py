@@ -18,7 +18,10 @@ def show_progress(line: str) -> None:
 
 
 def toolchain(*, sanitize: bool = False, simulated: bool = True) -> Toolchain:
-    return Toolchain(vendor.compiler(), vendor.torch_folder(), vendor.locate() / "torch_npu", sanitize, simulated)
+    try:
+        return Toolchain(vendor.compiler(), vendor.torch_folder(), vendor.locate() / "torch_npu", sanitize, simulated)
+    except BuildError as error:
+        raise Unavailable(error.reason, error.fix) from None
 
 
 def build(

@@ -39,10 +39,10 @@ def locate() -> Path:
     if installed is None:
         return _fetched(release)
     found = _release(_version_module(installed))
-    if found != release:
+    if _series(found) != _series(release):
         raise Unavailable(
             f"torch_npu {found} in {installed.parent} does not match torch {release}",
-            f"run `{_pip('install', f'torch_npu=={release}')}`",
+            f"run `{_pip('install', '--no-deps', f'torch_npu=={_series(release)}.*')}`",
         )
     return installed.parent
 
@@ -85,15 +85,18 @@ def _fetched(release: str) -> Path:
 
 
 def _install_wheel(release: str, folder: Path) -> None:
-    wheel = ["--no-deps", "--only-binary=:all:", f"torch_npu=={release}"]
+    """The newest post-release for this torch. Not each of torch's patch releases has a torch_npu of its own."""
     pip = [sys.executable, "-m", "pip", "install", "--disable-pip-version-check"]
-    done = subprocess.run([*pip, "--target", str(folder), *wheel], capture_output=True, text=True)
-    if done.returncode:
-        _, _, last_line = done.stderr.strip().rpartition("\n")
-        raise Unavailable(
-            f"could not fetch a torch_npu wheel for torch {release} on this Python and platform: {last_line}",
-            f"run `{_pip('index', 'versions', 'torch_npu')}` and install the CPU build of a torch that it lists",
-        )
+    pip += ["--target", str(folder), "--no-deps", "--only-binary=:all:"]
+    for wanted in (release, _series(release)):
+        done = subprocess.run([*pip, f"torch_npu=={wanted}.*"], capture_output=True, text=True)
+        if not done.returncode:
+            return
+    _, _, last_line = done.stderr.strip().rpartition("\n")
+    raise Unavailable(
+        f"could not fetch a torch_npu wheel for torch {release} on this Python and platform: {last_line}",
+        f"run `{_pip('index', 'versions', 'torch_npu')}` and install the CPU build of a torch that it lists",
+    )
 
 
 def _require_linux() -> None:
@@ -118,6 +121,11 @@ def _release(version: dict[str, object]) -> str:
     """`2.13.0`, for a version such as `2.13.0+cpu` or `2.13.0.post1`."""
     public, _, _ = str(version["__version__"]).partition("+")
     return ".".join(public.split(".")[:3])
+
+
+def _series(release: str) -> str:
+    """`2.13`, for `2.13.0`."""
+    return release.rpartition(".")[0]
 
 
 def _pip(*arguments: str) -> str:

@@ -62,7 +62,7 @@ def env_text(env: Env) -> str:
         words.append(f"CANN {env.cann}")
     for name in sorted(env.options ^ Env.options):
         words.append(f"options.{name} {'on' if name in env.options else 'off'}")
-    if env.torch != Env.torch:
+    if env.torch != Env().torch:
         words.append("torch {}.{}".format(*env.torch))
     return ", ".join(words)
 

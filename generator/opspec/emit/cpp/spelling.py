@@ -8,6 +8,7 @@ from opspec.lang.types import Kind, Type
 from opspec.target.dtypes import ACL_DTYPES, DTYPES
 from opspec.target.formats import FORMATS
 from opspec.target.layouts import LAYOUTS, MEMORY_FORMATS
+from opspec.target.socs import UNNAMED_IN_OLDER_HEADERS
 
 _VALUE_TYPES = {
     Kind.INT: "int64_t",
@@ -81,6 +82,8 @@ def constant(node: ir.Const) -> str:
         case Kind.LAYOUT:
             return LAYOUTS[str(value)]
         case Kind.SOC:
+            if value in UNNAMED_IN_OLDER_HEADERS:
+                return f"c10_npu::SocVersion({UNNAMED_IN_OLDER_HEADERS[value]} /* {value} */)"
             return f"c10_npu::SocVersion::{value}"
         case _:
             return repr(value)

@@ -96,7 +96,7 @@ class Search:
 
         (old_first, old_last), (new_first, new_last) = self.old.versions, self.new.versions
         self._oldest_torch = max(old_first, new_first, OLDEST)
-        torch = min(max(Env.torch, old_first, new_first), old_last, new_last)
+        torch = min(max(Env().torch, old_first, new_first), old_last, new_last)
         groups = common_groups(soc_groups(pair.old.op), soc_groups(pair.new.op))
         default_first = sorted(map(typical, groups), key=lambda soc: soc != Env.soc)
         self._envs = [Env(soc, torch=torch) for soc in default_first]

@@ -15,6 +15,7 @@ from torch.autograd import forward_ad
 
 from ..contracts.contract import Contract
 from ..contracts.kinds import FormKind
+from . import compat
 from .backward import Backward, unwritten_outputs
 from .calls import device_of_call, with_numbers_as_tensors
 from .history import FinishedCall, History, overwrite_history
@@ -67,7 +68,7 @@ class AutogradKernel:
 
         if forward_ad._current_level >= 0 and any(map(_has_tangent, tensors_in([*args, *kwargs.values()]))):
             return self._run_without_tangents(run_op)
-        if not (torch.is_grad_enabled() and torch._C._any_requires_grad(*args, **kwargs)):
+        if not (torch.is_grad_enabled() and compat.any_requires_grad(*args, **kwargs)):
             return run_op()
         contract = self._contract
         if contract.kind == FormKind.OUT:
@@ -128,7 +129,7 @@ class AutogradKernel:
 
     def _constants(self) -> Collection[str]:
         """What is not differentiable. A transform further in may differentiate a backward that reads any output."""
-        return () if torch._C._is_key_in_tls(_NESTED) else self._non_differentiable
+        return () if compat.is_thread_flag_set(_NESTED) else self._non_differentiable
 
     def _changes_history(self, source: _Source) -> bool:
         """Whether it is a mutated input that comes to depend on the call."""
@@ -202,13 +203,12 @@ class AutogradKernel:
 
 @contextlib.contextmanager
 def _nested() -> Iterator[None]:
-    was_nested = torch._C._is_key_in_tls(_NESTED)
-    torch._C._stash_obj_in_tls(_NESTED, True)
+    was_nested = compat.is_thread_flag_set(_NESTED)
+    compat.set_thread_flag(_NESTED, True)
     try:
         yield
     finally:
-        if not was_nested:
-            torch._C._remove_obj_from_tls(_NESTED)
+        compat.set_thread_flag(_NESTED, was_nested)
 
 
 def _versions(values: Mapping[str, Any]) -> dict[str, list[int]]:

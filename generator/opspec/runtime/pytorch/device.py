@@ -16,6 +16,7 @@ from ...target.env import Env
 from ...target.options import OPTIONS
 from ...target.socs import Soc
 from ..contracts.tensor import Tensor
+from .compat import RELEASE
 from .options import current_options
 from .sizes import unusual_strides
 
@@ -23,8 +24,7 @@ DTYPE_NAMES = {
     dtype: str(dtype).removeprefix("torch.") for dtype in vars(torch).values() if isinstance(dtype, torch.dtype)
 }
 _NAMED_TYPES = frozenset({torch.dtype, torch.memory_format, torch.layout, torch.device, torch.Generator})
-_MAJOR, _MINOR, *_ = torch.__version__.split(".")
-_DEFAULT = Env(torch=(int(_MAJOR), int(_MINOR)))
+_DEFAULT = Env(torch=RELEASE)
 _chosen: Env | None = None  # not a context variable: autograd runs a backward pass on threads of its own
 
 

@@ -8,11 +8,12 @@ from typing import Any
 
 import torch
 
+from ...target.env import set_default_torch
 from ..contracts import aten
 from ..contracts.contract import Contract
 from ..contracts.kinds import Autocast, FormKind
 from ..contracts.schema_types import BaseType
-from . import kernels, twins
+from . import compat, kernels, twins
 from .aten_inference import infer_aten
 from .autocast import AUTOCAST_KEYS, AutocastKernel
 from .autograd import AutogradKernel
@@ -20,7 +21,6 @@ from .backward import NO_BACKWARD, Backward, gradients_op
 from .calls import may_lack_tensors
 from .fake import fake_kernel, needs_fake_mode
 from .namespace import NAMESPACE, define, open_library
-from .out_variants import hide_out_variants
 from .randomness import is_random, warning_the_compiler
 from .reference import Mathematics
 from .reference import reference as references
@@ -28,6 +28,7 @@ from .values import find_overload
 
 _LIBRARY = open_library()
 aten.set_inference(infer_aten)
+set_default_torch(compat.RELEASE)
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ def register(
     if number_twins := {each: definition.twin(each, BaseType.SCALAR) for each in twins.number_combinations(contract)}:
         twins.pass_numbers_on(op, contract, number_twins)
     if contract.kind == FormKind.OUT:
-        hide_out_variants()
+        compat.hide_out_variants()
     if reference is not None:
         references.register(contract, reference)
     OPS[contract.name] = RegisteredOp(
@@ -120,7 +121,7 @@ class _Definition:
             _LIBRARY.impl(name, kernels.counting_writes(contract, op), "ADInplaceOrView", with_keyset=True)
         elif not contract.output_names:
             # A compiler would otherwise drop the call, since nothing reads a result of it.
-            _LIBRARY._register_effectful_op(op.name(), torch._library.effects.EffectType.ORDERED)
+            compat.keep_calls(_LIBRARY, op)
         if hidden_schema:
             _LIBRARY.impl(public_name, kernels.composite(contract, op), "CompositeImplicitAutograd")
         if self.autocast:
@@ -158,7 +159,7 @@ def _tags(contract: Contract) -> list[torch.Tag]:
         # With an `out` tag, a compiler would allocate the targets before their sizes are known.
         tags.append(torch.Tag.dynamic_output_shape)
     elif contract.kind != FormKind.FUNCTIONAL and _writes_only_its_results(contract):
-        tags.append(getattr(torch.Tag, contract.kind))
+        tags += compat.variant_tags(contract.kind)
     return tags
 
 
@@ -187,6 +188,6 @@ def register_vendor_fakes() -> list[str]:
             torch._decomp.meta_table.pop(vendor_op, None)
             vendor_op.py_kernels.pop(torch._C.DispatchKey.Meta, None)
             vendor_op._dispatch_cache.clear()
-            torch.library.register_fake(vendor_op, fake_kernel(op.contract, with_aliases=True), allow_override=True)
+            compat.replace_fake(vendor_op, fake_kernel(op.contract, with_aliases=True))
             registered.append(name)
     return registered

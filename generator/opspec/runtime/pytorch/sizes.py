@@ -9,6 +9,7 @@ import torch
 
 from ..contracts.strides import contiguous_strides
 from ..contracts.tensor import Tensor
+from .compat import guard_or_false
 
 _SYMBOLS = (torch.SymInt, torch.SymFloat)
 
@@ -35,7 +36,7 @@ def same_shape(a: tuple[int, ...], b: tuple[int, ...]) -> bool:
     """False where the answer depends on data."""
     if not is_symbolic((a, b)):
         return a == b
-    from torch.fx.experimental.symbolic_shapes import guard_or_false, sym_eq
+    from torch.fx.experimental.symbolic_shapes import sym_eq
 
     return guard_or_false(sym_eq(tuple(a), tuple(b)))
 

@@ -8,6 +8,7 @@ import torch
 
 from ....runtime.contracts.calls import Sample
 from ....runtime.contracts.tensor import Shape
+from ....runtime.pytorch.compat import FLOAT4_PAIRS
 from ....target.dtypes import DTYPES, Category
 
 _SHARES_OF_ZEROS = (0.5, 0.5, 0.5, 0.5, 0.5, 0.5, 0.25, 0.75, 0.75, 0.0, 1.0)
@@ -24,7 +25,7 @@ def filled(sample: Sample, generator: torch.Generator) -> torch.Tensor:
     category = DTYPES[sample.dtype].category
     if category == Category.QUANTIZED:
         return torch._empty_affine_quantized(sample.shape, dtype=dtype)
-    if category == Category.OPAQUE or dtype == torch.float4_e2m1fn_x2:  # torch converts nothing to these
+    if category == Category.OPAQUE or dtype == FLOAT4_PAIRS:  # torch converts nothing to these
         bits = torch.int16 if dtype.itemsize == 2 else torch.int8
         return torch.randint(-128, 128, sample.shape, generator=generator, dtype=bits).view(dtype)
     if category < Category.FLOATING:

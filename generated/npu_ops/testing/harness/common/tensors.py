@@ -14,6 +14,7 @@ from ....runtime.contracts.calls import Sample, format_call
 from ....runtime.contracts.placement import placement
 from ....runtime.contracts.schema_types import ArgumentType, BaseType
 from ....runtime.contracts.signature import Argument, Input
+from ....runtime.pytorch.compat import FLOAT4_PAIRS
 from ....runtime.pytorch.device import using_env
 from ....runtime.pytorch.reference import fit
 from ....target.formats import FORMATS
@@ -74,7 +75,7 @@ def widened(values: Values) -> Values:
     """Copies, in float64 where they are floating."""
 
     def widen(tensor: torch.Tensor) -> torch.Tensor:
-        converts = tensor.is_floating_point() and tensor.dtype != torch.float4_e2m1fn_x2
+        converts = tensor.is_floating_point() and tensor.dtype != FLOAT4_PAIRS
         return tensor.detach().to(torch.float64 if converts else tensor.dtype, copy=True)
 
     copies: Values = each(values, widen)

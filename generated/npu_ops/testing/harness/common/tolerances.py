@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import torch
 
+from ....runtime.pytorch.compat import FLOAT4_PAIRS
 from ....runtime.pytorch.device import DTYPE_NAMES
 from ....target.dtypes import DTYPES, Category
 from .form import FormUnderTest
@@ -36,12 +37,12 @@ def is_inexact(tensor: torch.Tensor) -> bool:
 
 def _is_inexact_dtype(dtype: torch.dtype) -> bool:
     """torch does no arithmetic on pairs of 4-bit floats, so they count as bits."""
-    return (dtype.is_floating_point and dtype != torch.float4_e2m1fn_x2) or dtype.is_complex
+    return (dtype.is_floating_point and dtype != FLOAT4_PAIRS) or dtype.is_complex
 
 
 def exactly(tensor: torch.Tensor) -> torch.Tensor:
     """The values on the host, in a dtype that has arithmetic and rounds no further."""
-    if tensor.dtype == torch.float4_e2m1fn_x2 or DTYPES[DTYPE_NAMES[tensor.dtype]].category == Category.OPAQUE:
+    if tensor.dtype == FLOAT4_PAIRS or DTYPES[DTYPE_NAMES[tensor.dtype]].category == Category.OPAQUE:
         return on_host(tensor).view(torch.int16 if tensor.itemsize == 2 else torch.int8).double()  # its bits
     return on_host(tensor).to(torch.complex128 if tensor.is_complex() else torch.float64)
 

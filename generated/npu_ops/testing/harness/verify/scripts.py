@@ -14,6 +14,7 @@ from ....runtime.contracts.kinds import FormKind
 from ....runtime.contracts.placement import placement
 from ....runtime.contracts.schema_types import BaseType
 from ....runtime.contracts.signature import Argument, Input
+from ....runtime.pytorch.compat import FLOAT4_PAIRS
 from ....target.dtypes import DTYPES, Category
 from ....target.env import Env
 from ....target.formats import FORMATS
@@ -153,7 +154,7 @@ def _filled(sample: Sample, tensor: torch.Tensor) -> str:
     """Integers may be indices or lengths, so they keep their values. Floats do only where the call states them."""
     shape, dtype = list(tensor.shape), f"dtype={tensor.dtype}"
     category = DTYPES[sample.dtype].category
-    if category > Category.COMPLEX or tensor.dtype == torch.float4_e2m1fn_x2 or not tensor.numel():
+    if category > Category.COMPLEX or tensor.dtype == FLOAT4_PAIRS or not tensor.numel():
         return f"torch.empty({shape}, {dtype})"
     is_stated = sample.value is not None or sample.data is not None or sample.is_cpu
     if category >= Category.FLOATING and not (is_stated and tensor.numel() <= _MAX_LISTED):

@@ -33,12 +33,12 @@ class BuildLibrary(build_ext):
         compiler = shutil.which(os.environ.get("CXX") or "g++")
         if compiler is None:
             sys.exit("the C++ compiler was not found: install g++, or set CXX")
-        toolchain = Toolchain(compiler, package_folder("torch"), package_folder("torch_npu"))
         target = Path(self.get_ext_fullpath(extension.name))
         target.parent.mkdir(parents=True, exist_ok=True)
         # Where OPSPEC_CACHE is set, what `opspec build` has compiled there is reused.
         cache = Path(os.environ.get("OPSPEC_CACHE") or self.build_temp).resolve() / "extension"
         try:
+            toolchain = Toolchain(compiler, package_folder("torch"), package_folder("torch_npu"))
             shutil.copy(build(PROJECT, toolchain, cache, None, print), target)
         except BuildError as error:
             sys.exit(str(error))
@@ -51,6 +51,7 @@ with tempfile.TemporaryDirectory() as scratch:
         version=PROJECT.version,
         packages=find_packages(include=[PROJECT.package, f"{PROJECT.package}.*"]),
         package_data={PROJECT.package: ["py.typed"]},
+        python_requires=">=3.10",
         install_requires=["torch"],
         ext_modules=[Extension(f"{PROJECT.package}._native", sources=[])],
         cmdclass={"build_ext": BuildLibrary},

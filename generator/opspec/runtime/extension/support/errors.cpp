@@ -9,10 +9,10 @@
 namespace opspec {
 namespace {
 
-long number_in_environment(const char* name)
+long number_in_environment(const char* name, long unset = 0)
 {
     const char* text = std::getenv(name);
-    return text == nullptr ? 0 : std::strtol(text, nullptr, 10);
+    return text == nullptr ? unset : std::strtol(text, nullptr, 10);
 }
 
 const char* describe(ErrCode code)
@@ -122,7 +122,7 @@ std::string formatErrorCode(SubModule submodule, ErrCode code)
     std::strftime(when, sizeof(when), "%Y-%m-%d-%H:%M:%S", localtime_r(&now, &local));
     char text[192];
     std::snprintf(text, sizeof(text), "\n[ERROR] %s (PID:%d, Device:%d, RankID:%d) ERR%02d%03d %s %s", when, getpid(),
-                  device, static_cast<int>(c10_npu::option::OptionsManager::GetRankId()), static_cast<int>(submodule),
+                  device, static_cast<int>(opspec::number_in_environment("RANK", -1)), static_cast<int>(submodule),
                   static_cast<int>(code), submodules[static_cast<int>(submodule)], opspec::describe(code));
     return text;
 }

@@ -2,6 +2,7 @@
 
 #include <forward_list>
 
+#include "extension/support/compat.h"
 #include "extension/support/errors.h"
 #include "torch_npu/csrc/core/npu/NPUCachingAllocator.h"
 
@@ -98,8 +99,7 @@ Launch::Launch(const Kernel& kernel, bool use_cache) : kernel_(kernel), use_cach
     TORCH_CHECK(kernel.present(), kernel.name, " or ", kernel.name, "GetWorkspaceSize not in ", GetOpApiLibName(),
                 ": the installed CANN lacks this kernel", OPS_ERROR(ErrCode::PTR));
     stream_ = GetAclStream();
-    at_npu::native::ApplyDeterministicLevel(c10_npu::GetDeterministicLevel(),
-                                            at::globalContext().deterministicAlgorithms(), true);
+    compat::apply_determinism();
 }
 
 Launch::Launch(const Kernel& kernel, Workspace workspace) : Launch(kernel, false)
@@ -172,7 +172,7 @@ bool Launch::begin_cache_key()
     if (!CheckAndInitFunc(kernel_.name)) {
         return false;
     }
-    add_param_to_buf(c10_npu::GetDeterministicLevel());
+    add_param_to_buf(compat::deterministic_level());
     add_param_to_buf(at::globalContext().deterministicAlgorithms());
     AddCacheConfigParams(stream_, GetCacheParams());
     add_param_to_buf(std::string(kernel_.name));

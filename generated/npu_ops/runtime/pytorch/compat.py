@@ -1,0 +1,100 @@
+"""All that differs between the releases of torch. The extension's compat.h is the same for C++."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch.utils._pytree import tree_any_only
+
+from ..contracts.kinds import FormKind
+from .namespace import NAMESPACE, PACKAGE
+
+_MAJOR, _MINOR, *_ = torch.__version__.split(".")
+RELEASE = (int(_MAJOR), int(_MINOR))
+if RELEASE < (2, 7):
+    raise ImportError(f"{PACKAGE} needs torch 2.7.1 or newer, and this is torch {torch.__version__}")
+
+# Pairs of 4-bit floats, to which torch converts nothing. torch 2.7 has no such dtype.
+FLOAT4_PAIRS: torch.dtype | None = getattr(torch, "float4_e2m1fn_x2", None)
+
+
+def _any_requires_grad(*args: Any, **kwargs: Any) -> bool:
+    return tree_any_only(torch.Tensor, lambda tensor: tensor.requires_grad, (args, kwargs))
+
+
+any_requires_grad: Callable[..., bool] = getattr(torch._C, "_any_requires_grad", _any_requires_grad)
+
+
+def variant_tags(kind: FormKind) -> list[torch.Tag]:
+    """The tag of an `out=` or in-place variant, where torch has one."""
+    return [getattr(torch.Tag, kind)] if RELEASE >= (2, 13) else []
+
+
+@functools.cache
+def hide_out_variants() -> None:
+    """Keeps Inductor from replacing a call of one of the package's ops with a call of its out= variant.
+
+    It does that wherever it finds the `out` tag, which the variant needs in order to be traced itself. The replacement
+    fails for symbolic sizes and for a target that is not named `out`, and passes all tensors before any number.
+    """
+    if RELEASE < (2, 13):
+        return
+    from torch._library import _out_variant
+
+    to_out_variant = _out_variant.to_out_variant
+
+    def unless_ours(op: Any) -> Any:
+        return None if op.namespace == NAMESPACE else to_out_variant(op)
+
+    _out_variant.to_out_variant = unless_ours
+
+
+def keep_calls(library: torch.library.Library, op: Any) -> None:
+    """Tells compilers that the op has an effect, so that they keep a call whose results nothing reads."""
+    if RELEASE >= (2, 10):
+        library._register_effectful_op(op.name(), torch._library.effects.EffectType.ORDERED)
+    else:
+        from torch._higher_order_ops import effects
+
+        effects._register_effectful_op(op, vars(effects)["_EffectType"].ORDERED)
+
+
+def replace_fake(op: Any, fake: Callable[..., Any]) -> None:
+    """Registers a fake for an op that may have one, or a Meta kernel, already."""
+    if RELEASE >= (2, 8):
+        torch.library.register_fake(op, fake, allow_override=True)
+        return
+    # The table that FakeTensorMode reads. `register_fake` refuses to write to it a second time.
+    holder: Any = torch._library.simple_registry.singleton.find(op.name()).fake_impl
+    holder.kernel = torch._library.utils.Kernel(fake, __file__)
+    op.py_impl(torch._C.DispatchKey.Meta)(fake)
+
+
+def guard_or_false(condition: Any) -> bool:
+    """Guards on a symbolic condition, or gives False if it depends on data."""
+    from torch.fx.experimental import symbolic_shapes
+
+    if RELEASE >= (2, 8):
+        return symbolic_shapes.guard_or_false(condition)
+    try:
+        return bool(condition)
+    except symbolic_shapes.GuardOnDataDependentSymNode:
+        return False
+
+
+def is_thread_flag_set(key: str) -> bool:
+    return torch._C._is_key_in_tls(key) and bool(torch._C._get_obj_in_tls(key))
+
+
+def set_thread_flag(key: str, on: bool) -> None:
+    """The flag is part of the state that torch hands to autograd's threads.
+
+    Before torch 2.13 its key stays once it has been set. C++ that tests for the key must take it to mean "perhaps".
+    """
+    if not on and RELEASE >= (2, 13):
+        torch._C._remove_obj_from_tls(key)
+    else:
+        torch._C._stash_obj_in_tls(key, on)
