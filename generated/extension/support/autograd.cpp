@@ -6,7 +6,6 @@
 
 #include "extension/support/arguments.h"
 #include "extension/support/autograd.h"
-#include "extension/support/compat.h"
 #include "extension/support/vendor_call.h"
 
 namespace opspec {
@@ -160,7 +159,7 @@ private:
         const bool is_constant = gradients_.operands[index].source == Gradients::Source::Constant;
         if (is_constant && at::GradMode::is_enabled() && is_differentiable(tensor)) {
             tensor = tensor.tensor_data();
-            torch::autograd::set_history(tensor, compat::make_node<UnknownDerivative>(gradients_, next_edges()));
+            torch::autograd::set_history(tensor, c10::make_intrusive<UnknownDerivative>(gradients_, next_edges()));
         }
         return tensor;
     }
@@ -213,7 +212,7 @@ void AutogradKernel::operator()(const c10::OperatorHandle& op, c10::DispatchKeyS
     for_each_tensor(arguments, [&](size_t position, const at::Tensor& tensor) {
         edges[position] = torch::autograd::impl::gradient_edge(tensor);
     });
-    const auto node = compat::make_node<Recorded>(*gradients_, std::move(edges));
+    const auto node = c10::make_intrusive<Recorded>(*gradients_, std::move(edges));
     node->save(Gradients::Source::Argument, arguments);
     run_below_autograd(op, keys, stack);
     const at::ArrayRef<c10::IValue> results = torch::jit::last(*stack, op.schema().returns().size());

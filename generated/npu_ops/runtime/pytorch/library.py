@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import torch
@@ -62,7 +63,7 @@ def register(
     if number_twins := {each: definition.twin(each, BaseType.SCALAR) for each in twins.number_combinations(contract)}:
         twins.pass_numbers_on(op, contract, number_twins)
     if contract.kind == FormKind.OUT:
-        compat.hide_out_variants()
+        compat.hide_out_variants(NAMESPACE)
     if reference is not None:
         references.register(contract, reference)
     OPS[contract.name] = RegisteredOp(
@@ -122,6 +123,7 @@ class _Definition:
         elif not contract.output_names:
             # A compiler would otherwise drop the call, since nothing reads a result of it.
             compat.keep_calls(_LIBRARY, op)
+        compat.make_variant_traceable(_LIBRARY, op, partial(define, tags=tags))
         if hidden_schema:
             _LIBRARY.impl(public_name, kernels.composite(contract, op), "CompositeImplicitAutograd")
         if self.autocast:

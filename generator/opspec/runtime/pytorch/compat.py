@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
+from torch._subclasses.functional_tensor import FunctionalTensorMode
 from torch.utils._pytree import tree_any_only
 
 from ..contracts.kinds import FormKind
-from .namespace import NAMESPACE, PACKAGE
+from .values import find_overload
 
 _MAJOR, _MINOR, *_ = torch.__version__.split(".")
 RELEASE = (int(_MAJOR), int(_MINOR))
 if RELEASE < (2, 7):
-    raise ImportError(f"{PACKAGE} needs torch 2.7.1 or newer, and this is torch {torch.__version__}")
+    raise ImportError(f"these ops need torch 2.7.1 or newer, and this is torch {torch.__version__}")
 
 # Pairs of 4-bit floats, to which torch converts nothing. torch 2.7 has no such dtype.
 FLOAT4_PAIRS: torch.dtype | None = getattr(torch, "float4_e2m1fn_x2", None)
@@ -33,8 +34,39 @@ def variant_tags(kind: FormKind) -> list[torch.Tag]:
     return [getattr(torch.Tag, kind)] if RELEASE >= (2, 13) else []
 
 
+def make_variant_traceable(library: torch.library.Library, op: Any, define: Callable[[str], str]) -> None:
+    """Without those tags, torch cannot functionalize an op that returns what it writes to.
+
+    So it is handed `NAME__writing` instead, a hidden op that does the same and returns nothing.
+    """
+    schema = op._schema
+    if RELEASE >= (2, 13) or not any(result.alias_info for result in schema.returns):
+        return
+    overload_and_arguments, _, _ = str(schema).removeprefix(schema.name).rpartition(" -> ")
+    namespace, _, name = schema.name.partition("::")
+    hidden_name = define(f"{name}__writing{overload_and_arguments} -> ()")
+    hidden = find_overload(namespace, hidden_name)
+    names = [argument.name for argument in schema.arguments]
+    by_alias = {frozenset(each.alias_info.before_set): each.name for each in schema.arguments if each.alias_info}
+    returned = [by_alias[frozenset(result.alias_info.before_set)] for result in schema.returns]
+
+    def write(*args: Any, **kwargs: Any) -> None:
+        op(*args, **kwargs)
+
+    def functionalize(mode: Any, _op: Any, _types: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        with mode:
+            hidden(*args, **kwargs)
+        given = dict(zip(names, args, strict=False)) | kwargs
+        targets = tuple(given[name] for name in returned)
+        return targets[0] if len(targets) == 1 else targets
+
+    library.impl(hidden_name, write, "CompositeExplicitAutograd")  # type: ignore[no-untyped-call]
+    torch.library.register_fake(hidden, write, lib=library)
+    torch.library.register_torch_dispatch(op, FunctionalTensorMode, functionalize, lib=library)
+
+
 @functools.cache
-def hide_out_variants() -> None:
+def hide_out_variants(namespace: str) -> None:
     """Keeps Inductor from replacing a call of one of the package's ops with a call of its out= variant.
 
     It does that wherever it finds the `out` tag, which the variant needs in order to be traced itself. The replacement
@@ -47,7 +79,7 @@ def hide_out_variants() -> None:
     to_out_variant = _out_variant.to_out_variant
 
     def unless_ours(op: Any) -> Any:
-        return None if op.namespace == NAMESPACE else to_out_variant(op)
+        return None if op.namespace == namespace else to_out_variant(op)
 
     _out_variant.to_out_variant = unless_ours
 
