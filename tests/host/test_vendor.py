@@ -33,7 +33,9 @@ def test_an_installed_torch_npu_is_used(install, tmp_path):
 def test_a_torch_npu_for_another_torch(install):
     install("torch", "2.13.0+cpu")
     install("torch_npu", "2.12.0")
-    with pytest.raises(Unavailable, match=r"does not match torch 2.13.0\nhelp: .* install torch_npu==2.13.0"):
+    with pytest.raises(
+        Unavailable, match=r"does not match torch 2.13.0\nhelp: .* install --no-deps .torch_npu==2.13\.\*"
+    ):
         vendor.locate()
 
 

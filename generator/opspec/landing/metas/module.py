@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 import re
 import textwrap
-import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
@@ -13,6 +12,7 @@ from typing import NamedTuple
 from opspec.errors import UserError
 from opspec.landing.metas.rules import HELPER
 from opspec.landing.text import newline_of
+from opspec.runtime.backports import ignoring_warnings
 
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")
 _OURS = re.compile(rf"\b{HELPER}\w+")
@@ -32,7 +32,7 @@ class Registration(NamedTuple):
 
 def _parsed(path: str, text: str) -> ast.Module:
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with ignoring_warnings():
             return ast.parse(text.removeprefix("\ufeff"))
     except SyntaxError as error:
         raise UserError(f"{path}:{error.lineno}: {error.msg}", "mend the Python") from None
