@@ -1,9 +1,12 @@
 """What Python 3.11 added to the standard library, for Python 3.10 too."""
 
+import contextlib
 import sys
+import warnings
+from collections.abc import Iterator
 from typing import Any
 
-__all__ = ["Self", "StrEnum", "Unpack", "assert_never", "dataclass_transform", "parse_toml"]
+__all__ = ["Self", "StrEnum", "Unpack", "assert_never", "dataclass_transform", "ignoring_warnings", "parse_toml"]
 
 if sys.version_info >= (3, 11):
     from enum import StrEnum
@@ -32,4 +35,12 @@ def parse_toml(text: str) -> dict[str, Any]:
         from tomllib import loads
     else:
         from tomli import loads
-    return loads(text)
+    table: dict[str, Any] = loads(text)
+    return table
+
+
+@contextlib.contextmanager
+def ignoring_warnings() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        yield
