@@ -92,9 +92,9 @@ class Project:
     settings: Settings
 
     @staticmethod
-    def open(root: Path | None = None) -> Project:
+    def open(root: Path | None = None, *, may_be_new: bool = False) -> Project:
         root = (root or Path.cwd()).resolve()
-        if not (root / "specs").is_dir():
+        if not (root / "specs").is_dir() and not (may_be_new and not os.path.lexists(root / "specs")):
             raise UserError(
                 f"{root} has no specs/ folder", "run this in a project's folder, or make one with `opspec init`"
             )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,7 +22,9 @@ _PROJECT_TABLE = f"specs/cann{TABLE_SUFFIX}"
 
 @click.command("import")
 @click.argument("sources", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path), metavar="SOURCE")
-@click.option("--op", "ops", multiple=True, metavar="NAME", help="Import only this op of a table. May be repeated.")
+@click.option("--op", "ops", multiple=True, metavar="NAME", help="Import only this op. May be repeated.")
+@click.option("-D", "defined", multiple=True, metavar="NAME[=VALUE]", help="A macro that the folder's build defines.")
+@click.option("-U", "undefined", multiple=True, metavar="NAME", help="A macro that it does not define.")
 @click.option(
     "--kernels",
     is_flag=True,
@@ -39,23 +41,28 @@ _PROJECT_TABLE = f"specs/cann{TABLE_SUFFIX}"
 def command(
     sources: tuple[Path, ...],
     ops: tuple[str, ...],
+    defined: tuple[str, ...],
+    undefined: tuple[str, ...],
     kernels: bool,
     target: Path | None,
     force: bool,
     output: OutputFormat,
 ) -> None:
-    """Turn a checkout of op-plugin, a table or an aclnn header into specs, or CANN's sources into a table of kernels.
+    """Turn existing ops or kernels into specs, or CANN's sources into a table of kernels.
+
+    SOURCE is a folder of C++ with TORCH_LIBRARY blocks, a checkout of op-plugin or its table, a kernel's *_def.cpp,
+    msopgen's JSON, or an aclnn header.
 
     Entries that cannot be translated are listed with their line and the reason, and the rest are still imported.
     """
     if kernels:
-        if ops or not all(source.is_dir() for source in sources):
+        if ops or defined or undefined or not all(source.is_dir() for source in sources):
             raise click.UsageError("--kernels takes folders, and imports all the kernels in them")
         outcome = _import_kernels(sources, target, force)
     elif target or len(sources) > 1:
-        raise click.UsageError("name one file or checkout; several folders and --to go with --kernels")
+        raise click.UsageError("name one file or folder; several folders and --to go with --kernels")
     else:
-        outcome = _import_specs(sources[0], ops, force)
+        outcome = _import_specs(sources[0], ops, _macros(defined, undefined), force)
     if outcome.findings or output is OutputFormat.JSON:
         click.echo(render(outcome.findings, output))
     for line in (*outcome.remarks, f"imported {len(outcome.imported)} of {outcome.total} entries"):
@@ -64,18 +71,47 @@ def command(
         raise SystemExit(1)
 
 
-def _import_specs(file: Path, ops: Sequence[str], force: bool) -> ImportResult:
+def _macros(defined: Sequence[str], undefined: Sequence[str]) -> dict[str, str | None]:
+    macros: dict[str, str | None] = dict.fromkeys(undefined)
+    for definition in defined:
+        name, equals, value = definition.partition("=")
+        if name in undefined:
+            raise click.UsageError(f"{name} is given to both -D and -U")
+        macros[name] = value if equals else "1"
+    for name in macros:
+        if not (name.isascii() and name.isidentifier()):
+            raise click.UsageError(f"`{name}` cannot be the name of a macro")
+    return macros
+
+
+def _import_specs(source: Path, ops: Sequence[str], macros: Mapping[str, str | None], force: bool) -> ImportResult:
     from opspec.importer.checkouts import find_checkout
     from opspec.importer.custom import import_header
+    from opspec.importer.defined import import_definitions, import_msopgen
     from opspec.importer.destination import Destination
-    from opspec.importer.headers import HEADER_SUFFIXES
+    from opspec.importer.headers import read_code
+    from opspec.importer.inputs import InputKind, kind_of
     from opspec.importer.op_plugin import import_table
+    from opspec.importer.team.tree_import import import_tree
 
-    is_header = file.is_file() and file.suffix.lower() in HEADER_SUFFIXES
-    if is_header and ops:
-        raise click.UsageError("--op chooses among a table's ops, and this is a header")
-    destination = Destination(Project.open(), force)
-    outcome = import_header(file, destination) if is_header else import_table(find_checkout(file), destination, ops)
+    kind = kind_of(source)
+    if ops and kind not in (InputKind.OP_PLUGIN, InputKind.TREE):
+        raise click.UsageError(f"--op chooses among the ops of a table or a folder, and this is {kind.value}")
+    if macros and kind is not InputKind.TREE:
+        raise click.UsageError(f"-D and -U are for {InputKind.TREE.value}, and this is {kind.value}")
+    project = Project.open(may_be_new=kind is InputKind.TREE)
+    destination = Destination(project, force)
+    match kind:
+        case InputKind.OP_PLUGIN:
+            outcome = import_table(find_checkout(source), destination, ops)
+        case InputKind.TREE:
+            outcome = import_tree(source, project, destination, macros, ops)
+        case InputKind.HEADER:
+            outcome = import_header(source, destination)
+        case InputKind.DEFINITION:
+            outcome = import_definitions(read_code(source), destination)
+        case InputKind.MSOPGEN:
+            outcome = import_msopgen(read_code(source), destination)
     destination.write(outcome.files)
     return outcome
 

@@ -74,7 +74,7 @@ def _results(schema: Schema, value: Value) -> tuple[ir.Expr, ...]:
 
 
 def hand_written(entry: TableEntry, library: Library) -> Adapter:
-    function = find_function(entry, library)
+    function = entry.function or find_function(entry, library)
 
     def write(translator: Translator) -> None:
         for declared, argument in zip(function.parameters, entry.schema.arguments, strict=True):
@@ -90,12 +90,15 @@ def find_function(entry: TableEntry, library: Library) -> Function:
     name = cpp_name(entry.schema)
     names = (f"{name}_symint", name) if entry.symint else (name,)
     release = min(max(library.release, entry.releases.first), entry.releases.last)
-    wanted = [argument.type.rule_type for argument in entry.schema.arguments]
-    translator = Translator(library)
     for function in (each for spelling in names for each in library.program.functions.named(spelling)):
-        if function.body and function.home.namespaces == (entry.route,) and release in function.home.releases:
-            with translator.within(ChainMap(), Frame(home=function.home)):
-                known = [rule_type(translator, parameter.type) for parameter in function.parameters]
-            if [each and each.type for each in known] == wanted:
-                return function
+        is_there = function.body and function.home.namespaces == (entry.route,) and release in function.home.releases
+        if is_there and takes_arguments(function, entry.schema, library):
+            return function
     raise Untranslatable(f"no function of `{entry.route}` has its name and its parameters' types")
+
+
+def takes_arguments(function: Function, schema: Schema, library: Library) -> bool:
+    translator = Translator(library)
+    with translator.within(ChainMap(), Frame(home=function.home)):
+        known = [rule_type(translator, parameter.type) for parameter in function.parameters]
+    return [each and each.type for each in known] == [argument.type.rule_type for argument in schema.arguments]

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from opspec.errors import UserError
 from opspec.importer.cpp.sources import Program, source_files
 
 _TABLE = "config/op_plugin_functions.yaml"
@@ -29,6 +28,10 @@ class Checkout:
         return program
 
 
+def is_checkout(folder: Path) -> bool:
+    return any((root / _TABLE).is_file() for root in (folder / "op_plugin", folder))
+
+
 def find_checkout(path: Path) -> Checkout:
     """A folder stands for all its entries, and a table for those with a gen_opapi."""
     if path.is_file():
@@ -36,9 +39,5 @@ def find_checkout(path: Path) -> Checkout:
         return Checkout(
             path, root if path.resolve() == (root / _TABLE).resolve() and (root / "utils").is_dir() else None, False
         )
-    for root in (path / "op_plugin", path):
-        if (root / _TABLE).is_file():
-            return Checkout(root / _TABLE, root, has_adapters=True)
-    raise UserError(
-        f"{path} is not a checkout of op-plugin: it has no op_plugin/{_TABLE}", "for CANN's folders, pass --kernels"
-    )
+    root = path / "op_plugin" if (path / "op_plugin" / _TABLE).is_file() else path
+    return Checkout(root / _TABLE, root, has_adapters=True)

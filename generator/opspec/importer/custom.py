@@ -44,27 +44,33 @@ def _import_kernel(prototype: Prototype, destination: Destination, outcome: Impo
         raise Untranslatable(prototype.problem)
     roles = assign_roles(prototype)
     kernel = Kernel(prototype.name, _renamed(roles.params), prototype.span)
-    op = _op(kernel)
-    kernel_path = destination.kernel_path(kernel.name)
-    files = {kernel_path: _kernel_text(kernel, prototype, roles), destination.op_path(op.name): skeleton_text(op)}
+    is_added = add_kernel_and_op(
+        kernel, _kernel_text(kernel, prototype, roles), op_of_kernel(kernel), destination, outcome
+    )
+    if is_added and roles.guessed:
+        guesses = ", ".join(f"`{param.name}` is {_ROLE_WORDS[param.role]}" for param in roles.guessed)
+        message = f"{kernel.name}: the header does not settle which tensors it writes; the guess is that {guesses}"
+        fix = f"confirm or correct `params` in {destination.kernel_path(kernel.name)}, and the op's outputs"
+        outcome.findings.append(Finding("guessed", message, kernel.span, fix, Severity.WARNING))
 
+
+def add_kernel_and_op(
+    kernel: Kernel, declaration: str, op: OpDraft, destination: Destination, outcome: ImportResult
+) -> bool:
+    """False if files of the project's are in the way."""
+    files = {destination.kernel_path(kernel.name): declaration, destination.op_path(op.name): skeleton_text(op)}
     obstacles = [obstacle for path, text in files.items() if (obstacle := destination.obstacle(path, text))]
     if obstacles:
         outcome.findings += [not_imported(kernel.name, kernel.span, each.reason, each.fix) for each in obstacles]
-        return
+        return False
     if not files.keys().isdisjoint(outcome.files):
-        raise Untranslatable("another kernel in the header gives an op of the same name")
+        raise Untranslatable("another kernel in the file gives an op of the same name")
     if faults := list(destination.faults(outcome.files | files).values()):
         raise Untranslatable(f"its spec does not pass `check`: {faults[0].message}")
-
     outcome.files |= files
     outcome.imported.append(kernel.name)
     outcome.remarks += [f"wrote {path}: {text.count('TODO')} TODO to settle" for path, text in files.items()]
-    if roles.guessed:
-        guesses = ", ".join(f"`{param.name}` is {_ROLE_WORDS[param.role]}" for param in roles.guessed)
-        message = f"{kernel.name}: the header does not settle which tensors it writes; the guess is that {guesses}"
-        fix = f"confirm or correct `params` in {kernel_path}, and the op's outputs"
-        outcome.findings.append(Finding("guessed", message, kernel.span, fix, Severity.WARNING))
+    return True
 
 
 def _kernel_text(kernel: Kernel, prototype: Prototype, roles: Roles) -> str:
@@ -88,7 +94,7 @@ def _renamed(params: Sequence[Param]) -> tuple[Param, ...]:
     return tuple(renamed.values())
 
 
-def _op(kernel: Kernel) -> OpDraft:
+def op_of_kernel(kernel: Kernel) -> OpDraft:
     taken = [param for param in kernel.params if param.role is not Role.OUT]
     arguments = [_argument(param) for param in taken]
     passed = tuple(ir.Var(param.rule_type, param.name, param.rule_type) for param in kernel.params)

@@ -103,7 +103,7 @@ class Destination:
         self.root = project.root
         self.force = force
         self.checked_ops: dict[str, Op] = {}  # as `faults` last saw each
-        self._real_paths = project.spec_files()
+        self._real_paths = project.spec_files() if project.specs.is_dir() else {}
         self._existing = {name: read_source(path, name) for name, path in self._real_paths.items()}
         self._contents = {name: _contents(source) for name, source in self._existing.items()}
         self._homes = {content: name for name, contents in self._contents.items() for content in contents}
@@ -117,6 +117,12 @@ class Destination:
 
     def function_path(self, name: str) -> str:
         return self._homes.get(_Content(_ContentKind.FUNCTION, name), f"specs/functions/{name}.yaml")
+
+    def op_names(self) -> set[str]:
+        return {content.name for content in self._homes if content.kind is _ContentKind.OP}
+
+    def declares(self, kernel: str) -> bool:
+        return _Content(_ContentKind.KERNEL, kernel) in self._homes
 
     def free_path(self, wanted: str) -> str:
         stem, suffix = os.path.splitext(wanted)

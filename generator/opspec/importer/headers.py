@@ -66,13 +66,18 @@ class _CParameter:
     is_const: bool
 
 
-def read_header(path: Path) -> list[Prototype]:
-    """Each kernel once. Only comments hold more than ASCII, so their encoding does not matter."""
+def read_code(path: Path) -> Source:
+    """Only comments hold more than ASCII, so their encoding does not matter."""
     source = read_source(path, str(path), errors="replace")
     if "\0" in source.text:
         raise fault("encoding", "the file is UTF-16, or is not text", Span(source, 0, 0), "save it as UTF-8")
+    return source
+
+
+def read_header(path: Path) -> list[Prototype]:
+    """Each kernel once."""
     found: dict[str, Prototype] = {}
-    for prototype in prototypes_in(source):
+    for prototype in prototypes_in(read_code(path)):
         first = found.setdefault(prototype.name, prototype)
         differs = first.params != prototype.params or first.writable != prototype.writable
         if differs and not first.problem:

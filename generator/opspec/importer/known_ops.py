@@ -29,6 +29,8 @@ def _known_ops() -> dict[str, Facts]:
 
 
 def facts_of(entry: TableEntry) -> Facts:
+    if entry.function is not None:
+        return Facts()  # a team's op only shares its name with op-plugin's
     facts = _known_ops().get(entry.schema.full_name, Facts())
     return facts if facts.get("custom", False) != entry.aten else Facts()
 

@@ -54,7 +54,7 @@ def import_table(checkout: Checkout, destination: Destination, only: Collection[
     chosen = [entry for entry in wanted if not only or entry.schema.op in only]
 
     adapters = [cpp_name(entry.schema) + suffix for entry in contents.entries for suffix in ("", "_symint")]
-    job = _TableImport(destination, Library(checkout.program(), RELEASE, destination.kernel, adapters))
+    job = TableImport(destination, Library(checkout.program(), RELEASE, destination.kernel, adapters))
     job.translate(chosen, {entry.schema.full_name: entry for entry in contents.entries})
     job.drop_faulty()
     job.declare_copies()
@@ -70,7 +70,7 @@ def import_table(checkout: Checkout, destination: Destination, only: Collection[
     return outcome
 
 
-class _TableImport:
+class TableImport:
     def __init__(self, destination: Destination, library: Library) -> None:
         self.destination = destination
         self.library = library
@@ -171,7 +171,7 @@ class _TableImport:
         for remark in remarks:
             if counts[remark.note] <= _MANY:
                 name = "undefined-behaviour" if remark.note.is_fault else "left-out"
-                self._warn(
+                self.warn(
                     remark.note.span or remark.entry.span, f"{remark.entry.schema.full_name}: {remark.note.text}", name
                 )
         if sum(self.causes.values()) > _MANY:
@@ -190,7 +190,7 @@ class _TableImport:
         if entry.recipe is None:
             self.left.setdefault(entry.schema.op, []).append(entry)
 
-    def _warn(self, span: Span | None, message: str, name: str = "left-out") -> None:
+    def warn(self, span: Span | None, message: str, name: str = "left-out") -> None:
         self.findings.append(Finding(name, message, span, severity=Severity.WARNING))
 
     def _regroup(self, op: str) -> None:
@@ -240,9 +240,9 @@ class _TableImport:
             return read_derivatives(read_yaml(path))
         except Fault as fault:
             assert fault.finding is not None
-            self._warn(fault.finding.span, f"no gradients are imported: {fault.finding.message}")
+            self.warn(fault.finding.span, f"no gradients are imported: {fault.finding.message}")
         except (Untranslatable, UserError) as error:
-            self._warn(None, f"no gradients are imported from {path}: {error}")
+            self.warn(None, f"no gradients are imported from {path}: {error}")
         return {}
 
     def _add_gradient(self, overload: ImportedOverload, derivative: Table, formulas: Formulas) -> None:
@@ -260,7 +260,7 @@ class _TableImport:
         overload.draft.backward = ()
         differences.declare_missing_gradients(overload.draft, differentiated_inputs(derivative, overload))
         overload.todo.append(f"TODO: declare the backward of {name}, which was not imported: {reason}.")
-        self._warn(derivative.entries["name"].span, f"the gradient of {name} is not imported: {reason}")
+        self.warn(derivative.entries["name"].span, f"the gradient of {name} is not imported: {reason}")
 
 
 def _failure(fault: Finding) -> Untranslatable:

@@ -17,7 +17,9 @@ from opspec.importer.syntax import children, parse_expression, part, text
 
 MAX_NESTING = 64
 # A backslash after a character that is not ASCII is the second byte of a GBK character, and joins no lines.
-_COMMENT_OR_STRING = re.compile(r"""//(?:(?<=[\x00-\x7f])\\\n|.)*|/\*[\s\S]*?(?:\*/|\Z)|"(?:\\.|[^"\\\n])*"?|'\\?.'""")
+_COMMENT_OR_STRING = re.compile(
+    r"""//(?:(?<=[\x00-\x7f])\\\n|.)*|/\*[\s\S]*?(?:\*/|\Z)|"(?:\\[\s\S]|[^"\\\n])*"?|'\\?.'"""
+)
 _DIRECTIVE = re.compile(r"^[ \t]*#[ \t]*(?P<word>\w*)(?P<rest>(?:\\\n|.)*)", re.MULTILINE)
 _OPENING = ("if", "ifdef", "ifndef")
 _CONTINUING = ("elif", "elifdef", "elifndef", "else")
@@ -59,13 +61,14 @@ class _Conditional:
     outer: ChainMap[str, Macro]
     is_settled: bool  # no later branch can be taken
     is_live: bool = False  # the current branch may be taken
+    is_certain: bool = False  # whether it is taken is known, once the branches before it are not
     is_undecided: bool = False
     outcomes: list[dict[str, Macro]] = field(default_factory=list)  # what each live branch defines
 
     def enter(self, condition: str) -> ChainMap[str, Macro]:
         """Starts a branch, and gives the macros that hold in it."""
         value = 0 if self.is_settled else _evaluate(condition, self.outer)
-        self.is_live = value != 0
+        self.is_live, self.is_certain = value != 0, value is not None
         if value is None:
             self.is_undecided = True
         elif value != 0:
@@ -129,6 +132,24 @@ def live_code(source: Source) -> LiveCode:
     if state.open:
         raise fault("syntax", "this conditional has no `#endif`", state.open[-1].span, "mend the header")
     return LiveCode("".join(pieces) + code[position:], state.undecided)
+
+
+def with_macros(source: Source, macros: Mapping[str, str | None]) -> str:
+    """The code with a 1 or a 0 for each condition that is decided. A macro that is None is known not to be defined."""
+    state = _Preprocessor()
+    for name, body in macros.items():
+        _define("undef" if body is None else "define", f"{name} {body or ''}", state.macros)
+    pieces: list[str] = []
+    position = 0
+    for directive in _DIRECTIVE.finditer(_COMMENT_OR_STRING.sub(_without_comment, source.text)):
+        word = directive["word"]
+        state.follow(word, directive["rest"].replace("\\\n", "").strip(), Span(source, *directive.span()))
+        if word in (*_OPENING, *_CONTINUING) and word != "else" and state.open[-1].is_certain:
+            decided = f"#{'if' if word in _OPENING else 'elif'} {int(state.open[-1].is_live)}"
+            lines = "\n" * source.text.count("\n", *directive.span())
+            pieces += [source.text[position : directive.start()], decided, lines]
+            position = directive.end()
+    return "".join(pieces) + source.text[position:]
 
 
 def _blanked(code: str) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from opspec.diagnostics import Fault, Finding, Span
 from opspec.errors import UserError
+from opspec.importer.cpp.sources import Function
 from opspec.importer.failure import Untranslatable
 from opspec.importer.nodes import is_blank, table_of, text_of
 from opspec.importer.releases import Releases, known_releases, read_releases
@@ -38,6 +39,7 @@ class TableEntry:
     symint: bool
     recipe: Table | None  # its gen_opapi. Without one, its C++ is hand-written
     notes: tuple[str, ...]  # on what a spec leaves out
+    function: Function | None = None  # that a team's own `TORCH_LIBRARY` registers for it
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from opspec.diagnostics import Source
 from opspec.importer.preprocessor import live_code
 
-_MARKS = re.compile(r""""(?:\\.|[^"\\\n])*"|'\\?.'|[(){}\[\],;]""")
+_MARKS = re.compile(r""""(?:\\[\s\S]|[^"\\\n])*"|'\\?.'|[(){}\[\],;]""")
 _SCOPE = re.compile(r'\b(namespace\b[\w\s:]*|extern\s*"C"\s*|(class|struct)\s[^()=]*)$')
 _NAME_AND_BRACKET = re.compile(r"\b([A-Za-z_]\w*)\s*\(")
 IDENTIFIER = re.compile(r"[A-Za-z_]\w*", re.ASCII)

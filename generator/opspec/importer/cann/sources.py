@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from opspec.diagnostics import Report, Source
-from opspec.importer.cann.definitions import read_definition
+from opspec.importer.cann.definitions import read_definitions
 from opspec.importer.cann.entry_points import read_entry_points
 from opspec.importer.cann.launches import read_launches, read_table_launches
 from opspec.importer.cann.pages import read_page, support_of
@@ -51,15 +51,15 @@ def _read_file(path: Path) -> Iterable[Statement]:
     if path.suffix == ".md":
         return read_page(source)
     if path.suffix != ".cpp":
-        return _read_header(source)
+        return header_statements(source)
     if path.name.endswith("_def.cpp"):
-        return read_definition(source)
+        return [each for definition in read_definitions(source) for each in definition.statements()]
     if is_aclnn and "GetWorkspaceSize" in source.text:
         return read_entry_points(source)
     return read_launches(source) if "EXEC_" in source.text else ()
 
 
-def _read_header(source: Source) -> Iterator[Statement]:
+def header_statements(source: Source) -> Iterator[Statement]:
     for prototype in prototypes_in(source):
         slots = [Slot(param.name, param.type, param.role) for param in assign_roles(prototype).params]
         yield Statement(prototype.name, Origin.HEADER, prototype.span, slots, problem=prototype.problem)

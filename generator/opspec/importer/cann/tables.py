@@ -35,14 +35,14 @@ def join_statements(statements: Iterable[Statement], findings: list[Finding]) ->
     for statement in statements:
         by_kernel.setdefault(statement.kernel, []).append(statement)
         if statement.origin is Origin.DEFINITION:
-            definitions.setdefault(_op_folder(statement), []).append(statement)
+            definitions.setdefault(op_folder(statement), []).append(statement)
     kernels = []
     total = 0
     for name, said in sorted(by_kernel.items()):
         if all(statement.origin is Origin.DEFINITION for statement in said):
             continue  # most defined ops have no aclnn kernel
         total += 1
-        folders = dict.fromkeys(_op_folder(each) for each in said if each.origin is not Origin.LAUNCH)
+        folders = dict.fromkeys(op_folder(each) for each in said if each.origin is not Origin.LAUNCH)
         try:
             facts = merge(said, [each for folder in folders for each in definitions.get(folder, ())])
         except Untranslatable as error:
@@ -53,7 +53,7 @@ def join_statements(statements: Iterable[Statement], findings: list[Finding]) ->
     return ImportedTable(kernels, total, findings)
 
 
-def _op_folder(statement: Statement) -> Path:
+def op_folder(statement: Statement) -> Path:
     folder = Path(statement.span.source.path).parent
     while folder.name in _INNER_FOLDERS:
         folder = folder.parent

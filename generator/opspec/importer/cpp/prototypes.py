@@ -31,10 +31,14 @@ class Prototypes:
     def kernel(self, name: str) -> Kernel | None:
         return self._made.get(name) or self._declared(name)
 
+    def declare(self, kernel: Kernel) -> None:
+        """An aclnn kernel of the sources' own, which the import writes a declaration for."""
+        self._made[kernel.name] = kernel
+
     def declaration(self, name: str) -> Kernel | None:
         """A made prototype as a person would write it: inputs, outputs, attributes."""
-        if name not in self._made:
-            return None
+        if name not in self._made or is_aclnn(name):
+            return self._made.get(name)
         params = sorted(self._made[name].params, key=lambda param: (not param.is_tensor, param.role is not Role.IN))
         return replace(self._made[name], params=tuple(params))
 

@@ -119,10 +119,10 @@ class Index(Generic[_Found]):
         found = [each for each in self.named(name) if each.home.file is viewer.file or each.home.is_shared]
         if scope:
             found = [each for each in found if scope in each.home.namespaces]
-        return sorted(found, key=lambda each: _distance(each.home, viewer))
+        return sorted(found, key=lambda each: distance(each.home, viewer))
 
 
-def _distance(home: Home, viewer: Home) -> tuple[bool, bool]:
+def distance(home: Home, viewer: Home) -> tuple[bool, bool]:
     named = tuple(filter(None, home.namespaces))
     encloses = tuple(filter(None, viewer.namespaces))[: len(named)] == named
     return home.file is not viewer.file, not encloses
@@ -139,11 +139,15 @@ class Program:
         """The files are given by the paths that findings show."""
         for shown, path in files.items():
             file = File(read_source(path, shown, MAX_BYTES, errors="replace"))
-            code = _EXPORT_MACRO.sub(lambda macro: " " * len(macro[0]), file.source.text)
-            try:
-                self.add(children(parse_file(_with_semicolons(code))), Home(file))
-            except RecursionError:
-                raise fault("limit", "the file's declarations are nested too deep", Span(file.source, 0, 0)) from None
+            self.add_file(file, file.source.text)
+
+    def add_file(self, file: File, code: str) -> None:
+        """`code` has the file's lines."""
+        code = _EXPORT_MACRO.sub(lambda macro: " " * len(macro[0]), code)
+        try:
+            self.add(children(parse_file(_with_semicolons(code))), Home(file))
+        except RecursionError:
+            raise fault("limit", "the file's declarations are nested too deep", Span(file.source, 0, 0)) from None
 
     def add(self, nodes: Iterable[Node], home: Home, type_parameters: tuple[str, ...] = ()) -> None:
         for node in nodes:

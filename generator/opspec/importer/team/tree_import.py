@@ -1,0 +1,153 @@
+"""Imports the ops that a tree registers: a spec for each, and a declaration for each of its own kernels."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from opspec.diagnostics import Finding, Report, Severity, suggest
+from opspec.errors import UserError
+from opspec.importer import differences
+from opspec.importer.cpp.library import RELEASE, Library
+from opspec.importer.destination import Destination, ImportResult
+from opspec.importer.failure import Untranslatable, not_imported
+from opspec.importer.op_plugin import TableImport
+from opspec.importer.team.entries import Registered, registered_ops
+from opspec.importer.team.files import Macros, Tree
+from opspec.importer.team.kernels import TreeKernels, as_launched, taking_any_null
+from opspec.importer.team.namespaces import adopt_namespace
+from opspec.lang import ir
+from opspec.project import Project
+from opspec.runtime.contracts.kinds import Role
+from opspec.spec.model.kernel import MISMATCH, Kernel
+
+
+def import_tree(
+    folder: Path, project: Project, destination: Destination, macros: Macros, only: Collection[str] = ()
+) -> ImportResult:
+    """`only` names the ops to import, if not all."""
+    report = Report()
+    tree = Tree(folder, macros, report, project.generated)
+    try:
+        namespaces = registered_ops(tree, Library(tree.program, RELEASE, lambda name: None))
+    except Untranslatable as error:
+        raise UserError(f"{error.span or folder}: a registration cannot be read: {error}") from None
+    if not namespaces:
+        raise _nothing_registered(folder, report)
+    if only:
+        namespaces = _chosen(namespaces, only, folder)
+    kernels = TreeKernels(tree, report)
+    own = project.settings.namespace
+    outcomes = {
+        name: _TreeImport(tree, kernels, destination).run(registered)
+        for name, registered in namespaces.items()
+        if name == own or own not in namespaces
+    }
+    namespace = max(outcomes, key=lambda name: len(outcomes[name].imported))
+    outcome = outcomes[namespace]
+    outcome.total = sum(registered.total for registered in namespaces.values())
+    outcome.findings += [finding._replace(severity=Severity.WARNING) for finding in report]
+    for name, registered in namespaces.items():
+        if name != namespace:
+            outcome.findings += _of_other_namespace(name, registered, namespace)
+    if outcome.imported:
+        adopt_namespace(namespace, project, destination, outcome)
+    return outcome
+
+
+def _nothing_registered(folder: Path, report: Report) -> UserError:
+    if report:
+        return UserError(f"{report[0].span}: {report[0].message}", report[0].help)
+    return UserError(
+        f"{folder} is not a checkout of op-plugin, and no C++ in it registers an op in a TORCH_LIBRARY block",
+        "for one kernel, name its *_def.cpp, its JSON or its header; for CANN's folders, pass --kernels",
+    )
+
+
+def _chosen(namespaces: dict[str, Registered], only: Collection[str], folder: Path) -> dict[str, Registered]:
+    known = {entry.schema.op for each in namespaces.values() for entry in each.entries}
+    known |= {refusal.name.partition(".")[0] for each in namespaces.values() for refusal in each.refused}
+    if unknown := sorted(set(only) - known):
+        raise UserError(f"{folder} registers no op `{unknown[0]}`", suggest(unknown[0], known))
+    chosen = {
+        name: replace(
+            each,
+            entries=[entry for entry in each.entries if entry.schema.op in only],
+            refused=[refusal for refusal in each.refused if refusal.name.partition(".")[0] in only],
+        )
+        for name, each in namespaces.items()
+    }
+    return {name: each for name, each in chosen.items() if each.total}
+
+
+def _of_other_namespace(name: str, registered: Registered, imported: str) -> list[Finding]:
+    reason = f"it is in the namespace `{name}`, and this import is of `{imported}`"
+    fix = f"a project has one namespace: import it into another, made with `opspec init --namespace {name}`"
+    findings = [not_imported(entry.schema.full_name, entry.span, reason, fix) for entry in registered.entries]
+    return findings + [not_imported(each.name, each.span, each.reason) for each in registered.refused]
+
+
+class _TreeImport:
+    """Of one namespace."""
+
+    def __init__(self, tree: Tree, kernels: TreeKernels, destination: Destination) -> None:
+        self.kernels = kernels
+        self.destination = destination
+        self.library = Library(tree.program, RELEASE, self._kernel)
+        self.job = TableImport(destination, self.library)
+
+    def _kernel(self, name: str) -> Kernel | None:
+        """The project's declaration comes first, since users add to it. Then the tree's kernel, and then CANN's."""
+        known, own = self.destination.kernel(name), self.kernels.kernel(name)
+        if own is None:
+            return known
+        if known is None or self._is_to_be_written(name):
+            return taking_any_null(own)
+        is_alike = [param.name for param in known.params] == [param.name for param in own.params]
+        return replace(known, dtypes=own.dtypes) if is_alike else known
+
+    def _is_to_be_written(self, name: str) -> bool:
+        return self.destination.force or not self.destination.declares(name)
+
+    def run(self, registered: Registered) -> ImportResult:
+        job = self.job
+        job.translate(registered.entries, {})
+        self._declare_kernels()
+        job.drop_faulty()
+        job.declare_copies()
+        for overload in (each for op in job.ops.values() for each in op):
+            if impl := registered.differentiated.get(overload.schema.full_name):
+                name = overload.schema.full_name
+                tensors = [each.var.name for each in overload.schema.inputs if each.type.rule_type.holds_tensors]
+                differences.declare_missing_gradients(overload.draft, tensors)
+                overload.todo.append(f"TODO: declare the backward of {name}, which autograd gets from its C++.")
+                job.warn(impl.span, f"the gradient of {name} is not imported: it is written in C++")
+            else:
+                differences.declare_stale_history(overload.forms, overload.draft)
+        for each in registered.refused:
+            job.skip(each.name, each.span, each.reason)
+        return job.finish()
+
+    def _declare_kernels(self) -> None:
+        launches: dict[str, list[ir.Launch]] = {}
+        bodies = [each for forms in self.job.forms.values() for form in forms for each in form.adapter.body.block]
+        for node in ir.walk_through_calls(bodies):
+            if isinstance(node, ir.Launch):
+                launches.setdefault(node.kernel, []).append(node)
+        for name, own in launches.items():
+            kernel = self.kernels.kernel(name)
+            if kernel is None or not self._is_to_be_written(name):
+                continue
+            if name in self.library.misfits:
+                prototype = f"{name}({', '.join(map(str, kernel.params))})"
+                message = f"a launch does not fit {prototype}, so the kernel is not declared"
+                self.job.warn(own[0].span, message, MISMATCH)
+                continue
+            is_defined = any(each.span == kernel.span for each in self.kernels.definitions.get(name, ()))
+            self.library.prototypes.declare(as_launched(kernel, own, knows_nulls=is_defined))
+            self._warn_if_it_writes_nothing(kernel, own)
+
+    def _warn_if_it_writes_nothing(self, kernel: Kernel, launches: Sequence[ir.Launch]) -> None:
+        if all(param.role is Role.IN for param in kernel.params):
+            message = f"{kernel.name} has no output, so it writes to an input, and its sources do not say which"
+            fix = f"mark that one `inout` in {self.destination.kernel_path(kernel.name)}, and `mutated: true` in the op"
+            self.job.findings.append(Finding("guessed", message, launches[0].span, fix, Severity.WARNING))
