@@ -60,7 +60,8 @@ def maybe_unwritten(op: Op, routings: Routings) -> Iterator[Suspect]:
 def no_reference(op: Op, routings: Routings) -> Iterator[Suspect]:
     """The op does not run on CPU, and no test compares the device's values with anything."""
     for overload in op.overloads:
-        if overload.reference is None and (overload.outputs or any(each.mutated for each in overload.inputs)):
+        has_values = overload.outputs or any(each.mutated for each in overload.inputs)
+        if has_values and overload.reference is None and not overload.follows_kernels:
             yield Suspect(f"`{overload.forms[0].name}` has no reference", op.span, "add `reference`")
 
 

@@ -132,6 +132,7 @@ class _Builder:
         draft = OverloadDraft(
             name=self.name,
             inputs=self._inputs(),
+            open_domain=True,
             examples=self.facts.get("examples", []),
             lets=self.values.lets,
             outputs=self._outputs(names[0], present),
@@ -143,6 +144,7 @@ class _Builder:
         )
         if not self.writes_buffers:
             draft.reference = self.facts.get("reference") or reference(self.main.entry, self.name, self.outputs)
+        draft.reference = draft.reference or "kernels"
         return ImportedOverload(self.forms, draft, self.notes)
 
     def _symint(self) -> bool | None:

@@ -239,7 +239,7 @@ for _source in ("Tensor", "format"):
 _writing = Traits(acts=True, writes=(0,))
 define(".copy_()", "Tensor Tensor -> void", member("{0}.copy_({1})"), call("run.write({0}, {1})"), **_writing)
 define(".fill_()", "Tensor Scalar -> void", member("{0}.fill_({1})"), call("run.write({0}, {1})"), **_writing)
-define(".zero_()", "Tensor -> void", member("{0}.zero_()"), call("run.write({0})"), **_writing)
+define(".zero_()", "Tensor -> void", member("{0}.zero_()"), call("run.write({0}, 0)"), **_writing)
 
 # Launch arguments
 for _signature in ("Tensor acl_dtype -> wrapped", "Tensor? acl_dtype -> wrapped", "tensors acl_dtype -> wrapped_list"):

@@ -66,18 +66,18 @@ class KnownKernels:
         if isinstance(entry, SimulatedKernel):
             reference = _by_name(entry.params, entry.reference)
             # A shipped model comes before the op's reference, since an adapter is then held to two sources.
-            model = model or _borrowed(entry, reference) or reference
+            model = model or borrowed_model(entry.name, entry.params, reference) or reference
             precedent = Precedent.SAME_ARGUMENTS if entry.has_rules else Precedent.SAME_TYPES
         return KnownKernel(entry.name, entry.params, model, entry.refusal, precedent)
 
 
-def _borrowed(declared: KernelEntry, fallback: Run | None) -> Run | None:
+def borrowed_model(name: str, params: Sequence[ParamEntry], fallback: Run | None) -> Run | None:
     """The shipped model, for a project's declaration, if the two prototypes agree."""
-    kernel = shipped.find(declared.name)
+    kernel = shipped.find(name)
     if kernel is None or kernel.model is None:
         return None
     model = kernel.model
-    positions = paired_positions(declared.name, kernel.params, declared.params)
+    positions = paired_positions(name, kernel.params, params)
     if positions is None:
         return None
 
@@ -108,9 +108,10 @@ def _by_name(params: Sequence[ParamEntry], model: Model | None) -> Run | None:
         results.store(written, [copies[name] for name in written], [values.get(name) for name in written])
         for name in written:
             before, after = given[name], copies[name]
-            resized = isinstance(before, Tensor) and isinstance(after, Tensor) and before.shape != after.shape
-            if resized and isinstance(after, Tensor) and modelling.acl_dtype(after) not in PER_BYTE:
-                results.report_shape(after, after.shape)
+            if not isinstance(before, Tensor) or not isinstance(after, Tensor):
+                continue
+            if before.shape != after.shape and modelling.acl_dtype(after) not in PER_BYTE:
+                results.report_shape(before, after.shape)
 
     return run
 

@@ -32,6 +32,7 @@ def store_one(name: str, output: object, value: object) -> None:
 
 def report_shape(output: Tensor, shape: Sequence[int]) -> None:
     """Tells the adapter the shape of an output whose size depends on values."""
+    vars(output)["acl_reported_shape"] = tuple(shape)
     # Outputs are told apart by their addresses. One with no elements has none, and keeps its shape.
     if address := vars(output)["acl_address"]:
         bridge.library().sim_resize(address, len(shape), (ctypes.c_int64 * len(shape))(*shape))

@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
+from opspec.analysis.kernel_domain import open_domain
 from opspec.analysis.table import Routing
 from opspec.emit.docs.behaviour import behaviour
 from opspec.emit.docs.routes import RouteMap, route_maps
@@ -74,8 +75,10 @@ def _part(op: Op, overload: Overload, routings: Mapping[str, Routing]) -> Overlo
         if name not in overload.dimensions
     ]
     differences = _by_form(overload, _differences)
+    of_kernels = open_domain(op, overload).dtypes if overload.open_domain else {}
+    inputs = [_input(each, of_kernels.get(each.name, ())) for each in overload.inputs]
     tables = [
-        TextTable("Inputs", ("Input", "Type", "Shape", "Dtype", "Notes"), [_input(each) for each in overload.inputs]),
+        TextTable("Inputs", ("Input", "Type", "Shape", "Dtype", "Notes"), inputs),
         TextTable("Domain", ("The call must also meet",), [(code(rule.text),) for rule in overload.where]),
         TextTable("Values", ("Name", "Rule"), values),
         TextTable("Outputs", ("Output", "Shape", "Dtype", "Notes"), [_output(each) for each in overload.outputs]),
@@ -98,6 +101,8 @@ def _part(op: Op, overload: Overload, routings: Mapping[str, Routing]) -> Overlo
 def _reference(overload: Overload) -> str:
     if isinstance(overload.reference, Code):
         return overload.reference.text
+    if overload.follows_kernels:
+        return "# None of its own, so it does not run on the CPU. Tests run its steps on the kernels' models"
     return "# ATen's op of the same name" if overload.reference else ""
 
 
@@ -110,7 +115,7 @@ def _by_form(overload: Overload, rows_of: Callable[[Form], Iterable[Row]]) -> li
     return [(*row, joined(names, ", ") if len(names) < len(overload.forms) else ()) for row, names in owners.items()]
 
 
-def _input(declared: Input) -> Row:
+def _input(declared: Input, kernel_dtypes: tuple[str, ...]) -> Row:
     domain = declared.domain
     shapes = []
     if domain.shape:
@@ -118,6 +123,8 @@ def _input(declared: Input) -> Row:
     if domain.broadcasts_to:
         shapes.append(("broadcasts to ", Mono(domain.broadcasts_to.text)))
     dtypes = code(domain.dtype.text) if domain.dtype else words(", ".join(domain.dtypes))
+    if kernel_dtypes and not dtypes:
+        dtypes = words(f"its kernels take {', '.join(kernel_dtypes)}")
     unrestricted = words("any") if declared.type.base is BaseType.TENSOR else ()
     spelled = f"{declared.type} = {declared.default_text}" if declared.default_text else str(declared.type)
     notes = joined(_input_notes(declared))

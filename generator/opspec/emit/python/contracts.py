@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 
+from opspec.analysis.kernel_domain import open_domain
 from opspec.emit.python.contract_rules import ContractRules, Drawing, all_of, print_outputs
 from opspec.emit.python.entries import Entry, Fields, enum_member, keyword_lines
 from opspec.emit.python.kernels import kernel_definition, kernel_name
@@ -84,7 +85,23 @@ class _FormFields:
             "differences": self._differences(),
             "supports": self._supports(),
             **self._result_fields(),
+            "open_domain": self._open_domain(),
         }
+
+    def _open_domain(self) -> str | None:
+        """The forms of an overload share it."""
+        if not self.overload.open_domain:
+            return None
+        name = f"_domain_{_identifier(self.overload.forms[0])}"
+        if self.form is self.overload.forms[0]:
+            self.uses.add("OpenDomain")
+            domain = open_domain(self.op, self.overload)
+            fields = {
+                "dtypes": literal(dict(domain.dtypes)) if domain.dtypes else None,
+                "calls": [python_long_string(call) for call in domain.calls],
+            }
+            self.module.functions.append("\n".join([f"{name} = OpenDomain(", *keyword_lines(fields, 1), ")"]))
+        return name
 
     def _printer(self, route: Route | None = None) -> ContractRules:
         return ContractRules(self.uses, self.op, self.overload, self.form, route)

@@ -14,6 +14,7 @@ _RUNTIME_NAMES = {
     "runtime.contracts.dtype_limits": {"DtypeLimit"},
     "runtime.contracts.kernel": {"Kernel", "Param"},
     "runtime.contracts.kinds": {"FormKind", "Role", "Route"},
+    "runtime.contracts.open_domain": {"OpenDomain"},
     "runtime.contracts.pick": {"Pick"},
     "runtime.contracts.run": {"Results", "Run", "hand_written_steps"},
     "runtime.contracts.signature": {"FromSteps", "Input", "Output", "OutputList", "OutputNumber"},

@@ -25,6 +25,7 @@ class FormTests:
     unused_outputs: str
     autocast: str
     unconverted: str
+    follows_kernels: str
 
 
 class OpTestModule:
@@ -48,6 +49,7 @@ class OpTestModule:
             unconverted=literal(
                 tuple(each.name for each in overload.tensors() if each.on_device and not each.on_device.value)
             ),
+            follows_kernels=literal(overload.follows_kernels),
             autocast=literal(overload.autocast and overload.autocast.value),
         )
         self.forms += [replace(tests, name=form.name) for form in overload.forms]

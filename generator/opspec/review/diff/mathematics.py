@@ -51,6 +51,13 @@ def compare_tests(pair: Pair) -> Iterator[Change]:
         was, now = differing_code(old.oracle, new.oracle)
         yield Change(Impact.COMPATIBLE, Subject.TESTS, "the oracle changed", was=was, now=now)
 
+    if old.open_domain != new.open_domain:
+        message = "tests now leave it to the kernels" if new.open_domain else "tests now go by the spec's domain in"
+        yield Change(Impact.COMPATIBLE, Subject.TESTS, f"{message} which calls are valid")
+    if old.follows_kernels != new.follows_kernels:
+        now = "now" if new.follows_kernels else "no longer"
+        yield Change(Impact.COMPATIBLE, Subject.TESTS, f"tests {now} compare with the steps on the kernels' models")
+
     renamed = {**pair.inputs, **pair.outputs}
     if {renamed.get(name, name): tolerance for name, tolerance in old.tolerance.items()} != new.tolerance:
         was, now = _tolerances(old), _tolerances(new)

@@ -123,6 +123,8 @@ def _overload(op: str, name: str, table: Table, scope: Names, linker: Linker) ->
     made = [output.name for output in outputs if not output.alias]
     computed = [output.name for output in outputs if not output.alias and output.value is None]
     in_examples = [*fields, *made] if "out" in table.entries else [*fields]
+    reference = table.text("reference")
+    follows_kernels = reference is not None and reference.value.strip().lower() == "kernels"
     return Overload(
         name=name,
         doc=table.string("doc").strip(),
@@ -136,7 +138,11 @@ def _overload(op: str, name: str, table: Table, scope: Names, linker: Linker) ->
         value_sizes=value_sizes,
         autocast=_autocast(table, inputs, report),
         forms=tuple(forms),
-        reference=check_reference(table.text("reference"), fields, scope, computed, is_aten=table.flag("aten")),
+        open_domain="domain" in table.entries,
+        follows_kernels=follows_kernels,
+        reference=check_reference(
+            None if follows_kernels else reference, fields, scope, computed, is_aten=table.flag("aten")
+        ),
         oracle=check_reference(table.text("oracle"), fields, scope, is_aten=table.flag("aten")),
         prepare=check_torch_code(table.text("prepare"), fields, scope),
         canonical=check_torch_code(table.text("canonical"), [*fields, *output_names], scope),

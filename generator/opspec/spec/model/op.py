@@ -156,6 +156,8 @@ class Overload:
     unsupported: tuple[KeptAtDefault | RefusedMode, ...] = ()  # the forms' checks are made from these too
     value_sizes: tuple[str, ...] = ()  # the lets that stand for sizes which depend on values. Each is its upper bound
     autocast: Autocast | None = None
+    open_domain: bool = False  # `domain: kernels`
+    follows_kernels: bool = False  # `reference: kernels`, which only tests can run. `reference` is then None
 
     def values(self) -> ir.Values:
         return ir.Values({name: rule.expr for name, rule in self.lets.items()})

@@ -179,6 +179,7 @@ _OVERLOAD_FIELDS = {
     "inputs": Field("The arguments, in order.", values=_INPUT),
     "keyword_inputs": Field("The keyword-only arguments.", values=_INPUT),
     "where": _texts("Predicates that complete the domain."),
+    "domain": _choice("`kernels` leaves it to the kernels which calls are valid, as imported specs do.", "kernels"),
     "let": Field("Named values, in any order.", values=_texts("A rule.")),
     "unsupported": _records(
         "Modes that the spec leaves out: inputs that must keep their default, or conditions.",
@@ -193,7 +194,9 @@ _OVERLOAD_FIELDS = {
     **VARIANT_FIELDS,
     "symint": _flag("Whether the op is in the table's `symint` section. True for a custom op with a `SymInt`."),
     "autocast": _choice("What `torch.autocast` casts the inputs to.", "lower_precision", "float32", "promote"),
-    "reference": _text("torch code that computes the outputs, or `aten`."),
+    "reference": _text(
+        "torch code that computes the outputs, `aten`, or `kernels` for the steps on the kernels' models."
+    ),
     "oracle": _text("torch code that computes the outputs another way, or `aten`."),
     "prepare": _text("torch code that makes random test inputs agree with one another."),
     "canonical": _text("torch code that puts outputs with several right values into one form, before tests compare."),

@@ -115,6 +115,7 @@ class OverloadDraft:
     doc: str = ""
     inputs: Sequence[InputDraft]
     where: Sequence[ir.Expr] = ()
+    open_domain: bool = False
     examples: Sequence[str] = ()
     sizes: Mapping[str, Sequence[Datum]] = field(default_factory=dict)
     lets: Mapping[str, ir.Expr] = field(default_factory=dict)

@@ -38,7 +38,7 @@ from opspec.spec.unparse.tensors import inputs_section, literal, optional_rule, 
 
 # The keys that move up to the op when all its overloads agree, and stand before or after `overloads`.
 _SHARED_BEFORE = ("exposed", "versions", "inputs", "keyword_inputs", "outputs")
-_SHARED_AFTER = ("acl_op", "reference")
+_SHARED_AFTER = ("acl_op", "domain", "reference")
 # How a variant says that it lacks what its overload has.
 _NOTHING: Fields = {
     "checks": [],
@@ -100,6 +100,7 @@ def _overload(overload: OverloadDraft, op: OpDraft) -> Fields:
         "autocast": str(overload.autocast or ""),
         "op_api": usual["op_api"],
         "acl_op": usual["acl_op"],
+        "domain": "kernels" if overload.open_domain else "",
         "reference": overload.reference,
         "oracle": overload.oracle,
         "prepare": overload.prepare,

@@ -40,6 +40,7 @@ class FormUnderTest:
     unused_outputs: tuple[str, ...] = ()  # those whose `present_if` or `written_if` is `false`
     unconverted: tuple[str, ...] = ()  # the tensors whose `on_device` has no `value`
     autocast: str | None = None  # the name of an `Autocast`
+    follows_kernels: bool = False  # its reference is its own steps, run on the kernels' models
     store: CaseStore | None = None  # given by the runner
 
     @property

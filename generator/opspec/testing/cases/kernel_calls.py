@@ -1,0 +1,64 @@
+"""Calls of an op whose spec leaves its domain to its kernels, made from what their models are known to compute."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import replace
+
+from ...runtime.contracts.call_syntax import WrittenCall
+from ...runtime.contracts.calls import Sample, parse_call, samples
+from ...runtime.contracts.contract import Contract
+from ...runtime.contracts.schema_types import BaseType
+from ...runtime.contracts.signature import REQUIRED, Argument, Input, items_of
+from .choices import Choice, ChoiceKind, Choices, Target, item_name
+from .replay import choices_of_tensors
+
+
+def sampled_choices(contract: Contract, text: str) -> Iterator[Choices]:
+    """Choices that give the arguments in the text, with the others first at their defaults and then left open."""
+    given = _arguments(contract, text)
+    stated: Choices = {}
+    defaults: Choices = {}
+    for declared in contract.inputs:
+        stated[Choice(ChoiceKind.LAYOUT, declared.name)] = None
+        if declared.target:
+            stated[Choice(ChoiceKind.TARGET, declared.name)] = Target.FITTING
+        elif declared.name in given:
+            stated |= _choices(declared, given[declared.name])
+        elif declared.default is not REQUIRED:
+            defaults |= _choices(declared, declared.default)
+        elif declared.type.optional:
+            defaults |= _choices(declared, None)
+    yield defaults | stated
+    yield {choice: value for choice, value in defaults.items() if choice.kind is ChoiceKind.ABSENT} | stated
+    yield stated
+
+
+def _arguments(contract: Contract, text: str) -> dict[str, Argument]:
+    """A kernel's argument may not be of the type of the input that it comes from, and is then left out."""
+    call = WrittenCall(text)
+    inputs = {declared.name: declared for declared in contract.inputs}
+    found = {}
+    for keyword in call.keywords:
+        declared = inputs[keyword.arg or ""]
+        with contextlib.suppress(ValueError):
+            (found[declared.name],) = parse_call(
+                replace(contract, inputs=(declared,)), text[slice(*call.range_of(keyword))]
+            )
+    return found
+
+
+def _choices(declared: Input, value: Argument) -> Choices:
+    name = declared.name
+    if declared.type.base is not BaseType.TENSOR:
+        return {Choice(ChoiceKind.VALUE, name): value, Choice(ChoiceKind.MODE, name): value}
+    choices = choices_of_tensors(name, value, keeps_layouts=False)
+    if samples([value]):
+        choices[Choice(ChoiceKind.CPU_SCALAR, name)] = False
+    for index, item in enumerate(items_of(value)):
+        if isinstance(item, Sample) and isinstance(item.value, tuple):
+            choices[Choice(ChoiceKind.SAMPLED, item_name(name, index))] = item.value
+        if isinstance(item, Sample) and item.format != "ND":
+            choices[Choice(ChoiceKind.FORMAT, item_name(name, index))] = item.format
+    return choices
