@@ -12,12 +12,11 @@ from ...runtime.contracts.calls import parse_call, samples
 from ...runtime.contracts.contract import Contract
 from ...runtime.contracts.errors import ContractError
 from ...runtime.contracts.kinds import FormKind, Route
-from ...runtime.contracts.placement import Arrangement
 from ...runtime.contracts.signature import Argument
 from ...target.env import Env
 from .case import Case, is_small
 from .changes import Args, reaches_device
-from .choices import ChoiceKind, Choices, Target, map_sizes
+from .choices import ChoiceKind, Choices, map_sizes
 from .chooser import Chooser
 from .collector import Collector
 from .constants import numbers_of
@@ -31,7 +30,7 @@ from .edges import (
     layout_variations,
     length_variations,
 )
-from .kernel_calls import sampled_choices
+from .kernel_calls import likely_variations, sampled_choices, with_usual_targets
 from .mutations import mutations
 from .nudges import is_wide, tied_variations, with_new_elements, without_a_few
 from .picks import DRAW_ERRORS, Picker, redraw
@@ -161,13 +160,12 @@ class _Search:
         untested = set(self._envs)
         for text in domain.calls if domain else ():
             for env in [env for env in self._envs if env == self._usual_env or env in untested]:
-                choices = self._working_choices(env, text)
-                if choices is None:
-                    continue
-                self._draw_and_offer(env, choices, MAX_RANK, required=True)
-                if env == self._usual_env and env in untested:
-                    self._vary_kernel_call(env, choices)
-                untested.discard(env)
+                found = self._working_choices(env, text)
+                for choices in with_usual_targets(self._contract, env, found) if found else ():
+                    self._draw_and_offer(env, choices, MAX_RANK, required=True)
+                    if env == self._usual_env:
+                        self._vary_kernel_call(env, choices, thoroughly=env in untested)
+                    untested.discard(env)
 
     def _working_choices(self, env: Env, text: str) -> Choices | None:
         """Those of a call with these arguments that gets through generated code, if a few tries find one."""
@@ -182,15 +180,12 @@ class _Search:
                         return picker.choices
         return None
 
-    def _vary_kernel_call(self, env: Env, choices: Choices) -> None:
-        """The changes after which a model is likely still to compute it."""
-        layouts = [choice for choice in choices if choice.kind is ChoiceKind.LAYOUT]
-        targets = [choice for choice in choices if choice.kind is ChoiceKind.TARGET]
-        for layout, target in ((Arrangement.STRIDED, Target.STRIDED), (Arrangement.TRANSPOSED, Target.EMPTY)):
-            varied = choices | dict.fromkeys(layouts, layout) | dict.fromkeys(targets, target)
-            self._draw_and_offer(env, varied, MAX_RANK, required=True)
-        for varied in itertools.chain(tied_variations(choices), flag_variations(choices)):
-            self._draw_and_offer(env, varied, MAX_RANK)
+    def _vary_kernel_call(self, env: Env, choices: Choices, *, thoroughly: bool) -> None:
+        for varied in likely_variations(self._contract, choices):
+            self._draw_and_offer(env, varied, MAX_RANK, required=thoroughly)
+        if thoroughly:
+            for varied in itertools.chain(tied_variations(choices), flag_variations(choices)):
+                self._draw_and_offer(env, varied, MAX_RANK)
 
     def _with_targets(self, env: Env, args: Sequence[Argument]) -> Args:
         """The call with out= targets of a dtype that the op takes, if a few tries find one."""

@@ -3,16 +3,22 @@
 from __future__ import annotations
 
 import contextlib
+import sys
 from collections.abc import Iterator
 from dataclasses import replace
 
 from ...runtime.contracts.call_syntax import WrittenCall
 from ...runtime.contracts.calls import Sample, parse_call, samples
 from ...runtime.contracts.contract import Contract
+from ...runtime.contracts.placement import Arrangement
 from ...runtime.contracts.schema_types import BaseType
 from ...runtime.contracts.signature import REQUIRED, Argument, Input, items_of
+from ...target.env import Env
 from .choices import Choice, ChoiceKind, Choices, Target, item_name
+from .outputs import tensor_outputs
+from .picks import redraw
 from .replay import choices_of_tensors
+from .targets import LIKE_FIRST
 
 
 def sampled_choices(contract: Contract, text: str) -> Iterator[Choices]:
@@ -33,6 +39,33 @@ def sampled_choices(contract: Contract, text: str) -> Iterator[Choices]:
     yield defaults | stated
     yield {choice: value for choice, value in defaults.items() if choice.kind is ChoiceKind.ABSENT} | stated
     yield stated
+
+
+def likely_variations(contract: Contract, choices: Choices) -> Iterator[Choices]:
+    """Changes after which a model is likely still to compute the call."""
+    layouts = [choice for choice in choices if choice.kind is ChoiceKind.LAYOUT]
+    targets = [choice for choice in choices if choice.kind is ChoiceKind.TARGET]
+    for layout, target in ((Arrangement.STRIDED, Target.STRIDED), (Arrangement.TRANSPOSED, Target.EMPTY)):
+        yield choices | dict.fromkeys(layouts, layout) | dict.fromkeys(targets, target)
+    # What a kernel gets for an absent number, such as 0, may not be a valid number for the op.
+    optional = [each.name for each in contract.inputs if each.type.optional and each.type.base is not BaseType.TENSOR]
+    yield choices | {Choice(ChoiceKind.VALUE, name): None for name in optional}
+
+
+def with_usual_targets(contract: Contract, env: Env, choices: Choices) -> Iterator[Choices]:
+    """An out= form may leave its targets' dtypes to the kernel. They are likeliest those of the functional form."""
+    targets = [Choice(ChoiceKind.DTYPE, declared.name) for declared in contract.inputs if declared.target]
+    if not targets:
+        yield choices
+        return
+    inputs = contract.inputs[: -len(targets)]
+    for other in sys.modules[contract.outputs.__module__].CONTRACTS.values():
+        if other.inputs == inputs and (case := redraw(other, env, choices)):
+            dtypes = [output.dtype for output in tensor_outputs(other.infer(env, case.args))]
+            yield choices | dict(zip(targets, dtypes, strict=False))
+            return
+    for last in (LIKE_FIRST, "int64", "bool"):
+        yield choices | dict.fromkeys(targets, LIKE_FIRST) | {targets[-1]: last}
 
 
 def _arguments(contract: Contract, text: str) -> dict[str, Argument]:

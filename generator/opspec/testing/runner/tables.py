@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Sequence
 
 from opspec.diagnostics import Finding, Severity
@@ -10,7 +11,7 @@ from opspec.testing.harness.results import Outcome, Result, no_values, unvaried
 from opspec.testing.runner.report import RunReport, all_skipped, any_failed, as_finding, by_form, total
 
 COMPARED_VALUES = (Outcome.MATCHED_ORACLE, Outcome.MATCHED_VALUES, Outcome.MATCHED_GRADIENTS, Outcome.COMPILED)
-COMPARED_ANYTHING = (*COMPARED_VALUES, Outcome.SHAPES_ONLY, Outcome.REPEATED)
+COMPARED_ANYTHING = (*COMPARED_VALUES, Outcome.MATCHED_MODELS, Outcome.SHAPES_ONLY, Outcome.REPEATED)
 
 _FAILED = "FAILED"
 _WITHOUT_VALUES = (Outcome.SHAPES_ONLY, Outcome.REPEATED)
@@ -48,6 +49,10 @@ def add_device_table(report: RunReport, results: list[Result], where: str) -> No
     notes = []
     if any(result.has_any(*_WITHOUT_VALUES) for result in results):
         notes.append("  (n): cases that checked only shapes and launches")
+    if any(result.has_any(Outcome.MATCHED_MODELS) for result in results):
+        notes.append(
+            "  +n: cases compared with the steps run on the kernels' own models, which proves only the adapter"
+        )
     legend = "cases that compared values / raised as predicted / ran the vendor's code"
     report.add_table(f"Device tier on {where}: {legend}", rows, notes)
 
@@ -79,15 +84,21 @@ def _judge_on_device(report: RunReport, form: str, results: list[Result], *, on_
     if problems := unvaried(results):
         report.findings += [as_finding(problem, Severity.ERROR) for problem in problems]
         return _FAILED
+    is_open = any(result.is_open for result in results)
     if uncompared := _uncompared(results):
-        report.findings.append(as_finding(no_values(form, uncompared), Severity.ERROR))
-        return _FAILED
+        problem = no_values(form, uncompared, sum((result.obstacles for result in results), Counter()))
+        report.findings.append(as_finding(problem, Severity.WARNING if is_open else Severity.ERROR))
+        if not is_open:
+            return _FAILED
     if not all_skipped(results) and not any(result.has_any(*COMPARED_ANYTHING) for result in results):
         return "nothing compared: no generated route works here"
     limit = next((result.limit for result in results if result.limit), "")
     counts = total(results)
+    if uncompared and not limit:
+        has_values = counts[Outcome.MATCHED_VALUES] or counts[Outcome.MATCHED_MODELS]
+        limit = "some values not compared" if has_values else "no values compared"
     if not limit and not counts[Outcome.MATCHED_GRADIENTS]:
-        if on_every_family and counts[Outcome.BACKWARD_REFUSED] and not counts[Outcome.NO_BACKWARD]:
+        if on_every_family and not is_open and counts[Outcome.BACKWARD_REFUSED] and not counts[Outcome.NO_BACKWARD]:
             report.findings.append(Finding("no-gradients", f"{form}: the backward raises for every case on every SoC"))
             return _FAILED
         if counts[Outcome.BACKWARD_REFUSED] or counts[Outcome.NO_BACKWARD]:
@@ -100,7 +111,8 @@ def _cell(results: list[Result]) -> str:
     counts = total(results)
     without_values = sum(counts[outcome] for outcome in _WITHOUT_VALUES)
     shapes = f"({without_values})" if without_values else ""
-    return f"{counts[Outcome.MATCHED_VALUES]}{shapes}/{counts[Outcome.RAISED]}/{counts[Outcome.VENDOR_CODE]}"
+    on_models = f"+{counts[Outcome.MATCHED_MODELS]}" if counts[Outcome.MATCHED_MODELS] else ""
+    return f"{counts[Outcome.MATCHED_VALUES]}{on_models}{shapes}/{counts[Outcome.RAISED]}/{counts[Outcome.VENDOR_CODE]}"
 
 
 def _uncompared(results: list[Result]) -> list[str]:

@@ -142,7 +142,10 @@ def _conclusion(report: RunReport, ops: Sequence[str], idle: Collection[str], ru
         return f"FAILED: {counted(errors, 'error')} in {counted(len(ops), 'op')}"
     passed = {op for op in ops if op not in idle}
     text = f"passed: {counted(len(passed), 'op')}"
-    if shapes_only := passed - _ops_with(runs.results(), COMPARED_VALUES):
+    unreferenced = passed - _ops_with(runs.results(), COMPARED_VALUES)
+    if on_models := unreferenced & _ops_with(runs.results(), [Outcome.MATCHED_MODELS]):
+        text += f", {len(on_models)} of them against their kernels' own models alone"
+    if shapes_only := unreferenced - on_models:
         text += f", {len(shapes_only)} of them with no values compared"
     if idle:
         text += f"; nothing was compared for {len(idle)} more: {', '.join(idle)}"

@@ -52,6 +52,11 @@ class FormUnderTest:
         return self.op.contract
 
     @property
+    def is_open(self) -> bool:
+        """Whether the spec leaves it to the kernels which calls are valid."""
+        return self.contract.open_domain is not None
+
+    @property
     def spec(self) -> str:
         """The name of the op, which its variants share."""
         return self.contract.outputs.__module__.rpartition(".")[2]
