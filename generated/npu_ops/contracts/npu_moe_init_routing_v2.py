@@ -293,7 +293,7 @@ def _op_api(
         else (rows, scale_pairs, 2) if copies_mx_scales else (rows,),
         "int32" if on_310p else "float8_e8m0fnu" if makes_mx_scales else "uint8" if copies_mx_scales else "float32")
     if x.shape[0] == 0:
-        run.write(counts)
+        run.write(counts, 0)
         return (expanded_x, expanded_row_idx, counts, expanded_scale)
     if on_310p:
         run.launch(aclnnMoeInitRoutingV2, x, expert_idx, active_num, 0, expert_num, 0, 1, False, expanded_x,

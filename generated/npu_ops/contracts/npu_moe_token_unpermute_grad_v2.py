@@ -121,7 +121,7 @@ def _op_api(
         grad_unpermuted_tokens.dtype if probs is None else probs.dtype)
     if permuted_tokens_size_0 == 0:
         if grad_probs.numel() > 0:
-            run.write(grad_probs)
+            run.write(grad_probs, 0)
         return (grad_permuted_tokens, grad_probs)
     run.launch(aclnnMoeTokenUnpermuteGrad, permuted_tokens, grad_unpermuted_tokens, sorted_indices, probs, padded_mode,
         (1,), grad_permuted_tokens, grad_probs)

@@ -153,7 +153,7 @@ def _op_api_default(run: Run, self: Tensor, k: int, dim: int, largest: bool, sor
     indices = run.allocate("indices", output_size, "int64")
     if is_scalar_copy:
         run.write(values, self)
-        run.write(indices)
+        run.write(indices, 0)
     elif takes_v2:
         run.launch(aclnnTopkV2, self, k, dim, largest, sorted, 1, values, indices)
     else:
@@ -222,7 +222,7 @@ def _op_api_values(
     indices = run.resize(indices, output_size)
     if is_scalar_copy:
         run.write(values, self)
-        run.write(indices)
+        run.write(indices, 0)
     elif takes_v2:
         run.launch(aclnnTopkV2, self, k, dim, largest, sorted, 1, values, indices)
     else:

@@ -11,4 +11,4 @@ def zero_after(run: Run, x: Tensor, ends: tuple[int, ...]) -> None:
     """Clears the tokens that follow the last packed sequence, which no kernel writes."""
     used = rules.greatest(ends)
     if 0 <= used and used < x.shape[0]:
-        run.write(x.narrow(0, used, rules.subtract(x.shape[0], used)))
+        run.write(x.narrow(0, used, rules.subtract(x.shape[0], used)), 0)

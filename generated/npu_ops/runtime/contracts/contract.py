@@ -14,6 +14,7 @@ from .dispatch import dispatch
 from .errors import RULE_ERRORS, ContractError, DomainError, RuleError, SpecError
 from .kernel import Kernel
 from .kinds import FormKind, Route
+from .open_domain import OpenDomain
 from .pick import Pick
 from .plan import Plan
 from .results import NewSize, from_value, is_as_declared, tensors_of, with_open_axes
@@ -67,6 +68,7 @@ class Contract(Signature):
     reads_strides: bool = False
     random: bool = False  # some call draws from a generator
     options: tuple[str, ...] = ()  # the members of `OPTIONS` that its rules read
+    open_domain: OpenDomain | None = None  # if the spec leaves it to the kernels which calls are valid
 
     def __post_init__(self) -> None:
         """Holds every function of the spec's to the limit on work."""

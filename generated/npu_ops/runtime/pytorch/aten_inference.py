@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -11,6 +10,7 @@ import torch
 from torch._subclasses.fake_tensor import DataDependentOutputException, DynamicOutputShapeException, FakeTensorMode
 from torch.utils._python_dispatch import _disable_current_modes
 
+from ..backports import ignoring_warnings
 from ..contracts.signature import Argument, items_of, tensors_among
 from ..contracts.tensor import Tensor
 from ..contracts.unpredicted import UNPREDICTED, PlanEnds, is_predicted
@@ -41,7 +41,7 @@ def infer_aten(name: str, args: Sequence[Argument]) -> Any:
     symbols = [each for each in numbers if each is not None and is_predicted(each) and not isinstance(each, _PLAIN)]
     needs_symbols = bool(symbols) or torch.Tag.dynamic_output_shape in op.tags
     sizing = _with_symbols(symbols) if needs_symbols else contextlib.nullcontext(_unwrapped)
-    with _disable_current_modes(), warnings.catch_warnings(action="ignore"), sizing as as_size:
+    with _disable_current_modes(), ignoring_warnings(), sizing as as_size:
         call = _Call(op, args, as_size)
         try:
             return call.described(call.run())
@@ -74,6 +74,36 @@ def _unwrapped(number: Any) -> Any:
     return getattr(number, "value", number)
 
 
+def call_aten(op: Any, args: Sequence[Argument], as_tensor: Callable[[Tensor], Any], device: torch.device) -> Any:
+    """Calls the op with a contract's arguments. `device` stands for any that they name."""
+
+    def torch_value(arg: Any, kind: str) -> Any:
+        if isinstance(arg, Tensor):
+            return as_tensor(arg)
+        if isinstance(arg, tuple):
+            return [torch_value(item, "") for item in arg]
+        if arg is None or kind == "Generator":
+            return None
+        if kind == "Device":
+            return device
+        return getattr(torch, arg) if kind in _NAMED_TYPES else _unwrapped(arg)
+
+    positional, keywords = [], {}
+    for parameter, arg in zip(op._schema.arguments, args, strict=False):
+        value = torch_value(arg, _kind_of(parameter))
+        if parameter.kwarg_only:
+            keywords[parameter.name] = value
+        else:
+            positional.append(value)
+    if any(parameter.name == "device" and parameter.kwarg_only for parameter in op._schema.arguments):
+        keywords["device"] = device
+    return op(*positional, **keywords)
+
+
+def _kind_of(parameter: Any) -> str:
+    return str(parameter.real_type).removeprefix("Optional[").removesuffix("]")
+
+
 class _Call:
     def __init__(self, op: Any, args: Sequence[Argument], as_size: Callable[[Any], Any]) -> None:
         self._op = op
@@ -83,28 +113,10 @@ class _Call:
         self._is_on_host = bool(tensors_among(args)) and all(tensor.is_cpu for tensor in tensors_among(args))
 
     def run(self) -> Any:
-        positional, keywords = [], {}
         for parameter, arg in zip(self._op._schema.arguments, self._args, strict=False):
-            value = self._torch_value(arg, str(parameter.real_type).removeprefix("Optional[").removesuffix("]"))
-            if parameter.kwarg_only:
-                keywords[parameter.name] = value
-            else:
-                positional.append(value)
-        if any(parameter.name == "device" and parameter.kwarg_only for parameter in self._op._schema.arguments):
-            keywords["device"] = torch.device("meta")
-        return self._op(*positional, **keywords)
-
-    def _torch_value(self, arg: Any, kind: str) -> Any:
-        if isinstance(arg, Tensor):
-            return self._tensor(arg)
-        if isinstance(arg, tuple):
-            return [self._torch_value(item, "") for item in arg]
-        if arg is None or kind == "Generator":
-            return None
-        if kind == "Device":
-            self._is_on_host = arg == "cpu"
-            return torch.device("meta")
-        return getattr(torch, arg) if kind in _NAMED_TYPES else _unwrapped(arg)
+            if arg is not None and _kind_of(parameter) == "Device":
+                self._is_on_host = arg == "cpu"
+        return call_aten(self._op, self._args, self._tensor, torch.device("meta"))
 
     def _tensor(self, described: Tensor) -> Any:
         dtype = getattr(torch, described.dtype)

@@ -30,6 +30,8 @@ class ChoiceKind(StrEnum):
     CPU_SCALAR = auto()
     NUMBER = auto()  # the Python number that stands for a CPU scalar, if one does
     ELEMENTS = auto()  # the seed of the values of a tensor that the steps read
+    SAMPLED = auto()  # the values that a tensor has in a sample launch. It is never made at random, nor is the next
+    FORMAT = auto()
     REQUIRES_GRAD = auto()
     LAYOUT = auto()
     LIST_LENGTH = auto()

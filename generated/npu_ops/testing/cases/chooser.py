@@ -31,5 +31,12 @@ class Chooser:
         self.choices[choice] = value
         return value
 
+    def repeat(self, kind: ChoiceKind, name: str) -> Argument:
+        """The known choice, or None. There is no other way to make one of this kind."""
+        choice = _choice(kind, name)
+        if choice in self._known:
+            self.choices[choice] = self._known[choice]
+        return self._known.get(choice)
+
     def among(self, kind: ChoiceKind, name: str, options: Sequence[T]) -> T:
         return self.choose(kind, name, lambda: self._random.choice(options), lambda known: known in options)

@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import ast
-import inspect
-import sys
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -14,6 +12,7 @@ from typing import NamedTuple, TypeVar
 from ...runtime.contracts.contract import HAND_WRITTEN, Contract
 from ...runtime.contracts.errors import DomainError
 from ...runtime.contracts.run import Run
+from .private_copies import PrivateCopies
 
 MAX_LIMIT = 1 << 14  # no test has a size beyond it
 
@@ -73,9 +72,9 @@ class Coverage:
         self._functions: dict[tuple[str, str], _Function] = {}  # by module and name
         self._in_steps: dict[str, dict[Arm, Branch]] = {}
         self._own = module.__name__
-        self._shared = f"{module.__package__}.functions"
-        self._copies: dict[str, ModuleType] = {}
-        self.contracts: dict[str, Contract] = self._copy(module).CONTRACTS
+        watches = {"_watch": self._watch, "_watch_edge": self._watch_edge}
+        self._copies = PrivateCopies(str(module.__package__), watches, self._add_watches)
+        self.contracts: dict[str, Contract] = self._copies.of(module.__name__).CONTRACTS
 
     def missed(self, taken: Iterable[Arm]) -> list[Branch]:
         """The module's own arms that are not among those taken, although their condition was evaluated."""
@@ -115,7 +114,7 @@ class Coverage:
             key = (value.__module__, value.__name__)
             if key in self._functions and key not in found:
                 found[key] = self._functions[key]
-                pending += [_look_up(self._copies[value.__module__], path) for path in found[key].calls]
+                pending += [_look_up(self._copies.of(value.__module__), path) for path in found[key].calls]
         return found.values()
 
     def _watch(self, number: int, value: T) -> T:
@@ -126,24 +125,6 @@ class Coverage:
         if isinstance(value, int) and not isinstance(value, bool) and abs(value - limit) <= 1:
             self.edges.append(Edge(number, value - limit))
         return value
-
-    def _copy(self, module: ModuleType) -> ModuleType:
-        """The module with its conditions watched. It calls such copies of the shared functions."""
-        if module.__name__ in self._copies:
-            return self._copies[module.__name__]
-        copy = ModuleType(module.__name__)
-        self._copies[module.__name__] = copy
-        tree = ast.parse(inspect.getsource(module))
-        self._add_watches(tree, module.__name__)
-        names = vars(copy)
-        names.update(__package__=module.__package__, _watch=self._watch, _watch_edge=self._watch_edge)
-        exec(compile(ast.fix_missing_locations(tree), inspect.getfile(module), "exec"), names)
-        for name, value in list(names.items()):
-            if isinstance(value, FunctionType) and value.__module__.startswith(self._shared):
-                names[name] = getattr(self._copy(sys.modules[value.__module__]), value.__name__)
-            elif isinstance(value, ModuleType) and value.__name__.startswith(f"{self._shared}."):
-                names[name] = self._copy(value)
-        return copy
 
     def _add_watches(self, tree: ast.Module, module: str) -> None:
         branches: dict[ast.AST, tuple[_Function, list[Branch]]] = {}

@@ -30,6 +30,7 @@ from .edges import (
     layout_variations,
     length_variations,
 )
+from .kernel_calls import likely_variations, sampled_choices, with_usual_targets
 from .mutations import mutations
 from .nudges import is_wide, tied_variations, with_new_elements, without_a_few
 from .picks import DRAW_ERRORS, Picker, redraw
@@ -44,6 +45,7 @@ _MAX_TARGET_TRIES = 60
 _MAX_BOUNDARY_CALLS = 200  # from one call of an op with many inputs
 _ELEMENT_DRAWS = 24
 _TRIES_FOR_AN_ABSENT_INPUT = 6
+_TRIES_FOR_A_KERNEL_CALL = 12
 
 
 def draw_cases(
@@ -90,7 +92,9 @@ class _Search:
         if is_searched:
             self._vary_wide_examples()
             self._try_known(known)
-            if not known or not self._kept.valid():
+            needs_random_calls = not known or not self._kept.valid()
+            self._try_kernel_calls()
+            if needs_random_calls:
                 self._explore()
             self._enlarge_degenerate_calls()
         best = sorted(self._kept.valid(), key=_merit)
@@ -149,6 +153,39 @@ class _Search:
         for args, other_env in zip(known, itertools.cycle(self._envs)):
             for env in dict.fromkeys([self._usual_env, other_env]):
                 self._kept.offer(env, self._with_targets(env, args), {})
+
+    def _try_kernel_calls(self) -> None:
+        """The contract cannot tell which calls the models compute, so these are kept whether or not they are new."""
+        domain = self._contract.open_domain
+        untested = set(self._envs)
+        for text in domain.calls if domain else ():
+            for env in [env for env in self._envs if env == self._usual_env or env in untested]:
+                found = self._working_choices(env, text)
+                for choices in with_usual_targets(self._contract, env, found) if found else ():
+                    self._draw_and_offer(env, choices, MAX_RANK, required=True)
+                    if env == self._usual_env:
+                        self._vary_kernel_call(env, choices, thoroughly=env in untested)
+                    untested.discard(env)
+
+    def _working_choices(self, env: Env, text: str) -> Choices | None:
+        """Those of a call with these arguments that gets through generated code, if a few tries find one."""
+        for known in sampled_choices(self._contract, text):
+            for _ in range(_TRIES_FOR_A_KERNEL_CALL):
+                picker = Picker(self._contract, self._random, known)
+                with contextlib.suppress(*DRAW_ERRORS):
+                    plan = self._contract.plan(env, *picker.call(env))
+                    if plan.hand_written:
+                        return None
+                    if plan.error is None:
+                        return picker.choices
+        return None
+
+    def _vary_kernel_call(self, env: Env, choices: Choices, *, thoroughly: bool) -> None:
+        for varied in likely_variations(self._contract, choices):
+            self._draw_and_offer(env, varied, MAX_RANK, required=thoroughly)
+        if thoroughly:
+            for varied in itertools.chain(tied_variations(choices), flag_variations(choices)):
+                self._draw_and_offer(env, varied, MAX_RANK)
 
     def _with_targets(self, env: Env, args: Sequence[Argument]) -> Args:
         """The call with out= targets of a dtype that the op takes, if a few tries find one."""
@@ -233,13 +270,13 @@ class _Search:
         for case, env in itertools.product(refused, self._backend_envs):
             self._kept.offer(env, case.args, case.choices, mutant=True)
 
-    def _draw_and_offer(self, env: Env, known: Choices, max_rank: int) -> bool:
+    def _draw_and_offer(self, env: Env, known: Choices, max_rank: int, *, required: bool = False) -> bool:
         picker = Picker(self._contract, self._random, with_new_elements(known, self._kept.read_inputs, self._random))
         try:
             args = picker.call(env)
         except DRAW_ERRORS:
             return False
-        return _can_be_made(args, max_rank) and self._kept.offer(env, args, picker.choices)
+        return _can_be_made(args, max_rank) and self._kept.offer(env, args, picker.choices, required=required)
 
 
 def _can_be_made(args: Args, max_rank: int) -> bool:

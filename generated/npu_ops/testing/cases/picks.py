@@ -21,7 +21,7 @@ from .changes import Args, cpu_scalar_of, fitting_layout, reaches_device, replac
 from .choices import Choice, ChoiceKind, Choices, ItemShapes, ShapeSource, item_name, own_shape
 from .chooser import Chooser
 from .targets import with_targets
-from .values import COMMON_DTYPES, Bounds, ValueSource, with_elements
+from .values import COMMON_DTYPES, Bounds, ValueSource, with_elements, with_sampled_elements
 
 DRAW_ERRORS = (ContractError, *RULE_ERRORS)  # raised where the choices do not fit one another
 MAX_LIST_LENGTH = 256
@@ -164,14 +164,26 @@ class Picker:
         layouts = _LAYOUTS_FOR_STRIDE_RULES if self._contract.reads_strides else _LAYOUTS
         if layout := fitting_layout(sample.shape, self._chooser.among(ChoiceKind.LAYOUT, name, layouts)):
             sample = sample.changed(layout=layout)
+        if self._contract.open_domain:
+            sample = self._like_the_sample_launch(name, sample)
         if declared.on_host:
             sample = sample.changed(on_host=True, is_cpu_scalar=not shape)
         elif self._first is None:
             self._first = sample
-        if declared.on_host or Choice(ChoiceKind.ELEMENTS, declared.name) in self._known:
+        is_read = declared.on_host or Choice(ChoiceKind.ELEMENTS, declared.name) in self._known
+        if is_read and sample.value is None:
             seed = self._chooser.choose(ChoiceKind.ELEMENTS, declared.name, lambda: self._random.getrandbits(16))
             sample = with_elements(sample, seed, bounds)
         return sample
+
+    def _like_the_sample_launch(self, name: str, sample: Sample) -> Sample:
+        """With the format and the elements that the known choices give. In another shape, it keeps to their range."""
+        if not sample.layout and sample.ndim > 1 and (in_format := self._chooser.repeat(ChoiceKind.FORMAT, name)):
+            sample = sample.changed(format=in_format)
+        elements = self._chooser.repeat(ChoiceKind.SAMPLED, name)
+        if not isinstance(elements, tuple) or sample.bounds != (None, None):
+            return sample
+        return with_sampled_elements(sample, [each for each in elements if isinstance(each, int | float)])
 
     def _list(self, declared: Input, items: list[tuple[Shape, str]], bounds: Bounds) -> tuple[Sample | None, ...]:
         """`items` has the shape and the dtype of each."""
@@ -230,10 +242,19 @@ class Picker:
         return tuple(self._random.choice(_SIZES if rank < 3 else _SIZES_OF_MANY_AXES) for _ in range(rank))
 
     def _dtype(self, name: str, dtypes: Sequence[str]) -> str:
-        options, first = dtypes or COMMON_DTYPES, self._first
+        options, first = dtypes or self._free_dtypes(name), self._first
         if first and first.dtype in options and self._chooser.among(ChoiceKind.FIRST_DTYPE, name, (True, True, False)):
             return first.dtype
         return self._chooser.among(ChoiceKind.DTYPE, name, options)
+
+    def _free_dtypes(self, name: str) -> Sequence[str]:
+        """For an input whose spec states none. In an open domain, any that has been chosen stays."""
+        domain = self._contract.open_domain
+        if domain is None:
+            return COMMON_DTYPES
+        known = self._known.get(Choice(ChoiceKind.DTYPE, name))
+        options = domain.dtypes.get(name, COMMON_DTYPES)
+        return [*options, known] if isinstance(known, str) else options
 
     def _requires_grad(self, declared: Input, dtype: str) -> bool:
         is_inexact = DTYPES[dtype].category in (Category.FLOATING, Category.COMPLEX) and DTYPES[dtype].itemsize > 1

@@ -30,6 +30,25 @@ def choices_for(contract: Contract, env: Env, args: Sequence[Argument]) -> Choic
     return replay.choices
 
 
+def choices_of_tensors(name: str, given: Argument, *, keeps_layouts: bool) -> Choices:
+    """Those that draw one input as it is given: a tensor, a list of them, or None."""
+    choices: Choices = {Choice(ChoiceKind.ABSENT, name): given is None}
+    if isinstance(given, Sample):
+        choices[Choice(ChoiceKind.DTYPE, name)] = given.dtype
+        choices[Choice(ChoiceKind.FIRST_DTYPE, name)] = False
+        choices[Choice(ChoiceKind.SHAPE_SOURCE, name)] = ShapeSource.OWN
+        choices[own_shape(name)] = given.shape
+        if keeps_layouts:
+            choices[Choice(ChoiceKind.LAYOUT, name)] = given.layout
+    elif isinstance(given, tuple):
+        are_alike = len({item.shape for item in samples([given])}) == 1
+        choices[Choice(ChoiceKind.LIST_LENGTH, name)] = len(given)
+        choices[Choice(ChoiceKind.ITEM_SHAPES, name)] = ItemShapes.SAME if are_alike else ItemShapes.OWN
+        for index, item in enumerate(given[:DISTINCT_ITEMS]):
+            choices |= choices_of_tensors(item_name(name, index), item, keeps_layouts=keeps_layouts)
+    return choices
+
+
 class _Guess(int):
     """A size that knows its dimension, so that a shape in which it stands unchanged tells the right value."""
 
@@ -97,14 +116,10 @@ class _Replay:
             if shape is not None and not sample.is_cpu_scalar:
                 self._hold_to_shape(sample, shape)
             sample.bounds = (min, max)
-        if isinstance(given, Sample):
-            self._note_tensor(name, given)
-            return given
-        if not isinstance(given, tuple):
-            return None
-        items = tuple(item if isinstance(item, Sample) else None for item in given)
-        self._note_list(name, items)
-        return items
+        self.choices |= choices_of_tensors(name, given, keeps_layouts=self._keeps_layouts)
+        if isinstance(given, tuple):
+            return tuple(item if isinstance(item, Sample) else None for item in given)
+        return given if isinstance(given, Sample) else None
 
     def _hold_to_shape(self, sample: Sample, shape: Shape) -> None:
         if len(shape) == sample.ndim:
@@ -114,23 +129,6 @@ class _Replay:
                     self._has_settled_more = True
         if tuple(shape) != sample.shape:
             raise ValueError("the tensor has another shape")
-
-    def _note_tensor(self, name: str, sample: Sample) -> None:
-        self.choices[Choice(ChoiceKind.DTYPE, name)] = sample.dtype
-        self.choices[Choice(ChoiceKind.FIRST_DTYPE, name)] = False
-        self.choices[Choice(ChoiceKind.SHAPE_SOURCE, name)] = ShapeSource.OWN
-        self.choices[own_shape(name)] = sample.shape
-        if self._keeps_layouts:
-            self.choices[Choice(ChoiceKind.LAYOUT, name)] = sample.layout
-
-    def _note_list(self, name: str, items: tuple[Sample | None, ...]) -> None:
-        are_alike = len({item.shape for item in items if item is not None}) == 1
-        self.choices[Choice(ChoiceKind.LIST_LENGTH, name)] = len(items)
-        self.choices[Choice(ChoiceKind.ITEM_SHAPES, name)] = ItemShapes.SAME if are_alike else ItemShapes.OWN
-        for index, item in enumerate(items[:DISTINCT_ITEMS]):
-            self.choices[Choice(ChoiceKind.ABSENT, item_name(name, index))] = item is None
-            if item is not None:
-                self._note_tensor(item_name(name, index), item)
 
     def _all_absent(self, names: Sequence[str]) -> bool:
         return bool(names) and all(self._given[name] is None for name in names)

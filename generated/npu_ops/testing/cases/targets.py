@@ -16,8 +16,8 @@ from .choices import ChoiceKind, Target
 from .chooser import Chooser
 from .values import COMMON_DTYPES
 
-_LIKE_FIRST, _LIKE_LAST = "first", "last"  # stand for the dtypes of those inputs
-_TARGET_DTYPES = (_LIKE_FIRST,) * 8 + (_LIKE_LAST, "int64", "bool", *COMMON_DTYPES)
+LIKE_FIRST, _LIKE_LAST = "first", "last"  # stand for the dtypes of those inputs
+_TARGET_DTYPES = (LIKE_FIRST,) * 8 + (_LIKE_LAST, "int64", "bool", *COMMON_DTYPES)
 
 
 def with_targets(contract: Contract, env: Env, args: Sequence[Argument], chooser: Chooser) -> Args:
@@ -26,7 +26,7 @@ def with_targets(contract: Contract, env: Env, args: Sequence[Argument], chooser
     if not names:
         return tuple(args)
     given = [sample.dtype for sample in samples(args)] or ["float32"]
-    like = {_LIKE_FIRST: given[0], _LIKE_LAST: given[-1]}
+    like = {LIKE_FIRST: given[0], _LIKE_LAST: given[-1]}
     dtypes = [chooser.among(ChoiceKind.DTYPE, name, _TARGET_DTYPES) for name in names]
     blanks = [Sample((0,), like.get(dtype, dtype)) for dtype in dtypes]
     try:

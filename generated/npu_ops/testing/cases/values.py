@@ -114,6 +114,26 @@ def with_elements(tensor: Sample, seed: int, bounds: Bounds) -> Sample:
     return tensor.changed(value=elements[0] if tensor.is_cpu_scalar else tuple(elements))
 
 
+def with_sampled_elements(tensor: Sample, elements: Sequence[float]) -> Sample:
+    """The tensor with these elements if they fit it, and otherwise with their range."""
+    dtype = DTYPES[tensor.dtype]
+    is_floating = dtype.category == Category.FLOATING
+    if dtype.itemsize == 1 or tensor.dtype.startswith("uint") or is_floating != isinstance(elements[0], float):
+        return tensor
+    if is_floating and tensor.numel() == len(elements):
+        # Rules read a case's elements as they are, so they must be those that the tensor holds.
+        return tensor.changed(value=tuple(map(_in_8_bits, elements)))
+    if tensor.dtype in ("int32", "int64") and tensor.numel() == len(elements):
+        return tensor.changed(value=tuple(elements))
+    return tensor.changed(bounds=(min(elements), max(elements)))
+
+
+def _in_8_bits(number: float) -> float:
+    """The nearest number with as few significant bits as bfloat16 has."""
+    fraction, exponent = math.frexp(number)
+    return math.ldexp(round(fraction * 256), exponent - 8)
+
+
 def _element_options(dtype: str, bounds: Bounds) -> list[Number]:
     category = DTYPES[dtype].category
     options: list[Number] = []

@@ -40,6 +40,7 @@ class Outcome(Enum):
     SHAPES_ONLY = auto()
     MATCHED_ORACLE = auto()
     MATCHED_VALUES = auto()  # the device's, against the reference's
+    MATCHED_MODELS = auto()  # the device's, against those of the steps on the kernels' models
     MATCHED_GRADIENTS = auto()
     NO_BACKWARD = auto()  # there was no gradient to compare
     BACKWARD_REFUSED = auto()
@@ -97,6 +98,7 @@ class ProblemKind(StrEnum):
     SPEC = "spec"
     STEP = "step"
     TOO_STRICT = "too-strict"
+    UNLIKE_ATEN = "unlike-aten"
     UNREACHED = "unreached"
     VALUES = "values"
 
@@ -147,6 +149,8 @@ class Result:
     skipped: str = ""  # why nothing was run
     lacks_vendor_op: bool = False  # whether it was skipped because `verify` has nothing to compare it with
     limit: str = ""  # why values were not compared
+    obstacles: Counter[str] = field(default_factory=Counter)  # why cases have no values on the kernels' models
+    is_open: bool = False  # the spec leaves its domain to its kernels
     refusal: str = ""  # why no valid call runs in this environment
     compared: dict[str, bool] = field(default_factory=dict)  # what should have its values compared, and whether it did
     caveats: set[str] = field(default_factory=set)  # what could not be judged of some cases
@@ -161,6 +165,10 @@ class Result:
     def has_any(self, *outcomes: Outcome) -> bool:
         return any(self.counts[outcome] for outcome in outcomes)
 
+    def add_gap(self, problem: Problem) -> None:
+        """Something is untested for want of a valid call. In an open domain, the spec has promised none."""
+        (self.warnings if self.is_open else self.failures).append(problem)
+
     def note_compared(self, subjects: dict[str, bool]) -> None:
         for subject, done in subjects.items():
             self.compared[subject] = self.compared.get(subject, False) or done
@@ -173,7 +181,11 @@ class Result:
         return [subject for subject, done in self.compared.items() if not done]
 
 
-def no_values(form: str, subjects: list[str]) -> Problem:
+def no_values(form: str, subjects: list[str], obstacles: Counter[str] | None = None) -> Problem:
+    if obstacles:
+        ((commonest, _),) = obstacles.most_common(1)
+        message = f"{form}: no case compared the values of {'; '.join(subjects)}. Most often, {commonest}"
+        return Problem(ProblemKind.NO_VALUES, message, "add a call that the kernels take to `examples`")
     return Problem(
         ProblemKind.NO_VALUES,
         f"{form}: no case compared the values of {'; '.join(subjects)}",

@@ -55,8 +55,10 @@ def on_cpu(forms: Sequence[FormUnderTest], socs: Sequence[Soc], watch: Watch = u
     complete = len(forms) == len(forms[0].coverage.contracts) and {*socs} >= {*REPRESENTATIVE.values()}
     if complete and not any(result.failures for result in results):
         for form, result in zip(forms, results, strict=True):
-            result.failures += reach.never_working(form, drawn[form])
-            result.failures += unusable.problems(form, drawn[form], environments_on(form, socs))
+            for problem in reach.never_working(form, drawn[form]):
+                result.add_gap(problem)
+            for problem in unusable.problems(form, drawn[form], environments_on(form, socs)):
+                (result.add_gap if problem.rule is ProblemKind.NO_VALUES else result.failures.append)(problem)
         results[0].warnings += reach.unreached(forms[0], [case for cases in drawn.values() for case in cases])
     return results
 
@@ -109,7 +111,8 @@ def _on_current_device(form: FormUnderTest) -> Result:
     result = on_hardware(form, hardware)
     result.failures += unvaried([result])
     if result.uncompared and not result.failures:
-        result.failures.append(no_values(form.name, result.uncompared))
-    if not result.skipped and not result.has_any(Outcome.MATCHED_VALUES, Outcome.SHAPES_ONLY, Outcome.REPEATED):
+        result.add_gap(no_values(form.name, result.uncompared, result.obstacles))
+    judged = (Outcome.MATCHED_VALUES, Outcome.MATCHED_MODELS, Outcome.SHAPES_ONLY, Outcome.REPEATED)
+    if not result.skipped and not result.has_any(*judged):
         result.skipped = f"no generated code runs on this device: {result.refusal}"
     return result

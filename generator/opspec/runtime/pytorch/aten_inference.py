@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -11,6 +10,7 @@ import torch
 from torch._subclasses.fake_tensor import DataDependentOutputException, DynamicOutputShapeException, FakeTensorMode
 from torch.utils._python_dispatch import _disable_current_modes
 
+from ..backports import ignoring_warnings
 from ..contracts.signature import Argument, items_of, tensors_among
 from ..contracts.tensor import Tensor
 from ..contracts.unpredicted import UNPREDICTED, PlanEnds, is_predicted
@@ -41,7 +41,7 @@ def infer_aten(name: str, args: Sequence[Argument]) -> Any:
     symbols = [each for each in numbers if each is not None and is_predicted(each) and not isinstance(each, _PLAIN)]
     needs_symbols = bool(symbols) or torch.Tag.dynamic_output_shape in op.tags
     sizing = _with_symbols(symbols) if needs_symbols else contextlib.nullcontext(_unwrapped)
-    with _disable_current_modes(), warnings.catch_warnings(action="ignore"), sizing as as_size:
+    with _disable_current_modes(), ignoring_warnings(), sizing as as_size:
         call = _Call(op, args, as_size)
         try:
             return call.described(call.run())

@@ -45,6 +45,10 @@ def plan_or_refusal(
                     gradients.backward(form, case, given, wanted, results)
     except ContractError as error:
         return error
+    except NotImplementedError as error:
+        if not form.is_open:
+            raise
+        return ContractError(str(error))  # It calls an op that has only its kernels for a reference.
     return seen.plans
 
 

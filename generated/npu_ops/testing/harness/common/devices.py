@@ -22,6 +22,7 @@ class Hardware:
     """A real NPU. `env` is what the process finds there."""
 
     hides_kernels = False
+    is_simulated = False
 
     def __init__(self, jit: bool | None = None) -> None:
         """`jit` sets the JIT mode, where the SoC has a choice."""
@@ -58,7 +59,9 @@ class Hardware:
         return plan.error is None and not plan.hand_written and not self.without_model(plan)
 
     @contextlib.contextmanager
-    def record(self, *, values: bool = True, refusals: bool = True) -> Iterator[list[RecordedLaunch] | None]:
+    def record(
+        self, *, values: bool = True, refusals: bool = True, models: bool = True
+    ) -> Iterator[list[RecordedLaunch] | None]:
         """Waits for the block's launches, so that their errors are raised here. Gives them, where they can be seen."""
         try:
             yield None
@@ -68,6 +71,8 @@ class Hardware:
 
 class Simulator(Hardware):
     """The simulator, in a process that `opspec` has started. It knows which kernels give values."""
+
+    is_simulated = True
 
     def _find_env(self) -> Env:
         self._session = importlib.import_module("opspec.sim.session")

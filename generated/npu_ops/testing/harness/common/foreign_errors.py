@@ -25,6 +25,17 @@ def lacks_a_kernel(error: Exception, hidden: Iterable[str]) -> bool:
     return needs_aclop(error) or any(each in str(error) for each in words)
 
 
+def failure_of_a_model(error: Exception) -> str | None:
+    """The simulator's words for a model that has raised."""
+    found = re.search(r"the model of \w+ (failed with|leaves out) .*", str(error))
+    return found[0] if found else None
+
+
+def is_refused_by_a_meta(error: Exception | None) -> bool:
+    """A contract has asked torch what an ATen op gives, and that has raised."""
+    return re.search(r"aten\.\S+ refuses its arguments", str(error)) is not None
+
+
 def has_no_tensor_argument(error: Exception) -> bool:
     """With only empty lists of tensors, torch's dispatcher refuses a call before the op sees it."""
     return "There were no tensor arguments" in str(error)

@@ -40,6 +40,7 @@ class FormUnderTest:
     unused_outputs: tuple[str, ...] = ()  # those whose `present_if` or `written_if` is `false`
     unconverted: tuple[str, ...] = ()  # the tensors whose `on_device` has no `value`
     autocast: str | None = None  # the name of an `Autocast`
+    follows_kernels: bool = False  # its reference is its own steps, run on the kernels' models
     store: CaseStore | None = None  # given by the runner
 
     @property
@@ -49,6 +50,11 @@ class FormUnderTest:
     @property
     def contract(self) -> Contract:
         return self.op.contract
+
+    @property
+    def is_open(self) -> bool:
+        """Whether the spec leaves it to the kernels which calls are valid."""
+        return self.contract.open_domain is not None
 
     @property
     def spec(self) -> str:

@@ -56,7 +56,7 @@ def check(form: FormUnderTest, cases: Sequence[Case], result: Result) -> None:
     run_cases(form, cases, check_case, result)
     if not result.failures and not result.counts[Outcome.MATCHED_GRADIENTS]:
         why = f"refuses every case: {refusals[0]}" if refusals else "gives a gradient for no case"
-        result.failures.append(Problem(ProblemKind.NO_CASE, f"{form.name}: the backward {why}"))
+        result.add_gap(Problem(ProblemKind.NO_CASE, f"{form.name}: the backward {why}"))
     for name in sorted(left_out):
         message = f"{form.name}: the outputs depend on {name}, but asking for its gradient raises"
         remedy = "list it in `backward`, or give it `differentiable: false`"

@@ -17,7 +17,18 @@ from ..common.compare import defined, hold_to_values, tested
 from ..common.declared import hold_to_contract, written
 from ..common.expectations import call_on_cpu, expected, must_raise, run_reference
 from ..common.form import FormUnderTest, Values
-from ..results import RANDOM_VALUES, Outcome, Problem, ProblemKind, Result, Watch, no_values, unvaried
+from ..results import (
+    RANDOM_VALUES,
+    Failure,
+    Outcome,
+    Problem,
+    ProblemKind,
+    Result,
+    SetUpError,
+    Watch,
+    no_values,
+    unvaried,
+)
 from ..static import narrowness, reach
 from . import backward, defaults, fakes, opcheck
 from .oracle import oracle_results
@@ -27,9 +38,15 @@ def check(form: FormUnderTest, cases: list[Case], result: Result, watch: Watch) 
     computed: list[Case] = []  # the calls that the reference gave values for
 
     def check_case(case: Case) -> Outcome:
-        with watch(form.name + form.show(case)):
-            return _check_case(form, case, result, computed)
+        try:
+            with watch(form.name + form.show(case)):
+                return _check_case(form, case, result, computed)
+        except ChildProcessError:
+            if form.is_open and form.contract.vendor == "aten":
+                raise SetUpError("ATen's kernel, which trusts its arguments, kills the process") from None
+            raise
 
+    result.is_open = form.is_open
     if form.op.reference is None:
         result.limit = "no reference"
     elif form.oracle is None:
@@ -41,9 +58,7 @@ def check(form: FormUnderTest, cases: list[Case], result: Result, watch: Watch) 
     run_cases(form, cases, check_case, result)
     if not any(case.valid for case in cases):
         message = f"{form.name}: no call that was drawn passes the checks and the domain"
-        result.failures.append(
-            Problem(ProblemKind.NO_CASE, message, "give the spec `examples`, or `sizes` for its dimensions")
-        )
+        result.add_gap(Problem(ProblemKind.NO_CASE, message, "give the spec `examples`, or `sizes` for its dimensions"))
     if result.failures or form.op.reference is None:
         return
     result.failures += unvaried([result])
@@ -100,7 +115,12 @@ def _check_case(form: FormUnderTest, case: Case, result: Result, computed: list[
         return _check_refusal(form, case, values)
 
     fakes.check(form, case, values)
-    run = run_reference(form, case, values)
+    try:
+        run = run_reference(form, case, values)
+    except Failure:
+        if not (form.is_open and form.contract.vendor == "aten"):
+            raise
+        run = None  # Only the device tier can tell whether the kernels take the call, and what the vendor's op gives.
     if run is None:
         return Outcome.SHAPES_ONLY
     computed.append(case)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 from dataclasses import dataclass
+from typing import Any
 
 import torch
 
@@ -27,9 +28,20 @@ class Caller:
     def place(self, case: Case, values: Values) -> Values:
         return tensors.place(self.form, case, in_device_terms(self.form, case, values), "npu")
 
-    def call(self, case: Case, given: Values, *, values: bool, refusals: bool = True) -> Values:
-        with self.watching(case), self.device.record(values=values, refusals=refusals) as self.seen, torch.no_grad():
-            return graphs.call_in(case.env, lambda: self.form.call(given))
+    def call(
+        self,
+        case: Case,
+        given: Values,
+        *,
+        values: bool,
+        refusals: bool = True,
+        models: bool = True,
+        overload: Any = None,
+    ) -> Values:
+        """`overload` is another op to call in the form's place."""
+        record = self.device.record(values=values, refusals=refusals, models=models)
+        with self.watching(case, "vendor's " if overload else ""), record as self.seen, torch.no_grad():
+            return graphs.call_in(case.env, lambda: self.form.call(given, overload))
 
     def results(self, case: Case, given: Values) -> Values:
         return self.call(case, given, values=True)

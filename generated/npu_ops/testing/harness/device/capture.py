@@ -92,6 +92,9 @@ class _Replayer:
                 if "Cannot run aclop operators" in str(error):
                     self.warn(case, "an op that it calls launches an aclop kernel")
                     return Outcome.NOT_RUN
+                if form.is_open and form.plan(case).aten_calls:
+                    self.warn(case, f"of an op that it calls: {_cause(error)}")
+                    return Outcome.NOT_RUN
                 raise Failure(ProblemKind.CAPTURE, f"no graph can capture it: {_cause(error)}") from None
             for _ in range(REPLAYS):
                 _refill(form, given, sources)

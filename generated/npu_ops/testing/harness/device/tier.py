@@ -10,6 +10,7 @@ from ....runtime.contracts.dispatch import dispatch
 from ....runtime.contracts.errors import CheckError, DomainError, KernelError, RouteError
 from ....runtime.contracts.kinds import FormKind
 from ....runtime.contracts.plan import Plan
+from ....runtime.contracts.rules import is_complex
 from ....runtime.pytorch.native import without_domain_guard
 from ....target.env import Env
 from ....target.socs import has_aclop
@@ -19,14 +20,22 @@ from ..common.checking import run_cases
 from ..common.compare import first_line
 from ..common.declared import hold_to_contract
 from ..common.devices import Hardware
-from ..common.expectations import ReferenceRun, aten_results, must_raise, run_reference
-from ..common.foreign_errors import kernel_lacking_dtype, lacks_a_kernel, lacks_hand_written_code, needs_aclop
+from ..common.expectations import aten_results, must_raise
+from ..common.foreign_errors import (
+    failure_of_a_model,
+    is_refused_by_a_meta,
+    kernel_lacking_dtype,
+    lacks_a_kernel,
+    lacks_hand_written_code,
+    needs_aclop,
+)
 from ..common.form import FormUnderTest, Values
 from ..common.options import options_of
 from ..results import PLAN_STOPS, Failure, Outcome, ProblemKind, Result, SetUpError, Watch
 from ..static import reach, refusals
 from . import backward, capture, launches, memory
 from .calls import Caller
+from .truth import find_truth
 from .values import ValueCheck
 
 
@@ -34,6 +43,7 @@ def check(form: FormUnderTest, cases: list[Case], result: Result, device: Hardwa
     """The cases have the same options."""
     env = replace(device.env, options=cases[0].env.options) if cases else device.env
     cases = [replace(case, env=env) for case in cases]
+    result.is_open = form.is_open
     caller = Caller(form=form, device=device, watch=watch)
     values = ValueCheck(caller, result)
     reach.check_steps(form, cases, result)
@@ -54,6 +64,11 @@ def check(form: FormUnderTest, cases: list[Case], result: Result, device: Hardwa
 def _aten_cannot_run(env: Env) -> bool:
     """With JIT on, ATen's own casts and copies go to aclop, and so raise on a SoC that has none."""
     return env.jit and not has_aclop(env.soc)
+
+
+def _has_complex_under_jit(case: Case) -> bool:
+    """torch_npu then makes no such tensor."""
+    return case.env.jit and any(is_complex(tensor.dtype) and not tensor.is_cpu for tensor in case.tensors)
 
 
 @dataclass(frozen=True)
@@ -79,18 +94,20 @@ class _Checker:
         form, caller = self.form, self.caller
         values = tensors.make(form, case)
         plan = form.plan(tensors.with_values_read(form, case, values))
-        if not graphs.can_call_in(case, plan):
+        if not graphs.can_call_in(case, plan) or _has_complex_under_jit(case):
             return Outcome.NOT_RUN
         if plan.hand_written:
             return self._run_vendor_code(case, plan, values)
         if plan.error is not None:
             return self._check_refusal(case, plan, values)
 
-        truth = self._run_reference(case, plan, values)
+        truth = find_truth(caller, case, plan, values, self.result)
+        if truth.is_declined and not caller.device.is_simulated:
+            return Outcome.NOT_RUN  # A real kernel may trust its arguments.
         given = caller.place(case, values)
         before, states = memory.snapshot(form, given), generators.states(given, "npu")
         try:
-            results = caller.call(case, given, values=truth is not None)
+            results = caller.call(case, given, values=truth.has_values, models=not truth.is_declined)
         except RuntimeError as error:
             return self._judge_error(case, plan, values, error)
         seen, drawn_from = caller.seen, generators.advanced(states, given, "npu")
@@ -106,28 +123,23 @@ class _Checker:
         return self.values.check(case, plan, values, results, truth, drew=bool(drawn_from))
 
     def _check_refusal(self, case: Case, plan: Plan, values: Values) -> Outcome:
+        if self.form.is_open and is_refused_by_a_meta(plan.error):
+            return Outcome.NOT_RUN  # torch_npu's op of that name may take more than ATen's meta does.
         given = self.caller.place(case, values)
         with must_raise(plan, self._words(case, plan), "the device"):
-            self.caller.call(case, given, values=False)
+            self.caller.call(case, given, values=False, models=bool(plan.waits) or not self.form.is_open)
         if _is_refused_by_the_adapter(self.form, case, plan):
             # The extension's guard repeats the checks, and would hide an adapter that lacks one.
             with without_domain_guard(), must_raise(plan, str(plan.error), "the adapter"):
                 self.caller.call(case, given, values=False)
         return Outcome.RAISED
 
-    def _run_reference(self, case: Case, plan: Plan, values: Values) -> ReferenceRun | None:
-        """None if the device's values cannot be compared with it."""
-        if self.form.op.reference is None:
-            self.result.limit = "no reference"
-        elif lacking := self.caller.device.without_model(plan):
-            self.result.limit = f"no `model` for {' and '.join(lacking)}"
-        else:
-            with self.caller.watching(case, "reference of "):
-                return run_reference(self.form, case, values)
-        return None
-
     def _judge_error(self, case: Case, plan: Plan, values: Values, error: RuntimeError) -> Outcome:
         """The contract says that the call works, but it speaks neither for ATen nor for steps that it cannot follow."""
+        if self.form.is_open and (cause := failure_of_a_model(error)):
+            self.result.obstacles[cause] += 1
+            self.values.note_route(case, plan, compared=False)
+            return Outcome.NOT_RUN
         if plan.handed_to_aten or plan.aten_calls:
             own = {launch.kernel.name for launch in plan.launches}
             is_refused = any(launch.refused and launch.kernel not in own for launch in self.caller.seen or [])
@@ -153,7 +165,7 @@ class _Checker:
         """The contract does not say what hand-written code does, only that the call goes there."""
         given = self.caller.place(case, values)
         try:
-            self.caller.call(case, given, values=False, refusals=False)
+            self.caller.call(case, given, values=False, refusals=False, models=not self.form.is_open)
         except NotImplementedError as error:
             return Outcome.RAISED if lacks_hand_written_code(error) else Outcome.VENDOR_CODE
         except (RuntimeError, IndexError, ValueError, TypeError, ChildProcessError):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -10,10 +11,21 @@ from ...cases.case import Case
 from ..common import randomness
 from ..common.compare import defined, hold_to_values, tested
 from ..common.declared import written
-from ..common.expectations import ReferenceRun, expected, in_device_terms, incomparable
-from ..common.form import Values
-from ..results import LEFT_OUT, RANDOM_VALUES, Outcome, ProblemKind, Result
+from ..common.expectations import expected, in_device_terms, incomparable
+from ..common.form import FormUnderTest, Values
+from ..common.modelled import NotModelled, results_on_models
+from ..results import LEFT_OUT, RANDOM_VALUES, Failure, Outcome, ProblemKind, Result
 from .calls import Caller
+from .truth import Truth, excuse_as_the_vendors
+
+Source = Callable[[FormUnderTest, Case, Values], Values | None]
+
+
+def _on_models(form: FormUnderTest, case: Case, values: Values) -> Values | None:
+    try:
+        return results_on_models(form, case, values)
+    except NotModelled:
+        return None
 
 
 @dataclass(frozen=True)
@@ -22,27 +34,36 @@ class ValueCheck:
     result: Result
     compared: list[Case] = field(default_factory=list)  # the cases that drew nothing and had all their values compared
 
-    def check(
-        self, case: Case, plan: Plan, values: Values, results: Values, truth: ReferenceRun | None, *, drew: bool
-    ) -> Outcome:
+    def check(self, case: Case, plan: Plan, values: Values, results: Values, truth: Truth, *, drew: bool) -> Outcome:
         """`drew` says whether the call advanced a generator on the device."""
-        caller = self.caller
-        if drew and caller.device.gives_values(plan):
+        caller, form, reference = self.caller, self.caller.form, truth.reference
+        if drew and caller.device.gives_values(plan) and not truth.is_declined:
             start, call = partial(caller.place, case, values), partial(caller.results, case)
-            randomness.check(caller.form, plan, results, start=start, call=call, device="npu", result=self.result)
+            randomness.check(form, plan, results, start=start, call=call, device="npu", result=self.result)
             # The two devices draw other numbers from one seed.
-            if truth is None or (truth.drawn_from and caller.form.canonical is None):
+            if reference is None or (reference.drawn_from and form.canonical is None):
                 self.result.caveats.add(RANDOM_VALUES)
                 return Outcome.REPEATED
-        if truth is None:
-            if caller.form.op.reference is not None and caller.device.gives_values(plan):
-                self._note_route(case, plan, compared=False)  # ATen refuses the call.
-            return Outcome.SHAPES_ONLY
-        return self._compare(case, plan, values, results, truth.results, drew=drew)
+        failure = truth.misfit
+        if reference is not None:
+            try:
+                return self._compare(case, plan, values, results, reference.results, expected, drew=drew)
+            except Failure as difference:
+                failure = difference
+        if failure:
+            excuse_as_the_vendors(caller, case, values, results, failure, self.result)
+        if truth.on_models is not None:
+            outcome = self._compare(case, plan, values, results, truth.on_models, _on_models, drew=drew)
+            if outcome is Outcome.MATCHED_VALUES:
+                return Outcome.MATCHED_MODELS
+        elif (form.op.reference is not None or form.follows_kernels) and caller.device.gives_values(plan):
+            self.note_route(case, plan, compared=False)  # ATen, or a model, refuses the call.
+        return Outcome.SHAPES_ONLY
 
     def _compare(
-        self, case: Case, plan: Plan, values: Values, results: Values, truth: Values, *, drew: bool
+        self, case: Case, plan: Plan, values: Values, results: Values, truth: Values, source: Source, *, drew: bool
     ) -> Outcome:
+        """`source` gave the `truth`."""
         caller, form = self.caller, self.caller.form
 
         def comparable(values: Values, results: Values, truth: Values) -> tuple[Values, Values]:
@@ -56,7 +77,7 @@ class ValueCheck:
 
         def rerun(values: Values) -> tuple[Values, Values]:
             results = caller.results(case, caller.place(case, values))
-            return comparable(values, results, expected(form, case, values) or {})
+            return comparable(values, results, source(form, case, values) or {})
 
         results, truth = comparable(values, results, truth)
         compared = hold_to_values(
@@ -69,12 +90,12 @@ class ValueCheck:
         if is_partial:
             self.result.caveats.add(LEFT_OUT)
         if compared or not (is_partial or drew):
-            self._note_route(case, plan, compared=compared)
+            self.note_route(case, plan, compared=compared)
         if compared and not is_partial and not drew:
             self.compared.append(case)
         return Outcome.MATCHED_VALUES if compared else Outcome.SHAPES_ONLY
 
-    def _note_route(self, case: Case, plan: Plan, *, compared: bool) -> None:
+    def note_route(self, case: Case, plan: Plan, *, compared: bool) -> None:
         """An early return for empty tensors has no value to compare, nor has a call that gives and writes nothing."""
         form = self.caller.form
         has_values = bool(form.contract.output_names or form.mutated) and (

@@ -30,6 +30,8 @@ def _works(plan: Plan) -> bool:
 
 def check_steps(form: FormUnderTest, cases: list[Case], result: Result) -> None:
     """A call inside the domain may be refused on purpose, by `require`, but must not make a rule break."""
+    if form.is_open:
+        return  # A call that breaks a rule is not valid there. The device tier sees to it that it raises.
 
     def check_case(case: Case) -> Outcome:
         plan = form.plan(case)
@@ -77,7 +79,7 @@ def check_runs_somewhere(form: FormUnderTest, cases: list[Case], env: Env, resul
     redrawn = (case for soc in REPRESENTATIVE.values() for case in form.cases([e for e in others if e.soc == soc]))
     if not any(_works(form.plan(case)) for case in itertools.chain(moved, redrawn)):
         message = f"{form.name}: every call raises, on every SoC, so nothing was compared: {result.refusal}"
-        result.failures.append(
+        result.add_gap(
             Problem(ProblemKind.NEVER_RUNS, message, "mend the steps, or add a call that works to `examples`")
         )
 
