@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import pickle
 from collections import Counter, defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING
@@ -18,7 +18,8 @@ from opspec.testing.harness.results import Outcome, Problem, ProblemKind, Result
 from opspec.testing.harness.vendor_bugs import BugKind, Symptom, Validity, VendorBug
 from opspec.testing.runner import pool, schedule
 from opspec.testing.runner.job import Answer, Job, Place
-from opspec.testing.runner.pool import Task, WorkItem
+from opspec.testing.runner.pool import Context, T, Task, WorkItem
+from opspec.testing.runner.tally import Tally
 
 if TYPE_CHECKING:
     from opspec.testing.harness.common.devices import Hardware, Simulator
@@ -30,10 +31,11 @@ if TYPE_CHECKING:
 
 
 class Execution:
-    def __init__(self, harness: Harness, job: Job, place: Place) -> None:
+    def __init__(self, harness: Harness, job: Job, place: Place, tally: Tally) -> None:
         self._harness = harness
         self._job = job
         self._place = place
+        self._tally = tally
         self._forms = list(harness.forms.values())
         self._other_cann: dict[str, list[bytes]] = {}
 
@@ -54,6 +56,14 @@ class Execution:
             case _:
                 assert_never(tier)
 
+    def _run_tasks(self, stage: str, tasks: Sequence[Task[Context, T]]) -> list[T]:
+        self._tally.begin(stage, sum(len(task.units) for task in tasks))
+        return pool.run(tasks, self._tally.count_one)
+
+    def _spread(self, stage: str, units: Sequence[WorkItem[Context, T]], start: Callable[[], Context]) -> list[T]:
+        self._tally.begin(stage, len(units))
+        return pool.spread(units, start, self._tally.count_one)
+
     def _cpu(self) -> list[Result]:
         def unit(forms: list[FormUnderTest]) -> WorkItem[None, list[Result]]:
             return WorkItem(
@@ -62,25 +72,26 @@ class Execution:
             )
 
         units = [unit(forms) for forms in self._harness.forms_by_op if forms]
-        return [result for results in pool.spread(units, start=lambda: None) for result in results]
+        return [result for results in self._spread("Testing on the CPU", units, lambda: None) for result in results]
 
     def _compile(self) -> list[Result]:
         def unit(form: FormUnderTest) -> WorkItem[Hardware | None, Result]:
             return WorkItem(run=lambda device, _: self._harness.on_compiler(form, device), lost=partial(_lost, form))
 
+        stage = "Testing torch.compile"
         match self._place:
             case Place.CPU:
-                return pool.spread([unit(form) for form in self._forms], start=lambda: None)
+                return self._spread(stage, [unit(form) for form in self._forms], lambda: None)
             case Place.NPU:
                 units = [unit(form) for form in self._forms]
-                return pool.run([Task(units, start=partial(self._harness.open_hardware, None))])
+                return self._run_tasks(stage, [Task(units, start=partial(self._harness.open_hardware, None))])
             case Place.SIM:
                 # Tracing does not depend on the SoC, so an op runs on the first where it can.
                 results: dict[str, Result] = {}
                 pending = self._forms
                 for soc in sorted(self._job.selection.socs, key=lambda soc: (soc != Env().soc, -soc)):
                     units = [unit(form) for form in pending]
-                    for result in pool.spread(units, start=partial(self._open_simulator, Env(soc))):
+                    for result in self._spread(stage, units, partial(self._open_simulator, Env(soc))):
                         results[result.form] = result
                     pending = [form for form in pending if results[form.name].skipped]
                 return list(results.values())
@@ -96,11 +107,12 @@ class Execution:
         if failure:
             raise Unavailable(f"cannot open an NPU: {failure}", "check `npu-smi info`, or leave out `--device npu`")
         units = [unit(form) for form in self._forms]
-        return pool.run([Task(units, start=partial(self._harness.open_hardware, jit)) for jit in (False, True)])
+        tasks = [Task(units, start=partial(self._harness.open_hardware, jit)) for jit in (False, True)]
+        return self._run_tasks("Testing on the NPU", tasks)
 
     def _device_on_simulator(self) -> list[Result]:
         results, batches = self._batches(self._forms, self._harness.draw_to_test)
-        return results + [result for _, result in self._simulate(batches, self._harness.test)]
+        return results + [result for _, result in self._simulate("Testing", batches, self._harness.test)]
 
     def _verify(self) -> list[Result]:
         harness = self._harness
@@ -113,10 +125,10 @@ class Execution:
             if form not in branches:
                 results.append(Result(form.spec, form.name, skipped="no vendor op", lacks_vendor_op=True))
 
-        runs = self._simulate(batches, harness.verify)
+        runs = self._simulate("Verifying", batches, harness.verify)
         by_form = _by_form(runs)
         batches = [batch for form in branches for batch in harness.second_round(form, by_form[form.name])]
-        runs += self._simulate(batches, harness.verify)
+        runs += self._simulate("Verifying with more kernels hidden", batches, harness.verify)
         if self._job.shrinks_bugs:
             self._shrink_bugs(_by_form(runs))
         return results + [result for _, result in runs]
@@ -124,7 +136,7 @@ class Execution:
     def _shrink_bugs(self, by_form: dict[str, list[tuple[Batch, Result]]]) -> None:
         """Puts each shrunk bug in the place of its example. Where shrinking fails, the example stays."""
         batches = [batch for runs in by_form.values() for batch in self._harness.bugs_to_shrink(runs)]
-        for batch, shrunk in self._simulate(batches, self._harness.shrink):
+        for batch, shrunk in self._simulate("Shrinking bugs", batches, self._harness.shrink):
             for _, result in by_form[batch.form] if shrunk.bugs else ():
                 result.bugs = [shrunk.bugs[0] if bug is batch.bug else bug for bug in result.bugs]
 
@@ -138,7 +150,8 @@ class Execution:
 
         results: list[Result] = []
         batches: list[Batch] = []
-        for drawn in pool.spread([unit(form, soc) for form in forms for soc in self._harness.socs], lambda: None):
+        units = [unit(form, soc) for form in forms for soc in self._harness.socs]
+        for drawn in self._spread("Drawing calls", units, lambda: None):
             if isinstance(drawn, Result):  # The child was lost.
                 results.append(drawn)
             else:
@@ -146,12 +159,13 @@ class Execution:
                 batches += drawn.batches
         return results, batches
 
-    def _simulate(self, batches: list[Batch], check: CheckBatch) -> list[tuple[Batch, Result]]:
+    def _simulate(self, stage: str, batches: list[Batch], check: CheckBatch) -> list[tuple[Batch, Result]]:
         """Runs the batches of this worker's CANN version, and sets the others aside."""
+        cann = os.environ["OPSPEC_SIM_CANN"]
         needs = []
         for batch in batches:
             env = Env(Soc(batch.env.soc), batch.env.jit, batch.env.missing, batch.env.cann)
-            if env.cann == os.environ["OPSPEC_SIM_CANN"]:
+            if env.cann == cann:
                 needs.append(schedule.Need(batch, env, batch.kernels))
             else:
                 # torch_npu reads the CANN version as it is loaded, so another needs another worker.
@@ -167,7 +181,8 @@ class Execution:
             for group in groups
         ]
         in_order = [batch for group in groups for batch in group.members]
-        return list(zip(in_order, pool.run(tasks), strict=True))
+        results = self._run_tasks(f"{stage} on the simulator, as CANN {cann}", tasks)
+        return list(zip(in_order, results, strict=True))
 
     def _open_simulator(self, env: Env) -> Simulator:
         from opspec.sim import session  # It imports torch_npu, which a worker on the CPU may not have.

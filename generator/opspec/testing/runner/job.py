@@ -15,9 +15,15 @@ from pathlib import Path
 
 from opspec.errors import UserError
 from opspec.host.interpreter import module_arguments
+from opspec.host.progress import Progress
 from opspec.runtime.backports import StrEnum
 from opspec.target.socs import Soc
 from opspec.testing.harness.results import Result, Tier
+from opspec.testing.runner.tally import Tally
+
+# In the folder that a worker is given.
+ANSWER_FILE = "answer"
+TALLY_FILE = "tally"
 
 # Writes the module from which the simulator learns the project's kernels. That is slow, so it waits until needed.
 WriteKernels = Callable[[], Path]
@@ -74,8 +80,10 @@ class WorkerFailure:
 
 
 class Worker:
-    def __init__(self, process: subprocess.Popen[bytes], answer: Path) -> None:
-        self._process, self._answer = process, answer
+    def __init__(self, process: subprocess.Popen[bytes], folder: Path) -> None:
+        self._process = process
+        self._answer = folder / ANSWER_FILE
+        self._tally = Tally(folder / TALLY_FILE)
 
     def send(self, job: Job) -> None:
         assert self._process.stdin is not None
@@ -83,8 +91,13 @@ class Worker:
             pickle.dump(job, pipe)
 
     def wait(self) -> Answer:
-        status = self._process.wait()
+        with Progress() as progress:
+            while self._process.poll() is None:
+                progress.show(self._tally.describe())
+                with contextlib.suppress(subprocess.TimeoutExpired):
+                    self._process.wait(timeout=0.2)
         if not self._answer.exists():
+            status = self._process.returncode
             raise UserError(f"the process that runs the tests ended with status {status} before it gave a result")
         answer: Answer | WorkerFailure = pickle.loads(self._answer.read_bytes())
         if isinstance(answer, WorkerFailure):
@@ -96,14 +109,14 @@ class Worker:
 def start_worker(place: Place, variables: Mapping[str, str], preload: Sequence[str] = ()) -> Iterator[Worker]:
     """A process that imports torch at once, while the caller may still be building what it will run."""
     with tempfile.TemporaryDirectory() as folder:
-        answer = Path(folder, "answer")
-        command = [sys.executable, *module_arguments("opspec.testing.runner.worker"), place, str(answer), *preload]
+        Path(folder, TALLY_FILE).touch()
+        command = [sys.executable, *module_arguments("opspec.testing.runner.worker"), place, folder, *preload]
         # Standard output is the report's alone. The group lets the worker's children be stopped with it.
         with subprocess.Popen(
             command, env=variables, stdin=subprocess.PIPE, stdout=2, start_new_session=True
         ) as process:
             try:
-                yield Worker(process, answer)
+                yield Worker(process, Path(folder))
             finally:
                 if process.poll() is None:
                     os.killpg(process.pid, signal.SIGKILL)

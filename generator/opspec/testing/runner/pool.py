@@ -52,18 +52,20 @@ class Task(Generic[Context, T]):
     crashes: dict[str, str] = field(default_factory=dict)  # in the current unit, by the block's key
 
 
-def run(tasks: Sequence[Task[Context, T]]) -> list[T]:
-    """Every unit's answer, in order."""
+def run(tasks: Sequence[Task[Context, T]], on_answer: Callable[[], None] = lambda: None) -> list[T]:
+    """Every unit's answer, in order. The child that has run a unit calls `on_answer`."""
     waiting = deque(task for task in tasks if task.units)
     if not hasattr(os, "fork"):  # Windows, which has the CPU tier alone.
         for task in waiting:
             context = task.start()
-            task.answers += [unit.run(context, contextlib.nullcontext) for unit in task.units]
+            for unit in task.units:
+                task.answers.append(unit.run(context, contextlib.nullcontext))
+                on_answer()
         waiting.clear()
     children: dict[int, _Child[Context, T]] = {}
     while waiting or children:
         while waiting and len(children) < cores():
-            child = _Child(waiting.popleft())
+            child = _Child(waiting.popleft(), on_answer)
             children[child.pid] = child
         pid, status = os.wait()
         if pid in children:
@@ -73,19 +75,22 @@ def run(tasks: Sequence[Task[Context, T]]) -> list[T]:
     return [answer for task in tasks for answer in task.answers]
 
 
-def spread(units: Sequence[WorkItem[Context, T]], start: Callable[[], Context]) -> list[T]:
+def spread(
+    units: Sequence[WorkItem[Context, T]], start: Callable[[], Context], on_answer: Callable[[], None]
+) -> list[T]:
     """Every unit's answer, in order. It uses one process for each core, since each pays for torch's lazy imports."""
     count = cores()
     tasks = [Task(units[index::count], start) for index in range(count)]
-    run(tasks)
+    run(tasks, on_answer)
     return [tasks[index % count].answers[index // count] for index in range(len(units))]
 
 
 class _Child(Generic[Context, T]):
     """A forked process. It marks what it is doing in shared memory, so that the parent knows where it died."""
 
-    def __init__(self, task: Task[Context, T]) -> None:
+    def __init__(self, task: Task[Context, T], on_answer: Callable[[], None]) -> None:
         self._task = task
+        self._on_answer = on_answer
         self._open = contextlib.ExitStack()
         self._answers = self._open.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         self._imports = self._open.enter_context(tempfile.TemporaryFile("w+"))  # noqa: SIM115
@@ -110,6 +115,7 @@ class _Child(Generic[Context, T]):
                 self._answers.write(pickle.dumps(unit.run(context, self._watch)))
                 self._answers.flush()
                 task.crashes.clear()
+                self._on_answer()
             print(*(name for name in list(sys.modules) if name.startswith("opspec.")), file=self._imports, flush=True)
             status = 0
         except BaseException:

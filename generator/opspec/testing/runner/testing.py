@@ -22,6 +22,7 @@ from opspec.testing.runner.tables import (
 )
 
 _DEFAULT_TIERS = (Tier.CPU, Tier.DEVICE)
+_PRELOADED_ON_THE_CPU = ("torch._dynamo", "torch._functorch.aot_autograd")  # Each child's opcheck would import them.
 _PLACE_NAMES = {Place.CPU: "the CPU", Place.SIM: "the simulator", Place.NPU: "the NPU"}
 
 
@@ -85,7 +86,7 @@ def _run(
             # An installed torch_npu would be loaded by torch, and that fails without CANN.
             variables = os.environ | {"TORCH_DEVICE_BACKEND_AUTOLOAD": "0"}
             variables.pop(selection.library_variable, None)
-            cpu_worker = stack.enter_context(start_worker(Place.CPU, variables, ["torch._dynamo"]))
+            cpu_worker = stack.enter_context(start_worker(Place.CPU, variables, _PRELOADED_ON_THE_CPU))
             cpu_worker.send(cpu_job)
         if device_job.tiers:
             try:

@@ -13,7 +13,8 @@ from typing import TYPE_CHECKING
 
 from opspec.errors import Unavailable, UserError
 from opspec.testing.runner.execution import Execution
-from opspec.testing.runner.job import Answer, Job, Place, WorkerFailure
+from opspec.testing.runner.job import ANSWER_FILE, TALLY_FILE, Answer, Job, Place, WorkerFailure
+from opspec.testing.runner.tally import Tally
 
 if TYPE_CHECKING:
     from opspec.testing.harness.entry import Harness
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
 _OBJECTS_BETWEEN_COLLECTIONS = 50_000  # Drawing calls makes very many small objects, and few cycles.
 
 
-def main(place: Place, answer_file: Path, preload: Sequence[str]) -> None:
+def main(place: Place, folder: Path, preload: Sequence[str]) -> None:
     # Collecting garbage is a fifth of importing torch, and touching old objects makes each fork copy them.
     gc.disable()
     os.environ.setdefault("OMP_NUM_THREADS", "1")
@@ -42,10 +43,10 @@ def main(place: Place, answer_file: Path, preload: Sequence[str]) -> None:
         gc.freeze()
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         gc.enable()
-        answer = Execution(harness, job, place).answer()
+        answer = Execution(harness, job, place, Tally(folder / TALLY_FILE)).answer()
     except UserError as error:
         answer = WorkerFailure(Unavailable if isinstance(error, Unavailable) else UserError, error.reason, error.fix)
-    answer_file.write_bytes(pickle.dumps(answer))
+    (folder / ANSWER_FILE).write_bytes(pickle.dumps(answer))
     sys.stdout.flush()
     os._exit(0)  # Tearing torch down takes half a second.
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 from collections.abc import Sequence
 from functools import partial
 
@@ -48,7 +49,8 @@ def _opcheck(form: FormUnderTest, case: Case) -> Outcome:
     # This one looks for undeclared writes with `torch.allclose`, which has no kernel for 8-bit floats.
     if not _has_float8(case):
         tests.append("test_schema")
-    with using_env(case.env):
+    # Merging common subexpressions has nothing to do in a graph of one call, but imports all of Inductor.
+    with using_env(case.env), importlib.import_module("torch._functorch.config").patch(cse=False):
         verdicts = torch.library.opcheck(form.op.overload, args, kwargs, test_utils=tests, raise_exception=False)
     for test, verdict in verdicts.items():
         if isinstance(verdict, Exception):
