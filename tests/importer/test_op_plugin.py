@@ -47,6 +47,7 @@ def test_variants_become_one_spec(project):
           fallback: acl_op
           steps: aclnnSinh(self, result)
         acl_op: hand_written
+        domain: kernels
         reference: aten
         out:
           overload: out
