@@ -93,9 +93,9 @@ class TableImport:
                 )
                 forms.append(lifted(adapter, self.library.kernel))
             except Untranslatable as error:
-                self._leave(entry, str(error), error.span)
+                self.leave(entry, str(error), error.span)
             except RecursionError:
-                self._leave(entry, "its helpers or its values are nested too deep", None)
+                self.leave(entry, "its helpers or its values are nested too deep", None)
         for op in self.forms:
             self._regroup(op)
 
@@ -113,7 +113,7 @@ class TableImport:
     def _drop(self, op: str, culprits: Mapping[Lifted, Untranslatable]) -> None:
         for form, error in culprits.items():
             source = form.adapter.source
-            self._leave(form.entry, str(error), error.span or (source.span if source else None))
+            self.leave(form.entry, str(error), error.span or (source.span if source else None))
         self.forms[op] = [form for form in self.forms[op] if form not in culprits]
         self._regroup(op)
 
@@ -185,7 +185,7 @@ class TableImport:
         self.findings.append(not_imported(name, span, reason, fix))
         self.causes[reason] += 1
 
-    def _leave(self, entry: TableEntry, reason: str, span: Span | None) -> None:
+    def leave(self, entry: TableEntry, reason: str, span: Span | None) -> None:
         self.skip(entry.schema.full_name, span or entry.span, reason)
         if entry.recipe is None:
             self.left.setdefault(entry.schema.op, []).append(entry)

@@ -103,6 +103,8 @@ def call(translator: Translator, node: Node, *, is_last: bool, is_returned: bool
         return NAMES
     if (result := _function(invocation)) is not None:
         return result
+    if isinstance(held := translator.library.constant(translator, name.last, name.scope), Lambda):
+        return inlining.call_lambda(translator, held, invocation.arguments, invocation)
     if is_type(translator, declared := parse_type(text(function))):
         return constructed(translator, declared, invocation.values, braces=False)
     raise _unknown(invocation)

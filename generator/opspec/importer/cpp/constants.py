@@ -9,6 +9,13 @@ from opspec.target.dtypes import ACL_CODES, ACL_DTYPES, ACL_OFFSET, DTYPES
 from opspec.target.formats import FORMATS
 from opspec.target.socs import Soc
 
+# The namespace `torch` has these too.
+_TORCH_SPELLINGS = {
+    **{f"int{bits}": (f"kInt{bits}", f"kI{bits}") for bits in (8, 16, 32, 64)},
+    **{f"uint{bits}": (f"kUInt{bits}", f"kU{bits}") for bits in (8, 16, 32, 64)},
+    **{f"float{bits}": (f"kFloat{bits}", f"kF{bits}") for bits in (16, 32, 64)},
+}
+
 
 def device_type(is_cpu: ir.Expr) -> Struct:
     return Struct("DeviceType", {"is_cpu": Term(is_cpu)})
@@ -28,6 +35,8 @@ def _constants() -> dict[str, Value]:
     found: dict[str, Value] = {"nullopt": NOTHING, "NULL": NOTHING, "ScalarType::Undefined": NOTHING}
     for name, dtype in DTYPES.items():
         found[f"k{dtype.aten}"] = found[f"ScalarType::{dtype.aten}"] = constant(name, types.DTYPE)
+    for name, spellings in _TORCH_SPELLINGS.items():
+        found |= dict.fromkeys(spellings, constant(name, types.DTYPE))
     for name, code in ACL_CODES.items():
         spelling = ACL_DTYPES[name].constant
         found[spelling] = constant(name, types.ACL_DTYPE)

@@ -13,6 +13,7 @@ from opspec.importer.cpp.operators import operation
 from opspec.importer.cpp.values import (
     NAMES,
     NOTHING,
+    NULL_NUMBER,
     Aggregate,
     Command,
     Cursor,
@@ -35,6 +36,7 @@ from opspec.importer.simplify import simpler
 from opspec.importer.templates import rule
 from opspec.lang import ir, types
 from opspec.lang.types import Kind, Type
+from opspec.runtime.contracts.kinds import ANY_DIFFERENCE
 
 if TYPE_CHECKING:
     from opspec.importer.cpp.translator import Translator
@@ -83,9 +85,11 @@ _SETS = ("set", "unordered_set")
 _MAPS = ("map", "unordered_map")
 _TUPLES = ("tuple", "pair")
 _TRANSPARENT = ("MaybeOwned", "reference_wrapper")
+_DEVICE_GUARDS = ("DeviceGuard", "OptionalDeviceGuard", "NPUGuard", "OptionalNPUGuard")
 _MADE_EMPTY: dict[str, Value] = {
     "OpCommand": Command(),
     "SecondaryStreamGuard": Setting("a stream"),
+    **dict.fromkeys(_DEVICE_GUARDS, Setting("a device guard")),
     "TensorOptions": Options(),
     "ResultTypeState": Struct("ResultTypeState", {"operands": Aggregate(())}),
     "ostringstream": Words(()),
@@ -141,7 +145,8 @@ def closeness(translator: Translator, value: Value, declared: CppType) -> int | 
 def coerced(translator: Translator, value: Value, declared: CppType) -> Value:
     """The value as a variable of this type holds it. A type that is not known holds it as it is."""
     declared = translator.resolved_type(declared)
-    if isinstance(value, Unset | Unfilled | Unusable) or (isinstance(value, Cursor) and declared.is_pointer):
+    is_pointer = declared.is_pointer and (isinstance(value, Cursor) or value == NULL_NUMBER)
+    if isinstance(value, Unset | Unfilled | Unusable) or is_pointer:
         return value
     if known := rule_type(translator, declared):
         is_number = isinstance(value, Term) and value.type == types.INT
@@ -149,7 +154,16 @@ def coerced(translator: Translator, value: Value, declared: CppType) -> Value:
             return value
         if value in (Aggregate(()), Aggregate((NOTHING,))):
             return default_value(translator, declared, zeroed=True)
+        if known.type == types.DEVICE and isinstance(value, Term) and value.type == types.STR:
+            return _named_device(translator, value.expr)
+        if declared.is_pointer and known.type == types.INT and value == NOTHING:
+            return NULL_NUMBER
         return _as_rule_type(value, known, is_pointer=declared.is_pointer)
+    if declared.name in _DEVICE_GUARDS and not isinstance(value, Setting):
+        # Generated code runs on the device of its inputs by itself.
+        if not isinstance(value, Term) or value.type.required != types.DEVICE:
+            raise unusable(value, "the device of a tensor")
+        return _MADE_EMPTY[declared.name]
     if declared.name == "TensorOptions":
         return as_options(value)
     if declared.name == "optional" and declared.arguments and not (isinstance(value, Term) and is_none(value.expr)):
@@ -166,6 +180,20 @@ def coerced(translator: Translator, value: Value, declared: CppType) -> Value:
     if declared.name == "Dimname":
         raise unusable(value, declared)
     return value
+
+
+def _named_device(translator: Translator, name: ir.Expr) -> Value:
+    """A spec allocates on the NPU of its inputs, or else on the current one."""
+    meaning = translator.flow.resolved(name)
+    if isinstance(meaning, ir.Const) and meaning.value in ("cpu", "npu"):
+        return Struct("DeviceType", {"is_cpu": constant(meaning.value == "cpu", types.BOOL)})
+    is_npu = rule("x == 'npu' or x.startswith('npu:')", x=meaning)
+    if not isinstance(meaning, ir.Var) or translator.caller is None:
+        raise Untranslatable("a device is named by a string that is not an argument of the op")
+    translator.flow.require(is_npu, (f"{meaning.name} must name an NPU, but is ", meaning))
+    words = f"`{meaning.name}` may name any device, where a spec runs on the NPU of its inputs or on the current one"
+    translator.note(words, differences=(ANY_DIFFERENCE,), when=rule("x not in ['npu', 'npu:0']", x=meaning))
+    return Term(rule("current_device()"))
 
 
 def _as_rule_type(value: Value, known: RuleType, *, is_pointer: bool) -> Value:
@@ -198,6 +226,8 @@ def as_options(value: Value) -> Options:
         return Options(value.expr)
     if isinstance(value, Term) and value.type.required == types.DEVICE:
         return Options()
+    if isinstance(value, Term) and isinstance(value.expr, ir.Const) and value.expr.value in ("cpu", "npu"):
+        return Options(on_host=value.expr.value == "cpu")
     if isinstance(value, Struct) and value.name == "DeviceType":
         return Options(on_host=value.fields["is_cpu"] == Term(ir.TRUE))
     raise unusable(value, "TensorOptions")
@@ -289,6 +319,8 @@ def constructed(translator: Translator, declared: CppType, arguments: Sequence[V
                 return repeated(known.type, count, filler[0] if filler else None)
         case [Term(expr=text), Term()] if text.type == types.STR and known and known.type == types.STR:
             return Term(text)  # its characters and their count
+        case [Term()] if declared.name == "tuple" and len(declared.arguments) == 1:
+            pass
         case [only] if not braces or (known and isinstance(only, Term) and only.type.required == known.type.required):
             return coerced(translator, only, declared)
     if known and known.type.is_list and not braces:

@@ -11,14 +11,16 @@ from tree_sitter import Node
 from opspec.importer.cpp.conversions import as_term, converted, exactly, expect, given
 from opspec.importer.cpp.invocation import Invocation, Primitive
 from opspec.importer.cpp.values import (
+    NULL_NUMBER,
     Struct,
     Term,
     Value,
+    integer,
     is_none,
 )
 from opspec.importer.failure import Untranslatable
 from opspec.importer.simplify import simplified
-from opspec.importer.syntax import text
+from opspec.importer.syntax import parse_expression, text
 from opspec.importer.templates import rule
 from opspec.lang import ir, types
 from opspec.lang.check.gates import is_aclnn_name
@@ -28,6 +30,7 @@ from opspec.spec.model.kernel import CType, Kernel, Param
 if TYPE_CHECKING:
     from opspec.importer.cpp.translator import Translator
 
+_FLOAT_REGISTERS = 8  # for arguments, on x86-64 and on AArch64
 _NAMED_BY_NUMBER = (types.DTYPE, types.ACL_DTYPE)
 
 
@@ -35,6 +38,14 @@ def kernel_name(node: Node) -> str:
     if not is_aclnn_name(text(node)):
         raise Untranslatable(f"`{text(node)}` is not the name of an aclnn kernel")
     return text(node)
+
+
+def launch_by_template(translator: Translator, name: Node, nodes: Sequence[Node]) -> None:
+    """`EXEC_NPU_CMD<NAME>(...)`, where a constant holds the kernel's name."""
+    held = as_term(translator.value(parse_expression(text(name)))).expr
+    if not isinstance(held, ir.Const) or not is_aclnn_name(str(held.value)):
+        raise Untranslatable(f"`{text(name)}` does not hold the name of an aclnn kernel")
+    launch_kernel(translator, str(held.value), [translator.value(node) for node in nodes])
 
 
 def launch(translator: Translator, nodes: Sequence[Node], *, uncached: bool) -> None:
@@ -48,7 +59,7 @@ def launch_kernel(translator: Translator, name: str, values: Sequence[Value], *,
         return
     terms = [passed_term(translator, value) for value in values]
     kernel = translator.library.kernel(name)
-    args = _fitted(translator, kernel, terms) if kernel else None
+    args = _fitted(translator, kernel, _in_register_order(translator, kernel, terms)) if kernel else None
     if args is None:
         if translator.caller is None:
             raise Untranslatable("a shared function launches only kernels whose prototype is known")
@@ -82,6 +93,21 @@ def _own_code(tensors: ir.Expr) -> ir.Expr:
     return rule("acl_dtype(x.dtype)", x=tensors) if tensors.type == types.TENSOR else tensors
 
 
+def _in_register_order(translator: Translator, kernel: Kernel, terms: Sequence[Term]) -> Sequence[Term]:
+    """Floats travel in registers of their own, so a kernel gets them wherever they stand among the other arguments."""
+    wanted = [param.rule_type == types.FLOAT for param in kernel.params]
+    passed = [term.type == types.FLOAT for term in terms]
+    if wanted == passed or sorted(wanted) != sorted(passed) or sum(wanted) > _FLOAT_REGISTERS:
+        return terms
+    floats, others = ([term for term in terms if (term.type == types.FLOAT) is kind] for kind in (True, False))
+    ordered = [(floats if is_float else others).pop(0) for is_float in wanted]
+    if any(_argument(param, term) is None for param, term in zip(kernel.params, ordered, strict=True)):
+        return terms
+    words = f"it passes floats in other places than {kernel.name} has them, which works only since they go in registers"
+    translator.note(words, is_fault=True)
+    return ordered
+
+
 def _fitted(translator: Translator, kernel: Kernel, terms: Sequence[Term]) -> list[ir.Expr] | None:
     if len(terms) != len(kernel.params):
         message = f"it passes {len(terms)} arguments to {kernel.name}, whose prototype has {len(kernel.params)}"
@@ -109,6 +135,8 @@ def _argument(param: Param, term: Term) -> ir.Expr | None:
     wanted, expr = param.rule_type, term.expr
     if isinstance(expr, ir.Apply) and term.type in (types.WRAPPED, types.WRAPPED_LIST):
         return expr if exactly(Term(expr.args[0]), wanted) else None
+    if term == NULL_NUMBER and param.type is CType.INT64:
+        return integer(0)  # the kernel gets the pointer's bits
     if term.type.kind is Kind.C_INT8:
         return expr if param.type is CType.INT8 else None
     if param.type is CType.UINT64 and term.type == types.INT and not term.natural:

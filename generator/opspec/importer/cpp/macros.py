@@ -12,12 +12,12 @@ from tree_sitter import Node
 from opspec.importer.cpp.branching import branch
 from opspec.importer.cpp.expressions import condition
 from opspec.importer.cpp.hand_overs import TO_ACL_OP
-from opspec.importer.cpp.launches import kernel_name, launch
+from opspec.importer.cpp.launches import kernel_name, launch, launch_by_template
 from opspec.importer.cpp.messages import LEFT_OUT, finished, message_of
 from opspec.importer.cpp.sources import Macro
 from opspec.importer.failure import Untranslatable
 from opspec.importer.passes.body import Body, free_names
-from opspec.importer.syntax import children, parse_statements, part, text
+from opspec.importer.syntax import children, parse_statements, part, split_name, text
 from opspec.importer.templates import rule
 from opspec.lang import ir, types
 from opspec.target.socs import FIRST_WITHOUT_ACLOP
@@ -29,13 +29,24 @@ _CHECK = re.compile(r"TORCH_CHECK(_\w+)?|TORCH_INTERNAL_ASSERT|AT_ASSERTM?")
 _WARNING = re.compile(r"TORCH(_NPU)?_WARN(_ONCE)?")
 _LOG = re.compile(r"ASCEND_LOG[DIWE]|OP_LOG_\w+|OP_EXEC_LOG\w*|RECORD_FUNCTION")
 _FALLBACKS = ("DO_COMPATIBILITY", "DO_COMPATIBILITY_COMMON")
-_LAUNCHES = ("EXEC_NPU_CMD", "EXEC_NPU_NO_FORMAT_CHECK_CMD")
+_LAUNCH = re.compile(r"EXEC_NPU_(?P<uncached>NO_FORMAT_CHECK_)?CMD(_V[12])?(_EXT)?")
+# A team's copy of that macro under a name of its own.
+_OWN_LAUNCH = re.compile(r'\s*do\b(?=.*"GetWorkspaceSize")(?=.*(?:SetCustomHandler|RunOpApi))', re.DOTALL)
 _OTHERS = ("AT_ERROR", "FLOP_COUNT")
 _WORD = re.compile(r'"(?:\\.|[^"\\])*"|#?\b\w+\b')
 
 
 def _is_known(name: str) -> bool:
-    return name in (*_FALLBACKS, *_LAUNCHES, *_OTHERS) or any(each.fullmatch(name) for each in (_CHECK, _WARNING, _LOG))
+    return name in (*_FALLBACKS, *_OTHERS) or any(each.fullmatch(name) for each in (_LAUNCH, _CHECK, _WARNING, _LOG))
+
+
+def _is_own_launch(translator: Translator, name: str) -> bool:
+    """op-plugin's other `EXEC_NPU_` macros do more than launch."""
+    found = [] if name.startswith("EXEC_NPU_") else translator.program.macros.visible(name, "", translator.frame.home)
+    if not found or (found[0].parameters or ())[1:] != ("...",):
+        return False
+    passed_on = re.fullmatch(r"\s*(\w+)\(\s*\w+\s*,\s*(?:##\s*)?__VA_ARGS__\s*\)\s*;?\s*", found[0].body)
+    return bool(_OWN_LAUNCH.match(found[0].body) or (passed_on and _LAUNCH.fullmatch(passed_on[1])))
 
 
 def _defined(translator: Translator, name: str) -> Macro | None:
@@ -48,30 +59,33 @@ def macro_call(translator: Translator, statement: Node) -> Node | None:
     inside = children(statement) if statement.type == "expression_statement" else []
     if not inside or inside[0].type != "call_expression":
         return None
-    name = text(part(inside[0], "function"))
-    return inside[0] if _is_known(name) or _defined(translator, name) else None
+    name = text(part(inside[0], "function")).partition("<")[0]
+    return inside[0] if _is_known(name) or _is_own_launch(translator, name) or _defined(translator, name) else None
 
 
 def may_return(translator: Translator, name: str) -> bool:
-    if _is_known(name):
+    if _is_known(name) or _is_own_launch(translator, name):
         return name in _FALLBACKS
     macro = _defined(translator, name)
     return macro is not None and re.search(r"\breturn\b|DO_COMPATIBILITY", macro.body) is not None
 
 
 def expand(translator: Translator, call: Node, rest: Callable[[], None] | None, *, is_last: bool) -> None:
-    name, arguments = text(part(call, "function")), children(part(call, "arguments"))
-    if not _is_known(name):
-        macro = _defined(translator, name)
-        assert macro is not None
+    function, arguments = split_name(part(call, "function")), children(part(call, "arguments"))
+    name = function.last
+    if _LAUNCH.fullmatch(name) and len(function.template) == 1:
+        launch_by_template(translator, function.template[0], arguments)
+    elif arguments and not _is_known(name) and _is_own_launch(translator, name):
+        launch(translator, arguments, uncached=False)
+    elif not _is_known(name) and (macro := _defined(translator, name)):
         with translator.within(translator.scope.new_child(), replace(translator.frame, in_macro=True)):
             translator.run(parse_statements(_substituted(macro, arguments)), rest, is_last=is_last)
     elif not arguments:
         raise Untranslatable(f"`{name}` lacks its arguments")
     elif name in _FALLBACKS and len(arguments) == 2:
         _fall_back(translator, name, arguments, rest)
-    elif name in _LAUNCHES:
-        launch(translator, arguments, uncached=name != "EXEC_NPU_CMD")
+    elif launching := _LAUNCH.fullmatch(name):
+        launch(translator, arguments, uncached=bool(launching["uncached"]))
     elif _CHECK.fullmatch(name):
         test = translator.flow.once(condition(translator, arguments[0]))
         _require(translator, test, arguments[1:], default=f"expected {' '.join(text(arguments[0]).split())}")

@@ -36,6 +36,7 @@ _DOES_NOTHING = ("comment", "using_declaration", "static_assert_declaration", "n
 # What may follow a call that is the adapter's last.
 _ONLY_RETURNS = re.compile(r"return\b[\w\s,:<>&(){}]*;|[\w:]*namedinference::.*|;|//.*|/\*.*", re.DOTALL)
 _CALLS = re.compile(r"(?<!tie)(?<!tuple)(?<!move)(?<![>\s])\(")
+_PRINTS_ERROR = re.compile(r"(?:std::)?(?:cerr\s*<<|fprintf\(\s*stderr\b)(?!.*(?:\+\+|--\w|\w--))", re.DOTALL)
 _INPUT_OR_NONE = re.compile(r"if[^;{]*\{\s*(\w+)\.Input\([^;]+\);\s*\}\s*else\s*\{\s*\1\.Input\(\);\s*\}")
 _GATHERS = re.compile(r"\.\s*(?:Name|Input|Output|Attr)\w*\s*\(|update_result_type_state")
 
@@ -128,6 +129,8 @@ def _statement(translator: Translator, node: Node, rest: Rest, *, is_last: bool)
         case "expression_statement":
             if call := macros.macro_call(translator, node):
                 macros.expand(translator, call, rest, is_last=is_last)
+            elif _PRINTS_ERROR.match(text(node)):
+                translator.note("what it prints to the standard error is left out")
             elif children(node):
                 translator.value(children(node)[0], is_last=is_last)
         case "declaration":

@@ -47,7 +47,7 @@ def _allocation(call: Invocation) -> Value | None:
     values = list(call.values)
     source = None
     call.name = snake_case(call.name)
-    if call.name == "apply_tensor_with_format":
+    if call.name in ("apply_tensor_with_format", "empty_with_format"):
         if isinstance(values[-1], Term) and values[-1].type == types.BOOL:
             return None  # `keep_format` has no counterpart
         source = expect(values.pop(), types.FORMAT).expr
@@ -205,6 +205,8 @@ def _option(call: Invocation) -> Value | None:
             return Term(ir.FALSE if dtype is None else simpler(is_absent(dtype, negated=True)))
         case "dtype", [Options() as options, dtype]:
             return replace(options, dtype=call.flow.named(expect(dtype, types.DTYPE.or_none).expr))
+        case "device", [Options(on_host=False)]:
+            return Term(rule("current_device()"))
         case "device", [Options() as options, device]:
             return replace(options, on_host=not is_none_value(device) and as_options(device).on_host)
         case "layout" | "pinned_memory" | "requires_grad", [Options() as options, _]:
@@ -284,7 +286,9 @@ def _generator(call: Invocation) -> Value | None:
 FUNCTIONS: dict[str, Primitive] = {
     **dict.fromkeys(("apply_tensor", "apply_tensor_with_format", "apply_tensor_with_sizes"), _allocation),
     **dict.fromkeys(("ApplyTensor", "ApplyTensorWithFormat", "ApplyTensorWithSizes"), _allocation),
-    "apply_tensor_without_format": _allocation,
+    **dict.fromkeys(("apply_tensor_without_format", "empty_with_format"), _allocation),
+    "device_of": lambda call: Term(rule("x.device", x=expect(call.values[0], types.TENSOR).expr)),
+    "device": lambda call: as_options(call.values[0]),
     **dict.fromkeys(("update_result_type_state", "result_type"), _promotion),
     "CheckOut": _check_out,
     **dict.fromkeys(("GetNpuStorageImpl", "GetNpuStorageImplDesc"), _storage_description),

@@ -4,15 +4,17 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from opspec.diagnostics import Finding, Report, Severity, suggest
+from opspec.diagnostics import Finding, Report, Severity, Span, suggest
 from opspec.errors import UserError
 from opspec.importer import differences
 from opspec.importer.cpp.library import RELEASE, Library
 from opspec.importer.destination import Destination, ImportResult
 from opspec.importer.failure import Untranslatable, not_imported
 from opspec.importer.op_plugin import TableImport
+from opspec.importer.table import TableEntry
+from opspec.importer.team.direct_launches import ADVICE, work_outside_aclnn
 from opspec.importer.team.entries import Registered, registered_ops
-from opspec.importer.team.files import Macros, Tree
+from opspec.importer.team.files import CHOOSE_MACROS, Macros, Tree
 from opspec.importer.team.kernels import TreeKernels, as_launched, taking_any_null
 from opspec.importer.team.namespaces import adopt_namespace
 from opspec.lang import ir
@@ -86,6 +88,17 @@ def _of_other_namespace(name: str, registered: Registered, imported: str) -> lis
     return findings + [not_imported(each.name, each.span, each.reason) for each in registered.refused]
 
 
+class _EntryImport(TableImport):
+    def leave(self, entry: TableEntry, reason: str, span: Span | None) -> None:
+        """The team's C++ goes on registering it, so no spec has a hand-written form for it."""
+        assert entry.function is not None
+        if cause := work_outside_aclnn(entry.function, self.library.program):
+            self.skip(entry.schema.full_name, cause.span or entry.span, str(cause), ADVICE)
+        else:
+            fix = CHOOSE_MACROS if reason.startswith("a preprocessor condition") else ""
+            self.skip(entry.schema.full_name, span or entry.span, reason, fix)
+
+
 class _TreeImport:
     """Of one namespace."""
 
@@ -93,7 +106,7 @@ class _TreeImport:
         self.kernels = kernels
         self.destination = destination
         self.library = Library(tree.program, RELEASE, self._kernel)
-        self.job = TableImport(destination, self.library)
+        self.job = _EntryImport(destination, self.library)
 
     def _kernel(self, name: str) -> Kernel | None:
         """The project's declaration comes first, since users add to it. Then the tree's kernel, and then CANN's."""
