@@ -13,6 +13,7 @@ from opspec.target.socs import REPRESENTATIVE
 ROOT = Path(__file__).parents[2]
 # Between them they have each kind of route. The device tier holds every op of the catalogue to its plan.
 OPS = ["add", "batch_norm_stats", "topk", "npu_deep_norm", "npu_rotary_mul", "npu_dynamic_quant", "nonzero"]
+FAILING = ("never", "gated", "jit-only", "jit-only?")  # with JIT off, as the simulator has it
 
 
 def test_show_prints_the_routes_that_the_simulator_observes(needs_device, workspace):
@@ -28,7 +29,7 @@ def test_show_prints_the_routes_that_the_simulator_observes(needs_device, worksp
 
     header, *rows = (line.split() for line in workspace.run("show").partition("\n\n")[0].splitlines())
     printed = {
-        (form, family): word.replace("?", "")
+        (form, family): "error" if word in FAILING else word.replace("?", "")
         for form, *words in rows
         for family, word in zip(header[1:], words, strict=True)
     }

@@ -8,6 +8,8 @@ import pytest
 import yaml
 
 CALL = "x=f16[3, 8], weight=f16[8]"
+BY_HAND = "hand-written, so its kernels are not known"
+UNKNOWN = "(not known to run here)"
 
 
 def rows(text):
@@ -17,10 +19,10 @@ def rows(text):
 def test_the_list_has_each_form_and_family(project):
     assert rows(project.run("show"))[:5] == [
         "op Ascend910A Ascend310P A2 Ascend310B A3 Ascend950",
-        "pool aclop aclop aclnn error aclnn aclnn",
-        *(f"{form}{' aclnn' * 6}" for form in ("spread", "spread.out", "twice")),
+        "pool aclop? aclop? aclnn never aclnn aclnn",
+        *(f"{form}{' aclnn?' * 6}" for form in ("spread", "spread.out", "twice")),
     ]
-    assert rows(project.run("show", "--soc", "310p"))[:2] == ["op Ascend310P3", "pool aclop"]
+    assert rows(project.run("show", "--soc", "310p"))[:2] == ["op Ascend310P3", "pool aclop?"]
 
 
 def test_a_contract_has_every_part(project):
@@ -34,15 +36,15 @@ def test_a_contract_has_every_part(project):
         "count int = 2 at least 1; at most 8",
         "x.ndim <= 6",
         "pooled halved(x.shape)",
-        "y pooled x.dtype unwritten unless count > 1",
+        "y pooled x.dtype written only if count > 1",
         "total [width] float32 None unless keep",
         "width < 4096 the last axis is too long, at {width}",
         "x ops.spread(grad_y)",
         "weight, bias no gradient",
         "output y dtype on acl_op Ours is right.",
-        "Ascend910A, Ascend310P always aclop hand-written",
-        "A2, A3 JIT is on, or an input has an internal format aclop hand-written",
-        "CANN lacks aclnnPool aclop hand-written",
+        f"Ascend910A, Ascend310P always aclop {BY_HAND}",
+        f"A2, A3 JIT is on, or an input has an internal format aclop {BY_HAND}",
+        f"CANN lacks aclnnPool aclop {BY_HAND}",
         "otherwise aclnn aclnnPool",
         "Ascend310B always error the spec refuses this SoC",
         "CANN lacks aclnnPool error this SoC has no aclop",
@@ -75,11 +77,9 @@ op_api:
     )
     shown = rows(workspace.run("show", "f"))
     assert "Ascend310P1 always error a step refuses the call" in shown
-    assert "Ascend950 always aclnn aclnnNew if x.numel() != 0 and has_kernel(aclnnNew)" in shown
-    assert any(
-        line.startswith("Ascend910A, Ascend310P2, ") and line.endswith("aclnnOld if x.numel() != 0") for line in shown
-    )
-    assert "f aclnn aclnn/error aclnn aclnn aclnn aclnn" in rows(workspace.run("show"))
+    assert f"Ascend950 always aclnn aclnnNew if x.numel() != 0 and has_kernel(aclnnNew) {UNKNOWN}" in shown
+    assert any(line.startswith("Ascend910A, Ascend310P2, ") and "aclnnOld if x.numel() != 0" in line for line in shown)
+    assert "f aclnn? aclnn?/never aclnn? aclnn? aclnn? aclnn?" in rows(workspace.run("show"))
 
 
 def test_a_call_gives_outputs_route_and_launches(project):
@@ -138,7 +138,7 @@ def test_pages_are_generated_and_keep_text_as_text(project):
     assert f"\n{escaped}\n" in page
     assert "| one of `mean`, `` `\\| `` |" in page
     assert "|  | otherwise | aclnn | `aclnnPool` |" in page
-    assert f"| [pool](pool.md) | aclop | aclop | aclnn | error | aclnn | aclnn | {escaped} |" in index
+    assert f"| [pool](pool.md) | aclop? | aclop? | aclnn | never | aclnn | aclnn | {escaped} |" in index
 
 
 def test_reading_a_spec_runs_nothing_and_imports_no_torch(project, tmp_path):
@@ -198,7 +198,7 @@ def test_definitions_that_each_use_the_last_twice_take_no_time(workspace):
     workspace.write("specs/g0.yaml", f"op: g0\n{head}    aclnnG(x, y)\nlet:\n  v0: f40()\n{values}{checks}")
     for n in levels:
         workspace.write(f"specs/g{n}.yaml", f"op: g{n}\n{head}    t = ops.g{n - 1}(x)\n    y = ops.g{n - 1}(t)\n")
-    assert "g40 error error aclnn error error error" in rows(workspace.run("show"))
+    assert "g40 never never aclnn? never never never" in rows(workspace.run("show"))
     assert "0 errors" in workspace.run("check")
     assert workspace.run("diff", ".").endswith(": none\n")
 
@@ -238,4 +238,4 @@ def test_steps_that_hand_the_call_over_take_the_aclop_route(workspace):
     steps = "if soc in Ascend310P or (soc in A2 and x.ndim > 2):\n  return acl_op\naclnnHanded(x, y)"
     spec = {"op": "f", "inputs": {"x": "Tensor"}, "outputs": {"y": {"like": "x"}}}
     workspace.write("specs/f.yaml", yaml.safe_dump(spec | {"op_api": {"steps": steps}, "acl_op": "hand_written"}))
-    assert rows(workspace.run("show"))[1] == "f aclnn aclop aclnn/aclop aclnn aclnn aclnn"
+    assert rows(workspace.run("show"))[1] == "f aclnn? aclop? aclnn?/aclop? aclnn? aclnn? aclnn?"

@@ -46,7 +46,7 @@ def listed(page):
 def test_search_and_navigation(visit):
     page = visit(viewport={"width": 1500, "height": 900})
     assert listed(page) == ["pool", "spread", "spread.out", "twice"]
-    assert page.locator("#matrix tbody tr").first.locator(".tag").all_inner_texts()[1:4] == ["aclop", "aclnn", "error"]
+    assert page.locator("#matrix tbody tr").first.locator(".tag").all_inner_texts()[1:4] == ["aclop?", "aclnn", "never"]
     for words, found in (
         ("SPREAD.", ["spread.out"]),
         ("aclnnPool", ["pool", "twice"]),
@@ -70,7 +70,7 @@ def test_search_and_navigation(visit):
     page.wait_for_url("**/index.html?q=twi")
     assert listed(page) == ["twice"]
     page.click("text=twice")
-    page.click("p >> text=spread")
+    page.click("#related >> text=spread")
     assert page.inner_text("h1") == "spread"
 
 

@@ -141,15 +141,14 @@ _ALIASES = {
     "complex64": ("cfloat", "c64"),
     "complex128": ("cdouble", "c128"),
 }
-_NAME_OF_ALIAS = {alias: name for name, aliases in _ALIASES.items() for alias in aliases}
+SPELLINGS = {spelling: name for name in DTYPES for spelling in (name, *_ALIASES.get(name, ()))}
 _NARROW_FLOATS = ("float8", "float4")
 _WIDE_UNSIGNED = frozenset({"uint16", "uint32", "uint64"})
 
 
 def find_dtype(spelling: str) -> str | None:
     """The dtype that `float16`, `FP16`, `half` or `torch.half` means."""
-    name = spelling.lower().removeprefix("torch.")
-    return name if name in DTYPES else _NAME_OF_ALIAS.get(name)
+    return SPELLINGS.get(spelling.lower().removeprefix("torch."))
 
 
 def find_code(spelling: str) -> int | None:

@@ -81,7 +81,7 @@ def _spelling(name: str) -> str:
     return name.strip().lower().replace("-", "_").removeprefix("ascend")
 
 
-_SOC_SPELLINGS = {
+SOC_SPELLINGS = {
     **{_spelling(family): soc for family, soc in REPRESENTATIVE.items()},
     **{_spelling(soc.name): soc for soc in Soc},
     "910_93": REPRESENTATIVE["A3"],
@@ -91,7 +91,7 @@ _SOC_SPELLINGS = {
 def find_soc(name: str) -> Soc:
     """The SoC that `name` means, in any letter case and with or without "Ascend". A family gives its representative."""
     try:
-        return _SOC_SPELLINGS[_spelling(name)]
+        return SOC_SPELLINGS[_spelling(name)]
     except KeyError:
         known = ", ".join(f"{soc} ({family})" for family, soc in REPRESENTATIVE.items())
         raise ValueError(f"no SoC or family is named {name!r}; one of each family: {known}") from None

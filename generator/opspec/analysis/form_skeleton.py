@@ -29,6 +29,14 @@ class DispatchFacts:
     internal_formats: bool
     versions: tuple[Version, Version]
 
+    @staticmethod
+    def of(form: Form) -> DispatchFacts:
+        return DispatchFacts(
+            routes=tuple(form.backends),
+            internal_formats=form.op_api is not None and form.op_api.internal_formats,
+            versions=form.versions,
+        )
+
     def contract(self, checks: Callable[[], None], backends: Mapping[Route, Callable[[Run, Tensor], None]]) -> Contract:
         """A backend that is not given counts as hand-written."""
 
@@ -69,11 +77,7 @@ class FormSkeleton:
         self.op = op
         self.overload = overload
         self.form = form
-        self.dispatch = DispatchFacts(
-            routes=tuple(form.backends),
-            internal_formats=form.op_api is not None and form.op_api.internal_formats,
-            versions=form.versions,
-        )
+        self.dispatch = DispatchFacts.of(form)
         self.printer = SkeletonPrinter()
         self._spans: dict[int, Span] = {}  # by a statement's identity, the place of the check that it serves
         self.checks = self.printer.function("walk", self._check_statements())

@@ -8,14 +8,15 @@ from collections.abc import Collection, Iterable, Iterator
 from opspec.analysis import route_lints, routes
 from opspec.analysis.route_lints import Routings, Suspect
 from opspec.analysis.satisfiable import first_impossible
-from opspec.analysis.soc_groups import soc_groups
+from opspec.analysis.soc_cases import soc_cases
+from opspec.analysis.soc_groups import soc_groups, soc_names
 from opspec.diagnostics import Finding, Severity, suggest
 from opspec.lang import ir
 from opspec.lower.backends import form_statements
 from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.model.checks import CheckOrigin
 from opspec.spec.model.kernel import MISMATCH, Code
-from opspec.spec.model.op import Op
+from opspec.spec.model.op import Op, Overload
 from opspec.spec.model.tensors import Absent
 
 
@@ -48,13 +49,21 @@ def never_true(op: Op, routings: Routings) -> Iterator[Suspect]:
 
 def maybe_unwritten(op: Op, routings: Routings) -> Iterator[Suspect]:
     """The caller gets whatever was in device memory, and cannot tell it from a result."""
-    for output in (output for overload in op.overloads for output in overload.outputs):
+    outputs = [(overload, output) for overload in op.overloads for output in overload.outputs]
+    for overload, output in outputs:
         rule = output.written_if
         if rule is None and output.absent is Absent.SCALAR:
             rule = output.present_if
         if rule and rule.expr != ir.TRUE:
             fix = "return None with `present_if`, or fill it with `zero_()`"
-            yield Suspect(f"`{output.name}` is returned unwritten unless `{rule.text}`", rule.span, fix)
+            yield Suspect(f"`{output.name}` is returned unwritten{_unless(rule, overload)}", rule.span, fix)
+
+
+def _unless(rule: ir.Rule, overload: Overload) -> str:
+    cases = soc_cases(rule.expr, overload)
+    if cases.keys() == {True, False}:
+        return f" on {soc_names(cases[False])}"
+    return "" if cases.keys() == {False} else f" unless `{rule.text}`"
 
 
 def no_reference(op: Op, routings: Routings) -> Iterator[Suspect]:

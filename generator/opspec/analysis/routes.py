@@ -16,7 +16,8 @@ from opspec.analysis.oracle import Oracle, Program
 from opspec.analysis.skeleton import CONTRACT_PARAMETERS, Skeleton, SkeletonPrinter
 from opspec.analysis.soc_groups import SocGroup, soc_groups
 from opspec.analysis.steps import NO_ACLOP, CalleeError, read_steps
-from opspec.analysis.table import TARGETS, CallEnd, Cause, Condition, Reason, RouteRow, RouteTable, Routing, Step
+from opspec.analysis.support import Cell, Support, cell
+from opspec.analysis.table import ATEN, TARGETS, CallEnd, Cause, Condition, Reason, RouteRow, RouteTable, Routing, Step
 from opspec.lang import ir
 from opspec.lang.records import record
 from opspec.runtime.contracts.errors import CheckError, ContractError, RouteError
@@ -25,9 +26,9 @@ from opspec.runtime.contracts.kinds import Route
 from opspec.runtime.contracts.plan import Plan
 from opspec.runtime.contracts.run import Run
 from opspec.runtime.contracts.tensor import Tensor
-from opspec.spec.model.op import NEWEST, OLDEST, Op, Version
+from opspec.spec.model.op import NEWEST, OLDEST, Form, Op, Version
 from opspec.target.env import Env
-from opspec.target.socs import Soc
+from opspec.target.socs import Soc, has_aclop
 
 _PLAIN = Tensor((), "float32")
 _INTERNAL = Tensor((), "float32", format="NZ")
@@ -70,12 +71,47 @@ def _table(form: FormSkeleton, soc: Soc, shared: _Shared) -> RouteTable:
     usual = rows
     if device.oracle.has_met_setting:
         usual = _Device(shared, env, settings_open=False).rows(form, ())
-    return RouteTable(
-        rows=rows,
-        usual=tuple(row for row in usual if not isinstance(row.when, str)),
-        other_versions=_other_versions(oldest, newest),
-        in_current_torch=_dispatched(form.dispatch, Env(), _PLAIN) is not None,
-    )
+    usual = tuple(row for row in usual if not isinstance(row.when, str))
+    in_current_torch = _dispatched(form.dispatch, Env(), _PLAIN) is not None
+    if all(row.target is CallEnd.ERROR for row in rows):
+        support: Cell = (Support.NEVER,)
+    elif not in_current_torch:
+        support = (Support.GATED,)
+    else:
+        support = _usual_support(form, usual, env, shared) or _unusual_support(form, env, shared)
+    return RouteTable(rows, usual, _other_versions(oldest, newest), in_current_torch, support)
+
+
+def _support(rows: Iterable[RouteRow]) -> Cell:
+    return cell(support for row in rows for support in row.support)
+
+
+def _support_in(form: FormSkeleton, env: Env, shared: _Shared) -> Cell:
+    return _support(_Device(shared, env, settings_open=False).rows(form, ()))
+
+
+def _usual_support(form: FormSkeleton, usual: tuple[RouteRow, ...], env: Env, shared: _Shared) -> Cell:
+    """A kernel that the op asks after need not be known to run, if the op is known to do without it."""
+    support = _support(usual)
+    doubted = frozenset(step.name for row in usual for step in row.steps or () if step.is_unconfirmed)
+    probed = {name for name, kernel in form.op.kernels.items() if kernel.probed}
+    if support != (Support.ACLNN_UNKNOWN,) or not doubted or not doubted <= probed:
+        return support
+    without = _support_in(form, replace(env, missing=doubted), shared)
+    return without if without == (Support.ACLNN,) else support
+
+
+def _unusual_support(form: FormSkeleton, env: Env, shared: _Shared) -> Cell:
+    """Of a form that works in some setting, but not in the usual one."""
+    with_jit = _support_in(form, replace(env, jit=True), shared) if has_aclop(env.soc) else ()
+    if not with_jit:
+        return (Support.GATED,)
+    return (Support.JIT_UNKNOWN if any(support.is_unknown for support in with_jit) else Support.JIT,)
+
+
+def first_backend(form: Form, env: Env) -> Route | None:
+    """The one that the dispatcher hands a call with plain formats to."""
+    return _dispatched(DispatchFacts.of(form), env, _PLAIN)
 
 
 def _other_versions(oldest: Version, newest: Version) -> RouteRow | None:
@@ -130,6 +166,7 @@ class _Device:
         self.settings_open = settings_open
         self.oracle = Oracle(shared.program, env, settings_open=settings_open)
         self.refusals: dict[tuple[str, Route], Reason | None] = {}  # of the forms that steps call
+        self.confirmed: set[tuple[str, Route]] = set()  # those of them that are known to run here
         self.functions: dict[str, tuple[bool, tuple[Step, ...]]] = {}  # what each shared function does here
 
     def rows(self, form: FormSkeleton, settings: Iterable[_Setting]) -> tuple[RouteRow, ...]:
@@ -155,6 +192,9 @@ class _Device:
         rows = _Planner(callee, callee.called_on(route), self).rows(())
         if any(isinstance(row.when, str) for row in rows):
             self.oracle.has_met_setting = True
+        support = _support(row for row in rows if not isinstance(row.when, str))
+        if not any(each.is_unknown for each in support):
+            self.confirmed.add((callee.form.name, route))
         reasons = rows[-1].steps if all(row.target is CallEnd.ERROR for row in rows) else None
         return reasons[0].refusal if reasons else None
 
@@ -279,10 +319,18 @@ class _Planner:
             return RouteRow(when, TARGETS[plan.route], None, span)
         works, steps = read_steps(exploration, self._form.first_step, self._steps_of, must_launch=True)
         route = Route.ACL_OP if Step(Route.ACL_OP) in steps else plan.route  # the steps hand every call over
-        return RouteRow(when, TARGETS[route] if works else CallEnd.ERROR, tuple(map(self._marked, steps)), span)
+        marked = tuple(
+            [step if self._is_confirmed(step, plan.route) else replace(step, is_unconfirmed=True) for step in steps]
+        )
+        return RouteRow(when, TARGETS[route] if works else CallEnd.ERROR, marked, span)
 
-    def _marked(self, step: Step) -> Step:
-        kernel = self._form.op.kernels.get(step.name)
-        if kernel is not None and not kernel.probed and self._device.env.family in kernel.unknown_socs:
-            return replace(step, is_unconfirmed=True)
-        return step
+    def _is_confirmed(self, step: Step, route: Route) -> bool:
+        family = self._device.env.family
+        if step.refusal or step.name == ATEN:
+            return True
+        if step.name == Route.ACL_OP:
+            other = self._form.form.backends[Route.ACL_OP].kernels.values()
+            return bool(other) and all(kernel.is_confirmed_on(family) for kernel in other)
+        if kernel := self._form.op.kernels.get(step.name):
+            return kernel.is_confirmed_on(family)
+        return (step.name.removeprefix("ops."), route) in self._device.confirmed

@@ -32,11 +32,14 @@ def soc_groups(op: Op) -> list[SocGroup]:
     gates = soc_gates(ir.walk_through_calls(roots))
     gates += [ir.InFamilies(types.BOOL, kernel.socs, False) for kernel in kernels if kernel.socs is not None]
     gates += [ir.InFamilies(types.BOOL, kernel.unknown_socs, False) for kernel in kernels if kernel.unknown_socs]
-    return _alike(frozenset(gates))
+    lacking = {family for kernel in kernels for limit in kernel.dtypes for family in limit.lacking}
+    gates += [ir.InFamilies(types.BOOL, (family,), False) for family in lacking]
+    return alike(frozenset(gates))
 
 
 @functools.cache
-def _alike(gates: frozenset[ir.Expr]) -> list[SocGroup]:
+def alike(gates: frozenset[ir.Expr]) -> list[SocGroup]:
+    """The sets of SoCs that none of the gates tells apart."""
     passing = [_socs_passing(gate) for gate in gates]
     groups: dict[tuple[bool, ...], list[Soc]] = {}
     for soc in Soc:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from opspec.analysis.exploration import START, Exploration, SiteExit
-from opspec.analysis.table import Cause, Condition, Reason, Step
+from opspec.analysis.table import ATEN, Cause, Condition, Reason, Step
 from opspec.lang import ir
 from opspec.lang.records import record
 from opspec.runtime.contracts.errors import ContractError, KernelError, RouteError
@@ -61,7 +61,7 @@ def read_steps(
         elif ending:
             ends_after_launch |= way.has_launched or not must_launch
         elif ir.hands_to_aten(node):
-            steps.append(Step("aten", way.when))
+            steps.append(Step(ATEN, way.when))
         elif function := ir.acting_function(node):
             _, inner = steps_of(function)
             steps += [replace(step, when=(*way.when, *step.when)) for step in inner[:_MAX_STEPS_OF_FUNCTION]]

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Mapping
 from enum import Enum, auto
 
+from opspec.analysis.support import Cell, Support, cell
 from opspec.diagnostics import Span
 from opspec.lang import ir
 from opspec.lang.records import record
@@ -22,6 +23,7 @@ class CallEnd(StrEnum):
 
 
 TARGETS = {Route.OP_API: CallEnd.ACLNN, Route.ACL_OP: CallEnd.ACLOP}
+ATEN = "aten"  # the name of a step that hands the call to ATen
 
 
 class Cause(Enum):
@@ -57,7 +59,7 @@ class Step:
     name: str = ""  # of the kernel or the op
     when: tuple[Condition, ...] = ()
     refusal: Reason | None = None
-    is_unconfirmed: bool = False  # no source says that the kernel runs on this SoC
+    is_unconfirmed: bool = False  # no source says that its kernels run on this SoC
 
 
 @record
@@ -75,11 +77,30 @@ class RouteRow:
         hands_over = any(step.name == Route.ACL_OP for step in self.steps or ())
         return {self.target, CallEnd.ACLOP} if hands_over else {self.target}
 
+    @property
+    def support(self) -> set[Support]:
+        """Of the calls that work. Hand-written code, and steps that launch no kernel of their own, are not known."""
+        if self.target is CallEnd.ERROR:
+            return set()
+        steps = [step for step in self.steps or () if step.name and not step.refusal]
+        handed = [step for step in steps if step.name == Route.ACL_OP]
+        found = {_support(CallEnd.ACLOP, handed)} if handed else set()
+        if not handed or len(handed) < len(steps):
+            found.add(_support(self.target, [step for step in steps if step.name not in (Route.ACL_OP, ATEN)]))
+        return found
+
     def refusals(self, cause: Cause) -> list[Reason]:
         return [step.refusal for step in self.steps or () if step.refusal and step.refusal.cause is cause]
 
     def fails_for(self, cause: Cause) -> bool:
         return self.target is CallEnd.ERROR and bool(self.refusals(cause))
+
+
+def _support(target: CallEnd, launches: list[Step]) -> Support:
+    is_known = bool(launches) and not any(step.is_unconfirmed for step in launches)
+    if target is CallEnd.ACLNN:
+        return Support.ACLNN if is_known else Support.ACLNN_UNKNOWN
+    return Support.ACLOP if is_known else Support.ACLOP_UNKNOWN
 
 
 @record
@@ -90,11 +111,7 @@ class RouteTable:
     usual: tuple[RouteRow, ...]  # the same with JIT off, plain formats, every kernel present and current versions
     other_versions: RouteRow | None  # for the releases of torch that lack the form
     in_current_torch: bool
-
-    @property
-    def is_unconfirmed(self) -> bool:
-        """Whether the usual route launches a kernel that is not known to run here."""
-        return any(step.is_unconfirmed for row in self.usual for step in row.steps or ())
+    support: Cell
 
     @property
     def usual_targets(self) -> set[CallEnd]:
@@ -117,14 +134,10 @@ def table_on(routing: Routing, soc: Soc) -> RouteTable:
     return next(table for socs, table in routing.items() if soc in socs)
 
 
-def by_family(routing: Routing) -> dict[str, str]:
-    """The usual route of each family in a word, with `?` if a kernel is not known to run there.
-
-    Where it depends on the call or on the SoC, each of the words.
-    """
-    found: dict[str, set[str]] = {family: set() for family in FAMILIES}
+def by_family(routing: Routing) -> dict[str, Cell]:
+    """A family that the routing leaves out has an empty cell."""
+    found: dict[str, set[Support]] = {family: set() for family in FAMILIES}
     for socs, table in routing.items():
-        targets = {f"{end}?" if end is CallEnd.ACLNN and table.is_unconfirmed else end for end in table.usual_targets}
-        for soc in socs:
-            found[FAMILY_OF[soc]] |= targets
-    return {family: targets_text(targets) for family, targets in found.items()}
+        for family in {FAMILY_OF[soc] for soc in socs}:
+            found[family].update(table.support)
+    return {family: cell(words) for family, words in found.items()}

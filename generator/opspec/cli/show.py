@@ -54,7 +54,7 @@ def command(
     options: tuple[str, ...],
     site: Path | None,
 ) -> None:
-    """List the ops with their route on each SoC family, or print OP's contract.
+    """List the ops with the SoC families that they run on, or print OP's contract.
 
     \b
       opspec show
@@ -84,16 +84,16 @@ def command(
 
     project = Project.open()
     checked = check_files(project.spec_files())
+    width = shutil.get_terminal_size().columns if sys.stdout.isatty() else _PIPED_WIDTH
     if site:
-        from opspec.review.site import write
+        from opspec.review.site.pages import write
 
         write(project, checked.or_raise().ops, site)
         click.echo(f"wrote the pages of {counted(len(checked.ops), 'op')}; open {site / 'index.html'}")
     elif not name:
-        click.echo(terminal.listing(checked.or_raise().ops.values(), only))
+        click.echo(terminal.listing(checked.or_raise().ops.values(), only, width))
     elif call is None:
-        width = shutil.get_terminal_size().columns if sys.stdout.isatty() else _PIPED_WIDTH
-        click.echo(terminal.contract(_find(checked, name)[0], only, width))
+        click.echo(terminal.contract(_find(checked, name)[0], checked.ops, only, width))
     else:
         from opspec.review.calls import answer
         from opspec.review.loading import Contracts

@@ -70,6 +70,9 @@ def _generate(project: Project, specs: Mapping[str, bytes], known: Memo, last: M
         if known.specs:
             raise _ReachesFurther  # Even a finding may be only for want of a spec that was not read.
         check_ops(catalog).or_raise()
+    if not only_cpp and (outdated := _link_pages(remembered, texts)):
+        still_true = {path: spec for path, spec in known.specs.items() if path not in outdated}
+        return _generate(project, specs, Memo(still_true, known.shared), last, only_cpp)
     if known.shared and memo.summaries() == last.summaries():
         return Generated(texts, memo)
 
@@ -81,6 +84,26 @@ def _generate(project: Project, specs: Mapping[str, bytes], known: Memo, last: M
             message = f"this op's file would replace {min(clash)}"
             raise Findings([Finding("bad-name", message, catalog.ops.places[other.name](), "rename the op")])
     return Generated(texts | files, Memo(remembered, _checksums(files)))
+
+
+def _link_pages(remembered: dict[str, RememberedSpec], texts: dict[str, str]) -> set[str]:
+    """Adds the related ops to the pages that were just made. Gives the specs whose older pages name the wrong ones."""
+    from opspec.emit.docs.index import page_path, with_relations
+    from opspec.emit.docs.relations import relations
+
+    related = relations({spec.op.name: spec.op.summary.uses for spec in remembered.values() if spec.op})
+    outdated = set()
+    for path, (spec_digest, op) in remembered.items():
+        if op is None or op.related == related[op.name]:
+            continue
+        page = page_path(op.name)
+        if page in texts:
+            texts[page] = with_relations(texts[page], related[op.name])
+            linked = op._replace(files=op.files | _checksums({page: texts[page]}), related=related[op.name])
+            remembered[path] = RememberedSpec(spec_digest, linked)
+        else:
+            outdated.add(path)
+    return outdated
 
 
 def _read(specs: Mapping[str, bytes], known: Memo) -> tuple[Catalog, dict[str, str]]:
@@ -140,6 +163,7 @@ def _remember(op: Op, stem: str, unit: Unit) -> RememberedOp:
         claims=claims,
         summary=unit.summary,
         files=_checksums(unit.files),
+        related={},
     )
 
 

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import opspec
-from opspec.emit.summary import OpSummary, Summaries
+from opspec.emit.summary import OpSummary, Relations, Summaries
 from opspec.errors import UserError
 from opspec.host.cache import cache_dir
 from opspec.project import STANDARD, TEMPLATES, Project
@@ -32,6 +32,7 @@ class RememberedOp(NamedTuple):
     claims: dict[str, str]  # what no other op may see differently: its functions' owner, and inferred prototypes
     summary: OpSummary
     files: Checksums
+    related: Relations  # as its page has them. Other ops' specs decide some
 
 
 class RememberedSpec(NamedTuple):

@@ -62,12 +62,12 @@ def cpp_files(renderer: Renderer, ops: Summaries) -> dict[str, str]:
 
 def other_files(renderer: Renderer, ops: Summaries) -> dict[str, str]:
     from opspec.emit import json_schema  # These two are not needed for `--only cpp`.
-    from opspec.emit.docs import pages
+    from opspec.emit.docs.index import index
 
     package, namespace = renderer.settings.package, renderer.settings.namespace
     sources = {name: _build_entry(op) for name, op in ops.items()}
     return support_files(package) | {
-        **pages.index(renderer, ops),
+        **index(renderer, ops),
         **json_schema.schema_file(),
         f"{package}/__init__.py": renderer.render("package/__init__.py.j2", namespace=namespace),
         f"{package}/runtime/settings.py": renderer.render("package/settings.py.j2", namespace=namespace),

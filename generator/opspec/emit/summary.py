@@ -16,17 +16,28 @@ class ExternalFiles(NamedTuple):
     span: Span
 
 
+class Uses(NamedTuple):
+    """The other ops that an op calls."""
+
+    in_steps: list[str]
+    in_gradients: list[str]
+
+
+Relations = dict[str, list[str]]  # the ops that one op's page links to, by what they are to it
+
+
 class OpSummary(NamedTuple):
     spec: str  # the path of its file
     aten: bool
     doc: str  # the first line
     sources: list[str]  # its adapters, under generated/
     needs: list[str]  # the ops that it calls
+    uses: Uses
     externals: list[ExternalFiles]
     table_entries: list[dict[str, str]]
     symint_entries: list[dict[str, str]]
     derivative_entries: list[dict[str, str]]
-    routes: dict[str, list[str]]  # by form, the usual route on each SoC family
+    routes: dict[str, list[str]]  # by form, its cell of the matrix for each SoC family
 
 
 Summaries = Mapping[str, OpSummary]

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from opspec.emit import externals
 from opspec.emit.cpp import tables
 from opspec.emit.cpp.files import CppFiles
+from opspec.emit.docs.uses import uses_of
 from opspec.emit.render import Renderer
 from opspec.emit.summary import OpSummary
 from opspec.lang.records import record
@@ -45,20 +46,21 @@ class Emitter:
         usual_routes = {}
         if not only_cpp:
             from opspec.analysis import routes
-            from opspec.analysis.table import by_family
+            from opspec.analysis.support import cell_text
             from opspec.emit.docs import pages
             from opspec.emit.docs.description import describe
 
             files |= self.python.contract_files(op) | self.python.torch_files(op) | self.cpp.in_extension(op)
-            routings = routes.routings(op)
-            files |= pages.page(self.renderer, describe(op, routings))
-            usual_routes = {form: list(by_family(routing).values()) for form, routing in routings.items()}
+            description = describe(op, routes.routings(op))
+            files |= pages.page(self.renderer, description)
+            usual_routes = {form: list(map(cell_text, cells.values())) for form, cells in description.matrix.items()}
         summary = OpSummary(
             spec=op.span.source.path,
             aten=op.aten,
             doc=op.doc.partition("\n")[0],
             sources=sources,
             needs=sorted(op.callees),
+            uses=uses_of(op),
             externals=externals.files_of(op),
             table_entries=tables.table_entries(op),
             symint_entries=tables.symint_entries(op),

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import textwrap
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from opspec.analysis import routes
+from opspec.analysis.support import SETTING, Cell, cell_text, legend
 from opspec.analysis.table import Routing, by_family, table_on
 from opspec.emit.docs.description import describe
 from opspec.emit.docs.markdown import one_line
-from opspec.emit.docs.tables import TextTable
+from opspec.emit.docs.relations import relations, relations_table
+from opspec.emit.docs.tables import Line, TextTable
+from opspec.emit.docs.uses import uses_of
 from opspec.spec.model.op import Op
 from opspec.target.socs import FAMILIES, Soc
 
@@ -36,7 +39,7 @@ def columns(rows: Sequence[Sequence[str]], width: int) -> Iterator[str]:
 def _wrapped(text: str, width: int) -> list[str]:
     if len(text) <= width:
         return [text]
-    return textwrap.wrap(text, width, subsequent_indent=" ", break_long_words=False, break_on_hyphens=False) or [""]
+    return _lines(text, width, " ") or [""]
 
 
 def _routings(op: Op, only: Soc | None) -> dict[str, Routing]:
@@ -44,19 +47,22 @@ def _routings(op: Op, only: Soc | None) -> dict[str, Routing]:
     return {form: {(only,): table_on(each, only)} for form, each in found.items()} if only else found
 
 
-def listing(ops: Iterable[Op], only: Soc | None) -> str:
-    rows = [
-        [form, *filter(None, by_family(routing).values())]
-        for op in ops
-        for form, routing in _routings(op, only).items()
-    ]
-    if not rows:
-        return "there are no ops yet; add one with `opspec new NAME`"
-    note = "Routes with JIT off, plain formats and every kernel present. `opspec show OP` gives them all."
-    if any("?" in word for row in rows for word in row[1:]):
-        note += "\n`?` marks a kernel that no source confirms for that SoC."
+def _matrix(forms: Mapping[str, Mapping[str, Cell]], only: Soc | None) -> Iterator[str]:
     header = ["op", only.name] if only else ["op", *FAMILIES]
-    return "\n".join([*columns([header, *rows], _UNLIMITED_WIDTH), "", note])
+    rows = [[form, *(cell_text(cell) for cell in cells.values() if cell)] for form, cells in forms.items()]
+    return columns([header, *rows], _UNLIMITED_WIDTH)
+
+
+def _legend(forms: Mapping[str, Mapping[str, Cell]], width: int) -> list[str]:
+    meanings = legend(cell for cells in forms.values() for cell in cells.values())
+    return ["", *columns(list(meanings.items()), width), *textwrap.wrap(SETTING, width)]
+
+
+def listing(ops: Iterable[Op], only: Soc | None, width: int) -> str:
+    forms = {form: by_family(routing) for op in ops for form, routing in _routings(op, only).items()}
+    if not forms:
+        return "there are no ops yet; add one with `opspec new NAME`"
+    return "\n".join([*_matrix(forms, only), *_legend(forms, width), "For all of an op's routes, run: opspec show OP"])
 
 
 def _section(title: str, lines: Iterable[str]) -> list[str]:
@@ -70,15 +76,24 @@ def _table(table: TextTable, width: int) -> list[str]:
     return _section(table.title, columns(rows, width - len(_GAP)))
 
 
-def _prose(text: str, width: int) -> list[str]:
-    return textwrap.wrap(one_line(text), width)
+def _prose(paragraphs: Iterable[Line], width: int) -> list[str]:
+    return [line for paragraph in paragraphs for line in _lines(one_line("".join(paragraph)), width)]
 
 
-def contract(op: Op, only: Soc | None, width: int) -> str:
+def _lines(text: str, width: int, indent: str = "") -> list[str]:
+    """A name is never broken."""
+    return textwrap.wrap(text, width, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False)
+
+
+def contract(op: Op, ops: Mapping[str, Op], only: Soc | None, width: int) -> str:
     description = describe(op, _routings(op, only))
     lines = [one_line(f"{op.name} ({description.spec})"), *_prose(description.doc, width)]
+    matrix = description.matrix
+    lines += _section("Where it runs", [*_matrix(matrix, only), *_legend(matrix, width - len(_GAP))])
+    if related := relations({name: uses_of(each) for name, each in ops.items()})[op.name]:
+        lines += _table(relations_table(related), width)
     for part in description.parts:
-        lines += ["", *map(one_line, part.schemas), *_prose(part.doc, width)]
+        lines += ["", *map(one_line, part.schemas.values()), *_prose(part.doc, width)]
         for table in (*part.tables, *(each.table() for each in part.routes)):
             lines += _table(table, width)
         code = [line if line.isprintable() else ascii(line) for line in part.reference.expandtabs(4).splitlines()]

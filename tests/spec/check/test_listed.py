@@ -64,11 +64,11 @@ def test_slots_have_canns_names_in_snake_case(project):
 def test_routes_and_contracts_show_the_socs_and_dtypes(project):
     assert project.run("show").splitlines()[1].split() == [
         "scale",
-        "error",
+        "never",
         "aclnn",
         "aclnn",
-        "error",
-        "error",
+        "never",
+        "never",
         "aclnn?",
     ]
     page = " ".join(project.run("show", "scale").split())
@@ -94,7 +94,7 @@ def test_a_launch_that_does_not_fit_is_a_warning_and_keeps_the_socs(project, lau
     assert (rule, line) == ("kernel-mismatch", 8)
     assert said.startswith(message)
     assert "EXEC_NPU_CMD(aclnnScale" in adapter(project)
-    assert project.run("show").splitlines()[1].split()[1] == "error"
+    assert project.run("show").splitlines()[1].split()[1] == "never"
 
 
 def test_a_kernel_that_an_op_asks_after_is_refused_on_no_soc(project):
@@ -134,7 +134,7 @@ def test_a_declaration_wins_and_is_compared(project, params, message):
     project.write("specs/kernels/own.yaml", f"kernels:\n  aclnnScale:\n    params: {params}\n    socs: [A3]\n")
     project.edit("specs/scale.yaml", "1, y)", "1, y=y)")
     assert findings(project) == ([("kernel-mismatch", 2, f"aclnnScale: {message}")] if message else [])
-    assert project.run("show").splitlines()[1].split()[1:] == ["error", "error", "error", "error", "aclnn", "error"]
+    assert project.run("show").splitlines()[1].split()[1:] == ["never", "never", "never", "never", "aclnn", "never"]
 
 
 def test_a_bad_line_of_a_projects_table_is_an_error(project):

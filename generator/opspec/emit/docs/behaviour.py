@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from opspec.emit.docs.tables import Line, Mono, Row, words
+from opspec.emit.docs.tables import Line, Mono, Row, prose, words
 from opspec.lang import ir
 from opspec.lang.builtins import AtenOp, Feature, OptionRead
 from opspec.lang.unparse.expressions import rule_text
@@ -54,7 +54,7 @@ def _note(node: ir.Node, on_host: set[str]) -> Line | None:
         return None
     origin = node.builtin.origin
     if isinstance(origin, OptionRead):
-        return words(f"depends on whether {OPTIONS[origin.name].doc.replace('`', '')}")
+        return prose(f"depends on whether {OPTIONS[origin.name].doc}")
     if node.builtin.feature is Feature.RANDOM:
         return words("may draw random numbers, which advances a generator")
     if _is_wait(node, on_host):

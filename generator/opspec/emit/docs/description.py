@@ -6,11 +6,14 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple
 
-from opspec.analysis.kernel_domain import open_domain
-from opspec.analysis.table import Routing
+from opspec.analysis.dtypes import FormDtypes, dtypes_by_soc
+from opspec.analysis.support import Cell
+from opspec.analysis.table import Routing, by_family
 from opspec.emit.docs.behaviour import behaviour
+from opspec.emit.docs.conditions import MUTATED, WRITTEN, Wording, condition_line, presence
+from opspec.emit.docs.dtypes import dtype_rows, stated_dtypes
 from opspec.emit.docs.routes import RouteMap, route_maps
-from opspec.emit.docs.tables import Line, Mono, Row, TextTable, code, joined, without_blanks, words
+from opspec.emit.docs.tables import Line, Mono, Row, TextTable, code, joined, paragraphs, prose, without_blanks, words
 from opspec.kernel_table.lines import limit_text
 from opspec.lang import ir
 from opspec.lang.unparse.expressions import message_text, rule_text
@@ -21,14 +24,16 @@ from opspec.spec.model.tensors import Absent, Input, OnDevice, Output
 
 _ANONYMOUS = re.compile(r"(\.\.\.)?\b[a-z0-9_]+_sizes?\d+\b")  # the checker's names for `_` and `...`
 _ABSENT = {Absent.NONE: "None", Absent.EMPTY: "an empty tensor", Absent.SCALAR: "an unwritten 0-dim tensor"}
+_APPLIES = Wording("that applies", "that does not apply", "that applies only if")
+_DIFFERS = Wording("always", "never", "if", usually_holds=False)
 
 
 class OverloadDescription(NamedTuple):
     """One overload, with its variants."""
 
     title: str
-    doc: str
-    schemas: list[str]
+    doc: list[Line]  # its paragraphs
+    schemas: dict[str, str]  # by form
     tables: list[TextTable]
     routes: list[RouteMap]
     reference: str
@@ -36,21 +41,31 @@ class OverloadDescription(NamedTuple):
 
 class Description(NamedTuple):
     name: str
-    doc: str
+    doc: list[Line]
     spec: str
+    matrix: dict[str, dict[str, Cell]]  # by form and SoC family
+    dtypes: dict[str, FormDtypes]  # by form
     parts: list[OverloadDescription]
     tables: list[TextTable]  # for the op as a whole
 
 
 def describe(op: Op, routings: Mapping[str, Routing]) -> Description:
-    waivers: list[Row] = [(code(name), words(waiver.reason)) for name, waiver in op.waivers.items()]
+    waivers: list[Row] = [(code(name), prose(waiver.reason)) for name, waiver in op.waivers.items()]
     tables = [
         TextTable("Kernels", ("Kernel", "SoCs", "Requires"), [_kernel(kernel) for kernel in op.kernels.values()]),
         TextTable("Shared rules", ("Function", "Meaning"), _functions(op)),
         TextTable("Waived warnings", ("Warning", "Reason"), waivers),
     ]
-    parts = [_part(op, overload, routings) for overload in op.overloads]
-    return Description(name=op.name, doc=op.doc, spec=op.span.source.path, parts=parts, tables=without_blanks(tables))
+    dtypes = dtypes_by_soc(op, routings)
+    return Description(
+        name=op.name,
+        doc=paragraphs(op.doc),
+        spec=op.span.source.path,
+        matrix={form: by_family(routing) for form, routing in routings.items()},
+        dtypes=dtypes,
+        parts=[_part(op, overload, routings, dtypes) for overload in op.overloads],
+        tables=without_blanks(tables),
+    )
 
 
 def shape_text(rule: ir.Rule) -> str:
@@ -65,7 +80,9 @@ def versions_text(form: Form) -> str:
     return "torch {}.{} to {}.{}".format(*first, *last)
 
 
-def _part(op: Op, overload: Overload, routings: Mapping[str, Routing]) -> OverloadDescription:
+def _part(
+    op: Op, overload: Overload, routings: Mapping[str, Routing], dtypes: Mapping[str, FormDtypes]
+) -> OverloadDescription:
     values: list[Row] = [
         (
             code(name),
@@ -74,24 +91,27 @@ def _part(op: Op, overload: Overload, routings: Mapping[str, Routing]) -> Overlo
         for name, rule in overload.lets.items()
         if name not in overload.dimensions
     ]
-    differences = _by_form(overload, _differences)
-    of_kernels = open_domain(op, overload).dtypes if overload.open_domain else {}
-    inputs = [_input(each, of_kernels.get(each.name, ())) for each in overload.inputs]
+    differences = _by_form(overload, lambda form: _differences(overload, form))
+    inputs = [_input(each, overload, dtypes[overload.forms[0].name]) for each in overload.inputs]
+    by_soc = _by_form(overload, lambda form: dtype_rows(routings[form.name], dtypes[form.name]))
     tables = [
         TextTable("Inputs", ("Input", "Type", "Shape", "Dtype", "Notes"), inputs),
+        TextTable("Dtypes by SoC", ("Input", "SoC", "Dtypes", "Only in"), by_soc),
         TextTable("Domain", ("The call must also meet",), [(code(rule.text),) for rule in overload.where]),
         TextTable("Values", ("Name", "Rule"), values),
-        TextTable("Outputs", ("Output", "Shape", "Dtype", "Notes"), [_output(each) for each in overload.outputs]),
+        TextTable(
+            "Outputs", ("Output", "Shape", "Dtype", "Notes"), [_output(each, overload) for each in overload.outputs]
+        ),
         TextTable("Checks", ("Requires", "Error", "Only in"), _by_form(overload, _checks)),
         TextTable("Behaviour", ("Note", "Only in"), _by_form(overload, lambda form: behaviour(op, overload, form))),
-        TextTable("Gradients", ("Of", "Rule"), _gradients(overload)),
+        TextTable("Gradients", ("Of", "Rule"), _gradients(op, overload)),
         TextTable("Differences from the vendor's op", ("What", "When", "Reason", "Only in"), differences),
         TextTable("Availability", ("Note", "Only in"), _by_form(overload, _availability)),
     ]
     return OverloadDescription(
         title=overload.forms[0].name,
-        doc=overload.doc if overload.doc != op.doc else "",
-        schemas=[schema(overload, form, for_table=False) for form in overload.forms],
+        doc=paragraphs(overload.doc) if overload.doc != op.doc else [],
+        schemas={form.name: schema(overload, form, for_table=False) for form in overload.forms},
         tables=without_blanks(tables),
         routes=route_maps(overload, routings),
         reference=_reference(overload),
@@ -115,23 +135,23 @@ def _by_form(overload: Overload, rows_of: Callable[[Form], Iterable[Row]]) -> li
     return [(*row, joined(names, ", ") if len(names) < len(overload.forms) else ()) for row, names in owners.items()]
 
 
-def _input(declared: Input, kernel_dtypes: tuple[str, ...]) -> Row:
+def _input(declared: Input, overload: Overload, by_soc: FormDtypes) -> Row:
     domain = declared.domain
     shapes = []
     if domain.shape:
         shapes.append(code(shape_text(domain.shape)))
     if domain.broadcasts_to:
         shapes.append(("broadcasts to ", Mono(domain.broadcasts_to.text)))
-    dtypes = code(domain.dtype.text) if domain.dtype else words(", ".join(domain.dtypes))
-    if kernel_dtypes and not dtypes:
-        dtypes = words(f"its kernels take {', '.join(kernel_dtypes)}")
-    unrestricted = words("any") if declared.type.base is BaseType.TENSOR else ()
+    dtypes = code(domain.dtype.text) if domain.dtype else words(stated_dtypes(declared, by_soc))
+    unrestricted = words("not stated") if declared.type.base is BaseType.TENSOR else ()
+    if unrestricted and overload.open_domain:
+        dtypes = dtypes or words("left to its kernels")
     spelled = f"{declared.type} = {declared.default_text}" if declared.default_text else str(declared.type)
-    notes = joined(_input_notes(declared))
+    notes = joined(_input_notes(declared, overload))
     return code(declared.name), code(spelled), joined(shapes) or unrestricted, dtypes or unrestricted, notes
 
 
-def _input_notes(declared: Input) -> Iterator[Line]:
+def _input_notes(declared: Input, overload: Overload) -> Iterator[Line]:
     if declared.keyword:
         yield words("keyword only")
     if declared.values:
@@ -140,10 +160,7 @@ def _input_notes(declared: Input) -> Iterator[Line]:
         yield "at least ", Mono(declared.domain.min.text)
     if declared.domain.max:
         yield "at most ", Mono(declared.domain.max.text)
-    if declared.mutated and declared.mutated.expr == ir.TRUE:
-        yield words("mutated")
-    elif declared.mutated:
-        yield "mutated if ", Mono(declared.mutated.text)
+    yield condition_line(declared.mutated, overload, MUTATED)
     if not declared.differentiable:
         yield words("not differentiable")
     if declared.domain.length:
@@ -157,27 +174,27 @@ def _input_notes(declared: Input) -> Iterator[Line]:
     if declared.on_host:
         yield words("a CPU tensor")
     if declared.on_device:
-        yield _on_device(declared.on_device)
-    yield words(declared.doc)
+        yield _on_device(declared.on_device, overload)
+    yield prose(declared.doc)
 
 
-def _on_device(meaning: OnDevice) -> Line:
-    when: Line = (" if ", Mono(meaning.when.text)) if meaning.when else ()
-    return "on the device", *when, f", it holds {meaning.holds}"
+def _on_device(meaning: OnDevice, overload: Overload) -> Line:
+    holds = ("on the device, it holds ", *prose(meaning.holds))
+    return joined([holds, condition_line(meaning.when, overload, _APPLIES)])
 
 
-def _output(output: Output) -> Row:
+def _output(output: Output, overload: Overload) -> Row:
     unstated = () if output.is_number else words("as the steps make it")
     shape, dtype = (code(rule.text) if rule else unstated for rule in (output.shape, output.dtype))
     return (
         code(output.name),
         shape,
         code(str(output.type)) if output.is_number else dtype,
-        joined(_output_notes(output)),
+        joined(_output_notes(output, overload)),
     )
 
 
-def _output_notes(output: Output) -> Iterator[Line]:
+def _output_notes(output: Output, overload: Overload) -> Iterator[Line]:
     if output.is_number:
         yield ("is ", Mono(output.value.text)) if output.value else words("the steps give its value")
     elif output.each:
@@ -190,47 +207,46 @@ def _output_notes(output: Output) -> Iterator[Line]:
         yield words("None unless the steps assign it")
     if output.alias:
         yield "is the input ", Mono(output.alias)
-    if output.present_if:
-        yield f"{_ABSENT[output.absent]} unless ", Mono(output.present_if.text)
-    if output.written_if:
-        yield "unwritten unless ", Mono(output.written_if.text)
+    yield condition_line(output.present_if, overload, presence(_ABSENT[output.absent]))
+    yield condition_line(output.written_if, overload, WRITTEN)
     if not output.differentiable and not output.is_number:
         yield words("not differentiable")
     if output.on_device:
-        yield _on_device(output.on_device)
-    yield words(output.doc)
+        yield _on_device(output.on_device, overload)
+    yield prose(output.doc)
 
 
 def _checks(form: Form) -> Iterator[Row]:
     for check in (*form.checks, *form.target_checks):
         message = message_text(check.message)
         if check.unsupported:
-            yield code(rule_text(check.rule.expr)), words(f"Left out of this spec: {message}")
+            yield code(rule_text(check.rule.expr)), prose(f"Left out of this spec: {message}")
         elif check.code is not ir.ErrorCode.PARAM:
-            yield code(check.rule.text), words(f"{message} (error code {check.code})")
+            yield code(check.rule.text), prose(f"{message} (error code {check.code})")
         else:
-            yield code(check.rule.text), words(message)
+            yield code(check.rule.text), prose(message)
 
 
-def _gradients(overload: Overload) -> list[Row]:
+def _gradients(op: Op, overload: Overload) -> list[Row]:
     rows: list[Row] = []
     for gradient in overload.backward:
         rows.append((code(", ".join(gradient.inputs)), code(" ".join(gradient.text.split()))))
     covered = {name for gradient in overload.backward for name in gradient.inputs}
     tensors = [declared.name for declared in overload.inputs if declared.type.base is BaseType.TENSOR]
     if uncovered := [name for name in tensors if name not in covered]:
-        rows.append((code(", ".join(uncovered)), words("no gradient")))
+        # Inside torch_npu, autograd records an ATen op before any adapter runs, whatever the spec says.
+        left_to_torch = ("as PyTorch defines it for ", Mono(f"aten::{overload.forms[0].name}"))
+        rows.append((code(", ".join(uncovered)), left_to_torch if op.aten else words("no gradient")))
     return rows
 
 
-def _differences(form: Form) -> Iterator[Row]:
+def _differences(overload: Overload, form: Form) -> Iterator[Row]:
     for difference in form.differences:
         when: list[Line] = []
         if difference.route:
             when.append(("on ", Mono(difference.route)))
-        if difference.when:
-            when.append(code(difference.when.text))
-        yield words(", ".join(difference.what)), joined(when) or words("always"), words(difference.reason)
+        when.append(condition_line(difference.when, overload, _DIFFERS))
+        yield words(", ".join(difference.what)), joined(when) or words("always"), prose(difference.reason)
 
 
 def _availability(form: Form) -> Iterator[Row]:
@@ -258,5 +274,5 @@ def _functions(op: Op) -> list[Row]:
     rows: list[Row] = []
     for name, function in sorted(called.items()):
         if function.doc:
-            rows.append((code(f"{name}({', '.join(param.name for param in function.params)})"), words(function.doc)))
+            rows.append((code(f"{name}({', '.join(param.name for param in function.params)})"), prose(function.doc)))
     return rows

@@ -5,6 +5,8 @@ from __future__ import annotations
 import functools
 import re
 
+from opspec.emit.docs.tables import Line, Mono, OpLink, TextTable
+
 _MARKUP = re.compile(r"[\\`*\[\]<>|&~$]|(?<![^\W_])_|_(?![^\W_])|^[#+=-]|(?<=\d)[.)](?= )")
 _TICKS = re.compile(r"`+")
 
@@ -34,5 +36,20 @@ def block(text: str, language: str = "") -> str:
     return f"{_fence(text, 3)}{language}\n{text}\n{_fence(text, 3)}"
 
 
-def paragraphs(text: str) -> str:
-    return "\n\n".join(words(" ".join(paragraph.split())) for paragraph in text.split("\n\n"))
+def line(pieces: Line, *, in_table: bool = False) -> str:
+    texts = []
+    for piece in pieces:
+        if type(piece) is OpLink:
+            texts.append(f"[{words(piece)}]({piece}.md)")
+        elif type(piece) is Mono:
+            texts.append(code(piece).replace("|", "\\|") if in_table else code(piece))
+        else:
+            texts.append(words(piece))
+    return "".join(texts)
+
+
+def table(each: TextTable) -> tuple[str, str]:
+    """Its title, and its rows."""
+    cells = ([line(cell, in_table=True) for cell in row] for row in each.rows)
+    rows = [each.header, ["---"] * len(each.header), *cells]
+    return words(each.title), "\n".join([f"| {' | '.join(row)} |" for row in rows])

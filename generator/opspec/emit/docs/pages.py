@@ -1,58 +1,54 @@
-"""The contract pages under `generated/docs/`."""
+"""An op's page under `generated/docs/`."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from urllib.parse import quote
 
+from opspec.analysis.support import SETTING, Cell, cell_text, legend
 from opspec.emit.docs import markdown
 from opspec.emit.docs.description import Description
-from opspec.emit.docs.tables import Line, Mono, TextTable
+from opspec.emit.docs.index import page_path
+from opspec.emit.docs.tables import Line, TextTable, code, words
 from opspec.emit.render import Renderer
-from opspec.emit.summary import Summaries
 from opspec.target.socs import FAMILIES
 
 
-def _cell(line: Line) -> str:
-    return "".join(
-        [markdown.code(word).replace("|", "\\|") if type(word) is Mono else markdown.words(word) for word in line]
-    )
+def _paragraphs(lines: list[Line]) -> str:
+    return "\n\n".join(map(markdown.line, lines))
 
 
-def _table(table: TextTable) -> tuple[str, str]:
-    rows = [table.header, ["---"] * len(table.header), *([_cell(line) for line in row] for row in table.rows)]
-    return markdown.words(table.title), "\n".join([f"| {' | '.join(row)} |" for row in rows])
+def _matrix(forms: Mapping[str, Mapping[str, Cell]]) -> list[TextTable]:
+    rows = [(code(form), *(words(cell_text(cell)) for cell in cells.values())) for form, cells in forms.items()]
+    meanings = legend(cell for cells in forms.values() for cell in cells.values())
+    return [
+        TextTable("Where it runs", ("Op", *FAMILIES), rows),
+        TextTable("", ("Cell", "Meaning"), [(words(word), words(meaning)) for word, meaning in meanings.items()]),
+    ]
 
 
 def page(renderer: Renderer, op: Description) -> dict[str, str]:
+    """Without its related ops, which `index.py` adds."""
     parts = [
         (
             markdown.words(part.title),
-            markdown.paragraphs(part.doc),
-            markdown.block("\n".join(part.schemas)),
-            [_table(table) for table in (*part.tables, *(each.table() for each in part.routes))],
+            _paragraphs(part.doc),
+            markdown.block("\n".join(part.schemas.values())),
+            [markdown.table(table) for table in (*part.tables, *(each.table() for each in part.routes))],
             markdown.block(part.reference, "python") if part.reference else "",
         )
         for part in op.parts
     ]
+    matrix, meanings = (text for _, text in map(markdown.table, _matrix(op.matrix)))
     text = renderer.render(
         "docs/op.md.j2",
         name=markdown.words(op.name),
-        doc=markdown.paragraphs(op.doc),
+        doc=_paragraphs(op.doc),
         spec_link=f"[{markdown.words(op.spec)}](../../{quote(op.spec, errors='replace')})",
+        matrix=matrix,
+        legend=meanings,
+        setting=SETTING,
         parts=parts,
-        tables=[_table(table) for table in op.tables],
+        tables=[markdown.table(table) for table in op.tables],
     )
-    return {f"docs/{op.name}.md": text}
-
-
-def index(renderer: Renderer, ops: Summaries) -> dict[str, str]:
-    rows = []
-    for name, summary in ops.items():
-        for position, (form, routes) in enumerate(summary.routes.items()):
-            doc = markdown.words(summary.doc) if position == 0 else ""
-            rows.append((f"[{markdown.words(form)}]({name}.md)", *routes, doc))
-    return {
-        "docs/README.md": renderer.render(
-            "docs/README.md.j2", namespace=renderer.settings.namespace, families=list(FAMILIES), rows=rows
-        )
-    }
+    return {page_path(op.name): text}

@@ -17,6 +17,7 @@ class RouteBranch(NamedTuple):
     when: Line
     target: str
     details: list[Line]  # the launches, or why the call fails
+    is_unknown: bool  # no source says that its kernels run on these SoCs
 
 
 class RouteMap(NamedTuple):
@@ -64,13 +65,14 @@ def branches(rows: tuple[RouteRow, ...]) -> list[RouteBranch]:
             when: str = Mono(_condition_text(row.when))
         else:
             when = row.when or ("otherwise" if len(rows) > 1 else "always")
-        found.append(RouteBranch((when,), row.target, _details(row)))
+        is_unknown = bool(row.support) and all(support.is_unknown for support in row.support)
+        found.append(RouteBranch((when,), row.target, _details(row), is_unknown))
     return found
 
 
 def _details(row: RouteRow) -> list[Line]:
     if row.steps is None:
-        return [words("hand-written")]
+        return [words("hand-written, so its kernels are not known")]
     details = [_step(step) for step in row.steps]
     if row.target is CallEnd.ERROR:
         return details or [words("the spec refuses it" if row.span else "no kernel takes it")]

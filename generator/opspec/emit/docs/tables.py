@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -11,6 +12,14 @@ class Mono(str):
 
     __slots__ = ()
 
+
+class OpLink(Mono):
+    """The name of an op that has a page."""
+
+    __slots__ = ()
+
+
+_CODE_SPAN = re.compile(r"``?([^`]+)``?")
 
 Line = tuple[str, ...]  # words and `Mono`s, to be joined with nothing between
 Row = tuple[Line, ...]
@@ -24,6 +33,20 @@ class TextTable(NamedTuple):
 
 def words(text: str) -> Line:
     return (text,) if text else ()
+
+
+def prose(text: str) -> Line:
+    """A spec's own words, in which backticks mark code."""
+    line: Line = ()
+    end = 0
+    for span in _CODE_SPAN.finditer(text) if "`" in text else ():
+        line += (*words(text[end : span.start()]), Mono(span[1]))
+        end = span.end()
+    return (*line, *words(text[end:]))
+
+
+def paragraphs(text: str) -> list[Line]:
+    return [prose(" ".join(paragraph.split())) for paragraph in text.split("\n\n") if paragraph.strip()]
 
 
 def code(text: str) -> Line:

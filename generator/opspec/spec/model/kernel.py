@@ -122,6 +122,10 @@ class Kernel:
     def is_aclnn(self) -> bool:
         return is_aclnn(self.name)
 
+    def is_confirmed_on(self, family: str) -> bool:
+        """Whether a declaration or the table says that it runs there."""
+        return self.socs is not None and family in self.socs and family not in self.unknown_socs
+
     @property
     def socs_text(self) -> str:
         if self.socs is None:
