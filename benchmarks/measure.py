@@ -48,3 +48,15 @@ def row(work: str, ours: float, other: float | None = None, target: float | None
     if other is not None and target is not None:
         cells[4] = f"{target}x, {'met' if ours / other <= target else 'missed'}"
     print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def per_call(ours: Callable[[], object], other: Callable[[], object], calls: int = 50) -> dict[str, float]:
+    """The median seconds that one call of each takes."""
+
+    def timed(function: Callable[[], object]) -> float:
+        start = time.perf_counter()
+        for _ in range(calls):
+            function()
+        return (time.perf_counter() - start) / calls
+
+    return medians({"ours": lambda: timed(ours), "other": lambda: timed(other)}, 61)

@@ -1,0 +1,137 @@
+"""Host time per call of every form in the catalogue, against torch_npu's op. It runs under `opspec sim`.
+
+Name ops to time only those. Kernels return at once, and the extension checks each call's domain.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import runpy
+import statistics
+import sys
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import torch
+import torch_npu
+from measure import per_call, row
+
+import npu_ops
+from npu_ops.runtime.contracts.kinds import Route
+from npu_ops.testing.cases.case import Case
+from npu_ops.testing.harness.common import tensors
+from npu_ops.testing.harness.common.form import FormUnderTest, find_overload
+from opspec.sim import session
+
+
+class Call(NamedTuple):
+    args: list[Any]
+    kwargs: dict[str, Any]
+
+    def of(self, function: Callable[..., Any]) -> Callable[[], Any]:
+        return lambda: function(*self.args, **self.kwargs)
+
+
+def forms(ops: list[str]) -> Iterator[FormUnderTest]:
+    for op in ops or npu_ops.ops.NAMES:
+        yield from runpy.run_path(str(Path(npu_ops.__file__).parents[1] / "tests" / f"test_{op}.py"))["FORMS"]
+
+
+def is_ordinary(form: FormUnderTest, case: Case) -> bool:
+    """Whether it launches aclnn kernels on dense device tensors, as nearly all calls of a model do."""
+    plan = form.plan(case)
+    if not case.valid or case.is_empty or plan.error or plan.route is not Route.OP_API or not plan.launches:
+        return False
+    return not any(tensor.layout or tensor.format != "ND" or tensor.is_cpu_scalar for tensor in case.tensors)
+
+
+def call_of(form: FormUnderTest, case: Case, overload: Any, grads: tuple[str, ...] = ()) -> Call:
+    """The arguments as a user would pass them to this overload: with no default at the end."""
+    values = tensors.place(form, case, tensors.make(form, case), "npu", grads)
+    recorded: list[Call] = []
+
+    class Recorder:
+        _schema = overload._schema
+
+        def __call__(self, *args: Any, **kwargs: Any) -> Any:
+            recorded.append(Call(list(args), kwargs))
+            return overload(*args, **kwargs)
+
+    form.call(values, Recorder())
+    args, kwargs = recorded[0]
+    inputs = {each.name: (each, arg) for each, arg in zip(form.contract.inputs, case.args, strict=True)}
+    at_default = {
+        name for name, (each, arg) in inputs.items() if type(arg) is type(each.default) and arg == each.default
+    }
+    while args and form.positional[len(args) - 1] in at_default:
+        args.pop()
+    return Call(args, {name: value for name, value in kwargs.items() if name not in at_default})
+
+
+def kernels_of(work: Callable[[], object]) -> list[str]:
+    with session.record(values=False, models=False) as launches:
+        work()
+    return [launch.kernel for launch in launches]
+
+
+def common_case(form: FormUnderTest, vendors: Any) -> Case | None:
+    """The ordinary call with the fewest tensors for which both ops launch the same kernels."""
+    ordinary = [case for case in form.cases([session.env()]) if is_ordinary(form, case)]
+    for case in sorted(ordinary, key=lambda case: (case.degeneracy, len(case.tensors))):
+        with contextlib.suppress(RuntimeError), session.record(values=False, models=False):
+            ours, theirs = (call_of(form, case, each).of(each) for each in (form.op.overload, vendors))
+            if kernels_of(ours) == kernels_of(theirs):
+                return case
+    return None
+
+
+def with_backward(forward: Callable[[], Any], call: Call) -> Callable[[], object]:
+    sources = [tensor for tensor in tensors.flat([call.args, call.kwargs]) if tensor.requires_grad]
+    grad = torch.ones_like(tensors.flat([forward()])[0])
+
+    def both() -> object:
+        results = forward()
+        return torch.autograd.grad(
+            results[0] if isinstance(results, tuple) else results, sources, grad, allow_unused=True
+        )
+
+    return both
+
+
+def summary(work: str, times: dict[str, dict[str, float]], pick: Callable[[list[float]], float], target: float) -> None:
+    ratios = {name: each["ours"] / each["other"] for name, each in times.items()}
+    chosen = pick(list(ratios.values()))
+    name = next(name for name, ratio in ratios.items() if ratio == chosen)
+    row(f"{work} of {len(times)}, which is `{name}`", times[name]["ours"], times[name]["other"], target)
+
+
+def main(ops: list[str]) -> None:
+    through_torch_ops, direct = {}, {}
+    for form in forms(ops):
+        name, ours = form.name, form.op.overload
+        vendors = find_overload(form.contract.vendor, name)
+        case = None if vendors is None else common_case(form, vendors)
+        if case is None:
+            print(f"`{name}` is not timed: torch_npu has no op that launches the same kernels", file=sys.stderr)
+            continue
+        with session.idle():
+            our_call, their_call = call_of(form, case, ours), call_of(form, case, vendors)
+            times = through_torch_ops[name] = per_call(our_call.of(ours), their_call.of(vendors))
+            row(f"`{name}` through `torch.ops`", times["ours"], times["other"], 1.1)
+            op, _, _ = name.partition(".")
+            if form.contract.vendor == "npu":
+                ours_by_name = getattr(npu_ops, op, None) or getattr(torch.ops.npu_ops, op)
+                times = direct[name] = per_call(our_call.of(ours_by_name), their_call.of(getattr(torch_npu, op)))
+                row(f"`npu_ops.{op}`, against `torch_npu.{op}`", times["ours"], times["other"])
+            if form.op.gradients and not form.target_names:
+                calls = [(each, call_of(form, case, each, form.op.gradients)) for each in (ours, vendors)]
+                times = per_call(*(with_backward(call.of(each), call) for each, call in calls))
+                row(f"`{name}`, forward and backward", times["ours"], times["other"], 1.05)
+    summary("Through `torch.ops`, the worst", through_torch_ops, max, 1.1)
+    if direct:
+        summary("`npu_ops.<op>` against `torch_npu.<op>`, the median", direct, statistics.median_high, 0.7)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
