@@ -41,6 +41,8 @@ def forms(ops: list[str]) -> Iterator[FormUnderTest]:
 def is_ordinary(form: FormUnderTest, case: Case) -> bool:
     """Whether it launches aclnn kernels on dense device tensors, as nearly all calls of a model do."""
     plan = form.plan(case)
+    if plan.waits:
+        return False  # an idle kernel gives nothing to wait for
     if not case.valid or case.is_empty or plan.error or plan.route is not Route.OP_API or not plan.launches:
         return False
     return not any(tensor.layout or tensor.format != "ND" or tensor.is_cpu_scalar for tensor in case.tensors)
@@ -121,8 +123,7 @@ def main(ops: list[str]) -> None:
             row(f"`{name}` through `torch.ops`", times["ours"], times["other"], 1.1)
             op, _, _ = name.partition(".")
             if form.contract.vendor == "npu":
-                ours_by_name = getattr(npu_ops, op, None) or getattr(torch.ops.npu_ops, op)
-                times = direct[name] = per_call(our_call.of(ours_by_name), their_call.of(getattr(torch_npu, op)))
+                times = direct[name] = per_call(our_call.of(getattr(npu_ops, op)), their_call.of(getattr(torch_npu, op)))
                 row(f"`npu_ops.{op}`, against `torch_npu.{op}`", times["ours"], times["other"])
             if form.op.gradients and not form.target_names:
                 calls = [(each, call_of(form, case, each, form.op.gradients)) for each in (ours, vendors)]

@@ -3,6 +3,7 @@
 
 from . import ops
 from .runtime.contracts.errors import ContractError
+from .runtime.pytorch import library as _library
 from .runtime.pytorch import native as _native_loader
 from .runtime.pytorch.device import get_env, set_env, using_env
 from .runtime.pytorch.library import OPS, register_vendor_fakes
@@ -24,3 +25,10 @@ __all__ = [
 ]
 
 _native_loader.load(__name__)
+_library.count_writes()
+
+# Each op is an attribute of the package too, unless the package has that name for something else.
+_attributes = globals()
+for _name, _op in _library.ops_by_name().items():
+    if _name != "testing":
+        _attributes.setdefault(_name, _op)

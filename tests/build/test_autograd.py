@@ -30,8 +30,17 @@ with pytest.raises(NotImplementedError, match="declares no gradient for self"):
     workspace.finish("sim", "--", sys.executable, "-c", program)
 
 
-def test_every_mode_of_differentiation_is_right_or_refused(workspace, needs_device):
+def test_every_way_of_calling_and_differentiating_is_right_or_refused(workspace, needs_device):
     for spec in (PROJECT / "specs").iterdir():
         workspace.write(f"specs/{spec.name}", spec.read_bytes())
-    program = workspace.write("modes.py", (PROJECT / "modes.py").read_bytes())
-    workspace.finish("sim", "--soc", "A2", "--", sys.executable, "-m", "pytest", "-q", "--tb=short", str(program))
+    programs = [workspace.write(name, (PROJECT / name).read_bytes()) for name in ("modes.py", "calls.py")]
+    workspace.finish("sim", "--soc", "A2", "--", sys.executable, "-m", "pytest", "-q", "--tb=short", *programs)
+    # The C++ of the gradients asks the device itself which outputs are written.
+    program = """
+import pytest, torch, npu_ops
+
+y, _ = npu_ops.wave.unwritten(torch.ones(3).npu().requires_grad_(), True)
+with pytest.raises(RuntimeError, match="reads slope of"):
+    y.backward(y)
+"""
+    workspace.finish("sim", "--soc", "310P", "--", sys.executable, "-c", program)

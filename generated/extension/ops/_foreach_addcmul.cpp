@@ -353,23 +353,17 @@ void _foreach_addcmul_(at::TensorList self, at::TensorList tensor1, at::TensorLi
 OPSPEC_REGISTER(_foreach_addcmul)
 {
     registry.add<std::vector<at::Tensor>(at::TensorList, at::TensorList, at::TensorList, const at::Scalar&)>(
-        "_foreach_addcmul.Scalar",
-            {.op_api = op_api::_foreach_addcmul, .guard = op_guards::_foreach_addcmul, .autograd_fast_path = true});
+        "_foreach_addcmul.Scalar", {.op_api = op_api::_foreach_addcmul, .guard = op_guards::_foreach_addcmul});
     registry.add<void(at::TensorList, at::TensorList, at::TensorList, const at::Scalar&)>(
-        "_foreach_addcmul_.Scalar",
-            {.op_api = op_api::_foreach_addcmul_, .guard = op_guards::_foreach_addcmul_, .autograd_fast_path = true});
+        "_foreach_addcmul_.Scalar", {.op_api = op_api::_foreach_addcmul_, .guard = op_guards::_foreach_addcmul_});
     registry.add<std::vector<at::Tensor>(at::TensorList, at::TensorList, at::TensorList, at::ArrayRef<at::Scalar>)>(
-        "_foreach_addcmul.ScalarList",
-            {.op_api = op_api::_foreach_addcmul, .guard = op_guards::_foreach_addcmul, .autograd_fast_path = true});
+        "_foreach_addcmul.ScalarList", {.op_api = op_api::_foreach_addcmul, .guard = op_guards::_foreach_addcmul});
     registry.add<void(at::TensorList, at::TensorList, at::TensorList, at::ArrayRef<at::Scalar>)>(
-        "_foreach_addcmul_.ScalarList",
-            {.op_api = op_api::_foreach_addcmul_, .guard = op_guards::_foreach_addcmul_, .autograd_fast_path = true});
+        "_foreach_addcmul_.ScalarList", {.op_api = op_api::_foreach_addcmul_, .guard = op_guards::_foreach_addcmul_});
     registry.add<std::vector<at::Tensor>(at::TensorList, at::TensorList, at::TensorList, const at::Tensor&)>(
-        "_foreach_addcmul.Tensor",
-            {.op_api = op_api::_foreach_addcmul, .guard = op_guards::_foreach_addcmul, .autograd_fast_path = true},
-            /*on_host=*/{3});
+        "_foreach_addcmul.Tensor", {.op_api = op_api::_foreach_addcmul, .guard = op_guards::_foreach_addcmul},
+            {.on_host = {3}});
     registry.add<void(at::TensorList, at::TensorList, at::TensorList, const at::Tensor&)>(
-        "_foreach_addcmul_.Tensor",
-            {.op_api = op_api::_foreach_addcmul_, .guard = op_guards::_foreach_addcmul_, .autograd_fast_path = true},
-            /*on_host=*/{3});
+        "_foreach_addcmul_.Tensor", {.op_api = op_api::_foreach_addcmul_, .guard = op_guards::_foreach_addcmul_},
+            {.on_host = {3}});
 }

@@ -51,16 +51,38 @@ void _npu_moe_token_unpermute(
 }
 } // namespace op_guards
 
+namespace op_gradients {
+bool _npu_moe_token_unpermute_default(opspec::BackwardPass& pass)
+{
+    if (!pass.is_within({0, 2}, {0})) {
+        return false;
+    }
+    const auto sorted_indices = pass.argument<at::Tensor>(1);
+    const auto probs = pass.argument<at::Tensor>(2);
+    const auto padded_mode = pass.argument<bool>(3);
+    const auto restore_shape = pass.argument<at::OptionalIntArrayRef>(4);
+    const auto permuted_tokens_for_backward = pass.argument<at::Tensor>(0);
+    const auto permuted_tokens = pass.argument<at::Tensor>(0);
+    const at::Tensor grad_unpermuted_tokens = pass.grad(0);
+    if (pass.needs(0) || pass.needs(2)) {
+        static const opspec::Callee<std::tuple<at::Tensor, at::Tensor>(const at::Tensor&, const at::Tensor&, int64_t,
+            at::ScalarType, const c10::optional<at::Tensor>&, bool, at::OptionalIntArrayRef,
+            const c10::optional<at::Tensor>&)> backward("npu_moe_token_unpermute_grad_v2");
+        const auto gradients = backward(grad_unpermuted_tokens, sorted_indices, int64_t{permuted_tokens.size(0)},
+            permuted_tokens.scalar_type(), probs, padded_mode, restore_shape, permuted_tokens_for_backward);
+        pass.give(0, std::get<0>(gradients));
+        pass.give(2, std::get<1>(gradients));
+    }
+    return true;
+}
+} // namespace op_gradients
+
 OPSPEC_REGISTER(_npu_moe_token_unpermute)
 {
-    registry.add<at::Tensor(const at::Tensor&, const at::Tensor&, const c10::optional<at::Tensor>&, bool,
-        at::OptionalIntArrayRef)>(
-        "__npu_moe_token_unpermute_kernel",
-            {
-                .op_api = [](const at::Tensor& permuted_tokens, const at::Tensor& sorted_indices,
-                    const c10::optional<at::Tensor>& probs, bool padded_mode,
-                    at::OptionalIntArrayRef restore_shape) {
-                     auto all_results_ = op_api::_npu_moe_token_unpermute(permuted_tokens, sorted_indices, probs,
-                        padded_mode, restore_shape); return std::get<0>(all_results_); },
-                .guard = op_guards::_npu_moe_token_unpermute, .autograd_fast_path = true});
+    registry.add<std::tuple<at::Tensor, at::Tensor>(const at::Tensor&, const at::Tensor&,
+        const c10::optional<at::Tensor>&, bool, at::OptionalIntArrayRef)>(
+        "_npu_moe_token_unpermute",
+            {.op_api = op_api::_npu_moe_token_unpermute, .guard = op_guards::_npu_moe_token_unpermute},
+            {.gradients = op_gradients::_npu_moe_token_unpermute_default, .hidden = "__npu_moe_token_unpermute_kernel",
+                .aliases = {{1, 0}}});
 }

@@ -80,15 +80,12 @@ void add_(at::Tensor& self, const at::Tensor& other, const at::Scalar& alpha)
 OPSPEC_REGISTER(add)
 {
     registry.add<at::Tensor(const at::Tensor&, const at::Tensor&, const at::Scalar&)>(
-        "add.Tensor",
-            {.op_api = op_api::add, .acl_op = acl_op::add, .guard = op_guards::add, .check_devices = false,
-                .autograd_fast_path = true});
+        "add.Tensor", {.op_api = op_api::add, .acl_op = acl_op::add, .guard = op_guards::add, .check_devices = false});
     registry.add<at::Tensor&(const at::Tensor&, const at::Tensor&, const at::Scalar&, at::Tensor&)>(
         "add.out",
-            {.op_api = op_api::add_out, .acl_op = acl_op::add_out, .guard = op_guards::add_out, .check_devices = false,
-                .autograd_fast_path = true});
+            {.op_api = op_api::add_out, .acl_op = acl_op::add_out, .guard = op_guards::add_out,
+                .check_devices = false});
     registry.add<at::Tensor&(at::Tensor&, const at::Tensor&, const at::Scalar&)>(
         "add_.Tensor",
-            {.op_api = op_api::add_, .acl_op = acl_op::add_, .guard = op_guards::add_, .check_devices = false,
-                .autograd_fast_path = true});
+            {.op_api = op_api::add_, .acl_op = acl_op::add_, .guard = op_guards::add_, .check_devices = false});
 }

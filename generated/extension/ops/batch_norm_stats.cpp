@@ -34,5 +34,5 @@ OPSPEC_REGISTER(batch_norm_stats)
     registry.add<std::tuple<at::Tensor, at::Tensor>(const at::Tensor&, double)>(
         "batch_norm_stats",
             {.op_api = op_api::batch_norm_stats, .acl_op = acl_op::batch_norm_stats,
-                .guard = op_guards::batch_norm_stats, .autograd_fast_path = true});
+                .guard = op_guards::batch_norm_stats});
 }

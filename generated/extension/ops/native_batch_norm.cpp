@@ -69,6 +69,44 @@ void native_batch_norm(
 }
 } // namespace op_guards
 
+namespace op_gradients {
+bool native_batch_norm_default(opspec::BackwardPass& pass)
+{
+    if (!pass.is_within({0, 1, 2}, {0})) {
+        return false;
+    }
+    const auto input = pass.argument<at::Tensor>(0);
+    const auto weight = pass.argument<at::Tensor>(1);
+    const auto running_mean = pass.argument<at::Tensor>(3);
+    const auto running_var = pass.argument<at::Tensor>(4);
+    const auto save_mean = pass.result<at::Tensor>(1);
+    const auto save_invstd = pass.result<at::Tensor>(2);
+    const auto training = pass.argument<bool>(5);
+    const auto eps = pass.argument<double>(7);
+    const at::Tensor grad_output = pass.grad(0);
+    const bool save_mean_is_written = training;
+    if (!save_mean_is_written) {
+        return false;
+    }
+    const bool save_invstd_is_written = training;
+    if (!save_invstd_is_written) {
+        return false;
+    }
+    if (pass.needs(0) || pass.needs(1) || pass.needs(2)) {
+        static const opspec::Callee<std::tuple<at::Tensor, at::Tensor, at::Tensor>(const at::Tensor&,
+            const at::Tensor&, const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&,
+            const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, bool,
+            double, at::ArrayRef<bool>)> backward("native_batch_norm_backward");
+        const auto gradients = backward(grad_output, input, weight, running_mean, running_var, save_mean, save_invstd,
+            training, eps, std::array<bool, 3>{pass.needs(0), pass.needs(1), pass.needs(2)});
+        pass.give(0, std::get<0>(gradients));
+        pass.give(1, std::get<1>(gradients));
+        pass.give(2, std::get<2>(gradients));
+    }
+    return true;
+}
+} // namespace op_gradients
+
 OPSPEC_REGISTER(native_batch_norm)
 {
     registry.add<std::tuple<at::Tensor, at::Tensor, at::Tensor>(const at::Tensor&, const c10::optional<at::Tensor>&,
@@ -76,5 +114,5 @@ OPSPEC_REGISTER(native_batch_norm)
         double, double)>(
         "native_batch_norm",
             {.op_api = op_api::native_batch_norm, .acl_op = acl_op::native_batch_norm,
-                .guard = op_guards::native_batch_norm, .autograd_fast_path = true});
+                .guard = op_guards::native_batch_norm}, {.gradients = op_gradients::native_batch_norm_default});
 }

@@ -89,5 +89,5 @@ OPSPEC_REGISTER(native_batch_norm_backward)
         const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, bool, double, std::array<bool, 3>)>(
         "native_batch_norm_backward",
             {.op_api = op_api::native_batch_norm_backward, .acl_op = acl_op::native_batch_norm_backward,
-                .guard = op_guards::native_batch_norm_backward, .autograd_fast_path = true});
+                .guard = op_guards::native_batch_norm_backward});
 }

@@ -5,6 +5,7 @@
 #include "op_plugin/utils/OpSpecMemory.h"
 #include "op_plugin/utils/OpSpecRules.h"
 #include "op_plugin/utils/OpSpecSteps.h"
+#include "op_plugin/utils/opspec/dropout_scale.h"
 #include "op_plugin/utils/opspec/mask_bytes.h"
 
 namespace op_api {
@@ -37,10 +38,29 @@ void native_dropout(const at::Tensor& input, double p, c10::optional<bool> train
 }
 } // namespace op_guards
 
+namespace op_gradients {
+bool native_dropout_default(opspec::BackwardPass& pass)
+{
+    if (!pass.is_within({0}, {0})) {
+        return false;
+    }
+    const auto mask = pass.result<at::Tensor>(1);
+    const auto p = pass.argument<double>(1);
+    const auto train = pass.argument<c10::optional<bool>>(2);
+    const at::Tensor grad_output = pass.grad(0);
+    if (pass.needs(0)) {
+        static const opspec::Callee<at::Tensor(const at::Tensor&, const at::Tensor&,
+            double)> backward("native_dropout_backward");
+        pass.give(0, backward(grad_output, mask, op_rules::dropout_scale(p, train)));
+    }
+    return true;
+}
+} // namespace op_gradients
+
 OPSPEC_REGISTER(native_dropout)
 {
     registry.add<std::tuple<at::Tensor, at::Tensor>(const at::Tensor&, double, c10::optional<bool>)>(
         "native_dropout",
-            {.op_api = op_api::native_dropout, .acl_op = acl_op::native_dropout, .guard = op_guards::native_dropout,
-                .autograd_fast_path = true});
+            {.op_api = op_api::native_dropout, .acl_op = acl_op::native_dropout, .guard = op_guards::native_dropout},
+            {.gradients = op_gradients::native_dropout_default});
 }

@@ -44,5 +44,5 @@ OPSPEC_REGISTER(native_dropout_backward)
     registry.add<at::Tensor(const at::Tensor&, const at::Tensor&, double)>(
         "native_dropout_backward",
             {.op_api = op_api::native_dropout_backward, .acl_op = acl_op::native_dropout_backward,
-                .guard = op_guards::native_dropout_backward, .autograd_fast_path = true});
+                .guard = op_guards::native_dropout_backward});
 }

@@ -74,5 +74,5 @@ OPSPEC_REGISTER(native_layer_norm)
         const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, double)>(
         "native_layer_norm",
             {.op_api = op_api::native_layer_norm, .acl_op = acl_op::native_layer_norm,
-                .guard = op_guards::native_layer_norm, .autograd_fast_path = true});
+                .guard = op_guards::native_layer_norm});
 }

@@ -44,11 +44,7 @@ void nonzero_out(const at::Tensor& self, at::Tensor& out)
 OPSPEC_REGISTER(nonzero)
 {
     registry.add<at::Tensor(const at::Tensor&)>(
-        "nonzero",
-            {.op_api = op_api::nonzero, .acl_op = acl_op::nonzero, .guard = op_guards::nonzero,
-                .autograd_fast_path = true});
+        "nonzero", {.op_api = op_api::nonzero, .acl_op = acl_op::nonzero, .guard = op_guards::nonzero});
     registry.add<at::Tensor&(const at::Tensor&, at::Tensor&)>(
-        "nonzero.out",
-            {.op_api = op_api::nonzero_out, .acl_op = acl_op::nonzero_out, .guard = op_guards::nonzero_out,
-                .autograd_fast_path = true});
+        "nonzero.out", {.op_api = op_api::nonzero_out, .acl_op = acl_op::nonzero_out, .guard = op_guards::nonzero_out});
 }

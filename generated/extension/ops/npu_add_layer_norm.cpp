@@ -53,11 +53,54 @@ void npu_add_layer_norm(
 }
 } // namespace op_guards
 
+namespace op_gradients {
+bool npu_add_layer_norm_default(opspec::BackwardPass& pass)
+{
+    if (!pass.is_within({0, 1, 2, 3}, {0, 3})) {
+        return false;
+    }
+    const auto rstd = pass.result<at::Tensor>(2);
+    const auto mean = pass.result<at::Tensor>(1);
+    const auto x1 = pass.argument<at::Tensor>(0);
+    const auto x2 = pass.argument<at::Tensor>(1);
+    const auto gamma = pass.argument<at::Tensor>(2);
+    const auto additional_output = pass.argument<bool>(5);
+    const at::Tensor grad_y = pass.grad(0);
+    const at::Tensor grad_x = pass.grad(3);
+    const bool mean_is_written = !opspec::soc_in({opspec::kAscend310P});
+    if (!mean_is_written) {
+        return false;
+    }
+    const bool rstd_is_written = !opspec::soc_in({opspec::kAscend310P});
+    if (!rstd_is_written) {
+        return false;
+    }
+    const bool x_is_written = additional_output;
+    if (!x_is_written && grad_x.defined()) {
+        return false;
+    }
+    if (pass.needs(0) || pass.needs(1) || pass.needs(2) || pass.needs(3)) {
+        static const opspec::Callee<std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor>(
+            const c10::optional<at::Tensor>&, const at::Tensor&, const at::Tensor&, const at::Tensor&,
+            const at::Tensor&, const at::Tensor&,
+            const c10::optional<at::Tensor>&)> backward("npu_add_layer_norm_backward");
+        const auto gradients = backward(grad_y, x1.to(opspec::promote(x1.scalar_type(), x2.scalar_type())),
+            x2.to(opspec::promote(x1.scalar_type(), x2.scalar_type())), rstd, mean,
+            gamma.to(opspec::promote(x1.scalar_type(), x2.scalar_type())), grad_x);
+        pass.give(0, std::get<0>(gradients));
+        pass.give(1, std::get<1>(gradients));
+        pass.give(2, std::get<2>(gradients));
+        pass.give(3, std::get<3>(gradients));
+    }
+    return true;
+}
+} // namespace op_gradients
+
 OPSPEC_REGISTER(npu_add_layer_norm)
 {
     registry.add<std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor>(const at::Tensor&, const at::Tensor&,
         const at::Tensor&, const at::Tensor&, double, bool)>(
         "npu_add_layer_norm",
             {.op_api = op_api::npu_add_layer_norm, .acl_op = acl_op::npu_add_layer_norm,
-                .guard = op_guards::npu_add_layer_norm, .autograd_fast_path = true});
+                .guard = op_guards::npu_add_layer_norm}, {.gradients = op_gradients::npu_add_layer_norm_default});
 }

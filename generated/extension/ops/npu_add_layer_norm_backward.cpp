@@ -64,5 +64,5 @@ OPSPEC_REGISTER(npu_add_layer_norm_backward)
         const c10::optional<at::Tensor>&)>(
         "npu_add_layer_norm_backward",
             {.op_api = op_api::npu_add_layer_norm_backward, .acl_op = acl_op::npu_add_layer_norm_backward,
-                .guard = op_guards::npu_add_layer_norm_backward, .autograd_fast_path = true});
+                .guard = op_guards::npu_add_layer_norm_backward});
 }

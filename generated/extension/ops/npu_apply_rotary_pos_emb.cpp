@@ -79,7 +79,7 @@ OPSPEC_REGISTER(npu_apply_rotary_pos_emb)
 {
     registry.add<std::tuple<at::Tensor, at::Tensor>(const at::Tensor&, const at::Tensor&, const at::Tensor&,
         const at::Tensor&, c10::string_view, c10::string_view)>(
-        "_npu_apply_rotary_pos_emb_kernel",
-            {.op_api = op_api::npu_apply_rotary_pos_emb, .guard = op_guards::npu_apply_rotary_pos_emb,
-                .autograd_fast_path = true});
+        "npu_apply_rotary_pos_emb",
+            {.op_api = op_api::npu_apply_rotary_pos_emb, .guard = op_guards::npu_apply_rotary_pos_emb},
+            {.hidden = "_npu_apply_rotary_pos_emb_kernel", .aliases = {{0, 0}, {1, 1}}});
 }

@@ -45,7 +45,5 @@ void npu_attention_update(at::TensorList lse, at::TensorList local_out, int64_t 
 OPSPEC_REGISTER(npu_attention_update)
 {
     registry.add<std::tuple<at::Tensor, at::Tensor>(at::TensorList, at::TensorList, int64_t)>(
-        "npu_attention_update",
-            {.op_api = op_api::npu_attention_update, .guard = op_guards::npu_attention_update,
-                .autograd_fast_path = true});
+        "npu_attention_update", {.op_api = op_api::npu_attention_update, .guard = op_guards::npu_attention_update});
 }

@@ -49,11 +49,38 @@ void npu_deep_norm(
 }
 } // namespace op_guards
 
+namespace op_gradients {
+bool npu_deep_norm_default(opspec::BackwardPass& pass)
+{
+    if (!pass.is_within({0, 1, 2, 3}, {2})) {
+        return false;
+    }
+    const auto x = pass.argument<at::Tensor>(0);
+    const auto gx = pass.argument<at::Tensor>(1);
+    const auto gamma = pass.argument<at::Tensor>(3);
+    const auto mean = pass.result<at::Tensor>(0);
+    const auto rstd = pass.result<at::Tensor>(1);
+    const auto alpha = pass.argument<double>(4);
+    const at::Tensor grad_y = pass.grad(2);
+    if (pass.needs(0) || pass.needs(1) || pass.needs(2) || pass.needs(3)) {
+        static const opspec::Callee<std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor>(const at::Tensor&,
+            const at::Tensor&, const at::Tensor&, const at::Tensor&, const at::Tensor&, const at::Tensor&,
+            double)> backward("npu_deep_norm_backward");
+        const auto gradients = backward(grad_y, x, gx, gamma, mean, rstd, alpha);
+        pass.give(0, std::get<0>(gradients));
+        pass.give(1, std::get<1>(gradients));
+        pass.give(2, std::get<2>(gradients));
+        pass.give(3, std::get<3>(gradients));
+    }
+    return true;
+}
+} // namespace op_gradients
+
 OPSPEC_REGISTER(npu_deep_norm)
 {
     registry.add<std::tuple<at::Tensor, at::Tensor, at::Tensor>(const at::Tensor&, const at::Tensor&,
         const at::Tensor&, const at::Tensor&, double, double)>(
         "npu_deep_norm",
-            {.op_api = op_api::npu_deep_norm, .acl_op = acl_op::npu_deep_norm, .guard = op_guards::npu_deep_norm,
-                .autograd_fast_path = true});
+            {.op_api = op_api::npu_deep_norm, .acl_op = acl_op::npu_deep_norm, .guard = op_guards::npu_deep_norm},
+            {.gradients = op_gradients::npu_deep_norm_default});
 }

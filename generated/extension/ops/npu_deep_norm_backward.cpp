@@ -59,5 +59,5 @@ OPSPEC_REGISTER(npu_deep_norm_backward)
         const at::Tensor&, const at::Tensor&, const at::Tensor&, const at::Tensor&, double)>(
         "npu_deep_norm_backward",
             {.op_api = op_api::npu_deep_norm_backward, .acl_op = acl_op::npu_deep_norm_backward,
-                .guard = op_guards::npu_deep_norm_backward, .autograd_fast_path = true});
+                .guard = op_guards::npu_deep_norm_backward});
 }

@@ -58,6 +58,5 @@ OPSPEC_REGISTER(npu_dynamic_quant)
 {
     registry.add<std::tuple<at::Tensor, at::Tensor>(const at::Tensor&, const c10::optional<at::Tensor>&,
         const c10::optional<at::Tensor>&, c10::optional<int64_t>, c10::string_view, double)>(
-        "npu_dynamic_quant",
-            {.op_api = op_api::npu_dynamic_quant, .guard = op_guards::npu_dynamic_quant, .autograd_fast_path = true});
+        "npu_dynamic_quant", {.op_api = op_api::npu_dynamic_quant, .guard = op_guards::npu_dynamic_quant});
 }

@@ -756,8 +756,7 @@ OPSPEC_REGISTER(npu_fused_infer_attention_score)
         bool)>(
         "npu_fused_infer_attention_score",
             {.op_api = op_api::npu_fused_infer_attention_score_symint,
-                .guard = op_guards::npu_fused_infer_attention_score_symint, .internal_format_opapi = true,
-                .autograd_fast_path = true});
+                .guard = op_guards::npu_fused_infer_attention_score_symint, .internal_format_opapi = true});
     registry.add<std::tuple<at::Tensor&,
         at::Tensor&>(const at::Tensor&, const at::Tensor&, const at::Tensor&, const c10::optional<at::Tensor>&,
             const c10::optional<at::Tensor>&, at::OptionalSymIntArrayRef, at::OptionalSymIntArrayRef,
@@ -772,6 +771,5 @@ OPSPEC_REGISTER(npu_fused_infer_attention_score)
             const c10::optional<at::Tensor>&, at::Tensor&, at::Tensor&)>(
         "npu_fused_infer_attention_score.out",
             {.op_api = op_api::npu_fused_infer_attention_score_out_symint,
-                .guard = op_guards::npu_fused_infer_attention_score_out_symint, .internal_format_opapi = true,
-                .autograd_fast_path = true});
+                .guard = op_guards::npu_fused_infer_attention_score_out_symint, .internal_format_opapi = true});
 }

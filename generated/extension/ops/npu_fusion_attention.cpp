@@ -181,6 +181,63 @@ void npu_fusion_attention(
 }
 } // namespace op_guards
 
+namespace op_gradients {
+bool npu_fusion_attention_default(opspec::BackwardPass& pass)
+{
+    if (!pass.is_within({0, 1, 2, 20}, {0})) {
+        return false;
+    }
+    const auto query = pass.argument<at::Tensor>(0);
+    const auto key = pass.argument<at::Tensor>(1);
+    const auto value = pass.argument<at::Tensor>(2);
+    const auto head_num = pass.argument<int64_t>(3);
+    const auto input_layout = pass.argument<c10::string_view>(4);
+    const auto dropout_mask = pass.argument<at::Tensor>(21);
+    const auto pse = pass.argument<at::Tensor>(5);
+    const auto atten_mask = pass.argument<at::Tensor>(7);
+    const auto softmax_max = pass.result<at::Tensor>(1);
+    const auto softmax_sum = pass.result<at::Tensor>(2);
+    const auto softmax_out = pass.result<at::Tensor>(3);
+    const auto attention_out = pass.result<at::Tensor>(0);
+    const auto scale = pass.argument<double>(8);
+    const auto keep_prob = pass.argument<double>(9);
+    const auto pre_tockens = pass.argument<int64_t>(10);
+    const auto next_tockens = pass.argument<int64_t>(11);
+    const auto inner_precise = pass.argument<int64_t>(12);
+    const auto used_seed = pass.result<int64_t>(4);
+    const auto used_offset = pass.result<int64_t>(5);
+    const auto numels = pass.result<int64_t>(6);
+    const auto prefix = pass.argument<at::OptionalIntArrayRef>(13);
+    const auto actual_seq_qlen = pass.argument<at::OptionalIntArrayRef>(14);
+    const auto actual_seq_kvlen = pass.argument<at::OptionalIntArrayRef>(15);
+    const auto sparse_mode = pass.argument<int64_t>(16);
+    const auto gen_mask_parallel = pass.argument<bool>(17);
+    const auto sync = pass.argument<bool>(18);
+    const auto softmax_layout = pass.argument<c10::string_view>(19);
+    const auto sink = pass.argument<at::Tensor>(20);
+    const at::Tensor grad_attention_out = pass.grad(0);
+    if (pass.needs(0) || pass.needs(1) || pass.needs(2) || pass.needs(20)) {
+        static const opspec::Callee<std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor, at::Tensor>(
+            const at::Tensor&, const at::Tensor&, const at::Tensor&, const at::Tensor&, int64_t, c10::string_view,
+            const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&,
+            const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&,
+            const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, double, double, int64_t, int64_t,
+            int64_t, int64_t, int64_t, int64_t, at::OptionalIntArrayRef, at::OptionalIntArrayRef,
+            at::OptionalIntArrayRef, int64_t, bool, bool, c10::string_view,
+            const c10::optional<at::Tensor>&)> backward("npu_fusion_attention_grad.masked");
+        const auto gradients = backward(query, key, value, grad_attention_out, head_num, input_layout, dropout_mask,
+            pse, at::Tensor(), atten_mask, softmax_max, softmax_sum, softmax_out, attention_out, scale, keep_prob,
+            pre_tockens, next_tockens, inner_precise, used_seed, used_offset, numels, prefix, actual_seq_qlen,
+            actual_seq_kvlen, sparse_mode, gen_mask_parallel, sync, softmax_layout, sink);
+        pass.give(0, std::get<0>(gradients));
+        pass.give(1, std::get<1>(gradients));
+        pass.give(2, std::get<2>(gradients));
+        pass.give(20, std::get<4>(gradients));
+    }
+    return true;
+}
+} // namespace op_gradients
+
 OPSPEC_REGISTER(npu_fusion_attention)
 {
     registry.add<std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor, int64_t, int64_t, int64_t>(
@@ -189,7 +246,6 @@ OPSPEC_REGISTER(npu_fusion_attention)
         double, int64_t, int64_t, int64_t, at::OptionalIntArrayRef, at::OptionalIntArrayRef, at::OptionalIntArrayRef,
         int64_t, bool, bool, c10::string_view, const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&,
         int64_t, int64_t)>(
-        "npu_fusion_attention",
-            {.op_api = op_api::npu_fusion_attention, .guard = op_guards::npu_fusion_attention,
-                .autograd_fast_path = true});
+        "npu_fusion_attention", {.op_api = op_api::npu_fusion_attention, .guard = op_guards::npu_fusion_attention},
+            {.gradients = op_gradients::npu_fusion_attention_default});
 }

@@ -397,8 +397,7 @@ OPSPEC_REGISTER(npu_fusion_attention_grad)
         at::OptionalIntArrayRef, at::OptionalIntArrayRef, at::OptionalIntArrayRef, int64_t, bool, bool,
         c10::string_view, const c10::optional<at::Tensor>&)>(
         "npu_fusion_attention_grad",
-            {.op_api = op_api::npu_fusion_attention_grad, .guard = op_guards::npu_fusion_attention_grad,
-                .autograd_fast_path = true});
+            {.op_api = op_api::npu_fusion_attention_grad, .guard = op_guards::npu_fusion_attention_grad});
     registry.add<std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor, at::Tensor>(const at::Tensor&,
         const at::Tensor&, const at::Tensor&, const at::Tensor&, int64_t, c10::string_view,
         const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&,
@@ -407,6 +406,5 @@ OPSPEC_REGISTER(npu_fusion_attention_grad)
         int64_t, int64_t, int64_t, at::OptionalIntArrayRef, at::OptionalIntArrayRef, at::OptionalIntArrayRef, int64_t,
         bool, bool, c10::string_view, const c10::optional<at::Tensor>&)>(
         "npu_fusion_attention_grad.masked",
-            {.op_api = op_api::npu_fusion_attention_grad, .guard = op_guards::npu_fusion_attention_grad,
-                .autograd_fast_path = true});
+            {.op_api = op_api::npu_fusion_attention_grad, .guard = op_guards::npu_fusion_attention_grad});
 }

@@ -32,8 +32,30 @@ void npu_geglu(const at::Tensor& self, int64_t dim, int64_t approximate, [[maybe
 }
 } // namespace op_guards
 
+namespace op_gradients {
+bool npu_geglu_default(opspec::BackwardPass& pass)
+{
+    if (!pass.is_within({0}, {0})) {
+        return false;
+    }
+    const auto self = pass.argument<at::Tensor>(0);
+    const auto gelu = pass.result<at::Tensor>(1);
+    const auto dim = pass.argument<int64_t>(1);
+    const auto approximate = pass.argument<int64_t>(2);
+    const auto activate_left = pass.argument<bool>(3);
+    const at::Tensor grad_y = pass.grad(0);
+    if (pass.needs(0)) {
+        static const opspec::Callee<at::Tensor(const at::Tensor&, const at::Tensor&, const at::Tensor&, int64_t,
+            int64_t, bool)> backward("npu_geglu_grad");
+        pass.give(0, backward(grad_y, self, gelu, dim, approximate, activate_left));
+    }
+    return true;
+}
+} // namespace op_gradients
+
 OPSPEC_REGISTER(npu_geglu)
 {
     registry.add<std::tuple<at::Tensor, at::Tensor>(const at::Tensor&, int64_t, int64_t, bool)>(
-        "npu_geglu", {.op_api = op_api::npu_geglu, .guard = op_guards::npu_geglu, .autograd_fast_path = true});
+        "npu_geglu", {.op_api = op_api::npu_geglu, .guard = op_guards::npu_geglu},
+            {.gradients = op_gradients::npu_geglu_default});
 }

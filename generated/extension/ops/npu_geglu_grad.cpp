@@ -44,6 +44,5 @@ void npu_geglu_grad(
 OPSPEC_REGISTER(npu_geglu_grad)
 {
     registry.add<at::Tensor(const at::Tensor&, const at::Tensor&, const at::Tensor&, int64_t, int64_t, bool)>(
-        "npu_geglu_grad",
-            {.op_api = op_api::npu_geglu_grad, .guard = op_guards::npu_geglu_grad, .autograd_fast_path = true});
+        "npu_geglu_grad", {.op_api = op_api::npu_geglu_grad, .guard = op_guards::npu_geglu_grad});
 }

@@ -536,13 +536,12 @@ OPSPEC_REGISTER(npu_grouped_matmul)
         c10::optional<int64_t>, c10::optional<int64_t>)>(
         "npu_grouped_matmul",
             {.op_api = op_api::npu_grouped_matmul, .guard = op_guards::npu_grouped_matmul,
-                .internal_format_opapi = true, .autograd_fast_path = true});
+                .internal_format_opapi = true});
     registry.add<std::vector<at::Tensor>(at::TensorList, at::TensorList, c10::optional<at::TensorList>,
         c10::optional<at::TensorList>, c10::optional<at::TensorList>, c10::optional<at::TensorList>,
         c10::optional<at::TensorList>, c10::optional<at::TensorList>, at::OptionalIntArrayRef,
         c10::optional<at::TensorList>, c10::optional<at::TensorList>, c10::optional<at::TensorList>,
         c10::optional<int64_t>, c10::optional<int64_t>, c10::optional<int64_t>, c10::optional<int64_t>,
         c10::optional<at::ScalarType>)>(
-        "npu_grouped_matmul.List",
-            {.op_api = op_api::npu_grouped_matmul, .guard = op_guards::npu_grouped_matmul, .autograd_fast_path = true});
+        "npu_grouped_matmul.List", {.op_api = op_api::npu_grouped_matmul, .guard = op_guards::npu_grouped_matmul});
 }

@@ -174,6 +174,5 @@ OPSPEC_REGISTER(npu_incre_flash_attention)
         const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, int64_t,
         double, c10::string_view, int64_t, int64_t, int64_t)>(
         "npu_incre_flash_attention",
-            {.op_api = op_api::npu_incre_flash_attention_symint, .guard = op_guards::npu_incre_flash_attention_symint,
-                .autograd_fast_path = true});
+            {.op_api = op_api::npu_incre_flash_attention_symint, .guard = op_guards::npu_incre_flash_attention_symint});
 }

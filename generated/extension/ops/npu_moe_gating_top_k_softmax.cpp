@@ -44,6 +44,5 @@ OPSPEC_REGISTER(npu_moe_gating_top_k_softmax)
     registry.add<std::tuple<at::Tensor, at::Tensor, at::Tensor>(const at::Tensor&, const c10::optional<at::Tensor>&,
         int64_t)>(
         "npu_moe_gating_top_k_softmax",
-            {.op_api = op_api::npu_moe_gating_top_k_softmax, .guard = op_guards::npu_moe_gating_top_k_softmax,
-                .autograd_fast_path = true});
+            {.op_api = op_api::npu_moe_gating_top_k_softmax, .guard = op_guards::npu_moe_gating_top_k_softmax});
 }

@@ -49,7 +49,5 @@ OPSPEC_REGISTER(npu_moe_init_routing)
 {
     registry.add<std::tuple<at::Tensor, at::Tensor, at::Tensor>(const at::Tensor&, const at::Tensor&,
         const at::Tensor&, int64_t)>(
-        "npu_moe_init_routing",
-            {.op_api = op_api::npu_moe_init_routing, .guard = op_guards::npu_moe_init_routing,
-                .autograd_fast_path = true});
+        "npu_moe_init_routing", {.op_api = op_api::npu_moe_init_routing, .guard = op_guards::npu_moe_init_routing});
 }

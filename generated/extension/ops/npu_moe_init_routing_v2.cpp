@@ -124,6 +124,5 @@ OPSPEC_REGISTER(npu_moe_init_routing_v2)
         const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, int64_t, int64_t, int64_t, int64_t,
         int64_t, bool, int64_t, at::IntArrayRef, int64_t, c10::optional<int64_t>)>(
         "npu_moe_init_routing_v2",
-            {.op_api = op_api::npu_moe_init_routing_v2, .guard = op_guards::npu_moe_init_routing_v2,
-                .autograd_fast_path = true});
+            {.op_api = op_api::npu_moe_init_routing_v2, .guard = op_guards::npu_moe_init_routing_v2});
 }

@@ -74,5 +74,5 @@ OPSPEC_REGISTER(npu_moe_token_unpermute_grad_v2)
         const c10::optional<at::Tensor>&, bool, at::OptionalIntArrayRef, const c10::optional<at::Tensor>&)>(
         "npu_moe_token_unpermute_grad_v2",
             {.op_api = op_api::npu_moe_token_unpermute_grad_v2_symint,
-                .guard = op_guards::npu_moe_token_unpermute_grad_v2_symint, .autograd_fast_path = true});
+                .guard = op_guards::npu_moe_token_unpermute_grad_v2_symint});
 }

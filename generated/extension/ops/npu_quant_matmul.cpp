@@ -194,6 +194,5 @@ OPSPEC_REGISTER(npu_quant_matmul)
         c10::optional<int64_t>, c10::optional<int64_t>, c10::optional<int64_t>, c10::optional<int64_t>,
         at::OptionalIntArrayRef, const c10::optional<at::Tensor>&)>(
         "npu_quant_matmul",
-            {.op_api = op_api::npu_quant_matmul, .guard = op_guards::npu_quant_matmul, .internal_format_opapi = true,
-                .autograd_fast_path = true});
+            {.op_api = op_api::npu_quant_matmul, .guard = op_guards::npu_quant_matmul, .internal_format_opapi = true});
 }

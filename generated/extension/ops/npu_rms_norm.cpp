@@ -41,10 +41,31 @@ void npu_rms_norm(const at::Tensor& self, const at::Tensor& gamma, double epsilo
 }
 } // namespace op_guards
 
+namespace op_gradients {
+bool npu_rms_norm_default(opspec::BackwardPass& pass)
+{
+    if (!pass.is_within({0, 1}, {0})) {
+        return false;
+    }
+    const auto self = pass.argument<at::Tensor>(0);
+    const auto gamma = pass.argument<at::Tensor>(1);
+    const auto rstd = pass.result<at::Tensor>(1);
+    const at::Tensor grad_y = pass.grad(0);
+    if (pass.needs(0) || pass.needs(1)) {
+        static const opspec::Callee<std::tuple<at::Tensor, at::Tensor>(const at::Tensor&, const at::Tensor&,
+            const at::Tensor&, const at::Tensor&)> backward("npu_rms_norm_backward");
+        const auto gradients = backward(grad_y, self, gamma, rstd);
+        pass.give(0, std::get<0>(gradients));
+        pass.give(1, std::get<1>(gradients));
+    }
+    return true;
+}
+} // namespace op_gradients
+
 OPSPEC_REGISTER(npu_rms_norm)
 {
     registry.add<std::tuple<at::Tensor, at::Tensor>(const at::Tensor&, const at::Tensor&, double)>(
         "npu_rms_norm",
-            {.op_api = op_api::npu_rms_norm, .acl_op = acl_op::npu_rms_norm, .guard = op_guards::npu_rms_norm,
-                .autograd_fast_path = true});
+            {.op_api = op_api::npu_rms_norm, .acl_op = acl_op::npu_rms_norm, .guard = op_guards::npu_rms_norm},
+            {.gradients = op_gradients::npu_rms_norm_default});
 }

@@ -58,5 +58,5 @@ OPSPEC_REGISTER(npu_rms_norm_backward)
         const at::Tensor&)>(
         "npu_rms_norm_backward",
             {.op_api = op_api::npu_rms_norm_backward, .acl_op = acl_op::npu_rms_norm_backward,
-                .guard = op_guards::npu_rms_norm_backward, .autograd_fast_path = true});
+                .guard = op_guards::npu_rms_norm_backward});
 }

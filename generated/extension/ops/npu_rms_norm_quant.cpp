@@ -60,6 +60,5 @@ OPSPEC_REGISTER(npu_rms_norm_quant)
 {
     registry.add<at::Tensor(const at::Tensor&, const at::Tensor&, const at::Tensor&, const at::Tensor&,
         const at::Tensor&, double, c10::optional<int64_t>)>(
-        "npu_rms_norm_quant",
-            {.op_api = op_api::npu_rms_norm_quant, .guard = op_guards::npu_rms_norm_quant, .autograd_fast_path = true});
+        "npu_rms_norm_quant", {.op_api = op_api::npu_rms_norm_quant, .guard = op_guards::npu_rms_norm_quant});
 }

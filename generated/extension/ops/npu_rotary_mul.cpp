@@ -59,11 +59,36 @@ void npu_rotary_mul(
 }
 } // namespace op_guards
 
+namespace op_gradients {
+bool npu_rotary_mul_default(opspec::BackwardPass& pass)
+{
+    if (!pass.is_within({0, 1, 2}, {0})) {
+        return false;
+    }
+    const auto self = pass.argument<at::Tensor>(0);
+    const auto r1 = pass.argument<at::Tensor>(1);
+    const auto r2 = pass.argument<at::Tensor>(2);
+    const auto rotary_mode = pass.argument<c10::string_view>(3);
+    const auto rotate = pass.argument<at::Tensor>(4);
+    const at::Tensor grad_y = pass.grad(0);
+    if (pass.needs(0) || pass.needs(1) || pass.needs(2)) {
+        static const opspec::Callee<std::tuple<at::Tensor, at::Tensor, at::Tensor>(const at::Tensor&,
+            const at::Tensor&, const at::Tensor&, const at::Tensor&, c10::string_view, bool,
+            const c10::optional<at::Tensor>&)> backward("npu_rotary_mul_backward.masked");
+        const auto gradients = backward(grad_y, self, r1, r2, rotary_mode, pass.needs(1) || pass.needs(2), rotate);
+        pass.give(0, std::get<0>(gradients));
+        pass.give(1, std::get<1>(gradients));
+        pass.give(2, std::get<2>(gradients));
+    }
+    return true;
+}
+} // namespace op_gradients
+
 OPSPEC_REGISTER(npu_rotary_mul)
 {
     registry.add<at::Tensor(const at::Tensor&, const at::Tensor&, const at::Tensor&, c10::string_view,
         const c10::optional<at::Tensor>&)>(
         "npu_rotary_mul",
-            {.op_api = op_api::npu_rotary_mul, .acl_op = acl_op::npu_rotary_mul, .guard = op_guards::npu_rotary_mul,
-                .autograd_fast_path = true});
+            {.op_api = op_api::npu_rotary_mul, .acl_op = acl_op::npu_rotary_mul, .guard = op_guards::npu_rotary_mul},
+            {.gradients = op_gradients::npu_rotary_mul_default});
 }

@@ -116,10 +116,10 @@ OPSPEC_REGISTER(npu_rotary_mul_backward)
         const at::Tensor&, const at::Tensor&, c10::string_view)>(
         "npu_rotary_mul_backward",
             {.op_api = op_api::npu_rotary_mul_backward, .acl_op = acl_op::npu_rotary_mul_backward,
-                .guard = op_guards::npu_rotary_mul_backward, .autograd_fast_path = true});
+                .guard = op_guards::npu_rotary_mul_backward});
     registry.add<std::tuple<at::Tensor, at::Tensor, at::Tensor>(const at::Tensor&, const at::Tensor&,
         const at::Tensor&, const at::Tensor&, c10::string_view, bool, const c10::optional<at::Tensor>&)>(
         "npu_rotary_mul_backward.masked",
             {.op_api = op_api::npu_rotary_mul_backward, .acl_op = acl_op::npu_rotary_mul_backward,
-                .guard = op_guards::npu_rotary_mul_backward, .autograd_fast_path = true});
+                .guard = op_guards::npu_rotary_mul_backward});
 }

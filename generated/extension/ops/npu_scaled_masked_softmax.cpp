@@ -54,10 +54,31 @@ void npu_scaled_masked_softmax(
 }
 } // namespace op_guards
 
+namespace op_gradients {
+bool npu_scaled_masked_softmax_default(opspec::BackwardPass& pass)
+{
+    if (!pass.is_within({0}, {0})) {
+        return false;
+    }
+    const auto y = pass.result<at::Tensor>(0);
+    const auto mask = pass.argument<at::Tensor>(1);
+    const auto scale = pass.argument<at::Scalar>(2);
+    const auto fixed_triu_mask = pass.argument<bool>(3);
+    const at::Tensor grad_y = pass.grad(0);
+    if (pass.needs(0)) {
+        static const opspec::Callee<at::Tensor(const at::Tensor&, const at::Tensor&, const at::Tensor&,
+            const at::Scalar&, bool)> backward("npu_scaled_masked_softmax_backward");
+        pass.give(0, backward(grad_y, y, mask, scale, fixed_triu_mask));
+    }
+    return true;
+}
+} // namespace op_gradients
+
 OPSPEC_REGISTER(npu_scaled_masked_softmax)
 {
     registry.add<at::Tensor(const at::Tensor&, const at::Tensor&, const at::Scalar&, bool)>(
         "npu_scaled_masked_softmax",
             {.op_api = op_api::npu_scaled_masked_softmax, .acl_op = acl_op::npu_scaled_masked_softmax,
-                .guard = op_guards::npu_scaled_masked_softmax, .autograd_fast_path = true});
+                .guard = op_guards::npu_scaled_masked_softmax},
+            {.gradients = op_gradients::npu_scaled_masked_softmax_default});
 }

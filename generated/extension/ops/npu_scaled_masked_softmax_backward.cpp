@@ -63,5 +63,5 @@ OPSPEC_REGISTER(npu_scaled_masked_softmax_backward)
         "npu_scaled_masked_softmax_backward",
             {.op_api = op_api::npu_scaled_masked_softmax_backward,
                 .acl_op = acl_op::npu_scaled_masked_softmax_backward,
-                .guard = op_guards::npu_scaled_masked_softmax_backward, .autograd_fast_path = true});
+                .guard = op_guards::npu_scaled_masked_softmax_backward});
 }

@@ -78,5 +78,5 @@ OPSPEC_REGISTER(npu_scatter_pa_kv_cache)
         c10::optional<c10::string_view>)>(
         "npu_scatter_pa_kv_cache",
             {.op_api = op_api::npu_scatter_pa_kv_cache, .guard = op_guards::npu_scatter_pa_kv_cache,
-                .internal_format_opapi = true, .autograd_fast_path = true});
+                .internal_format_opapi = true});
 }

@@ -27,8 +27,27 @@ void npu_swiglu(const at::Tensor& self, int64_t dim)
 }
 } // namespace op_guards
 
+namespace op_gradients {
+bool npu_swiglu_default(opspec::BackwardPass& pass)
+{
+    if (!pass.is_within({0}, {0})) {
+        return false;
+    }
+    const auto self = pass.argument<at::Tensor>(0);
+    const auto dim = pass.argument<int64_t>(1);
+    const at::Tensor grad_y = pass.grad(0);
+    if (pass.needs(0)) {
+        static const opspec::Callee<at::Tensor(const at::Tensor&, const at::Tensor&,
+            int64_t)> backward("npu_swiglu_backward");
+        pass.give(0, backward(grad_y, self, dim));
+    }
+    return true;
+}
+} // namespace op_gradients
+
 OPSPEC_REGISTER(npu_swiglu)
 {
     registry.add<at::Tensor(const at::Tensor&, int64_t)>(
-        "npu_swiglu", {.op_api = op_api::npu_swiglu, .guard = op_guards::npu_swiglu, .autograd_fast_path = true});
+        "npu_swiglu", {.op_api = op_api::npu_swiglu, .guard = op_guards::npu_swiglu},
+            {.gradients = op_gradients::npu_swiglu_default});
 }

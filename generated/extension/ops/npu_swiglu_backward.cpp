@@ -30,7 +30,5 @@ void npu_swiglu_backward(const at::Tensor& grad_output, const at::Tensor& self, 
 OPSPEC_REGISTER(npu_swiglu_backward)
 {
     registry.add<at::Tensor(const at::Tensor&, const at::Tensor&, int64_t)>(
-        "npu_swiglu_backward",
-            {.op_api = op_api::npu_swiglu_backward, .guard = op_guards::npu_swiglu_backward,
-                .autograd_fast_path = true});
+        "npu_swiglu_backward", {.op_api = op_api::npu_swiglu_backward, .guard = op_guards::npu_swiglu_backward});
 }

@@ -74,6 +74,5 @@ OPSPEC_REGISTER(npu_swiglu_quant)
     registry.add<std::tuple<at::Tensor, at::Tensor>(const at::Tensor&, const c10::optional<at::Tensor>&,
         const c10::optional<at::Tensor>&, const c10::optional<at::Tensor>&, bool, int64_t, int64_t,
         c10::optional<at::ScalarType>)>(
-        "npu_swiglu_quant",
-            {.op_api = op_api::npu_swiglu_quant, .guard = op_guards::npu_swiglu_quant, .autograd_fast_path = true});
+        "npu_swiglu_quant", {.op_api = op_api::npu_swiglu_quant, .guard = op_guards::npu_swiglu_quant});
 }

@@ -89,10 +89,8 @@ void topk_out(
 OPSPEC_REGISTER(topk)
 {
     registry.add<std::tuple<at::Tensor, at::Tensor>(const at::Tensor&, int64_t, int64_t, bool, bool)>(
-        "topk", {.op_api = op_api::topk, .acl_op = acl_op::topk, .guard = op_guards::topk, .autograd_fast_path = true});
+        "topk", {.op_api = op_api::topk, .acl_op = acl_op::topk, .guard = op_guards::topk});
     registry.add<std::tuple<at::Tensor&,
         at::Tensor&>(const at::Tensor&, int64_t, int64_t, bool, bool, at::Tensor&, at::Tensor&)>(
-        "topk.values",
-            {.op_api = op_api::topk_out, .acl_op = acl_op::topk_out, .guard = op_guards::topk_out,
-                .autograd_fast_path = true});
+        "topk.values", {.op_api = op_api::topk_out, .acl_op = acl_op::topk_out, .guard = op_guards::topk_out});
 }

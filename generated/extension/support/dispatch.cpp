@@ -6,6 +6,7 @@
 #include "extension/support/arguments.h"
 #include "extension/support/autograd.h"
 #include "extension/support/options.h"
+#include "extension/support/package.h"
 #include "extension/support/registration.h"
 #include "op_plugin/utils/op_api_common.h"
 #include "torch_npu/csrc/core/npu/NPURecovery.h"
@@ -21,8 +22,10 @@ std::atomic<bool> guards_domains = true;
 // The arguments that are not simply passed on, by position.
 struct SpecialArguments {
     std::vector<size_t> on_host;
-    std::vector<size_t> numbers;  // tensors to the function, and numbers in the schema
+    std::vector<size_t> numbers; // tensors to the function, and numbers in the schema
     std::optional<size_t> device;
+    std::vector<Alias> aliases;
+    bool drops_aliases = false; // as a hidden op does
 };
 
 class DeviceKernel final : public c10::OperatorKernel {
@@ -67,16 +70,38 @@ public:
             check_on_host(op, arguments);
         }
 
+        // Taken now, since the call may move them off the stack.
+        c10::SmallVector<c10::IValue, 2> aliased;
+        for (const Alias& alias : special_.aliases) {
+            aliased.push_back(arguments[alias.argument]);
+        }
+
         Call call(first);
         const Erased domain_guard = guards_domains ? overload_.backends.guard : nullptr;
         overload_.invoke(domain_guard, [&] { return backend(base_formats); }, call);
         torch::jit::drop(*stack, overload_.arguments);
+        settle_aliases(call.results, aliased);
         if (!op.schema().returns().empty()) {
             std::move(call.results.begin(), call.results.end(), std::back_inserter(*stack));
         }
     }
 
 private:
+    // An alias that is present is the argument itself, whatever hand-written code has returned.
+    void settle_aliases(c10::SmallVectorImpl<c10::IValue>& results, c10::SmallVectorImpl<c10::IValue>& aliased) const
+    {
+        for (size_t index = aliased.size(); index-- > 0;) {
+            c10::IValue& result = results[special_.aliases[index].result];
+            if (special_.drops_aliases) {
+                results.erase(&result);
+            } else if (!result.isTensor() || result.toTensor().defined()) {
+                result = std::move(aliased[index]);
+            } else {
+                result = c10::IValue();
+            }
+        }
+    }
+
     bool is_on_host(size_t position) const
     {
         return std::ranges::count(special_.on_host, position) != 0;
@@ -131,9 +156,9 @@ bool may_be(const c10::Argument& argument)
 
 // `schema` is the one that the function was written for, and `registered` that or a twin's.
 SpecialArguments special_arguments(const c10::FunctionSchema& schema, const c10::FunctionSchema& registered,
-                                   std::initializer_list<size_t> on_host)
+                                   const Particulars& particulars)
 {
-    SpecialArguments special{.on_host = on_host};
+    SpecialArguments special{.on_host = particulars.on_host, .aliases = particulars.aliases};
     for (size_t position = 0; position < schema.arguments().size(); ++position) {
         const c10::Argument& argument = schema.arguments()[position];
         if (may_be<c10::TensorType>(argument) && !may_be<c10::TensorType>(registered.arguments()[position])) {
@@ -158,33 +183,52 @@ std::vector<c10::OperatorHandle> with_twins(const c10::OperatorHandle& op)
     return ops;
 }
 
-} // namespace
-
-void Registry::add(const Overload& overload, std::initializer_list<size_t> on_host)
+template <typename Kernel, typename... Args>
+void register_kernel(const c10::OperatorHandle& op, c10::DispatchKey key, Args&&... args)
 {
-    const std::string name = c10::str(package_, "::", overload.name);
-    const std::optional<c10::OperatorHandle> op = find_op(name);
+    const std::string name = c10::toString(op.operator_name());
+    const std::string op_namespace = name.substr(0, name.find(':'));
+    // Never destroyed: the kernels stay registered for the life of the process.
+    auto* library = new torch::Library(torch::Library::IMPL, op_namespace, key, __FILE__, __LINE__);
+    library->impl(name.c_str(),
+                  torch::CppFunction::makeFromBoxedFunctor(std::make_unique<Kernel>(std::forward<Args>(args)...)));
+}
+
+// Gives the op and its twins their kernels.
+void register_op(const std::string& name, const Overload& overload, const Particulars& particulars, bool is_hidden)
+{
+    const std::optional<c10::OperatorHandle> op = find_package_op(name);
     TORCH_CHECK(op.has_value(), "it has ", name, ", which the package does not define");
     const c10::FunctionSchema& schema = op->schema();
+    const size_t results = overload.results - (is_hidden ? particulars.aliases.size() : 0);
     TORCH_CHECK(schema.arguments().size() == overload.arguments &&
-                    (schema.returns().empty() || schema.returns().size() == overload.results),
-                "its ", name, " takes ", overload.arguments, " arguments and gives ", overload.results,
+                    (schema.returns().empty() || schema.returns().size() == results),
+                "its ", name, " takes ", overload.arguments, " arguments and gives ", results,
                 " results, but the schema is ", schema);
-    TORCH_CHECK(overload.backends.op_api != nullptr || overload.backends.acl_op != nullptr, name, " has no backend");
 
-    // Never destroyed: the kernels stay registered for the life of the process.
-    auto* library = new torch::Library(torch::Library::IMPL, package_, std::nullopt, __FILE__, __LINE__);
     for (const c10::OperatorHandle& each : with_twins(*op)) {
-        const std::string full_name = c10::toString(each.operator_name());
-        auto kernel = std::make_unique<DeviceKernel>(overload, special_arguments(schema, each.schema(), on_host));
-        library->impl(full_name.c_str(), torch::dispatch(c10::DispatchKey::PrivateUse1,
-                                                         torch::CppFunction::makeFromBoxedFunctor(std::move(kernel))));
-        if (overload.backends.autograd_fast_path) {
-            TORCH_CHECK(each.hasKernelForDispatchKey(c10::DispatchKey::Autograd), name, " has no Autograd kernel");
-            auto fast_path =
-                torch::CppFunction::makeFromBoxedFunctor(std::make_unique<AutogradKernel>(each.operator_name()));
-            library->impl(full_name.c_str(), torch::dispatch(c10::DispatchKey::AutogradPrivateUse1, std::move(fast_path)));
+        SpecialArguments special = special_arguments(schema, each.schema(), particulars);
+        special.drops_aliases = is_hidden;
+        const Gradients* gradients = find_gradients(each, particulars.gradients);
+        register_kernel<AutogradKernel>(each, c10::DispatchKey::AutogradPrivateUse1, each, gradients);
+        register_kernel<DeviceKernel>(each, c10::DispatchKey::PrivateUse1, overload, std::move(special));
+        if (!written_arguments(schema).empty()) {
+            register_kernel<WriteCounter>(each, c10::DispatchKey::ADInplaceOrView, each);
         }
+    }
+}
+
+} // namespace
+
+void Registry::add(const Overload& overload, const Particulars& particulars)
+{
+    TORCH_CHECK(overload.backends.op_api != nullptr || overload.backends.acl_op != nullptr, overload.name,
+                " has no backend");
+    if (!particulars.only_hidden) {
+        register_op(overload.name, overload, particulars, /*is_hidden=*/false);
+    }
+    if (particulars.hidden != nullptr) {
+        register_op(particulars.hidden, overload, particulars, /*is_hidden=*/true);
     }
 }
 
@@ -196,13 +240,15 @@ extern "C" __attribute__((visibility("default"))) bool opspec_guard_domains(bool
     return opspec::guards_domains.exchange(on);
 }
 
-// Registers every op under `package`, and returns null or what went wrong. A static initialiser could only abort.
-extern "C" __attribute__((visibility("default"))) const char* opspec_load(const char* package, PyObject* get_option)
+// Gives the package's ops, which are named in a null-terminated list, their kernels. It returns null, or what went
+// wrong: a static initialiser could only abort.
+extern "C" __attribute__((visibility("default"))) const char* opspec_load(const char* const* ops, PyObject* get_option)
 {
     static std::string failure;
     try {
         opspec::read_options_with(get_option);
-        opspec::Registry registry(package);
+        opspec::set_package_ops(ops);
+        opspec::Registry registry;
         for (auto* entry = opspec_entries; *entry != nullptr; ++entry) {
             (*entry)(registry);
         }

@@ -68,6 +68,15 @@ def compiled(f, x):
     return by_backward(torch.compile(f, backend="aot_eager", fullgraph=True), x)
 
 
+def by_compiled_autograd(f, x, fullgraph=False):
+    torch._dynamo.reset_code_caches()
+    x = leaf(x)
+    loss = f(x).sum()
+    with torch._dynamo.compiled_autograd._enable(torch.compile(backend="aot_eager", fullgraph=fullgraph)):
+        loss.backward()
+    return x.grad
+
+
 FIRST_ORDER = {
     "backward": by_backward,
     "grad": lambda f, x: first(f, leaf(x)),
@@ -76,6 +85,7 @@ FIRST_ORDER = {
     "checkpoint": lambda f, x: by_backward(functools.partial(checkpoint, f, use_reentrant=False), x),
     "reentrant": lambda f, x: by_backward(functools.partial(checkpoint, f, use_reentrant=True), x),
     "compile": compiled,
+    "compiled autograd": by_compiled_autograd,
     "func.grad": lambda f, x: func.grad(total(f))(x),
     "func.vjp": lambda f, x: func.vjp(f, x)[1](x)[0],
     "func.jacrev": lambda f, x: func.jacrev(f)(x),
@@ -183,6 +193,7 @@ KINDS = {
     "returned": (lambda x: ops.store.returned(x * 3, x) + x, None, every(WRITE) | UNBATCHED),
     "cache that the loss ignores": (beside_a_write(ops.store), lambda x: x * x, UNTRACKED),
     "declared state": (overwritten(ops.store.state, fresh), lambda x: x.detach() * 2 + x * x, UNBATCHED),
+    "updates its state": (lambda x: ops.store.running(x.detach() * 3, x)[0], lambda x: x.detach() * 3 * x, UNBATCHED),
     "reads what it mutates": (lambda x: ops.store.scaled(x * x, x), lambda x: x * x * x, UNBATCHED),
 }
 
@@ -207,7 +218,8 @@ def test_outputs_declared_non_differentiable_are_constants(mode, x):
     torch.testing.assert_close(got.cpu(), MODES[mode](lambda x: x.sin().detach() * x * x, x.cpu()))
 
 
-def test_a_backward_refuses_an_output_that_the_soc_leaves_unwritten(x):
+def test_a_backward_refuses_an_output_that_the_soc_leaves_unwritten():
+    x = torch.tensor(POINT)
     with npu_ops.using_env(npu_ops.Env(npu_ops.Soc.Ascend310P1)), pytest.raises(RuntimeError, match="reads slope of"):
         by_backward(lambda x: ops.wave.unwritten(x, True)[0], x)
 
@@ -291,6 +303,24 @@ def test_a_saved_tensor_that_changes_is_noticed(kind, x):
         y.sum().backward()
 
 
-def test_the_npu_records_without_python():
-    y, _ = ops.wave.declared(leaf(torch.ones(3).npu()))
-    assert y.grad_fn.name() == f"{npu_ops.__name__}::wave__gradients"
+@pytest.mark.parametrize(
+    "f",
+    [
+        lambda x: ops.wave.declared(x)[0],
+        lambda x: sum(ops.wave.complete(x)),
+        lambda x: ops.wave.unwritten(x, True)[0],
+        lambda x: ops.wave.through_bare(x)[0],
+        lambda x: ops.store.running(x.detach() * 3, x)[0],
+    ],
+)
+def test_the_npu_records_and_differentiates_without_python(f, monkeypatch):
+    expected = by_backward(f, torch.tensor(POINT))
+    monkeypatch.setattr(npu_ops.runtime.pytorch.autograd, "bind_torch", None)
+    monkeypatch.setattr(npu_ops.runtime.pytorch.backward, "declared_gradients", None)
+    torch.testing.assert_close(by_backward(f, torch.tensor(POINT).npu()).cpu(), expected)
+
+
+def test_compiled_autograd_takes_the_whole_graph_and_tells_calls_apart():
+    x = torch.tensor(POINT)
+    for f in (lambda x: ops.wave.complete(x)[0], lambda x: ops.wave.complete(x)[1], lambda x: ops.product(x, x)):
+        torch.testing.assert_close(by_compiled_autograd(f, x.npu(), fullgraph=True).cpu(), by_backward(f, x))

@@ -13,7 +13,9 @@ from typing import Any, NoReturn
 
 import torch
 
-from .namespace import DEFINED, NAMESPACE
+from .binding import bind, c_strings
+from .library import OPS
+from .namespace import DEFINED
 
 _guard_domains: Callable[[bool], bool] | None = None  # the loaded library's switch, which gives its previous state
 
@@ -62,11 +64,12 @@ def _register(package: str, path: Path) -> None:
         _guard_domains = ctypes.PYFUNCTYPE(ctypes.c_bool, ctypes.c_bool)(("opspec_guard_domains", library))
     except (OSError, AttributeError) as error:
         raise ImportError(f"{package} cannot load its library: {error}. Build it again.") from None
-    register.argtypes = [ctypes.c_char_p, ctypes.py_object]
+    register.argtypes = [ctypes.POINTER(ctypes.c_char_p), ctypes.py_object]
     register.restype = ctypes.c_char_p
-    if failure := register(NAMESPACE.encode(), native._npu_getOption):
+    if failure := register(c_strings(DEFINED), native._npu_getOption):
         raise ImportError(f"{path} does not match {package}: {failure.decode()}. Build it again.")
     _watch_options(native, options_changed)
+    bind(library, [op.overload for op in OPS.values()])
 
 
 def _watch_options(native: Any, options_changed: Callable[[], object]) -> None:

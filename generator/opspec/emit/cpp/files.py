@@ -2,9 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from dataclasses import replace
+
+from opspec.emit.backward import is_recorded_in_cpp
 from opspec.emit.cpp import extension
 from opspec.emit.cpp.adapters import adapters
 from opspec.emit.cpp.functions import EXTERNAL_FOLDER, SIMULATION_MACRO, cpp_function, external_call
+from opspec.emit.cpp.gradients import gradient_function
 from opspec.emit.cpp.guards import guard
 from opspec.emit.cpp.needs import Needs, function_header
 from opspec.emit.cpp.signatures import for_releases
@@ -40,9 +45,11 @@ class CppFiles:
         return files | self.function_headers(op)
 
     def function_headers(self, op: Op) -> dict[str, str]:
+        return self._headers_for(op, [root for overload in op.overloads for root in overload.roots()])
+
+    def _headers_for(self, op: Op, roots: Sequence[ir.Node]) -> dict[str, str]:
         files = {}
-        functions = ir.functions(root for overload in op.overloads for root in overload.roots())
-        for name, function in functions.items():
+        for name, function in ir.functions(roots).items():
             if name not in self._function_headers:
                 self._function_headers[name] = self._function_header(op, function)
             files[function_header(name)] = self._function_headers[name]
@@ -84,13 +91,17 @@ class CppFiles:
     def in_extension(self, op: Op) -> dict[str, str]:
         needs = Needs(op.name)
         namespaces = {route.value: extension.declarations(op, route, needs) for route in SOURCE_PATHS}
-        guards, registrations = [], []
+        gradient_needs = replace(needs, helpers={})  # its helpers go in another namespace, and its includes are shared
+        guards, gradients, registrations = [], [], []
         for overload, form in op.forms():
             definition = guard(op, overload, form, needs)
             if definition is not None:
                 guards.append(for_releases(form, definition))
+            if extension.has_gradient_function(overload, form):
+                gradients.append(for_releases(form, gradient_function(op, overload, form, gradient_needs)))
             registrations.append(extension.registration(overload, form, has_guard=definition is not None))
         namespaces["op_guards"] = [*needs.helpers.values(), *guards]
+        namespaces["op_gradients"] = [*gradient_needs.helpers.values(), *gradients]
         text = self._renderer.render(
             "extension/op.cpp.j2",
             op.span.source.path,
@@ -99,4 +110,5 @@ class CppFiles:
             namespaces={name: functions for name, functions in namespaces.items() if functions},
             registrations=registrations,
         )
-        return {f"extension/ops/{op.name}.cpp": text}
+        formulas = [each.value for overload in op.overloads if is_recorded_in_cpp(overload) for each in overload.backward]
+        return {f"extension/ops/{op.name}.cpp": text} | self._headers_for(op, formulas)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+from opspec.emit.backward import BackwardReads, differentiated, is_recorded_in_cpp
 from opspec.emit.python.torch_rules import TorchRules, returning, torch_annotation
 from opspec.lang import ir, types
 from opspec.lang.notation import Printed
@@ -53,19 +54,15 @@ class BackwardCode:
 
     def _backward(self) -> str:
         overload = self._overload
-        values = [gradient.value for gradient in overload.backward]
-        self.rule_functions += ir.functions(values)
-        printer = _GradientRules(self._uses, self._op, overload, values)
+        reads = BackwardReads(overload)
+        self.rule_functions += ir.functions(reads.values)
+        printer = _GradientRules(self._uses, self._op, overload, reads.values)
         printer.line("gradient_of = {}")
         for gradient in overload.backward:
             self._print_gradient(printer, gradient)
         printer.line("return gradient_of")
 
-        variables = [node for node in ir.walk(values) if isinstance(node, ir.Var)]
-        of_forward = {each.name for each in overload.inputs} | {each.name for each in overload.outputs}
-        saved = {variable.name: variable.declared for variable in variables if variable.name in of_forward}
-        required = {variable.name for variable in variables if not variable.type.optional}
-        needs_zeros = {output: f"grad_{output}" in required for output in overload.outputs_with_gradient()}
+        saved, needs_zeros = reads.saved, reads.needs_zeros
         params = ["needs: dict[str, bool]"]
         for name, kind in saved.items():
             params.append(f"{name}: {torch_annotation(kind.or_none if name in printer.maybe_unwritten else kind)}")
@@ -73,22 +70,24 @@ class BackwardCode:
         for output, is_required in needs_zeros.items():
             params.append(f"grad_{output}: {torch_annotation(kinds[output] if is_required else kinds[output].or_none)}")
         function = f"_{self._stem}_gradients"
-        inputs = [name for gradient in overload.backward for name in _kept(gradient)]
+        inputs = [name for gradient in overload.backward for name in differentiated(gradient)]
         has_list = any(each.type.is_list for each in overload.inputs if each.name in inputs)
         result = "torch.Tensor | list[torch.Tensor] | None" if has_list else "torch.Tensor | None"
         self.functions.append(definition(function, params, f"dict[str, {result}]", printer.lines))
 
         args = [function, f"inputs={literal(inputs)}", f"outputs={literal(needs_zeros)}"]
         args.append(f"saved={literal(list(saved))}")
-        if written := self._written({*saved, *needs_zeros}):
+        if written := self._written(reads):
             args.append(f"written={written}")
         if self._given_symbols:
             args.append(f"given_symbols={literal(list(dict.fromkeys(self._given_symbols)))}")
+        if is_recorded_in_cpp(overload):
+            args.append("in_cpp=True")
         self._uses.add("Backward")
         return f"Backward({', '.join(args)})"
 
     def _print_gradient(self, printer: _GradientRules, gradient: Gradient) -> None:
-        printer.line("if ", " or ".join(f'needs["{name}"]' for name in _kept(gradient)), ":")
+        printer.line("if ", " or ".join(f'needs["{name}"]' for name in differentiated(gradient)), ":")
         printer.depth += 1
         targets = ", ".join("_" if name == "_" else f'gradient_of["{name}"]' for name in gradient.inputs)
         printer.line(f"{targets} = ", self._value(printer, gradient.value))
@@ -115,26 +114,17 @@ class BackwardCode:
             output.name for output in self._overload.outputs if output.name in read and output.rule_type == types.INT
         ]
 
-    def _written(self, relevant: set[str]) -> str | None:
+    def _written(self, reads: BackwardReads) -> str | None:
         """Defines the `written_if` rules of the outputs that the backward reads, or whose gradient it reads."""
-        outputs = [output for output in self._overload.outputs if output.name in relevant]
-        conditions = {output.name: output.written_if.expr for output in outputs if output.written_if}
-        if not conditions:
+        if not reads.written_if:
             return None
-        lets = list(self._overload.values().needed_by(*conditions.values()))
-        roots: list[ir.Node] = [*lets, *conditions.values()]
-        self.rule_functions += ir.functions(roots)
-        printer = PythonRules(self._uses, roots=roots)
-        printer.block(lets)
-        result = dict_of({name: printer.expr(condition) for name, condition in conditions.items()})
-        reads = set(ir.reads(roots))
-        inputs = [each for each in self._overload.inputs if each.name in reads]
+        self.rule_functions += ir.functions(reads.written_roots)
+        printer = PythonRules(self._uses, roots=reads.written_roots)
+        printer.block(reads.lets)
+        result = dict_of({name: printer.expr(condition) for name, condition in reads.written_if.items()})
+        inputs = reads.written_inputs
         params = ["env: Env", *(f"{each.name}: {annotation(each.type.rule_type, self._uses)}" for each in inputs)]
         function = f"_{self._stem}_written"
         self.functions.append(definition(function, params, "dict[str, bool]", [*printer.lines, *returning(result)]))
         self._uses.update(("Env", "Written"))
         return f"Written({function}, reads={literal([each.name for each in inputs])})"
-
-
-def _kept(gradient: Gradient) -> list[str]:
-    return [name for name in gradient.inputs if name != "_"]

@@ -3,7 +3,7 @@
 Each product is named after what it is made from, and enters the cache by a rename, so none is stale or partial:
 
     <cache>/<toolchain and support layer>/
-        shared/                  the precompiled header and the support layer's object
+        shared/                  the precompiled header, and the support layer's object and its flags for the link
         objects/<batch>.o        several ops, with a private copy of all that they call
         objects/<source>.o       a source of external functions, which all the ops share
         ops/<op's files>         a link to an object that holds that version of the op
@@ -14,6 +14,7 @@ and the link leaves the old version out by not naming its function.
 """
 
 import shutil
+import subprocess
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -100,7 +101,15 @@ def _build_shared(project: ExtensionSources, toolchain: Toolchain, store: Path, 
         header = [*compiler, OP_OPTIMISATION, "-xc++-header", f"{SUPPORT}/prelude.h", "-o", f"{SUPPORT}/prelude.h.gch"]
         support = [*compiler, "-O2", "-c", f"{SUPPORT}/support.cpp", "-o", "support.o"]
         work.run([BuildStep("precompiled header", [header]), BuildStep("support layer", [support])], progress)
+        write_files(work.folder, {"python_flags": _python_flags(work.folder / "support.o").encode()})
         work.folder.rename(shared)
+
+
+def _python_flags(support: Path) -> str:
+    """How to link the support layer's use of Python. The interpreter supplies its own symbols when the library loads."""
+    listed = subprocess.run(["nm", "--undefined-only", support], capture_output=True, text=True, check=True).stdout
+    symbols = [word for word in listed.split() if word.startswith(("Py", "_Py"))]
+    return "\n".join(["-ltorch_python", *(f"-Wl,--ignore-unresolved-symbol={symbol}" for symbol in symbols)])
 
 
 def _compile(
@@ -195,7 +204,7 @@ def _link(
     support = f"store/shared/{SUPPORT}"
     table = [toolchain.compiler, "-xc", "-fPIC", "-I.", "-c", f"{support}/entries.c", "-o", "entries.o"]
     link = [toolchain.compiler, "entries.o", "@inputs", "store/shared/support.o", *toolchain.link_flags()]
-    link += [f"-Wl,--version-script={support}/exports.map", *flags, "-o", "library.so"]
+    link += ["@store/shared/python_flags", f"-Wl,--version-script={support}/exports.map", *flags, "-o", "library.so"]
     work.run([BuildStep("link", [table, link])], lambda _: None)
     return work.folder / "library.so"
 

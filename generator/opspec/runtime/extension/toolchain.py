@@ -14,18 +14,8 @@ from .project import BuildError, digest
 SUPPORTED_TORCH = ("2.7", "2.9", "2.10", "2.12", "2.13", "2.14")
 # g++ spends a third of a short compilation collecting garbage, unless it is told that it may use this many kB.
 LAZY_COLLECTOR = "--param=ggc-min-heapsize=1048576"
-# The interpreter and CANN supply these when the library loads. The link refuses any other undefined symbol.
-SUPPLIED_AT_LOAD = (
-    "PyBytes_AsString",
-    "PyErr_Clear",
-    "PyGILState_Ensure",
-    "PyGILState_Release",
-    "PyObject_CallFunction",
-    "_PyObject_CallFunction_SizeT",
-    "Py_DecRef",
-    "Py_IncRef",
-    "aclopCreateAttr",
-)
+# CANN supplies these when the library loads. But for Python's, the link refuses any other undefined symbol.
+SUPPLIED_AT_LOAD = ("aclopCreateAttr",)
 
 
 @dataclass(frozen=True)

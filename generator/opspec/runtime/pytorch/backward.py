@@ -9,6 +9,7 @@ from typing import Any
 import torch
 
 from ..contracts.contract import Contract
+from ..contracts.kinds import FormKind
 from ..contracts.schema_types import BaseType
 from .device import describe, env_on
 from .namespace import PACKAGE, TORCH_OPS, define, open_library
@@ -36,11 +37,12 @@ class Backward:
     saved: tuple[str, ...]  # the inputs and outputs that the function reads
     written: Written | None = None
     given_symbols: tuple[str, ...] = ()  # the ops that it passes an `int` output to
+    in_cpp: bool = False  # the extension can record the functional form's calls, and has these gradients too
 
 
 @dataclass(frozen=True)
 class GradientsOp:
-    """A backward pass as an op. The extension calls it for a forward pass that it recorded in C++."""
+    """A backward pass as an op. It tells the extension what to save, and takes the passes that its C++ does not."""
 
     schema: str
     kernel: Callable[..., list[Gradient]]
@@ -73,6 +75,13 @@ def refuse_gradient(grad: torch.Tensor, message: str) -> torch.Tensor:
         raise NotImplementedError(message)
     zero: torch.Tensor = getattr(TORCH_OPS, _REFUSE)(grad, message)
     return zero
+
+
+def plus_zeros(gradient: torch.Tensor, zeros: Sequence[torch.Tensor]) -> torch.Tensor:
+    """Makes the gradient depend on the refusals' zeros, which keeps the refusals in a compiled graph."""
+    for zero in zeros:
+        gradient = gradient + zero.to(gradient.device)
+    return gradient
 
 
 def unwritten_outputs(
@@ -134,11 +143,8 @@ def _as_rule_value(value: Any) -> Any:
 
 
 def gradients_op(contract: Contract, backward: Backward, non_differentiable: Collection[str]) -> GradientsOp | None:
-    """An op gets none if it has no gradients, or if it mutates, aliases, or takes or gives a tensor list.
-
-    Each parameter's name says where its value comes from, as `Gradients` in the extension's autograd.cpp reads it.
-    """
-    if not backward.inputs or not _can_be_recorded_in_cpp(contract):
+    """Each parameter's name says where its value comes from, as the extension's gradients.cpp reads it."""
+    if not backward.in_cpp or contract.kind != FormKind.FUNCTIONAL:
         return None
     saved = _saved_parameters(contract, backward, non_differentiable)
     incoming = _gradient_parameters(contract, backward, non_differentiable)
@@ -147,28 +153,25 @@ def gradients_op(contract: Contract, backward: Backward, non_differentiable: Col
     def kernel(*args: Any) -> list[Gradient]:
         *operands, needs = args
         values = dict(zip(saved, operands[: len(saved)], strict=True))
+        values |= {alias: values[name] for alias, name in contract.aliases.items() if name in values}
         grads = dict(zip(incoming, operands[len(saved) :], strict=True))
         needed = [name for name, is_needed in zip(names, needs, strict=True) if is_needed]
         unwritten = unwritten_outputs(contract, backward, torch.device("npu"), values)
-        refuse_undeclared(contract, backward, grads, unwritten)
+        zeros = refuse_undeclared(contract, backward, grads, unwritten)
         found = declared_gradients(contract, backward, needed, values, grads, unwritten)
-        return [found.get(name) for name in names]
+        gradients = [found.get(name) for name in names]
+        if zeros and torch.compiler.is_compiling() and not tensors_in(gradients):
+            raise NotImplementedError(f"a gradient reaches an output of {contract.name} that its spec gives none")
+        return [plus_zeros(each, zeros) if isinstance(each, torch.Tensor) else each for each in gradients]
 
     op, dot, overload = contract.name.partition(".")
     parameters = ", ".join([*saved.values(), *incoming.values(), "bool[] needs"])
     return GradientsOp(f"{op}__gradients{dot}{overload}({parameters}) -> Tensor?[]", kernel)
 
 
-def _can_be_recorded_in_cpp(contract: Contract) -> bool:
-    mutates = any(declared.mutated for declared in contract.inputs)
-    types = [*(declared.type for declared in contract.inputs), *contract.output_types]
-    has_list = any(kind.base == BaseType.TENSOR and kind.is_list for kind in types)
-    return not (contract.aliases or mutates or has_list)
-
-
 def _saved_parameters(contract: Contract, backward: Backward, non_differentiable: Collection[str]) -> dict[str, str]:
     """For each input and output that the backward reads, its parameter in the schema."""
-    read = set(backward.saved)
+    read = {contract.aliases.get(name, name) for name in backward.saved}
     if backward.written is not None:
         read.update(backward.written.reads)
     parameters = {}
@@ -186,7 +189,7 @@ def _gradient_parameters(contract: Contract, backward: Backward, non_differentia
     """For each output that a gradient can reach, the parameter that takes it."""
     parameters = {}
     for index, (name, kind) in enumerate(zip(contract.output_names, contract.output_types, strict=True)):
-        if kind.base == BaseType.TENSOR and name not in non_differentiable:
+        if kind.base == BaseType.TENSOR and name not in non_differentiable and name not in contract.aliases:
             origin = "dense" if backward.outputs.get(name) else "grad"
             parameters[name] = f"Tensor? {origin}_{index}"
     return parameters

@@ -11,7 +11,7 @@ import torch
 from torch._functorch.utils import enable_single_level_autograd_function
 
 from ..contracts.contract import Contract
-from .backward import Backward, Gradient, declared_gradients, refuse_gradient, refuse_undeclared
+from .backward import Backward, Gradient, declared_gradients, plus_zeros, refuse_gradient, refuse_undeclared
 from .values import map_items, tensors_in
 
 _Gradients = Mapping[str, Gradient]
@@ -137,10 +137,9 @@ def _by_source(contract: Contract, found: _Gradients, source_names: Sequence[str
 
 
 def _plus_zeros(gradient: torch.Tensor | None, zeros: Sequence[torch.Tensor], layout: _Layout) -> torch.Tensor | None:
-    """Makes the gradient depend on the refusals' zeros, which keeps the refusals in a compiled graph."""
-    for zero in zeros:
-        gradient = layout.filled(zero) if gradient is None else gradient + zero.to(gradient.device)
-    return gradient
+    if gradient is None:
+        return plus_zeros(layout.filled(zeros[0]), zeros[1:]) if zeros else None
+    return plus_zeros(gradient, zeros)
 
 
 def _run_backward(ctx: Any, grads: _Gradients) -> _Gradients:

@@ -45,6 +45,7 @@ class RegisteredOp:
 OPS: dict[str, RegisteredOp] = {}
 _DEFINITIONS: dict[str, _Definition] = {}
 _TAKE_SYMBOLS: set[str] = set()  # the ops that need a symbolic twin and have none yet
+_WRITERS: dict[str, kernels.Kernel] = {}  # for `count_writes`, by the full name of each op that mutates
 
 
 def register(
@@ -77,6 +78,18 @@ def register(
     _DEFINITIONS[contract.name] = definition
     _TAKE_SYMBOLS.update(backward.given_symbols)
     _define_symbolic_twins()
+
+
+def count_writes() -> None:
+    """Gives each op that mutates its ADInplaceOrView kernel, unless the extension has given it a quicker one."""
+    for name, kernel in _WRITERS.items():
+        if not torch._C._dispatch_has_kernel_for_dispatch_key(name, "ADInplaceOrView"):
+            _LIBRARY.impl(name, kernel, "ADInplaceOrView", with_keyset=True)
+
+
+def ops_by_name() -> dict[str, Any]:
+    """Each op in `torch.ops`, with all its overloads."""
+    return {op.overload.overloadpacket.__name__: op.overload.overloadpacket for op in OPS.values()}
 
 
 def _define_symbolic_twins() -> None:
@@ -119,7 +132,7 @@ class _Definition:
         autograd = AutogradKernel(contract, op, self.backward, self.non_differentiable)
         _LIBRARY.impl(name, autograd.run, "Autograd", with_keyset=True)
         if any(declared.mutated for declared in contract.inputs):
-            _LIBRARY.impl(name, kernels.counting_writes(contract, op), "ADInplaceOrView", with_keyset=True)
+            _WRITERS[op.name()] = kernels.counting_writes(contract, op)
         elif not contract.output_names:
             # A compiler would otherwise drop the call, since nothing reads a result of it.
             compat.keep_calls(_LIBRARY, op)

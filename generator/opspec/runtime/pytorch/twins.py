@@ -21,6 +21,8 @@ _MOST_NUMBERS = 3  # in one call, since each combination of inputs is an overloa
 
 # By overload, its twin that takes a `SymInt` for each `int`.
 SYMBOLIC_TWINS: dict[Any, Any] = {}
+# By overload, its twins that take a number for some of its tensors.
+NUMBER_TWINS: dict[Any, list[Any]] = {}
 
 
 def with_symbolic_results(schema: str) -> str:
@@ -57,6 +59,7 @@ def pass_numbers_on(op: Any, contract: Contract, twins: Mapping[tuple[str, ...],
         return twins.get(numbers, plain)(*args, **kwargs)
 
     op._op = call
+    NUMBER_TWINS[op] = list(twins.values())
 
 
 def overload_for(op: Any, *numbers: object) -> Any:

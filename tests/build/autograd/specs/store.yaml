@@ -22,3 +22,12 @@ overloads:  # `tag` is there only because C++ tells overloads apart by their inp
         aclnnStore(cache, x)
     reference: y, cache = cache * x, x * 2
     backward: {x: grad_y * cache, cache: grad_y * x}
+  running:  # like a batch norm, with statistics that it updates
+    inputs: {tag: "int? = None"}
+    outputs: {y: {like: x}, kept: {alias: x}}
+    op_api:
+      steps: |
+        aclnnMul(cache, x, y)
+        aclnnStore(cache, x)
+    reference: y, cache = cache * x, x * 2
+    backward: {x: grad_y * cache + 0 * kept}

@@ -2,6 +2,7 @@
 #ifndef OPSPEC_REGISTRATION_H
 #define OPSPEC_REGISTRATION_H
 
+#include "extension/support/backward_pass.h"
 #include "extension/support/call.h"
 #include "extension/support/vendor_call.h"
 
@@ -16,8 +17,24 @@ struct Backends {
     typename Invoker<Signature>::Guard* guard = nullptr;
     bool internal_format_opapi = false;
     bool check_devices = true;
-    // Skips the Autograd kernel, which is written in Python, where AutogradKernel can stand in for it.
-    bool autograd_fast_path = false;
+};
+
+// A result that is one of the arguments. Both are positions.
+struct Alias {
+    size_t result;
+    size_t argument;
+};
+
+// What only some overloads have. It refers to temporaries, so it lives only as the argument of `add`.
+struct Particulars {
+    // The positions of the arguments that are always CPU tensors.
+    std::initializer_list<size_t> on_host = {};
+    GradientFunction* gradients = nullptr;
+    // An op that returns its inputs is traced as the hidden op, which has only the other results.
+    const char* hidden = nullptr;
+    std::initializer_list<Alias> aliases = {};
+    // The function cannot tell which aliases are present, so only the hidden op is its own.
+    bool only_hidden = false;
 };
 
 struct Overload {
@@ -30,27 +47,21 @@ struct Overload {
 
 class Registry {
 public:
-    explicit Registry(const char* package) : package_(package) {}
-
-    // `name` is the schema's, without the package. A schema that returns `()` drops the function's results.
-    // `on_host` has the positions of the arguments that are always CPU tensors.
+    // `name` is the schema's, without the namespace. A schema that returns `()` drops the function's results.
     template <typename Signature>
-    void add(const char* name, const Backends<Signature>& backends, std::initializer_list<size_t> on_host = {})
+    void add(const char* name, const Backends<Signature>& backends, const Particulars& particulars = {})
     {
         add({name,
              {reinterpret_cast<Erased>(backends.op_api), reinterpret_cast<Erased>(backends.acl_op),
-              reinterpret_cast<Erased>(backends.guard), backends.internal_format_opapi, backends.check_devices,
-              backends.autograd_fast_path},
+              reinterpret_cast<Erased>(backends.guard), backends.internal_format_opapi, backends.check_devices},
              &Invoker<Signature>::invoke,
              Invoker<Signature>::arguments,
              Invoker<Signature>::results},
-            on_host);
+            particulars);
     }
 
 private:
-    void add(const Overload& overload, std::initializer_list<size_t> on_host);
-
-    const char* package_;
+    void add(const Overload& overload, const Particulars& particulars);
 };
 
 } // namespace opspec

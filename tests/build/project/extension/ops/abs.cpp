@@ -13,7 +13,7 @@ at::Tensor& abs_out(const at::Tensor& self, at::Tensor& out);
 OPSPEC_REGISTER(abs)
 {
     using Unary = at::Tensor(const at::Tensor&);
-    registry.add<Unary>("abs", {.op_api = op_api::abs, .acl_op = acl_op::abs, .autograd_fast_path = true});
+    registry.add<Unary>("abs", {.op_api = op_api::abs, .acl_op = acl_op::abs});
     registry.add<Unary>("abs.aclnn", {.op_api = op_api::abs});
     registry.add<Unary>("abs.aclop", {.acl_op = acl_op::abs});
     registry.add<Unary>("abs.any_format", {.op_api = op_api::abs, .acl_op = acl_op::abs, .internal_format_opapi = true});
