@@ -123,7 +123,9 @@ def main(ops: list[str]) -> None:
             row(f"`{name}` through `torch.ops`", times["ours"], times["other"], 1.1)
             op, _, _ = name.partition(".")
             if form.contract.vendor == "npu":
-                times = direct[name] = per_call(our_call.of(getattr(npu_ops, op)), their_call.of(getattr(torch_npu, op)))
+                times = direct[name] = per_call(
+                    our_call.of(getattr(npu_ops, op)), their_call.of(getattr(torch_npu, op))
+                )
                 row(f"`npu_ops.{op}`, against `torch_npu.{op}`", times["ours"], times["other"])
             if form.op.gradients and not form.target_names:
                 calls = [(each, call_of(form, case, each, form.op.gradients)) for each in (ours, vendors)]

@@ -106,7 +106,7 @@ def _build_shared(project: ExtensionSources, toolchain: Toolchain, store: Path, 
 
 
 def _python_flags(support: Path) -> str:
-    """How to link the support layer's use of Python. The interpreter supplies its own symbols when the library loads."""
+    """How to link what the support layer uses of Python, whose own symbols the interpreter supplies at load."""
     listed = subprocess.run(["nm", "--undefined-only", support], capture_output=True, text=True, check=True).stdout
     symbols = [word for word in listed.split() if word.startswith(("Py", "_Py"))]
     return "\n".join(["-ltorch_python", *(f"-Wl,--ignore-unresolved-symbol={symbol}" for symbol in symbols)])

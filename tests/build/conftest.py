@@ -17,7 +17,13 @@ def project(tmp_path, needs_device):
     shutil.copytree(RUNTIME / "extension", root / "extension", ignore=skipped, dirs_exist_ok=True)
     shutil.copytree(RUNTIME / "extension/root", root, ignore=skipped, dirs_exist_ok=True)
     (root / "probe_ops/runtime/pytorch").mkdir(parents=True)
-    for name in ("__init__.py", "pytorch/__init__.py", "pytorch/namespace.py", "pytorch/native.py"):
+    for name in (
+        "__init__.py",
+        "pytorch/__init__.py",
+        "pytorch/binding.py",
+        "pytorch/namespace.py",
+        "pytorch/native.py",
+    ):
         shutil.copy(RUNTIME / name, root / "probe_ops/runtime" / name)
     (root / "probe_ops/runtime/settings.py").write_text('NAMESPACE = "probe_ops"\n')
     return root

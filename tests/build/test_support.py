@@ -87,6 +87,7 @@ def test_a_failed_kernel_raises_what_the_vendor_raises(project, tmp_path, soc, q
 def test_the_library_exports_only_what_the_package_calls(project):
     listing = subprocess.check_output(["nm", "-D", "--defined-only", build(project)], text=True)
     assert [line.split()[-1] for line in listing.splitlines()] == [
+        "opspec_bind",
         "opspec_guard_domains",
         "opspec_load",
         "opspec_options_changed",

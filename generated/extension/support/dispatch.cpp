@@ -209,8 +209,12 @@ void register_op(const std::string& name, const Overload& overload, const Partic
     for (const c10::OperatorHandle& each : with_twins(*op)) {
         SpecialArguments special = special_arguments(schema, each.schema(), particulars);
         special.drops_aliases = is_hidden;
-        const Gradients* gradients = find_gradients(each, particulars.gradients);
-        register_kernel<AutogradKernel>(each, c10::DispatchKey::AutogradPrivateUse1, each, gradients);
+        // Ours passes some calls on to one of these.
+        if (each.hasKernelForDispatchKey(c10::DispatchKey::Autograd) ||
+            each.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd)) {
+            const Gradients* gradients = find_gradients(each, particulars.gradients);
+            register_kernel<AutogradKernel>(each, c10::DispatchKey::AutogradPrivateUse1, each, gradients);
+        }
         register_kernel<DeviceKernel>(each, c10::DispatchKey::PrivateUse1, overload, std::move(special));
         if (!written_arguments(schema).empty()) {
             register_kernel<WriteCounter>(each, c10::DispatchKey::ADInplaceOrView, each);

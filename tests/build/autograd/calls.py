@@ -32,7 +32,17 @@ TYPES += " bool[2] str str? Scalar Scalar? Scalar[]"
 ITEMS = [TENSOR, torch.nn.Parameter(TENSOR), TENSOR.as_subclass(Watched), torch.tensor(3), None, True, 0, -5, 2**53 + 1]
 ITEMS += [2**63, 1.5, float("inf"), 2j, Level.LOW, numpy.int64(4), numpy.float32(0.5), "", "a\0b", "半", b"a"]
 ITEMS += [torch.float16, torch.strided, torch.channels_last, torch.device("cpu"), object()]
-VALUES = [*ITEMS, [], (), torch.Size([2, 3]), range(2), [[1]], [TENSOR, None], [1, 1.5], *([each, each] for each in ITEMS)]
+VALUES = [
+    *ITEMS,
+    [],
+    (),
+    torch.Size([2, 3]),
+    range(2),
+    [[1]],
+    [TENSOR, None],
+    [1, 1.5],
+    *([each, each] for each in ITEMS),
+]
 
 
 def define(*schemas):
@@ -46,7 +56,7 @@ def define(*schemas):
         LIBRARY.impl(name, kernel, "CompositeExplicitAutograd")
     packet = getattr(torch.ops.bound, name.partition(".")[0])
     general = packet._op
-    bind(ctypes.PyDLL(os.environ["NPU_OPS_LIBRARY"]), [getattr(packet, each) for each in packet.overloads()])
+    bind(ctypes.PyDLL(os.environ["NPU_OPS_LIBRARY"]), [packet._qualified_op_name])
     assert packet._op is not general
     return general, packet
 
@@ -68,7 +78,9 @@ def test_an_argument_becomes_what_torch_would_make_of_it(index, kind):
 
 def test_torchs_own_types_are_passed_on():
     # Apart from the others, since torch takes any int for one of these, and then crashes.
-    general, quick = define("named(ScalarType a, ScalarType? b=None, Layout? c=None, MemoryFormat? d=None, Device? e=None)")
+    general, quick = define(
+        "named(ScalarType a, ScalarType? b=None, Layout? c=None, MemoryFormat? d=None, Device? e=None)"
+    )
     for args in [(torch.int8,), (5, torch.bool), (torch.half, None, torch.strided, torch.channels_last, "cpu"), ("a",)]:
         assert outcome(quick, *args) == outcome(general, *args)
 
@@ -94,16 +106,18 @@ def test_the_overload_and_the_keywords_are_those_that_torch_would_take():
 def test_a_result_becomes_what_torch_would_make_of_it(kind, value, request):
     name = LIBRARY.define(f"gives{request.node.callspec.indices['kind']}() -> {kind}")
     LIBRARY.impl(name, lambda: value, "CompositeExplicitAutograd")
-    op = getattr(torch.ops.bound, name).default
-    bind(ctypes.PyDLL(os.environ["NPU_OPS_LIBRARY"]), [op])
-    assert repr(op()) == repr(value)
+    bind(ctypes.PyDLL(os.environ["NPU_OPS_LIBRARY"]), [f"bound::{name}"])
+    assert repr(getattr(torch.ops.bound, name).default()) == repr(value)
 
 
 def test_an_op_is_the_same_object_to_torch():
     general, quick = define("same(Tensor a)")
     assert hash(quick) == hash(general) and quick.op.__doc__ == general.__doc__
     assert npu_ops.product is torch.ops.npu_ops.product
-    assert pickle.loads(pickle.dumps(torch.fx.symbolic_trace(lambda x: npu_ops.product(x, x))))(TENSOR).tolist() == [1, 1]
+    assert pickle.loads(pickle.dumps(torch.fx.symbolic_trace(lambda x: npu_ops.product(x, x))))(TENSOR).tolist() == [
+        1,
+        1,
+    ]
 
 
 def square(x):

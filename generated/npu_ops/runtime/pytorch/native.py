@@ -14,7 +14,6 @@ from typing import Any, NoReturn
 import torch
 
 from .binding import bind, c_strings
-from .library import OPS
 from .namespace import DEFINED
 
 _guard_domains: Callable[[bool], bool] | None = None  # the loaded library's switch, which gives its previous state
@@ -69,7 +68,8 @@ def _register(package: str, path: Path) -> None:
     if failure := register(c_strings(DEFINED), native._npu_getOption):
         raise ImportError(f"{path} does not match {package}: {failure.decode()}. Build it again.")
     _watch_options(native, options_changed)
-    bind(library, [op.overload for op in OPS.values()])
+    has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
+    bind(library, {name.partition(".")[0] for name in DEFINED if has_kernel(name, "PrivateUse1")})
 
 
 def _watch_options(native: Any, options_changed: Callable[[], object]) -> None:

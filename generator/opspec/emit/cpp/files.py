@@ -110,5 +110,7 @@ class CppFiles:
             namespaces={name: functions for name, functions in namespaces.items() if functions},
             registrations=registrations,
         )
-        formulas = [each.value for overload in op.overloads if is_recorded_in_cpp(overload) for each in overload.backward]
+        formulas = [
+            each.value for overload in op.overloads if is_recorded_in_cpp(overload) for each in overload.backward
+        ]
         return {f"extension/ops/{op.name}.cpp": text} | self._headers_for(op, formulas)

@@ -3,31 +3,37 @@
 from __future__ import annotations
 
 import ctypes
+import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
 import torch.jit._builtins
 
-from .twins import NUMBER_TWINS
 
+def bind(library: ctypes.PyDLL, op_names: Iterable[str]) -> None:
+    """Binds the ops named like `npu_ops::add`, and each of their overloads.
 
-def bind(library: ctypes.PyDLL, overloads: Iterable[Any]) -> None:
-    """The objects in `torch.ops` stay the same, so `torch.compile` and the other tracers know them as before."""
+    The objects in `torch.ops` stay the same, so `torch.compile` and the other tracers know them as before.
+    """
     prototype = ctypes.PYFUNCTYPE(ctypes.py_object, ctypes.POINTER(ctypes.c_char_p), ctypes.py_object)
     make_function = prototype(("opspec_bind", library))
 
     def replace_function(op: Any, choices: Sequence[Any]) -> None:
         op._op = make_function(c_strings(choice.name() for choice in choices), op._op)
 
-    packets = {}
-    for overload in overloads:
-        replace_function(overload, [overload, *NUMBER_TWINS.get(overload, ())])
-        packets[overload.overloadpacket] = None
-    for packet in packets:
-        replace_function(packet, [getattr(packet, name) for name in packet.overloads()])
+    for op_name in op_names:
+        namespace, _, name = op_name.partition("::")
+        packet = getattr(getattr(torch.ops, namespace), name)
+        overloads = {each: getattr(packet, each) for each in packet.overloads()}
+        for each, overload in overloads.items():
+            # twins.py names them so. They take a number where the overload takes a tensor.
+            pattern = r"twin\d+" if each == "default" else rf"{each}_twin\d+"
+            twins = [twin for twin_name, twin in overloads.items() if re.fullmatch(pattern, twin_name)]
+            replace_function(overload, [overload, *twins])
+        replace_function(packet, list(overloads.values()))
         # TorchScript knows an op by its function.
-        torch.jit._builtins._register_builtin(packet._op, packet._qualified_op_name)  # type: ignore[no-untyped-call]
+        torch.jit._builtins._register_builtin(packet._op, op_name)  # type: ignore[no-untyped-call]
 
 
 def c_strings(texts: Iterable[str]) -> ctypes.Array[ctypes.c_char_p]:

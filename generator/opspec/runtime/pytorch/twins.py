@@ -1,7 +1,7 @@
 """Further overloads of an op, which have its kernels but take other types for some inputs.
 
 torch passes a Python number for a tensor only to ATen's own ops, and an unbacked symbol only for a `SymInt`. The
-extension's dispatch.cpp finds an overload's twins by their names: `add.Tensor_twin1`, `add.Tensor_twin2` and so on.
+extension finds an overload's twins by their names: `add.Tensor_twin1`, `add.Tensor_twin2` and so on.
 """
 
 from __future__ import annotations
@@ -21,8 +21,6 @@ _MOST_NUMBERS = 3  # in one call, since each combination of inputs is an overloa
 
 # By overload, its twin that takes a `SymInt` for each `int`.
 SYMBOLIC_TWINS: dict[Any, Any] = {}
-# By overload, its twins that take a number for some of its tensors.
-NUMBER_TWINS: dict[Any, list[Any]] = {}
 
 
 def with_symbolic_results(schema: str) -> str:
@@ -59,7 +57,6 @@ def pass_numbers_on(op: Any, contract: Contract, twins: Mapping[tuple[str, ...],
         return twins.get(numbers, plain)(*args, **kwargs)
 
     op._op = call
-    NUMBER_TWINS[op] = list(twins.values())
 
 
 def overload_for(op: Any, *numbers: object) -> Any:

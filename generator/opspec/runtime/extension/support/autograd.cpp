@@ -39,8 +39,6 @@ AutogradKernel::AutogradKernel(const c10::OperatorHandle& op, const Gradients* g
       written_(written_arguments(op.schema())),
       is_composite_(op.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd))
 {
-    TORCH_CHECK(is_composite_ || op.hasKernelForDispatchKey(c10::DispatchKey::Autograd), op.operator_name(),
-                " has no Autograd kernel");
 }
 
 void AutogradKernel::operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys, c10::Stack* stack)
