@@ -54,7 +54,7 @@ def sample(group: set[str], count: int, seed: int) -> list[Mutant]:
 def failing_ops(project: Path, stage: list[str], ops: Iterable[str]) -> dict[str, str]:
     """The ops that the stage finds fault with, each with the rule of its first finding."""
     ops = sorted(ops, key=len, reverse=True)
-    arguments = [] if stage == ["check"] else ops
+    arguments = [] if stage == ["check"] else [*ops, "--fresh"]
     done = subprocess.run(
         [*OPSPEC, *stage, *arguments, "--format", "json"], cwd=project, capture_output=True, text=True
     )

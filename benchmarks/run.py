@@ -23,8 +23,8 @@ def _commands(name: str, project: Path, op: str, with_device: bool) -> None:
     before = project.with_name(f"{project.name}-before")
     shutil.copytree(project / "specs", before / "specs")
     commands = [["check"], ["show"], ["show", op], ["show", "--site", "site"], ["diff", str(before)]]
-    for command in commands + [["test"], ["verify"]] * with_device:
-        shown = " ".join(word for word in command if not word.startswith(("/", "site")))
+    for command in commands + [["test", "--fresh"], ["verify", "--fresh"]] * with_device:
+        shown = " ".join(word for word in command if not word.startswith(("/", "site", "--fresh")))
         row(f"`{shown}` on the {name}", run([*OPSPEC, *command], project, statuses=(0, 1)).seconds)
 
 

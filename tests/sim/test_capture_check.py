@@ -42,7 +42,7 @@ def results(needs_device, tmp_path_factory):
         text = path.read_text().replace("EXEC_NPU_CMD(", f"{statement}\n    EXEC_NPU_CMD(")
         path.write_text(f"#include <c10/core/StreamGuard.h>\n{text}")
     job = Job(selection, (Tier.DEVICE,))
-    return device_runs.run(job, lambda: pipeline.simulator_kernels(project), Place.SIM)[Tier.DEVICE]
+    return device_runs.run(job, lambda: pipeline.simulator_kernels(project), Place.SIM).results[Tier.DEVICE]
 
 
 def problems(results, op, kind):

@@ -43,7 +43,7 @@ def test_an_empty_list_and_a_strided_target_are_no_failures(tmp_path):
     (tmp_path / "specs").mkdir()
     (tmp_path / "specs/join.yaml").write_text(OP)
     (tmp_path / "specs/leaky_relu.yaml").write_text(SLOPE)
-    command = [sys.executable, "-m", "opspec", "test", "--tier", "cpu", "--tier", "compile", "--soc", "A2"]
+    command = [sys.executable, "-m", "opspec", "test", "-v", "--tier", "cpu", "--tier", "compile", "--soc", "A2"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, env=os.environ | {"CXX": "absent"})
     assert done.returncode == 0, done.stdout + done.stderr
     assert done.stdout.count("ok (forward") == 4

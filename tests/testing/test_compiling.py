@@ -33,7 +33,7 @@ OPS = {
 def report(workspace):
     for name, (shape, inputs, rest) in OPS.items():
         workspace.write(f"specs/{name}.yaml", SPEC.format(name=name, shape=shape, inputs=inputs, rest=rest))
-    return workspace.finish("test", "--tier", "compile", status=1, env=os.environ | {"CXX": "no-such-compiler"})
+    return workspace.finish("test", "-v", "--tier", "compile", status=1, env=os.environ | {"CXX": "no-such-compiler"})
 
 
 def test_constant_sizes_are_named_and_others_are_no_alarm(report):

@@ -131,7 +131,13 @@ def project(needs_device, make_project):
 @pytest.fixture(scope="module")
 def report(project):
     return testing.test(
-        project, [*RIGHT, *WRONG], [Tier.CPU, Tier.DEVICE], [Soc.Ascend910B1], place=Place.SIM, sanitize=False
+        project,
+        [*RIGHT, *WRONG],
+        [Tier.CPU, Tier.DEVICE],
+        [Soc.Ascend910B1],
+        place=Place.SIM,
+        sanitize=False,
+        verbose=True,
     )
 
 
@@ -140,6 +146,7 @@ def findings(report, op):
 
 
 def rows(report, op):
+    """Those of the CPU tier, the device tier and the list of ops."""
     return [" ".join(line.split()) for line in report.lines if line.startswith(f"  {op} ")]
 
 
@@ -179,15 +186,15 @@ def test_a_finding_shows_what_matters_in_the_call(report, op, shown):
     ],
 )
 def test_the_table_says_what_was_judged(report, op, caveat):
-    assert caveat in rows(report, op)[-1]
+    assert caveat in rows(report, op)[1]
 
 
 def test_known_values_let_a_plan_go_past_a_read(report):
-    assert "not predicted" not in rows(report, "reads_device")[-1]
+    assert "not predicted" not in rows(report, "reads_device")[1]
 
 
 def test_an_op_whose_values_are_all_random_has_none_compared(report):
-    assert rows(report, "seeded")[-1].startswith("seeded 0(")
+    assert rows(report, "seeded")[1].startswith("seeded A2 0 ")
 
 
 def test_verify_tries_long_lists_and_compares_generators(project):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 
@@ -54,9 +55,16 @@ def faulty(needs_device, make_project):
     root = make_project("own")
     for name, (old, new) in FAULTS.items():
         add_op(root, name, old, new)
-    done = opspec(root, "test", "--format", "json")
+    done = opspec(root, "test", "-v", "--format", "json")
     assert done.returncode == 1, done.stderr
     return json.loads(done.stdout), done.stderr
+
+
+def device_rows(report, op):
+    """The counts in the device tier's table, by SoC and column."""
+    table = report.partition("Device tier on")[2].partition("\n\n")[0]
+    _, header, *rows = (line.split() for line in table.splitlines())
+    return {row[1]: dict(zip(header[2:], map(int, row[2:]), strict=False)) for row in rows if row[0] == op}
 
 
 def found(faulty, op):
@@ -94,11 +102,19 @@ def test_an_unreached_step_is_named(faulty):
 
 
 def test_the_report_counts_cases_for_each_family(faulty):
-    _, device = faulty[1].split("Device tier")
-    row = next(line.split() for line in device.splitlines() if line.startswith("  scale_shift"))
-    compared, raised, vendor = zip(*(cell.split("/") for cell in row[1:7]), strict=True)
-    assert [count != "0" for count in compared] == [False, False, True, False, True, True]
-    assert "0" not in raised and set(vendor) == {"0"} and int(row[7]) > 0
+    rows = device_rows(faulty[1], "scale_shift")
+    assert [soc for soc, row in rows.items() if row["values"]] == ["A2", "A3", "950"]
+    assert len(rows) == 6 and all(row["errors"] for row in rows.values()) and rows["A2"]["gradients"]
+
+
+def test_each_op_has_a_line_and_the_summary_says_what_was_left_out(faulty):
+    table, summary = faulty[1].partition("\nOps\n")[2].split("\n\n")[:2]
+    lines = {line.split()[0]: " ".join(line.split()[1:]) for line in table.splitlines()}
+    assert lines.keys() == {*FAULTS, "scale_shift"}
+    assert re.fullmatch(r"passed values in \d+ calls, gradients in \d+, errors in \d+", lines["scale_shift"])
+    assert lines["wrong_sign"] == "FAILED oracle, values" and lines["dead_branch"].endswith("warns of unreached")
+    assert "Compared on the simulator (910A, 310P, A2, 310B, A3, 950):" in summary
+    assert "torch.compile, which `--tier compile` tests" in summary.partition("Not compared:")[2]
 
 
 @pytest.fixture(scope="module")
@@ -113,9 +129,8 @@ def miscompiled(needs_device, make_project):
         text = path.read_text()
         assert old in text
         path.write_text(text.replace("    EXEC_NPU_CMD(", f"    {statement}\n    EXEC_NPU_CMD(").replace(old, new))
-    return device_runs.run(Job(selection, (Tier.DEVICE,)), lambda: pipeline.simulator_kernels(project), Place.SIM)[
-        Tier.DEVICE
-    ]
+    job = Job(selection, (Tier.DEVICE,))
+    return device_runs.run(job, lambda: pipeline.simulator_kernels(project), Place.SIM).results[Tier.DEVICE]
 
 
 @pytest.mark.parametrize(
@@ -138,10 +153,9 @@ def test_the_run_goes_on_after_a_crash(miscompiled):
 
 
 def test_a_kernels_refusal_reaches_the_caller_with_the_task_queue_off(needs_device, make_project):
-    done = opspec(make_project("own"), "test", "--tier", "device", "--soc", "310P", TASK_QUEUE_ENABLE="0")
-    cell = next(line.split()[1] for line in done.stdout.splitlines() if line.startswith("  scale_shift"))
-    compared, raised, _ = map(int, cell.split("/"))
-    assert compared == 0 and raised > 8
+    done = opspec(make_project("own"), "test", "--tier", "device", "--soc", "310P", "-v", TASK_QUEUE_ENABLE="0")
+    counts = device_rows(done.stdout, "scale_shift")["310P"]
+    assert counts["values"] == 0 and counts["errors"] > 8
     assert done.returncode == 1 and done.stdout.count("error[") == done.stdout.count("error[nothing-compared]") == 1
 
 
@@ -149,7 +163,7 @@ def test_without_a_compiler_the_device_tier_is_skipped_unless_asked_for(make_pro
     root = make_project("own")
     done = opspec(root, "test", "--soc", "A2", CXX="no-such-compiler")
     assert done.returncode == 0, done.stderr
-    assert "Device tier: skipped, because" in done.stdout and "help:" in done.stdout and "CPU tier" in done.stdout
+    assert "Device tier: skipped, because" in done.stdout and "help:" in done.stdout and "on the CPU:" in done.stdout
     done = opspec(root, "test", "--tier", "device", CXX="no-such-compiler")
     assert done.returncode == 1 and "error[unavailable]" in done.stdout
 
@@ -169,7 +183,7 @@ def test_bad_arguments_get_a_cause(make_project, args, status, words):
 
 def test_the_hardware_path_and_torch_compile_run_on_a_device_that_the_process_has(needs_device, make_project):
     test = [sys.executable, "-m", "opspec", "test", "--device", "npu", "--tier", "device", "--tier", "compile"]
-    done = opspec(make_project("own"), "sim", "--", *test)
+    done = opspec(make_project("own"), "sim", "--", *test, "-v")
     assert done.returncode == 0, done.stdout + done.stderr
     assert "Device tier on the NPU" in done.stdout
     assert done.stdout.count("ok (forward, backward, a new size with no recompilation)") == 2

@@ -28,6 +28,10 @@ socs_option = click.option(
     metavar="NAME",
     help="Only this SoC or family, such as 910B1, 310P or A3. May be repeated.  [default: one SoC of each family]",
 )
+verbose_option = click.option("-v", "--verbose", is_flag=True, help="Also print the counts for each overload.")
+fresh_option = click.option(
+    "--fresh", is_flag=True, help="Run every op, even one that has passed before and has not changed since."
+)
 
 
 def finish(report: RunReport, output: OutputFormat) -> None:
@@ -35,6 +39,6 @@ def finish(report: RunReport, output: OutputFormat) -> None:
     click.echo("".join(f"{line}\n" for line in report.lines), nl=False, err=aside)
     if findings := render(report.findings, output, report.records):
         click.echo(findings if aside else f"{findings}\n")
-    click.echo(report.last_line, err=aside)
+    click.echo("\n".join([*report.summary, report.last_line]), err=aside)
     if report.failed:
         raise SystemExit(1)

@@ -5,7 +5,7 @@ from typing import Literal
 import click
 
 from opspec.cli.options import format_option
-from opspec.cli.running import finish, ops_argument, socs_option
+from opspec.cli.running import finish, fresh_option, ops_argument, socs_option, verbose_option
 from opspec.diagnostics import OutputFormat
 from opspec.target.socs import Soc
 
@@ -28,6 +28,8 @@ from opspec.target.socs import Soc
     help="Where the compiled C++ runs: on the simulator, or on this machine's NPU.",
 )
 @click.option("--sanitize", is_flag=True, help="Build the C++ under AddressSanitizer.")
+@fresh_option
+@verbose_option
 @format_option
 def command(
     ops: tuple[str, ...],
@@ -35,6 +37,8 @@ def command(
     socs: tuple[Soc, ...],
     device: Literal["sim", "npu"],
     sanitize: bool,
+    fresh: bool,
+    verbose: bool,
     output: OutputFormat,
 ) -> None:
     """Regenerate, then test the named ops (or all) on calls drawn from their specs. This runs the specs' Python.
@@ -48,7 +52,8 @@ def command(
     compile  torch.compile against eager, on the CPU and on the device.
 
     A failure shows the smallest call that was found to fail; `opspec show OP --call` explains such a call. Where the
-    device tier cannot run it is skipped, with the reason and the fix, unless you asked for it.
+    device tier cannot run it is skipped, with the reason and the fix, unless you asked for it. An op that has passed is
+    not run again until something changes that could change its result.
 
     \b
     Examples:
@@ -66,4 +71,7 @@ def command(
     if set(tiers) == {"cpu"} and (sanitize or device == "npu"):
         raise click.UsageError("--sanitize and --device apply to the device and compile tiers; add --tier device")
     asked = [Tier(tier) for tier in tiers]
-    finish(testing.test(Project.open(), ops, asked, socs, place=Place(device), sanitize=sanitize), output)
+    report = testing.test(
+        Project.open(), ops, asked, socs, place=Place(device), sanitize=sanitize, fresh=fresh, verbose=verbose
+    )
+    finish(report, output)

@@ -12,7 +12,7 @@ from locket import lock_file
 
 from opspec.diagnostics import Finding, Findings, Source, Span
 from opspec.driver import memo
-from opspec.driver.memo import Memo
+from opspec.driver.memo import Memo, RememberedOp
 from opspec.host.cache import NoCache, writable
 from opspec.project import MAX_SPEC_BYTES, Project
 from opspec.write import changes, manifest
@@ -66,7 +66,12 @@ def require_up_to_date(project: Project, *, only_cpp: bool = False) -> None:
 
 
 def op_names(project: Project) -> list[str]:
-    return sorted(op.name for op in _prepare(project, only_cpp=False).memo.ops())
+    return [op.name for op in generated_ops(project)]
+
+
+def generated_ops(project: Project) -> list[RememberedOp]:
+    """What each op's spec gives, by the op's name."""
+    return sorted(_prepare(project, only_cpp=False).memo.ops(), key=lambda op: op.name)
 
 
 def simulator_kernels(project: Project) -> Path:

@@ -1,30 +1,40 @@
 """`opspec test` and `opspec verify`: regenerates, chooses the ops, and hands them to the runner."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from opspec.diagnostics import suggest
-from opspec.driver import pipeline
-from opspec.driver.memo import cache_folder
+from opspec.driver import memo, pipeline
 from opspec.errors import UserError
 from opspec.project import Project
 from opspec.target.socs import REPRESENTATIVE, Soc
 from opspec.testing.harness.results import Tier
+from opspec.testing.inputs.sources import OpFiles, Sources
 from opspec.testing.runner import testing, verifying
 from opspec.testing.runner.job import Place, Selection
 from opspec.testing.runner.report import RunReport
 
 
 def test(
-    project: Project, names: Sequence[str], tiers: Sequence[Tier], socs: Sequence[Soc], *, place: Place, sanitize: bool
+    project: Project,
+    names: Sequence[str],
+    tiers: Sequence[Tier],
+    socs: Sequence[Soc],
+    *,
+    place: Place,
+    sanitize: bool,
+    fresh: bool = False,
+    verbose: bool = False,
 ) -> RunReport:
     return testing.test(
         select(project, names, socs),
-        partial(pipeline.simulator_kernels, project),
+        cache(partial(pipeline.simulator_kernels, project)),
         tiers,
         place=place,
         sanitize=sanitize,
+        fresh=fresh,
+        verbose=verbose,
     )
 
 
@@ -44,8 +54,9 @@ def verify(
 
 def select(project: Project, names: Sequence[str], socs: Sequence[Soc]) -> Selection:
     """Regenerates, and selects the named ops and SoCs. With none named, that is every op, and a SoC of each family."""
+    fingerprint = memo.fingerprint(project, only_cpp=False)
     pipeline.generate(project)
-    known = pipeline.op_names(project)
+    known = {op.name: _files_of(op) for op in pipeline.generated_ops(project)}
     for name in names:
         if name not in known:
             raise UserError(f"no spec declares an op named `{name}`", suggest(name, known))
@@ -57,5 +68,24 @@ def select(project: Project, names: Sequence[str], socs: Sequence[Soc]) -> Selec
         ops=tuple(dict.fromkeys(names or known)),
         is_named=bool(names),
         socs=tuple(socs or REPRESENTATIVE.values()),
-        case_folder=cache_folder(project) / "cases",
+        sources=Sources(fingerprint=fingerprint, ops=known, replaces_python_templates=_overrides_python(project)),
+        case_folder=memo.cache_folder(project) / "cases",
+        result_folder=memo.cache_folder(project) / "results",
     )
+
+
+def _files_of(op: memo.RememberedOp) -> OpFiles:
+    forms = op.summary.routes
+    functions = {op.name, *op.claims, *(form.replace(".", "_") for form in forms)}
+    return OpFiles(
+        files=tuple(name for name in op.files if not name.startswith("docs/")),
+        callees=tuple(op.summary.needs),
+        functions=frozenset(functions),
+        has_externals=bool(op.summary.externals),
+    )
+
+
+def _overrides_python(project: Project) -> bool:
+    """A template for op-plugin's metas does not count, as no test runs them."""
+    folders = [project.overrides / name for name in ("package", "tests")] if project.overrides else []
+    return any(any(folder.glob("*.py.j2")) for folder in folders)

@@ -158,6 +158,7 @@ class SimulatedDevice:
         return _Admission(list(args.values()))
 
     def _compute(self, kernel: KnownKernel, args: Sequence[object], large: bool) -> str | None:
+        self.kernels.used.add(kernel.name)
         self._team.fit(large)
         try:
             if kernel.model is not None:

@@ -41,9 +41,11 @@ class KnownKernels:
         self.own = kernels.load(file) if file else {}
         self.has_shipped = file is None or isinstance(self.own, kernels.ProjectKernels)
         self._shipped_refuse = True
+        self.used: set[str] = set()  # the names that have been asked for or computed, until someone takes them
         self._found: dict[str, KnownKernel | None] = {}
 
     def get(self, name: str) -> KnownKernel | None:
+        self.used.add(name)
         if name not in self._found:
             self._found[name] = self._declared(self.own[name]) if name in self.own else self._shipped(name)
         return self._found[name]

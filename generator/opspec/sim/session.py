@@ -77,6 +77,13 @@ def take_lookups() -> set[str]:
     return set(bridge.library().sim_take_lookups().decode().split())
 
 
+def take_used_kernels() -> set[str]:
+    """The kernels whose declarations or models have been consulted since the last call."""
+    known = _device().kernels
+    used, known.used = known.used, set()
+    return used
+
+
 @contextmanager
 def idle() -> Iterator[None]:
     """Make every kernel return at once, in native code, so that a benchmark measures the host's work alone."""

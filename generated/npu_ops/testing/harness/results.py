@@ -15,7 +15,12 @@ from .vendor_bugs import VendorBug
 Watch = Callable[[str], AbstractContextManager[object]]
 
 
-# What could not be judged of some cases, as the tables say it.
+# Why values were not compared.
+NO_REFERENCE = "no reference"
+NO_ORACLE = "no oracle"
+NO_MODEL = "a kernel has no model"
+
+# What could not be judged of some cases.
 RANDOM_VALUES = "random values checked against their seed only"
 PLAN_STOPS = "some launches are not predicted, as steps branch on computed values"
 WAITS = "it waits for the device, so no graph can hold it"
@@ -80,9 +85,11 @@ class ProblemKind(StrEnum):
     MEMORY = "memory"
     NEVER_RUNS = "never-runs"
     NO_CASE = "no-case"
+    NO_GRADIENTS = "no-gradients"
     NO_INPUT_GRADIENT = "no-input-gradient"
     NO_VALUES = "no-values"
     NOT_CAPTURABLE = "not-capturable"
+    NOT_COMPILED = "not-compiled"
     NOT_JUDGED = "not-judged"
     OPCHECK = "opcheck"
     ORACLE = "oracle"
@@ -149,6 +156,7 @@ class Result:
     skipped: str = ""  # why nothing was run
     lacks_vendor_op: bool = False  # whether it was skipped because `verify` has nothing to compare it with
     limit: str = ""  # why values were not compared
+    unmodelled: set[str] = field(default_factory=set)  # the kernels that a limit of `NO_MODEL` speaks of
     obstacles: Counter[str] = field(default_factory=Counter)  # why cases have no values on the kernels' models
     is_open: bool = False  # the spec leaves its domain to its kernels
     refusal: str = ""  # why no valid call runs in this environment
@@ -161,6 +169,8 @@ class Result:
     probed: set[str] = field(default_factory=set)  # aclnn kernels that the vendor's op looked for
     launched: set[str] = field(default_factory=set)  # kernels that ours launched, or the vendor's on the spec's cases
     bugs: list[VendorBug] = field(default_factory=list)
+    used_kernels: set[str] = field(default_factory=set)  # those whose declarations or models the simulator consulted
+    is_remembered: bool = False  # It is from an earlier run.
 
     def has_any(self, *outcomes: Outcome) -> bool:
         return any(self.counts[outcome] for outcome in outcomes)

@@ -7,7 +7,7 @@ The worker imports this module from the generated package, so the classes here a
 from __future__ import annotations
 
 import importlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -54,12 +54,15 @@ class Drawn:
 
 
 class Harness:
-    def __init__(self, ops: Iterable[str], socs: Iterable[Soc], case_folder: Path) -> None:
+    def __init__(self, ops: Mapping[str, Iterable[str]], socs: Iterable[Soc], case_folder: Path) -> None:
+        """`ops` has, for each op to be run, the modules that its cases depend on."""
         self.socs = [Soc(soc) for soc in socs]
-        store = CaseStore(case_folder)
-        self.forms_by_op: list[list[FormUnderTest]] = [
-            [replace(form, store=store) for form in importlib.import_module(f"test_{op}").FORMS] for op in ops
-        ]
+        self.forms_by_op: list[list[FormUnderTest]] = []
+        for op, modules in ops.items():
+            store = CaseStore(case_folder, modules)
+            self.forms_by_op.append(
+                [replace(form, store=store) for form in importlib.import_module(f"test_{op}").FORMS]
+            )
         self.forms = {form.name: form for forms in self.forms_by_op for form in forms}
 
     def open_simulator(self) -> Simulator:

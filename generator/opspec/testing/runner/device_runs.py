@@ -15,12 +15,12 @@ from opspec.host.cores import cores
 from opspec.sim import launch
 from opspec.target.env import Env
 from opspec.testing.harness.results import Tier
-from opspec.testing.runner.job import Job, Place, ResultsByTier, WriteKernels, start_worker
+from opspec.testing.runner.job import Answer, Job, Place, WriteKernels, start_worker
 
 _SIMULATOR = "opspec.sim.session"
 
 
-def run(job: Job, write_kernels: WriteKernels, place: Place, *, sanitize: bool = False) -> ResultsByTier:
+def run(job: Job, write_kernels: WriteKernels, place: Place, *, sanitize: bool = False) -> Answer:
     """Raises `Unavailable` if this machine cannot run the job."""
     selection = job.selection
     write_kernels = functools.cache(write_kernels)  # It checks every spec, and serves each version of CANN.
@@ -57,7 +57,7 @@ def run(job: Job, write_kernels: WriteKernels, place: Place, *, sanitize: bool =
             for worker in workers.values():
                 for tier, results in worker.wait().results.items():
                     answer.results[tier] += results
-    return answer.results
+    return answer
 
 
 def _modules_to_preload(job: Job, place: Place) -> list[str]:

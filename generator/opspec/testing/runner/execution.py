@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import pickle
 from collections import Counter, defaultdict
@@ -37,10 +38,13 @@ class Execution:
         self._place = place
         self._tally = tally
         self._forms = list(harness.forms.values())
+        self._used_kernels: defaultdict[str, set[str]] = defaultdict(set)  # by op
         self._other_cann: dict[str, list[bytes]] = {}
 
     def answer(self) -> Answer:
         results = {tier: [_adopt(result) for result in self._run(tier)] for tier in self._job.tiers}
+        for result in itertools.chain(*results.values()):
+            result.used_kernels = self._used_kernels[result.op]  # Some runs' own results are dropped.
         return Answer(results, self._other_cann)
 
     def _run(self, tier: Tier) -> list[Result]:
@@ -90,9 +94,10 @@ class Execution:
                 results: dict[str, Result] = {}
                 pending = self._forms
                 for soc in sorted(self._job.selection.socs, key=lambda soc: (soc != Env().soc, -soc)):
-                    units = [unit(form) for form in pending]
+                    units = [_noting_kernels(unit(form)) for form in pending]
                     for result in self._spread(stage, units, partial(self._open_simulator, Env(soc))):
                         results[result.form] = result
+                        self._used_kernels[result.op] |= result.used_kernels
                     pending = [form for form in pending if results[form.name].skipped]
                 return list(results.values())
             case _:
@@ -173,7 +178,9 @@ class Execution:
 
         def unit(batch: Batch) -> WorkItem[Simulator, Result]:
             form = self._harness.forms[batch.form]
-            return WorkItem(run=partial(check, batch), lost=partial(_lost, form, family=batch.env.family))
+            return _noting_kernels(
+                WorkItem(run=partial(check, batch), lost=partial(_lost, form, family=batch.env.family))
+            )
 
         groups = sorted(schedule.pack(needs), key=lambda group: (group.env.jit, len(group.env.missing)))
         tasks = [
@@ -182,13 +189,29 @@ class Execution:
         ]
         in_order = [batch for group in groups for batch in group.members]
         results = self._run_tasks(f"{stage} on the simulator, as CANN {cann}", tasks)
-        return list(zip(in_order, results, strict=True))
+        runs = list(zip(in_order, results, strict=True))
+        for batch, result in runs:
+            self._used_kernels[result.op] |= result.used_kernels | batch.kernels  # A call that crashes notes none.
+        return runs
 
     def _open_simulator(self, env: Env) -> Simulator:
         from opspec.sim import session  # It imports torch_npu, which a worker on the CPU may not have.
 
         session.configure(env)
         return self._harness.open_simulator()
+
+
+def _noting_kernels(unit: WorkItem[Context, Result]) -> WorkItem[Context, Result]:
+    """For a unit that runs on the simulator."""
+
+    def run(device: Context, watch: Watch) -> Result:
+        from opspec.sim import session
+
+        result = unit.run(device, watch)
+        result.used_kernels = session.take_used_kernels()
+        return result
+
+    return replace(unit, run=run)
 
 
 def _by_form(runs: list[tuple[Batch, Result]]) -> dict[str, list[tuple[Batch, Result]]]:

@@ -19,6 +19,7 @@ from opspec.host.progress import Progress
 from opspec.runtime.backports import StrEnum
 from opspec.target.socs import Soc
 from opspec.testing.harness.results import Result, Tier
+from opspec.testing.inputs.sources import Sources
 from opspec.testing.runner.tally import Tally
 
 # In the folder that a worker is given.
@@ -47,7 +48,9 @@ class Selection:
     ops: tuple[str, ...]
     is_named: bool  # whether the user named the ops, in which case each of them must show something
     socs: tuple[Soc, ...]
+    sources: Sources
     case_folder: Path  # where drawn cases are kept between runs
+    result_folder: Path  # and results
 
     @property
     def library_variable(self) -> str:

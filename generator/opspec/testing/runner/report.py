@@ -9,6 +9,8 @@ from dataclasses import dataclass, field
 from opspec.diagnostics import Finding, Severity
 from opspec.testing.harness.results import Outcome, Problem, ProblemKind, Result
 
+_NAMES_IN_A_LINE = 3
+
 
 @dataclass(frozen=True)
 class _Cause:
@@ -21,6 +23,7 @@ class _Cause:
 class RunReport:
     lines: list[str] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
+    summary: list[str] = field(default_factory=list)  # the lines between the findings and the last
     last_line: str = ""
     records: list[dict[str, object]] = field(default_factory=list)  # what the JSON form has after the findings
 
@@ -29,9 +32,11 @@ class RunReport:
         return any(finding.is_error for finding in self.findings)
 
     def add_table(self, title: str, rows: Sequence[Sequence[object]], notes: Sequence[str] = ()) -> None:
+        """A column in which no row has anything is left out."""
         cells = [[str(cell) for cell in row] for row in rows]
-        widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-        lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in cells]
+        columns = [column for column in zip(*cells, strict=True) if any(column)]
+        widths = [max(map(len, column)) for column in columns]
+        lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in zip(*columns, strict=True)]
         self.lines += [title, *lines, *notes, ""]
 
     def add_problems(self, results: Iterable[Result]) -> None:
@@ -64,6 +69,33 @@ def by_form(results: Iterable[Result]) -> dict[str, list[Result]]:
     for result in results:
         groups.setdefault(result.form, []).append(result)
     return dict(sorted(groups.items(), key=lambda item: item[1][0].op))
+
+
+def by_op(results: Iterable[Result]) -> dict[str, list[Result]]:
+    groups: dict[str, list[Result]] = {}
+    for result in results:
+        groups.setdefault(result.op, []).append(result)
+    return groups
+
+
+def with_age(status: str, results: Sequence[Result]) -> str:
+    """The status, marked if the results that it rests on are from an earlier run."""
+    if not any(result.is_remembered for result in results):
+        return status
+    return (
+        f"{status} (remembered)" if all(result.is_remembered for result in results) else f"{status} (partly remembered)"
+    )
+
+
+def a_few(names: Sequence[str]) -> str:
+    """The names, or the first of many."""
+    if len(names) <= _NAMES_IN_A_LINE + 1:
+        return ", ".join(names)
+    return f"{', '.join(names[:_NAMES_IN_A_LINE])} and {len(names) - _NAMES_IN_A_LINE} more"
+
+
+def short_name(family: str) -> str:
+    return family.removeprefix("Ascend")
 
 
 def total(results: Iterable[Result]) -> Counter[Outcome]:

@@ -1,27 +1,40 @@
-"""The table that `opspec test` prints for each tier, and the findings that only a whole tier's results show."""
+"""The table that `opspec test -v` prints for each tier."""
 
 from __future__ import annotations
 
-from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from opspec.diagnostics import Finding, Severity
 from opspec.target.socs import FAMILIES
-from opspec.testing.harness.results import Outcome, Result, no_values, unvaried
-from opspec.testing.runner.report import RunReport, all_skipped, any_failed, as_finding, by_form, total
+from opspec.testing.harness.results import NO_MODEL, Outcome, Result, Tier
+from opspec.testing.runner.report import RunReport, all_skipped, any_failed, by_form, short_name, total
+from opspec.testing.runner.runs import Runs, TierRun
+from opspec.testing.runner.verdicts import COMPARED_ANYTHING, WITHOUT_VALUES
 
-COMPARED_VALUES = (Outcome.MATCHED_ORACLE, Outcome.MATCHED_VALUES, Outcome.MATCHED_GRADIENTS, Outcome.COMPILED)
-COMPARED_ANYTHING = (*COMPARED_VALUES, Outcome.MATCHED_MODELS, Outcome.SHAPES_ONLY, Outcome.REPEATED)
 
-_FAILED = "FAILED"
-_WITHOUT_VALUES = (Outcome.SHAPES_ONLY, Outcome.REPEATED)
-_CPU_COLUMNS = {
-    "match the oracle": (Outcome.MATCHED_ORACLE,),
-    "shapes only": _WITHOUT_VALUES,
-    "raise": (Outcome.RAISED,),
-    "gradients": (Outcome.MATCHED_GRADIENTS,),
-    "opcheck": (Outcome.PASSED_OPCHECK,),
-}
+class _Column(NamedTuple):
+    title: str
+    outcomes: tuple[Outcome, ...]
+    meaning: str  # what it says of a call
+
+
+_GRADIENTS = _Column("gradients", (Outcome.MATCHED_GRADIENTS,), "its gradients matched autograd of the reference")
+_ERRORS = _Column("errors", (Outcome.RAISED,), "it raised, as the spec says that it must")
+_CPU_COLUMNS = (
+    _Column("values", (Outcome.MATCHED_ORACLE,), "the reference matched the oracle"),
+    _Column("shapes", WITHOUT_VALUES, "shapes, dtypes and strides were checked, but no values"),
+    _ERRORS,
+    _GRADIENTS,
+    _Column("opcheck", (Outcome.PASSED_OPCHECK,), "it passed torch.library.opcheck"),
+)
+_DEVICE_COLUMNS = (
+    _Column("values", (Outcome.MATCHED_VALUES,), "the C++ matched the reference"),
+    _Column("models", (Outcome.MATCHED_MODELS,), "the C++ matched the spec's steps, run on the kernels' own models"),
+    _Column("shapes", WITHOUT_VALUES, "shapes and launches were checked, but no values"),
+    _ERRORS,
+    _GRADIENTS,
+    _Column("hand-written", (Outcome.VENDOR_CODE,), "it went to torch_npu's own code, so only its route was checked"),
+)
 _COMPILED_PARTS = {
     Outcome.COMPILED: "forward",
     Outcome.MATCHED_GRADIENTS: "backward",
@@ -29,98 +42,77 @@ _COMPILED_PARTS = {
 }
 
 
-def add_cpu_table(report: RunReport, results: list[Result]) -> None:
-    rows: list[Sequence[object]] = [("", *_CPU_COLUMNS, "")]
-    for result in results:
-        counts = [sum(result.counts[outcome] for outcome in outcomes) for outcomes in _CPU_COLUMNS.values()]
-        rows.append((result.form, *counts, _verdict([result], result.limit)))
-    report.add_table("CPU tier: cases", rows)
-    report.add_problems(results)
+def add_tables(report: RunReport, runs: Runs) -> None:
+    for run in runs.tiers:
+        if run.tier is Tier.CPU:
+            _add_cpu_table(report, run)
+        elif run.tier is Tier.DEVICE:
+            _add_device_table(report, run, runs.verdicts)
+        else:
+            _add_compile_table(report, run)
 
 
-def add_device_table(report: RunReport, results: list[Result], where: str) -> None:
-    families = [family for family in FAMILIES if any(result.family == family for result in results)]
-    report.add_problems(results)
-    rows: list[Sequence[object]] = [("", *(family.removeprefix("Ascend") for family in families), "gradients", "")]
-    for form, group in by_form(results).items():
-        cells = [_cell([result for result in group if result.family == family]) for family in families]
-        verdict = _judge_on_device(report, form, group, on_every_family=len(families) == len(FAMILIES))
-        rows.append((form, *cells, total(group)[Outcome.MATCHED_GRADIENTS], verdict))
-    notes = []
-    if any(result.has_any(*_WITHOUT_VALUES) for result in results):
-        notes.append("  (n): cases that checked only shapes and launches")
-    if any(result.has_any(Outcome.MATCHED_MODELS) for result in results):
-        notes.append(
-            "  +n: cases compared with the steps run on the kernels' own models, which proves only the adapter"
-        )
-    legend = "cases that compared values / raised as predicted / ran the vendor's code"
-    report.add_table(f"Device tier on {where}: {legend}", rows, notes)
+def _add_cpu_table(report: RunReport, run: TierRun) -> None:
+    columns = _in_use(_CPU_COLUMNS, run.results)
+    rows: list[Sequence[object]] = [("overload", *(column.title for column in columns), "")]
+    rows += [(result.form, *_counts(columns, [result]), _verdict([result])) for result in run.results]
+    report.add_table("CPU tier", rows, _legend(columns))
 
 
-def add_compile_table(report: RunReport, results: list[Result], where: str) -> None:
+def _add_device_table(report: RunReport, run: TierRun, verdicts: list[Result]) -> None:
+    columns = _in_use(_DEVICE_COLUMNS, run.results)
+    rows: list[Sequence[object]] = [("overload", "SoC", *(column.title for column in columns), "")]
+    for form, group in by_form(run.results).items():
+        for family in FAMILIES:
+            if here := [result for result in group if result.family == family]:
+                rows.append((form, short_name(family), *_counts(columns, here), _verdict_on_device(here)))
+        everywhere = [result for result in (*group, *verdicts) if result.form == form and not result.family]
+        if any_failed(everywhere):
+            rows.append((form, "all", *("" for _ in columns), _verdict(everywhere)))
+    report.add_table(f"Device tier on {run.where}", rows, _legend(columns))
+
+
+def _add_compile_table(report: RunReport, run: TierRun) -> None:
     rows = []
-    for result in results:
+    for result in run.results:
         done = ", ".join(part for outcome, part in _COMPILED_PARTS.items() if result.counts[outcome])
-        rows.append((result.form, result.family, _verdict([result], done), _varied_sizes(result)))
-    report.add_table(f"Compile tier on {where}", rows)
-    report.add_problems(results)
+        rows.append((result.form, short_name(result.family), _verdict([result], done), _varied_sizes(result)))
+    report.add_table(f"Compile tier on {run.where}", rows)
 
 
-def _verdict(results: list[Result], note: str) -> str:
+def _in_use(columns: Sequence[_Column], results: list[Result]) -> list[_Column]:
+    """The first column, and those in which some row counts a call."""
+    first, *others = columns
+    return [first, *(column for column in others if any(result.has_any(*column.outcomes) for result in results))]
+
+
+def _counts(columns: Sequence[_Column], results: list[Result]) -> list[int]:
+    counts = total(results)
+    return [sum(counts[outcome] for outcome in column.outcomes) for column in columns]
+
+
+def _legend(columns: Sequence[_Column]) -> list[str]:
+    return ["", "  Each number counts calls.", *(f"    {column.title}: {column.meaning}" for column in columns)]
+
+
+def _verdict_on_device(results: list[Result]) -> str:
+    if any_failed(results) or all_skipped(results) or any(result.has_any(*COMPARED_ANYTHING) for result in results):
+        return _verdict(results)
+    return "nothing compared: no call gets through generated code"
+
+
+def _verdict(results: list[Result], note: str = "") -> str:
     if any_failed(results):
-        return _FAILED
+        return "FAILED"
     if all_skipped(results):
         return f"skipped: {results[0].skipped}"
-    notes = [note, *sorted({caveat for result in results for caveat in result.caveats})]
+    notes = [note, *sorted({result.limit for result in results} - {NO_MODEL})]
+    if unmodelled := sorted({kernel for result in results for kernel in result.unmodelled}):
+        notes.append(f"no `model` for {' and '.join(unmodelled)}")
+    notes += sorted({caveat for result in results for caveat in result.caveats})
     if any(result.has_any(Outcome.AUTOCAST) for result in results):
         notes.append("with autocast")
     return f"ok ({'; '.join(filter(None, notes))})" if any(notes) else "ok"
-
-
-def _judge_on_device(report: RunReport, form: str, results: list[Result], *, on_every_family: bool) -> str:
-    """The verdict on one form. It adds a finding for values or gradients that no environment compared."""
-    if any_failed(results):
-        return _FAILED
-    if problems := unvaried(results):
-        report.findings += [as_finding(problem, Severity.ERROR) for problem in problems]
-        return _FAILED
-    is_open = any(result.is_open for result in results)
-    if uncompared := _uncompared(results):
-        problem = no_values(form, uncompared, sum((result.obstacles for result in results), Counter()))
-        report.findings.append(as_finding(problem, Severity.WARNING if is_open else Severity.ERROR))
-        if not is_open:
-            return _FAILED
-    if not all_skipped(results) and not any(result.has_any(*COMPARED_ANYTHING) for result in results):
-        return "nothing compared: no generated route works here"
-    limit = next((result.limit for result in results if result.limit), "")
-    counts = total(results)
-    if uncompared and not limit:
-        has_values = counts[Outcome.MATCHED_VALUES] or counts[Outcome.MATCHED_MODELS]
-        limit = "some values not compared" if has_values else "no values compared"
-    if not limit and not counts[Outcome.MATCHED_GRADIENTS]:
-        if on_every_family and not is_open and counts[Outcome.BACKWARD_REFUSED] and not counts[Outcome.NO_BACKWARD]:
-            report.findings.append(Finding("no-gradients", f"{form}: the backward raises for every case on every SoC"))
-            return _FAILED
-        if counts[Outcome.BACKWARD_REFUSED] or counts[Outcome.NO_BACKWARD]:
-            message = f"{form}: on no tested SoC does the backward have a generated route that gives values"
-            report.findings.append(Finding("no-gradients", message, severity=Severity.WARNING))
-    return _verdict(results, limit)
-
-
-def _cell(results: list[Result]) -> str:
-    counts = total(results)
-    without_values = sum(counts[outcome] for outcome in _WITHOUT_VALUES)
-    shapes = f"({without_values})" if without_values else ""
-    on_models = f"+{counts[Outcome.MATCHED_MODELS]}" if counts[Outcome.MATCHED_MODELS] else ""
-    return f"{counts[Outcome.MATCHED_VALUES]}{on_models}{shapes}/{counts[Outcome.RAISED]}/{counts[Outcome.VENDOR_CODE]}"
-
-
-def _uncompared(results: list[Result]) -> list[str]:
-    """What had its values compared in no environment of some family."""
-    merged = Result(results[0].op, results[0].form)
-    for result in results:
-        merged.note_compared({f"{subject} on {result.family}": done for subject, done in result.compared.items()})
-    return merged.uncompared
 
 
 def _varied_sizes(result: Result) -> str:

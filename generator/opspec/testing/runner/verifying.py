@@ -56,7 +56,7 @@ def verify(
 ) -> RunReport:
     """`bugs_file` is where the page of the vendor's bugs is written."""
     job = Job(selection, (Tier.VERIFY,), shrinks_bugs=bugs_file is not None)
-    results = device_runs.run(job, write_kernels, Place.SIM)[Tier.VERIFY]
+    results = device_runs.run(job, write_kernels, Place.SIM).results[Tier.VERIFY]
     report = RunReport()
     report.add_problems(results)
     if {FAMILY_OF[soc] for soc in selection.socs} == FAMILIES.keys():

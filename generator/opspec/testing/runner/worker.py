@@ -64,9 +64,10 @@ def _load_harness(job: Job) -> Harness:
     selection = job.selection
     os.environ.update(job.variables)
     sys.path[:0] = [str(selection.generated / "tests"), str(selection.generated)]
+    ops = {op: selection.sources.python_files(op) for op in selection.ops}
     try:
         entry = importlib.import_module(f"{selection.package}.testing.harness.entry")
-        harness: Harness = entry.Harness(selection.ops, selection.socs, selection.case_folder)
+        harness: Harness = entry.Harness(ops, selection.socs, selection.case_folder)
     except Exception as error:
         raise UserError(f"cannot import the generated code: {type(error).__name__}: {error}") from None
     return harness

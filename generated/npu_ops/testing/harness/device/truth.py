@@ -11,7 +11,7 @@ from ..common.declared import written
 from ..common.expectations import ReferenceRun, run_reference
 from ..common.form import Values
 from ..common.modelled import Declined, NotModelled, results_on_models
-from ..results import Failure, Problem, ProblemKind, Result
+from ..results import NO_MODEL, NO_REFERENCE, Failure, Problem, ProblemKind, Result
 from ..verify.schemas import counterpart
 from .calls import Caller
 
@@ -32,10 +32,11 @@ def find_truth(caller: Caller, case: Case, plan: Plan, values: Values, result: R
     """Where there is none, the result is told why."""
     form, truth = caller.form, Truth()
     if form.op.reference is None and not form.follows_kernels:
-        result.limit = "no reference"
+        result.limit = NO_REFERENCE
         return truth
     if lacking := caller.device.without_model(plan):
-        result.limit = f"no `model` for {' and '.join(lacking)}"
+        result.limit = NO_MODEL
+        result.unmodelled.update(lacking)
         return truth
     if form.follows_kernels or form.is_open:
         try:

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import hashlib
 import os
 import pickle
 import sys
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,14 +22,12 @@ _PACKAGE = Path(__file__).parents[3]
 
 
 class CaseStore:
-    """A file for each form and set of environments. It counts only while no code of the package has changed."""
+    """A file for each form and set of environments. It counts only while the code that drew it is the same."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, files: Iterable[str]) -> None:
+        """`files` are the modules of one op and of all that it calls, by their paths under generated/."""
         self._folder = folder
-        stamp = hashlib.sha256(torch.__version__.encode())
-        for path in sorted(_PACKAGE.rglob("*.py")):
-            stamp.update(f"{path}\0".encode() + path.read_bytes())
-        self._stamp = stamp.hexdigest().encode()
+        self._stamp = _stamp_of_the_harness() + _stamp_of(_PACKAGE.parent / name for name in files)
 
     def cases(self, form: str, envs: Sequence[Env], draw: Callable[[], list[Case]]) -> list[Case]:
         path = self._folder / hashlib.sha256(repr([form, *map(_in_order, envs)]).encode()).hexdigest()[:32]
@@ -47,6 +46,19 @@ class CaseStore:
             partial.write_bytes(self._stamp + b"\n" + zlib.compress(pickle.dumps(drawn), level=1))
             partial.replace(path)
         return drawn
+
+
+@functools.cache
+def _stamp_of_the_harness() -> bytes:
+    modules = (path for folder in ("runtime", "target", "testing") for path in (_PACKAGE / folder).rglob("*.py"))
+    return torch.__version__.encode() + _stamp_of(modules)
+
+
+def _stamp_of(paths: Iterable[Path]) -> bytes:
+    stamp = hashlib.sha256()
+    for path in sorted(paths):
+        stamp.update(f"{path}\0".encode() + path.read_bytes())
+    return stamp.hexdigest().encode()
 
 
 @contextlib.contextmanager

@@ -18,6 +18,8 @@ from ..common.declared import hold_to_contract, written
 from ..common.expectations import call_on_cpu, expected, must_raise, run_reference
 from ..common.form import FormUnderTest, Values
 from ..results import (
+    NO_ORACLE,
+    NO_REFERENCE,
     RANDOM_VALUES,
     Failure,
     Outcome,
@@ -48,9 +50,9 @@ def check(form: FormUnderTest, cases: list[Case], result: Result, watch: Watch) 
 
     result.is_open = form.is_open
     if form.op.reference is None:
-        result.limit = "no reference"
+        result.limit = NO_REFERENCE
     elif form.oracle is None:
-        result.limit = "no oracle"
+        result.limit = NO_ORACLE
     reach.check_steps(form, cases, result)
     narrowness.check(form, cases, result)
     result.failures += defaults.unlike_atens(form)

@@ -1,0 +1,6 @@
+#pragma once
+#include <cstdint>
+
+namespace team {
+inline int64_t limit() { return 8; }
+}

@@ -1,0 +1,8 @@
+op: whole
+inputs:
+  x: {shape: [N], dtype: [float32]}
+outputs:
+  y: {like: x, differentiable: false}
+op_api:
+  steps: aclnnWhole(x, y)
+reference: y = -x

@@ -1,0 +1,10 @@
+op: wrapper
+inputs:
+  x: {shape: [N], dtype: [float32]}
+outputs:
+  y: {like: x, differentiable: false}
+op_api:
+  steps: aclnnMuls(x, -1.0, y)
+reference: y = -x
+checks:
+  - require: limit() > 0
