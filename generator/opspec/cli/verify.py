@@ -1,6 +1,7 @@
 """`opspec verify`."""
 
 import os
+import shlex
 from pathlib import Path
 
 import click
@@ -18,20 +19,50 @@ def _in_writable_folder(context: click.Context, parameter: click.Parameter, file
     return file
 
 
-@click.command("verify", short_help="Compare the generated C++ with torch_npu's own op, launch by launch.")
+def _library(context: click.Context, parameter: click.Parameter, file: Path | None) -> Path | None:
+    if file is None or (file.is_file() and file.suffix not in (".cpp", ".cc", ".cxx", ".h")):
+        return file
+    if file == Path():
+        raise click.BadParameter("it names no library; if `opspec build --adapters` was to give one, that has failed")
+    if not file.exists():
+        raise click.BadParameter(f"{file} does not exist")
+    build = f"opspec build --adapters {shlex.quote(str(file))}"
+    raise click.BadParameter(f'{file} is not a library; to compile it, pass "$({build})"')
+
+
+@click.command("verify", short_help="Compare the generated C++ with torch_npu's op or your own, launch by launch.")
 @ops_argument
 @socs_option
+@click.option(
+    "--against",
+    type=click.Path(path_type=Path),
+    callback=_library,
+    metavar="LIBRARY",
+    help="Compare with the ops of this built extension (a .so file), in place of torch_npu's.",
+)
+@click.option(
+    "--fakes",
+    multiple=True,
+    metavar="MODULE",
+    help="With --against: a Python module, or a .py file, that registers the library's fakes. May be repeated.",
+)
 @click.option("--unreached", is_flag=True, help="List the branches of the steps that no compared call took.")
 @click.option(
     "--report",
     type=click.Path(dir_okay=False, writable=True, path_type=Path),
     callback=_in_writable_folder,
     metavar="FILE.md",
-    help="Write the vendor's bugs to this Markdown file, each with a minimal script.",
+    help="Write the bugs of the other ops to this Markdown file, each with a minimal script.",
 )
 @format_option
 def command(
-    ops: tuple[str, ...], socs: tuple[Soc, ...], unreached: bool, report: Path | None, output: OutputFormat
+    ops: tuple[str, ...],
+    socs: tuple[Soc, ...],
+    against: Path | None,
+    fakes: tuple[str, ...],
+    unreached: bool,
+    report: Path | None,
+    output: OutputFormat,
 ) -> None:
     """Run the named ops (or all) and torch_npu's own on the same calls, on the simulator, and compare what they do.
 
@@ -52,13 +83,23 @@ def command(
     The vendor's own bugs are listed too, and fail nothing: crashes, launches that do not fit CANN's prototype, and
     metas that are missing or disagree with the adapter.
 
+    With --against, your own extension takes torch_npu's place. It may have the same namespace and names as the specs.
+
     \b
     Examples:
       opspec verify
       opspec verify my_op --soc 310P
       opspec verify --report bugs.md
+      opspec verify --against "$(opspec build --adapters csrc)"
     """
+    if fakes and against is None:
+        raise click.UsageError("--fakes goes with --against")
+
     from opspec.driver import testing
     from opspec.project import Project
 
-    finish(testing.verify(Project.open(), ops, socs, lists_unreached=unreached, bugs_file=report), output)
+    project = Project.open()
+    finish(
+        testing.verify(project, ops, socs, lists_unreached=unreached, bugs_file=report, library=against, fakes=fakes),
+        output,
+    )

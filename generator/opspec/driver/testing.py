@@ -11,7 +11,7 @@ from opspec.project import Project
 from opspec.target.socs import REPRESENTATIVE, Soc
 from opspec.testing.harness.results import Tier
 from opspec.testing.inputs.sources import OpFiles, Sources
-from opspec.testing.runner import testing, verifying
+from opspec.testing.runner import against, testing, verifying
 from opspec.testing.runner.job import Place, Selection
 from opspec.testing.runner.report import RunReport
 
@@ -45,11 +45,17 @@ def verify(
     *,
     lists_unreached: bool = False,
     bugs_file: Path | None = None,
+    library: Path | None = None,
+    fakes: Sequence[str] = (),
 ) -> RunReport:
-    write_kernels = partial(pipeline.simulator_kernels, project)
-    return verifying.verify(
-        select(project, names, socs), write_kernels, lists_unreached=lists_unreached, bugs_file=bugs_file
-    )
+    """Compares with the ops of `library` and its Python `fakes`, or else with torch_npu's."""
+    selection = select(project, names, socs)
+    write_kernels = cache(partial(pipeline.simulator_kernels, project))
+    run = partial(verifying.verify, selection, write_kernels, lists_unreached=lists_unreached, bugs_file=bugs_file)
+    if library is None:
+        return run()
+    with against.prepared(library, fakes, namespace=project.settings.namespace, kernels=write_kernels()) as theirs:
+        return run(against=theirs)
 
 
 def select(project: Project, names: Sequence[str], socs: Sequence[Soc]) -> Selection:

@@ -26,12 +26,14 @@ def environment(
     trace_file: Path | None = None,
     values: bool = True,
     caching: bool = False,
+    more_kernels: bytes = b"",
 ) -> dict[str, str]:
     """This process's environment, changed so that torch_npu runs on `env`, with a project's table `kernels` if any.
 
     A trace goes to standard error, or to `trace_file`, which is emptied now. Without `values`, a kernel that has no
     model leaves its outputs unwritten instead of raising. Without `caching`, torch_npu's caching allocator is off,
-    which is slower, but gives each tensor a block of its own whose bounds can be checked.
+    which is slower, but gives each tensor a block of its own whose bounds can be checked. The aclnn kernels that
+    `more_kernels` names exist too, with no declaration.
     """
     kernels = kernels.absolute() if kernels else None
     trace_file = trace_file.absolute() if trace and trace_file else None
@@ -41,7 +43,9 @@ def environment(
         raise UserError(f"cannot read {kernels}: {error.strerror}", "run `opspec generate`") from None
     packages = vendor.locate()
     prototypes = standin.shipped_prototypes()
-    library = standin.build(packages / "torch_npu", (prototypes / ALL).read_bytes() + declarations)
+    library = standin.build(
+        packages / "torch_npu", (prototypes / ALL).read_bytes() + declarations + b" " + more_kernels
+    )
 
     settings = SimulatorSettings(
         env=env,

@@ -31,6 +31,12 @@ def configure(env: Env) -> None:
     os.environ.update(variables)
 
 
+def is_configurable() -> bool:
+    """Whether `configure` can still choose any environment of this CANN version."""
+    settings = env_variables(Env()).keys() - {"OPSPEC_SIM_CANN"}
+    return not device.running and all(bridge.library().sim_fixed_setting(name.encode()) is None for name in settings)
+
+
 def prepare_to_fork() -> None:
     """Loads what is the same in every environment, so that forked processes need not. It leaves the device alone."""
     file = SimulatorSettings.current().kernels

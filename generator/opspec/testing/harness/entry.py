@@ -16,6 +16,7 @@ from ...target.socs import FAMILY_OF, Soc
 from ..cases.case import Case
 from ..cases.environments import environments, hideable
 from . import tiers
+from .against import Against, CannotCompare
 from .common.case_store import CaseStore
 from .common.devices import Hardware, Simulator
 from .common.form import FormUnderTest
@@ -25,7 +26,8 @@ from .vendor_bugs import VendorBug, best_of_each
 from .verify import shrinking, surveys
 from .verify import tier as verify_tier
 from .verify.branches import all_branches
-from .verify.schemas import counterpart
+from .verify.schemas import Counterpart, counterpart
+from .verify.their_library import TheirLibrary
 
 # A batch starts again after each crash, and the vendor's code crashes on some wrong calls.
 _MAX_CALLS_TO_VERIFY = 150
@@ -54,7 +56,11 @@ class Drawn:
 
 
 class Harness:
-    def __init__(self, ops: Mapping[str, Iterable[str]], socs: Iterable[Soc], case_folder: Path) -> None:
+    CannotCompare = CannotCompare  # this copy's, for the worker to catch
+
+    def __init__(
+        self, ops: Mapping[str, Iterable[str]], socs: Iterable[Soc], case_folder: Path, against: Against | None = None
+    ) -> None:
         """`ops` has, for each op to be run, the modules that its cases depend on."""
         self.socs = [Soc(soc) for soc in socs]
         self.forms_by_op: list[list[FormUnderTest]] = []
@@ -64,8 +70,11 @@ class Harness:
                 [replace(form, store=store) for form in importlib.import_module(f"test_{op}").FORMS]
             )
         self.forms = {form.name: form for forms in self.forms_by_op for form in forms}
+        self.their_library = TheirLibrary(against) if against else None
 
     def open_simulator(self) -> Simulator:
+        if self.their_library:
+            self.their_library.load()
         return Simulator()
 
     def open_hardware(self, jit: bool | None) -> Hardware:
@@ -94,12 +103,18 @@ class Harness:
     def has_vendor_op(self, form: FormUnderTest) -> bool:
         return counterpart(form) is not None
 
+    def _counterpart(self, form: FormUnderTest) -> Counterpart:
+        theirs = self.their_library.counterpart(form) if self.their_library else counterpart(form)
+        assert theirs is not None
+        return theirs
+
     def branches(self, form: FormUnderTest) -> list[str]:
         return all_branches(form)
 
     def draw_to_verify(self, form: FormUnderTest, soc: Soc) -> Drawn:
         result = Result(form.spec, form.name, FAMILY_OF[soc])
         cases = surveys.extend(form, soc, tiers.draw(form, environments(form.contract, soc), result), self.socs)
+        cases = self._without_hiding_linked_kernels(cases)
         batches = [
             Batch(form.name, group[start : start + _MAX_CALLS_TO_VERIFY], hideable(form.contract))
             for group in _by_environment(cases)
@@ -110,15 +125,19 @@ class Harness:
     def verify(self, batch: Batch, device: Simulator, watch: Watch) -> Result:
         form = self.forms[batch.form]
         result = Result(form.spec, form.name, device.env.family)
-        verify_tier.check(form, batch.cases, result, device, watch)
+        verify_tier.check(form, self._counterpart(form), batch.cases, result, device, watch)
         return result
 
     def second_round(self, form: FormUnderTest, first_round: Iterable[tuple[Batch, Result]]) -> list[Batch]:
         """The first round of `verify` shows which other kernels the vendor's op looks for. This hides each of them."""
         runs = [(batch.cases, result) for batch, result in first_round]
         launched = frozenset(kernel for _, result in runs for kernel in result.launched)
-        cases = surveys.without_probed_kernels(form, runs, launched)
+        cases = self._without_hiding_linked_kernels(surveys.without_probed_kernels(form, runs, launched))
         return [Batch(form.name, group, hideable(form.contract) | launched) for group in _by_environment(cases)]
+
+    def _without_hiding_linked_kernels(self, cases: list[Case]) -> list[Case]:
+        linked = self.their_library.against.linked_kernels if self.their_library else frozenset()
+        return [case for case in cases if not case.env.missing & linked]
 
     def bugs_to_shrink(self, runs: Sequence[tuple[Batch, Result]]) -> list[Batch]:
         """A batch for the best example of each bug that one form's runs showed."""
@@ -129,7 +148,8 @@ class Harness:
     def shrink(self, batch: Batch, device: Simulator, watch: Watch) -> Result:
         assert batch.bug is not None
         form = self.forms[batch.form]
-        return Result(form.spec, form.name, device.env.family, bugs=[shrinking.shrink(form, batch.bug, device, watch)])
+        shrunk = shrinking.shrink(form, self._counterpart(form), batch.bug, device, watch)
+        return Result(form.spec, form.name, device.env.family, bugs=[shrunk])
 
 
 def _by_environment(cases: Iterable[Case]) -> list[list[Case]]:

@@ -168,6 +168,7 @@ class Result:
     branches: dict[str, bool] = field(default_factory=dict)  # those of the steps, and whether a compared call took each
     probed: set[str] = field(default_factory=set)  # aclnn kernels that the vendor's op looked for
     launched: set[str] = field(default_factory=set)  # kernels that ours launched, or the vendor's on the spec's cases
+    lacking: set[str] = field(default_factory=set)  # functions that a team's op called, and its library does not have
     bugs: list[VendorBug] = field(default_factory=list)
     used_kernels: set[str] = field(default_factory=set)  # those whose declarations or models the simulator consulted
     is_remembered: bool = False  # It is from an earlier run.

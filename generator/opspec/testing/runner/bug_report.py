@@ -1,4 +1,4 @@
-"""The vendor's bugs that `verify` found: as lines for the terminal, and as a Markdown page for their maintainers."""
+"""The bugs that `verify` found in the other ops: as lines for the terminal, and as a page for their maintainers."""
 
 from __future__ import annotations
 
@@ -89,17 +89,24 @@ def lines(entries: Sequence[Entry]) -> Iterator[str]:
             yield from (f"    call: {bug.call}", f"    on: {bug.where}")
 
 
-def page(entries: Sequence[Entry], *, release: str, overloads: int, socs: Sequence[str]) -> str:
+def page(
+    entries: Sequence[Entry], *, release: str, overloads: int, socs: Sequence[str], library: str | None = None
+) -> str:
+    """`library` names the team's own, if the ops are not torch_npu's."""
+    owner = f"the library {code(library)}" if library else f"torch_npu {words(release)}"
+    called = "the library" if library else "torch_npu"
+    needs = "torch, torch_npu and the library" if library else "torch and torch_npu"
     parts = [
-        f"# Bugs in the ops of torch_npu {words(release)}",
-        f"`opspec verify` called {counted(overloads, 'overload')} of torch_npu, and found {_tally(entries)}.",
+        f"# Bugs in the ops of {owner}",
+        f"`opspec verify` called {counted(overloads, 'overload')} of {called}, and found {_tally(entries)}.",
     ]
     by_kind = {kind: [entry for entry in entries if entry.bug.symptom.kind is kind] for kind in BugKind}
     if entries:
         parts.append("\n".join(_summary_table(by_kind)))
     parts.append(
-        f"The real torch_npu ran on a simulator of CANN, as {words(', '.join(socs))}. **Nothing here has run on an "
-        "NPU.** Each script needs only torch and torch_npu: run it on the SoC that is named, or without one as "
+        f"The real {'library' if library else 'torch_npu'} ran on a simulator of CANN, as {words(', '.join(socs))}. "
+        f"**Nothing here has run on an NPU.** Each script needs only {needs}: run it on the SoC that is named, or "
+        f"without one{', in the project,' if library else ''} as "
         "`opspec sim --no-values --soc NAME -- python FILE`. A call is valid if it is inside the domain of the op's "
         "spec or, where the spec of an ATen op states none, if PyTorch takes it on the CPU."
     )

@@ -29,7 +29,13 @@ def run(job: Job, write_kernels: WriteKernels, place: Place, *, sanitize: bool =
 
     def variables(cann: str) -> dict[str, str]:
         if place is Place.SIM:
-            simulator = launch.environment(Env(cann=cann), kernels=write_kernels(), generated=selection.generated)
+            theirs = job.against.named_kernels if job.against else b""
+            simulator = launch.environment(
+                Env(cann=cann), kernels=write_kernels(), generated=selection.generated, more_kernels=theirs
+            )
+            if job.against:
+                # Once a team's handler has raised in torch_npu's task queue, the queue drops every later launch.
+                simulator["TASK_QUEUE_ENABLE"] = "0"
             return simulator | sanitizer
         if importlib.util.find_spec("torch_npu") is None:
             raise Unavailable("torch_npu is not installed", "install it beside CANN, or leave out `--device npu`")
@@ -39,7 +45,7 @@ def run(job: Job, write_kernels: WriteKernels, place: Place, *, sanitize: bool =
         library = extension.build(
             selection.generated, ops=selection.ops, sanitize=sanitize, simulated=place is Place.SIM
         )
-        job = replace(job, variables={selection.library_variable: str(library)})
+        job = replace(job, variables={**job.variables, selection.library_variable: str(library)})
         worker.send(job)
         answer = worker.wait()
 

@@ -17,7 +17,7 @@ from opspec.target.env import Env
 from opspec.target.socs import Soc
 from opspec.testing.harness.results import Outcome, Problem, ProblemKind, Result, Tier, Watch
 from opspec.testing.harness.vendor_bugs import BugKind, Symptom, Validity, VendorBug
-from opspec.testing.runner import pool, schedule
+from opspec.testing.runner import against, pool, schedule
 from opspec.testing.runner.job import Answer, Job, Place
 from opspec.testing.runner.pool import Context, T, Task, WorkItem
 from opspec.testing.runner.tally import Tally
@@ -40,12 +40,13 @@ class Execution:
         self._forms = list(harness.forms.values())
         self._used_kernels: defaultdict[str, set[str]] = defaultdict(set)  # by op
         self._other_cann: dict[str, list[bytes]] = {}
+        self._their_ops: list[str] = []
 
     def answer(self) -> Answer:
         results = {tier: [_adopt(result) for result in self._run(tier)] for tier in self._job.tiers}
         for result in itertools.chain(*results.values()):
             result.used_kernels = self._used_kernels[result.op]  # Some runs' own results are dropped.
-        return Answer(results, self._other_cann)
+        return Answer(results, self._other_cann, self._their_ops)
 
     def _run(self, tier: Tier) -> list[Result]:
         match tier:
@@ -121,8 +122,12 @@ class Execution:
 
     def _verify(self) -> list[Result]:
         harness = self._harness
+        if harness.their_library:
+            comparable, self._their_ops = against.try_loading(harness)
+        else:
+            comparable = frozenset(form.name for form in self._forms if harness.has_vendor_op(form))
         # Listing a form's branches compiles a copy of its contract, which every child then inherits.
-        branches = {form: harness.branches(form) for form in self._forms if harness.has_vendor_op(form)}
+        branches = {form: harness.branches(form) for form in self._forms if form.name in comparable}
         results, batches = self._batches(list(branches), harness.draw_to_verify)
         for result in {result.form: result for result in results if not result.skipped}.values():
             result.branches = dict.fromkeys(branches[harness.forms[result.form]], False)

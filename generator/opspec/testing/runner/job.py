@@ -18,6 +18,7 @@ from opspec.host.interpreter import module_arguments
 from opspec.host.progress import Progress
 from opspec.runtime.backports import StrEnum
 from opspec.target.socs import Soc
+from opspec.testing.harness.against import Against
 from opspec.testing.harness.results import Result, Tier
 from opspec.testing.inputs.sources import Sources
 from opspec.testing.runner.tally import Tally
@@ -57,6 +58,11 @@ class Selection:
         """The environment variable that tells the package which compiled library to load."""
         return f"{self.package.upper()}_LIBRARY"
 
+    @property
+    def namespace_variable(self) -> str:
+        """The environment variable that moves the package's ops to another namespace."""
+        return f"{self.package.upper()}_NAMESPACE"
+
 
 @dataclass(frozen=True)
 class Job:
@@ -65,12 +71,14 @@ class Job:
     variables: Mapping[str, str] = field(default_factory=dict)  # set before the ops are imported
     batches: list[bytes] | None = None  # calls that another worker has drawn, to be run in place of new ones
     shrinks_bugs: bool = False  # whether `verify` looks for the simplest call that shows each of the vendor's
+    against: Against | None = None  # the library that `verify` compares with, in place of torch_npu
 
 
 @dataclass
 class Answer:
     results: ResultsByTier = field(default_factory=dict)
     other_cann: dict[str, list[bytes]] = field(default_factory=dict)  # the versions still to run, with their batches
+    their_ops: list[str] = field(default_factory=list)  # all that the library of `verify --against` defines
 
 
 @dataclass(frozen=True)

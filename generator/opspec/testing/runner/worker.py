@@ -67,7 +67,7 @@ def _load_harness(job: Job) -> Harness:
     ops = {op: selection.sources.python_files(op) for op in selection.ops}
     try:
         entry = importlib.import_module(f"{selection.package}.testing.harness.entry")
-        harness: Harness = entry.Harness(ops, selection.socs, selection.case_folder)
+        harness: Harness = entry.Harness(ops, selection.socs, selection.case_folder, job.against)
     except Exception as error:
         raise UserError(f"cannot import the generated code: {type(error).__name__}: {error}") from None
     return harness

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 import torch
 
+from ....runtime.backports import ignoring_warnings
 from ....runtime.contracts.calls import format_call
 from ....target.env import Env
 from ...cases.case import Case
@@ -47,7 +47,7 @@ class BugFinder:
         known = self.found.values()
         if any(bug.symptom.kind is BugKind.META_MISSING and bug.validity is Validity.VALID for bug in known):
             return
-        symptoms = meta_symptoms(self.form, self.theirs, self.tracer.watch, case, values, vendor)
+        symptoms = meta_symptoms(self.form, self.theirs, self.tracer, case, values, vendor)
         # On a device, a call that a kernel refuses gives nothing for the meta to agree with.
         shown = [each for each in symptoms if vendor.is_accepted or each.kind is BugKind.META_MISSING]
         self._note(shown, case, values, vendor)
@@ -106,7 +106,7 @@ class BugFinder:
             with (
                 self.tracer.watch(f"cpu {key_of(self.form, case)}"),
                 torch.no_grad(),
-                warnings.catch_warnings(action="ignore"),
+                ignoring_warnings(),
             ):
                 self.form.call(tensors.place(self.form, case, values, "cpu"), self.theirs)
         except NotImplementedError:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterable
 
 from ....runtime.contracts.calls import samples
@@ -17,9 +18,19 @@ from .differences import ONLY_OURS_RAISES, FoundDifference
 
 class Declarations:
     def __init__(
-        self, form: FormUnderTest, result: Result, *, routes: set[Route | None], hidden: frozenset[str]
+        self,
+        form: FormUnderTest,
+        result: Result,
+        *,
+        routes: set[Route | None],
+        hidden: frozenset[str],
+        of_library: bool,
     ) -> None:
-        """`routes` are those of this environment's valid calls. `hidden` are kernels that only the vendor looks for."""
+        """`routes` are those of this environment's valid calls. `hidden` are kernels that only the vendor looks for.
+
+        `of_library` says that the other op is a team's own, and so is not called the vendor's.
+        """
+        self._of_library = of_library
         self._form = form
         self._result = result
         self._routes = routes
@@ -66,7 +77,7 @@ class Declarations:
             self._result.declared[_label(entry, _name_in(entry, difference))] = True
 
     def _report(self, difference: FoundDifference, route: str, call: str) -> None:
-        name = difference.name
+        name = _of_theirs(difference.name) if self._of_library else difference.name
         key = f"{name} on {route}"
         if any(problem.key == key for problem in self._result.failures):
             return
@@ -75,14 +86,15 @@ class Declarations:
             message += f" on the {route} route"
         message += f"\n  ours: {difference.ours}"
         if difference.vendor:
-            message += f"\n  vendor: {difference.vendor}"
+            message += f"\n  {'theirs' if self._of_library else 'vendor'}: {difference.vendor}"
         remedy = f"mend the spec, or list `{name}` under `differences` with the reason"
         self._result.failures.append(
             Problem(ProblemKind.DIFFERENCE, message + call, help=remedy, key=key, difference=name)
         )
 
     def _show(self, case: Case) -> str:
-        notes = [f"without {kernel}, which the vendor's op looks for" for kernel in sorted(self._hidden)]
+        whose = "their" if self._of_library else "the vendor's"
+        notes = [f"without {kernel}, which {whose} op looks for" for kernel in sorted(self._hidden)]
         for declared, arg in zip(self._form.contract.inputs, case.args, strict=True):
             unwritable = {tensor.format for tensor in samples([arg])} - {"ND", "NZ"}  # A call's text shows these two.
             notes += [f"{declared.name} has the format {name}" for name in unwritable]
@@ -93,6 +105,11 @@ class Declarations:
         return self._form.show(case) + "".join(f"\n  note: {note}" for note in notes)
 
 
+def _of_theirs(name: str) -> str:
+    """The name that a difference from a team's library is printed under. A spec may declare it by either."""
+    return re.sub(r"\bvendor (raises|crashes)$", r"theirs \1", name)
+
+
 def _label(entry: Difference, name: str) -> str:
     where = f" on {entry.route}" if entry.route else ""
     return f"`{name}`{where} ({' '.join(entry.reason.split())})"
@@ -100,7 +117,12 @@ def _label(entry: Difference, name: str) -> str:
 
 def _name_in(entry: Difference, difference: FoundDifference) -> str:
     """The name by which the entry lists the difference, or nothing."""
-    names = [difference.name, ANY_DIFFERENCE, *([EXTRA_COPIES] if difference.is_from_copy else [])]
+    names = [
+        difference.name,
+        _of_theirs(difference.name),
+        ANY_DIFFERENCE,
+        *([EXTRA_COPIES] if difference.is_from_copy else []),
+    ]
     return next((name for name in names if name in entry.what), "")
 
 

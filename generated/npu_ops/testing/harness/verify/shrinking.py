@@ -24,22 +24,23 @@ from ..results import SetUpError, Watch
 from ..vendor_bugs import BugKind, Symptom, VendorBug
 from .bugs import USUAL_DTYPES, BugFinder, cost_of
 from .calling import key_of, trace_call, values_for
-from .schemas import counterpart
+from .schemas import Counterpart
 from .traces import Tracer
 
 MAX_CALLS = 150
 MAX_CRASHES = 8  # Each costs a new process, and the runner gives up on a unit after a few more.
 
 
-def shrink(form: FormUnderTest, bug: VendorBug, device: Simulator, watch: Watch) -> VendorBug:
+def shrink(form: FormUnderTest, theirs: Counterpart, bug: VendorBug, device: Simulator, watch: Watch) -> VendorBug:
     assert bug.case is not None
     with options_of(bug.case.env, form.contract):
-        return _Search(form, Tracer(device, watch), bug).smallest()
+        return _Search(form, theirs, Tracer(device, watch), bug).smallest()
 
 
 @dataclass
 class _Search:
     form: FormUnderTest
+    theirs: Counterpart
     tracer: Tracer
     bug: VendorBug
     tried: set[str] = field(default_factory=set)
@@ -67,8 +68,7 @@ class _Search:
         return None
 
     def _shown_by(self, case: Case) -> VendorBug | None:
-        form, symptom, theirs = self.form, self.bug.symptom, counterpart(self.form)
-        assert theirs is not None
+        form, symptom, theirs = self.form, self.bug.symptom, self.theirs
         self.tried.add(key_of(form, case))
         finder = BugFinder(
             form=form, theirs=theirs, tracer=self.tracer, env=case.env, has_domain=states_domain(form.contract)

@@ -1,4 +1,4 @@
-"""`opspec verify`: our op and torch_npu's own, run on the same calls and compared launch by launch."""
+"""`opspec verify`: our op and the vendor's, or a team's, run on the same calls and compared launch by launch."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ from ..common.checking import run_cases
 from ..common.compare import mismatch
 from ..common.declared import written
 from ..common.devices import Simulator
-from ..common.foreign_errors import is_internal_assertion
+from ..common.foreign_errors import is_internal_assertion, stubbed_function
 from ..common.form import FormUnderTest, Values
 from ..common.options import options_of
 from ..common.tolerances import precision
@@ -36,23 +36,25 @@ from .branches import all_branches, taken_branches
 from .bugs import BugFinder
 from .calling import trace_call, values_for
 from .declarations import Declarations
-from .differences import FoundDifference, differences
+from .differences import Aspect, FoundDifference, differences
 from .traces import CallTrace, Tracer
 
 MAX_BACKWARD_CASES = 4  # in one environment
 MAX_AUTOCAST_CASES = 6
 
 
-def check(form: FormUnderTest, cases: list[Case], result: Result, device: Simulator, watch: Watch) -> None:
-    theirs = schemas.counterpart(form)
-    assert theirs is not None
+def check(
+    form: FormUnderTest, theirs: schemas.Counterpart, cases: list[Case], result: Result, device: Simulator, watch: Watch
+) -> None:
     tracer, has_domain = Tracer(device, watch), states_domain(form.contract)
     bugs = BugFinder(form=form, theirs=theirs, tracer=tracer, env=cases[0].env, has_domain=has_domain)
     hidden = cases[0].env.missing - hideable(form.contract)
     env = replace(device.env, options=cases[0].env.options)
     cases = [replace(case, env=env) for case in cases]
     plans = [form.plan(case) for case in cases if case.valid]
-    declarations = Declarations(form, result, routes={plan.route for plan in plans}, hidden=hidden)
+    declarations = Declarations(
+        form, result, routes={plan.route for plan in plans}, hidden=hidden, of_library=theirs.against is not None
+    )
     declarations.judge_schema(theirs.differences())
     comparison = _Comparison(
         form=form,
@@ -220,6 +222,8 @@ class _Comparison:
                 return None
             raise Failure(ProblemKind.CRASH, ours.ending)
         found = differences(ours, vendor, [name for name in self.form.contract.output_names if name in ours.results])
+        if self.theirs.against:  # A team's own launch macro seldom has the cache, which changes no result.
+            found = [difference for difference in found if difference.aspect is not Aspect.CACHING]
         if is_promised:
             return _Runs(ours, vendor, found, is_whole=True)
         count = len(found)
@@ -237,6 +241,9 @@ class _Comparison:
         form, device = self.form, self.tracer.device
         trace = trace_call(form, self.tracer, case, values, overload, models=models)
         if trace is None:
+            return None
+        if overload and (function := stubbed_function(trace.ending)):
+            self.result.lacking.add(function)
             return None
         if trace.launches and trace.raised(DomainError):
             # The Python around an op that returns its inputs refused the call, after the adapter had taken it.

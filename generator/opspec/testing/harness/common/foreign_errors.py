@@ -50,6 +50,12 @@ def lacks_meta_kernel(error: Exception) -> bool:
     return isinstance(error, NotImplementedError) and "Meta" in str(error)
 
 
+def stubbed_function(message: str) -> str | None:
+    """What a team's library called and has only a stub for, such as a device kernel. The words are stubs.cpp's."""
+    found = re.search(r"the library calls `(.+)`, which neither it nor the simulator has", message)
+    return found[1] if found else None
+
+
 def is_internal_assertion(message: str) -> bool:
     return "INTERNAL ASSERT FAILED" in message
 

@@ -1,12 +1,14 @@
-"""Finds torch_npu's op for one of ours, and compares the two schemas."""
+"""Finds torch_npu's op, or another library's, for one of ours, and compares the two schemas."""
 
 from __future__ import annotations
 
+import keyword
 from collections.abc import Iterator
 from typing import Any
 
 import torch
 
+from ..against import Against
 from ..common.form import FormUnderTest, Values, default_of, find_overload
 from .differences import FoundDifference
 
@@ -15,18 +17,23 @@ _SAME_NAMES = (("self", "input"), ("from_", "from"))  # ours, and the vendor's
 
 
 def counterpart(form: FormUnderTest) -> Counterpart | None:
-    """torch_npu's op. It would run any other op of ATen's on the CPU."""
-    overload = find_overload(form.contract.vendor, form.name)
+    """torch_npu's op."""
+    return counterpart_in(form.contract.vendor, form)
+
+
+def counterpart_in(namespace: str, form: FormUnderTest, against: Against | None = None) -> Counterpart | None:
+    """None also for an op with no kernel for the NPU, which torch_npu would run on the CPU."""
+    overload = find_overload(namespace, form.name)
     if overload is None:
-        overload = _under_another_name(form)
+        overload = _under_another_name(namespace, form)
     has_kernel = torch._C._dispatch_has_kernel_for_dispatch_key
     if overload is None or not any(has_kernel(overload.name(), key) for key in _RUNS_ON_NPU):
         return None
-    return Counterpart(form, overload)
+    return Counterpart(form, overload, against)
 
 
-def _under_another_name(form: FormUnderTest) -> Any:
-    packet = getattr(getattr(torch.ops, form.contract.vendor), form.name.partition(".")[0], None)
+def _under_another_name(namespace: str, form: FormUnderTest) -> Any:
+    packet = getattr(getattr(torch.ops, namespace), form.name.partition(".")[0], None)
     for name in packet.overloads() if packet is not None else ():
         overload = getattr(packet, name)
         is_alike = not any(Counterpart(form, overload).signature_differences())
@@ -38,7 +45,10 @@ def _under_another_name(form: FormUnderTest) -> Any:
 class Counterpart:
     """The vendor's op, which takes the arguments as ours does wherever the schemas differ."""
 
-    def __init__(self, form: FormUnderTest, overload: Any) -> None:
+    is_torch_op = True
+
+    def __init__(self, form: FormUnderTest, overload: Any, against: Against | None = None) -> None:
+        self.against = against  # the library that it is in, unless that is torch_npu
         self._overload = overload
         # The registered schema has a SymInt for each int result, so that it can be traced. The op table does not.
         self._schema = torch._C.parse_schema(form.contract.schema)
@@ -71,9 +81,13 @@ class Counterpart:
         return names
 
     @property
-    def path(self) -> list[str]:
-        """Where it is under `torch.ops`: its namespace, name and overload."""
-        return str(self._overload).split(".")
+    def spelling(self) -> str:
+        """How a script calls it."""
+        namespace, name, overload = str(self._overload).split(".")
+        packet = f"torch.ops.{namespace}.{name}"
+        if keyword.iskeyword(overload):
+            return f"getattr({packet}, {overload!r})"
+        return packet if overload == "default" and namespace != "aten" else f"{packet}.{overload}"
 
     @property
     def slots(self) -> list[Any]:
@@ -95,6 +109,10 @@ class Counterpart:
                 break
             positional.append(renamed.pop(slot.name))
         return self._overload(*positional, **renamed)
+
+    def needs_no_meta(self) -> bool:
+        """torch itself fakes an op that only writes to its arguments, and cannot trace what is not its op at all."""
+        return not self.is_torch_op or (self._overload._schema.is_mutable and not self._overload._schema.returns)
 
     def has_autocast(self) -> bool:
         return torch._C._dispatch_has_kernel_for_dispatch_key(self._overload.name(), "AutocastPrivateUse1")

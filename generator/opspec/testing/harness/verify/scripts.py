@@ -1,4 +1,4 @@
-"""Writes a call of the vendor's op as Python that needs only torch and torch_npu."""
+"""Writes a call of the vendor's op as Python that needs only torch, torch_npu and the op's library."""
 
 from __future__ import annotations
 
@@ -27,7 +27,20 @@ from .schemas import Counterpart
 from .traces import CallTrace
 
 _MAX_LISTED = 256  # elements of one tensor
-_OWN_NAMES = ("torch", "torch_npu", "device", "result", "print", "float", "complex", "type", "each", "range")
+_OWN_NAMES = (
+    "torch",
+    "torch_npu",
+    "device",
+    "result",
+    "print",
+    "float",
+    "complex",
+    "type",
+    "each",
+    "range",
+    "library",
+    "fakes",
+)
 
 
 class _Code(str):
@@ -48,7 +61,7 @@ def script(
             body.append(f"{_variable(declared.name)} = {_literal(given[declared.name])}")
             given[declared.name] = _Code(_variable(declared.name))
 
-    call = _call(form, theirs, given)
+    call = _call(theirs, given)
     if symptom.kind is BugKind.META_DIFFERS:
         body += [f"result = {call}", f"print(device, {_shown(form, symptom, vendor)})"]
     elif is_on_both:
@@ -57,7 +70,22 @@ def script(
         body += [call, "torch.npu.synchronize()"]
     if is_on_both:
         body = ['for device in ("npu", "meta"):', *(f"    {line}" for line in body)]
-    return "\n".join(["import torch, torch_npu", "", *_settings(case), *body])
+    return "\n".join(["import torch, torch_npu", "", *_loading(theirs, symptom), *_settings(case), *body])
+
+
+def _loading(theirs: Counterpart, symptom: Symptom) -> Iterator[str]:
+    against = theirs.against
+    if against is None:
+        return
+    path = repr(str(against.library))
+    if against.module:
+        yield "from importlib.util import module_from_spec, spec_from_file_location"
+        yield f"library = module_from_spec(spec_from_file_location({against.module!r}, {path}))"
+    else:
+        yield f"torch.ops.load_library({path})"
+    for name in against.fakes if symptom.kind.is_of_meta else ():
+        yield from ["import runpy", f"fakes = runpy.run_path({name!r})"] if name.endswith(".py") else [f"import {name}"]
+    yield ""
 
 
 def _settings(case: Case) -> Iterator[str]:
@@ -78,7 +106,7 @@ def _variable(name: str) -> str:
     return f"{name}_" if name in _OWN_NAMES or keyword.iskeyword(name) else name
 
 
-def _call(form: FormUnderTest, theirs: Counterpart, given: Values) -> str:
+def _call(theirs: Counterpart, given: Values) -> str:
     """An argument that has a default is passed by name, and left out if it is that."""
     named = theirs.renamed(given)
     positional, keywords = [], []
@@ -90,13 +118,7 @@ def _call(form: FormUnderTest, theirs: Counterpart, given: Values) -> str:
             positional.append(text)
         elif not slot.has_default_value() or text != _literal(slot.default_value):
             keywords.append(f"**{{{slot.name!r}: {text}}}" if keyword.iskeyword(slot.name) else f"{slot.name}={text}")
-    *path, overload = theirs.path
-    target = f"torch.ops.{'.'.join(path)}"
-    if keyword.iskeyword(overload):
-        target = f"getattr({target}, {overload!r})"
-    elif overload != "default" or form.contract.vendor == "aten":
-        target += f".{overload}"
-    return f"{target}({', '.join(positional + keywords)})"
+    return f"{theirs.spelling}({', '.join(positional + keywords)})"
 
 
 def _shown(form: FormUnderTest, symptom: Symptom, vendor: CallTrace) -> str:
