@@ -6,6 +6,8 @@ import contextlib
 import functools
 import importlib
 import itertools
+import random
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -22,6 +24,7 @@ from ...cases.picks import states_domain
 
 _SAMPLED_DTYPES = (torch.float32, torch.float16, torch.bfloat16, torch.int32, torch.int64, torch.bool)
 MAX_SAMPLES = 24  # for each dtype
+_SEED_OF_EACH_SAMPLE = 1234  # as in PyTorch's own tests
 
 
 def applies(contract: Contract) -> bool:
@@ -58,9 +61,24 @@ def _samples(name: str) -> list[Any]:
     found: list[Any] = []
     for info, dtype in itertools.product(_database().get(name, ()), _SAMPLED_DTYPES):
         if dtype in info.supported_dtypes("cpu"):
-            torch.default_generator.manual_seed(0)
-            found += itertools.islice(info.sample_inputs("cpu", dtype), MAX_SAMPLES)
+            found += itertools.islice(_samples_of(info, dtype), MAX_SAMPLES)
     return found
+
+
+def _samples_of(info: Any, dtype: torch.dtype) -> Iterator[Any]:
+    """`info.sample_inputs` gives these too, but spends far longer in searching the stack for a running unit test."""
+    _seed(0)
+    samples = iter(info.sample_inputs_func(info, "cpu", dtype, False))
+    _seed(_SEED_OF_EACH_SAMPLE)
+    for sample in samples:
+        yield sample
+        _seed(_SEED_OF_EACH_SAMPLE)
+
+
+def _seed(seed: int) -> None:
+    torch.default_generator.manual_seed(seed)
+    random.seed(seed)
+    importlib.import_module("numpy.random").seed(seed)
 
 
 def _bind(contract: Contract, args: list[Any], kwargs: dict[str, Any]) -> list[Any]:
