@@ -223,5 +223,6 @@ search.form.addEventListener("submit", (event) => {
   const meant = named ?? (shown.every((row) => row.op === shown[0].op) ? shown[0] : undefined);
   meant?.element.querySelector("a").click();
 });
+matrix.style.setProperty("--longest-name", Math.max(0, ...rows.map((row) => row.name.length)));
 filters.hidden = false;
 readAddress();

@@ -1,17 +1,33 @@
 // What every page has: the reader's preferences, the theme switch, and the key that goes to the search box.
 "use strict";
 
-// `window.name` lasts from page to page, and works where pages from disk may not share storage.
+// Pages from disk share no storage. `window.name` lasts over Back and reload, but Firefox clears it from one file to
+// the next, so a link that is followed carries the preferences too, and the next page takes them off its address.
 const preferences = {
   get(key) {
     return new URLSearchParams(window.name).get(key);
   },
   set(key, value) {
     const all = new URLSearchParams(window.name);
-    all.set(key, value);
+    if (value) all.set(key, value);
+    else all.delete(key);
     window.name = all.toString();
   },
 };
+
+function carryPreferences() {
+  const address = new URL(location);
+  if (address.searchParams.has("prefer")) {
+    window.name = address.searchParams.get("prefer");
+    address.searchParams.delete("prefer");
+    history.replaceState(null, "", address);
+  }
+  document.addEventListener("click", (event) => {
+    const link = event.target.closest("a:not([href^='#'])");
+    if (link) link.search = window.name && new URLSearchParams({ prefer: window.name });
+  });
+  search.form.addEventListener("formdata", (event) => window.name && event.formData.set("prefer", window.name));
+}
 
 function enableTheme(button) {
   const root = document.documentElement;
@@ -25,6 +41,7 @@ function enableTheme(button) {
 }
 
 const search = document.getElementById("search");
+carryPreferences();
 enableTheme(document.getElementById("theme"));
 // On a phone the legend would fill the first screen.
 document.getElementById("legend").open = !matchMedia("(max-width: 700px)").matches;

@@ -35,7 +35,9 @@ function coloured(text, tokens) {
   let end = 0;
   for (const match of text.matchAll(tokens)) {
     const kind = match[1] ? "comment" : match[2] ? "string" : "keyword";
-    pieces.push(...breakable(text.slice(end, match.index)), element("span", kind, ...breakable(match[0])));
+    pieces.push(...breakable(text.slice(end, match.index)));
+    if (kind === "string" && text[match.index - 1] !== " ") pieces.push(element("wbr"));
+    pieces.push(element("span", kind, ...breakable(match[0])));
     end = match.index + match[0].length;
   }
   return [...pieces, ...breakable(text.slice(end))];
@@ -60,7 +62,7 @@ const switches = Array.from(document.querySelectorAll("#pane-switches input"));
 
 function showPanes() {
   for (const box of switches) document.querySelector(`[data-pane="${box.value}"]`).hidden = !box.checked;
-  preferences.set("hidden", switches.filter((box) => !box.checked).map((box) => box.value));
+  preferences.set("hidden", switches.filter((box) => !box.checked).map((box) => box.value).join());
 }
 
 // An anchor may lie in a closed file or a hidden pane.

@@ -13,6 +13,7 @@ from opspec.spec.model.tensors import Input
 from opspec.target.dtypes import DTYPES
 from opspec.target.socs import Soc
 
+_NONE = "none: every call that gives it is refused"
 _COMMONEST = ("float32", "float16", "bfloat16", "float64", "int8", "int16", "int32", "int64", "uint8", "bool")
 _RANK = {name: rank for rank, name in enumerate(dict.fromkeys([*_COMMONEST, *DTYPES]))}
 
@@ -28,7 +29,9 @@ def dtype_rows(routing: Routing, dtypes: FormDtypes) -> Iterator[Row]:
     for name in next(iter(dtypes.values()), ()):
         texts: dict[str, SocGroup] = {}
         for socs, found in dtypes.items():
-            text = f"only with JIT on: {_text(found[name])}" if socs in needs_jit else _text(found[name])
+            text = _text(found[name])
+            if socs in needs_jit and text != _NONE:
+                text = f"only with JIT on: {text}"
             texts[text] = texts.get(text, ()) + socs
         inputs.setdefault(tuple(texts.items()), []).append(name)
     for rows, names in inputs.items():
@@ -44,7 +47,7 @@ def _listed(dtypes: Collection[str]) -> str:
 def _text(found: InputDtypes) -> str:
     taken, unknown, is_open = found
     if not unknown:
-        return _listed(taken) or "none"
+        return _listed(taken) or _NONE
     refused = EVERYDAY - taken - unknown
     if is_open and len(refused) < len(unknown):
         text = f"{_listed(taken)}; others not known" if taken else "not known"
