@@ -41,4 +41,6 @@ reference: |
   rstd = torch.rsqrt(self.square().mean(list(range(-gamma.ndim, 0)), keepdim=True) + epsilon)
   y = self * rstd * gamma
 oracle: |
-  y, rstd = torch.ops.aten._fused_rms_norm(self, gamma.shape, gamma, epsilon)
+  y = torch.nn.functional.rms_norm(self, gamma.shape, gamma, epsilon)
+  norm = torch.linalg.vector_norm(self, dim=list(range(-gamma.ndim, 0)), keepdim=True)
+  rstd = (norm**2 / gamma.numel() + epsilon) ** -0.5

@@ -1,6 +1,7 @@
 """Each reason why the device tier cannot run comes with its fix."""
 
 import sys
+import sysconfig
 
 import pytest
 
@@ -12,6 +13,7 @@ from opspec.host import vendor
 def install(tmp_path, monkeypatch):
     """Makes a package with only a version the one that an import would find."""
     monkeypatch.setenv("OPSPEC_CACHE", str(tmp_path / "cache"))
+    sysconfig.get_config_vars()  # which imports a module, and so needs the real path
     monkeypatch.setattr(sys, "path", [str(tmp_path)])
     for name in ("torch", "torch_npu"):
         monkeypatch.delitem(sys.modules, name, raising=False)
