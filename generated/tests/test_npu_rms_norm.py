@@ -7,7 +7,9 @@ from npu_ops.testing.harness.common.form import FormUnderTest
 
 
 def oracle(self, gamma, epsilon) -> dict:
-    y, rstd = torch.ops.aten._fused_rms_norm(self, gamma.shape, gamma, epsilon)
+    y = torch.nn.functional.rms_norm(self, gamma.shape, gamma, epsilon)
+    norm = torch.linalg.vector_norm(self, dim=list(range(-gamma.ndim, 0)), keepdim=True)
+    rstd = (norm**2 / gamma.numel() + epsilon) ** -0.5
     return {"y": y, "rstd": rstd}
 
 
