@@ -5,7 +5,6 @@ Name ops to time only those. Kernels return at once, and the extension checks ea
 
 from __future__ import annotations
 
-import contextlib
 import runpy
 import statistics
 import sys
@@ -41,7 +40,7 @@ def forms(ops: list[str]) -> Iterator[FormUnderTest]:
 def is_ordinary(form: FormUnderTest, case: Case) -> bool:
     """Whether it launches aclnn kernels on dense device tensors, as nearly all calls of a model do."""
     plan = form.plan(case)
-    if plan.waits:
+    if plan.waits or any(launch.resized for launch in plan.launches):
         return False  # an idle kernel gives nothing to wait for
     if not case.valid or case.is_empty or plan.error or plan.route is not Route.OP_API or not plan.launches:
         return False
@@ -77,28 +76,36 @@ def kernels_of(work: Callable[[], object]) -> list[str]:
     return [launch.kernel for launch in launches]
 
 
-def common_case(form: FormUnderTest, vendors: Any) -> Case | None:
-    """The ordinary call with the fewest tensors for which both ops launch the same kernels."""
+def common_case(form: FormUnderTest, vendors: Any) -> tuple[Case | None, str]:
+    """The simplest ordinary call for which both ops launch the same kernels, or else one with how they differ."""
+    found: tuple[Case | None, str] = None, "no call is ordinary"
     ordinary = [case for case in form.cases([session.env()]) if is_ordinary(form, case)]
     for case in sorted(ordinary, key=lambda case: (case.degeneracy, len(case.tensors))):
-        with contextlib.suppress(RuntimeError), session.record(values=False, models=False):
-            ours, theirs = (call_of(form, case, each).of(each) for each in (form.op.overload, vendors))
-            if kernels_of(ours) == kernels_of(theirs):
-                return case
-    return None
+        try:
+            with session.record(values=False, models=False):
+                calls = [call_of(form, case, each).of(each) for each in (form.op.overload, vendors)]
+            ours, theirs = map(kernels_of, calls)
+        except RuntimeError as error:
+            found = found if found[0] else (None, str(error).splitlines()[0])
+            continue
+        if ours == theirs:
+            return case, ""
+        found = found if found[0] else (case, f" (it launches {' and '.join(ours)}, against {' and '.join(theirs)})")
+    return found
 
 
-def with_backward(forward: Callable[[], Any], call: Call) -> Callable[[], object]:
+def with_backward(form: FormUnderTest, case: Case, overload: Any) -> Callable[[], object]:
+    call = call_of(form, case, overload, form.op.gradients)
+    forward = call.of(overload)
     sources = [tensor for tensor in tensors.flat([call.args, call.kwargs]) if tensor.requires_grad]
-    grad = torch.ones_like(tensors.flat([forward()])[0])
+    position = form.contract.output_names.index(form.op.differentiable[0])
+    is_one_of_several = len(form.contract.output_names) > 1
 
-    def both() -> object:
-        results = forward()
-        return torch.autograd.grad(
-            results[0] if isinstance(results, tuple) else results, sources, grad, allow_unused=True
-        )
+    def output() -> Any:
+        return forward()[position] if is_one_of_several else forward()
 
-    return both
+    grad = tensors.each(output(), torch.ones_like)
+    return lambda: torch.autograd.grad(output(), sources, grad, allow_unused=True)
 
 
 def summary(work: str, times: dict[str, dict[str, float]], pick: Callable[[list[float]], float], target: float) -> None:
@@ -113,14 +120,14 @@ def main(ops: list[str]) -> None:
     for form in forms(ops):
         name, ours = form.name, form.op.overload
         vendors = find_overload(form.contract.vendor, name)
-        case = None if vendors is None else common_case(form, vendors)
+        case, note = (None, "torch_npu has no such op") if vendors is None else common_case(form, vendors)
         if case is None:
-            print(f"`{name}` is not timed: torch_npu has no op that launches the same kernels", file=sys.stderr)
+            print(f"`{name}` is not timed: {note}", file=sys.stderr)
             continue
         with session.idle():
             our_call, their_call = call_of(form, case, ours), call_of(form, case, vendors)
             times = through_torch_ops[name] = per_call(our_call.of(ours), their_call.of(vendors))
-            row(f"`{name}` through `torch.ops`", times["ours"], times["other"], 1.1)
+            row(f"`{name}` through `torch.ops`{note}", times["ours"], times["other"], 1.1)
             op, _, _ = name.partition(".")
             if form.contract.vendor == "npu":
                 times = direct[name] = per_call(
@@ -128,8 +135,7 @@ def main(ops: list[str]) -> None:
                 )
                 row(f"`npu_ops.{op}`, against `torch_npu.{op}`", times["ours"], times["other"])
             if form.op.gradients and not form.target_names:
-                calls = [(each, call_of(form, case, each, form.op.gradients)) for each in (ours, vendors)]
-                times = per_call(*(with_backward(call.of(each), call) for each, call in calls))
+                times = per_call(*(with_backward(form, case, each) for each in (ours, vendors)))
                 row(f"`{name}`, forward and backward", times["ours"], times["other"], 1.05)
     summary("Through `torch.ops`, the worst", through_torch_ops, max, 1.1)
     if direct:
