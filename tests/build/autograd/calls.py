@@ -89,10 +89,21 @@ def test_the_overload_and_the_keywords_are_those_that_torch_would_take():
     general, quick = define(
         "choose(Tensor a, Tensor b, int c=1, *, str d='x')",
         "choose.number(Tensor a, Scalar b, float c=2.0)",
+        "choose.listed(Tensor a, int[] b)",
         "choose.out(Tensor a, Tensor b, *, Tensor out)",
     )
     positional = [(), (TENSOR,), (TENSOR, TENSOR), (TENSOR, 2), (TENSOR, TENSOR, 3), (TENSOR, 2, 3), (TENSOR,) * 4]
-    keywords = [{}, {"b": TENSOR}, {"b": 1.5}, {"c": 4}, {"c": 0.5}, {"d": "y"}, {"out": TENSOR}, {"a": TENSOR}]
+    keywords = [
+        {},
+        {"b": TENSOR},
+        {"b": 1.5},
+        {"b": [1]},
+        {"c": 4},
+        {"c": 0.5},
+        {"d": "y"},
+        {"out": TENSOR},
+        {"a": TENSOR},
+    ]
     keywords += [{"unknown": 1}, {"".join(["o", "ut"]): TENSOR}, {"b": TENSOR, "a": TENSOR, "d": "y"}]
     for args in positional:
         for kwargs in keywords:
@@ -118,6 +129,20 @@ def test_an_op_is_the_same_object_to_torch():
         1,
         1,
     ]
+
+
+@pytest.mark.parametrize("factor", [1, numpy.int64(1)])
+def test_a_call_may_warn_and_then_fail(factor):
+    name = LIBRARY.define(f"warns_{type(factor).__name__}(Tensor(a!) out, int factor) -> ()")
+
+    def kernel(out, factor):
+        torch.ops.aten.abs.out(TENSOR, out=out)
+        raise ValueError("and then")
+
+    LIBRARY.impl(name, kernel, "CompositeExplicitAutograd")
+    bind(ctypes.PyDLL(os.environ["NPU_OPS_LIBRARY"]), [f"bound::{name}"])
+    with pytest.raises(ValueError, match="and then"):
+        getattr(torch.ops.bound, name).default(torch.ones(5), factor)
 
 
 def square(x):

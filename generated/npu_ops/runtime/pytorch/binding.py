@@ -3,12 +3,19 @@
 from __future__ import annotations
 
 import ctypes
+import operator
 import re
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 import torch
 import torch.jit._builtins
+
+
+class _QuickPacket(torch._ops.OpOverloadPacket):  # type: ignore[type-arg]
+    """Calls its function with no Python frame in between, which would be a tenth of a small op's time."""
+
+    __call__ = property(operator.attrgetter("_op"))  # type: ignore[assignment]
 
 
 def bind(library: ctypes.PyDLL, op_names: Iterable[str]) -> None:
@@ -32,6 +39,8 @@ def bind(library: ctypes.PyDLL, op_names: Iterable[str]) -> None:
             twins = [twin for twin_name, twin in overloads.items() if re.fullmatch(pattern, twin_name)]
             replace_function(overload, [overload, *twins])
         replace_function(packet, list(overloads.values()))
+        if not packet._has_torchbind_op_overload:
+            packet.__class__ = _QuickPacket
         # TorchScript knows an op by its function.
         torch.jit._builtins._register_builtin(packet._op, op_name)  # type: ignore[no-untyped-call]
 

@@ -6,6 +6,7 @@
 #include <torch/csrc/autograd/python_variable.h>
 #include <torch/csrc/utils/object_ptr.h>
 
+#include "extension/support/arguments.h"
 #include "extension/support/vendor_call.h"
 
 namespace opspec {
@@ -87,7 +88,7 @@ Fit convert_tensor(PyObject* object, c10::IValue& value)
 {
     if (!THPVariable_CheckExact(object)) {
         const bool is_number = PyLong_CheckExact(object) || PyFloat_CheckExact(object) || PyBool_Check(object);
-        return is_number ? Fit::No : Fit::Unsure;
+        return is_number || PyList_CheckExact(object) || PyTuple_CheckExact(object) ? Fit::No : Fit::Unsure;
     }
     const at::Tensor& tensor = THPVariable_Unpack(object);
     if (tensor.key_set().has(c10::DispatchKey::Python)) {
@@ -180,14 +181,11 @@ public:
         c10::SmallVector<PyObject*, 64> objects(given.values, given.values + given.positional);
         objects.resize(parameters_.size());
         for (size_t index = 0; index < given.keyword_count(); ++index) {
-            // Two interned strings are equal only if they are one object.
-            PyObject* keyword = PyTuple_GET_ITEM(given.keywords, index);
-            const auto found = std::find_if(parameters_.begin() + given.positional, parameters_.end(),
-                                            [&](const Parameter& parameter) { return parameter.name == keyword; });
-            if (found == parameters_.end()) {
-                return PyUnicode_CHECK_INTERNED(keyword) ? Fit::No : Fit::Unsure;
+            const std::optional<size_t> position = position_of(PyTuple_GET_ITEM(given.keywords, index));
+            if (!position.has_value() || *position < given.positional) {
+                return Fit::No;
             }
-            objects[found - parameters_.begin()] = given.values[given.positional + index];
+            objects[*position] = given.values[given.positional + index];
         }
         for (size_t position = given.positional; position < objects.size(); ++position) {
             if (objects[position] == nullptr && !parameters_[position].argument->default_value().has_value()) {
@@ -217,6 +215,19 @@ private:
         Conversion conversion;
         const c10::Argument* argument;
     };
+
+    std::optional<size_t> position_of(PyObject* keyword) const
+    {
+        // Two interned strings, as keywords nearly always are, are equal only if they are one object.
+        const bool is_interned = PyUnicode_CHECK_INTERNED(keyword);
+        for (size_t position = 0; position < parameters_.size(); ++position) {
+            PyObject* name = parameters_[position].name;
+            if (name == keyword || (!is_interned && PyUnicode_Compare(name, keyword) == 0)) {
+                return position;
+            }
+        }
+        return std::nullopt;
+    }
 
     std::vector<Parameter> parameters_;
     size_t most_positional_ = 0;
@@ -310,22 +321,35 @@ Binding& as_binding(PyObject* object)
     return *reinterpret_cast<Binding*>(object);
 }
 
-PyObject* call_binding(PyObject* self, PyObject* const* values, size_t count, PyObject* keywords)
+PyObject* run(const c10::OperatorHandle& op, c10::Stack& stack)
 {
     HANDLE_TH_ERRORS
-    const Binding& binding = as_binding(self);
-    const PythonArguments given{values, static_cast<size_t>(PyVectorcall_NARGS(count)), keywords};
-    c10::Stack stack;
-    const BoundOverload* overload = choose(*binding.overloads, given, stack);
-    if (overload == nullptr) {
-        return PyObject_Vectorcall(binding.general, values, count, keywords);
-    }
+    // Dropping the last reference that C++ has to a tensor takes the GIL, so these are dropped once it is back.
+    c10::SmallVector<at::Tensor, 16> held;
+    for_each_tensor(stack, [&](size_t, const at::Tensor& tensor) { held.push_back(tensor); });
     {
         const WithoutGil released;
-        overload->op.callBoxed(stack);
+        op.callBoxed(stack);
     }
     return results_to_python(stack);
     END_HANDLE_TH_ERRORS
+}
+
+PyObject* call_binding(PyObject* self, PyObject* const* values, size_t count, PyObject* keywords)
+{
+    const Binding& binding = as_binding(self);
+    c10::Stack stack;
+    const BoundOverload* overload = nullptr;
+    try {
+        overload =
+            choose(*binding.overloads, {values, static_cast<size_t>(PyVectorcall_NARGS(count)), keywords}, stack);
+    } catch (const std::exception&) {
+        torch::translate_exception_to_python(std::current_exception());
+        return nullptr;
+    }
+    // Outside HANDLE_TH_ERRORS, which could not issue the warnings of a call that has set Python's error.
+    return overload == nullptr ? PyObject_Vectorcall(binding.general, values, count, keywords)
+                               : run(overload->op, stack);
 }
 
 PyTypeObject* binding_type()
