@@ -113,7 +113,9 @@ class Harness:
 
     def draw_to_verify(self, form: FormUnderTest, soc: Soc) -> Drawn:
         result = Result(form.spec, form.name, FAMILY_OF[soc])
-        cases = surveys.extend(form, soc, tiers.draw(form, environments(form.contract, soc), result), self.socs)
+        drawn = tiers.draw(form, environments(form.contract, soc), result)
+        # Where a kernel refuses our launch anyway, a check that only a team's op has makes no difference.
+        cases = surveys.extend(form, soc, drawn, self.socs, from_accepted=self.their_library is not None)
         cases = self._without_hiding_linked_kernels(cases)
         batches = [
             Batch(form.name, group[start : start + _MAX_CALLS_TO_VERIFY], hideable(form.contract))

@@ -97,6 +97,10 @@ class Simulator(Hardware):
         with self._session.record(values, refusals, models) as launches:
             yield launches
 
+    def is_declared_by_spec(self, kernel: str) -> bool:
+        own = self._kernels.own.get(kernel)
+        return own is not None and not own.is_listed
+
     def misfits(self, launch: RecordedLaunch) -> list[Misfit]:
         """The ways in which the launch does not fit CANN's own prototype."""
         own = self._kernels.own.get(launch.kernel)

@@ -36,7 +36,7 @@ def is_refused_by_a_meta(error: Exception | None) -> bool:
     return re.search(r"aten\.\S+ refuses its arguments", str(error)) is not None
 
 
-def has_no_tensor_argument(error: Exception) -> bool:
+def has_no_tensor_argument(error: Exception | str) -> bool:
     """With only empty lists of tensors, torch's dispatcher refuses a call before the op sees it."""
     return "There were no tensor arguments" in str(error)
 

@@ -56,7 +56,9 @@ class BugFinder:
         if vendor.crashed:
             yield Symptom(BugKind.CRASH, vendor.ending.removeprefix(f"{ChildProcessError.__name__}: "))
         for launch in vendor.launches:
-            misfits = self.tracer.device.misfits(launch)
+            # A team's own kernel may have the name of one of CANN's, and another prototype.
+            is_their_own = self.theirs.against is not None and self.tracer.device.is_declared_by_spec(launch.kernel)
+            misfits = [] if is_their_own else self.tracer.device.misfits(launch)
             if launch.refused and not misfits and self._takes_ours(launch.kernel, case):
                 reason = launch.refused.rpartition(f"{launch.kernel} refuses ")[2].partition(": ")[2]
                 facts = (("The kernel's declaration in this project says", reason),)

@@ -17,7 +17,7 @@ import torch
 
 from ..against import Against, CannotCompare
 from ..common.compare import first_line
-from ..common.form import FormUnderTest
+from ..common.form import FormUnderTest, find_overload
 from .schemas import Counterpart, counterpart_in
 
 
@@ -36,7 +36,9 @@ class TheirLibrary:
         self._load_library()
         for name in self.against.fakes:
             self._load_fakes(name)
-        self.ops = set(torch._C._dispatch_get_all_op_names()) - before
+        # A kernel may be registered under a name that no schema has.
+        added = set(torch._C._dispatch_get_all_op_names()) - before
+        self.ops = {name for name in added if find_overload(*name.split("::", 1)) is not None}
         self.is_loaded = True
 
     def _load_library(self) -> None:

@@ -29,8 +29,13 @@ _SHARES = 6
 _SEEDS = 2
 
 
-def extend(form: FormUnderTest, soc: Soc, cases: list[Case], socs: Sequence[Soc]) -> list[Case]:
-    """The spec's cases for one of the run's SoCs, and those that owe nothing to the spec."""
+def extend(
+    form: FormUnderTest, soc: Soc, cases: list[Case], socs: Sequence[Soc], *, from_accepted: bool = False
+) -> list[Case]:
+    """The spec's cases for one of the run's SoCs, and those that owe nothing to the spec.
+
+    With `from_accepted`, it varies calls that the kernels take, where there are any.
+    """
     contract, usual = form.contract, Env(soc)
     priority = sorted(socs, key=lambda other: _FAMILIES_BY_USE.index(FAMILY_OF[other])).index(soc)
     is_leading = priority < 2
@@ -42,6 +47,8 @@ def extend(form: FormUnderTest, soc: Soc, cases: list[Case], socs: Sequence[Soc]
         if env.jit and (priority > 0 or contract.acl_op is None or contract.op_api is None):
             continue
         generated = [case for case in generated if is_small(case.args)]
+        if from_accepted:
+            generated = [case for case in generated if form.plan(case).error is None] or generated
         seeds = unlike([case for case in generated if not case.is_empty] or generated, _SEEDS)
         varied = variations.vary(
             contract,

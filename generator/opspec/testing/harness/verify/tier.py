@@ -30,13 +30,13 @@ from ..common.options import options_of
 from ..common.tolerances import precision
 from ..device.launches import unplanned
 from ..results import Failure, Outcome, ProblemKind, Result, Watch
-from . import outside, schemas, surveys
+from . import allowances, outside, schemas, surveys
 from .backward import BackwardComparison, has_comparable_backward, with_one_node
 from .branches import all_branches, taken_branches
 from .bugs import BugFinder
 from .calling import trace_call, values_for
 from .declarations import Declarations
-from .differences import Aspect, FoundDifference, differences
+from .differences import FoundDifference, differences
 from .traces import CallTrace, Tracer
 
 MAX_BACKWARD_CASES = 4  # in one environment
@@ -222,8 +222,8 @@ class _Comparison:
                 return None
             raise Failure(ProblemKind.CRASH, ours.ending)
         found = differences(ours, vendor, [name for name in self.form.contract.output_names if name in ours.results])
-        if self.theirs.against:  # A team's own launch macro seldom has the cache, which changes no result.
-            found = [difference for difference in found if difference.aspect is not Aspect.CACHING]
+        if self.theirs.against:
+            found = allowances.counted(self.form, case, ours, vendor, found)
         if is_promised:
             return _Runs(ours, vendor, found, is_whole=True)
         count = len(found)
@@ -244,6 +244,8 @@ class _Comparison:
             return None
         if overload and (function := stubbed_function(trace.ending)):
             self.result.lacking.add(function)
+            return None
+        if overload and overload.against and allowances.shows_nothing(case, trace):
             return None
         if trace.launches and trace.raised(DomainError):
             # The Python around an op that returns its inputs refused the call, after the adapter had taken it.
