@@ -1,8 +1,10 @@
 """Each input of a result is changed, and the ops that it can reach must run again, and no others."""
 
 import os
+import shutil
 import subprocess
 import sys
+from dataclasses import replace
 from functools import cache, partial
 
 import pytest
@@ -12,6 +14,7 @@ from opspec.driver.testing import select
 from opspec.host import vendor
 from opspec.project import Project
 from opspec.target.socs import Soc
+from opspec.testing.harness.against import Against
 from opspec.testing.harness.results import Result, Tier
 from opspec.testing.runner.job import Answer, Job, Place
 from opspec.testing.runner.memory import Memory
@@ -147,6 +150,23 @@ def test_another_opspec_python_or_variable_runs_everything(root, monkeypatch):
 )
 def test_another_kind_of_run_has_results_of_its_own(root, options):
     assert (run(root, **options), run(root, **options), run(root)) == (ALL, set(), set())
+
+
+def test_the_library_of_against_and_its_fakes_count(root):
+    shutil.copy(shutil.which("true"), root / "theirs.so")
+    write(root, {"fakes.py": "import signs\n"})
+    against = Against(library=root / "theirs.so", namespace="team")
+    with_fakes = replace(against, fakes=(str(root / "fakes.py"),))
+    assert (run(root, against=against), run(root, against=against)) == (ALL, set())
+    with (root / "theirs.so").open("ab") as library:
+        library.write(b"rebuilt")
+    assert (run(root, against=against), run(root, against=with_fakes), run(root, against=with_fakes)) == (
+        ALL,
+        ALL,
+        set(),
+    )
+    edit(root / "python/signs.py", "SIGN", "MORE = 0\nSIGN")
+    assert run(root, against=with_fakes) == ALL
 
 
 def test_a_failure_is_not_remembered_and_ends_an_earlier_pass(root):

@@ -6,7 +6,7 @@ from opspec.project import Project
 
 @pytest.fixture(scope="module")
 def report(needs_device, make_project):
-    return verify(Project.open(make_project("vendor")), (), ())
+    return verify(Project.open(make_project("vendor")), (), (), verbose=True)
 
 
 def messages(report, op, rule="difference"):

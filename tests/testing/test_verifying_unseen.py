@@ -31,7 +31,7 @@ def report(needs_device, make_project):
         path = root / "specs" / name
         assert old in path.read_text()
         path.write_text(path.read_text().replace(old, new))
-    return verify(Project.open(root), [*WRONG, *RIGHT, "no_counterpart"], [Soc.Ascend910B1])
+    return verify(Project.open(root), [*WRONG, *RIGHT, "no_counterpart"], [Soc.Ascend910B1], verbose=True)
 
 
 def row(report, op):

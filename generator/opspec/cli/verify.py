@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from opspec.cli.options import format_option
-from opspec.cli.running import finish, ops_argument, socs_option
+from opspec.cli.running import finish, fresh_option, ops_argument, socs_option, verbose_option
 from opspec.diagnostics import OutputFormat
 from opspec.target.socs import Soc
 
@@ -54,6 +54,8 @@ def _library(context: click.Context, parameter: click.Parameter, file: Path | No
     metavar="FILE.md",
     help="Write the bugs of the other ops to this Markdown file, each with a minimal script.",
 )
+@fresh_option
+@verbose_option
 @format_option
 def command(
     ops: tuple[str, ...],
@@ -62,6 +64,8 @@ def command(
     fakes: tuple[str, ...],
     unreached: bool,
     report: Path | None,
+    fresh: bool,
+    verbose: bool,
     output: OutputFormat,
 ) -> None:
     """Run the named ops (or all) and torch_npu's own on the same calls, on the simulator, and compare what they do.
@@ -80,8 +84,8 @@ def command(
     An overload is verified if it has no other difference, and launches a kernel on both sides for at least one call.
     Beside each stands how many branches of its steps the compared calls took.
     The exit status is 1 if an op that you name is not verified, or if none is.
-    The vendor's own bugs are listed too, and fail nothing: crashes, launches that do not fit CANN's prototype, and
-    metas that are missing or disagree with the adapter.
+    The vendor's own bugs are counted too, and fail nothing: crashes, launches that do not fit CANN's prototype, and
+    metas that are missing or disagree with the adapter. -v lists them.
 
     With --against, your own extension takes torch_npu's place. It may have the same namespace and names as the specs.
 
@@ -98,8 +102,15 @@ def command(
     from opspec.driver import testing
     from opspec.project import Project
 
-    project = Project.open()
-    finish(
-        testing.verify(project, ops, socs, lists_unreached=unreached, bugs_file=report, library=against, fakes=fakes),
-        output,
+    verified = testing.verify(
+        Project.open(),
+        ops,
+        socs,
+        lists_unreached=unreached,
+        bugs_file=report,
+        library=against,
+        fakes=fakes,
+        fresh=fresh,
+        verbose=verbose,
     )
+    finish(verified, output)

@@ -47,11 +47,21 @@ def verify(
     bugs_file: Path | None = None,
     library: Path | None = None,
     fakes: Sequence[str] = (),
+    fresh: bool = False,
+    verbose: bool = False,
 ) -> RunReport:
     """Compares with the ops of `library` and its Python `fakes`, or else with torch_npu's."""
     selection = select(project, names, socs)
     write_kernels = cache(partial(pipeline.simulator_kernels, project))
-    run = partial(verifying.verify, selection, write_kernels, lists_unreached=lists_unreached, bugs_file=bugs_file)
+    run = partial(
+        verifying.verify,
+        selection,
+        write_kernels,
+        lists_unreached=lists_unreached,
+        bugs_file=bugs_file,
+        fresh=fresh,
+        verbose=verbose,
+    )
     if library is None:
         return run()
     with against.prepared(library, fakes, namespace=project.settings.namespace, kernels=write_kernels()) as theirs:

@@ -25,6 +25,7 @@ class ProjectKeys:
         self._package = package
         self._files = files
         self._folders = [str(generated / "tests"), str(generated), *machine.python_folders()]
+        self._folders.append(os.getcwd())  # `verify --fakes` looks there too.
         self._owners: dict[str, list[str]] = {}
         for op, own in sources.ops.items():
             for function in own.functions:

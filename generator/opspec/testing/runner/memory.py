@@ -14,6 +14,7 @@ from pathlib import Path
 
 from opspec.diagnostics import counted, printable
 from opspec.errors import UserError
+from opspec.testing.harness.against import Against
 from opspec.testing.harness.results import Result, Tier
 from opspec.testing.inputs import machine
 from opspec.testing.inputs.files import Files, Unkeyable, digest
@@ -30,6 +31,7 @@ class _Entry:
 
     results: list[Result]
     kernels: dict[str, str]
+    their_ops: list[str]
 
 
 @dataclass
@@ -50,11 +52,12 @@ class Recalled:
 
     def whole_answer(self) -> Answer:
         """As if all of the job had been run."""
-        whole = Answer()
+        whole = Answer(their_ops=self.answer.their_ops)
         for tier in self.job.tiers:
             results = by_op(self.answer.results.get(tier, []))
             for op, entries in self.entries.items():
                 results[op] = [replace(result, is_remembered=True) for result in entries[tier].results]
+                whole.their_ops = entries[tier].their_ops
             whole.results[tier] = [result for op in self.job.selection.ops for result in results.get(op, ())]
         return whole
 
@@ -78,7 +81,11 @@ class Memory:
     def recall(self, job: Job, place: Place, *, sanitize: bool = False) -> Recalled:
         """Raises `Unavailable` if this machine could not run the job."""
         socs = [soc.name for soc in job.selection.socs]
-        recalled = Recalled(job, place, digest(place, socs, sanitize, sorted(job.variables.items()), job.shrinks_bugs))
+        recalled = Recalled(
+            job,
+            place,
+            digest(place, socs, sanitize, sorted(job.variables.items()), job.shrinks_bugs, bool(job.against)),
+        )
         if place is Place.NPU:  # Nothing stands for its driver, its CANN or the state of the chip.
             return recalled
         try:
@@ -140,7 +147,13 @@ class Memory:
         parts: list[object] = [sources.fingerprint, self._cpu_key()]
         if place is Place.SIM:
             parts += [machine.simulator_key(), self._kernels.existing]
+        if job.against:
+            parts.append(self._key_of_theirs(job.against))
         return digest(*parts)
+
+    def _key_of_theirs(self, against: Against) -> str:
+        library = (self._files.key(against.library), machine.needed_libraries(against.library))
+        return digest(library, [(name, self._project.module(name)) for name in against.fakes])
 
     def _file(self, recalled: Recalled, op: str, tier: Tier) -> Path:
         return self._selection.result_folder / digest(recalled.kind, op, tier)[:32]
@@ -163,7 +176,7 @@ class Memory:
         except Unkeyable as cause:
             self._obstacles[results[0].op] = str(cause)
             return None
-        return _Entry(results, kernels)
+        return _Entry(results, kernels, answer.their_ops)
 
     def _kernel_keys(self, kernels: Iterable[str]) -> dict[str, str]:
         return {name: self._kernel_key(name) for name in kernels}

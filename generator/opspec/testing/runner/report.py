@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from opspec.diagnostics import Finding, Severity
+from opspec.diagnostics import Finding, Severity, counted
+from opspec.target.socs import FAMILIES
 from opspec.testing.harness.results import Outcome, Problem, ProblemKind, Result
 
 _NAMES_IN_A_LINE = 3
@@ -96,6 +97,18 @@ def a_few(names: Sequence[str]) -> str:
 
 def short_name(family: str) -> str:
     return family.removeprefix("Ascend")
+
+
+def calls_and_ops(results: list[Result], outcomes: Sequence[Outcome]) -> str:
+    """Empty if no call had any of these outcomes."""
+    calls = sum(result.counts[outcome] for result in results for outcome in outcomes)
+    ops = {result.op for result in results if result.has_any(*outcomes)}
+    return f"{counted(calls, 'call')} of {counted(len(ops), 'op')}" if calls else ""
+
+
+def families_of(results: Iterable[Result]) -> str:
+    tested = {result.family for result in results}
+    return ", ".join(short_name(family) for family in FAMILIES if family in tested)
 
 
 def total(results: Iterable[Result]) -> Counter[Outcome]:

@@ -10,7 +10,16 @@ from opspec.target.socs import FAMILIES
 from opspec.testing.harness import results as reasons
 from opspec.testing.harness.results import Outcome, Result, Tier
 from opspec.testing.runner.job import Place
-from opspec.testing.runner.report import a_few, any_failed, by_op, short_name, total, with_age
+from opspec.testing.runner.report import (
+    a_few,
+    any_failed,
+    by_op,
+    calls_and_ops,
+    families_of,
+    short_name,
+    total,
+    with_age,
+)
 from opspec.testing.runner.runs import Runs, TierRun
 from opspec.testing.runner.verdicts import COMPARED_ANYTHING, SOME_VALUES_LEFT, WITHOUT_VALUES
 
@@ -93,22 +102,14 @@ def in_words(runs: Runs, asked: Sequence[Tier]) -> list[str]:
 
 
 def _heading(run: TierRun) -> str:
-    tested = {result.family for result in run.results}
-    families = ", ".join(short_name(family) for family in FAMILIES if family in tested)
+    families = families_of(run.results)
     return f"Compared on {run.where} ({families}):" if families else f"Compared on {run.where}:"
 
 
 def _compared(run: TierRun) -> Iterator[str]:
     for what, outcomes in _COMPARISONS[run.tier].items():
-        if amount := _calls_and_ops(run.results, outcomes):
+        if amount := calls_and_ops(run.results, outcomes):
             yield f"{what}: {amount}"
-
-
-def _calls_and_ops(results: list[Result], outcomes: Sequence[Outcome]) -> str:
-    """Empty if no call had any of these outcomes."""
-    calls = sum(result.counts[outcome] for result in results for outcome in outcomes)
-    ops = {result.op for result in results if result.has_any(*outcomes)}
-    return f"{counted(calls, 'call')} of {counted(len(ops), 'op')}" if calls else ""
 
 
 def _gaps_of_ops(runs: Runs) -> Iterator[str]:
@@ -121,14 +122,14 @@ def _gaps_of_ops(runs: Runs) -> Iterator[str]:
             ops[f"an overload, since {result.skipped}"].add(result.op)
     for gap, names in sorted(ops.items(), key=lambda item: (-len(item[1]), item[0])):
         yield f"{gap}: {a_few(sorted(names))}"
-    if amount := _calls_and_ops(runs.results(), [Outcome.NOT_JUDGED]):
+    if amount := calls_and_ops(runs.results(), [Outcome.NOT_JUDGED]):
         yield f"calls that the tests could not make or read (see the `not-judged` warnings): {amount}"
 
 
 def _gaps_on_the_device(runs: Runs) -> Iterator[str]:
     results = runs.results([Tier.DEVICE])
-    if amount := _calls_and_ops(results, [Outcome.VENDOR_CODE]):
-        yield f"the results of calls that go to torch_npu's own code, where only the route is checked: {amount}"
+    if amount := calls_and_ops(results, [Outcome.VENDOR_CODE]):
+        yield f"calls that go to torch_npu's own code, beyond their route: {amount}"
     tried = {(result.op, result.family) for result in results if not result.skipped}
     working = {(result.op, result.family) for result in results if result.has_any(*COMPARED_ANYTHING, Outcome.FAILED)}
     idle = Counter(family for _, family in tried - working)
