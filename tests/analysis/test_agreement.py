@@ -10,9 +10,9 @@ import pytest
 from opspec.analysis.oracle import Program
 from opspec.analysis.routes import routings
 from opspec.analysis.table import TARGETS, CallEnd, Cause, Condition, table_on
+from opspec.emit.python.loading import Contracts
 from opspec.lang import ir
 from opspec.project import Project
-from opspec.review.loading import Contracts
 from opspec.runtime.contracts.errors import KernelError
 from opspec.runtime.contracts.tensor import Tensor
 from opspec.spec.check.project import check_files

@@ -3,9 +3,9 @@ import shutil
 import sys
 from pathlib import Path
 
+from opspec.emit.python.loading import Contracts
 from opspec.project import Project
 from opspec.review.calls import answer
-from opspec.review.loading import Contracts
 from opspec.spec.check.project import check_files
 from opspec.target.env import Env
 from opspec.target.socs import REPRESENTATIVE

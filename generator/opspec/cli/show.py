@@ -95,8 +95,8 @@ def command(
     elif call is None:
         click.echo(terminal.contract(_find(checked, name)[0], checked.ops, only, width))
     else:
+        from opspec.emit.python.loading import Contracts
         from opspec.review.calls import answer
-        from opspec.review.loading import Contracts
 
         with Contracts(checked.ops) as contracts:
             text, works = answer(contracts, *_find(checked, name), call, env)

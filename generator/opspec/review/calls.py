@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from opspec.analysis.table import TARGETS
 from opspec.emit.docs.markdown import one_line
+from opspec.emit.python.loading import Contracts
 from opspec.errors import UserError
-from opspec.review.loading import Contracts
 from opspec.runtime.contracts.calls import format_call, parse_call
 from opspec.runtime.contracts.contract import Contract
 from opspec.runtime.contracts.errors import (

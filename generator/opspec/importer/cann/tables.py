@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from opspec.diagnostics import Finding, Report, Severity, printable
+from opspec.diagnostics import Finding, Report, Severity, Span, printable
 from opspec.importer.cann.merge import can_pass, merge
 from opspec.importer.cann.sources import read_folder
 from opspec.importer.cann.statements import Statement
@@ -35,14 +35,14 @@ def join_statements(statements: Iterable[Statement], findings: list[Finding]) ->
     for statement in statements:
         by_kernel.setdefault(statement.kernel, []).append(statement)
         if statement.origin is Origin.DEFINITION:
-            definitions.setdefault(op_folder(statement), []).append(statement)
+            definitions.setdefault(op_folder(statement.span), []).append(statement)
     kernels = []
     total = 0
     for name, said in sorted(by_kernel.items()):
         if all(statement.origin is Origin.DEFINITION for statement in said):
             continue  # most defined ops have no aclnn kernel
         total += 1
-        folders = dict.fromkeys(op_folder(each) for each in said if each.origin is not Origin.LAUNCH)
+        folders = dict.fromkeys(op_folder(each.span) for each in said if each.origin is not Origin.LAUNCH)
         try:
             facts = merge(said, [each for folder in folders for each in definitions.get(folder, ())])
         except Untranslatable as error:
@@ -53,8 +53,8 @@ def join_statements(statements: Iterable[Statement], findings: list[Finding]) ->
     return ImportedTable(kernels, total, findings)
 
 
-def op_folder(statement: Statement) -> Path:
-    folder = Path(statement.span.source.path).parent
+def op_folder(span: Span) -> Path:
+    folder = Path(span.source.path).parent
     while folder.name in _INNER_FOLDERS:
         folder = folder.parent
     return folder

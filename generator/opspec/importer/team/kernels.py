@@ -20,7 +20,10 @@ from opspec.importer.failure import Untranslatable
 from opspec.importer.headers import HEADER_SUFFIXES
 from opspec.importer.team.files import Tree
 from opspec.kernel_table.facts import Origin
+from opspec.kernel_table.names import snake_case
 from opspec.lang import ir
+from opspec.runtime.contracts.dtype_limits import DtypeLimit
+from opspec.runtime.contracts.kinds import Role
 from opspec.spec.model.kernel import NULLABLE, Kernel
 
 _ENTRY_POINT = re.compile(r"\b(aclnn\w+)GetWorkspaceSize\b")
@@ -35,6 +38,7 @@ class TreeKernels:
         self._kernels: dict[str, Kernel | None] = {}
         self._mentions: dict[str, list[Path]] = {}
         self.definitions: dict[str, list[Definition]] = {}  # by kernel
+        self._all_definitions: list[Definition] = []
         from_json: list[Definition] = []
         for path, source in tree.sources.items():
             if path.suffix.lower() == ".json":
@@ -50,6 +54,7 @@ class TreeKernels:
 
     def _add(self, definitions: Iterable[Definition]) -> None:
         for definition in definitions:
+            self._all_definitions.append(definition)
             for name in definition.kernels():
                 self.definitions.setdefault(name, []).append(definition)
 
@@ -63,6 +68,20 @@ class TreeKernels:
                     message = f"{name} is not declared: {error}"
                     self._report.append(Finding("left-out", message, error.span, severity=Severity.WARNING))
         return self._kernels[name]
+
+    def with_usual_dtypes(self, kernel: Kernel) -> Kernel:
+        """Those of the op that is defined with it, even where the kernel's own code may take others."""
+        own = self.kernel(kernel.name)
+        if own is None:
+            return kernel
+        beside = [each for each in self._all_definitions if op_folder(each.span) == op_folder(own.span)]
+        limits = {limit.params[0]: limit for limit in own.dtypes if len(limit.params) == 1 and limit.allowed}
+        for definition in self.definitions.get(kernel.name) or beside:
+            for member in definition.members:
+                name = snake_case(member.name)
+                if member.dtypes and member.role is Role.IN:
+                    limits.setdefault(name, DtypeLimit((name,), member.dtypes))
+        return replace(kernel, dtypes=(*limits.values(), *(each for each in own.dtypes if each.allowed)))
 
     def _defined(self, name: str) -> Kernel | None:
         """A tree may define an op once for each SoC."""
@@ -90,13 +109,12 @@ class TreeKernels:
         said = [each for path in self._mentions.get(name, ()) for each in self._read(path) if each.kernel == name]
         if not said:
             return None
-        folders = {op_folder(each) for each in said}
-        defined = [each for own in self.definitions.values() for first in own for each in first.statements()]
-        defined = list({(each.kernel, each.span): each for each in defined}.values())
+        folders = {op_folder(each.span) for each in said}
+        defined = [each for definition in self._all_definitions for each in definition.statements()]
         launches = [each for file in self._tree.code if name in file.source.text for each in read_launches(file.source)]
         said += [each for each in (*defined, *launches) if each.kernel == name]
         try:
-            facts = merge(said, [each for each in defined if op_folder(each) in folders])
+            facts = merge(said, [each for each in defined if op_folder(each.span) in folders])
         except Untranslatable as error:
             raise Untranslatable(str(error), said[0].span) from None
         if not from_origin(said, Origin.CODE) and name in self.definitions:

@@ -4,11 +4,14 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from opspec.analysis.kernel_domain import open_domain
 from opspec.diagnostics import Finding, Report, Severity, Span, suggest
+from opspec.emit.python.loading import Contracts
 from opspec.errors import UserError
 from opspec.importer import differences
 from opspec.importer.cpp.library import RELEASE, Library
 from opspec.importer.destination import Destination, ImportResult
+from opspec.importer.examples.search import examples_of
 from opspec.importer.failure import Untranslatable, not_imported
 from opspec.importer.op_plugin import TableImport
 from opspec.importer.table import TableEntry
@@ -127,6 +130,7 @@ class _TreeImport:
         self._declare_kernels()
         job.drop_faulty()
         job.declare_copies()
+        self._add_examples()
         for overload in (each for op in job.ops.values() for each in op):
             if impl := registered.differentiated.get(overload.schema.full_name):
                 name = overload.schema.full_name
@@ -139,6 +143,15 @@ class _TreeImport:
         for each in registered.refused:
             job.skip(each.name, each.span, each.reason)
         return job.finish()
+
+    def _add_examples(self) -> None:
+        checked = {name: self.destination.checked_ops[name] for name in self.job.ops}
+        with Contracts(checked) as contracts:
+            for name, op in checked.items():
+                kernels = {each.name: self.kernels.with_usual_dtypes(each) for each in op.kernels.values()}
+                for overload, imported in zip(op.overloads, self.job.ops[name], strict=True):
+                    dtypes = open_domain(replace(op, kernels=kernels), overload).dtypes
+                    imported.draft.examples = examples_of(contracts.module(name), overload.forms[0].name, dtypes)
 
     def _declare_kernels(self) -> None:
         launches: dict[str, list[ir.Launch]] = {}

@@ -9,6 +9,7 @@ from pathlib import PurePosixPath
 from opspec.analysis import routes
 from opspec.analysis.table import Routing
 from opspec.emit.docs.description import versions_text
+from opspec.emit.python.loading import Contracts
 from opspec.project import Settings
 from opspec.review.diff.changes import Change, Impact, Subject, breaking_if, now_or_no_longer
 from opspec.review.diff.conditions import compare_checks
@@ -23,7 +24,6 @@ from opspec.review.diff.pairs import Pair, Side
 from opspec.review.diff.revisions import Snapshot
 from opspec.review.diff.routing import compare_routing
 from opspec.review.diff.steps import compare_backends, compare_kernels
-from opspec.review.loading import Contracts
 from opspec.spec.model.op import Op
 
 

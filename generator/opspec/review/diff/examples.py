@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from opspec.emit.python.loading import Contracts
 from opspec.review import calls
 from opspec.review.diff.changes import (
     ACCEPTED,
@@ -19,7 +20,6 @@ from opspec.review.diff.changes import (
 )
 from opspec.review.diff.pairs import Pair
 from opspec.review.diff.search import Disagreement, Search, launch_texts
-from opspec.review.loading import Contracts
 from opspec.runtime.contracts.calls import format_call
 from opspec.runtime.contracts.contract import Contract
 from opspec.runtime.contracts.plan import Plan

@@ -8,13 +8,13 @@ from dataclasses import dataclass, replace
 from types import ModuleType
 
 from opspec.analysis.soc_groups import common_groups, soc_groups, typical
+from opspec.emit.python.loading import Contracts
 from opspec.lang import ir
 from opspec.review import calls
 from opspec.review.diff import nearby
 from opspec.review.diff.changes import ACCEPTED, LAUNCHES, REFUSED, WORDS, CallEffect, EffectKind
 from opspec.review.diff.meaning import launched
 from opspec.review.diff.pairs import Pair, Side
-from opspec.review.loading import Contracts
 from opspec.runtime.contracts.calls import conform, format_call
 from opspec.runtime.contracts.contract import Contract
 from opspec.runtime.contracts.errors import ContractError, SpecError

@@ -26,6 +26,7 @@ _RUNTIME = (
     "runtime.contracts.dtype_limits",
     "runtime.contracts.kernel",
     "runtime.contracts.kinds",
+    "runtime.contracts.open_domain",
     "runtime.contracts.pick",
     "runtime.contracts.rules",
     "runtime.contracts.run",
