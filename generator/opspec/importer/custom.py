@@ -21,6 +21,7 @@ from opspec.spec.model.schema import SchemaType
 from opspec.spec.unparse.drafts import BackendDraft, FormDraft, InputDraft, OpDraft, OverloadDraft
 from opspec.spec.unparse.libraries import KernelDraft, library_text
 
+FOR_SOME_SOCS = {"unsupported-kernel": "The op is only for the SoCs that have its kernel."}  # a waiver
 _ROLE_WORDS = {Role.IN: "only read", Role.OUT: "an output", Role.INOUT: "updated in place"}
 # Schemas spell the other types as prototypes do, and have one type for all integers.
 _SCHEMA_TYPES = {CType.DOUBLE: "float", CType.STRING: "str", CType.DTYPE: "ScalarType", CType.BOOLS: "bool[1]"}

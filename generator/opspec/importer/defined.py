@@ -11,7 +11,7 @@ from opspec.importer.cann.combinations import Combinations, combinations, torch_
 from opspec.importer.cann.declarations import Members, defined_kernel, members_by_family
 from opspec.importer.cann.defined_ops import Definition
 from opspec.importer.cann.definitions import read_definitions
-from opspec.importer.custom import add_kernel_and_op, op_of_kernel
+from opspec.importer.custom import FOR_SOME_SOCS, add_kernel_and_op, op_of_kernel
 from opspec.importer.destination import Destination, ImportResult
 from opspec.importer.failure import Untranslatable, not_imported
 from opspec.importer.templates import rule
@@ -20,6 +20,7 @@ from opspec.runtime.contracts.kinds import Role
 from opspec.spec.model.kernel import CType, Kernel
 from opspec.spec.unparse.drafts import InputDraft, NewTensor, OpDraft, OutputDraft
 from opspec.spec.unparse.libraries import KernelDraft, library_text
+from opspec.target.socs import FAMILIES
 
 
 def import_definitions(source: Source, destination: Destination) -> ImportResult:
@@ -69,6 +70,8 @@ def _params_todo(kernel: Kernel) -> str:
 def _op(kernel: Kernel, by_family: Sequence[Members]) -> OpDraft:
     """Its domain has what some SoC takes. The kernel's `requires` hold each to its own."""
     op = op_of_kernel(kernel)
+    if kernel.socs is not None and set(kernel.socs) != set(FAMILIES):
+        op.waivers = FOR_SOME_SOCS
     (overload,) = op.overloads
     tables = [combinations(members) for members in by_family]
     inputs = [_input(draft, by_family, tables) for draft in overload.inputs]
@@ -101,13 +104,12 @@ def _dtypes(name: str, by_family: Sequence[Members]) -> list[str]:
 
 def _input(draft: InputDraft, by_family: Sequence[Members], tables: Sequence[Combinations]) -> InputDraft:
     member = by_family[0][draft.name]
+    if member.type is CType.BOOLS:
+        return draft  # a schema's list of bools has a length, and is never optional
     if not member.is_tensor:
-        if member.is_nullable and not member.default:
-            return replace(draft, default="None" if draft.type.optional else "", todo="")
-        if member.type is CType.BOOLS or not member.default:
-            return draft if member.type is CType.BOOLS else replace(draft, todo="TODO: state its range or values")
-        required = replace(draft.type, optional=False)
-        return replace(draft, type=required, default=member.default, todo="TODO: state its range or values")
+        default = member.default or ("None" if member.is_nullable else "")
+        kind = replace(draft.type, optional=default == "None")
+        return replace(draft, type=kind, default=default, todo="TODO: state its range or values")
     draft = replace(draft, default="None" if member.is_optional else "", todo="TODO: state its shape")
     if model := _model(draft.name, tables):
         return replace(draft, verbatim={"dtype": f"{model}.dtype"})

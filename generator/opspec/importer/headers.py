@@ -13,6 +13,7 @@ from opspec.importer.failure import Untranslatable
 from opspec.importer.preprocessor import LiveCode, live_code
 from opspec.importer.syntax import children, parse_file, text, walk
 from opspec.kernel_table.lines import KERNEL_NAME
+from opspec.project import MAX_SPEC_BYTES
 from opspec.runtime.contracts.kinds import Role
 from opspec.spec.model.kernel import CType, Param
 from opspec.spec.read.sources import read_source
@@ -66,9 +67,9 @@ class _CParameter:
     is_const: bool
 
 
-def read_code(path: Path) -> Source:
+def read_code(path: Path, limit: int = MAX_SPEC_BYTES) -> Source:
     """Only comments hold more than ASCII, so their encoding does not matter."""
-    source = read_source(path, str(path), errors="replace")
+    source = read_source(path, str(path), limit, errors="replace")
     if "\0" in source.text:
         raise fault("encoding", "the file is UTF-16, or is not text", Span(source, 0, 0), "save it as UTF-8")
     return source

@@ -158,6 +158,8 @@ def _attribute(member: Member, calls: Calls, constants: _Constants) -> Member:
     if method is None or not member.name:
         return replace(member, is_attribute=True, type=None)
     default = _default(calls[method][0], constants) if member.is_optional and calls[method] else ""
+    if method == "Bool":
+        default = {"0": "False", "1": "True"}.get(default, default)
     return replace(member, is_attribute=True, type=_ATTRIBUTE_TYPES[method], default=default)
 
 

@@ -37,7 +37,8 @@ _NPU_KEYS = (
     "AutogradPrivateUse1",
     "Autograd",
 )
-_GRADIENT_KEYS = ("CompositeImplicitAutograd", _EVERY_KEY, "AutogradPrivateUse1", "AutogradXLA", "Autograd")
+_GRADIENT_KEYS = ("AutogradPrivateUse1", "AutogradXLA", "Autograd")
+_COMPOSITE_KEYS = ("CompositeImplicitAutograd", _EVERY_KEY)
 _TEXT_WRAPPERS = ("TORCH_SELECTIVE_SCHEMA", "TORCH_SELECTIVE_NAME", "schema")
 _FUNCTION_WRAPPERS = ("TORCH_FN", "static_cast", "makeFromUnboxedFunction")
 _NAME = re.compile(r"\s*(?:(\w+)::)?([\w.]+)")
@@ -49,7 +50,8 @@ class Registered:
 
     entries: list[TableEntry] = field(default_factory=list)
     refused: list[Refusal] = field(default_factory=list)
-    differentiated: dict[str, Call] = field(default_factory=dict)  # the entries that have a gradient, with its `impl`
+    differentiated: dict[str, Call] = field(default_factory=dict)  # by entry, the `impl` that gives its gradient
+    composite: dict[str, Call] = field(default_factory=dict)  # and the one whose function autograd looks into
 
     @property
     def total(self) -> int:
@@ -77,7 +79,7 @@ def registered_ops(tree: Tree, library: Library) -> dict[str, Registered]:
                 refusal = Refusal("an op", call.span, str(error), is_generated=False)
                 namespaces.setdefault(call.namespace, Registered()).refused.append(refusal)
     for (namespace, name), op in reader.ops.items():
-        if not op.schemas and op.functions.keys().isdisjoint(_NPU_KEYS):
+        if not (op.schemas or op.problems) and op.functions.keys().isdisjoint(_NPU_KEYS):
             continue  # a meta or a CPU kernel for an op that is defined elsewhere
         registered = namespaces.setdefault(namespace, Registered())
         first = (op.schemas or next(iter(op.functions.values()), op.problems))[0][1]
@@ -86,8 +88,11 @@ def registered_ops(tree: Tree, library: Library) -> dict[str, Registered]:
         except Untranslatable as error:
             registered.refused.append(Refusal(name, error.span or first.span, str(error), is_generated=False))
             continue
-        if key := [key for key in _GRADIENT_KEYS if key in op.functions]:
-            registered.differentiated[name] = op.functions[key[0]][0][1]
+        for key, ((_, call), *_) in op.functions.items():
+            if key in _GRADIENT_KEYS:
+                registered.differentiated[name] = call
+            elif key in _COMPOSITE_KEYS:
+                registered.composite[name] = call
     return namespaces
 
 

@@ -11,9 +11,9 @@ from opspec.importer.cpp.library import RELEASE
 from opspec.importer.cpp.sources import MAX_BYTES, Definition, File, Function, Home, Index, Program, distance
 from opspec.importer.failure import Untranslatable
 from opspec.importer.header_check import files_under
+from opspec.importer.headers import read_code
 from opspec.importer.preprocessor import with_macros
 from opspec.importer.syntax import text
-from opspec.spec.read.sources import read_source
 
 CPP_SUFFIXES = (".cpp", ".cc", ".cxx", ".h", ".hh", ".hpp", ".inc", ".asc")
 CHOOSE_MACROS = "say which macros the build defines with -D NAME and -U NAME"
@@ -35,7 +35,7 @@ class Tree:
         for path in files_under(folder, _SKIPPED):
             if path.suffix.lower() in (*CPP_SUFFIXES, ".json") and not path.resolve().is_relative_to(leaving_out):
                 with report:
-                    self.sources[Path(os.path.normpath(path))] = read_source(path, str(path), MAX_BYTES, "replace")
+                    self.sources[Path(os.path.normpath(path))] = read_code(path, MAX_BYTES)
         for path in self.sources:
             self._by_name.setdefault(path.name, []).append(path)
         self._included: dict[Path, list[Path]] = {}

@@ -1,19 +1,25 @@
 """Imports the ops that a tree registers: a spec for each, and a declaration for each of its own kernels."""
 
+import shlex
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from opspec.analysis.kernel_domain import open_domain
-from opspec.diagnostics import Finding, Report, Severity, Span, suggest
+from opspec.analysis.route_lints import unsupported_kernel
+from opspec.analysis.routes import routings
+from opspec.diagnostics import Finding, Report, Severity, Span, counted, suggest
 from opspec.emit.python.loading import Contracts
 from opspec.errors import UserError
 from opspec.importer import differences
 from opspec.importer.cpp.library import RELEASE, Library
+from opspec.importer.custom import FOR_SOME_SOCS
 from opspec.importer.destination import Destination, ImportResult
 from opspec.importer.examples.search import examples_of
 from opspec.importer.failure import Untranslatable, not_imported
 from opspec.importer.op_plugin import TableImport
+from opspec.importer.overloads import ImportedOverload
 from opspec.importer.table import TableEntry
 from opspec.importer.team.direct_launches import ADVICE, work_outside_aclnn
 from opspec.importer.team.entries import Registered, registered_ops
@@ -22,8 +28,9 @@ from opspec.importer.team.kernels import TreeKernels, as_launched, taking_any_nu
 from opspec.importer.team.namespaces import adopt_namespace
 from opspec.lang import ir
 from opspec.project import Project
-from opspec.runtime.contracts.kinds import Role
+from opspec.runtime.contracts.kinds import FormKind, Role
 from opspec.spec.model.kernel import MISMATCH, Kernel
+from opspec.spec.model.op import Difference
 
 
 def import_tree(
@@ -37,7 +44,7 @@ def import_tree(
     except Untranslatable as error:
         raise UserError(f"{error.span or folder}: a registration cannot be read: {error}") from None
     if not namespaces:
-        raise _nothing_registered(folder, report)
+        raise _nothing_registered(folder, tree, report)
     if only:
         namespaces = _chosen(namespaces, only, folder)
     kernels = TreeKernels(tree, report)
@@ -55,13 +62,25 @@ def import_tree(
         if name != namespace:
             outcome.findings += _of_other_namespace(name, registered, namespace)
     if outcome.imported:
+        outcome.remarks.append(_written(outcome.files))
         adopt_namespace(namespace, project, destination, outcome)
+        outcome.remarks.append(f'next: opspec verify --against "$(opspec build --adapters {shlex.quote(str(folder))})"')
     return outcome
 
 
-def _nothing_registered(folder: Path, report: Report) -> UserError:
+def _written(paths: Collection[str]) -> str:
+    folders = Counter(path.rpartition("/")[0] for path in paths)
+    return "wrote " + ", ".join(f"{counted(count, 'file')} in {folder}/" for folder, count in sorted(folders.items()))
+
+
+def _nothing_registered(folder: Path, tree: Tree, report: Report) -> UserError:
     if report:
         return UserError(f"{report[0].span}: {report[0].message}", report[0].help)
+    if any("PYBIND11_MODULE" in code for code in tree.code.values()):
+        return UserError(
+            f"{folder} binds its functions with pybind11 alone, so they have no schemas",
+            "give each a `def` and an `impl` in a TORCH_LIBRARY block",
+        )
     return UserError(
         f"{folder} is not a checkout of op-plugin, and no C++ in it registers an op in a TORCH_LIBRARY block",
         "for one kernel, name its *_def.cpp, its JSON or its header; for CANN's folders, pass --kernels",
@@ -89,6 +108,17 @@ def _of_other_namespace(name: str, registered: Registered, imported: str) -> lis
     fix = f"a project has one namespace: import it into another, made with `opspec init --namespace {name}`"
     findings = [not_imported(entry.schema.full_name, entry.span, reason, fix) for entry in registered.entries]
     return findings + [not_imported(each.name, each.span, each.reason) for each in registered.refused]
+
+
+def _declare_result_names(overload: ImportedOverload) -> None:
+    """Callers get a plain tuple either way."""
+    draft = overload.draft
+    if overload.schema.kind is not FormKind.FUNCTIONAL or draft.named_outputs:
+        return
+    pairs = zip(draft.outputs, overload.schema.returns, strict=True)
+    if names := tuple(f"result {output.name} name" for output, returned in pairs if returned.name):
+        reason = "A spec names all of its results or none, and none as an input."
+        draft.forms[0].differences = [*draft.forms[0].differences, Difference(names, reason, None, None)]
 
 
 class _EntryImport(TableImport):
@@ -131,18 +161,26 @@ class _TreeImport:
         job.drop_faulty()
         job.declare_copies()
         self._add_examples()
+        self._waive_other_socs()
         for overload in (each for op in job.ops.values() for each in op):
-            if impl := registered.differentiated.get(overload.schema.full_name):
-                name = overload.schema.full_name
-                tensors = [each.var.name for each in overload.schema.inputs if each.type.rule_type.holds_tensors]
-                differences.declare_missing_gradients(overload.draft, tensors)
-                overload.todo.append(f"TODO: declare the backward of {name}, which autograd gets from its C++.")
-                job.warn(impl.span, f"the gradient of {name} is not imported: it is written in C++")
-            else:
-                differences.declare_stale_history(overload.forms, overload.draft)
+            _declare_result_names(overload)
+            self._leave_gradient(overload, registered)
         for each in registered.refused:
             job.skip(each.name, each.span, each.reason)
         return job.finish()
+
+    def _leave_gradient(self, overload: ImportedOverload, registered: Registered) -> None:
+        """Autograd follows a composite function's calls to ATen, and does not see a launch."""
+        name = overload.schema.full_name
+        launches = any(isinstance(node, ir.Launch) for node in ir.walk_through_calls(overload.rules()))
+        impl = registered.differentiated.get(name) or (None if launches else registered.composite.get(name))
+        if impl is None:
+            differences.declare_stale_history(overload.forms, overload.draft)
+            return
+        tensors = [each.var.name for each in overload.schema.inputs if each.type.rule_type.holds_tensors]
+        differences.declare_missing_gradients(overload.draft, tensors)
+        overload.todo.append(f"TODO: declare the backward of {name}, which autograd gets from its C++.")
+        self.job.warn(impl.span, f"the gradient of {name} is not imported: autograd gets it from the C++")
 
     def _add_examples(self) -> None:
         checked = {name: self.destination.checked_ops[name] for name in self.job.ops}
@@ -152,6 +190,14 @@ class _TreeImport:
                 for overload, imported in zip(op.overloads, self.job.ops[name], strict=True):
                     dtypes = open_domain(replace(op, kernels=kernels), overload).dtypes
                     imported.draft.examples = examples_of(contracts.module(name), overload.forms[0].name, dtypes)
+
+    def _waive_other_socs(self) -> None:
+        """The C++ too leaves it to the kernel to be missing, so the spec has no check for it."""
+        for name in self.job.ops:
+            op = self.destination.checked_ops[name]
+            is_limited = any(kernel.socs is not None for kernel in op.kernels.values())
+            if is_limited and any(unsupported_kernel(op, routings(op))):
+                self.job.waivers[name] = FOR_SOME_SOCS
 
     def _declare_kernels(self) -> None:
         launches: dict[str, list[ir.Launch]] = {}
