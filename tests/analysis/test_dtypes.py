@@ -5,8 +5,8 @@ import yaml
 
 from opspec.analysis.dtypes import dtypes_by_soc
 from opspec.analysis.routes import routings
+from opspec.emit.python.loading import Contracts
 from opspec.project import Project
-from opspec.review.loading import Contracts
 from opspec.runtime.contracts.signature import tensors_among
 from opspec.spec.check.project import check_files
 from opspec.target.env import Env
