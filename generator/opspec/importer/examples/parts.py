@@ -10,14 +10,14 @@ from opspec.importer.examples.watching import Args
 from opspec.runtime.contracts.contract import Contract
 from opspec.runtime.contracts.sample import Sample
 from opspec.runtime.contracts.schema_types import BaseType
-from opspec.runtime.contracts.signature import REQUIRED, Argument, Input
+from opspec.runtime.contracts.signature import REQUIRED, Argument, Input, Value
 from opspec.target.dtypes import DTYPES
 from opspec.testing.cases.changes import replaced
 
 FIRST_SIZE = 4  # of every axis and every int, so that most checks of equal sizes pass at once
 _FIRST_RANK = 4  # so that most rules find the axes that they read
 _MOST_ITEMS = 8  # axes of a tensor, or items of a list
-_FIRST_VALUES: dict[BaseType, Argument] = {
+_FIRST_VALUES: dict[BaseType, Value] = {
     BaseType.INT: FIRST_SIZE,
     BaseType.SYM_INT: FIRST_SIZE,
     BaseType.FLOAT: 0.5,
@@ -84,7 +84,6 @@ def first_value(declared: Input, dtypes: UsualDtypes) -> Argument:
     value = _FIRST_VALUES.get(kind.base)
     if kind.base is BaseType.TENSOR:
         value = Sample((FIRST_SIZE,) * _FIRST_RANK, next(iter(dtypes.get(declared.name, ())), "float16"))
-    assert not isinstance(value, tuple)
     return (value,) * (kind.length or 2) if kind.is_list else value
 
 
@@ -113,7 +112,7 @@ def parts_of(contract: Contract, args: Args) -> Iterator[Part]:
             yield Part(kind, position, argument, lambda value: value)
 
 
-def _list_parts(position: int, declared: Input, items: tuple[object, ...]) -> Iterator[Part]:
+def _list_parts(position: int, declared: Input, items: tuple[Value, ...]) -> Iterator[Part]:
     """The tensors of a list stay alike."""
     if items and isinstance(items[0], Sample):
         yield from _tensor_parts(position, items[0], lambda tensor: (tensor,) * len(items))

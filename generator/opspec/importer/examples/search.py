@@ -67,7 +67,7 @@ class _Search:
                 if len(self.kept) == MOST_EXAMPLES:
                     return
                 changed = self._try(args)
-                valid = self._is_new(changed) and self._mended(changed, _MOST_LATER_REPAIRS, trial)
+                valid = self._mended(changed, _MOST_LATER_REPAIRS, trial) if self._is_new(changed) else None
                 if valid and self._is_new(valid):
                     self._keep(valid)
 

@@ -1,5 +1,6 @@
 """Joins each schema that a tree defines with the function that runs it on the NPU."""
 
+import itertools
 import re
 from collections import ChainMap
 from collections.abc import Sequence
@@ -82,7 +83,7 @@ def registered_ops(tree: Tree, library: Library) -> dict[str, Registered]:
         if not (op.schemas or op.problems) and op.functions.keys().isdisjoint(_NPU_KEYS):
             continue  # a meta or a CPU kernel for an op that is defined elsewhere
         registered = namespaces.setdefault(namespace, Registered())
-        first = (op.schemas or next(iter(op.functions.values()), op.problems))[0][1]
+        first, *_ = (call for _, call in itertools.chain(op.schemas, op.problems, *op.functions.values()))
         try:
             registered.entries.append(reader.entry(op))
         except Untranslatable as error:
