@@ -171,6 +171,7 @@ def test_one_bad_op_of_the_json_leaves_the_others(project, change, cause):
         ("tiling.cpp", b"int f() { return 1; }", "tiling.cpp is C++ that defines no op"),
         ("binding.cpp", b"TORCH_LIBRARY(a, m) {}", "name the folder that holds it"),
         ("adapter.h", b"at::Tensor f();", "name the folder that holds it"),
+        ("cut_def.cpp", b'class A : public OpDef { Input("x"', "a bracket of `A` is never closed"),
         ("presets.json", b'{"version": 1}', "presets.json is JSON, but describes no op for msopgen"),
         ("op.json", b'[\n{"op": "A",}]', "op.json:2:12: error[syntax]: this is not JSON"),
         ("deep.json", b"[" * 200_000, "nested too deep"),

@@ -182,6 +182,27 @@ def test_only_the_user_chooses_between_builds(project, code):
         assert spec(project, "twice")["op_api"]["steps"] == f"{kernel}(x, y)"
 
 
+def test_a_schema_with_loose_spelling_and_a_choice_by_torchs_version(project):
+    code = """
+        #if TORCH_VERSION_MAJOR == 2 && TORCH_VERSION_MINOR < 8
+        constexpr int64_t BYTES = 1;
+        #else
+        constexpr int64_t BYTES = sizeof(int32_t);
+        #endif
+        void fill(const std::optional<at::Tensor>& cache, at::Tensor& x, at::IntArrayRef dims, std::string_view tag) {
+            TORCH_CHECK(x.is_privateuseone(), "x must be on the NPU");
+            EXEC_NPU_CMD(aclnnFillRows, x, cache, dims, BYTES);
+        }
+        TORCH_LIBRARY(shop, m) {
+            m.def("fill(Tensor (kv!) ? cache, Tensor ! x, int [] dims, str tag='a ?') -> ()", fill);
+        }
+    """
+    assert import_code(project, code).exit_code == 0
+    inputs = {"cache": "Tensor(a!)?", "x": "Tensor(b!)", "dims": "int[]", "tag": "str = 'a ?'"}
+    assert spec(project, "fill")["inputs"] == inputs
+    assert "BYTES = 4" in project.spec("functions/constants")
+
+
 def test_a_function_of_two_files_is_not_chosen_at_random(project):
     result = import_code(project, BLOCK, a2_cpp=TWICE, a3_cpp=SMALL_TWICE)
     assert "`twice` is defined in two ways, at csrc/a2.cpp:1:1 and at csrc/a3.cpp:1:1" in result.output

@@ -23,12 +23,15 @@ from opspec.target.socs import FAMILIES
 # A team that builds for the 950 under its earlier name means the same chip.
 _FAMILY_OF_CHIP = {"ascend910_95": "Ascend950", **CONFIGS}
 _ANY_FAMILY = ""
+_MOST_MEMBERS = 128
 
 Members = dict[str, Member]  # by the names that a declaration gives them
 
 
 def members_by_family(definition: Definition, kernel: str) -> dict[str, Members]:
     """The kernel's parameters on each family that has it, or on any if those are not known."""
+    if len(definition.members) > _MOST_MEMBERS:
+        raise Untranslatable(f"it has more than {_MOST_MEMBERS} inputs, outputs and attributes")
     version = definition.kernels()[kernel]
     unsure = [replace(member, dtypes=()) for member in definition.unplaced]
     replaced = {family: definition.chips[chip] for chip, family in _FAMILY_OF_CHIP.items() if chip in definition.chips}

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
-from opspec.diagnostics import Source, Span
+from opspec.diagnostics import Source, Span, fault
 from opspec.importer.cann.defined_ops import Definition, Member
 from opspec.importer.cann.scanning import IDENTIFIER, bracketed, code_of
 from opspec.importer.cann.spellings import dtypes_in
@@ -20,7 +20,7 @@ DEFINED_OP = re.compile(r"\b(?:class|struct)\s+(\w+)\s*(?:final\s*)?:\s*(?:publi
 _MEMBER = re.compile(r"(?:\b(\w+)\s*(?:\.|->)\s*)?\b(Input|Output|Attr)\s*\(")
 _CHAINED = re.compile(r"\s*\.\s*(\w+)\s*\(")
 _CONFIG = re.compile(r"\bAddConfig\s*\(")
-_ASSIGNED = re.compile(r"\b(\w+)\s*(?:\[\w*\]\s*)?(?:=(?!=)\s*|(?=[({]+\s*(?:ge::)?(?:DataType::)?DT_))([^;]*);")
+_ASSIGNED = re.compile(r"\b(\w+)\s*(?:\[\w*\]\s*)?(?:=(?!=)\s*|(?=[({]+\s*(?:ge::)?(?:DataType::)?DT_))([^;]*)")
 _TEXT = re.compile(r'"(\w+)"')
 _ATTRIBUTE_TYPES = {
     "Bool": CType.BOOL,
@@ -77,6 +77,8 @@ def _definition(name: str, span: Span, body: str, constants: _Constants) -> Defi
     for match in _MEMBER.finditer(body):
         owner, kind = match.groups("")
         arguments, end = bracketed(body, match.end() - 1)
+        if end == len(body):
+            raise fault("syntax", f"a bracket of `{name}` is never closed", span, "mend the file")
         spelled = _TEXT.fullmatch(constants.meaning(arguments[0])) if arguments else None
         member = _member(kind, spelled[1] if spelled else "", _chain(body, end), constants)
         if owner in ("", "this"):

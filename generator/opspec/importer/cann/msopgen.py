@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
@@ -56,9 +57,9 @@ def definition_of(entry: Entry, span: Span) -> Definition:
         *(_tensor(each, Role.OUT) for each in _objects(entry, "output_desc")),
         *map(_attribute, _objects(entry, "attr")),
     ]
-    for position, member in enumerate(members):
-        if any(other.key == member.key for other in members[:position]):
-            raise Untranslatable(f"it has `{member.name}` twice")
+    for (name, _, _), count in Counter(member.key for member in members).items():
+        if count > 1:
+            raise Untranslatable(f"it has `{name}` twice")
     if len({len(member.dtypes) for member in members if member.dtypes and member.is_combined}) > 1:
         raise Untranslatable("its tensors list different numbers of dtypes, so they form no combinations")
     return Definition(name=_name(entry, "op"), span=span, members=members)

@@ -40,6 +40,10 @@ if TYPE_CHECKING:
 
 _AND = ("&&", "and")
 _OR = ("||", "or")
+_SIZES_OF_TYPES = {
+    **{f"{sign}int{bits}_t": bits // 8 for sign in ("", "u") for bits in (8, 16, 32, 64)},
+    **{"bool": 1, "char": 1, "int": 4, "float": 4, "double": 8, "size_t": 8},
+}
 
 
 def value(translator: Translator, node: Node, *, is_last: bool, is_returned: bool) -> Value:
@@ -86,6 +90,8 @@ def value(translator: Translator, node: Node, *, is_last: bool, is_returned: boo
             return _assignment(translator, node, is_last=is_last)
         case "update_expression":
             return _update(translator, node)
+        case "sizeof_expression" if (spelled := text(node).removeprefix("sizeof").strip("() ")) in _SIZES_OF_TYPES:
+            return replace(constant(_SIZES_OF_TYPES[spelled], types.INT), passed_as=types.Kind.C_UINT64)
         case "delete_expression":
             return NO_RESULT
         case "lambda_expression":

@@ -14,7 +14,7 @@ from opspec.importer.cpp.invocation import Invocation, Primitive
 from opspec.importer.cpp.values import NO_RESULT, Aggregate, Options, Struct, Term, Value, is_none
 from opspec.importer.failure import Untranslatable
 from opspec.importer.passes.memory import is_allocation, is_untouched
-from opspec.importer.simplify import chosen, simpler
+from opspec.importer.simplify import chosen, negated, simpler
 from opspec.importer.templates import rule
 from opspec.kernel_table.names import snake_case
 from opspec.lang import ir, types
@@ -222,9 +222,13 @@ def _device_type(call: Invocation) -> Value | None:
     """Only a tensor's own device can be asked about."""
     receiver = call.values[0]
     device = call.flow.resolved(receiver.expr) if isinstance(receiver, Term) else None
+    if call.name == "is_privateuseone" and (tensor := _of_type([receiver], types.TENSOR)):
+        device = rule("x.device", x=tensor)
     if not isinstance(device, ir.Apply) or device.builtin.name != ".device":
         return None
     is_cpu = rule("x.is_cpu", x=device.args[0])
+    if call.name == "is_privateuseone":
+        return Term(negated(is_cpu))
     return Term(is_cpu) if call.name == "is_cpu" else device_type(is_cpu)
 
 
@@ -288,6 +292,7 @@ FUNCTIONS: dict[str, Primitive] = {
     **dict.fromkeys(("ApplyTensor", "ApplyTensorWithFormat", "ApplyTensorWithSizes"), _allocation),
     **dict.fromkeys(("apply_tensor_without_format", "empty_with_format"), _allocation),
     "device_of": lambda call: Term(rule("x.device", x=expect(call.values[0], types.TENSOR).expr)),
+    "get_npu_device_type": lambda call: device_type(ir.FALSE),
     "device": lambda call: as_options(call.values[0]),
     **dict.fromkeys(("update_result_type_state", "result_type"), _promotion),
     "CheckOut": _check_out,
@@ -307,7 +312,7 @@ METHODS: dict[str, Primitive] = {
     **dict.fromkeys(("pinned_memory", "requires_grad"), _option),
     **dict.fromkeys(("resize_", "resize_as_"), _resize_method),
     **dict.fromkeys(("philox_engine_inputs", "philox_npu_state"), _philox),
-    **dict.fromkeys(("type", "is_cpu"), _device_type),
+    **dict.fromkeys(("type", "is_cpu", "is_privateuseone"), _device_type),
     "options": _options,
     "item": _item,
     "to": _to,

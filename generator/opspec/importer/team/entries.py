@@ -2,6 +2,7 @@
 
 import itertools
 import re
+import string
 from collections import ChainMap
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -42,6 +43,7 @@ _GRADIENT_KEYS = ("AutogradPrivateUse1", "AutogradXLA", "Autograd")
 _COMPOSITE_KEYS = ("CompositeImplicitAutograd", _EVERY_KEY)
 _TEXT_WRAPPERS = ("TORCH_SELECTIVE_SCHEMA", "TORCH_SELECTIVE_NAME", "schema")
 _FUNCTION_WRAPPERS = ("TORCH_FN", "static_cast", "makeFromUnboxedFunction")
+_LOOSE = re.compile(r"""(?P<text>"[^"]*"|'[^']*')|\s*\(\s*(?P<alias>\w+)\s*!\s*\)|(?<=[\w\])])\s+(?=[\[?!])""")
 _NAME = re.compile(r"\s*(?:(\w+)::)?([\w.]+)")
 
 
@@ -200,11 +202,28 @@ def _schema(written: Sequence[tuple[str, Call]]) -> Schema:
     (words, call), *others = written
     if "(" not in words:
         raise Untranslatable("its schema is left for torch to infer; write it out in the `def`")
-    schema = parse_schema(words)
+    schema = parse_schema(_as_atens(words))
     for other_words, other in others:
-        if parse_schema(other_words) != schema:
+        if parse_schema(_as_atens(other_words)) != schema:
             raise Untranslatable(f"{call.span} gives it another schema; {CHOOSE_MACROS}", other.span)
     return schema
+
+
+def _as_atens(schema: str) -> str:
+    """torch takes spaces inside a type and any word for an alias, where the parser of ATen's own schemas does not."""
+    letters = (letter for letter in string.ascii_lowercase if f"({letter}" not in schema)
+    aliases: dict[str, str] = {}
+
+    def respelled(match: re.Match[str]) -> str:
+        if match["text"]:
+            return match[0]
+        if not match["alias"]:
+            return ""
+        if len(match["alias"]) > 1 and match["alias"] not in aliases:
+            aliases[match["alias"]] = next(letters, match["alias"])
+        return f"({aliases.get(match['alias'], match['alias'])}!)"
+
+    return _LOOSE.sub(respelled, schema)
 
 
 def _is_tags(node: Node) -> bool:

@@ -29,7 +29,7 @@ _Found = TypeVar("_Found", bound=Definition)
 class Tree:
     def __init__(self, folder: Path, macros: Macros, report: Report, leaving_out: Path) -> None:
         """`leaving_out` holds the project's generated C++, which may lie inside the tree."""
-        self.macros = macros
+        self.macros = {"TORCH_VERSION_MAJOR": str(RELEASE[0]), "TORCH_VERSION_MINOR": str(RELEASE[1]), **macros}
         self.sources: dict[Path, Source] = {}
         self._by_name: dict[str, list[Path]] = {}
         for path in files_under(folder, _SKIPPED):
@@ -39,7 +39,7 @@ class Tree:
         for path in self.sources:
             self._by_name.setdefault(path.name, []).append(path)
         self._included: dict[Path, list[Path]] = {}
-        self._reach: dict[File, set[File]] = {}
+        self._units: dict[File, set[int]] = {}  # the translation units that each file is part of
         self.code: dict[File, str] = {}  # of the files that adapters can see, with the conditions that `macros` decide
         self.program = Program(*(_TreeIndex(self._can_see) for _ in range(4)))
         self._index(report)
@@ -48,21 +48,22 @@ class Tree:
         cpp = (path for path in self.sources if path.suffix.lower() in CPP_SUFFIXES)
         units = [self._with_includes(path) for path in cpp if _USES_TORCH.search(self.sources[path].text)]
         files = {path: File(self.sources[path]) for unit in units for path in unit}
-        for unit in units:
+        for number, unit in enumerate(units):
             for path in unit:
-                self._reach.setdefault(files[path], set()).update(files[other] for other in unit)
+                self._units.setdefault(files[path], set()).add(number)
         for file in files.values():
             with report:
                 self.code[file] = with_macros(file.source, self.macros)
                 self.program.add_file(file, self.code[file])
 
     def _with_includes(self, start: Path) -> list[Path]:
-        found = [start]
+        found, seen = [start], {start}
         for path in found:
             if path not in self._included:
                 names = _INCLUDE.findall(self.sources[path].text)
                 self._included[path] = [each for name in names for each in self._resolved(name, path)]
-            found += [each for each in dict.fromkeys(self._included[path]) if each not in found]
+            found += [each for each in dict.fromkeys(self._included[path]) if each not in seen]
+            seen.update(self._included[path])
         return found
 
     def _resolved(self, name: str, includer: Path) -> list[Path]:
@@ -76,7 +77,7 @@ class Tree:
 
     def _can_see(self, viewer: File, file: File) -> bool:
         """Whether the two are compiled together."""
-        return file in self._reach.get(viewer, ())
+        return viewer in self._units and not self._units[viewer].isdisjoint(self._units[file])
 
 
 _Item = TypeVar("_Item")

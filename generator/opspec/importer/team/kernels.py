@@ -1,5 +1,6 @@
 """The kernels that a tree holds: from their own headers and code, or else from their definitions."""
 
+import functools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -105,12 +106,16 @@ class TreeKernels:
             dtypes=tuple(each for each in first.dtypes if all(each in kernel.dtypes for kernel in kernels)),
         )
 
+    @functools.cached_property
+    def _defined_statements(self) -> list[Statement]:
+        return [each for definition in self._all_definitions for each in definition.statements()]
+
     def _written(self, name: str) -> Kernel | None:
         said = [each for path in self._mentions.get(name, ()) for each in self._read(path) if each.kernel == name]
         if not said:
             return None
         folders = {op_folder(each.span) for each in said}
-        defined = [each for definition in self._all_definitions for each in definition.statements()]
+        defined = self._defined_statements
         launches = [each for file in self._tree.code if name in file.source.text for each in read_launches(file.source)]
         said += [each for each in (*defined, *launches) if each.kernel == name]
         try:

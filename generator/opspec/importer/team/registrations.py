@@ -19,7 +19,7 @@ from opspec.importer.team.files import CHOOSE_MACROS, Tree
 _BLOCK = re.compile(r"TORCH_LIBRARY(?:_FRAGMENT|(?P<impl>_IMPL))?(?:_EXPAND)?")
 _MACRO_CALL = re.compile(r'"(?:\\[\s\S]|[^"\\\n])*"|\b(?P<name>[A-Za-z_]\w*)\s*\(')
 _BRACE = re.compile(r"\s*\{")
-_NAMESPACE = re.compile(r"\bnamespace\s*(?P<name>[\w:]*)\s*\{")
+_SCOPE_MARK = re.compile(r""""(?:\\[\s\S]|[^"\\\n])*"|'\\?.'|\bnamespace\s*(?P<name>[\w:]*)\s*\{|[{}]""")
 _MAX_HELPERS = 8  # functions that are handed the library, one inside another
 
 
@@ -46,7 +46,7 @@ class _Block:
 
 def registration_calls(tree: Tree) -> list[Call]:
     files = _Files(tree)
-    spellings = re.compile(r"TORCH_LIBRARY" + "".join(rf"|\b{name}\b" for name in _block_macros(tree)))
+    spellings = re.compile(r"TORCH_LIBRARY" + "".join(rf"|\b{name}\b" for name in files.block_macros))
     return [call for file, code in tree.code.items() if spellings.search(code) for call in files[file].calls()]
 
 
@@ -69,6 +69,7 @@ def with_macros_expanded(code: str, tree: Tree, home: Home) -> str:
 class _Files(dict[File, "_File"]):
     def __init__(self, tree: Tree) -> None:
         self.tree = tree
+        self.block_macros = _block_macros(tree)
 
     def __missing__(self, file: File) -> "_File":
         self[file] = _File(file, self)
@@ -84,14 +85,14 @@ class _File:
         lines = zip(self.starts, code.split("\n"), strict=True)
         self.code = "\n".join(live.text[start : start + len(line)] for start, line in lines)  # with its lines kept
         self.undecided_rows = [self._row(position) for position in live.undecided]
+        self.namespaces = _namespaces_in(self.code)
 
     def _row(self, position: int) -> int:
         return bisect.bisect(self.starts, position) - 1
 
     def calls(self) -> Iterator[Call]:
-        own_names = _block_macros(self.tree)
         for match in _MACRO_CALL.finditer(self.code):
-            if not match["name"] or not (_BLOCK.fullmatch(match["name"]) or match["name"] in own_names):
+            if not match["name"] or not (_BLOCK.fullmatch(match["name"]) or match["name"] in self.files.block_macros):
                 continue
             _, end = bracketed(self.code, match.end() - 1)
             home = Home(self.file, self._namespaces(match.start()))
@@ -115,8 +116,7 @@ class _File:
         return Span(self.file.source, start, start)
 
     def _namespaces(self, position: int) -> tuple[str, ...]:
-        opened = _NAMESPACE.finditer(self.code, 0, position)
-        around = [match["name"] for match in opened if bracketed(self.code, match.end() - 1)[1] > position]
+        around = [name for name, start, end in self.namespaces if start < position < end]
         return tuple(name for nested in around for name in nested.split("::"))
 
     def _body(self, opening: int, block: _Block, home: Home) -> Iterator[Call]:
@@ -183,6 +183,17 @@ class _File:
     def function_body(self, function: Function, block: _Block) -> Iterator[Call]:
         assert function.body is not None
         return self._body(self.code.index("{", self.starts[function.body.start_point.row]), block, function.home)
+
+
+def _namespaces_in(code: str) -> list[tuple[str, int, int]]:
+    """The name, start and end of each, the outer ones first."""
+    found, opened = [], []
+    for mark in _SCOPE_MARK.finditer(code):
+        if mark[0].endswith("{"):
+            opened.append(mark)
+        elif mark[0] == "}" and opened and (opening := opened.pop())["name"] is not None:
+            found.append((opening["name"], opening.start(), mark.end()))
+    return found[::-1]
 
 
 def _block(head: str) -> _Block | None:

@@ -64,7 +64,9 @@ def import_tree(
     if outcome.imported:
         outcome.remarks.append(_written(outcome.files))
         adopt_namespace(namespace, project, destination, outcome)
-        outcome.remarks.append(f'next: opspec verify --against "$(opspec build --adapters {shlex.quote(str(folder))})"')
+        defines = [f"-D{name}={value}" for name, value in macros.items() if value is not None]
+        build = shlex.join(["opspec", "build", "--adapters", str(folder), *defines])
+        outcome.remarks.append(f'next: opspec verify --against "$({build})"')
     return outcome
 
 
