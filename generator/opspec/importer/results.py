@@ -189,12 +189,21 @@ class Returned:
         # A spec's `formats` keeps any other format even where internal formats are not allowed.
         is_usual = isinstance(source, ir.Const) and source.value in (*BASE_FORMATS, "NC1HWC0")
         is_stated = source is None or is_usual or is_input
-        if len(sources) != 1 or not is_stated or names & others:
+        if len(sources) != 1 or not is_stated or names & others or self._is_used_and_left_out(position, names):
             return set()
         if not all(self._is_as_described(name, position, result) for name in made):
             return set()
         result.format = source
         return names
+
+    def _is_used_and_left_out(self, position: int, names: set[str]) -> bool:
+        """Whether a launch may get the tensor on a way that returns None for it, where the spec allocates nothing."""
+        is_used = False
+        for statement in statements_in(self.block):
+            if isinstance(statement, ir.Finish) and is_used and is_none(statement.results[position]):
+                return True
+            is_used |= isinstance(statement, ir.Launch | ir.Effect) and not names.isdisjoint(ir.reads([statement]))
+        return False
 
     def _is_as_described(self, name: str, position: int, result: Result) -> bool:
         """Whether the result's rules give this allocation's shape and dtype wherever it is used."""

@@ -234,6 +234,38 @@ def test_a_teams_own_launch_macro_and_a_device_by_name(project):
     assert written["checks"][0]["require"] == 'device == "npu" or device.startswith("npu:")'
 
 
+def test_a_tensor_that_is_launched_and_then_left_out_is_still_allocated(project):
+    code = """
+        std::tuple<at::Tensor, at::Tensor> scan(const at::Tensor& x, bool keep) {
+            at::Tensor y = at::empty(x.sizes(), x.options());
+            at::Tensor state = at::empty({keep ? x.size(0) : 1}, x.options());
+            EXEC_NPU_CMD(aclnnScan, x, y, state);
+            if (keep) { return {y, state}; }
+            return {y, at::Tensor()};
+        }
+        TORCH_LIBRARY(shop, m) { m.def("scan(Tensor x, bool keep) -> (Tensor, Tensor)", &scan); }
+    """
+    import_code(project, code)
+    with Contracts(checked_ops(project)) as contracts:
+        scan = contracts.contract("scan", "scan")
+        plan = scan.plan(Env(), *parse_call(scan, "x=f16[3], keep=False"))
+    assert (plan.error, plan.outputs[1]) == (None, None)
+    assert [tensor.shape for tensor in plan.launches[0].args.values()] == [(3,), (3,), (1,)]
+
+
+@pytest.mark.parametrize(
+    "conversion", ["", "aclTensorList* ConvertType(const at::TensorList& list) { return make(list); }"]
+)
+def test_empty_lists_differ_only_from_a_conversion_of_the_teams_own(project, conversion):
+    code = """
+        void sweep(at::TensorList xs, c10::optional<at::TensorList> more) { EXEC_NPU_CMD(aclnnSweep, xs, more); }
+        TORCH_LIBRARY(shop, m) { m.def("sweep(Tensor(a!)[] xs, Tensor[]? more) -> ()", &sweep); }
+    """
+    import_code(project, conversion + code)
+    conditions = [each["when"] for each in spec(project, "sweep").get("differences", []) if "when" in each]
+    assert conditions == (["len(xs) == 0 or (more is not None and len(more) == 0)"] if conversion else [])
+
+
 def msopgen(*attributes):
     attrs = [{"name": name, "type": kind} for name, kind in attributes]
     tensors = {"input_desc": [{"name": "x", "type": ["fp16"]}], "output_desc": [{"name": "y", "type": ["fp16"]}]}

@@ -18,6 +18,7 @@ from opspec.importer.failure import Untranslatable, not_imported
 from opspec.importer.op_plugin import TableImport
 from opspec.importer.overloads import ImportedOverload
 from opspec.importer.table import TableEntry
+from opspec.importer.team.differences import converts_lists_itself, declare_empty_lists, declare_result_names
 from opspec.importer.team.direct_launches import ADVICE, work_outside_aclnn
 from opspec.importer.team.entries import Registered, registered_ops
 from opspec.importer.team.files import CHOOSE_MACROS, Macros, Tree
@@ -25,9 +26,8 @@ from opspec.importer.team.kernels import TreeKernels, as_launched, taking_any_nu
 from opspec.importer.team.namespaces import adopt_namespace
 from opspec.lang import ir
 from opspec.project import Project
-from opspec.runtime.contracts.kinds import FormKind, Role
+from opspec.runtime.contracts.kinds import Role
 from opspec.spec.model.kernel import MISMATCH, Kernel
-from opspec.spec.model.op import Difference
 
 
 def import_tree(
@@ -109,17 +109,6 @@ def _of_other_namespace(name: str, registered: Registered, imported: str) -> lis
     return findings + [not_imported(each.name, each.span, each.reason) for each in registered.refused]
 
 
-def _declare_result_names(overload: ImportedOverload) -> None:
-    """Callers get a plain tuple either way."""
-    draft = overload.draft
-    if overload.schema.kind is not FormKind.FUNCTIONAL or draft.named_outputs:
-        return
-    pairs = zip(draft.outputs, overload.schema.returns, strict=True)
-    if names := tuple(f"result {output.name} name" for output, returned in pairs if returned.name):
-        reason = "A spec names all of its results or none, and none as an input."
-        draft.forms[0].differences = [*draft.forms[0].differences, Difference(names, reason, None, None)]
-
-
 class _EntryImport(TableImport):
     def leave(self, entry: TableEntry, reason: str, span: Span | None) -> None:
         """The team's C++ goes on registering it, so no spec has a hand-written form for it."""
@@ -162,7 +151,9 @@ class _TreeImport:
         self._add_examples()
 
         for overload in (each for op in job.ops.values() for each in op):
-            _declare_result_names(overload)
+            declare_result_names(overload)
+            if converts_lists_itself(self.library.program):
+                declare_empty_lists(overload)
             self._leave_gradient(overload, registered)
         for each in registered.refused:
             job.skip(each.name, each.span, each.reason)
