@@ -17,11 +17,12 @@ import torch_npu
 from measure import per_call, row
 
 import npu_ops
-from npu_ops.runtime.contracts.kinds import Route
 from npu_ops.testing.cases.case import Case
 from npu_ops.testing.harness.common import tensors
 from npu_ops.testing.harness.common.form import FormUnderTest, find_overload
 from opspec.sim import session
+
+CALLS_TRIED = 3
 
 
 class Call(NamedTuple):
@@ -37,14 +38,17 @@ def forms(ops: list[str]) -> Iterator[FormUnderTest]:
         yield from runpy.run_path(str(Path(npu_ops.__file__).parents[1] / "tests" / f"test_{op}.py"))["FORMS"]
 
 
-def is_ordinary(form: FormUnderTest, case: Case) -> bool:
-    """Whether it launches aclnn kernels on dense device tensors, as nearly all calls of a model do."""
+def can_be_timed(form: FormUnderTest, case: Case) -> bool:
     plan = form.plan(case)
-    if plan.waits or any(launch.resized for launch in plan.launches):
-        return False  # an idle kernel gives nothing to wait for
-    if not case.valid or case.is_empty or plan.error or plan.route is not Route.OP_API or not plan.launches:
-        return False
-    return not any(tensor.layout or tensor.format != "ND" or tensor.is_cpu_scalar for tensor in case.tensors)
+    waits = plan.waits or any(launch.resized for launch in plan.launches)  # an idle kernel gives nothing to wait for
+    return case.valid and not (case.is_empty or plan.hand_written or waits)
+
+
+def oddness(form: FormUnderTest, case: Case) -> tuple[int, ...]:
+    """Least for a call like most of a model's: generated steps take it, with few tensors, all of them dense."""
+    plan = form.plan(case)
+    odd_tensors = sum(bool(each.layout or each.format != "ND" or each.is_cpu_scalar) for each in case.tensors)
+    return plan.error is not None, plan.handed_to_aten, odd_tensors, case.degeneracy, len(case.tensors)
 
 
 def call_of(form: FormUnderTest, case: Case, overload: Any, grads: tuple[str, ...] = ()) -> Call:
@@ -71,22 +75,24 @@ def call_of(form: FormUnderTest, case: Case, overload: Any, grads: tuple[str, ..
 
 
 def kernels_of(work: Callable[[], object]) -> list[str]:
-    with session.record(values=False, models=False) as launches:
+    with session.record(values=False, refusals=False, models=False) as launches:
         work()
     return [launch.kernel for launch in launches]
 
 
 def common_case(form: FormUnderTest, vendors: Any) -> tuple[Case | None, str]:
-    """The simplest ordinary call for which both ops launch the same kernels, or else one with how they differ."""
-    found: tuple[Case | None, str] = None, "no call is ordinary"
-    ordinary = [case for case in form.cases([session.env()]) if is_ordinary(form, case)]
-    for case in sorted(ordinary, key=lambda case: (case.degeneracy, len(case.tensors))):
+    """The least odd call for which both ops launch the same kernels, or else one with how they differ."""
+    found: tuple[Case | None, str] = None, "its calls wait for the device, or reach hand-written code"
+    cases = [case for case in form.cases([session.env()]) if can_be_timed(form, case)]
+    for case in sorted(cases, key=lambda case: oddness(form, case))[:CALLS_TRIED]:
         try:
-            with session.record(values=False, models=False):
+            with session.record(values=False, refusals=False, models=False):
                 calls = [call_of(form, case, each).of(each) for each in (form.op.overload, vendors)]
             ours, theirs = map(kernels_of, calls)
         except RuntimeError as error:
             found = found if found[0] else (None, str(error).splitlines()[0])
+            continue
+        if not ours:
             continue
         if ours == theirs:
             return case, ""

@@ -57,8 +57,9 @@ def main(checkout: Path, adapters: Path | None, parts: tuple[str, ...], rounds: 
         if "calls" in parts:
             # Kernels do nothing here, so there is nothing to hand to the task queue's thread, and memory may be reused.
             variables = os.environ | {"PYTORCH_NO_NPU_MEMORY_CACHING": "0", "TASK_QUEUE_ENABLE": "0"}
-            command = [*OPSPEC, "sim", "--", sys.executable, str(HERE / "calls.py")]
-            subprocess.run(command, cwd=catalogue, env=variables, check=True)
+            for program in ("catalogue_calls.py", "calls.py"):
+                command = [*OPSPEC, "sim", "--", sys.executable, str(HERE / program)]
+                subprocess.run(command, cwd=catalogue, env=variables, check=True)
         if "simulate" in parts:
             subprocess.run([*OPSPEC, "sim", "--", sys.executable, str(HERE / "simulating.py")], cwd=scratch, check=True)
         if "commands" in parts:

@@ -38,7 +38,7 @@ def is_recorded_in_cpp(overload: Overload) -> bool:
 
     Python is left the ops with tensor lists, and those that return what they write, whose history they must replace.
     """
-    kinds = [each.type for each in (*overload.inputs, *overload.outputs)]
+    kinds = [each.type for each in overload.inputs] + [each.type for each in overload.outputs]
     has_list = any(kind.base is BaseType.TENSOR and kind.is_list for kind in kinds)
     mutated = {each.name for each in overload.inputs if each.mutated}
     return bool(overload.backward) and not has_list and not any(each.alias in mutated for each in overload.outputs)

@@ -12,10 +12,10 @@ import torch
 import torch.jit._builtins
 
 
-class _QuickPacket(torch._ops.OpOverloadPacket):  # type: ignore[type-arg]
+class _QuickPacket(torch._ops.OpOverloadPacket):
     """Calls its function with no Python frame in between, which would be a tenth of a small op's time."""
 
-    __call__ = property(operator.attrgetter("_op"))  # type: ignore[assignment]
+    __call__ = property(operator.attrgetter("_op"))
 
 
 def bind(library: ctypes.PyDLL, op_names: Iterable[str]) -> None:
@@ -42,7 +42,7 @@ def bind(library: ctypes.PyDLL, op_names: Iterable[str]) -> None:
         if not packet._has_torchbind_op_overload:
             packet.__class__ = _QuickPacket
         # TorchScript knows an op by its function.
-        torch.jit._builtins._register_builtin(packet._op, op_name)  # type: ignore[no-untyped-call]
+        torch.jit._builtins._register_builtin(packet._op, op_name)
 
 
 def c_strings(texts: Iterable[str]) -> ctypes.Array[ctypes.c_char_p]:
