@@ -17,6 +17,7 @@ import torch_npu
 from measure import per_call, row
 
 import npu_ops
+from npu_ops.runtime.contracts.kinds import FormKind
 from npu_ops.testing.cases.case import Case
 from npu_ops.testing.harness.common import tensors
 from npu_ops.testing.harness.common.form import FormUnderTest, find_overload
@@ -122,6 +123,8 @@ def summary(work: str, times: dict[str, dict[str, float]], pick: Callable[[list[
 
 
 def main(ops: list[str]) -> None:
+    # Waking autograd's thread takes longer than either op, and varies more.
+    torch.autograd.set_multithreading_enabled(False)
     through_torch_ops, direct = {}, {}
     for form in forms(ops):
         name, ours = form.name, form.op.overload
@@ -140,7 +143,7 @@ def main(ops: list[str]) -> None:
                     our_call.of(getattr(npu_ops, op)), their_call.of(getattr(torch_npu, op))
                 )
                 row(f"`npu_ops.{op}`, against `torch_npu.{op}`", times["ours"], times["other"])
-            if form.op.gradients and not form.target_names:
+            if form.op.gradients and form.contract.kind is FormKind.FUNCTIONAL:
                 times = per_call(*(with_backward(form, case, each) for each in (ours, vendors)))
                 row(f"`{name}`, forward and backward", times["ours"], times["other"], 1.05)
     summary("Through `torch.ops`, the worst", through_torch_ops, max, 1.1)
