@@ -72,6 +72,8 @@ def _define_bits() -> None:
         define(sign, "int int -> int", cpp, python, raises=RAISES_VALUE)
     define("float_bits", "float -> int", step_helper("float_bits({0})"), raises=NEVER)
     define("to_float32", "float -> float", step_helper("to_float32({0})"), raises=NEVER)
+    is_number = call("rules.equals_number({0}, {1})")
+    define(".equal()", "Scalar float -> bool", member("{0}.equal({1})"), is_number, raises=NEVER)
     define("as_uint64", "int -> c_uint64", call("static_cast<uint64_t>({0})"), raises=NEVER)
     define("format_code", "format -> int", call("static_cast<int64_t>({0})"), raises=NEVER)
     define("torch_dtype", "int -> dtype", step_helper("torch_dtype({0})"), raises=RAISES_VALUE)
