@@ -175,6 +175,9 @@ class Execution:
         needs = []
         for batch in batches:
             env = Env(Soc(batch.env.soc), batch.env.jit, batch.env.missing, batch.env.cann)
+            if Tier.VERIFY in self._job.tiers:
+                # The vendor's adapters keep some options in static variables, so each setting needs a process.
+                env = replace(env, options=batch.env.options)
             if env.cann == cann:
                 needs.append(schedule.Need(batch, env, batch.kernels))
             else:
