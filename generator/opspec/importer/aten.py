@@ -31,6 +31,11 @@ def named(full_name: str) -> Schema | None:
     return None
 
 
+def checks_devices(full_name: str) -> bool:
+    entries = aten_entries(full_name.partition(".")[0])
+    return all(entry.checks_devices for entry in entries if entry.schema.partition("(")[0] == full_name)
+
+
 def _runs_on_cpu(keys: frozenset[str]) -> bool:
     return "CPU" in keys or any(key.startswith("Composite") and "NestedTensor" not in key for key in keys)
 

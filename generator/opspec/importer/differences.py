@@ -4,14 +4,20 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from opspec.importer import aten
+from opspec.importer.cpp.hazards import LIST_VALUES
+from opspec.importer.cpp.translator import Note
 from opspec.importer.lifting import Lifted
-from opspec.importer.results import Result
+from opspec.importer.measured import measured_differences
+from opspec.importer.passes.body import is_pure
+from opspec.importer.passes.memory import tensors_behind
+from opspec.importer.results import Result, slot
 from opspec.importer.simplify import joined
 from opspec.importer.templates import rule, substitute
 from opspec.lang import ir, types
 from opspec.lower.backends import form_statements, function_statements
 from opspec.lower.memory.helpers import may_copy
-from opspec.runtime.contracts.kinds import ANY_DIFFERENCE, EXTRA_COPIES, FormKind, Route
+from opspec.runtime.contracts.kinds import ANY_DIFFERENCE, EXTRA_COPIES, LAUNCH_ORDER, OURS_RAISES_WITH, FormKind, Route
+from opspec.spec.model.kernel import CType
 from opspec.spec.model.op import Difference, Op, TargetDtype
 from opspec.spec.unparse.drafts import FormDraft, OverloadDraft
 
@@ -38,10 +44,38 @@ def known(
     targets = form.targets if draft.kind is FormKind.OUT else []
     renamed = {target.name: replace(target, name=holder) for target, holder in zip(targets, holders, strict=False)}
     for note in dict.fromkeys(form.adapter.notes):
-        if note.differences:
-            when = ir.Rule(substitute(note.when, renamed), "", form.entry.span) if note.when else None
-            found.append(Difference(note.differences, f"In the vendor's C++, {note.text}.", None, when))
-    return found
+        if names := _names_of(note, form, holders):
+            is_narrow = note.when is not None and note.when != ir.TRUE
+            when = ir.Rule(substitute(note.when, renamed), "", form.entry.span) if note.when and is_narrow else None
+            found.append(Difference(names, f"In the vendor's C++, {note.text}.", None, when))
+    arguments = {each.var.name: renamed.get(each.var.name, each.var) for each in form.schema.arguments}
+    return [*found, *_of_devices(form), *measured_differences(form, arguments)]
+
+
+def _names_of(note: Note, form: Lifted, holders: Sequence[str]) -> tuple[str, ...]:
+    names = [name for name in note.differences if name != LIST_VALUES]
+    if LIST_VALUES in note.differences:
+        launches = (node for node in ir.walk_through_calls(form.steps) if isinstance(node, ir.Launch))
+        for kernel in filter(None, (form.memory.kernel(launch.kernel) for launch in launches)):
+            names += [f"{kernel.name} {param.name} value" for param in kernel.params if param.type is CType.INTS]
+    if any(name.endswith(" value") for name in names):  # A kernel that gets other numbers gives other results.
+        names += [f"output {holder} values" for holder in holders]
+    return tuple(dict.fromkeys(names))
+
+
+def _of_devices(form: Lifted) -> Iterator[Difference]:
+    entry, inputs = form.entry, form.schema.inputs
+    if entry.aten or entry.function is not None:
+        return
+    tensors = [each for each in inputs if each.type.rule_type.holds_tensors]
+    if not entry.checks_devices and len(tensors) > 1 and not form.cpu_scalars:
+        reason = "The vendor checks no devices, and does not say which tensors may be on the CPU."
+        yield Difference((OURS_RAISES_WITH + "to be on the same device",), reason, None, None)
+    for device in (each.var for each in inputs if each.type.rule_type == types.DEVICE.or_none and not tensors):
+        when = ir.Rule(rule("x is None", x=device), "", entry.span)
+        yield Difference(
+            ("only vendor raises",), "With no device, the vendor allocates on the CPU and fails.", None, when
+        )
 
 
 def _of_results(
@@ -105,17 +139,28 @@ def declare_copies(op: Op, drafts: Sequence[OverloadDraft]) -> None:
 
 
 def declare_stale_history(forms: Sequence[Lifted], draft: OverloadDraft) -> None:
-    """For a custom op with no derivative. Autograd does not see its kernel write to a tensor, or to a clone of one."""
+    """For a custom op with no derivative. Autograd sees the calls to ATen in it, and none of its launches."""
     for form, own in zip(forms, draft.forms, strict=False):
         if form.kind is FormKind.OUT:
             continue
-        calls = [node for node in ir.walk(form.steps) if isinstance(node, ir.Apply)]
-        cloned = {name for call in calls if call.builtin.name == ".clone()" for name in ir.reads([call])}
-        written = [each.var.name for each in form.schema.inputs if each.var.name in cloned | form.mutated]
+        results = [slot(position).name for position in range(len(form.results))]
+        reaching = tensors_behind(form.steps, [*results, *(result.alias for result in form.results), *form.mutated])
+        written = [each.var.name for each in form.schema.inputs if each.var.name in reaching]
         if written:
             names = tuple(f"missing gradient of {name}" for name in written)
             reason = "The vendor has no formula, and passes the gradient on as if its kernel had written nothing."
             own.differences = [*own.differences, Difference(names, reason, None, None)]
+
+
+def declare_backward_order(draft: OverloadDraft, callees: Sequence[Lifted]) -> None:
+    """For a backward pass that calls these forms."""
+    calls = (each.value.args for each in draft.backward if isinstance(each.value, ir.OpCall))
+    is_open = any(sum(not is_pure(arg) for arg in args) > 1 for args in calls)
+    if is_open or any(LAUNCH_ORDER in note.differences for form in callees for note in form.adapter.notes):
+        reason = "In the vendor's backward, several operands of one call launch kernels, in the compiler's order."
+        for form in draft.forms:
+            if form.kind is not FormKind.OUT:
+                form.differences = [*form.differences, Difference((LAUNCH_ORDER,), reason, None, None)]
 
 
 def declare_missing_gradients(draft: OverloadDraft, inputs: Sequence[str]) -> None:

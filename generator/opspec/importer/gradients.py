@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -100,8 +101,11 @@ def _differentiable_outputs(entry: Table, overload: ImportedOverload) -> list[st
     flags = entry.entries.get("output_differentiability")
     words = [] if flags is None else texts_of(flags, "output_differentiability")
     if not words:
-        return names
-    return [name for name, word in zip(names, words, strict=False) if word.lower() == "true"]
+        # PyTorch's generator takes formulas that read `grad` to be for the first result alone.
+        formulas = [each.value for key, each in entry.entries.items() if key != "name" and isinstance(each, Text)]
+        return names[:1] if any(re.search(r"\bgrad\b", formula) for formula in formulas) else names
+    # A word may also be C++, such as a test of the result's dtype.
+    return [name for name, word in zip(names, words, strict=False) if word.lower() != "false"]
 
 
 def _results(overload: ImportedOverload) -> dict[str, Term]:

@@ -5,18 +5,21 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
+from opspec.importer import aten
 from opspec.importer.adapters import Adapter
+from opspec.importer.cpp.conversions import without_given
 from opspec.importer.cpp.hand_overs import TO_ACL_OP
 from opspec.importer.cpp.messages import LEFT_OUT
 from opspec.importer.passes.body import is_pure, statements_in
 from opspec.importer.passes.closing import Closer
-from opspec.importer.passes.dead_code import without_dead_code
+from opspec.importer.passes.dead_code import with_checks_kept, without_dead_code
 from opspec.importer.passes.memory import Memory
 from opspec.importer.results import Result, Returned, lift_target
 from opspec.importer.signatures import Schema
 from opspec.importer.simplify import joined, negated
 from opspec.importer.table import TableEntry
 from opspec.lang import ir, types
+from opspec.lang.builtins import AtenOp
 from opspec.runtime.contracts.kinds import FormKind
 from opspec.spec.model.kernel import Kernel
 from opspec.spec.unparse.drafts import CheckDraft
@@ -60,9 +63,9 @@ def lifted(adapter: Adapter, kernel: Callable[[str], Kernel | None]) -> Lifted:
     schema, body = adapter.entry.schema, adapter.body
     inputs = [argument.var.name for argument in schema.inputs]
     form = Lifted(adapter=adapter, closer=Closer(body, inputs), memory=Memory(body, kernel))
-    block = without_dead_code(body.block)
+    block = without_dead_code(with_checks_kept(body.block))
     form.mutated = form.memory.written(block).intersection(inputs)
-    form.cpu_scalars = _asked_for_device(block).intersection(inputs)
+    form.cpu_scalars = _cpu_scalars(adapter.entry, block)
     for statement in block:
         if any(isinstance(each, ir.Finish) for each in statements_in((statement,))):
             break
@@ -149,6 +152,19 @@ def _without_checks(statement: ir.Statement) -> ir.Statement:
     return replace(statement, then=then, otherwise=otherwise)
 
 
+def _cpu_scalars(entry: TableEntry, block: ir.Block) -> set[str]:
+    """The inputs that may be scalars on the CPU."""
+    taken = _asked_for_device(block)
+    nodes = ir.walk_through_calls(block)
+    if entry.aten and not any(isinstance(node, ir.Launch) for node in nodes):
+        for node in ir.walk(block):
+            origin = node.builtin.origin if isinstance(node, ir.Apply) else None
+            if isinstance(node, ir.Apply) and isinstance(origin, AtenOp) and not aten.checks_devices(origin.name):
+                taken |= {arg.name for arg in node.args[1:] if isinstance(arg, ir.Var) and arg.type == types.TENSOR}
+    reachable = (each for each in entry.schema.inputs if each.keyword or entry.aten or not entry.checks_devices)
+    return taken.intersection(each.var.name for each in reachable)
+
+
 def _asked_for_device(roots: Sequence[ir.Node]) -> set[str]:
     """The names of the tensors of which the code reads the value, or asks whether they are on the CPU."""
     asked = set()
@@ -166,7 +182,6 @@ def _asked_for_device(roots: Sequence[ir.Node]) -> set[str]:
             inner = _asked_for_device(node.function.body)
             positions = [index for index, param in enumerate(node.function.params) if param.name in inner]
         if isinstance(node, ir.Apply | ir.Call):
-            asked |= {
-                arg.name for index in positions if isinstance(arg := node.args[index], ir.Var) and not arg.type.optional
-            }
+            args = (without_given(node.args[index]) for index in positions)
+            asked |= {arg.name for arg in args if isinstance(arg, ir.Var)}
     return asked

@@ -28,6 +28,7 @@ from opspec.importer.overloads import ImportedOverload, overloads_of
 from opspec.importer.recipes import generated
 from opspec.importer.signatures import Schema
 from opspec.importer.table import TableEntry, read_table, read_yaml
+from opspec.lang import ir
 from opspec.runtime.contracts.kinds import FormKind
 from opspec.spec.read.nodes import Table
 from opspec.spec.unparse.drafts import CalleeParameter, Callees, OpDraft
@@ -254,6 +255,9 @@ class TableImport:
         else:
             overload.draft.backward = backward.gradients
             overload.notes += backward.notes
+            called = [each.value.op for each in backward.gradients if isinstance(each.value, ir.OpCall)]
+            callees = [form for op in called for form in self.forms.get(op, ())]
+            differences.declare_backward_order(overload.draft, callees)
 
     def _drop_gradient(self, overload: ImportedOverload, derivative: Table, reason: str) -> None:
         name = overload.schema.full_name

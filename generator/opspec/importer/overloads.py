@@ -346,7 +346,7 @@ class _Builder:
         ):
             return None if form.results[0].dtype is None else TargetDtype.ANY
         own = [result.dtype and form.closer.in_full(result.dtype) for result in form.results]
-        if not form.entry.structured and (None in own or own != wanted):
+        if None in wanted or (not form.entry.structured and (None in own or own != wanted)):
             return TargetDtype.ANY
         return TargetDtype.SAME if form.kind is FormKind.INPLACE else None
 

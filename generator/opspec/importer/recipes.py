@@ -9,6 +9,7 @@ from opspec.importer.adapters import Adapter, translate_adapter
 from opspec.importer.cpp.branching import branch
 from opspec.importer.cpp.conversions import as_term, expect
 from opspec.importer.cpp.hand_overs import TO_ACL_OP
+from opspec.importer.cpp.hazards import FEWER_COPIES, note_dangling_list
 from opspec.importer.cpp.launches import launch_kernel, passed_term
 from opspec.importer.cpp.library import Library
 from opspec.importer.cpp.sources import Home
@@ -28,10 +29,6 @@ from opspec.runtime.contracts.kinds import FormKind, Role, Route
 from opspec.spec.read.nodes import Items, Node, Table
 
 _OPTIONS = ("exec", "new_params", "structured_inherit", "integral_identity_tensor", "cpu_scalar_h2d", "cpu_scalar_op")
-_FEWER_COPIES = (
-    "missing aclnnInplaceCopy",
-    *(f"aclnnInplaceCopy {slot} {aspect}" for slot in ("self", "src") for aspect in ("identity", "strides")),
-)
 
 
 @dataclass(frozen=True)
@@ -150,6 +147,7 @@ class _Recipe:
         for name, node in parameters.items():
             if not re.fullmatch(r"[A-Za-z][A-Za-z0-9_]*", name) or name in self.translator.scope or name in results:
                 raise Untranslatable(f"`{name}` cannot name a new parameter")
+            note_dangling_list(self.translator, "auto", parse_expression(text_of(node, name)))
             self.translator.declare(name, self._value(node, name))
 
     def _result(self, name: str, node: Node | None) -> None:
@@ -185,7 +183,7 @@ class _Recipe:
 
         if self.entry.schema.kind is not FormKind.FUNCTIONAL:
             words = "integers are copied more often than they need be"
-            self.translator.note(words, differences=_FEWER_COPIES, when=rule("is_integer(x.dtype)", x=source))
+            self.translator.note(words, differences=FEWER_COPIES, when=rule("is_integer(x.dtype)", x=source))
 
         def copy() -> None:
             if results and as_term(results[0]).expr != source:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from opspec.diagnostics import Fault, Finding, Span
 from opspec.errors import UserError
+from opspec.importer import aten
 from opspec.importer.cpp.sources import Function
 from opspec.importer.failure import Untranslatable
 from opspec.importer.nodes import is_blank, table_of, text_of
@@ -39,6 +40,7 @@ class TableEntry:
     symint: bool
     recipe: Table | None  # its gen_opapi. Without one, its C++ is hand-written
     notes: tuple[str, ...]  # on what a spec leaves out
+    checks_devices: bool = False  # the dispatcher refuses a positional tensor on the CPU beside one on an NPU
     function: Function | None = None  # that a team's own `TORCH_LIBRARY` registers for it
 
 
@@ -144,7 +146,14 @@ def _entry(item: Table, span: Span, section: str, known: Sequence[Version], *, s
         symint=symint,
         recipe=table_of(fields["gen_opapi"], "gen_opapi") if "gen_opapi" in fields else None,
         notes=tuple(notes),
+        checks_devices=_checks_devices(item, schema, is_aten=section != "custom"),
     )
+
+
+def _checks_devices(item: Table, schema: Schema, *, is_aten: bool) -> bool:
+    if "device_check" in item.entries and text_of(item.entries["device_check"], "device_check") == "NoCheck":
+        return False
+    return not is_aten or aten.checks_devices(schema.full_name)
 
 
 def _releases(item: Table, route: Route, known: Sequence[Version]) -> Releases:

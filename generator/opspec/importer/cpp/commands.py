@@ -11,6 +11,7 @@ from tree_sitter import Node
 from opspec.importer.cpp.constants import device_type
 from opspec.importer.cpp.conversions import as_term, exactly, expect, given
 from opspec.importer.cpp.flow import Flow
+from opspec.importer.cpp.hazards import FEWER_COPIES, on_this_way
 from opspec.importer.cpp.invocation import Invocation, Primitive
 from opspec.importer.cpp.values import NO_RESULT, Aggregate, Command, Place, Setting, Term, Value, type_name
 from opspec.importer.failure import Untranslatable
@@ -18,12 +19,14 @@ from opspec.importer.simplify import simplified
 from opspec.importer.syntax import children, part, split_name, text, walk
 from opspec.importer.templates import rule
 from opspec.lang import ir, types
-from opspec.runtime.contracts.kinds import ANY_DIFFERENCE, Route
+from opspec.runtime.contracts.kinds import ANY_DIFFERENCE, EXTRA_COPIES, OURS_RAISES_WITH, Route
 
 if TYPE_CHECKING:
     from opspec.importer.cpp.translator import Translator
 
 _COMPILE_DEPENDENT = 1  # torch_npu's CompileType for host values that the kernel is compiled for
+_COPIES_TWICE = "a strided tensor that an OpCommand writes is copied less often than the spec copies it"
+_HOLDS_ANY_NUMBER = ("int32", "int64", "float32", "float64")  # of those that a caller would pass
 _STREAM = Setting("a stream")
 _NO_INPUT = ir.Const(types.TENSOR.or_none, None)
 
@@ -76,6 +79,8 @@ def _run(translator: Translator, command: Command) -> None:
             words = f"an OpCommand writes to `{output.name}` as if it were contiguous"
             is_strided = rule("not x.is_contiguous()", x=output)
             translator.note(words, is_fault=True, differences=(ANY_DIFFERENCE,), when=is_strided)
+        elif output in translator.matched and any(output == value for _, value in command.inputs):
+            translator.note(_COPIES_TWICE, differences=(EXTRA_COPIES,))
     translator.flow.emit(launch)
 
 
@@ -109,6 +114,10 @@ def _host_input(call: Invocation, term: Term, options: Sequence[Value]) -> ir.Ex
         raise Untranslatable(f"an OpCommand's input of {type_name(term)} with these options has no translation")
     values = expect(term, types.INTS if is_list else types.SCALAR).expr
     dtype = expect(options[0], types.DTYPE).expr if options else rule("int64")
+    wide = call.flow.resolved(dtype)
+    if ir.reads([values]) and not (isinstance(wide, ir.Const) and wide.value in _HOLDS_ANY_NUMBER):
+        words = "a number is cut to a narrow dtype, where the spec refuses one that does not fit"
+        call.translator.note(words, differences=(OURS_RAISES_WITH + "which cannot hold",))
     if len(options) == 2:
         compile_type = call.flow.resolved(expect(options[1], types.INT).expr)
         if not isinstance(compile_type, ir.Const):
@@ -138,17 +147,26 @@ def _check_match(call: Invocation) -> Value | None:
     function = call.nodes[0]
     while function.parent is not None and function.type != "function_definition":
         function = function.parent
-    if not any(_is_copy_of(node, tested) for node, _ in walk(function)):
+    copiers = {_copier_of(node, tested) for node, _ in walk(function)} - {""}
+    if not copiers:
         raise Untranslatable("`check_match` is asked about a tensor that is not then replaced by a contiguous copy")
+    translator = call.translator
+    if "format_contiguous" not in copiers:
+        translator.note(_COPIES_TWICE, differences=(EXTRA_COPIES,))
+    elif translator.caller and translator.caller.route is Route.OP_API:
+        words = "an aclop adapter writes a strided or resized tensor through a copy, which the spec may not need"
+        translator.note(words, differences=FEWER_COPIES, when=on_this_way(translator))
     call.translator.matched.add(expect(call.values[0], types.TENSOR).expr)
     return Term(ir.TRUE)
 
 
-def _is_copy_of(node: Node, tensor: str) -> bool:
+def _copier_of(node: Node, tensor: str) -> str:
+    """The function with which the node copies the tensor or copies it back, if it does."""
     if node.type != "call_expression" or part(node, "function").type not in ("identifier", "qualified_identifier"):
-        return False
-    is_copy = split_name(part(node, "function")).last in ("format_contiguous", "format_fresh_view")
-    return is_copy and [text(each) for each in children(part(node, "arguments"))[:1]] == [tensor]
+        return ""
+    name = split_name(part(node, "function")).last
+    is_of_tensor = [text(each) for each in children(part(node, "arguments"))[:1]] == [tensor]
+    return name if is_of_tensor and name in ("format_contiguous", "format_fresh_view") else ""
 
 
 def _cast_back(call: Invocation) -> Value | None:

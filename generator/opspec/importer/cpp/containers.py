@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from opspec.importer.cpp.branching import branch
 from opspec.importer.cpp.conversions import as_term, converted, expect, given, list_of
 from opspec.importer.cpp.flow import Flow
+from opspec.importer.cpp.hazards import OUT_OF_RANGE, note_unchecked_index
 from opspec.importer.cpp.operators import operation, truth
 from opspec.importer.cpp.values import (
     NO_RESULT,
@@ -233,6 +234,10 @@ def _inserted(call: Invocation, items: ir.Expr) -> ir.Expr | None:
 def _erased(call: Invocation, items: ir.Expr) -> ir.Expr | None:
     match call.values[1:]:
         case [Cursor() as start]:
+            if int_of(start.offset) is None:
+                is_inside = rule("0 <= i < len(x)", x=items, i=start.offset)
+                call.flow.require(is_inside, ("index ", start.offset, f" {OUT_OF_RANGE}"))
+                note_unchecked_index(call.translator)
             return rule("x[:i] + x[i + 1:]", x=items, i=start.offset)
         case [Cursor() as start, Cursor() as stop]:
             return rule("x[:i] + x[j:]", x=items, i=start.offset, j=stop.offset)

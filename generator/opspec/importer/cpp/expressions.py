@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 
 from tree_sitter import Node
 
-from opspec.importer.cpp import containers, operators
+from opspec.importer.cpp import containers, hazards, operators
 from opspec.importer.cpp.branching import branch
 from opspec.importer.cpp.constants import known_constant
 from opspec.importer.cpp.construction import coerced, constructed
@@ -158,7 +158,10 @@ def place_of(translator: Translator, node: Node) -> Place | None:
         case "subscript_expression" if len(indices := children(part(node, "indices"))) == 1:
             owner = place_of(translator, part(node, "argument"))
             if owner and _has_positions(translator.load(owner)):
-                index = translator.flow.named(expect(translator.value(indices[0]), types.INT).expr)
+                position = expect(translator.value(indices[0]), types.INT)
+                index = translator.flow.named(position.expr)
+                if not position.natural:
+                    translator.signed_indices.add(index)
                 return Place(owner.cell, (*owner.path, index))
         case "call_expression" if (function := part(node, "function")).type == "field_expression":
             owner = place_of(translator, part(function, "argument")) if text(function).endswith(".back") else None
@@ -211,7 +214,7 @@ def _binary(translator: Translator, node: Node) -> Value:
         first, deciding = condition(translator, left), constant(sign in _OR, types.BOOL)
         goes_on = negated(first) if sign in _OR else first
         return branch(translator.flow, goes_on, lambda: Term(condition(translator, right)), lambda: deciding)
-    result = _operation(translator, sign, translator.value(left), translator.value(right))
+    result = _operation(translator, sign, *hazards.in_any_order(translator, translator.value, (left, right)))
     if sign == "<<" and isinstance(result, Words):
         while left.type == "binary_expression":
             left = part(left, "left")

@@ -31,11 +31,12 @@ class Path:
     block: list[ir.Statement] = field(default_factory=list)
     cells: dict[int, Value] = field(default_factory=dict)  # what each variable holds
     facts: dict[ir.Expr, bool] = field(default_factory=dict)
+    conditions: tuple[ir.Expr, ...] = ()  # of the branches that lead here
     ended: bool = False
     value: Value = NO_RESULT  # of the expression that it evaluates
 
     def fork(self) -> Path:
-        return Path([], dict(self.cells), dict(self.facts))
+        return Path([], dict(self.cells), dict(self.facts), self.conditions)
 
 
 class Flow:
@@ -171,6 +172,7 @@ class Flow:
     def arm(self, test: ir.Expr, outcome: bool, translate: Callable[[], Value | None]) -> Path:
         with self.apart() as path:
             self.assume(test, outcome)
+            path.conditions += (test if outcome else negated(test),)
             path.value = translate() or NO_RESULT
         return path
 
@@ -178,7 +180,7 @@ class Flow:
         """Goes on from the end of a path that was translated apart."""
         own = self.path
         own.block += path.block
-        own.cells, own.facts, own.ended = path.cells, path.facts, path.ended
+        own.cells, own.facts, own.conditions, own.ended = path.cells, path.facts, path.conditions, path.ended
 
 
 def is_storable(kind: Type) -> bool:

@@ -8,6 +8,9 @@ from opspec.importer.cpp.values import NO_RESULT, Aggregate, Term, Value
 from opspec.importer.simplify import joined, negated
 from opspec.importer.templates import rule
 from opspec.lang import ir, types
+from opspec.runtime.contracts.kinds import OURS_RAISES_WITH
+
+_UNEVEN = "the lists differ in length"
 
 
 def _check_lists(call: Invocation) -> Value | None:
@@ -37,8 +40,20 @@ def _is_fast(call: Invocation) -> Value | None:
             tests.append(rule("keep_dtypes(x, scalars)", x=lists[0], scalars=scalars.expr))
         else:
             return None
+    if call.name == "check_fast_path_restrictions":
+        _require_one_length(call, lists)
     alike = [rule("same_layouts(a, b)", a=lists[0], b=other) for other in lists[1:]]
     return Term(joined(ir.Connective.AND, rule("is_uniform(x)", x=lists[0]), *alike, *tests))
+
+
+def _require_one_length(call: Invocation, lists: list[ir.Expr]) -> None:
+    """ATen reads each list at the positions of the first, and leaves it to its caller to check their lengths."""
+    for other in lists[1:]:
+        is_as_long = rule("len(a) == len(b)", a=lists[0], b=other)
+        if not call.flow.known(is_as_long):
+            call.flow.require(is_as_long, (_UNEVEN,))
+            words = "lists are compared item by item, though one may be shorter"
+            call.translator.note(words, is_fault=True, differences=(OURS_RAISES_WITH + _UNEVEN,))
 
 
 def _has_integers(call: Invocation) -> Value | None:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from tree_sitter import Node
 
 from opspec.importer.cpp.flow import Flow
+from opspec.importer.cpp.hazards import in_any_order
 from opspec.importer.cpp.values import Place, Value, type_name
 from opspec.importer.failure import Untranslatable
 from opspec.importer.syntax import parse_expression, text
@@ -42,7 +43,7 @@ class Invocation:
     @functools.cached_property
     def arguments(self) -> list[Argument]:
         """They are evaluated when they are first asked for, which a macro never does."""
-        return [*self.given, *map(self.translator.argument, self.nodes)]
+        return [*self.given, *in_any_order(self.translator, self.translator.argument, self.nodes)]
 
     @property
     def values(self) -> list[Value]:

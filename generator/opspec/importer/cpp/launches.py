@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from tree_sitter import Node
 
 from opspec.importer.cpp.conversions import as_term, converted, exactly, expect, given
+from opspec.importer.cpp.hazards import note_repeated_writes
 from opspec.importer.cpp.invocation import Invocation, Primitive
 from opspec.importer.cpp.values import (
     NULL_NUMBER,
@@ -49,7 +50,9 @@ def launch_by_template(translator: Translator, name: Node, nodes: Sequence[Node]
 
 
 def launch(translator: Translator, nodes: Sequence[Node], *, uncached: bool) -> None:
+    start = len(translator.flow.emitted)
     values = [translator.value(node) for node in nodes[1:]]
+    note_repeated_writes(translator, kernel_name(nodes[0]), translator.flow.emitted[start:])
     launch_kernel(translator, kernel_name(nodes[0]), values, uncached=uncached)
 
 

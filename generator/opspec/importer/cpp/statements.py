@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from tree_sitter import Node
 
-from opspec.importer.cpp import loops, macros
+from opspec.importer.cpp import hazards, loops, macros
 from opspec.importer.cpp.branching import branch
 from opspec.importer.cpp.construction import coerced, constructed, default_value, rule_type
 from opspec.importer.cpp.containers import repeated
@@ -190,6 +190,8 @@ def _declare(translator: Translator, declared: Declared, *, is_last: bool) -> No
     if declared.type.name == "TensorOptions" and _reads_itself(declared):
         translator.note("a TensorOptions is made from itself, before it is set", is_fault=True)
         translator.declare(declared.names[0], Options())
+    if declared.value is not None:
+        hazards.note_dangling_list(translator, declared.type.name, declared.value)
     value = _initial_value(translator, declared, is_last=is_last)
     if translator.flow.path.ended:
         return

@@ -10,6 +10,7 @@ from opspec.importer.cpp.constants import capture_status, device_type
 from opspec.importer.cpp.construction import as_options
 from opspec.importer.cpp.conversions import as_term, converted, exactly, expect, given, is_absent, without_given
 from opspec.importer.cpp.flow import Flow
+from opspec.importer.cpp.hazards import on_this_way
 from opspec.importer.cpp.invocation import Invocation, Primitive
 from opspec.importer.cpp.values import NO_RESULT, Aggregate, Options, Struct, Term, Value, is_none
 from opspec.importer.failure import Untranslatable
@@ -19,6 +20,7 @@ from opspec.importer.templates import rule
 from opspec.kernel_table.names import snake_case
 from opspec.lang import ir, types
 from opspec.lang.types import Kind, Type
+from opspec.runtime.contracts.kinds import ANY_DIFFERENCE
 
 WRONG_DTYPE = "expected dtype "  # how the check of an `out=` tensor's dtype begins
 
@@ -131,8 +133,18 @@ def _check_out(call: Invocation) -> Value | None:
     target, source = expect(call.values[1], types.TENSOR).expr, call.values[2]
     own = (target, rule("x.format", x=target))
     if not isinstance(source, Term) or call.flow.resolved(source.expr) not in own:
-        call.translator.note("it casts an `out=` tensor to another format, and the spec leaves that tensor's alone")
+        words = "an `out=` tensor is cast to another format, where the spec leaves that tensor's alone"
+        when = on_this_way(call.translator, _has_other_format(target, source))
+        call.translator.note(words, differences=(ANY_DIFFERENCE,) if when != ir.TRUE else (), when=when)
     return _check_tensor(call)
+
+
+def _has_other_format(target: ir.Expr, source: Value) -> ir.Expr:
+    """`source` is a format, or a tensor to take it from."""
+    if isinstance(source, Term) and source.type == types.TENSOR:
+        return rule("x.format != model.format", x=target, model=source.expr)
+    wanted = converted(source, types.FORMAT)
+    return rule("x.format != wanted", x=target, wanted=wanted.expr) if wanted else ir.TRUE
 
 
 def _promotion(call: Invocation) -> Value | None:

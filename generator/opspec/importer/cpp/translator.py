@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING
 from tree_sitter import Node
 
 from opspec.diagnostics import Span
-from opspec.importer.cpp import calls, construction, containers, expressions, inlining, statements
+from opspec.importer.cpp import calls, construction, containers, expressions, hazards, inlining, statements
 from opspec.importer.cpp.conversions import as_term
 from opspec.importer.cpp.declarators import AUTO, CppType, Declared
 from opspec.importer.cpp.flow import Flow
@@ -64,6 +64,7 @@ class Translator:
         self.releases = ALL_RELEASES  # those that all the code so far is for
         self.active: list[Function] = []
         self.matched: set[ir.Expr] = set()  # the tensors that `check_match` has been asked about
+        self.signed_indices: set[ir.Expr] = set()  # those of subscripts that may be negative
         self.stored: set[int] = set()  # the cells that have been assigned
         self.carried: dict[int, ir.Var] = {}  # by cell, the names that the loops around here carry
         self.filled: dict[int, ir.Var] = {}  # by cell, the index with which a loop around here fills a list
@@ -190,6 +191,8 @@ class Translator:
             if pointer.cell in flow.path.cells and pointer.cell not in self.pointers:
                 self.store(pointer, Unusable("a pointer or a reference is read after its target has changed"))
         value = construction.coerced(self, value, self._cell_types[cell])
+        if self._cell_types[cell].is_writable_reference:
+            hazards.note_rebinding(self, self.load(place), value)
         self.stored.add(cell)
         if cell in self.carried:
             statements.assign_carried(self, self.carried[cell], value)
@@ -198,6 +201,8 @@ class Translator:
 
     def _with_part(self, whole: Value, step: str | ir.Expr, value: Value) -> Value:
         if not isinstance(step, str):
+            if step in self.signed_indices:
+                hazards.guard_index(self, step)
             return containers.with_item(self.flow, whole, step, value)
         if not isinstance(whole, Struct) or step not in whole.fields:
             raise unusable(whole, f"something with the field `{step}`")

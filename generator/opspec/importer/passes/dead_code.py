@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import replace
 
-from opspec.importer.passes.body import head_of, statements_in
+from opspec.importer.passes.body import head_of, statements_in, with_each_statement
 from opspec.importer.simplify import negated
 from opspec.lang import ir
+from opspec.lang.builtins import ErrorKind
 
 
 def without_dead_code(block: ir.Block, kept: Iterable[str] = ()) -> ir.Block:
@@ -16,6 +17,20 @@ def without_dead_code(block: ir.Block, kept: Iterable[str] = ()) -> ir.Block:
         swept = _swept(block, live)
         if len(live) == count:
             return swept
+
+
+def with_checks_kept(block: ir.Block) -> ir.Block:
+    """A helper whose result nothing reads is still called, if it has checks."""
+    live = set(ir.reads(without_dead_code(block)))
+
+    def kept(statement: ir.Statement) -> list[ir.Statement]:
+        if isinstance(statement, ir.Assign | ir.Unpack) and live.isdisjoint(ir.bound_by(statement)):
+            call = statement.value
+            if isinstance(call, ir.Call) and ErrorKind.CHECK in call.function.raises:
+                return [ir.Effect(call, span=statement.span)]
+        return [statement]
+
+    return with_each_statement(block, kept)
 
 
 def _swept(block: ir.Block, live: set[str]) -> ir.Block:

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from opspec.importer.cpp.vocabulary import vocabulary
 from opspec.importer.passes.body import Body
+from opspec.importer.passes.dead_code import with_checks_kept
 from opspec.importer.passes.names import free_name, local_names, usable_name, with_names
 from opspec.importer.passes.presence import guarded_block
 from opspec.importer.passes.tidying import tidied
@@ -23,7 +24,7 @@ def finished_function(
     name: str, body: Body, params: Sequence[ir.Var], result: Type, writes: tuple[int, ...]
 ) -> ir.Function:
     block = body.block if result != types.VOID else without_last_return(body.block)
-    block = shortened(tidied(block, body))
+    block = shortened(tidied(with_checks_kept(block), body))
     names: dict[str, str] = {}
     for param in params:
         names[param.name] = free_name(usable_name(body.hints[param.name]), [*names.values(), *ir.functions(block)])

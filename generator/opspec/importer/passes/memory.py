@@ -31,6 +31,33 @@ def is_untouched(tensor: ir.Expr, statements: Iterable[ir.Statement]) -> bool:
     return nodes.count(tensor) == described
 
 
+def tensors_behind(block: ir.Block, names: Iterable[str]) -> set[str]:
+    """The names, and the tensors that they are computed or copied from by anything but a launch."""
+    sources: dict[str, set[str]] = {}
+    for statement in statements_in(block):
+        if isinstance(statement, ir.Assign | ir.Unpack | ir.Effect):
+            value = statement.value
+            written = (
+                [value.args[index] for index in ir.written_arguments(value)] if isinstance(value, ir.Apply) else []
+            )
+            for name in (*ir.bound_by(statement), *(each for target in written for each in _operands(target))):
+                sources.setdefault(name, set()).update(_operands(value))
+    found = list(names)
+    for name in found:
+        found += sources.pop(name, ())
+    return set(found)
+
+
+def _operands(value: ir.Node) -> set[str]:
+    """The tensors whose values a rule reads."""
+    if isinstance(value, ir.Var):
+        return {value.name}
+    if isinstance(value, ir.Expr) and is_allocation(value):
+        return set()
+    parts = (each for each in ir.children(value) if isinstance(each, ir.Expr) and each.type.holds_tensors)
+    return set().union(*map(_operands, parts))
+
+
 class Memory:
     def __init__(self, body: Body, kernel: Callable[[str], Kernel | None], results: Collection[str] = ()) -> None:
         """`results` name the tensors that the spec allocates for the body, or that its caller passes to be written."""

@@ -71,12 +71,20 @@ def _block(block: ir.Block, present: Present) -> tuple[ir.Block, Present | None]
             present -= {name for each in ir.walk(statement.body) for name in ir.bound_by(each)}
             result.append(replace(statement, source=source, body=guarded_block(statement.body, present)))
         else:
+            statement = _with_narrowed_value(statement, present)
             parts = {each.name: _part(getattr(statement, each.name), present) for each in fields(statement)}
             result.append(replace(statement, **parts))  # type: ignore[arg-type]
             if isinstance(statement, ir.Return | ir.Finish | ir.Jump | ir.FallBack) or ir.hands_to_aten(statement):
                 return tuple(result), None
             present = _after(result[-1], present)
     return tuple(result), present
+
+
+def _with_narrowed_value(statement: ir.Statement, present: Present) -> ir.Statement:
+    """`check` takes an optional that is there for its value, so a copy of one must state that it is optional too."""
+    if isinstance(statement, ir.Assign) and isinstance(value := statement.value, ir.Var) and value.name in present:
+        return replace(statement, value=replace(value, type=value.type.required))
+    return statement
 
 
 def _after(statement: ir.Statement, present: Present) -> Present:

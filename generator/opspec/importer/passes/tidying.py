@@ -23,10 +23,22 @@ def tidied(block: ir.Block, body: Body, kept: Iterable[str] = ()) -> ir.Block:
     kept = frozenset(kept)
     while True:
         block = without_dead_code(block, kept)
-        changed = _straightened(_Inliner(block, body, kept).run(), kept)
+        inlined = _Inliner(block, body, kept).run()
+        changed = _straightened(inlined, kept | _carried(inlined))
         if changed == block:
             return block
         block = changed
+
+
+def _carried(block: ir.Block) -> frozenset[str]:
+    """The names that a loop assigns and that are also assigned outside it, so that their values outlive a turn."""
+    everywhere = _assignments(block)
+    loops = (_assignments(each.body) for each in statements_in(block) if isinstance(each, ir.For))
+    return frozenset(name for inside in loops for name, count in inside.items() if count < everywhere[name])
+
+
+def _assignments(block: ir.Block) -> Counter[str]:
+    return Counter(name for each in statements_in(block) for name in _assigned(each))
 
 
 def is_worth_a_name(value: ir.Expr, reads: int, *, is_named: bool) -> bool:
@@ -43,7 +55,7 @@ class _Inliner:
         self.body = body
         self.kept = kept
         self.reads = Counter(ir.reads(block))
-        self.assignments = Counter(name for each in statements_in(block) for name in _assigned(each))
+        self.assignments = _assignments(block)
         self.values: dict[str, ir.Expr] = {}
 
     def run(self) -> ir.Block:

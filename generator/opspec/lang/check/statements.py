@@ -9,7 +9,7 @@ from dataclasses import replace
 
 from opspec.diagnostics import Fault, suggest
 from opspec.lang import ir, types
-from opspec.lang.builtins import BuiltinName
+from opspec.lang.builtins import BuiltinName, ErrorKind
 from opspec.lang.check import messages
 from opspec.lang.check.conversions import present_when
 from opspec.lang.check.error_codes import error_code
@@ -284,7 +284,8 @@ class Statements:
         value = self.typer.infer(node)
         if (isinstance(value, ir.Apply) and value.builtin.acts) or (isinstance(value, ir.Call) and value.function.acts):
             return [ir.Effect(value)]
-        if value.type == types.VOID:  # a function that only checks
+        has_checks = isinstance(value, ir.Call) and ErrorKind.CHECK in value.function.raises
+        if value.type == types.VOID or has_checks:
             return [ir.Effect(value)]
         raise self.fault("unused-value", "this has no effect here", node, "assign it to a name, or remove it")
 

@@ -22,6 +22,7 @@ class AtenEntry:
     dispatch_keys: frozenset[str]  # those that have a kernel. An entry that names none is CompositeImplicitAutograd
     composite_kernels: frozenset[str]  # the functions of `at::native` that run it on every device
     tags: frozenset[str]
+    checks_devices: bool  # the dispatcher refuses tensors on different devices
 
 
 @functools.cache
@@ -53,6 +54,7 @@ def aten_entries(name: str) -> tuple[AtenEntry, ...]:
             dispatch_keys=frozenset(keys or {"CompositeImplicitAutograd"}),
             composite_kernels=_composite_kernels(name, fields.get("dispatch")),
             tags=frozenset([tags] if isinstance(tags, str) else tags),
+            checks_devices=fields.get("device_check") != "NoCheck",
         )
         entries.append(entry)
     return tuple(entries)
