@@ -73,9 +73,8 @@ def _of_devices(form: Lifted) -> Iterator[Difference]:
         yield Difference((OURS_RAISES_WITH + "to be on the same device",), reason, None, None)
     for device in (each.var for each in inputs if each.type.rule_type == types.DEVICE.or_none and not tensors):
         when = ir.Rule(rule("x is None", x=device), "", entry.span)
-        yield Difference(
-            ("only vendor raises",), "With no device, the vendor allocates on the CPU and fails.", None, when
-        )
+        reason = "With no device, the vendor allocates on the CPU and fails."
+        yield Difference(("only vendor raises",), reason, None, when)
 
 
 def _of_results(

@@ -37,9 +37,9 @@ def tensors_behind(block: ir.Block, names: Iterable[str]) -> set[str]:
     for statement in statements_in(block):
         if isinstance(statement, ir.Assign | ir.Unpack | ir.Effect):
             value = statement.value
-            written = (
-                [value.args[index] for index in ir.written_arguments(value)] if isinstance(value, ir.Apply) else []
-            )
+            written = []
+            if isinstance(value, ir.Apply | ir.Call):
+                written = [value.args[index] for index in ir.written_arguments(value)]
             for name in (*ir.bound_by(statement), *(each for target in written for each in _operands(target))):
                 sources.setdefault(name, set()).update(_operands(value))
     found = list(names)
