@@ -28,24 +28,31 @@ def step(root, *words):
     # Import's status is 1 when it lists an entry.
     if done.returncode and not output.endswith(" entries\n"):
         sys.exit(f"{output}\nopspec {words[0]} failed")
-    print(f"opspec {words[0]}: {output.splitlines()[-1]}", flush=True)
+    report(words[0], done.returncode, output)
     return output
 
 
-def imported_entries(checkout, ops, report):
-    left = set(re.findall(r"error\[not-imported\]: (\S+): (?!another entry)", report))
+def report(command, status, output):
+    last_line = "".join(output.splitlines()[-1:])
+    print(f"opspec {command}: exit status {status}: {last_line}", flush=True)
+
+
+def imported_entries(checkout, ops, printed):
+    left = set(re.findall(r"error\[not-imported\]: (\S+): (?!another entry)", printed))
     entries = read_table(checkout.table).entries
     entries = [entry for entry in entries if checkout.has_adapters or entry.recipe is not None]
     return [entry for entry in entries if entry.schema.full_name not in left and (not ops or entry.schema.op in ops)]
 
 
 def verify(root, socs):
-    """What `verify` says of each overload."""
+    """Its exit status, and what it says of each overload."""
     done = opspec(root, "verify", "--format=json", *(f"--soc={soc}" for soc in socs))
     (root / "verify.json").write_text(done.stdout)
     if not done.stdout:
         sys.exit(f"{done.stderr}\nopspec verify failed")
-    return {record["overload"]: record for record in json.loads(done.stdout) if record["rule"] == "overload"}
+    report("verify", done.returncode, done.stderr)
+    records = json.loads(done.stdout)
+    return done.returncode, {record["overload"]: record for record in records if record["rule"] == "overload"}
 
 
 def length_ratios(root, checkout, entries):
@@ -60,14 +67,14 @@ def length_ratios(root, checkout, entries):
 
 
 def run(root, source, ops=(), socs=()):
-    """The imported entries, and what `verify` says of each."""
+    """The imported entries, what `verify` says of each, and its exit status."""
     (root / "specs").mkdir(parents=True)
-    report = step(root, "import", source, *(f"--op={op}" for op in ops))
+    printed = step(root, "import", source, *(f"--op={op}" for op in ops))
     step(root, "check")
     step(root, "build")
-    entries = imported_entries(find_checkout(source), ops, report)
-    verdicts = verify(root, socs)
-    return entries, {entry.schema.full_name: verdicts.get(entry.schema.full_name) for entry in entries}
+    entries = imported_entries(find_checkout(source), ops, printed)
+    status, verdicts = verify(root, socs)
+    return entries, {entry.schema.full_name: verdicts.get(entry.schema.full_name) for entry in entries}, status
 
 
 def main():
@@ -82,7 +89,7 @@ def main():
     source = options.checkout.resolve()
     with tempfile.TemporaryDirectory() as scratch:
         root = options.keep or Path(scratch)
-        entries, verdicts = run(root, source, options.ops, options.soc)
+        entries, verdicts, status = run(root, source, options.ops, options.soc)
         ratios = list(length_ratios(root, find_checkout(source), entries))
     verified = []
     for name, verdict in verdicts.items():
@@ -93,9 +100,12 @@ def main():
     reached, branches = (sum(verdict[key] for verdict in verified) for key in ("reached", "branches"))
     whole = sum(verdict["reached"] == verdict["branches"] for verdict in verified)
     print(f"verified {len(verified)} of {len(verdicts)} imported entries, {whole} of them on every branch")
+    declared = sum("differ as declared" in verdict["message"] for verdict in verified)
+    print(f"{len(verified) - declared} of them have no call that differs as declared")
     print(f"their calls took {reached} of {branches} branches")
     if ratios:
         print(f"the median of {len(ratios)} specs is {statistics.median(ratios):.2f} times as long as its C++")
+    sys.exit(status)
 
 
 if __name__ == "__main__":

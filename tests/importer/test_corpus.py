@@ -1,6 +1,7 @@
 """op-plugin's real table. corpus.py verifies all of it; this verifies a sample that has each of its features."""
 
 import runpy
+import shutil
 import sys
 from pathlib import Path
 
@@ -13,14 +14,6 @@ SAMPLE = [
     *("npu_add_rms_norm", "npu_gelu", "npu_gelu_backward", "npu_group_quant", "npu_moe_token_permute"),
     *("npu_nsa_compress", "npu_hans_encode"),
 ]
-NOT_VERIFIED = {
-    # The table makes it a copy for integers. The wheel was built from other sources, and launches a kernel.
-    *("ceil", "ceil.out", "ceil_"),
-    # Its gradient makes the same two copies in the other order, since C++ may evaluate arguments in any.
-    "cdist",
-    # table_helpers.toml leaves out the checks that read a tensor.
-    *("searchsorted.Scalar", "searchsorted.Tensor", "searchsorted.Tensor_out"),
-}
 
 
 def test_the_table_imports_and_passes_check(project, upstream):
@@ -33,14 +26,24 @@ def test_the_table_imports_and_passes_check(project, upstream):
 @pytest.fixture(scope="module")
 def verified(upstream, needs_device, tmp_path_factory):
     root = tmp_path_factory.mktemp("corpus")
-    _, verdicts = corpus["run"](root, upstream, SAMPLE, ["A2"])
-    return root, verdicts
+    _, verdicts, status = corpus["run"](root, upstream, SAMPLE, ["A2"])
+    return root, verdicts, status
 
 
 def test_a_sample_matches_the_vendors_binary(verified):
-    _, verdicts = verified
+    _, verdicts, status = verified
     assert len(verdicts) > 2 * len(SAMPLE)
-    assert {name for name, verdict in verdicts.items() if verdict["status"] != "verified"} == NOT_VERIFIED
+    assert {name for name, verdict in verdicts.items() if verdict["status"] != "verified"} == set()
+    assert status == 0
+
+
+def test_a_fault_in_a_spec_with_declared_differences_still_fails(verified, tmp_path):
+    shutil.copytree(verified[0] / "specs", tmp_path / "specs")
+    spec = tmp_path / "specs/ceil.yaml"
+    assert "2.13.0 wheel" in spec.read_text()
+    spec.write_text(spec.read_text().replace("aclnnCeil(self, out)", "aclnnFloor(self, out)"))
+    done = corpus["opspec"](tmp_path, "verify", "ceil", "--soc=A2")
+    assert done.returncode == 1 and "`extra aclnnFloor`" in done.stdout + done.stderr
 
 
 def test_ordinary_pytorch_code_runs_over_imported_kernels(verified):

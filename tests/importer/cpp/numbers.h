@@ -334,3 +334,18 @@ double maybe_bool_equals_int(int64_t a, int64_t b) { bool some = a; return some 
 double maybe_read_before_its_change(int64_t a, int64_t b) { int64_t n = 0; for (int i = 0; i < 3; i++) { n = n * 10 + a++; } return n; }
 double maybe_negative_minimum(int64_t a, int64_t b) { return std::min<int64_t>(std::abs(a), -3) / 2 + (true ? -3 : 1) % 2; }
 double maybe_floor_of_a_float(int64_t a, int64_t b) { float x = a - 1e-9; return std::floor(x) + std::sqrt(std::abs(b)); }
+double case_copy_of_what_a_loop_found(int64_t a, int64_t b)
+{
+    int64_t found = 0;
+    int64_t square = 0;
+    for (int64_t i = 1; i < 6; i++) {
+        if (i < a) {
+            continue;
+        }
+        found = i * 3 + b;
+        int64_t copy = found;
+        square = copy * copy + copy;
+        break;
+    }
+    return found * 1000 + square;
+}

@@ -1,0 +1,193 @@
+"""C++ whose effect is open, or that a spec cannot match, and what the import writes under `differences`."""
+
+import pytest
+import yaml
+
+NEW = "at::Tensor y = npu_preparation::apply_tensor_without_format(x);"
+NEG = "EXEC_NPU_CMD(aclnnNeg, x, y); return y;"
+FLIP = "EXEC_NPU_CMD(aclnnFlip, x, axes, y); return y;"
+RUN = "at_npu::native::OpCommand cmd;"
+PLAIN = ("(Tensor x, int n) -> Tensor", "at::Tensor NAME(const at::Tensor& x, int64_t n)")
+WITH_LIST = ("(Tensor x, int[]? dims) -> Tensor", "at::Tensor NAME(const at::Tensor& x, at::OptionalIntArrayRef dims)")
+WITH_OTHER = ("(Tensor x, Tensor other) -> Tensor", "at::Tensor NAME(const at::Tensor& x, const at::Tensor& other)")
+WITH_SCALE = (
+    "(Tensor x, *, Tensor? scale=None) -> Tensor",
+    "at::Tensor NAME(const at::Tensor& x, const c10::optional<at::Tensor>& scale)",
+)
+WITH_LISTS = (
+    "(Tensor x, Tensor[] xs, Tensor[] ys) -> Tensor",
+    "at::Tensor NAME(const at::Tensor& x, at::TensorList xs, at::TensorList ys)",
+)
+OUT = (
+    ".out(Tensor x, int n, *, Tensor(a!) y) -> Tensor(a!)",
+    "at::Tensor& NAME_out(const at::Tensor& x, int64_t n, at::Tensor& y)",
+)
+FACTORY = ("(int n, *, Device? device=None) -> Tensor", "at::Tensor NAME(int64_t n, c10::optional<at::Device> device)")
+SIZED = "at::Tensor y = npu_preparation::apply_tensor_without_format(sizes, x.options());"
+SIZES = "auto sizes = x.sizes().vec();"
+HELPERS = """
+static int64_t checked_mode(int64_t n) {
+    TORCH_CHECK(n >= 0, "the mode is negative");
+    TORCH_CHECK(n < 3, "the mode is too large");
+    return n;
+}
+"""
+SAMPLES = {
+    "sound": (PLAIN, f"{SIZES} sizes[at::maybe_wrap_dim(n, x.dim())] = 1; {SIZED} {NEG}"),
+    "unchecked": (PLAIN, f"{SIZES} sizes[n < 0 ? n + x.dim() : n] = 1; {SIZED} {NEG}"),
+    "erased": (PLAIN, f"{SIZES} sizes.erase(sizes.begin() + n); {SIZED} {NEG}"),
+    "unused": (PLAIN, f"int64_t mode = checked_mode(n); {NEW} {NEG}"),
+    "unordered": (PLAIN, "return x.abs() * x.exp();"),
+    "ordered": (PLAIN, "auto size = x.abs(); return size * x.exp();"),
+    "repeated": (PLAIN, f"{NEW} EXEC_NPU_CMD(aclnnNeg, y.copy_(x), y); return y;"),
+    "narrowed": (PLAIN, f'{NEW} {RUN} cmd.Name("Half").Input(at::Scalar(n), at::kHalf).Output(y).Run(); return y;'),
+    "dangling": (
+        WITH_LIST,
+        f"at::IntArrayRef axes = dims.value_or(at::IntArrayRef{{0}}); {NEW} {FLIP}",
+    ),
+    "lasting": (
+        WITH_LIST,
+        f"at::IntArrayRef axes = dims.value_or(at::IntArrayRef{{}}); {NEW} {FLIP}",
+    ),
+    "uneven": (WITH_LISTS, f"TORCH_CHECK(at::native::check_fast_path_restrictions({{xs, ys}})); {NEW} {NEG}"),
+    "rebound": (OUT, f"y.resize_(x.sizes()); if (n == 0) {{ y = at::zeros_like(x); return y; }} {NEG}"),
+    "recast": (OUT, f"npu_preparation::CheckOut({{x}}, y, ACL_FORMAT_ND, x.scalar_type(), x.sizes()); {NEG}"),
+    "copied": (WITH_OTHER, f"{NEW} y.copy_(other); EXEC_NPU_CMD(aclnnInplaceNeg, y); return y;"),
+    "read": (
+        WITH_OTHER,
+        f"{NEW} if (other.item().toLong() == 1) {{ return y; }} {NEG}",
+    ),
+    "scaled": (WITH_SCALE, f"{NEW} if (scale.has_value() && scale.value().item().toLong() == 1) {{ return y; }} {NEG}"),
+    "made": (
+        FACTORY,
+        """auto options = at::TensorOptions().dtype(at::kFloat).device(device);
+        at::Tensor x = npu_preparation::apply_tensor_without_format({n}, options);
+        EXEC_NPU_CMD(aclnnInplaceZero, x); return x;""",
+    ),
+}
+OUT_OF_RANGE = "ours raises with is out of range for a list"
+
+
+@pytest.fixture(scope="module")
+def imported(new_project):
+    entries = [f"- func: npu_{name}{schema}\n  op_api: all_version\n" for name, ((schema, _), _) in SAMPLES.items()]
+    code = [f"{head.replace('NAME', f'npu_{name}')} {{ {body} }}\n" for name, ((_, head), body) in SAMPLES.items()]
+    project = new_project()
+    project.write("checkout/op_plugin/config/derivatives.yaml", "backward: []\n")
+    report = project.import_cpp("".join(entries), {"ops/opapi/A.cpp": f"namespace op_api {{{HELPERS}{''.join(code)}}}"})
+    assert [finding["message"] for finding in report.findings if finding["severity"] == "error"] == []
+    return project, report
+
+
+def spec_of(project, op):
+    return yaml.load(project.spec(op), yaml.BaseLoader)
+
+
+def declared(project, op):
+    """The `when` of each difference, by its name."""
+    entries = spec_of(project, op).get("differences", [])
+    return {name: entry.get("when") for entry in entries for name in entry["what"]}
+
+
+@pytest.mark.parametrize(
+    ("op", "difference", "when", "is_fault"),
+    [
+        ("npu_unchecked", OUT_OF_RANGE, None, True),
+        ("npu_erased", OUT_OF_RANGE, None, True),
+        ("npu_unordered", "launch order", None, False),
+        ("npu_repeated", "missing aclnnInplaceCopy", None, True),
+        ("npu_narrowed", "ours raises with which cannot hold", None, False),
+        ("npu_dangling", "aclnnFlip dims value", "dims is None", True),
+        ("npu_uneven", "ours raises with the lists differ in length", None, True),
+        ("npu_rebound", "any", "n == 0", True),
+        ("npu_recast", "any", "y.format != ND", False),
+        ("npu_copied", "missing gradient of other", None, False),
+        ("npu_made", "only vendor raises", "device is None", False),
+    ],
+)
+def test_a_difference_is_declared_for_the_calls_that_it_touches(imported, op, difference, when, is_fault):
+    project, report = imported
+    assert declared(project, op)[difference] == when
+    findings = [*report.about(op), *report.about(f"{op}.out")]
+    assert any(finding["rule"] == "undefined-behaviour" for finding in findings) == is_fault
+
+
+@pytest.mark.parametrize(
+    ("op", "difference"),
+    [
+        ("npu_sound", OUT_OF_RANGE),
+        ("npu_ordered", "launch order"),
+        ("npu_lasting", "aclnnFlip dims value"),
+        ("npu_copied", "missing gradient of x"),
+    ],
+)
+def test_sound_code_gets_no_declaration(imported, op, difference):
+    assert difference not in declared(imported[0], op)
+
+
+@pytest.mark.parametrize(
+    ("op", "call", "words"),
+    [
+        ("npu_unchecked", "x=f32[2, 3], n=-3", "index -1 is out of range"),
+        ("npu_erased", "x=f32[2, 3], n=2", "index 2 is out of range"),
+        ("npu_unused", "x=f32[2], n=3", "the mode is too large"),
+    ],
+)
+def test_the_spec_refuses_a_wrong_call(imported, op, call, words):
+    assert words in imported[0].run("show", op, "--call", call).output
+
+
+def test_a_tensor_that_is_read_may_be_on_the_cpu_only_if_the_dispatcher_lets_it_through(imported):
+    project, _ = imported
+    assert spec_of(project, "npu_read")["inputs"]["other"] == "Tensor"
+    assert spec_of(project, "npu_scaled")["keyword_inputs"]["scale"]["cpu_scalar"] == "true"
+
+
+def test_an_operand_that_is_passed_on_to_aten_may_be_a_cpu_scalar(project):
+    entry = "- func: __ixor__.Tensor(Tensor(a!) self, Tensor other) -> Tensor(a!)\n  op_api: all_version\n"
+    code = "at::Tensor& __ixor__(at::Tensor& self, const at::Tensor& other) { return self.bitwise_xor_(other); }"
+    project.import_cpp(entry, {"ops/opapi/A.cpp": f"namespace op_api {{ {code} }}"}, section="official")
+    assert "other: {cpu_scalar: true}" in project.spec("__ixor__")
+
+
+@pytest.mark.parametrize(
+    ("kernel", "is_declared"), [("aclnnCeil, self, self", True), ("aclnnInplaceCeil, self", False)]
+)
+def test_a_measured_difference_is_declared_only_while_the_checkout_differs(project, kernel, is_declared):
+    entry = "- func: ceil_(Tensor(a!) self) -> Tensor(a!)\n  op_api: all_version\n"
+    code = f"at::Tensor& ceil_(at::Tensor& self) {{ EXEC_NPU_CMD({kernel}); return self; }}"
+    project.import_cpp(entry, {"ops/opapi/A.cpp": f"namespace op_api {{ {code} }}"}, section="official")
+    assert ("missing aclnnInplaceCeil" in project.spec("ceil")) == is_declared
+
+
+def test_a_scalar_is_compared_as_aten_compares_it(project):
+    entry = "- func: npu_f(Tensor x, Scalar beta) -> Tensor\n  op_api: all_version\n"
+    code = f"""at::Tensor npu_f(const at::Tensor& x, const at::Scalar& beta) {{
+        TORCH_CHECK(beta.equal(1), "not one"); {NEW} {NEG}
+    }}"""
+    project.import_cpp(entry, {"ops/opapi/A.cpp": f"namespace op_api {{ {code} }}"})
+    for beta, is_one in (("1", True), ("1.0", True), ("True", False), ("1j", False)):
+        assert ("not one" not in project.run("show", "npu_f", "--call", f"x=f32[2], beta={beta}").output) == is_one
+
+
+@pytest.mark.parametrize(
+    ("flags", "formula", "constant"),
+    [
+        ("", "grad * 2", ["b"]),
+        ("", "grads[0] * grads[1]", []),
+        ("[isDifferentiableType(x.scalar_type()), false]", "grad", ["b"]),
+    ],
+)
+def test_results_are_differentiable_as_pytorchs_generator_takes_them(project, flags, formula, constant):
+    schema = "npu_f(Tensor x) -> (Tensor a, Tensor b)"
+    derivative = f"backward:\n- name: {schema}\n  x: {formula}\n" + (
+        f"  output_differentiability: {flags}\n" if flags else ""
+    )
+    project.write("checkout/op_plugin/config/derivatives.yaml", derivative)
+    code = "std::tuple<at::Tensor, at::Tensor> npu_f(const at::Tensor& x) { return {x.clone(), x.clone()}; }"
+    project.import_cpp(
+        f"- func: {schema}\n  op_api: all_version\n", {"ops/opapi/A.cpp": f"namespace op_api {{ {code} }}"}
+    )
+    spec = spec_of(project, "npu_f")
+    assert "backward" in spec
+    assert [name for name, output in spec["outputs"].items() if "differentiable" in output] == constant
