@@ -368,10 +368,7 @@ waive:
 differences:
   - what: [missing gradient of pse]
     reason: The kernel never writes it, so the vendor's is whatever the memory held.
-  - what: [output numels value, backward missing aclnnDropoutGenMaskV2, backward only vendor raises,
-           backward aclnnFlashAttentionUnpaddingScoreGradV5 drop_mask identity,
-           backward aclnnFlashAttentionScoreGradV4 drop_mask presence, backward aclnnFlashAttentionScoreGradV4 drop_mask shape,
-           backward aclnnFlashAttentionScoreGradV4 drop_mask identity]
+  - what: [output numels value, backward any]
     when: dropout_mask is not None
     reason: >-
       The vendor's backward draws a mask from the seed in place of the one that was given. Unless the layout is TND, the

@@ -1176,12 +1176,7 @@ CONTRACTS = {
         differences=(
             Difference(("missing gradient of pse",),
                 "The kernel never writes it, so the vendor's is whatever the memory held."),
-            Difference(
-                ("output numels value", "backward missing aclnnDropoutGenMaskV2", "backward only vendor raises",
-                    "backward aclnnFlashAttentionUnpaddingScoreGradV5 drop_mask identity",
-                    "backward aclnnFlashAttentionScoreGradV4 drop_mask presence",
-                    "backward aclnnFlashAttentionScoreGradV4 drop_mask shape",
-                    "backward aclnnFlashAttentionScoreGradV4 drop_mask identity"),
+            Difference(("output numels value", "backward any"),
                 ("The vendor's backward draws a mask from the seed in place of the one that was "
                     "given. Unless the layout is TND, the numels that it draws is a variable that was "
                     "never set, so what follows differs from run to run."), when=_difference2),

@@ -39,4 +39,6 @@ def is_aclnn(kernel: str) -> bool:
 
 # In `differences`, it stands for whatever differs in the calls that `when` picks.
 ANY_DIFFERENCE = "any"
+LAUNCH_ORDER = "launch order"  # the differences of a call on which the two make the same launches in another order
+OURS_RAISES_WITH = "ours raises with "  # and then some words: the calls that ours refuses with those are not compared
 EXTRA_COPIES = "extra copies"  # the differences of a call on which ours only copies a tensor that the vendor does not

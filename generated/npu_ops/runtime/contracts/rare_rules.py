@@ -76,6 +76,11 @@ def float_bits(value: float) -> int:
     return int.from_bytes(struct.pack("<f", to_float32(value)), "little")
 
 
+def equals_number(scalar: Number, number: float) -> bool:
+    """As for ATen's Scalar, a bool equals no number."""
+    return not isinstance(scalar, bool) and scalar == number
+
+
 def as_uint64(value: int) -> int:
     return value % (1 << 64)
 

@@ -159,7 +159,7 @@ def _differences(table: Table, scope: Names) -> tuple[Difference, ...]:
 def _difference(table: Table, scope: Names) -> Difference:
     route = table.string("route")
     for name in table.texts("what"):
-        if name.value == ANY_DIFFERENCE and "when" not in table.entries:
+        if name.value.removeprefix("backward ") == ANY_DIFFERENCE and "when" not in table.entries:
             raise fault(
                 "missing-key", "`any` needs a `when`", name.span, "say which calls differ, or list the differences"
             )

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 
 _TRIPPED = re.compile(
     r"is invalid for input of size|negative dimension|must match the (existing )?size|permute\("
-    r"|does not support automatic differentiation"
+    r"|does not support automatic differentiation|ArrayRef: invalid (index|slice)"
 )
 
 

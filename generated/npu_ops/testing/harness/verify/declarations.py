@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from ....runtime.contracts.calls import samples
 from ....runtime.contracts.contract import Difference
 from ....runtime.contracts.errors import DomainError
-from ....runtime.contracts.kinds import ANY_DIFFERENCE, EXTRA_COPIES, Route
+from ....runtime.contracts.kinds import ANY_DIFFERENCE, OURS_RAISES_WITH, Route
 from ...cases.case import Case
 from ...cases.picks import DRAW_ERRORS
 from ..common.form import FormUnderTest
@@ -47,13 +47,25 @@ class Declarations:
 
     def judge(self, case: Case, found: list[FoundDifference]) -> bool:
         """Whether the spec declares every one of the differences."""
-        for difference in found:
-            self._note_occurrence(self.covering(case, difference), difference)
+        self.note(case, found)
         undeclared = self.undeclared(case, found)
         for difference in undeclared:
             route = " or ".join(sorted(filter(None, self._possible_routes(case))))
             self._report(difference, route, self._show(case))
         return not undeclared
+
+    def note(self, case: Case, found: Iterable[FoundDifference]) -> None:
+        """Notes which of the spec's entries the call has shown."""
+        for difference in found:
+            self._note_occurrence(self.covering(case, difference), difference)
+
+    def leaves_out(self, case: Case, error: str) -> bool:
+        """Whether the spec declares that the other op is not to be compared where ours raises this error."""
+        names = [name for entry in self._entries for name in entry.what if name.startswith(OURS_RAISES_WITH)]
+        found = [FoundDifference(name, error, "") for name in names if name.removeprefix(OURS_RAISES_WITH) in error]
+        found = [difference for difference in found if self.covering(case, difference)]
+        self.note(case, found)
+        return bool(found)
 
     def covering(self, case: Case, difference: FoundDifference) -> list[Difference]:
         """The spec's entries that declare the difference for this call."""
@@ -117,12 +129,9 @@ def _label(entry: Difference, name: str) -> str:
 
 def _name_in(entry: Difference, difference: FoundDifference) -> str:
     """The name by which the entry lists the difference, or nothing."""
-    names = [
-        difference.name,
-        _of_theirs(difference.name),
-        ANY_DIFFERENCE,
-        *([EXTRA_COPIES] if difference.is_from_copy else []),
-    ]
+    names = [difference.name, _of_theirs(difference.name), ANY_DIFFERENCE, difference.cause]
+    if difference.name.startswith("backward "):
+        names.append(f"backward {ANY_DIFFERENCE}")
     return next((name for name in names if name in entry.what), "")
 
 

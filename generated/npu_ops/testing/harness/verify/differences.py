@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import difflib
+from collections import Counter
 from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from enum import auto
@@ -11,6 +12,7 @@ from typing import NamedTuple
 import torch
 
 from ....runtime.backports import StrEnum
+from ....runtime.contracts.kinds import EXTRA_COPIES, LAUNCH_ORDER
 from ....target.formats import FORMATS
 from ..common.form import Values
 from ..common.recorded import RecordedLaunch, is_recorded_scalar, is_recorded_tensor, names_by_storage, storage
@@ -18,6 +20,7 @@ from ..common.tensors import effective_strides
 from .traces import CallTrace
 
 ONLY_OURS_RAISES = "only ours raises"
+_TEMPORARY = "the temporary "
 # What torch_npu's `copy_` launches, with JIT compilation off and on.
 _COPY_KERNELS = ("aclnnInplaceCopy", "Transpose", "ViewCopy", "AsStrided", "StridedSlice", "Slice", "BroadcastTo")
 
@@ -43,7 +46,7 @@ class FoundDifference:
     ours: str
     vendor: str
     aspect: Aspect | None = None  # if the two have a launch or an output in common, and that differs
-    is_from_copy: bool = False  # it and all the call's others come from ours copying a tensor
+    cause: str = ""  # the name that stands for it and all the call's others, if they have one cause
 
 
 class _Topic(NamedTuple):
@@ -56,16 +59,47 @@ _Facts = dict[_Topic, str]
 
 def differences(ours: CallTrace, vendor: CallTrace, outputs: Iterable[str]) -> list[FoundDifference]:
     found = list(_differences(ours, vendor, outputs))
-    return [replace(each, is_from_copy=True) for each in found] if _come_from_copies(found) else found
+    if found and _come_from_copies(found, ours):
+        return [replace(each, cause=EXTRA_COPIES) for each in found]
+    if found and _come_from_order(found, ours, vendor):
+        return [replace(each, cause=LAUNCH_ORDER) for each in found]
+    return found
 
 
-def _come_from_copies(found: list[FoundDifference]) -> bool:
-    """A copy has other memory and strides than its source, and may be paired with another copy of the vendor's."""
+def _come_from_copies(found: list[FoundDifference], ours: CallTrace) -> bool:
+    """A copy has other memory and another layout than its source, and may be paired with a copy of the vendor's."""
     copies = [each for each in found if each.name in {f"extra {kernel}" for kernel in _COPY_KERNELS}]
-    return bool(copies) and all(
-        each in copies or each.aspect in (Aspect.IDENTITY, Aspect.STRIDES) or each.name.split()[0] in _COPY_KERNELS
-        for each in found
-    )
+    if not copies:
+        # torch_npu copies a contiguous tensor with no launch where JIT compilation is on.
+        overlaps = any(len(owners) > 1 for owners in names_by_storage(ours.given).values())
+        return overlaps and all(each.aspect is Aspect.IDENTITY and each.ours.startswith(_TEMPORARY) for each in found)
+    of_copy = (Aspect.IDENTITY, Aspect.STRIDES, Aspect.FORMAT)
+    return all(each in copies or each.aspect in of_copy or each.name.split()[0] in _COPY_KERNELS for each in found)
+
+
+def _come_from_order(found: list[FoundDifference], ours: CallTrace, vendor: CallTrace) -> bool:
+    """Whether each launch has its like on the other side, which reads what the like launches have written."""
+    if ours.error or vendor.error or any(each.name.startswith(("output ", "generator ")) for each in found):
+        return False
+    return _data_flow(ours) == _data_flow(vendor)
+
+
+def _data_flow(trace: CallTrace) -> Counter[int]:
+    """The launches in no order. A tensor is known by the launch that first had it, and so by all that led to that."""
+    names = _owners(trace)
+    flow: Counter[int] = Counter()
+    for launch in trace.launches:
+        known = dict(names)
+        fingerprint = hash((launch.kernel, *_launch_facts(launch, names).items()))
+        names |= {address: f"{name} {fingerprint}" for address, name in names.items() if address not in known}
+        flow[fingerprint] += 1
+    return flow
+
+
+def _owners(trace: CallTrace) -> dict[int, str]:
+    """By address, the argument or the result whose memory it is."""
+    results = {trace.result_prefix + name: value for name, value in trace.results.items()}
+    return trace.copies | {address: owners[0] for address, owners in names_by_storage(trace.given, results).items()}
 
 
 def _differences(ours: CallTrace, vendor: CallTrace, outputs: Iterable[str]) -> Iterator[FoundDifference]:
@@ -90,10 +124,7 @@ class _Launches:
 
     @staticmethod
     def of(trace: CallTrace) -> _Launches:
-        results = {trace.result_prefix + name: value for name, value in trace.results.items()}
-        names = trace.copies | {
-            address: owners[0] for address, owners in names_by_storage(trace.given, results).items()
-        }
+        names = _owners(trace)
         facts = [_launch_facts(launch, names) for launch in trace.launches]
         return _Launches([launch.kernel for launch in trace.launches], facts)
 
@@ -162,7 +193,7 @@ def _argument_facts(place: str, value: object, names: dict[int, str]) -> dict[As
         elif 0 not in value.shape:
             facts[Aspect.STRIDES] = f"{effective_strides(value.shape, value.strides)} from {value.offset}"
             facts[Aspect.FORMAT] = value.format
-            facts[Aspect.IDENTITY] = names.setdefault(value.address, f"the temporary {place}")
+            facts[Aspect.IDENTITY] = names.setdefault(value.address, _TEMPORARY + place)
     elif is_recorded_scalar(value):
         facts |= {Aspect.VALUE: str(value.value), Aspect.DTYPE: value.dtype}
     else:

@@ -39,6 +39,11 @@ def must_take(case: Case, plan: Plan, ours: CallTrace, *, has_domain: bool) -> b
     return _has_fitting_operands(case)
 
 
+def has_tripped(vendor: CallTrace) -> bool:
+    """Whether it raises from ATen's indexing or arithmetic, and not by a check of its own."""
+    return vendor.raised(IndexError) or is_from_tensor_arithmetic(vendor.ending)
+
+
 def real_differences(
     case: Case, ours: CallTrace, vendor: CallTrace, found: list[FoundDifference]
 ) -> list[FoundDifference]:
@@ -46,8 +51,7 @@ def real_differences(
         return []
     if vendor.error:
         # The vendor has a check that ours lacks, unless it merely tripped over the call.
-        tripped = vendor.raised(IndexError) or is_from_tensor_arithmetic(vendor.error.text)
-        return found if ours.launches and not tripped else []
+        return found if ours.launches and not has_tripped(vendor) else []
     if not vendor.is_accepted:
         return []
     if _has_fitting_operands(case):

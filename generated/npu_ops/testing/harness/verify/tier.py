@@ -203,7 +203,7 @@ class _Comparison:
         else:
             is_promised = case.valid or isinstance(plan.error, CheckError)
         ours = self._trace(case, values, None, models=models)
-        if ours is None:
+        if ours is None or (ours.error and self.declarations.leaves_out(case, ours.error.text)):
             return None
         if (
             not is_promised
@@ -218,12 +218,17 @@ class _Comparison:
             return None
         if ours.crashed:
             # The dispatcher may choose the vendor's code before any check of ours.
-            if vendor.crashed and (not is_promised or (self.hand_written and not case.valid)):
+            if vendor.crashed and not (is_promised and self.has_domain and (case.valid or not self.hand_written)):
                 return None
             raise Failure(ProblemKind.CRASH, ours.ending)
         found = differences(ours, vendor, [name for name in self.form.contract.output_names if name in ours.results])
         if self.theirs.against:
             found = allowances.counted(self.form, case, ours, vendor, found)
+        is_refused_crash = ours.error is not None and vendor.crashed  # which is a bug of the vendor's
+        is_nonsense = ours.error is None and not self.has_domain and outside.has_tripped(vendor)
+        if is_refused_crash or is_nonsense:
+            self.declarations.note(case, found)
+            return None
         if is_promised:
             return _Runs(ours, vendor, found, is_whole=True)
         count = len(found)

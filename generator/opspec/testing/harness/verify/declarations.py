@@ -130,6 +130,8 @@ def _label(entry: Difference, name: str) -> str:
 def _name_in(entry: Difference, difference: FoundDifference) -> str:
     """The name by which the entry lists the difference, or nothing."""
     names = [difference.name, _of_theirs(difference.name), ANY_DIFFERENCE, difference.cause]
+    if difference.name.startswith("backward "):
+        names.append(f"backward {ANY_DIFFERENCE}")
     return next((name for name in names if name in entry.what), "")
 
 
