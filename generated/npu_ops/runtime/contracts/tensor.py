@@ -105,10 +105,28 @@ class Tensor:
 
     def replace(self, **changes: Any) -> Tensor:
         """A plain descriptor like this one. The changes are arguments of the constructor."""
-        fields = {name: getattr(self, name) for name in Tensor.__slots__}
+        other = Tensor(
+            self.shape,
+            self.dtype,
+            self.requires_grad,
+            self.format,
+            self.is_cpu_scalar,
+            self.value,
+            self.label,
+            self.origin,
+            self.wrapped,
+            self.given_strides,
+            self.storage_offset,
+            self.on_host,
+            self.is_number,
+        )
         if "shape" in changes:
-            fields["given_strides"] = None
-        return Tensor(**(fields | changes))
+            other.given_strides = None
+        for name, value in changes.items():
+            setattr(other, name, value)
+        if "shape" in changes or len(other.label) > MAX_LABEL:
+            return other.replace()  # The constructor holds these two to their limits.
+        return other
 
     @property
     def ndim(self) -> int:

@@ -14,6 +14,7 @@ from ...runtime.contracts.calls import Sample, samples
 from ...runtime.contracts.contract import Contract
 from ...runtime.contracts.schema_types import BaseType
 from ...runtime.contracts.signature import Argument, Input, items_of
+from ...runtime.contracts.tensor import Shape
 from .changes import Args
 from .choices import Choice, ChoiceKind, Choices
 
@@ -87,7 +88,7 @@ def traits_of(contract: Contract, args: Args, choices: Choices) -> Traits:
         details += _details(declared, value, tensors, choices)
 
     dtypes = {tensor.dtype for tensor in tensors}
-    stretches = list(_stretches(tensors[:_COMPARED_TENSORS]))
+    stretches = _stretches(tuple(tensor.shape for tensor in tensors[:_COMPARED_TENSORS]))
     details.append(Trait(TraitKind.LEADING_DTYPES, value=frozenset(tensor.dtype for tensor in tensors[:2])))
     details.append(Trait(TraitKind.ONLY_DTYPE, value=tensors[0].dtype if len(dtypes) == 1 else None))
     details += stretches
@@ -100,7 +101,7 @@ def traits_of(contract: Contract, args: Args, choices: Choices) -> Traits:
         TraitKind.REQUIRES_GRAD: any(tensor.requires_grad for tensor in tensors),
         TraitKind.SAME_AS: any(tensor.same_as for tensor in tensors),
     }
-    return Traits(flags, [Trait(kind) for kind, applies in features.items() if applies], details)
+    return Traits(flags, [_trait(kind) for kind, applies in features.items() if applies], details)
 
 
 def _details(declared: Input, value: Argument, tensors: list[Sample], choices: Choices) -> Iterator[Trait]:
@@ -112,31 +113,43 @@ def _details(declared: Input, value: Argument, tensors: list[Sample], choices: C
             yield _trait(TraitKind.ABSENT_ITEM, name, None in value)
     for item in items_of(value):
         if isinstance(item, Sample):
+            yield from _of_shape(name, item.shape)
             yield _trait(TraitKind.DTYPE, name, item.dtype)
-            yield _trait(TraitKind.RANK, name, item.ndim)
             yield _trait(TraitKind.LAYOUT, name, item.layout)
             yield _trait(TraitKind.FORMAT, name, item.format)
             yield _trait(TraitKind.CPU_SCALAR, name, item.is_cpu_scalar)
             yield _trait(TraitKind.NUMBER, name, item.dtype if item.is_number else None)
             yield _trait(TraitKind.REQUIRES_GRAD, name, item.requires_grad)
             yield _trait(TraitKind.MIXED_DTYPES, name, item.dtype != tensors[0].dtype)
-            yield _trait(TraitKind.UNIT_AXIS, name, 1 in item.shape)
-            yield _trait(TraitKind.EMPTY, name, 0 in item.shape)
-            yield _trait(TraitKind.FIRST_AXIS_EMPTY, name, 0 in item.shape[:1])
-            yield _trait(TraitKind.LAST_AXIS_EMPTY, name, 0 in item.shape[-1:])
-            yield _trait(TraitKind.INNER_AXIS_EMPTY, name, 0 in item.shape[1:-1])
-            yield _trait(TraitKind.TARGET, name, choices.get(Choice(ChoiceKind.TARGET, name)))
+            yield _trait(
+                TraitKind.TARGET, name, choices.get(Choice(ChoiceKind.TARGET, name)) if declared.target else None
+            )
             yield _trait(TraitKind.SAME_AS, name, item.same_as)
         elif isinstance(item, int | float):
             yield _trait(TraitKind.NUMBER, name, (type(item).__name__, item == declared.default, item < 0, item == 0))
 
 
-def _stretches(tensors: list[Sample]) -> Iterator[Trait]:
+@functools.lru_cache(maxsize=4096)
+def _of_shape(name: str, shape: Shape) -> tuple[Trait, ...]:
+    return (
+        Trait(TraitKind.RANK, name, len(shape)),
+        Trait(TraitKind.UNIT_AXIS, name, 1 in shape),
+        Trait(TraitKind.EMPTY, name, 0 in shape),
+        Trait(TraitKind.FIRST_AXIS_EMPTY, name, 0 in shape[:1]),
+        Trait(TraitKind.LAST_AXIS_EMPTY, name, 0 in shape[-1:]),
+        Trait(TraitKind.INNER_AXIS_EMPTY, name, 0 in shape[1:-1]),
+    )
+
+
+@functools.lru_cache(maxsize=4096)
+def _stretches(shapes: tuple[Shape, ...]) -> tuple[Trait, ...]:
     """Each tensor that has a size of 1 where another has more or none, if their shapes broadcast."""
-    for (position, tensor), (_, other) in itertools.permutations(enumerate(tensors), 2):
-        sizes = list(zip(reversed(tensor.shape), reversed(other.shape), strict=False))
+    found = []
+    for (position, shape), (_, other) in itertools.permutations(enumerate(shapes), 2):
+        sizes = list(zip(reversed(shape), reversed(other), strict=False))
         if not all(own == theirs or 1 in (own, theirs) for own, theirs in sizes):
             continue
         for own, theirs in sizes:
             if own == 1 and theirs != 1:
-                yield Trait(TraitKind.BROADCAST, f"tensor {position}", theirs == 0)
+                found.append(Trait(TraitKind.BROADCAST, f"tensor {position}", theirs == 0))
+    return tuple(found)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
@@ -47,16 +48,20 @@ class Kernel:
             return self.params
         return tuple(sorted(self.params, key=lambda param: param.type not in ("Tensor", "Tensor[]")))
 
+    @functools.cached_property
+    def _metered_requires(self) -> Callable[..., None] | None:
+        return self.requires and metered(self.name, self.requires)
+
     def refusal(self, env: Env, args: Mapping[str, object]) -> str | None:
         """Why the kernel rejects these descriptors in this environment."""
         if self.socs is not None and env.family not in self.socs:
             return f"{self.name} does not run on {env.soc}"
         if self.dtypes and (reason := self._dtype_refusal(env.family, args)):
             return reason
-        if self.requires is None:
+        if self._metered_requires is None:
             return None
         try:
-            metered(self.name, self.requires)(env, *(args.get(param.name) for param in self.params))
+            self._metered_requires(env, *(args.get(param.name) for param in self.params))
         except (ContractError, *RULE_ERRORS) as error:
             return f"{self.name} refuses its arguments: {error}"
         return None

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Iterable
 
 from .placement import Arrangement, placement
@@ -21,7 +20,10 @@ class Sample(Tensor):
     data: list[Number] | None = None  # its elements in order, where random ones will not do. Rules cannot read them
 
     def changed(self, **changes: object) -> Sample:
-        other = copy.copy(self)
+        other = Sample.__new__(Sample)  # `copy.copy` takes three times as long, and a search makes very many.
+        for name in Tensor.__slots__:
+            setattr(other, name, getattr(self, name))
+        vars(other).update(vars(self))
         if isinstance(self.value, tuple) and ("shape" in changes or "dtype" in changes):
             other.value = None
         for name, value in changes.items():

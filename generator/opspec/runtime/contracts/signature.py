@@ -126,4 +126,10 @@ def items_of(argument: Item | tuple[Item, ...] | None) -> tuple[Item, ...]:
 
 def tensors_among(args: Iterable[Argument]) -> list[Tensor]:
     """The descriptors among the arguments, those in lists included."""
-    return [item for argument in args for item in items_of(argument) if isinstance(item, Tensor)]
+    found = []
+    for argument in args:
+        if isinstance(argument, Tensor):
+            found.append(argument)
+        elif isinstance(argument, tuple):
+            found += [item for item in argument if isinstance(item, Tensor)]
+    return found
