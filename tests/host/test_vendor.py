@@ -1,7 +1,7 @@
 """Each reason why the device tier cannot run comes with its fix."""
 
 import sys
-import sysconfig
+import zipfile
 
 import pytest
 
@@ -13,8 +13,7 @@ from opspec.host import vendor
 def install(tmp_path, monkeypatch):
     """Makes a package with only a version the one that an import would find."""
     monkeypatch.setenv("OPSPEC_CACHE", str(tmp_path / "cache"))
-    sysconfig.get_config_vars()  # which imports a module, and so needs the real path
-    monkeypatch.setattr(sys, "path", [str(tmp_path)])
+    monkeypatch.setattr(sys, "path", [str(tmp_path), *(each for each in sys.path if "site-packages" not in each)])
     for name in ("torch", "torch_npu"):
         monkeypatch.delitem(sys.modules, name, raising=False)
 
@@ -53,6 +52,40 @@ def test_no_matching_wheel_leaves_nothing_that_looks_fetched(install, monkeypatc
     with pytest.raises(Unavailable, match=r"could not fetch a torch_npu wheel for torch 2\.99\.0"):
         vendor.locate()
     assert not [path for path in (vendor.cache_dir() / "vendor").iterdir() if path.is_dir()]
+
+
+def test_a_torch_npu_for_another_patch_of_the_same_torch_is_used(install, tmp_path):
+    install("torch", "2.12.1")
+    install("torch_npu", "2.12.0.post3")
+    assert vendor.locate() == tmp_path
+
+
+@pytest.mark.parametrize(
+    ("torch", "fetched"), [("2.9.0", "2.9.0.post10"), ("2.9.1+cpu", "2.9.1"), ("2.12.1", "2.12.0.post3")]
+)
+def test_the_newest_wheel_that_fits_is_fetched(install, tmp_path, monkeypatch, torch, fetched):
+    install("torch", torch)
+    for version in ("2.9.0", "2.9.0.post2", "2.9.0.post10", "2.9.1", "2.12.0", "2.12.0.post3", "2.13.0"):
+        with zipfile.ZipFile(tmp_path / f"torch_npu-{version}-py3-none-any.whl", "w") as wheel:
+            wheel.writestr("torch_npu/version.py", version)
+            folder = f"torch_npu-{version}.dist-info"
+            wheel.writestr(f"{folder}/METADATA", f"Metadata-Version: 2.1\nName: torch_npu\nVersion: {version}\n")
+            wheel.writestr(f"{folder}/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n")
+            wheel.writestr(f"{folder}/RECORD", "")
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    monkeypatch.setenv("PIP_FIND_LINKS", str(tmp_path))
+    assert (vendor.locate() / "torch_npu/version.py").read_text() == fetched
+
+
+@pytest.mark.parametrize(("torchs", "is_warned"), [("v12_system", False), ("v11_system", True)])
+def test_builds_with_different_pybinds_get_a_warning(install, tmp_path, capsys, torchs, is_warned):
+    install("torch", "2.14.1")
+    install("torch_npu", "2.14.0")
+    (tmp_path / "torch/lib").mkdir()
+    (tmp_path / "torch/lib/libtorch_python.so").write_text(f"\0__pybind11_internals_{torchs}__\0")
+    (tmp_path / "torch_npu/_C.abi3.so").write_text("\0__pybind11_internals_v12_system__\0")
+    vendor.warn_of_unlike_builds(vendor.locate())
+    assert ("its pybind11 is v12_system, and torch's is v11_system" in capsys.readouterr().err) == is_warned
 
 
 def test_no_compiler(monkeypatch):

@@ -1,13 +1,17 @@
 """Finds what compiling for the device needs: a compiler and torch_npu. Nothing here imports torch."""
 
+import functools
 import importlib.util
+import mmap
 import os
+import re
 import runpy
 import shlex
 import shutil
 import subprocess
 import sys
 import sysconfig
+from collections.abc import Iterable
 from pathlib import Path
 
 from locket import lock_file
@@ -65,6 +69,28 @@ def torch_release() -> str:
                 f"run `{_pip('install', '--force-reinstall', f'torch=={release}', '--index-url', CPU_INDEX)}`",
             )
     return release
+
+
+@functools.cache
+def warn_of_unlike_builds(packages: Path) -> None:
+    """torch_npu dies of a segmentation fault, with no message, beside a torch that was built with another pybind11."""
+    ours = _pybind_abis((packages / "torch_npu").glob("_C.*.so"))
+    torchs = _pybind_abis((torch_folder() / "lib").glob("libtorch_python.so"))
+    if ours and torchs and ours != torchs:
+        print(
+            f"warning: torch_npu may crash as it loads: its pybind11 is {ours[0]}, and torch's is {torchs[0]}\n"
+            f"   help: torch_npu is made for the build of torch at {CPU_INDEX}",
+            file=sys.stderr,
+        )
+
+
+def _pybind_abis(libraries: Iterable[Path]) -> list[str]:
+    found = []
+    for library in libraries:
+        with library.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as content:
+            if match := re.search(rb"__pybind11_internals_(\w+?)__", content):
+                found.append(match[1].decode())
+    return found
 
 
 def _fetched(release: str) -> Path:

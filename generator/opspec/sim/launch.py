@@ -42,6 +42,7 @@ def environment(
     except OSError as error:
         raise UserError(f"cannot read {kernels}: {error.strerror}", "run `opspec generate`") from None
     packages = vendor.locate()
+    vendor.warn_of_unlike_builds(packages)
     prototypes = standin.shipped_prototypes()
     library = standin.build(
         packages / "torch_npu", (prototypes / ALL).read_bytes() + declarations + b" " + more_kernels
