@@ -6,6 +6,7 @@ import itertools
 import re
 import shutil
 import sys
+from collections.abc import Callable
 from pathlib import Path
 
 import yaml
@@ -36,30 +37,44 @@ def _cold(project: Path, *args: str) -> tuple[float, float]:
     return run([*OPSPEC, "generate", *args], project, {"OPSPEC_CACHE": str(project / "cache")})
 
 
+def _editing(project: Path) -> Callable[[], float]:
+    """Each call gives another op a new check, and times `generate`."""
+    specs = [spec for spec in sorted((project / "specs").glob("*.yaml")) if "checks:" not in spec.read_text("utf-8")]
+    edits = itertools.cycle(specs[::11])
+    texts = {spec: spec.read_text("utf-8") for spec in specs}
+    numbers = itertools.count()
+
+    def edited() -> float:
+        spec = next(edits)
+        spec.write_text(f"{texts[spec]}checks: [{{require: 0 < 1, message: edit {next(numbers)}}}]\n", "utf-8")
+        return run([*OPSPEC, "generate"], project, {"OPSPEC_CACHE": str(project / "cache")}).seconds
+
+    return edited
+
+
 def against_the_peer(checkout: Path, table: Path, corpus: Path, scratch: Path, rounds: int) -> None:
     stages = _peer(checkout, table, scratch / "peer")
     run([*OPSPEC, "init", "one"], scratch)
     cache = {"OPSPEC_CACHE": str(corpus / "cache")}
-    texts = {spec: spec.read_text("utf-8") for spec in sorted((corpus / "specs").glob("*.yaml"))}
-    edits = itertools.cycle([spec for spec, text in texts.items() if "checks:" not in text][::11])
+    whole = scratch / "whole"
+    (whole / "specs").mkdir(parents=True)
+    run([*OPSPEC, "import", str(checkout)], whole, statuses=(0, 1))
+    _cold(whole)
+    table_text = (whole / "generated/op_plugin/config/op_plugin_functions.yaml").read_text("utf-8")
+    sections = yaml.load(table_text, yaml.CSafeLoader)
+    entries = len(sections["official"]) + len(sections["custom"])
 
     def peer() -> float:
         for path in (scratch / "peer/out").iterdir():
             path.unlink()
         return sum(run(stage, scratch / "peer", {"PYTORCH_VERSION": "2.13.0"}).seconds for stage in stages)
 
-    def edited() -> float:
-        spec = next(edits)
-        spec.write_text(texts[spec] + "checks: [{require: 0 < 1, message: edited}]\n", "utf-8")
-        seconds = run([*OPSPEC, "generate"], corpus, cache).seconds
-        spec.write_text(texts[spec], "utf-8")
-        return seconds
-
     work = {
         "`generate --only cpp`, no cache": (lambda: _cold(corpus, "--only", "cpp")[0], 0.5),
         "`generate`, no cache": (lambda: _cold(corpus)[0], 1),
         "`generate`, nothing edited": (lambda: run([*OPSPEC, "generate"], corpus, cache).seconds, 0.15),
-        "`generate`, one spec edited": (edited, 0.15),
+        "`generate`, one spec edited": (_editing(corpus), 0.15),
+        f"`generate`, one spec edited among {entries:,} entries": (_editing(whole), 0.2),
         "`check` of one spec": (lambda: run([*OPSPEC, "check"], scratch / "one").seconds, 0.12),
         "`--help`": (lambda: run([*OPSPEC, "--help"], scratch).seconds, 0.12),
     }

@@ -16,6 +16,10 @@ from opspec.errors import UserError
 TABLE_SUFFIX = ".kernels"  # of a project's own table of kernels, which is found with its specs
 
 
+def is_table(path: str) -> bool:
+    return path.lower().endswith(TABLE_SUFFIX)
+
+
 class EntryKind(enum.Enum):
     FILE = enum.auto()
     FOLDER = enum.auto()

@@ -7,10 +7,12 @@ import shutil
 import signal
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
-from opspec.driver import memo
+from opspec.driver import generation, memo
+from opspec.write import changes
 
 ADAPTER = "generated/op_plugin/ops/opapi/ScaleKernelNpuOpApi.cpp"
 MANIFEST = "generated/.opspec-manifest.json"
@@ -181,6 +183,12 @@ EDITS = {
     "a shared rule": lambda w: w.edit("specs/library.yaml", "* 2", "* 3"),
     "a prototype": lambda w: w.edit("specs/library.yaml", "double factor", "float factor"),
     "a new library": lambda w: w.write("specs/k.yaml", "kernels: {Add: {params: 'a, b, out c', named_slots: true}}"),
+    "a deleted library": lambda w: (
+        w.write("specs/k.yaml", "kernels: {Add: {params: 'a, b, out c', named_slots: true}}"),
+        w.run("generate"),
+        (w.root / "specs/k.yaml").unlink(),
+        w.edit(SPEC, "the factor is", "bad factor"),
+    ),
     "a setting": lambda w: w.write("pyproject.toml", '[tool.opspec]\npackage = "my_ops"\nheader = "Mine"\n'),
     "a template": lambda w: (override(w), w.edit("mine/op_plugin/source.cpp.j2", "first", "second")),
     "an op whose files would clash": lambda w: w.write(
@@ -196,6 +204,69 @@ def test_what_is_remembered_is_never_stale(generated, new_workspace, edit):
     edit(generated)
     generated.run("generate")
     assert before != generated.generated() == from_scratch(generated, new_workspace)
+
+
+def function(name, body):
+    return f"functions: |\n  def {name}(n: int) -> int:\n      return {body}\n"
+
+
+@pytest.fixture
+def layered(workspace):
+    """`f` calls `outer`, which calls `inner`. `g` calls `other`. Each has a file of its own."""
+    for name, body in {"inner": "n + 1", "outer": "inner(n) * 2", "other": "n * 3", "unused": "inner(n)"}.items():
+        workspace.write(f"specs/functions/{name}.yaml", function(name, body))
+    for op, called in {"f": "outer", "g": "other"}.items():
+        output = f"{{y: {{shape: '[{called}(x.ndim)]', dtype: x.dtype}}}}"
+        workspace.write(
+            f"specs/{op}.yaml", f"op: {op}\ninputs: {{x: Tensor}}\noutputs: {output}\nop_api: hand_written\n"
+        )
+    workspace.run("generate")
+    return workspace
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "expected"),
+    [
+        ("f.yaml", "x.ndim", "x.numel()", {"f", "outer", "inner"}),
+        ("functions/inner.yaml", "n + 1", "n + 2", {"f", "outer", "inner", "unused"}),
+        ("functions/other.yaml", "n * 3", "outer(n)", {"g", "other", "outer", "inner"}),
+    ],
+)
+def test_an_edit_reads_only_what_it_reaches(layered, new_workspace, monkeypatch, path, old, new, expected):
+    read, decode = set(), generation.decode
+    monkeypatch.setattr(generation, "decode", lambda data, path: read.add(Path(path).stem) or decode(data, path))
+    layered.edit(f"specs/{path}", old, new)
+    layered.run("generate")
+    assert read == expected
+    assert layered.generated() == from_scratch(layered, new_workspace)
+
+
+def test_a_fault_that_an_edit_causes_in_another_library_is_found(layered):
+    layered.write("specs/functions/outer.yaml", function("outer", "n"))
+    layered.run("generate")
+    layered.edit("specs/functions/inner.yaml", "n: int", "n: int, m: int")
+    assert "specs/functions/unused.yaml" in layered.run("generate", status=1)
+
+
+def test_a_library_that_is_not_read_still_hides_the_standard_one(layered, new_workspace):
+    own = "functions: |\n  def real_dtype(source: dtype) -> dtype:\n      return int8\n"
+    layered.write("specs/functions/own.yaml", own)
+    layered.run("generate")
+    # Both are in one file of the standard library's, which the first makes it read.
+    layered.edit("specs/g.yaml", "x.dtype", "'promote(floating_dtype(x.dtype), real_dtype(x.dtype))'")
+    layered.run("generate")
+    assert layered.generated() == from_scratch(layered, new_workspace)
+
+
+def test_a_hand_edit_that_keeps_the_size_and_the_time_is_noticed(generated, monkeypatch):
+    monkeypatch.setattr(changes, "_SETTLED_AFTER_NS", 0)
+    generated.run("generate")
+    path = generated.root / ADAPTER
+    before = path.stat()
+    while path.stat().st_ctime_ns == before.st_ctime_ns:  # until the file system's clock has moved on
+        path.write_bytes(path.read_bytes().replace(b"factor", b"FACTOR"))
+        os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+    assert "edited by hand" in generated.run("generate", status=1)
 
 
 def test_a_change_to_opspec_itself_is_noticed(generated, tmp_path):

@@ -14,16 +14,17 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from opspec.analysis.exploration import UNKNOWN, Scope, Unknown
-from opspec.analysis.oracle import Oracle
+from opspec.analysis.oracle import Oracle, Program
 from opspec.analysis.skeleton import bound_names
 from opspec.lang import ir, types
-from opspec.lang.builtins import SLICES, BuiltinName, Syntax
+from opspec.lang.builtins import SLICES, Builtin, BuiltinName, Syntax
 from opspec.lower.backends import statements
 from opspec.runtime.contracts.dtype_limits import DtypeLimit
 from opspec.runtime.contracts.errors import CheckError
 from opspec.runtime.contracts.kinds import Route
 from opspec.spec.model.op import Form, Op, Overload
 from opspec.target.dtypes import DTYPES
+from opspec.target.env import Env
 
 Dtypes = frozenset[str]
 # Two members of a set that are no dtypes.
@@ -112,6 +113,13 @@ def _after_limit(dtypes: Dtypes, limit: DtypeLimit, family: str, is_confirmed: b
     if not is_confirmed or limit.allowed is None:
         return left
     return left & {ABSENT, *(name for name, dtype in DTYPES.items() if dtype.acl in limit.allowed)}
+
+
+@functools.cache
+def _dtypes_for_which(predicate: Builtin, outcome: bool) -> Dtypes:
+    oracle = Oracle(Program(), Env(), settings_open=True)
+    test = ir.Apply(types.BOOL, predicate, (ir.Var(types.DTYPE, "kind", types.DTYPE),))
+    return frozenset(name for name in DTYPES if oracle.value_if_any(test, {"kind": name}) == outcome)
 
 
 class _Body(NamedTuple):
@@ -457,12 +465,8 @@ class DtypeFlow:
         if first is None or None in others:
             return state
         if not others:
-
-            def may_hold(dtype: str) -> bool:
-                asked = replace(test, args=(ir.Const(types.DTYPE, dtype),))
-                return dtype not in DTYPES or self._oracle.value(asked, {}) == outcome
-
-            return state.narrowed(first, lambda dtypes: frozenset(filter(may_hold, dtypes)))
+            failing = _dtypes_for_which(test.builtin, not outcome)
+            return state.narrowed(first, lambda dtypes: dtypes - failing)
         second = others[0]
         if second is None or test.builtin.name not in (BuiltinName.EQUAL, BuiltinName.NOT_EQUAL):
             return state

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from opspec.analysis.dtype_flow import ABSENT, EVERYDAY, UNLISTED, DtypeFlow, Dtypes, Progress, State
 from opspec.analysis.oracle import Oracle, Program
 from opspec.analysis.routes import first_backend
-from opspec.analysis.soc_groups import SocGroup, common_groups, soc_groups
+from opspec.analysis.soc_groups import SocGroup, common_groups, fact_groups, soc_groups
 from opspec.analysis.table import Routing, table_on
 from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.model.op import Form, Op, Overload
@@ -36,7 +36,7 @@ def dtypes_by_soc(op: Op, routings: Mapping[str, Routing]) -> dict[str, FormDtyp
     program = Program()
     found: dict[str, dict[SocGroup, Mapping[str, InputDtypes]]] = {form: {} for form in routings}
     routed = tuple(soc for socs in next(iter(routings.values())) for soc in socs)
-    for socs in common_groups(soc_groups(op), [routed]):
+    for socs in sorted(common_groups(common_groups(soc_groups(op), fact_groups(op)), [routed])):
         flows: dict[Env, DtypeFlow] = {}
         for overload, form in op.forms():
             support = table_on(routings[form.name], socs[0]).support[0]

@@ -10,14 +10,15 @@ import functools
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 
+from opspec.analysis.confirmation import FormRows, marked, support_of
 from opspec.analysis.exploration import Exploration, Walk
 from opspec.analysis.form_skeleton import DispatchFacts, FormSkeleton
 from opspec.analysis.oracle import Oracle, Program
 from opspec.analysis.skeleton import CONTRACT_PARAMETERS, Skeleton, SkeletonPrinter
-from opspec.analysis.soc_groups import SocGroup, soc_groups
+from opspec.analysis.soc_groups import SocGroup, common_groups, fact_groups, soc_groups
 from opspec.analysis.steps import NO_ACLOP, CalleeError, read_steps
-from opspec.analysis.support import Cell, Support, cell
-from opspec.analysis.table import ATEN, TARGETS, CallEnd, Cause, Condition, Reason, RouteRow, RouteTable, Routing, Step
+from opspec.analysis.support import Cell, Support
+from opspec.analysis.table import TARGETS, CallEnd, Cause, Condition, Reason, RouteRow, RouteTable, Routing, Step
 from opspec.lang import ir
 from opspec.lang.records import record
 from opspec.runtime.contracts.errors import CheckError, ContractError, RouteError
@@ -28,7 +29,7 @@ from opspec.runtime.contracts.run import Run
 from opspec.runtime.contracts.tensor import Tensor
 from opspec.spec.model.op import NEWEST, OLDEST, Form, Op, Version
 from opspec.target.env import Env
-from opspec.target.socs import Soc, has_aclop
+from opspec.target.socs import FAMILY_OF, Soc, has_aclop
 
 _PLAIN = Tensor((), "float32")
 _INTERNAL = Tensor((), "float32", format="NZ")
@@ -40,13 +41,16 @@ def routings(op: Op) -> dict[str, Routing]:
     """By form. SoCs with the same routes share an entry."""
     shared = _Shared()
     groups = soc_groups(op)
+    alike_in_knowledge = fact_groups(op)
     found: dict[str, Routing] = {}
     for _, form in op.forms():
         merged: dict[RouteTable, SocGroup] = {}
-        for socs in groups:
-            table = _table(shared.skeleton(op, form.name), socs[0], shared)
-            merged[table] = tuple(sorted(merged.get(table, ()) + socs))
-        found[form.name] = {socs: table for table, socs in merged.items()}
+        for group in groups:
+            plans = _Plans(shared.skeleton(op, form.name), group[0], shared)
+            for socs in common_groups([group], alike_in_knowledge):
+                table = plans.table(FAMILY_OF[socs[0]])
+                merged[table] = tuple(sorted(merged.get(table, ()) + socs))
+        found[form.name] = {socs: table for table, socs in sorted(merged.items(), key=lambda item: item[1])}
     return found
 
 
@@ -63,50 +67,60 @@ class _Shared:
         return self._skeletons[form]
 
 
-def _table(form: FormSkeleton, soc: Soc, shared: _Shared) -> RouteTable:
-    oldest, newest = form.dispatch.versions
-    env = Env(soc, torch=min(max(Env().torch, oldest), newest))
-    device = _Device(shared, env, settings_open=True)
-    rows = device.rows(form, _dispatch_settings(form.dispatch, env))
-    usual = rows
-    if device.oracle.has_met_setting:
-        usual = _Device(shared, env, settings_open=False).rows(form, ())
-    usual = tuple(row for row in usual if not isinstance(row.when, str))
-    in_current_torch = _dispatched(form.dispatch, Env(), _PLAIN) is not None
-    if all(row.target is CallEnd.ERROR for row in rows):
-        support: Cell = (Support.NEVER,)
-    elif not in_current_torch:
-        support = (Support.GATED,)
-    else:
-        support = _usual_support(form, usual, env, shared) or _unusual_support(form, env, shared)
-    return RouteTable(rows, usual, _other_versions(oldest, newest), in_current_torch, support)
+class _Plans:
+    """One form on SoCs that its rules treat alike. They differ only in what is known of its kernels there."""
 
+    def __init__(self, form: FormSkeleton, soc: Soc, shared: _Shared) -> None:
+        self._form = form
+        self._shared = shared
+        oldest, newest = form.dispatch.versions
+        self._env = Env(soc, torch=min(max(Env().torch, oldest), newest))
+        self._other_versions = _other_versions(oldest, newest)
+        self._in_current_torch = _dispatched(form.dispatch, Env(), _PLAIN) is not None
+        self._in_any_setting = self._planned(self._env, _dispatch_settings(form.dispatch, self._env))
+        self._in_setting: dict[Env, tuple[FormRows, _Device]] = {}
 
-def _support(rows: Iterable[RouteRow]) -> Cell:
-    return cell(support for row in rows for support in row.support)
+    def _planned(self, env: Env, settings: tuple[_Setting, ...] | None = None) -> tuple[FormRows, _Device]:
+        device = _Device(self._shared, env, settings_open=settings is not None)
+        return FormRows(self._form.op, self._form.form, device.rows(self._form, settings or ())), device
 
+    def _rows_in(self, env: Env, family: str) -> tuple[RouteRow, ...]:
+        if env not in self._in_setting:
+            self._in_setting[env] = self._planned(env)
+        own, device = self._in_setting[env]
+        return marked(own, device.callees, family)
 
-def _support_in(form: FormSkeleton, env: Env, shared: _Shared) -> Cell:
-    return _support(_Device(shared, env, settings_open=False).rows(form, ()))
+    def table(self, family: str) -> RouteTable:
+        own, device = self._in_any_setting
+        rows = marked(own, device.callees, family)
+        usual = self._rows_in(self._env, family) if device.oracle.has_met_setting else rows
+        usual = tuple([row for row in usual if not isinstance(row.when, str)])
+        if all(row.target is CallEnd.ERROR for row in rows):
+            support: Cell = (Support.NEVER,)
+        elif not self._in_current_torch:
+            support = (Support.GATED,)
+        else:
+            support = self._usual_support(usual, family) or self._unusual_support(family)
+        return RouteTable(rows, usual, self._other_versions, self._in_current_torch, support)
 
+    def _usual_support(self, usual: tuple[RouteRow, ...], family: str) -> Cell:
+        """A kernel that the op asks after need not be known to run, if the op is known to do without it."""
+        support = support_of(usual)
+        if support != (Support.ACLNN_UNKNOWN,):
+            return support
+        doubted = frozenset(step.name for row in usual for step in row.steps or () if step.is_unconfirmed)
+        probed = {name for name, kernel in self._form.op.kernels.items() if kernel.probed}
+        if not doubted or not doubted <= probed:
+            return support
+        without = support_of(self._rows_in(replace(self._env, missing=doubted), family))
+        return without if without == (Support.ACLNN,) else support
 
-def _usual_support(form: FormSkeleton, usual: tuple[RouteRow, ...], env: Env, shared: _Shared) -> Cell:
-    """A kernel that the op asks after need not be known to run, if the op is known to do without it."""
-    support = _support(usual)
-    doubted = frozenset(step.name for row in usual for step in row.steps or () if step.is_unconfirmed)
-    probed = {name for name, kernel in form.op.kernels.items() if kernel.probed}
-    if support != (Support.ACLNN_UNKNOWN,) or not doubted or not doubted <= probed:
-        return support
-    without = _support_in(form, replace(env, missing=doubted), shared)
-    return without if without == (Support.ACLNN,) else support
-
-
-def _unusual_support(form: FormSkeleton, env: Env, shared: _Shared) -> Cell:
-    """Of a form that works in some setting, but not in the usual one."""
-    with_jit = _support_in(form, replace(env, jit=True), shared) if has_aclop(env.soc) else ()
-    if not with_jit:
-        return (Support.GATED,)
-    return (Support.JIT_UNKNOWN if any(support.is_unknown for support in with_jit) else Support.JIT,)
+    def _unusual_support(self, family: str) -> Cell:
+        """Of a form that works in some setting, but not in the usual one."""
+        with_jit = support_of(self._rows_in(replace(self._env, jit=True), family)) if has_aclop(self._env.soc) else ()
+        if not with_jit:
+            return (Support.GATED,)
+        return (Support.JIT_UNKNOWN if any(support.is_unknown for support in with_jit) else Support.JIT,)
 
 
 def first_backend(form: Form, env: Env) -> Route | None:
@@ -166,7 +180,7 @@ class _Device:
         self.settings_open = settings_open
         self.oracle = Oracle(shared.program, env, settings_open=settings_open)
         self.refusals: dict[tuple[str, Route], Reason | None] = {}  # of the forms that steps call
-        self.confirmed: set[tuple[str, Route]] = set()  # those of them that are known to run here
+        self.callees: list[tuple[Route, FormRows]] = []  # their rows, from the end of each chain of calls
         self.functions: dict[str, tuple[bool, tuple[Step, ...]]] = {}  # what each shared function does here
 
     def rows(self, form: FormSkeleton, settings: Iterable[_Setting]) -> tuple[RouteRow, ...]:
@@ -192,9 +206,7 @@ class _Device:
         rows = _Planner(callee, callee.called_on(route), self).rows(())
         if any(isinstance(row.when, str) for row in rows):
             self.oracle.has_met_setting = True
-        support = _support(row for row in rows if not isinstance(row.when, str))
-        if not any(each.is_unknown for each in support):
-            self.confirmed.add((callee.form.name, route))
+        self.callees.append((route, FormRows(callee.op, callee.form, rows)))
         reasons = rows[-1].steps if all(row.target is CallEnd.ERROR for row in rows) else None
         return reasons[0].refusal if reasons else None
 
@@ -319,18 +331,4 @@ class _Planner:
             return RouteRow(when, TARGETS[plan.route], None, span)
         works, steps = read_steps(exploration, self._form.first_step, self._steps_of, must_launch=True)
         route = Route.ACL_OP if Step(Route.ACL_OP) in steps else plan.route  # the steps hand every call over
-        marked = tuple(
-            [step if self._is_confirmed(step, plan.route) else replace(step, is_unconfirmed=True) for step in steps]
-        )
-        return RouteRow(when, TARGETS[route] if works else CallEnd.ERROR, marked, span)
-
-    def _is_confirmed(self, step: Step, route: Route) -> bool:
-        family = self._device.env.family
-        if step.refusal or step.name == ATEN:
-            return True
-        if step.name == Route.ACL_OP:
-            other = self._form.form.backends[Route.ACL_OP].kernels.values()
-            return bool(other) and all(kernel.is_confirmed_on(family) for kernel in other)
-        if kernel := self._form.op.kernels.get(step.name):
-            return kernel.is_confirmed_on(family)
-        return (step.name.removeprefix("ops."), route) in self._device.confirmed
+        return RouteRow(when, TARGETS[route] if works else CallEnd.ERROR, steps, span)

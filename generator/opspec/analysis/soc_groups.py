@@ -31,10 +31,18 @@ def soc_groups(op: Op) -> list[SocGroup]:
     roots += [rule.expr for kernel in kernels for rule in kernel.requires]
     gates = soc_gates(ir.walk_through_calls(roots))
     gates += [ir.InFamilies(types.BOOL, kernel.socs, False) for kernel in kernels if kernel.socs is not None]
-    gates += [ir.InFamilies(types.BOOL, kernel.unknown_socs, False) for kernel in kernels if kernel.unknown_socs]
-    lacking = {family for kernel in kernels for limit in kernel.dtypes for family in limit.lacking}
-    gates += [ir.InFamilies(types.BOOL, (family,), False) for family in lacking]
     return alike(frozenset(gates))
+
+
+def fact_groups(op: Op) -> list[SocGroup]:
+    """The sets of SoCs of which the same is known for each kernel: whether it runs, and the dtypes that it lacks."""
+    sets: set[tuple[str, ...]] = set()
+    for kernel in (kernel for each in (op, *op.all_callees()) for kernel in each.kernels.values()):
+        sets.add(kernel.unknown_socs)
+        for limit in kernel.dtypes:
+            lacked = set(limit.lacking.values())
+            sets |= {tuple(family for family in limit.lacking if limit.lacking[family] == each) for each in lacked}
+    return alike(frozenset(ir.InFamilies(types.BOOL, families, False) for families in sets if families))
 
 
 @functools.cache
@@ -56,8 +64,13 @@ def _socs_passing(gate: ir.Expr) -> frozenset[Soc]:
 
 def common_groups(first: Iterable[SocGroup], second: Collection[SocGroup]) -> list[SocGroup]:
     """The sets of SoCs that both groupings keep together."""
-    overlaps = (tuple(soc for soc in one if soc in other) for one in first for other in second)
+    overlaps = (_overlap(one, other) for one in first for other in second)
     return [socs for socs in overlaps if socs]
+
+
+@functools.cache
+def _overlap(one: SocGroup, other: SocGroup) -> SocGroup:
+    return tuple(soc for soc in one if soc in other)
 
 
 @functools.cache

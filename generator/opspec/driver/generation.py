@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Mapping
 
 from opspec.diagnostics import Finding, Findings, Report, Source
+from opspec.discovery import is_table
 from opspec.driver.memo import Checksums, Memo, RememberedOp, RememberedSpec, cache_folder, digest
 from opspec.emit import shared
 from opspec.emit.cpp import layout
@@ -43,28 +45,37 @@ def generate(project: Project, specs: Mapping[str, bytes], known: Memo, last: Me
 
 
 def _generate(project: Project, specs: Mapping[str, bytes], known: Memo, last: Memo, only_cpp: bool) -> Generated:
-    catalog, stems = _read(specs, known)
+    catalog, stems = _read(specs, known, last)
     renderer = Renderer(project.settings, project.overrides, cache_folder(project))
     emitter = Emitter(renderer)
 
-    def check_and_emit(path: str) -> tuple[dict[str, str], RememberedOp] | None:
+    def remember(path: str, op: RememberedOp | None = None) -> RememberedSpec:
+        uses = sorted(catalog.usage.files_used_by(path) & specs.keys())
+        return RememberedSpec(digest(specs[path]), catalog.usage.definitions[path], uses, op)
+
+    def check_and_emit(path: str) -> tuple[dict[str, str], RememberedSpec] | None:
         """None if this spec, or one before it, has a fault."""
         sound = catalog.ops.sound([catalog.defined[path]])
         if catalog.report:
             return None
         (op,) = sound
         unit = emitter.unit(op, stems[op.name], only_cpp=only_cpp)
-        return unit.files, _remember(op, stems[op.name], unit)
+        return unit.files, remember(path, _remembered_op(op, stems[op.name], unit))
 
     due = [path for path in catalog.defined if path not in known.specs]
-    emitted = dict(zip(due, map_on_cores(check_and_emit, due, _OPS_WORTH_A_PROCESS), strict=True))
-    remembered = {path: known.specs.get(path) or RememberedSpec(digest(data)) for path, data in specs.items()}
+    emitted = dict(zip(due, map_on_cores(check_and_emit, due, _OPS_WORTH_A_PROCESS, "Generating"), strict=True))
+    remembered: dict[str, RememberedSpec] = {}
     texts: dict[str, str] = {}
-    for path, result in emitted.items():
-        if result is not None:
-            own_files, remembered_op = result
-            texts |= own_files
-            remembered[path] = RememberedSpec(remembered[path].digest, remembered_op)
+    for path in specs:
+        if result := emitted.get(path):
+            texts |= result[0]
+            remembered[path] = result[1]
+        elif path in known.specs:
+            remembered[path] = known.specs[path]
+        elif path in catalog.usage.definitions:
+            remembered[path] = remember(path)
+        else:
+            remembered[path] = RememberedSpec(digest(specs[path]), defines=[], uses=[])
     memo = Memo(remembered, known.shared)
     if catalog.report or None in emitted.values() or _claims_disagree(memo):
         if known.specs:
@@ -93,65 +104,55 @@ def _link_pages(remembered: dict[str, RememberedSpec], texts: dict[str, str]) ->
 
     related = relations({spec.op.name: spec.op.summary.uses for spec in remembered.values() if spec.op})
     outdated = set()
-    for path, (spec_digest, op) in remembered.items():
+    for path, spec in remembered.items():
+        op = spec.op
         if op is None or op.related == related[op.name]:
             continue
         page = page_path(op.name)
         if page in texts:
             texts[page] = with_relations(texts[page], related[op.name])
             linked = op._replace(files=op.files | _checksums({page: texts[page]}), related=related[op.name])
-            remembered[path] = RememberedSpec(spec_digest, linked)
+            remembered[path] = spec._replace(op=linked)
         else:
             outdated.add(path)
     return outdated
 
 
-def _read(specs: Mapping[str, bytes], known: Memo) -> tuple[Catalog, dict[str, str]]:
-    """The changed specs and those that they use, and the stem of every op's C++ files."""
-    needed = _used_by_changed_specs(specs, known)
+def _read(specs: Mapping[str, bytes], known: Memo, last: Memo) -> tuple[Catalog, dict[str, str]]:
+    """The changed specs, and the stem of every op's C++ files. Any other spec is read only if one of those uses it."""
     report = Report()
     sources: list[Source] = []
     for path, data in specs.items():
-        if path not in known.specs or path in needed:
+        if path not in known.specs or is_table(path):
             with report:
                 sources.append(decode(data, path))
-    catalog = open_catalog(sources)
+    deferred = {
+        definition: functools.partial(decode, specs[path], path)
+        for path, spec in known.specs.items()
+        for definition in spec.defines
+    }
+    catalog = open_catalog(sources, deferred=deferred)
     catalog.report.extend(report)
-    unread = [spec.op.name for path, spec in known.specs.items() if spec.op and path not in needed]
-    names = [*unread, *catalog.ops.own]
+    names = [op.name for op in known.ops()] + [
+        name for path, name in catalog.defined.items() if path not in known.specs
+    ]
     stems = layout.stems(names)
     if known.specs:
-        has_new_library = any(
-            source.path not in known.specs and source.path not in catalog.defined for source in sources
-        )
+        libraries = [source.path for source in sources if source.path not in catalog.defined]
         has_duplicate = len(stems) != len(names)
         renames_files = any(op.stem != stems.get(op.name) for op in known.ops())
-        if has_new_library or has_duplicate or renames_files:
+        if has_duplicate or renames_files or any(_defines_more(catalog, path, last) for path in libraries):
             raise _ReachesFurther
     return catalog, stems
 
 
-def _used_by_changed_specs(specs: Mapping[str, bytes], known: Memo) -> set[str]:
-    """The unchanged specs that changed ones may use: the libraries, and ops that they name."""
-    if not known.specs:
-        return set()
-    callers = b"\n".join(data for path, data in specs.items() if _may_call(data, known.specs.get(path)))
-    used = set()
-    for path, spec in known.specs.items():
-        if spec.op is None:
-            used.add(path)
-        elif spec.op.name.encode() in callers:
-            used |= {path, *spec.op.callees}
-    return used
+def _defines_more(catalog: Catalog, library: str, last: Memo) -> bool:
+    """A new name may hide one of the standard library's, or declare a kernel that any op launches."""
+    before = last.specs[library].defines if library in last.specs else []
+    return not set(catalog.usage.definitions.get(library, [])) <= set(before)
 
 
-def _may_call(data: bytes, remembered: RememberedSpec | None) -> bool:
-    """Whether a spec that will be checked again, as a changed one or a library is, may call an op."""
-    is_checked = remembered is None or remembered.op is None
-    return is_checked and any(namespace in data for namespace in (b"ops.", b"op_api.", b"acl_op."))
-
-
-def _remember(op: Op, stem: str, unit: Unit) -> RememberedOp:
+def _remembered_op(op: Op, stem: str, unit: Unit) -> RememberedOp:
     claims = dict.fromkeys(op.function_names(), op.name)
     for kernel in op.kernels.values():
         if not kernel.declared:
@@ -159,7 +160,6 @@ def _remember(op: Op, stem: str, unit: Unit) -> RememberedOp:
     return RememberedOp(
         name=op.name,
         stem=stem,
-        callees=sorted(callee.span.source.path for callee in op.all_callees()),
         claims=claims,
         summary=unit.summary,
         files=_checksums(unit.files),

@@ -20,6 +20,7 @@ from opspec.emit.summary import OpSummary, Relations, Summaries
 from opspec.errors import UserError
 from opspec.host.cache import cache_dir
 from opspec.project import STANDARD, TEMPLATES, Project
+from opspec.write.changes import Stamps
 from opspec.write.files import write_together
 
 Checksums = dict[str, str]  # of files, by their paths under generated/
@@ -28,7 +29,6 @@ Checksums = dict[str, str]  # of files, by their paths under generated/
 class RememberedOp(NamedTuple):
     name: str
     stem: str  # of its C++ files' names
-    callees: list[str]  # the spec files of the ops that it calls, directly or not
     claims: dict[str, str]  # what no other op may see differently: its functions' owner, and inferred prototypes
     summary: OpSummary
     files: Checksums
@@ -37,13 +37,16 @@ class RememberedOp(NamedTuple):
 
 class RememberedSpec(NamedTuple):
     digest: str
-    op: RememberedOp | None = None  # None for a library, which every op may depend on
+    defines: list[tuple[str, str]]  # each a kind of definition, such as "kernel", and a name
+    uses: list[str]  # the paths of the specs that it needs, directly or not
+    op: RememberedOp | None = None  # None for a library or a table of kernels
 
 
 @dataclass(frozen=True)
 class Memo:
     specs: dict[str, RememberedSpec] = field(default_factory=dict)  # by path
     shared: Checksums = field(default_factory=dict)  # the project-wide files
+    stamps: Stamps = field(default_factory=dict)
 
     def ops(self) -> list[RememberedOp]:
         return [spec.op for spec in self.specs.values() if spec.op]

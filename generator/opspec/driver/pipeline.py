@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from locket import lock_file
 
 from opspec.diagnostics import Finding, Findings, Source, Span
+from opspec.discovery import is_table
 from opspec.driver import memo
 from opspec.driver.memo import Memo, RememberedOp
 from opspec.host.cache import NoCache, writable
@@ -31,6 +32,7 @@ class _Pending(NamedTuple):
     changes: Changes
     memo: Memo
     fingerprint: str
+    is_remembered: bool
 
 
 def check(project: Project) -> Checked:
@@ -49,7 +51,8 @@ def generate(project: Project, *, only_cpp: bool = False, force: bool = False) -
             raise Findings(_file_findings("conflict", causes, fix))
         if not pending.changes.is_empty:
             changes.apply(project.generated, pending.changes)
-        memo.save(project, pending.fingerprint, pending.memo)
+        if not pending.is_remembered:
+            memo.save(project, pending.fingerprint, pending.memo)
     return pending.changes
 
 
@@ -103,8 +106,8 @@ def _key_of_all_specs(project: Project) -> str:
 def _prepare(project: Project, only_cpp: bool) -> _Pending:
     specs = _read_specs(project)
     fingerprint = memo.fingerprint(project, only_cpp)
-    folder = Folder(project.generated)
     last = memo.load(project, fingerprint)
+    folder = Folder(project.generated, last.stamps)
     known = _still_true(last, specs, folder)
     texts: dict[str, str] = {}
     if not (known.shared and known.specs.keys() == specs.keys() == last.specs.keys()):
@@ -122,7 +125,9 @@ def _prepare(project: Project, only_cpp: bool) -> _Pending:
     def is_in_scope(name: str) -> bool:
         return not only_cpp or name.startswith(_CPP_FOLDERS)
 
-    return _Pending(changes.compare(folder, texts, known.files(), is_in_scope), known, fingerprint)
+    planned = changes.compare(folder, texts, known.files(), is_in_scope)
+    known = Memo(known.specs, known.shared, folder.stamps)
+    return _Pending(planned, known, fingerprint, is_remembered=known == last)
 
 
 def _read_specs(project: Project) -> dict[str, bytes]:
@@ -138,12 +143,11 @@ def _still_true(last: Memo, specs: Mapping[str, bytes], folder: Folder) -> Memo:
     """The part of the memo whose specs are unchanged, and whose files are on disk as they were written."""
     shared = last.shared if folder.holds(last.shared) else {}
     unchanged = {path for path, spec in last.specs.items() if path in specs and memo.digest(specs[path]) == spec.digest}
-    libraries = {path for path, spec in last.specs.items() if spec.op is None}
-    if not libraries <= unchanged:
+    if any(is_table(path) and path not in unchanged for path in (*last.specs, *specs)):
         return Memo(shared=shared)
     still_true = {}
     for path, spec in last.specs.items():
-        if spec.op is None or (unchanged.issuperset([path, *spec.op.callees]) and folder.holds(spec.op.files)):
+        if unchanged.issuperset([path, *spec.uses]) and (spec.op is None or folder.holds(spec.op.files)):
             still_true[path] = spec
     return Memo(still_true, shared)
 

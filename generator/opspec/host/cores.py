@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import itertools
 import os
 import sys
 import threading
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar
+
+from opspec.host.progress import Progress, counting
 
 if TYPE_CHECKING:
     from multiprocessing.connection import Connection
@@ -23,7 +24,9 @@ def cores() -> int:
     return os.cpu_count() or 1
 
 
-def map_on_cores(work: Callable[[Item], Answer], items: Sequence[Item], least_share: int) -> list[Answer]:
+def map_on_cores(
+    work: Callable[[Item], Answer], items: Sequence[Item], least_share: int, title: str = "Working"
+) -> list[Answer]:
     """`work` of each item, in order. A process takes at least `least_share` items, so that it repays its start.
 
     The other processes are forked, so only the answers are pickled. The share of one that fails is done again here,
@@ -31,7 +34,7 @@ def map_on_cores(work: Callable[[Item], Answer], items: Sequence[Item], least_sh
     """
     count = min(cores(), len(items) // least_share)
     if count < 2 or sys.platform != "linux" or threading.active_count() > 1:  # Forking is not safe in the last two.
-        return [work(item) for item in items]
+        return [work(item) for item in counting(items, title)]
     import multiprocessing
 
     def answer(share: Sequence[Item], pipe: Connection) -> None:
@@ -39,8 +42,8 @@ def map_on_cores(work: Callable[[Item], Answer], items: Sequence[Item], least_sh
             pipe.send([work(item) for item in share])
 
     context = multiprocessing.get_context("fork")
-    bounds = [len(items) * index // count for index in range(count + 1)]
-    own, *others = [items[start:end] for start, end in itertools.pairwise(bounds)]
+    # Neighbours tend to be alike in size, so the items are dealt out in turn.
+    own, *others = [items[start::count] for start in range(count)]
     with contextlib.ExitStack() as cleanup:
         pipes = []
         for share in others:
@@ -51,10 +54,14 @@ def map_on_cores(work: Callable[[Item], Answer], items: Sequence[Item], least_sh
                 child.start()
             cleanup.callback(child.join)
             cleanup.callback(child.kill)
-        answers = [work(item) for item in own]
+        shares: list[list[Answer]] = [[]]
+        progress = cleanup.enter_context(Progress())
+        for done, item in enumerate(own):
+            progress.show(f"{title}: about {done * count} of {len(items)}")
+            shares[0].append(work(item))
         for share, pipe in zip(others, pipes, strict=True):
             try:
-                answers += pipe.recv()
+                shares.append(pipe.recv())
             except EOFError:
-                answers += [work(item) for item in share]
-    return answers
+                shares.append([work(item) for item in share])
+    return [shares[position % count][position // count] for position in range(len(items))]

@@ -35,7 +35,7 @@ def emit(tree: Tree, files: CppFiles, landings: Sequence[Landing]) -> list[Emitt
                 sources[route] = _for_this_table(tree, landing, route, source)
         return Emitted(sources, files.function_headers(landing.op) if sources else {})
 
-    return map_on_cores(one, landings, _OPS_WORTH_A_PROCESS)
+    return map_on_cores(one, landings, _OPS_WORTH_A_PROCESS, "Landing")
 
 
 def _as_landed(tree: Tree, landing: Landing, route: Route) -> Op:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import os
+import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import NamedTuple
@@ -10,12 +12,21 @@ from opspec.write import manifest
 from opspec.write.files import remove_if_empty, remove_scratch, require_plain_folder, write_together
 from opspec.write.manifest import Manifest, checksum
 
+# For each file: its size, its inode, the times at which it was modified and changed, and its checksum then.
+Stamps = dict[str, tuple[int, int, int, int, str]]
+
+# Some file systems keep times no finer than this, so a file that is younger could change again and keep its stamp.
+_SETTLED_AFTER_NS = 2_000_000_000
+
 
 class Folder:
-    """`generated/` as it is now. Each file is read once."""
+    """`generated/` as it is now. Each file is read once, and not at all if it still has the stamp of an earlier run."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, earlier: Stamps | None = None) -> None:
         self.path = path
+        self.stamps: Stamps = {}
+        self._earlier = earlier or {}
+        self._settled_before = time.time_ns() - _SETTLED_AFTER_NS
         self._sums: dict[str, str | None] = {}
         self._plain_folders: set[str] = set()
         self._absent = not path.exists()
@@ -33,11 +44,21 @@ class Folder:
         if parent not in self._plain_folders:
             require_plain_folder(self.path, parent)
             self._plain_folders.add(parent)
+        path = f"{self.path}/{name}"
         try:
-            with open(f"{self.path}/{name}", "rb", buffering=0) as file:
-                return checksum(file.read())
+            status = os.stat(path)
+            stamp = status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns
+            earlier = self._earlier.get(name)
+            if earlier and earlier[:-1] == stamp:
+                self.stamps[name] = earlier
+                return earlier[-1]
+            with open(path, "rb", buffering=0) as file:
+                found = checksum(file.read())
         except FileNotFoundError:
             return None
+        if max(status.st_mtime_ns, status.st_ctime_ns) < self._settled_before:
+            self.stamps[name] = (*stamp, found)
+        return found
 
 
 class Changes(NamedTuple):

@@ -82,5 +82,6 @@ def remove_scratch(root: Path, folders: Iterable[str]) -> None:
     """Clears away what a run that was killed left in these folders."""
     for folder in folders:
         require_plain_folder(root, folder)
-        for scratch in (root / folder).glob(f"{_SCRATCH}*"):
-            _remove(scratch)
+        for name in os.listdir(root / folder) if (root / folder).is_dir() else ():
+            if name.startswith(_SCRATCH):
+                _remove(root / folder / name)

@@ -125,7 +125,11 @@ def functions(roots: Iterable[Node]) -> dict[str, Function]:
 def walk_through_calls(roots: Iterable[Node]) -> list[Node]:
     """Like `walk`, with the body of each function that is called, once."""
     nodes = list(roots)
-    for function in functions(nodes).values():
+    own = walk(nodes)
+    called = functions([node for node in own if type(node) is expr.Call])
+    if not called:
+        return own
+    for function in called.values():
         nodes += function.body
     return walk(nodes)
 

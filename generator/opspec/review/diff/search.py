@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from types import ModuleType
 
-from opspec.analysis.soc_groups import common_groups, soc_groups, typical
+from opspec.analysis.soc_groups import common_groups, fact_groups, soc_groups, typical
 from opspec.emit.python.loading import Contracts
 from opspec.lang import ir
 from opspec.review import calls
@@ -97,7 +97,8 @@ class Search:
         (old_first, old_last), (new_first, new_last) = self.old.versions, self.new.versions
         self._oldest_torch = max(old_first, new_first, OLDEST)
         torch = min(max(Env().torch, old_first, new_first), old_last, new_last)
-        groups = common_groups(soc_groups(pair.old.op), soc_groups(pair.new.op))
+        old, new = (common_groups(soc_groups(side.op), fact_groups(side.op)) for side in (pair.old, pair.new))
+        groups = common_groups(old, new)
         default_first = sorted(map(typical, groups), key=lambda soc: soc != Env.soc)
         self._envs = [Env(soc, torch=torch) for soc in default_first]
 

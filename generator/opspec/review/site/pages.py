@@ -73,7 +73,7 @@ class _Pages:
 
     def files(self) -> dict[str, str]:
         texts = {name: (markup.FOLDER / name).read_text("utf-8") for name in _ASSETS}
-        pages = map_on_cores(self._page, range(len(self._names)), _OPS_WORTH_A_PROCESS)
+        pages = map_on_cores(self._page, range(len(self._names)), _OPS_WORTH_A_PROCESS, "Making pages")
         texts |= {f"ops/{name}.html": page for name, (page, _) in zip(self._names, pages, strict=True)}
         rows = [row for _, own in pages for row in own]
         texts["index.html"] = self._jinja.get_template("index.html.j2").render(

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 
 from opspec.diagnostics import Fault, Report, Source, Span, fault, suggest
-from opspec.discovery import TABLE_SUFFIX
+from opspec.discovery import is_table
 from opspec.lang import ir
 from opspec.lang.check import syntax
 from opspec.lang.check.names import check_op_name
@@ -19,24 +19,32 @@ from opspec.spec.check.kernels import check_kernel
 from opspec.spec.check.linker import Linker
 from opspec.spec.check.listed import ListedKernels, with_probes
 from opspec.spec.check.ops import check_overloads
+from opspec.spec.check.usage import Definition, Usage
 from opspec.spec.model.kernel import Kernel
 from opspec.spec.model.op import Op, Overload, Waiver
 from opspec.spec.read.document import read_document
 from opspec.spec.read.nodes import Table
 
+Deferred = Mapping[Definition, Callable[[], Source]]
+
 
 class Catalog:
-    """Reads the project's files at once, and the standard library's only when a name is not found."""
+    """Reads the project's files at once, and the standard library's only when a name is not found.
 
-    def __init__(self, sources: Sequence[Source], standard: Sequence[Source]) -> None:
+    `deferred` has more of the project's files, known to be sound, by what they define. Each is read when needed.
+    """
+
+    def __init__(self, sources: Sequence[Source], standard: Sequence[Source], deferred: Deferred | None = None) -> None:
         self.report = Report()
-        self.ops = Definitions[Op]("op", self.report)
-        self.kernels = Definitions[Kernel]("kernel", self.report)
-        self.functions = Definitions[ir.Function]("function", self.report)
+        self.usage = Usage()
+        self.ops = Definitions[Op]("op", self.report, self.usage)
+        self.kernels = Definitions[Kernel]("kernel", self.report, self.usage)
+        self.functions = Definitions[ir.Function]("function", self.report, self.usage)
         self.defined: dict[str, str] = {}  # a spec's path: its op's name
         self.damaged: set[str] = set()  # paths whose faults were found while reading
         self._unread = list(standard)
-        tables = [source for source in sources if source.path.lower().endswith(TABLE_SUFFIX)]
+        self._deferred = deferred or {}
+        tables = [source for source in sources if is_table(source.path)]
         self.listed = ListedKernels(tables, self.report)
         for source in sources:
             if source not in tables:
@@ -44,6 +52,7 @@ class Catalog:
 
     def _read(self, source: Source, *, standard: bool) -> None:
         before = len(self.report)
+        self.usage.start_file(source.path)
         with self.report:
             table = read_document(source, self.report)
             if name := table.text("op"):
@@ -63,12 +72,17 @@ class Catalog:
         def check() -> Kernel:
             return self.listed.compared(check_kernel(key, table, self, self.report))
 
+        if standard and (self.kernels.noun, key.value) in self._deferred:
+            return  # The project's hides it.
         self.kernels.add(key.value, lambda: key.span, check, standard=standard)
 
     def _add_function(self, snippet: syntax.Snippet, node: ast.stmt, *, standard: bool) -> None:
         with self.report:
+            name = defined_name(snippet, node)
+            if standard and (self.functions.noun, name) in self._deferred:
+                return  # The project's hides it.
             self.functions.add(
-                defined_name(snippet, node),
+                name,
                 lambda: snippet.span(node),
                 lambda: check_function(snippet, node, self, self.report),
                 standard=standard,
@@ -80,7 +94,13 @@ class Catalog:
             self._unread.remove(source)
             self._read(source, standard=True)
 
+    def _read_deferred(self, noun: str, name: str) -> None:
+        read = self._deferred.get((noun, name))
+        if read and not self.usage.is_defined((noun, name)):
+            self._read(read(), standard=False)
+
     def function(self, name: str) -> ir.Function | None:
+        self._read_deferred(self.functions.noun, name)
         if name not in self.functions.places:
             self.read_standard(f"def {name}(")
         return self.functions.get(name)
@@ -91,6 +111,7 @@ class Catalog:
 
     def kernel(self, name: str) -> Kernel | None:
         """As a library declares it, or else as a table lists it."""
+        self._read_deferred(self.kernels.noun, name)
         if name not in self.kernels.places:
             self.read_standard(f" {name}:")
         return self.kernels.get(name) or self.listed.kernel(name)
@@ -101,8 +122,9 @@ class Catalog:
 
     def check_libraries(self) -> None:
         """Checks the project's kernels and functions, used or not."""
-        self.kernels.sound(self.kernels.own)
-        self.functions.sound(self.functions.own)
+        kernels, functions = list(self.kernels.own), list(self.functions.own)  # Checking may read deferred files.
+        self.kernels.sound(kernels)
+        self.functions.sound(functions)
 
     def function_places(self) -> dict[str, Span]:
         self.read_standard()
@@ -151,6 +173,7 @@ class Catalog:
         return Attempt(overloads, linker, report, consulted)
 
     def find_op(self, name: str, span: Span) -> Op:
+        self._read_deferred(self.ops.noun, name)
         op = self.ops.get(name)
         if op is None:
             raise fault("unknown-name", f"no op is named `{name}`", span, suggest(name, self.ops.places))

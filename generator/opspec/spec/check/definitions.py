@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 
 from opspec.diagnostics import Fault, Finding, Report, Span, fault
 from opspec.lang.check import syntax
+from opspec.spec.check.usage import Usage
 
 _Checked = TypeVar("_Checked")
 
@@ -14,9 +15,10 @@ _Checked = TypeVar("_Checked")
 class Definitions(Generic[_Checked]):
     """A project's ops, its kernels, or its functions. `noun` says which, for messages."""
 
-    def __init__(self, noun: str, report: Report) -> None:
+    def __init__(self, noun: str, report: Report, usage: Usage) -> None:
         self.noun = noun
         self.report = report
+        self._usage = usage
         self.places: dict[str, Callable[[], Span]] = {}  # worked out only for a finding
         self.own: list[str] = []  # the project's, as opposed to the standard library's
         self._checks: dict[str, Callable[[], _Checked]] = {}
@@ -28,6 +30,7 @@ class Definitions(Generic[_Checked]):
         if name not in self.places:
             self.places[name] = place
             self._checks[name] = check
+            self._usage.define((self.noun, name))
             if not standard:
                 self.own.append(name)
         elif not standard:
@@ -37,13 +40,14 @@ class Definitions(Generic[_Checked]):
         """None if there is no such name. Raises an empty `Fault` if its definition is faulty."""
         if name not in self._checks:
             return None
+        self._usage.use((self.noun, name))
         if name in self._active:
             cycle = " -> ".join([*self._active[self._active.index(name) :], name])
             raise fault("cycle", f"rules cannot recurse: {cycle}", self.places[name](), "use a `for` loop")
         if name not in self._done:
             self._done[name] = None
             self._active.append(name)
-            with self.report:
+            with self.report, self._usage.checking((self.noun, name)):
                 self._done[name] = self._check(name)
             self._active.pop()
         found = self._done[name]
