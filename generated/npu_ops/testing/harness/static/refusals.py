@@ -24,6 +24,8 @@ from ..results import Failure, Outcome, Problem, ProblemKind, Result
 
 
 def check(form: FormUnderTest, cases: list[Case], result: Result) -> None:
+    if form.is_open:
+        return  # its domain is whatever its kernels take
     reported: set[str] = set()
     for case in cases:
         plan = form.plan(case)
