@@ -6,7 +6,7 @@ import keyword
 import os
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
@@ -43,12 +43,24 @@ class Settings:
 
     package: str = "npu_ops"
     namespace: str = ""  # in `torch.ops`. It is the package's name unless it is given.
+    moved: tuple[str, ...] | None = None  # the only ops that go in that namespace. The others are in the package's.
+    library: str = ""  # the project's own extension module, if the ops are linked into that
     header: str = ""  # a licence, put at the top of each generated file
     templates: str = ""  # a folder of overrides
 
     def __post_init__(self) -> None:
         if not self.namespace:
             object.__setattr__(self, "namespace", self.package)
+
+    def namespace_of(self, op: str) -> str:
+        return self.namespace if self.moved is None or op in self.moved else self.package
+
+    def check_moved(self, ops: Collection[str]) -> None:
+        """`ops` are the names of the project's ops."""
+        for name in self.moved or ():
+            if name not in ops:
+                message = f"{SETTINGS_FILE}: `moved` in [tool.opspec] has `{name}`, which no spec defines"
+                raise UserError(message, suggest(name, ops) or "remove it from the list")
 
     @staticmethod
     def parse(data: bytes) -> Settings:
@@ -65,12 +77,25 @@ class Settings:
         for key, value in table.items():
             if key not in keys:
                 raise UserError(f"{place}: [tool.opspec] has no key `{key}`", suggest(key, keys))
-            if not isinstance(value, str):
+            if key == "moved":
+                if not (isinstance(value, list) and all(isinstance(name, str) for name in value)):
+                    raise UserError(f"{place}: `moved` in [tool.opspec] must be a list of names", 'as in ["my_op"]')
+            elif not isinstance(value, str):
                 raise UserError(f"{place}: `{key}` in [tool.opspec] must be a string", "quote it")
-        settings = Settings(**table)
+        settings = Settings(**{**table, "moved": tuple(table["moved"]) if "moved" in table else None})
         settings._check_package(place)
         if table.get("namespace") and (reason := why_not_a_namespace(settings.namespace)):
             raise UserError(f"{place}: `{settings.namespace}` cannot be the namespace", reason)
+        if settings.moved is not None and settings.namespace == settings.package:
+            raise UserError(
+                f"{place}: `moved` needs a `namespace` that is not the package's name",
+                "the ops that it does not list stay in the package's own namespace",
+            )
+        if settings.library and not all(part.isascii() and part.isidentifier() for part in settings.library.split(".")):
+            raise UserError(
+                f"{place}: `{settings.library}` cannot be the library",
+                "give the extension's name as a module, such as `my_package._C`, and not its file",
+            )
         return settings
 
     def _check_package(self, place: str) -> None:

@@ -89,6 +89,7 @@ def test_the_library_exports_only_what_the_package_calls(project):
     assert [line.split()[-1] for line in listing.splitlines()] == [
         "opspec_bind",
         "opspec_guard_domains",
+        "opspec_has_kernel",
         "opspec_load",
         "opspec_options_changed",
     ]

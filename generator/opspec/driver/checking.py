@@ -37,4 +37,6 @@ def check_project(project: Project, headers: Path | None) -> CheckedProject:
         externals.copies(project.root, [each for op in checked.ops.values() for each in externals.files_of(op)])
     except Findings as faults:
         findings += faults.findings
+    if not checked.findings:
+        project.settings.check_moved(checked.ops)
     return CheckedProject(len(checked.catalog.ops.own), ordered(findings))

@@ -64,18 +64,21 @@ def other_files(renderer: Renderer, ops: Summaries) -> dict[str, str]:
     from opspec.emit import json_schema  # These two are not needed for `--only cpp`.
     from opspec.emit.docs.index import index
 
-    package, namespace = renderer.settings.package, renderer.settings.namespace
+    settings = renderer.settings
+    package, namespace = settings.package, settings.namespace
+    settings.check_moved(ops)
+    table = {"package": package, "library": settings.library} if settings.library else {"package": package}
     sources = {name: _build_entry(op) for name, op in ops.items()}
     return support_files(package) | {
         **index(renderer, ops),
         **json_schema.schema_file(),
         f"{package}/__init__.py": renderer.render("package/__init__.py.j2", namespace=namespace),
-        f"{package}/runtime/settings.py": renderer.render("package/settings.py.j2", namespace=namespace),
+        f"{package}/runtime/settings.py": renderer.render("package/settings.py.j2", settings=settings),
         f"{package}/contracts/_tensor.py": renderer.render("package/tensor.py.j2"),
         "tests/conftest.py": renderer.render("tests/conftest.py.j2"),
         f"{package}/ops/__init__.py": renderer.render("package/ops.py.j2", ops=list(ops)),
         "op_plugin/python/meta/_opspec_meta_registrations.py": renderer.render("op_plugin/meta.py.j2"),
-        "extension/ops.json": json.dumps({"package": package, "ops": sources}, indent=2, ensure_ascii=False) + "\n",
+        "extension/ops.json": json.dumps({**table, "ops": sources}, indent=2, ensure_ascii=False) + "\n",
     }
 
 
