@@ -52,15 +52,18 @@ class Settings:
         if not self.namespace:
             object.__setattr__(self, "namespace", self.package)
 
+    def has_moved(self, op: str) -> bool:
+        return self.moved is None or op in self.moved
+
     def namespace_of(self, op: str) -> str:
-        return self.namespace if self.moved is None or op in self.moved else self.package
+        return self.namespace if self.has_moved(op) else self.package
 
     def check_moved(self, ops: Collection[str]) -> None:
         """`ops` are the names of the project's ops."""
         for name in self.moved or ():
             if name not in ops:
                 message = f"{SETTINGS_FILE}: `moved` in [tool.opspec] has `{name}`, which no spec defines"
-                raise UserError(message, suggest(name, ops) or "remove it from the list")
+                raise UserError(message, suggest(name, ops))
 
     @staticmethod
     def parse(data: bytes) -> Settings:

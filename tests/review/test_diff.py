@@ -265,6 +265,14 @@ def test_another_namespace_is_breaking(project):
     assert [(c["class"], c["was"], c["now"]) for c in changes(project, 1)] == [(B, "npu_ops", "_C_mine")]
 
 
+def test_an_op_may_move_into_the_namespace_but_not_out_of_it(project, tmp_path):
+    project.write("pyproject.toml", '[tool.opspec]\nnamespace = "_C_mine"\nmoved = ["pool"]\n')
+    shutil.copytree(project.root, tmp_path / "before")
+    project.edit("pyproject.toml", "pool", "twice")
+    found = changes(project, 1, base=str(tmp_path / "before"))
+    assert [(c["op"], c["class"], c["now"]) for c in found] == [("pool", B, "npu_ops"), ("twice", C, "_C_mine")]
+
+
 @pytest.mark.parametrize(
     ("how", "reached", "named"),
     [

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from opspec.emit.render import Renderer
 from opspec.emit.summary import OpSummary, Summaries
+from opspec.project import Settings
 from opspec.runtime.contracts.limits import LIMITS
 from opspec.runtime.extension.project import EXTERNAL_FOLDER
 from opspec.target.dtypes import ACL_NAME_OF_CODE, DTYPE_OF_CODE, DTYPES
@@ -73,13 +74,22 @@ def other_files(renderer: Renderer, ops: Summaries) -> dict[str, str]:
         **index(renderer, ops),
         **json_schema.schema_file(),
         f"{package}/__init__.py": renderer.render("package/__init__.py.j2", namespace=namespace),
-        f"{package}/runtime/settings.py": renderer.render("package/settings.py.j2", settings=settings),
+        f"{package}/runtime/settings.py": renderer.render(
+            "package/settings.py.j2", settings=settings, moved=_moved_names(settings, ops)
+        ),
         f"{package}/contracts/_tensor.py": renderer.render("package/tensor.py.j2"),
         "tests/conftest.py": renderer.render("tests/conftest.py.j2"),
         f"{package}/ops/__init__.py": renderer.render("package/ops.py.j2", ops=list(ops)),
         "op_plugin/python/meta/_opspec_meta_registrations.py": renderer.render("op_plugin/meta.py.j2"),
         "extension/ops.json": json.dumps({**table, "ops": sources}, indent=2, ensure_ascii=False) + "\n",
     }
+
+
+def _moved_names(settings: Settings, ops: Summaries) -> list[str] | None:
+    """The names in `torch.ops` of the ops that have moved. An in-place variant has a name of its own there."""
+    if settings.moved is None:
+        return None
+    return sorted({form.partition(".")[0] for op in settings.moved for form in ops[op].routes})
 
 
 def _build_entry(op: OpSummary) -> dict[str, str | list[str]]:

@@ -68,6 +68,7 @@ def compare(old: Snapshot, new: Snapshot) -> list[OpChange]:
         old_version, new_version = _Version(old, keys, old_contracts), _Version(new, keys, new_contracts)
         for name in sorted({*old_ops, *new_ops, *old.checked.catalog.defined.values()}):
             if name in old_ops and name in new_ops:
+                found += _compare_moves(name, old.settings, new.settings)
                 found += _compare_op(old_ops[name], new_ops[name], old_version, new_version)
             else:
                 found.append(OpChange(name, (name,), _unmatched_op(name, old, new)))
@@ -83,6 +84,18 @@ def _renamings(old: Settings, new: Settings) -> list[Change]:
             ("the ops have another namespace in `torch.ops`", old.namespace, new.namespace),
         ]
     return [Change(Impact.BREAKING, Subject.OP, message, was=was, now=now) for message, was, now in names if was != now]
+
+
+def _compare_moves(op: str, old: Settings, new: Settings) -> list[OpChange]:
+    """An op that moves into the namespace takes a hand-written op's place there, so its callers stay as they are."""
+    if old.has_moved(op) == new.has_moved(op) or old.namespace_of(op) == new.namespace_of(op):
+        return []
+    if new.has_moved(op):
+        impact, message = Impact.COMPATIBLE, "it has moved into the project's namespace"
+    else:
+        impact, message = Impact.BREAKING, "it has left the project's namespace"
+    change = Change(impact, Subject.OP, message, was=old.namespace_of(op), now=new.namespace_of(op))
+    return [OpChange(op, (op,), change)]
 
 
 def _unmatched_op(name: str, old: Snapshot, new: Snapshot) -> Change:

@@ -210,7 +210,9 @@ def _compile_externals(
         work.run(steps, progress)
 
 
-def _link_inputs(toolchain: Toolchain, objects: dict[OpSources, str], externals: list[str], work: Workspace) -> list[str]:
+def _link_inputs(
+    toolchain: Toolchain, objects: dict[OpSources, str], externals: list[str], work: Workspace
+) -> list[str]:
     """Compiles the table of the ops, and gives the arguments that name every object."""
     entries = "".join(f"OPSPEC_ENTRY({_entry(op, batch)})\n" for op, batch in objects.items())
     inputs = "".join(f"store/objects/{name}.o\n" for name in (*sorted(set(objects.values())), *externals))

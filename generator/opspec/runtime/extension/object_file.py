@@ -1,6 +1,6 @@
 """Joins a build's objects into one that can be linked into any library without a clash.
 
-It defines only the functions that the package calls, and the host library cannot stand in for what it needs of torch_npu.
+It exports only the functions that the package calls, and takes torch_npu's functions from torch_npu alone.
 """
 
 from collections.abc import Sequence
