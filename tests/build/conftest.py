@@ -25,5 +25,5 @@ def project(tmp_path, needs_device):
         "pytorch/native.py",
     ):
         shutil.copy(RUNTIME / name, root / "probe_ops/runtime" / name)
-    (root / "probe_ops/runtime/settings.py").write_text('NAMESPACE = "probe_ops"\n')
+    (root / "probe_ops/runtime/settings.py").write_text('NAMESPACE = "probe_ops"\nMOVED = None\nLIBRARY = ""\n')
     return root

@@ -124,7 +124,7 @@ def _python_flags(support: Path) -> str:
     """How to link what the support layer uses of Python, whose own symbols the interpreter supplies at load."""
     listed = subprocess.run(["nm", "--undefined-only", support], capture_output=True, text=True, check=True).stdout
     symbols = [word for word in listed.split() if word.startswith(("Py", "_Py"))]
-    return "\n".join(["-ltorch_python", *(f"-Wl,--ignore-unresolved-symbol={symbol}" for symbol in symbols)])
+    return "\n".join(f"-Wl,--ignore-unresolved-symbol={symbol}" for symbol in symbols)
 
 
 def _compile(

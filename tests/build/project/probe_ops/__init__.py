@@ -2,13 +2,15 @@
 
 import torch
 
-from .runtime.pytorch import namespace, native
+from .runtime.pytorch import native
+from .runtime.pytorch.namespace import namespace_of
 
 RARE = (
     "(Tensor[] a, Tensor?[] b, Tensor[]? c, Scalar? d, Scalar[] e, float[]? f, int[]? g, SymInt[]? h, SymInt? i,"
     " str? j, ScalarType? k, Device? l, MemoryFormat? m, Generator? n, bool[2] o) -> Tensor[]"
 )
-library = namespace.open_library()
+namespace = namespace_of("abs")
+library = namespace.library
 for schema in (
     "abs(Tensor self) -> Tensor",
     "abs.aclnn(Tensor self) -> Tensor",
