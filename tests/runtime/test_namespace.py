@@ -39,20 +39,30 @@ os.environ["ASIDE_NAMESPACE"] = "elsewhere"
 import aside
 torch.ops.elsewhere.twice(x).backward()
 assert x.grad.item() == 6
+
+# Only `kept_grad` has moved, so the hand-written `kept` stays. The generated one's gradient finds the op that it calls.
+import partly
+torch.ops.partly.kept(x).backward()
+assert (x.grad.item(), torch.ops._C_team.kept(x).item(), torch.ops._C_team.kept_grad(x).item()) == (8, -1, 2)
 """
 
 
 def test_ops_share_a_namespace_and_a_second_definition_says_what_to_delete(new_workspace):
     ops = {"first": "twice", "second": "doubled", "again": "twice", "leftover": "forgotten", "aside": "twice"}
+    ops["partly"] = "kept"
     folders = []
     for package, op in ops.items():
         project = new_workspace(package)
-        project.write("pyproject.toml", f'[tool.opspec]\npackage = "{package}"\nnamespace = "_C_team"\n')
+        moved = 'moved = ["kept_grad"]' if package == "partly" else ""
+        project.write("pyproject.toml", f'[tool.opspec]\npackage = "{package}"\nnamespace = "_C_team"\n{moved}')
         project.write(f"specs/{op}.yaml", TWICE.replace("twice", op) + f"backward: {{x: ops.{op}_grad(grad_y)}}")
         project.write(f"specs/{op}_grad.yaml", TWICE.replace("twice", f"{op}_grad"))
         project.run("generate")
         folders.append(str(project.root / "generated"))
     assert "torch.ops._C_team" in (project.root / "generated/docs/README.md").read_text()
+    for op, namespace in (("kept", "partly"), ("kept_grad", "_C_team")):
+        assert f"torch.ops.{namespace}" in (project.root / f"generated/docs/{op}.md").read_text()
+        assert f"torch.ops.{namespace}" in project.run("show", op)
     script = f"import sys; sys.path += {folders}\n{SHARING}"
     done = subprocess.run([sys.executable, "-B", "-c", script], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
@@ -62,6 +72,22 @@ def test_ops_share_a_namespace_and_a_second_definition_says_what_to_delete(new_w
 def test_a_name_that_cannot_be_a_namespace_is_refused(workspace, name):
     workspace.write("pyproject.toml", f'[tool.opspec]\nnamespace = "{name}"\n')
     assert f"pyproject.toml: `{name}` cannot be the namespace" in workspace.run("check", status=1)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ('namespace = "_C"\nmoved = ["twise"]', "did you mean `twice`?"),
+        ('namespace = "_C"\nmoved = "twice"', "must be a list of names"),
+        ('moved = ["twice"]', "needs a `namespace`"),
+        ('library = "build/team.so"', "cannot be the library"),
+    ],
+)
+def test_a_bad_list_of_moved_ops_or_a_bad_library_is_refused(workspace, settings, message):
+    workspace.write("specs/twice.yaml", TWICE)
+    workspace.write("pyproject.toml", f"[tool.opspec]\n{settings}\n")
+    assert message in workspace.run("check", status=1)
+    assert message in workspace.run("generate", status=1)
 
 
 def test_init_writes_the_names_that_it_is_given(workspace):

@@ -93,7 +93,9 @@ def command(
     elif not name:
         click.echo(terminal.listing(checked.or_raise().ops.values(), only, width))
     elif call is None:
-        click.echo(terminal.contract(_find(checked, name)[0], checked.ops, only, width))
+        op, _ = _find(checked, name)
+        click.echo(terminal.contract(op, checked.ops, only, width))
+        click.echo(f"\nIt is in torch.ops.{project.settings.namespace_of(op.name)}.")
     else:
         from opspec.emit.python.loading import Contracts
         from opspec.review.calls import answer

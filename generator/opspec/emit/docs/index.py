@@ -26,5 +26,12 @@ def index(renderer: Renderer, ops: Summaries) -> dict[str, str]:
         for position, (form, routes) in enumerate(summary.routes.items()):
             doc = markdown.line(prose(summary.doc), in_table=True) if position == 0 else ""
             rows.append((f"[{markdown.words(form)}]({name}.md)", *routes, doc))
-    text = renderer.render("docs/README.md.j2", families=list(FAMILIES), rows=rows, legend=MEANINGS, setting=SETTING)
+    text = renderer.render(
+        "docs/README.md.j2",
+        settings=renderer.settings,
+        families=list(FAMILIES),
+        rows=rows,
+        legend=MEANINGS,
+        setting=SETTING,
+    )
     return {"docs/README.md": text}

@@ -44,6 +44,7 @@ def page(renderer: Renderer, op: Description) -> dict[str, str]:
         "docs/op.md.j2",
         name=markdown.words(op.name),
         doc=_paragraphs(op.doc),
+        namespace=renderer.settings.namespace_of(op.name),
         spec_link=f"[{markdown.words(op.spec)}](../../{quote(op.spec, errors='replace')})",
         matrix=matrix,
         legend=meanings,

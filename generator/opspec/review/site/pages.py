@@ -62,6 +62,7 @@ class _Pages:
         self._stems = layout.stems(self._names)
         self._related = relations({name: uses_of(op) for name, op in ops.items()})
         self._package = project.settings.package
+        self._namespace_of = project.settings.namespace_of
         self._emitter = Emitter(Renderer(project.settings, project.overrides))
         self._jinja = markup.environment()
         self._jinja.globals |= {
@@ -93,6 +94,7 @@ class _Pages:
         page = self._jinja.get_template("op.html.j2").render(
             root="../",
             op=description,
+            namespace=self._namespace_of(op.name),
             legend=legend(cell for cells in description.matrix.values() for cell in cells.values()),
             related=self._related[op.name],
             warnings=[_warning(finding, op) for finding in ordered(lint(op, routings))],
