@@ -1,7 +1,7 @@
 """Run by test_kernel_search.py in a simulated process whose CANN lacks aclnnProbe, in a folder of custom libraries.
 
-A launch keeps the kernel that it first finds, so each test runs in a fork. All set their variables after torch_npu
-has read them.
+A launch keeps the kernel that it first finds, so each test runs in a fork, made before the device starts. All set their
+variables after torch_npu has read them.
 """
 
 import ctypes
@@ -15,12 +15,12 @@ import pytest
 import torch
 
 ops = torch.ops.probe_ops
-x = torch.ones(1).npu()
 HERE = Path.cwd()
 LIBRARY = "op_api/lib/libcust_opapi.so"
 
 
 def launched():
+    x = torch.ones(1).npu()
     ops.probe(x, None, [x], 1, [], None, [True, True], "", None, 0.0, None)
     getenv = ctypes.CDLL(None).getenv
     getenv.restype = ctypes.c_char_p
@@ -28,6 +28,7 @@ def launched():
 
 
 def is_present():
+    x = torch.ones(1).npu()
     assert ops.has_kernel(x, "aclnnProbe") == probe_ops.native.has_kernel("aclnnProbe")
     return ops.has_kernel(x, "aclnnProbe")
 

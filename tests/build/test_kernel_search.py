@@ -23,5 +23,5 @@ def test_custom_kernels_are_found_when_an_op_is_first_called(project, tmp_path):
     variables = environment(Env(missing=frozenset({"aclnnProbe"})), kernels=project / "probe_ops/kernels.py")
     variables |= {"PROBE_OPS_LIBRARY": str(build(project)), "TASK_QUEUE_ENABLE": "0"}
     command = [sys.executable, HERE / "kernel_search.py"]
-    done = subprocess.run(command, env=variables, cwd=tmp_path, capture_output=True, text=True, timeout=300)
+    done = subprocess.run(command, env=variables, cwd=tmp_path, capture_output=True, text=True, timeout=90)
     assert done.stdout.endswith("passed\n"), done.stdout + done.stderr
