@@ -1,8 +1,6 @@
 """Installs the Python package with the compiled extension beside it."""
 # mypy: disable-error-code="import-untyped, import-not-found, misc"
 
-import importlib.util
-import os
 import shutil
 import sys
 import tempfile
@@ -15,31 +13,18 @@ ROOT = Path(__file__).resolve().parent
 sys.path.insert(0, str(ROOT))
 
 from extension.build import build  # noqa: E402
+from extension.installed import build_cache, installed_toolchain  # noqa: E402
 from extension.project import BuildError, ExtensionSources  # noqa: E402
-from extension.toolchain import Toolchain  # noqa: E402
 
 PROJECT = ExtensionSources(ROOT)
 
 
-def package_folder(name: str) -> Path:
-    spec = importlib.util.find_spec(name)
-    if spec is None or spec.origin is None:
-        sys.exit(f"{name} was not found: install it, then run `pip install --no-build-isolation {ROOT}`")
-    return Path(spec.origin).parent
-
-
 class BuildLibrary(build_ext):
     def build_extension(self, extension: Extension) -> None:
-        compiler = shutil.which(os.environ.get("CXX") or "g++")
-        if compiler is None:
-            sys.exit("the C++ compiler was not found: install g++, or set CXX")
         target = Path(self.get_ext_fullpath(extension.name))
         target.parent.mkdir(parents=True, exist_ok=True)
-        # Where OPSPEC_CACHE is set, what `opspec build` has compiled there is reused.
-        cache = Path(os.environ.get("OPSPEC_CACHE") or self.build_temp).resolve() / "extension"
         try:
-            toolchain = Toolchain(compiler, package_folder("torch"), package_folder("torch_npu"))
-            shutil.copy(build(PROJECT, toolchain, cache, None, print), target)
+            shutil.copy(build(PROJECT, installed_toolchain(), build_cache(Path(self.build_temp)), None, print), target)
         except BuildError as error:
             sys.exit(str(error))
 

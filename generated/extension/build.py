@@ -7,18 +7,20 @@ Each product is named after what it is made from, and enters the cache by a rena
         objects/<batch>.o        several ops, with a private copy of all that they call
         objects/<source>.o       a source of external functions, which all the ops share
         ops/<op's files>         a link to an object that holds that version of the op
-        libraries/<ops>.so
+        libraries/<ops>.so       or <ops>.o, for a project's own extension to link
 
 An object exports only one registration function for each of its ops. When one op changes, it alone is compiled again,
 and the link leaves the old version out by not naming its function.
 """
 
+import re
 import shutil
 import subprocess
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from . import object_file
 from .blame import blame
 from .project import EXTERNAL_FOLDER, BuildError, ExtensionSources, OpSources, digest, digest_files, write_files
 from .steps import BuildStep, Progress, StepFailed, Workspace, batches, workspace
@@ -31,12 +33,19 @@ OP_OPTIMISATION = "-O1"
 UNUSED_SECONDS = 14 * 24 * 3600
 SUPPORT = "extension/support"
 SIMULATE_EXTERNALS = "OPSPEC_SIMULATE_EXTERNALS"
+_PRODUCTS = ("libraries/*.so", "libraries/*.o", "libraries/*.lock", "objects/*.o")
 
 
 def build(
-    project: ExtensionSources, toolchain: Toolchain, cache: Path, names: Sequence[str] | None, progress: Progress
+    project: ExtensionSources,
+    toolchain: Toolchain,
+    cache: Path,
+    names: Sequence[str] | None,
+    progress: Progress,
+    *,
+    as_object: bool = False,
 ) -> Path:
-    """The library with the named ops (or all) and those that they need."""
+    """The library, or the object file, with the named ops (or all) and those that they need."""
     ops = project.closure(project.ops if names is None else names)
     keys = {op: _key(toolchain, op.name, project.files(project.closure([op.name]))) for op in ops}
     externals = {name: _key(toolchain, name, project.with_includes([name])) for name in _externals(ops, toolchain)}
@@ -45,6 +54,8 @@ def build(
     recipe = [Path(__file__).with_name(name).read_bytes() for name in ("build.py", "toolchain.py")]
     store = cache / digest(toolchain.identity(), digest_files(project.support()), *recipe)
     library = store / "libraries" / f"{digest(*keys.values(), *externals.values(), *link_flags)}.so"
+    if as_object:
+        library = library.with_name(f"{digest(library.name, object_file.recipe())}.o")
     try:
         if not library.exists():
             _build_shared(project, toolchain, store, progress)
@@ -53,7 +64,11 @@ def build(
                     (work.folder / "store").symlink_to(store)
                     objects = _compile(project, toolchain, keys, work, progress)
                     _compile_externals(project, toolchain, externals, work, progress)
-                    _link(toolchain, objects, list(externals.values()), link_flags, work).rename(library)
+                    inputs = _link_inputs(toolchain, objects, list(externals.values()), work)
+                    if as_object:
+                        object_file.join_objects(toolchain, inputs, _exports(project), work).rename(library)
+                    else:
+                        _link(toolchain, inputs, link_flags, work).rename(library)
         library.touch()
         store.touch()
         _forget_unused(cache, store)
@@ -109,7 +124,7 @@ def _python_flags(support: Path) -> str:
     """How to link what the support layer uses of Python, whose own symbols the interpreter supplies at load."""
     listed = subprocess.run(["nm", "--undefined-only", support], capture_output=True, text=True, check=True).stdout
     symbols = [word for word in listed.split() if word.startswith(("Py", "_Py"))]
-    return "\n".join(["-ltorch_python", *(f"-Wl,--ignore-unresolved-symbol={symbol}" for symbol in symbols)])
+    return "\n".join(f"-Wl,--ignore-unresolved-symbol={symbol}" for symbol in symbols)
 
 
 def _compile(
@@ -195,18 +210,28 @@ def _compile_externals(
         work.run(steps, progress)
 
 
-def _link(
-    toolchain: Toolchain, objects: dict[OpSources, str], externals: list[str], flags: list[str], work: Workspace
-) -> Path:
+def _link_inputs(
+    toolchain: Toolchain, objects: dict[OpSources, str], externals: list[str], work: Workspace
+) -> list[str]:
+    """Compiles the table of the ops, and gives the arguments that name every object."""
     entries = "".join(f"OPSPEC_ENTRY({_entry(op, batch)})\n" for op, batch in objects.items())
     inputs = "".join(f"store/objects/{name}.o\n" for name in (*sorted(set(objects.values())), *externals))
     write_files(work.folder, {"entries.inc": entries.encode(), "inputs": inputs.encode()})
-    support = f"store/shared/{SUPPORT}"
-    table = [toolchain.compiler, "-xc", "-fPIC", "-I.", "-c", f"{support}/entries.c", "-o", "entries.o"]
-    link = [toolchain.compiler, "entries.o", "@inputs", "store/shared/support.o", *toolchain.link_flags()]
-    link += ["@store/shared/python_flags", f"-Wl,--version-script={support}/exports.map", *flags, "-o", "library.so"]
-    work.run([BuildStep("link", [table, link])], lambda _: None)
+    table = [toolchain.compiler, "-xc", "-fPIC", "-I.", "-c", f"store/shared/{SUPPORT}/entries.c", "-o", "entries.o"]
+    work.run([BuildStep("table of ops", [table])], lambda _: None)
+    return ["entries.o", "@inputs", "store/shared/support.o"]
+
+
+def _link(toolchain: Toolchain, inputs: list[str], flags: list[str], work: Workspace) -> Path:
+    link = [toolchain.compiler, *inputs, *toolchain.link_flags(), "@store/shared/python_flags"]
+    link += [f"-Wl,--version-script=store/shared/{SUPPORT}/exports.map", *flags, "-o", "library.so"]
+    work.run([BuildStep("link", [link])], lambda _: None)
     return work.folder / "library.so"
+
+
+def _exports(project: ExtensionSources) -> list[str]:
+    """The functions that the package calls."""
+    return re.findall(r"(opspec_\w+);", project.support()[f"{SUPPORT}/exports.map"].decode())
 
 
 def _entry(op: OpSources, batch: str) -> str:
@@ -219,6 +244,6 @@ def _forget_unused(cache: Path, store: Path) -> None:
     for other in cache.iterdir():
         if other.stat().st_mtime < oldest:
             shutil.rmtree(other, ignore_errors=True)
-    for product in (*store.glob("libraries/*.so"), *store.glob("libraries/*.lock"), *store.glob("objects/*.o")):
+    for product in (path for pattern in _PRODUCTS for path in store.glob(pattern)):
         if product.stat().st_mtime < oldest:
             product.unlink(missing_ok=True)

@@ -70,6 +70,7 @@ class ExtensionSources:
         try:
             table = json.loads(self._read("extension/ops.json"))
             self.package: str = table["package"]
+            self.library: str = table.get("library", "")  # the module of the project's own that holds the ops
             self.version: str = table.get("version", "0.1.0")
             self.ops = {
                 name: OpSources(

@@ -80,9 +80,14 @@ class Toolchain:
     def external_link_flags(self) -> list[str]:
         return shlex.split(os.environ.get("LDFLAGS", ""))
 
+    def libraries(self) -> list[Path]:
+        """No run path is needed for them: importing torch_npu loads them all first."""
+        of_torch = [self.torch / "lib" / f"lib{name}.so" for name in ("torch_python", "torch_cpu", "c10")]
+        return [self.torch_npu / "lib" / "libtorch_npu.so", *of_torch]
+
     def link_flags(self) -> list[str]:
-        # No run path is needed: importing torch_npu loads all of these first.
-        libraries = [f"-L{self.torch_npu / 'lib'}", f"-L{self.torch / 'lib'}", "-ltorch_npu", "-ltorch_cpu", "-lc10"]
+        # The folders are for the libraries that LDFLAGS names.
+        libraries = [f"-L{self.torch_npu / 'lib'}", f"-L{self.torch / 'lib'}", *map(str, self.libraries())]
         flags = ["-shared", "-fuse-ld=bfd", "-Wl,--gc-sections", "-Wl,-z,defs", *libraries, "-ldl"]
         flags += [f"-Wl,--ignore-unresolved-symbol={name}" for name in SUPPLIED_AT_LOAD]
         if self.sanitize:

@@ -4,6 +4,7 @@
 
 #include "extension/support/compat.h"
 #include "extension/support/errors.h"
+#include "extension/support/kernel_search.h"
 #include "torch_npu/csrc/core/npu/NPUCachingAllocator.h"
 
 namespace opspec {
@@ -33,17 +34,21 @@ void check_status(const char* kernel, int status)
 
 } // namespace
 
-Kernel::Kernel(const char* kernel_name)
-    : name(kernel_name),
-      plan(GetOpApiFuncAddr((std::string(kernel_name) + "GetWorkspaceSize").c_str())),
-      run(GetOpApiFuncAddr(kernel_name))
+Kernel Kernel::require(const char* name)
 {
+    const KernelSearch search = search_for_kernel(name);
+    TORCH_CHECK(search.found(), name, " or ", name, "GetWorkspaceSize not in ", GetOpApiLibName(),
+                ", nor in a custom library. Looked in:", search.misses, OPS_ERROR(ErrCode::PTR));
+    return {name, search.plan, search.run};
 }
 
-void Kernel::check_fallback_allowed() const
+Kernel Kernel::find_or_fall_back(const char* name)
 {
-    TORCH_CHECK(!c10_npu::IsAclnnOnly(), name, " is not in the installed CANN, and this SoC runs only aclnn kernels",
+    const KernelSearch search = search_for_kernel(name);
+    TORCH_CHECK(search.found() || !c10_npu::IsAclnnOnly(), name,
+                " is not in the installed CANN, and this SoC runs only aclnn kernels. Looked in:", search.misses,
                 OPS_ERROR(ErrCode::NOT_SUPPORT));
+    return {name, search.plan, search.run};
 }
 
 // What must outlive the call when the task queue is on.
@@ -96,8 +101,6 @@ struct Launch::Task {
 
 Launch::Launch(const Kernel& kernel, bool use_cache) : kernel_(kernel), use_cache_(use_cache)
 {
-    TORCH_CHECK(kernel.present(), kernel.name, " or ", kernel.name, "GetWorkspaceSize not in ", GetOpApiLibName(),
-                ": the installed CANN lacks this kernel", OPS_ERROR(ErrCode::PTR));
     stream_ = GetAclStream();
     compat::apply_determinism();
 }
@@ -235,8 +238,3 @@ void Launch::wait_for(int plan_status)
 }
 
 } // namespace opspec
-
-bool check_aclnn_kernel_available(std::string aclnn_name)
-{
-    return opspec::Kernel(aclnn_name.c_str()).present();
-}

@@ -7,17 +7,17 @@
 
 namespace opspec {
 
-// An aclnn kernel's two functions. Either is null when the installed CANN lacks it.
+// An aclnn kernel's two functions. They are null when no library has it.
 struct Kernel {
-    explicit Kernel(const char* kernel_name);
+    // Raises if it is missing. A static variable that it was to fill stays empty, so the next call searches again.
+    static Kernel require(const char* name);
+    // Raises only on a SoC that has no aclop to fall back to.
+    static Kernel find_or_fall_back(const char* name);
 
     bool present() const
     {
         return plan != nullptr && run != nullptr;
     }
-
-    // Raises on a SoC that has no aclop to fall back to.
-    void check_fallback_allowed() const;
 
     const char* name;
     void* plan;  // aclnnXGetWorkspaceSize
@@ -130,20 +130,19 @@ private:
 } // namespace opspec
 
 #undef DO_COMPATIBILITY
-#define DO_COMPATIBILITY(aclnn_api, fallback)                  \
-    do {                                                       \
-        static const opspec::Kernel opspec_kernel(#aclnn_api); \
-        if (!opspec_kernel.present()) {                        \
-            opspec_kernel.check_fallback_allowed();            \
-            return fallback;                                   \
-        }                                                      \
+#define DO_COMPATIBILITY(aclnn_api, fallback)                                            \
+    do {                                                                                 \
+        static const auto opspec_kernel = opspec::Kernel::find_or_fall_back(#aclnn_api); \
+        if (!opspec_kernel.present()) {                                                  \
+            return fallback;                                                             \
+        }                                                                                \
     } while (false)
 
 // `how` is a Workspace, or whether to use CANN's cache of executors.
-#define OPSPEC_LAUNCH(name, how, ...)                    \
-    do {                                                 \
-        static const opspec::Kernel opspec_kernel(name); \
-        opspec::Launch{opspec_kernel, how}(__VA_ARGS__); \
+#define OPSPEC_LAUNCH(name, how, ...)                                    \
+    do {                                                                 \
+        static const auto opspec_kernel = opspec::Kernel::require(name); \
+        opspec::Launch{opspec_kernel, how}(__VA_ARGS__);                 \
     } while (false)
 
 #undef EXEC_NPU_CMD
@@ -154,12 +153,12 @@ private:
 #define EXEC_NPU_NO_FORMAT_CHECK_CMD(aclnn_api, ...) OPSPEC_LAUNCH(#aclnn_api, false, __VA_ARGS__)
 
 #undef EXEC_NPU_CMD_SYNC
-#define EXEC_NPU_CMD_SYNC(aclnn_api, ...)                          \
-    opspec::FinishedLaunch(                                        \
-        []() -> const opspec::Kernel& {                            \
-            static const opspec::Kernel opspec_kernel(#aclnn_api); \
-            return opspec_kernel;                                  \
-        }(),                                                       \
+#define EXEC_NPU_CMD_SYNC(aclnn_api, ...)                                          \
+    opspec::FinishedLaunch(                                                        \
+        []() -> const opspec::Kernel& {                                            \
+            static const auto opspec_kernel = opspec::Kernel::require(#aclnn_api); \
+            return opspec_kernel;                                                  \
+        }(),                                                                       \
         __VA_ARGS__)
 
 #endif

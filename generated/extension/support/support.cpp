@@ -7,6 +7,7 @@
 #include "extension/support/errors.cpp"
 #include "extension/support/formats.cpp"
 #include "extension/support/gradients.cpp"
+#include "extension/support/kernel_search.cpp"
 #include "extension/support/launch.cpp"
 #include "extension/support/options.cpp"
 #include "extension/support/package.cpp"

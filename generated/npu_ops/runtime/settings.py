@@ -2,3 +2,5 @@
 """From `[tool.opspec]` in the project's pyproject.toml."""
 
 NAMESPACE = "npu_ops"
+MOVED: list[str] | None = None
+LIBRARY = ""

@@ -12,7 +12,7 @@ from ..contracts.contract import Contract
 from ..contracts.kinds import FormKind
 from ..contracts.schema_types import BaseType
 from .device import describe, env_on
-from .namespace import PACKAGE, TORCH_OPS, define, open_library
+from .namespace import PACKAGE, TORCH_OPS, namespace_of
 from .values import tensors_in
 
 # That of a list is a list.
@@ -57,11 +57,12 @@ def _zero_or_raise(grad: torch.Tensor, message: str) -> torch.Tensor:
     return torch.zeros(()).to(grad.device)
 
 
-_LIBRARY = open_library()
 # Named after the package, since another may share its namespace.
-_REFUSE = define(f"_{PACKAGE}__refuse_gradient(Tensor grad, str message) -> Tensor")
-_LIBRARY.impl(_REFUSE, _zero_or_raise, "CompositeExplicitAutograd")
-_LIBRARY.impl(_REFUSE, lambda grad, message: grad.new_empty((), dtype=torch.float32), "Meta")
+_REFUSE = f"_{PACKAGE}__refuse_gradient"
+_NAMESPACE = namespace_of(_REFUSE)
+_NAMESPACE.define(f"{_REFUSE}(Tensor grad, str message) -> Tensor")
+_NAMESPACE.library.impl(_REFUSE, _zero_or_raise, "CompositeExplicitAutograd")
+_NAMESPACE.library.impl(_REFUSE, lambda grad, message: grad.new_empty((), dtype=torch.float32), "Meta")
 
 
 def refuse_gradient(grad: torch.Tensor, message: str) -> torch.Tensor:

@@ -11,6 +11,7 @@ from torch._subclasses.functional_tensor import FunctionalTensorMode
 from torch.utils._pytree import tree_any_only
 
 from ..contracts.kinds import FormKind
+from .namespace import DEFINED
 from .values import find_overload
 
 _MAJOR, _MINOR, *_ = torch.__version__.split(".")
@@ -66,7 +67,7 @@ def make_variant_traceable(library: torch.library.Library, op: Any, define: Call
 
 
 @functools.cache
-def hide_out_variants(namespace: str) -> None:
+def hide_out_variants() -> None:
     """Keeps Inductor from replacing a call of one of the package's ops with a call of its out= variant.
 
     It does that wherever it finds the `out` tag, which the variant needs in order to be traced itself. The replacement
@@ -79,7 +80,7 @@ def hide_out_variants(namespace: str) -> None:
     to_out_variant = _out_variant.to_out_variant
 
     def unless_ours(op: Any) -> Any:
-        return None if op.namespace == namespace else to_out_variant(op)
+        return None if op.name() in DEFINED else to_out_variant(op)
 
     _out_variant.to_out_variant = unless_ours
 

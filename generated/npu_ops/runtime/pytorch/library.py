@@ -21,13 +21,12 @@ from .autograd import AutogradKernel
 from .backward import NO_BACKWARD, Backward, gradients_op
 from .calls import may_lack_tensors
 from .fake import fake_kernel, needs_fake_mode
-from .namespace import NAMESPACE, define, open_library
+from .namespace import Namespace, namespace_of
 from .randomness import is_random, warning_the_compiler
 from .reference import Mathematics
 from .reference import reference as references
 from .values import find_overload
 
-_LIBRARY = open_library()
 aten.set_inference(infer_aten)
 set_default_torch(compat.RELEASE)
 
@@ -45,7 +44,7 @@ class RegisteredOp:
 OPS: dict[str, RegisteredOp] = {}
 _DEFINITIONS: dict[str, _Definition] = {}
 _TAKE_SYMBOLS: set[str] = set()  # the ops that need a symbolic twin and have none yet
-_WRITERS: dict[str, kernels.Kernel] = {}  # for `count_writes`, by the full name of each op that mutates
+_WRITERS: list[tuple[Namespace, str, kernels.Kernel]] = []  # for `count_writes`: each op that mutates, and its kernel
 
 
 def register(
@@ -57,14 +56,15 @@ def register(
     autocast: Autocast | None = None,
 ) -> None:
     """An op that returns its inputs is a composite over the op that `hidden_schema` defines, which does not."""
-    definition = _Definition(contract, reference, backward, non_differentiable, hidden_schema, autocast)
+    namespace = namespace_of(contract.name)
+    definition = _Definition(namespace, contract, reference, backward, non_differentiable, hidden_schema, autocast)
     op = definition.define(contract.schema, hidden_schema)
     if gradients := gradients_op(contract, backward, non_differentiable):
-        _LIBRARY.impl(_define(gradients.schema, []), gradients.kernel, "CompositeImplicitAutograd")
+        namespace.library.impl(_define(namespace, gradients.schema, []), gradients.kernel, "CompositeImplicitAutograd")
     if number_twins := {each: definition.twin(each, BaseType.SCALAR) for each in twins.number_combinations(contract)}:
         twins.pass_numbers_on(op, contract, number_twins)
     if contract.kind == FormKind.OUT:
-        compat.hide_out_variants(NAMESPACE)
+        compat.hide_out_variants()
     if reference is not None:
         references.register(contract, reference)
     OPS[contract.name] = RegisteredOp(
@@ -82,9 +82,9 @@ def register(
 
 def count_writes() -> None:
     """Gives each op that mutates its ADInplaceOrView kernel, unless the extension has given it a quicker one."""
-    for name, kernel in _WRITERS.items():
+    for namespace, name, kernel in _WRITERS:
         if not torch._C._dispatch_has_kernel_for_dispatch_key(name, "ADInplaceOrView"):
-            _LIBRARY.impl(name, kernel, "ADInplaceOrView", with_keyset=True)
+            namespace.library.impl(name, kernel, "ADInplaceOrView", with_keyset=True)
 
 
 def ops_by_name() -> dict[str, Any]:
@@ -106,6 +106,7 @@ def _define_symbolic_twins() -> None:
 class _Definition:
     """All that an overload and its twins are made from."""
 
+    namespace: Namespace
     contract: Contract
     reference: Mathematics | None
     backward: Backward
@@ -123,49 +124,50 @@ class _Definition:
     def define(self, schema: str, hidden_schema: str | None, *, takes_numbers: bool = False) -> Any:
         """Gives the overload that callers use."""
         contract, tags = self.contract, _tags(self.contract)
-        public_name = _define(schema, tags)
-        public = find_overload(NAMESPACE, public_name)
-        name = _define(hidden_schema, tags) if hidden_schema else public_name
-        op = find_overload(NAMESPACE, name)
+        namespace, library = self.namespace, self.namespace.library
+        public_name = _define(namespace, schema, tags)
+        public = find_overload(namespace.name, public_name)
+        name = _define(namespace, hidden_schema, tags) if hidden_schema else public_name
+        op = find_overload(namespace.name, name)
 
         self._add_backends(name, op, takes_numbers)
         autograd = AutogradKernel(contract, op, self.backward, self.non_differentiable)
-        _LIBRARY.impl(name, autograd.run, "Autograd", with_keyset=True)
+        library.impl(name, autograd.run, "Autograd", with_keyset=True)
         if any(declared.mutated for declared in contract.inputs):
-            _WRITERS[op.name()] = kernels.counting_writes(contract, op)
+            _WRITERS.append((namespace, op.name(), kernels.counting_writes(contract, op)))
         elif not contract.output_names:
             # A compiler would otherwise drop the call, since nothing reads a result of it.
-            compat.keep_calls(_LIBRARY, op)
-        compat.make_variant_traceable(_LIBRARY, op, partial(define, tags=tags))
+            compat.keep_calls(library, op)
+        compat.make_variant_traceable(library, op, partial(namespace.define, tags=tags))
         if hidden_schema:
-            _LIBRARY.impl(public_name, kernels.composite(contract, op), "CompositeImplicitAutograd")
+            library.impl(public_name, kernels.composite(contract, op), "CompositeImplicitAutograd")
         if self.autocast:
             for device_type, key in AUTOCAST_KEYS.items():
-                _LIBRARY.impl(public_name, AutocastKernel(contract, public, self.autocast, device_type).run, key)
+                library.impl(public_name, AutocastKernel(contract, public, self.autocast, device_type).run, key)
         return public
 
     def _add_backends(self, name: str, op: Any, takes_numbers: bool) -> None:
-        contract = self.contract
+        contract, library = self.contract, self.namespace.library
         on_cpu = kernels.cpu_kernel(contract, self.reference)
         if takes_numbers or may_lack_tensors(contract):
             on_cpu = kernels.choosing_device(contract, op, on_cpu)
             # The dispatcher turns to this key for a call with no tensor at all.
-            _LIBRARY.impl(name, on_cpu, "CompositeExplicitAutograd")
-        _LIBRARY.impl(name, on_cpu, "CPU")
+            library.impl(name, on_cpu, "CompositeExplicitAutograd")
+        library.impl(name, on_cpu, "CPU")
 
         fake = fake_kernel(contract, with_aliases=False)
         if is_random(contract):
             fake = warning_the_compiler(op, fake)
         if takes_numbers or needs_fake_mode(contract):
-            torch.library.register_fake(op, fake, lib=_LIBRARY)
+            torch.library.register_fake(op, fake, lib=library)
         else:
             # Under `register_fake`, each allocation goes through FakeTensorMode again, at twice the cost.
-            _LIBRARY.impl(name, fake, "Meta")
+            library.impl(name, fake, "Meta")
 
 
-def _define(schema: str, tags: Sequence[torch.Tag]) -> str:
+def _define(namespace: Namespace, schema: str, tags: Sequence[torch.Tag]) -> str:
     """Gives the name of the op that it defines."""
-    return define(twins.with_symbolic_results(schema), tags)
+    return namespace.define(twins.with_symbolic_results(schema), tags)
 
 
 def _tags(contract: Contract) -> list[torch.Tag]:

@@ -1,7 +1,9 @@
-"""The namespace in `torch.ops` that the package's ops are defined in. Other libraries may define ops there too."""
+"""Where in `torch.ops` the package's ops are defined. Other libraries may define ops in the same namespace."""
 
+import functools
 import os
 import re
+import types
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,48 +12,51 @@ import torch
 from .. import settings
 
 PACKAGE, _, _ = __name__.partition(".")
-# The variable lets one process hold both these ops and the hand-written ones that they are to replace.
-NAMESPACE = os.environ.get(f"{PACKAGE.upper()}_NAMESPACE") or settings.NAMESPACE
-TORCH_OPS: Any = getattr(torch.ops, NAMESPACE)
 DEFINED: set[str] = set()  # the package's own overloads, such as `npu_ops::add.Tensor`
+TORCH_OPS = types.SimpleNamespace()  # its ops as `torch.ops` has them, whichever namespace each is in
 
+# It lets one process hold both these ops and the hand-written ones that they are to replace.
+_CHOSEN_NAMESPACE = os.environ.get(f"{PACKAGE.upper()}_NAMESPACE")
 _PLACE = re.compile(r"registered at (.+?:\d+)")
 _GENERATED_BY = re.compile(r"the import of the generated package (\w+)")
+# A library that loads later and defines one of these ops fails inside torch, whose error quotes where ours was defined.
+_OUR_PLACE = (
+    f"the import of the generated package {PACKAGE}. Delete the op's hand-written `def` and `impl` lines, or else"
+    f" leave it out of `moved` in [tool.opspec]. See {__file__}"
+)
 
 
-def open_library() -> Any:
-    """A `torch.library.Library`, which has no annotations. Its kernels last only as long as it is kept.
+class Namespace:
+    """A fragment of one, since a namespace can have only one `TORCH_LIBRARY`, and that is for hand-written ops."""
 
-    It is a fragment, since a namespace can have only one `TORCH_LIBRARY`, and that is left for hand-written ops.
-    """
-    library_class: Any = torch.library.Library
-    return library_class(NAMESPACE, "FRAGMENT")
+    def __init__(self, name: str) -> None:
+        library_class: Any = torch.library.Library  # which has no annotations
+        self.name = name
+        self.library = library_class(name, "FRAGMENT")  # for kernels
+        self._schemas = library_class(name, "FRAGMENT")
+        self._schemas.m = torch._C._dispatch_library("FRAGMENT", name, "", _OUR_PLACE, 1)
+
+    def define(self, schema: str, tags: Sequence[torch.Tag] = ()) -> str:
+        """Gives the name of the overload that it defines, without the namespace."""
+        name, _, _ = schema.partition("(")
+        qualified = f"{self.name}::{name}"
+        # A kernel counts even without a schema: it would replace one of the package's, or be replaced, with no error.
+        if registered := torch._C._dispatch_dump(qualified):
+            raise ImportError(f"{PACKAGE} cannot define {qualified}: {_clash(name, registered)}")
+        self._schemas.define(schema, tags=tags)
+        DEFINED.add(qualified)
+        op, _, _ = name.partition(".")
+        setattr(TORCH_OPS, op, getattr(getattr(torch.ops, self.name), op))
+        return name
 
 
-def _open_schemas() -> Any:
-    """A library that loads later and defines one of these ops fails inside torch, whose error quotes this place."""
-    place = (
-        f"the import of the generated package {PACKAGE}. Delete the op's hand-written `def` and `impl` lines, or else"
-        f" its spec. See {__file__}"
-    )
-    library = open_library()
-    library.m = torch._C._dispatch_library("FRAGMENT", NAMESPACE, "", place, 1)
-    return library
+_open = functools.cache(Namespace)
 
 
-_SCHEMAS = _open_schemas()
-
-
-def define(schema: str, tags: Sequence[torch.Tag] = ()) -> str:
-    """Gives the name of the overload that it defines, without the namespace."""
-    name, _, _ = schema.partition("(")
-    qualified = f"{NAMESPACE}::{name}"
-    # A kernel counts even without a schema: it would replace one of the package's, or be replaced, with no error.
-    if registered := torch._C._dispatch_dump(qualified):
-        raise ImportError(f"{PACKAGE} cannot define {qualified}: {_clash(name, registered)}")
-    _SCHEMAS.define(schema, tags=tags)
-    DEFINED.add(qualified)
-    return name
+def namespace_of(name: str) -> Namespace:
+    """For the op or the overload with this name. One that has not moved stays out of the hand-written ops' way."""
+    has_moved = settings.MOVED is None or name.partition(".")[0] in settings.MOVED
+    return _open(_CHOSEN_NAMESPACE or (settings.NAMESPACE if has_moved else PACKAGE))
 
 
 def _clash(name: str, registered: str) -> str:
@@ -61,5 +66,6 @@ def _clash(name: str, registered: str) -> str:
     places = " and at ".join(dict.fromkeys(_PLACE.findall(registered)))
     return (
         f"it is already registered at {places}. To use the generated op, delete the `def` and `impl` lines of {name}"
-        " there, and build that library again. To keep the hand-written op, delete its spec and run `opspec generate`."
+        " there, and build that library again. To keep the hand-written op, list only the others in `moved` under"
+        " [tool.opspec], and run `opspec generate`."
     )

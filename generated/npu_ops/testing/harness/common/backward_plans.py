@@ -12,7 +12,7 @@ from ....runtime.contracts.plan import Plan
 from ....runtime.pytorch.calls import describe_call
 from ....runtime.pytorch.device import using_env
 from ....runtime.pytorch.library import OPS
-from ....runtime.pytorch.namespace import NAMESPACE
+from ....runtime.pytorch.namespace import DEFINED
 from ...cases.case import Case
 from . import gradients, tensors
 from .form import FormUnderTest, Values
@@ -65,7 +65,7 @@ class _Calls(TorchDispatchMode):
         return False  # Nothing is compiled here, and the default would import dynamo, which takes seconds.
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        op = OPS.get(func.name().removeprefix(f"{NAMESPACE}::"))
+        op = OPS.get(func.name().partition("::")[2]) if func.name() in DEFINED else None
         if op is not None:
             described = describe_call(op.contract, op.contract.bind(args, kwargs or {}))
             self.plans.append(op.contract.plan(self._env, *described))

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import contextlib
-import ctypes
 import importlib
 import importlib.util
 import os
 from collections.abc import Iterator
 
 from ....runtime.contracts.plan import Plan
+from ....runtime.pytorch import native
 from ....runtime.pytorch.library import OPS
 from ....target.cann import installed_cann
 from ....target.env import Env
@@ -37,19 +37,9 @@ class Hardware:
         name = npu.get_device_name()
         soc = soc_of_device(name)
         kernels = {name for op in OPS.values() for name in hideable(op.contract)}
-        found = self._libraries()
-        missing = frozenset(name for name in kernels if not any(hasattr(library, name) for library in found))
+        missing = frozenset(name for name in kernels if not native.has_kernel(name))
         cann = installed_cann(self._vendor._C._get_cann_version("CANN"))
         return Env(soc, not npu.is_jit_compile_false(), missing, cann)
-
-    def _libraries(self) -> list[ctypes.CDLL]:
-        """Where torch_npu looks for kernels."""
-        custom = filter(None, os.environ.get("ASCEND_CUSTOM_OPP_PATH", "").split(os.pathsep))
-        libraries = []
-        for path in ("libopapi.so", *(f"{folder}/op_api/lib/libcust_opapi.so" for folder in custom)):
-            with contextlib.suppress(OSError):
-                libraries.append(ctypes.CDLL(path))
-        return libraries
 
     def without_model(self, plan: Plan) -> list[str]:
         """The planned kernels that give no values."""
