@@ -7,6 +7,7 @@ from pathlib import Path
 
 from opspec.diagnostics import Fault, Finding, Severity, Span, suggest
 from opspec.errors import UserError
+from opspec.host.progress import Progress, counting
 from opspec.importer import differences
 from opspec.importer.adapters import hand_written
 from opspec.importer.checkouts import Checkout
@@ -56,11 +57,14 @@ def import_table(checkout: Checkout, destination: Destination, only: Collection[
 
     adapters = [cpp_name(entry.schema) + suffix for entry in contents.entries for suffix in ("", "_symint")]
     job = TableImport(destination, Library(checkout.program(), RELEASE, destination.kernel, adapters))
-    job.translate(chosen, {entry.schema.full_name: entry for entry in contents.entries})
-    job.drop_faulty()
-    job.declare_copies()
-    if checkout.derivatives:
-        job.add_gradients(checkout.derivatives)
+    with Progress() as progress:
+        job.translate(chosen, {entry.schema.full_name: entry for entry in contents.entries})
+        progress.show("Checking the specs")
+        job.drop_faulty()
+        job.declare_copies()
+        if checkout.derivatives:
+            progress.show("Translating gradients")
+            job.add_gradients(checkout.derivatives)
     for each in () if only else refused:
         job.skip(each.name, each.span, each.reason)
     outcome = job.finish()
@@ -84,7 +88,7 @@ class TableImport:
         self.causes: Counter[str] = Counter()
 
     def translate(self, chosen: Sequence[TableEntry], entries: Mapping[str, TableEntry]) -> None:
-        for entry in chosen:
+        for entry in counting(chosen, "Translating entries"):
             forms = self.forms.setdefault(entry.schema.op, [])
             try:
                 adapter = (

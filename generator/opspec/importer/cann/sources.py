@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from opspec.diagnostics import Report, Source
+from opspec.diagnostics import Report, Source, printable
+from opspec.host.progress import counting
 from opspec.importer.cann.definitions import read_definitions
 from opspec.importer.cann.entry_points import read_entry_points
 from opspec.importer.cann.launches import read_launches, read_table_launches
@@ -28,7 +29,7 @@ def read_folder(folder: Path, report: Report) -> list[Statement]:
     """A launch gets the SoCs that the page of its op lists."""
     statements: list[Statement] = []
     op_socs: dict[str, dict[str, bool]] = {}
-    for path in files_under(folder, _SKIPPED):
+    for path in counting(files_under(folder, _SKIPPED), f"Reading the files of {printable(folder.name)}"):
         with report:
             if page := _OP_PAGE.search(path.name):
                 op_socs[page[1]] = support_of(_source(path).text)

@@ -13,6 +13,7 @@ from typing import Generic, TypeVar
 from tree_sitter import Node
 
 from opspec.diagnostics import Source, Span, fault, line_starts
+from opspec.host.progress import counting
 from opspec.importer.cpp.declarators import CppType, Declared, declared_by, parameters_of, parse_type
 from opspec.importer.cpp.guards import ALL_RELEASES, CONDITIONALS, Releases, branches
 from opspec.importer.syntax import children, parse_file, text
@@ -137,7 +138,7 @@ class Program:
 
     def read(self, files: Mapping[str, Path]) -> None:
         """The files are given by the paths that findings show."""
-        for shown, path in files.items():
+        for shown, path in counting(files.items(), "Reading C++ files"):
             file = File(read_source(path, shown, MAX_BYTES, errors="replace"))
             self.add_file(file, file.source.text)
 
