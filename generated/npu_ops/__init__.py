@@ -4,9 +4,10 @@
 from . import ops
 from .runtime.contracts.errors import ContractError
 from .runtime.pytorch import library as _library
-from .runtime.pytorch import native as _native_loader
+from .runtime.pytorch import native as _extension
 from .runtime.pytorch.device import get_env, set_env, using_env
 from .runtime.pytorch.library import OPS, register_vendor_fakes
+from .runtime.pytorch.native import without_domain_guard
 from .runtime.pytorch.reference import reference
 from .target.env import Env
 from .target.socs import Soc
@@ -22,9 +23,10 @@ __all__ = [
     "register_vendor_fakes",
     "set_env",
     "using_env",
+    "without_domain_guard",
 ]
 
-_native_loader.load(__name__)
+_extension.load(__name__)
 _library.count_writes()
 
 # Each op is an attribute of the package too, unless the package has that name for something else.

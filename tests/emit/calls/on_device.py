@@ -90,7 +90,7 @@ def test_an_overlapping_target_is_refused(place, words, device):
 
 def test_the_adapter_itself_refuses_overlap_with_a_list():
     call, _ = target_call("npu", lambda w: {"total": rows(w, 0), "part": rows(w, 1)})
-    with npu_ops.runtime.pytorch.native.without_domain_guard():
+    with npu_ops.without_domain_guard():
         assert message(call).startswith("total shares memory with parts")
 
 
@@ -156,8 +156,8 @@ def test_the_device_refuses_what_the_cpu_refuses(call, words, jit):
 
 
 def test_the_guard_can_be_switched_off():
-    with npu_ops.runtime.pytorch.native.without_domain_guard():
-        with npu_ops.runtime.pytorch.native.without_domain_guard():
+    with npu_ops.without_domain_guard():
+        with npu_ops.without_domain_guard():
             pass
         assert bounded_call("npu", rate=1.5)[0].cpu().tolist() == [[2.0] * 4] * 2
     assert message(bounded_call, "npu", rate=1.5).startswith("rate must")
