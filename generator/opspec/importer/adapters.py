@@ -73,10 +73,11 @@ def _results(schema: Schema, value: Value) -> tuple[ir.Expr, ...]:
     return tuple(results)
 
 
-def hand_written(entry: TableEntry, library: Library) -> Adapter:
+def hand_written(entry: TableEntry, library: Library, *, skips_statements: bool = False) -> Adapter:
     function = entry.function or find_function(entry, library)
 
     def write(translator: Translator) -> None:
+        translator.skips_statements = skips_statements
         for declared, argument in zip(function.parameters, entry.schema.arguments, strict=True):
             for name in declared.names:
                 translator.declare(name, coerced(translator, Term(argument.var), declared.type), declared.type)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from opspec.importer.failure import Untranslatable
 from opspec.importer.known_ops import known_rule
-from opspec.importer.lifting import Lifted
+from opspec.importer.lifting import Lifted, Outline
 from opspec.importer.results import Result
 from opspec.importer.signatures import Schema
 from opspec.lang import ir
@@ -18,12 +18,20 @@ def group(forms: Sequence[Lifted]) -> list[list[Lifted]]:
     groups: list[list[Lifted]] = []
     for form in sorted(forms, key=lambda each: list(FormKind).index(each.kind)):
         for members in groups:
-            if has_room(members, form.schema) and _has_same_shapes(form, members[0]):
+            if _can_join(members, form):
                 members.append(form)
                 break
         else:
             groups.append([form])
     return groups
+
+
+def _can_join(members: Sequence[Lifted], form: Lifted) -> bool:
+    main = members[0]
+    if Outline.ATEN in (main.outline, form.outline):
+        is_alike = form.schema.inputs == main.schema.inputs and len(form.results) == len(main.results)
+        return main.outline is form.outline and is_alike and len(members) == 1 and form.kind is not main.kind
+    return has_room(members, form.schema) and _has_same_shapes(form, main)
 
 
 def result_shape(form: Lifted, position: int) -> ir.Expr | None:
@@ -39,7 +47,7 @@ def writes_buffers(form: Lifted) -> bool:
         return False
     if any(target.type.is_list for target in form.targets):
         return True
-    return any(
+    return form.outline is not Outline.ATEN and any(
         not result.is_sized and result_shape(form, position) is None for position, result in enumerate(form.results)
     )
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from enum import Enum, auto
 
 from opspec.importer import aten
 from opspec.importer.adapters import Adapter
@@ -25,6 +26,14 @@ from opspec.spec.model.kernel import Kernel
 from opspec.spec.unparse.drafts import CheckDraft
 
 
+class Outline(Enum):
+    """What gives the results of an entry whose backend stays hand-written."""
+
+    CODE = auto()  # the part of its C++ that has a translation
+    SCHEMA = auto()
+    ATEN = auto()  # the meta of ATen's op
+
+
 @dataclass(eq=False, kw_only=True)
 class Lifted:
     """Its rules are closed: they read only inputs, and the names of `closer.lets`."""
@@ -40,6 +49,7 @@ class Lifted:
     steps: ir.Block = ()
     mutated: set[str] = field(default_factory=set)
     cpu_scalars: set[str] = field(default_factory=set)
+    outline: Outline | None = None  # None for an entry that is translated
 
     @property
     def entry(self) -> TableEntry:

@@ -1,5 +1,6 @@
 """Imports an op-plugin table, with the C++ beside it: one spec for each op, holding every entry that translates."""
 
+import contextlib
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -8,7 +9,7 @@ from pathlib import Path
 from opspec.diagnostics import Fault, Finding, Severity, Span, suggest
 from opspec.errors import UserError
 from opspec.host.progress import Progress, counting
-from opspec.importer import differences
+from opspec.importer import differences, outlines
 from opspec.importer.adapters import hand_written
 from opspec.importer.checkouts import Checkout
 from opspec.importer.cpp.hand_overs import cpp_name
@@ -61,6 +62,7 @@ def import_table(checkout: Checkout, destination: Destination, only: Collection[
         job.translate(chosen, {entry.schema.full_name: entry for entry in contents.entries})
         progress.show("Checking the specs")
         job.drop_faulty()
+        job.outline_the_rest()
         job.declare_copies()
         if checkout.derivatives:
             progress.show("Translating gradients")
@@ -122,6 +124,32 @@ class TableImport:
         self.forms[op] = [form for form in self.forms[op] if form not in culprits]
         self._regroup(op)
 
+    def outline_the_rest(self) -> None:
+        """Gives a hand-written backend to each entry that is in no spec yet, if its results are known."""
+        for outline in (outlines.from_its_code, outlines.from_its_schema):
+            found = {
+                op: [form for entry in self._unplaced(op) if (form := outline(entry, self.library))] for op in self.left
+            }
+            for op, forms in self._add_outlines(found).items():
+                for form in forms if len(forms) > 1 else ():
+                    self._add_outlines({op: [form]})
+
+    def _unplaced(self, op: str) -> list[TableEntry]:
+        placed = {name for overload in self.ops.get(op, ()) for name in overload.form_names}
+        return [entry for entry in self.left[op] if entry.schema.full_name not in placed]
+
+    def _add_outlines(self, found: Mapping[str, list[Lifted]]) -> dict[str, list[Lifted]]:
+        """Gives those that were not added, because the op's spec would fail `check`."""
+        tried = {}
+        for op in filter(found.get, found):
+            with contextlib.suppress(Untranslatable):
+                tried[op] = overloads_of([*self.forms[op], *found[op]], self.left[op], self.library)
+        added = tried.keys() - self._faults(tried).keys()
+        for op in filter(added.__contains__, tried):
+            self.forms[op] += found[op]
+            self.ops[op] = tried[op]
+        return {op: forms for op, forms in found.items() if op not in added}
+
     def declare_copies(self) -> None:
         for op, overloads in self.ops.items():
             differences.declare_copies(self.destination.checked_ops[op], [each.draft for each in overloads])
@@ -155,16 +183,19 @@ class TableImport:
     def finish(self) -> ImportResult:
         outcome = ImportResult(findings=self.findings)
         remarks: list[_Remark] = []
+        hand_written_count = 0
         for op, overloads in self.ops.items():
             files = self._files(op, overloads)
+            translated = [form for form in self.forms[op] if form.outline is None]
             if obstacle := next(filter(None, (self.destination.obstacle(*file) for file in files.items())), None):
-                for form in self.forms[op]:
+                for form in translated:
                     self.skip(form.schema.full_name, form.entry.span, obstacle.reason, obstacle.fix)
                 continue
             outcome.files |= files
             for overload in overloads:
                 remarks += [_Remark(overload.forms[0].entry, Note(note)) for note in dict.fromkeys(overload.notes)]
-            for form in self.forms[op]:
+            hand_written_count += sum(len(overload.draft.forms) for overload in overloads) - len(translated)
+            for form in translated:
                 outcome.imported.append(form.schema.full_name)
                 notes = dict.fromkeys([*map(Note, form.entry.notes), *form.adapter.notes])
                 remarks += [_Remark(form.entry, note) for note in notes]
@@ -184,6 +215,10 @@ class TableImport:
                 "not imported, by cause:",
                 *(f"{count:5}  {cause}" for cause, count in self.causes.most_common()),
             ]
+        if hand_written_count:
+            outcome.remarks.append(
+                f"{hand_written_count} of those not imported have a spec with a hand-written backend"
+            )
         return outcome
 
     def skip(self, name: str, span: Span, reason: str, fix: str = "") -> None:

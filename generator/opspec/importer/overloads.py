@@ -9,7 +9,7 @@ from opspec.importer.cpp.library import Library
 from opspec.importer.failure import Untranslatable
 from opspec.importer.grouping import group, has_room, result_shape, writes_buffers
 from opspec.importer.known_ops import facts_of, known_rule
-from opspec.importer.lifting import Lifted
+from opspec.importer.lifting import Lifted, Outline
 from opspec.importer.named_values import FormNames, NamedValues
 from opspec.importer.passes.body import statements_in, with_each_statement
 from opspec.importer.passes.memory import Memory
@@ -54,6 +54,14 @@ class ImportedOverload:
         return self.forms[0].schema
 
     @property
+    def form_names(self) -> list[str]:
+        op = self.schema.op
+        return [
+            f"{op}{'_' if form.kind is FormKind.INPLACE else ''}.{form.overload}".rstrip(".")
+            for form in self.draft.forms
+        ]
+
+    @property
     def calls_aten(self) -> bool:
         return "torch.ops.aten." in self.draft.reference
 
@@ -84,7 +92,7 @@ def overloads_of(forms: Sequence[Lifted], left: Sequence[TableEntry], library: L
         overload = builder.build()
         for entry in left:
             kinds = [form.kind for form in overload.draft.forms]
-            is_placed = any(entry.schema.full_name in _names(other) for other in overloads)
+            is_placed = any(entry.schema.full_name in other.form_names for other in overloads)
             if (
                 not is_placed
                 and entry.schema.kind not in (FormKind.FUNCTIONAL, *kinds)
@@ -93,14 +101,6 @@ def overloads_of(forms: Sequence[Lifted], left: Sequence[TableEntry], library: L
                 overload.draft.forms = [*overload.draft.forms, builder.hand_written(entry)]
         overloads.append(overload)
     return overloads
-
-
-def _names(overload: ImportedOverload) -> list[str]:
-    op = overload.schema.op
-    return [
-        f"{op}{'_' if form.kind is FormKind.INPLACE else ''}.{form.overload}".rstrip(".")
-        for form in overload.draft.forms
-    ]
 
 
 class _Builder:
@@ -144,7 +144,8 @@ class _Builder:
         )
         if not self.writes_buffers:
             draft.reference = self.facts.get("reference") or reference(self.main.entry, self.name, self.outputs)
-        draft.reference = draft.reference or "kernels"
+        if any(form.outline is None for form in self.forms):
+            draft.reference = draft.reference or "kernels"
         return ImportedOverload(self.forms, draft, self.notes)
 
     def _symint(self) -> bool | None:
@@ -182,7 +183,7 @@ class _Builder:
         result = self.main.results[position]
         if self.writes_buffers:
             return Result(alias=self.main.targets[position].name)
-        if self.main.kind is FormKind.FUNCTIONAL:
+        if self.main.kind is FormKind.FUNCTIONAL or self.main.outline is Outline.ATEN:
             return result
         if self.main.kind is FormKind.INPLACE:
             target = self.main.targets[0]
@@ -248,7 +249,7 @@ class _Builder:
             left_out_by_steps=result.may_be_absent and result.present_if is None,
         )
         assert isinstance(draft.tensor, NewTensor)
-        if result.dtype is None and self.main.kind is FormKind.OUT:
+        if result.dtype is None and self.main.kind is FormKind.OUT and not self.main.outline:
             self.notes.append(f"it takes any dtype for `{name}`; see the TODO")
             draft.todo = "TODO: the vendor takes any dtype; state the usual one"
             draft.tensor = replace(draft.tensor, dtype=like_first_tensor(self.inputs).dtype)
@@ -368,9 +369,9 @@ class _Builder:
             backend.fallback = FallbackDraft(None if is_usual else tuple(form.when_missing), also_when)
         draft = self.hand_written(entry)
         draft.checks, draft.versions = checks, self._versions(form)
-        if entry.route is Route.OP_API:
+        if form.outline is None and entry.route is Route.OP_API:
             draft.op_api = replace(backend, internal_formats=entry.internal_formats)
-        else:
+        elif form.outline is None:
             draft.acl_op = backend
         if is_variant and not self.writes_buffers:
             draft.target_dtype = self._target_dtype(form)

@@ -152,6 +152,9 @@ class _FormFields:
         for route, backend in self.form.backends.items():
             if not backend.hand_written:
                 return self._steps(route, own_statements(self.op, self.overload, self.form, route))
+        if any(output.from_steps and not output.is_number for output in self.overload.outputs):
+            self.uses.add("Run")
+            return "Run.as_aten_does"
         self.uses.add("hand_written_steps")
         return "hand_written_steps"
 

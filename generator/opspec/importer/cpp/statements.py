@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from tree_sitter import Node
 
-from opspec.importer.cpp import hazards, loops, macros
+from opspec.importer.cpp import hazards, loops, macros, skipping
 from opspec.importer.cpp.branching import branch
 from opspec.importer.cpp.construction import coerced, constructed, default_value, rule_type
 from opspec.importer.cpp.containers import repeated
@@ -114,6 +114,20 @@ def _continuation(translator: Translator, nodes: Sequence[Node], after: Rest, *,
 
 
 def _located(translator: Translator, node: Node, rest: Rest, is_last: bool) -> None:
+    if not translator.skips_statements:
+        return _translate_at_its_place(translator, node, rest, is_last)
+    try:
+        with translator.flow.apart() as path:
+            _translate_at_its_place(translator, node, rest, is_last)
+    except Untranslatable:
+        if not skipping.can_skip(translator, node):
+            raise
+        skipping.skip(translator, node)
+        return rest() if rest else None
+    return translator.flow.follow(path)
+
+
+def _translate_at_its_place(translator: Translator, node: Node, rest: Rest, is_last: bool) -> None:
     span = translator.flow.span
     try:
         if node.has_error and node.type not in (*_BRANCHING, "for_statement", "for_range_loop"):

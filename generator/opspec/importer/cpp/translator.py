@@ -57,6 +57,7 @@ class Translator:
         self.caller = caller  # the entry whose adapter this is
         self.flow = Flow()
         self.prefers_table_helpers = False  # the vocabulary's account of op-plugin's helpers, to their sources
+        self.skips_statements = False  # that have no translation; see skipping.py
         self.frame = Frame()
         self.scope: ChainMap[str, Place] = ChainMap()
         self.types: dict[str, CppType] = {}  # the aliases that functions declare

@@ -189,6 +189,12 @@ class Run:
                 self._reshape(target, result.shape)
         return results
 
+    def as_aten_does(self, *args: Argument) -> Results:
+        """Stands for the steps of one of ATen's ops that has only hand-written backends."""
+        contract = self._contract
+        results = results_of(contract.name, args)
+        return results if len(contract.output_names) > 1 else (results,)
+
     def hand_to_aten(self, *args: Argument) -> Any:
         self.plan.handed_to_aten = True
         if self._only_results:

@@ -11,6 +11,7 @@ from opspec.lang.check.scopes import Names
 from opspec.lang.records import record
 from opspec.runtime.contracts.kinds import ANY_DIFFERENCE, FormKind, Route
 from opspec.runtime.contracts.schema_types import BaseType
+from opspec.spec.check.aten_calls import aten_overloads
 from opspec.spec.check.backends import check_backend
 from opspec.spec.check.checks import check_checks
 from opspec.spec.check.linker import Linker
@@ -131,12 +132,25 @@ def _backends(owner: StepsOwner, scope: Names, linker: Linker) -> dict[Route, Ba
     for route in routes:
         with scope.report:
             backends[route] = check_backend(route, owner, scope, linker)
-    if len(backends) == len(routes) and all(backend.hand_written for backend in backends.values()):
+    has_steps = len(backends) < len(routes) or not all(backend.hand_written for backend in backends.values())
+    if not has_steps and not (table.flag("aten") and _has_atens_types(owner)):
         for output in owner.outputs:
             if output.from_steps and not output.is_number:
                 message = f"`{output.name}` needs a `shape` and a `dtype`, since `{owner.name}` has no steps"
                 raise fault("missing-key", message, output.span, "give them, or `like: an_input`")
     return backends
+
+
+def _has_atens_types(owner: StepsOwner) -> bool:
+    """Then the meta of ATen's op can say what the outputs are."""
+    overloads = aten_overloads(owner.name.partition(".")[0])
+    own = [param.type.rule_type for param in owner.params]
+    return any(
+        each.name == owner.name
+        and [param.rule_type for param in each.params] == own
+        and len(each.schema.returns) == len(owner.outputs)
+        for each in overloads
+    )
 
 
 def _versions(table: Table) -> tuple[Version, Version]:

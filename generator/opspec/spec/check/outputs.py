@@ -243,7 +243,7 @@ class _Outputs:
             return scope.rule(table.entries[key], wanted)
         like = table.text("alias") or table.text("like")
         if like is None:
-            if name.value not in self.assigned:
+            if name.value not in self.assigned and not self.may_be_atens:
                 advice = "give one, or `like: an_input`, or assign the output in the steps"
                 raise fault("missing-key", f"`{name.value}` needs a `{key}`", name.span, advice)
             return None
@@ -264,12 +264,21 @@ class _Outputs:
             raise fault("bad-value", f"`{like.value}` has no `{key}` to lend", like.span, f"give this output a `{key}`")
         return rule
 
+    @property
+    def steps(self) -> list[Text]:
+        """Those of all the overload's backends."""
+        owners = [self.overload, self.overload.table(FormKind.OUT), self.overload.table(FormKind.INPLACE)]
+        return [text for owner in owners for route in Route if (text := owner.table(route).text("steps"))]
+
+    @property
+    def may_be_atens(self) -> bool:
+        """One of ATen's ops that has only hand-written backends may leave its outputs to ATen's meta."""
+        return self.overload.flag("aten") and not self.steps
+
     @functools.cached_property
     def assigned(self) -> set[str]:
-        """The names that the steps of any of the overload's backends assign."""
-        owners = [self.overload, self.overload.table(FormKind.OUT), self.overload.table(FormKind.INPLACE)]
-        texts = [owner.table(route).text("steps") for owner in owners for route in Route]
-        statements = [statement for text in texts if text for statement in syntax.statements(text)[1]]
+        """The names that any of the steps assign."""
+        statements = [statement for text in self.steps for statement in syntax.statements(text)[1]]
         return {name for statement in statements for name in assigned_names(statement)}
 
 
