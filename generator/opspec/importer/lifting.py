@@ -133,7 +133,7 @@ def _as_checks(statement: ir.Statement, guard: ir.Expr, closer: Closer) -> list[
     if isinstance(statement, ir.Assign):
         return [] if is_pure(statement.value) else None
     test = closer.attempt(statement.test) if isinstance(statement, ir.Require | ir.If) else None
-    if test is None:
+    if test is None or _reads_a_format(closer.in_full(test)):
         return None
     if isinstance(statement, ir.Require):
         message = tuple(
@@ -150,6 +150,11 @@ def _as_checks(statement: ir.Statement, guard: ir.Expr, closer: Closer) -> list[
             found += checks
     # A condition that guards many checks is better written once.
     return found if len(found) <= 2 else None
+
+
+def _reads_a_format(test: ir.Expr) -> bool:
+    """The fake runs the checks, and its tensors have no format."""
+    return any(isinstance(node, ir.Apply) and node.builtin.name == ".format" for node in ir.walk_through_calls([test]))
 
 
 def _without_checks(statement: ir.Statement) -> ir.Statement:

@@ -210,15 +210,13 @@ class TableImport:
                 self.warn(
                     remark.note.span or remark.entry.span, f"{remark.entry.schema.full_name}: {remark.note.text}", name
                 )
+        if hand_written_count:
+            outcome.remarks.append(f"not imported, but in a spec with a hand-written backend: {hand_written_count}")
         if sum(self.causes.values()) > _MANY:
             outcome.remarks += [
                 "not imported, by cause:",
                 *(f"{count:5}  {cause}" for cause, count in self.causes.most_common()),
             ]
-        if hand_written_count:
-            outcome.remarks.append(
-                f"{hand_written_count} of those not imported have a spec with a hand-written backend"
-            )
         return outcome
 
     def skip(self, name: str, span: Span, reason: str, fix: str = "") -> None:

@@ -170,4 +170,4 @@ def test_a_write_to_a_cast_of_the_target_counts_for_the_target(imported):
 )
 def test_what_a_spec_cannot_say_is_refused(imported, entry, reason):
     assert reason in messages(imported, entry)
-    assert f"{entry.rstrip('_')}.yaml" not in imported[0].specs()
+    assert "steps" not in imported[0].specs().get(f"{entry.rstrip('_')}.yaml", "")

@@ -43,6 +43,7 @@ _GATHERS = re.compile(r"\.\s*(?:Name|Input|Output|Attr)\w*\s*\(|update_result_ty
 
 def run(translator: Translator, nodes: Sequence[Node], after: Rest, *, is_last: bool) -> None:
     """Translates the statements, and then calls `after` on each way that gets past them."""
+    translate = _located_or_skipped if translator.skips_statements else _located
     comments: list[str] = []
     for position, node in enumerate(nodes):
         if translator.has_stopped:
@@ -57,9 +58,9 @@ def run(translator: Translator, nodes: Sequence[Node], after: Rest, *, is_last: 
         _enter(translator, node, comments)
         comments = []
         if _takes_rest(translator, node):
-            _located(translator, node, _continuation(translator, following, after, is_last=is_last), ends_adapter)
+            translate(translator, node, _continuation(translator, following, after, is_last=is_last), ends_adapter)
             return
-        _located(translator, node, None, ends_adapter)
+        translate(translator, node, None, ends_adapter)
     if after is not None and not translator.has_stopped:
         after()
 
@@ -113,21 +114,21 @@ def _continuation(translator: Translator, nodes: Sequence[Node], after: Rest, *,
     return rest
 
 
-def _located(translator: Translator, node: Node, rest: Rest, is_last: bool) -> None:
-    if not translator.skips_statements:
-        return _translate_at_its_place(translator, node, rest, is_last)
+def _located_or_skipped(translator: Translator, node: Node, rest: Rest, is_last: bool) -> None:
     try:
         with translator.flow.apart() as path:
-            _translate_at_its_place(translator, node, rest, is_last)
+            _located(translator, node, rest, is_last)
     except Untranslatable:
         if not skipping.can_skip(translator, node):
             raise
         skipping.skip(translator, node)
-        return rest() if rest else None
-    return translator.flow.follow(path)
+        if rest is not None:
+            rest()
+    else:
+        translator.flow.follow(path)
 
 
-def _translate_at_its_place(translator: Translator, node: Node, rest: Rest, is_last: bool) -> None:
+def _located(translator: Translator, node: Node, rest: Rest, is_last: bool) -> None:
     span = translator.flow.span
     try:
         if node.has_error and node.type not in (*_BRANCHING, "for_statement", "for_range_loop"):

@@ -86,7 +86,12 @@ class Memory:
             elif isinstance(each, ir.Apply):
                 if each.builtin.sharing in _SAME_MEMORY or (through_copies and each.builtin.sharing in _COPIES):
                     pending += each.args if each.builtin.sharing is Sharing.ITEMS else each.args[:1]
-            elif isinstance(each, ir.Conditional | ir.ListOf | ir.Comprehension):
+            elif isinstance(each, ir.Comprehension):
+                items = self.names(each.item, through_copies=through_copies)
+                found |= items
+                if each.name in items:
+                    pending.append(each.source)
+            elif isinstance(each, ir.Conditional | ir.ListOf):
                 pending += [child for child in ir.children(each) if isinstance(child, ir.Expr)]
         return found
 
