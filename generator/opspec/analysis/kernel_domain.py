@@ -27,7 +27,7 @@ _CASTS = (BuiltinName.TO, BuiltinName.DTYPE_CAST)
 
 
 class _Source(NamedTuple):
-    """The input that a value is, or is a copy of."""
+    """The input or the output that a value is, or is a copy of."""
 
     input: str
     is_cast: bool = False
@@ -43,13 +43,13 @@ class _Passing(NamedTuple):
 def open_domain(op: Op, overload: Overload) -> OpenDomain:
     passings = _Flow(op, overload).passings
     calls = dict.fromkeys(_in_turn([list(_calls(passing, overload)) for passing in passings]))
-    return OpenDomain(dtypes=_dtypes(passings), calls=tuple(filter(None, calls))[:MAX_CALLS])
+    return OpenDomain(dtypes=_dtypes(passings, overload), calls=tuple(filter(None, calls))[:MAX_CALLS])
 
 
-def _dtypes(passings: Iterable[_Passing]) -> dict[str, tuple[str, ...]]:
+def _dtypes(passings: Iterable[_Passing], overload: Overload) -> dict[str, tuple[str, ...]]:
     """An input has none if any slot that it reaches has no list."""
     taken: dict[str, list[str]] = {}
-    unlimited = set()
+    unlimited = {output.name for output in overload.outputs}
     for kernel, sources in passings:
         limits = {param: limit.allowed for limit in kernel.dtypes for param in limit.params}
         for param, source in sources.items():
@@ -62,18 +62,34 @@ def _dtypes(passings: Iterable[_Passing]) -> dict[str, tuple[str, ...]]:
 
 
 def _calls(passing: _Passing, overload: Overload) -> Iterator[str]:
-    """Each sample launch as the op's arguments. An input that reaches no slot as it is takes the one of its name."""
+    """Each sample launch as the op's arguments, and as its outputs, which an out= form is passed.
+
+    An input that reaches no slot as it is takes the one of its name.
+    """
     kernel, sources = passing
-    names = [each.name for each in overload.inputs]
-    slots = {source.input: param for param, source in reversed(sources.items())}
-    slots = {name: name for name in names if name not in sources} | slots
-    tensors = [param.name for param in kernel.params if param.is_tensor and param.role is not Role.OUT]
+    slots = {each.name: each.name for each in overload.inputs if each.name not in sources}
+    slots |= {source.input: param for param, source in reversed(sources.items())}
     for text in sample_launches(kernel.name):
         launch = WrittenCall(text)
-        nodes: dict[str | None, ast.expr] = dict(zip(tensors, launch.args, strict=False))
-        nodes |= {keyword.arg: keyword.value for keyword in launch.keywords}
-        given = {name: nodes[slots[name]] for name in names if slots.get(name) in nodes}
-        yield ", ".join(f"{name}={text[slice(*launch.range_of(node))]}" for name, node in given.items())
+        nodes = _by_parameter(kernel, launch)
+        parts = []
+        for each in (*overload.inputs, *overload.outputs):
+            node = nodes.get(slots.get(each.name, ""))
+            if isinstance(node, ast.List) and len(node.elts) == 1 and not each.type.is_list:
+                (node,) = node.elts
+            if node is not None:
+                parts.append(f"{each.name}={text[slice(*launch.range_of(node))]}")
+        yield ", ".join(parts)
+
+
+def _by_parameter(kernel: Kernel, launch: WrittenCall) -> dict[str, ast.expr]:
+    nodes = {keyword.arg or "": keyword.value for keyword in launch.keywords}
+    if kernel.is_aclnn:
+        return nodes
+    inputs = [param.name for param in kernel.params if param.is_tensor and param.role is not Role.OUT]
+    outputs = [param.name for param in kernel.params if param.role is Role.OUT]
+    written = {name: nodes[f"out{position}"] for position, name in enumerate(outputs) if f"out{position}" in nodes}
+    return nodes | dict(zip(inputs, launch.args, strict=False)) | written
 
 
 def _in_turn(groups: list[list[str]]) -> Iterator[str]:
@@ -89,7 +105,7 @@ class _Flow:
         self.passings: list[_Passing] = []
         self._kernels = op.kernels
         self._lets = overload.lets
-        self._inputs = {each.name: _Source(each.name) for each in overload.inputs}
+        self._inputs = {each.name: _Source(each.name) for each in (*overload.inputs, *overload.outputs)}
         self._calls_left = _MAX_FUNCTION_CALLS
         for form in overload.forms:
             for backend in form.backends.values():
@@ -121,7 +137,7 @@ class _Flow:
         sources = {
             param.name: source
             for param, arg in zip(kernel.params, launch.args, strict=True)
-            if param.role is not Role.OUT and (source := self._source(arg, known))
+            if (source := self._source(arg, known))
         }
         if _Passing(kernel, sources) not in self.passings:
             self.passings.append(_Passing(kernel, sources))
@@ -132,6 +148,8 @@ class _Flow:
                 return self._source(self._lets[name].expr, self._inputs)
             case ir.Var(name=name):
                 return known.get(name)
+            case ir.ListOf(items=(item,)):
+                return self._source(item, known)
             case ir.Conditional():
                 return self._source(value.then, known) or self._source(value.otherwise, known)
             case ir.Apply() if value.args and _keeps_its_argument(value):

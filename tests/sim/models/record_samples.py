@@ -4,7 +4,6 @@ python -m tests.sim.models.record_samples
 """
 
 import json
-import math
 import sys
 import tempfile
 from collections import defaultdict
@@ -19,8 +18,9 @@ from opspec.sim import device, modelling
 from opspec.target.dtypes import DTYPES
 
 HEADER = """\
-# Launches that the simulator's models compute, taken from the models' own tests. Outputs are left out.
-# An aclop kernel's tensors go by position. `python -m tests.sim.models.record_samples` writes this file.
+# Launches that the simulator's models compute, taken from the models' own tests.
+# An aclop kernel's inputs go by position, and its outputs are `out0`, `out1` and so on.
+# `python -m tests.sim.models.record_samples` writes this file.
 """
 PER_KERNEL = 3
 MOST_ELEMENTS = 1 << 16
@@ -40,22 +40,24 @@ def elements(tensor):
         return tensor.flatten().tolist()
     if tensor.dtype in (torch.float32, torch.float16, torch.bfloat16) and 0 < tensor.numel() <= MOST_FLOATS:
         values = tensor.flatten().tolist()
-        if all(0 <= value < math.inf for value in values):
+        if all(0 <= value < 1e4 for value in values):
             return [float(f"{value:.2g}") for value in values]
     return None
 
 
-def written(value):
+def written(value, *, is_output=False):
     if isinstance(value, list):
-        return f"[{', '.join(map(written, value))}]"
+        return f"[{', '.join(written(item, is_output=is_output) for item in value)}]"
     if isinstance(value, torch.dtype):
         return dtype_name(value)
+    if isinstance(value, int) and value >= 1 << 63:
+        return repr(value - (1 << 64))  # a negative `int` that was passed as a `uint64_t`
     if not isinstance(value, torch.Tensor):
         return repr(float(f"{value:.6g}") if isinstance(value, float) else value)
     if value.numel() and not vars(value)["acl_address"]:
         return written(value.tolist())  # an aclop kernel's input on the host
     text = f"{dtype_name(value.dtype)}{list(value.shape)}"
-    if known := elements(value):
+    if known := not is_output and elements(value):
         text = f"values({text}, {known})"
     return f"nz({text})" if modelling.acl_format(value) == "FRACTAL_NZ" else text
 
@@ -75,6 +77,11 @@ def record(kernel, args):
             parts.append(written(value))
         elif value is not None:
             parts.append(f"{param.name}={written(value)}")
+    outputs = [(param, value) for param, value in zip(kernel.params, args, strict=True) if param.role is Role.OUT]
+    for position, (param, value) in enumerate(outputs):
+        if value is not None:
+            name = param.name if is_aclnn(kernel.name) else f"out{position}"
+            parts.append(f"{name}={written(value, is_output=True)}")
     is_wrapped = any(
         DTYPES[str(each.dtype).removeprefix("torch.")].acl != modelling.acl_dtype(each) for each in tensors
     )

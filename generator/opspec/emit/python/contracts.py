@@ -135,8 +135,18 @@ class _FormFields:
             "spelled_outputs": literal(spelled) if set(spelled) - {"Tensor"} else None,
             "value_sizes": self._value_sizes(),
             "value_size_names": literal(overload.value_sizes) if overload.value_sizes else None,
-            "steps": self._own_steps() if any(output.from_steps for output in overload.outputs) else None,
+            "steps": self._own_steps() if self._needs_its_steps() else None,
         }
+
+    def _needs_its_steps(self) -> bool:
+        """To say what the outputs are. An imported op's rules come from the ways that are not handed to ATen."""
+        if any(output.from_steps for output in self.overload.outputs):
+            return True
+        if not self.overload.open_domain or self.form.kind is not FormKind.FUNCTIONAL or not self.overload.outputs:
+            return False
+        return any(
+            map(ir.hands_to_aten, ir.walk(root for each in self.form.backends.values() for root in each.roots()))
+        )
 
     def _value_sizes(self) -> str | None:
         bounds = {name: self.overload.lets[name].expr for name in self.overload.value_sizes}

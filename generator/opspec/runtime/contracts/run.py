@@ -29,6 +29,10 @@ Results: TypeAlias = tuple[Argument, ...]
 _STEPS_PER_OP_CALL = 16  # it costs about as much as that many turns of a loop
 
 
+class HandedToAten(PlanEnds):
+    """Steps whose results are sought give the call to ATen, and the rules were not written for such calls."""
+
+
 class Run:
     """The state that a backend's steps act on. Generated steps call every method but `enter` and `follow`."""
 
@@ -198,7 +202,7 @@ class Run:
     def hand_to_aten(self, *args: Argument) -> Any:
         self.plan.handed_to_aten = True
         if self._only_results:
-            raise PlanEnds("the steps hand the call over")
+            raise (HandedToAten if self._contract.open_domain else PlanEnds)("the steps hand the call over")
         return self._results_of(self._contract, args, "ATen's result")
 
     def call(self, op: str, name: str, route: str, *args: Argument) -> Any:

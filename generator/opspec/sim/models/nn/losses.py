@@ -33,7 +33,7 @@ def unreduced(grad: Tensor, slopes: Tensor, reduction: int) -> Tensor:
 
 
 def _divisor(losses: Tensor, reduction: int) -> int:
-    if reduction == Reduction.MEAN:
+    if Reduction(reduction) is Reduction.MEAN:
         return losses.numel()
     if reduction == Reduction.BATCHMEAN and losses.ndim > 0:
         return len(losses)
@@ -44,7 +44,13 @@ def mse(x: Tensor, target: Tensor, reduction: int) -> Tensor:
     return reduced((wide(x) - wide(target)).square_(), reduction)
 
 
+def _refuse_batch_mean(reduction: int) -> None:
+    if reduction == Reduction.BATCHMEAN:
+        raise ValueError("only the divergences have the reduction `batchmean`")
+
+
 def mse_backward(grad: Tensor, x: Tensor, target: Tensor, reduction: int) -> Tensor:
+    _refuse_batch_mean(reduction)
     return unreduced(2 * wide(grad), wide(x) - wide(target), reduction)
 
 
@@ -77,6 +83,7 @@ def bce_with_logits_backward(
     target = wide(target)
     positive = target if pos_weight is None else target * pos_weight
     slopes = (positive + 1 - target) * wide(x).sigmoid() - positive
+    _refuse_batch_mean(reduction)
     return unreduced(grad, slopes if weight is None else slopes * weight, reduction)
 
 
