@@ -18,7 +18,7 @@ from .open_domain import OpenDomain
 from .pick import Pick
 from .plan import Plan
 from .results import NewSize, from_value, is_as_declared, tensors_of, with_open_axes
-from .run import Results, Run
+from .run import HandedToAten, Results, Run
 from .schema_types import ArgumentType, BaseType
 from .signature import Argument, FromSteps, OutputNumber, Outputs, Result, Signature, Value, tensors_among
 from .tensor import Tensor
@@ -144,11 +144,18 @@ class Contract(Signature):
     def _completed(
         self, env: Env, args: Sequence[Argument], stated: Sequence[Result | FromSteps], new_size: NewSize | None
     ) -> Outputs:
-        """Follows the steps for what the rules leave open. Where they cannot be followed, a number is not predicted."""
+        """Follows the steps for what the rules leave open. Where they cannot be followed, a number is not predicted.
+
+        The outputs of a call that they hand to ATen are ATen's, whatever the rules say.
+        """
         assert self.steps is not None
         given = [_unguessed(labelled(each.name, value)) for each, value in zip(self.inputs, args, strict=True)]
         try:
-            values = Run(env).follow(self, self.steps, given)
+            try:
+                values = Run(env).follow(self, self.steps, given)
+            except HandedToAten:
+                values = Run(env).follow(self, Run.as_aten_does, given)
+                stated = [FromSteps() for _ in stated]
         except (PlanEnds, ContractError, *RULE_ERRORS):
             left_open = [
                 kind for kind, each in zip(self.output_types, stated, strict=True) if isinstance(each, FromSteps)

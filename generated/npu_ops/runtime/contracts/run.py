@@ -29,6 +29,10 @@ Results: TypeAlias = tuple[Argument, ...]
 _STEPS_PER_OP_CALL = 16  # it costs about as much as that many turns of a loop
 
 
+class HandedToAten(PlanEnds):
+    """Steps whose results are sought give the call to ATen, and the rules were not written for such calls."""
+
+
 class Run:
     """The state that a backend's steps act on. Generated steps call every method but `enter` and `follow`."""
 
@@ -189,10 +193,16 @@ class Run:
                 self._reshape(target, result.shape)
         return results
 
+    def as_aten_does(self, *args: Argument) -> Results:
+        """Stands for the steps of one of ATen's ops that has only hand-written backends."""
+        contract = self._contract
+        results = results_of(contract.name, args)
+        return results if len(contract.output_names) > 1 else (results,)
+
     def hand_to_aten(self, *args: Argument) -> Any:
         self.plan.handed_to_aten = True
         if self._only_results:
-            raise PlanEnds("the steps hand the call over")
+            raise (HandedToAten if self._contract.open_domain else PlanEnds)("the steps hand the call over")
         return self._results_of(self._contract, args, "ATen's result")
 
     def call(self, op: str, name: str, route: str, *args: Argument) -> Any:

@@ -38,5 +38,9 @@ class Chooser:
             self.choices[choice] = self._known[choice]
         return self._known.get(choice)
 
+    def known_or_among(self, kind: ChoiceKind, name: str, options: Sequence[T]) -> T:
+        """A known choice stands even if it is not one of the options."""
+        return self.choose(kind, name, lambda: self._random.choice(options))
+
     def among(self, kind: ChoiceKind, name: str, options: Sequence[T]) -> T:
         return self.choose(kind, name, lambda: self._random.choice(options), lambda known: known in options)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ast
 import functools
 import inspect
 import sys
@@ -9,6 +10,8 @@ from collections.abc import Iterable, Iterator
 from types import CodeType, FunctionType
 
 from ...runtime.contracts.contract import Contract
+from ...target.dtypes import DTYPES
+from ...target.socs import FAMILIES
 
 Constant = int | str
 
@@ -25,9 +28,26 @@ def numbers_of(contract: Contract) -> list[int]:
     return sorted(constant for constant in constants if isinstance(constant, int) and constant > 0)
 
 
+def words_of(contract: Contract) -> list[str]:
+    return _words_of_module(contract.outputs.__module__)
+
+
+@functools.cache
+def _words_of_module(module: str) -> list[str]:
+    """The strings that its conditions compare with, other than dtypes. A shared function's count too."""
+    sources = [inspect.getsource(function) for function in _functions_of_module(module)]
+    comparisons = [node for source in sources for node in ast.walk(ast.parse(source)) if isinstance(node, ast.Compare)]
+    constants = {node.value for each in comparisons for node in ast.walk(each) if isinstance(node, ast.Constant)}
+    return sorted(each for each in constants if isinstance(each, str) and each not in (*DTYPES, *FAMILIES))
+
+
 @functools.cache
 def constants_of_module(module: str) -> frozenset[Constant]:
     """Those in an op's rules, in its kernels' `requires`, and in the shared functions that they call."""
+    return frozenset(constants_in(_functions_of_module(module)))
+
+
+def _functions_of_module(module: str) -> list[FunctionType]:
     shared = f"{sys.modules[module].__package__}.functions."
     functions = []
     pending, seen = [module], {module}
@@ -40,7 +60,7 @@ def constants_of_module(module: str) -> frozenset[Constant]:
             elif home.startswith(shared) and home not in seen:
                 seen.add(home)
                 pending.append(home)
-    return frozenset(constants_in(functions))
+    return functions
 
 
 def _literals(constant: object) -> Iterator[Constant]:

@@ -30,7 +30,7 @@ from .edges import (
     layout_variations,
     length_variations,
 )
-from .kernel_calls import likely_variations, sampled_choices, with_usual_targets
+from .kernel_calls import likely_variations, sampled_choices
 from .mutations import mutations
 from .nudges import is_wide, tied_variations, with_new_elements, without_a_few
 from .picks import DRAW_ERRORS, Picker, redraw
@@ -160,8 +160,7 @@ class _Search:
         untested = set(self._envs)
         for text in domain.calls if domain else ():
             for env in [env for env in self._envs if env == self._usual_env or env in untested]:
-                found = self._working_choices(env, text)
-                for choices in with_usual_targets(self._contract, env, found) if found else ():
+                if choices := self._working_choices(env, text):
                     self._draw_and_offer(env, choices, MAX_RANK, required=True)
                     if env == self._usual_env:
                         self._vary_kernel_call(env, choices, thoroughly=env in untested)

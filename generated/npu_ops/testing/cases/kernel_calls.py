@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import contextlib
-import sys
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -13,10 +12,7 @@ from ...runtime.contracts.contract import Contract
 from ...runtime.contracts.placement import Arrangement
 from ...runtime.contracts.schema_types import BaseType
 from ...runtime.contracts.signature import REQUIRED, Argument, Input, items_of
-from ...target.env import Env
 from .choices import Choice, ChoiceKind, Choices, Target, item_name
-from .outputs import tensor_outputs
-from .picks import redraw
 from .replay import choices_of_tensors
 from .targets import LIKE_FIRST
 
@@ -30,6 +26,9 @@ def sampled_choices(contract: Contract, text: str) -> Iterator[Choices]:
         stated[Choice(ChoiceKind.LAYOUT, declared.name)] = None
         if declared.target:
             stated[Choice(ChoiceKind.TARGET, declared.name)] = Target.FITTING
+            for target in samples([given.get(declared.name)]):
+                stated[Choice(ChoiceKind.DTYPE, declared.name)] = target.dtype
+            stated.setdefault(Choice(ChoiceKind.DTYPE, declared.name), LIKE_FIRST)
         elif declared.name in given:
             stated |= _choices(declared, given[declared.name])
         elif declared.default is not REQUIRED:
@@ -39,6 +38,7 @@ def sampled_choices(contract: Contract, text: str) -> Iterator[Choices]:
     yield defaults | stated
     yield {choice: value for choice, value in defaults.items() if choice.kind is ChoiceKind.ABSENT} | stated
     yield stated
+    yield {choice: value for choice, value in stated.items() if choice.name not in contract.output_names}
 
 
 def likely_variations(contract: Contract, choices: Choices) -> Iterator[Choices]:
@@ -52,29 +52,15 @@ def likely_variations(contract: Contract, choices: Choices) -> Iterator[Choices]
     yield choices | {Choice(ChoiceKind.VALUE, name): None for name in optional}
 
 
-def with_usual_targets(contract: Contract, env: Env, choices: Choices) -> Iterator[Choices]:
-    """An out= form may leave its targets' dtypes to the kernel. They are likeliest those of the functional form."""
-    targets = [Choice(ChoiceKind.DTYPE, declared.name) for declared in contract.inputs if declared.target]
-    if not targets:
-        yield choices
-        return
-    inputs = contract.inputs[: -len(targets)]
-    for other in sys.modules[contract.outputs.__module__].CONTRACTS.values():
-        if other.inputs == inputs and (case := redraw(other, env, choices)):
-            dtypes = [output.dtype for output in tensor_outputs(other.infer(env, case.args))]
-            yield choices | dict(zip(targets, dtypes, strict=False))
-            return
-    for last in (LIKE_FIRST, "int64", "bool"):
-        yield choices | dict.fromkeys(targets, LIKE_FIRST) | {targets[-1]: last}
-
-
 def _arguments(contract: Contract, text: str) -> dict[str, Argument]:
     """A kernel's argument may not be of the type of the input that it comes from, and is then left out."""
     call = WrittenCall(text)
     inputs = {declared.name: declared for declared in contract.inputs}
     found = {}
     for keyword in call.keywords:
-        declared = inputs[keyword.arg or ""]
+        declared = inputs.get(keyword.arg or "")
+        if declared is None:  # It is an output, and this form has no targets.
+            continue
         with contextlib.suppress(ValueError):
             (found[declared.name],) = parse_call(
                 replace(contract, inputs=(declared,)), text[slice(*call.range_of(keyword))]

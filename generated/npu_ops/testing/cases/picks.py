@@ -12,6 +12,7 @@ from ...runtime.contracts.errors import RULE_ERRORS, ContractError
 from ...runtime.contracts.kinds import FormKind
 from ...runtime.contracts.placement import Arrangement
 from ...runtime.contracts.sample import number_sample
+from ...runtime.contracts.schema_types import BaseType
 from ...runtime.contracts.signature import Argument, Input
 from ...runtime.contracts.tensor import Shape, Tensor
 from ...target.dtypes import DTYPES, Category
@@ -20,6 +21,7 @@ from .case import Case, degeneracy_of
 from .changes import Args, cpu_scalar_of, fitting_layout, reaches_device, replaced
 from .choices import Choice, ChoiceKind, Choices, ItemShapes, ShapeSource, item_name, own_shape
 from .chooser import Chooser
+from .constants import words_of
 from .targets import with_targets
 from .values import COMMON_DTYPES, Bounds, ValueSource, with_elements, with_sampled_elements
 
@@ -78,7 +80,8 @@ class Picker:
         args = self._contract.draw(env, self)
         placed = args[:1] if self._contract.kind is FormKind.INPLACE else args
         has_only_empty_lists = () in placed and not samples(placed)
-        if not has_only_empty_lists and not reaches_device(self._contract, placed):
+        is_placed_by_targets = self._contract.kind is FormKind.OUT and not samples(args)
+        if not has_only_empty_lists and not is_placed_by_targets and not reaches_device(self._contract, placed):
             raise ValueError("a tensor on the host can only stand beside one on the device")
         return with_targets(self._contract, env, args, self._chooser)
 
@@ -107,7 +110,7 @@ class Picker:
         self.guided |= bool(samples)
         source = ValueSource(
             declared=self._inputs[name],
-            listed=values or samples,
+            listed=values or samples or self._words(name),
             bounds=self._bounds(min, max),
             length=None if length is None else _possible_length(length),
             first_shape=self._first.shape if self._first else None,
@@ -154,6 +157,11 @@ class Picker:
         count = self._length(name) if length is None else _possible_length(length)
         shapes = self._item_shapes(name, shape, count) if is_free else [shape] * count
         return self._list(declared, [(each, dtype) for each in shapes], bounds)
+
+    def _words(self, name: str) -> Sequence[str]:
+        """In an open domain, a string may be any of those that the rules compare with."""
+        is_open_string = self._contract.open_domain and self._inputs[name].type.base is BaseType.STR
+        return words_of(self._contract) if is_open_string else ()
 
     def _sample(self, declared: Input, name: str, shape: Shape, dtype: str, bounds: Bounds) -> Sample:
         """`name` is that of the input, or of its item."""
@@ -242,19 +250,13 @@ class Picker:
         return tuple(self._random.choice(_SIZES if rank < 3 else _SIZES_OF_MANY_AXES) for _ in range(rank))
 
     def _dtype(self, name: str, dtypes: Sequence[str]) -> str:
-        options, first = dtypes or self._free_dtypes(name), self._first
+        domain = None if dtypes else self._contract.open_domain
+        options = domain.dtypes.get(name, COMMON_DTYPES) if domain else dtypes or COMMON_DTYPES
+        first = self._first
         if first and first.dtype in options and self._chooser.among(ChoiceKind.FIRST_DTYPE, name, (True, True, False)):
             return first.dtype
-        return self._chooser.among(ChoiceKind.DTYPE, name, options)
-
-    def _free_dtypes(self, name: str) -> Sequence[str]:
-        """For an input whose spec states none. In an open domain, any that has been chosen stays."""
-        domain = self._contract.open_domain
-        if domain is None:
-            return COMMON_DTYPES
-        known = self._known.get(Choice(ChoiceKind.DTYPE, name))
-        options = domain.dtypes.get(name, COMMON_DTYPES)
-        return [*options, known] if isinstance(known, str) else options
+        choose = self._chooser.known_or_among if domain else self._chooser.among
+        return choose(ChoiceKind.DTYPE, name, options)
 
     def _requires_grad(self, declared: Input, dtype: str) -> bool:
         is_inexact = DTYPES[dtype].category in (Category.FLOATING, Category.COMPLEX) and DTYPES[dtype].itemsize > 1

@@ -27,7 +27,7 @@ def with_targets(contract: Contract, env: Env, args: Sequence[Argument], chooser
         return tuple(args)
     given = [sample.dtype for sample in samples(args)] or ["float32"]
     like = {LIKE_FIRST: given[0], _LIKE_LAST: given[-1]}
-    dtypes = [chooser.among(ChoiceKind.DTYPE, name, _TARGET_DTYPES) for name in names]
+    dtypes = [chooser.known_or_among(ChoiceKind.DTYPE, name, _TARGET_DTYPES) for name in names]
     blanks = [Sample((0,), like.get(dtype, dtype)) for dtype in dtypes]
     try:
         outputs = contract.infer(env, [*args, *blanks])

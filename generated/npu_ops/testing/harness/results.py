@@ -24,6 +24,7 @@ NO_MODEL = "a kernel has no model"
 RANDOM_VALUES = "random values checked against their seed only"
 PLAN_STOPS = "some launches are not predicted, as steps branch on computed values"
 WAITS = "it waits for the device, so no graph can hold it"
+HAND_WRITTEN = "its code is hand-written"
 LEFT_OUT = "the spec leaves some values out of the comparison"
 
 
@@ -158,6 +159,7 @@ class Result:
     limit: str = ""  # why values were not compared
     unmodelled: set[str] = field(default_factory=set)  # the kernels that a limit of `NO_MODEL` speaks of
     obstacles: Counter[str] = field(default_factory=Counter)  # why cases have no values on the kernels' models
+    has_crashed: bool = False  # in an open domain, one of ATen's CPU kernels has killed the process
     is_open: bool = False  # the spec leaves its domain to its kernels
     refusal: str = ""  # why no valid call runs in this environment
     compared: dict[str, bool] = field(default_factory=dict)  # what should have its values compared, and whether it did

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import torch
 
+from ....runtime.contracts.kinds import FormKind
 from ....runtime.contracts.plan import Plan
 from ....runtime.contracts.schema_types import BaseType
 from ....runtime.contracts.signature import Output
@@ -15,7 +16,7 @@ from ....runtime.pytorch.device import using_env
 from ....runtime.pytorch.kernels import cpu_kernel
 from ...cases.case import Case
 from ...cases.changes import names_a_device
-from ..results import Failure, ProblemKind
+from ..results import Failure, ProblemKind, Result
 from . import generators, tensors
 from .checking import explain_error
 from .compare import first_line
@@ -39,7 +40,8 @@ def run_reference(form: FormUnderTest, case: Case, values: Values) -> ReferenceR
     if form.op.reference is None:
         return None
     # A float written to an integer target may round either way, and ATen refuses to do it.
-    narrowing = any(not values[name].is_floating_point() for name in form.target_names)
+    targets = [values[name] for name in (form.mutated if form.is_open else form.target_names)]
+    narrowing = any(not target.is_floating_point() for target in tensors.flat(targets))
     if narrowing and form.contract.vendor == "aten" and aten_results(form, case, values) is None:
         return None
     with using_env(case.env), torch.no_grad():
@@ -51,6 +53,11 @@ def run_reference(form: FormUnderTest, case: Case, values: Values) -> ReferenceR
             if form.contract.vendor == "aten" and aten_results(form, case, values) is None:
                 return None
             raise Failure(ProblemKind.REFERENCE, f"the reference fails with {explain_error(error)}") from error
+
+
+def may_crash_again(case: Case, result: Result) -> bool:
+    """A kernel that divides by an empty size does so for many calls, and each crash costs a process."""
+    return result.has_crashed and any(tensor.numel() == 0 for tensor in case.tensors)
 
 
 def call_on_cpu(form: FormUnderTest, case: Case, given: Values) -> Values:
@@ -120,6 +127,10 @@ def is_traceable(form: FormUnderTest, case: Case) -> bool:
     targets = form.targets(case)
     if targets and any(name not in form.target_names for name in form.mutated):
         return False  # PyTorch cannot functionalize an out= op that also writes to an input.
+    if form.contract.kind is FormKind.INPLACE and len(form.mutated) > 1:
+        return False  # Nor an in-place one.
+    if form.is_open and _has_names_that_torch_takes(form):
+        return False
     outputs = form.plan(case).outputs
     for target, output in zip(reversed(targets), reversed(outputs), strict=False):
         if (
@@ -135,3 +146,9 @@ def is_traceable(form: FormUnderTest, case: Case) -> bool:
     ):
         return False  # A graph cannot hold a generator.
     return not any(tensor.is_cpu_scalar for tensor in case.tensors)
+
+
+def _has_names_that_torch_takes(form: FormUnderTest) -> bool:
+    """Its tracers have a `mode` of their own, and call `self` `input`. An imported op cannot be given other names."""
+    names = {declared.name for declared in form.contract.inputs}
+    return ("mode" in names and bool(form.mutated)) or {"self", "input"} <= names

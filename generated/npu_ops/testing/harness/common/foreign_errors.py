@@ -25,10 +25,9 @@ def lacks_a_kernel(error: Exception, hidden: Iterable[str]) -> bool:
     return needs_aclop(error) or any(each in str(error) for each in words)
 
 
-def failure_of_a_model(error: Exception) -> str | None:
-    """The simulator's words for a model that has raised."""
-    found = re.search(r"the model of \w+ (failed with|leaves out) .*", str(error))
-    return found[0] if found else None
+def failure_of_a_model(error: Exception) -> bool:
+    """The simulator says that a kernel's model has raised."""
+    return re.search(r"the model of \w+ (failed with|leaves out) ", str(error)) is not None
 
 
 def is_refused_by_a_meta(error: Exception | None) -> bool:

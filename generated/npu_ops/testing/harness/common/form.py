@@ -57,6 +57,10 @@ class FormUnderTest:
         return self.contract.open_domain is not None
 
     @property
+    def has_steps(self) -> bool:
+        return callable(self.contract.op_api) or callable(self.contract.acl_op)
+
+    @property
     def spec(self) -> str:
         """The name of the op, which its variants share."""
         return self.contract.outputs.__module__.rpartition(".")[2]

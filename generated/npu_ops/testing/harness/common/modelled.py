@@ -43,6 +43,11 @@ class Declined(NotModelled):
     """A model raises for its launch. It is not one that the kernel takes, or is in a mode that the model leaves out."""
 
 
+class Random(NotModelled):
+    def __init__(self) -> None:
+        super().__init__("its values are random")
+
+
 def results_on_models(form: FormUnderTest, case: Case, values: Values) -> Values:
     """The outputs and the mutated inputs of a call whose plan has no error."""
     if importlib.util.find_spec("opspec") is None:
@@ -130,8 +135,8 @@ class _LiveRun(Run):
         model = _on_host().model_of(kernel)
         if model is None:
             raise NotModelled(f"no `model` for {kernel.name}")
-        args = [_model_argument(kernel, param, value) for param, value in zip(kernel.params, values, strict=True)]
         try:
+            args = [_model_argument(kernel, param, value) for param, value in zip(kernel.params, values, strict=True)]
             _on_host().compute(model, args, self.env)
         except Exception as error:
             raise Declined(f"the model of {kernel.name} raises `{first_line(error)}`") from None
@@ -145,12 +150,12 @@ class _LiveRun(Run):
         return tuple(tensor.data.flatten().tolist())
 
     def _draw(self, increment: int) -> None:
-        raise NotModelled("its values are random")
+        raise Random
 
     def aten(self, name: str, *args: Argument, writes: Sequence[int] = (), waits: bool = False) -> Any:
         op = find_overload("aten", name)
         if torch.Tag.nondeterministic_seeded in op.tags:
-            raise NotModelled("its values are random")
+            raise Random
         returned = call_aten(op, args, operand, torch.device("cpu"))
         for target in (each for position in writes for each in _live_among(args[position])):
             target.hold(target.data)  # It may have been resized.

@@ -46,7 +46,7 @@ def check(
     """
     who = "the reference" if device == "cpu" else "the device"
     given = start()
-    if name := _differing(written(form, plan, first), call(given)):
+    if name := differing(written(form, plan, first), call(given)):
         raise Failure(ProblemKind.RANDOM, f"with the same seed, {who} gives another {name}")
 
     # A seed that is returned differs whether or not the kernel was given it.
@@ -55,12 +55,12 @@ def check(
         return
     given = start()
     generators.rewind(given, device, _OTHER_SEED)
-    result.note_varied(_ANOTHER_SEED, _differing(outputs, call(given)) is not None)
+    result.note_varied(_ANOTHER_SEED, differing(outputs, call(given)) is not None)
     # The op may have written to the first call's tensors, so the second gets its own.
     given, fresh = start(), start()
     call(given)
     carried = {name: value for name, value in given.items() if isinstance(value, torch.Generator)}
-    result.note_varied(_NEXT_CALL, _differing(outputs, call(fresh | carried)) is not None)
+    result.note_varied(_NEXT_CALL, differing(outputs, call(fresh | carried)) is not None)
 
 
 def without_seeds(form: FormUnderTest, plan: Plan, results: Values) -> Values:
@@ -70,7 +70,7 @@ def without_seeds(form: FormUnderTest, plan: Plan, results: Values) -> Values:
     return {name: value for name, value in results.items() if name not in unpredicted}
 
 
-def _differing(first: Values, second: Values) -> str | None:
+def differing(first: Values, second: Values) -> str | None:
     """The name of a result that is not exactly the same."""
     for name, value in first.items():
         own, other = tensors.flat(value), tensors.flat(second[name])

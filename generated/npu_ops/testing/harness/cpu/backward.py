@@ -122,7 +122,10 @@ def _inputs_left_out(form: FormUnderTest, case: Case, values: Values) -> list[st
     others = [name for name in given if name not in covered and any(map(gradients.can_require_grad, given[name]))]
     if not others:
         return []
-    leaves, truth = gradients.reference_in_float64(form, values, others)
+    try:
+        leaves, truth = gradients.reference_in_float64(form, values, others)
+    except RuntimeError:  # torch refuses an input that requires grad where it has no formula
+        return []
     return _depends_on(tensors.flat([truth.get(name) for name in form.op.differentiable]), leaves, others)
 
 

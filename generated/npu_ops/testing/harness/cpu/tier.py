@@ -7,6 +7,8 @@ from functools import partial
 
 import torch
 
+from ....runtime.contracts.errors import RuleError
+from ....runtime.contracts.unpredicted import PlanEnds
 from ....runtime.pytorch.device import using_env
 from ....runtime.pytorch.reference import describe_call_with_values
 from ....target.env import Env
@@ -15,7 +17,7 @@ from ..common import autocast, gradients, randomness, tensors
 from ..common.checking import run_cases
 from ..common.compare import defined, hold_to_values, tested
 from ..common.declared import hold_to_contract, written
-from ..common.expectations import call_on_cpu, expected, must_raise, run_reference
+from ..common.expectations import call_on_cpu, expected, may_crash_again, must_raise, run_reference
 from ..common.form import FormUnderTest, Values
 from ..results import (
     NO_ORACLE,
@@ -40,11 +42,14 @@ def check(form: FormUnderTest, cases: list[Case], result: Result, watch: Watch) 
     computed: list[Case] = []  # the calls that the reference gave values for
 
     def check_case(case: Case) -> Outcome:
+        if may_crash_again(case, result):
+            return Outcome.NOT_RUN
         try:
             with watch(form.name + form.show(case)):
                 return _check_case(form, case, result, computed)
         except ChildProcessError:
             if form.is_open and form.contract.vendor == "aten":
+                result.has_crashed = True
                 raise SetUpError("ATen's kernel, which trusts its arguments, kills the process") from None
             raise
 
@@ -100,7 +105,8 @@ def _check_refusal(form: FormUnderTest, case: Case, values: Values) -> Outcome:
     given = tensors.place(form, case, values, "meta")
     with must_raise(plan, str(plan.error), "the fake"), using_env(case.env), torch.no_grad():
         form.call(given)
-    if form.op.reference is None:
+    # On the CPU, float64 may stand for the dtype that a check wants.
+    if form.op.reference is None or (form.is_open and any(tensor.dtype == "float64" for tensor in case.tensors)):
         return Outcome.RAISED
     # The reference sees the tensors' values too, and one that is out of range may be the first fault.
     given = tensors.place(form, case, values, "cpu")
@@ -110,9 +116,20 @@ def _check_refusal(form: FormUnderTest, case: Case, values: Values) -> Outcome:
     return Outcome.RAISED
 
 
+def _fake_has_the_plan(form: FormUnderTest, case: Case) -> bool:
+    """Steps may need a tensor's format or values to say what the outputs are, and a fake has neither."""
+    if any(tensor.format != "ND" for tensor in case.tensors):
+        return False
+    plans = (form.plan(case), form.plan_without_values(case))
+    is_cut_short = any(isinstance(plan.error, RuleError) and isinstance(plan.error.cause, PlanEnds) for plan in plans)
+    return not is_cut_short and all(is_admitted(plan) == case.valid for plan in plans)
+
+
 def _check_case(form: FormUnderTest, case: Case, result: Result, computed: list[Case]) -> Outcome:
     values = tensors.make(form, case)
     plan = form.plan(tensors.with_values_read(form, case, values))
+    if form.is_open and not _fake_has_the_plan(form, case):
+        return Outcome.NOT_RUN
     if not case.valid:
         return _check_refusal(form, case, values)
 

@@ -9,7 +9,7 @@ from functools import partial
 
 from ....runtime.contracts.kernel import Kernel, Param
 from ....runtime.contracts.plan import Plan, PlannedLaunch
-from ....runtime.contracts.rules import DEVICE_SETTING
+from ....runtime.contracts.rules import DEVICE_SETTING, is_bool, is_integral
 from ....runtime.contracts.signature import Argument, items_of
 from ....runtime.contracts.tensor import Number, Tensor
 from ....runtime.contracts.unpredicted import UNPREDICTED, is_predicted
@@ -126,6 +126,8 @@ class _Slot:
     def _tensor_fits(self, want: Tensor, got: RecordedTensor) -> bool:
         if got.value is not None and want.value is not None:
             items = items_of(want.value)
+            if is_integral(want.dtype) and not is_bool(want.dtype):
+                items = tuple(int(item) if isinstance(item, float) and cmath.isfinite(item) else item for item in items)
             return len(items) == len(got.value) and all(map(partial(_close, tolerance=1e-2), items, got.value))
         if got.dtype != (want.wrapped or DTYPES[want.dtype].acl):
             return False

@@ -7,10 +7,11 @@ import traceback
 from dataclasses import dataclass, replace
 
 from ....runtime.contracts.dispatch import dispatch
-from ....runtime.contracts.errors import CheckError, DomainError, KernelError, RouteError
+from ....runtime.contracts.errors import CheckError, DomainError, KernelError, RouteError, RuleError
 from ....runtime.contracts.kinds import FormKind
 from ....runtime.contracts.plan import Plan
 from ....runtime.contracts.rules import is_complex
+from ....runtime.contracts.unpredicted import PlanEnds
 from ....runtime.pytorch.native import without_domain_guard
 from ....target.env import Env
 from ....target.socs import has_aclop
@@ -22,7 +23,6 @@ from ..common.declared import hold_to_contract
 from ..common.devices import Hardware
 from ..common.expectations import aten_results, must_raise
 from ..common.foreign_errors import (
-    failure_of_a_model,
     is_refused_by_a_meta,
     kernel_lacking_dtype,
     lacks_a_kernel,
@@ -33,9 +33,9 @@ from ..common.form import FormUnderTest, Values
 from ..common.options import options_of
 from ..results import PLAN_STOPS, Failure, Outcome, ProblemKind, Result, SetUpError, Watch
 from ..static import reach, refusals
-from . import backward, capture, launches, memory
+from . import backward, capture, hand_written, launches, memory
 from .calls import Caller
-from .truth import find_truth
+from .truth import find_truth, is_invalid_call
 from .values import ValueCheck
 
 
@@ -107,8 +107,14 @@ class _Checker:
         given = caller.place(case, values)
         before, states = memory.snapshot(form, given), generators.states(given, "npu")
         try:
-            results = caller.call(case, given, values=truth.has_values, models=not truth.is_declined)
-        except RuntimeError as error:
+            results = caller.call(case, given, values=truth.needs_models, models=not truth.is_declined)
+        except (RuntimeError, IndexError, ValueError, ChildProcessError) as error:
+            if form.is_open and is_invalid_call(caller, case, values, truth, error):
+                self.result.obstacles[f"the device raises `{first_line(error)}`"] += 1
+                self.values.note_route(case, plan, compared=False)
+                return Outcome.NOT_RUN
+            if not isinstance(error, RuntimeError):
+                raise
             return self._judge_error(case, plan, values, error)
         seen, drawn_from = caller.seen, generators.advanced(states, given, "npu")
         hold_to_contract(form, plan, given, results, "the device")
@@ -123,8 +129,8 @@ class _Checker:
         return self.values.check(case, plan, values, results, truth, drew=bool(drawn_from))
 
     def _check_refusal(self, case: Case, plan: Plan, values: Values) -> Outcome:
-        if self.form.is_open and is_refused_by_a_meta(plan.error):
-            return Outcome.NOT_RUN  # torch_npu's op of that name may take more than ATen's meta does.
+        if self.form.is_open and not _binds_the_device(self.form, case, plan):
+            return Outcome.NOT_RUN
         given = self.caller.place(case, values)
         with must_raise(plan, self._words(case, plan), "the device"):
             self.caller.call(case, given, values=False, models=bool(plan.waits) or not self.form.is_open)
@@ -136,10 +142,6 @@ class _Checker:
 
     def _judge_error(self, case: Case, plan: Plan, values: Values, error: RuntimeError) -> Outcome:
         """The contract says that the call works, but it speaks neither for ATen nor for steps that it cannot follow."""
-        if self.form.is_open and (cause := failure_of_a_model(error)):
-            self.result.obstacles[cause] += 1
-            self.values.note_route(case, plan, compared=False)
-            return Outcome.NOT_RUN
         if plan.handed_to_aten or plan.aten_calls:
             own = {launch.kernel.name for launch in plan.launches}
             is_refused = any(launch.refused and launch.kernel not in own for launch in self.caller.seen or [])
@@ -159,10 +161,14 @@ class _Checker:
         """What the device's message must hold."""
         if isinstance(plan.error, KernelError):
             return plan.launches[-1].kernel.name
+        if self.form.is_open and plan.route is None and not _fails_own_check(self.form, plan):
+            return ""  # The C++ may meet another of the call's faults before it works out the outputs.
         return str(plan.error) if isinstance(plan.error, CheckError | DomainError) else ""
 
     def _run_vendor_code(self, case: Case, plan: Plan, values: Values) -> Outcome:
         """The contract does not say what hand-written code does, only that the call goes there."""
+        if self.form.is_open and not self.form.has_steps:
+            return hand_written.check(self.caller, case, plan, values, self.result)
         given = self.caller.place(case, values)
         try:
             self.caller.call(case, given, values=False, refusals=False, models=not self.form.is_open)
@@ -179,14 +185,31 @@ class _Checker:
 
 def _is_refused_by_the_adapter(form: FormUnderTest, case: Case, plan: Plan) -> bool:
     """Whether the call fails one of the form's own checks, and goes to generated code."""
-    contract = form.contract
-    if not isinstance(plan.error, CheckError) or contract.kind is not FormKind.FUNCTIONAL:
+    is_functional = form.contract.kind is FormKind.FUNCTIONAL
+    return is_functional and _fails_own_check(form, plan) and _goes_to_generated_code(form, case)
+
+
+def _binds_the_device(form: FormUnderTest, case: Case, plan: Plan) -> bool:
+    """Whether the contract's error says that the device raises too, for an op that has no domain to guard it."""
+    if isinstance(plan.error, RuleError) and isinstance(plan.error.cause, PlanEnds):
         return False
-    # A `require` in a shared function may belong to the domain, which the adapter leaves to the kernel.
+    if is_refused_by_a_meta(plan.error):
+        return False  # torch_npu's op of that name may take more.
+    if isinstance(plan.error, RouteError) or _fails_own_check(form, plan):
+        return True
+    return _goes_to_generated_code(form, case) and not form.contract.plan_steps(case.env, case.args).hand_written
+
+
+def _fails_own_check(form: FormUnderTest, plan: Plan) -> bool:
+    """A `require` in a shared function may belong to the domain, which the adapter leaves to the kernel."""
+    if not isinstance(plan.error, CheckError):
+        return False
     *_, (frame, _) = traceback.walk_tb(plan.error.__traceback__)
-    if frame.f_code is not inspect.unwrap(contract.outputs).__code__:
-        return False
+    return frame.f_code is inspect.unwrap(form.contract.outputs).__code__
+
+
+def _goes_to_generated_code(form: FormUnderTest, case: Case) -> bool:
     try:
-        return callable(contract.backend(dispatch(contract, case.env, case.args).route))
+        return callable(form.contract.backend(dispatch(form.contract, case.env, case.args).route))
     except RouteError:
         return False

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from ....runtime.contracts.errors import ContractError
 from ....runtime.contracts.plan import Plan
 from ...cases.case import Case
 from ..common.compare import hold_to_values
 from ..common.declared import written
-from ..common.expectations import ReferenceRun, run_reference
-from ..common.form import Values
-from ..common.modelled import Declined, NotModelled, results_on_models
+from ..common.expectations import ReferenceRun, may_crash_again, run_reference
+from ..common.foreign_errors import failure_of_a_model
+from ..common.form import FormUnderTest, Values
+from ..common.modelled import Declined, NotModelled, Random, results_on_models
 from ..results import NO_MODEL, NO_REFERENCE, Failure, Problem, ProblemKind, Result
 from ..verify.schemas import counterpart
 from .calls import Caller
@@ -23,9 +25,12 @@ class Truth:
     is_declined: bool = False  # In an open domain, a call that a model raises for is not a valid one.
     misfit: Failure | None = None  # In an open domain, ATen takes the call, and gives other shapes.
 
+    is_random: bool = False
+
     @property
-    def has_values(self) -> bool:
-        return self.reference is not None or self.on_models is not None
+    def needs_models(self) -> bool:
+        """Whether the device's values will be looked at."""
+        return self.reference is not None or self.on_models is not None or self.is_random
 
 
 def find_truth(caller: Caller, case: Case, plan: Plan, values: Values, result: Result) -> Truth:
@@ -38,12 +43,16 @@ def find_truth(caller: Caller, case: Case, plan: Plan, values: Values, result: R
         result.limit = NO_MODEL
         result.unmodelled.update(lacking)
         return truth
+    if may_crash_again(case, result):
+        return Truth(is_declined=True)
     if form.follows_kernels or form.is_open:
         try:
             with caller.watching(case, "models of "):
                 truth.on_models = results_on_models(form, case, values)
         except (NotModelled, ChildProcessError) as obstacle:
             result.obstacles[str(obstacle)] += 1
+            result.has_crashed |= isinstance(obstacle, ChildProcessError)
+            truth.is_random = isinstance(obstacle, Random)
             truth.is_declined = isinstance(obstacle, Declined | ChildProcessError)
             if truth.is_declined and not form.is_open:
                 raise Failure(ProblemKind.REFERENCE, f"the domain allows this call, but {obstacle}") from None
@@ -54,11 +63,27 @@ def find_truth(caller: Caller, case: Case, plan: Plan, values: Values, result: R
         except ChildProcessError:  # Some of ATen's kernels trust their arguments.
             if not form.is_open:
                 raise
+            result.has_crashed = True
         except Failure as failure:
             if not form.is_open:
                 raise
-            truth.misfit = failure
+            # To a check, a CPU tensor with no axes looks like a CPU scalar. That is no doing of ATen's.
+            truth.misfit = None if isinstance(failure.__cause__, ContractError) else failure
     return truth
+
+
+def is_invalid_call(caller: Caller, case: Case, values: Values, truth: Truth, error: Exception) -> bool:
+    """In an open domain, whether it is no fault of the op's that the device has raised this error."""
+    if truth.is_declined or (failure_of_a_model(error) and truth.on_models is None):
+        return True
+    theirs = counterpart(caller.form)
+    if theirs is None:
+        return truth.on_models is None
+    try:
+        caller.call(case, caller.place(case, values), values=True, overload=theirs)
+    except (RuntimeError, IndexError, ValueError, ChildProcessError):
+        return True
+    return False
 
 
 def excuse_as_the_vendors(
@@ -75,6 +100,10 @@ def excuse_as_the_vendors(
         hold_to_values(form, written(form, plan, results), vendors, values, failure.rule, "ours and the vendor's")
     except (Failure, RuntimeError, ChildProcessError):
         raise failure from None
+    warn_unlike_aten(form, case, failure, result)
+
+
+def warn_unlike_aten(form: FormUnderTest, case: Case, failure: Failure, result: Result) -> None:
     if all(problem.rule is not ProblemKind.UNLIKE_ATEN for problem in result.warnings):
         message = f"{form.name}: it differs from ATen's op on the CPU, as torch_npu's own does: {failure}"
         result.warnings.append(Problem(ProblemKind.UNLIKE_ATEN, message + form.show(case)))

@@ -18,6 +18,8 @@ from ..results import LEFT_OUT, RANDOM_VALUES, Failure, Outcome, ProblemKind, Re
 from .calls import Caller
 from .truth import Truth, excuse_as_the_vendors
 
+_REPEATS = 16  # Few random values may well come out the same twice.
+
 Source = Callable[[FormUnderTest, Case, Values], Values | None]
 
 
@@ -26,6 +28,12 @@ def _on_models(form: FormUnderTest, case: Case, values: Values) -> Values | None
         return results_on_models(form, case, values)
     except NotModelled:
         return None
+
+
+def _is_repeatable(form: FormUnderTest, case: Case, values: Values, first: Values) -> bool:
+    """Some kernels draw random numbers with no generator of torch's."""
+    runs = (_on_models(form, case, values) for _ in range(_REPEATS))
+    return not any(again is None or randomness.differing(first, again) for again in runs)
 
 
 @dataclass(frozen=True)
@@ -53,7 +61,14 @@ class ValueCheck:
         if failure:
             excuse_as_the_vendors(caller, case, values, results, failure, self.result)
         if truth.on_models is not None:
-            outcome = self._compare(case, plan, values, results, truth.on_models, _on_models, drew=drew)
+            try:
+                outcome = self._compare(case, plan, values, results, truth.on_models, _on_models, drew=drew)
+            except Failure:
+                if _is_repeatable(form, case, values, truth.on_models):
+                    raise
+                self.result.obstacles["a model gives other values each time"] += 1
+                self.note_route(case, plan, compared=False)
+                return Outcome.SHAPES_ONLY
             if outcome is Outcome.MATCHED_VALUES:
                 return Outcome.MATCHED_MODELS
         elif (form.op.reference is not None or form.follows_kernels) and caller.device.gives_values(plan):
