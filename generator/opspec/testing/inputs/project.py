@@ -65,7 +65,7 @@ class ProjectKeys:
     def _files_in_reach(self, reach: Reach, ops: Iterable[str], followed: set[str]) -> list[Path]:
         """It passes over the ops in `followed`, and adds the others to it."""
         named = [*ops, *(op for function in reach.functions for op in self._owners.get(function, ()))]
-        paths = []
+        paths: list[Path] = []
         for op in self._sources.ops if reach.any_op else named:
             for callee in [] if op in followed else self._sources.with_callees(op):
                 followed.add(callee)
