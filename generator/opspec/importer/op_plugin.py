@@ -86,6 +86,7 @@ class TableImport:
         self.left: dict[str, list[TableEntry]] = {}  # the entries that stay hand-written
         self.ops: dict[str, list[ImportedOverload]] = {}
         self.callees: dict[str, Sequence[CalleeParameter]] = {}
+        self.waivers: dict[str, Mapping[str, str]] = {}  # by op
         self.findings: list[Finding] = []
         self.causes: Counter[str] = Counter()
 
@@ -242,13 +243,14 @@ class TableImport:
     def _files(self, op: str, overloads: Sequence[ImportedOverload]) -> dict[str, str]:
         """The op's spec, and the functions and kernels that it uses."""
         rules = [node for overload in overloads for node in overload.rules()]
+        waivers = dict(self.waivers.get(op, {}))
+        if any(each.calls_aten for each in overloads):
+            waivers["no-oracle"] = "The reference is ATen's own op."
         draft = OpDraft(
             name=op,
             aten=overloads[0].forms[0].entry.aten,
             overloads=[overload.draft for overload in overloads],
-            waivers={"no-oracle": "The reference is ATen's own op."}
-            if any(each.calls_aten for each in overloads)
-            else {},
+            waivers=waivers,
             callees=Callees(self.libraries.kernels(rules), self.callees),
             comments=[line for overload in overloads for line in overload.todo],
         )

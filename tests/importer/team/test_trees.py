@@ -51,7 +51,7 @@ def test_the_sample_is_imported_but_for_its_direct_launch(sample):
     lines = sample.result.output.splitlines()
     assert (sample.result.exit_code, lines[-1]) == (1, "imported 3 of 4 entries")
     assert lines[0].startswith("csrc/mix/mix.cpp:28:26: error[not-imported]: poke: it launches an Ascend C kernel")
-    assert sample.run("check").exit_code == 0
+    assert sample.run("check", "--strict").exit_code == 0
     assert (sample.root / "pyproject.toml").read_text().startswith('[tool.opspec]\nnamespace = "_C_shop"\n')
 
 

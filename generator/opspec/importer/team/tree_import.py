@@ -7,11 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from opspec.analysis.kernel_domain import open_domain
+from opspec.analysis.route_lints import unsupported_kernel
+from opspec.analysis.routes import routings
 from opspec.diagnostics import Finding, Report, Severity, Span, counted, suggest
 from opspec.emit.python.loading import Contracts
 from opspec.errors import UserError
 from opspec.importer import differences
 from opspec.importer.cpp.library import RELEASE, Library
+from opspec.importer.custom import FOR_SOME_SOCS
 from opspec.importer.destination import Destination, ImportResult
 from opspec.importer.examples.search import examples_of
 from opspec.importer.failure import Untranslatable, not_imported
@@ -149,6 +152,7 @@ class _TreeImport:
         job.drop_faulty()
         job.declare_copies()
         self._add_examples()
+        self._waive_other_socs()
 
         for overload in (each for op in job.ops.values() for each in op):
             declare_result_names(overload)
@@ -180,6 +184,14 @@ class _TreeImport:
                 for overload, imported in zip(op.overloads, self.job.ops[name], strict=True):
                     dtypes = open_domain(replace(op, kernels=kernels), overload).dtypes
                     imported.draft.examples = examples_of(contracts.module(name), overload.forms[0].name, dtypes)
+
+    def _waive_other_socs(self) -> None:
+        """The C++ too leaves it to the kernel to be missing, so the spec has no check for it."""
+        for name in self.job.ops:
+            op = self.destination.checked_ops[name]
+            is_limited = any(kernel.socs is not None for kernel in op.kernels.values())
+            if is_limited and any(unsupported_kernel(op, routings(op))):
+                self.job.waivers[name] = FOR_SOME_SOCS
 
     def _declare_kernels(self) -> None:
         launches: dict[str, list[ir.Launch]] = {}
