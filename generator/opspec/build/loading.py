@@ -11,7 +11,7 @@ from opspec.build import stubs
 from opspec.build.extension import toolchain
 from opspec.errors import UserError
 
-# A loader that asks for this by name must get the simulator's kernels, and not those on the library's run path.
+# A loader that asks for this must get the simulator's kernels, and not those on the library's run path.
 _CUSTOM_KERNELS = "libcust_opapi.so"
 _OF_TORCH = re.compile(r"(?:(?:typeinfo|typeinfo name|vtable|VTT) for |\S+ )?(?:at|c10|caffe2|torch)::")
 _LIBRARY_OF_TORCH = re.compile(r"lib(?:torch|c10|python3)")
@@ -35,8 +35,13 @@ def kernels_named_in(library: Path) -> bytes:
     return b" ".join(re.findall(rb"(aclnn\w+)GetWorkspaceSize\0", content))
 
 
-def prepare(library: Path, simulator: Mapping[str, str], folder: Path) -> Loadable:
-    """Writes stand-ins into the empty `folder`: for CANN's libraries, and for any other that is not to be found."""
+def prepare(library: Path, simulator: Mapping[str, str], root: Path) -> Loadable:
+    """Writes stand-ins for CANN's libraries, and for any other that is not to be found.
+
+    The empty folder `root` gets the layout of an installed package of custom kernels.
+    """
+    folder = root / "op_api" / "lib"
+    folder.mkdir(parents=True)
     tools = toolchain()
     kernels = Path(simulator["OPSPEC_SIM_LIBRARY"]).parent
     needed = stubs.dependencies(library, tools, simulator)

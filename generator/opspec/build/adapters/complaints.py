@@ -13,6 +13,7 @@ from opspec.errors import UserError
 
 _REGISTRATION = re.compile(r"^[ \t]*(?:\w*TORCH_LIBRARY\w*|PYBIND11_MODULE)\s*\(|\bRegisterOperators\b", re.MULTILINE)
 _ERROR = re.compile(r"^.*:\d+:\d+: (?:fatal )?error: .*", re.MULTILINE)
+_INSTALLED_INCLUDER = re.compile(r"(?:In file included| +) from /.*/(?:torch|torch_npu|usr)/include/")
 _MOST_LISTED = 8
 _MOST_LINES = 30  # of what the compiler or the linker printed
 _FLAGS = "pass `-I FOLDER` and `-D NAME[=VALUE]` as your own build does, or name only the sources to compile"
@@ -58,9 +59,8 @@ def stubbed(names: Iterable[str]) -> list[str]:
     functions = sorted({without_parameters(name) for name in names})
     if not functions:
         return []
-    return [
-        f"no source defines {counted(len(functions), 'function')}, so an op that calls one raises: {_listed(functions)}"
-    ]
+    count = counted(len(functions), "function")
+    return [f"an op raises if it calls what no source here defines ({count}): {_listed(functions)}"]
 
 
 def link_error(printed: str, objects: Mapping[Path, Path]) -> UserError:
@@ -75,12 +75,12 @@ def link_error(printed: str, objects: Mapping[Path, Path]) -> UserError:
 def _compile_error(unit: Unit, printed: str) -> UserError:
     reason = f"{_shown(unit.source)} does not compile:\n{_excerpt(printed)}"
     if missing := unreplaced(unit):
-        return UserError(reason, f"it includes {_listed(missing)}, which no folder has; {_FLAGS}")
+        return UserError(reason, f"it includes {_listed(missing)}, which the named paths do not have; {_FLAGS}")
     return UserError(reason, _FLAGS)
 
 
 def _excerpt(printed: str) -> str:
-    lines = _from_here(printed).strip().splitlines()
+    lines = [line for line in _from_here(printed).strip().splitlines() if not _INSTALLED_INCLUDER.match(line)]
     return "\n".join(f"  {printable(line.expandtabs())}" for line in lines[:_MOST_LINES])
 
 

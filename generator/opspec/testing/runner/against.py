@@ -32,6 +32,7 @@ def prepared(library: Path, fakes: Sequence[str], *, namespace: str, kernels: Pa
         yield Against(
             library=library,
             namespace=namespace,
+            custom_kernels=Path(folder),
             fakes=tuple(fakes),
             module=loadable.module,
             stand_ins=loadable.stand_ins,
