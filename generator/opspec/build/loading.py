@@ -29,10 +29,18 @@ class Loadable:
 def kernels_named_in(library: Path) -> bytes:
     """The aclnn kernels that the library may look for."""
     try:
-        content = library.read_bytes()
+        contents = [path.read_bytes() for path in _with_its_parts(library)]
     except OSError as error:
-        raise UserError(f"cannot read {library}: {error.strerror}") from None
-    return b" ".join(re.findall(rb"(aclnn\w+)GetWorkspaceSize\0", content))
+        raise UserError(f"cannot read {error.filename}: {error.strerror}") from None
+    return b" ".join(name for content in contents for name in re.findall(rb"(aclnn\w+)GetWorkspaceSize\0", content))
+
+
+def _with_its_parts(library: Path) -> list[Path]:
+    """An extension may keep its adapters in another library of its own, which then needs torch too."""
+    tools = toolchain()
+    needed = stubs.dependencies(library, tools, os.environ)
+    others = [path for name, path in needed.items() if path and not _LIBRARY_OF_TORCH.match(name)]
+    return [library, *(path for path in others if b"libc10.so\0" in path.read_bytes())]
 
 
 def prepare(library: Path, simulator: Mapping[str, str], root: Path) -> Loadable:
@@ -63,13 +71,12 @@ def prepare(library: Path, simulator: Mapping[str, str], root: Path) -> Loadable
         _make("libopspec_stubs.so", stubs.compile_command(tools, missing, folder), folder) if missing else None
     )
 
+    imported = (name for path in _with_its_parts(library) for name in stubs.symbols(path, "--undefined-only"))
     return Loadable(
         module=_module_name(library),
         stand_ins=tuple(filter(None, [*(folder / name for name in names), stub_library])),
         stubs=stub_library,
-        linked_kernels=frozenset(
-            name for name in stubs.symbols(library, "--undefined-only") if name.startswith("aclnn")
-        ),
+        linked_kernels=frozenset(name for name in imported if name.startswith("aclnn")),
     )
 
 

@@ -39,8 +39,8 @@ def symbols(library: Path, which: str) -> list[str]:
 
 
 def _trace(library: Path, options: list[str], tools: Toolchain, simulator: Mapping[str, str]) -> str:
-    folders = [simulator["LD_LIBRARY_PATH"], str(tools.torch / "lib"), str(tools.torch_npu / "lib")]
-    variables = {**simulator, "LD_LIBRARY_PATH": os.pathsep.join(folders), "LC_ALL": "C"}
+    folders = [simulator.get("LD_LIBRARY_PATH", ""), str(tools.torch / "lib"), str(tools.torch_npu / "lib")]
+    variables = {**simulator, "LD_LIBRARY_PATH": os.pathsep.join(filter(None, folders)), "LC_ALL": "C"}
     done = _run(["ldd", *options, str(library)], variables=variables)
     if done.returncode:
         raise UserError(

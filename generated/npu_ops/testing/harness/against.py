@@ -10,6 +10,7 @@ from pathlib import Path
 class Against:
     library: Path
     namespace: str  # the project's, which is preferred where the library has one op's name in several
+    custom_kernels: Path  # a folder for ASCEND_CUSTOM_OPP_PATH, whose library is the simulator's
     fakes: tuple[str, ...] = ()  # Python modules that register fakes, each a name or the path of a file
     module: str = ""  # its name in Python, if it is an extension module
     stand_ins: tuple[Path, ...] = ()  # to be loaded first, in place of the libraries that it needs and cannot have

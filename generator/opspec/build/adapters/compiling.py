@@ -16,7 +16,7 @@ from pathlib import Path
 
 from opspec.build import stubs
 from opspec.build.adapters import complaints, stand_ins
-from opspec.build.adapters.sources import Chosen, Tree, Unit
+from opspec.build.adapters.sources import Chosen, Installed, Tree, Unit
 from opspec.build.extension import show_progress, toolchain
 from opspec.errors import UserError
 from opspec.host.cache import cache_dir, writable
@@ -50,7 +50,8 @@ def build(
     tools = toolchain()
     hccl = tools.torch_npu / "include/third_party/hccl/inc"
     header_flags = [*tools.header_flags(), f"-isystem{hccl}", f"-idirafter{stand_ins.SHIPPED}"]
-    chosen = Tree(paths, include_folders, _system_folders(tools, header_flags)).choose()
+    installed = Installed(every=_searched_folders(tools, header_flags), standard=_searched_folders(tools, []))
+    chosen = Tree(paths, include_folders, installed).choose()
     complaints.check_choice(chosen, paths)
     if not any(define.startswith("TORCH_EXTENSION_NAME=") for define in defines):
         defines = [*defines, "TORCH_EXTENSION_NAME=adapters"]  # as torch's own build of an extension defines it
@@ -70,7 +71,7 @@ def build(
         raise UserError(f"the build in {builder.store} failed: {error}", fix) from None
 
 
-def _system_folders(tools: Toolchain, flags: list[str]) -> list[Path]:
+def _searched_folders(tools: Toolchain, flags: list[str]) -> list[Path]:
     command = [tools.compiler, *flags, "-E", "-v", "-xc++", os.devnull]
     printed = subprocess.run(command, env=os.environ | {"LC_ALL": "C"}, capture_output=True, text=True).stderr
     return [Path(line.strip()) for found in _SEARCHED_FOLDERS.findall(printed) for line in found.splitlines()]
@@ -123,7 +124,7 @@ class _Builder:
         return digest(*parts, digest_files(stand_ins.headers_for(unit)))
 
     def _compiler(self, unit: Unit) -> list[str]:
-        found = (f"-idirafter{folder}" for folder in unit.folders)
+        found = (f"-I{folder}" for folder in unit.folders)
         return [self.tools.compiler, *self.header_flags, *found, *self.code_flags]
 
     def _compile(self, units: list[Unit], keys: dict[Path, str], work: Workspace) -> dict[Path, str]:

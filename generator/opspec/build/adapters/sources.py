@@ -17,6 +17,8 @@ from opspec.errors import UserError
 SOURCE_SUFFIXES = (".cpp", ".cc", ".cxx")
 # What a build leaves behind has copies of the sources, and tests have their own `main` and their own fake headers.
 _SKIPPED_FOLDERS = ("build", "build_out", "CMakeFiles", "site-packages", "test", "tests")
+_GENERATED = ".opspec-manifest.json"  # marks a folder of opspec's own output
+_OF_OTHERS = {"third_party", "3rdparty"}  # Their headers are used, and their sources are not.
 _COMMENT_OR_STRING = re.compile(r'//[^\n]*|/\*.*?(?:\*/|\Z)|("(?:\\.|[^"\\\n])*")', re.DOTALL)
 _INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*(?:"([^"\n]+)"|<([^>\n]+)>)', re.MULTILINE)
 _COMPUTED_INCLUDE = re.compile(r"^[ \t]*#[ \t]*include[ \t]+\w", re.MULTILINE)
@@ -42,7 +44,7 @@ class Unit:
 
     source: Path
     files: dict[Path, File] = field(default_factory=dict)  # in the order in which they are first included
-    folders: list[Path] = field(default_factory=list)  # where headers were found that no `-I` leads to
+    folders: list[Path] = field(default_factory=list)  # where headers were found that no `-I` leads to, and so need one
     missing: list[str] = field(default_factory=list)  # the headers that are nowhere
     rivals: dict[str, list[Path]] = field(default_factory=dict)  # headers that several folders have, equally near
     uses_torch: bool = False
@@ -62,19 +64,30 @@ class Chosen:
     helpers: list[Unit]  # plain C++ that shares a header with those, and is linked only if they call it
 
 
+@dataclass(frozen=True)
+class Installed:
+    """The folders of the headers that are not the team's."""
+
+    every: Sequence[Path]
+    standard: Sequence[Path]  # those that the compiler has without being told
+
+
 class Tree:
     """The files under the paths that the user named."""
 
-    def __init__(self, paths: Sequence[Path], include_folders: Sequence[Path], system_folders: Sequence[Path]) -> None:
+    def __init__(self, paths: Sequence[Path], include_folders: Sequence[Path], installed: Installed) -> None:
         paths = [path.resolve() for path in paths]
         self._named = [path for path in paths if not path.is_dir()]
-        self._in_folders = [file for path in paths if path.is_dir() for file in _files_under(path)]
+        in_folders = {file: path for path in paths if path.is_dir() for file in _files_under(path)}
+        self._in_folders = [
+            file for file, root in in_folders.items() if not _OF_OTHERS & {*file.relative_to(root).parts}
+        ]
         self._include_folders = [folder.resolve() for folder in include_folders]
-        self._system_folders = system_folders
+        self._installed = installed
         self._read: dict[Path, File] = {}
         self._by_name: defaultdict[str, set[Path]] = defaultdict(set)
         beside_named = (file for folder in {path.parent for path in self._named} for file in _files_under(folder))
-        for file in (*self._in_folders, *beside_named):
+        for file in (*in_folders, *beside_named):
             self._by_name[file.name].add(file)
 
     def choose(self) -> Chosen:
@@ -96,8 +109,15 @@ class Tree:
         return Chosen(adapters, helpers)
 
     def _unit(self, source: Path) -> Unit:
-        unit = Unit(source)
-        pending = [source]
+        """A folder that is found late may also have a header that was taken from elsewhere, so it then starts again."""
+        folders: list[Path] = []
+        rivals: dict[str, list[Path]] = {}
+        while (unit := self._scanned(Unit(source, folders=list(folders), rivals=rivals))).folders != folders:
+            folders = unit.folders
+        return unit
+
+    def _scanned(self, unit: Unit) -> Unit:
+        pending = [unit.source]
         while pending:
             path = pending.pop()
             if path in unit.files:
@@ -123,16 +143,17 @@ class Tree:
     def _find(self, name: str, includer: File, is_quoted: bool, unit: Unit) -> Path | None:
         """The team's file of this name, looked for in the compiler's order. None for any other header."""
         beside = [includer.path.parent] if is_quoted else []
-        if header := _first_in([*beside, *self._include_folders], name):
+        if header := _first_in([*beside, *self._include_folders, *unit.folders], name):
             return header
-        if _first_in(self._system_folders, name):
-            unit.uses_torch |= _TORCH_HEADER.match(name) is not None
-            return None
-        if header := _first_in(unit.folders, name):
-            return header
-        nearest = self._nearest_folders(name, includer.path)
+        is_installed = _first_in(self._installed.every, name) is not None
+        # torch_npu and Python have headers under names as common as ops.h.
+        is_coincidence = is_installed and "/" not in name and not _first_in(self._installed.standard, name)
+        nearest = self._nearest_folders(name, includer.path) if is_coincidence or not is_installed else []
         if not nearest:
-            unit.missing.append(name)
+            if is_installed:
+                unit.uses_torch |= _TORCH_HEADER.match(name) is not None
+            else:
+                unit.missing.append(name)
             return None
         if len({self._file(folder / name).content for folder in nearest}) > 1:
             unit.rivals[name] = nearest
@@ -157,7 +178,11 @@ def _first_in(folders: Sequence[Path], name: str) -> Path | None:
     return next((folder / name for folder in folders if os.path.isfile(os.path.join(folder, name))), None)
 
 
+def _is_skipped(folder: Path) -> bool:
+    return folder.name.startswith(".") or folder.name in _SKIPPED_FOLDERS or os.path.exists(folder / _GENERATED)
+
+
 def _files_under(root: Path) -> Iterator[Path]:
     for folder, subfolders, names in os.walk(root):
-        subfolders[:] = sorted(name for name in subfolders if not name.startswith(".") and name not in _SKIPPED_FOLDERS)
+        subfolders[:] = sorted(name for name in subfolders if not _is_skipped(Path(folder, name)))
         yield from (Path(folder, name) for name in sorted(names) if os.path.isfile(os.path.join(folder, name)))

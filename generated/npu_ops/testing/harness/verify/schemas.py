@@ -134,9 +134,7 @@ class Counterpart:
         for name, mine, other in zip(self._outputs, ours.returns, theirs.returns, strict=False):
             if _type(mine) != _type(other):
                 yield FoundDifference(f"result {name} type", _type(mine), _type(other))
-            # No spec can give an output the name of an input.
-            is_inexpressible = self.against is not None and other.name in self._theirs
-            if mine.name != other.name and not self._targets and not is_inexpressible:
+            if mine.name != other.name and not self._targets:
                 yield FoundDifference(f"result {name} name", mine.name or "unnamed", other.name or "unnamed")
 
     def _argument_differences(self) -> Iterator[FoundDifference]:

@@ -33,6 +33,7 @@ class TheirLibrary:
         if self.is_loaded:
             return
         before = set(torch._C._dispatch_get_all_op_names())
+        os.environ["ASCEND_CUSTOM_OPP_PATH"] = str(self.against.custom_kernels)
         self._load_library()
         for name in self.against.fakes:
             self._load_fakes(name)
@@ -67,7 +68,6 @@ class TheirLibrary:
         except (Exception, SystemExit) as error:
             fix = "name a module that imports here, or a .py file, which runs without its package's __init__.py"
             raise CannotCompare(f"cannot load the fakes in {name}: {first_line(error)}", fix) from None
-        os.environ.pop("ASCEND_CUSTOM_OPP_PATH", None)
         os.environ.update(variables)
 
     def counterpart(self, form: FormUnderTest) -> Counterpart | None:
