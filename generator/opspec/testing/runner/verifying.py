@@ -11,6 +11,7 @@ from opspec.host import vendor
 from opspec.target.socs import FAMILIES, FAMILY_OF
 from opspec.testing.harness.against import Against
 from opspec.testing.harness.results import Result, Tier
+from opspec.testing.harness.vendor_bugs import BugKind
 from opspec.testing.runner import bug_report, device_runs, verify_summary
 from opspec.testing.runner.job import Job, Place, Selection, WriteKernels
 from opspec.testing.runner.memory import Memory
@@ -110,6 +111,9 @@ def _add_bugs(
     title = "The library's bugs" if against else "The vendor's bugs"
     if verbose or against:
         listed = list(bug_report.lines(entries))
+        lacks_meta = any(entry.bug.symptom.kind is BugKind.META_MISSING for entry in entries)
+        if against and not against.fakes and lacks_meta:
+            listed.append("  If Python registers the missing metas, name its module with `--fakes`")
     else:  # torch_npu's would fill many screens.
         ops = sorted({forms[entry.form][0].op for entry in entries})
         listed = [f"  {len(entries)} in {a_few(ops)}; `-v` lists them"] if entries else []

@@ -24,8 +24,8 @@ at::Tensor row_shift(const at::Tensor& x, int64_t places)
     return y;
 }
 
-// Calls plain C++ in another folder, and has its fake in Python.
-at::Tensor row_halve(const at::Tensor& x)
+// Calls plain C++ in another folder, ignores an input, and has its fake in Python.
+at::Tensor row_halve(const at::Tensor& x, const std::optional<at::Tensor>& unused)
 {
     TORCH_CHECK(x.dim() == 1, "x must be a vector");
     at::Tensor y = at::empty({halved(x.size(0))}, x.options());
@@ -67,7 +67,7 @@ TORCH_LIBRARY(other_rows, ops)
 PyMODINIT_FUNC PyInit_rows()
 {
     static torch::Library ops(torch::Library::FRAGMENT, "other_rows", std::nullopt, __FILE__, __LINE__);
-    ops.def("row_halve(Tensor x) -> Tensor");
+    ops.def("row_halve(Tensor x, Tensor? unused=None) -> Tensor");
     ops.impl("row_halve", c10::kPrivateUse1, &row_halve);
     static PyModuleDef module = {PyModuleDef_HEAD_INIT, "rows"};
     return PyModule_Create(&module);

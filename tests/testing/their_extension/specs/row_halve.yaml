@@ -1,6 +1,7 @@
 op: row_halve
 inputs:
   x: {shape: [N], dtype: [float32]}
+  unused: {type: "Tensor? = None", shape: [...], dtype: [float32]}
 outputs:
   y: {shape: ["(N + 1) // 2"], dtype: x.dtype}
 op_api:
