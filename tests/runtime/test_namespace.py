@@ -39,6 +39,7 @@ os.environ["ASIDE_NAMESPACE"] = "elsewhere"
 import aside
 torch.ops.elsewhere.twice(x).backward()
 assert x.grad.item() == 6
+torch.library.Library("elsewhere", "DEF").define("later(Tensor x) -> Tensor")
 
 # Only `kept_grad` has moved, so the hand-written `kept` stays. The generated one's gradient finds the op that it calls.
 import partly
@@ -88,6 +89,15 @@ def test_a_bad_list_of_moved_ops_or_a_bad_library_is_refused(workspace, settings
     workspace.write("pyproject.toml", f"[tool.opspec]\n{settings}\n")
     assert message in workspace.run("check", status=1)
     assert message in workspace.run("generate", status=1)
+
+
+def test_the_cpu_tier_does_not_load_the_projects_own_library(workspace, monkeypatch):
+    workspace.write("specs/twice.yaml", TWICE)
+    workspace.write("pyproject.toml", '[tool.opspec]\nlibrary = "team._C"\n')
+    workspace.write("installed/team/_C.so", "out of date")
+    workspace.write("installed/torch_npu.py", "raise ImportError('there is no CANN')")
+    monkeypatch.setenv("PYTHONPATH", str(workspace.root / "installed"))
+    workspace.finish("test", "--tier", "cpu", "--soc", "A2")
 
 
 def test_init_writes_the_names_that_it_is_given(workspace):

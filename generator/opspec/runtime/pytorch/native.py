@@ -42,7 +42,7 @@ def load(package: str) -> None:
     if path := _library_path():
         _register(package, path)
         reason = f"{path} was built without it"
-    elif settings.LIBRARY:
+    elif _is_in_own_module():
         reason = f"the module {settings.LIBRARY}, which is to hold its C++, was not found"
         advice = f"Install that, or set {_VARIABLE} to the path that `opspec build` prints."
     else:
@@ -68,7 +68,12 @@ def _library_path() -> Path | None:
     installed = Path(__file__).parents[2] / ("_native" + sysconfig.get_config_var("EXT_SUFFIX"))
     if installed.exists():
         return installed
-    return _module_file(settings.LIBRARY) if settings.LIBRARY else None
+    return _module_file(settings.LIBRARY) if _is_in_own_module() else None
+
+
+def _is_in_own_module() -> bool:
+    """Set to nothing, the variable keeps the project's own library from being loaded."""
+    return bool(settings.LIBRARY) and _VARIABLE not in os.environ
 
 
 def _module_file(module: str) -> Path | None:

@@ -93,7 +93,7 @@ def _run(
         if on_cpu and on_cpu.remaining:
             # An installed torch_npu would be loaded by torch, and that fails without CANN.
             variables = os.environ | {"TORCH_DEVICE_BACKEND_AUTOLOAD": "0"}
-            variables.pop(selection.library_variable, None)
+            variables[selection.library_variable] = ""  # nor the project's own library, which may be out of date
             cpu_worker = stack.enter_context(start_worker(Place.CPU, variables, _PRELOADED_ON_THE_CPU))
             cpu_worker.send(on_cpu.remaining)
         if device_tiers := tuple(tier for tier in (Tier.DEVICE, Tier.COMPILE) if tier in tiers):
