@@ -103,6 +103,7 @@ def test_a_call_gives_outputs_route_and_launches(project):
         (("pool", "f16[5000], f16[5000]"), 1, "error: a check fails: the last axis is too long, at 5000"),
         (("pool", "f16[8], f32[8]"), 1, "error: outside the domain: weight must be float16, but is float32"),
         (("twice", "f32[4]"), 0, "launches: aclnnSpread(x: float32[4], y: float32[8])"),
+        (("twice", "f32[4]"), 0, "unknown: whether aclnnSpread runs on Ascend910B1"),
         (("spread", "f32[4], y=f32[0]"), 0, "call: spread.out("),
         (("spread.out", "f32[4]"), 1, "error: --call: spread.out needs `y`"),
         (("pool", "x=f16[8"), 1, "error: --call: cannot read the call"),

@@ -8,32 +8,32 @@ struck out. A list of tensors counts as having one dtype.
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from enum import IntEnum
 from typing import NamedTuple
 
-from opspec.analysis.exploration import UNKNOWN, Scope, Unknown
-from opspec.analysis.oracle import Oracle, Program
+from opspec.analysis.dtype_sets import (
+    ABSENT,
+    Dtypes,
+    Progress,
+    Source,
+    State,
+    after_limit,
+    dtypes_for_which,
+    either,
+    unequal,
+    united,
+    within,
+)
+from opspec.analysis.exploration import Unknown
+from opspec.analysis.oracle import Oracle
 from opspec.analysis.skeleton import bound_names
 from opspec.lang import ir, types
-from opspec.lang.builtins import SLICES, Builtin, BuiltinName, Syntax
+from opspec.lang.builtins import SLICES, BuiltinName, Syntax
 from opspec.lower.backends import statements
-from opspec.runtime.contracts.dtype_limits import DtypeLimit
 from opspec.runtime.contracts.errors import CheckError
 from opspec.runtime.contracts.kinds import Route
 from opspec.spec.model.op import Form, Op, Overload
-from opspec.target.dtypes import DTYPES
-from opspec.target.env import Env
-
-Dtypes = frozenset[str]
-# Two members of a set that are no dtypes.
-ABSENT = "absent"  # the input is None, or an empty list
-UNLISTED = "unlisted"  # nothing has listed the input's dtypes, so those in the set are only not refused
-EVERYDAY: Dtypes = frozenset(name for name, dtype in DTYPES.items() if dtype.acl != "undefined")
-
-# A value's dtype is that of the input with this name, or is one of a set.
-Source = str | Dtypes
 
 # Functions that each call the next twice would otherwise cost exponential time, and a long chain Python's stack.
 _MAX_STEPS = 20_000
@@ -48,78 +48,6 @@ _DTYPE_ARGUMENT: dict[str, int] = {
     **dict.fromkeys((BuiltinName.TO, BuiltinName.DTYPE_CAST, BuiltinName.EMPTY, BuiltinName.EMPTY_WITH_FORMAT), 1),
     **dict.fromkeys((BuiltinName.NEW_EMPTY, ".new_zeros()", ".new_ones()", ".new_scalar()"), 2),
 }
-
-
-class Progress(IntEnum):
-    """What a call has launched so far."""
-
-    NOTHING = 0
-    CONFIRMED = 1  # only kernels that are known to run on the SoC
-    UNCONFIRMED = 2
-
-
-class State(NamedTuple):
-    """What holds of the calls that come one way."""
-
-    dtypes: Mapping[str, Dtypes]  # by input
-    sources: Mapping[str, Source]  # by variable, for tensors and dtypes
-    values: Scope
-    progress: Progress = Progress.NOTHING
-
-    def options(self, source: Source) -> Dtypes:
-        return self.dtypes[source] - {ABSENT} if isinstance(source, str) else source
-
-    def narrowed(self, source: Source, kept: Callable[[Dtypes], Dtypes]) -> State | None:
-        """None if no dtype is left."""
-        if not isinstance(source, str):
-            return self if kept(source) else None
-        left = kept(self.dtypes[source])
-        return State({**self.dtypes, source: left}, self.sources, self.values, self.progress) if left else None
-
-    def without(self, names: set[str]) -> State:
-        sources = {name: source for name, source in self.sources.items() if name not in names}
-        values = {name: value for name, value in self.values.items() if name not in names}
-        return State(self.dtypes, sources, values, self.progress)
-
-
-def _either(one: State | None, other: State | None) -> State | None:
-    if one is None or other is None or one is other:
-        return one or other
-    return State(
-        dtypes={name: dtypes | other.dtypes[name] for name, dtypes in one.dtypes.items()},
-        sources={name: source for name, source in one.sources.items() if other.sources.get(name) == source},
-        values={name: value for name, value in one.values.items() if other.values.get(name, UNKNOWN) == value},
-        progress=one.progress,
-    )
-
-
-def _merged(states: Iterable[State]) -> list[State]:
-    """A way that launches nothing stays apart, or it would bring back the dtypes that a kernel has refused."""
-    merged: dict[Progress, State] = {}
-    for state in states:
-        merged[state.progress] = _either(merged.get(state.progress), state) or state
-    return list(merged.values())
-
-
-def _within(dtypes: Dtypes, listed: Dtypes) -> Dtypes:
-    return dtypes & listed | (listed - EVERYDAY - {ABSENT}) if UNLISTED in dtypes else dtypes & listed
-
-
-@functools.cache
-def _after_limit(dtypes: Dtypes, limit: DtypeLimit, family: str, is_confirmed: bool) -> Dtypes:
-    """As in `dtype_refusal`, a family that is not known to have the kernel is refused only what it lacks."""
-    lacking = limit.lacking.get(family, ())
-    left = frozenset(name for name in dtypes if name not in DTYPES or DTYPES[name].acl not in lacking)
-    if not is_confirmed or limit.allowed is None:
-        return left
-    return left & {ABSENT, *(name for name, dtype in DTYPES.items() if dtype.acl in limit.allowed)}
-
-
-@functools.cache
-def _dtypes_for_which(predicate: Builtin, outcome: bool) -> Dtypes:
-    oracle = Oracle(Program(), Env(), settings_open=True)
-    test = ir.Apply(types.BOOL, predicate, (ir.Var(types.DTYPE, "kind", types.DTYPE),))
-    return frozenset(name for name in DTYPES if oracle.value_if_any(test, {"kind": name}) == outcome)
 
 
 class _Body(NamedTuple):
@@ -167,7 +95,7 @@ class DtypeFlow:
             admitted = admitted and self._assume(admitted, _spelled_out(rule.expr, body.overload, spelled), True)
         if admitted:
             self._backend(admitted, route)
-        return _merged(state for state, _ in body.ends)
+        return united(state for state, _ in body.ends)
 
     def _with_values(self, state: State, overload: Overload) -> State:
         names = [ir.Var(rule.expr.type, name, rule.expr.type) for name, rule in overload.lets.items()]
@@ -180,7 +108,7 @@ class DtypeFlow:
         other = self._source(state, rule)
         if other is None:
             return state
-        return _either(state.narrowed(source, lambda dtypes: dtypes & {ABSENT}), self._equal(state, source, other))
+        return either(state.narrowed(source, lambda dtypes: dtypes & {ABSENT}), self._equal(state, source, other))
 
     def _backend(self, state: State, route: Route) -> None:
         op, overload, form, ends = self._body
@@ -195,7 +123,7 @@ class DtypeFlow:
             if len(states) == 1:
                 states = self._statement(states[0], node)
             else:
-                states = _merged([after for state in states for after in self._statement(state, node)])
+                states = united([after for state in states for after in self._statement(state, node)])
         return states
 
     def _statement(self, state: State, node: ir.Statement) -> list[State]:
@@ -222,7 +150,7 @@ class DtypeFlow:
                 return _present(self._assume(state, node.test, True))
             case ir.If():
                 then = self._block(_present(self._assume(state, node.test, True)), node.then)
-                return _merged([*then, *self._block(_present(self._assume(state, node.test, False)), node.otherwise)])
+                return united([*then, *self._block(_present(self._assume(state, node.test, False)), node.otherwise)])
             case ir.For():
                 return self._loop(state, node)
             case ir.Jump():
@@ -258,7 +186,7 @@ class DtypeFlow:
         outer, self._jumps = self._jumps, []
         after = [*_present(self._if_empty(state, node.source)), *self._block([turn], node.body), *self._jumps]
         self._jumps = outer
-        return _merged(each.without(changed) for each in after)
+        return united(each.without(changed) for each in after)
 
     def _if_empty(self, state: State, items: ir.Expr) -> State | None:
         """Only the input itself tells: a part of it, or a list that is made from it, may be empty when it is not."""
@@ -279,7 +207,7 @@ class DtypeFlow:
         }
         inside: State | None = self._entered(state, list(args), list((args | wrapped).values()))
         for limit in kernel.dtypes:
-            narrow = functools.partial(_after_limit, limit=limit, family=family, is_confirmed=is_confirmed)
+            narrow = functools.partial(after_limit, limit=limit, family=family, is_confirmed=is_confirmed)
             for param in limit.params:
                 if inside and param in inside.sources and param not in wrapped:
                     inside = inside.narrowed(inside.sources[param], narrow)
@@ -331,7 +259,7 @@ class DtypeFlow:
         for each in overload.inputs:
             if inside and each.domain.dtypes and each.name in inside.sources:
                 stated = frozenset({*each.domain.dtypes, ABSENT})
-                inside = inside.narrowed(inside.sources[each.name], functools.partial(_within, listed=stated))
+                inside = inside.narrowed(inside.sources[each.name], functools.partial(within, listed=stated))
         route = node.route if node.route in form.backends else Route.ACL_OP
         self._nesting += 1
         ends = self._form(_Body(callee, overload, form, []), route, inside) if inside else []
@@ -368,7 +296,7 @@ class DtypeFlow:
         if ends is None:
             is_unseen = call.function.acts and not call.function.external
             return [state._replace(progress=Progress.UNCONFIRMED) if is_unseen else state]
-        return _merged(State(end.dtypes, state.sources, state.values, end.progress) for end, _ in ends)
+        return united(State(end.dtypes, state.sources, state.values, end.progress) for end, _ in ends)
 
     def _source(self, state: State, rule: ir.Expr) -> Source | None:
         """Where the dtype of a tensor comes from, or a dtype itself."""
@@ -411,7 +339,7 @@ class DtypeFlow:
             case ir.Conditional():
                 then, otherwise = (self._assume(state, test.test, way) for way in (True, False))
                 then = then and self._assume(then, test.then, outcome)
-                return _either(then, otherwise and self._assume(otherwise, test.otherwise, outcome))
+                return either(then, otherwise and self._assume(otherwise, test.otherwise, outcome))
             case ir.Apply() if test.builtin.name == BuiltinName.NOT:
                 return self._assume(state, test.args[0], not outcome)
             case ir.Apply() if test.builtin.params in ((types.DTYPE,), (types.DTYPE, types.DTYPE)):
@@ -420,7 +348,7 @@ class DtypeFlow:
                 listed = frozenset(str(option.value) for option in test.options)
                 if outcome == test.negated:
                     return state.narrowed(source, lambda dtypes: dtypes - listed)
-                return state.narrowed(source, lambda dtypes: _within(dtypes, listed))
+                return state.narrowed(source, lambda dtypes: within(dtypes, listed))
             case ir.IsNone() if isinstance(source := self._source(state, test.value), str):
                 if outcome != test.negated:
                     return state.narrowed(source, lambda dtypes: dtypes & {ABSENT})
@@ -431,7 +359,7 @@ class DtypeFlow:
                 holding = None
                 self._nesting += 1
                 for end, value in ends:
-                    holding = _either(holding, self._assume(end, value, outcome) if value else end)
+                    holding = either(holding, self._assume(end, value, outcome) if value else end)
                 self._nesting -= 1
                 return holding and state._replace(dtypes=holding.dtypes)
         try:
@@ -448,7 +376,7 @@ class DtypeFlow:
             if undecided is None:
                 break
             if outcome == decisive:
-                decided = _either(decided, self._assume(undecided, operand, decisive))
+                decided = either(decided, self._assume(undecided, operand, decisive))
             undecided = self._assume(undecided, operand, not decisive)
         return decided if outcome == decisive else undecided
 
@@ -458,21 +386,21 @@ class DtypeFlow:
             return state
         inside = state.without({test.name})
         holding = self._assume(inside._replace(sources={**inside.sources, test.name: source}), test.item, outcome)
-        return _either(self._if_empty(state, test.source), holding and state._replace(dtypes=holding.dtypes))
+        return either(self._if_empty(state, test.source), holding and state._replace(dtypes=holding.dtypes))
 
     def _assume_of_dtypes(self, state: State, test: ir.Apply, outcome: bool) -> State | None:
         first, *others = (self._source(state, arg) for arg in test.args)
         if first is None or None in others:
             return state
         if not others:
-            failing = _dtypes_for_which(test.builtin, not outcome)
+            failing = dtypes_for_which(test.builtin, not outcome)
             return state.narrowed(first, lambda dtypes: dtypes - failing)
         second = others[0]
         if second is None or test.builtin.name not in (BuiltinName.EQUAL, BuiltinName.NOT_EQUAL):
             return state
         if outcome == (test.builtin.name == BuiltinName.EQUAL):
             return self._equal(state, first, second)
-        return _unequal(state, first, second)
+        return unequal(state, first, second)
 
     def _equal(self, state: State, first: Source, second: Source) -> State | None:
         if first == second:
@@ -480,7 +408,7 @@ class DtypeFlow:
         if isinstance(first, str) and isinstance(second, str):
             self.compared |= {first, second}
         one, other = state.options(first), state.options(second)
-        common = _within(one, other) | _within(other, one)
+        common = within(one, other) | within(other, one)
         narrowed = state.narrowed(first, lambda _: common)
         return narrowed and narrowed.narrowed(second, lambda _: common)
 
@@ -498,16 +426,6 @@ def _spelled_out(test: ir.Expr, overload: Overload, spelled: dict[str, ir.Expr])
         case ir.Apply() if test.builtin.name == BuiltinName.NOT:
             return replace(test, args=(_spelled_out(test.args[0], overload, spelled),))
     return test
-
-
-def _unequal(state: State, first: Source, second: Source) -> State | None:
-    if isinstance(first, str) and first == second:
-        return None
-    for source, other in ((first, second), (second, first)):
-        only = state.options(other)
-        if len(only) == 1 and UNLISTED not in only:
-            return state.narrowed(source, lambda dtypes: dtypes - only)  # noqa: B023
-    return state
 
 
 def _present(state: State | None) -> list[State]:

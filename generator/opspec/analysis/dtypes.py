@@ -6,7 +6,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
-from opspec.analysis.dtype_flow import ABSENT, EVERYDAY, UNLISTED, DtypeFlow, Dtypes, Progress, State
+from opspec.analysis.dtype_flow import DtypeFlow
+from opspec.analysis.dtype_sets import ABSENT, EVERYDAY, UNLISTED, Dtypes, Progress, State
 from opspec.analysis.oracle import Oracle, Program
 from opspec.analysis.routes import first_backend
 from opspec.analysis.soc_groups import SocGroup, common_groups, fact_groups, soc_groups
@@ -31,7 +32,7 @@ class InputDtypes(NamedTuple):
 FormDtypes = Mapping[SocGroup, Mapping[str, InputDtypes]]  # by input. A SoC on which no call works is left out
 
 
-def dtypes_by_soc(op: Op, routings: Mapping[str, Routing]) -> dict[str, FormDtypes]:
+def dtypes_by_soc(op: Op, routings: Mapping[str, Routing]) -> Mapping[str, FormDtypes]:
     """By form. They are those of the usual route, or of JIT compilation where the form runs only with that."""
     program = Program()
     found: dict[str, dict[SocGroup, Mapping[str, InputDtypes]]] = {form: {} for form in routings}

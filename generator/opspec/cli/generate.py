@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from pathlib import Path
 
 import click
@@ -44,6 +45,8 @@ def command(
     if checkout is not None:
         _land(project, checkout, ops, check, output)
         return
+    # Collecting what checking leaves behind took an eighth of a run on 400 entries, to free a few megabytes.
+    gc.set_threshold(1_000_000)
     changed = None
     if check:
         pipeline.require_up_to_date(project, only_cpp=only == "cpp")

@@ -145,6 +145,13 @@ def _bind(contracts: Contracts, op: Op, forms: Sequence[str], text: str) -> tupl
     raise UserError("--call: " + "; ".join(dict.fromkeys(refusals)), f"the signature is {schemas}")
 
 
+def _unknowns(planned: Plan, env: Env) -> list[str]:
+    kernels = [launch.kernel for launch in planned.launches]
+    doubted = [kernel.name for kernel in kernels if kernel.socs is None or env.family in kernel.unknown_socs]
+    found = [f"what follows, since {planned.unknown_after}"] if planned.unknown_after else []
+    return found + [f"whether {name} runs on {env.soc.name}" for name in dict.fromkeys(doubted)]
+
+
 def answer(contracts: Contracts, op: Op, forms: Sequence[str], text: str, env: Env) -> tuple[str, bool]:
     """The account of the call, and whether the call works."""
     contract, args = _bind(contracts, op, forms, text)
@@ -158,7 +165,7 @@ def answer(contracts: Contracts, op: Op, forms: Sequence[str], text: str, env: E
         "aten": planned.aten_calls,
         "waits": [f"for {what}" for what in planned.waits],
         "random": ["a generator advances"] if planned.draws_random else [],
-        "unknown": [f"what follows, since {planned.unknown_after}"] if planned.unknown_after else [],
+        "unknown": _unknowns(planned, env),
         "warnings": planned.warnings,
     }
     if error := planned.error:

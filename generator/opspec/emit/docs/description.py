@@ -44,15 +44,16 @@ class Description(NamedTuple):
     doc: list[Line]
     spec: str
     matrix: dict[str, dict[str, Cell]]  # by form and SoC family
-    dtypes: dict[str, FormDtypes]  # by form
+    dtypes: Mapping[str, FormDtypes]  # by form
     parts: list[OverloadDescription]
     tables: list[TextTable]  # for the op as a whole
 
 
 def describe(op: Op, routings: Mapping[str, Routing]) -> Description:
     waivers: list[Row] = [(code(name), prose(waiver.reason)) for name, waiver in op.waivers.items()]
+    kernels = [row for kernel in op.kernels.values() for row in _kernel(kernel)]
     tables = [
-        TextTable("Kernels", ("Kernel", "SoCs", "Requires"), [_kernel(kernel) for kernel in op.kernels.values()]),
+        TextTable("Kernels", ("Kernel", "SoCs", "Requires"), kernels),
         TextTable("Shared rules", ("Function", "Meaning"), _functions(op)),
         TextTable("Waived warnings", ("Warning", "Reason"), waivers),
     ]
@@ -258,12 +259,14 @@ def _availability(form: Form) -> Iterator[Row]:
         yield (words("public API of torch_npu"),)
 
 
-def _kernel(kernel: Kernel) -> Row:
+def _kernel(kernel: Kernel) -> list[Row]:
+    """A row for each of its requirements."""
     prototype = code(f"{kernel.name}({', '.join(map(str, kernel.params))})")
     if not kernel.declared:
         prototype += words(", inferred from the launches: its slots are unchecked")
     limits = [*(rule.text for rule in kernel.requires), *map(limit_text, kernel.dtypes)]
-    return prototype, words(kernel.socs_text), joined(map(code, limits))
+    first, *more = [code(limit) for limit in limits] or [()]
+    return [(prototype, words(kernel.socs_text), first), *(((), (), limit) for limit in more)]
 
 
 def _functions(op: Op) -> list[Row]:

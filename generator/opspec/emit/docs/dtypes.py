@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterator
 
-from opspec.analysis.dtype_flow import EVERYDAY
+from opspec.analysis.dtype_sets import EVERYDAY
 from opspec.analysis.dtypes import FormDtypes, InputDtypes
 from opspec.analysis.soc_groups import SocGroup, soc_names
 from opspec.analysis.table import Routing, table_on

@@ -97,8 +97,8 @@ class Search:
         (old_first, old_last), (new_first, new_last) = self.old.versions, self.new.versions
         self._oldest_torch = max(old_first, new_first, OLDEST)
         torch = min(max(Env().torch, old_first, new_first), old_last, new_last)
-        old, new = (common_groups(soc_groups(side.op), fact_groups(side.op)) for side in (pair.old, pair.new))
-        groups = common_groups(old, new)
+        before, after = (common_groups(soc_groups(side.op), fact_groups(side.op)) for side in (pair.old, pair.new))
+        groups = common_groups(before, after)
         default_first = sorted(map(typical, groups), key=lambda soc: soc != Env.soc)
         self._envs = [Env(soc, torch=torch) for soc in default_first]
 

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from opspec.analysis.dtype_flow import EVERYDAY
-from opspec.analysis.dtypes import FormDtypes
+from opspec.analysis.dtype_sets import EVERYDAY
+from opspec.analysis.dtypes import FormDtypes, InputDtypes
 from opspec.analysis.route_lints import kernel_names
 from opspec.analysis.support import Cell
 from opspec.emit.docs.description import Description
@@ -17,6 +18,8 @@ from opspec.target.dtypes import DTYPES, SPELLINGS
 from opspec.target.socs import FAMILIES, FAMILY_OF, SOC_SPELLINGS
 
 LISTED_DTYPES = in_order(DTYPES)
+_SENTENCE_END = re.compile(r"(?<=\.) (?=[A-Z])|\n")
+_NO_TENSOR = InputDtypes(taken=frozenset(), unknown=EVERYDAY, is_open=True)
 _BITS = {name: 1 << position for position, name in enumerate(LISTED_DTYPES)}
 
 
@@ -40,7 +43,7 @@ def matrix_rows(op: Op, description: Description) -> list[MatrixRow]:
             op=op.name,
             form=form.name,
             anchor=f"#form-{form.name}" if rows else "",
-            doc=() if rows else prose(op.doc.partition("\n")[0]),
+            doc=() if rows else prose(_SENTENCE_END.split(op.doc)[0]),
             cells=description.matrix[form.name],
             dtypes=_dtype_sets(description.dtypes[form.name]),
             words=f"{form.function_name} {words}",
@@ -50,13 +53,20 @@ def matrix_rows(op: Op, description: Description) -> list[MatrixRow]:
 
 
 def _dtype_sets(dtypes: FormDtypes) -> str:
-    """Any input may take a dtype. Only the first may leave one unknown, or nearly every op would, by some mask."""
+    """Any input may take a dtype, but the first has the last word.
+
+    A dtype that it takes only on other SoCs does not count, whatever a saved statistic may be. And only the first may
+    leave a dtype unknown, or nearly every op would, by some mask.
+    """
     taken, unknown = dict.fromkeys(FAMILIES, 0), dict.fromkeys(FAMILIES, 0)
+    firsts = {socs: next(iter(inputs.values()), _NO_TENSOR) for socs, inputs in dtypes.items()}
+    taken_somewhere = {dtype for first in firsts.values() for dtype in first.taken}
     for socs, inputs in dtypes.items():
-        first = next(iter(inputs.values()), None)
+        only_elsewhere = taken_somewhere - firsts[socs].taken
+        by_any_input = {dtype for found in inputs.values() for dtype in found.taken}
         for family in {FAMILY_OF[soc] for soc in socs}:
-            taken[family] |= _bits(dtype for found in inputs.values() for dtype in found.taken)
-            unknown[family] |= _bits(first.unknown if first else EVERYDAY)
+            taken[family] |= _bits(by_any_input - only_elsewhere)
+            unknown[family] |= _bits(firsts[socs].unknown)
     return " ".join(f"{taken[family]:x},{unknown[family] & ~taken[family]:x}" for family in FAMILIES)
 
 
