@@ -62,7 +62,7 @@ def against_the_peer(checkout: Path, table: Path, corpus: Path, scratch: Path, r
     _cold(whole)
     table_text = (whole / "generated/op_plugin/config/op_plugin_functions.yaml").read_text("utf-8")
     sections = yaml.load(table_text, yaml.CSafeLoader)
-    entries = len(sections["official"]) + len(sections["custom"])
+    entries = len({entry["func"].partition("(")[0] for entry in (*sections["official"], *sections["custom"])})
 
     def peer() -> float:
         for path in (scratch / "peer/out").iterdir():
