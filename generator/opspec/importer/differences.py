@@ -43,11 +43,15 @@ def known(
         found.append(Difference((_OURS_RAISES,), reason, Route.ACL_OP, None))
     targets = form.targets if draft.kind is FormKind.OUT else []
     renamed = {target.name: replace(target, name=holder) for target, holder in zip(targets, holders, strict=False)}
+    is_teams = form.entry.function is not None
+    source = "the hand-written C++" if is_teams else "the vendor's C++"
     for note in dict.fromkeys(form.adapter.notes):
         if names := _names_of(note, form, holders):
             is_narrow = note.when is not None and note.when != ir.TRUE
             when = ir.Rule(substitute(note.when, renamed), "", form.entry.span) if note.when and is_narrow else None
-            found.append(Difference(names, f"In the vendor's C++, {note.text}.", None, when))
+            found.append(Difference(names, f"In {source}, {note.text}.", None, when))
+    if is_teams:  # The rest is known of op-plugin's ops, whose names a team's may share.
+        return found
     arguments = {each.var.name: renamed.get(each.var.name, each.var) for each in form.schema.arguments}
     return [*found, *_of_devices(form), *measured_differences(form, arguments)]
 
@@ -65,7 +69,7 @@ def _names_of(note: Note, form: Lifted, holders: Sequence[str]) -> tuple[str, ..
 
 def _of_devices(form: Lifted) -> Iterator[Difference]:
     entry, inputs = form.entry, form.schema.inputs
-    if entry.aten or entry.function is not None:
+    if entry.aten:
         return
     tensors = [each for each in inputs if each.type.rule_type.holds_tensors]
     if not entry.checks_devices and len(tensors) > 1 and not form.cpu_scalars:

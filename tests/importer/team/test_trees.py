@@ -272,6 +272,23 @@ def msopgen(*attributes):
     return json.dumps([{"op": "Twice", **tensors, "attr": attrs}])
 
 
+@pytest.mark.parametrize(
+    ("axis", "checks"), [(0, []), (2, [{"require": "x.ndim >= 3"}]), (-2, [{"require": "x.ndim >= 2"}])]
+)
+def test_an_axis_must_be_there_even_if_its_size_goes_unused(project, axis, checks):
+    unused = f"int64_t width = x.size({axis}); at::Tensor y = at::empty({{x.size(0)}}"
+    import_code(project, TWICE.replace("at::Tensor y = at::empty(x.sizes()", unused) + BLOCK)
+    assert spec(project, "twice").get("checks", []) == checks
+
+
+@pytest.mark.parametrize(("made", "differences"), [("at::zeros_like(x)", []), ("at::abs(x)", [["extra copies"]])])
+def test_only_differences_that_a_call_could_show_are_declared(project, made, differences):
+    code = TWICE.replace("at::empty(x.sizes(), x.options())", made) + BLOCK
+    name = "npu_sparse_flash_attention"  # op-plugin has an op of this name, with differences of its own
+    import_code(project, code.replace("twice", name))
+    assert [each["what"] for each in spec(project, name).get("differences", [])] == differences
+
+
 def test_floats_that_reach_their_slots_by_luck_are_put_there(project):
     code = TWICE.replace("x, y);", "x, 0.5, 3L, y);") + BLOCK
     result = import_code(project, code, twice_json=msopgen(("n", "int"), ("by", "float")))

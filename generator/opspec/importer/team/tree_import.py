@@ -21,7 +21,13 @@ from opspec.importer.failure import Untranslatable, not_imported
 from opspec.importer.op_plugin import TableImport
 from opspec.importer.overloads import ImportedOverload
 from opspec.importer.table import TableEntry
-from opspec.importer.team.differences import converts_lists_itself, declare_empty_lists, declare_result_names
+from opspec.importer.team.axes import check_unused_axes
+from opspec.importer.team.differences import (
+    converts_lists_itself,
+    declare_empty_lists,
+    declare_result_names,
+    only_fills_new_tensors,
+)
 from opspec.importer.team.direct_launches import ADVICE, work_outside_aclnn
 from opspec.importer.team.entries import Registered, registered_ops
 from opspec.importer.team.files import CHOOSE_MACROS, Macros, Tree
@@ -149,8 +155,10 @@ class _TreeImport:
         job = self.job
         job.translate(registered.entries, {})
         self._declare_kernels()
+        for overload in (each for op in job.ops.values() for each in op):
+            check_unused_axes(overload)
         job.drop_faulty()
-        job.declare_copies()
+        self._declare_copies()
         self._add_examples()
         self._waive_other_socs()
 
@@ -163,13 +171,17 @@ class _TreeImport:
             job.skip(each.name, each.span, each.reason)
         return job.finish()
 
+    def _declare_copies(self) -> None:
+        for name, overloads in self.job.ops.items():
+            if not all(only_fills_new_tensors(form) for each in overloads for form in each.forms):
+                differences.declare_copies(self.destination.checked_ops[name], [each.draft for each in overloads])
+
     def _leave_gradient(self, overload: ImportedOverload, registered: Registered) -> None:
         """Autograd follows a composite function's calls to ATen, and does not see a launch."""
         name = overload.schema.full_name
         launches = any(isinstance(node, ir.Launch) for node in ir.walk_through_calls(overload.rules()))
         impl = registered.differentiated.get(name) or (None if launches else registered.composite.get(name))
         if impl is None:
-            differences.declare_stale_history(overload.forms, overload.draft)
             return
         tensors = [each.var.name for each in overload.schema.inputs if each.type.rule_type.holds_tensors]
         differences.declare_missing_gradients(overload.draft, tensors)
