@@ -276,7 +276,7 @@ def msopgen(*attributes):
     ("axis", "checks"), [(0, []), (2, [{"require": "x.ndim >= 3"}]), (-2, [{"require": "x.ndim >= 2"}])]
 )
 def test_an_axis_must_be_there_even_if_its_size_goes_unused(project, axis, checks):
-    unused = f"int64_t width = x.size({axis}); at::Tensor y = at::empty({{x.size(0)}}"
+    unused = f"int64_t width = x.size({axis}), unchecked = x.sizes()[3]; at::Tensor y = at::empty({{x.size(0)}}"
     import_code(project, TWICE.replace("at::Tensor y = at::empty(x.sizes()", unused) + BLOCK)
     assert spec(project, "twice").get("checks", []) == checks
 

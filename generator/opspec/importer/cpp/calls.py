@@ -175,6 +175,8 @@ def _method(translator: Translator, access: Node, nodes: Sequence[Node]) -> Valu
         if call.name in methods and (result := call.passed_to(methods[call.name])) is not None:
             return result
     if result := _apply(call, vocabulary().methods.get(call.name, ())) or aten_ops.call_aten(call, is_method=True):
+        if call.name == "size" and isinstance(result, Term):
+            translator.flow.body.checked_sizes.add(result.expr)
         return result
     arguments = ", ".join(map(type_name, call.values[1:]))
     raise Untranslatable(f"the method `{call.name}({arguments})` of {type_name(receiver)} is not known")

@@ -30,6 +30,7 @@ class Body:
     layouts: dict[str, dict[str, ir.Expr]] = field(default_factory=dict)  # `.shape` and `.dtype` of a call's tensors
     pinned: set[str] = field(default_factory=set)  # their values read a name that changes later
     partly_set: set[str] = field(default_factory=set)  # on some way, the C++ has not set them
+    checked_sizes: set[ir.Expr] = field(default_factory=set)  # `x.size(i)` checks its axis, and `x.sizes()[i]` does not
     comments: dict[Span, str] = field(default_factory=dict)  # by the statement
 
     def fresh(self, kind: Type, hint: str = "") -> ir.Var:

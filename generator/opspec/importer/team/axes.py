@@ -19,8 +19,10 @@ def check_unused_axes(overload: ImportedOverload) -> None:
     for form, own in zip(overload.forms, draft.forms, strict=True):
         tests = [check.test for check in own.checks]
         steps = _before_any_return(own.op_api.steps or ()) if own.op_api else ()
-        needed = _least_ranks(_before_any_return(form.adapter.body.block))
-        assured = _least_ranks([*draft.lets.values(), *filter(None, shapes), *tests, *steps])
+        body = form.adapter.body
+        evaluated = _always_evaluated(_before_any_return(body.block))
+        needed = _least_ranks(node for node in evaluated if node in body.checked_sizes)
+        assured = _least_ranks(_always_evaluated([*draft.lets.values(), *filter(None, shapes), *tests, *steps]))
         checked = set(ir.walk(tests))
         for tensor in (each.var for each in form.schema.inputs if each.var.type == types.TENSOR):
             rank = needed.get(tensor.name, 0)
@@ -35,10 +37,10 @@ def _before_any_return(block: ir.Block) -> Iterator[ir.Node]:
             return
 
 
-def _least_ranks(roots: Iterable[ir.Node]) -> dict[str, int]:
-    """For each tensor, how many axes it must have for the roots to be evaluated."""
+def _least_ranks(nodes: Iterable[ir.Node]) -> dict[str, int]:
+    """For each tensor, how many axes it must have for the nodes to be evaluated."""
     ranks: dict[str, int] = {}
-    for node in _always_evaluated(roots):
+    for node in nodes:
         match node:
             case ir.Apply(args=(ir.Var(name=name), ir.Const(value=int(axis)))) if node.builtin.name == BuiltinName.SIZE:
                 ranks[name] = max(ranks.get(name, 0), axis + 1, -axis)

@@ -43,7 +43,7 @@ def only_fills_new_tensors(form: Lifted) -> bool:
         return isinstance(value, ir.Apply) and value.builtin.name in _FACTORIES
 
     results = {slot(position).name for position in range(len(form.results))}
-    returned = [each.value for each in assignments if each.name in results]
+    returned = [value for _, value in {(each.name, each.value) for each in assignments if each.name in results}]
     named = [each for each in returned if isinstance(each, ir.Var)]
     return not form.mutated and len(set(named)) == len(named) and all(map(is_new, returned))
 
