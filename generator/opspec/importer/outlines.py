@@ -13,9 +13,11 @@ from opspec.importer.passes.body import Body
 from opspec.importer.passes.closing import Closer
 from opspec.importer.passes.memory import Memory
 from opspec.importer.results import Result
+from opspec.importer.signatures import Schema
 from opspec.importer.table import TableEntry
 from opspec.runtime.contracts.kinds import FormKind
 from opspec.runtime.contracts.schema_types import BaseType
+from opspec.spec.read.aten_table import aten_entries
 
 
 def from_its_code(entry: TableEntry, library: Library) -> Lifted | None:
@@ -44,7 +46,7 @@ def from_its_schema(entry: TableEntry, library: Library) -> Lifted | None:
     schema = entry.schema
     if schema.kind is FormKind.INPLACE or all(each.type.base is not BaseType.TENSOR for each in schema.returns):
         outline = Outline.SCHEMA
-    elif entry.aten:
+    elif entry.aten and not _resizes_by_values(schema):
         outline = Outline.ATEN  # `check` refuses it unless ATen has an op with these types
     else:
         return None
@@ -55,4 +57,11 @@ def from_its_schema(entry: TableEntry, library: Library) -> Lifted | None:
         memory=Memory(body, library.kernel),
         results=[Result() for _ in range(1 if schema.kind is FormKind.INPLACE else len(schema.returns))],
         outline=outline,
+    )
+
+
+def _resizes_by_values(schema: Schema) -> bool:
+    """No meta can give an out= tensor a size that depends on values."""
+    return schema.kind is FormKind.OUT and any(
+        "dynamic_output_shape" in each.tags for each in aten_entries(schema.name)
     )
