@@ -4,11 +4,13 @@ import pytest
 
 from opspec.errors import UserError
 from opspec.host import vendor
-from opspec.kernel_table import lookup
+from opspec.kernel_table import lookup, samples
 from opspec.kernel_table.lines import line_of
 from opspec.kernel_table.lookup import KernelTable, TableFile, shipped_table
+from opspec.kernel_table.slots import with_slot_names
+from opspec.runtime.contracts.call_syntax import WrittenCall
 from opspec.runtime.contracts.kernel import Param
-from opspec.runtime.contracts.kinds import Role
+from opspec.runtime.contracts.kinds import Role, is_aclnn
 
 SCALE = (
     "aclnnScale | x, int[] dims?, float by, inout Tensor[] sums, out out? | Ascend310P A2 Ascend950? "
@@ -103,3 +105,14 @@ def test_everyday_kernels_refuse_bfloat16_only_on_old_chips(name):
     assert facts.refusal("Ascend310P", {first: "float16"}) is None
     assert facts.refusal("A2", {first: "bfloat16"}) is None
     assert "does not take bfloat16" in facts.refusal("Ascend310P", {first: "bfloat16"})
+
+
+def test_each_sample_launch_is_a_call_with_its_kernels_names():
+    lines = [line for line in samples.FILE.read_text().splitlines() if not line.startswith("#")]
+    kernels = {line.partition(" | ")[0] for line in lines}
+    assert len(kernels) > 1000
+    for kernel in filter(is_aclnn, kernels):
+        facts = lookup.find(kernel)
+        for text in samples.sample_launches(kernel):
+            names = {keyword.arg for keyword in WrittenCall(text).keywords}
+            assert names <= {param.name for param in with_slot_names(facts).params}, kernel

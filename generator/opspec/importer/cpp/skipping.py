@@ -86,16 +86,14 @@ def _may_change(translator: Translator, use: Node, place: Place) -> bool:
     if parent.type == "assignment_expression":
         return node == parent.child_by_field_name("left")
     if parent.type == "argument_list" and parent.parent is not None:
-        return _may_assign(translator, parent.parent.child_by_field_name("function"), is_tensor=is_tensor)
+        return _may_assign(translator, parent.parent.child_by_field_name("function"))
     return parent.type in ("update_expression", "pointer_expression", "init_declarator", "for_range_loop")
 
 
-def _may_assign(translator: Translator, function: Node | None, *, is_tensor: bool) -> bool:
-    """Whether a call may assign to a variable that it is passed."""
+def _may_assign(translator: Translator, function: Node | None) -> bool:
+    """Whether a call may change a variable that it is passed. Any function that the sources lack may."""
     if function is None or _ONLY_READS.fullmatch(text(function)):
         return function is None
     name = text(function).partition("<")[0].rpartition(":")[2]
     known = translator.program.functions.named(name)
-    if known:
-        return any(param.type.is_writable_reference for each in known for param in each.parameters)
-    return not is_tensor or name in ("tie", "swap") or name in translator.scope
+    return not known or any(param.type.is_writable_reference for each in known for param in each.parameters)

@@ -53,6 +53,7 @@ _GAPS = {
     reasons.NO_REFERENCE: "values with a reference, since the spec has none written in Python",
     reasons.NO_ORACLE: "the reference itself, since the spec has no `oracle`",
     reasons.NO_MODEL: "the values of calls that launch a kernel with no `model`",
+    reasons.HAND_WRITTEN: "the values of ops that have only hand-written backends",
     reasons.RANDOM_VALUES: "random values, which are only checked to follow the seed",
     reasons.LEFT_OUT: "values that the spec's `canonical` or `on_device` leaves out",
     reasons.PLAN_STOPS: "launches after a step that branches on a computed value",
@@ -146,5 +147,7 @@ def _gaps_of_the_run(runs: Runs, asked: Sequence[Tier]) -> Iterator[str]:
         yield "the C++, since the device tier cannot run here"
     if Tier.COMPILE not in asked:
         yield "torch.compile, which `--tier compile` tests"
+    if any(result.has_any(Outcome.MATCHED_MODELS) for result in runs.results()):
+        yield "the steps themselves, where values come from the kernels' models: that proves only the C++ around them"
     if any(run.place is Place.SIM for run in runs.tiers):
         yield "CANN's kernels, since the simulator computes them by models; `--device npu` runs them on an NPU"
