@@ -12,7 +12,7 @@ from opspec.spec.unparse.layout import Fields
 
 
 class Facts(TypedDict, total=False):
-    """All but `custom` is spec text."""
+    """All but the flags is spec text."""
 
     custom: bool
     inputs: dict[str, Fields]
@@ -21,6 +21,7 @@ class Facts(TypedDict, total=False):
     examples: list[str]
     reference: str
     prepare: str
+    meta: bool
 
 
 @functools.cache

@@ -8,6 +8,7 @@ from opspec.importer.adapters import Adapter, hand_written
 from opspec.importer.cpp.guards import ALL_RELEASES
 from opspec.importer.cpp.library import Library
 from opspec.importer.failure import Untranslatable
+from opspec.importer.known_ops import facts_of
 from opspec.importer.lifting import Lifted, Outline, lifted
 from opspec.importer.passes.body import Body
 from opspec.importer.passes.closing import Closer
@@ -46,7 +47,7 @@ def from_its_schema(entry: TableEntry, library: Library) -> Lifted | None:
     schema = entry.schema
     if schema.kind is FormKind.INPLACE or all(each.type.base is not BaseType.TENSOR for each in schema.returns):
         outline = Outline.SCHEMA
-    elif entry.aten and not _resizes_by_values(schema):
+    elif entry.aten and facts_of(entry).get("meta", True) and not _resizes_by_values(schema):
         outline = Outline.ATEN  # `check` refuses it unless ATen has an op with these types
     else:
         return None

@@ -13,7 +13,7 @@ from tree_sitter import Node
 
 from opspec.importer.cpp import macros
 from opspec.importer.cpp.declarators import declared_by
-from opspec.importer.cpp.values import Place, Term, Unusable
+from opspec.importer.cpp.values import SKIPPED, Place, Term
 from opspec.importer.syntax import text, walk
 
 if TYPE_CHECKING:
@@ -27,7 +27,6 @@ _RESHAPES = re.compile(
 )
 _ONLY_READS = re.compile(r"EXEC_\w+|TORCH_\w+|.*\.\s*(Input|Output|Attr)\w*", re.DOTALL)
 _READING_METHODS = re.compile(r"size|empty|has_value|value|value_or|c_str|to[A-Z]\w+")
-_UNKNOWN = Unusable("it depends on a statement that has no translation")
 
 
 def can_skip(translator: Translator, statement: Node) -> bool:
@@ -47,11 +46,11 @@ def skip(translator: Translator, statement: Node) -> None:
         place = translator.scope.get(text(node)) if node.type == "identifier" else None
         if place is not None and _may_change(translator, node, place):
             translator.fixed.pop(place.cell, None)
-            translator.store(Place(place.cell), _UNKNOWN)
+            translator.store(Place(place.cell), SKIPPED)
     if statement.type == "declaration":
         for declared in declared_by(statement):
             for name in declared.names:
-                translator.declare(name, _UNKNOWN, declared.type)
+                translator.declare(name, SKIPPED, declared.type)
 
 
 def _names_called(translator: Translator, statement: Node) -> Iterator[str]:
@@ -69,7 +68,7 @@ def _names_called(translator: Translator, statement: Node) -> Iterator[str]:
 
 def _may_change(translator: Translator, use: Node, place: Place) -> bool:
     """Whether the variable may hold something else after this use. What a tensor's elements are does not matter."""
-    value = translator.load(Place(place.cell))
+    value = translator.flow.path.cells.get(place.cell)
     is_tensor = isinstance(value, Term) and value.type.holds_tensors and not value.type.is_list
     node, parent = use, use.parent
     while parent is not None and parent.type in (

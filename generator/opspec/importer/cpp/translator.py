@@ -25,7 +25,7 @@ from opspec.importer.cpp.frames import Frame
 from opspec.importer.cpp.guards import ALL_RELEASES
 from opspec.importer.cpp.invocation import Argument
 from opspec.importer.cpp.sources import Function
-from opspec.importer.cpp.values import Aggregate, Lambda, Place, Struct, Term, Unset, Unusable, Value, unusable
+from opspec.importer.cpp.values import SKIPPED, Aggregate, Lambda, Place, Struct, Term, Unset, Unusable, Value, unusable
 from opspec.importer.failure import Untranslatable
 from opspec.lang import ir
 
@@ -163,6 +163,8 @@ class Translator:
 
     def load(self, place: Place) -> Value:
         value = self.flow.path.cells.get(place.cell, Unset())
+        if value is SKIPPED:
+            raise unusable(value, "a value")
         for step in place.path:
             value = self.part_of(value, step)
         return value

@@ -156,6 +156,7 @@ Value = (
 NOTHING = Term(ir.Const(types.NONE, None))
 NULL_NUMBER = Term(ir.Const(types.INT.or_none, None), Kind.C_UINT64)  # a null pointer to an int
 NO_RESULT = Unusable("a call with no result is used as a value")
+SKIPPED = Unusable("it depends on a statement that has no translation")  # even reading it is refused
 NAMES = Setting("names")  # of dimensions, which specs do not have
 _DESCRIPTIONS: dict[type, str] = {
     Aggregate: "a tuple or a table",

@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import math
 
+from ...runtime.contracts.contract import Contract
 from ...runtime.contracts.results import tensors_of
+from ...runtime.contracts.schema_types import BaseType
 from ...runtime.contracts.signature import Output, OutputNumber, Outputs, Result
 
 
@@ -33,6 +35,14 @@ def has_open_size(outputs: Outputs) -> bool:
 
 def is_unpredicted_number(output: Result) -> bool:
     return isinstance(output, OutputNumber) and output.value is None
+
+
+def has_untraceable_number(contract: Contract, outputs: Outputs) -> bool:
+    """Of the numbers that only the device knows, only an int can be a symbol."""
+    pairs = zip(contract.output_types, outputs, strict=True)
+    return any(
+        is_unpredicted_number(each) and kind.base not in (BaseType.INT, BaseType.SYM_INT) for kind, each in pairs
+    )
 
 
 def needs_tracing(outputs: Outputs) -> bool:

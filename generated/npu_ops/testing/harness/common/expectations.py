@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import keyword
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -16,6 +17,7 @@ from ....runtime.pytorch.device import using_env
 from ....runtime.pytorch.kernels import cpu_kernel
 from ...cases.case import Case
 from ...cases.changes import names_a_device
+from ...cases.outputs import has_untraceable_number
 from ..results import Failure, ProblemKind, Result
 from . import generators, tensors
 from .checking import explain_error
@@ -131,7 +133,11 @@ def is_traceable(form: FormUnderTest, case: Case) -> bool:
         return False  # Nor an in-place one.
     if form.is_open and _has_names_that_torch_takes(form):
         return False
+    if form.contract.steps and not form.has_steps:
+        return False  # Its fake is ATen's meta, which may take no symbolic sizes.
     outputs = form.plan(case).outputs
+    if has_untraceable_number(form.contract, outputs):
+        return False
     for target, output in zip(reversed(targets), reversed(outputs), strict=False):
         if (
             target.same_as is not None
@@ -149,6 +155,10 @@ def is_traceable(form: FormUnderTest, case: Case) -> bool:
 
 
 def _has_names_that_torch_takes(form: FormUnderTest) -> bool:
-    """Its tracers have a `mode` of their own, and call `self` `input`. An imported op cannot be given other names."""
+    """Its tracers have a `mode` of their own, call `self` `input`, and write an overload's name into Python.
+
+    An imported op cannot be given other names.
+    """
     names = {declared.name for declared in form.contract.inputs}
-    return ("mode" in names and bool(form.mutated)) or {"self", "input"} <= names
+    is_keyword = keyword.iskeyword(form.name.partition(".")[2])
+    return is_keyword or ("mode" in names and bool(form.mutated)) or {"self", "input"} <= names

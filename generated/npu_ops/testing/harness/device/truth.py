@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 from ....runtime.contracts.errors import ContractError
+from ....runtime.contracts.kinds import EXTRA_COPIES, FormKind
 from ....runtime.contracts.plan import Plan
 from ...cases.case import Case
 from ..common.compare import hold_to_values
 from ..common.declared import written
 from ..common.expectations import ReferenceRun, may_crash_again, run_reference
 from ..common.foreign_errors import failure_of_a_model
-from ..common.form import FormUnderTest, Values
+from ..common.form import FormUnderTest, Values, find_overload
 from ..common.modelled import Declined, NotModelled, Random, results_on_models
 from ..results import NO_MODEL, NO_REFERENCE, Failure, Problem, ProblemKind, Result
 from ..verify.schemas import counterpart
@@ -56,6 +58,8 @@ def find_truth(caller: Caller, case: Case, plan: Plan, values: Values, result: R
             truth.is_declined = isinstance(obstacle, Declined | ChildProcessError)
             if truth.is_declined and not form.is_open:
                 raise Failure(ProblemKind.REFERENCE, f"the domain allows this call, but {obstacle}") from None
+            if isinstance(obstacle, Declined) and _is_meant_to_match(form) and _vendor_computes(caller, case, values):
+                raise Failure(ProblemKind.REFERENCE, f"torch_npu's op takes this call, but {obstacle}") from None
     if form.op.reference is not None and not truth.is_declined:
         try:
             with caller.watching(case, "reference of "):
@@ -76,14 +80,32 @@ def is_invalid_call(caller: Caller, case: Case, values: Values, truth: Truth, er
     """In an open domain, whether it is no fault of the op's that the device has raised this error."""
     if truth.is_declined or (failure_of_a_model(error) and truth.on_models is None):
         return True
-    theirs = counterpart(caller.form)
-    if theirs is None:
+    if _vendors_op(caller.form) is None:
         return truth.on_models is None
+    return not _vendor_computes(caller, case, values)
+
+
+def _vendors_op(form: FormUnderTest) -> Any:
+    """One of ATen's may reach torch_npu's code through its out= form, and so have no kernel of its own there."""
+    return counterpart(form) or (find_overload("aten", form.name) if form.contract.vendor == "aten" else None)
+
+
+def _is_meant_to_match(form: FormUnderTest) -> bool:
+    """Whether the spec launches what torch_npu's op does, as far as it says."""
+    declared = {name for difference in form.contract.differences for name in difference.what}
+    return form.contract.kind is FormKind.FUNCTIONAL and declared <= {EXTRA_COPIES}
+
+
+def _vendor_computes(caller: Caller, case: Case, values: Values) -> bool:
+    """Whether torch_npu has such an op, and on the simulator both it and its kernels' models take the call."""
+    theirs = _vendors_op(caller.form)
+    if theirs is None or not caller.device.is_simulated:
+        return False
     try:
         caller.call(case, caller.place(case, values), values=True, overload=theirs)
-    except (RuntimeError, IndexError, ValueError, ChildProcessError):
-        return True
-    return False
+    except (RuntimeError, IndexError, ValueError, TypeError, ChildProcessError):
+        return False
+    return True
 
 
 def excuse_as_the_vendors(
@@ -91,7 +113,7 @@ def excuse_as_the_vendors(
 ) -> None:
     """An imported op has the faults of the one it came from. This warns of such a one, and raises any other."""
     form = caller.form
-    theirs = counterpart(form) if form.is_open and form.contract.vendor == "aten" else None
+    theirs = _vendors_op(form) if form.is_open and form.contract.vendor == "aten" else None
     if theirs is None:
         raise failure
     plan = form.plan(case)

@@ -73,13 +73,15 @@ def check_runs_somewhere(form: FormUnderTest, cases: list[Case], env: Env, resul
     valid = [plan for case, plan in zip(cases, plans, strict=True) if case.valid]
     reasons = Counter("its route is hand-written" if _works(plan) else str(plan.error) for plan in valid or plans)
     result.refusal = max(reasons, key=reasons.__getitem__, default="no call was drawn")
+    if form.is_open:
+        return  # The report gives that reason. The spec has not said that any call is valid.
 
     others = [other for soc in REPRESENTATIVE.values() for other in environments(form.contract, soc)]
     moved = (replace(case, env=other) for case in cases if case.valid for other in others)
     redrawn = (case for soc in REPRESENTATIVE.values() for case in form.cases([e for e in others if e.soc == soc]))
     if not any(_works(form.plan(case)) for case in itertools.chain(moved, redrawn)):
         message = f"{form.name}: every call raises, on every SoC, so nothing was compared: {result.refusal}"
-        result.add_gap(
+        result.failures.append(
             Problem(ProblemKind.NEVER_RUNS, message, "mend the steps, or add a call that works to `examples`")
         )
 

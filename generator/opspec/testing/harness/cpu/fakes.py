@@ -9,7 +9,7 @@ import torch
 from ....runtime.contracts.results import tensors_of
 from ....runtime.pytorch.device import using_env
 from ...cases.case import Case
-from ...cases.outputs import has_open_size
+from ...cases.outputs import has_open_size, has_untraceable_number
 from ..common import tensors
 from ..common.declared import hold_to_contract
 from ..common.form import FormUnderTest, Values
@@ -26,6 +26,8 @@ def check(form: FormUnderTest, case: Case, values: Values) -> None:
         return
     if form.target_names and has_open_size(plan.outputs):
         return  # PyTorch traces no call that resizes its targets.
+    if has_untraceable_number(form.contract, plan.outputs):
+        return
 
     shape_env = importlib.import_module("torch.fx.experimental.symbolic_shapes").ShapeEnv()
     mode = importlib.import_module("torch._subclasses.fake_tensor").FakeTensorMode(shape_env=shape_env)
