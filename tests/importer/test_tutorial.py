@@ -50,7 +50,7 @@ def test_from_a_kernels_header_to_an_installed_extension(needs_device, tmp_path)
 
 def test_from_a_hand_written_extension_to_generated_ops(needs_device, tmp_path):
     site = tmp_path / "site"
-    follow("docs/tutorial-own-extension.md", tmp_path, PIP_TARGET=str(site), PYTHONPATH=str(site))
+    project = follow("docs/tutorial-own-extension.md", tmp_path, PIP_TARGET=str(site), PYTHONPATH=str(site))
     assert [path.parent.name for path in site.rglob("*.so")] == ["rowops"]
     # Outside the project there is only the wheel. The generated package comes first, and so loads the library.
     check = (
@@ -59,3 +59,8 @@ def test_from_a_hand_written_extension_to_generated_ops(needs_device, tmp_path):
         ' ("_C_rows::row_quant", "_C_rows::row_affine", "rowops_generated::row_affine")))'
     )
     assert run(f"opspec sim -- python -c '{check}'", site) == "True True True\n"
+
+    unchanged = run('opspec build --adapters "$OPSPEC/examples/own_extension/csrc"', project).splitlines()[-1]
+    both = f'import torch; torch.ops.load_library("{unchanged}"); import rowops_generated'
+    error = run(f"! opspec sim -- python -c '{both}' 2>&1", project)
+    assert re.search(r"_C_rows::row_quant: .*binding.cpp:6 and at .*binding.cpp:15. .*delete the `def`", error), error

@@ -29,10 +29,10 @@ assert not hasattr(torch.ops.first, "twice")
 
 with pytest.raises(RuntimeError, match="generated package first. Delete the op's hand-written `def`"):
     by_hand.define("twice(Tensor x) -> Tensor")
-with pytest.raises(ImportError, match="_C_team::twice: the package first has defined it. Delete its spec"):
+with pytest.raises(RuntimeError, match="_C_team::twice: the package first has defined it. Delete its spec"):
     import again
 by_hand.impl("forgotten", torch.neg, "CPU")
-with pytest.raises(ImportError, match=r"_C_team::forgotten: .* at <string>:\\d+. .*delete the `def` and `impl` lines"):
+with pytest.raises(RuntimeError, match=r"_C_team::forgotten: .* at <string>:\\d+. .*delete the `def` and `impl` lines"):
     import leftover
 
 os.environ["ASIDE_NAMESPACE"] = "elsewhere"
