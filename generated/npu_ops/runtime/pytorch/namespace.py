@@ -42,7 +42,8 @@ class Namespace:
         qualified = f"{self.name}::{name}"
         # A kernel counts even without a schema: it would replace one of the package's, or be replaced, with no error.
         if registered := torch._C._dispatch_dump(qualified):
-            raise ImportError(f"{PACKAGE} cannot define {qualified}: {_clash(name, registered)}")
+            # Not an ImportError, which packages catch in order to go on without their extension.
+            raise RuntimeError(f"{PACKAGE} cannot define {qualified}: {_clash(name, registered)}")
         self._schemas.define(schema, tags=tags)
         DEFINED.add(qualified)
         op, _, _ = name.partition(".")

@@ -11,8 +11,12 @@ set_property(GLOBAL PROPERTY OPSPEC_GENERATED_FOLDER "${_generated_folder}")
 
 function(link_generated_ops target python)
   get_property(generated GLOBAL PROPERTY OPSPEC_GENERATED_FOLDER)
+  # The ops need g++. Under another name, such as c++, the same program would not share `opspec build`'s cache.
+  find_program(OPSPEC_DEFAULT_COMPILER g++)
+  get_filename_component(default "${OPSPEC_DEFAULT_COMPILER}" REALPATH)
+  get_filename_component(chosen "${CMAKE_CXX_COMPILER}" REALPATH)
   set(compiler g++)
-  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND NOT chosen STREQUAL default)
     set(compiler "${CMAKE_CXX_COMPILER}")
   endif()
   set(command "${CMAKE_COMMAND}" -E env "CXX=${compiler}" "${python}" -B -m extension.embedding)
