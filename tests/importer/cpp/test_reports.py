@@ -16,6 +16,10 @@ static int64_t sign_of(int64_t n) { if (n > 0) { return 1; } }
 """
 # Each is one line of an adapter, with the words that report it.
 REFUSED = {
+    "unusable_size": (
+        "auto s = n > 0 ? x.sizes() : x; out = npu_preparation::apply_tensor_without_format(x, s);",
+        "a condition chooses between",
+    ),
     "unknown": ("mystery(x);", "the C++ function `mystery` is not known"),
     "unknown_again": ("if (n > 0) { mystery(x, n); }", "the C++ function `mystery` is not known"),
     "method": ("x.mystery();", "`mystery()` of Tensor is not known"),

@@ -12,7 +12,18 @@ from opspec.importer.cpp.conversions import as_term, converted, exactly, expect,
 from opspec.importer.cpp.flow import Flow
 from opspec.importer.cpp.hazards import on_this_way
 from opspec.importer.cpp.invocation import Invocation, Primitive
-from opspec.importer.cpp.values import NO_RESULT, Aggregate, Options, Struct, Term, Value, is_none
+from opspec.importer.cpp.values import (
+    NO_RESULT,
+    Aggregate,
+    Options,
+    Struct,
+    Term,
+    Unset,
+    Unusable,
+    Value,
+    is_none,
+    unusable,
+)
 from opspec.importer.failure import Untranslatable
 from opspec.importer.passes.memory import is_allocation, is_untouched
 from opspec.importer.simplify import chosen, negated, simpler
@@ -26,8 +37,10 @@ WRONG_DTYPE = "expected dtype "  # how the check of an `out=` tensor's dtype beg
 
 
 def _of_type(values: Sequence[Value], wanted: Type) -> ir.Expr | None:
-    """The first of the values that has the type."""
+    """The first of the values that has the type. One that has no translation may have it too."""
     for value in values:
+        if isinstance(value, Unusable | Unset):
+            raise unusable(value, wanted)
         if isinstance(value, Term) and value.type.required == wanted and not is_none(value.expr):
             return given(value.expr)
         if isinstance(value, Aggregate) and wanted.is_list and (listed := converted(value, wanted)):
