@@ -91,6 +91,15 @@ def test_a_fault_in_a_spec_is_caught(faulty, op, rules):
     assert found(faulty, op).keys() == rules
 
 
+def test_a_kernels_refusal_is_no_fault_in_a_domain_that_is_left_to_it(make_project):
+    root = make_project("own")
+    add_op(root, "imported", *FAULTS["wrong_dtype"])
+    with (root / "specs/imported.yaml").open("a") as spec:
+        spec.write("domain: kernels\n")
+    done = opspec(root, "test", "imported", "--tier", "cpu")
+    assert done.returncode == 0, done.stderr
+
+
 def test_a_failure_shows_the_smallest_call(faulty):
     message = found(faulty, "wrong_sign")["oracle"]["message"]
     assert "[1, 1], scale=" in message and "strided" not in message and "grad(" not in message

@@ -349,6 +349,10 @@ def test_a_project_takes_one_of_several_namespaces(project):
     assert list(project.specs()) == ["double_up.yaml"]
 
 
+def test_a_folder_whose_ops_are_in_a_table_names_it(project):
+    assert "run `opspec import csrc/ops.yaml`" in import_code(project, "", ops_yaml="gen_opapi:").output
+
+
 def test_one_op_is_chosen_in_a_folder_with_no_project(project):
     (project.root / "specs").rmdir()
     assert project.run("import", SAMPLE, "--op", "mix").output.endswith("imported 1 of 1 entries\n")

@@ -1,5 +1,6 @@
 """Imports the ops that a tree registers: a spec for each, and a declaration for each of its own kernels."""
 
+import contextlib
 import shlex
 from collections import Counter
 from collections.abc import Collection, Sequence
@@ -89,6 +90,10 @@ def _nothing_registered(folder: Path, tree: Tree, report: Report) -> UserError:
             f"{folder} binds its functions with pybind11 alone, so they have no schemas",
             "give each a `def` and an `impl` in a TORCH_LIBRARY block",
         )
+    for path in sorted(folder.glob("*.yaml")):
+        with contextlib.suppress(OSError):
+            if path.is_file() and b"gen_opapi:" in path.read_bytes():
+                return UserError(f"{folder} has its ops in a table, and not in C++", f"run `opspec import {path}`")
     return UserError(
         f"{folder} is not a checkout of op-plugin, and no C++ in it registers an op in a TORCH_LIBRARY block",
         "for one kernel, name its *_def.cpp, its JSON or its header; for CANN's folders, pass --kernels",
