@@ -10,7 +10,9 @@
 #error "these ops build only with torch 2.7, 2.9, 2.10, 2.12, 2.13 or 2.14"
 #endif
 
+#include <ATen/ThreadLocalPythonObjects.h>
 #include <torch/csrc/autograd/function.h>
+#include <torch/csrc/python_headers.h>
 
 #include "extension/support/runtime.h"
 #include "op_plugin/utils/op_api_common.h"
@@ -35,6 +37,16 @@ auto make_node(Arguments&&... arguments)
     // deleteNode frees a long chain of nodes without recursion.
     return std::shared_ptr<Node>(new Node(std::forward<Arguments>(arguments)...), torch::autograd::deleteNode);
 #endif
+}
+
+// A flag of compat.py's. Before torch 2.13 Python cannot remove its key, and stores False there.
+inline bool is_thread_flag_set(const std::string& key)
+{
+    if (!at::impl::ThreadLocalPythonObjects::contains(key)) {
+        return false;
+    }
+    const auto& flag = at::impl::ThreadLocalPythonObjects::get(key);
+    return flag->ptr(&flag->pyinterpreter()) == Py_True;
 }
 
 // Pairs of 4-bit floats. torch 2.7 has no such dtype, and there they are bytes.

@@ -103,7 +103,27 @@ def replace_fake(op: Any, fake: Callable[..., Any]) -> None:
     # The table that FakeTensorMode reads. `register_fake` refuses to write to it a second time.
     holder: Any = torch._library.simple_registry.singleton.find(op.name()).fake_impl
     holder.kernel = torch._library.utils.Kernel(fake, __file__)
-    op.py_impl(torch._C.DispatchKey.Meta)(fake)
+    namespace, _, name = op.name().partition("::")
+    torch.library._impls.discard(f"{namespace}/{name}/Meta")
+    torch.library.impl(op.name(), "Meta", fake)
+
+
+@functools.cache
+def respect_saved_nodes() -> None:
+    """Under a tight `activation_memory_budget`, torch 2.7 recomputes even a call that is marked as one to save."""
+    if RELEASE >= (2, 9):
+        return
+    from torch._functorch import partitioners
+    from torch.utils._ordered_set import OrderedSet
+    from torch.utils.checkpoint import CheckpointPolicy
+
+    solve_min_cut = partitioners.solve_min_cut
+
+    def solve(graph: Any, node_info: Any, options: Any, dont_ban: Any = None) -> Any:
+        unmarked = (node for node in dont_ban or () if node.meta.get("recompute") != CheckpointPolicy.MUST_SAVE)
+        return solve_min_cut(graph, node_info, options, OrderedSet(unmarked))
+
+    partitioners.solve_min_cut = solve  # type: ignore[assignment]
 
 
 def guard_or_false(condition: Any) -> bool:
@@ -123,10 +143,7 @@ def is_thread_flag_set(key: str) -> bool:
 
 
 def set_thread_flag(key: str, on: bool) -> None:
-    """The flag is part of the state that torch hands to autograd's threads.
-
-    Before torch 2.13 its key stays once it has been set. C++ that tests for the key must take it to mean "perhaps".
-    """
+    """The flag is part of the state that torch hands to autograd's threads. compat.h reads it too."""
     if not on and RELEASE >= (2, 13):
         torch._C._remove_obj_from_tls(key)
     else:

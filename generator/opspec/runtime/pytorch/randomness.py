@@ -11,6 +11,7 @@ import torch
 
 from ..contracts.contract import Contract
 from ..contracts.schema_types import BaseType
+from .compat import respect_saved_nodes
 from .values import find_overload
 
 
@@ -47,6 +48,7 @@ def _warn_of(op: Any) -> None:
     targets: list[Any] = wrappers if op._schema.is_mutable else [op.overloadpacket]
     rand_ops.extend([target for target in targets if target not in rand_ops])
     torch.library.register_torch_dispatch(op, ProxyTorchDispatchMode, _trace_as_saved)
+    respect_saved_nodes()
 
 
 def _trace_as_saved(mode: Any, op: Any, types: Any, args: Any, kwargs: Any) -> Any:

@@ -22,7 +22,7 @@ def tensors_in(values: Iterable[object]) -> list[torch.Tensor]:
     for value in values:
         if isinstance(value, torch.Tensor):
             tensors.append(value)
-        elif isinstance(value, list | tuple):
+        elif isinstance(value, (list, tuple)):
             tensors += [item for item in value if isinstance(item, torch.Tensor)]
     return tensors
 
@@ -31,7 +31,7 @@ def map_items(value: Any, item_type: type[Item], change: Callable[[Item], object
     """The value, or the list, with each item of this type changed."""
     if isinstance(value, item_type):
         return change(value)
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return type(value)(map_items(item, item_type, change) for item in value)
     return value
 

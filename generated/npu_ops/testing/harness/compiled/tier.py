@@ -117,7 +117,9 @@ def _check_case(form: FormUnderTest, device: Hardware | None, result: Result, ca
     no_duck_shapes = importlib.import_module("torch.fx.experimental._config").patch(use_duck_shape=False)
     # The harness keeps the graph after a backward pass, which a backward that reuses its saved tensors forbids.
     no_donation = importlib.import_module("torch._functorch.config").patch(donated_buffer=False)
-    with no_duck_shapes, no_donation, dynamo.config.patch(recompile_limit=256):
+    # In newer releases of torch, `fullgraph` implies these.
+    by_values = dynamo.config.patch(capture_dynamic_output_shape_ops=True, capture_scalar_outputs=True)
+    with no_duck_shapes, no_donation, by_values, dynamo.config.patch(recompile_limit=256):
 
         def compiles(call: Case) -> bool:
             graphs = counter.frame_count
@@ -179,7 +181,9 @@ def _compile(
         results = overload(*[values[name] for name in positional], **{name: values[name] for name in keywords})
         results = results if written_list is None else values[written_list]
         results = results if isinstance(results, tuple) else (results,)
-        return {**{name: values[name] for name in mutated}, **dict(zip(names, results, strict=False))}
+        # Not by `zip`, which torch 2.7 traces as strict even when it is told otherwise.
+        outputs = {name: results[position] for position, name in enumerate(names)}
+        return {**{name: values[name] for name in mutated}, **outputs}
 
     return lambda given: graph({name: value for name, value in given.items() if name not in fixed})
 

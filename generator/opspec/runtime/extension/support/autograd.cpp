@@ -1,6 +1,5 @@
 #include "extension/support/autograd.h"
 
-#include <ATen/ThreadLocalPythonObjects.h>
 #include <torch/csrc/autograd/functions/utils.h>
 
 #include "extension/support/arguments.h"
@@ -61,7 +60,7 @@ void AutogradKernel::operator()(const c10::OperatorHandle& op, c10::DispatchKeyS
     bool needs_package = has_tangent || (is_composite_ && !goes_straight_to_device(keys));
     if (records && !needs_package) {
         needs_package = gradients_ == nullptr || changes_history || in_transform ||
-                        keys.has(c10::DispatchKey::Python) || at::impl::ThreadLocalPythonObjects::contains(nested_key);
+                        keys.has(c10::DispatchKey::Python) || compat::is_thread_flag_set(nested_key);
     }
     if (needs_package) {
         op.callBoxedForDispatchKey(
