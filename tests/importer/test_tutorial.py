@@ -61,6 +61,6 @@ def test_from_a_hand_written_extension_to_generated_ops(needs_device, tmp_path):
     assert run(f"opspec sim -- python -c '{check}'", site) == "True True True\n"
 
     unchanged = run('opspec build --adapters "$OPSPEC/examples/own_extension/csrc"', project).splitlines()[-1]
-    both = f'import torch; torch.ops.load_library("{unchanged}"); import rowops_generated'
+    both = f'import torch, torch_npu; torch.ops.load_library("{unchanged}"); import rowops_generated'
     error = run(f"! opspec sim -- python -c '{both}' 2>&1", project)
     assert re.search(r"_C_rows::row_quant: .*binding.cpp:6 and at .*binding.cpp:15. .*delete the `def`", error), error
