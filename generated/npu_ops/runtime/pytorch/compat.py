@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -83,6 +84,19 @@ def hide_out_variants() -> None:
         return None if op.name() in DEFINED else to_out_variant(op)
 
     _out_variant.to_out_variant = unless_ours
+
+
+def hidden_from_dynamo(kernel: Callable[..., Any]) -> Callable[..., Any]:
+    """Where a graph breaks at an op, Dynamo traces its Python kernel, and older releases fail in a contract."""
+    if RELEASE >= (2, 13):
+        return kernel
+    untraced = torch._disable_dynamo(kernel)
+
+    def run(*args: Any, **kwargs: Any) -> Any:
+        # `untraced` would import Dynamo, which takes seconds.
+        return (untraced if "torch._dynamo" in sys.modules else kernel)(*args, **kwargs)
+
+    return run
 
 
 def keep_calls(library: torch.library.Library, op: Any) -> None:

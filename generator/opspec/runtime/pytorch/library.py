@@ -148,7 +148,7 @@ class _Definition:
 
     def _add_backends(self, name: str, op: Any, takes_numbers: bool) -> None:
         contract, library = self.contract, self.namespace.library
-        on_cpu = kernels.cpu_kernel(contract, self.reference)
+        on_cpu = compat.hidden_from_dynamo(kernels.cpu_kernel(contract, self.reference))
         if takes_numbers or may_lack_tensors(contract):
             on_cpu = kernels.choosing_device(contract, op, on_cpu)
             # The dispatcher turns to this key for a call with no tensor at all.
