@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import inspect
 import operator
 import re
 from collections.abc import Iterable, Sequence
@@ -16,6 +17,8 @@ class _QuickPacket(torch._ops.OpOverloadPacket):
     """Calls its function with no Python frame in between, which would be a tenth of a small op's time."""
 
     __call__ = property(operator.attrgetter("_op"))
+    # Dynamo asks for it, and Python 3.10 cannot work it out from a property.
+    __signature__ = inspect.signature(lambda *args, **kwargs: None)
 
 
 def bind(library: ctypes.PyDLL, op_names: Iterable[str]) -> None:
