@@ -130,3 +130,7 @@ def test_an_error_names_the_file_and_what_to_pass(needs_device, workspace, files
 @pytest.mark.parametrize("args", [["--adapters"], ["specs"], ["-D", "X"], ["--adapters", "--sanitize", "specs"]])
 def test_options_that_do_not_go_together(workspace, args):
     assert "--adapters" in workspace.run("build", *args, status=2)
+
+
+def test_a_define_needs_a_name(workspace):
+    assert "'=1' is not NAME" in workspace.run("build", "--adapters", "specs", "-D", "=1", status=2)

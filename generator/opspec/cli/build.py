@@ -2,12 +2,20 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 
 import click
 
 from opspec.driver import pipeline
 from opspec.project import Project
+
+
+def _macros(context: click.Context, parameter: click.Parameter, defines: tuple[str, ...]) -> tuple[str, ...]:
+    for define in defines:
+        if not re.fullmatch(r"[A-Za-z_]\w*([(=].*)?", define):
+            raise click.BadParameter(f"{define!r} is not NAME or NAME=VALUE")
+    return defines
 
 
 @click.command(short_help="Compile the ops, or your hand-written adapters, into a library for torch_npu.")
@@ -22,7 +30,12 @@ from opspec.project import Project
     help="With --adapters: look for headers here first. May be repeated.",
 )
 @click.option(
-    "-D", "defines", multiple=True, metavar="NAME[=VALUE]", help="With --adapters: define a macro. May be repeated."
+    "-D",
+    "defines",
+    multiple=True,
+    callback=_macros,
+    metavar="NAME[=VALUE]",
+    help="With --adapters: define a macro. May be repeated.",
 )
 @click.argument("paths", nargs=-1, type=click.Path(exists=True, path_type=Path), metavar="[PATH]...")
 def command(

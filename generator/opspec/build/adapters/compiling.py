@@ -94,7 +94,7 @@ class _Builder:
         recipe = digest(self.tools.identity(), digest_files(shipped), *self.code_flags)
         keys = {unit.source: digest(recipe, self._content_of(unit)) for unit in units}
         stand_in = Path(simulator["OPSPEC_SIM_LIBRARY"]).parent
-        linking = [Path(__file__).read_bytes(), stubs.SOURCE.read_bytes(), stand_in.name]
+        linking: list[str | bytes] = [Path(__file__).read_bytes(), stubs.SOURCE.read_bytes(), stand_in.name]
         library = self.store / f"{digest(*keys.values(), str(len(chosen.adapters)), *linking)}.so"
         notes = library.with_suffix(".txt")
         with workspace(library, self.progress) as work:
