@@ -126,13 +126,18 @@ class Execution:
             comparable, self._their_ops = against.try_loading(harness)
         else:
             comparable = frozenset(form.name for form in self._forms if harness.has_vendor_op(form))
+        # Both sides of such a form are torch_npu's code, and with no domain its calls would be random ones.
+        outlines = [form for form in self._forms if form.is_open and not form.has_steps and not harness.their_library]
+        comparable -= {form.name for form in outlines}
         # Listing a form's branches compiles a copy of its contract, which every child then inherits.
         branches = {form: harness.branches(form) for form in self._forms if form.name in comparable}
         results, batches = self._batches(list(branches), harness.draw_to_verify)
         for result in {result.form: result for result in results if not result.skipped}.values():
             result.branches = dict.fromkeys(branches[harness.forms[result.form]], False)
         for form in self._forms:
-            if form not in branches:
+            if form in outlines:
+                results.append(Result(form.spec, form.name, skipped="it has no steps to compare"))
+            elif form not in branches:
                 results.append(Result(form.spec, form.name, skipped="no vendor op", lacks_vendor_op=True))
 
         runs = self._simulate("Verifying", batches, harness.verify)
