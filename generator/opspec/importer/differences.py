@@ -76,8 +76,9 @@ def _of_devices(form: Lifted) -> Iterator[Difference]:
         reason = "The vendor checks no devices, and does not say which tensors may be on the CPU."
         yield Difference((OURS_RAISES_WITH + "to be on the same device",), reason, None, None)
     for device in (each.var for each in inputs if each.type.rule_type == types.DEVICE.or_none and not tensors):
-        when = ir.Rule(rule("x is None", x=device), "", entry.span)
-        reason = "With no device, the vendor allocates on the CPU and fails."
+        pinned = [rule("value_or(x, False)", x=each.var) for each in inputs if each.name == "pin_memory"]
+        when = ir.Rule(joined(ir.Connective.OR, rule("x is None", x=device), *pinned), "", entry.span)
+        reason = "The vendor fails to allocate with no device, or in pinned memory."
         yield Difference(("only vendor raises",), reason, None, when)
 
 
@@ -164,6 +165,14 @@ def declare_backward_order(draft: OverloadDraft, callees: Sequence[Lifted]) -> N
         for form in draft.forms:
             if form.kind is not FormKind.OUT:
                 form.differences = [*form.differences, Difference((LAUNCH_ORDER,), reason, None, None)]
+
+
+def declare_backward_copies(draft: OverloadDraft, callees: Sequence[OverloadDraft]) -> None:
+    """For a backward pass that calls these overloads."""
+    if any(_COPIES in form.differences for callee in callees for form in callee.forms):
+        for form in draft.forms:
+            if form.kind is not FormKind.OUT and _COPIES not in form.differences:
+                form.differences = [*form.differences, _COPIES]
 
 
 def declare_missing_gradients(draft: OverloadDraft, inputs: Sequence[str]) -> None:

@@ -297,6 +297,8 @@ class TableImport:
             called = [each.value.op for each in backward.gradients if isinstance(each.value, ir.OpCall)]
             callees = [form for op in called for form in self.forms.get(op, ())]
             differences.declare_backward_order(overload.draft, callees)
+            drafts = [each.draft for op in called for each in self.ops.get(op, ())]
+            differences.declare_backward_copies(overload.draft, drafts)
 
     def _drop_gradient(self, overload: ImportedOverload, derivative: Table, reason: str) -> None:
         name = overload.schema.full_name

@@ -138,7 +138,15 @@ class Returned:
         if not described or not all(all(map(self.closer.same, each, described[0])) for each in described):
             return result
         shapes, dtypes = described[-1]
-        return replace(result, each=(shapes.name, shapes.source), shape=shapes.item, dtype=dtypes.item)
+        return replace(result, each=(shapes.name, shapes.source), shape=shapes.item, dtype=self._item_dtype(dtypes))
+
+    def _item_dtype(self, dtypes: ir.Comprehension) -> ir.Expr:
+        """The first item's dtype stands for each item's own, if lists of several dtypes are handed over."""
+        source = dtypes.source
+        if source.type != types.TENSORS or dtypes.item != rule("x[0].dtype", x=source):
+            return dtypes.item
+        is_sorted_out = rule("is_uniform(x)", x=source) in ir.walk(self.block)
+        return rule("x.dtype", x=ir.Var(types.TENSOR, dtypes.name, types.TENSOR)) if is_sorted_out else dtypes.item
 
     def _settle(self, position: int, result: Result, kind: Type) -> None:
         """Has the steps write the result under its own name."""

@@ -26,6 +26,7 @@ FACTORY = ("(int n, *, Device? device=None) -> Tensor", "at::Tensor NAME(int64_t
 SIZED = "at::Tensor y = npu_preparation::apply_tensor_without_format(sizes, x.options());"
 SIZES = "auto sizes = x.sizes().vec();"
 HELPERS = """
+static c10::SmallVector<int64_t, 8> own_sizes(const at::Tensor& x) { return x.sizes(); }
 static int64_t checked_mode(int64_t n) {
     TORCH_CHECK(n >= 0, "the mode is negative");
     TORCH_CHECK(n < 3, "the mode is too large");
@@ -37,6 +38,8 @@ SAMPLES = {
     "unchecked": (PLAIN, f"{SIZES} sizes[n < 0 ? n + x.dim() : n] = 1; {SIZED} {NEG}"),
     "erased": (PLAIN, f"{SIZES} sizes.erase(sizes.begin() + n); {SIZED} {NEG}"),
     "unused": (PLAIN, f"int64_t mode = checked_mode(n); {NEW} {NEG}"),
+    "borrowed": (PLAIN, f"at::IntArrayRef sizes = own_sizes(x); {SIZED} {NEG}"),
+    "braced": (PLAIN, f"at::IntArrayRef axes = {{0}}; {NEW} {FLIP}"),
     "unordered": (PLAIN, "return x.abs() * x.exp();"),
     "ordered": (PLAIN, "auto size = x.abs(); return size * x.exp();"),
     "repeated": (PLAIN, f"{NEW} EXEC_NPU_CMD(aclnnNeg, y.copy_(x), y); return y;"),
@@ -94,6 +97,8 @@ def declared(project, op):
     [
         ("npu_unchecked", OUT_OF_RANGE, None, True),
         ("npu_erased", OUT_OF_RANGE, None, True),
+        ("npu_borrowed", "any", "x.ndim > 8", True),
+        ("npu_braced", "aclnnFlip dims value", None, True),
         ("npu_unordered", "launch order", None, False),
         ("npu_repeated", "missing aclnnInplaceCopy", None, True),
         ("npu_narrowed", "ours raises with which cannot hold", None, False),
@@ -135,6 +140,16 @@ def test_sound_code_gets_no_declaration(imported, op, difference):
 )
 def test_the_spec_refuses_a_wrong_call(imported, op, call, words):
     assert words in imported[0].run("show", op, "--call", call).output
+
+
+def test_an_attribute_of_bytes_is_not_taken_for_a_list_of_ints(project):
+    code = f"""at::Tensor npu_f(const at::Tensor& x) {{
+        std::vector<uint8_t> flags; flags.push_back(x.dim() > 0); {NEW} {RUN}
+        cmd.Name("Flagged").Input(x).Output(y).Attr("flags", flags).Run(); return y;
+    }}"""
+    entry = "- func: npu_f(Tensor x) -> Tensor\n  op_api: all_version\n"
+    report = project.import_cpp(entry, {"ops/opapi/A.cpp": f"namespace op_api {{ {code} }}"})
+    assert "attribute of list[bool] has no translation" in report.about("npu_f")[0]["message"]
 
 
 def test_a_tensor_that_is_read_may_be_on_the_cpu_only_if_the_dispatcher_lets_it_through(imported):
@@ -191,3 +206,19 @@ def test_results_are_differentiable_as_pytorchs_generator_takes_them(project, fl
     spec = spec_of(project, "npu_f")
     assert "backward" in spec
     assert [name for name, output in spec["outputs"].items() if "differentiable" in output] == constant
+
+
+def test_each_result_of_a_foreach_op_has_its_own_items_dtype(project):
+    code = """std::vector<at::Tensor> _foreach_neg(at::TensorList self) {
+        if (!at::native::can_use_fast_route(self)) { return at::native::foreach_tensor_neg_slow(self); }
+        std::vector<at::Tensor> result;
+        for (const at::Tensor& x : self) {
+            result.push_back(npu_preparation::apply_tensor_without_format(x.sizes(), self[0].options()));
+        }
+        at::TensorList outputs(result);
+        EXEC_NPU_CMD(aclnnForeachNeg, self, outputs);
+        return result;
+    }"""
+    entry = "- func: _foreach_neg(Tensor[] self) -> Tensor[]\n  op_api: all_version\n"
+    project.import_cpp(entry, {"ops/opapi/A.cpp": f"namespace op_api {{ {code} }}"}, section="official")
+    assert spec_of(project, "_foreach_neg")["outputs"] == {"result": {"like": "self"}}

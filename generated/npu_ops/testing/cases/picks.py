@@ -79,7 +79,9 @@ class Picker:
         """Every argument, or one of `DRAW_ERRORS`."""
         args = self._contract.draw(env, self)
         placed = args[:1] if self._contract.kind is FormKind.INPLACE else args
-        has_only_empty_lists = () in placed and not samples(placed)
+        pairs = zip(self._contract.inputs, placed, strict=False)
+        lists = [arg for declared, arg in pairs if declared.type.base is BaseType.TENSOR]
+        has_only_empty_lists = () in lists and not samples(placed)
         is_placed_by_targets = self._contract.kind is FormKind.OUT and not samples(args)
         if not has_only_empty_lists and not is_placed_by_targets and not reaches_device(self._contract, placed):
             raise ValueError("a tensor on the host can only stand beside one on the device")

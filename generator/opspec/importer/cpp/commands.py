@@ -10,8 +10,9 @@ from tree_sitter import Node
 
 from opspec.importer.cpp.constants import device_type
 from opspec.importer.cpp.conversions import as_term, exactly, expect, given
+from opspec.importer.cpp.declarators import CppType
 from opspec.importer.cpp.flow import Flow
-from opspec.importer.cpp.hazards import FEWER_COPIES, on_this_way
+from opspec.importer.cpp.hazards import FEWER_COPIES, may_launch, on_this_way
 from opspec.importer.cpp.invocation import Invocation, Primitive
 from opspec.importer.cpp.values import NO_RESULT, Aggregate, Command, Place, Setting, Term, Value, type_name
 from opspec.importer.failure import Untranslatable
@@ -19,7 +20,7 @@ from opspec.importer.simplify import simplified
 from opspec.importer.syntax import children, part, split_name, text, walk
 from opspec.importer.templates import rule
 from opspec.lang import ir, types
-from opspec.runtime.contracts.kinds import ANY_DIFFERENCE, EXTRA_COPIES, OURS_RAISES_WITH, Route
+from opspec.runtime.contracts.kinds import ANY_DIFFERENCE, EXTRA_COPIES, LAUNCH_ORDER, OURS_RAISES_WITH, Route
 
 if TYPE_CHECKING:
     from opspec.importer.cpp.translator import Translator
@@ -27,6 +28,8 @@ if TYPE_CHECKING:
 _COMPILE_DEPENDENT = 1  # torch_npu's CompileType for host values that the kernel is compiled for
 _COPIES_TWICE = "a strided tensor that an OpCommand writes is copied less often than the spec copies it"
 _HOLDS_ANY_NUMBER = ("int32", "int64", "float32", "float64")  # of those that a caller would pass
+# An attribute of one of these types is a list of bools.
+_FLAGS = tuple(CppType(name, (CppType("uint8_t"),)) for name in ("ArrayRef", "vector"))
 _STREAM = Setting("a stream")
 _NO_INPUT = ir.Const(types.TENSOR.or_none, None)
 
@@ -55,6 +58,10 @@ def _method(call: Invocation) -> Value | None:
                 words = f"the attribute `{_text_of(name)}` is a `char*`, which reaches the kernel as the bool true"
                 call.translator.note(words, is_fault=True)
                 value = Term(ir.TRUE)
+            elif (place := call.arguments[2].place) and any(
+                call.translator.is_declared_as(place, each) for each in _FLAGS
+            ):
+                raise Untranslatable("an OpCommand's attribute of list[bool] has no translation")
             command = replace(command, attributes=(*command.attributes, (_text_of(name), _attribute(value))))
         case "Run", []:
             _run(call.translator, command)
@@ -81,6 +88,9 @@ def _run(translator: Translator, command: Command) -> None:
             translator.note(words, is_fault=True, differences=(ANY_DIFFERENCE,), when=is_strided)
         elif output in translator.matched and any(output == value for _, value in command.inputs):
             translator.note(_COPIES_TWICE, differences=(EXTRA_COPIES,))
+        elif output in translator.matched and output in arguments and may_launch(translator.flow.path.block):
+            words = "a strided tensor that an OpCommand writes is copied before the other steps, and not after"
+            translator.note(words, differences=(LAUNCH_ORDER,))
     translator.flow.emit(launch)
 
 

@@ -257,6 +257,7 @@ def _assignment(translator: Translator, node: Node, *, is_last: bool) -> Value:
         assigned = _operation(translator, sign.removesuffix("="), old, assigned)
     translator.store(place, assigned)
     note_address(translator, place, part(node, "right"))
+    hazards.note_dangling_result(translator, place, part(node, "right"))
     return translator.load(place)
 
 

@@ -12,10 +12,11 @@ from typing import TYPE_CHECKING, TypeVar
 from tree_sitter import Node
 
 from opspec.importer.cpp.conversions import is_absent
-from opspec.importer.cpp.values import Term, Value
+from opspec.importer.cpp.declarators import CppType
+from opspec.importer.cpp.values import Place, Term, Value
 from opspec.importer.passes.body import is_pure
 from opspec.importer.simplify import joined, simpler
-from opspec.importer.syntax import children, part, text
+from opspec.importer.syntax import children, part, split_name, text
 from opspec.importer.templates import rule
 from opspec.lang import ir, types
 from opspec.runtime.contracts.kinds import ANY_DIFFERENCE, LAUNCH_ORDER, OURS_RAISES_WITH
@@ -33,6 +34,7 @@ FEWER_COPIES = (
     *(f"aclnnInplaceCopy {slot} {aspect}" for slot in ("self", "src") for aspect in ("identity", "strides")),
 )
 _TEMPORARY_LIST = re.compile(r"(?:\w+::)?IntArrayRef\s*(?:\(\s*)?\{\s*[^}\s]|\{\s*[^}\s]")
+_ITEMS_ON_STACK = 8  # of the SmallVectors that op-plugin keeps shapes in
 _BORROWING = ("auto", "IntArrayRef")
 
 
@@ -101,6 +103,27 @@ def note_dangling_list(translator: Translator, type_name: str, initializer: Node
         words = f"the default of `{text(part(function, 'argument'))}` is read after its life has ended"
         when = on_this_way(translator, is_absent(optional.expr)) if translator.caller else None
         translator.note(words, is_fault=True, differences=(LIST_VALUES,), when=when)
+
+
+def note_dangling_result(translator: Translator, place: Place, source: Node) -> None:
+    """An `IntArrayRef` that is given a list in braces, or a function's own, which goes unnoticed while it is short."""
+    held = translator.load(place)
+    if not isinstance(held, Term) or not translator.is_declared_as(place, CppType("IntArrayRef")):
+        return
+    if _TEMPORARY_LIST.match(text(source)):
+        translator.dangling.add(held.expr)
+    if source.type != "call_expression" or translator.caller is None:
+        return
+    function = part(source, "function")
+    if function.type == "field_expression":
+        return
+    callees = translator.program.functions.named(split_name(function).last)
+    if callees and all(each.result.name == "SmallVector" for each in callees):
+        length = simpler(rule("len(x)", x=translator.flow.resolved(held.expr)))
+        is_long = rule(f"n > {_ITEMS_ON_STACK}", n=length)
+        if (when := on_this_way(translator, is_long)) != on_this_way(translator):
+            words = f"the list that `{split_name(function).last}` gives is read after its life has ended"
+            translator.note(words, is_fault=True, differences=(ANY_DIFFERENCE,), when=when)
 
 
 def note_rebinding(translator: Translator, old: Value, new: Value) -> None:

@@ -124,6 +124,9 @@ def _fitted(translator: Translator, kernel: Kernel, terms: Sequence[Term]) -> li
         if {param.type, _floating_type(term)} == {CType.FLOAT, CType.DOUBLE}:
             words = f"it passes a {_floating_type(term)} for {kernel.name}'s {param.type} `{param.name}`"
             translator.note(words, is_fault=True, differences=(f"{kernel.name} {param.name} value",))
+        if term.expr in translator.dangling:
+            words = f"the list for {kernel.name}'s `{param.name}` is read after its life has ended"
+            translator.note(words, is_fault=True, differences=(f"{kernel.name} {param.name} value",))
         args.append(arg)
     return args
 

@@ -227,6 +227,7 @@ def _declare(translator: Translator, declared: Declared, *, is_last: bool) -> No
 def _note_target(translator: Translator, name: str, declared: Declared) -> None:
     if declared.value is not None:
         note_address(translator, translator.scope[name], declared.value, is_reference=_is_reference(declared))
+        hazards.note_dangling_result(translator, translator.scope[name], declared.value)
 
 
 def _is_reference(declared: Declared) -> bool:

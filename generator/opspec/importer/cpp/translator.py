@@ -66,6 +66,7 @@ class Translator:
         self.active: list[Function] = []
         self.matched: set[ir.Expr] = set()  # the tensors that `check_match` has been asked about
         self.signed_indices: set[ir.Expr] = set()  # those of subscripts that may be negative
+        self.dangling: set[ir.Expr] = set()  # the lists that an `IntArrayRef` has outlived
         self.stored: set[int] = set()  # the cells that have been assigned
         self.carried: dict[int, ir.Var] = {}  # by cell, the names that the loops around here carry
         self.filled: dict[int, ir.Var] = {}  # by cell, the index with which a loop around here fills a list

@@ -21,12 +21,14 @@ def without_dead_code(block: ir.Block, kept: Iterable[str] = ()) -> ir.Block:
 
 def with_checks_kept(block: ir.Block) -> ir.Block:
     """A helper whose result nothing reads is still called, if it has checks."""
-    live = set(ir.reads(without_dead_code(block)))
+    needed = without_dead_code(block)
+    live = set(ir.reads(needed))
+    calls = [node for node in ir.walk(needed) if isinstance(node, ir.Call)]
 
     def kept(statement: ir.Statement) -> list[ir.Statement]:
         if isinstance(statement, ir.Assign | ir.Unpack) and live.isdisjoint(ir.bound_by(statement)):
             call = statement.value
-            if isinstance(call, ir.Call) and ErrorKind.CHECK in call.function.raises:
+            if isinstance(call, ir.Call) and ErrorKind.CHECK in call.function.raises and call not in calls:
                 return [ir.Effect(call, span=statement.span)]
         return [statement]
 

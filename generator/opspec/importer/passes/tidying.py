@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 
 from opspec.importer.passes.body import Body, head_of, is_pure, size_of, statements_in, with_blocks
 from opspec.importer.passes.dead_code import without_dead_code
@@ -24,7 +25,7 @@ def tidied(block: ir.Block, body: Body, kept: Iterable[str] = ()) -> ir.Block:
     while True:
         block = without_dead_code(block, kept)
         inlined = _Inliner(block, body, kept).run()
-        changed = _straightened(inlined, kept | _carried(inlined))
+        changed = _straightened(inlined, kept, _carried(inlined))
         if changed == block:
             return block
         block = changed
@@ -132,10 +133,11 @@ def _is_written_by(statement: ir.Statement, name: str) -> bool:
     return isinstance(statement, ir.Launch) or bool(is_write)
 
 
-def _straightened(block: ir.Block, kept: frozenset[str]) -> ir.Block:
+def _straightened(block: ir.Block, kept: frozenset[str], carried: frozenset[str]) -> ir.Block:
     statements: list[ir.Statement] = []
     for statement in _with_copies_joined(block, kept):
-        statement = with_blocks(statement, lambda inner: _straightened(inner, kept))
+        inside = kept | carried if isinstance(statement, ir.For) else kept
+        statement = with_blocks(statement, partial(_straightened, kept=inside, carried=carried))
         statements += _branches(statement) if isinstance(statement, ir.If) else [statement]
         statements[-2:] = _last_two(tuple(statements[-2:]))
     return tuple(statements)

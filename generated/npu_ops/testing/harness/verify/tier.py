@@ -218,7 +218,8 @@ class _Comparison:
             return None
         if ours.crashed:
             # The dispatcher may choose the vendor's code before any check of ours.
-            if vendor.crashed and not (is_promised and self.has_domain and (case.valid or not self.hand_written)):
+            is_our_fault = is_promised and self.has_domain and (case.valid or not self.hand_written)
+            if vendor.crashed and (models or not is_our_fault):  # A kernel's model may have crashed under both.
                 return None
             raise Failure(ProblemKind.CRASH, ours.ending)
         found = differences(ours, vendor, [name for name in self.form.contract.output_names if name in ours.results])

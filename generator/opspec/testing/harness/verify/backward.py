@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import torch
 
 from ....runtime.contracts.calls import format_call, samples
-from ....runtime.contracts.kinds import LAUNCH_ORDER, FormKind
+from ....runtime.contracts.kinds import FormKind
 from ...cases.case import Case
 from ...cases.choices import ChoiceKind
 from ...cases.picks import redraw
@@ -66,8 +66,7 @@ class BackwardComparison:
         vendor = self._trace(self.theirs, wanted, every_output=every_output)
         asked = f", for the gradient of {' and '.join(wanted)}"
         for found in differences(ours, vendor, ()):
-            cause = found.cause if found.cause == LAUNCH_ORDER else ""
-            yield FoundDifference(f"backward {found.name}", found.ours + asked, found.vendor, cause=cause)
+            yield FoundDifference(f"backward {found.name}", found.ours + asked, found.vendor, cause=found.cause)
         if ours.error or vendor.error:
             return
         for name in wanted:
