@@ -28,7 +28,10 @@ def write_object(target: Path) -> None:
     """Leaves `target` alone if it is up to date, so that nothing is linked again."""
     target.parent.mkdir(parents=True, exist_ok=True)
     project = ExtensionSources(_ROOT)
-    built = build(project, installed_toolchain(), build_cache(target.parent), None, print, as_object=True)
+    _host(project)
+    # A folder of its own, since the build deletes what it finds unused there.
+    cache = build_cache(target.with_name(f"{target.name}.cache"))
+    built = build(project, installed_toolchain(), cache, None, print, as_object=True)
     if not (target.exists() and filecmp.cmp(built, target, shallow=False)):
         shutil.copyfile(built, target)
 

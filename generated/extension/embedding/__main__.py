@@ -19,7 +19,7 @@ def main() -> None:
             write_object(arguments.file)
         else:
             print(*libraries(), sep="\n")
-    except BuildError as error:
+    except (BuildError, OSError) as error:
         sys.exit(str(error))
 
 

@@ -65,7 +65,7 @@ def _library_path() -> Path | None:
     """The library that the variable names, or the one that pip has installed in the package, or the project's own."""
     if chosen := os.environ.get(_VARIABLE):
         return Path(chosen).absolute()
-    installed = Path(__file__).parents[2] / ("_native" + sysconfig.get_config_var("EXT_SUFFIX"))
+    installed: Path = Path(__file__).parents[2] / ("_native" + sysconfig.get_config_var("EXT_SUFFIX"))
     if installed.exists():
         return installed
     return _module_file(settings.LIBRARY) if _is_in_own_module() else None
