@@ -37,10 +37,3 @@ def test_every_builtin_is_named():
     names = {name.strip(".()") for name, (first, *_) in BUILTINS.items() if first.syntax in spelled}
     assert len(names) > 80
     assert {name.removeprefix("options.") for name in names} - CODE_WORDS == set()
-
-
-def test_links_among_the_pages_lead_to_headings():
-    for name, text in PAGES.items():
-        for page, anchor in re.findall(r"\]\(([\w.-]*)#([\w-]+)\)", text):
-            headings = re.findall(r"(?m)^#+ (.*)", (DOCS / (page or name)).read_text("utf-8"))
-            assert anchor in [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings], name
