@@ -88,7 +88,7 @@ def overloads_of(forms: Sequence[Lifted], left: Sequence[TableEntry], library: L
     overloads: list[ImportedOverload] = []
     for members in group(forms):
         taken = {overload.draft.name for overload in overloads}
-        builder = _Builder(members, taken, library)
+        builder = _Builder(members, taken, library, [entry for entry in left if has_room(members, entry.schema)])
         overload = builder.build()
         for entry in left:
             kinds = [form.kind for form in overload.draft.forms]
@@ -104,8 +104,12 @@ def overloads_of(forms: Sequence[Lifted], left: Sequence[TableEntry], library: L
 
 
 class _Builder:
-    def __init__(self, forms: Sequence[Lifted], taken_names: Collection[str], library: Library) -> None:
+    def __init__(
+        self, forms: Sequence[Lifted], taken_names: Collection[str], library: Library, left: Sequence[TableEntry]
+    ) -> None:
+        """`left` are the entries with no translation that could be among its forms."""
         self.forms = forms
+        self.left = left
         self.library = library
         self.main = forms[0]
         self.schema = self.main.schema
@@ -165,9 +169,10 @@ class _Builder:
         return name
 
     def _wanted_output_names(self) -> list[str]:
-        for form in self.forms:
-            if form.kind is FormKind.OUT:
-                return [target.name for target in form.schema.targets][: len(form.schema.returns)]
+        # Callers pass a custom op's targets by the table's names, and an ATen op's by ATen's.
+        for schema in [*(form.schema for form in self.forms), *(each.schema for each in self.left if not each.aten)]:
+            if schema.kind is FormKind.OUT:
+                return [target.name for target in schema.targets][: len(schema.returns)]
         if self.main.kind is FormKind.INPLACE:
             return [""]
         pairs = zip(self.schema.returns, self.main.results, strict=True)

@@ -104,11 +104,12 @@ def test_causes_are_counted_and_the_rest_is_imported(imported):
 
 
 def test_a_form_that_is_left_over_stays_hand_written(project):
-    variant = "- func: npu_f.out(Tensor x, int n, *, Tensor(a!) out) -> Tensor(a!)\n  op_api: all_version\n"
+    variant = "- func: npu_f.out(Tensor x, int n, *, Tensor(a!) into) -> Tensor(a!)\n  op_api: all_version\n"
     code = "at::Tensor& npu_f_out(const at::Tensor& x, int64_t n, at::Tensor& out) { return mystery(out); }\n"
     report = project.import_cpp(entry("f") + variant, in_namespace(adapter("f", "") + code))
     assert report.remarks == ["not imported, but in a spec with a hand-written backend: 1", "imported 1 of 2 entries"]
-    assert yaml.safe_load(project.spec("npu_f"))["out"]["op_api"] == "hand_written"
+    spec = yaml.safe_load(project.spec("npu_f"))
+    assert (spec["out"]["op_api"], list(spec["outputs"])) == ("hand_written", ["into"])
 
 
 def test_the_function_for_the_newest_torch_is_taken_and_the_spec_says_so(project):
