@@ -18,6 +18,7 @@ from opspec.runtime.contracts.kinds import Role
 from opspec.runtime.contracts.open_domain import OpenDomain
 from opspec.spec.model.kernel import Kernel
 from opspec.spec.model.op import Op, Overload
+from opspec.spec.model.tensors import Input, Output
 from opspec.target.dtypes import storage_dtype
 
 MAX_CALLS = 8
@@ -73,13 +74,17 @@ def _calls(passing: _Passing, overload: Overload) -> Iterator[str]:
         launch = WrittenCall(text)
         nodes = _by_parameter(kernel, launch)
         parts = []
-        for each in (*overload.inputs, *overload.outputs):
+        for each in _inputs_and_outputs(overload):
             node = nodes.get(slots.get(each.name, ""))
             if isinstance(node, ast.List) and len(node.elts) == 1 and not each.type.is_list:
                 (node,) = node.elts
             if node is not None:
                 parts.append(f"{each.name}={text[slice(*launch.range_of(node))]}")
         yield ", ".join(parts)
+
+
+def _inputs_and_outputs(overload: Overload) -> list[Input | Output]:
+    return [*overload.inputs, *overload.outputs]
 
 
 def _by_parameter(kernel: Kernel, launch: WrittenCall) -> dict[str, ast.expr]:
@@ -105,7 +110,7 @@ class _Flow:
         self.passings: list[_Passing] = []
         self._kernels = op.kernels
         self._lets = overload.lets
-        self._inputs = {each.name: _Source(each.name) for each in (*overload.inputs, *overload.outputs)}
+        self._inputs = {each.name: _Source(each.name) for each in _inputs_and_outputs(overload)}
         self._calls_left = _MAX_FUNCTION_CALLS
         for form in overload.forms:
             for backend in form.backends.values():
