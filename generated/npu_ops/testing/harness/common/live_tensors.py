@@ -106,7 +106,7 @@ def operand(value: Any) -> Any:
 def unwritten(like: Tensor) -> LiveTensor:
     """Its bytes are those that the simulator fills new memory with."""
     data = torch.empty_strided(like.shape, like.strides, dtype=getattr(torch, like.dtype))
-    data.untyped_storage().fill_(0xFF)
+    torch.empty(0, dtype=torch.uint8).set_(data.untyped_storage()).fill_(0xFF)
     return LiveTensor(like, data)
 
 

@@ -20,7 +20,7 @@ from ....runtime.contracts.kernel import Kernel, Param
 from ....runtime.contracts.kinds import Route
 from ....runtime.contracts.rules import DEVICE_SETTING, to_float32
 from ....runtime.contracts.run import Results, Run
-from ....runtime.contracts.signature import Argument, items_of, tensors_among
+from ....runtime.contracts.signature import Argument, tensors_among
 from ....runtime.contracts.tensor import Number, Shape, Tensor
 from ....runtime.pytorch.aten_inference import call_aten
 from ....runtime.pytorch.device import describe
@@ -195,7 +195,7 @@ def _model_argument(kernel: Kernel, param: Param, value: Argument) -> object:
     if value is DEVICE_SETTING:
         return 0
     if isinstance(value, tuple):
-        return [_model_argument(kernel, param, item) for item in items_of(value)]
+        return [_model_argument(kernel, param, item) for item in value]
     if isinstance(value, LiveTensor):
         # OpCommand gives an axis to a tensor on the device that has none.
         data = value.data if value.shape or kernel.is_aclnn or value.value is not None else value.data.unsqueeze(0)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import itertools
 from collections.abc import Sequence
 from functools import partial
 
@@ -21,14 +22,23 @@ from ..common.form import FormUnderTest
 from ..common.tolerances import exactly
 from ..results import Failure, Outcome, ProblemKind, Result
 
+_TRIES_IN_AN_OPEN_DOMAIN = 3
+
 
 def check(form: FormUnderTest, cases: Sequence[Case], result: Result) -> None:
     """It takes the first of the cases that lets it run most of its tests."""
     ranked = sorted(cases, key=lambda case: (_has_float8(case), _leaves_unwritten(form, case)))
-    for case in ranked:
-        if is_traceable(form, case) and not _gives_nan(form, case):
-            run_cases(form, [case], partial(_opcheck, form), result, shrink=False)
-            return
+    usable = (case for case in ranked if is_traceable(form, case) and not _gives_nan(form, case))
+    # In an open domain a call may not be valid, and the reference then give other values each time.
+    found = Result(form.spec, form.name)
+    for case in itertools.islice(usable, _TRIES_IN_AN_OPEN_DOMAIN if form.is_open else 1):
+        found = Result(form.spec, form.name)
+        run_cases(form, [case], partial(_opcheck, form), found, shrink=False)
+        if not found.failures:
+            break
+    result.counts += found.counts
+    result.failures += found.failures
+    result.warnings += found.warnings
 
 
 def _opcheck(form: FormUnderTest, case: Case) -> Outcome:

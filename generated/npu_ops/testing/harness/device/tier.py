@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 
 from ....runtime.contracts.dispatch import dispatch
 from ....runtime.contracts.errors import CheckError, DomainError, KernelError, RouteError, RuleError
-from ....runtime.contracts.kinds import FormKind
+from ....runtime.contracts.kinds import FormKind, Route
 from ....runtime.contracts.plan import Plan
 from ....runtime.contracts.rules import is_complex
 from ....runtime.contracts.unpredicted import PlanEnds
@@ -159,6 +159,8 @@ class _Checker:
 
     def _words(self, case: Case, plan: Plan) -> str:
         """What the device's message must hold."""
+        if self.form.is_open and plan.launches and any(tensor.is_cpu for tensor in case.tensors):
+            return ""  # torch_npu refuses to launch with a CPU tensor, and a plan does not say where.
         if isinstance(plan.error, KernelError):
             return plan.launches[-1].kernel.name
         if self.form.is_open and plan.route is None and not _fails_own_check(self.form, plan):
@@ -210,6 +212,7 @@ def _fails_own_check(form: FormUnderTest, plan: Plan) -> bool:
 
 def _goes_to_generated_code(form: FormUnderTest, case: Case) -> bool:
     try:
-        return callable(form.contract.backend(dispatch(form.contract, case.env, case.args).route))
+        route = dispatch(form.contract, case.env, case.args).route
     except RouteError:
         return False
+    return callable(form.contract.backend(route)) and (route is Route.OP_API or has_aclop(case.env.soc))
