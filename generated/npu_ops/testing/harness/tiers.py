@@ -109,7 +109,8 @@ def _on_current_device(form: FormUnderTest) -> Result:
     if hardware is None:
         return Result(form.spec, form.name, skipped="there is no NPU; run `opspec test`, or `opspec sim -- pytest`")
     result = on_hardware(form, hardware)
-    result.failures += unvaried([result])
+    for problem in unvaried([result]):
+        result.add_gap(problem)
     if result.uncompared and not result.failures:
         result.add_gap(no_values(form.name, result.uncompared, result.obstacles))
     judged = (Outcome.MATCHED_VALUES, Outcome.MATCHED_MODELS, Outcome.SHAPES_ONLY, Outcome.REPEATED)

@@ -222,6 +222,8 @@ class CppStatements(CppRules):
         if node.name in self.declared:
             must_own = is_list or (node.type.kind is Kind.STR and not isinstance(value, ir.Const))
             text = self.stored(value, node.type).text if must_own or is_none(value) else self.expr(value)
+            if is_list and _may_be_named(value, node.name):
+                text = f"decltype({node.name})({text})"  # A SmallVector that is assigned itself clears itself first.
             self.line(f"{node.name} = {text};")
             return
         if given := self._viewed_argument(node):
@@ -317,6 +319,12 @@ def _last_reads(statements: Sequence[ir.Statement]) -> dict[str, int]:
     if not any(isinstance(node, ir.If | ir.For) for node in statements):
         return {}
     return {name: index for index, node in enumerate(statements) for name in ir.reads([node])}
+
+
+def _may_be_named(value: ir.Expr, name: str) -> bool:
+    if isinstance(value, ir.Conditional):
+        return _may_be_named(value.then, name) or _may_be_named(value.otherwise, name)
+    return isinstance(value, ir.Var) and value.name == name
 
 
 def _changed_by(node: ir.Node) -> Collection[str]:

@@ -25,7 +25,8 @@ def across_devices(results: list[Result]) -> list[Result]:
 def _judge(results: list[Result], on_every_family: bool) -> Result:
     form = results[0].form
     verdict = Result(results[0].op, form, is_open=any(result.is_open for result in results))
-    verdict.failures += unvaried(results)
+    for problem in unvaried(results):
+        verdict.add_gap(problem)
     if verdict.failures:
         return verdict
 

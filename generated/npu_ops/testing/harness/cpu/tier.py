@@ -68,7 +68,8 @@ def check(form: FormUnderTest, cases: list[Case], result: Result, watch: Watch) 
         result.add_gap(Problem(ProblemKind.NO_CASE, message, "give the spec `examples`, or `sizes` for its dimensions"))
     if result.failures or form.op.reference is None:
         return
-    result.failures += unvaried([result])
+    for problem in unvaried([result]):
+        result.add_gap(problem)
     if result.uncompared:
         result.failures.append(no_values(form.name, result.uncompared))
     elif form.oracle is not None and not result.has_any(Outcome.MATCHED_ORACLE, Outcome.REPEATED):

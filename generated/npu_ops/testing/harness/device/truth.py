@@ -5,9 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
+import torch
+
 from ....runtime.contracts.errors import ContractError
 from ....runtime.contracts.kinds import EXTRA_COPIES, FormKind
 from ....runtime.contracts.plan import Plan
+from ....target.env import Env
 from ...cases.case import Case
 from ..common.compare import hold_to_values
 from ..common.declared import written
@@ -58,7 +61,11 @@ def find_truth(caller: Caller, case: Case, plan: Plan, values: Values, result: R
             truth.is_declined = isinstance(obstacle, Declined | ChildProcessError)
             if truth.is_declined and not form.is_open:
                 raise Failure(ProblemKind.REFERENCE, f"the domain allows this call, but {obstacle}") from None
-            if isinstance(obstacle, Declined) and _is_meant_to_match(form) and _vendor_computes(caller, case, values):
+            if (
+                isinstance(obstacle, Declined)
+                and _is_meant_to_match(form, case)
+                and _vendor_computes(caller, case, values)
+            ):
                 raise Failure(ProblemKind.REFERENCE, f"torch_npu's op takes this call, but {obstacle}") from None
     if form.op.reference is not None and not truth.is_declined:
         try:
@@ -90,10 +97,12 @@ def _vendors_op(form: FormUnderTest) -> Any:
     return counterpart(form) or (find_overload("aten", form.name) if form.contract.vendor == "aten" else None)
 
 
-def _is_meant_to_match(form: FormUnderTest) -> bool:
-    """Whether the spec launches what torch_npu's op does, as far as it says."""
+def _is_meant_to_match(form: FormUnderTest, case: Case) -> bool:
+    """Whether the spec launches what torch_npu's op does, as far as it says. That op may read an option only once."""
     declared = {name for difference in form.contract.differences for name in difference.what}
-    return form.contract.kind is FormKind.FUNCTIONAL and declared <= {EXTRA_COPIES}
+    return (
+        form.contract.kind is FormKind.FUNCTIONAL and case.env.options == Env().options and declared <= {EXTRA_COPIES}
+    )
 
 
 def _vendor_computes(caller: Caller, case: Case, values: Values) -> bool:
@@ -108,21 +117,23 @@ def _vendor_computes(caller: Caller, case: Case, values: Values) -> bool:
     return True
 
 
-def excuse_as_the_vendors(
-    caller: Caller, case: Case, values: Values, results: Values, failure: Failure, result: Result
-) -> None:
-    """An imported op has the faults of the one it came from. This warns of such a one, and raises any other."""
+def vendor_gives(caller: Caller, case: Case, values: Values, results: Values) -> bool:
+    """Whether torch_npu's own op gives these results too. An imported op has the faults of its original."""
     form = caller.form
-    theirs = _vendors_op(form) if form.is_open and form.contract.vendor == "aten" else None
+    theirs = _vendors_op(form) if form.is_open else None
     if theirs is None:
-        raise failure
-    plan = form.plan(case)
+        return False
     try:
-        vendors = caller.call(case, caller.place(case, values), values=True, overload=theirs)
-        hold_to_values(form, written(form, plan, results), vendors, values, failure.rule, "ours and the vendor's")
+        # It may not resize its out= tensors.
+        given = caller.place(case, values)
+        misshapen = [name for name in form.target_names if given[name].shape != results[name].shape]
+        given |= {name: torch.empty_like(results[name]) for name in misshapen}
+        vendors = caller.call(case, given, values=True, overload=theirs)
+        ours = written(form, form.plan(case), results)
+        hold_to_values(form, ours, vendors, values, ProblemKind.VALUES, "ours and the vendor's")
     except (Failure, RuntimeError, ChildProcessError):
-        raise failure from None
-    warn_unlike_aten(form, case, failure, result)
+        return False
+    return True
 
 
 def warn_unlike_aten(form: FormUnderTest, case: Case, failure: Failure, result: Result) -> None:

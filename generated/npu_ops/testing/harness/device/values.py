@@ -16,7 +16,7 @@ from ..common.form import FormUnderTest, Values
 from ..common.modelled import NotModelled, results_on_models
 from ..results import LEFT_OUT, RANDOM_VALUES, Failure, Outcome, ProblemKind, Result
 from .calls import Caller
-from .truth import Truth, excuse_as_the_vendors
+from .truth import Truth, vendor_gives, warn_unlike_aten
 
 _REPEATS = 16  # Few random values may well come out the same twice.
 
@@ -30,17 +30,12 @@ def _on_models(form: FormUnderTest, case: Case, values: Values) -> Values | None
         return None
 
 
-def _is_repeatable(form: FormUnderTest, case: Case, values: Values, first: Values) -> bool:
-    """Some kernels draw random numbers with no generator of torch's."""
-    runs = (_on_models(form, case, values) for _ in range(_REPEATS))
-    return not any(again is None or randomness.differing(first, again) for again in runs)
-
-
 @dataclass(frozen=True)
 class ValueCheck:
     caller: Caller
     result: Result
     compared: list[Case] = field(default_factory=list)  # the cases that drew nothing and had all their values compared
+    referenced: list[Case] = field(default_factory=list)  # those of them that were compared with the reference
 
     def check(self, case: Case, plan: Plan, values: Values, results: Values, truth: Truth, *, drew: bool) -> Outcome:
         """`drew` says whether the call advanced a generator on the device."""
@@ -59,20 +54,36 @@ class ValueCheck:
             except Failure as difference:
                 failure = difference
         if failure:
-            excuse_as_the_vendors(caller, case, values, results, failure, self.result)
+            if form.contract.vendor != "aten" or not vendor_gives(caller, case, values, results):
+                return self._unless_repeatable(case, plan, values, results, failure)
+            warn_unlike_aten(form, case, failure, self.result)
         if truth.on_models is not None:
             try:
                 outcome = self._compare(case, plan, values, results, truth.on_models, _on_models, drew=drew)
-            except Failure:
-                if _is_repeatable(form, case, values, truth.on_models):
-                    raise
-                self.result.obstacles["a model gives other values each time"] += 1
-                self.note_route(case, plan, compared=False)
-                return Outcome.SHAPES_ONLY
-            if outcome is Outcome.MATCHED_VALUES:
-                return Outcome.MATCHED_MODELS
-        elif (form.op.reference is not None or form.follows_kernels) and caller.device.gives_values(plan):
+            except Failure as difference:
+                if not vendor_gives(caller, case, values, results):
+                    return self._unless_repeatable(case, plan, values, results, difference)
+                return self._left_out(case, plan, "an op of ATen's in the steps gives other values on the CPU")
+            return Outcome.MATCHED_MODELS if outcome is Outcome.MATCHED_VALUES else outcome
+        if (form.op.reference is not None or form.follows_kernels) and caller.device.gives_values(plan):
             self.note_route(case, plan, compared=False)  # ATen, or a model, refuses the call.
+        return Outcome.SHAPES_ONLY
+
+    def _unless_repeatable(self, case: Case, plan: Plan, values: Values, results: Values, failure: Failure) -> Outcome:
+        """Raises the failure, unless the device gives other values each time and the spec has promised nothing else.
+
+        Some kernels draw random numbers with no generator of torch's. Others read past a tensor of the wrong shape.
+        """
+        caller = self.caller
+        first = written(caller.form, plan, results)
+        runs = (caller.results(case, caller.place(case, values)) for _ in range(_REPEATS))
+        if not caller.form.is_open or not any(randomness.differing(first, again) for again in runs):
+            raise failure
+        return self._left_out(case, plan, "the device gives other values each time")
+
+    def _left_out(self, case: Case, plan: Plan, reason: str) -> Outcome:
+        self.result.obstacles[reason] += 1
+        self.note_route(case, plan, compared=False)
         return Outcome.SHAPES_ONLY
 
     def _compare(
@@ -108,6 +119,8 @@ class ValueCheck:
             self.note_route(case, plan, compared=compared)
         if compared and not is_partial and not drew:
             self.compared.append(case)
+            if source is expected:
+                self.referenced.append(case)
         return Outcome.MATCHED_VALUES if compared else Outcome.SHAPES_ONLY
 
     def note_route(self, case: Case, plan: Plan, *, compared: bool) -> None:

@@ -99,6 +99,10 @@ def batch_norm_backward(
 ) -> Results:
     if x.numel() == 0:
         return None, torch.zeros(x.shape[1]), torch.zeros(x.shape[1])
+    # ATen's kernel would read past the end of a tensor that is too small.
+    used = (weight, saved_mean, saved_spread) if training else (weight, running_mean, running_variance)
+    if grad.shape != x.shape or any(each is not None and 0 < each.numel() < x.shape[1] for each in used):
+        raise ValueError("`grad` must have the shape of `x`, and the weight and statistics an item for each channel")
     if not training:
         saved_mean = saved_spread = None
     elif saved_spread is not None and _saves_variance():

@@ -126,7 +126,9 @@ class _Slot:
     def _tensor_fits(self, want: Tensor, got: RecordedTensor) -> bool:
         if got.value is not None and want.value is not None:
             items = items_of(want.value)
-            if is_integral(want.dtype) and not is_bool(want.dtype):
+            if is_bool(want.dtype):
+                items = tuple(item if item is UNPREDICTED else bool(item) for item in items)
+            elif is_integral(want.dtype):
                 items = tuple(int(item) if isinstance(item, float) and cmath.isfinite(item) else item for item in items)
             return len(items) == len(got.value) and all(map(partial(_close, tolerance=1e-2), items, got.value))
         if got.dtype != (want.wrapped or DTYPES[want.dtype].acl):

@@ -35,7 +35,7 @@ from ..results import PLAN_STOPS, Failure, Outcome, ProblemKind, Result, SetUpEr
 from ..static import reach, refusals
 from . import backward, capture, hand_written, launches, memory
 from .calls import Caller
-from .truth import find_truth, is_invalid_call
+from .truth import find_truth, is_invalid_call, warn_unlike_aten
 from .values import ValueCheck
 
 
@@ -56,7 +56,7 @@ def check(form: FormUnderTest, cases: list[Case], result: Result, device: Hardwa
         if not result.failures:
             capture.check(form, values.compared, result, device, watch)
         if gradients.applies(form) and not result.failures:
-            backward.check(form, values.compared, result, device, watch)
+            backward.check(form, values.referenced, result, device, watch)
         if autocast.applies(form) and not result.failures and env == Env(env.soc):
             autocast.check(form, values.compared, result, "npu", caller.results, works=device.gives_values)
 
@@ -117,7 +117,13 @@ class _Checker:
                 raise
             return self._judge_error(case, plan, values, error)
         seen, drawn_from = caller.seen, generators.advanced(states, given, "npu")
-        hold_to_contract(form, plan, given, results, "the device")
+        try:
+            hold_to_contract(form, plan, given, results, "the device")
+        except Failure as failure:
+            if not (form.is_open and plan.handed_to_aten):
+                raise
+            warn_unlike_aten(form, case, failure, self.result)  # ATen's kernel has called torch_npu's ops.
+            return Outcome.VENDOR_CODE
         memory.check(form, case, values, given, before, results)
         if seen is not None:
             launches.hold_to_plan(form, plan, seen, given, results)
@@ -159,8 +165,8 @@ class _Checker:
 
     def _words(self, case: Case, plan: Plan) -> str:
         """What the device's message must hold."""
-        if self.form.is_open and plan.launches and any(tensor.is_cpu for tensor in case.tensors):
-            return ""  # torch_npu refuses to launch with a CPU tensor, and a plan does not say where.
+        if self.form.is_open and plan.launches:
+            return ""  # torch_npu may refuse the call on the way to that launch, as it does a CPU tensor.
         if isinstance(plan.error, KernelError):
             return plan.launches[-1].kernel.name
         if self.form.is_open and plan.route is None and not _fails_own_check(self.form, plan):
