@@ -64,7 +64,7 @@ def against_the_earlier_commit(catalogue: Path, scratch: Path, rounds: int) -> N
 
     # These build the C++ and the simulator, and compile the Python.
     earlier("test", "--soc", "A2")
-    run([*OPSPEC, "test", *ops, "--soc", "A2"], catalogue)
+    run([*OPSPEC, "test", *ops, "--soc", "A2"], catalogue, statuses=(0, 1))  # Some op has no code for A2.
     work = f"`test` of {len(ops)} ops, against {EARLIER}'s"
     _compare(work, lambda: _full_run("test", catalogue, ops), lambda: earlier("test"), rounds, 0.5)
 
