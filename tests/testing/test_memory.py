@@ -155,7 +155,7 @@ def test_another_kind_of_run_has_results_of_its_own(root, options):
 def test_the_library_of_against_and_its_fakes_count(root):
     shutil.copy(shutil.which("true"), root / "theirs.so")
     write(root, {"fakes.py": "import signs\n"})
-    against = Against(library=root / "theirs.so", namespace="team")
+    against = Against(library=root / "theirs.so", namespace="team", custom_kernels=root)
     with_fakes = replace(against, fakes=(str(root / "fakes.py"),))
     assert (run(root, against=against), run(root, against=against)) == (ALL, set())
     with (root / "theirs.so").open("ab") as library:
