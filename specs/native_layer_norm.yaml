@@ -47,3 +47,6 @@ differences:
   - what: [aclnnLayerNorm mean shape, aclnnLayerNorm rstd shape, output mean shape, output rstd shape]
     when: input.numel() == 0 and soc not in Ascend950
     reason: With no rows the vendor gives these the shape [0]. Ours keep their axes, as ATen and the kernel's page do.
+  - what: [extra aclnnLayerNorm, missing aclnnFastLayerNorm]
+    when: options.compatible and soc not in Ascend950
+    reason: Ours keeps to one kernel, which every family has. The two take the same arguments and compute the same.

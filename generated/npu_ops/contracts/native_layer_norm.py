@@ -134,6 +134,17 @@ def _difference1(
     return input.numel() == 0 and env.family not in ("Ascend950",)
 
 
+def _difference2(
+    env: Env,
+    input: Tensor,
+    normalized_shape: tuple[int, ...],
+    weight: Tensor | None,
+    bias: Tensor | None,
+    eps: float,
+) -> bool:
+    return env.has_option("compatible") and env.family not in ("Ascend950",)
+
+
 CONTRACTS = {
     "native_layer_norm": Contract(
         name="native_layer_norm",
@@ -163,6 +174,9 @@ CONTRACTS = {
                 ("aclnnLayerNorm mean shape", "aclnnLayerNorm rstd shape", "output mean shape", "output rstd shape"),
                 ("With no rows the vendor gives these the shape [0]. Ours keep their axes, as ATen "
                     "and the kernel's page do."), when=_difference1),
+            Difference(("extra aclnnLayerNorm", "missing aclnnFastLayerNorm"),
+                ("Ours keeps to one kernel, which every family has. The two take the same "
+                    "arguments and compute the same."), when=_difference2),
         ),
     ),
 }
