@@ -21,6 +21,7 @@ class Facts(TypedDict, total=False):
     examples: list[str]
     reference: str
     prepare: str
+    canonical: str
     meta: bool
 
 

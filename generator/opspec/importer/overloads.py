@@ -144,6 +144,7 @@ class _Builder:
             forms=[self._form(*parts, names[0]) for parts in zip(self.forms, names, checks, steps, strict=True)],
             symint=self._symint(),
             prepare=self.facts.get("prepare", ""),
+            canonical=self.facts.get("canonical", ""),
             verbatim={"where": self.facts.get("where", [])},
         )
         if not self.writes_buffers:
