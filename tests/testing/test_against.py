@@ -120,9 +120,16 @@ def linked_with_cann(library, folder, *flags):
 
 def test_a_library_that_was_built_beside_cann_runs_on_each_soc(project, library, tmp_path):
     report = verify(
-        project, ["row_quant"], (*A2, Soc.Ascend310P3), library=linked_with_cann(library, tmp_path), verbose=True
+        project,
+        ["row_quant", "row_absent"],
+        (*A2, Soc.Ascend310P3),
+        library=linked_with_cann(library, tmp_path),
+        verbose=True,
     )
-    assert not report.failed
+    assert [each.message for each in report.findings if each.is_error] == [
+        "row_absent is not verified: the library has no such op"
+    ]
+    assert any(line.endswith("which were not found: libruntime.so") for line in report.lines)
     assert "with launches on 310P A2" in row(report, "row_quant")
 
 

@@ -22,6 +22,7 @@ _REBUILD = "compile its sources for this torch with `opspec build --adapters FOL
 class Loadable:
     module: str  # its name in Python, if it is an extension module
     stand_ins: tuple[Path, ...]
+    not_found: tuple[str, ...]  # the libraries that it needs, and that this machine lacks
     stubs: Path | None
     linked_kernels: frozenset[str]
 
@@ -75,6 +76,7 @@ def prepare(library: Path, simulator: Mapping[str, str], root: Path) -> Loadable
     return Loadable(
         module=_module_name(library),
         stand_ins=tuple(filter(None, [*(folder / name for name in names), stub_library])),
+        not_found=tuple(name for name, path in needed.items() if path is None),
         stubs=stub_library,
         linked_kernels=frozenset(name for name in imported if name.startswith("aclnn")),
     )

@@ -36,6 +36,7 @@ def prepared(library: Path, fakes: Sequence[str], *, namespace: str, kernels: Pa
             fakes=tuple(fakes),
             module=loadable.module,
             stand_ins=loadable.stand_ins,
+            not_found=loadable.not_found,
             stubs=loadable.stubs,
             named_kernels=named,
             linked_kernels=loadable.linked_kernels,

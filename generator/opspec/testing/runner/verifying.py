@@ -60,7 +60,7 @@ def verify(
         report.add_table(f"Our overloads against {theirs}", rows)
     report.add_table(f"Our ops against {theirs}", verify_summary.op_rows(results, verdicts))
     if against:
-        report.lines += _unpaired(answer.their_ops, verdicts, selection)
+        report.lines += _unpaired(answer.their_ops, verdicts, selection, against)
     report.records = [_record(group[0], verdicts[form], reaches[form]) for form, group in forms.items()]
     if lists_unreached:
         missed = [f"  {form}: {branch}" for form, reach in reaches.items() for branch in reach.missed]
@@ -86,11 +86,13 @@ def _failed_ops(results: list[Result], selection: Selection, against: Against | 
     }
 
 
-def _unpaired(their_ops: list[str], verdicts: dict[str, Verdict], selection: Selection) -> list[str]:
+def _unpaired(their_ops: list[str], verdicts: dict[str, Verdict], selection: Selection, against: Against) -> list[str]:
     """Lines on the ops that only one side has."""
     lines = []
     if any(verdict.status is Status.NOT_IN_LIBRARY for verdict in verdicts.values()):
         lines.append("An op that is not in the library has no kernel for the NPU there. It may be under an `#ifdef`.")
+        if against.not_found:
+            lines.append(f"Or it is in one of these, which were not found: {printable(', '.join(against.not_found))}")
     ours = {form.partition(".")[0] for form in verdicts}
     unspecified = [name for name in their_ops if name.partition("::")[2] not in ours]
     if unspecified and not selection.is_named:
