@@ -14,6 +14,7 @@ class Against:
     fakes: tuple[str, ...] = ()  # Python modules that register fakes, each a name or the path of a file
     module: str = ""  # its name in Python, if it is an extension module
     stand_ins: tuple[Path, ...] = ()  # to be loaded first, in place of the libraries that it needs and cannot have
+    not_found: tuple[str, ...] = ()  # the libraries that it needs, and that this machine lacks
     stubs: Path | None = None  # the one of them that defines the functions which it would lack
     named_kernels: bytes = b""  # those that it may look for, which the simulator must have
     linked_kernels: frozenset[str] = frozenset()  # It cannot run without these, as it does not look them up.
