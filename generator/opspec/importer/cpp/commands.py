@@ -88,7 +88,7 @@ def _run(translator: Translator, command: Command) -> None:
             translator.note(words, is_fault=True, differences=(ANY_DIFFERENCE,), when=is_strided)
         elif output in translator.matched and any(output == value for _, value in command.inputs):
             translator.note(_COPIES_TWICE, differences=(EXTRA_COPIES,))
-        elif output in translator.matched and output in arguments and may_launch(translator.flow.path.block):
+        elif output in translator.matched and output in arguments and may_launch(translator.flow.emitted):
             words = "a strided tensor that an OpCommand writes is copied before the other steps, and not after"
             translator.note(words, differences=(LAUNCH_ORDER,))
     translator.flow.emit(launch)
