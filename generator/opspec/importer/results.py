@@ -143,7 +143,7 @@ class Returned:
     def _item_dtype(self, dtypes: ir.Comprehension) -> ir.Expr:
         """The first item's dtype stands for each item's own, if lists of several dtypes are handed over."""
         source = dtypes.source
-        if source.type != types.TENSORS or dtypes.item != rule("x[0].dtype", x=source):
+        if source.type != types.TENSORS or not self.closer.same(dtypes.item, rule("x[0].dtype", x=source)):
             return dtypes.item
         is_sorted_out = rule("is_uniform(x)", x=source) in ir.walk(self.block)
         return rule("x.dtype", x=ir.Var(types.TENSOR, dtypes.name, types.TENSOR)) if is_sorted_out else dtypes.item

@@ -211,9 +211,10 @@ def test_results_are_differentiable_as_pytorchs_generator_takes_them(project, fl
 def test_each_result_of_a_foreach_op_has_its_own_items_dtype(project):
     code = """std::vector<at::Tensor> _foreach_neg(at::TensorList self) {
         if (!at::native::can_use_fast_route(self)) { return at::native::foreach_tensor_neg_slow(self); }
+        auto first_dtype = self[0].scalar_type();
         std::vector<at::Tensor> result;
         for (const at::Tensor& x : self) {
-            result.push_back(npu_preparation::apply_tensor_without_format(x.sizes(), self[0].options()));
+            result.push_back(npu_preparation::apply_tensor_without_format(x.sizes(), x.options().dtype(first_dtype)));
         }
         at::TensorList outputs(result);
         EXEC_NPU_CMD(aclnnForeachNeg, self, outputs);

@@ -17,7 +17,11 @@ aten = torch.ops.aten
 same("aclnnAdaptiveAvgPool2d", widened(aten.adaptive_avg_pool2d.default))
 same("aclnnAdaptiveAvgPool2dBackward", widened(aten._adaptive_avg_pool2d_backward.default))
 same("aclnnAdaptiveAvgPool3d", widened(aten.adaptive_avg_pool3d.default))
-same("aclnnAdaptiveAvgPool3dBackward", widened(aten._adaptive_avg_pool3d_backward.default))
+# ATen's kernel writes out of bounds where the input is empty.
+same(
+    "aclnnAdaptiveAvgPool3dBackward",
+    widened(lambda grad, x: aten._adaptive_avg_pool3d_backward.default(grad, x) if x.numel() else x),
+)
 same("aclnnAdaptiveMaxPool2d", aten.adaptive_max_pool2d.default)
 same("aclnnAdaptiveMaxPool3d", aten.adaptive_max_pool3d.default)
 same("aclnnMaxPool2dWithIndices", aten.max_pool2d_with_indices.default)

@@ -52,4 +52,5 @@ def trace_call(
             return graphs.call_in(case.env, lambda: form.call(given, overload))
 
     tracer.device.take_lookups()  # Those of placing the tensors are not the op's.
-    return tracer.run(f"{'vendor' if overload else 'ours'} {key_of(form, case)}", given, call, models=models)
+    key = f"{'vendor' if overload else 'ours'} {'with' if models else 'without'} models {key_of(form, case)}"
+    return tracer.run(key, given, call, models=models)

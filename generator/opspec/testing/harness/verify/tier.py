@@ -216,10 +216,12 @@ class _Comparison:
         # torch_npu cannot allocate every shape in every format, and then fails one of its own assertions.
         if vendor is None or (isinstance(case, Variation) and is_internal_assertion(vendor.ending)):
             return None
+        if models and (ours.crashed or vendor.crashed):  # It may be a kernel's model that has crashed.
+            return self._compare(case, plan, values, models=False)
         if ours.crashed:
             # The dispatcher may choose the vendor's code before any check of ours.
             is_our_fault = is_promised and self.has_domain and (case.valid or not self.hand_written)
-            if vendor.crashed and (models or not is_our_fault):  # A kernel's model may have crashed under both.
+            if vendor.crashed and not is_our_fault:
                 return None
             raise Failure(ProblemKind.CRASH, ours.ending)
         found = differences(ours, vendor, [name for name in self.form.contract.output_names if name in ours.results])
