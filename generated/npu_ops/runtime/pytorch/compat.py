@@ -90,7 +90,7 @@ def hidden_from_dynamo(kernel: Callable[..., Any]) -> Callable[..., Any]:
     """Where a graph breaks at an op, Dynamo traces its Python kernel, and older releases fail in a contract."""
     if RELEASE >= (2, 13):
         return kernel
-    untraced = torch._disable_dynamo(kernel)
+    untraced = torch._compile._disable_dynamo(kernel)
 
     def run(*args: Any, **kwargs: Any) -> Any:
         # `untraced` would import Dynamo, which takes seconds.
