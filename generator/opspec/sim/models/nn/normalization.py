@@ -103,6 +103,8 @@ def batch_norm_backward(
     used = (weight, saved_mean, saved_spread) if training else (weight, running_mean, running_variance)
     if grad.shape != x.shape or any(each is not None and 0 < each.numel() < x.shape[1] for each in used):
         raise ValueError("`grad` must have the shape of `x`, and the weight and statistics an item for each channel")
+    if any(each is None or each.numel() == 0 for each in used[1:]):
+        raise ValueError("it needs the saved statistics in training, and the running ones otherwise")
     if not training:
         saved_mean = saved_spread = None
     elif saved_spread is not None and _saves_variance():
