@@ -57,7 +57,8 @@ def cdist(x1: Tensor, x2: Tensor, p: float, compute_mode: int, out: Tensor) -> T
 def cdist_backward(grad: Tensor, x1: Tensor, x2: Tensor, distances: Tensor, p: float, out: Tensor) -> Tensor:
     grad, x1, x2, distances = (tensor.contiguous() for tensor in promoted(grad, x1, x2, distances))
     # ATen's kernel would read past the end of a tensor that is too small.
-    pairs = (*torch.broadcast_shapes(x1.shape[:-2], x2.shape[:-2]), x1.shape[-2], x2.shape[-2])
+    batch = torch.broadcast_shapes(x1.shape[:-2], x2.shape[:-2])  # type: ignore[no-untyped-call]
+    pairs = (*batch, x1.shape[-2], x2.shape[-2])
     if grad.shape != pairs or distances.shape != pairs or x1.shape[-1] != x2.shape[-1]:
         raise ValueError("`grad` and the distances must have an item for each pair of rows, and the rows one length")
     if p in (_INFINITE_P, math.inf):
