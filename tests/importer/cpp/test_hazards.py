@@ -27,6 +27,7 @@ SIZED = "at::Tensor y = npu_preparation::apply_tensor_without_format(sizes, x.op
 SIZES = "auto sizes = x.sizes().vec();"
 HELPERS = """
 static c10::SmallVector<int64_t, 8> own_sizes(const at::Tensor& x) { return x.sizes(); }
+static int64_t sign_of(int64_t n) { if (n > 0) { return 1; } }
 static int64_t checked_mode(int64_t n) {
     TORCH_CHECK(n >= 0, "the mode is negative");
     TORCH_CHECK(n < 3, "the mode is too large");
@@ -40,6 +41,7 @@ SAMPLES = {
     "unused": (PLAIN, f"int64_t mode = checked_mode(n); {NEW} {NEG}"),
     "borrowed": (PLAIN, f"at::IntArrayRef sizes = own_sizes(x); {SIZED} {NEG}"),
     "braced": (PLAIN, f"at::IntArrayRef axes = {{0}}; {NEW} {FLIP}"),
+    "unfinished": (PLAIN, f"TORCH_CHECK(sign_of(n) == x.dim()); {NEW} {NEG}"),
     "unordered": (PLAIN, "return x.abs() * x.exp();"),
     "ordered": (PLAIN, "auto size = x.abs(); return size * x.exp();"),
     "repeated": (PLAIN, f"{NEW} EXEC_NPU_CMD(aclnnNeg, y.copy_(x), y); return y;"),
@@ -99,6 +101,7 @@ def declared(project, op):
         ("npu_erased", OUT_OF_RANGE, None, True),
         ("npu_borrowed", "any", "x.ndim > 8", True),
         ("npu_braced", "aclnnFlip dims value", None, True),
+        ("npu_unfinished", "ours raises with these arguments are not supported", None, True),
         ("npu_unordered", "launch order", None, False),
         ("npu_repeated", "missing aclnnInplaceCopy", None, True),
         ("npu_narrowed", "ours raises with which cannot hold", None, False),

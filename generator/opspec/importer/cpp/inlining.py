@@ -18,7 +18,7 @@ from opspec.importer.cpp.values import NO_RESULT, Lambda, Place, Value
 from opspec.importer.failure import Untranslatable
 from opspec.importer.syntax import part, text
 from opspec.lang import ir
-from opspec.runtime.contracts.kinds import Route
+from opspec.runtime.contracts.kinds import OURS_RAISES_WITH, Route
 
 if TYPE_CHECKING:
     from opspec.importer.cpp.translator import Translator
@@ -185,8 +185,10 @@ def run_body(translator: Translator, body: Node) -> None:
         if frame.result.name in (VOID.name, AUTO.name):
             translator.give_back(NO_RESULT)
         else:
-            translator.note("a function can end without returning its result", is_fault=True)
-            translator.flow.require(ir.FALSE, ("these arguments are not supported",))
+            refusal = "these arguments are not supported"
+            words = "a function can end without returning its result"
+            translator.note(words, is_fault=True, differences=(OURS_RAISES_WITH + refusal,))
+            translator.flow.require(ir.FALSE, (refusal,))
 
     with translator.within(translator.scope.new_child()):
         translator.run(body.named_children, reach_end, is_last=frame.is_last)
