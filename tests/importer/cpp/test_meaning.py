@@ -35,7 +35,9 @@ def factor(op, a, b):
     return str(plan.error) if plan.error else plan.launches[0].args["other"]
 
 calls = json.loads(sys.argv[1])
-print(json.dumps({name: [factor(op, *call) for call in calls] for name, op in npu_ops.OPS.items()}))
+# An entry that is not translated has a spec too, whose backend is hand-written.
+translated = {name: op for name, op in npu_ops.OPS.items() if op.contract.kernels}
+print(json.dumps({name: [factor(op, *call) for call in calls] for name, op in translated.items()}))
 """
 
 
