@@ -31,7 +31,7 @@ def against_plain_builds(catalogue: Path, adapters: Path | None, scratch: Path) 
         raise SystemExit(failure)
     plugin = wheel / "third_party/op-plugin"
     folders = [interfaces, generated, wheel, plugin, plugin / "op_plugin/include", wheel / "third_party/acl/inc"]
-    folders += [torch, torch / "torch/csrc/api/include", sysconfig.get_path("include")]
+    folders += [torch, torch / "torch/csrc/api/include", sysconfig.get_path("include"), intree.NOT_IN_WHEEL]
 
     def plain(source: Path) -> float:
         flags = ["-std=c++20", "-O2", "-fPIC", "-DCURRENT_VERSION=V2R13", *(f"-I{folder}" for folder in folders)]

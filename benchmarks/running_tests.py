@@ -80,6 +80,7 @@ def after_an_edit(command: str, catalogue: Path, rounds: int) -> None:
 
     work = f"`{command}` of the catalogue after one spec is edited, against a full run"
     _compare(work, edit_and_run, lambda: _full_run(command, catalogue), rounds, 0.15)
+    spec.write_text(text, "utf-8")
 
 
 @click.command(help=__doc__)
