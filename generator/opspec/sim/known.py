@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from opspec.runtime.contracts.kinds import Role
-from opspec.sim import kernels, modelling, results, shipped
+from opspec.sim import casts, kernels, modelling, results, shipped
 from opspec.sim.kernels import KernelEntry, ParamEntry
 from opspec.sim.modelling import Unmodelled
 from opspec.sim.pairing import paired_positions
@@ -20,13 +20,15 @@ from opspec.sim.values import ValuesByText, values_of
 from opspec.target.dtypes import PER_BYTE
 from opspec.target.env import Env
 
+Refusal = Callable[[Env, dict[str, object]], str | None]
+
 
 @dataclass(frozen=True)
 class KnownKernel:
     name: str
     params: Sequence[ParamEntry]
     model: Run | None
-    refusal: Callable[[Env, dict[str, object]], str | None]
+    refusal: Refusal
     precedent: Precedent  # what follows from its accepting a launch
 
     @cached_property
@@ -59,18 +61,29 @@ class KnownKernels:
         kernel = shipped.find(name) if self.has_shipped else None
         if kernel is None:
             return None
-        refusal = kernel.refusal if self._shipped_refuse else lambda env, args: None
+        refusal = _with_cast_check(name, kernel.params, kernel.refusal) if self._shipped_refuse else _accept
         return KnownKernel(name, kernel.params, kernel.model, refusal, Precedent.SAME_TYPES)
 
     def _declared(self, entry: KernelEntry) -> KnownKernel:
         model = _by_name(entry.params, entry.model)
         precedent = Precedent.SAME_ARGUMENTS
+        refusal = entry.refusal
         if isinstance(entry, SimulatedKernel):
             reference = _by_name(entry.params, entry.reference)
             # A shipped model comes before the op's reference, since an adapter is then held to two sources.
             model = model or borrowed_model(entry.name, entry.params, reference) or reference
             precedent = Precedent.SAME_ARGUMENTS if entry.has_rules else Precedent.SAME_TYPES
-        return KnownKernel(entry.name, entry.params, model, entry.refusal, precedent)
+            if entry.is_listed and self._shipped_refuse:
+                refusal = _with_cast_check(entry.name, entry.params, refusal)
+        return KnownKernel(entry.name, entry.params, model, refusal, precedent)
+
+
+def _accept(env: Env, args: dict[str, object]) -> None:
+    return None
+
+
+def _with_cast_check(name: str, params: Sequence[ParamEntry], refusal: Refusal) -> Refusal:
+    return lambda env, args: refusal(env, args) or casts.refusal(name, params, env.family, args.values())
 
 
 def borrowed_model(name: str, params: Sequence[ParamEntry], fallback: Run | None) -> Run | None:

@@ -125,7 +125,8 @@ EXPORT int aclnnNpuFormatCastCalculateSizeAndFormat(Word tensor, int format, int
 
 EXPORT Word aclCreateScalar(void* value, int dtype) {
   if (idle) return FIRST_HANDLE;
-  return create({{Object("Scalar").number("dtype", dtype).bytes("bytes", value, item_size(dtype)).done(), "Scalar"}});
+  std::string json = Object("Scalar").number("dtype", dtype).bytes("bytes", value, item_size(dtype)).done();
+  return create({{std::move(json), "Scalar" + std::to_string(dtype)}});
 }
 
 EXPORT Word aclCreateIntArray(const int64_t* items, uint64_t count) { return create_array("int[]", items, 8 * count); }
