@@ -27,7 +27,7 @@ __all__ = [
 ]
 
 _extension.load(__name__)
-_library.count_writes()
+_library.register_remaining_kernels()
 
 # Each op is an attribute of the package too, unless the package has that name for something else.
 _attributes = globals()

@@ -350,20 +350,88 @@ void _foreach_addcmul_(at::TensorList self, at::TensorList tensor1, at::TensorLi
 }
 } // namespace op_guards
 
+namespace op_gradients {
+bool _foreach_addcmul_Scalar(opspec::BackwardPass& pass)
+{
+    if (!pass.is_within({0, 1, 2}, {0})) {
+        return false;
+    }
+    const auto value = pass.argument<at::Scalar>(3);
+    const auto tensor2 = pass.argument<at::TensorList>(2);
+    const auto tensor1 = pass.argument<at::TensorList>(1);
+    const at::TensorList grad_result = pass.grad_list(0);
+    if (pass.needs(0)) {
+        pass.give_list(0, grad_result);
+    }
+    if (pass.needs(1)) {
+        pass.give_list(1,
+            opspec::collect(opspec::range(0, std::min<int64_t>(opspec::len(grad_result), opspec::len(tensor2))),
+                [&](int64_t index) -> at::Tensor {
+                     return opspec::item(grad_result, index) * (opspec::item(tensor2, index) * value); }));
+    }
+    if (pass.needs(2)) {
+        pass.give_list(2,
+            opspec::collect(opspec::range(0, std::min<int64_t>(opspec::len(grad_result), opspec::len(tensor1))),
+                [&](int64_t index) -> at::Tensor {
+                     return opspec::item(grad_result, index) * (opspec::item(tensor1, index) * value); }));
+    }
+    return true;
+}
+
+bool _foreach_addcmul_ScalarList(opspec::BackwardPass& pass)
+{
+    if (!pass.is_within({0, 1, 2}, {0})) {
+        return false;
+    }
+    const auto tensor2 = pass.argument<at::TensorList>(2);
+    const auto scalars = pass.argument<at::ArrayRef<at::Scalar>>(3);
+    const auto tensor1 = pass.argument<at::TensorList>(1);
+    const at::TensorList grad_result = pass.grad_list(0);
+    if (pass.needs(0)) {
+        pass.give_list(0, grad_result);
+    }
+    if (pass.needs(1)) {
+        pass.give_list(1,
+            opspec::collect(
+                opspec::range(0,
+                    std::min<int64_t>(std::min<int64_t>(opspec::len(grad_result), opspec::len(scalars)),
+                        opspec::len(tensor2))),
+                [&](int64_t index) -> at::Tensor {
+                     return opspec::item(grad_result,
+                        index) * (opspec::item(tensor2, index) * opspec::item(scalars, index)); }));
+    }
+    if (pass.needs(2)) {
+        pass.give_list(2,
+            opspec::collect(
+                opspec::range(0,
+                    std::min<int64_t>(std::min<int64_t>(opspec::len(grad_result), opspec::len(scalars)),
+                        opspec::len(tensor1))),
+                [&](int64_t index) -> at::Tensor {
+                     return opspec::item(grad_result,
+                        index) * (opspec::item(tensor1, index) * opspec::item(scalars, index)); }));
+    }
+    return true;
+}
+} // namespace op_gradients
+
 OPSPEC_REGISTER(_foreach_addcmul)
 {
     registry.add<std::vector<at::Tensor>(at::TensorList, at::TensorList, at::TensorList, const at::Scalar&)>(
-        "_foreach_addcmul.Scalar", {.op_api = op_api::_foreach_addcmul, .guard = op_guards::_foreach_addcmul});
+        "_foreach_addcmul.Scalar", {.op_api = op_api::_foreach_addcmul, .guard = op_guards::_foreach_addcmul},
+            {.gradients = op_gradients::_foreach_addcmul_Scalar});
     registry.add<void(at::TensorList, at::TensorList, at::TensorList, const at::Scalar&)>(
-        "_foreach_addcmul_.Scalar", {.op_api = op_api::_foreach_addcmul_, .guard = op_guards::_foreach_addcmul_});
+        "_foreach_addcmul_.Scalar", {.op_api = op_api::_foreach_addcmul_, .guard = op_guards::_foreach_addcmul_},
+            {.gradients = op_gradients::_foreach_addcmul_Scalar, .in_place = true});
     registry.add<std::vector<at::Tensor>(at::TensorList, at::TensorList, at::TensorList, at::ArrayRef<at::Scalar>)>(
-        "_foreach_addcmul.ScalarList", {.op_api = op_api::_foreach_addcmul, .guard = op_guards::_foreach_addcmul});
+        "_foreach_addcmul.ScalarList", {.op_api = op_api::_foreach_addcmul, .guard = op_guards::_foreach_addcmul},
+            {.gradients = op_gradients::_foreach_addcmul_ScalarList});
     registry.add<void(at::TensorList, at::TensorList, at::TensorList, at::ArrayRef<at::Scalar>)>(
-        "_foreach_addcmul_.ScalarList", {.op_api = op_api::_foreach_addcmul_, .guard = op_guards::_foreach_addcmul_});
+        "_foreach_addcmul_.ScalarList", {.op_api = op_api::_foreach_addcmul_, .guard = op_guards::_foreach_addcmul_},
+            {.gradients = op_gradients::_foreach_addcmul_ScalarList, .in_place = true});
     registry.add<std::vector<at::Tensor>(at::TensorList, at::TensorList, at::TensorList, const at::Tensor&)>(
         "_foreach_addcmul.Tensor", {.op_api = op_api::_foreach_addcmul, .guard = op_guards::_foreach_addcmul},
             {.on_host = {3}});
     registry.add<void(at::TensorList, at::TensorList, at::TensorList, const at::Tensor&)>(
         "_foreach_addcmul_.Tensor", {.op_api = op_api::_foreach_addcmul_, .guard = op_guards::_foreach_addcmul_},
-            {.on_host = {3}});
+            {.on_host = {3}, .in_place = true});
 }

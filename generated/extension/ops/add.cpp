@@ -87,5 +87,6 @@ OPSPEC_REGISTER(add)
                 .check_devices = false});
     registry.add<at::Tensor&(at::Tensor&, const at::Tensor&, const at::Scalar&)>(
         "add_.Tensor",
-            {.op_api = op_api::add_, .acl_op = acl_op::add_, .guard = op_guards::add_, .check_devices = false});
+            {.op_api = op_api::add_, .acl_op = acl_op::add_, .guard = op_guards::add_, .check_devices = false},
+            {.in_place = true});
 }

@@ -19,6 +19,20 @@ bool goes_straight_to_device(c10::DispatchKeySet keys)
     return below.highestPriorityTypeId() == c10::DispatchKey::PrivateUse1;
 }
 
+// Whether autograd would let the tensor's history be replaced.
+bool may_change_history(const at::Tensor& tensor)
+{
+    using namespace torch::autograd;
+    if (tensor.is_inference()) {
+        return false;
+    }
+    if (!tensor.is_view()) {
+        return !(tensor.is_leaf() && tensor.requires_grad());
+    }
+    return impl::get_view_autograd_meta(tensor)->get_creation_meta() == CreationMeta::DEFAULT &&
+           may_change_history(at::Tensor(tensor._base()));
+}
+
 } // namespace
 
 std::vector<size_t> written_arguments(const c10::FunctionSchema& schema)
@@ -33,34 +47,32 @@ std::vector<size_t> written_arguments(const c10::FunctionSchema& schema)
     return positions;
 }
 
-AutogradKernel::AutogradKernel(const c10::OperatorHandle& op, const Gradients* gradients)
-    : gradients_(gradients),
+AutogradKernel::AutogradKernel(const c10::OperatorHandle& op, GradientFunction* function, bool in_place)
+    : gradients_(find_gradients(op, "__gradients", function)),
+      writes_(find_gradients(op, "__writes", nullptr)),
       written_(written_arguments(op.schema())),
+      in_place_(in_place),
       is_composite_(op.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd))
 {
 }
 
 void AutogradKernel::operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys, c10::Stack* stack)
 {
+    const at::ArrayRef<c10::IValue> arguments = torch::jit::last(*stack, op.schema().arguments().size());
     const bool grad_mode = at::GradMode::is_enabled();
     bool records = false;
-    bool changes_history = false;
     bool has_tangent = false;
     bool in_transform = false;
-    for_each_tensor(
-        torch::jit::last(*stack, op.schema().arguments().size()), [&](size_t position, const at::Tensor& tensor) {
-            if (grad_mode && tensor.requires_grad()) {
-                records = true;
-                changes_history = changes_history || std::count(written_.begin(), written_.end(), position) != 0;
-            }
-            has_tangent = has_tangent || tensor._fw_grad(0).defined();
-            in_transform = in_transform || tensor.key_set().has(c10::DispatchKey::FuncTorchGradWrapper);
-        });
+    for_each_tensor(arguments, [&](size_t, const at::Tensor& tensor) {
+        records = records || (grad_mode && tensor.requires_grad());
+        has_tangent = has_tangent || tensor._fw_grad(0).defined();
+        in_transform = in_transform || tensor.key_set().has(c10::DispatchKey::FuncTorchGradWrapper);
+    });
 
     bool needs_package = has_tangent || (is_composite_ && !goes_straight_to_device(keys));
     if (records && !needs_package) {
-        needs_package = gradients_ == nullptr || changes_history || in_transform ||
-                        keys.has(c10::DispatchKey::Python) || compat::is_thread_flag_set(nested_key);
+        needs_package = gradients_ == nullptr || in_transform || keys.has(c10::DispatchKey::Python) ||
+                        compat::is_thread_flag_set(nested_key) || !can_record_writes(arguments);
     }
     if (needs_package) {
         op.callBoxedForDispatchKey(
@@ -70,6 +82,33 @@ void AutogradKernel::operator()(const c10::OperatorHandle& op, c10::DispatchKeyS
     } else {
         run_below(op, keys, stack);
     }
+}
+
+template <typename Visit>
+void AutogradKernel::for_each_overwritten(at::ArrayRef<c10::IValue> arguments, Visit visit) const
+{
+    for (size_t index = 0; writes_ != nullptr && index < writes_->operands.size(); ++index) {
+        const Gradients::Operand& operand = writes_->operands[index];
+        for_each_tensor(arguments[operand.position], [&](size_t, const at::Tensor& tensor) {
+            if (is_differentiable(tensor) && (operand.source == Source::Written || tensor.requires_grad())) {
+                visit(index, tensor);
+            }
+        });
+    }
+}
+
+bool AutogradKernel::can_record_writes(at::ArrayRef<c10::IValue> arguments) const
+{
+    bool can = true;
+    for_each_overwritten(arguments, [&](size_t, const at::Tensor& tensor) { can = can && may_change_history(tensor); });
+    if (in_place_) {
+        // Autograd records a write to a view only by a node that has no other result.
+        const bool has_several = arguments[0].isList() && arguments[0].toListRef().size() > 1;
+        for_each_tensor(arguments[0], [&](size_t, const at::Tensor& tensor) {
+            can = can && may_change_history(tensor) && !(has_several && tensor.is_view());
+        });
+    }
+    return can;
 }
 
 void AutogradKernel::run_below(const c10::OperatorHandle& op, c10::DispatchKeySet keys, c10::Stack* stack) const
@@ -85,23 +124,27 @@ void AutogradKernel::run_below(const c10::OperatorHandle& op, c10::DispatchKeySe
 
 void AutogradKernel::run_and_record(const c10::OperatorHandle& op, c10::DispatchKeySet keys, c10::Stack* stack) const
 {
-    const at::ArrayRef<c10::IValue> arguments = torch::jit::last(*stack, op.schema().arguments().size());
-    torch::autograd::edge_list edges(arguments.size());
-    for_each_tensor(arguments, [&](size_t position, const at::Tensor& tensor) {
-        edges[position] = torch::autograd::impl::gradient_edge(tensor);
-    });
-    const auto node = compat::make_node<Recorded>(*gradients_, std::move(edges));
-    node->save_arguments(arguments, written_);
-    run_below(op, keys, stack);
-    const at::ArrayRef<c10::IValue> results = torch::jit::last(*stack, op.schema().returns().size());
-    for (const Gradients::Operand& operand : gradients_->operands) {
-        if (operand.is_gradient()) {
-            const c10::IValue& result = results[operand.position];
-            const bool differentiable = result.isTensor() && is_differentiable(result.toTensor());
-            torch::autograd::set_history(differentiable ? result.toTensor() : at::Tensor(), node);
-        }
+    const at::ArrayRef<c10::IValue> on_stack = torch::jit::last(*stack, op.schema().arguments().size());
+    const auto node = compat::make_node<Recorded>(*gradients_, on_stack);
+    node->save_arguments(on_stack, written_);
+    std::vector<c10::IValue> arguments; // kept if the op writes to any, since the call takes them off the stack
+    if (!written_.empty()) {
+        arguments = on_stack.vec();
     }
-    node->save_results(results);
+    run_below(op, keys, stack);
+    if (in_place_) {
+        node->take_results(arguments.front(), /*in_place=*/true);
+    } else {
+        node->take_results(torch::jit::last(*stack, op.schema().returns().size()), /*in_place=*/false);
+    }
+
+    for_each_overwritten(arguments, [&](size_t operand, const at::Tensor& tensor) {
+        // For a view, autograd puts its base in the place of the first edge.
+        torch::autograd::edge_list edges = {torch::autograd::impl::gradient_edge(tensor)};
+        std::ranges::copy_if(node->next_edges(), std::back_inserter(edges), &torch::autograd::Edge::is_valid);
+        const auto refusal = compat::make_node<Recorded>(*writes_, std::move(edges));
+        refusal->take_tensor({operand, /*is_item=*/false}, tensor, /*in_place=*/true);
+    });
 }
 
 void WriteCounter::operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys, c10::Stack* stack)

@@ -15,18 +15,12 @@ bool contains(std::initializer_list<size_t> positions, size_t position)
 bool suits_cpp(const Gradients& gradients, at::ArrayRef<c10::IValue> values)
 {
     for (size_t index = 0; index < values.size(); ++index) {
-        const c10::IValue& value = values[index];
-        const bool is_real_result = gradients.operands[index].source != Source::Argument && value.isScalar();
-        if (value.isSymInt() || value.isSymFloat() || (is_real_result && at::GradMode::is_enabled())) {
+        const bool is_real_result = gradients.operands[index].source != Source::Argument && values[index].isScalar();
+        if (is_real_result && at::GradMode::is_enabled()) {
             return false;
         }
     }
-    bool is_traced = c10::impl::tls_is_dispatch_key_included(c10::DispatchKey::Python);
-    for_each_tensor(values, [&](size_t, const at::Tensor& tensor) {
-        is_traced = is_traced || tensor.key_set().has(c10::DispatchKey::Python) ||
-                    tensor.unsafeGetTensorImpl()->has_symbolic_sizes_strides();
-    });
-    return !is_traced;
+    return !is_traced(values);
 }
 
 } // namespace
@@ -38,24 +32,27 @@ Gradients::Gradients(c10::OperatorHandle handle, std::string forward_name, Gradi
                                                    {"result", Source::Result},
                                                    {"constant", Source::Constant},
                                                    {"grad", Source::Grad},
-                                                   {"dense", Source::Dense}};
+                                                   {"dense", Source::Dense},
+                                                   {"written", Source::Written},
+                                                   {"state", Source::State}};
     const std::vector<c10::Argument>& arguments = op.schema().arguments();
-    for (size_t index = 0; index + 1 < arguments.size(); ++index) {
+    for (size_t index = 0; index + 2 < arguments.size(); ++index) {
         const std::string& name = arguments[index].name();
         const size_t separator = name.find('_');
         operands.push_back({sources.at(name.substr(0, separator)), std::stoul(name.substr(separator + 1))});
     }
 }
 
-std::vector<at::Tensor> Gradients::compute(std::vector<c10::IValue> values, at::ArrayRef<bool> needs) const
+std::vector<at::Tensor> Gradients::compute(std::vector<c10::IValue> values, const Wanted& wanted) const
 {
     if (function != nullptr && suits_cpp(*this, values)) {
-        BackwardPass pass(*this, values, needs);
-        if (function(pass)) {
+        BackwardPass pass(*this, values, wanted);
+        if (function(pass) && pass.lengths_fit) {
             return std::move(pass.given);
         }
     }
-    values.emplace_back(c10::List<bool>(needs));
+    values.emplace_back(at::IntArrayRef(wanted.edge_counts));
+    values.emplace_back(c10::List<bool>(at::ArrayRef<bool>(wanted.needs)));
     // Not through the dispatcher, where vmap would look for a batching rule.
     op.callBoxedForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd, values);
     std::vector<at::Tensor> results;
@@ -65,33 +62,31 @@ std::vector<at::Tensor> Gradients::compute(std::vector<c10::IValue> values, at::
     return results;
 }
 
-const Gradients* find_gradients(const c10::OperatorHandle& forward, GradientFunction* function)
+const Gradients* find_gradients(const c10::OperatorHandle& forward, const char* suffix, GradientFunction* function)
 {
-    std::string name = short_name(forward);
-    name.insert(std::min(name.find('.'), name.size()), "__gradients");
-    const std::optional<c10::OperatorHandle> op = find_package_op(name);
+    const std::optional<c10::OperatorHandle> op = find_companion(forward, suffix);
     return op.has_value() ? new Gradients(*op, short_name(forward), function) : nullptr;
 }
 
-BackwardPass::BackwardPass(const Gradients& gradients, std::vector<c10::IValue>& operands, at::ArrayRef<bool> needs)
-    : given(needs.size()), gradients_(gradients), operands_(operands), needs_(needs), call_(operands.data())
+BackwardPass::BackwardPass(const Gradients& gradients, std::vector<c10::IValue>& operands, const Wanted& wanted)
+    : gradients_(gradients), operands_(operands), wanted_(wanted), call_(operands.data())
 {
+    given.resize(first_edge(wanted.edge_counts.size()));
 }
 
 bool BackwardPass::is_within(std::initializer_list<size_t> arguments, std::initializer_list<size_t> results) const
 {
-    for (size_t position = 0; position < needs_.size(); ++position) {
-        if (needs_[position] && !contains(arguments, position)) {
+    for (size_t position = 0; position < wanted_.needs.size(); ++position) {
+        if (needs(position) && !contains(arguments, position)) {
             return false;
         }
     }
-    for (size_t index = 0; index < operands_.size(); ++index) {
+    bool reaches_another = false;
+    for_each_tensor(operands_, [&](size_t index, const at::Tensor&) {
         const Gradients::Operand& operand = gradients_.operands[index];
-        if (operand.is_gradient() && tensor(index).defined() && !contains(results, operand.position)) {
-            return false;
-        }
-    }
-    return true;
+        reaches_another = reaches_another || (operand.is_gradient() && !contains(results, operand.position));
+    });
+    return !reaches_another;
 }
 
 at::Tensor BackwardPass::grad(size_t position) const
@@ -99,11 +94,31 @@ at::Tensor BackwardPass::grad(size_t position) const
     return tensor(index_of(Source::Grad, position));
 }
 
+at::TensorList BackwardPass::grad_list(size_t position)
+{
+    return read<at::TensorList>(index_of(Source::Grad, position));
+}
+
 void BackwardPass::give(size_t position, const at::Tensor& gradient)
 {
-    if (needs_[position]) {
-        given[position] = gradient;
+    give_list(position, gradient);
+}
+
+void BackwardPass::give_list(size_t position, at::TensorList gradients)
+{
+    if (!needs(position)) {
+        return;
     }
+    if (std::ssize(gradients) == wanted_.edge_counts[position]) {
+        std::ranges::copy(gradients, given.begin() + first_edge(position));
+    } else {
+        lengths_fit = false;
+    }
+}
+
+size_t BackwardPass::first_edge(size_t position) const
+{
+    return std::accumulate(wanted_.edge_counts.begin(), wanted_.edge_counts.begin() + position, size_t{0});
 }
 
 size_t BackwardPass::index_of(Source source, size_t position) const

@@ -27,6 +27,13 @@ std::optional<c10::OperatorHandle> find_package_op(const std::string& name)
     return found == full_names.end() ? std::nullopt : find_op(found->second);
 }
 
+std::optional<c10::OperatorHandle> find_companion(const c10::OperatorHandle& op, const char* suffix)
+{
+    std::string name = short_name(op);
+    name.insert(std::min(name.find('.'), name.size()), suffix);
+    return find_package_op(name);
+}
+
 std::string short_name(const c10::OperatorHandle& op)
 {
     return without_namespace(c10::toString(op.operator_name()));

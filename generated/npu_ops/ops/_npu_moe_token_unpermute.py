@@ -49,7 +49,7 @@ register(
     backward=Backward(__npu_moe_token_unpermute_gradients, inputs=("permuted_tokens", "probs"),
         outputs={"unpermuted_tokens": True},
         saved=("sorted_indices", "probs", "padded_mode", "restore_shape", "permuted_tokens_for_backward",
-            "permuted_tokens"), in_cpp=True),
+            "permuted_tokens")),
     hidden_schema=("__npu_moe_token_unpermute_kernel(Tensor permuted_tokens, Tensor sorted_indices, "
         "Tensor? probs=None, bool padded_mode=False, int[]? restore_shape=None) -> Tensor " "unpermuted_tokens"),
 )

@@ -67,6 +67,6 @@ register(
     reference=native_batch_norm,
     backward=Backward(_native_batch_norm_gradients, inputs=("input", "weight", "bias"), outputs={"output": True},
         saved=("input", "weight", "running_mean", "running_var", "save_mean", "save_invstd", "training", "eps"),
-        written=Written(_native_batch_norm_written, reads=("training",)), in_cpp=True),
+        written=Written(_native_batch_norm_written, reads=("training",))),
     non_differentiable=("running_mean", "running_var", "save_mean", "save_invstd"),
 )

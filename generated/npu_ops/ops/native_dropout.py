@@ -42,5 +42,5 @@ register(
     CONTRACTS["native_dropout"],
     reference=native_dropout,
     backward=Backward(_native_dropout_gradients, inputs=("input",), outputs={"output": True},
-        saved=("mask", "p", "train"), in_cpp=True),
+        saved=("mask", "p", "train")),
 )

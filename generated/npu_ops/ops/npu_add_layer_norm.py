@@ -62,6 +62,6 @@ register(
     reference=npu_add_layer_norm,
     backward=Backward(_npu_add_layer_norm_gradients, inputs=("x1", "x2", "gamma", "beta"),
         outputs={"y": False, "x": False}, saved=("rstd", "mean", "x1", "x2", "gamma"),
-        written=Written(_npu_add_layer_norm_written, reads=("additional_output",)), in_cpp=True),
+        written=Written(_npu_add_layer_norm_written, reads=("additional_output",))),
     non_differentiable=("mean", "rstd"),
 )

@@ -48,6 +48,6 @@ register(
     CONTRACTS["npu_deep_norm"],
     reference=npu_deep_norm,
     backward=Backward(_npu_deep_norm_gradients, inputs=("x", "gx", "beta", "gamma"), outputs={"y": True},
-        saved=("x", "gx", "gamma", "mean", "rstd", "alpha"), in_cpp=True),
+        saved=("x", "gx", "gamma", "mean", "rstd", "alpha")),
     non_differentiable=("mean", "rstd"),
 )

@@ -174,6 +174,6 @@ register(
             "softmax_sum", "softmax_out", "attention_out", "scale", "keep_prob", "pre_tockens", "next_tockens",
             "inner_precise", "used_seed", "used_offset", "numels", "prefix", "actual_seq_qlen", "actual_seq_kvlen",
             "sparse_mode", "gen_mask_parallel", "sync", "softmax_layout", "sink"),
-        given_symbols=("npu_fusion_attention_grad.masked",), in_cpp=True),
+        given_symbols=("npu_fusion_attention_grad.masked",)),
     non_differentiable=("pse", "softmax_max", "softmax_sum", "softmax_out"),
 )

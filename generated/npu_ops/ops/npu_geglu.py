@@ -43,6 +43,6 @@ register(
     CONTRACTS["npu_geglu"],
     reference=npu_geglu,
     backward=Backward(_npu_geglu_gradients, inputs=("self",), outputs={"y": True},
-        saved=("self", "gelu", "dim", "approximate", "activate_left"), in_cpp=True),
+        saved=("self", "gelu", "dim", "approximate", "activate_left")),
     non_differentiable=("gelu",),
 )

@@ -33,6 +33,6 @@ register(
     CONTRACTS["npu_rms_norm"],
     reference=npu_rms_norm,
     backward=Backward(_npu_rms_norm_gradients, inputs=("self", "gamma"), outputs={"y": True},
-        saved=("self", "gamma", "rstd"), in_cpp=True),
+        saved=("self", "gamma", "rstd")),
     non_differentiable=("rstd",),
 )

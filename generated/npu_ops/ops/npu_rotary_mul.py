@@ -48,6 +48,6 @@ register(
     CONTRACTS["npu_rotary_mul"],
     reference=npu_rotary_mul,
     backward=Backward(_npu_rotary_mul_gradients, inputs=("self", "r1", "r2"), outputs={"y": True},
-        saved=("self", "r1", "r2", "rotary_mode", "rotate"), in_cpp=True),
+        saved=("self", "r1", "r2", "rotary_mode", "rotate")),
     non_differentiable=("rotate",),
 )

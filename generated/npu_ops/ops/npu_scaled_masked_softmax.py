@@ -38,5 +38,5 @@ register(
     CONTRACTS["npu_scaled_masked_softmax"],
     reference=npu_scaled_masked_softmax,
     backward=Backward(_npu_scaled_masked_softmax_gradients, inputs=("x",), outputs={"y": True},
-        saved=("y", "mask", "scale", "fixed_triu_mask"), in_cpp=True),
+        saved=("y", "mask", "scale", "fixed_triu_mask")),
 )

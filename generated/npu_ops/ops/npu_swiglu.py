@@ -32,5 +32,5 @@ def _npu_swiglu_gradients(
 register(
     CONTRACTS["npu_swiglu"],
     reference=npu_swiglu,
-    backward=Backward(_npu_swiglu_gradients, inputs=("self",), outputs={"y": True}, saved=("self", "dim"), in_cpp=True),
+    backward=Backward(_npu_swiglu_gradients, inputs=("self",), outputs={"y": True}, saved=("self", "dim")),
 )

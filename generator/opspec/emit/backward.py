@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from opspec.lang import ir
 from opspec.lang.types import Type
-from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.model.op import Gradient, Overload
 
 
@@ -34,11 +33,10 @@ def differentiated(gradient: Gradient) -> list[str]:
 
 
 def is_recorded_in_cpp(overload: Overload) -> bool:
-    """Whether the extension can record the functional form's calls for autograd, and compute their gradients.
+    """Whether the extension can record the overload's calls for autograd, and compute their gradients.
 
-    Python is left the ops with tensor lists, and those that return what they write, whose history they must replace.
+    Python is left a backward that reads what the op has written to an input, for which it keeps a copy.
     """
-    kinds = [each.type for each in overload.inputs] + [each.type for each in overload.outputs]
-    has_list = any(kind.base is BaseType.TENSOR and kind.is_list for kind in kinds)
     mutated = {each.name for each in overload.inputs if each.mutated}
-    return bool(overload.backward) and not has_list and not any(each.alias in mutated for each in overload.outputs)
+    returned = {each.name for each in overload.outputs if each.alias in mutated}
+    return not returned or returned.isdisjoint(ir.reads([gradient.value for gradient in overload.backward]))

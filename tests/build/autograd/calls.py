@@ -2,6 +2,7 @@
 
 import ctypes
 import enum
+import functools
 import os
 import pickle
 import sys
@@ -185,18 +186,47 @@ WRITERS = {
 }
 
 
+def with_python_run(work):
+    """Its result, and the files of the package's runtime that it ran."""
+    files = []
+    sys.setprofile(lambda frame, event, arg: files.append(frame.f_code.co_filename))
+    result = work()
+    sys.setprofile(None)
+    return result, [file for file in files if "runtime/pytorch" in file]
+
+
+def test_autocast_asks_the_package_once_for_each_kind_of_call():
+    x, longer = TENSOR.npu(), torch.ones(3).npu()
+    for dtype in (torch.float16, torch.bfloat16):
+        with torch.autocast("npu", dtype):
+            # It is of the same kind as the valid calls, and must leave them no wrong answer.
+            with pytest.raises(RuntimeError, match="weight"):
+                npu_ops.mixed([x, x], longer)
+            given = [x, x]
+            first, asked = with_python_run(functools.partial(npu_ops.mixed, given, x))
+            second, asked_again = with_python_run(lambda: npu_ops.mixed([longer, longer], longer))
+        assert first.dtype == second.dtype == dtype and given[0] is x
+        assert asked and not asked_again
+
+
+def test_autocast_is_traced():
+    def f(x):
+        with torch.autocast("npu", torch.float16):
+            return npu_ops.mixed([x, x], x)
+
+    assert torch.compile(f, backend="aot_eager", fullgraph=True, dynamic=True)(TENSOR.npu()).dtype == torch.float16
+
+
 @pytest.mark.parametrize("mode", [torch.enable_grad, torch.no_grad, torch.inference_mode])
 @pytest.mark.parametrize("writer", WRITERS)
 def test_a_write_is_counted_and_runs_none_of_the_packages_python(writer, mode):
     cache, x = TENSOR.npu(), torch.full((2,), 3.0).npu()
-    version, files = cache._version, []
+    version = cache._version
     with mode():
-        sys.setprofile(lambda frame, event, arg: files.append(frame.f_code.co_filename))
-        result = WRITERS[writer](cache, x)
-        sys.setprofile(None)
+        result, files = with_python_run(lambda: WRITERS[writer](cache, x))
     assert result is (None if writer == "mutated" else cache)
     assert cache._version == version + 1 and cache.tolist() != [1, 1]
-    assert not [file for file in files if "runtime/pytorch" in file]
+    assert not files
 
 
 @pytest.mark.parametrize("writer", WRITERS)

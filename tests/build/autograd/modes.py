@@ -140,6 +140,24 @@ def beside_a_write(write):
     return f
 
 
+def beside_a_view(write):
+    def f(x):
+        base = torch.stack([x * 3, x * x])
+        write(base[0], x)
+        return base[1]
+
+    return f
+
+
+def in_place_on_list(write):
+    def f(x):
+        targets = [x * x, x.detach() * 3]
+        write(targets, [x, x])
+        return both(targets)
+
+    return f
+
+
 def fresh(x):
     return x.detach() * 0
 
@@ -155,6 +173,7 @@ def every(words):
 NO_SECOND = refused(SECOND_ORDER, "has no second derivative")
 UNBATCHED = refused(VMAPPED, "Batching rule not implemented")
 UNTRACKED = refused(["func.grad", "func.vjp", "func.jacrev", *VMAPPED, *list(SECOND_ORDER)[1:]], "lose track|Batching")
+REWRITTEN = {"grad of vmap": "modified by an inplace"}  # by vmap's loop over the batch
 WRITE = "declares no gradient through what it writes to cache"
 
 # For each kind of op: a function of it, the same function in ATen's ops, and the modes that must raise instead.
@@ -168,6 +187,31 @@ KINDS = {
     "out=": (lambda x: ops.product.out(x, x, result=fresh(x)), None, every("does not support autograd|Batching")),
     "list beside": (lambda x: ops.product.listed(x * x, [x.detach()]), lambda x: x * x * x.detach(), UNBATCHED),
     "list": (lambda x: ops.product.listed(x, [x]), None, every("no gradient for other") | UNBATCHED),
+    "in place, read back": (lambda x: ops.product_.by_result(x * x, x), lambda x: x * x * x, REWRITTEN),
+    "in place on a view, read back": (
+        lambda x: ops.product_.by_result(torch.stack([x, x * x])[1], x),
+        lambda x: x * x * x,
+        REWRITTEN,
+    ),
+    "in place with no backward": (lambda x: ops.product_.bare(x * x, x), None, every("no gradient through result")),
+    "lists": (lambda x: both(ops.products([x, x * x], [x * 2, x])), lambda x: x * x * (x + 2), UNBATCHED),
+    "one item of a list": (lambda x: ops.products([x, x * x], [x * 2, x])[1], lambda x: x * x * x, UNBATCHED),
+    "list read back": (
+        lambda x: both(ops.products.by_results([x, x * x], [x * 2, x])),
+        lambda x: x * x * (x + 2),
+        UNBATCHED,
+    ),
+    "list in place": (in_place_on_list(ops.products_), lambda x: x * x * x + x.detach() * 3 * x, UNBATCHED),
+    "list with no backward": (
+        lambda x: ops.products.bare([x, x], [x, x])[1],
+        None,
+        every("no gradient through ys") | UNBATCHED,
+    ),
+    "too few gradients": (
+        lambda x: both(ops.products.too_few([x, x], [x.detach()] * 2)),
+        None,
+        every("gives 1 gradients for 2 of xs") | UNBATCHED,
+    ),
     "input left out": (lambda x: ops.product.partial(x, x), None, every("no gradient for other")),
     "no backward": (lambda x: ops.wave.bare(x)[0] + x, None, every("no gradient through y")),
     "both outputs": (lambda x: both(ops.wave.complete(x)), lambda x: x.sin() + x.cos(), {}),
@@ -266,6 +310,19 @@ def test_a_cache_takes_one_write_after_another(is_compiled, x):
     assert cache.tolist() == [POINT, [1, -2, 4]] and cache.requires_grad
 
 
+@pytest.mark.parametrize("mode", [by_backward, by_compiled_autograd])
+@pytest.mark.parametrize("write", [ops.store, ops.product_.bare])
+def test_the_rest_of_a_tensor_keeps_its_gradient_when_a_view_is_overwritten(write, mode, x):
+    # Other sizes become symbols. torch cannot then compile the pieces into which a Python node breaks the graph.
+    for point in [x] if x.is_cpu else [x, x.repeat(2), x.repeat(3)]:
+        assert mode(beside_a_view(write), point).tolist() == (point * 2).tolist()
+
+
+def test_empty_lists_are_recorded(x):
+    assert ops.products([], []) == []
+    assert first(lambda x: ops.products([x[:0], x], [x[:0], x])[1], leaf(x)).tolist() == [1, -2, 4]
+
+
 def test_state_beside_a_backward_stays_out_of_the_graph(x):
     state = x.clone()
     assert by_backward(functools.partial(ops.store.scaled, state), x).tolist() == POINT
@@ -311,12 +368,20 @@ def test_a_saved_tensor_that_changes_is_noticed(kind, x):
         lambda x: ops.wave.unwritten(x, True)[0],
         lambda x: ops.wave.through_bare(x)[0],
         lambda x: ops.store.running(x.detach() * 3, x)[0],
+        lambda x: ops.store.scaled(x * x, x),
+        lambda x: ops.product_(x * x, x),
+        lambda x: ops.wave.bare(x)[0].detach() * x,
+        lambda x: ops.store.returned(x * 3, x).detach() * x,
+        lambda x: ops.products.by_results([x, x * x], [x * 2, x])[1],
+        into_view(ops.product_),
+        in_place_on_list(ops.products_),
+        beside_a_write(ops.store),
     ],
 )
 def test_the_npu_records_and_differentiates_without_python(f, monkeypatch):
     expected = by_backward(f, torch.tensor(POINT))
     monkeypatch.setattr(npu_ops.runtime.pytorch.autograd, "bind_torch", None)
-    monkeypatch.setattr(npu_ops.runtime.pytorch.backward, "declared_gradients", None)
+    monkeypatch.setattr(npu_ops.runtime.pytorch.recording, "refuse_undeclared", None)
     torch.testing.assert_close(by_backward(f, torch.tensor(POINT).npu()).cpu(), expected)
 
 

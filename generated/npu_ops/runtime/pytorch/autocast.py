@@ -16,6 +16,7 @@ from ..contracts.signature import tensors_among
 from .calls import describe_call, device_of_call
 from .device import DTYPE_NAMES, device_of
 from .inference import infer_on
+from .namespace import companion_name
 from .values import bind_torch, map_items, tensors_in
 
 AUTOCAST_KEYS = {"cpu": "AutocastCPU", "npu": "AutocastPrivateUse1"}
@@ -42,23 +43,34 @@ class AutocastKernel:
 
     def run(self, *args: Any, **kwargs: Any) -> Any:
         with torch._C._ExcludeDispatchKeyGuard(self._key):
-            bound = bind_torch(self._contract, args, kwargs)
-            self._cast(bound)
+            dtype, chosen = self.casts(*args, **kwargs)
+            remaining = iter(chosen)
+            bound = map_items(
+                bind_torch(self._contract, args, kwargs),
+                torch.Tensor,
+                lambda tensor: tensor.to(dtype) if next(remaining, False) else tensor,
+            )
             pairs = list(zip(self._contract.inputs, bound, strict=True))
             keywords = {declared.name: arg for declared, arg in pairs if declared.keyword}
             return self._op(*(arg for declared, arg in pairs if not declared.keyword), **keywords)
 
-    def _cast(self, args: list[Any]) -> None:
-        device = device_of_call(self._contract, args)
-        found = {position: self._castable(args[position]) for position in self._read_only}
+    def casts(self, *args: Any, **kwargs: Any) -> tuple[torch.dtype, list[bool]]:
+        """A dtype, and for each tensor whether it is cast to that. The list is empty if the op refuses the call."""
+        bound = bind_torch(self._contract, args, kwargs)
+        device = device_of_call(self._contract, bound)
+        found = {position: self._castable(bound[position]) for position in self._read_only}
         if device.type != self._device_type or not any(found.values()):
-            return
+            return torch.float32, [False] * len(tensors_in(bound))
         dtype = self._dtype([tensor.dtype for tensors in found.values() for tensor in tensors])
         due = [position for position, tensors in found.items() if any(tensor.dtype != dtype for tensor in tensors)]
-        for position in due and self._accepted(due, dtype, args, device):
-            args[position] = map_items(
-                args[position], torch.Tensor, lambda tensor: tensor.to(dtype) if self._castable(tensor) else tensor
-            )
+        accepted = self._accepted(due, dtype, bound, device) if due else []
+        if accepted is None:
+            return dtype, []
+        return dtype, [
+            position in accepted and bool(self._castable(tensor))
+            for position, arg in enumerate(bound)
+            for tensor in tensors_in([arg])
+        ]
 
     def _castable(self, arg: Any) -> list[torch.Tensor]:
         tensors = tensors_in([arg])
@@ -75,8 +87,10 @@ class AutocastKernel:
             case _:
                 assert_never(self._policy)
 
-    def _accepted(self, due: list[int], dtype: torch.dtype, args: Sequence[Any], device: torch.device) -> list[int]:
-        """Those of the positions that can be cast without making the op refuse the call."""
+    def _accepted(
+        self, due: list[int], dtype: torch.dtype, args: Sequence[Any], device: torch.device
+    ) -> list[int] | None:
+        """Those of the positions that can be cast without making the op refuse the call, or None if it does anyway."""
         kind = (dtype, *map(_kind_of, args))
         if kind in self._chosen:
             return self._chosen[kind]
@@ -87,7 +101,7 @@ class AutocastKernel:
             except ContractError as error:
                 name, aspect = error.subject if isinstance(error, DomainError) and error.subject else ("", None)
                 if aspect is not InputAspect.DTYPE or name not in positions:
-                    return []
+                    return None
                 del positions[name]
             else:
                 break
@@ -103,6 +117,13 @@ class AutocastKernel:
                 if self._castable(tensor):
                     descriptor.dtype = DTYPE_NAMES[dtype]
         return described
+
+
+def casts_schema(schema: str) -> str:
+    """Of the op through which the extension asks for the `casts` of a call."""
+    name, _, rest = schema.partition("(")
+    parameters, _, _ = rest.rpartition(" -> ")
+    return f"{companion_name(name, '__casts')}({parameters} -> (ScalarType, bool[])"
 
 
 def _kind_of(arg: Any) -> Hashable:

@@ -11,7 +11,7 @@ import torch
 from torch._functorch.utils import enable_single_level_autograd_function
 
 from ..contracts.contract import Contract
-from .backward import Backward, Gradient, declared_gradients, plus_zeros, refuse_gradient, refuse_undeclared
+from .backward import Backward, Gradient, by_edge, declared_gradients, plus_zeros, refuse_gradient, refuse_undeclared
 from .values import map_items, tensors_in
 
 _Gradients = Mapping[str, Gradient]
@@ -112,7 +112,7 @@ class _Recorded(torch.autograd.Function):
         zeros = refuse_undeclared(contract, backward, grads, ctx.unwritten)
         found = _run_backward(ctx, grads) if _any_reaches(grads, backward.outputs) else {}
         results = []
-        gradients = _by_source(contract, found, ctx.source_names)
+        gradients = by_edge(contract, found, Counter(ctx.source_names))
         for gradient, layout, is_needed in zip(gradients, ctx.source_layouts, ctx.needs_input_grad, strict=False):
             results.append(_plus_zeros(gradient, zeros, layout) if is_needed else gradient)
         return *results, None, None
@@ -120,20 +120,6 @@ class _Recorded(torch.autograd.Function):
 
 def _any_reaches(grads: _Gradients, names: Collection[str]) -> bool:
     return bool(tensors_in(grads.get(name) for name in names))
-
-
-def _by_source(contract: Contract, found: _Gradients, source_names: Sequence[str]) -> list[torch.Tensor | None]:
-    """A gradient for each tensor argument."""
-    gradients: list[torch.Tensor | None] = []
-    for name, count in Counter(source_names).items():
-        gradient = found.get(name)
-        if gradient is None or isinstance(gradient, torch.Tensor):
-            gradients += [gradient] * count
-        elif len(gradient) == count:
-            gradients += gradient
-        else:
-            raise RuntimeError(f"the spec of {contract.name} gives {len(gradient)} gradients for {count} of {name}")
-    return gradients
 
 
 def _plus_zeros(gradient: torch.Tensor | None, zeros: Sequence[torch.Tensor], layout: _Layout) -> torch.Tensor | None:

@@ -27,11 +27,13 @@ def declarations(op: Op, route: Route, needs: Needs) -> list[str]:
     return functions
 
 
-def has_gradient_function(overload: Overload, form: Form) -> bool:
-    return form.kind is FormKind.FUNCTIONAL and is_recorded_in_cpp(overload)
+def has_gradient_function(overload: Overload) -> bool:
+    """The functional form and the in-place one share it."""
+    is_recorded = any(form.kind is not FormKind.OUT for form in overload.forms)
+    return bool(overload.backward) and is_recorded and is_recorded_in_cpp(overload)
 
 
-def registration(overload: Overload, form: Form, *, has_guard: bool) -> str:
+def registration(op: Op, overload: Overload, form: Form, *, has_guard: bool) -> str:
     """The statement that registers a form."""
     fields = [f".{route} = {route}::{form.function_name}" for route in form.backends]
     if has_guard:
@@ -44,19 +46,21 @@ def registration(overload: Overload, form: Form, *, has_guard: bool) -> str:
     function_type = f"{result_type(overload, form)}({', '.join(input_type(form, param) for param in form.params)})"
     lines = wrapped(f"{INDENT}registry.add<{function_type}>(")
     args = [f'"{form.name}"', _braced(fields)]
-    if particulars := _particulars(overload, form):
+    if particulars := _particulars(op, overload, form):
         args.append(_braced(particulars))
     lines += wrapped(f"{INDENT}{INDENT}{', '.join(args)});")
     return for_releases(form, "\n".join(lines))
 
 
-def _particulars(overload: Overload, form: Form) -> list[str]:
+def _particulars(op: Op, overload: Overload, form: Form) -> list[str]:
     """The fields of registration.h's `Particulars`."""
     fields = []
     if on_host := [str(position) for position, param in enumerate(form.params) if param.on_host]:
         fields.append(f".on_host = {_braced(on_host)}")
-    if has_gradient_function(overload, form):
-        fields.append(f".gradients = op_gradients::{gradient_function_name(overload, form)}")
+    if has_gradient_function(overload) and form.kind is not FormKind.OUT:
+        fields.append(f".gradients = op_gradients::{gradient_function_name(op, overload)}")
+    if form.kind is FormKind.INPLACE:
+        fields.append(".in_place = true")
     if has_aliases(overload):
         positions = {param.name: position for position, param in enumerate(form.params)}
         pairs = [f"{{{index}, {positions[each.alias]}}}" for index, each in enumerate(overload.outputs) if each.alias]

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
-from opspec.emit.backward import is_recorded_in_cpp
 from opspec.emit.cpp import extension
 from opspec.emit.cpp.adapters import adapters
 from opspec.emit.cpp.functions import EXTERNAL_FOLDER, SIMULATION_MACRO, cpp_function, external_call
@@ -92,14 +91,14 @@ class CppFiles:
         needs = Needs(op.name)
         namespaces = {route.value: extension.declarations(op, route, needs) for route in SOURCE_PATHS}
         gradient_needs = replace(needs, helpers={})  # its helpers go in another namespace, and its includes are shared
-        guards, gradients, registrations = [], [], []
+        guards, registrations = [], []
         for overload, form in op.forms():
             definition = guard(op, overload, form, needs)
             if definition is not None:
                 guards.append(for_releases(form, definition))
-            if extension.has_gradient_function(overload, form):
-                gradients.append(for_releases(form, gradient_function(op, overload, form, gradient_needs)))
-            registrations.append(extension.registration(overload, form, has_guard=definition is not None))
+            registrations.append(extension.registration(op, overload, form, has_guard=definition is not None))
+        differentiated = [overload for overload in op.overloads if extension.has_gradient_function(overload)]
+        gradients = [gradient_function(op, overload, gradient_needs) for overload in differentiated]
         namespaces["op_guards"] = [*needs.helpers.values(), *guards]
         namespaces["op_gradients"] = [*gradient_needs.helpers.values(), *gradients]
         text = self._renderer.render(
@@ -110,7 +109,5 @@ class CppFiles:
             namespaces={name: functions for name, functions in namespaces.items() if functions},
             registrations=registrations,
         )
-        formulas = [
-            each.value for overload in op.overloads if is_recorded_in_cpp(overload) for each in overload.backward
-        ]
+        formulas = [each.value for overload in differentiated for each in overload.backward]
         return {f"extension/ops/{op.name}.cpp": text} | self._headers_for(op, formulas)

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from opspec.emit.backward import BackwardReads, differentiated
 from opspec.emit.cpp.needs import Needs
-from opspec.emit.cpp.signatures import input_type, tuple_type
+from opspec.emit.cpp.signatures import for_releases, input_type, tuple_type
 from opspec.emit.cpp.spelling import parameter_type, value_type
 from opspec.emit.cpp.statements import CppStatements
 from opspec.lang import ir, types
@@ -16,14 +18,16 @@ from opspec.spec.model.op import Form, Gradient, Op, Overload, needs_grad
 from opspec.spec.model.tensors import Input
 
 
-def gradient_function_name(overload: Overload, form: Form) -> str:
-    return f"{form.op}_{overload.name or 'default'}"
+def gradient_function_name(op: Op, overload: Overload) -> str:
+    return f"{op.name}_{overload.name or 'default'}"
 
 
-def gradient_function(op: Op, overload: Overload, form: Form, needs: Needs) -> str:
+def gradient_function(op: Op, overload: Overload, needs: Needs) -> str:
     """Its definition, as a `GradientFunction` of the extension's backward_pass.h."""
     lines = _GradientFunction(op, overload, BackwardReads(overload), needs).print_function()
-    return "\n".join([f"bool {gradient_function_name(overload, form)}(opspec::BackwardPass& pass)", "{", *lines, "}"])
+    text = "\n".join([f"bool {gradient_function_name(op, overload)}(opspec::BackwardPass& pass)", "{", *lines, "}"])
+    firsts, lasts = zip(*(form.versions for form in overload.forms), strict=True)
+    return for_releases(replace(overload.forms[0], versions=(min(firsts), max(lasts))), text)
 
 
 class _GradientFunction(CppStatements):
@@ -38,6 +42,8 @@ class _GradientFunction(CppStatements):
         self._op = op
         self._overload = overload
         self._reads = reads
+        self._lists = {each.name for each in overload.inputs if each.type.is_list}
+        self._lists |= {each.name for each in overload.outputs if each.type.is_list}
         self._needs_grad = {needs_grad(name).name: position for name, position in self._inputs.items()}
 
     def print_function(self) -> list[str]:
@@ -49,7 +55,8 @@ class _GradientFunction(CppStatements):
         start = len(self.lines)
         for name, condition in self._reads.written_if.items():
             unwritten = "!" + self.local("const bool", f"{name}_is_written", self.expr(condition))
-            self._leave_to_python(unwritten if name in self._reads.saved else f"{unwritten} && grad_{name}.defined()")
+            is_read = name in self._reads.saved or name in self._lists  # a list's gradient is never absent
+            self._leave_to_python(unwritten if is_read else f"{unwritten} && grad_{name}.defined()")
         for gradient in self._overload.backward:
             self._print_gradient(gradient)
         self.line("return true;")
@@ -69,7 +76,10 @@ class _GradientFunction(CppStatements):
             method, positions = ("argument", self._inputs) if source in self._inputs else ("result", self._outputs)
             self.line(f"const auto {name} = pass.{method}<{_operand_type(kind)}>({positions[source]});")
         for name in self._reads.needs_zeros:
-            self.line(f"const at::Tensor grad_{name} = pass.grad({self._outputs[name]});")
+            if name in self._lists:
+                self.line(f"const at::TensorList grad_{name} = pass.grad_list({self._outputs[name]});")
+            else:
+                self.line(f"const at::Tensor grad_{name} = pass.grad({self._outputs[name]});")
 
     def _print_gradient(self, gradient: Gradient) -> None:
         needed = " || ".join(f"pass.needs({self._inputs[name]})" for name in differentiated(gradient))
@@ -77,13 +87,16 @@ class _GradientFunction(CppStatements):
             value = gradient.value
             text = self._call(value) if isinstance(value, ir.OpCall) else self.expr(value)
             if len(gradient.inputs) == 1:
-                self.line(f"pass.give({self._inputs[gradient.inputs[0]]}, {text});")
+                self._give(gradient.inputs[0], text)
             else:
                 results = self.local("const auto", "gradients", text)
                 for index, name in enumerate(gradient.inputs):
                     if name in differentiated(gradient):
-                        self.line(f"pass.give({self._inputs[name]}, std::get<{index}>({results}));")
+                        self._give(name, f"std::get<{index}>({results})")
         self.line("}")
+
+    def _give(self, name: str, gradient: str) -> None:
+        self.line(f"pass.{'give_list' if name in self._lists else 'give'}({self._inputs[name]}, {gradient});")
 
     def _call(self, call: ir.OpCall) -> str:
         _, form = self._op.callees[call.op].find(call.form)

@@ -81,8 +81,8 @@ class BackwardCode:
             args.append(f"written={written}")
         if self._given_symbols:
             args.append(f"given_symbols={literal(list(dict.fromkeys(self._given_symbols)))}")
-        if is_recorded_in_cpp(overload):
-            args.append("in_cpp=True")
+        if not is_recorded_in_cpp(overload):
+            args.append("in_cpp=False")
         self._uses.add("Backward")
         return f"Backward({', '.join(args)})"
 

@@ -16,7 +16,7 @@ from torch.autograd import forward_ad
 from ..contracts.contract import Contract
 from ..contracts.kinds import FormKind
 from . import compat
-from .backward import Backward, unwritten_outputs
+from .backward import Backward, Writes, unwritten_outputs, write_refusal
 from .calls import device_of_call, with_numbers_as_tensors
 from .history import FinishedCall, History, overwrite_history
 from .values import as_results, bind_torch, by_input_name, map_items, returned_by, tensors_in
@@ -43,19 +43,9 @@ class AutogradKernel:
         self._non_differentiable = non_differentiable
         self._takes_numbers = any(declared.takes_number for declared in contract.inputs)
         self._mutated = [declared.name for declared in contract.inputs if declared.mutated]
-
-        # Mutated inputs that stay out of the graph unless they require grad already, such as running statistics.
-        self._state = set(non_differentiable)
-        if backward.inputs:
-            self._state |= set(self._mutated) - set(contract.aliases.values())
-        # The input that becomes the output of an in-place variant, and takes on that output's gradient.
-        self._target: str | None = None
-        if contract.kind == FormKind.INPLACE:
-            if contract.made_outputs[0] in non_differentiable:
-                self._state.add(contract.inputs[0].name)
-            else:
-                self._target = contract.inputs[0].name
-
+        writes = Writes.of(contract, backward, non_differentiable)
+        self._target = writes.target
+        self._state = writes.state
         self._history = History(contract, backward, non_differentiable, is_in_place=self._target is not None)
         self._below_autograd = (
             torch._C._AutoDispatchBelowAutograd if self._mutated else torch._C._AutoDispatchBelowADInplaceOrView
@@ -187,8 +177,7 @@ class AutogradKernel:
 
     def _refuse_gradient_through(self, written: _Source, sources: Sequence[_Source]) -> None:
         others = [each.tensor for each in sources if each.tensor.requires_grad and each.tensor is not written.tensor]
-        message = f"the spec of {self._contract.name} declares no gradient through what it writes to {written.name}"
-        overwrite_history(written.tensor, others, message)
+        overwrite_history(written.tensor, others, write_refusal(self._contract, written.name))
 
     def _returned(self, inputs: _Values, outputs: _Values, constants: Collection[str]) -> Any:
         if self._contract.kind == FormKind.INPLACE:

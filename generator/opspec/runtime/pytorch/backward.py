@@ -37,15 +37,32 @@ class Backward:
     saved: tuple[str, ...]  # the inputs and outputs that the function reads
     written: Written | None = None
     given_symbols: tuple[str, ...] = ()  # the ops that it passes an `int` output to
-    in_cpp: bool = False  # the extension can record the functional form's calls, and has these gradients too
+    in_cpp: bool = True  # the extension can record the op's calls, and has these gradients too
 
 
 @dataclass(frozen=True)
-class GradientsOp:
-    """A backward pass as an op. It tells the extension what to save, and takes the passes that its C++ does not."""
+class Writes:
+    """What becomes of the history of the inputs that an op mutates."""
 
-    schema: str
-    kernel: Callable[..., list[Gradient]]
+    target: str | None  # the one that becomes the output of an in-place variant, and takes on that output's gradient
+    overwritten: tuple[str, ...]  # the others, through which a gradient is refused
+    state: Collection[
+        str
+    ]  # those that stay out of the graph unless they require grad already, as running statistics do
+
+    @classmethod
+    def of(cls, contract: Contract, backward: Backward, non_differentiable: Collection[str]) -> Writes:
+        mutated = [declared.name for declared in contract.inputs if declared.mutated]
+        state = set(non_differentiable)
+        if backward.inputs:
+            state |= set(mutated) - set(contract.aliases.values())
+        target = None
+        if contract.kind == FormKind.INPLACE:
+            if contract.made_outputs[0] in non_differentiable:
+                state.add(contract.inputs[0].name)
+            else:
+                target = contract.inputs[0].name
+        return cls(target, tuple(name for name in mutated if name != target), state)
 
 
 NO_BACKWARD = Backward(lambda needs: {}, inputs=(), outputs={}, saved=())
@@ -83,6 +100,10 @@ def plus_zeros(gradient: torch.Tensor, zeros: Sequence[torch.Tensor]) -> torch.T
     for zero in zeros:
         gradient = gradient + zero.to(gradient.device)
     return gradient
+
+
+def write_refusal(contract: Contract, name: str) -> str:
+    return f"the spec of {contract.name} declares no gradient through what it writes to {name}"
 
 
 def unwritten_outputs(
@@ -143,54 +164,15 @@ def _as_rule_value(value: Any) -> Any:
     return tuple(value) if isinstance(value, list) else value
 
 
-def gradients_op(contract: Contract, backward: Backward, non_differentiable: Collection[str]) -> GradientsOp | None:
-    """Each parameter's name says where its value comes from, as the extension's gradients.cpp reads it."""
-    if not backward.in_cpp or contract.kind != FormKind.FUNCTIONAL:
-        return None
-    saved = _saved_parameters(contract, backward, non_differentiable)
-    incoming = _gradient_parameters(contract, backward, non_differentiable)
-    names = [declared.name for declared in contract.inputs]
-
-    def kernel(*args: Any) -> list[Gradient]:
-        *operands, needs = args
-        values = dict(zip(saved, operands[: len(saved)], strict=True))
-        values |= {alias: values[name] for alias, name in contract.aliases.items() if name in values}
-        grads = dict(zip(incoming, operands[len(saved) :], strict=True))
-        needed = [name for name, is_needed in zip(names, needs, strict=True) if is_needed]
-        unwritten = unwritten_outputs(contract, backward, torch.device("npu"), values)
-        zeros = refuse_undeclared(contract, backward, grads, unwritten)
-        found = declared_gradients(contract, backward, needed, values, grads, unwritten)
-        gradients = [found.get(name) for name in names]
-        if zeros and torch.compiler.is_compiling() and not tensors_in(gradients):
-            raise NotImplementedError(f"a gradient reaches an output of {contract.name} that its spec gives none")
-        return [plus_zeros(each, zeros) if isinstance(each, torch.Tensor) else each for each in gradients]
-
-    op, dot, overload = contract.name.partition(".")
-    parameters = ", ".join([*saved.values(), *incoming.values(), "bool[] needs"])
-    return GradientsOp(f"{op}__gradients{dot}{overload}({parameters}) -> Tensor?[]", kernel)
-
-
-def _saved_parameters(contract: Contract, backward: Backward, non_differentiable: Collection[str]) -> dict[str, str]:
-    """For each input and output that the backward reads, its parameter in the schema."""
-    read = {contract.aliases.get(name, name) for name in backward.saved}
-    if backward.written is not None:
-        read.update(backward.written.reads)
-    parameters = {}
-    for index, declared in enumerate(contract.inputs):
-        if declared.name in read:
-            parameters[declared.name] = f"{declared.type} argument_{index}"
-    for index, (name, kind) in enumerate(zip(contract.output_names, contract.output_types, strict=True)):
-        if name in read:
-            origin = "constant" if name in non_differentiable else "result"
-            parameters[name] = f"{kind.base}? {origin}_{index}"
-    return parameters
-
-
-def _gradient_parameters(contract: Contract, backward: Backward, non_differentiable: Collection[str]) -> dict[str, str]:
-    """For each output that a gradient can reach, the parameter that takes it."""
-    parameters = {}
-    for index, (name, kind) in enumerate(zip(contract.output_names, contract.output_types, strict=True)):
-        if kind.base == BaseType.TENSOR and name not in non_differentiable and name not in contract.aliases:
-            origin = "dense" if backward.outputs.get(name) else "grad"
-            parameters[name] = f"Tensor? {origin}_{index}"
-    return parameters
+def by_edge(contract: Contract, found: Mapping[str, Gradient], counts: Mapping[str, int]) -> list[torch.Tensor | None]:
+    """The inputs' gradients in one list, given how many edges each input has in autograd's graph."""
+    gradients: list[torch.Tensor | None] = []
+    for name, count in counts.items():
+        gradient = found.get(name)
+        if gradient is None or isinstance(gradient, torch.Tensor):
+            gradients += [gradient] * count
+        elif len(gradient) == count:
+            gradients += gradient
+        else:
+            raise RuntimeError(f"the spec of {contract.name} gives {len(gradient)} gradients for {count} of {name}")
+    return gradients

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -16,13 +16,14 @@ from ..contracts.kinds import Autocast, FormKind
 from ..contracts.schema_types import BaseType
 from . import compat, kernels, twins
 from .aten_inference import infer_aten
-from .autocast import AUTOCAST_KEYS, AutocastKernel
+from .autocast import AUTOCAST_KEYS, AutocastKernel, casts_schema
 from .autograd import AutogradKernel
-from .backward import NO_BACKWARD, Backward, gradients_op
+from .backward import NO_BACKWARD, Backward
 from .calls import may_lack_tensors
 from .fake import fake_kernel, needs_fake_mode
 from .namespace import Namespace, namespace_of
 from .randomness import is_random, warning_the_compiler
+from .recording import recording_ops
 from .reference import Mathematics
 from .reference import reference as references
 from .values import find_overload
@@ -44,7 +45,8 @@ class RegisteredOp:
 OPS: dict[str, RegisteredOp] = {}
 _DEFINITIONS: dict[str, _Definition] = {}
 _TAKE_SYMBOLS: set[str] = set()  # the ops that need a symbolic twin and have none yet
-_WRITERS: list[tuple[Namespace, str, kernels.Kernel]] = []  # for `count_writes`: each op that mutates, and its kernel
+# For `register_remaining_kernels`: an op's full name, a dispatch key, and what registers the kernel for it.
+_POSTPONED: list[tuple[str, str, Callable[[], None]]] = []
 
 
 def register(
@@ -59,7 +61,7 @@ def register(
     namespace = namespace_of(contract.name)
     definition = _Definition(namespace, contract, reference, backward, non_differentiable, hidden_schema, autocast)
     op = definition.define(contract.schema, hidden_schema)
-    if gradients := gradients_op(contract, backward, non_differentiable):
+    for gradients in recording_ops(contract, backward, non_differentiable):
         namespace.library.impl(_define(namespace, gradients.schema, []), gradients.kernel, "CompositeImplicitAutograd")
     if number_twins := {each: definition.twin(each, BaseType.SCALAR) for each in twins.number_combinations(contract)}:
         twins.pass_numbers_on(op, contract, number_twins)
@@ -80,11 +82,11 @@ def register(
     _define_symbolic_twins()
 
 
-def count_writes() -> None:
-    """Gives each op that mutates its ADInplaceOrView kernel, unless the extension has given it a quicker one."""
-    for namespace, name, kernel in _WRITERS:
-        if not torch._C._dispatch_has_kernel_for_dispatch_key(name, "ADInplaceOrView"):
-            namespace.library.impl(name, kernel, "ADInplaceOrView", with_keyset=True)
+def register_remaining_kernels() -> None:
+    """Registers each kernel that the extension may have a quicker one for, unless it has."""
+    for name, key, register_kernel in _POSTPONED:
+        if not torch._C._dispatch_has_kernel_for_dispatch_key(name, key):
+            register_kernel()
 
 
 def ops_by_name() -> dict[str, Any]:
@@ -134,7 +136,7 @@ class _Definition:
         autograd = AutogradKernel(contract, op, self.backward, self.non_differentiable)
         library.impl(name, autograd.run, "Autograd", with_keyset=True)
         if any(declared.mutated for declared in contract.inputs):
-            _WRITERS.append((namespace, op.name(), kernels.counting_writes(contract, op)))
+            self._postpone(op, kernels.counting_writes(contract, op), "ADInplaceOrView", with_keyset=True)
         elif not contract.output_names:
             # A compiler would otherwise drop the call, since nothing reads a result of it.
             compat.keep_calls(library, op)
@@ -142,9 +144,15 @@ class _Definition:
         if hidden_schema:
             library.impl(public_name, kernels.composite(contract, op), "CompositeImplicitAutograd")
         if self.autocast:
-            for device_type, key in AUTOCAST_KEYS.items():
-                library.impl(public_name, AutocastKernel(contract, public, self.autocast, device_type).run, key)
+            on_cpu, on_npu = (AutocastKernel(contract, public, self.autocast, device) for device in ("cpu", "npu"))
+            library.impl(public_name, on_cpu.run, AUTOCAST_KEYS["cpu"])
+            library.impl(namespace.define(casts_schema(schema)), on_npu.casts, "CompositeImplicitAutograd")
+            self._postpone(public, on_npu.run, AUTOCAST_KEYS["npu"], with_keyset=False)
         return public
+
+    def _postpone(self, op: Any, kernel: kernels.Kernel, key: str, *, with_keyset: bool) -> None:
+        register_kernel = partial(self.namespace.library.impl, op.name(), kernel, key, with_keyset=with_keyset)
+        _POSTPONED.append((op.name(), key, register_kernel))
 
     def _add_backends(self, name: str, op: Any, takes_numbers: bool) -> None:
         contract, library = self.contract, self.namespace.library

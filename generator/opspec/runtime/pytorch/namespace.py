@@ -1,5 +1,6 @@
 """Where in `torch.ops` the package's ops are defined. Other libraries may define ops in the same namespace."""
 
+import ctypes
 import functools
 import os
 import re
@@ -35,6 +36,8 @@ class Namespace:
         self.library = library_class(name, "FRAGMENT")  # for kernels
         self._schemas = library_class(name, "FRAGMENT")
         self._schemas.m = torch._C._dispatch_library("FRAGMENT", name, "", _OUR_PLACE, 1)
+        # It is never freed. torch aborts as it removes an op of which two overloads have the same parameters.
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._schemas.m))
 
     def define(self, schema: str, tags: Sequence[torch.Tag] = ()) -> str:
         """Gives the name of the overload that it defines, without the namespace."""
@@ -58,6 +61,12 @@ def namespace_of(name: str) -> Namespace:
     """For the op or the overload with this name. One that has not moved stays out of the hand-written ops' way."""
     has_moved = settings.MOVED is None or name.partition(".")[0] in settings.MOVED
     return _open(_CHOSEN_NAMESPACE or (settings.NAMESPACE if has_moved else PACKAGE))
+
+
+def companion_name(name: str, suffix: str) -> str:
+    """Of an op that serves the one with this name, as the extension looks for it: `add__gradients.Tensor`."""
+    op, dot, overload = name.partition(".")
+    return f"{op}{suffix}{dot}{overload}"
 
 
 def _clash(name: str, registered: str) -> str:

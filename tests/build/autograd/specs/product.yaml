@@ -14,6 +14,11 @@ overloads:  # `tag` is there only because C++ tells overloads apart by their inp
     backward: {self: grad_result * other, other: grad_result * self}
   bare:
     inputs: {tag: int = 0}
+    inplace: bare
+  by_result:
+    inputs: {tag: float = 0.0}
+    inplace: by_result
+    backward: {self: grad_result * other, other: grad_result * result / other}
   partial:
     inputs: {tag: bool = False}
     backward: {self: grad_result * other}

@@ -15,12 +15,23 @@ enum class Source {
     Constant, // a result that is not differentiable
     Grad,
     Dense, // a gradient for which zeros stand when it is absent
+    Written, // the gradient of what the op has written to an argument
+    State, // the same, for an argument that stays out of the graph unless it requires grad already
+};
+
+// For each of an op's arguments, how many edges it has in autograd's graph: one, or one for each item of a list.
+using EdgeCounts = c10::SmallVector<int64_t, 32>;
+
+// The gradients that one backward pass is to give.
+struct Wanted {
+    EdgeCounts edge_counts;
+    c10::SmallVector<bool, 32> needs; // for each argument
 };
 
 // One backward pass through a call. Arguments and results go by their positions in the op's schema.
 class BackwardPass {
 public:
-    BackwardPass(const Gradients& gradients, std::vector<c10::IValue>& operands, at::ArrayRef<bool> needs);
+    BackwardPass(const Gradients& gradients, std::vector<c10::IValue>& operands, const Wanted& wanted);
 
     // Whether only these arguments need a gradient, and only these results have one.
     bool is_within(std::initializer_list<size_t> arguments, std::initializer_list<size_t> results) const;
@@ -38,15 +49,18 @@ public:
     }
 
     at::Tensor grad(size_t position) const;
+    at::TensorList grad_list(size_t position);
 
     bool needs(size_t position) const
     {
-        return needs_[position];
+        return wanted_.needs[position];
     }
 
     void give(size_t position, const at::Tensor& gradient);
+    void give_list(size_t position, at::TensorList gradients);
 
-    std::vector<at::Tensor> given;
+    std::vector<at::Tensor> given; // for each edge
+    bool lengths_fit = true;
 
 private:
     template <typename T>
@@ -60,11 +74,12 @@ private:
     }
 
     size_t index_of(Source source, size_t position) const;
+    size_t first_edge(size_t position) const;
     at::Tensor tensor(size_t index) const;
 
     const Gradients& gradients_;
     const std::vector<c10::IValue>& operands_;
-    at::ArrayRef<bool> needs_;
+    const Wanted& wanted_;
     Call call_;
 };
 

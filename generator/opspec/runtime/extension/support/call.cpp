@@ -47,9 +47,14 @@ std::optional<at::Tensor> Call::read(size_t index, As<std::optional<at::Tensor>>
     return std::move(arguments_[index]).toTensor();
 }
 
+// An item that is None becomes an undefined tensor.
 at::TensorList Call::read(size_t index, As<at::TensorList>)
 {
-    return hold(arguments_[index].toTensorVector());
+    c10::SmallVector<at::Tensor, 8> tensors;
+    for (const c10::IValue& item : arguments_[index].toListRef()) {
+        tensors.push_back(item.isNone() ? at::Tensor() : item.toTensor());
+    }
+    return hold(std::move(tensors));
 }
 
 at::ITensorListRef Call::read(size_t index, As<at::ITensorListRef>)

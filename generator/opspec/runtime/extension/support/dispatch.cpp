@@ -4,6 +4,7 @@
 #include <torch/library.h>
 
 #include "extension/support/arguments.h"
+#include "extension/support/autocast.h"
 #include "extension/support/autograd.h"
 #include "extension/support/options.h"
 #include "extension/support/package.h"
@@ -212,10 +213,13 @@ void register_op(const std::string& name, const Overload& overload, const Partic
         // Ours passes some calls on to one of these.
         if (each.hasKernelForDispatchKey(c10::DispatchKey::Autograd) ||
             each.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd)) {
-            const Gradients* gradients = find_gradients(each, particulars.gradients);
-            register_kernel<AutogradKernel>(each, c10::DispatchKey::AutogradPrivateUse1, each, gradients);
+            register_kernel<AutogradKernel>(each, c10::DispatchKey::AutogradPrivateUse1, each, particulars.gradients,
+                                            particulars.in_place);
         }
         register_kernel<DeviceKernel>(each, c10::DispatchKey::PrivateUse1, overload, std::move(special));
+        if (const std::optional<c10::OperatorHandle> chooser = find_companion(each, "__casts")) {
+            register_kernel<AutocastKernel>(each, c10::DispatchKey::AutocastPrivateUse1, *chooser);
+        }
         if (!written_arguments(schema).empty()) {
             register_kernel<WriteCounter>(each, c10::DispatchKey::ADInplaceOrView, each);
         }

@@ -1,4 +1,4 @@
-// An op's gradients, which the package defines as the op `<name>__gradients`.
+// An op's gradients, which the package's recording.py defines as the ops `<name>__gradients` and `<name>__writes`.
 #ifndef OPSPEC_GRADIENTS_H
 #define OPSPEC_GRADIENTS_H
 
@@ -8,8 +8,7 @@
 
 namespace opspec {
 
-// What the gradients' op takes is read from its arguments' names. A list of bools comes last: for each of the forward's
-// arguments, whether it needs a gradient.
+// What the gradients' op takes is read from its arguments' names. The two lists of a `Wanted` come last.
 struct Gradients {
     struct Operand {
         Source source;
@@ -23,8 +22,14 @@ struct Gradients {
 
     Gradients(c10::OperatorHandle handle, std::string forward_name, GradientFunction* in_cpp);
 
-    // A gradient for each of the forward's arguments. `values` has one for each operand.
-    std::vector<at::Tensor> compute(std::vector<c10::IValue> values, at::ArrayRef<bool> needs) const;
+    // The spec declares no gradient, so any but zeros is an error.
+    bool only_refuses() const
+    {
+        return function == nullptr;
+    }
+
+    // A gradient for each edge or, if it only refuses, a single zero. `values` has one for each operand.
+    std::vector<at::Tensor> compute(std::vector<c10::IValue> values, const Wanted& wanted) const;
 
     c10::OperatorHandle op;
     std::string forward; // the differentiated op's name, without the namespace
@@ -33,7 +38,7 @@ struct Gradients {
 };
 
 // Null if the package defines no such op. It is never freed: graphs refer to it for the life of the process.
-const Gradients* find_gradients(const c10::OperatorHandle& forward, GradientFunction* function);
+const Gradients* find_gradients(const c10::OperatorHandle& forward, const char* suffix, GradientFunction* function);
 
 } // namespace opspec
 

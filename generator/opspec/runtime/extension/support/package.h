@@ -12,6 +12,9 @@ void set_package_ops(const char* const* names);
 // The op named like `add.Tensor`, with no namespace.
 std::optional<c10::OperatorHandle> find_package_op(const std::string& name);
 
+// An op that the package defines to serve another, such as `add__gradients.Tensor` for `add.Tensor`.
+std::optional<c10::OperatorHandle> find_companion(const c10::OperatorHandle& op, const char* suffix);
+
 // The op's name without its namespace.
 std::string short_name(const c10::OperatorHandle& op);
 

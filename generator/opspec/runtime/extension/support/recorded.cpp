@@ -3,14 +3,13 @@
 #include <torch/csrc/autograd/functions/utils.h>
 #include <torch/csrc/dynamo/compiled_autograd.h>
 
+#include "extension/support/arguments.h"
 #include "extension/support/compat.h"
 
 namespace opspec {
 namespace {
 
-using torch::autograd::InputMetadata;
 using torch::autograd::variable_list;
-using torch::dynamo::autograd::IValuePacker;
 
 // The history of a non-differentiable result while a backward pass that reads it is itself recorded.
 class UnknownDerivative final : public torch::autograd::Node {
@@ -32,22 +31,17 @@ private:
     const Gradients& gradients_;
 };
 
-bool any_defined(const variable_list& grads)
+// Calls `visit(place, value)` on each item of a list of tensors. An empty list is one value, like any other.
+template <typename Visit>
+void for_each_place(size_t operand, const c10::IValue& value, Visit visit)
 {
-    return std::any_of(grads.begin(), grads.end(), [](const at::Tensor& grad) { return grad.defined(); });
-}
-
-c10::IValue or_none(at::Tensor tensor)
-{
-    return tensor.defined() ? c10::IValue(std::move(tensor)) : c10::IValue();
-}
-
-// A compiled graph is made for one value of each argument that is no tensor. A number that the steps gave, such as a
-// seed, may differ in each call, and so is an input of the graph.
-bool is_graph_input(const Gradients::Operand& operand, const c10::IValue& value)
-{
-    return operand.source != Source::Argument &&
-           (value.isInt() || value.isSymInt() || value.isDouble() || value.isSymFloat());
+    if (!is_tensor_list(value) || value.toListRef().empty()) {
+        visit(Place{operand, false}, value);
+        return;
+    }
+    for (const c10::IValue& item : value.toListRef()) {
+        visit(Place{operand, true}, item);
+    }
 }
 
 } // namespace
@@ -57,45 +51,121 @@ bool is_differentiable(const at::Tensor& tensor)
     return tensor.defined() && torch::autograd::isDifferentiableType(tensor.scalar_type());
 }
 
+bool any_defined(const variable_list& grads)
+{
+    return std::any_of(grads.begin(), grads.end(), [](const at::Tensor& grad) { return grad.defined(); });
+}
+
+void put(std::vector<c10::IValue>& operands, Place place, c10::IValue value)
+{
+    if (value.isTensor() && !value.toTensor().defined()) {
+        value = c10::IValue();
+    }
+    c10::IValue& operand = operands[place.operand];
+    if (!place.is_item) {
+        operand = std::move(value);
+        return;
+    }
+    if (operand.isNone()) {
+        operand = c10::List<std::optional<at::Tensor>>();
+    }
+    operand.toList().push_back(std::move(value));
+}
+
+variable_list spread(const at::Tensor& zero, at::ArrayRef<std::optional<torch::autograd::InputMetadata>> edges)
+{
+    variable_list gradients;
+    for (const auto& edge : edges) {
+        gradients.push_back(edge.has_value() ? zero.to(edge->options()).expand_symint(edge->shape_as_dim_vector())
+                                             : at::Tensor());
+    }
+    return gradients;
+}
+
+Recorded::Recorded(const Gradients& gradients, at::ArrayRef<c10::IValue> arguments) : gradients_(gradients)
+{
+    torch::autograd::edge_list edges;
+    edges.reserve(arguments.size());
+    for (const c10::IValue& argument : arguments) {
+        const at::ArrayRef<c10::IValue> items = is_tensor_list(argument) ? argument.toListRef() : at::ArrayRef(argument);
+        edge_counts_.push_back(items.size());
+        for (const c10::IValue& item : items) {
+            edges.push_back(is_defined_tensor(item) ? torch::autograd::impl::gradient_edge(item.toTensor())
+                                                    : torch::autograd::Edge());
+        }
+    }
+    set_next_edges(std::move(edges));
+    saved_.reserve(gradients.operands.size());
+}
+
 Recorded::Recorded(const Gradients& gradients, torch::autograd::edge_list&& edges)
-    : Node(std::move(edges)), gradients_(gradients), saved_(gradients.operands.size())
+    : Node(std::move(edges)), gradients_(gradients)
 {
 }
 
 void Recorded::save_arguments(at::ArrayRef<c10::IValue> arguments, at::ArrayRef<size_t> written)
 {
-    for (size_t index = 0; index < saved_.size(); ++index) {
+    for (size_t index = 0; index < gradients_.operands.size(); ++index) {
         const Gradients::Operand& operand = gradients_.operands[index];
         if (operand.source != Source::Argument) {
             continue;
         }
-        const c10::IValue& value = arguments[operand.position];
-        const bool is_written = std::find(written.begin(), written.end(), operand.position) != written.end();
-        if (is_written && value.isTensor() && value.toTensor().defined()) {
-            save(index, value.toTensor().clone());
-        } else {
-            save(index, value);
-        }
+        const bool is_written = std::ranges::count(written, operand.position) != 0;
+        for_each_place(index, arguments[operand.position], [&](Place place, const c10::IValue& value) {
+            if (is_written && is_defined_tensor(value)) {
+                save(place, value.toTensor().clone(), /*in_place=*/false);
+            } else {
+                save(place, value, /*in_place=*/false);
+            }
+        });
     }
 }
 
-void Recorded::save_results(at::ArrayRef<c10::IValue> results)
+void Recorded::take_results(at::ArrayRef<c10::IValue> results, bool in_place)
 {
-    for (size_t index = 0; index < saved_.size(); ++index) {
-        const Gradients::Operand& operand = gradients_.operands[index];
-        if (operand.source == Source::Result || operand.source == Source::Constant) {
-            save(index, results[operand.position]);
+    const std::vector<Gradients::Operand>& operands = gradients_.operands;
+    for (size_t index = 0; index < operands.size(); ++index) {
+        if (operands[index].is_gradient()) {
+            for_each_place(index, results[operands[index].position], [&](Place place, const c10::IValue& value) {
+                if (value.isList()) { // an empty one, whose gradient is empty too
+                    save(place, value, in_place);
+                } else if (value.isTensor() && (place.is_item || is_differentiable(value.toTensor()))) {
+                    take_tensor(place, value.toTensor(), in_place);
+                }
+            });
+        }
+    }
+    // Only now, since a result is saved with its history.
+    for (size_t index = 0; index < operands.size(); ++index) {
+        if (operands[index].source == Source::Result || operands[index].source == Source::Constant) {
+            for_each_place(index, results[operands[index].position],
+                           [&](Place place, const c10::IValue& value) { save(place, value, in_place); });
         }
     }
 }
 
-void Recorded::save(size_t index, const c10::IValue& value)
+void Recorded::take_tensor(Place place, const at::Tensor& tensor, bool in_place)
+{
+    incoming_.push_back(place);
+    const uint32_t number = add_input_metadata(tensor);
+    if (!is_differentiable(tensor)) { // an item of a list, which keeps its place there
+        return;
+    }
+    if (in_place) {
+        torch::autograd::impl::rebase_history(tensor, {getptr(), number});
+    } else {
+        torch::autograd::impl::set_gradient_edge(tensor, {getptr(), number});
+    }
+}
+
+void Recorded::save(Place place, const c10::IValue& value, bool in_place)
 {
     if (value.isTensor()) {
-        const bool is_output = gradients_.operands[index].source == Source::Result;
-        saved_[index].tensor = torch::autograd::SavedVariable(value.toTensor(), is_output);
+        const at::Tensor& tensor = value.toTensor();
+        const bool is_output = source_of(place) == Source::Result;
+        saved_.push_back({place, {tensor, is_output, is_output && in_place && tensor.is_view()}, {}});
     } else {
-        saved_[index].other = value;
+        saved_.push_back({place, {}, value});
     }
 }
 
@@ -118,139 +188,51 @@ variable_list Recorded::apply(variable_list&& grads)
         return variable_list(num_outputs());
     }
     const std::lock_guard<std::mutex> lock(mutex_);
-    std::vector<c10::IValue> values;
-    values.reserve(saved_.size() + 1);
-    size_t next_grad = 0;
-    for (size_t index = 0; index < saved_.size(); ++index) {
-        const Gradients::Operand& operand = gradients_.operands[index];
-        if (!operand.is_gradient()) {
-            values.push_back(unpack(index));
-        } else if (const size_t at = next_grad++; !grads[at].defined() && needs_zeros(operand, at)) {
-            values.emplace_back(input_metadata(at).zeros_like());
-        } else {
-            values.push_back(or_none(std::move(grads[at])));
-        }
+    std::vector<c10::IValue> operands(gradients_.operands.size());
+    for (Saved& saved : saved_) {
+        put(operands, saved.place, unpack(saved));
     }
-    return gradients_.compute(std::move(values), needs());
+    for (size_t index = 0; index < grads.size(); ++index) {
+        const bool needs_zeros = !grads[index].defined() && source_of(incoming_[index]) == Source::Dense;
+        put(operands, incoming_[index], needs_zeros ? input_metadata(index).zeros_like() : std::move(grads[index]));
+    }
+    variable_list results = gradients_.compute(std::move(operands), wanted());
+    if (gradients_.only_refuses()) {
+        return spread(results.front(), torch::dynamo::autograd::get_input_metadata(next_edges()));
+    }
+    return results;
 }
 
-c10::IValue Recorded::unpack(size_t index)
+c10::IValue Recorded::unpack(Saved& saved)
 {
-    at::Tensor tensor = saved_[index].tensor.unpack(getptr());
+    at::Tensor tensor = saved.tensor.unpack(getptr());
     if (!tensor.defined()) {
-        return saved_[index].other;
+        return saved.other;
     }
-    const bool is_constant = gradients_.operands[index].source == Source::Constant;
-    if (is_constant && at::GradMode::is_enabled() && is_differentiable(tensor)) {
+    if (source_of(saved.place) == Source::Constant && at::GradMode::is_enabled() && is_differentiable(tensor)) {
         tensor = tensor.tensor_data();
         torch::autograd::set_history(tensor, compat::make_node<UnknownDerivative>(gradients_, next_edges()));
     }
     return tensor;
 }
 
-// Whether zeros stand for the gradient if it is absent. They cannot for a result that is absent itself.
-bool Recorded::needs_zeros(const Gradients::Operand& operand, size_t grad_index) const
+Source Recorded::source_of(Place place) const
 {
-    return operand.source == Source::Dense && !input_metadata(grad_index).was_default_constructed();
+    return gradients_.operands[place.operand].source;
 }
 
-Recorded::Needs Recorded::needs() const
+Wanted Recorded::wanted() const
 {
-    Needs needed;
-    for (size_t position = 0; position < num_outputs(); ++position) {
-        needed.push_back(task_should_compute_output(position));
-    }
-    return needed;
-}
-
-// Compiled autograd: all that tells this node from another, and then the node as a function that it can trace.
-
-void Recorded::compiled_args(torch::dynamo::autograd::CompiledNodeArgs& args) const
-{
-    args.collect(c10::toString(gradients_.op.operator_name()));
-    size_t next_grad = 0;
-    for (size_t index = 0; index < saved_.size(); ++index) {
-        const Gradients::Operand& operand = gradients_.operands[index];
-        const Saved& saved = saved_[index];
-        if (!operand.is_gradient()) {
-            args.collect(saved.tensor, operand.source == Source::Result);
-            if (is_graph_input(operand, saved.other)) {
-                args.collect(saved.other);
-            } else {
-                args.collect(c10::str(saved.other));
-            }
-        } else if (const size_t at = next_grad++; needs_zeros(operand, at)) {
-            args.collect(input_metadata(at));
+    Wanted wanted{.edge_counts = edge_counts_};
+    size_t edge = 0;
+    for (const int64_t count : edge_counts_) {
+        bool is_needed = false;
+        for (const size_t end = edge + count; edge < end; ++edge) {
+            is_needed = is_needed || task_should_compute_output(edge);
         }
+        wanted.needs.push_back(is_needed);
     }
-    for (const bool is_needed : needs()) {
-        args.collect(is_needed);
-    }
-}
-
-variable_list Recorded::apply_with_saved(const variable_list& grads, torch::dynamo::autograd::SwapSavedVariables& swap)
-{
-    // For each operand: its constant, or else its place among the graph's inputs. That of a gradient describes zeros.
-    std::vector<c10::IValue> constants(saved_.size());
-    std::vector<std::optional<size_t>> places(saved_.size());
-    std::vector<c10::IValue> inputs;
-    std::vector<at::TypePtr> types;
-    const auto add_input = [&](size_t index, c10::IValue value, at::TypePtr type) {
-        places[index] = inputs.size();
-        inputs.push_back(std::move(value));
-        types.push_back(std::move(type));
-    };
-
-    size_t next_grad = 0;
-    for (size_t index = 0; index < saved_.size(); ++index) {
-        const Gradients::Operand& operand = gradients_.operands[index];
-        Saved& saved = saved_[index];
-        if (operand.is_gradient()) {
-            if (const size_t at = next_grad++; needs_zeros(operand, at)) {
-                swap.before(mutable_input_metadata(at));
-                add_input(index, IValuePacker<InputMetadata>::pack(input_metadata(at)),
-                          IValuePacker<InputMetadata>::packed_type());
-                swap.after(mutable_input_metadata(at));
-            }
-        } else if (is_graph_input(operand, saved.other)) {
-            swap.before(saved.other);
-            add_input(index, saved.other, saved.other.type());
-            swap.after(saved.other);
-        } else {
-            swap.before(saved.tensor);
-            if (at::Tensor tensor = saved.tensor.unpack(getptr()); tensor.defined()) {
-                add_input(index, std::move(tensor), at::TensorType::get());
-            }
-            swap.after(saved.tensor);
-            constants[index] = saved.other;
-        }
-    }
-
-    auto function = [&gradients = gradients_, constants, places,
-                     needed = needs()](const variable_list& incoming, const std::vector<c10::IValue>& given) {
-        if (!any_defined(incoming)) {
-            return variable_list(needed.size());
-        }
-        std::vector<c10::IValue> values = constants;
-        auto grad = incoming.begin();
-        for (size_t index = 0; index < values.size(); ++index) {
-            if (!gradients.operands[index].is_gradient()) {
-                values[index] = places[index].has_value() ? given[*places[index]] : constants[index];
-            } else if (const at::Tensor& tensor = *grad++; tensor.defined() || !places[index].has_value()) {
-                values[index] = or_none(tensor);
-            } else {
-                values[index] = IValuePacker<InputMetadata>::unpack(given[*places[index]]).zeros_like();
-            }
-        }
-        return gradients.compute(std::move(values), needed);
-    };
-    const auto& compiler = torch::dynamo::autograd::getPyCompilerInterface();
-    const std::string bound =
-        compiler->bind_function(swap.get_py_compiler(), "OpSpecBackward", std::move(function), types,
-                                /*is_custom_function=*/true, /*is_traceable=*/true);
-    const c10::IValue outputs = IValuePacker<std::vector<std::optional<InputMetadata>>>::pack(
-        torch::dynamo::autograd::get_input_metadata(next_edges()));
-    return compiler->call_function(swap.get_py_compiler(), "apply_functional", bound, grads, inputs, outputs);
+    return wanted;
 }
 
 } // namespace opspec

@@ -30,6 +30,8 @@ struct Particulars {
     // The positions of the arguments that are always CPU tensors.
     std::initializer_list<size_t> on_host = {};
     GradientFunction* gradients = nullptr;
+    // Its first argument becomes its result.
+    bool in_place = false;
     // An op that returns its inputs is traced as the hidden op, which has only the other results.
     const char* hidden = nullptr;
     std::initializer_list<Alias> aliases = {};

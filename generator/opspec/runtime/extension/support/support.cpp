@@ -1,7 +1,9 @@
 // The support layer is one translation unit, since parsing torch's headers takes longer than compiling any part of it.
+#include "extension/support/autocast.cpp"
 #include "extension/support/autograd.cpp"
 #include "extension/support/binding.cpp"
 #include "extension/support/call.cpp"
+#include "extension/support/compiled_autograd.cpp"
 #include "extension/support/dispatch.cpp"
 #include "extension/support/dtypes.cpp"
 #include "extension/support/errors.cpp"
