@@ -38,7 +38,12 @@ class Tree(Protocol):
 
 class Disk:
     def entries(self, folder: Path) -> Iterable[tuple[str, EntryKind]]:
-        return [(name, self._kind(folder / name)) for name in os.listdir(folder) if not name.startswith(".")]
+        with os.scandir(folder) as listed:  # It knows the plain files without asking after each.
+            return [
+                (each.name, EntryKind.FILE if each.is_file(follow_symlinks=False) else self._kind(folder / each.name))
+                for each in listed
+                if not each.name.startswith(".")
+            ]
 
     def follow(self, path: Path) -> tuple[Path, EntryKind]:
         real = Path(os.path.realpath(path, strict=True))

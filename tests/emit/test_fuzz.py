@@ -95,7 +95,7 @@ def test_damaged_rarer_forms_that_pass_are_emitted_and_read_back():
     for text, name in survivors(random.Random(SEED + 1), VARIED, COUNT // 4).items():
         with noting(text):
             op = check_sources(sources_for(name, text, VARIED)).ops[name]
-            for path, content in emitter.unit(op, "Stem", only_cpp=False).files.items():
+            for path, content in emitter.units([op], {op.name: "Stem"}, only_cpp=False)[0].files.items():
                 if path.endswith(".py"):
                     ast.parse(content)
             assert check_sources(sources_for(name, op_text(op), VARIED)).or_raise().ops[name] == op

@@ -65,6 +65,7 @@ class DtypeFlow:
     _body: _Body
 
     def __init__(self, oracle: Oracle) -> None:
+        self.env = oracle.env
         self._oracle = oracle
         self._steps = 0
         self._nesting = 0
@@ -76,7 +77,7 @@ class DtypeFlow:
         """The ways in which a call can succeed."""
         self._steps = 0
         # In a list whose items may be None, one that is says nothing of the others.
-        followed = [each.name for each in overload.inputs if each.name in start and not each.var.type.optional_items]
+        followed = [each.name for each in overload.inputs if each.name in start and not each.type.optional_items]
         return self._form(_Body(op, overload, form, []), route, State(start, {name: name for name in followed}, {}))
 
     def _form(self, body: _Body, route: Route, state: State) -> list[State]:

@@ -82,14 +82,17 @@ def within(dtypes: Dtypes, listed: Dtypes) -> Dtypes:
     return dtypes & listed | (listed - EVERYDAY - {ABSENT}) if UNLISTED in dtypes else dtypes & listed
 
 
-@functools.cache
 def after_limit(dtypes: Dtypes, limit: DtypeLimit, family: str, is_confirmed: bool) -> Dtypes:
     """As in `dtype_refusal`, a family that is not known to have the kernel is refused only what it lacks."""
-    lacking = limit.lacking.get(family, ())
+    return _after_lists(dtypes, limit.lacking.get(family, ()), limit.allowed if is_confirmed else None)
+
+
+@functools.cache
+def _after_lists(dtypes: Dtypes, lacking: tuple[str, ...], allowed: tuple[str, ...] | None) -> Dtypes:
     left = frozenset(name for name in dtypes if name not in DTYPES or DTYPES[name].acl not in lacking)
-    if not is_confirmed or limit.allowed is None:
+    if allowed is None:
         return left
-    return left & {ABSENT, *(name for name, dtype in DTYPES.items() if dtype.acl in limit.allowed)}
+    return left & {ABSENT, *(name for name, dtype in DTYPES.items() if dtype.acl in allowed)}
 
 
 @functools.cache

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import NamedTuple
@@ -16,6 +17,9 @@ from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.model.op import Form, Op, Overload
 from opspec.spec.model.tensors import Input
 from opspec.target.env import Env
+
+_NONE: Dtypes = frozenset()
+_ANY = EVERYDAY | {UNLISTED}
 
 
 class InputDtypes(NamedTuple):
@@ -38,15 +42,15 @@ def dtypes_by_soc(op: Op, routings: Mapping[str, Routing]) -> Mapping[str, FormD
     found: dict[str, dict[SocGroup, Mapping[str, InputDtypes]]] = {form: {} for form in routings}
     routed = tuple(soc for socs in next(iter(routings.values())) for soc in socs)
     for socs in sorted(common_groups(common_groups(soc_groups(op), fact_groups(op)), [routed])):
-        flows: dict[Env, DtypeFlow] = {}
+        flows: dict[bool, list[DtypeFlow]] = {}  # with JIT on or off
         for overload, form in op.forms():
             support = table_on(routings[form.name], socs[0]).support[0]
             if support.may_run:
-                envs = _environments(op, Env(socs[0], jit=support.needs_jit))
-                for env in envs:
-                    if env not in flows:
-                        flows[env] = DtypeFlow(Oracle(program, env, settings_open=False))
-                found[form.name][socs] = _of_form(op, overload, form, {env: flows[env] for env in envs})
+                jit = support.needs_jit
+                if jit not in flows:
+                    envs = _environments(op, Env(socs[0], jit=jit))
+                    flows[jit] = [DtypeFlow(Oracle(program, env, settings_open=False)) for env in envs]
+                found[form.name][socs] = _of_form(op, overload, form, flows[jit])
     return found
 
 
@@ -56,26 +60,25 @@ def _environments(op: Op, env: Env) -> list[Env]:
     return [env, replace(env, missing=frozenset(doubted))] if doubted else [env]
 
 
-def _of_form(op: Op, overload: Overload, form: Form, flows: Mapping[Env, DtypeFlow]) -> dict[str, InputDtypes]:
+def _of_form(op: Op, overload: Overload, form: Form, flows: Iterable[DtypeFlow]) -> dict[str, InputDtypes]:
     stated = {each.name: _stated(each) for each in overload.inputs if each.type.base is BaseType.TENSOR}
     endings: list[State] = []
-    for env, flow in flows.items():
-        route = first_backend(form, env)
+    for flow in flows:
+        route = first_backend(form, flow.env)
         assert route is not None
         start = stated
         while True:
             ends = _launching(flow.endings(op, overload, form, route, start))
-            left = {name: _united(ends, name) for name in start}
             # What a kernel refuses of one input is refused of those that an earlier rule has tied to it.
-            if not ends or all(left[name] >= start[name] for name in flow.compared if name in start):
+            if not ends or all(_united(ends, name) >= start[name] for name in flow.compared if name in start):
                 break
-            start = left
+            start = {name: _united(ends, name) for name in start}
         endings += ends
     return {name: _of_input(endings, name) for name in stated}
 
 
 def _stated(declared: Input) -> Dtypes:
-    dtypes = frozenset(declared.domain.dtypes) or EVERYDAY | {UNLISTED}
+    dtypes = frozenset(declared.domain.dtypes) or _ANY
     return dtypes | {ABSENT} if declared.type.optional or declared.type.is_list else dtypes
 
 
@@ -85,10 +88,15 @@ def _launching(endings: list[State]) -> list[State]:
 
 
 def _united(states: Iterable[State], name: str) -> Dtypes:
-    return frozenset[str]().union(*(state.dtypes[name] for state in states))
+    return _NONE.union(*[state.dtypes[name] for state in states])
 
 
 def _of_input(endings: list[State], name: str) -> InputDtypes:
-    sure = [state for state in endings if state.progress is Progress.CONFIRMED and UNLISTED not in state.dtypes[name]]
-    taken, possible = _united(sure, name), _united(endings, name)
+    return _of_ways(tuple([(state.dtypes[name], state.progress) for state in endings]))
+
+
+@functools.cache
+def _of_ways(ways: tuple[tuple[Dtypes, Progress], ...]) -> InputDtypes:
+    sure = [dtypes for dtypes, progress in ways if progress is Progress.CONFIRMED and UNLISTED not in dtypes]
+    taken, possible = _NONE.union(*sure), _NONE.union(*(dtypes for dtypes, _ in ways))
     return InputDtypes(taken - {ABSENT}, possible - taken - {ABSENT, UNLISTED}, UNLISTED in possible)

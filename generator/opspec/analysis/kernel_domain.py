@@ -6,6 +6,8 @@ Neither is exact, since a call may reach another kernel or hand-written code. So
 from __future__ import annotations
 
 import ast
+import functools
+import itertools
 from collections.abc import Iterable, Iterator, Mapping
 from typing import NamedTuple
 
@@ -43,8 +45,12 @@ class _Passing(NamedTuple):
 
 def open_domain(op: Op, overload: Overload) -> OpenDomain:
     passings = _Flow(op, overload).passings
-    calls = dict.fromkeys(_in_turn([list(_calls(passing, overload)) for passing in passings]))
-    return OpenDomain(dtypes=_dtypes(passings, overload), calls=tuple(filter(None, calls))[:MAX_CALLS])
+    calls: dict[str, None] = {}
+    for call in filter(None, _in_turn([_calls(passing, overload) for passing in passings])):
+        calls[call] = None
+        if len(calls) == MAX_CALLS:
+            break
+    return OpenDomain(dtypes=_dtypes(passings, overload), calls=tuple(calls))
 
 
 def _dtypes(passings: Iterable[_Passing], overload: Overload) -> dict[str, tuple[str, ...]]:
@@ -71,7 +77,7 @@ def _calls(passing: _Passing, overload: Overload) -> Iterator[str]:
     slots = {each.name: each.name for each in overload.inputs if each.name not in sources}
     slots |= {source.input: param for param, source in reversed(sources.items())}
     for text in sample_launches(kernel.name):
-        launch = WrittenCall(text)
+        launch = _parsed(text)
         nodes = _by_parameter(kernel, launch)
         parts = []
         for each in _inputs_and_outputs(overload):
@@ -81,6 +87,12 @@ def _calls(passing: _Passing, overload: Overload) -> Iterator[str]:
             if node is not None:
                 parts.append(f"{each.name}={text[slice(*launch.range_of(node))]}")
         yield ", ".join(parts)
+
+
+@functools.lru_cache(maxsize=64)
+def _parsed(text: str) -> WrittenCall:
+    """The forms of an op mostly launch the same kernel."""
+    return WrittenCall(text)
 
 
 def _inputs_and_outputs(overload: Overload) -> list[Input | Output]:
@@ -97,10 +109,9 @@ def _by_parameter(kernel: Kernel, launch: WrittenCall) -> dict[str, ast.expr]:
     return nodes | dict(zip(inputs, launch.args, strict=False)) | written
 
 
-def _in_turn(groups: list[list[str]]) -> Iterator[str]:
-    """The first of each group, then the second of each, and so on."""
-    for position in range(max(map(len, groups), default=0)):
-        yield from (group[position] for group in groups if position < len(group))
+def _in_turn(groups: list[Iterator[str]]) -> Iterator[str | None]:
+    """The first of each group, then the second of each, and so on. None stands for a group that has ended."""
+    return itertools.chain.from_iterable(itertools.zip_longest(*groups))
 
 
 class _Flow:

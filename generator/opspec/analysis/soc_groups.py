@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterable
 
 from opspec.analysis.oracle import Program
 from opspec.lang import ir, types
+from opspec.lang.records import remembered
 from opspec.spec.model.op import Op
 from opspec.target.env import Env
 from opspec.target.socs import FAMILIES, FAMILY_OF, REPRESENTATIVE, Soc, has_aclop
@@ -18,22 +19,23 @@ def soc_gates(nodes: Iterable[ir.Node]) -> list[ir.Expr]:
     """The comparisons of the SoC among the nodes."""
     gates: list[ir.Expr] = []
     for node in nodes:
-        if isinstance(node, ir.InFamilies) or (isinstance(node, ir.Apply) and types.SOC in node.builtin.params):
+        if type(node) is ir.InFamilies or (type(node) is ir.Apply and types.SOC in node.builtin.params):
             gates.append(node)
     return gates
 
 
+@remembered
 def soc_groups(op: Op) -> list[SocGroup]:
     """The sets of SoCs that no rule or kernel of the op, or of one that it calls, tells apart."""
     ops = [op, *op.all_callees()]
     kernels = [kernel for each in ops for kernel in each.kernels.values()]
-    roots = [root for each in ops for overload in each.overloads for root in overload.roots()]
-    roots += [rule.expr for kernel in kernels for rule in kernel.requires]
-    gates = soc_gates(ir.walk_through_calls(roots))
+    gates = [gate for each in ops for gate in soc_gates(each.nodes)]
+    gates += soc_gates(ir.walk_through_calls(rule.expr for kernel in kernels for rule in kernel.requires))
     gates += [ir.InFamilies(types.BOOL, kernel.socs, False) for kernel in kernels if kernel.socs is not None]
     return alike(frozenset(gates))
 
 
+@remembered
 def fact_groups(op: Op) -> list[SocGroup]:
     """The sets of SoCs of which the same is known for each kernel: whether it runs, and the dtypes that it lacks."""
     sets: set[tuple[str, ...]] = set()

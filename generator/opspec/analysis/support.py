@@ -33,7 +33,7 @@ class Support(StrEnum):
         return self not in (Support.GATED, Support.NEVER)
 
 
-MEANINGS = {
+MEANINGS = {  # in the same order
     Support.ACLNN: "runs, on aclnn kernels",
     Support.ACLOP: "runs, on the older aclop kernels",
     Support.ACLNN_UNKNOWN: "not known: calls go to aclnn kernels that may not run on this SoC",
@@ -53,7 +53,7 @@ Cell = tuple[Support, ...]
 
 def cell(found: Iterable[Support]) -> Cell:
     present = set(found)
-    return tuple([support for support in Support if support in present])
+    return tuple([support for support in MEANINGS if support in present])
 
 
 def cell_text(words: Cell) -> str:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+import functools
+from collections.abc import Collection, Iterable, Mapping
 from enum import Enum, auto
 
 from opspec.analysis.support import Cell, Support, cell
 from opspec.diagnostics import Span
 from opspec.lang import ir
-from opspec.lang.records import record
+from opspec.lang.records import Remembering, record
 from opspec.runtime.backports import StrEnum
 from opspec.runtime.contracts.kinds import Route
 from opspec.target.socs import FAMILIES, FAMILY_OF, Soc
@@ -63,7 +64,7 @@ class Step:
 
 
 @record
-class RouteRow:
+class RouteRow(Remembering):
     """A call takes the first row whose condition holds."""
 
     when: Condition | str | None  # words stand for an unusual setting, such as JIT compilation; None for every call
@@ -77,8 +78,8 @@ class RouteRow:
         hands_over = any(step.name == Route.ACL_OP for step in self.steps or ())
         return {self.target, CallEnd.ACLOP} if hands_over else {self.target}
 
-    @property
-    def support(self) -> set[Support]:
+    @functools.cached_property
+    def support(self) -> Collection[Support]:
         """Of the calls that work. Hand-written code, and steps that launch no kernel of their own, are not known."""
         if self.target is CallEnd.ERROR:
             return set()

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 from opspec.diagnostics import Finding, Findings, Report, Source
 from opspec.discovery import is_table
-from opspec.driver.memo import Checksums, Memo, RememberedOp, RememberedSpec, cache_folder, digest
+from opspec.driver.memo import Checksums, Memo, RememberedOp, RememberedSpec, digest
 from opspec.emit import shared
 from opspec.emit.cpp import layout
 from opspec.emit.render import Renderer
 from opspec.emit.units import Emitter, Unit
-from opspec.host.cores import map_on_cores
+from opspec.host.cores import map_batches
 from opspec.lang.records import record
 from opspec.project import Project
 from opspec.spec.check.catalog import Catalog
-from opspec.spec.check.project import check_ops, open_catalog
+from opspec.spec.check.project import check_ops, standard_sources
 from opspec.spec.model.op import Op
 from opspec.spec.read.sources import decode
 from opspec.write.manifest import checksum
@@ -36,51 +37,58 @@ class _ReachesFurther(Exception):
     """The edit concerns more than the specs that were read again."""
 
 
+class _SeemsFaulty(Exception):
+    """Only a check of all the specs together can tell, since a finding may be for want of one that was not read."""
+
+
 def generate(project: Project, specs: Mapping[str, bytes], known: Memo, last: Memo, only_cpp: bool) -> Generated:
     """`known` is the part of the `last` run's memo that still holds. Only the rest is made again, if that will do."""
+    no_specs = Memo(shared=known.shared)
     try:
-        return _generate(project, specs, known, last, only_cpp)
-    except _ReachesFurther:
-        return _generate(project, specs, Memo(shared=known.shared), last, only_cpp)
+        with contextlib.suppress(_ReachesFurther):
+            return _generate(project, specs, known, last, only_cpp)
+        return _generate(project, specs, no_specs, last, only_cpp)
+    except _SeemsFaulty:
+        return _generate(project, specs, no_specs, last, only_cpp, check_first=True)
 
 
-def _generate(project: Project, specs: Mapping[str, bytes], known: Memo, last: Memo, only_cpp: bool) -> Generated:
+def _generate(
+    project: Project, specs: Mapping[str, bytes], known: Memo, last: Memo, only_cpp: bool, *, check_first: bool = False
+) -> Generated:
     catalog, stems = _read(specs, known, last)
-    renderer = Renderer(project.settings, project.overrides, cache_folder(project))
+    if check_first:
+        catalog.check_libraries()
+        check_ops(catalog).or_raise()
+    elif catalog.report:
+        raise _SeemsFaulty
+    renderer = Renderer(project.settings, project.overrides)
     emitter = Emitter(renderer)
 
-    def remember(path: str, op: RememberedOp | None = None) -> RememberedSpec:
-        uses = sorted(catalog.usage.files_used_by(path) & specs.keys())
-        return RememberedSpec(digest(specs[path]), catalog.usage.definitions[path], uses, op)
+    @functools.cache
+    def checked(path: str) -> RememberedSpec:
+        return _checked(catalog, specs, path)
 
-    def check_and_emit(path: str) -> tuple[dict[str, str], RememberedSpec] | None:
-        """None if this spec, or one before it, has a fault."""
-        sound = catalog.ops.sound([catalog.defined[path]])
-        if catalog.report:
-            return None
-        (op,) = sound
-        unit = emitter.unit(op, stems[op.name], only_cpp=only_cpp)
-        return unit.files, remember(path, _remembered_op(op, stems[op.name], unit))
+    def check_and_emit(paths: Sequence[str]) -> list[tuple[dict[str, str], dict[str, RememberedSpec]]]:
+        """For each op, its files, and what to remember of its spec and of the changed libraries that it uses."""
+        uses = [checked(path).uses for path in paths]
+        ops = catalog.ops.sound([catalog.defined[path] for path in paths])
+        made = []
+        for path, used, op, unit in zip(paths, uses, ops, emitter.units(ops, stems, only_cpp=only_cpp), strict=True):
+            own = {each: checked(each) for each in used if each not in catalog.defined and each not in known.specs}
+            own[path] = checked(path)._replace(op=_remembered_op(op, stems[op.name], unit))
+            made.append((unit.files, own))
+        return made
 
     due = [path for path in catalog.defined if path not in known.specs]
-    emitted = dict(zip(due, map_on_cores(check_and_emit, due, _OPS_WORTH_A_PROCESS, "Generating"), strict=True))
-    remembered: dict[str, RememberedSpec] = {}
+    done = dict(known.specs)
     texts: dict[str, str] = {}
-    for path in specs:
-        if result := emitted.get(path):
-            texts |= result[0]
-            remembered[path] = result[1]
-        elif path in known.specs:
-            remembered[path] = known.specs[path]
-        elif path in catalog.usage.definitions:
-            remembered[path] = remember(path)
-        else:
-            remembered[path] = RememberedSpec(digest(specs[path]), defines=[], uses=[])
+    for own_texts, own_specs in map_batches(check_and_emit, due, _OPS_WORTH_A_PROCESS, "Generating"):
+        texts |= own_texts
+        done |= own_specs
+    remembered = {path: done.get(path) or checked(path) for path in specs}
     memo = Memo(remembered, known.shared)
-    if catalog.report or None in emitted.values() or _claims_disagree(memo):
-        if known.specs:
-            raise _ReachesFurther  # Even a finding may be only for want of a spec that was not read.
-        check_ops(catalog).or_raise()
+    if not check_first and _claims_disagree(memo):
+        raise _SeemsFaulty
     if not only_cpp and (outdated := _link_pages(remembered, texts)):
         still_true = {path: spec for path, spec in known.specs.items() if path not in outdated}
         return _generate(project, specs, Memo(still_true, known.shared), last, only_cpp)
@@ -95,6 +103,17 @@ def _generate(project: Project, specs: Mapping[str, bytes], known: Memo, last: M
             message = f"this op's file would replace {min(clash)}"
             raise Findings([Finding("bad-name", message, catalog.ops.places[other.name](), "rename the op")])
     return Generated(texts | files, Memo(remembered, _checksums(files)))
+
+
+def _checked(catalog: Catalog, specs: Mapping[str, bytes], path: str) -> RememberedSpec:
+    """Checks a spec that was read, and gives what to remember of it, but for its op."""
+    if is_table(path):
+        return RememberedSpec(digest(specs[path]), defines=[], uses=[])
+    catalog.check_file(path)
+    if catalog.report:
+        raise _SeemsFaulty
+    uses = sorted(used for used in catalog.usage.files_used_by(path) if used in specs)
+    return RememberedSpec(digest(specs[path]), catalog.usage.definitions[path], uses)
 
 
 def _link_pages(remembered: dict[str, RememberedSpec], texts: dict[str, str]) -> set[str]:
@@ -131,7 +150,7 @@ def _read(specs: Mapping[str, bytes], known: Memo, last: Memo) -> tuple[Catalog,
         for path, spec in known.specs.items()
         for definition in spec.defines
     }
-    catalog = open_catalog(sources, deferred=deferred)
+    catalog = Catalog(sources, standard_sources(), deferred)
     catalog.report.extend(report)
     names = [op.name for op in known.ops()] + [
         name for path, name in catalog.defined.items() if path not in known.specs

@@ -10,7 +10,6 @@ from pathlib import Path
 
 from opspec.diagnostics import Findings, Report, Source, Span, fault
 from opspec.emit.summary import ExternalFiles
-from opspec.lang import ir
 from opspec.runtime.extension.project import EXTERNAL_FOLDER
 from opspec.spec.model.op import Op
 from opspec.spec.read.sources import read_source
@@ -22,8 +21,7 @@ MOST_FILES = 1000
 
 
 def files_of(op: Op) -> list[ExternalFiles]:
-    functions = ir.functions(root for overload in op.overloads for root in overload.roots())
-    externals = [function.external for function in functions.values() if function.external]
+    externals = [function.external for function in op.functions.values() if function.external]
     return [ExternalFiles((each.header, *each.sources), each.simulate_with_model, each.span) for each in externals]
 
 

@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import contextlib
 import os
+import pickle
 import sys
 import threading
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Callable, Iterator, Sequence
+from typing import BinaryIO, TypeVar
 
-from opspec.host.progress import Progress, counting
-
-if TYPE_CHECKING:
-    from multiprocessing.connection import Connection
+from opspec.host.progress import Progress
 
 Item = TypeVar("Item")
 Answer = TypeVar("Answer")
+
+_MOST_PROCESSES = 32
+_LARGEST_BATCH = 64
+_MOST_BATCHES = 1000  # of that size. The numbers of all the batches must fit in a pipe
 
 
 def cores() -> int:
@@ -27,41 +29,86 @@ def cores() -> int:
 def map_on_cores(
     work: Callable[[Item], Answer], items: Sequence[Item], least_share: int, title: str = "Working"
 ) -> list[Answer]:
-    """`work` of each item, in order. A process takes at least `least_share` items, so that it repays its start.
+    """`work` of each item, in order."""
+    return map_batches(lambda batch: [work(item) for item in batch], items, least_share, title)
 
-    The other processes are forked, so only the answers are pickled. The share of one that fails is done again here,
+
+def map_batches(
+    work: Callable[[Sequence[Item]], list[Answer]], items: Sequence[Item], least_share: int, title: str
+) -> list[Answer]:
+    """`work` answers for each item of a batch. A process must have `least_share` items, to repay its start.
+
+    The other processes are forked, so only the answers are pickled. The batches of one that fails are done again here,
     where its error can be raised.
     """
-    count = min(cores(), len(items) // least_share)
-    if count < 2 or sys.platform != "linux" or threading.active_count() > 1:  # Forking is not safe in the last two.
-        return [work(item) for item in counting(items, title)]
-    import multiprocessing
-
-    def answer(share: Sequence[Item], pipe: Connection) -> None:
-        with contextlib.suppress(Exception, KeyboardInterrupt):
-            pipe.send([work(item) for item in share])
-
-    context = multiprocessing.get_context("fork")
-    # Neighbours tend to be alike in size, so the items are dealt out in turn.
-    own, *others = [items[start::count] for start in range(count)]
+    count = max(1, min(cores(), len(items) // least_share, _MOST_PROCESSES))
+    if sys.platform != "linux" or threading.active_count() > 1:  # Forking is not safe there.
+        count = 1
+    batches = list(_batches(len(items), count))
+    answers: dict[int, list[Answer]] = {}
     with contextlib.ExitStack() as cleanup:
-        pipes = []
-        for share in others:
-            receiver, sender = context.Pipe(duplex=False)
-            pipes.append(cleanup.enter_context(receiver))
-            with sender:
-                child = context.Process(target=answer, args=(share, sender))
-                child.start()
-            cleanup.callback(child.join)
-            cleanup.callback(child.kill)
-        shares: list[list[Answer]] = [[]]
+        queue = _Queue(range(count, len(batches)), cleanup) if count > 1 else None
+
+        def share(process: int) -> dict[int, list[Answer]]:
+            assert queue is not None
+            return {number: work(items[batches[number]]) for number in queue.starting_with(process)}
+
+        pipes = [_forked(share, process, cleanup) for process in range(1, count)]
         progress = cleanup.enter_context(Progress())
-        for done, item in enumerate(own):
-            progress.show(f"{title}: about {done * count} of {len(items)}")
-            shares[0].append(work(item))
-        for share, pipe in zip(others, pipes, strict=True):
+        for number in queue.starting_with(0) if queue else range(len(batches)):
+            progress.show(f"{title}: {batches[number].start} of {len(items)}")
+            answers[number] = work(items[batches[number]])
+        for pipe in pipes:
+            with contextlib.suppress(EOFError, pickle.UnpicklingError):  # it has failed
+                answers |= pickle.load(pipe)
+    return [answer for number, batch in enumerate(batches) for answer in answers.get(number) or work(items[batch])]
+
+
+def _batches(length: int, processes: int) -> Iterator[slice]:
+    """They get smaller, so that the processes end together."""
+    largest = max(_LARGEST_BATCH, length // _MOST_BATCHES)
+    start = 0
+    while start < length:
+        size = max(1, min(largest, (length - start) // (2 * processes)))
+        yield slice(start, start + size)
+        start += size
+
+
+class _Queue:
+    """The numbers of the batches that no process has taken yet, in a pipe that they all read."""
+
+    def __init__(self, numbers: range, cleanup: contextlib.ExitStack) -> None:
+        self._reader, writer = os.pipe()
+        cleanup.callback(os.close, self._reader)
+        os.write(writer, b"".join(number.to_bytes(2, "big") for number in numbers))
+        os.close(writer)
+
+    def starting_with(self, first: int) -> Iterator[int]:
+        yield first
+        while number := os.read(self._reader, 2):
+            yield int.from_bytes(number, "big")
+
+
+def _forked(share: Callable[[int], object], process: int, cleanup: contextlib.ExitStack) -> BinaryIO:
+    """The pipe on which a new process sends its answers. `multiprocessing` takes too long to import."""
+    reader, writer = os.pipe()
+    pipe = cleanup.enter_context(os.fdopen(reader, "rb"))
+    with os.fdopen(writer, "wb") as sender:
+        pid = os.fork()
+        if pid == 0:
             try:
-                shares.append(pipe.recv())
-            except EOFError:
-                shares.append([work(item) for item in share])
-    return [shares[position % count][position // count] for position in range(len(items))]
+                pipe.close()
+                sender.write(pickle.dumps(share(process)))
+                sender.close()
+            finally:
+                os._exit(0)
+    cleanup.callback(_end, pid)
+    return pipe
+
+
+def _end(pid: int) -> None:
+    import signal
+
+    with contextlib.suppress(ProcessLookupError, ChildProcessError):  # where SIGCHLD is ignored, none is left to end
+        os.kill(pid, signal.SIGKILL)
+        os.waitpid(pid, 0)

@@ -73,11 +73,12 @@ class PythonRules(Printer):
     def note_names(self, roots: Iterable[ir.Node]) -> None:
         """Comes before the roots are printed, since their names may hide Python's built-ins or rule functions."""
         for node in ir.walk(roots):
-            if isinstance(node, _NAMED) and node.name in _SHADOWABLE:
-                self._shadowed.add(node.name)
-            if isinstance(node, ir.Assign | ir.For | ir.Allocate):
-                self._locals.add(node.name)
-            elif isinstance(node, ir.OpCall | ir.Unpack):
+            if type(node) is ir.Var or type(node) is ir.Comprehension:
+                if node.name in _SHADOWABLE:
+                    self._shadowed.add(node.name)
+            elif type(node) is ir.Assign or type(node) is ir.For or type(node) is ir.Allocate:
+                self.note_locals([node.name])
+            elif type(node) is ir.OpCall or type(node) is ir.Unpack:
                 self.note_locals(node.targets)
 
     def runtime(self, name: str) -> str:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import functools
 import operator
 from collections.abc import Callable
 from dataclasses import MISSING, Field, FrozenInstanceError, dataclass, field, fields
-from typing import TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from opspec.runtime.backports import dataclass_transform
 
 _Class = TypeVar("_Class")
+_Parameters = ParamSpec("_Parameters")
+_Result = TypeVar("_Result")
 
 
 @dataclass_transform(frozen_default=True, field_specifiers=(field,))
@@ -45,6 +48,29 @@ def record(cls: type[_Class]) -> type[_Class]:
         if name not in vars(cls):
             setattr(made, name, method)
     return made
+
+
+class Remembering:
+    """A record of this class has a `__dict__`, so it can keep what a `cached_property` or `remembered` works out."""
+
+    @functools.cached_property
+    def remembered_results(self) -> dict[object, Any]:
+        return {}
+
+
+def remembered(function: Callable[_Parameters, _Result]) -> Callable[_Parameters, _Result]:
+    """Keeps each result in the first argument, a `Remembering`. The others count by identity, as hashing walks them."""
+
+    @functools.wraps(function)
+    def recalling(*args: _Parameters.args, **kwargs: _Parameters.kwargs) -> _Result:
+        assert isinstance(args[0], Remembering) and not kwargs
+        results: dict[object, tuple[_Result, object]] = args[0].remembered_results
+        key = (function, *map(id, args))
+        if key not in results:
+            results[key] = function(*args, **kwargs), args[1:]  # While these live, nothing else has their ids.
+        return results[key][0]
+
+    return recalling
 
 
 def _refuse_change(self: object, name: str, value: object = None) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 import textwrap
 from collections.abc import Callable
@@ -18,13 +19,14 @@ _ESCAPES = {"\\": "\\\\", '"': '\\"', "\n": "\\n", "\t": "\\t"}
 # What matters to the breaking of a line of C++ or Python. A string and a template's arguments are matched so that
 # nothing inside them is.
 _TOKEN = re.compile(
-    r'(?P<string>"(?:[^"\\]|\\.)*")'
+    r'(?=[ ",;<()\[\]{}])(?:'  # What any of them starts with. This only saves time.
+    r'(?P<string>"[^"\\]*(?:\\.[^"\\]*)*")'
     r"|(?P<template>(?<=\w)<[\w:]+(?:, [\w:]+)+>)"
     r"|(?P<opening>[(\[{])"
     r"|(?P<closing>[)\]}])"
     r"|(?P<comma>, )"
     r"|(?P<assignment> = )"
-    r'|(?P<operator>; |(?<=") (?=")| (?:&&|\|\||\?|:) | (?=(?:and|or|if|else|for) ))'
+    r'|(?P<operator>; |(?<=") (?=")| (?:&&|\|\||\?|:) | (?=(?:and|or|if|else|for) )))'
 )
 # What a break costs. Each bracket around it adds _PER_BRACKET.
 _PER_BRACKET = 10
@@ -56,6 +58,12 @@ def wrapped(line: str, *, inside_brackets: bool = False) -> list[str]:
     """Breaks an indented line of code at its shallowest commas and operators. Python may break only inside brackets."""
     if len(line) <= WIDTH:
         return [line]
+    return list(_broken(line, inside_brackets))
+
+
+@functools.lru_cache(maxsize=1024)
+def _broken(line: str, inside_brackets: bool) -> list[str]:
+    """An op's forms have many long lines in common, and so do ops that launch like kernels."""
     margin = line.removesuffix(line.lstrip())
     breaks = _breaks(line, margin, inside_brackets=inside_brackets)
     lines: list[str] = []
@@ -140,7 +148,9 @@ def python_long_string(text: str) -> str:
 
 def cpp_string(text: str) -> str:
     escaped = _escaped(text, _cpp_character)
-    return '"' + re.sub(r"\?(?=\?)", r"?\\", escaped) + '"'  # `??` could start a trigraph
+    if "??" in escaped:  # It could start a trigraph.
+        escaped = re.sub(r"\?(?=\?)", r"?\\", escaped)
+    return f'"{escaped}"'
 
 
 def _cpp_character(char: str) -> str:

@@ -68,13 +68,22 @@ def _alignment(scalar: Text) -> tuple[list[int], list[int]]:
         position = text.find("\n", position)
     elif text.startswith(("'", '"'), position):
         position += 1
-    indices, positions = [], []
-    for index, char in enumerate(scalar.value):
-        if char.isspace():
-            continue
-        found = text.find(char, position, min(position + _MAX_GAP, scalar.span.end))
-        if found >= 0:
-            indices.append(index)
-            positions.append(found)
-            position = found + 1
+    indices: list[int] = []
+    positions: list[int] = []
+
+    def align(piece: str, index: int) -> bool:
+        """Whether the piece stands whole where its first character next does."""
+        nonlocal position
+        found = text.find(piece[0], position, min(position + _MAX_GAP, scalar.span.end))
+        if found < 0 or not text.startswith(piece, found, scalar.span.end):
+            return False
+        position = found + len(piece)
+        indices.extend(range(index, index + len(piece)))
+        positions.extend(range(found, position))
+        return True
+
+    for word in re.finditer(r"\S+", scalar.value):
+        if not align(word[0], word.start()):  # it has an escape
+            for index, char in enumerate(word[0], word.start()):
+                align(char, index)
     return indices, positions

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
@@ -58,11 +59,15 @@ class Type(NamedTuple):
 
     @property
     def required(self) -> Type:
-        return self._replace(optional=False) if self.optional and self.kind is not Kind.NONE else self
+        return self._with_optional(False) if self.optional and self.kind is not Kind.NONE else self
 
     @property
     def or_none(self) -> Type:
-        return self._replace(optional=True)
+        return self._with_optional(True)
+
+    @functools.cache  # noqa: B019  There are few types.
+    def _with_optional(self, optional: bool) -> Type:
+        return self._replace(optional=optional)
 
     @property
     def is_list(self) -> bool:

@@ -63,7 +63,10 @@ def _on_host(param: Input) -> ir.Statement:
 
 def _list_checks(param: Input) -> Iterator[ir.Statement]:
     """Those of `length` and `each_like`."""
-    domain, items = param.domain, _given(param)
+    domain = param.domain
+    if not domain.length and not domain.each_like:
+        return
+    items = _given(param)
     lengths = [domain.length.expr] if domain.length else []
     if domain.each_like:
         lengths.append(built(BuiltinName.LEN, domain.each_like.expr))

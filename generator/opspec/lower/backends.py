@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import weakref
+from collections.abc import Sequence
 
 from opspec.lang import ir
+from opspec.lang.records import remembered
 from opspec.lower.allocation import allocate_outputs
 from opspec.lower.fallback import falling_back, with_hand_overs_checked
 from opspec.lower.memory.copies import keep_apart, keep_function_apart
@@ -14,10 +15,8 @@ from opspec.runtime.contracts.kinds import Route
 from opspec.spec.model.backend import Backend
 from opspec.spec.model.op import Form, Op, Overload
 
-# By the backend's `id`, since hashing one would walk all its steps. An entry goes when its backend does.
-_lowered: dict[int, ir.Block] = {}
 
-
+@remembered
 def statements(op: Op, overload: Overload, form: Form, route: Route) -> ir.Block:
     """All that a backend does once the form's checks have passed. A hand-written one has no statements.
 
@@ -31,24 +30,32 @@ def form_statements(op: Op, overload: Overload, form: Form) -> list[ir.Statement
     return [statement for route in form.backends for statement in statements(op, overload, form, route)]
 
 
-def reached_nodes(op: Op, overload: Overload, form: Form) -> list[ir.Node]:
+@remembered
+def evaluated_nodes(op: Op, overload: Overload, form: Form) -> Sequence[ir.Node]:
+    """The form's rules and steps, with their functions."""
+    return ir.walk_through_calls([*overload.roots(steps=False), *form_statements(op, overload, form)])
+
+
+@remembered
+def reached_nodes(op: Op, overload: Overload, form: Form) -> Sequence[ir.Node]:
     """All that a call of the form may evaluate: its rules and steps, with its functions, kernels and callees."""
-    requirements = [rule.expr for kernel in op.kernels.values() for rule in kernel.requires]
-    nodes = ir.walk_through_calls([*overload.roots(steps=False), *form_statements(op, overload, form), *requirements])
+    if requirements := [rule.expr for kernel in op.kernels.values() for rule in kernel.requires]:
+        own = [*overload.roots(steps=False), *form_statements(op, overload, form)]
+        nodes: Sequence[ir.Node] = ir.walk_through_calls([*own, *requirements])
+    else:
+        nodes = evaluated_nodes(op, overload, form)
+    if not op.callees:
+        return nodes
     called = [op.callees[name] for name in dict.fromkeys(node.op for node in nodes if isinstance(node, ir.OpCall))]
     reached = {each.name: each for callee in called for each in (callee, *callee.all_callees())}
     roots = [root for callee in reached.values() for own in callee.overloads for root in own.roots()]
-    return nodes + ir.walk_through_calls(roots)
+    return [*nodes, *ir.walk_through_calls(roots)]
 
 
+@remembered
 def own_statements(op: Op, overload: Overload, form: Form, route: Route) -> ir.Block:
-    """What a backend does with a call that does not fall back. It is worked out once for each backend."""
-    backend = form.backends[route]
-    key = id(backend)
-    if key not in _lowered:
-        _lowered[key] = _lower(op, overload, form, backend)
-        weakref.finalize(backend, _lowered.pop, key)
-    return _lowered[key]
+    """What a backend does with a call that does not fall back."""
+    return _lower(op, overload, form, form.backends[route])
 
 
 def function_statements(op: Op, function: ir.Function) -> ir.Block:

@@ -13,7 +13,7 @@ from opspec.write.files import remove_if_empty, remove_scratch, require_plain_fo
 from opspec.write.manifest import Manifest, checksum
 
 # For each file: its size, its inode, the times at which it was modified and changed, and its checksum then.
-Stamps = dict[str, tuple[int, int, int, int, str]]
+Stamps = dict[str, tuple[tuple[int, int, int, int], str]]
 
 # Some file systems keep times no finer than this, so a file that is younger could change again and keep its stamp.
 _SETTLED_AFTER_NS = 2_000_000_000
@@ -27,38 +27,41 @@ class Folder:
         self.stamps: Stamps = {}
         self._earlier = earlier or {}
         self._settled_before = time.time_ns() - _SETTLED_AFTER_NS
-        self._sums: dict[str, str | None] = {}
+        self._prefix = f"{path}/"
+        self._sums: dict[str, str] = {}
         self._plain_folders: set[str] = set()
         self._absent = not path.exists()
 
     def checksum(self, name: str) -> str | None:
-        if name not in self._sums:
-            self._sums[name] = None if self._absent else self._read(name)
-        return self._sums[name]
-
-    def holds(self, checksums: Mapping[str, str]) -> bool:
-        return all(self.checksum(name) == expected for name, expected in checksums.items())
-
-    def _read(self, name: str) -> str | None:
+        """None if there is no such file."""
+        if self._absent:
+            return None
+        if name in self._sums:
+            return self._sums[name]
         parent = name.rpartition("/")[0]
         if parent not in self._plain_folders:
             require_plain_folder(self.path, parent)
             self._plain_folders.add(parent)
-        path = f"{self.path}/{name}"
+        path = self._prefix + name
         try:
             status = os.stat(path)
-            stamp = status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns
-            earlier = self._earlier.get(name)
-            if earlier and earlier[:-1] == stamp:
-                self.stamps[name] = earlier
-                return earlier[-1]
-            with open(path, "rb", buffering=0) as file:
-                found = checksum(file.read())
+            times = status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns
+            stamp = self._earlier.get(name)
+            if stamp is not None and stamp[0] == times:
+                self.stamps[name] = stamp
+                found = stamp[1]
+            else:
+                with open(path, "rb", buffering=0) as file:
+                    found = checksum(file.read())
+                if max(status.st_mtime_ns, status.st_ctime_ns) < self._settled_before:
+                    self.stamps[name] = times, found
         except FileNotFoundError:
             return None
-        if max(status.st_mtime_ns, status.st_ctime_ns) < self._settled_before:
-            self.stamps[name] = (*stamp, found)
+        self._sums[name] = found
         return found
+
+    def holds(self, checksums: Mapping[str, str]) -> bool:
+        return list(map(self.checksum, checksums)) == list(checksums.values())
 
 
 class Changes(NamedTuple):
@@ -76,31 +79,40 @@ class Changes(NamedTuple):
 
 
 def compare(
-    folder: Folder, texts: Mapping[str, str], kept: Mapping[str, str], is_in_scope: Callable[[str], bool]
+    folder: Folder, texts: Mapping[str, str], known: Mapping[str, str], is_in_scope: Callable[[str], bool]
 ) -> Changes:
-    """`kept` has the checksums of files known to be up to date. Only a path that is in scope can be an orphan."""
+    """`known` has the checksums of the files that are up to date, and of any of the `texts`.
+
+    Only a path that is in scope can be an orphan.
+    """
     before = manifest.load(folder.path)
-    after = {name: checksums for name, checksums in before.items() if not is_in_scope(name)}
-    after |= {name: [known] for name, known in kept.items()}
+    after = dict(known)
     write = {}
     for name, text in texts.items():
         data = text.encode(errors="replace")
-        wanted = checksum(data)
-        after[name] = [wanted]
-        if folder.checksum(name) != wanted:
+        if name not in after:
+            after[name] = checksum(data)
+        if folder.checksum(name) != after[name]:
             write[name] = data
-    remove = [name for name in before if name not in after and folder.checksum(name) is not None]
+    remove = []
+    for name in sorted(before.keys() - after.keys()):
+        if not is_in_scope(name):
+            after[name] = before[name]
+        elif folder.checksum(name) is not None:
+            remove.append(name)
     conflicts = {}
     for name in (*write, *remove):
         on_disk = folder.checksum(name)
-        if on_disk is not None and on_disk not in before.get(name, ()):
+        if on_disk is not None and on_disk not in before.get(name, "").split():
             conflicts[name] = "it was edited by hand" if name in before else "opspec did not write it"
     return Changes(write=write, remove=remove, conflicts=conflicts, before=before, after=after)
 
 
 def apply(folder: Path, changes: Changes) -> None:
     """The manifest first claims both versions of each file, so a run cut short leaves nothing that looks edited."""
-    during = changes.before | {name: [*changes.before.get(name, ()), *changes.after[name]] for name in changes.write}
+    during = dict(changes.before)
+    for name in changes.write:
+        during[name] = f"{during[name]} {changes.after[name]}" if name in during else changes.after[name]
     remove_scratch(folder, {name.rpartition("/")[0] for name in (*during, manifest.NAME)})
     write_together(folder, {manifest.NAME: manifest.dumped(during)})
     # Removal comes first: where letter case does not count, a renamed op's old and new files are the same file.

@@ -18,8 +18,8 @@ def require_plain_folder(root: Path, folder: str) -> None:
     relative = Path(folder)
     if relative.is_absolute() or ".." in relative.parts:
         raise UserError(f"{folder} is not a folder inside {root}")
-    for part in (relative, *relative.parents):
-        if (root / part).is_symlink():
+    for depth in range(len(relative.parts) + 1):
+        if os.path.islink(os.sep.join([str(root), *relative.parts[:depth]])):
             raise UserError(f"{root / folder} leads through a symbolic link", "make it a plain folder")
 
 
@@ -31,18 +31,26 @@ def write_together(root: Path, files: Mapping[str, bytes]) -> None:
     folders = sorted({name.rpartition("/")[0] for name in files})
     for folder in folders:
         require_plain_folder(root, folder)
-    target = str(root)  # Paths are strings here, since making `Path`s would cost as much as the writing.
+    # Paths are strings here, since making `Path`s would cost as much as the writing.
+    target = prefix = os.path.join(root, "")
+    scratch_name = f"{_SCRATCH}-{os.getpid()}"
     try:
         with contextlib.ExitStack() as undo:
+            new_folders = set()
             for folder in folders:
                 target = str(root / folder)
-                _make_folder(root / folder, undo)
+                if not os.path.isdir(target):
+                    new_folders.add(folder)
+                    _make_folder(root / folder, undo)
             staged: dict[str, str] = {}
+            undo.callback(_remove, staged.values())
             for number, (name, data) in enumerate(files.items()):
-                target = os.path.join(root, name)
-                staged[target] = os.path.join(os.path.dirname(target), f"{_SCRATCH}-{os.getpid()}-{number}")
-                undo.callback(_remove, staged[target])
-                _stage(staged[target], target, data)
+                folder, slash, _ = name.rpartition("/")
+                target = prefix + name
+                staged[target] = f"{prefix}{folder}{slash}{scratch_name}-{number}"
+                _create(staged[target], data)
+                if folder not in new_folders:
+                    _prepare_to_replace(staged[target], target)
             for target, scratch in staged.items():
                 os.replace(scratch, target)
             undo.pop_all()
@@ -57,9 +65,13 @@ def _make_folder(folder: Path, undo: contextlib.ExitStack) -> None:
         undo.callback(remove_if_empty, folder)
 
 
-def _stage(scratch: str, target: str, data: bytes) -> None:
-    with open(scratch, "xb") as file:
-        file.write(data)
+def _create(path: str, data: bytes) -> None:
+    with open(path, "xb", buffering=0) as file:  # A buffer would cost two more system calls.
+        while data:
+            data = data[file.write(data) :]
+
+
+def _prepare_to_replace(scratch: str, target: str) -> None:
     with contextlib.suppress(FileNotFoundError):
         mode = os.lstat(target).st_mode
         if stat.S_ISDIR(mode):
@@ -68,9 +80,10 @@ def _stage(scratch: str, target: str, data: bytes) -> None:
             os.chmod(scratch, stat.S_IMODE(mode))
 
 
-def _remove(scratch: str | Path) -> None:
-    with contextlib.suppress(OSError):  # it was never made, or has been renamed
-        os.unlink(scratch)
+def _remove(scratches: Iterable[str | Path]) -> None:
+    for scratch in scratches:
+        with contextlib.suppress(OSError):  # it was never made, or has been renamed
+            os.unlink(scratch)
 
 
 def remove_if_empty(folder: Path) -> None:
@@ -82,6 +95,5 @@ def remove_scratch(root: Path, folders: Iterable[str]) -> None:
     """Clears away what a run that was killed left in these folders."""
     for folder in folders:
         require_plain_folder(root, folder)
-        for name in os.listdir(root / folder) if (root / folder).is_dir() else ():
-            if name.startswith(_SCRATCH):
-                _remove(root / folder / name)
+        if (root / folder).is_dir():
+            _remove([root / folder / name for name in os.listdir(root / folder) if name.startswith(_SCRATCH)])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import itertools
 import json
 import re
 from pathlib import Path
@@ -13,13 +14,15 @@ NAME = ".opspec-manifest.json"
 FORMAT = 1
 _PATH = re.compile(r"(?:[\w-][\w.-]*/)*[\w-][\w.-]*", re.ASCII)  # relative, and never through `..`
 
-# For each path, the checksums that count as opspec's own. There are two while a run is under way.
-Manifest = dict[str, list[str]]
+# For each path, the checksum that counts as opspec's own. While a run is under way there are two, with a space between.
+Manifest = dict[str, str]
 
 
 def checksum(data: bytes) -> str:
     """Line ends do not count, because git may convert them on checkout."""
-    return hashlib.sha256(data.replace(b"\r\n", b"\n")).hexdigest()[:16]
+    if b"\r" in data:  # This search is much quicker than that of `replace`.
+        data = data.replace(b"\r\n", b"\n")
+    return hashlib.sha256(data).hexdigest()[:16]
 
 
 def load(folder: Path) -> Manifest:
@@ -31,15 +34,14 @@ def load(folder: Path) -> Manifest:
         stored = json.loads(path.read_text("utf-8-sig"))
         if stored["format"] != FORMAT:
             raise UserError(f"{path} has format {stored['format']}, but this opspec reads {FORMAT}", "upgrade opspec")
-        manifest = {name: sums.split() for name, sums in stored["files"].items()}
+        manifest = {name: sums.strip() for name, sums in stored["files"].items()}
     except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
         raise UserError(f"{path} is damaged: {error!r}", fix) from None
-    for name in manifest:
-        if not _PATH.fullmatch(name):
-            raise UserError(f"{path} lists {name!r}, which is not a path inside {folder.name}/", fix)
+    for name in itertools.filterfalse(_PATH.fullmatch, manifest):
+        raise UserError(f"{path} lists {name!r}, which is not a path inside {folder.name}/", fix)
     return manifest
 
 
 def dumped(manifest: Manifest) -> bytes:
-    files = {name: " ".join(manifest[name]) for name in sorted(manifest)}
+    files = {name: manifest[name] for name in sorted(manifest)}
     return json.dumps({"format": FORMAT, "files": files}, separators=(",\n", ": ")).encode() + b"\n"

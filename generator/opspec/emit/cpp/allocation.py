@@ -12,6 +12,7 @@ from opspec.lang import ir, types
 from opspec.lang.builtins import BuiltinName, ErrorKind
 from opspec.lang.failures import failures
 from opspec.lang.notation import Precedence
+from opspec.lower.blocks import each_statement
 from opspec.target.formats import BASE_FORMATS
 
 
@@ -43,8 +44,9 @@ class Allocator:
         self._tensor_lists = [param.name for param in body.form.params if param.type.rule_type == types.TENSORS]
         self._device_is_in_a_list = bool(self._tensor_lists) and not self._on_device
         self._holders: dict[ir.Expr, str] = {}  # for a shape, an output that has it from here on
-        self._reassigned = set(bound_names(node for node in body.nodes if not isinstance(node, ir.Allocate)))
-        for node in body.nodes:
+        statements = list(each_statement(body.body))
+        self._reassigned = set(bound_names(node for node in statements if not isinstance(node, ir.Allocate)))
+        for node in statements:
             if isinstance(node, ir.Launch):
                 self._reassigned.update(ir.reads(node.args[index] for index in node.resized))
 

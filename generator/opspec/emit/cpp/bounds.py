@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections import ChainMap, Counter
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -21,19 +21,20 @@ _KEEP_MEASURE = frozenset({BuiltinName.SHAPE, BuiltinName.NDIM, BuiltinName.LEN}
 class Bounds:
     """Follows one function's statements in order. It knows nothing of a name whose value can change."""
 
-    def __init__(self, params: Iterable[str], nodes: Sequence[ir.Node]) -> None:
+    def __init__(self, params: Iterable[str], statements: Iterable[ir.Statement]) -> None:
         bindings = Counter(params)
-        for node in nodes:
+        for node in statements:
             if isinstance(node, ir.Assign | ir.Allocate):
                 bindings[node.name] += 1
             elif isinstance(node, ir.Append | ir.Resize):
                 bindings[node.target.name] += 1
             elif isinstance(node, ir.OpCall | ir.Unpack):
                 bindings.update(node.targets)
-            if isinstance(node, ir.Launch):
+            elif isinstance(node, ir.Launch) and node.resized:
                 bindings.update(ir.reads(node.args[index] for index in node.resized))
         self._unchanging = {name for name, count in bindings.items() if count == 1}
-        self._least: ChainMap[str, float] = ChainMap()
+        self._least: _Least = {}
+        self._undo: list[list[tuple[str, float]]] = [[]]  # for each open scope, the measures that it has replaced
 
     def failures(self, node: ir.Apply) -> ErrorKinds:
         """What the built-in itself can raise here."""
@@ -54,12 +55,14 @@ class Bounds:
     @contextmanager
     def scope(self) -> Iterator[None]:
         """For code that may not run: what is learnt inside is forgotten afterwards."""
-        self._least = self._least.new_child()
+        self._undo.append([])
         yield
-        self._least = self._least.parents
+        for name, least in reversed(self._undo.pop()):
+            self._least[name] = least
 
     def note_least(self, name: str, least: float) -> None:
         if name in self._unchanging and least > self._least.get(name, -math.inf):
+            self._undo[-1].append((name, self._least.get(name, -math.inf)))
             self._least[name] = least
 
     def note_outcome(self, test: ir.Expr, outcome: bool) -> None:

@@ -18,6 +18,7 @@ _PLUGIN_HEADERS = (
     Header.STEPS,
 )
 _TORCH_NPU_HEADERS = (Header.CUSTOM_FUNCTIONS, Header.CANN_INFO, Header.NPU_VARIABLES, Header.ENV_VARIABLES)
+_OUR_HEADERS = frozenset(Header)
 
 INTERFACES = {Route.OP_API: "op_plugin/OpApiInterface.h", Route.ACL_OP: "op_plugin/AclOpsInterface.h"}
 # What the headers that every file of a backend includes already bring in.
@@ -42,7 +43,7 @@ class Needs:
         """The headers to include, beyond the usual ones of this backend's files."""
         wanted = self.headers - _BROUGHT_IN[route]
         return [
-            *sorted(wanted - set(Header)),
+            *sorted(wanted - _OUR_HEADERS),
             *(header.value for header in _PLUGIN_HEADERS if header in wanted),
             *(function_header(name) for name in sorted(self.rule_functions)),
             *(header.value for header in _TORCH_NPU_HEADERS if header in wanted),

@@ -67,21 +67,22 @@ def _all_failures(parts: Sequence[Ordered]) -> ErrorKinds:
 
 
 def values_of(parts: Sequence[Ordered]) -> tuple[ir.Expr, ...]:
-    return tuple(part.value for part in parts)
+    return tuple([part.value for part in parts])
 
 
 def statements_of(parts: Sequence[Ordered]) -> ir.Block:
-    return tuple(statement for part in parts for statement in part.before)
+    return tuple([statement for part in parts for statement in part.before])
 
 
 def _built_from(parts: Sequence[Ordered], value: ir.Expr, own: ErrorKinds = NEVER) -> Ordered:
     """A value that is made of the values of these parts, which are in order already."""
-    return Ordered(
-        value=value,
-        raises=own.union(*(part.raises for part in parts)),
-        before=statements_of(parts),
-        raises_before=NEVER.union(*(part.raises_before for part in parts)),
-    )
+    raises, raises_before = own, NEVER
+    before: list[ir.Statement] = []
+    for part in parts:
+        raises |= part.raises
+        before += part.before
+        raises_before |= part.raises_before
+    return Ordered(value, raises, tuple(before), raises_before)
 
 
 def _suggested_name(node: ir.Expr) -> str:
@@ -120,13 +121,14 @@ class OperandOrder:
                 return _built_from(parts, value, self._bounds.failures(node))
             case ir.Call():
                 parts = self.operands(node.args, cpp_keeps_order=False)
-                return _built_from(parts, replace(node, args=values_of(parts)), node.function.raises)
+                call = replace(node, args=values_of(parts)) if statements_of(parts) else node
+                return _built_from(parts, call, node.function.raises)
             case ir.ListOf():
                 parts = self.operands(node.items, cpp_keeps_order=True)
-                return _built_from(parts, replace(node, items=values_of(parts)))
+                return _built_from(parts, replace(node, items=values_of(parts)) if statements_of(parts) else node)
             case ir.IsNone() | ir.Member():
                 part = self.ordered(node.value)
-                return _built_from([part], replace(node, value=part.value))
+                return _built_from([part], replace(node, value=part.value) if part.before else node)
             case ir.Conditional():
                 return self._conditional(node)
             case ir.Logic():
@@ -150,6 +152,8 @@ class OperandOrder:
         self, parts: Sequence[Ordered], *, cpp_keeps_order: bool, names: Sequence[str] = (), early: Container[int] = ()
     ) -> list[Ordered]:
         """Names each part that C++ might otherwise evaluate too late, and those whose indices are in `early`."""
+        if not any(part.raises for part in parts):
+            return list(parts)
         to_name = set()
         overtaking = NEVER  # the errors of later parts that C++ might meet first
         for index in reversed(range(len(parts))):

@@ -57,7 +57,7 @@ def share_steps(op: Op, bodies: Sequence[AdapterBody]) -> tuple[list[SharedSteps
     result = [_absent_values_first(body) for body in bodies]
     for index in range(len(result) - 1):
         others = [other for other in range(index + 1, len(result)) if result[other].shared_call is None]
-        if result[index].shared_call or not others:
+        if result[index].shared_call or not others or len(ir.walk(result[index].statements)) < _WORTH_A_HELPER:
             continue
         endings = [_Ending(op, result[index], returns=returns) for returns in (True, False)]
         found = [(ending, *ending.best_match({other: result[other] for other in others})) for ending in endings]
@@ -78,6 +78,8 @@ def _absent_values_first(body: AdapterBody) -> AdapterBody:
         return isinstance(node, ir.Assign) and node.name in body.overload.lets and is_none(node.value)
 
     absent = [node for node in body.statements if is_absent(node)]
+    if not absent:
+        return body
     return replace(body, statements=(*absent, *(node for node in body.statements if not is_absent(node))))
 
 
@@ -108,13 +110,13 @@ class _Ending:
         start = len(statements)
         while start > 0 and _can_move(statements[start - 1], returned, allocates=self._returns):
             start -= 1
-        return ir.rewrite(statements[start:], self._without_layout_notes)
+        return with_each_step(statements[start:], self._without_layout_notes)
 
-    def _without_layout_notes(self, node: ir.Node) -> ir.Node:
+    def _without_layout_notes(self, node: ir.Statement) -> list[ir.Statement]:
         """An aclnn kernel takes any strides, so its launch is the same whoever owns its outputs."""
-        if isinstance(node, ir.Launch) and self._op.kernels[node.kernel].is_aclnn:
-            return replace(node, in_place=frozenset())
-        return node
+        if isinstance(node, ir.Launch) and node.in_place and self._op.kernels[node.kernel].is_aclnn:
+            return [replace(node, in_place=frozenset())]
+        return [node]
 
     def _names_in(self, other: AdapterBody) -> dict[str, str]:
         """What another adapter calls the first one's outputs."""
@@ -140,8 +142,10 @@ class _Ending:
 
     def best_match(self, others: Mapping[int, AdapterBody]) -> tuple[int, list[int]]:
         """The most statements that are worth sharing, and the adapters that have them all."""
-        lengths = {index: self._common_length(other) for index, other in others.items()} if self._statements else {}
-        length = max(lengths.values(), default=0)
+        if len(ir.walk(self._statements)) < _WORTH_A_HELPER:
+            return 0, []
+        lengths = {index: self._common_length(other) for index, other in others.items()}
+        length = max(lengths.values())
         tail = self.tail(length)
         if len(ir.walk(tail)) < _WORTH_A_HELPER or not ir.acts(tail):
             return 0, []

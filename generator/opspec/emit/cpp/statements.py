@@ -17,6 +17,7 @@ from opspec.lang.notation import Header
 from opspec.lang.source_text import INDENT, WIDTH, comment, cpp_string, pieces, wrapped
 from opspec.lang.types import Kind, Type
 from opspec.lang.unparse.expressions import defaulted_optional
+from opspec.lower.blocks import each_statement
 from opspec.runtime.backports import assert_never
 from opspec.spec.model.kernel import Kernel
 
@@ -58,12 +59,13 @@ class CppStatements(CppRules):
         comments: Sequence[ir.Comment] = (),
     ) -> None:
         self.nodes = ir.walk(body)
-        local_names = bound_names(self.nodes)
-        loop_names = [node.name for node in self.nodes if isinstance(node, ir.For | ir.Comprehension)]
+        statements = list(each_statement(body))
+        local_names = bound_names(statements)
+        loop_names = [node.name for node in self.nodes if type(node) is ir.For or type(node) is ir.Comprehension]
         super().__init__(needs, taken=[*params, *local_names, *loop_names], boxed=boxed)
         self.body = body
 
-        bounds = Bounds(params, self.nodes)
+        bounds = Bounds(params, statements)
         operands = OperandOrder(bounds, self.taken)
         order = StatementOrder(bounds, operands, kernels or {})
         self._groups = [order.ordered(node) for node in body]  # each statement, after the temporaries that it needs
@@ -163,7 +165,7 @@ class CppStatements(CppRules):
 
     def _print_comments(self, node: ir.Statement) -> None:
         """A spec's comment goes before the first statement that came from the one which it is about."""
-        if node.span is None:
+        if node.span is None or not self._comments:
             return
         for each in list(self._comments):
             about = each.statement

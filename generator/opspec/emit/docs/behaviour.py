@@ -25,7 +25,7 @@ def behaviour(op: Op, overload: Overload, form: Form) -> Iterator[Row]:
         yield (words(f"under autocast, floating inputs are cast to {_AUTOCAST[overload.autocast]}"),)
     on_host = _on_host(form)
     for node in reached_nodes(op, overload, form):
-        if note := _note(node, on_host):
+        if type(node) in (ir.Launch, ir.Call, ir.Apply) and (note := _note(node, on_host)):
             yield (note,)
 
 

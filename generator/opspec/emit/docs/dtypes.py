@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Collection, Iterator
 
 from opspec.analysis.dtype_sets import EVERYDAY
@@ -44,6 +45,7 @@ def _listed(dtypes: Collection[str]) -> str:
     return ", ".join(in_order(dtypes))
 
 
+@functools.cache
 def _text(found: InputDtypes) -> str:
     taken, unknown, is_open = found
     if not unknown:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from opspec.emit.summary import Uses
 from opspec.lang import ir
 from opspec.spec.model.op import Op
@@ -10,6 +12,9 @@ from opspec.spec.model.op import Op
 def uses_of(op: Op) -> Uses:
     if not op.callees:
         return Uses([], [])
-    steps = ir.walk_through_calls([root for overload in op.overloads for root in overload.roots()])
     gradients = [gradient.value for overload in op.overloads for gradient in overload.backward]
-    return Uses(*(sorted({node.op for node in nodes if isinstance(node, ir.OpCall)}) for nodes in (steps, gradients)))
+    return Uses(_called(op.nodes), _called(gradients))
+
+
+def _called(nodes: Iterable[ir.Node]) -> list[str]:
+    return sorted({node.op for node in nodes if isinstance(node, ir.OpCall)})

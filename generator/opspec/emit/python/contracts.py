@@ -13,7 +13,7 @@ from opspec.lang.builtins import Feature, OptionRead
 from opspec.lang.python_rules import PythonRules, annotation
 from opspec.lang.python_text import definition, dict_of, literal, tuple_of
 from opspec.lang.source_text import INDENT, python_long_string
-from opspec.lower.backends import form_statements, own_statements, reached_nodes, statements
+from opspec.lower.backends import evaluated_nodes, own_statements, reached_nodes, statements
 from opspec.runtime.contracts.kinds import FormKind, Route
 from opspec.spec.model.op import NEWEST, OLDEST, Form, Op, Overload, schema
 from opspec.spec.model.tensors import Input
@@ -33,6 +33,7 @@ class ContractModule:
         self.op = op
         self.uses = {"Contract", "Env", "Input", "Pick"}
         self.functions = [kernel_definition(kernel, self.uses) for kernel in op.kernels.values()]
+        self.draws: dict[str, str] = {}  # by the first form of an overload, the function that draws its calls
         self._names: dict[tuple[str, ...], str] = {}
         self.entries = [
             Entry(form.name, keyword_lines(_FormFields(self, overload, form).fields(), 2))
@@ -169,9 +170,16 @@ class _FormFields:
         return "hand_written_steps"
 
     def _draw(self) -> str:
-        printer = ContractRules(self.uses, self.op, self.overload, self.overload.forms[0])
-        Drawing(printer).print()
-        return self.module.define("draw", self.form, ["env: Env", "pick: Pick"], "tuple[object, ...]", printer.lines)
+        """The forms of an overload share it."""
+        first = self.overload.forms[0]
+        if self.form is first:
+            printer = self._printer()
+            Drawing(printer).print()
+            params = ["env: Env", "pick: Pick"]
+            self.module.draws[first.name] = self.module.define(
+                "draw", first, params, "tuple[object, ...]", printer.lines
+            )
+        return self.module.draws[first.name]
 
     def _backend(self, route: Route) -> str | None:
         backend = self.form.backends.get(route)
@@ -192,19 +200,23 @@ class _FormFields:
         return self.module.define(route, self.form, params, "Results | None", printer.lines)
 
     def _kernels_and_gates(self) -> Fields:
-        steps = form_statements(self.op, self.overload, self.form)
-        nodes = ir.walk_through_calls([*self.overload.roots(steps=False), *steps])
-        gates = [node for node in nodes if isinstance(node, ir.Gate)]
-        launched = [kernel_name(self.op.kernels[node.kernel]) for node in nodes if isinstance(node, ir.Launch)]
-        probes = [node.kernel for node in nodes if isinstance(node, ir.FallBack) and node.kernel]
+        nodes = evaluated_nodes(self.op, self.overload, self.form)
+        launched, probes, gates = [], [], []
+        for node in nodes:
+            if type(node) is ir.Launch:
+                launched.append(kernel_name(self.op.kernels[node.kernel]))
+            elif type(node) is ir.FallBack and node.kernel:
+                probes.append(node.kernel)
+            elif type(node) is ir.Gate:
+                gates.append(node)
         probes += [gate.value for gate in gates if gate.subject is ir.GateSubject.KERNEL]
         versions = sorted({gate.value for gate in gates if gate.subject is ir.GateSubject.CANN})
-        everything = reached_nodes(self.op, self.overload, self.form)
-        origins = [node.builtin.origin for node in everything if isinstance(node, ir.Apply)]
-        options = {origin.name for origin in origins if isinstance(origin, OptionRead)}
+        applied = [node for node in reached_nodes(self.op, self.overload, self.form) if type(node) is ir.Apply]
+        options = {node.builtin.origin.name for node in applied if isinstance(node.builtin.origin, OptionRead)}
+        features = {node.builtin.feature for node in applied}
         return {
-            "reads_strides": "True" if ir.has_feature(everything, Feature.STRIDES) else None,
-            "random": "True" if ir.has_feature(everything, Feature.RANDOM) else None,
+            "reads_strides": "True" if Feature.STRIDES in features else None,
+            "random": "True" if Feature.RANDOM in features else None,
             "options": literal(sorted(options)) if options else None,
             "kernels": tuple_of(list(dict.fromkeys(launched))) if launched else None,
             "probes": literal(list(dict.fromkeys(probes))) if probes else None,

@@ -114,7 +114,7 @@ def _package_names(reads: set[str]) -> set[str]:
 
 def _rule_functions(op: Op) -> dict[str, ir.Function]:
     """Every shared function that the op's Python calls, directly or not."""
-    roots = [root for overload in op.overloads for root in overload.roots()]
+    roots = op.roots()
     roots += [rule.expr for kernel in op.kernels.values() for rule in kernel.requires]
     for overload in op.overloads:
         roots += [each.when.expr for form in overload.forms for each in form.differences if each.when]

@@ -7,7 +7,7 @@ from dataclasses import field
 from opspec.diagnostics import Span
 from opspec.lang.builtins import ErrorKinds
 from opspec.lang.ir.expressions import Const, Expr, ListOf, Located, Message, Var
-from opspec.lang.records import record
+from opspec.lang.records import Remembering, record
 from opspec.lang.types import Type
 from opspec.runtime.backports import StrEnum
 from opspec.runtime.contracts.kinds import Route
@@ -288,7 +288,7 @@ class External:
 
 
 @record
-class Function:
+class Function(Remembering):
     """A shared rule function."""
 
     name: str

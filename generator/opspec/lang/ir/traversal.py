@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields, replace
 from typing import TypeVar, cast
@@ -12,19 +13,17 @@ from opspec.lang.ir import expressions as expr
 from opspec.lang.ir import statements as stmt
 from opspec.lang.ir.expressions import Expr
 from opspec.lang.ir.statements import Block, Function, Node, Statement
+from opspec.lang.records import remembered
 from opspec.lang.types import TENSOR, Type
 from opspec.runtime.backports import assert_never
 
 _Tree = TypeVar("_Tree", bound=Node | tuple[Node, ...])
+_WITH_A_CALL = (stmt.Assign, stmt.Unpack, stmt.Effect)
 
 
 def children(node: Node) -> Sequence[Node]:
     """The nodes directly inside a node. The commonest classes come first, as the cases are tried in turn."""
     match node:
-        case expr.Var() | expr.Const():
-            return ()
-        case expr.Apply() | expr.Call() | stmt.OpCall():
-            return node.args
         case stmt.Launch():
             return node.args if node.workspace is None else (*node.args, node.workspace)
         case expr.ListOf():
@@ -33,6 +32,10 @@ def children(node: Node) -> Sequence[Node]:
             return _present(node.shape, node.dtype, node.format, node.strides)
         case stmt.Finish():
             return node.results
+        case stmt.FallBack():
+            return ()
+        case expr.Call():
+            return node.args
         case expr.IsNone() | expr.Member() | stmt.Assign() | stmt.Unpack() | stmt.Effect():
             return (node.value,)
         case stmt.Return():
@@ -42,10 +45,12 @@ def children(node: Node) -> Sequence[Node]:
         case expr.Logic():
             return node.operands
         case stmt.Require():
-            return (node.test, *(part for part in node.message if not isinstance(part, str)))
+            return [node.test, *[part for part in node.message if not isinstance(part, str)]]
         case stmt.If():
             return (node.test, *node.then, *node.otherwise)
-        case expr.InFamilies() | expr.Gate() | stmt.FallBack() | stmt.Jump() | stmt.Warn():
+        case expr.Apply() | stmt.OpCall():
+            return node.args
+        case expr.Var() | expr.Const() | expr.InFamilies() | expr.Gate() | stmt.Jump() | stmt.Warn():
             return ()
         case expr.Comprehension():
             return _present(node.source, node.test, node.item)
@@ -77,8 +82,10 @@ def walk(roots: Iterable[Node]) -> list[Node]:
     """The roots and everything inside them, level by level, but not the bodies of the functions that they call."""
     nodes = list(roots)
     for node in nodes:
-        # Half of all nodes are names or constants, and every stage walks.
-        if type(node) is not expr.Var and type(node) is not expr.Const:
+        # Three in four of all nodes are of these classes, and every stage walks.
+        if type(node) is expr.Apply:
+            nodes += node.args
+        elif type(node) is not expr.Var and type(node) is not expr.Const:
             nodes += children(node)
     return nodes
 
@@ -90,14 +97,20 @@ def rewrite(tree: _Tree, change: Callable[[Node], Node]) -> _Tree:
     """
 
     def rewritten(part: object) -> object:
-        if isinstance(part, tuple) and type(part) is tuple:
-            return tuple(rewritten(item) for item in part)
+        if type(part) is tuple:
+            return tuple([rewritten(item) for item in part])
         if not isinstance(part, expr.Located):
             return part
-        inside = {field.name: rewritten(getattr(part, field.name)) for field in fields(part)}
-        return change(cast(Node, replace(part, **inside)))  # type: ignore[arg-type]
+        kind: type = type(part)
+        return change(kind(*[rewritten(getattr(part, name)) for name in _positional_fields(kind)], span=part.span))
 
     return cast(_Tree, rewritten(tree))
+
+
+@functools.cache
+def _positional_fields(kind: type) -> list[str]:
+    """All but the span."""
+    return [field.name for field in fields(kind) if not field.kw_only]
 
 
 def placed(tree: _Tree, span: Span) -> _Tree:
@@ -113,23 +126,32 @@ def reads(roots: Iterable[Node]) -> list[str]:
 def functions(roots: Iterable[Node]) -> dict[str, Function]:
     """Every function that the roots call, directly or not."""
     found: dict[str, Function] = {}
-    pending = [list(roots)]
-    for nodes in pending:
-        for node in walk(nodes):
-            if type(node) is expr.Call and node.function.name not in found:
-                found[node.function.name] = node.function
-                pending.append(list(node.function.body))
+    pending = [_called_by(roots)]
+    for called in pending:
+        for function in called:
+            if function.name not in found:
+                found[function.name] = function
+                pending.append(_callees(function))
     return found
+
+
+def _called_by(roots: Iterable[Node]) -> list[Function]:
+    return [node.function for node in walk(roots) if type(node) is expr.Call]
+
+
+@remembered
+def _callees(function: Function) -> list[Function]:
+    return _called_by(function.body)
 
 
 def walk_through_calls(roots: Iterable[Node]) -> list[Node]:
     """Like `walk`, with the body of each function that is called, once."""
     nodes = list(roots)
     own = walk(nodes)
-    called = functions([node for node in own if type(node) is expr.Call])
-    if not called:
+    calls = [node for node in own if type(node) is expr.Call]
+    if not calls:
         return own
-    for function in called.values():
+    for function in functions(calls).values():
         nodes += function.body
     return walk(nodes)
 
@@ -155,7 +177,7 @@ def reads_requires_grad(roots: Iterable[Node]) -> bool:
 def acts(roots: Iterable[Node]) -> bool:
     """Whether they do something on the device, as only steps may."""
     return any(
-        isinstance(node, stmt.Launch | stmt.OpCall | stmt.Warn)
+        type(node) in (stmt.Launch, stmt.OpCall, stmt.Warn)
         or (type(node) is expr.Apply and node.builtin.acts)
         or (type(node) is expr.Call and node.function.acts)
         for node in walk(roots)
@@ -175,7 +197,7 @@ def written_arguments(value: Expr) -> tuple[int, ...]:
 
 
 def _call_of(statement: Node) -> Expr | None:
-    return statement.value if isinstance(statement, stmt.Assign | stmt.Unpack | stmt.Effect) else None
+    return statement.value if isinstance(statement, _WITH_A_CALL) else None
 
 
 def acting_function(statement: Node) -> Function | None:

@@ -25,7 +25,10 @@ class WrittenCall:
 
     def __init__(self, text: str) -> None:
         self.text = text
-        as_python = _STRING_OR_NO_AXES.sub(lambda match: match["string"] or _NO_AXES, text)
+        self._without_axes = [match for match in _STRING_OR_NO_AXES.finditer(text) if not match["string"]]
+        as_python = text
+        if self._without_axes:
+            as_python = _STRING_OR_NO_AXES.sub(lambda match: match["string"] or _NO_AXES, text)
         self._source = f"{_OPENING}{as_python}\n)"
         call = self._parse()
         if not isinstance(call, ast.Call) or not isinstance(call.func, ast.Name):
@@ -61,7 +64,7 @@ class WrittenCall:
         if in_bytes:
             column = len(line.encode()[:column].decode(errors="ignore"))
         index = sum(len(each) + 1 for each in before) + column - len(_OPENING)
-        for match in _STRING_OR_NO_AXES.finditer(self.text):
-            if not match["string"] and match.start() < index:
+        for match in self._without_axes:
+            if match.start() < index:
                 index -= len(_NO_AXES) - len(match[0])
         return min(max(index, 0), len(self.text))

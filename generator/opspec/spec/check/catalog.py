@@ -126,6 +126,11 @@ class Catalog:
         self.kernels.sound(kernels)
         self.functions.sound(functions)
 
+    def check_file(self, path: str) -> None:
+        """Checks all that a file defines."""
+        for definitions in (self.kernels, self.functions, self.ops):
+            definitions.sound(name for noun, name in self.usage.definitions[path] if noun == definitions.noun)
+
     def function_places(self) -> dict[str, Span]:
         self.read_standard()
         places = self.functions.places

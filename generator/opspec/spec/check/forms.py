@@ -11,7 +11,6 @@ from opspec.lang.check.scopes import Names
 from opspec.lang.records import record
 from opspec.runtime.contracts.kinds import ANY_DIFFERENCE, FormKind, Route
 from opspec.runtime.contracts.schema_types import BaseType
-from opspec.spec.check.aten_calls import aten_overloads
 from opspec.spec.check.backends import check_backend
 from opspec.spec.check.checks import check_checks
 from opspec.spec.check.linker import Linker
@@ -143,6 +142,8 @@ def _backends(owner: StepsOwner, scope: Names, linker: Linker) -> dict[Route, Ba
 
 def _has_atens_types(owner: StepsOwner) -> bool:
     """Then the meta of ATen's op can say what the outputs are."""
+    from opspec.spec.check.aten_calls import aten_overloads  # few specs need torchgen, which is slow to import
+
     overloads = aten_overloads(owner.name.partition(".")[0])
     own = [param.type.rule_type for param in owner.params]
     return any(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,6 +24,7 @@ from opspec.spec.read.nodes import Items, Node, Table
 # What users write for a type, coming from C++ or from rules.
 _TYPE_SPELLINGS = {"double": "float", "string": "str", "dtype": "ScalarType", "int64_t": "int", "long": "int"}
 _TENSOR_KEYS = ("shape", "broadcasts_to", "dtype", "like", "mutated", "cpu_scalar", "on_device", "differentiable")
+_parsed_type = functools.lru_cache(maxsize=256)(SchemaType.parse)
 
 
 @record
@@ -102,7 +104,7 @@ def _input(entry: InputEntry, scope: Names) -> Input:
 def _schema_type(spelled: str, text: Text) -> SchemaType:
     """`spelled` is the start of the text."""
     try:
-        return SchemaType.parse(spelled.strip())
+        return _parsed_type(spelled.strip())
     except ValueError as error:
         base, *_ = re.split(r"\W", spelled.strip())
         advice = "see docs/spec-language.md for the types"

@@ -11,7 +11,7 @@ from opspec.diagnostics import Finding, Findings, Report, Source
 from opspec.lang.check.names import case_clashes
 from opspec.lang.records import record
 from opspec.project import STANDARD, spec_files
-from opspec.spec.check.catalog import Catalog, Deferred
+from opspec.spec.check.catalog import Catalog
 from opspec.spec.check.definitions import duplicate
 from opspec.spec.check.inference import agreed
 from opspec.spec.model.kernel import NULLABLE, Kernel
@@ -77,11 +77,9 @@ def check_sources(sources: Sequence[Source], standard: Sequence[Source] | None =
     return check_ops(open_catalog(sources, standard))
 
 
-def open_catalog(
-    sources: Sequence[Source], standard: Sequence[Source] | None = None, deferred: Deferred | None = None
-) -> Catalog:
+def open_catalog(sources: Sequence[Source], standard: Sequence[Source] | None = None) -> Catalog:
     """Reads the specs and checks the libraries. An op is checked when it is asked for."""
-    catalog = Catalog(sources, standard or standard_sources(), deferred)
+    catalog = Catalog(sources, standard or standard_sources())
     catalog.check_libraries()
     return catalog
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import field
 
 from opspec.diagnostics import Span
 from opspec.lang import ir
@@ -37,7 +37,7 @@ def unprobed_kernels(steps: Block) -> tuple[str, ...]:
     return tuple(name for name in launched if is_aclnn(name) and name not in probed)
 
 
-@dataclass(frozen=True)  # not a `record`, since lowering keeps a weak reference to it
+@record
 class Backend:
     """One route's implementation of a form, as the spec has it. `lower.backends` gives all that it does."""
 

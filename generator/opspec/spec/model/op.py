@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import functools
+from collections.abc import Mapping, Sequence
 from dataclasses import field, replace
 from typing import Literal
 
 from opspec.diagnostics import Span
 from opspec.lang import ir, types
 from opspec.lang.ir import Expr, Rule
-from opspec.lang.records import record
+from opspec.lang.records import Remembering, record
 from opspec.lang.releases import FIRST_TORCH
 from opspec.lang.text import Text
 from opspec.runtime.backports import StrEnum
@@ -76,7 +77,7 @@ class Variant:
 
 
 @record
-class Form:
+class Form(Remembering):
     """One function of the op table: an overload, or its out= or in-place variant."""
 
     op: str  # "add_" for an in-place variant
@@ -93,11 +94,11 @@ class Form:
     variant: Variant | None = None  # None for the functional form
     symint: bool = False  # it is in the table's `symint` section, so its C++ takes symbolic ints
 
-    @property
+    @functools.cached_property
     def name(self) -> str:
         return f"{self.op}.{self.overload}" if self.overload else self.op
 
-    @property
+    @functools.cached_property
     def is_out_in_table(self) -> bool:
         """op-plugin's generator takes any keyword argument that is annotated as written for an out= target."""
         return self.kind is FormKind.OUT or any(param.keyword and param.type.annotated for param in self.params)
@@ -113,8 +114,8 @@ class Form:
         """The op that does the work, if this one returns its inputs."""
         return f"_{self.op}_kernel"
 
-    @property
-    def backends(self) -> dict[Route, Backend]:
+    @functools.cached_property
+    def backends(self) -> Mapping[Route, Backend]:
         both = {Route.OP_API: self.op_api, Route.ACL_OP: self.acl_op}
         return {route: backend for route, backend in both.items() if backend}
 
@@ -134,7 +135,7 @@ def needs_grad(name: str) -> ir.Var:
 
 
 @record
-class Overload:
+class Overload(Remembering):
     """One signature of an op, with its out= and in-place variants."""
 
     name: str
@@ -186,16 +187,22 @@ class Overload:
 
     def roots(self, *, steps: bool = True) -> list[ir.Node]:
         """Every rule and statement of the spec that the contract evaluates."""
-        roots: list[ir.Node] = [rule.expr for rule in (*self.lets.values(), *self.where)]
-        for output in self.outputs:
-            roots += output.rules
-        for each in self.inputs:
-            roots += each.domain.rules
+        roots = list(self._rules)
         for form in self.forms:
             roots += [ir.Require(check.rule.expr, check.message, span=check.rule.span) for check in form.checks]
             if steps:
                 roots += [root for backend in form.backends.values() for root in backend.roots()]
         return roots
+
+    @functools.cached_property
+    def _rules(self) -> Sequence[ir.Node]:
+        """Those that all the forms have."""
+        rules = [rule.expr for rule in (*self.lets.values(), *self.where)]
+        for output in self.outputs:
+            rules += output.rules
+        for each in self.inputs:
+            rules += each.domain.rules
+        return rules
 
 
 @record
@@ -209,7 +216,7 @@ class LinkedFunction(ir.Function):
 
 
 @record
-class Op:
+class Op(Remembering):
     """All that one spec says."""
 
     name: str
@@ -223,6 +230,19 @@ class Op:
 
     def forms(self) -> list[tuple[Overload, Form]]:
         return [(overload, form) for overload in self.overloads for form in overload.forms]
+
+    def roots(self) -> list[ir.Node]:
+        return [root for overload in self.overloads for root in overload.roots()]
+
+    @functools.cached_property
+    def functions(self) -> Mapping[str, ir.Function]:
+        """Those that its `roots` call, directly or not."""
+        return ir.functions(self.roots())
+
+    @functools.cached_property
+    def nodes(self) -> Sequence[ir.Node]:
+        """All that is in its `roots`, and in its `functions`."""
+        return ir.walk([*self.roots(), *(node for function in self.functions.values() for node in function.body)])
 
     def all_callees(self) -> list[Op]:
         """The ops that it calls, directly or not."""

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+
 from opspec.lang import types
 from opspec.lang.types import Type
 from opspec.runtime.contracts.schema_types import ArgumentType, BaseType
@@ -25,7 +27,7 @@ BASES = {
 class SchemaType(ArgumentType):
     """The type of an input or an output."""
 
-    @property
+    @functools.cached_property
     def rule_type(self) -> Type:
         item = BASES[self.base].or_none if self.optional_items else BASES[self.base]
         required = types.list_of(item) if self.is_list else item

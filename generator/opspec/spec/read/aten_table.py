@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import functools
 import re
-from importlib import resources
+from pathlib import Path
 
+import torchgen
 import yaml
 
 from opspec.lang.records import record
@@ -27,7 +28,7 @@ class AtenEntry:
 
 @functools.cache
 def _texts() -> dict[str, list[str]]:
-    table = resources.files("torchgen") / "packaged/ATen/native/native_functions.yaml"
+    table = Path(torchgen.__file__).parent / "packaged/ATen/native/native_functions.yaml"
     texts: dict[str, list[str]] = {}
     for match in _ENTRY.finditer(table.read_text("utf-8")):
         texts.setdefault(match["name"], []).append(match[0])
