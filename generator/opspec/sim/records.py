@@ -3,6 +3,7 @@
 import json
 import math
 from dataclasses import dataclass, fields, is_dataclass
+from functools import lru_cache
 from typing import TypeAlias
 
 
@@ -64,6 +65,7 @@ class RecordedLaunch:
         return json.dumps(_for_json(self))
 
 
+@lru_cache(maxsize=4096)
 def contiguous_strides(shape: tuple[int, ...]) -> tuple[int, ...]:
     return tuple(math.prod(max(size, 1) for size in shape[axis + 1 :]) for axis in range(len(shape)))
 

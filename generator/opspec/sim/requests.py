@@ -9,6 +9,7 @@ import json
 import struct
 from collections.abc import Sequence
 from enum import IntEnum
+from functools import lru_cache
 from typing import TypedDict
 
 from opspec.runtime.backports import StrEnum
@@ -133,18 +134,34 @@ def decode(sent: SentValue | None) -> RecordedValue:
 
 
 def _tensor(sent: SentValue) -> TensorArg:
-    shape = decode_sizes(sent["shape"])
-    dtype = dtype_name(sent["dtype"])
-    return TensorArg(
-        address=sent.get("address", 0),
-        offset=sent.get("offset", 0),
-        shape=shape,
-        strides=decode_sizes(sent["strides"]) if "strides" in sent else contiguous_strides(shape),
-        dtype=dtype,
-        format=format_name(sent["format"]),
-        value=memory.elements(bytes.fromhex(sent["bytes"]), dtype) if "bytes" in sent else None,
+    return _tensor_of(
+        sent.get("address", 0),
+        sent.get("offset", 0),
+        sent["shape"],
+        sent.get("strides"),
+        sent["dtype"],
+        sent["format"],
+        sent.get("bytes"),
     )
 
 
+@lru_cache(maxsize=256)
+def _tensor_of(
+    address: int, offset: int, shape: str, strides: str | None, dtype: int, format: int, content: str | None
+) -> TensorArg:
+    """Each is asked for again as its launch is checked, recorded and computed."""
+    sizes = decode_sizes(shape)
+    return TensorArg(
+        address=address,
+        offset=offset,
+        shape=sizes,
+        strides=contiguous_strides(sizes) if strides is None else decode_sizes(strides),
+        dtype=dtype_name(dtype),
+        format=format_name(format),
+        value=None if content is None else memory.elements(bytes.fromhex(content), dtype_name(dtype)),
+    )
+
+
+@lru_cache(maxsize=4096)
 def decode_sizes(encoded: str) -> tuple[int, ...]:
     return tuple(size for (size,) in struct.iter_unpack("q", bytes.fromhex(encoded)))

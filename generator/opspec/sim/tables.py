@@ -29,6 +29,8 @@ class SimulatedKernel:
         self._kernel = kernel
 
     def refusal(self, env: Env, args: dict[str, object]) -> str | None:
+        if not self.has_rules and not self._kernel.dtypes:
+            return self._kernel.refusal(env, {})  # Only the SoC counts.
         described = _with_acl_dtype if self._kernel.listed else describe
         return self._kernel.refusal(env, {name: _on_device(described(value)) for name, value in args.items()})
 

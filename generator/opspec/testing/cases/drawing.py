@@ -5,14 +5,13 @@ from __future__ import annotations
 import contextlib
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from random import Random
 
 from ...runtime.contracts.calls import parse_call, samples
 from ...runtime.contracts.contract import Contract
 from ...runtime.contracts.errors import ContractError
 from ...runtime.contracts.kinds import FormKind, Route
-from ...runtime.contracts.signature import Argument
+from ...runtime.contracts.signature import Argument, Signature
 from ...target.env import Env
 from .case import MAX_ELEMENTS, Case, is_small
 from .changes import Args, reaches_device
@@ -68,7 +67,8 @@ def draw_cases(
 
 def example_arguments(contract: Contract, text: str) -> list[Argument]:
     """An example's arguments, without any out= targets that it names."""
-    functional = replace(contract, inputs=tuple(declared for declared in contract.inputs if not declared.target))
+    inputs = tuple(declared for declared in contract.inputs if not declared.target)
+    functional = Signature(contract.name, contract.schema, inputs)
     targets = set(contract.output_names) - {declared.name for declared in functional.inputs}
     return parse_call(functional, text, targets)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import importlib
 import mmap
 import os
@@ -98,6 +99,7 @@ class _Child(Generic[Context, T]):
         self._shared = self._open.enter_context(mmap.mmap(-1, _MARK_BYTES))
         self._shared[0] = _Phase.UNWATCHED
         sys.stdout.flush()
+        gc.freeze()  # A child that collected its parent's objects would have to copy their memory.
         self.pid = os.fork()
         if self.pid == 0:
             self._work()
@@ -125,21 +127,22 @@ class _Child(Generic[Context, T]):
             os._exit(status)
 
     def _mark(self, phase: _Phase, key: str = "") -> None:
-        self._shared[:] = (bytes([phase]) + key.encode())[:_MARK_BYTES].ljust(_MARK_BYTES)
+        mark = (bytes([phase]) + key.encode())[: _MARK_BYTES - 1] + b"\0"
+        self._shared[: len(mark)] = mark
         signal.alarm(SECONDS)
 
     @contextlib.contextmanager
     def _watch(self, key: str) -> Iterator[None]:
         self._mark(_Phase.WATCHED, key)
         try:
-            if crash := self._task.crashes.get(self._marked_key()):
+            if self._task.crashes and (crash := self._task.crashes.get(self._marked_key())):
                 raise ChildProcessError(crash)
             yield
         finally:
             self._mark(_Phase.UNWATCHED)
 
     def _marked_key(self) -> str:
-        return self._shared[1:].decode(errors="replace").rstrip()
+        return self._shared[1:].partition(b"\0")[0].decode(errors="replace")
 
     def collect(self, status: int) -> Task[Context, T]:
         """Takes the child's answers, and notes where it died if it did."""
