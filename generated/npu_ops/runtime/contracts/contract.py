@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Final, Literal, TypeAlias, cast
 
@@ -21,13 +20,14 @@ from .results import NewSize, from_value, is_as_declared, tensors_of, with_open_
 from .run import HandedToAten, Results, Run
 from .schema_types import ArgumentType, BaseType
 from .signature import Argument, FromSteps, OutputNumber, Outputs, Result, Signature, Value, tensors_among
-from .tensor import Tensor
+from .tensor import Tensor, has_negative_size
 from .unpredicted import UNPREDICTED, PlanEnds, is_predicted
 
 HAND_WRITTEN: Final = "hand_written"
 Backend: TypeAlias = Callable[..., Results | None] | Literal["hand_written"]
 
 _FUNCTION_FIELDS = ("outputs", "draw", "op_api", "acl_op", "on_device", "supports", "value_sizes", "steps")
+_ENDS_OF_A_PLAN = (ContractError, PlanEnds, *RULE_ERRORS)
 
 
 @dataclass(frozen=True)
@@ -120,10 +120,8 @@ class Contract(Signature):
             raise RuleError(self.name, "a rule", error) from None
         for name, result in zip(self.output_names, outputs, strict=True):
             for output in tensors_of(result):
-                for size in output.shape:
-                    # A symbolic size is left alone, since comparing it would add a guard.
-                    if isinstance(size, int) and size < 0:
-                        raise DomainError(f"{self.name}: {name} would have the shape {list(output.shape)}")
+                if has_negative_size(output.shape):
+                    raise DomainError(f"{self.name}: {name} would have the shape {list(output.shape)}")
         return outputs
 
     def _with_value_sizes(
@@ -170,39 +168,42 @@ class Contract(Signature):
 
     def plan(self, env: Env, /, *args: Argument, **kwargs: Argument) -> Plan:
         """The outputs, the route and the launches, as far as the call gets before any error."""
-        bound = self.bind(args, kwargs)
-        named = [labelled(each.name, value) for each, value in zip(self.inputs, bound, strict=True)]
+        bound = self.bind(args, kwargs) if kwargs or len(args) != len(self.inputs) else args
+        named = list(map(labelled, self.input_names, bound))
         run = Run(env)
-        with self._noting_errors(run.plan):
+        try:
             run.plan.outputs = self.infer(env, named)
             results = run.enter(self, dispatch(self, env, named), named)
             if results is not None:
                 self._check_results(run, results)
+        except _ENDS_OF_A_PLAN as end:
+            self._note_end(run.plan, end)
         return run.plan
 
     def plan_steps(self, env: Env, args: Sequence[Argument]) -> Plan:
         """What the steps would do with bound arguments, if neither the checks nor the domain stood in their way."""
         run = Run(env)
-        with self._noting_errors(run.plan):
+        try:
             run.enter(self, dispatch(self, env, args), args)
+        except _ENDS_OF_A_PLAN as end:
+            self._note_end(run.plan, end)
         return run.plan
 
-    @contextmanager
-    def _noting_errors(self, plan: Plan) -> Iterator[None]:
-        try:
-            yield
-        except ContractError as error:
-            plan.error = error
-        except RULE_ERRORS as error:
-            plan.error = RuleError(self.name, "a step", error)
-        except PlanEnds as end:
+    def _note_end(self, plan: Plan, end: Exception) -> None:
+        if isinstance(end, ContractError):
+            plan.error = end
+        elif isinstance(end, PlanEnds):
             plan.unknown_after = str(end)
+        else:
+            plan.error = RuleError(self.name, "a step", end)
 
     def _check_results(self, run: Run, results: Results) -> None:
         """Raises a `SpecError` unless the steps have made and written the outputs that the rules declare."""
         for name, declared, result in zip(self.output_names, run.plan.outputs, results, strict=True):
             if not is_as_declared(result, declared):
                 raise SpecError(f"{self.name}: the steps give {name} as {result}, but it is declared as {declared}")
+            if not run.unwritten:
+                continue
             for output, tensor in zip(tensors_of(declared), tensors_among([result]), strict=True):
                 if output.written and tensor.origin in run.unwritten and is_predicted(*tensor.shape) and tensor.numel():
                     raise SpecError(f"{self.name}: no step writes {tensor.origin} on this route")
@@ -217,10 +218,10 @@ def _unguessed(argument: Argument) -> Argument:
 
 def labelled(name: str, argument: Argument | list[Value]) -> Argument:
     """The argument, with each of its tensors named as the plan's launches will show it."""
-    if isinstance(argument, list | tuple):
-        return tuple(_labelled_value(f"{name}[{index}]", item) for index, item in enumerate(argument))
-    return _labelled_value(name, argument)
-
-
-def _labelled_value(name: str, value: Value) -> Value:
-    return value.replace(label=name, origin=name) if isinstance(value, Tensor) else value
+    if isinstance(argument, Tensor):
+        return argument.named(name)
+    if isinstance(argument, (list, tuple)):
+        return tuple(
+            item.named(f"{name}[{index}]") if isinstance(item, Tensor) else item for index, item in enumerate(argument)
+        )
+    return argument

@@ -21,6 +21,10 @@ class Dispatch(NamedTuple):
     why: str
 
 
+_ONLY_ACLOP = Dispatch(Route.ACL_OP, "the op has no aclnn backend")
+_DEFAULT = Dispatch(Route.OP_API, "the default route")
+
+
 def dispatch(contract: Contract, env: Env, args: Sequence[Argument]) -> Dispatch:
     """Raises a `RouteError` if no backend takes the call."""
     oldest, newest = contract.versions
@@ -28,14 +32,14 @@ def dispatch(contract: Contract, env: Env, args: Sequence[Argument]) -> Dispatch
         major, minor = env.torch
         raise RouteError(f"{contract.name} does not exist in torch {major}.{minor}")
     if contract.op_api is None:
-        return Dispatch(Route.ACL_OP, "the op has no aclnn backend")
+        return _ONLY_ACLOP
     if not contract.internal_formats and _has_internal_format(args):
         if contract.acl_op is None:
             raise RouteError(f"{contract.name} takes no tensor in an internal format")
         return to_aclop(env, "an input has an internal format")
     if env.jit and contract.acl_op is not None:
         return to_aclop(env, "JIT compilation is on")
-    return Dispatch(Route.OP_API, "the default route")
+    return _DEFAULT
 
 
 def to_aclop(env: Env, why: str) -> Dispatch:
@@ -49,4 +53,4 @@ def require_aclop(env: Env, why: str) -> None:
 
 
 def _has_internal_format(args: Sequence[Argument]) -> bool:
-    return any(tensor.format not in BASE_FORMATS for tensor in tensors_among(args))
+    return not {tensor.format for tensor in tensors_among(args)}.issubset(BASE_FORMATS)

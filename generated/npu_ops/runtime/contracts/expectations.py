@@ -26,11 +26,11 @@ def expect(
     target: Shape | None = None,
 ) -> None:
     """Holds a tensor input to its shape, its dtypes, and the shape that it must broadcast to."""
-    for tensor in tensors_among([value]):
+    for tensor in (value,) if isinstance(value, Tensor) else tensors_among([value]):
         if shape is not None and (len(tensor.shape) != len(shape) or tensor.shape != shape):
             message = f"{name} must have the shape {text(shape)}, but has {text(tensor.shape)}"
             raise DomainError(message, subject=(name, InputAspect.SHAPE))
-        if dtypes and not _has_dtype(tensor, dtypes):
+        if dtypes and tensor.dtype not in dtypes and not _is_number_for(tensor, dtypes):
             message = f"{name} must be {' or '.join(dtypes)}, but is {tensor.dtype}"
             raise DomainError(message, subject=(name, InputAspect.DTYPE))
         if target is not None and not broadcasts_to(tensor.shape, target):
@@ -38,11 +38,9 @@ def expect(
             raise DomainError(message, subject=(name, InputAspect.SHAPE))
 
 
-def _has_dtype(tensor: Tensor, dtypes: tuple[str, ...]) -> bool:
+def _is_number_for(tensor: Tensor, dtypes: tuple[str, ...]) -> bool:
     """A Python number has no dtype of its own, so it needs only to fit one."""
-    if tensor.is_number:
-        return any(can_cast(tensor.dtype, dtype) for dtype in dtypes)
-    return tensor.dtype in dtypes
+    return tensor.is_number and any(can_cast(tensor.dtype, dtype) for dtype in dtypes)
 
 
 def expect_range(

@@ -37,12 +37,20 @@ class Kernel:
     dtypes: tuple[DtypeLimit, ...] = ()
     listed: bool = False  # its facts come from the table of CANN's kernels
 
-    @property
+    @functools.cached_property
     def is_aclnn(self) -> bool:
         return is_aclnn(self.name)
 
-    @property
-    def params_as_passed(self) -> tuple[Param, ...]:
+    @functools.cached_property
+    def param_names(self) -> tuple[str, ...]:
+        return tuple(param.name for param in self.params)
+
+    @functools.cached_property
+    def written_names(self) -> tuple[str, ...]:
+        return tuple(param.name for param in self.params if param.role != Role.IN)
+
+    @functools.cached_property
+    def _params_as_passed(self) -> tuple[Param, ...]:
         """In the order that the C++ passes them. An OpCommand takes its tensors before its attributes."""
         if self.is_aclnn:
             return self.params
@@ -61,32 +69,44 @@ class Kernel:
         if self._metered_requires is None:
             return None
         try:
-            self._metered_requires(env, *(args.get(param.name) for param in self.params))
+            self._metered_requires(env, *map(args.get, self.param_names))
         except (ContractError, *RULE_ERRORS) as error:
             return f"{self.name} refuses its arguments: {error}"
         return None
 
     def _dtype_refusal(self, family: str, args: Mapping[str, object]) -> str | None:
         """A list counts by its first tensor. One with no elements passes, as adapters use those for absent ones."""
-        is_known = family not in self.unknown_socs
         for name, value in args.items():
             tensor = value[0] if isinstance(value, tuple) and value else value
             if not isinstance(tensor, Tensor):
                 continue
-            dtypes = {name: tensor.wrapped or DTYPES[tensor.dtype].acl}
-            reason = dtype_refusal(self.name, self.dtypes, family, dtypes, is_known=is_known)
+            reason = self._refusal_of_one_dtype(family, name, tensor.wrapped or DTYPES[tensor.dtype].acl)
             if reason and tensor.numel() != 0:
                 return reason
         return None
 
-    def check_width(self, param: Param, argument: Argument) -> None:
-        """Refuses a number that the parameter's C type, or a host input's dtype, cannot hold."""
-        dtype = NARROW_TYPES.get(param.type)
-        content: Argument | Content = argument
-        if isinstance(argument, Tensor) and not argument.is_cpu_scalar:
-            dtype, content = argument.dtype, argument.value
-        if dtype is None:
-            return
-        for number in items_of(content):
-            if isinstance(number, int | float) and not fits(number, dtype):
-                raise CheckError(f"{self.name} takes {param.name} as {dtype}, which cannot hold ", number)
+    @functools.cached_property
+    def _refusal_of_one_dtype(self) -> Callable[[str, str, str], str | None]:
+        @functools.cache
+        def refusal(family: str, param: str, dtype: str) -> str | None:
+            is_known = family not in self.unknown_socs
+            return dtype_refusal(self.name, self.dtypes, family, {param: dtype}, is_known=is_known)
+
+        return refusal
+
+    def check_widths(self, args: Mapping[str, Argument]) -> None:
+        """Refuses a number that its parameter's C type, or a host input's dtype, cannot hold."""
+        for param in self._params_as_passed:
+            argument = args[param.name]
+            content: Argument | Content
+            if isinstance(argument, Tensor) and not argument.is_cpu_scalar:
+                dtype, content = argument.dtype, argument.value
+            elif param.type in NARROW_TYPES:
+                dtype, content = NARROW_TYPES[param.type], argument
+            else:
+                continue
+            if content is None:
+                continue
+            for number in items_of(content):
+                if isinstance(number, (int, float)) and not fits(number, dtype):
+                    raise CheckError(f"{self.name} takes {param.name} as {dtype}, which cannot hold ", number)

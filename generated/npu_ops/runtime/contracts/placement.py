@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from enum import auto
 from typing import NamedTuple
@@ -28,6 +29,7 @@ class Placement(NamedTuple):
     offset: int = 0
 
 
+@functools.lru_cache(maxsize=4096)
 def placement(shape: Shape, arrangement: Arrangement | None) -> Placement | None:
     """None for a new contiguous tensor, which is all that some shapes allow."""
     if arrangement is None or not shape:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from .errors import ContractError
 from .kernel import Kernel
@@ -11,8 +12,7 @@ from .signature import Argument, Outputs
 from .tensor import Tensor
 
 
-@dataclass(frozen=True)
-class PlannedLaunch:
+class PlannedLaunch(NamedTuple):
     kernel: Kernel
     args: dict[str, Argument]  # by parameter name
     workspace: Tensor | None = None  # the caller's memory that the kernel works in

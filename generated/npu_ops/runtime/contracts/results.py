@@ -74,6 +74,8 @@ def is_as_declared(value: Any, declared: Result) -> bool:
 
 
 def _may_be(shape: tuple[int, ...], declared: Output) -> bool:
+    if is_predicted(*shape):
+        return declared.admits(shape)
     if len(shape) != len(declared.shape):
         return False
     return declared.admits(

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import importlib
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -14,12 +13,12 @@ from .budget import reserve, spend
 from .dispatch import Dispatch, require_aclop, to_aclop
 from .errors import CheckError, KernelError, RouteError
 from .kernel import Kernel
-from .kinds import Role, Route
+from .kinds import Route
 from .numbers import to_int
 from .plan import Plan, PlannedLaunch
 from .results import as_value
 from .signature import Argument, Outputs, items_of, tensors_among
-from .tensor import Number, Shape, Tensor
+from .tensor import Number, Shape, Tensor, has_negative_size
 from .unpredicted import UNPREDICTED, PlanEnds, is_predicted
 
 if TYPE_CHECKING:
@@ -73,7 +72,7 @@ class Run:
         return self.enter(self._contract, to_aclop(self.env, why), args)
 
     def allocate(self, name: str, shape: Shape, dtype: str, format: str = "ND", strides: Shape | None = None) -> Tensor:
-        if any(isinstance(size, int) and size < 0 for size in shape):
+        if has_negative_size(shape):
             raise ValueError(f"{name} would have the shape {list(shape)}")
         self.unwritten.add(name)
         return Tensor(shape, dtype, format=format, label=name, origin=name, given_strides=strides)
@@ -116,20 +115,19 @@ class Run:
     def launch(
         self, kernel: Kernel, *values: Argument, workspace: Tensor | None = None, resized: tuple[str, ...] = ()
     ) -> None:
-        args = {param.name: value for param, value in zip(kernel.params, values, strict=True)}
+        args = dict(zip(kernel.param_names, values, strict=True))
         if not self._only_results:
             self._note_launch(PlannedLaunch(kernel, dict(args), workspace, resized))
-        for param in kernel.params:
-            if param.role != Role.IN:
-                self.write(args[param.name])
-        for tensor in tensors_among(args[name] for name in resized):
-            self.plan.waits.append(f"the size of {tensor.label}")
-            self._reshape(tensor, (UNPREDICTED,) * tensor.ndim)
+        for name in kernel.written_names:
+            self.write(args[name])
+        for name in resized:
+            for tensor in tensors_among([args[name]]):
+                self.plan.waits.append(f"the size of {tensor.label}")
+                self._reshape(tensor, (UNPREDICTED,) * tensor.ndim)
 
     def _note_launch(self, launch: PlannedLaunch) -> None:
         kernel = launch.kernel
-        for param in kernel.params_as_passed:
-            kernel.check_width(param, launch.args[param.name])
+        kernel.check_widths(launch.args)
         workspace = launch.workspace
         if workspace is not None and (workspace.is_cpu or not workspace.is_contiguous()):
             raise CheckError("a workspace must be a contiguous NPU tensor")
@@ -138,10 +136,12 @@ class Run:
         if not kernel.is_aclnn:
             require_aclop(self.env, f"{kernel.name} is an aclop kernel")
         self.plan.launches.append(launch)
-        # A requirement on a number that only the device has cannot be tested here.
-        with contextlib.suppress(PlanEnds):
-            if refusal := kernel.refusal(self.env, launch.args):
-                raise KernelError(refusal)
+        try:
+            refusal = kernel.refusal(self.env, launch.args)
+        except PlanEnds:
+            return  # A requirement on a number that only the device has cannot be tested here.
+        if refusal:
+            raise KernelError(refusal)
 
     # Values that the device has
 

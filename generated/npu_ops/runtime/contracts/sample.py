@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 from .placement import Arrangement, placement
 from .signature import Argument
-from .tensor import Number, Tensor
+from .tensor import Number, Tensor, fields_of
 
 _WRAPPED_DTYPES = {bool: "bool", int: "int64", float: "float64", complex: "complex128"}
 
@@ -14,25 +14,28 @@ _WRAPPED_DTYPES = {bool: "bool", int: "int64", float: "float64", complex: "compl
 class Sample(Tensor):
     """A descriptor, with what a test needs besides in order to make the tensor."""
 
-    layout: Arrangement | None = None  # set by `changed`, which gives it the strides and the offset to match
+    layout: Arrangement | None = None  # set by `arrange` or `changed`
     bounds: tuple[Number | None, Number | None] = (None, None)
     same_as: str | None = None  # the argument that it is, for an out= target
     data: list[Number] | None = None  # its elements in order, where random ones will not do. Rules cannot read them
 
     def changed(self, **changes: object) -> Sample:
-        other = Sample.__new__(Sample)  # `copy.copy` takes three times as long, and a search makes very many.
-        for name in Tensor.__slots__:
-            setattr(other, name, getattr(self, name))
+        other = Sample(*fields_of(self))
         vars(other).update(vars(self))
         if isinstance(self.value, tuple) and ("shape" in changes or "dtype" in changes):
             other.value = None
         for name, value in changes.items():
             setattr(other, name, value)
         if "layout" in changes or (self.layout and "shape" in changes):
-            placed = placement(other.shape, other.layout)
-            other.given_strides = placed.strides if placed else None
-            other.storage_offset = placed.offset if placed else 0
+            other.arrange(other.layout)
         return other
+
+    def arrange(self, layout: Arrangement | None) -> None:
+        """Gives it the layout, with the strides and the offset to match."""
+        self.layout = layout
+        placed = placement(self.shape, layout)
+        self.given_strides = placed.strides if placed else None
+        self.storage_offset = placed.offset if placed else 0
 
 
 def number_sample(value: Number) -> Sample:

@@ -101,6 +101,19 @@ class Signature:
     schema: str  # as registered with PyTorch, every mutation annotated
     inputs: tuple[Input, ...]
 
+    @functools.cached_property
+    def input_names(self) -> tuple[str, ...]:
+        return tuple(declared.name for declared in self.inputs)
+
+    @functools.cached_property
+    def inputs_by_name(self) -> Mapping[str, Input]:
+        return dict(zip(self.input_names, self.inputs, strict=True))
+
+    @functools.cached_property
+    def target_names(self) -> tuple[str, ...]:
+        """The names of the out= arguments."""
+        return tuple(declared.name for declared in self.inputs if declared.target)
+
     def bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Any]:
         """Every argument in order, defaults filled in. They may be descriptors or torch's own values."""
         rest = self.inputs[len(args) :]

@@ -17,7 +17,7 @@ def contiguous_strides(shape: Sequence[int]) -> Sizes:
     step = 1
     for size in reversed(shape):
         strides.append(step)
-        step = step * maximum(size, 1)
+        step = step * (size if type(size) is int and size > 0 else maximum(size, 1))
     return tuple(reversed(strides))
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
@@ -34,6 +35,23 @@ _SCALAR_DTYPES = {
 
 # ATen wraps a Python number in the widest dtype of its kind, and promotes it as the default one.
 _NUMBER_DTYPES = {"float64": "float32", "complex128": "complex64"}
+
+# A descriptor's attributes, in the order in which its constructor takes them.
+fields_of = operator.attrgetter(
+    "shape",
+    "dtype",
+    "requires_grad",
+    "format",
+    "is_cpu_scalar",
+    "value",
+    "label",
+    "origin",
+    "wrapped",
+    "given_strides",
+    "storage_offset",
+    "on_host",
+    "is_number",
+)
 
 
 class Tensor:
@@ -105,27 +123,19 @@ class Tensor:
 
     def replace(self, **changes: Any) -> Tensor:
         """A plain descriptor like this one. The changes are arguments of the constructor."""
-        other = Tensor(
-            self.shape,
-            self.dtype,
-            self.requires_grad,
-            self.format,
-            self.is_cpu_scalar,
-            self.value,
-            self.label,
-            self.origin,
-            self.wrapped,
-            self.given_strides,
-            self.storage_offset,
-            self.on_host,
-            self.is_number,
-        )
+        other = Tensor(*fields_of(self))
         if "shape" in changes:
             other.given_strides = None
         for name, value in changes.items():
             setattr(other, name, value)
         if "shape" in changes or len(other.label) > MAX_LABEL:
             return other.replace()  # The constructor holds these two to their limits.
+        return other
+
+    def named(self, name: str) -> Tensor:
+        """A plain descriptor like this one, as the argument of this name."""
+        other = Tensor(*fields_of(self))
+        other.label = other.origin = name
         return other
 
     @property
@@ -376,6 +386,14 @@ class Tensor:
 def _padded(shape: Shape, rank: int) -> Shape:
     """The shape with leading axes of size 1, up to this rank."""
     return (1,) * (rank - len(shape)) + shape
+
+
+def has_negative_size(shape: Sequence[int]) -> bool:
+    """A symbolic size is left alone, since comparing it would add a guard."""
+    for size in shape:  # noqa: SIM110  A generator takes twice as long, and this is asked of every output.
+        if isinstance(size, int) and size < 0:
+            return True
+    return False
 
 
 def wrap_dim(dim: int, ndim: int) -> int:

@@ -37,4 +37,4 @@ UNPREDICTED: Any = Unpredicted()  # it stands wherever a number does
 
 
 def is_predicted(*numbers: object) -> bool:
-    return all(number is not UNPREDICTED for number in numbers)
+    return id(UNPREDICTED) not in map(id, numbers)  # `in` alone would compare them

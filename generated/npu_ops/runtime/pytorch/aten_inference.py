@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch._subclasses.fake_tensor import DataDependentOutputException, DynamicOutputShapeException, FakeTensorMode
@@ -12,10 +13,10 @@ from torch.utils._python_dispatch import _disable_current_modes
 
 from ..backports import ignoring_warnings
 from ..contracts.signature import Argument, items_of, tensors_among
-from ..contracts.tensor import Tensor
+from ..contracts.tensor import Tensor, fields_of
 from ..contracts.unpredicted import UNPREDICTED, PlanEnds, is_predicted
 from .device import describe
-from .values import find_overload, tensors_in
+from .values import find_overload, map_items, tensors_in
 
 _PLAIN = (bool, int, float, complex, str, Tensor)
 _NAMED_TYPES = ("ScalarType", "MemoryFormat", "Layout")
@@ -27,6 +28,15 @@ _NUMBERS: dict[str, tuple[Any, torch.dtype]] = {
     "float64": (1.0, torch.float32),
     "complex128": (1j, torch.complex64),
 }
+_MOST_REMEMBERED = 4096
+
+# By a call's text, its result or its error. Tests plan very many calls, and a meta function is slow.
+_remembered: dict[str, Any] = {}
+
+
+class _Refusal(NamedTuple):
+    error: type[Exception]
+    message: str
 
 
 def infer_aten(name: str, args: Sequence[Argument]) -> Any:
@@ -39,6 +49,34 @@ def infer_aten(name: str, args: Sequence[Argument]) -> Any:
         raise PlanEnds(f"aten.{name} is given a number that only the device has")
     numbers += [stride for tensor in tensors_among(args) for stride in tensor.given_strides or ()]
     symbols = [each for each in numbers if each is not None and is_predicted(each) and not isinstance(each, _PLAIN)]
+    if symbols or not all(type(tensor.storage_offset) is int for tensor in tensors_among(args)):
+        return _inferred(op, name, args, symbols)
+
+    text = repr((name, torch.get_default_dtype(), [_outline(arg) for arg in args]))
+    found = _remembered.get(text)
+    if found is None:
+        try:
+            found = _inferred(op, name, args, symbols)
+        except PlanEnds as end:
+            found = _Refusal(PlanEnds, str(end))
+        except ValueError as error:
+            found = _Refusal(ValueError, str(error))
+        if len(_remembered) >= _MOST_REMEMBERED:
+            _remembered.clear()
+        _remembered[text] = found
+    if isinstance(found, _Refusal):
+        raise found.error(found.message)
+    return map_items(found, Tensor, Tensor.replace)  # Steps may resize what they are given.
+
+
+def _outline(arg: Argument) -> object:
+    """All that can show in a result, which has its own label and none of an operand's values."""
+    if isinstance(arg, tuple):
+        return tuple(map(_outline, arg))
+    return list(fields_of(arg.replace(label="", value=None))) if isinstance(arg, Tensor) else arg
+
+
+def _inferred(op: Any, name: str, args: Sequence[Argument], symbols: Sequence[Any]) -> Any:
     needs_symbols = bool(symbols) or torch.Tag.dynamic_output_shape in op.tags
     sizing = _with_symbols(symbols) if needs_symbols else contextlib.nullcontext(_unwrapped)
     with _disable_current_modes(), ignoring_warnings(), sizing as as_size:
@@ -89,19 +127,29 @@ def call_aten(op: Any, args: Sequence[Argument], as_tensor: Callable[[Tensor], A
         return getattr(torch, arg) if kind in _NAMED_TYPES else _unwrapped(arg)
 
     positional, keywords = [], {}
-    for parameter, arg in zip(op._schema.arguments, args, strict=False):
-        value = torch_value(arg, _kind_of(parameter))
+    for parameter, arg in zip(_parameters(op), args, strict=False):
+        value = torch_value(arg, parameter.kind)
         if parameter.kwarg_only:
             keywords[parameter.name] = value
         else:
             positional.append(value)
-    if any(parameter.name == "device" and parameter.kwarg_only for parameter in op._schema.arguments):
+    if any(parameter.name == "device" and parameter.kwarg_only for parameter in _parameters(op)):
         keywords["device"] = device
     return op(*positional, **keywords)
 
 
-def _kind_of(parameter: Any) -> str:
-    return str(parameter.real_type).removeprefix("Optional[").removesuffix("]")
+class _Parameter(NamedTuple):
+    name: str
+    kind: str  # its type, whether or not it is optional
+    kwarg_only: bool
+
+
+@functools.cache
+def _parameters(op: Any) -> list[_Parameter]:
+    return [
+        _Parameter(each.name, str(each.real_type).removeprefix("Optional[").removesuffix("]"), each.kwarg_only)
+        for each in op._schema.arguments
+    ]
 
 
 class _Call:
@@ -113,8 +161,8 @@ class _Call:
         self._is_on_host = bool(tensors_among(args)) and all(tensor.is_cpu for tensor in tensors_among(args))
 
     def run(self) -> Any:
-        for parameter, arg in zip(self._op._schema.arguments, self._args, strict=False):
-            if arg is not None and _kind_of(parameter) == "Device":
+        for parameter, arg in zip(_parameters(self._op), self._args, strict=False):
+            if arg is not None and parameter.kind == "Device":
                 self._is_on_host = arg == "cpu"
         return call_aten(self._op, self._args, self._tensor, torch.device("meta"))
 

@@ -80,6 +80,8 @@ def describe_call(
 
 def with_numbers_as_tensors(contract: Contract, args: Sequence[Any]) -> list[Any]:
     """For a spec's mathematics, which takes tensors. A float is no wider than the tensors beside it, as in ATen."""
+    if not any(declared.takes_number for declared in contract.inputs):
+        return list(args)
     is_wide = any(tensor.dtype in (torch.float64, torch.complex128) for tensor in tensors_in(args))
     dtypes = {"float64": torch.float32, "complex128": torch.complex64} if not is_wide else {}
     converted = list(args)

@@ -73,7 +73,7 @@ def device_of(tensor: torch.Tensor) -> torch.device:
 
 def describe(value: Any) -> Any:
     """A tensor as a descriptor, a list as a tuple, and a dtype or the like as its name."""
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return tuple(map(describe, value))
     described = describe_shape(value)
     if isinstance(value, torch.Tensor):
@@ -89,7 +89,7 @@ def describe_shape(value: Any) -> Any:
         is_cpu_scalar = not shape and device_of(value).type == "cpu"
         # Every fake passes through here, and keywords would make the call slower.
         return Tensor(shape, DTYPE_NAMES[value.dtype], value.requires_grad, "ND", is_cpu_scalar)
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return tuple(map(describe_shape, value))
     return _name(value) if type(value) in _NAMED_TYPES else value
 

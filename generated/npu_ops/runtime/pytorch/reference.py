@@ -47,7 +47,7 @@ def widened(args: Sequence[Any]) -> list[Any]:
 
 def describe_with_values(value: Any) -> Any:
     """As `describe`, but a descriptor can give its tensor's least and greatest value."""
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return tuple(map(describe_with_values, value))
     described = describe(value)
     if not isinstance(value, torch.Tensor):

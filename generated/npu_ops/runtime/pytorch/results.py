@@ -32,7 +32,7 @@ def fit(result: object, shape: Sequence[int], dtype: torch.dtype | str, what: st
             raise RuntimeError(f"{what} has the shape {list(result.shape)}, but is declared as {list(shape)}")
         result = result.reshape(tuple(shape))
     torch_dtype: torch.dtype = getattr(torch, dtype) if isinstance(dtype, str) else dtype
-    return result.to(torch_dtype)
+    return result if result.dtype == torch_dtype else result.to(torch_dtype)
 
 
 class _Marked(int):

@@ -44,7 +44,7 @@ def same_shape(a: tuple[int, ...], b: tuple[int, ...]) -> bool:
 def unusual_strides(tensor: torch.Tensor) -> tuple[int, ...] | None:
     """Its strides, unless they are certainly those of a new tensor. It adds no guard."""
     strides, usual = tensor.stride(), contiguous_strides(tensor.shape)
-    if not is_symbolic((strides, usual)):
+    if not is_symbolic(strides + usual):
         return None if strides == usual else strides
     from torch.fx.experimental.symbolic_shapes import statically_known_true, sym_eq
 

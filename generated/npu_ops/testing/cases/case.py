@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import traceback
+import functools
 from collections.abc import Hashable
 from dataclasses import KW_ONLY, dataclass, field
 from typing import NamedTuple
@@ -10,12 +10,13 @@ from typing import NamedTuple
 from ...runtime.contracts.calls import Sample, samples
 from ...runtime.contracts.errors import ContractError, RouteError, RuleError
 from ...runtime.contracts.plan import Plan
+from ...runtime.contracts.results import tensors_of
 from ...runtime.contracts.signature import OutputNumber, Outputs
 from ...target.env import Env
 from .changes import Args
-from .choices import ChoiceKind, Choices, sizes_of
+from .choices import SIZE_KINDS, Choices, is_wide, sizes_of
 from .coverage import Arm
-from .outputs import is_empty, tensor_outputs
+from .outputs import is_empty
 
 MAX_ELEMENTS = 1 << 16  # in a tensor that a test makes
 
@@ -39,6 +40,10 @@ class Case:
     def is_empty(self) -> bool:
         return self.degeneracy == EMPTY
 
+    @functools.cached_property
+    def is_wide(self) -> bool:
+        return is_wide(self.choices)
+
     @property
     def tensors(self) -> list[Sample]:
         return samples(self.args)
@@ -52,8 +57,11 @@ class Case:
     @property
     def size(self) -> tuple[int, int]:
         """A sort key: the elements, and then the axes."""
-        tensors = self.tensors
-        return sum(tensor.numel() for tensor in tensors), sum(tensor.ndim for tensor in tensors)
+        elements = axes = 0
+        for tensor in self.tensors:
+            elements += tensor.numel()
+            axes += len(tensor.shape)
+        return elements, axes
 
     @property
     def order(self) -> tuple[bool, int, int]:
@@ -72,19 +80,24 @@ def is_small(args: Args) -> bool:
 
 def degeneracy_of(args: Args, outputs: Outputs, choices: Choices) -> int:
     tensors = samples(args)
-    written = [output for output in tensor_outputs(outputs) if output.written]
-    has_number = any(isinstance(output, OutputNumber) for output in outputs)
-    if tensors and tensors[0].numel() == 0:
-        return EMPTY
-    if outputs and (is_empty(written[0]) if written else not has_number):
+    if (tensors and 0 in tensors[0].shape) or _gives_nothing(outputs):
         return EMPTY
     sizes: list[int] = []
     for choice, value in choices.items():
-        if choice.kind in (ChoiceKind.SIZE, ChoiceKind.SIZES):
+        if choice.kind in SIZE_KINDS:
             sizes += sizes_of(value) or [1]  # No axes at all hide as much as one of size 1.
     if not sizes and tensors:
         sizes = [tensors[0].numel()]
-    return max(0, EMPTY - min(sizes, default=EMPTY))
+    return max(0, EMPTY - min(sizes)) if sizes else 0
+
+
+def _gives_nothing(outputs: Outputs) -> bool:
+    """It goes by the first tensor that is written. Without one, a number will do."""
+    for output in outputs:
+        for tensor in tensors_of(output):
+            if tensor.written:
+                return is_empty(tensor)
+    return bool(outputs) and not any(isinstance(output, OutputNumber) for output in outputs)
 
 
 class RefusalSite(NamedTuple):
@@ -99,4 +112,9 @@ def refusal_site(error: ContractError | None) -> RefusalSite | None:
     if error is None:
         return None
     cause = type(error.cause) if isinstance(error, RuleError) else None
-    return RefusalSite(type(error), cause, tuple(line for _, line in traceback.walk_tb(error.__traceback__)))
+    lines = []
+    entry = error.__traceback__
+    while entry is not None:
+        lines.append(entry.tb_lineno)
+        entry = entry.tb_next
+    return RefusalSite(type(error), cause, tuple(lines))

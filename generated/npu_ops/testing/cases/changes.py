@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
@@ -50,6 +51,7 @@ def cpu_scalar_of(dtype: str) -> Sample:
     return Sample((), dtype, is_cpu_scalar=True, value=values.get(DTYPES[dtype].category, 1.5))
 
 
+@functools.lru_cache(maxsize=4096)
 def fitting_layout(shape: Shape, layout: Arrangement | None) -> Arrangement | None:
     """The layout, if it makes any difference to a tensor of this shape."""
     if layout is None or not shape or 0 in shape:
@@ -96,8 +98,9 @@ def with_one_on_device_changed(args: Args, changes: Callable[[Sample], Iterable[
 
 def reaches_device(signature: Signature, args: Args) -> bool:
     """Whether the dispatcher sends the call to the device. An op that needs no tensor finds its own way there."""
-    if any(not tensor.is_cpu for tensor in samples(args)):
-        return True
+    for tensor in samples(args):
+        if not tensor.is_cpu:
+            return True
     types = [declared.type for declared in signature.inputs if not declared.on_host]
     if any(each.base is BaseType.TENSOR and not each.optional and not each.optional_items for each in types):
         return False

@@ -5,6 +5,7 @@ They are remembered by name, so that a call can be drawn again with a few of the
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from enum import auto
@@ -75,8 +76,37 @@ class Choice(NamedTuple):
     name: str  # of an input or a dimension
 
 
+class ChoicesOf:
+    """The choices that go by one name. Make it with `choices_of`, since a search asks for them very often."""
+
+    def __init__(self, name: str) -> None:
+        self.size = Choice(ChoiceKind.SIZE, name)
+        self.sizes = Choice(ChoiceKind.SIZES, name)
+        self.value = Choice(ChoiceKind.VALUE, name)
+        self.mode = Choice(ChoiceKind.MODE, name)
+        self.absent = Choice(ChoiceKind.ABSENT, name)
+        self.dtype = Choice(ChoiceKind.DTYPE, name)
+        self.first_dtype = Choice(ChoiceKind.FIRST_DTYPE, name)
+        self.shape_source = Choice(ChoiceKind.SHAPE_SOURCE, name)
+        self.dropped_axes = Choice(ChoiceKind.DROPPED_AXES, name)
+        self.unit_axes = Choice(ChoiceKind.UNIT_AXES, name)
+        self.cpu_scalar = Choice(ChoiceKind.CPU_SCALAR, name)
+        self.number = Choice(ChoiceKind.NUMBER, name)
+        self.elements = Choice(ChoiceKind.ELEMENTS, name)
+        self.sampled = Choice(ChoiceKind.SAMPLED, name)
+        self.format = Choice(ChoiceKind.FORMAT, name)
+        self.requires_grad = Choice(ChoiceKind.REQUIRES_GRAD, name)
+        self.layout = Choice(ChoiceKind.LAYOUT, name)
+        self.list_length = Choice(ChoiceKind.LIST_LENGTH, name)
+        self.item_shapes = Choice(ChoiceKind.ITEM_SHAPES, name)
+        self.target = Choice(ChoiceKind.TARGET, name)
+
+
+choices_of = functools.cache(ChoicesOf)
+
 Choices = dict[Choice, Argument]
 
+SIZE_KINDS = frozenset([ChoiceKind.SIZE, ChoiceKind.SIZES])
 DISTINCT_ITEMS = 5  # no usual size of a chunk is a multiple of it
 
 _SIMPLEST: dict[ChoiceKind, Argument] = {
@@ -111,9 +141,15 @@ class Axis:
 
 def sizes_of(chosen: Argument) -> Shape:
     """The sizes in what was chosen, be that one or several."""
-    return tuple(item for item in items_of(chosen) if isinstance(item, int))
+    return tuple([item for item in items_of(chosen) if isinstance(item, int)])
 
 
+def is_wide(choices: Choices) -> bool:
+    """Whether the call has so many inputs that forgetting a share of its choices seldom leaves it valid."""
+    return len({choice.name for choice in choices if choice.kind is not ChoiceKind.SIZE}) > 20
+
+
+@functools.cache
 def own_shape(tensor: str) -> Choice:
     return Choice(ChoiceKind.SIZES, f"{tensor}.shape")
 
@@ -129,7 +165,7 @@ def axes(choices: Choices, size_inputs: Collection[str] = ()) -> list[Axis]:
     found = []
     for choice, value in choices.items():
         is_size_input = choice.kind is ChoiceKind.VALUE and choice.name in size_inputs
-        if choice.kind not in (ChoiceKind.SIZE, ChoiceKind.SIZES) and not is_size_input:
+        if choice.kind not in SIZE_KINDS and not is_size_input:
             continue
         if isinstance(value, tuple):
             found += [Axis(choice, position) for position in range(len(value))]
@@ -144,9 +180,12 @@ def without_axes(choices: Choices) -> list[str]:
 
 
 def map_sizes(choices: Choices, change: Callable[[int], int]) -> Choices:
-    for axis in axes(choices):
-        choices = axis.resized(choices, change(axis.size(choices)))
-    return choices
+    changed = dict(choices)
+    for choice, value in choices.items():
+        if choice.kind in SIZE_KINDS and value is not None:
+            sizes = tuple(map(change, sizes_of(value)))
+            changed[choice] = sizes if isinstance(value, tuple) else sizes[0]
+    return changed
 
 
 def simpler(choices: Choices) -> Iterator[Choices]:

@@ -2,45 +2,54 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Sequence
 from random import Random
-from typing import TypeVar, cast
+from typing import Any, TypeVar
 
 from ...runtime.contracts.signature import Argument
-from .choices import Choice, ChoiceKind, Choices
+from .choices import Choice, Choices
 
 T = TypeVar("T", bound=Argument)
 
-_choice = functools.cache(Choice)  # Finding a named tuple is several times quicker than making it.
+_UNMADE = object()
 
 
 class Chooser:
-    def __init__(self, random: Random, known: Choices) -> None:
-        self.choices: Choices = {}
-        self._random = random
-        self._known = known
+    """A choice that it has made stands, since the items of a list share theirs."""
 
-    def choose(self, kind: ChoiceKind, name: str, new: Callable[[], T], fits: Callable[[T], bool] | None = None) -> T:
-        choice = _choice(kind, name)
-        if choice in self.choices:  # The items of a list share theirs.
-            return cast("T", self.choices[choice])  # A choice's kind and name settle its type.
-        value = cast("T", self._known.get(choice))
-        if choice not in self._known or (fits is not None and not fits(value)):
-            value = new()
-        self.choices[choice] = value
+    def __init__(self, random: Random, known: Choices) -> None:
+        # A choice's kind and name settle the type of its value.
+        self.choices: dict[Choice, Any] = {}
+        self._known: dict[Choice, Any] = known
+        self._random = random
+
+    def choose(self, choice: Choice, new: Callable[[], T], fits: Callable[[T], bool] | None = None) -> T:
+        value: T = self.choices.get(choice, _UNMADE)
+        if value is _UNMADE:
+            value = self._known.get(choice, _UNMADE)
+            if value is _UNMADE or (fits is not None and not fits(value)):
+                value = new()
+            self.choices[choice] = value
         return value
 
-    def repeat(self, kind: ChoiceKind, name: str) -> Argument:
-        """The known choice, or None. There is no other way to make one of this kind."""
-        choice = _choice(kind, name)
-        if choice in self._known:
-            self.choices[choice] = self._known[choice]
-        return self._known.get(choice)
+    def among(self, choice: Choice, options: Sequence[T]) -> T:
+        """`choose` for a few options. Most choices are of this kind, and it needs no functions made for it."""
+        value: T = self.choices.get(choice, _UNMADE)
+        if value is _UNMADE:
+            value = self._known.get(choice, _UNMADE)
+            if value is _UNMADE or value not in options:
+                value = self._random.choice(options)
+            self.choices[choice] = value
+        return value
 
-    def known_or_among(self, kind: ChoiceKind, name: str, options: Sequence[T]) -> T:
+    def known_or_among(self, choice: Choice, options: Sequence[T]) -> T:
         """A known choice stands even if it is not one of the options."""
-        return self.choose(kind, name, lambda: self._random.choice(options))
+        return self.choose(choice, lambda: self._random.choice(options))
 
-    def among(self, kind: ChoiceKind, name: str, options: Sequence[T]) -> T:
-        return self.choose(kind, name, lambda: self._random.choice(options), lambda known: known in options)
+    def repeat(self, choice: Choice) -> Argument:
+        """The known choice, or None. There is no other way to make one of this kind."""
+        if choice not in self._known:
+            return None
+        value: Argument = self._known[choice]
+        self.choices[choice] = value
+        return value

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import functools
 from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -20,11 +21,8 @@ MAX_LIMIT = 1 << 14  # no test has a size beyond it
 T = TypeVar("T")
 
 
-class Arm(NamedTuple):
-    """One way through a condition."""
-
-    condition: int  # Conditions and comparisons are numbered together, so no arm equals an edge.
-    outcome: bool
+# One way through a condition: twice the condition's number, and one more if it holds.
+Arm = int
 
 
 class Edge(NamedTuple):
@@ -32,6 +30,9 @@ class Edge(NamedTuple):
 
     comparison: int
     distance: int  # -1, 0 or 1
+
+
+_edge = functools.cache(Edge)  # Finding a named tuple is several times quicker than making it.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,7 +69,6 @@ class Coverage:
         self.edges: list[Edge] = []
         self.limits: set[int] = set()
         self._count = 0
-        self._arms: dict[int, tuple[Arm, Arm]] = {}  # of each condition, made once since a search takes them very often
         self._functions: dict[tuple[str, str], _Function] = {}  # by module and name
         self._in_steps: dict[str, dict[Arm, Branch]] = {}
         self._own = module.__name__
@@ -87,7 +87,7 @@ class Coverage:
             branch
             for arm, branch in own.items()
             if arm not in arms
-            and Arm(arm.condition, not arm.outcome) in arms
+            and _other_way(arm) in arms
             and not (branch.expression and (branch.expression, branch.outcome) in covered)
         ]
 
@@ -117,13 +117,13 @@ class Coverage:
                 pending += [_look_up(self._copies.of(value.__module__), path) for path in found[key].calls]
         return found.values()
 
-    def _watch(self, number: int, value: T) -> T:
-        self.trail.append(self._arms[number][bool(value)])
+    def _watch(self, if_false: Arm, value: T) -> T:
+        self.trail.append(if_false + 1 if value else if_false)
         return value
 
     def _watch_edge(self, number: int, value: T, limit: int) -> T:
-        if isinstance(value, int) and not isinstance(value, bool) and abs(value - limit) <= 1:
-            self.edges.append(Edge(number, value - limit))
+        if type(value) is int and -1 <= value - limit <= 1:
+            self.edges.append(_edge(number, value - limit))
         return value
 
     def _add_watches(self, tree: ast.Module, module: str) -> None:
@@ -141,7 +141,7 @@ class Coverage:
                     node.test = self._watched(node.test)
                     if node in branches:
                         function, ways = branches[node]
-                        function.branches.update({Arm(self._count, way.outcome): way for way in ways})
+                        function.branches.update({_arm(self._count, way.outcome): way for way in ways})
                 case ast.BoolOp():
                     node.values = [self._watched(value) for value in node.values]
                 case ast.comprehension():
@@ -167,8 +167,15 @@ class Coverage:
 
     def _watched(self, test: ast.expr) -> ast.expr:
         self._count += 1
-        self._arms[self._count] = (Arm(self._count, False), Arm(self._count, True))
-        return ast.Call(ast.Name("_watch", ast.Load()), [ast.Constant(self._count), test], [])
+        return ast.Call(ast.Name("_watch", ast.Load()), [ast.Constant(_arm(self._count, False)), test], [])
+
+
+def _arm(condition: int, outcome: bool) -> Arm:
+    return 2 * condition + outcome
+
+
+def _other_way(arm: Arm) -> Arm:
+    return arm ^ 1
 
 
 def _limit(node: ast.expr) -> int | None:

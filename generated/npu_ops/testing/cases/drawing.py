@@ -5,18 +5,17 @@ from __future__ import annotations
 import contextlib
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from random import Random
 
 from ...runtime.contracts.calls import parse_call, samples
 from ...runtime.contracts.contract import Contract
 from ...runtime.contracts.errors import ContractError
 from ...runtime.contracts.kinds import FormKind, Route
-from ...runtime.contracts.signature import Argument
+from ...runtime.contracts.signature import Argument, Signature
 from ...target.env import Env
-from .case import Case, is_small
+from .case import MAX_ELEMENTS, Case, is_small
 from .changes import Args, reaches_device
-from .choices import ChoiceKind, Choices, map_sizes
+from .choices import ChoiceKind, Choices, is_wide, map_sizes
 from .chooser import Chooser
 from .collector import Collector
 from .constants import numbers_of
@@ -32,10 +31,9 @@ from .edges import (
 )
 from .kernel_calls import likely_variations, sampled_choices
 from .mutations import mutations
-from .nudges import is_wide, tied_variations, with_new_elements, without_a_few
+from .nudges import tied_variations, with_new_elements, without_a_few
 from .picks import DRAW_ERRORS, Picker, redraw
 from .replay import choices_for
-from .selection import select
 from .targets import with_targets
 
 MAX_DRAWS = 2000
@@ -69,7 +67,8 @@ def draw_cases(
 
 def example_arguments(contract: Contract, text: str) -> list[Argument]:
     """An example's arguments, without any out= targets that it names."""
-    functional = replace(contract, inputs=tuple(declared for declared in contract.inputs if not declared.target))
+    inputs = tuple(declared for declared in contract.inputs if not declared.target)
+    functional = Signature(contract.name, contract.schema, inputs)
     targets = set(contract.output_names) - {declared.name for declared in functional.inputs}
     return parse_call(functional, text, targets)
 
@@ -105,7 +104,7 @@ class _Search:
             # Every environment gets a call, even where its route has been tested in another.
             for env in self._envs:
                 self._kept.offer(env, best[0].args, best[0].choices, required=True)
-        return select(self._contract, self._kept.finds)
+        return self._kept.selected()
 
     def _try_examples(self) -> None:
         """An op's forms share its examples, so those for an out= form get their targets here, unless they name them."""
@@ -130,13 +129,13 @@ class _Search:
         """
         valid = self._kept.valid()
         return bool(valid) and all(
-            is_wide(case.choices) and self._contract.plan(case.env, *case.args).error is not None for case in valid
+            case.is_wide and self._contract.plan(case.env, *case.args).error is not None for case in valid
         )
 
     def _vary_wide_examples(self) -> None:
         """Each example stands for a mode of the op that random draws are unlikely to find."""
         for case in self._kept.valid():
-            if case.env == self._usual_env and is_wide(case.choices) and is_small(case.args):
+            if case.env == self._usual_env and case.is_wide and is_small(case.args):
                 for choices in itertools.chain(tied_variations(case.choices), flag_variations(case.choices)):
                     self._draw_and_offer(case.env, choices, MAX_RANK)
                 self._try_absent_inputs(case)
@@ -212,11 +211,11 @@ class _Search:
 
     def _inherited_choices(self, parents: list[Case]) -> Choices:
         """Usually most of the choices of one of the parents, or of one of the latest finds if none is given."""
-        share_inheriting = 0.95 if parents and is_wide(parents[0].choices) else 0.7
+        share_inheriting = 0.95 if parents and parents[0].is_wide else 0.7
         if not self._kept.finds or self._random.random() >= share_inheriting:
             return {}
         parent = self._random.choice(parents or [find.case for find in self._kept.finds[-6:]])
-        if is_wide(parent.choices):
+        if parent.is_wide:
             return without_a_few(parent.choices, self._random)
         share_to_drop = self._random.choice((0.1, 0.25, 0.5))
         return {choice: value for choice, value in parent.choices.items() if self._random.random() > share_to_drop}
@@ -247,7 +246,7 @@ class _Search:
         yield from empty_variations(self._contract, case)
         yield from broadcast_variations(self._contract, case)
         boundaries = list(boundary_variations(case.choices, self._limits))
-        if is_wide(case.choices) and len(boundaries) > _MAX_BOUNDARY_CALLS:
+        if case.is_wide and len(boundaries) > _MAX_BOUNDARY_CALLS:
             boundaries = self._random.sample(boundaries, _MAX_BOUNDARY_CALLS)
         yield from boundaries
         yield from length_variations(case, numbers_of(self._contract))
@@ -267,7 +266,8 @@ class _Search:
                     self._kept.offer(self._usual_env, args, {}, mutant=True)
         refused = [find.case for find in self._kept.finds if not find.case.valid]
         for case, env in itertools.product(refused, self._backend_envs):
-            self._kept.offer(env, case.args, case.choices, mutant=True)
+            if env != case.env:
+                self._kept.offer(env, case.args, case.choices, mutant=True)
 
     def _draw_and_offer(self, env: Env, known: Choices, max_rank: int, *, required: bool = False) -> bool:
         picker = Picker(self._contract, self._random, with_new_elements(known, self._kept.read_inputs, self._random))
@@ -279,7 +279,7 @@ class _Search:
 
 
 def _can_be_made(args: Args, max_rank: int) -> bool:
-    return is_small(args) and all(tensor.ndim <= max_rank for tensor in samples(args))
+    return all(len(tensor.shape) <= max_rank and tensor.numel() <= MAX_ELEMENTS for tensor in samples(args))
 
 
 def _merit(case: Case) -> tuple[bool, int, int, tuple[int, int]]:

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 from collections.abc import Iterator
-from dataclasses import replace
 
 from ...runtime.contracts.call_syntax import WrittenCall
 from ...runtime.contracts.calls import Sample, parse_call, samples
 from ...runtime.contracts.contract import Contract
 from ...runtime.contracts.placement import Arrangement
 from ...runtime.contracts.schema_types import BaseType
-from ...runtime.contracts.signature import REQUIRED, Argument, Input, items_of
+from ...runtime.contracts.signature import REQUIRED, Argument, Input, Signature, items_of
 from .choices import Choice, ChoiceKind, Choices, Target, item_name
 from .replay import choices_of_tensors
 from .targets import LIKE_FIRST
@@ -19,7 +19,7 @@ from .targets import LIKE_FIRST
 
 def sampled_choices(contract: Contract, text: str) -> Iterator[Choices]:
     """Choices that give the arguments in the text, with the others first at their defaults and then left open."""
-    given = _arguments(contract, text)
+    given = _arguments(Signature(contract.name, contract.schema, contract.inputs), text)
     stated: Choices = {}
     defaults: Choices = {}
     for declared in contract.inputs:
@@ -52,19 +52,18 @@ def likely_variations(contract: Contract, choices: Choices) -> Iterator[Choices]
     yield choices | {Choice(ChoiceKind.VALUE, name): None for name in optional}
 
 
-def _arguments(contract: Contract, text: str) -> dict[str, Argument]:
+@functools.lru_cache(maxsize=64)
+def _arguments(signature: Signature, text: str) -> dict[str, Argument]:
     """A kernel's argument may not be of the type of the input that it comes from, and is then left out."""
     call = WrittenCall(text)
-    inputs = {declared.name: declared for declared in contract.inputs}
     found = {}
     for keyword in call.keywords:
-        declared = inputs.get(keyword.arg or "")
+        declared = signature.inputs_by_name.get(keyword.arg or "")
         if declared is None:  # It is an output, and this form has no targets.
             continue
         with contextlib.suppress(ValueError):
-            (found[declared.name],) = parse_call(
-                replace(contract, inputs=(declared,)), text[slice(*call.range_of(keyword))]
-            )
+            alone = Signature(signature.name, signature.schema, (declared,))
+            (found[declared.name],) = parse_call(alone, text[slice(*call.range_of(keyword))])
     return found
 
 

@@ -17,10 +17,9 @@ from ...target.dtypes import DTYPES
 from ...target.env import Env
 from .case import Case
 from .changes import Args, at_and_beside, index_limits, replaced, tensor_lists, with_each, with_tensors_changed
-from .choices import ChoiceKind, Choices, map_sizes
+from .choices import ChoiceKind, Choices, is_wide, map_sizes
 from .constants import constants_of_module, numbers_of
 from .edges import LONG_AXIS, MAX_CHUNK, boundary_variations, broadcast_variations, flag_variations
-from .nudges import is_wide
 from .picks import DRAW_ERRORS, Picker
 from .values import COMMON_DTYPES
 

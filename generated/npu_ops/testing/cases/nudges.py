@@ -13,16 +13,12 @@ _INCIDENTAL = (ChoiceKind.REQUIRES_GRAD, ChoiceKind.TARGET, ChoiceKind.ELEMENTS)
 _MAX_TIED_SIZES = 6
 
 
-def is_wide(choices: Choices) -> bool:
-    """Whether the call has so many inputs that forgetting a share of its choices seldom leaves it valid."""
-    return len({choice.name for choice in choices if choice.kind is not ChoiceKind.SIZE}) > 20
-
-
 def without_a_few(choices: Choices, random: Random) -> Choices:
     """One or two choices forgotten, with the incidental ones and some of the layouts."""
     firm = [choice for choice in choices if choice.kind not in _INCIDENTAL]
-    forgotten = random.sample(firm, min(len(firm), random.choice((1, 1, 2))))
-    forgotten += [choice for choice in firm if choice.kind is ChoiceKind.LAYOUT and random.random() < 0.3]
+    forgotten = set(random.sample(firm, min(len(firm), random.choice((1, 1, 2)))))
+    layout = ChoiceKind.LAYOUT
+    forgotten.update([choice for choice in firm if choice.kind is layout and random.random() < 0.3])
     return {choice: choices[choice] for choice in firm if choice not in forgotten}
 
 
@@ -41,6 +37,8 @@ def tied_variations(choices: Choices) -> Iterator[Choices]:
 
 def with_new_elements(choices: Choices, inputs: set[str], random: Random) -> Choices:
     """The choices, with values for each of the inputs that has none."""
+    if not inputs:
+        return choices
     return {Choice(ChoiceKind.ELEMENTS, name): random.getrandbits(16) for name in sorted(inputs)} | choices
 
 

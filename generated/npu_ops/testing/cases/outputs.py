@@ -21,6 +21,8 @@ def holds_values(output: Result) -> bool:
 
 def is_empty(output: Output) -> bool:
     """Whether it has no elements, whatever the inputs' values."""
+    if not output.open_axes:
+        return 0 in output.shape
     return any(size == 0 and axis not in output.open_axes for axis, size in enumerate(output.shape))
 
 

@@ -12,22 +12,23 @@ from ...runtime.contracts.placement import Arrangement
 from ...runtime.contracts.signature import Argument, Output
 from ...target.env import Env
 from .changes import Args, fitting_layout
-from .choices import ChoiceKind, Target
+from .choices import Target, choices_of
 from .chooser import Chooser
 from .values import COMMON_DTYPES
 
 LIKE_FIRST, _LIKE_LAST = "first", "last"  # stand for the dtypes of those inputs
 _TARGET_DTYPES = (LIKE_FIRST,) * 8 + (_LIKE_LAST, "int64", "bool", *COMMON_DTYPES)
+_TARGETS = tuple(Target)
 
 
 def with_targets(contract: Contract, env: Env, args: Sequence[Argument], chooser: Chooser) -> Args:
     """The arguments, followed by the out= targets."""
-    names = [declared.name for declared in contract.inputs if declared.target]
+    names = contract.target_names
     if not names:
         return tuple(args)
     given = [sample.dtype for sample in samples(args)] or ["float32"]
     like = {LIKE_FIRST: given[0], _LIKE_LAST: given[-1]}
-    dtypes = [chooser.known_or_among(ChoiceKind.DTYPE, name, _TARGET_DTYPES) for name in names]
+    dtypes = [chooser.known_or_among(choices_of(name).dtype, _TARGET_DTYPES) for name in names]
     blanks = [Sample((0,), like.get(dtype, dtype)) for dtype in dtypes]
     try:
         outputs = contract.infer(env, [*args, *blanks])
@@ -36,7 +37,7 @@ def with_targets(contract: Contract, env: Env, args: Sequence[Argument], chooser
     call = list(args)
     for name, blank, output in zip(names, blanks, outputs[-len(names) :], strict=True):
         fitting = blank.changed(shape=output.shape) if isinstance(output, Output) else blank
-        call.append(_target(contract, chooser.among(ChoiceKind.TARGET, name, tuple(Target)), fitting, call))
+        call.append(_target(contract, chooser.among(choices_of(name).target, _TARGETS), fitting, call))
     return tuple(call)
 
 

@@ -41,15 +41,21 @@ class Bounds(NamedTuple):
     high: float | None
 
     def allow(self, value: Argument) -> bool:
-        numbers = [item for item in items_of(value) if isinstance(item, int | float)]
-        return all((self.low is None or n >= self.low) and (self.high is None or n <= self.high) for n in numbers)
+        low, high = self
+        if low is None and high is None:
+            return True
+        numbers = [item for item in items_of(value) if isinstance(item, (int, float))]
+        return all((low is None or n >= low) and (high is None or n <= high) for n in numbers)
 
     @property
     def leave_no_value(self) -> bool:
         return self.low is not None and self.high is not None and self.low > self.high
 
 
-@dataclass(frozen=True, kw_only=True)
+NO_BOUNDS = Bounds(None, None)
+
+
+@dataclass(slots=True)
 class ValueSource:
     """What the spec, and the call so far, say of the value of one input."""
 
@@ -59,10 +65,6 @@ class ValueSource:
     length: int | None
     first_shape: Shape | None  # that of the call's first tensor
     usual_length: int | None  # that of its first list of tensors
-
-    def allows(self, value: Argument) -> bool:
-        has_other_length = self.length is not None and isinstance(value, tuple) and len(value) != self.length
-        return self.bounds.allow(value) and not has_other_length
 
     def draw(self, random: Random) -> Argument:
         declared = self.declared

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import contextlib
-import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import torch
 
@@ -54,12 +53,18 @@ def mismatch(
     if not actual.numel():
         return None
     got, want = exactly(actual), exactly(expected).reshape(actual.shape)
-    if is_inexact(actual) and is_inexact(expected) and actual.itemsize > 1 and not expected.is_complex():
+    is_narrowed = actual.dtype != expected.dtype and actual.itemsize > 1 and not expected.is_complex()
+    if is_narrowed and is_inexact(actual) and is_inexact(expected):
         # What overflows the output's dtype is infinite there.
         narrowed = want.to(actual.dtype).to(got.dtype)
         want = torch.where(narrowed.isinf(), narrowed, want)
+    if actual.dtype != torch.int64 and torch.equal(got, want):
+        return None
     allowed = tolerance(form, name, actual.dtype, want, input_precision)
-    close = want.isfinite() & ((got - want).abs() <= allowed.around(want) + noise)
+    excess = (got - want).abs() - (allowed.around(want) + noise)  # NaN where the expected value is not finite
+    if actual.dtype != torch.int64 and excess.max().item() <= 0:
+        return None
+    close = excess <= 0
     same = got == want
     if actual.dtype == expected.dtype == torch.int64 and not allowed.rtol and not allowed.atol:
         close = same = on_host(actual) == on_host(expected).reshape(actual.shape)  # float64 holds only 53 bits
@@ -88,34 +93,41 @@ def hold_to_values(
     inputs another way moves the results about as far.
     """
     input_precision = precision(flat(inputs))
-
-    @functools.cache
-    def other_runs() -> list[tuple[Values, Values]]:
-        return _runs_on_nearby_inputs(rerun, inputs, input_precision) if rerun else []
-
+    other_runs = None  # made only if some result differs
     for name, value in actual.items():
         own, wanted = _as_tensors(value), _as_tensors(expected.get(name))
         if isinstance(value, list) and wanted and len(own) != len(wanted):
             raise Failure(rule, f"{whose} give {name} {len(own)} and {len(wanted)} tensors")
         for index, (got, want) in enumerate(zip(own, wanted, strict=False)):
             label = f"{name}[{index}]" if isinstance(value, list) else name
-            if [size for size in got.shape if size != 1] != [size for size in want.shape if size != 1]:
+            if got.shape != want.shape and _long_axes(got) != _long_axes(want):
                 raise Failure(rule, f"{whose} give {label} the shapes {list(got.shape)} and {list(want.shape)}")
             how = mismatch(form, name, got, want, input_precision)
-            if how and is_inexact(got) and other_runs():
-                noise = _noise((got, want), other_runs(), name, index)
-                how = mismatch(form, name, got, want, input_precision, noise)
+            if how and is_inexact(got) and rerun:
+                if other_runs is None:
+                    other_runs = _runs_on_nearby_inputs(rerun, inputs, input_precision)
+                if other_runs:
+                    noise = _noise((got, want), other_runs, name, index)
+                    how = mismatch(form, name, got, want, input_precision, noise)
             if how:
                 raise Failure(rule, f"{whose} differ in {label}: {how}")
-    return any(tested(form, actual, expected).values())
+    return any(is_tested for _, is_tested in _tested(form, actual, expected))
+
+
+def _long_axes(tensor: torch.Tensor) -> list[int]:
+    return [size for size in tensor.shape if size != 1]
 
 
 def tested(form: FormUnderTest, actual: Values, expected: Values) -> dict[str, bool]:
     """For each result with elements that both sides have, whether comparing it could have shown a fault."""
-    shared = {
-        name: [x for x in _as_tensors(expected.get(name)) if x.numel()] for name in actual if actual[name] is not None
-    }
-    return {name: any(tests_anything(form, name, x) for x in items) for name, items in shared.items() if items}
+    return dict(_tested(form, actual, expected))
+
+
+def _tested(form: FormUnderTest, actual: Values, expected: Values) -> Iterator[tuple[str, bool]]:
+    for name, value in actual.items():
+        items = [x for x in _as_tensors(expected.get(name)) if x.numel()]
+        if items and value is not None:
+            yield name, any(tests_anything(form, name, x) for x in items)
 
 
 def _runs_on_nearby_inputs(rerun: Rerun, inputs: Values, input_precision: float) -> list[tuple[Values, Values]]:

@@ -43,11 +43,11 @@ class FormUnderTest:
     follows_kernels: bool = False  # its reference is its own steps, run on the kernels' models
     store: CaseStore | None = None  # given by the runner
 
-    @property
+    @functools.cached_property
     def op(self) -> RegisteredOp:
         return OPS[self.name]
 
-    @property
+    @functools.cached_property
     def contract(self) -> Contract:
         return self.op.contract
 
@@ -99,23 +99,23 @@ class FormUnderTest:
 
         return self.contract.plan(case.env, *(with_tensors_changed(arg, without_value) for arg in case.args))
 
-    @property
+    @functools.cached_property
     def mutated(self) -> list[str]:
         """The arguments that the op writes to, out= targets included."""
         return [declared.name for declared in self.contract.inputs if declared.mutated]
 
-    @property
+    @functools.cached_property
     def positional(self) -> list[str]:
         return [declared.name for declared in self.contract.inputs if not declared.keyword and not declared.target]
 
-    @property
+    @functools.cached_property
     def keywords(self) -> list[str]:
         """The arguments that are passed by name, out= targets included."""
         return [declared.name for declared in self.contract.inputs if declared.keyword or declared.target]
 
-    @property
+    @functools.cached_property
     def target_names(self) -> list[str]:
-        return [declared.name for declared in self.contract.inputs if declared.target]
+        return list(self.contract.target_names)
 
     def targets(self, case: Case) -> list[Sample]:
         """The call's out= arguments."""
@@ -151,13 +151,15 @@ class FormUnderTest:
             results = (values[self.contract.inputs[0].name],)
         elif results is None and targets:  # Another op may return none of the tensors that it writes.
             results = [values[name] for name in targets]
-        elif not isinstance(results, tuple | list) or (len(names) == 1 and self.contract.output_types[0].is_list):
+        elif not isinstance(results, (tuple, list)) or (len(names) == 1 and self.contract.output_types[0].is_list):
             results = (results,)
         mutated = {name: values[name] for name in self.mutated if name not in targets}
         return mutated | dict(zip(names, results, strict=True))
 
     def _keywords_for(self, overload: Any, values: Values) -> Values:
         """Another op may name the tensors that it writes otherwise, and may take several as one list."""
+        if not self.keywords:
+            return {}
         slots = overload._schema.arguments
         known = {slot.name for slot in slots}
         target_names = self.target_names
@@ -171,9 +173,13 @@ class FormUnderTest:
             return kwargs | {free[0].name: targets}
         return kwargs | {slot.name: target for slot, target in zip(free[-len(targets) :], targets, strict=True)}
 
+    def text(self, case: Case) -> str:
+        """The call as a report writes it."""
+        return _text(self, case)
+
     def show(self, case: Case) -> str:
         """The lines of a report that say which call is meant."""
-        return f"\n  call: {format_call(self.contract, case.args)}\n  on: {self.where(case.env)}"
+        return f"\n  call: {self.text(case)}\n  on: {self.where(case.env)}"
 
     def where(self, env: Env) -> str:
         where = [str(env.soc)]
@@ -192,6 +198,11 @@ class FormUnderTest:
 def _plan(form: FormUnderTest, case: Case) -> Plan:
     """Most checks of a case ask for its plan."""
     return form.contract.plan(case.env, *case.args)
+
+
+@functools.lru_cache(maxsize=16)
+def _text(form: FormUnderTest, case: Case) -> str:
+    return format_call(form.contract, case.args)
 
 
 def _on_cpu(result: Any) -> Any:

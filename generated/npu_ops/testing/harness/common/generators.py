@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import importlib
 from collections.abc import Hashable, Mapping
 
@@ -38,5 +39,6 @@ def _in_reach(values: Mapping[str, object], device: str) -> dict[str, torch.Gene
 
 def _state(generator: torch.Generator) -> Hashable:
     if generator.device.type == "cpu":
-        return tuple(generator.get_state().view(torch.int64).tolist())
+        state = generator.get_state()
+        return ctypes.string_at(state.data_ptr(), state.nbytes)
     return f"the seed {generator.initial_seed()} and the offset {generator.get_offset()}"

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from ....runtime.contracts.calls import Sample, format_call
+from ....runtime.contracts.calls import Sample
 from ....runtime.contracts.placement import placement
 from ....runtime.contracts.schema_types import ArgumentType, BaseType
 from ....runtime.contracts.signature import Argument, Input
@@ -30,14 +30,18 @@ _NAMED_IN_TORCH = (BaseType.SCALAR_TYPE, BaseType.MEMORY_FORMAT, BaseType.LAYOUT
 
 def each(value: Any, change: Callable[[torch.Tensor], Any]) -> Any:
     """The value, with every tensor in it changed."""
+    if isinstance(value, torch.Tensor):
+        return change(value)
     if isinstance(value, dict):
         return {name: each(item, change) for name, item in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return [each(item, change) for item in value]
-    return change(value) if isinstance(value, torch.Tensor) else value
+    return value
 
 
 def flat(value: Any) -> list[torch.Tensor]:
+    if isinstance(value, torch.Tensor):
+        return [value]
     found: list[torch.Tensor] = []
     each(value, found.append)
     return found
@@ -59,10 +63,11 @@ def effective_strides(shape: Sequence[int], strides: Sequence[int]) -> list[int]
 
 def on_host(tensor: torch.Tensor) -> torch.Tensor:
     """The tensor's values on the CPU. It launches no kernel for a view, since the device may have none to run."""
-    tensor = tensor.detach()
+    if tensor.requires_grad:
+        tensor = tensor.detach()
     if not tensor.numel():
         return torch.empty(tensor.shape, dtype=tensor.dtype)
-    if tensor.device.type == "cpu":
+    if tensor.is_cpu:
         return tensor
     with setting_up("read a result from the device"):
         if tensor.is_contiguous():
@@ -93,13 +98,13 @@ def cast_like(new: Any, old: Any, what: str) -> Any:
 
 def make(form: FormUnderTest, case: Case) -> Values:
     """Contiguous CPU values for every argument. A call always gets the same ones."""
-    seed = zlib.crc32(format_call(form.contract, case.args).encode())
+    seed = zlib.crc32(form.text(case).encode())
     generator = torch.Generator().manual_seed(seed)
 
     is_counted = case.valid and has_open_size(form.plan(case).outputs)
 
     def value(declared: ArgumentType, given: Any) -> Any:
-        if isinstance(given, list | tuple):
+        if isinstance(given, (list, tuple)):
             return [value(declared, item) for item in given]
         if isinstance(given, Sample):
             tensor = contents.filled(given, generator)

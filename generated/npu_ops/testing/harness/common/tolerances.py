@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import cmath
+import functools
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -70,18 +73,29 @@ def tolerance(
     if not _is_inexact_dtype(dtype):
         return widest
     rtol = max(input_precision, _PRECISION.get(dtype, _FLOAT8_PRECISION))
-    sizes = expected[expected.isfinite()].abs()
     # An element that is small because its terms cancel has the error of a typical element.
-    typical = float(sizes.mean()) if sizes.numel() else 0.0
-    smallest_step = torch.finfo(dtype).tiny * torch.finfo(dtype).eps
-    return Closeness(max(rtol, widest.rtol), max(rtol * typical, smallest_step, widest.atol))
+    typical = _mean_size(expected)
+    return Closeness(max(rtol, widest.rtol), max(rtol * typical, _smallest_step(dtype), widest.atol))
+
+
+def _mean_size(values: torch.Tensor) -> float:
+    """Of those that are finite."""
+    mean = values.abs().sum().item() / max(values.numel(), 1)
+    if math.isfinite(mean):
+        return mean
+    sizes = values[values.isfinite()].abs()
+    return float(sizes.mean()) if sizes.numel() else 0.0
+
+
+@functools.cache
+def _smallest_step(dtype: torch.dtype) -> float:
+    return torch.finfo(dtype).tiny * torch.finfo(dtype).eps
 
 
 def tests_anything(form: FormUnderTest, name: str, expected: torch.Tensor) -> bool:
     """Whether some element is a number, and one that the spec's tolerance would not let a zero stand for."""
     values = exactly(expected)
     allowed = stated(form, name)
-    telling = values.isfinite()
-    if allowed != Closeness():
-        telling &= values.abs() > allowed.around(values)
-    return bool(telling.any())
+    if allowed.rtol or allowed.atol:
+        return bool((values.isfinite() & (values.abs() > allowed.around(values))).any())
+    return values.numel() > 0 and (cmath.isfinite(values.sum().item()) or bool(values.isfinite().any()))

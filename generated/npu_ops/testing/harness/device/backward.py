@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache, partial
 
-from ....runtime.contracts.calls import format_call
 from ....runtime.contracts.errors import ContractError
 from ....runtime.contracts.plan import Plan
 from ...cases.case import Case
@@ -84,7 +83,7 @@ def _check_case(form: FormUnderTest, device: Hardware, watch: Watch, case: Case,
     if not among:
         return Outcome.NO_BACKWARD
     try:
-        with watch(f"backward of {format_call(form.contract, case.args)}"), device.record():
+        with watch(f"backward of {form.text(case)}"), device.record():
             return gradients.check(form, case, values, "npu", among)
     except RuntimeError as error:
         # Autograd launches kernels of its own, and those may be among the ones that are hidden.

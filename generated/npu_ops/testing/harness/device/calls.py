@@ -8,7 +8,6 @@ from typing import Any
 
 import torch
 
-from ....runtime.contracts.calls import format_call
 from ...cases.case import Case
 from ..common import graphs, tensors
 from ..common.devices import Hardware
@@ -47,4 +46,4 @@ class Caller:
         return self.call(case, given, values=True)
 
     def watching(self, case: Case, part: str = "") -> contextlib.AbstractContextManager[object]:
-        return self.watch(f"{part}{format_call(self.form.contract, case.args)}")
+        return self.watch(f"{part}{self.form.text(case)}")

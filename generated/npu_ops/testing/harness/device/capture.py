@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import torch
 
-from ....runtime.contracts.calls import format_call
 from ....runtime.contracts.plan import Plan
 from ....target.env import Env
 from ...cases.case import Case
@@ -82,7 +81,7 @@ class _Replayer:
         def comparable(results: Values) -> Values:
             return form.in_canonical_form(values, written(form, form.plan(case), results))
 
-        with self.watch(f"capture of {format_call(form.contract, case.args)}"), torch.no_grad():
+        with self.watch(f"capture of {form.text(case)}"), torch.no_grad():
             with self.device.record():
                 eager = form.call(tensors.place(form, case, on_device, "npu"))
             try:

@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import torch
 
-from ....runtime.contracts.calls import format_call
 from ...cases.case import Case
 from ...cases.variations import Variation
 from ..common import graphs, tensors
@@ -28,7 +27,7 @@ def values_for(form: FormUnderTest, case: Case) -> Values:
 
 def key_of(form: FormUnderTest, case: Case) -> str:
     """Tells the call from all others."""
-    return f"{format_call(form.contract, case.args)} {[tensor.format for tensor in case.tensors]}"
+    return f"{form.text(case)} {[tensor.format for tensor in case.tensors]}"
 
 
 def trace_call(
