@@ -389,9 +389,10 @@ def _padded(shape: Shape, rank: int) -> Shape:
 
 
 def has_negative_size(shape: Sequence[int]) -> bool:
-    """A symbolic size is left alone, since comparing it would add a guard."""
-    for size in shape:  # noqa: SIM110  A generator takes twice as long, and this is asked of every output.
-        if isinstance(size, int) and size < 0:
+    for size in shape:
+        if not isinstance(size, int):
+            continue  # Comparing a symbolic size would add a guard.
+        if size < 0:
             return True
     return False
 
