@@ -293,3 +293,14 @@ def test_wrong_usage(checkout):
     assert "only with --into" in checkout.project.run("generate", "neg", status=2)
     assert "neither" in checkout.land("--force", status=2)
     assert "is not an op-plugin checkout" in checkout.project.run("generate", "--into", "specs", status=1)
+
+
+def test_a_new_route_takes_its_lists_as_the_old_one_does(checkout):
+    checkout.edit(TABLE, "    structured_delegate: cat.out\n", "")
+    checkout.commit()
+    spec = checkout.project.root / "specs/cat.yaml"
+    spec.write_text(
+        spec.read_text() + "acl_op:\n  steps: aclop.ConcatD(tensors, out=out, concat_dim=dim, N=len(tensors))\n"
+    )
+    checkout.land("cat")
+    assert "const at::ITensorListRef& tensors" in checkout.read("ops/aclops/CatKernelNpu.cpp")

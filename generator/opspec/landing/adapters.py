@@ -52,7 +52,7 @@ def _as_landed(tree: Tree, landing: Landing, route: Route) -> Op:
 
 def _for_this_table(tree: Tree, landing: Landing, route: Route, source: str) -> str:
     known = tree.table.known
-    if by_reference := {each.signature for each in landing.placements if _takes_list_refs(tree, each, route)}:
+    if by_reference := {each.signature for each in landing.placements if _takes_list_refs(tree, each)}:
         items = cpp_items.scan(source, known)
         rewritten = {item: _with_list_refs(item.text) for item in items if item.signature in by_reference}
         source = pruning.without(source, items, (), rewritten)
@@ -62,9 +62,10 @@ def _for_this_table(tree: Tree, landing: Landing, route: Route, source: str) -> 
     return source
 
 
-def _takes_list_refs(tree: Tree, placement: Placement, route: Route) -> bool:
+def _takes_list_refs(tree: Tree, placement: Placement) -> bool:
     """op-plugin declares the tensor lists of ATen's structured ops, and of a few others, as at::ITensorListRef."""
-    old = tree.definitions.get(Symbol(route, placement.old_signature), ())
+    # The routes are declared alike, and the spec may generate one that the checkout does not have yet.
+    old = [each for route in Route for each in tree.definitions.get(Symbol(route, placement.old_signature), ())]
     heads = [cpp_items.code_of(item.text).partition("{")[0] for _, item in old]
     return bool(placement.function and placement.function.is_structured) or "ITensorListRef" in "".join(heads)
 

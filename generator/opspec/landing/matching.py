@@ -109,7 +109,8 @@ def _changes_schema(op: Op, overload: Overload, form: Form, function: Function) 
     """An ATen op's schema is PyTorch's, so the table's stays."""
     entry, ours = function.entry, parse_schema(schema(overload, form, for_table=True))
     if op.aten != (entry.section != "custom"):
-        raise CannotLand(f"{entry.place} has {form.name} under `{entry.section}`, which the spec's `aten` contradicts")
+        fix = f"write `aten: {str(not op.aten).lower()}` in the spec"
+        raise CannotLand(f"{entry.place} has {form.name} under `{entry.section}`; {fix}")
     if "impl_name" in entry.values:
         raise CannotLand(f"{entry.place} sends {form.name} to another function with `impl_name`")
     changes = not op.aten and not _means_the_same(function.schema, ours, overload, form)
