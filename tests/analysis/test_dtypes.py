@@ -102,3 +102,10 @@ def test_the_catalogue_works_with_no_dtype_that_is_shown_as_refused():
                         assert found[param.name].may_have(tensor.dtype), (name, param.name, tensor)
                         compared += 1
     assert compared > 100
+
+
+def test_acl_op_steps_that_launch_no_aclop_kernel_are_followed_on_the_950(workspace):
+    inputs = "inputs: {x: {dtype: [float16]}}\noutputs: {y: {like: x}}\n"
+    workspace.write("specs/f.yaml", f"op: f\n{inputs}acl_op:\n  steps: y.copy_(x * 2)\n")
+    assert "Ascend950" in workspace.run("show", "f").partition("Routes")[2]
+    workspace.run("generate")

@@ -22,6 +22,7 @@ from opspec.analysis.table import TARGETS, CallEnd, Cause, Condition, Reason, Ro
 from opspec.lang import ir
 from opspec.lang.records import record
 from opspec.runtime.contracts.errors import CheckError, ContractError, RouteError
+from opspec.runtime.contracts.dispatch import dispatch
 from opspec.runtime.contracts.kernel import Kernel
 from opspec.runtime.contracts.kinds import Route
 from opspec.runtime.contracts.plan import Plan
@@ -123,9 +124,9 @@ class _Plans:
         return (Support.JIT_UNKNOWN if any(support.is_unknown for support in with_jit) else Support.JIT,)
 
 
-def first_backend(form: Form, env: Env) -> Route | None:
-    """The one that the dispatcher hands a call with plain formats to."""
-    return _dispatched(DispatchFacts.of(form), env, _PLAIN)
+def first_backend(form: Form, env: Env) -> Route:
+    """The one that the dispatcher hands a call with plain formats to. Its steps may need no aclop, whatever its name."""
+    return dispatch(DispatchFacts.of(form).contract(lambda: None, {}), env, [_PLAIN]).route
 
 
 def _other_versions(oldest: Version, newest: Version) -> RouteRow | None:
