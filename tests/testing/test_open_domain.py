@@ -43,6 +43,7 @@ def test_values_are_compared_with_the_steps_on_the_models(run, op):
         ("neg", "values", "differ in out"),
         ("npu_gemma_rms_norm", "reference", "torch_npu's op takes this call, but the model of aclnnGemmaRmsNorm"),
         ("npu_fast_gelu", "output", "the contract says"),
+        ("widened", "launch", "the contract says aten.to(...), float64"),
     ],
 )
 def test_a_fault_still_fails(run, op, rule, words):
@@ -51,6 +52,10 @@ def test_a_fault_still_fails(run, op, rule, words):
 
 def test_what_the_vendors_op_does_too_is_a_warning(run):
     assert not about(run[0], "gelu", "error") and "differ in out" in about(run[0], "gelu", "warning")["unlike-aten"]
+
+
+def test_so_is_a_launch_that_departs_from_the_plan_as_the_vendors_does(run):
+    assert not about(run[0], "abs", "error") and "gets float32" in about(run[0], "abs", "warning")["unlike-aten"]
 
 
 def test_an_op_whose_model_takes_no_call_says_why_no_values_were_compared(run):
