@@ -21,8 +21,8 @@ from opspec.analysis.support import Cell, Support
 from opspec.analysis.table import TARGETS, CallEnd, Cause, Condition, Reason, RouteRow, RouteTable, Routing, Step
 from opspec.lang import ir
 from opspec.lang.records import record
-from opspec.runtime.contracts.errors import CheckError, ContractError, RouteError
 from opspec.runtime.contracts.dispatch import dispatch
+from opspec.runtime.contracts.errors import CheckError, ContractError, RouteError
 from opspec.runtime.contracts.kernel import Kernel
 from opspec.runtime.contracts.kinds import Route
 from opspec.runtime.contracts.plan import Plan
@@ -125,7 +125,7 @@ class _Plans:
 
 
 def first_backend(form: Form, env: Env) -> Route:
-    """The one that the dispatcher hands a call with plain formats to. Its steps may need no aclop, whatever its name."""
+    """The one that the dispatcher hands a call with plain formats to. Even `acl_op` may run with no aclop."""
     return dispatch(DispatchFacts.of(form).contract(lambda: None, {}), env, [_PLAIN]).route
 
 

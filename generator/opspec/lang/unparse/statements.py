@@ -6,10 +6,12 @@ from collections.abc import Callable, Iterable
 
 from opspec.diagnostics import Span
 from opspec.lang import ir, types
+from opspec.lang.source_text import wrapped
 from opspec.lang.unparse.expressions import escaped, is_implicit, message_literal, rule_text, string_literal
 from opspec.runtime.backports import assert_never
 
 _INDENT = "    "
+_MARGIN = " " * 8  # that of an overload's steps in a spec
 
 # How a launch or a call to an op is spelt depends on the callee's parameters, which the IR does not hold.
 CallPrinter = Callable[[ir.Launch | ir.OpCall], str]
@@ -19,7 +21,7 @@ def steps_text(
     block: ir.Block, call_text: CallPrinter, outputs: Iterable[str], comments: Iterable[ir.Comment] = ()
 ) -> str:
     """`outputs` are the names that have their type before any step assigns them."""
-    return "\n".join(_Statements(call_text, set(outputs), comments).block(block))
+    return "\n".join(_fitted(_Statements(call_text, set(outputs), comments).block(block)))
 
 
 def function_text(function: ir.Function, call_text: CallPrinter | None = None) -> str:
@@ -28,12 +30,23 @@ def function_text(function: ir.Function, call_text: CallPrinter | None = None) -
     for param in function.params:
         default = "" if param.default is None else f" = {rule_text(param.default)}"
         params.append(f"{param.name}: {param.type}{default}")
-    body = _docstring(function.doc) + _Statements(call_text or _no_calls, set(), function.comments).block(function.body)
+    body = _Statements(call_text or _no_calls, set(), function.comments).block(function.body)
     result = "None" if function.result == types.VOID else function.result
     head = [f"def {function.name}({', '.join(params)}) -> {result}:"]
     if function.external:
         head.insert(0, _decorator(function.external))
-    return "\n".join([*head, *_indented(body)])
+    return "\n".join([*_fitted(head), *_indented(_docstring(function.doc)), *_fitted(_indented(body))])
+
+
+def _fitted(lines: list[str]) -> list[str]:
+    """Breaks long lines of code inside their brackets."""
+    fitted = []
+    for line in lines:
+        if line.lstrip().startswith("#"):
+            fitted.append(line)
+        else:
+            fitted += [part.removeprefix(_MARGIN) for part in wrapped(_MARGIN + line, inside_brackets=True)]
+    return fitted
 
 
 def _decorator(external: ir.External) -> str:
