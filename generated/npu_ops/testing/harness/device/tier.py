@@ -35,7 +35,7 @@ from ..results import PLAN_STOPS, Failure, Outcome, ProblemKind, Result, SetUpEr
 from ..static import reach, refusals
 from . import backward, capture, hand_written, launches, memory
 from .calls import Caller
-from .truth import find_truth, is_invalid_call, warn_unlike_aten
+from .truth import find_truth, is_invalid_call, vendor_departs_alike, warn_unlike_aten
 from .values import ValueCheck
 
 
@@ -126,7 +126,14 @@ class _Checker:
             return Outcome.VENDOR_CODE
         memory.check(form, case, values, given, before, results)
         if seen is not None:
-            launches.hold_to_plan(form, plan, seen, given, results)
+            try:
+                launches.hold_to_plan(form, plan, seen, given, results)
+            except Failure as failure:
+                # The contract has ATen's word for what its ops give, and on the device they are torch_npu's.
+                if not (plan.aten_calls and vendor_departs_alike(caller, case, plan, values, failure)):
+                    raise
+                warn_unlike_aten(form, case, failure, self.result)
+                return Outcome.VENDOR_CODE
         if plan.unknown_after:
             self.result.caveats.add(PLAN_STOPS)
         if plan.draws_random and not drawn_from:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +22,9 @@ from ..common.modelled import Declined, NotModelled, Random, results_on_models
 from ..results import NO_MODEL, NO_REFERENCE, Failure, Problem, ProblemKind, Result
 from ..verify.schemas import counterpart
 from .calls import Caller
+from .launches import hold_to_plan
+
+_ADDRESS = re.compile(r"@[0-9a-f]+")
 
 
 @dataclass
@@ -134,6 +138,23 @@ def vendor_gives(caller: Caller, case: Case, values: Values, results: Values) ->
     except (Failure, RuntimeError, ChildProcessError):
         return False
     return True
+
+
+def vendor_departs_alike(caller: Caller, case: Case, plan: Plan, values: Values, failure: Failure) -> bool:
+    """Whether the launches of torch_npu's own op depart from the plan just as ours have."""
+    form = caller.form
+    theirs = _vendors_op(form) if form.is_open else None
+    if theirs is None:
+        return False
+    given = caller.place(case, values)
+    try:
+        results = caller.call(case, given, values=False, overload=theirs)
+        hold_to_plan(form, plan, caller.seen or [], given, results)
+    except Failure as vendors:
+        return _ADDRESS.sub("", str(vendors)) == _ADDRESS.sub("", str(failure))
+    except (RuntimeError, ChildProcessError):
+        return False
+    return False
 
 
 def warn_unlike_aten(form: FormUnderTest, case: Case, failure: Failure, result: Result) -> None:

@@ -56,7 +56,8 @@ def _examples(form: FormUnderTest, envs: Sequence[Env]) -> Iterator[Problem]:
 
 
 def _outputs(form: FormUnderTest, valid: Sequence[Case]) -> Iterator[Problem]:
-    outputs_by_call = [form.plan(case).outputs for case in valid]
+    # A plan may have none: the device's worker may have drawn the case, and torch_npu replaces some of ATen's metas.
+    outputs_by_call = [outputs for case in valid if (outputs := form.plan(case).outputs)]
     for name, outputs in zip(form.contract.output_names, zip(*outputs_by_call, strict=True), strict=False):
         if name not in form.unused_outputs and not any(map(holds_values, outputs)):
             message = f"{form.name}: no case has {name} present and written, so its values are untested"
