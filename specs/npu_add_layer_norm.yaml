@@ -78,7 +78,8 @@ differences:
   - what: [backward aclnnAddLayerNormGrad x1 dtype, backward aclnnAddLayerNormGrad x1 identity,
            backward aclnnAddLayerNormGrad x2 dtype, backward aclnnAddLayerNormGrad x2 identity,
            backward aclnnAddLayerNormGrad gamma dtype, backward aclnnAddLayerNormGrad gamma identity,
-           backward aclnnAddLayerNormGrad dx dtype,
+           backward aclnnAddLayerNormGrad dx dtype, backward aclnnAddLayerNormGrad dx identity,
+           backward extra aclnnInplaceCopy,
            backward aclnnInplaceCopy self dtype, backward aclnnInplaceCopy self identity,
            backward aclnnInplaceCopy src dtype, backward aclnnInplaceCopy src identity]
     when: not x1.dtype == x2.dtype == gamma.dtype
@@ -86,8 +87,6 @@ differences:
   - what: [backward only ours raises]
     when: soc in Ascend310P
     reason: The vendor's backward reads mean and rstd, which the kernel leaves unwritten there.
-  - what: [backward extra aclnnInplaceCopy, backward aclnnAddLayerNormGrad dx identity]
-    reason: The vendor's backward gives x1 and x2 one tensor as their gradient. Ours copies it.
 
 waive:
   maybe-unwritten: The vendor's op returns four tensors, whichever of them the kernel writes.

@@ -15,7 +15,7 @@ where:
 
 outputs:
   dx1: {like: x1}
-  dx2: {like: dx1}
+  dx2: {alias: dx1}
   dgamma: {shape: gamma.shape, dtype: float32}
   dbeta: {like: dgamma}
 
@@ -26,7 +26,6 @@ op_api:
     dy = dy_opt if dy_opt is not None else x1.new_zeros(x1.shape, x1.dtype)
     dsum = dsum_opt if dsum_opt is not None else x1.new_zeros(x1.shape, x1.dtype)
     aclnnAddLayerNormGrad(dy, x1, x2, with_rank_of(rstd, x1), with_rank_of(mean, x1), gamma, dsum, dx1, dgamma, dbeta)
-    dx2 = dx1.clone()
 acl_op:
   formats: x1
   steps: |
@@ -35,7 +34,6 @@ acl_op:
     dx1 = empty_with_format(dy.shape, dy.dtype, dy)
     aclop.AddLayerNormGrad(dy, x1, x2, with_rank_of(rstd, x1), with_rank_of(mean, x1), gamma, dsum,
                            out=[dx1, dgamma, dbeta])
-    dx2 = dx1.clone()
 
 reference: |
   dims = list(range(-gamma.ndim, 0))
@@ -44,7 +42,7 @@ reference: |
   h = (x1 + x2 - mean.reshape(shape)) * rstd.reshape(shape)
   t = dy * gamma
   dz = rstd.reshape(shape) * (t - t.mean(dims, keepdim=True) - h * (t * h).mean(dims, keepdim=True))
-  dx1 = dx2 = dz if dsum_opt is None else dz + dsum_opt
+  dx1 = dz if dsum_opt is None else dz + dsum_opt
   dgamma = (dy * h).sum_to_size(gamma.shape)
   dbeta = dy.sum_to_size(gamma.shape)
 prepare: _, mean, rstd = torch.native_layer_norm(x1 + x2, gamma.shape, None, None, 1e-3)
@@ -55,8 +53,6 @@ oracle: |
   dx1, dx2, dgamma, dbeta = torch.autograd.grad(results, [x1, x2, gamma, beta], grads)
 
 differences:
-  - what: [extra aclnnInplaceCopy]
-    reason: The vendor returns one tensor as both dx1 and dx2, which PyTorch cannot trace. Ours copies it.
   - what: [extra Identity, AddLayerNormGrad mean identity, AddLayerNormGrad rstd identity]
     route: acl_op
     when: gamma.ndim > 1

@@ -44,7 +44,7 @@ kernels:
       - &grads is_like(dx, dy) and is_float32_of(dgamma, gamma.shape) and is_like(dbeta, dgamma)
     model: &backward |
       rstd, mean = (each.flatten(-gamma.ndim) for each in (rstd, mean))
-      dx, _, dgamma, dbeta = reference.npu_add_layer_norm_backward(dy, x1, x2, rstd, mean, gamma, dsum)
+      dx, dgamma, dbeta = reference.npu_add_layer_norm_backward(dy, x1, x2, rstd, mean, gamma, dsum)
 
   AddLayerNormGrad:
     params: dy, x1, x2, rstd, mean, gamma, dsum, out dx, out dgamma, out dbeta

@@ -64,5 +64,6 @@ OPSPEC_REGISTER(npu_add_layer_norm_backward)
         const c10::optional<at::Tensor>&)>(
         "npu_add_layer_norm_backward",
             {.op_api = op_api::npu_add_layer_norm_backward, .acl_op = acl_op::npu_add_layer_norm_backward,
-                .guard = op_guards::npu_add_layer_norm_backward});
+                .guard = op_guards::npu_add_layer_norm_backward},
+            {.hidden = "_npu_add_layer_norm_backward_kernel", .aliases = {{1, 0, true}}});
 }

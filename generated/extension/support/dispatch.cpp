@@ -74,7 +74,7 @@ public:
         // Taken now, since the call may move them off the stack.
         c10::SmallVector<c10::IValue, 2> aliased;
         for (const Alias& alias : special_.aliases) {
-            aliased.push_back(arguments[alias.argument]);
+            aliased.push_back(alias.source_is_result ? c10::IValue() : arguments[alias.source]);
         }
 
         Call call(first);
@@ -88,13 +88,16 @@ public:
     }
 
 private:
-    // An alias that is present is the argument itself, whatever hand-written code has returned.
+    // An alias that is present is its source itself, whatever hand-written code has returned.
     void settle_aliases(c10::SmallVectorImpl<c10::IValue>& results, c10::SmallVectorImpl<c10::IValue>& aliased) const
     {
         for (size_t index = aliased.size(); index-- > 0;) {
-            c10::IValue& result = results[special_.aliases[index].result];
+            const Alias& alias = special_.aliases[index];
+            c10::IValue& result = results[alias.result];
             if (special_.drops_aliases) {
                 results.erase(&result);
+            } else if (alias.source_is_result) {
+                result = results[alias.source];
             } else if (!result.isTensor() || result.toTensor().defined()) {
                 result = std::move(aliased[index]);
             } else {

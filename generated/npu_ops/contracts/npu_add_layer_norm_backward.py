@@ -175,8 +175,7 @@ def _op_api(
     dsum = dsum_opt if dsum_opt is not None else x1.new_zeros(x1.shape, x1.dtype)
     run.launch(aclnnAddLayerNormGrad, dy, x1, x2, with_rank_of(rstd, x1), with_rank_of(mean, x1), gamma, dsum, dx1,
         dgamma, dbeta)
-    dx2 = dx1.clone()
-    return (dx1, dx2, dgamma, dbeta)
+    return (dx1, dx1, dgamma, dbeta)
 
 
 def _acl_op(
@@ -196,8 +195,20 @@ def _acl_op(
     dx1 = rules.empty_with_format(dy.shape, dy.dtype, dy)
     run.launch(aclop_AddLayerNormGrad, dy, x1, x2, with_rank_of(rstd, x1), with_rank_of(mean, x1), gamma, dsum, dx1,
         dgamma, dbeta)
-    dx2 = dx1.clone()
-    return (dx1, dx2, dgamma, dbeta)
+    return (dx1, dx1, dgamma, dbeta)
+
+
+def _difference1(
+    env: Env,
+    dy_opt: Tensor | None,
+    x1: Tensor,
+    x2: Tensor,
+    rstd: Tensor,
+    mean: Tensor,
+    gamma: Tensor,
+    dsum_opt: Tensor | None,
+) -> bool:
+    return gamma.ndim > 1
 
 
 def _difference2(
@@ -214,19 +225,6 @@ def _difference2(
 
 
 def _difference3(
-    env: Env,
-    dy_opt: Tensor | None,
-    x1: Tensor,
-    x2: Tensor,
-    rstd: Tensor,
-    mean: Tensor,
-    gamma: Tensor,
-    dsum_opt: Tensor | None,
-) -> bool:
-    return gamma.ndim > 1
-
-
-def _difference4(
     env: Env,
     dy_opt: Tensor | None,
     x1: Tensor,
@@ -258,28 +256,27 @@ CONTRACTS = {
         draw=_draw,
         op_api=_op_api,
         acl_op=_acl_op,
+        aliases={"dx2": "dx1"},
         kernels=(aclnnAddLayerNormGrad, aclop_AddLayerNormGrad),
         probes=("aclnnAddLayerNormGrad",),
         differences=(
-            Difference(("extra aclnnInplaceCopy",),
-                ("The vendor returns one tensor as both dx1 and dx2, which PyTorch cannot trace. " "Ours copies it.")),
             Difference(("extra Identity", "AddLayerNormGrad mean identity", "AddLayerNormGrad rstd identity"),
                 ("To give a statistic the axes of x1, ours first takes it out of an internal " "format."),
-                route=Route.ACL_OP, when=_difference2),
+                route=Route.ACL_OP, when=_difference1),
             Difference(
                 ("aclnnAddLayerNormGrad refusal", "aclnnAddLayerNormGrad mean shape",
                     "aclnnAddLayerNormGrad rstd shape", "aclnnAddLayerNormGrad mean format",
                     "aclnnAddLayerNormGrad rstd format", "AddLayerNormGrad refusal", "AddLayerNormGrad mean shape",
                     "AddLayerNormGrad rstd shape", "AddLayerNormGrad mean format", "AddLayerNormGrad rstd format"),
                 ("The vendor passes on mean and rstd with fewer axes than x1, which the kernel " "refuses."),
-                when=_difference3),
+                when=_difference2),
             Difference(
                 ("AddLayerNormGrad mean identity", "AddLayerNormGrad rstd identity", "Transpose perm shape",
                     "Transpose perm value", "Transpose x shape", "Transpose y shape", "Transpose y format",
                     "extra AsStrided", "missing StridedSlice", "aclnnInplaceCopy self shape",
                     "aclnnInplaceCopy self format", "aclnnInplaceCopy src shape", "aclnnInplaceCopy src format"),
                 ("torch_npu copies a strided statistic in another way once it has those further " "axes."),
-                route=Route.ACL_OP, when=_difference4),
+                route=Route.ACL_OP, when=_difference3),
         ),
     ),
 }

@@ -15,7 +15,7 @@ def npu_add_layer_norm_backward(
     mean: torch.Tensor,
     gamma: torch.Tensor,
     dsum_opt: torch.Tensor | None,
-) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor, torch.Tensor]:
+) -> tuple[torch.Tensor, torch.Tensor, torch.Tensor]:
     """The gradients of npu_add_layer_norm, given those of its result and of its sum."""
     dims = list(range(-gamma.ndim, 0))
     shape = x1.shape[: -gamma.ndim] + (1,) * gamma.ndim
@@ -23,13 +23,15 @@ def npu_add_layer_norm_backward(
     h = (x1 + x2 - mean.reshape(shape)) * rstd.reshape(shape)
     t = dy * gamma
     dz = rstd.reshape(shape) * (t - t.mean(dims, keepdim=True) - h * (t * h).mean(dims, keepdim=True))
-    dx1 = dx2 = dz if dsum_opt is None else dz + dsum_opt
+    dx1 = dz if dsum_opt is None else dz + dsum_opt
     dgamma = (dy * h).sum_to_size(gamma.shape)
     dbeta = dy.sum_to_size(gamma.shape)
-    return dx1, dx2, dgamma, dbeta
+    return dx1, dgamma, dbeta
 
 
 register(
     CONTRACTS["npu_add_layer_norm_backward"],
     reference=npu_add_layer_norm_backward,
+    hidden_schema=("_npu_add_layer_norm_backward_kernel(Tensor? dy_opt, Tensor x1, Tensor x2, Tensor "
+        "rstd, Tensor mean, Tensor gamma, Tensor? dsum_opt) -> (Tensor, Tensor, Tensor)"),
 )

@@ -216,6 +216,7 @@ KINDS = {
     "no backward": (lambda x: ops.wave.bare(x)[0] + x, None, every("no gradient through y")),
     "both outputs": (lambda x: both(ops.wave.complete(x)), lambda x: x.sin() + x.cos(), {}),
     "one of both outputs": (lambda x: ops.wave.complete(x)[1], torch.cos, {}),
+    "output returned twice": (lambda x: sum(ops.wave.repeated(x)), lambda x: x.sin() + x.cos() * 2, {}),
     "declared output": (lambda x: both(ops.wave.declared(x)), lambda x: x.sin() + x.cos().detach(), NO_SECOND),
     "undeclared output": (lambda x: both(ops.wave.undeclared(x)), None, every("no gradient through slope")),
     "undeclared output unused": (
@@ -316,6 +317,15 @@ def test_the_rest_of_a_tensor_keeps_its_gradient_when_a_view_is_overwritten(writ
     # Other sizes become symbols. torch cannot then compile the pieces into which a Python node breaks the graph.
     for point in [x] if x.is_cpu else [x, x.repeat(2), x.repeat(3)]:
         assert mode(beside_a_view(write), point).tolist() == (point * 2).tolist()
+
+
+@pytest.mark.parametrize("wrap", [lambda f: f, torch.compile(backend="aot_eager", fullgraph=True)])
+def test_an_output_that_is_returned_twice_is_one_tensor(wrap, x):
+    source = leaf(x)
+    y, first_time, again = wrap(lambda x: ops.wave.repeated_copy(x))(source)
+    assert again is first_time and again.data_ptr() != source.data_ptr() and again.tolist() == POINT
+    (y + first_time + again).sum().backward()
+    assert source.grad.tolist() == [3, 0, 6]
 
 
 def test_empty_lists_are_recorded(x):

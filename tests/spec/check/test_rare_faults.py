@@ -80,6 +80,13 @@ FAULTS = {
     "optional result": ("missing-key", op(output="{type: 'Tensor?', like: x}").replace("  y:", "  §y:"), "present_if"),
     "out of a number": ("bad-value", op("", "{type: int, value: n}", "§out: out", "copied(x)"), "are tensors"),
     "out of a list": ("bad-value", op(output="{like: xs}", keys="§out: out", steps="y.copy_(xs)"), "Tensor(a!)[]"),
+    "alias of itself": ("unknown-name", op(output="{alias: §y}"), "earlier output"),
+    "alias of a strided output": ("bad-value", op(output="{like: x, strides: x}\n  z: {alias: §y}"), "twice"),
+    "alias of an output, at times": (
+        "unknown-key",
+        op(output="{like: x}\n  z: {alias: y, §present_if: n > 0}"),
+        "alias of an output",
+    ),
     "for's syntax": ("syntax", op(output="{for: §xs, like: x}"), "`in`"),
     "for over an int": ("type", op(output="{for: i in §n, like: x}"), "range"),
     "append to a described list": ("bad-call", op(output="{like: xs}", steps="§y.append(x)"), "`for` describes"),

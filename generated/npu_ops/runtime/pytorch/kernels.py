@@ -65,21 +65,17 @@ def counting_writes(contract: Contract, op: Any) -> Kernel:
 
 
 def composite(contract: Contract, hidden: Any) -> Kernel:
-    """Calls the hidden op, and puts the aliased inputs among its results."""
+    """Calls the hidden op, and puts the aliases among its results."""
 
     def kernel(*args: Any, **kwargs: Any) -> Any:
         bound = contract.bind(args, kwargs)
-        inputs = by_input_name(contract, bound)
-        made = iter(as_results(hidden(*args, **kwargs)))
+        values = by_input_name(contract, bound)
+        values |= dict(zip(contract.made_outputs, as_results(hidden(*args, **kwargs)), strict=False))
         outputs = infer_on(contract, device_of_call(contract, bound), describe_call(contract, bound))
         results = []
         for name, output in zip(contract.output_names, outputs, strict=True):
-            if name not in contract.aliases:
-                results.append(next(made))
-            elif output is None:
-                results.append(None)
-            else:
-                results.append(inputs[contract.aliases[name]])
+            is_absent_alias = name in contract.aliases and output is None
+            results.append(None if is_absent_alias else values[contract.aliases.get(name, name)])
         return returned_by(contract, results)
 
     return kernel

@@ -38,8 +38,6 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor> npu_add_layer_norm_ba
         .Output(dgamma, "dgamma")
         .Output(dbeta, "dbeta")
         .Run();
-
-    at::Tensor dx2 = dx1.clone();
-    return std::make_tuple(dx1, dx2, dgamma, dbeta);
+    return std::make_tuple(dx1, dx1, dgamma, dbeta);
 }
 } // namespace acl_op

@@ -32,8 +32,6 @@ std::tuple<at::Tensor, at::Tensor, at::Tensor, at::Tensor> npu_add_layer_norm_ba
     at::Tensor rstd_arg = op_rules::with_rank_of(rstd, x1);
     at::Tensor mean_arg = op_rules::with_rank_of(mean, x1);
     EXEC_NPU_CMD(aclnnAddLayerNormGrad, dy, x1, x2, rstd_arg, mean_arg, gamma, dsum, dx1, dgamma, dbeta);
-
-    at::Tensor dx2 = dx1.clone();
-    return std::make_tuple(dx1, dx2, dgamma, dbeta);
+    return std::make_tuple(dx1, dx1, dgamma, dbeta);
 }
 } // namespace op_api

@@ -62,8 +62,10 @@ def _particulars(op: Op, overload: Overload, form: Form) -> list[str]:
     if form.kind is FormKind.INPLACE:
         fields.append(".in_place = true")
     if has_aliases(overload):
-        positions = {param.name: position for position, param in enumerate(form.params)}
-        pairs = [f"{{{index}, {positions[each.alias]}}}" for index, each in enumerate(overload.outputs) if each.alias]
+        # The members of an `Alias` that follow its own position.
+        sources = {each.name: f"{position}, true" for position, each in enumerate(overload.outputs)}
+        sources |= {param.name: str(position) for position, param in enumerate(form.params)}
+        pairs = [f"{{{index}, {sources[each.alias]}}}" for index, each in enumerate(overload.outputs) if each.alias]
         fields += [f'.hidden = "{hidden_name(form)}"', f".aliases = {_braced(pairs)}"]
         is_hand_written = any(backend.hand_written for backend in form.backends.values())
         if is_hand_written and any(output.alias and output.present_if for output in overload.outputs):

@@ -207,7 +207,8 @@ def _output_notes(output: Output, overload: Overload) -> Iterator[Line]:
     if output.left_out_by_steps:
         yield words("None unless the steps assign it")
     if output.alias:
-        yield "is the input ", Mono(output.alias)
+        is_input = any(each.name == output.alias for each in overload.inputs)
+        yield "is the input " if is_input else "is the same tensor as ", Mono(output.alias)
     yield condition_line(output.present_if, overload, presence(_ABSENT[output.absent]))
     yield condition_line(output.written_if, overload, WRITTEN)
     if not output.differentiable and not output.is_number:

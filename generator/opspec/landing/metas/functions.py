@@ -131,6 +131,9 @@ class _Body(MetaRules):
 
     def _tensor(self, output: Output) -> str:
         made = output.alias or self._allocation(output)
+        if any(each.alias == output.name for each in self._overload.outputs):
+            self.line(f"{output.name} = {made}")
+            return output.name
         if output.present_if and output.may_be_none:
             return f"{made} if {self._rule(output.present_if.expr, Precedence.OR)} else None"
         return made

@@ -249,7 +249,11 @@ class _Rewriter:
             if output.each and output.strides and not is_allocated:
                 before += self.with_item_strides(output, others)
             elif others or memory.may_be_strided or ((output.strides or output.type.is_list) and not is_allocated):
-                results[index] = as_output(node.results[index], others, output.strides.expr if output.strides else None)
+                own = as_output(node.results[index], others, output.strides.expr if output.strides else None)
+                if any(each.alias == output.name for each in self.outputs):  # which must return the same copy
+                    before.append(ir.Assign(output.name, own.type, own, span=node.span))
+                else:
+                    results[index] = own
             settled.append(index)
         return [*before, replace(node, results=tuple(results))]
 

@@ -82,9 +82,9 @@ def _compare_output(pair: Pair, old: Output, new: Output) -> Iterator[Change]:
         yield Change(
             Impact.BREAKING, Subject.OUTPUT, message, new.span, was=old.absent, now=new.absent, evidence=evidence
         )
-    old_alias = pair.inputs.get(old.alias, old.alias) if old.alias else None
+    old_alias = {**pair.outputs, **pair.inputs}.get(old.alias, old.alias) if old.alias else None
     if old_alias != new.alias:
-        was, now = (f"the input {each.alias}" if each.alias else "a new tensor" for each in (old, new))
+        was, now = (f"the same as {each.alias}" if each.alias else "a new tensor" for each in (old, new))
         yield Change(Impact.BREAKING, Subject.OUTPUT, f"which tensor {name} is changed", new.span, was=was, now=now)
     yield from device_meaning(pair, old, new)
 

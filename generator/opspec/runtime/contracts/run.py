@@ -240,6 +240,7 @@ class Run:
         for index, name in enumerate(callee.output_names):
             if name in callee.aliases and results[index] is not None:
                 results[index] = named[callee.aliases[name]]
+            named[name] = results[index]
         return results[0] if len(results) == 1 else tuple(results)
 
     def _sibling(self, op: str, name: str) -> Contract:

@@ -16,7 +16,7 @@ from .calls import describe_call, device_of_call, leading_tensor, may_lack_tenso
 from .device import device_of
 from .inference import infer_on
 from .sizes import same_shape
-from .values import returned_by, tensors_in
+from .values import by_input_name, returned_by, tensors_in
 
 
 def needs_fake_mode(contract: Contract) -> bool:
@@ -27,22 +27,21 @@ def needs_fake_mode(contract: Contract) -> bool:
 
 
 def fake_kernel(contract: Contract, *, with_aliases: bool) -> Callable[..., Any]:
-    """`with_aliases` is for a schema that returns the aliased inputs too, as torch_npu's do."""
+    """`with_aliases` is for a schema that returns the aliases too, as torch_npu's do."""
     if contract.kind != FormKind.FUNCTIONAL:
         return _resizing_fake(contract)
-    positions = {declared.name: position for position, declared in enumerate(contract.inputs)}
-    aliased_positions = {output: positions[source] for output, source in contract.aliases.items()}
 
     def fake(*args: Any, **kwargs: Any) -> Any:
         bound = contract.bind(args, kwargs)
         leading = _leading(contract, bound)
-        results = []
+        results = {}
         for name, output in zip(contract.output_names, _infer(contract, leading, bound), strict=True):
-            if name not in aliased_positions:
-                results.append(_made(contract, name, output, leading))
+            if name not in contract.aliases:
+                results[name] = _made(contract, name, output, leading)
             elif with_aliases:
-                results.append(None if output is None else bound[aliased_positions[name]])
-        return returned_by(contract, results)
+                values = by_input_name(contract, bound) | results
+                results[name] = None if output is None else values[contract.aliases[name]]
+        return returned_by(contract, list(results.values()))
 
     return fake
 

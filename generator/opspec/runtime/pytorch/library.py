@@ -57,7 +57,7 @@ def register(
     hidden_schema: str | None = None,
     autocast: Autocast | None = None,
 ) -> None:
-    """An op that returns its inputs is a composite over the op that `hidden_schema` defines, which does not."""
+    """An op with aliases is a composite over the op that `hidden_schema` defines, which has only the other results."""
     namespace = namespace_of(contract.name)
     definition = _Definition(namespace, contract, reference, backward, non_differentiable, hidden_schema, autocast)
     op = definition.define(contract.schema, hidden_schema)

@@ -81,6 +81,8 @@ class _Backward:
         self.scope.enums = forward.enums
         for output in outputs:
             self.scope.declare(output.name, output.rule_type)
+            if output.alias and output.alias not in self.inputs:  # an earlier output, which is saved only once
+                self.scope.variables[output.name] = self.scope.variables[output.alias]
         for name, output in self.incoming.items():
             self.scope.declare(name, output.rule_type.required)
 

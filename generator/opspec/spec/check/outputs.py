@@ -75,7 +75,7 @@ def _stand_in(name: Text) -> Output:
         span=name.span,
         shape=ir.Rule(ir.ListOf(types.INTS, ()), "", name.span),
         dtype=ir.Rule(ir.Const(types.DTYPE, "float32"), "", name.span),
-        written_if=ir.Rule(ir.TRUE, "", name.span),  # so that no path has to write it
+        written_if=ir.Rule(ir.Const(types.BOOL, False), "", name.span),  # so that no step has to write it
     )
 
 
@@ -128,7 +128,9 @@ class _Outputs:
             if key in ("type", "doc", *allowed):
                 continue
             if is_alias:
-                raise fault("unknown-key", f"an alias has no `{key}`: it is the input itself", place.span, "remove it")
+                raise fault(
+                    "unknown-key", f"an alias has no `{key}`: it is that tensor itself", place.span, "remove it"
+                )
             advice = f"it may have {', '.join(f'`{each}`' for each in allowed)}"
             raise fault("unknown-key", f"an output of type {declared} has no `{key}`", place.span, advice)
 
@@ -154,7 +156,7 @@ class _Outputs:
         """A tensor, or a list of them."""
         alias = table.text("alias")
         if alias:
-            self.check_alias(alias)
+            self.check_alias(name, alias, table)
         each = self.each(name, table) if declared.is_list else None
         scope = self.scope
         if each:
@@ -195,11 +197,29 @@ class _Outputs:
             like=table.string("like") or None,
         )
 
-    def check_alias(self, alias: Text) -> None:
-        tensors = [name for name, each in self.inputs.items() if each.is_plain_tensor]
+    def check_alias(self, name: Text, alias: Text, table: Table) -> None:
+        earlier_names = [each for each in self.so_far if each != name.value]
+        if alias.value in earlier_names:
+            self.check_repeated(alias, table)
+            return
+        tensors = [each.name for each in self.inputs.values() if each.is_plain_tensor]
         if alias.value not in tensors:
-            message = f"no required tensor is named `{alias.value}`"
-            raise fault("unknown-name", message, alias.span, suggest(alias.value, tensors))
+            message = f"no required tensor or earlier output is named `{alias.value}`"
+            raise fault("unknown-name", message, alias.span, suggest(alias.value, [*tensors, *earlier_names]))
+
+    def check_repeated(self, alias: Text, table: Table) -> None:
+        """An output that is returned a second time is the same on every call and device."""
+        earlier = self.so_far[alias.value]
+        if earlier is None:
+            raise Fault
+        has_condition = earlier.present_if or earlier.written_if or earlier.on_device
+        if earlier.type != TENSOR_RESULT or earlier.alias or earlier.from_steps or earlier.strides or has_condition:
+            message = f"`{alias.value}` cannot be returned twice"
+            advice = "an alias can name only an output that has just a shape and a dtype; copy this one in the steps"
+            raise fault("bad-value", message, alias.span, advice)
+        for key in ("present_if", "on_device"):
+            if key in table.keys:
+                raise fault("unknown-key", f"an alias of an output has no `{key}`", table.keys[key].span, "remove it")
 
     def check_presence(self, name: Text, table: Table, declared: SchemaType, *, from_steps: bool) -> None:
         if from_steps:

@@ -148,7 +148,7 @@ class Output:
     present_if: Rule | None = None
     absent: Absent = Absent.NONE
     written_if: Rule | None = None
-    alias: str | None = None
+    alias: str | None = None  # the input or the earlier output that is returned in its place
     on_device: OnDevice | None = None
     doc: str = ""
     differentiable: bool = True
@@ -205,7 +205,7 @@ class Output:
 
 
 def holders(outputs: Sequence[Output], params: Sequence[Input]) -> dict[str, ir.Var]:
-    """The variable that holds each output in a form's steps: a target, the input that it is an alias of, or itself."""
+    """The variable that holds each output in a form's steps: a target, what it is an alias of, or itself."""
     targets = [param.var for param in params if param.target]
     if targets:
         return {output.name: target for output, target in zip(outputs, targets, strict=True)}

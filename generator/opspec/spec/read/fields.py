@@ -107,7 +107,7 @@ _OUTPUT = Field(
         "absent": _choice("What stands for an absent output.", "none", "empty", "scalar"),
         "written_if": _text("A rule for when the kernel writes the output."),
         "differentiable": _flag("`false` if no gradient flows through the output, as for a saved statistic."),
-        "alias": _text("The input that is returned in its place."),
+        "alias": _text("The input, or the earlier output, that is returned in its place."),
         "on_device": _ON_DEVICE,
     },
 )

@@ -34,5 +34,18 @@ overloads:  # `tag` is there only because C++ tells overloads apart by their inp
     inputs: {tag: "float? = None"}
     outputs: {slope: {like: x, differentiable: false}}
     backward: {x: "ops.product.bare(grad_y, slope)"}
+  repeated:
+    inputs: {tag: "bool? = None"}
+    outputs: {again: {alias: slope}}
+    backward: {x: grad_y * again - grad_slope * y}
+  repeated_copy:
+    inputs: {tag: "str? = None"}
+    outputs: {again: {alias: slope}}
+    op_api:
+      steps: |
+        aclnnMul(x, x, y)
+        slope = x.to(float32)
+    reference: y, slope = x * x, x
+    backward: {x: grad_y * again * 2 + grad_slope}
 waive:
   maybe-unwritten: It is what the overload is for.

@@ -19,10 +19,11 @@ struct Backends {
     bool check_devices = true;
 };
 
-// A result that is one of the arguments. Both are positions.
+// A result that is one of the arguments, or an earlier result. Both are positions.
 struct Alias {
     size_t result;
-    size_t argument;
+    size_t source;
+    bool source_is_result = false;
 };
 
 // What only some overloads have. It refers to temporaries, so it lives only as the argument of `add`.
@@ -32,7 +33,7 @@ struct Particulars {
     GradientFunction* gradients = nullptr;
     // Its first argument becomes its result.
     bool in_place = false;
-    // An op that returns its inputs is traced as the hidden op, which has only the other results.
+    // An op with aliases is traced as the hidden op, which has only the other results.
     const char* hidden = nullptr;
     std::initializer_list<Alias> aliases = {};
     // The function cannot tell which aliases are present, so only the hidden op is its own.

@@ -42,7 +42,7 @@ def hold_to_contract(form: FormUnderTest, plan: Plan, given: Values, results: Va
             raise Failure(ProblemKind.OUTPUT, f"{who} gives {name} as {found}; the contract says {_text(declared)}")
         if name not in same:
             _hold_to_strides(name, result, declared, who)
-        elif declared is not None and not all(map(_same_view, flat(result), flat(given[same[name]]))):
+        elif declared is not None and not all(map(_same_view, flat(result), flat((results | given)[same[name]]))):
             raise Failure(ProblemKind.OUTPUT, f"{who} does not return the argument {same[name]} as {name}")
 
 
