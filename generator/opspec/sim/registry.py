@@ -1,6 +1,7 @@
 """Finds a kernel's model. Only the topics that spell the kernel's name, in quotes, are imported."""
 
 import importlib
+import re
 from functools import cache
 from pathlib import Path
 
@@ -24,8 +25,17 @@ def everything() -> dict[str, Model]:
 
 
 def topics_naming(kernel: str) -> list[str]:
-    quoted = f'"{kernel}"'.encode()
-    return [topic for topic, source in sources().items() if quoted in source]
+    return quoted_words().get(kernel.encode(), [])
+
+
+@cache
+def quoted_words() -> dict[bytes, list[str]]:
+    """Each word that stands alone in quotes, with the topics that have it."""
+    found: dict[bytes, list[str]] = {}
+    for topic, source in sources().items():
+        for word in set(re.findall(rb'"(\w+)(?=")', source)):
+            found.setdefault(word, []).append(topic)
+    return found
 
 
 @cache

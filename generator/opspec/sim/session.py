@@ -42,7 +42,7 @@ def prepare_to_fork() -> None:
     file = SimulatorSettings.current().kernels
     with suppress(Exception):  # Starting the device reports it.
         lookup.default_table()
-        registry.sources()
+        registry.quoted_words()
         if file:
             kernels.load(file)
 

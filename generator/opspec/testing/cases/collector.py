@@ -105,7 +105,7 @@ class Collector:
                 return False
             return self._offer_valid(env, args, choices, plan, arms, required)
         finally:
-            plan.error = None  # Its traceback leads back to the plan, and collecting such cycles is slow.
+            plan.discard()
 
     def _offer_refused(self, env: Env, args: Args, choices: Choices, plan: Plan, arms: Bits, required: bool) -> bool:
         refusal = _Refusal(refusal_site(plan.error), self._trail[-2] if len(self._trail) > 1 else None)

@@ -15,7 +15,7 @@ from opspec.host.cores import cores
 from opspec.sim import launch
 from opspec.target.env import Env
 from opspec.testing.harness.results import Tier
-from opspec.testing.runner.job import Answer, Job, Place, WriteKernels, start_worker
+from opspec.testing.runner.job import Answer, Job, Place, Worker, WriteKernels, start_worker
 
 _SIMULATOR = "opspec.sim.session"
 
@@ -41,23 +41,29 @@ def run(job: Job, write_kernels: WriteKernels, place: Place, *, sanitize: bool =
             raise Unavailable("torch_npu is not installed", "install it beside CANN, or leave out `--device npu`")
         return os.environ | sanitizer
 
-    with start_worker(place, variables(Env().cann), _modules_to_preload(job, place)) as worker:
+    with contextlib.ExitStack() as stack:
+        # Most of the time of a worker for another version of CANN is its import of torch_npu. That keeps only one
+        # core busy, so the first few start while the usual version's worker is still running.
+        @functools.cache
+        def worker_for(cann: str) -> Worker:
+            return stack.enter_context(start_worker(place, variables(cann), [_SIMULATOR]))
+
+        def start_early(versions: list[str]) -> None:
+            for cann in versions[: cores()]:
+                worker_for(cann)
+
+        first = stack.enter_context(start_worker(place, variables(Env().cann), _modules_to_preload(job, place)))
         library = extension.build(
             selection.generated, ops=selection.ops, sanitize=sanitize, simulated=place is Place.SIM
         )
         job = replace(job, variables={**job.variables, selection.library_variable: str(library)})
-        worker.send(job)
-        answer = worker.wait()
+        first.send(job)
+        answer = first.wait(on_other_cann=start_early)
 
-    tiers = tuple(tier for tier in job.tiers if tier is not Tier.COMPILE)
-    versions = sorted(answer.other_cann)
-    # Most of such a worker's time is its import of torch_npu, which keeps only one core busy.
-    for first in range(0, len(versions), cores()):
-        with contextlib.ExitStack() as stack:
-            workers = {
-                cann: stack.enter_context(start_worker(place, variables(cann), [_SIMULATOR]))
-                for cann in versions[first : first + cores()]
-            }
+        tiers = tuple(tier for tier in job.tiers if tier is not Tier.COMPILE)
+        versions = sorted(answer.other_cann)
+        for start in range(0, len(versions), cores()):
+            workers = {cann: worker_for(cann) for cann in versions[start : start + cores()]}
             for cann, worker in workers.items():
                 worker.send(replace(job, tiers=tiers, batches=answer.other_cann[cann]))
             for worker in workers.values():

@@ -32,7 +32,10 @@ if TYPE_CHECKING:
 
 
 class Execution:
-    def __init__(self, harness: Harness, job: Job, place: Place, tally: Tally) -> None:
+    def __init__(
+        self, harness: Harness, job: Job, place: Place, tally: Tally, on_other_cann: Callable[[list[str]], None]
+    ) -> None:
+        self._on_other_cann = on_other_cann
         self._harness = harness
         self._job = job
         self._place = place
@@ -188,6 +191,7 @@ class Execution:
             else:
                 # torch_npu reads the CANN version as it is loaded, so another needs another worker.
                 self._other_cann.setdefault(env.cann, []).append(pickle.dumps(batch))
+        self._on_other_cann(sorted(self._other_cann))
 
         def unit(batch: Batch) -> WorkItem[Simulator, Result]:
             form = self._harness.forms[batch.form]

@@ -26,6 +26,7 @@ from opspec.testing.runner.tally import Tally
 # In the folder that a worker is given.
 ANSWER_FILE = "answer"
 TALLY_FILE = "tally"
+OTHER_CANN_FILE = "other-cann"  # the versions that its answer will leave to other workers, once it knows them
 
 # Writes the module from which the simulator learns the project's kernels. That is slow, so it waits until needed.
 WriteKernels = Callable[[], Path]
@@ -94,6 +95,7 @@ class Worker:
     def __init__(self, process: subprocess.Popen[bytes], folder: Path) -> None:
         self._process = process
         self._answer = folder / ANSWER_FILE
+        self._other_cann = folder / OTHER_CANN_FILE
         self._tally = Tally(folder / TALLY_FILE)
 
     def send(self, job: Job) -> None:
@@ -101,10 +103,14 @@ class Worker:
         with contextlib.suppress(BrokenPipeError), self._process.stdin as pipe:
             pickle.dump(job, pipe)
 
-    def wait(self) -> Answer:
+    def wait(self, on_other_cann: Callable[[list[str]], None] | None = None) -> Answer:
+        """`on_other_cann` is told, ahead of the answer if it can be, which versions of CANN need other workers."""
         with Progress() as progress:
             while self._process.poll() is None:
                 progress.show(self._tally.describe())
+                if on_other_cann and self._other_cann.exists():
+                    on_other_cann(self._other_cann.read_text("utf-8").split())
+                    on_other_cann = None
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     self._process.wait(timeout=0.2)
         if not self._answer.exists():

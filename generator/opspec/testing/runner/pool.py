@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import gc
 import importlib
+import itertools
 import mmap
 import os
 import pickle
@@ -105,7 +106,7 @@ class _Child(Generic[Context, T]):
             self._work()
 
     def _work(self) -> NoReturn:
-        task, status = self._task, 1
+        task, status, inherited = self._task, 1, len(sys.modules)
         try:
             os.dup2(self._log.fileno(), 1)
             os.dup2(self._log.fileno(), 2)
@@ -118,7 +119,9 @@ class _Child(Generic[Context, T]):
                 self._answers.flush()
                 task.crashes.clear()
                 self._on_answer()
-            print(*(name for name in list(sys.modules) if name.startswith("opspec.")), file=self._imports, flush=True)
+            # Only to look at the inherited names would make the child copy a page for nearly each.
+            imported = list(itertools.islice(reversed(sys.modules), max(len(sys.modules) - inherited, 0)))
+            print(*(name for name in imported if name.startswith("opspec.")), file=self._imports, flush=True)
             status = 0
         except BaseException:
             traceback.print_exc()

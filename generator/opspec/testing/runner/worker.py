@@ -8,12 +8,13 @@ import os
 import pickle
 import sys
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from opspec.errors import Unavailable, UserError
 from opspec.testing.runner.execution import Execution
-from opspec.testing.runner.job import ANSWER_FILE, TALLY_FILE, Answer, Job, Place, WorkerFailure
+from opspec.testing.runner.job import ANSWER_FILE, OTHER_CANN_FILE, TALLY_FILE, Answer, Job, Place, WorkerFailure
 from opspec.testing.runner.tally import Tally
 
 if TYPE_CHECKING:
@@ -43,12 +44,18 @@ def main(place: Place, folder: Path, preload: Sequence[str]) -> None:
         gc.freeze()
         gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
         gc.enable()
-        answer = Execution(harness, job, place, Tally(folder / TALLY_FILE)).answer()
+        answer = Execution(harness, job, place, Tally(folder / TALLY_FILE), partial(_announce, folder)).answer()
     except UserError as error:
         answer = WorkerFailure(Unavailable if isinstance(error, Unavailable) else UserError, error.reason, error.fix)
     (folder / ANSWER_FILE).write_bytes(pickle.dumps(answer))
     sys.stdout.flush()
     os._exit(0)  # Tearing torch down takes half a second.
+
+
+def _announce(folder: Path, versions: Sequence[str]) -> None:
+    draft = folder / f"{OTHER_CANN_FILE}.partial"
+    draft.write_text(" ".join(versions), "utf-8")
+    draft.replace(folder / OTHER_CANN_FILE)
 
 
 def _import(module: str) -> None:
