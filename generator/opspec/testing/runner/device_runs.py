@@ -6,6 +6,7 @@ import contextlib
 import functools
 import importlib.util
 import os
+from collections.abc import Sequence
 from dataclasses import replace
 
 from opspec.build import extension
@@ -41,18 +42,19 @@ def run(job: Job, write_kernels: WriteKernels, place: Place, *, sanitize: bool =
             raise Unavailable("torch_npu is not installed", "install it beside CANN, or leave out `--device npu`")
         return os.environ | sanitizer
 
+    tiers = tuple(tier for tier in job.tiers if tier is not Tier.COMPILE)  # for the other versions of CANN
     with contextlib.ExitStack() as stack:
         # Most of the time of a worker for another version of CANN is its import of torch_npu. That keeps only one
         # core busy, so the first few start while the usual version's worker is still running.
         @functools.cache
         def worker_for(cann: str) -> Worker:
-            return stack.enter_context(start_worker(place, variables(cann), [_SIMULATOR]))
+            return stack.enter_context(start_worker(place, variables(cann), _modules_to_preload(tiers, place)))
 
         def start_early(versions: list[str]) -> None:
             for cann in versions[: cores()]:
                 worker_for(cann)
 
-        first = stack.enter_context(start_worker(place, variables(Env().cann), _modules_to_preload(job, place)))
+        first = stack.enter_context(start_worker(place, variables(Env().cann), _modules_to_preload(job.tiers, place)))
         library = extension.build(
             selection.generated, ops=selection.ops, sanitize=sanitize, simulated=place is Place.SIM
         )
@@ -60,7 +62,6 @@ def run(job: Job, write_kernels: WriteKernels, place: Place, *, sanitize: bool =
         first.send(job)
         answer = first.wait(on_other_cann=start_early)
 
-        tiers = tuple(tier for tier in job.tiers if tier is not Tier.COMPILE)
         versions = sorted(answer.other_cann)
         for start in range(0, len(versions), cores()):
             workers = {cann: worker_for(cann) for cann in versions[start : start + cores()]}
@@ -72,10 +73,10 @@ def run(job: Job, write_kernels: WriteKernels, place: Place, *, sanitize: bool =
     return answer
 
 
-def _modules_to_preload(job: Job, place: Place) -> list[str]:
+def _modules_to_preload(tiers: Sequence[Tier], place: Place) -> list[str]:
     modules = []
     if place is Place.SIM:
         modules.append(_SIMULATOR)
-    if Tier.COMPILE in job.tiers or Tier.VERIFY in job.tiers:
+    if Tier.COMPILE in tiers or Tier.VERIFY in tiers:
         modules.append("torch._dynamo")  # Meta functions import it too.
     return modules

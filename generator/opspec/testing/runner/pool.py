@@ -28,6 +28,7 @@ T = TypeVar("T")
 SECONDS = 300  # for one watched block, or for the work between two
 MAX_CRASHES = 12  # in one unit
 _MARK_BYTES = 4096
+_IMPORTED_BY_METAS = ("torch._dynamo", "torch.fx.experimental.symbolic_shapes")
 
 
 class _Phase(IntEnum):
@@ -87,6 +88,11 @@ def spread(
     return [tasks[index % count].answers[index // count] for index in range(len(units))]
 
 
+def _is_worth_inheriting(module: str) -> bool:
+    """For one that a child has imported. The simulator imports a kernel's model when that is first launched."""
+    return module.startswith("opspec.") or module in _IMPORTED_BY_METAS
+
+
 class _Child(Generic[Context, T]):
     """A forked process. It marks what it is doing in shared memory, so that the parent knows where it died."""
 
@@ -121,7 +127,7 @@ class _Child(Generic[Context, T]):
                 self._on_answer()
             # Only to look at the inherited names would make the child copy a page for nearly each.
             imported = list(itertools.islice(reversed(sys.modules), max(len(sys.modules) - inherited, 0)))
-            print(*(name for name in imported if name.startswith("opspec.")), file=self._imports, flush=True)
+            print(*filter(_is_worth_inheriting, imported), file=self._imports, flush=True)
             status = 0
         except BaseException:
             traceback.print_exc()
@@ -157,7 +163,6 @@ class _Child(Generic[Context, T]):
                 task.crashes.clear()
             if len(task.answers) < len(task.units):
                 self._note_death(self._cause(status))
-            # The simulator imports a kernel's model when it is first launched. Later children inherit it.
             self._imports.seek(0)
             for module in self._imports.read().split():
                 importlib.import_module(module)
