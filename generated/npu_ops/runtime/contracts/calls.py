@@ -254,7 +254,7 @@ def _dtype(spelling: str) -> str:
 
 
 def _text(value: object) -> str:
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return f"[{', '.join(map(_text, value))}]"
     return _tensor_text(value) if isinstance(value, Tensor) else repr(value)
 

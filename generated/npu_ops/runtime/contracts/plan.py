@@ -35,3 +35,7 @@ class Plan:
     draws_random: bool = False  # a generator advances
     unknown_after: str = ""  # why the launches are known only so far, if they are
     error: ContractError | None = None
+
+    def discard(self) -> None:
+        """For code that plans very many calls. An error's traceback leads back to the plan, and cycles free slowly."""
+        self.error = None

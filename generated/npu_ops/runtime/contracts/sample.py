@@ -45,11 +45,11 @@ def number_sample(value: Number) -> Sample:
 
 def samples(args: Iterable[Argument]) -> list[Sample]:
     """The tensors among the arguments, those in lists included."""
-    # A search asks this many times of each call, and a plain loop takes half the time.
+    # A search asks this many times of each call. A plain loop takes half the time, and `isinstance` is slow to say no.
     found = []
     for arg in args:
-        if isinstance(arg, Sample):
+        if type(arg) is Sample:
             found.append(arg)
-        elif isinstance(arg, tuple):
-            found += [item for item in arg if isinstance(item, Sample)]
+        elif type(arg) is tuple:
+            found += [item for item in arg if type(item) is Sample]
     return found

@@ -119,4 +119,4 @@ def names_a_device(signature: Signature, args: Args) -> bool:
 
 def tensor_lists(args: Args) -> dict[int, tuple[Value, ...]]:
     """The arguments that are lists with tensors in them, by position."""
-    return {position: arg for position, arg in enumerate(args) if isinstance(arg, tuple) and samples([arg])}
+    return {position: arg for position, arg in enumerate(args) if type(arg) is tuple and samples(arg)}

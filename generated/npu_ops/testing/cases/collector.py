@@ -68,6 +68,7 @@ class Collector:
         """Each backend has its own copy of a check, so a failing check is new in each of the `backend_envs`."""
         self.finds: list[Find] = []
         self.read_inputs: set[str] = set()  # the tensors whose values the steps have read
+        self.routes: dict[Case, Route | None] = {}  # of the finds that get through generated code
         self._contract = contract
         self._trail = coverage.trail if coverage else []
         self._edges = coverage.edges if coverage else []
@@ -105,7 +106,7 @@ class Collector:
                 return False
             return self._offer_valid(env, args, choices, plan, arms, required)
         finally:
-            plan.error = None  # Its traceback leads back to the plan, and collecting such cycles is slow.
+            plan.discard()
 
     def _offer_refused(self, env: Env, args: Args, choices: Choices, plan: Plan, arms: Bits, required: bool) -> bool:
         refusal = _Refusal(refusal_site(plan.error), self._trail[-2] if len(self._trail) > 1 else None)
@@ -131,7 +132,8 @@ class Collector:
         on_path = arms | self._bits(*kernels, *plan.aten_calls, (plan.draws_random, plan.unknown_after))
         if lists := tensor_lists(args):
             on_path |= self._bits(*_chunking(plan, longest=max(map(len, lists.values()))))
-        if plan.error is None and not plan.hand_written and not plan.handed_to_aten:
+        gets_through = plan.error is None and not plan.hand_written and not plan.handed_to_aten
+        if gets_through:
             on_path |= singles
         else:
             pairs = 0
@@ -148,6 +150,8 @@ class Collector:
                 pairs={(path, "pairs"): pairs},
                 required=required,
             )
+            if gets_through:
+                self.routes[case] = plan.route
             self._valid.append(case)
             self.finds.append(find)
         return is_new

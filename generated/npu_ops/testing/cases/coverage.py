@@ -72,7 +72,7 @@ class Coverage:
         self._functions: dict[tuple[str, str], _Function] = {}  # by module and name
         self._in_steps: dict[str, dict[Arm, Branch]] = {}
         self._own = module.__name__
-        watches = {"_watch": self._watch, "_watch_edge": self._watch_edge}
+        watches = {"_take": self.trail.append, "_watch_edge": self._watch_edge}
         self._copies = PrivateCopies(str(module.__package__), watches, self._add_watches)
         self.contracts: dict[str, Contract] = self._copies.of(module.__name__).CONTRACTS
 
@@ -116,10 +116,6 @@ class Coverage:
                 found[key] = self._functions[key]
                 pending += [_look_up(self._copies.of(value.__module__), path) for path in found[key].calls]
         return found.values()
-
-    def _watch(self, if_false: Arm, value: T) -> T:
-        self.trail.append(if_false + 1 if value else if_false)
-        return value
 
     def _watch_edge(self, number: int, value: T, limit: int) -> T:
         if type(value) is int and -1 <= value - limit <= 1:
@@ -166,8 +162,14 @@ class Coverage:
             node.comparators = [watched(node.comparators[0], limit)]
 
     def _watched(self, test: ast.expr) -> ast.expr:
+        """`_take(arm) is None if test else _take(other) is not None`, which gives its truth and calls no Python."""
         self._count += 1
-        return ast.Call(ast.Name("_watch", ast.Load()), [ast.Constant(_arm(self._count, False)), test], [])
+
+        def taking(outcome: bool) -> ast.expr:
+            call = ast.Call(ast.Name("_take", ast.Load()), [ast.Constant(_arm(self._count, outcome))], [])
+            return ast.Compare(call, [ast.Is() if outcome else ast.IsNot()], [ast.Constant(None)])
+
+        return ast.IfExp(test, taking(True), taking(False))
 
 
 def _arm(condition: int, outcome: bool) -> Arm:

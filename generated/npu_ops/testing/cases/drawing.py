@@ -232,14 +232,13 @@ class _Search:
         """Varies the best call of each route, or the best of all if no route takes any here."""
         by_route: dict[Route | None, Case] = {}
         for case in best:
-            plan = self._contract.plan(case.env, *case.args)
-            if plan.error is None and not plan.hand_written and not plan.handed_to_aten:
-                by_route.setdefault(plan.route, case)
+            if case in self._kept.routes:
+                by_route.setdefault(self._kept.routes[case], case)
         for case in by_route.values() or best[:1]:
             tried = {tuple(case.choices.items())}
             for choices in self._edges_of(case):
-                if tuple(choices.items()) not in tried:
-                    tried.add(tuple(choices.items()))
+                if (key := tuple(choices.items())) not in tried:
+                    tried.add(key)
                     self._draw_and_offer(case.env, choices, HIGHEST_RANK)
 
     def _edges_of(self, case: Case) -> Iterator[Choices]:

@@ -19,7 +19,7 @@ from ...target.dtypes import DTYPES, Category
 from ...target.env import Env
 from .case import Case, degeneracy_of
 from .changes import Args, cpu_scalar_of, fitting_layout, reaches_device, replaced
-from .choices import Choices, ItemShapes, ShapeSource, choices_of, item_name, own_shape
+from .choices import Choice, Choices, ItemShapes, ShapeSource, choices_of, item_name, own_shape
 from .chooser import Chooser
 from .constants import words_of
 from .targets import with_targets
@@ -118,20 +118,10 @@ class Picker:
         length: int | None = None,
     ) -> Argument:
         self.guided |= bool(samples)
-        bounds = self._bounds(min, max)
-        count = None if length is None else _possible_length(length)
-
-        def fits(value: Argument) -> bool:
-            has_other_length = count is not None and isinstance(value, tuple) and len(value) != count
-            return bounds.allow(value) and not has_other_length
-
-        def new() -> Argument:
-            listed = values or samples or self._words(name)
-            first_shape = self._first.shape if self._first else None
-            source = ValueSource(self._inputs[name], listed, bounds, count, first_shape, self._first_length)
-            return source.draw(self._random)
-
-        return self._chooser.choose(choices_of(name).mode if values else choices_of(name).value, new, fits)
+        choice = choices_of(name).mode if values else choices_of(name).value
+        if min is None and max is None and length is None and choice in self._known:
+            return self._chooser.repeat(choice)  # Nothing can rule it out.
+        return self._value(choice, values or samples or self._words(name), self._bounds(min, max), length)
 
     def tensor(
         self,
@@ -171,6 +161,20 @@ class Picker:
         count = self._length(name) if length is None else _possible_length(length)
         shapes = self._item_shapes(name, shape, count) if is_free else [shape] * count
         return self._list(declared, [(each, dtype) for each in shapes], bounds)
+
+    def _value(self, choice: Choice, listed: Sequence[Argument], bounds: Bounds, length: int | None) -> Argument:
+        count = None if length is None else _possible_length(length)
+
+        def fits(value: Argument) -> bool:
+            has_other_length = count is not None and isinstance(value, tuple) and len(value) != count
+            return bounds.allow(value) and not has_other_length
+
+        def new() -> Argument:
+            first_shape = self._first.shape if self._first else None
+            source = ValueSource(self._inputs[choice.name], listed, bounds, count, first_shape, self._first_length)
+            return source.draw(self._random)
+
+        return self._chooser.choose(choice, new, fits)
 
     def _words(self, name: str) -> Sequence[str]:
         """In an open domain, a string may be any of those that the rules compare with."""

@@ -80,10 +80,14 @@ def vary(contract: Contract, env: Env, seeds: Sequence[Args], *, takes_numbers: 
 
     def add(change: Alteration, varied: Iterable[Args]) -> None:
         for args in varied:
-            if _can_be_run(contract, env, args):
-                key = f"{format_call(contract, args)} {[tensor.format for tensor in samples(args)]}"
-                if key not in found:
-                    found[key] = variation(contract, env, args, change)
+            if not reaches_device(contract, args) or not is_small(args):
+                continue
+            key = f"{format_call(contract, args)} {[tensor.format for tensor in samples(args)]}"
+            if key in found:
+                continue
+            outputs = _outputs(contract, env, args)
+            if most_elements(outputs or ()) <= MAX_ELEMENTS:
+                found[key] = Variation(env, args, valid=outputs is not None, change=change)
 
     for seed in seeds:
         add(Alteration.VALUE, _other_values(contract, seed, constants))
@@ -122,12 +126,6 @@ def _outputs(contract: Contract, env: Env, args: Args) -> Outputs | None:
         return contract.infer(env, args)
     except ContractError:
         return None
-
-
-def _can_be_run(contract: Contract, env: Env, args: Args) -> bool:
-    if not reaches_device(contract, args) or not is_small(args):
-        return False
-    return most_elements(_outputs(contract, env, args) or ()) <= MAX_ELEMENTS
 
 
 def _near_limits(constants: Iterable[Constant]) -> list[int]:

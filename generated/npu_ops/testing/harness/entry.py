@@ -7,6 +7,7 @@ The worker imports this module from the generated package, so the classes here a
 from __future__ import annotations
 
 import importlib
+import pickle
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -38,13 +39,20 @@ class Batch:
     """Calls of one form, all in one environment. It can be pickled for another worker."""
 
     form: str
-    cases: list[Case]
+    env: Env
+    pickled_cases: bytes  # The worker holds every batch, and as objects those would make each fork slow.
     kernels: frozenset[str]  # those that must be present, unless the environment hides them
     bug: VendorBug | None = None  # the one to shrink, whose call is the only case
 
-    @property
-    def env(self) -> Env:
-        return self.cases[0].env
+    @staticmethod
+    def of(form: str, cases: Sequence[Case], kernels: frozenset[str], bug: VendorBug | None = None) -> Batch:
+        """What the search has noted of each case is left out, since only the CPU tier reads it."""
+        bare = [replace(case, arms=frozenset(), traits=frozenset()) if case.traits else case for case in cases]
+        return Batch(form, cases[0].env, pickle.dumps(bare), kernels, bug)
+
+    def cases(self) -> list[Case]:
+        cases: list[Case] = pickle.loads(self.pickled_cases)
+        return cases
 
 
 @dataclass(frozen=True)
@@ -92,12 +100,12 @@ class Harness:
     def draw_to_test(self, form: FormUnderTest, soc: Soc) -> Drawn:
         result = Result(form.spec, form.name, FAMILY_OF[soc])
         cases = tiers.draw(form, environments(form.contract, soc), result)
-        return Drawn(result, [Batch(form.name, group, hideable(form.contract)) for group in _by_environment(cases)])
+        return Drawn(result, [Batch.of(form.name, group, hideable(form.contract)) for group in _by_environment(cases)])
 
     def test(self, batch: Batch, device: Simulator, watch: Watch) -> Result:
         form = self.forms[batch.form]
         result = Result(form.spec, form.name, device.env.family)
-        device_tier.check(form, batch.cases, result, device, watch)
+        device_tier.check(form, batch.cases(), result, device, watch)
         return result
 
     def has_vendor_op(self, form: FormUnderTest) -> bool:
@@ -118,7 +126,7 @@ class Harness:
         cases = surveys.extend(form, soc, drawn, self.socs, from_accepted=self.their_library is not None)
         cases = self._without_hiding_linked_kernels(cases)
         batches = [
-            Batch(form.name, group[start : start + _MAX_CALLS_TO_VERIFY], hideable(form.contract))
+            Batch.of(form.name, group[start : start + _MAX_CALLS_TO_VERIFY], hideable(form.contract))
             for group in _by_environment(cases)
             for start in range(0, len(group), _MAX_CALLS_TO_VERIFY)
         ]
@@ -127,15 +135,16 @@ class Harness:
     def verify(self, batch: Batch, device: Simulator, watch: Watch) -> Result:
         form = self.forms[batch.form]
         result = Result(form.spec, form.name, device.env.family)
-        verify_tier.check(form, self._counterpart(form), batch.cases, result, device, watch)
+        verify_tier.check(form, self._counterpart(form), batch.cases(), result, device, watch)
         return result
 
-    def second_round(self, form: FormUnderTest, first_round: Iterable[tuple[Batch, Result]]) -> list[Batch]:
+    def second_round(self, form: FormUnderTest, first_round: Sequence[tuple[Batch, Result]]) -> list[Batch]:
         """The first round of `verify` shows which other kernels the vendor's op looks for. This hides each of them."""
-        runs = [(batch.cases, result) for batch, result in first_round]
-        launched = frozenset(kernel for _, result in runs for kernel in result.launched)
+        launched = frozenset(kernel for _, result in first_round for kernel in result.launched)
+        probing = {batch.env for batch, result in first_round if result.probed}
+        runs = [(batch.cases(), result) for batch, result in first_round if batch.env in probing]
         cases = self._without_hiding_linked_kernels(surveys.without_probed_kernels(form, runs, launched))
-        return [Batch(form.name, group, hideable(form.contract) | launched) for group in _by_environment(cases)]
+        return [Batch.of(form.name, group, hideable(form.contract) | launched) for group in _by_environment(cases)]
 
     def _without_hiding_linked_kernels(self, cases: list[Case]) -> list[Case]:
         linked = self.their_library.against.linked_kernels if self.their_library else frozenset()
@@ -145,7 +154,7 @@ class Harness:
         """A batch for the best example of each bug that one form's runs showed."""
         batches = {id(bug): batch for batch, result in runs for bug in result.bugs}
         best = best_of_each(bug for _, result in runs for bug in result.bugs)
-        return [replace(batches[id(bug)], cases=[bug.case], bug=bug) for bug in best if bug.case]
+        return [Batch.of(batches[id(bug)].form, [bug.case], batches[id(bug)].kernels, bug) for bug in best if bug.case]
 
     def shrink(self, batch: Batch, device: Simulator, watch: Watch) -> Result:
         assert batch.bug is not None

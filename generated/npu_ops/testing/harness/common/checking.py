@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 import traceback
-import warnings
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from ....runtime.backports import assert_never
+from ....runtime.backports import assert_never, ignoring_warnings
 from ...cases.case import Case
 from ...cases.choices import simpler
 from ...cases.picks import redraw
@@ -21,6 +20,7 @@ MAX_SHRINKS = 80
 Check = Callable[[Case], Outcome]
 
 
+@ignoring_warnings()
 def run_cases(form: FormUnderTest, cases: Iterable[Case], check: Check, result: Result, *, shrink: bool = True) -> None:
     for case in cases:
         match _attempt(check, case):
@@ -44,9 +44,7 @@ def run_cases(form: FormUnderTest, cases: Iterable[Case], check: Check, result: 
 
 def _attempt(check: Check, case: Case) -> Outcome | Failure | SetUpError:
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            return check(case)
+        return check(case)
     except (Failure, SetUpError) as outcome:
         return outcome
     except ChildProcessError as error:

@@ -40,8 +40,10 @@ def check(form: FormUnderTest, cases: list[Case], result: Result) -> None:
                     site = refusal_site(error)
                     too_strict[site] = min(too_strict.get(site, case), case, key=lambda each: each.size)
             else:
-                if isinstance(form.contract.plan_steps(env, args).error, KernelError):
+                plan = form.contract.plan_steps(env, args)
+                if isinstance(plan.error, KernelError):
                     refused_by_a_kernel.append(Case(env, args, valid=True))
+                plan.discard()
     refusals.check(form, cases + refused_by_a_kernel, result)
     remedy = "allow the call; or list it under `unsupported`; or, if the kernel does refuse it, say so in `requires`"
     for site, case in too_strict.items():
@@ -82,7 +84,9 @@ def _would_be_taken(form: FormUnderTest, case: Case, usual_dtypes: list[set[str]
         plan = contract.plan_steps(case.env, case.args)
     except DRAW_ERRORS:
         return False
-    return _is_taken(plan) and not _rests_on_a_cast(case, plan, usual_dtypes)
+    is_taken = _is_taken(plan) and not _rests_on_a_cast(case, plan, usual_dtypes)
+    plan.discard()
+    return is_taken
 
 
 def _dtypes_by_input(form: FormUnderTest, cases: list[Case]) -> list[set[str]]:

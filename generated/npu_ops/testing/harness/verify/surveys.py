@@ -148,15 +148,15 @@ def unlike(cases: Sequence[Case], count: int) -> list[Case]:
         breadth = min(len(tensors), case.breadth)
         return breadth, has_own_last_size, -len({tensor.dtype for tensor in tensors}), min(len(sizes), 4)
 
-    ranked = sorted(cases, key=richness, reverse=True)
-    chosen: list[Case] = ranked[:1]
-    seen = {feature for case in chosen for feature in _features(case.args)}
-    while len(chosen) < count and ranked:
-        best = max(ranked, key=lambda case: len(_features(case.args) - seen))
-        if _features(best.args) <= seen:
+    features = {case: _features(case.args) for case in sorted(cases, key=richness, reverse=True)}
+    chosen = list(features)[:1]
+    seen = {feature for case in chosen for feature in features[case]}
+    while len(chosen) < count and features:
+        best = max(features, key=lambda case: len(features[case] - seen))
+        if features[best] <= seen:
             break
         chosen.append(best)
-        seen |= _features(best.args)
+        seen |= features[best]
     return chosen
 
 
