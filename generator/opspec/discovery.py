@@ -89,5 +89,5 @@ def find_specs(tree: Tree, top: Path, shown_top: str, skip: Path | None = None) 
 
 
 def _unreadable(shown: str, cause: str) -> UserError:
-    fix = "mend or remove it, or start its name with `.` if it holds no specs"
+    fix = "fix or remove it, or start its name with `.` if it holds no specs"
     return UserError(f"cannot read specs from {printable(shown)}: {cause}", fix)

@@ -23,7 +23,7 @@ from opspec.target.dtypes import find_dtype
     "--soc", default="A2", show_default=True, metavar="NAME", shell_complete=complete_socs, help="For the OpInfo ops."
 )
 @click.option("--jit", is_flag=True, help="Turn JIT compilation on, which sends ops to aclop.")
-@click.option("--verbose", "-v", is_flag=True, help="Show each failure in full, and name the ops counted apart.")
+@click.option("--verbose", "-v", is_flag=True, help="Show each failure in full, and name the ops counted separately.")
 def command(
     checkout: Path | None,
     ops: tuple[str, ...],

@@ -107,7 +107,7 @@ class _Preprocessor:
                 raise fault("limit", f"conditionals nest more than {MAX_NESTING} deep", span, "flatten them")
             self.open.append(_Conditional(span, self.macros, is_settled=not self.is_live))
         if not self.open:
-            raise fault("syntax", f"this `#{word}` has no `#if`", span, "mend the header")
+            raise fault("syntax", f"this `#{word}` has no `#if`", span, "fix the header")
         conditional = self.open[-1]
         if word == "endif":
             self.macros = self.open.pop().close()
@@ -130,7 +130,7 @@ def live_code(source: Source) -> LiveCode:
         rest = directive["rest"].replace("\\\n", "").strip()
         state.follow(directive["word"], rest, Span(source, *directive.span()))
     if state.open:
-        raise fault("syntax", "this conditional has no `#endif`", state.open[-1].span, "mend the header")
+        raise fault("syntax", "this conditional has no `#endif`", state.open[-1].span, "fix the header")
     return LiveCode("".join(pieces) + code[position:], state.undecided)
 
 

@@ -15,7 +15,7 @@ from opspec.kernel_table.lines import KERNEL_NAME, parse_line
 
 VARIABLE = "OPSPEC_KERNEL_TABLE"  # the path of a table that the simulator puts on top of the shipped one
 SHIPPED = (Path(__file__).with_name("recorded.kernels"), Path(__file__).with_name("imported.kernels"))
-MEND = "mend the line, or import the table again"
+ADVICE = "fix the line, or import the table again"
 _LINE = re.compile(rf"^[ \t]*(?=[^#\s])(?:(?P<name>{KERNEL_NAME})[ \t]*(?=\|))?.*", re.MULTILINE | re.ASCII)
 
 
@@ -27,7 +27,7 @@ class TableFile(NamedTuple):
 class BadLine(UserError):
     def __init__(self, file: TableFile, line: re.Match[str], problem: str) -> None:
         number = file.text.count("\n", 0, line.start()) + 1
-        super().__init__(f"{file.path}:{number}: {problem}", MEND)
+        super().__init__(f"{file.path}:{number}: {problem}", ADVICE)
         self.file = file
         self.line = line
         self.problem = problem

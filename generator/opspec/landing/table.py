@@ -82,4 +82,4 @@ def schema_of(entry: Entry, key: str) -> Schema:
     try:
         return parse_schema(entry.text(key))
     except ValueError as error:
-        raise UserError(f"{entry.place}: in `{key}`, {error}", "mend the table") from None
+        raise UserError(f"{entry.place}: in `{key}`, {error}", "fix the table") from None

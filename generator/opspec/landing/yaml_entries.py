@@ -50,7 +50,7 @@ class Entry:
         try:
             return read_releases(written, self.document.known)
         except ValueError as error:
-            raise UserError(f"{self.place}: in `{key}`, {error}", "mend the table") from None
+            raise UserError(f"{self.place}: in `{key}`, {error}", "fix the table") from None
 
 
 @dataclass
@@ -131,9 +131,9 @@ class Document:
             raise UserError(f"{self.path} is not UTF-8", "save it as UTF-8") from None
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line + 1 if error.problem_mark else 1
-            raise UserError(f"{self.path}:{line}: {error.problem}", "mend the YAML") from None
+            raise UserError(f"{self.path}:{line}: {error.problem}", "fix the YAML") from None
         except yaml.YAMLError as error:
-            raise UserError(f"{self.path}: {error}", "mend the YAML") from None
+            raise UserError(f"{self.path}: {error}", "fix the YAML") from None
         if not isinstance(root, yaml.MappingNode):
             raise UserError(f"{self.path} is not one of op-plugin's tables: it has no sections")
         return root
@@ -145,7 +145,7 @@ class Document:
         try:
             return frozenset(parse_release(str(item.value)) for item in listed.value.value)
         except ValueError as error:
-            raise UserError(f"{self.path}: in `all_version`, {error}", "mend the table") from None
+            raise UserError(f"{self.path}: in `all_version`, {error}", "fix the table") from None
 
     def _entries_of(self, section: str, node: yaml.Node, section_end: int) -> list[Entry]:
         items = node.value if isinstance(node, yaml.SequenceNode) else []

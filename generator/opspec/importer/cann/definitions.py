@@ -78,7 +78,7 @@ def _definition(name: str, span: Span, body: str, constants: _Constants) -> Defi
         owner, kind = match.groups("")
         arguments, end = bracketed(body, match.end() - 1)
         if end == len(body):
-            raise fault("syntax", f"a bracket of `{name}` is never closed", span, "mend the file")
+            raise fault("syntax", f"a bracket of `{name}` is never closed", span, "fix the file")
         spelled = _TEXT.fullmatch(constants.meaning(arguments[0])) if arguments else None
         member = _member(kind, spelled[1] if spelled else "", _chain(body, end), constants)
         if owner in ("", "this"):

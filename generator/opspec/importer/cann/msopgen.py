@@ -39,7 +39,7 @@ def op_entries(source: Source) -> Iterator[tuple[Entry, Span]]:
         root = json.loads(source.text)
     except json.JSONDecodeError as error:
         span = Span(source, error.pos, error.pos)
-        raise fault("syntax", f"this is not JSON: {error.msg.lower()}", span, "mend the file") from None
+        raise fault("syntax", f"this is not JSON: {error.msg.lower()}", span, "fix the file") from None
     except (RecursionError, ValueError):
         raise fault(
             "limit", "the JSON is nested too deep, or has a number that is too long", Span(source, 0, 0)

@@ -35,7 +35,7 @@ def _parsed(path: str, text: str) -> ast.Module:
         with ignoring_warnings():
             return ast.parse(text.removeprefix("\ufeff"))
     except SyntaxError as error:
-        raise UserError(f"{path}:{error.lineno}: {error.msg}", "mend the Python") from None
+        raise UserError(f"{path}:{error.lineno}: {error.msg}", "fix the Python") from None
     except ValueError:
         raise UserError(f"{path} is not UTF-8 text", "save it as UTF-8") from None
 

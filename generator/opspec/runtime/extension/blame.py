@@ -13,7 +13,7 @@ _LINKER_PLACE = "in function `"
 
 def blame(output: str, root: Path, ops: Sequence[OpSources]) -> BuildError:
     """The error for a build that failed and printed `output`."""
-    # The user mends the project's own C++, and not the copy that was compiled.
+    # The user fixes the project's own C++, and not the copy that was compiled.
     output = output.replace(f"./{EXTERNAL_FOLDER}", "").replace(EXTERNAL_FOLDER, "")
     at_fault = {op for line in output.splitlines() for op in _named_by(line, ops)}
     if not at_fault:

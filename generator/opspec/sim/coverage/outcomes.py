@@ -36,7 +36,7 @@ def cause_of(message: str) -> str:
 
 
 def summary(title: str, outcomes: Sequence[Outcome], *, details: bool) -> str:
-    """With `details`, it names the ops that are counted apart."""
+    """With `details`, it names the ops that are counted separately."""
     counts = Counter(outcome.verdict for outcome in outcomes)
     passed = counts.pop(Verdict.PASSED, 0)
     partly = counts.pop(Verdict.PARTLY_REFUSED, 0)

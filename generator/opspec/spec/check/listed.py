@@ -8,7 +8,7 @@ from dataclasses import replace
 from opspec.diagnostics import Fault, Finding, Report, Severity, Source, Span, fault
 from opspec.kernel_table.facts import KernelFacts, Origin, Topic
 from opspec.kernel_table.lines import prototype_text
-from opspec.kernel_table.lookup import MEND, BadLine, KernelTable, TableFile, shipped_table
+from opspec.kernel_table.lookup import ADVICE, BadLine, KernelTable, TableFile, shipped_table
 from opspec.kernel_table.slots import slot_names, with_slot_names
 from opspec.lang import ir
 from opspec.runtime.contracts.kinds import Role, is_aclnn
@@ -74,7 +74,7 @@ def with_probes(kernels: Mapping[str, Kernel], overloads: Sequence[Overload]) ->
 
 
 def _fault(error: BadLine) -> Fault:
-    return fault("bad-table", error.problem, Span(Source(*error.file), *error.line.span()), MEND)
+    return fault("bad-table", error.problem, Span(Source(*error.file), *error.line.span()), ADVICE)
 
 
 def _unknown_socs(facts: KernelFacts) -> tuple[str, ...]:

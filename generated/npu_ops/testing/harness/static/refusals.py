@@ -35,7 +35,7 @@ def check(form: FormUnderTest, cases: list[Case], result: Result) -> None:
         if kernel.name in reported:
             continue
         if form.contract.kind is FormKind.FUNCTIONAL and (mend := _other_dtype(case.env, plan.launches[-1])):
-            remedy = f"the kernel would take {mend}; mend the output's dtype, or narrow the domain with `where`"
+            remedy = f"the kernel would take {mend}; fix the output's dtype, or narrow the domain with `where`"
             result.failures.append(Problem(ProblemKind.OUTPUT_DTYPE, _message(form, case), remedy, kernel.name))
         else:
             remedy = "convert the argument in the steps, narrow the domain with `where`, or refuse it with `require`"

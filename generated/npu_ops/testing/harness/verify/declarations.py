@@ -99,7 +99,7 @@ class Declarations:
         message += f"\n  ours: {difference.ours}"
         if difference.vendor:
             message += f"\n  {'theirs' if self._of_library else 'vendor'}: {difference.vendor}"
-        remedy = f"mend the spec, or list `{name}` under `differences` with the reason"
+        remedy = f"fix the spec, or list `{name}` under `differences` with the reason"
         self._result.failures.append(
             Problem(ProblemKind.DIFFERENCE, message + call, help=remedy, key=key, difference=name)
         )

@@ -82,7 +82,7 @@ def check_runs_somewhere(form: FormUnderTest, cases: list[Case], env: Env, resul
     if not any(_works(form.plan(case)) for case in itertools.chain(moved, redrawn)):
         message = f"{form.name}: every call raises, on every SoC, so nothing was compared: {result.refusal}"
         result.failures.append(
-            Problem(ProblemKind.NEVER_RUNS, message, "mend the steps, or add a call that works to `examples`")
+            Problem(ProblemKind.NEVER_RUNS, message, "fix the steps, or add a call that works to `examples`")
         )
 
 
