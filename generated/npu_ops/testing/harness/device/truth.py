@@ -11,6 +11,8 @@ import torch
 from ....runtime.contracts.errors import ContractError
 from ....runtime.contracts.kinds import EXTRA_COPIES, FormKind
 from ....runtime.contracts.plan import Plan
+from ....runtime.contracts.signature import Output
+from ....runtime.contracts.tensor import Shape
 from ....target.env import Env
 from ...cases.case import Case
 from ..common.compare import hold_to_values
@@ -93,7 +95,20 @@ def is_invalid_call(caller: Caller, case: Case, values: Values, truth: Truth, er
         return True
     if _vendors_op(caller.form) is None:
         return truth.on_models is None
-    return not _vendor_computes(caller, case, values)
+    if not _vendor_computes(caller, case, values):
+        return True
+    # Ours resizes its out= tensors first, and that op may have got by only because it does not.
+    shapes = _shapes_of_resized_targets(caller.form, case, values)
+    return bool(shapes) and not _vendor_computes(caller, case, values, shapes)
+
+
+def _shapes_of_resized_targets(form: FormUnderTest, case: Case, values: Values) -> dict[str, Shape]:
+    outputs = zip(form.contract.output_names, form.plan(case).outputs, strict=False)
+    return {
+        name: output.shape
+        for name, output in outputs
+        if name in form.target_names and isinstance(output, Output) and not output.admits(values[name].shape)
+    }
 
 
 def _vendors_op(form: FormUnderTest) -> Any:
@@ -109,13 +124,18 @@ def _is_meant_to_match(form: FormUnderTest, case: Case) -> bool:
     )
 
 
-def _vendor_computes(caller: Caller, case: Case, values: Values) -> bool:
-    """Whether torch_npu has such an op, and on the simulator both it and its kernels' models take the call."""
+def _vendor_computes(caller: Caller, case: Case, values: Values, shapes: dict[str, Shape] | None = None) -> bool:
+    """Whether torch_npu has such an op, and on the simulator both it and its kernels' models take the call.
+
+    `shapes` are others for some of its out= tensors.
+    """
     theirs = _vendors_op(caller.form)
     if theirs is None or not caller.device.is_simulated:
         return False
     try:
-        caller.call(case, caller.place(case, values), values=True, overload=theirs)
+        given = caller.place(case, values)
+        given |= {name: given[name].new_empty(shape) for name, shape in (shapes or {}).items()}
+        caller.call(case, given, values=True, overload=theirs)
     except (RuntimeError, IndexError, ValueError, TypeError, ChildProcessError):
         return False
     return True
