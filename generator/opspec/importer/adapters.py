@@ -14,7 +14,7 @@ from opspec.importer.cpp.hand_overs import Caller, cpp_name
 from opspec.importer.cpp.inlining import run_body
 from opspec.importer.cpp.library import Library
 from opspec.importer.cpp.sources import Function
-from opspec.importer.cpp.translator import Note, Translator
+from opspec.importer.cpp.translator import DispatchedCall, Note, Translator
 from opspec.importer.cpp.values import Aggregate, Term, Value
 from opspec.importer.failure import Untranslatable
 from opspec.importer.passes.body import Body, statements_in
@@ -33,13 +33,20 @@ class Adapter:
     notes: tuple[Note, ...]
     releases: Releases
     source: Function | None = None  # None if the vendor's generator writes it
+    dispatched: tuple[DispatchedCall, ...] = ()
 
 
 def translate_adapter(
     entry: TableEntry, library: Library, write: Callable[[Translator], None], source: Function | None = None
 ) -> Adapter:
     """`write` translates the function's body, with its frame in place."""
-    caller = Caller(schema=entry.schema, route=entry.route, has_acl_op=entry.acl_op, is_aten=entry.aten)
+    caller = Caller(
+        schema=entry.schema,
+        route=entry.route,
+        has_acl_op=entry.acl_op,
+        is_aten=entry.aten,
+        internal_formats=entry.internal_formats,
+    )
     library.steps = 0
     translator = Translator(library, caller)
     flow = translator.flow
@@ -54,7 +61,12 @@ def translate_adapter(
     if not any(isinstance(each, ir.Finish | ir.FallBack | ir.Effect) for each in statements_in(flow.body.block)):
         raise Untranslatable("it raises for every call", source.span if source else None)
     return Adapter(
-        entry=entry, body=flow.body, notes=tuple(translator.notes), releases=translator.releases, source=source
+        entry=entry,
+        body=flow.body,
+        notes=tuple(translator.notes),
+        releases=translator.releases,
+        source=source,
+        dispatched=tuple(translator.dispatched),
     )
 
 
@@ -78,13 +90,17 @@ def hand_written(entry: TableEntry, library: Library, *, skips_statements: bool 
 
     def write(translator: Translator) -> None:
         translator.skips_statements = skips_statements
-        for declared, argument in zip(function.parameters, entry.schema.arguments, strict=True):
-            for name in declared.names:
-                translator.declare(name, coerced(translator, Term(argument.var), declared.type), declared.type)
-        assert function.body is not None
-        run_body(translator, function.body)
+        run_function(translator, function, entry.schema)
 
     return translate_adapter(entry, library, write, function)
+
+
+def run_function(translator: Translator, function: Function, schema: Schema) -> None:
+    for declared, argument in zip(function.parameters, schema.arguments, strict=True):
+        for name in declared.names:
+            translator.declare(name, coerced(translator, Term(argument.var), declared.type), declared.type)
+    assert function.body is not None
+    run_body(translator, function.body)
 
 
 def find_function(entry: TableEntry, library: Library) -> Function:

@@ -36,6 +36,11 @@ def checks_devices(full_name: str) -> bool:
     return all(entry.checks_devices for entry in entries if entry.schema.partition("(")[0] == full_name)
 
 
+def is_pointwise(full_name: str) -> bool:
+    entries = aten_entries(full_name.partition(".")[0])
+    return any("pointwise" in entry.tags for entry in entries if entry.schema.partition("(")[0] == full_name)
+
+
 def _runs_on_cpu(keys: frozenset[str]) -> bool:
     return "CPU" in keys or any(key.startswith("Composite") and "NestedTensor" not in key for key in keys)
 

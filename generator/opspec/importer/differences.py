@@ -1,11 +1,14 @@
 """Where a spec must differ from the op that it was imported from, and why."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
+from opspec.diagnostics import Span
 from opspec.importer import aten
-from opspec.importer.cpp.hazards import LIST_VALUES
+from opspec.importer.cpp.hazards import LIST_VALUES, OUTPUT_SHAPES
 from opspec.importer.cpp.translator import Note
+from opspec.importer.cpp.values import Term
+from opspec.importer.dtype_codes import code_differences
 from opspec.importer.lifting import Lifted
 from opspec.importer.measured import measured_differences
 from opspec.importer.passes.body import is_pure
@@ -22,6 +25,7 @@ from opspec.spec.model.op import Difference, Op, TargetDtype
 from opspec.spec.unparse.drafts import FormDraft, OverloadDraft
 
 _OURS_RAISES = "only ours raises"
+_VENDOR_RAISES = "only vendor raises"
 _COPIES = Difference(
     (EXTRA_COPIES,), "Ours copies a tensor that overlaps another, or has other strides than the fake.", None, None
 )
@@ -49,15 +53,26 @@ def known(
         if names := _names_of(note, form, holders):
             is_narrow = note.when is not None and note.when != ir.TRUE
             when = ir.Rule(substitute(note.when, renamed), "", form.entry.span) if note.when and is_narrow else None
-            found.append(Difference(names, f"In {source}, {note.text}.", None, when))
+            found.append(Difference(names, f"In {source}, {note.text}.", note.route, when))
     if is_teams:  # The rest is known of op-plugin's ops, whose names a team's may share.
         return found
     arguments = {each.var.name: renamed.get(each.var.name, each.var) for each in form.schema.arguments}
-    return [*found, *_of_devices(form), *measured_differences(form, arguments)]
+    if form.entry.structured and form.entry.recipe is not None:
+        found.append(
+            Difference(
+                (_VENDOR_RAISES,),
+                "The vendor runs ATen's own checks first, and its generated adapter has none.",
+                None,
+                None,
+            )
+        )
+    return [*found, *_of_devices(form), *code_differences(form, holders), *measured_differences(form, arguments)]
 
 
 def _names_of(note: Note, form: Lifted, holders: Sequence[str]) -> tuple[str, ...]:
-    names = [name for name in note.differences if name != LIST_VALUES]
+    names = [name for name in note.differences if name not in (LIST_VALUES, OUTPUT_SHAPES)]
+    if OUTPUT_SHAPES in note.differences:
+        names += [f"output {holder} shape" for holder in holders]
     if LIST_VALUES in note.differences:
         launches = (node for node in ir.walk_through_calls(form.steps) if isinstance(node, ir.Launch))
         for kernel in filter(None, (form.memory.kernel(launch.kernel) for launch in launches)):
@@ -79,7 +94,7 @@ def _of_devices(form: Lifted) -> Iterator[Difference]:
         pinned = [rule("value_or(x, False)", x=each.var) for each in inputs if each.name == "pin_memory"]
         when = ir.Rule(joined(ir.Connective.OR, rule("x is None", x=device), *pinned), "", entry.span)
         reason = "The vendor fails to allocate with no device, or in pinned memory."
-        yield Difference(("only vendor raises",), reason, None, when)
+        yield Difference((_VENDOR_RAISES,), reason, None, when)
 
 
 def _of_results(
@@ -140,6 +155,24 @@ def declare_copies(op: Op, drafts: Sequence[OverloadDraft]) -> None:
             if may_copy(ir.walk([*statements, *called])):
                 (own,) = (each for each in draft.forms if each.kind is form.kind)
                 own.differences = [*own.differences, _COPIES]
+                if (
+                    form.kind is not FormKind.FUNCTIONAL
+                    and own.op_api
+                    and not own.acl_op
+                    and _copies_an_input(statements)
+                ):
+                    own.differences = [*own.differences, _cannot_copy(op.span)]
+
+
+def _copies_an_input(statements: ir.Block) -> bool:
+    return may_copy(ir.walk([each for each in statements if isinstance(each, ir.Assign)]))
+
+
+def _cannot_copy(span: Span) -> Difference:
+    """An op with an aclop adapter is itself refused there."""
+    reason = "Ours copies an input that is also written, which torch_npu cannot do on the 950 with JIT compilation on."
+    when = ir.Rule(rule("soc in Ascend950 and jit"), "", span)
+    return Difference((OURS_RAISES_WITH + "only support aclnn operator",), reason, None, when)
 
 
 def declare_stale_history(forms: Sequence[Lifted], draft: OverloadDraft) -> None:
@@ -154,6 +187,22 @@ def declare_stale_history(forms: Sequence[Lifted], draft: OverloadDraft) -> None
             names = tuple(f"missing gradient of {name}" for name in written)
             reason = "The vendor has no formula, and passes the gradient on as if its kernel had written nothing."
             own.differences = [*own.differences, Difference(names, reason, None, None)]
+
+
+def declare_callees_gradients(form: Lifted, draft: FormDraft, differentiated: Mapping[str, Sequence[int]]) -> None:
+    """For an op with no derivative. `differentiated` has the positions of the arguments that other ops have one for."""
+    passed = [
+        value.expr
+        for call in form.adapter.dispatched
+        for position, value in enumerate(call.arguments)
+        if position in differentiated.get(call.name, ()) and isinstance(value, Term)
+    ]
+    reads = ir.reads([form.adapter.body.inlined(each) for each in passed])
+    declared = {name for each in draft.differences for name in each.what}
+    inputs = (each.var for each in form.schema.inputs if each.var.name in reads and each.var.type.holds_tensors)
+    if names := tuple(name for each in inputs if (name := f"missing gradient of {each.name}") not in declared):
+        reason = "The vendor calls another op through the dispatcher, and so gets that op's gradients."
+        draft.differences = [*draft.differences, Difference(names, reason, None, None)]
 
 
 def declare_backward_order(draft: OverloadDraft, callees: Sequence[Lifted]) -> None:

@@ -64,10 +64,10 @@ def mark_non_differentiable(entry: Table, overload: ImportedOverload) -> None:
             draft.differentiable = False
 
 
-def differentiated_inputs(entry: Table, overload: ImportedOverload) -> list[str]:
+def differentiated_inputs(entry: Table, schema: Schema) -> list[str]:
     keys = [key for key, formula in entry.entries.items() if not _is_non_differentiable(formula)]
     names = {name for key in keys for name in _listed(key)}
-    return [argument.var.name for argument in overload.schema.arguments if argument.name in names]
+    return [argument.var.name for argument in schema.arguments if argument.name in names]
 
 
 def translate_backward(entry: Table, overload: ImportedOverload, library: Formulas) -> ImportedBackward:

@@ -3,13 +3,13 @@
 import contextlib
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from opspec.diagnostics import Fault, Finding, Severity, Span, suggest
 from opspec.errors import UserError
 from opspec.host.progress import Progress, counting
-from opspec.importer import differences, outlines
+from opspec.importer import differences, fallbacks, outlines
 from opspec.importer.adapters import hand_written
 from opspec.importer.checkouts import Checkout
 from opspec.importer.cpp.hand_overs import cpp_name
@@ -57,7 +57,11 @@ def import_table(checkout: Checkout, destination: Destination, only: Collection[
     chosen = [entry for entry in wanted if not only or entry.schema.op in only]
 
     adapters = [cpp_name(entry.schema) + suffix for entry in contents.entries for suffix in ("", "_symint")]
-    job = TableImport(destination, Library(checkout.program(), RELEASE, destination.kernel, adapters))
+    library = Library(checkout.program(), RELEASE, destination.kernel, adapters)
+    library.base_formats_only = frozenset(
+        cpp_name(entry.schema) for entry in contents.entries if not entry.acl_op and not entry.internal_formats
+    )
+    job = TableImport(destination, library)
     with Progress() as progress:
         job.translate(chosen, {entry.schema.full_name: entry for entry in contents.entries})
         progress.show("Checking the specs")
@@ -66,7 +70,7 @@ def import_table(checkout: Checkout, destination: Destination, only: Collection[
         job.declare_copies()
         if checkout.derivatives:
             progress.show("Translating gradients")
-            job.add_gradients(checkout.derivatives)
+            job.add_gradients(checkout.derivatives, [entry.schema for entry in contents.entries])
     for each in () if only else refused:
         job.skip(each.name, each.span, each.reason)
     outcome = job.finish()
@@ -91,6 +95,7 @@ class TableImport:
         self.causes: Counter[str] = Counter()
 
     def translate(self, chosen: Sequence[TableEntry], entries: Mapping[str, TableEntry]) -> None:
+        aside = Library(self.library.program, self.library.release, lambda name: None, self.library.adapters)
         for entry in counting(chosen, "Translating entries"):
             forms = self.forms.setdefault(entry.schema.op, [])
             try:
@@ -99,6 +104,7 @@ class TableImport:
                     if entry.recipe is None
                     else generated(entry, entries, self.library)
                 )
+                adapter = replace(adapter, notes=(*adapter.notes, *fallbacks.rebindings(entry, aside)))
                 forms.append(lifted(adapter, self.library.kernel))
             except Untranslatable as error:
                 self.leave(entry, str(error), error.span)
@@ -155,7 +161,8 @@ class TableImport:
         for op, overloads in self.ops.items():
             differences.declare_copies(self.destination.checked_ops[op], [each.draft for each in overloads])
 
-    def add_gradients(self, path: Path) -> None:
+    def add_gradients(self, path: Path, schemas: Sequence[Schema]) -> None:
+        """`schemas` are those of the whole table."""
         derivatives = self._read_derivatives(path)
         functional = [each for op in self.ops.values() for each in op if each.schema.kind is FormKind.FUNCTIONAL]
         formulas = Formulas([overload.schema for overload in functional], self.library.release)
@@ -163,9 +170,16 @@ class TableImport:
         for overload in functional:
             if overload.schema.full_name in derivatives:
                 self._add_gradient(overload, derivatives[overload.schema.full_name], formulas)
+        differentiated = {
+            cpp_name(schema): _positions(schema, differentiated_inputs(derivatives[schema.full_name], schema))
+            for schema in schemas
+            if schema.full_name in derivatives
+        }
         for overload in (each for op in self.ops.values() for each in op):
             if not overload.forms[0].entry.aten and overload.schema.full_name not in derivatives:
                 differences.declare_stale_history(overload.forms, overload.draft)
+                if overload.schema.kind is FormKind.FUNCTIONAL:
+                    differences.declare_callees_gradients(overload.forms[0], overload.draft.forms[0], differentiated)
         while faults := self._faults_of_gradients():
             for op, fault in faults.items():
                 for overload in self.ops[op]:
@@ -303,13 +317,17 @@ class TableImport:
     def _drop_gradient(self, overload: ImportedOverload, derivative: Table, reason: str) -> None:
         name = overload.schema.full_name
         overload.draft.backward = ()
-        differences.declare_missing_gradients(overload.draft, differentiated_inputs(derivative, overload))
+        differences.declare_missing_gradients(overload.draft, differentiated_inputs(derivative, overload.schema))
         overload.todo.append(f"TODO: declare the backward of {name}, which was not imported: {reason}.")
         self.warn(derivative.entries["name"].span, f"the gradient of {name} is not imported: {reason}")
 
 
 def _failure(fault: Finding) -> Untranslatable:
     return Untranslatable(f"its spec does not pass `check`: {fault.message}")
+
+
+def _positions(schema: Schema, names: Collection[str]) -> list[int]:
+    return [position for position, argument in enumerate(schema.arguments) if argument.var.name in names]
 
 
 def _parameters(schema: Schema) -> list[CalleeParameter]:

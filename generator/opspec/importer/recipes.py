@@ -9,7 +9,7 @@ from opspec.importer.adapters import Adapter, translate_adapter
 from opspec.importer.cpp.branching import branch
 from opspec.importer.cpp.conversions import as_term, expect
 from opspec.importer.cpp.hand_overs import TO_ACL_OP
-from opspec.importer.cpp.hazards import FEWER_COPIES, note_dangling_list
+from opspec.importer.cpp.hazards import FEWER_COPIES, note_dangling_choice, note_dangling_list
 from opspec.importer.cpp.launches import launch_kernel, passed_term
 from opspec.importer.cpp.library import Library
 from opspec.importer.cpp.sources import Home
@@ -165,6 +165,8 @@ class _Recipe:
             return rule(of_tensor, x=term.expr) if term.type == types.TENSOR else expect(term, wanted).expr
 
         shape, dtype = formula("size", "x.shape", types.INTS), formula("dtype", "x.dtype", types.DTYPE)
+        if "size" in fields:
+            note_dangling_choice(self.translator, Term(shape), parse_expression(text_of(fields["size"], "size")))
         if not is_target:
             self.translator.declare(name, Term(rule("empty(shape, dtype)", shape=shape, dtype=dtype)))
             return

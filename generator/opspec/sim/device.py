@@ -57,6 +57,7 @@ class SimulatedDevice:
         self.settings = settings
         self.kernels = known
         self.recordings: list[Recording] = []
+        self.model_failures = 0  # the launches so far whose outputs a failing model has left unwritten
         self.pid = os.getpid()
         self._native = sys.modules["torch_npu"]._C
         self._prepared = lru_cache(_MOST_PREPARED)(self._prepare)
@@ -168,6 +169,7 @@ class SimulatedDevice:
             failure = f"the model of {kernel.name} leaves out {mode}\n{_OWN_MODEL}"
         except Exception as error:
             failure = f"the model of {kernel.name} failed with {_describe(error)}"
+        self.model_failures += 1
         return failure if self._needs_values else None
 
     def _log(self, launch: RecordedLaunch) -> None:

@@ -24,6 +24,8 @@ OUT = (
 )
 FACTORY = ("(int n, *, Device? device=None) -> Tensor", "at::Tensor NAME(int64_t n, c10::optional<at::Device> device)")
 SIZED = "at::Tensor y = npu_preparation::apply_tensor_without_format(sizes, x.options());"
+CODED = "at::Tensor y = npu_preparation::apply_tensor_without_format(x.sizes(), x.options().dtype(dtype));"
+SUMMED = f"TORCH_CHECK(total > 0); {NEW} {NEG}"
 SIZES = "auto sizes = x.sizes().vec();"
 HELPERS = """
 static c10::SmallVector<int64_t, 8> own_sizes(const at::Tensor& x) { return x.sizes(); }
@@ -41,6 +43,18 @@ SAMPLES = {
     "unused": (PLAIN, f"int64_t mode = checked_mode(n); {NEW} {NEG}"),
     "borrowed": (PLAIN, f"at::IntArrayRef sizes = own_sizes(x); {SIZED} {NEG}"),
     "braced": (PLAIN, f"at::IntArrayRef axes = {{0}}; {NEW} {FLIP}"),
+    "chosen": (PLAIN, f"auto sizes = n > 0 ? own_sizes(x) : at::IntArrayRef(); {SIZED} {NEG}"),
+    "owned": (PLAIN, f"auto sizes = n > 0 ? own_sizes(x) : own_sizes(x.t()); {SIZED} {NEG}"),
+    "wrapping": (
+        PLAIN,
+        f"size_t last = 2; int total = 0; for (int i = 0; i < x.dim() - last; i++) total += x.size(i); {SUMMED}",
+    ),
+    "signed": (PLAIN, f"int total = 0; for (int i = 0; i < x.dim() - 2; i++) total += x.size(i); {SUMMED}"),
+    "masked": (WITH_OTHER, "at::Tensor y = x.clone(); y.index_put_({x.eq(3)}, other); return y;"),
+    "transformed": (PLAIN, "return at::_fft_r2c(x, {n, 0}, 0, true);"),
+    "coded": (PLAIN, f"auto dtype = c10_npu::GetATenDType(n); {CODED} {NEG}"),
+    "packed": (PLAIN, f"auto dtype = n == 296 || n == 285 ? at::kByte : c10_npu::GetATenDType(n); {CODED} {NEG}"),
+    "limited": (PLAIN, f"TORCH_CHECK(n < 256); auto dtype = c10_npu::GetATenDType(n); {CODED} {NEG}"),
     "unfinished": (PLAIN, f"TORCH_CHECK(sign_of(n) == x.dim()); {NEW} {NEG}"),
     "unordered": (PLAIN, "return x.abs() * x.exp();"),
     "ordered": (PLAIN, "auto size = x.abs(); return size * x.exp();"),
@@ -56,6 +70,10 @@ SAMPLES = {
     ),
     "uneven": (WITH_LISTS, f"TORCH_CHECK(at::native::check_fast_path_restrictions({{xs, ys}})); {NEW} {NEG}"),
     "rebound": (OUT, f"y.resize_(x.sizes()); if (n == 0) {{ y = at::zeros_like(x); return y; }} {NEG}"),
+    "overlapping": (
+        OUT,
+        "y.resize_(x.sizes()); EXEC_NPU_CMD(aclnnNeg, x, y); EXEC_NPU_CMD(aclnnInplaceMul, y, x); return y;",
+    ),
     "recast": (OUT, f"npu_preparation::CheckOut({{x}}, y, ACL_FORMAT_ND, x.scalar_type(), x.sizes()); {NEG}"),
     "copied": (WITH_OTHER, f"{NEW} y.copy_(other); EXEC_NPU_CMD(aclnnInplaceNeg, y); return y;"),
     "read": (
@@ -70,6 +88,7 @@ SAMPLES = {
         EXEC_NPU_CMD(aclnnInplaceZero, x); return x;""",
     ),
 }
+TENSORS = ("f16[16, 16]", "nz(f16[16, 16])")
 OUT_OF_RANGE = "ours raises with is out of range for a list"
 
 
@@ -100,6 +119,14 @@ def declared(project, op):
         ("npu_unchecked", OUT_OF_RANGE, None, True),
         ("npu_erased", OUT_OF_RANGE, None, True),
         ("npu_borrowed", "any", "x.ndim > 8", True),
+        ("npu_chosen", "any", "len(x.shape if n > 0 else []) > 8", True),
+        ("npu_wrapping", "any", "x.ndim < 2", True),
+        ("npu_masked", "any", "x.ndim == 0", False),
+        ("npu_transformed", "ours raises with the axes of a transform must be distinct and not negative", None, True),
+        ("npu_coded", "ours raises with is not the code of a dtype", None, False),
+        ("npu_coded", "output y dtype", "n == 296", False),
+        ("npu_coded", "any", "n in [285, 286]", False),
+        ("npu_packed", "any", "n == 286", False),
         ("npu_braced", "aclnnFlip dims value", None, True),
         ("npu_unfinished", "ours raises with these arguments are not supported", None, True),
         ("npu_unordered", "launch order", None, False),
@@ -108,6 +135,7 @@ def declared(project, op):
         ("npu_dangling", "aclnnFlip dims value", "dims is None", True),
         ("npu_uneven", "ours raises with the lists differ in length", None, True),
         ("npu_rebound", "any", "n == 0", True),
+        ("npu_overlapping", "ours raises with only support aclnn operator", "soc in [Ascend950] and jit", False),
         ("npu_recast", "any", "y.format != ND", False),
         ("npu_copied", "missing gradient of other", None, False),
         ("npu_made", "only vendor raises", "device is None", False),
@@ -124,6 +152,11 @@ def test_a_difference_is_declared_for_the_calls_that_it_touches(imported, op, di
     ("op", "difference"),
     [
         ("npu_sound", OUT_OF_RANGE),
+        ("npu_owned", "any"),
+        ("npu_signed", "any"),
+        ("npu_packed", "output y dtype"),
+        ("npu_limited", "output y dtype"),
+        ("npu_limited", "any"),
         ("npu_ordered", "launch order"),
         ("npu_lasting", "aclnnFlip dims value"),
         ("npu_copied", "missing gradient of x"),
@@ -176,6 +209,56 @@ def test_a_measured_difference_is_declared_only_while_the_checkout_differs(proje
     code = f"at::Tensor& ceil_(at::Tensor& self) {{ EXEC_NPU_CMD({kernel}); return self; }}"
     project.import_cpp(entry, {"ops/opapi/A.cpp": f"namespace op_api {{ {code} }}"}, section="official")
     assert ("missing aclnnInplaceCeil" in project.spec("ceil")) == is_declared
+
+
+@pytest.mark.parametrize(
+    ("statement", "differences"),
+    [
+        ("y = at::zeros_like(x);", {"any": "n == 0"}),
+        ("y = y.unsqueeze(0);", {"output y shape": "n == 0"}),
+        ("at::Tensor same = n == 0 ? y : y.clone(); y = same;", {}),
+    ],
+)
+def test_a_hand_written_fallback_that_returns_another_tensor_is_declared(project, statement, differences):
+    schema, head = OUT[0], OUT[1].replace("NAME", "npu_f")
+    sources = {
+        "ops/opapi/A.cpp": f"namespace op_api {{ {head} {{ y.resize_(x.sizes()); {NEG} }} }}",
+        "ops/aclops/A.cpp": f"namespace acl_op {{ {head} {{ unknown(1); if (n == 0) {{ {statement} }} return y; }} }}",
+    }
+    project.import_cpp(f"- func: npu_f{schema}\n  op_api: all_version\n  acl_op: all_version\n", sources)
+    assert declared(project, "npu_f") == differences
+    assert project.spec("npu_f").count("route: acl_op") == len(differences)
+
+
+def test_a_call_through_the_dispatcher_has_the_callees_formats_and_gradients(project):
+    arguments, parameters = WITH_OTHER[0], WITH_OTHER[1]
+    entries = f"""
+        - func: npu_outer{arguments}
+          op_api: all_version
+          internal_format_opapi: all_version
+        - func: npu_inner{arguments}
+          op_api: all_version
+    """
+    code = f"""namespace op_api {{
+        {parameters.replace("NAME", "npu_inner")} {{ {NEW} EXEC_NPU_CMD(aclnnMul, x, other, y); return y; }}
+        {parameters.replace("NAME", "npu_outer")} {{ return at_npu::native::custom_ops::npu_inner(other, x); }}
+    }}"""
+    project.write("checkout/op_plugin/config/derivatives.yaml", f"backward:\n- name: npu_inner{arguments}\n  x: grad\n")
+    project.import_cpp(entries, {"ops/opapi/A.cpp": code})
+    assert declared(project, "npu_outer") == {"missing gradient of other": None}
+    shown = {x: project.run("show", "npu_outer", "--call", f"x={x}, other=f16[16, 16]").output for x in TENSORS}
+    assert [x for x in TENSORS if "npu_inner does not take an internal format" in shown[x]] == ["nz(f16[16, 16])"]
+
+
+def test_a_generated_structured_entry_has_atens_checks_before_it(project):
+    entry = """
+        - func: neg.out(Tensor self, *, Tensor(a!) out) -> Tensor(a!)
+          op_api: all_version
+          structured: True
+          gen_opapi: {exec: aclnnNeg}
+    """
+    project.import_entries(entry, section="official")
+    assert "what: [only vendor raises]" in project.spec("neg")
 
 
 def test_a_scalar_is_compared_as_aten_compares_it(project):

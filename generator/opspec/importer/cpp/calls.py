@@ -14,6 +14,7 @@ from opspec.importer.cpp import (
     containers,
     foreach,
     hand_overs,
+    hazards,
     inlining,
     launches,
     optionals,
@@ -33,6 +34,7 @@ from opspec.importer.simplify import simplified
 from opspec.importer.syntax import children, part, split_name, text
 from opspec.importer.templates import message, rule, rules
 from opspec.lang import ir, types
+from opspec.runtime.contracts.kinds import OURS_RAISES_WITH
 
 if TYPE_CHECKING:
     from opspec.importer.cpp.translator import Translator
@@ -169,6 +171,8 @@ def _method(translator: Translator, access: Node, nodes: Sequence[Node]) -> Valu
         call.template = ()
         held = receiver if name.last == "to" else tensors.METHODS["item"](call)
         return optionals.scalar_as(translator, held or NO_RESULT, parse_type(text(name.template[0])))
+    if name.last in ("index", "index_put_") and nodes and nodes[0].type == "initializer_list":
+        hazards.note_python_indexing(translator, call.values[1])
     if receiver == NAMES:
         return NAMES
     for methods in _METHODS:
@@ -210,6 +214,9 @@ def _result(call: Invocation, meaning: Meaning, parts: dict[str, ir.Expr]) -> Va
         flow.require(simplified(rule(condition, **parts)), *finished(message(words, parts)))
     if meaning.note:
         call.translator.note(meaning.note)
+    if meaning.unchecked:
+        refusals = tuple(OURS_RAISES_WITH + words.partition(",")[0] for words in meaning.checks.values())
+        call.translator.note(meaning.unchecked, is_fault=True, differences=refusals)
     if isinstance(meaning.returns, Setting):
         return meaning.returns
     if meaning.returns is Returns.NOTHING and not meaning.rule:

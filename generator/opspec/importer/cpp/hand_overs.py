@@ -39,6 +39,7 @@ class Caller:
     route: Route
     has_acl_op: bool
     is_aten: bool
+    internal_formats: bool  # its `op_api` gets tensors in internal formats too
 
     @property
     def written(self) -> list[str]:

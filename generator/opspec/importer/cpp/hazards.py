@@ -5,20 +5,24 @@ A spec does the sound thing. Each function here notes the calls for which the ve
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
 from tree_sitter import Node
 
+from opspec.importer import aten
 from opspec.importer.cpp.conversions import is_absent
 from opspec.importer.cpp.declarators import CppType
-from opspec.importer.cpp.values import Place, Term, Value
+from opspec.importer.cpp.values import Aggregate, Place, Term, Value
 from opspec.importer.passes.body import is_pure
 from opspec.importer.simplify import joined, simpler
 from opspec.importer.syntax import children, part, split_name, text
 from opspec.importer.templates import rule
 from opspec.lang import ir, types
+from opspec.lang.builtins import AtenOp, Sharing
+from opspec.lang.types import Kind
 from opspec.runtime.contracts.kinds import ANY_DIFFERENCE, LAUNCH_ORDER, OURS_RAISES_WITH
 
 if TYPE_CHECKING:
@@ -27,13 +31,16 @@ if TYPE_CHECKING:
 T = TypeVar("T")
 
 OUT_OF_RANGE = "is out of range for a list"  # the words of a rule's own error too
+REBOUND = "is given another tensor, in place of being written"
 # In a note's differences, it stands for the value of each list of ints that the form's launches take.
 LIST_VALUES = "list values"
+OUTPUT_SHAPES = "output shapes"  # and this for the shape of each of its outputs
 FEWER_COPIES = (
     "missing aclnnInplaceCopy",
     *(f"aclnnInplaceCopy {slot} {aspect}" for slot in ("self", "src") for aspect in ("identity", "strides")),
 )
 _TEMPORARY_LIST = re.compile(r"(?:\w+::)?IntArrayRef\s*(?:\(\s*)?\{\s*[^}\s]|\{\s*[^}\s]")
+_BORROWED_LIST = re.compile(r"(?:\w+::)?(?:Int)?ArrayRef\b.*|.*\.sizes\(\)", re.DOTALL)
 _ITEMS_ON_STACK = 8  # of the SmallVectors that op-plugin keeps shapes in
 _BORROWING = ("auto", "IntArrayRef")
 
@@ -108,29 +115,102 @@ def note_dangling_list(translator: Translator, type_name: str, initializer: Node
 def note_dangling_result(translator: Translator, place: Place, source: Node) -> None:
     """An `IntArrayRef` that is given a list in braces, or a function's own, which goes unnoticed while it is short."""
     held = translator.load(place)
+    if any(translator.is_declared_as(place, CppType(name)) for name in _BORROWING):
+        note_dangling_choice(translator, held, source)
     if not isinstance(held, Term) or not translator.is_declared_as(place, CppType("IntArrayRef")):
         return
     if _TEMPORARY_LIST.match(text(source)):
         translator.dangling.add(held.expr)
-    if source.type != "call_expression" or translator.caller is None:
+    if _gives_own_list(translator, source):
+        _note_outlived(translator, held.expr, source)
+
+
+def note_dangling_choice(translator: Translator, value: Value, source: Node) -> None:
+    """`test ? own_sizes(x) : x.sizes()` is an `IntArrayRef`, even as `auto`, and outlives the list of its one arm."""
+    if source.type != "conditional_expression" or not isinstance(value, Term):
         return
-    function = part(source, "function")
-    if function.type == "field_expression":
+    for arm, other in itertools.permutations((part(source, "consequence"), part(source, "alternative"))):
+        if _gives_own_list(translator, arm) and _BORROWED_LIST.fullmatch(text(other)):
+            _note_outlived(translator, value.expr, arm)
+
+
+def _gives_own_list(translator: Translator, node: Node) -> bool:
+    if node.type != "call_expression" or part(node, "function").type == "field_expression":
+        return False
+    callees = translator.program.functions.named(split_name(part(node, "function")).last)
+    return bool(callees) and all(each.result.name == "SmallVector" for each in callees)
+
+
+def _note_outlived(translator: Translator, items: ir.Expr, call: Node) -> None:
+    length = simpler(rule("len(x)", x=translator.flow.resolved(items)))
+    if when := _only_if(translator, rule(f"n > {_ITEMS_ON_STACK}", n=length)):
+        words = f"the list that `{split_name(part(call, 'function')).last}` gives is read after its life has ended"
+        translator.note(words, is_fault=True, differences=(ANY_DIFFERENCE,), when=when)
+
+
+def _only_if(translator: Translator, test: ir.Expr) -> ir.Expr | None:
+    """`on_this_way`, or None unless the op's inputs decide the test."""
+    when = on_this_way(translator, test)
+    return when if translator.caller and when not in (on_this_way(translator), ir.FALSE) else None
+
+
+def note_wrapping_bound(translator: Translator, bound: Node) -> None:
+    """`i < n - 2` holds for ever where `n` is smaller, if either operand is a `size_t`."""
+    if bound.type != "binary_expression" or text(part(bound, "operator")) != "-":
         return
-    callees = translator.program.functions.named(split_name(function).last)
-    if callees and all(each.result.name == "SmallVector" for each in callees):
-        length = simpler(rule("len(x)", x=translator.flow.resolved(held.expr)))
-        is_long = rule(f"n > {_ITEMS_ON_STACK}", n=length)
-        if (when := on_this_way(translator, is_long)) != on_this_way(translator):
-            words = f"the list that `{split_name(function).last}` gives is read after its life has ended"
-            translator.note(words, is_fault=True, differences=(ANY_DIFFERENCE,), when=when)
+    with translator.flow.apart():
+        first, second = (translator.value(part(bound, side)) for side in ("left", "right"))
+    if not isinstance(first, Term) or not isinstance(second, Term) or not first.type == second.type == types.INT:
+        return
+    wraps = simpler(rule("a < b", a=first.expr, b=second.expr))
+    if Kind.C_UINT64 not in (first.passed_as, second.passed_as) or translator.flow.known(wraps) is False:
+        return
+    if when := _only_if(translator, wraps):
+        words = "a loop's bound is unsigned, and wraps round below zero"
+        translator.note(words, is_fault=True, differences=(ANY_DIFFERENCE,), when=when)
+
+
+def note_python_indexing(translator: Translator, indices: Value) -> None:
+    """Indices in braces are taken as Python's `x[...]` takes them, and not as ATen's op does."""
+    for index in indices.items if isinstance(indices, Aggregate) else ():
+        if isinstance(index, Term) and (when := _only_if(translator, _has_no_axes(translator, index.expr))):
+            words = "an index in braces is read as a number if it has no axes, where the spec passes the tensor"
+            translator.note(words, differences=(ANY_DIFFERENCE,), when=when)
+
+
+def _has_no_axes(translator: Translator, tensor: ir.Expr) -> ir.Expr:
+    """The result of a pointwise op has none if no operand has any."""
+    if tensor.type != types.TENSOR:
+        return ir.TRUE
+    made = translator.flow.body.values.get(tensor.name) if isinstance(tensor, ir.Var) else tensor
+    origin = made.builtin.origin if isinstance(made, ir.Apply) else None
+    if isinstance(made, ir.Apply) and isinstance(origin, AtenOp) and aten.is_pointwise(origin.name):
+        return joined(ir.Connective.AND, *(_has_no_axes(translator, each) for each in made.args))
+    return rule("x.ndim == 0", x=tensor)
 
 
 def note_rebinding(translator: Translator, old: Value, new: Value) -> None:
     """For a reference that is assigned. If that is the caller's `out=` tensor, it is no longer the one written."""
-    if translator.caller is None or not isinstance(old, Term) or not isinstance(new, Term) or old.expr == new.expr:
+    if translator.caller is None or not isinstance(old, Term) or not isinstance(new, Term):
         return
-    is_target = isinstance(old.expr, ir.Var) and old.expr.name in translator.caller.written
-    if isinstance(old.expr, ir.Var) and is_target and (when := on_this_way(translator)) != ir.TRUE:
-        words = f"`{old.expr.name}` is given another tensor, in place of being written"
-        translator.note(words, is_fault=True, differences=(ANY_DIFFERENCE,), when=when)
+    target, tensor = old.expr, _as_joined_here(translator, new.expr)
+    if not isinstance(target, ir.Var) or target.name not in translator.caller.written or tensor == target:
+        return
+    if (when := on_this_way(translator)) != ir.TRUE:
+        difference = OUTPUT_SHAPES if _is_view_of(translator, tensor, target) else ANY_DIFFERENCE
+        translator.note(f"`{target.name}` {REBOUND}", is_fault=True, differences=(difference,), when=when)
+
+
+def _as_joined_here(translator: Translator, value: ir.Expr) -> ir.Expr:
+    """What a name that joins two branches holds, if this way settles which was taken."""
+    join = translator.flow.body.joins.get(value.name) if isinstance(value, ir.Var) else None
+    if join is None or (holds := translator.flow.known(join.test)) is None:
+        return value
+    return _as_joined_here(translator, join.then if holds else join.otherwise)
+
+
+def _is_view_of(translator: Translator, tensor: ir.Expr, source: ir.Expr) -> bool:
+    made = translator.flow.body.values.get(tensor.name) if isinstance(tensor, ir.Var) else tensor
+    if isinstance(made, ir.Apply) and made.builtin.sharing in (Sharing.VIEW, Sharing.REARRANGED):
+        return _is_view_of(translator, made.args[0], source)
+    return tensor == source

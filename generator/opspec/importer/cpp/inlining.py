@@ -14,10 +14,11 @@ from opspec.importer.cpp.declarators import AUTO, VOID, CppType, Declared, param
 from opspec.importer.cpp.frames import Frame
 from opspec.importer.cpp.invocation import Argument, Invocation
 from opspec.importer.cpp.sources import Function, Home
-from opspec.importer.cpp.values import NO_RESULT, Lambda, Place, Value
+from opspec.importer.cpp.values import NO_RESULT, Lambda, Place, Term, Value, is_none
 from opspec.importer.failure import Untranslatable
 from opspec.importer.syntax import part, text
-from opspec.lang import ir
+from opspec.importer.templates import rule
+from opspec.lang import ir, types
 from opspec.runtime.contracts.kinds import OURS_RAISES_WITH, Route
 
 if TYPE_CHECKING:
@@ -57,7 +58,22 @@ def call_dispatched(call: Invocation) -> Value | None:
     backends = [route for route in Route if any(each.body for each in functions.visible(call.name, route, home))]
     if len(backends) != 1:
         return None
+    if call.scope == "custom_ops":
+        call.translator.note_dispatch(call.name, call.values)
+    _refuse_internal_formats(call)
     return call_function(replace(call, scope=backends[0], given=call.arguments, nodes=()))
+
+
+def _refuse_internal_formats(call: Invocation) -> None:
+    """As the function does that chooses the callee's backend, where the caller's own has let them through."""
+    caller = call.translator.caller
+    if caller is None or not caller.internal_formats or call.name not in call.translator.library.base_formats_only:
+        return
+    for value in call.values:
+        if isinstance(value, Term) and value.type.required == types.TENSOR and not is_none(value.expr):
+            is_base = "x.format in [ND, NCHW, NHWC, NCDHW]"
+            test = rule(f"x is None or {is_base}" if value.type.optional else is_base, x=call.flow.named(value.expr))
+            call.flow.require(test, (f"{call.name} does not take an internal format",), ir.ErrorCode.NOT_SUPPORT)
 
 
 def best_overload(call: Invocation, found: Sequence[Function]) -> Function | None:
@@ -109,12 +125,14 @@ def inline(call: Invocation, function: Function, arguments: Sequence[Argument]) 
     translator = call.translator
     assert function.body is not None
     translator.releases &= function.home.releases
-    types = {name: parse_type(text(node)) for name, node in zip(function.type_parameters, call.template, strict=False)}
+    type_arguments = {
+        name: parse_type(text(node)) for name, node in zip(function.type_parameters, call.template, strict=False)
+    }
     translator.active.append(function)
     try:
         return _run(
             translator,
-            _Callee(function.home, function.parameters, function.result, function.body, {}, types),
+            _Callee(function.home, function.parameters, function.result, function.body, {}, type_arguments),
             arguments,
             call,
         )
@@ -131,8 +149,9 @@ def call_lambda(
     result = parse_type(text(stated[0]).removeprefix("->")) if stated else AUTO
     if len(parameters) != len(arguments):
         raise Untranslatable("a lambda is called with other arguments than it takes")
-    body, types = part(function.node, "body"), translator.frame.type_arguments
-    return _run(translator, _Callee(function.home, parameters, result, body, function.scope, types), arguments, call)
+    body = part(function.node, "body")
+    callee = _Callee(function.home, parameters, result, body, function.scope, translator.frame.type_arguments)
+    return _run(translator, callee, arguments, call)
 
 
 class _Callee:

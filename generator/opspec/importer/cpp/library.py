@@ -40,6 +40,7 @@ class Library:
         self.prototypes = Prototypes(kernel)
         self.kernel = self.prototypes.kernel
         self.adapters = frozenset(adapters)
+        self.base_formats_only: frozenset[str] = frozenset()  # the adapters whose op refuses an internal format
         self.functions: dict[str, ir.Function] = {}
         self.constants: dict[str, ir.Const] = {}
         self.misfits: set[str] = set()  # the kernels that some launch does not fit the known prototype of

@@ -14,6 +14,7 @@ from opspec.importer.cpp.conversions import as_term, expect, given, without_give
 from opspec.importer.cpp.declarators import Declared, declared_by
 from opspec.importer.cpp.expressions import place_of
 from opspec.importer.cpp.flow import Path, is_storable
+from opspec.importer.cpp.hazards import note_wrapping_bound
 from opspec.importer.cpp.values import (
     Aggregate,
     Place,
@@ -158,6 +159,8 @@ def _stop(translator: Translator, comparison: Node, *, rising: bool) -> ir.Expr:
     if limit.type == types.FLOAT:
         raise Untranslatable(_NOT_COUNTED)
     bound = expect(limit, types.INT).expr
+    if rising:
+        note_wrapping_bound(translator, part(comparison, "right"))
     if offset := _counter_side(comparison)[1]:
         bound = simpler(rule("a - b", a=bound, b=expect(translator.value(offset), types.INT).expr))
     if sign in ("<" if rising else ">", "!="):

@@ -28,6 +28,7 @@ from opspec.importer.cpp.sources import Function
 from opspec.importer.cpp.values import SKIPPED, Aggregate, Lambda, Place, Struct, Term, Unset, Unusable, Value, unusable
 from opspec.importer.failure import Untranslatable
 from opspec.lang import ir
+from opspec.runtime.contracts.kinds import Route
 
 if TYPE_CHECKING:
     from opspec.importer.cpp.hand_overs import Caller
@@ -48,6 +49,15 @@ class Note:
     is_fault: bool = False  # of the C++
     differences: tuple[str, ...] = ()  # what `verify` calls its effects, if the spec does not do the same
     when: ir.Expr | None = None  # the calls that differ so, if not all
+    route: Route | None = None  # on which they do, if not on every one
+
+
+@dataclass(frozen=True)
+class DispatchedCall:
+    """A call of another op through the dispatcher, where autograd sees it."""
+
+    name: str
+    arguments: tuple[Value, ...]
 
 
 class Translator:
@@ -62,6 +72,7 @@ class Translator:
         self.scope: ChainMap[str, Place] = ChainMap()
         self.types: dict[str, CppType] = {}  # the aliases that functions declare
         self.notes: list[Note] = []
+        self.dispatched: list[DispatchedCall] = []
         self.releases = ALL_RELEASES  # those that all the code so far is for
         self.active: list[Function] = []
         self.matched: set[ir.Expr] = set()  # the tensors that `check_match` has been asked about
@@ -80,6 +91,9 @@ class Translator:
         self, text: str, *, is_fault: bool = False, differences: tuple[str, ...] = (), when: ir.Expr | None = None
     ) -> None:
         self.notes.append(Note(text, self.flow.span, is_fault, differences, when))
+
+    def note_dispatch(self, name: str, arguments: Sequence[Value]) -> None:
+        self.dispatched.append(DispatchedCall(name, tuple(arguments)))
 
     @contextmanager
     def deeper(self) -> Iterator[None]:

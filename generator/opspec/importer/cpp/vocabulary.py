@@ -46,6 +46,7 @@ class Meaning:
     ranks: Mapping[str, Sequence[int]] = field(default_factory=dict)
     values: Mapping[str, Sequence[str]] = field(default_factory=dict)
     note: str = ""
+    unchecked: str = ""  # what the function does in place of `checks`, if it does not make them
 
     def bind(self, arguments: Sequence[Value], *, converting: bool) -> dict[str, ir.Expr] | None:
         """The rule for each parameter, or None if the arguments do not fit."""
@@ -111,6 +112,7 @@ class _WrittenMeaning(TypedDict, total=False):
     ranks: dict[str, list[int]]
     values: dict[str, list[str]]
     note: str
+    unchecked: str
 
 
 def _read(name: str) -> dict[str, Any]:
@@ -166,6 +168,7 @@ def _meanings(section: Mapping[str, str | _WrittenMeaning]) -> dict[str, list[Me
                     ranks=written.get("ranks", {}),
                     values=written.get("values", {}),
                     note=written.get("note", ""),
+                    unchecked=written.get("unchecked", ""),
                 )
             meanings.setdefault(name, []).append(meaning)
     return meanings

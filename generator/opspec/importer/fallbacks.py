@@ -1,0 +1,48 @@
+"""What the import reads from an `out=` entry's aclop adapter, which stays hand-written beside the translated one."""
+
+import contextlib
+import re
+from dataclasses import replace
+
+from opspec.importer.adapters import find_function, run_function, translate_adapter
+from opspec.importer.cpp.hazards import REBOUND
+from opspec.importer.cpp.library import Library
+from opspec.importer.cpp.translator import Note, Translator
+from opspec.importer.failure import Untranslatable
+from opspec.importer.simplify import joined
+from opspec.importer.syntax import text
+from opspec.importer.table import TableEntry
+from opspec.lang import ir
+from opspec.runtime.contracts.kinds import FormKind, Route
+
+
+def rebindings(entry: TableEntry, library: Library) -> list[Note]:
+    """Where the adapter returns another tensor than the caller's. An op from a spec always returns the caller's.
+
+    No spec has the functions and constants that this adds to `library`.
+    """
+    if entry.schema.kind is not FormKind.OUT or entry.route is not Route.OP_API or not entry.acl_op:
+        return []
+    twin = replace(entry, route=Route.ACL_OP)
+    notes: list[Note] = []
+
+    def write(translator: Translator) -> None:
+        translator.notes, translator.skips_statements = notes, True
+        run_function(translator, function, twin.schema)
+
+    # What it does before a statement that cannot be passed over still counts.
+    with contextlib.suppress(Untranslatable, RecursionError):
+        function = find_function(twin, library)
+        targets = [name for each in function.parameters if each.type.is_writable_reference for name in each.names]
+        if re.search(rf"\b({'|'.join(targets)})\s*=[^=]", text(function.node)):
+            translate_adapter(twin, library, write, function)
+    rebound = [(note, _self_contained(note.when)) for note in notes if note.when and note.text.endswith(REBOUND)]
+    return [replace(note, when=when, route=Route.ACL_OP) for note, when in rebound if when != ir.TRUE]
+
+
+def _self_contained(when: ir.Expr) -> ir.Expr:
+    """Those of its conditions that call no helper, with numbers in place of named constants."""
+    when = ir.rewrite(when, lambda node: replace(node, name="") if isinstance(node, ir.Const) else node)
+    conditions = when.operands if isinstance(when, ir.Logic) and when.operator is ir.Connective.AND else (when,)
+    plain = [each for each in conditions if not any(isinstance(node, ir.Call) for node in ir.walk([each]))]
+    return joined(ir.Connective.AND, *plain)
