@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from opspec.importer.lifting import Lifted
+from opspec.importer.results import slot
 from opspec.importer.simplify import joined, simpler
 from opspec.importer.templates import rule, substitute
 from opspec.lang import ir, types
@@ -26,17 +27,27 @@ def code_differences(form: Lifted, holders: Sequence[str]) -> Iterator[Differenc
     yield _UNKNOWN_CODE
     float4: dict[ir.Rule, list[str]] = {}
     undefined: list[tuple[ir.Var, int]] = []
-    for holder, result in zip(holders, form.results, strict=False):
+    for position, (holder, result) in enumerate(zip(holders, form.results, strict=False)):
         stored = _stored_codes(form, form.closer.in_full(result.dtype)) if result.dtype else []
         undefined += [(argument, code) for argument, code in stored if code in _UNDEFINED]
         if own := [(argument, code) for argument, code in stored if code == _FLOAT4]:
-            float4.setdefault(_given_any(form, own), []).append(f"output {holder} dtype")
+            name = f"output {holder} dtype" if _is_always_wrapped(form, slot(position)) else ANY_DIFFERENCE
+            float4.setdefault(_given_any(form, own), []).append(name)
     for when, names in float4.items():
         reason = "The vendor's tensor of 4-bit floats is float4_e2m1fn_x2, where a spec's is uint8."
-        yield Difference(tuple(names), reason, None, when)
+        yield Difference((ANY_DIFFERENCE,) if ANY_DIFFERENCE in names else tuple(names), reason, None, when)
     if undefined:
         reason = "The vendor has no dtype of torch's for int4 or uint1, and makes a tensor with none."
         yield Difference((ANY_DIFFERENCE,), reason, None, _given_any(form, undefined))
+
+
+def _is_always_wrapped(form: Lifted, result: ir.Var) -> bool:
+    """Whether the steps state the dtype that each kernel sees it in. Otherwise the launches differ too."""
+    nodes = ir.walk(form.steps)
+    wrapped = [node.args[0] for node in nodes if isinstance(node, ir.Apply) and node.builtin.name == "wrap"]
+    launches = [node for node in nodes if isinstance(node, ir.Launch)]
+    is_plain = any(isinstance(arg, ir.Var) and arg.name == result.name for each in launches for arg in each.args)
+    return result.name in ir.reads(wrapped) and not is_plain
 
 
 def _stored_codes(form: Lifted, dtype: ir.Expr) -> list[tuple[ir.Var, int]]:

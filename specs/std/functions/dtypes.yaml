@@ -25,8 +25,8 @@ functions: |
       return complex128 if source == float64 else source
 
   def acl_itemsize(source: acl_dtype) -> int:
-      """The bytes of an element as torch_npu counts them: one for a pair of 4-bit floats."""
-      require(source not in [int4, uint1, float6_e3m2, float6_e2m3], "the dtype has no size in bytes", code=NOT_SUPPORT)
+      """The bytes of an element as the torch_npu 2.13.0 wheel counts them: one for a pair of 4-bit numbers."""
+      require(source not in [uint1, float6_e3m2, float6_e2m3], "the dtype has no size in bytes", code=NOT_SUPPORT)
       return itemsize(storage_dtype(source))
 
   def bounded_dtype(x: Tensor, low: Tensor | None, high: Tensor | None) -> dtype:

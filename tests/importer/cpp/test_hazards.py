@@ -49,10 +49,23 @@ SAMPLES = {
         PLAIN,
         f"size_t last = 2; int total = 0; for (int i = 0; i < x.dim() - last; i++) total += x.size(i); {SUMMED}",
     ),
+    "divided": (PLAIN, f"uint64_t total = (static_cast<uint64_t>(n) + 7) / 8; {SUMMED}"),
+    "halved": (PLAIN, f"uint64_t total = (static_cast<uint64_t>(x.numel()) + 1) / 2; {SUMMED}"),
     "signed": (PLAIN, f"int total = 0; for (int i = 0; i < x.dim() - 2; i++) total += x.size(i); {SUMMED}"),
     "masked": (WITH_OTHER, "at::Tensor y = x.clone(); y.index_put_({x.eq(3)}, other); return y;"),
     "transformed": (PLAIN, "return at::_fft_r2c(x, {n, 0}, 0, true);"),
     "coded": (PLAIN, f"auto dtype = c10_npu::GetATenDType(n); {CODED} {NEG}"),
+    "wrapped": (
+        PLAIN,
+        f"""auto dtype = c10_npu::GetATenDType(n); {CODED} TensorWrapper seen = {{y, c10_npu::GetAclDataType(n)}};
+        EXEC_NPU_CMD(aclnnNeg, x, seen); return y;""",
+    ),
+    "measured": (
+        PLAIN,
+        f"TORCH_CHECK(npu_preparation::GetAclDataTypeItemSize(c10_npu::GetAclDataType(n)) == 1); {NEW} {NEG}",
+    ),
+    "cast": (PLAIN, "return at_npu::native::custom_ops::_npu_dtype_cast(x, at::kHalf);"),
+    "promoted": (OUT, f"npu_preparation::check_tensor({{x}}, y, at::result_type(x, y), x.sizes()); {NEG}"),
     "packed": (PLAIN, f"auto dtype = n == 296 || n == 285 ? at::kByte : c10_npu::GetATenDType(n); {CODED} {NEG}"),
     "limited": (PLAIN, f"TORCH_CHECK(n < 256); auto dtype = c10_npu::GetATenDType(n); {CODED} {NEG}"),
     "unfinished": (PLAIN, f"TORCH_CHECK(sign_of(n) == x.dim()); {NEW} {NEG}"),
@@ -121,11 +134,13 @@ def declared(project, op):
         ("npu_borrowed", "any", "x.ndim > 8", True),
         ("npu_chosen", "any", "len(x.shape if n > 0 else []) > 8", True),
         ("npu_wrapping", "any", "x.ndim < 2", True),
+        ("npu_divided", "any", "n + 7 < 0", True),
         ("npu_masked", "any", "x.ndim == 0", False),
         ("npu_transformed", "ours raises with the axes of a transform must be distinct and not negative", None, True),
         ("npu_coded", "ours raises with is not the code of a dtype", None, False),
-        ("npu_coded", "output y dtype", "n == 296", False),
-        ("npu_coded", "any", "n in [285, 286]", False),
+        ("npu_wrapped", "output y dtype", "n == 296", False),
+        ("npu_wrapped", "any", "n in [285, 286]", False),
+        ("npu_promoted", "any", "(y.ndim == 0) != (x.ndim == 0)", True),
         ("npu_packed", "any", "n == 286", False),
         ("npu_braced", "aclnnFlip dims value", None, True),
         ("npu_unfinished", "ours raises with these arguments are not supported", None, True),
@@ -153,9 +168,9 @@ def test_a_difference_is_declared_for_the_calls_that_it_touches(imported, op, di
     [
         ("npu_sound", OUT_OF_RANGE),
         ("npu_owned", "any"),
+        ("npu_halved", "any"),
         ("npu_signed", "any"),
-        ("npu_packed", "output y dtype"),
-        ("npu_limited", "output y dtype"),
+        ("npu_coded", "output y dtype"),
         ("npu_limited", "any"),
         ("npu_ordered", "launch order"),
         ("npu_lasting", "aclnnFlip dims value"),
@@ -171,11 +186,22 @@ def test_sound_code_gets_no_declaration(imported, op, difference):
     [
         ("npu_unchecked", "x=f32[2, 3], n=-3", "index -1 is out of range"),
         ("npu_erased", "x=f32[2, 3], n=2", "index 2 is out of range"),
+        ("npu_measured", "x=f32[2], n=295", "the dtype has no size in bytes"),
         ("npu_unused", "x=f32[2], n=3", "the mode is too large"),
     ],
 )
 def test_the_spec_refuses_a_wrong_call(imported, op, call, words):
     assert words in imported[0].run("show", op, "--call", call).output
+
+
+def test_a_result_of_4_bit_floats_that_is_not_wrapped_changes_the_launch_too(imported):
+    differences = spec_of(imported[0], "npu_coded")["differences"]
+    assert [entry["what"] for entry in differences if entry.get("when") == "n == 296"] == [["any"]]
+    assert "296" not in str(spec_of(imported[0], "npu_packed")["differences"])
+
+
+def test_a_cast_to_the_same_dtype_clones(imported):
+    assert "x.clone() if x.dtype == float16 else x" in imported[0].spec("npu_cast")
 
 
 def test_an_attribute_of_bytes_is_not_taken_for_a_list_of_ints(project):

@@ -187,8 +187,8 @@ def _cast_back(call: Invocation) -> Value | None:
 
 
 def _cast_or_clone(call: Invocation) -> Value | None:
-    """torch_npu clones a tensor that has the dtype already. aclop adapters often leave it to find that out."""
-    if Route.ACL_OP not in call.translator.frame.home.namespaces or len(call.values) != 2:
+    """torch_npu clones a tensor that has the dtype already. Adapters often leave it to find that out."""
+    if len(call.values) != 2:
         return None
     flow, dtype = call.flow, exactly(call.values[1], types.DTYPE)
     if dtype is None:

@@ -214,7 +214,10 @@ def _binary(translator: Translator, node: Node) -> Value:
         first, deciding = condition(translator, left), constant(sign in _OR, types.BOOL)
         goes_on = negated(first) if sign in _OR else first
         return branch(translator.flow, goes_on, lambda: Term(condition(translator, right)), lambda: deciding)
-    result = _operation(translator, sign, *hazards.in_any_order(translator, translator.value, (left, right)))
+    operands = hazards.in_any_order(translator, translator.value, (left, right))
+    result = _operation(translator, sign, *operands)
+    if sign == "/":
+        hazards.note_wrapping_dividend(translator, operands[0], left)
     if sign == "<<" and isinstance(result, Words):
         while left.type == "binary_expression":
             left = part(left, "left")

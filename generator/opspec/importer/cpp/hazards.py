@@ -41,6 +41,7 @@ FEWER_COPIES = (
 )
 _TEMPORARY_LIST = re.compile(r"(?:\w+::)?IntArrayRef\s*(?:\(\s*)?\{\s*[^}\s]|\{\s*[^}\s]")
 _BORROWED_LIST = re.compile(r"(?:\w+::)?(?:Int)?ArrayRef\b.*|.*\.sizes\(\)", re.DOTALL)
+_UNSIGNED_CAST = re.compile(r"static_cast\s*<\s*(?:std::)?(?:uint64_t|size_t)\s*>")
 _ITEMS_ON_STACK = 8  # of the SmallVectors that op-plugin keeps shapes in
 _BORROWING = ("auto", "IntArrayRef")
 
@@ -170,6 +171,24 @@ def note_wrapping_bound(translator: Translator, bound: Node) -> None:
         translator.note(words, is_fault=True, differences=(ANY_DIFFERENCE,), when=when)
 
 
+def note_wrapping_dividend(translator: Translator, dividend: Value, source: Node) -> None:
+    """A negative number that was cast to an unsigned type is a huge one, and so is its quotient."""
+    code = text(source)
+    if not _UNSIGNED_CAST.search(code) or "/" in code or not isinstance(dividend, Term):
+        return
+    if dividend.type != types.INT or not _reads_a_number(translator, dividend.expr):
+        return
+    if when := _only_if(translator, simpler(rule("n < 0", n=dividend.expr))):
+        words = "a number that may be negative is divided as an unsigned one"
+        translator.note(words, is_fault=True, differences=(ANY_DIFFERENCE,), when=when)
+
+
+def _reads_a_number(translator: Translator, expr: ir.Expr) -> bool:
+    """One that the caller chooses, as against the sizes of tensors."""
+    nodes = ir.walk([translator.flow.body.inlined(expr)])
+    return any(isinstance(each, ir.Var) and each.type.required in (types.INT, types.INTS) for each in nodes)
+
+
 def note_python_indexing(translator: Translator, indices: Value) -> None:
     """Indices in braces are taken as Python's `x[...]` takes them, and not as ATen's op does."""
     for index in indices.items if isinstance(indices, Aggregate) else ():
@@ -187,6 +206,18 @@ def _has_no_axes(translator: Translator, tensor: ir.Expr) -> ir.Expr:
     if isinstance(made, ir.Apply) and isinstance(origin, AtenOp) and aten.is_pointwise(origin.name):
         return joined(ir.Connective.AND, *(_has_no_axes(translator, each) for each in made.args))
     return rule("x.ndim == 0", x=tensor)
+
+
+def note_early_promotion(translator: Translator, target: ir.Var, shape: ir.Expr) -> None:
+    """For an `out=` tensor about to be resized, which a spec does first. One with no axes counts less in promotion."""
+    nodes = ir.walk(translator.flow.emitted)
+    promotions = [node for node in nodes if isinstance(node, ir.Apply) and node.builtin.name == "result_type"]
+    if not any(target in node.args for node in promotions):
+        return
+    rank = simpler(rule("len(x)", x=translator.flow.resolved(shape)))
+    if when := _only_if(translator, rule("(x.ndim == 0) != (rank == 0)", x=target, rank=rank)):
+        words = f"the dtype of `{target.name}` is promoted before it is resized, and so as that of another rank"
+        translator.note(words, is_fault=True, differences=(ANY_DIFFERENCE,), when=when)
 
 
 def note_rebinding(translator: Translator, old: Value, new: Value) -> None:

@@ -10,7 +10,7 @@ from opspec.importer.cpp.constants import capture_status, device_type
 from opspec.importer.cpp.construction import as_options
 from opspec.importer.cpp.conversions import as_term, converted, exactly, expect, given, is_absent, without_given
 from opspec.importer.cpp.flow import Flow
-from opspec.importer.cpp.hazards import on_this_way
+from opspec.importer.cpp.hazards import note_early_promotion, on_this_way
 from opspec.importer.cpp.invocation import Invocation, Primitive
 from opspec.importer.cpp.values import (
     NO_RESULT,
@@ -111,6 +111,7 @@ def resize(call: Invocation, position: int, shape: ir.Expr) -> Value:
     if flow.resolved(shape) == own or flow.known(rule("a == b", a=own, b=shape)):
         return value
     if isinstance(tensor, ir.Var) and translator.caller and tensor.name in translator.caller.written:
+        note_early_promotion(translator, tensor, shape)
         flow.emit(ir.Resize(tensor, shape))
         return value
     made = flow.body.values.get(tensor.name) if isinstance(tensor, ir.Var) else None

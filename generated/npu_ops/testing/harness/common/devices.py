@@ -68,10 +68,16 @@ class Simulator(Hardware):
         self._session = importlib.import_module("opspec.sim.session")
         env = self._session.env()
         self.hides_kernels = bool(env.missing)
-        self._kernels = importlib.import_module("opspec.sim.device").running.kernels
+        self._running = importlib.import_module("opspec.sim.device").running
+        self._kernels = self._running.kernels
         # Contracts do not follow ATen's casts and copies into their kernels, and the harness makes such calls itself.
         self._kernels.waive_shipped_refusals()
         return Env(Soc(env.soc), env.jit, env.missing, env.cann)
+
+    @property
+    def model_failures(self) -> int:
+        """How many launches so far had a model that failed, and so wrote nothing."""
+        return int(self._running.model_failures)
 
     def has_model(self, kernel: str) -> bool:
         found = self._kernels.get(kernel)

@@ -21,8 +21,17 @@ from .traces import CallTrace
 
 ONLY_OURS_RAISES = "only ours raises"
 _TEMPORARY = "the temporary "
-# What torch_npu's `copy_` launches, with JIT compilation off and on.
-_COPY_KERNELS = ("aclnnInplaceCopy", "Transpose", "ViewCopy", "AsStrided", "StridedSlice", "Slice", "BroadcastTo")
+# What torch_npu's `copy_` launches, with JIT compilation off and on. `Identity` undoes an internal format.
+_COPY_KERNELS = (
+    "aclnnInplaceCopy",
+    "Identity",
+    "Transpose",
+    "ViewCopy",
+    "AsStrided",
+    "StridedSlice",
+    "Slice",
+    "BroadcastTo",
+)
 
 
 class Aspect(StrEnum):

@@ -271,7 +271,7 @@ class _Comparison:
         self, plan: Plan, values: Values, ours: CallTrace, vendor: CallTrace
     ) -> Iterator[FoundDifference]:
         """Equal launches give equal values, so this is for calls whose launches differ."""
-        if any(x.refused or not self.tracer.device.has_model(x.kernel) for x in (*ours.launches, *vendor.launches)):
+        if not ours.has_values or not vendor.has_values:
             return
         for name, mine in written(self.form, plan, ours.results).items():
             for a, b in zip(tensors.flat(mine), tensors.flat(vendor.results[name]), strict=False):

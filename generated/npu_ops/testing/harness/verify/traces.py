@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+import contextlib
+import os
+import resource
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 
-from ..common import generators
+from ..common import generators, tensors
 from ..common.compare import first_line
 from ..common.devices import Simulator
 from ..common.form import Values
 from ..common.recorded import RecordedLaunch
 from ..results import Watch
+
+MAX_CALL_BYTES = 4 << 30
 
 
 @dataclass(frozen=True)
@@ -30,6 +36,7 @@ class CallTrace:
     copies: dict[int, str] = field(default_factory=dict)  # by address, tensors that stand for an argument
     generators: dict[str, Hashable] = field(default_factory=dict)  # the state in which it leaves each
     result_prefix: str = ""  # before a result's name, where an argument has the same
+    has_values: bool = False  # every launch computed its outputs. Otherwise they hold whatever their memory did
 
     def raised(self, kind: type[Exception]) -> bool:
         return self.error is not None and issubclass(self.error.kind, kind)
@@ -58,11 +65,34 @@ class Tracer:
     def run(self, key: str, given: Values, call: Callable[[], Values], *, models: bool = False) -> CallTrace:
         """`key` tells the call from all others. Without `models`, the kernels write nothing."""
         trace = CallTrace(given)
+        failures = self.device.model_failures
         try:
             with self.watch(key), self.device.record(values=False, refusals=False, models=models) as seen:
                 trace.launches = seen if seen is not None else []
-                trace.results = call()
+                with bounded_memory():
+                    results = call()
+            for tensor in tensors.flat(results):
+                str(tensor.dtype)  # An adapter can make a tensor of no dtype, on which any use raises.
+            trace.results = results
             trace.generators = generators.states(given, "npu")
+            are_modelled = all(not each.refused and self.device.has_model(each.kernel) for each in trace.launches)
+            trace.has_values = models and are_modelled and self.device.model_failures == failures
         except Exception as error:
             trace.error = Raised(type(error), first_line(error))
         return trace
+
+
+@contextlib.contextmanager
+def bounded_memory() -> Iterator[None]:
+    """An adapter that reads past a table may take what it finds for a length, and fill the machine's memory."""
+    if "expandable_segments" in os.environ.get("PYTORCH_NPU_ALLOC_CONF", ""):
+        yield  # Each of those reserves more addresses than the device has memory.
+        return
+    soft, hard = resource.getrlimit(resource.RLIMIT_AS)
+    pages = int(Path("/proc/self/statm").read_bytes().split()[0])
+    limit = pages * resource.getpagesize() + MAX_CALL_BYTES
+    resource.setrlimit(resource.RLIMIT_AS, (limit if soft == resource.RLIM_INFINITY else min(soft, limit), hard))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_AS, (soft, hard))
