@@ -5,8 +5,10 @@ import torch
 
 from ..contracts.batch_norm_stats import CONTRACTS
 from ..runtime.pytorch.library import register
+from ..runtime.pytorch.reference import only_reads
 
 
+@only_reads("input")
 def batch_norm_stats(input: torch.Tensor, eps: float) -> tuple[torch.Tensor, torch.Tensor]:
     """The mean and the inverse deviation of each channel."""
     dims = [0, *range(2, input.ndim)]

@@ -5,8 +5,10 @@ import torch
 
 from ..contracts.native_batch_norm_backward import CONTRACTS
 from ..runtime.pytorch.library import register
+from ..runtime.pytorch.reference import only_reads
 
 
+@only_reads("grad_out", "input", "weight", "running_var")
 def native_batch_norm_backward(
     grad_out: torch.Tensor,
     input: torch.Tensor,

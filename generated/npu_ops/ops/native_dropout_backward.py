@@ -5,8 +5,10 @@ import torch
 
 from ..contracts.native_dropout_backward import CONTRACTS
 from ..runtime.pytorch.library import register
+from ..runtime.pytorch.reference import only_reads
 
 
+@only_reads("grad_output")
 def native_dropout_backward(grad_output: torch.Tensor, mask: torch.Tensor, scale: float) -> torch.Tensor:
     """The gradient of native_dropout, from the mask that it returned."""
     grad_input = grad_output * scale

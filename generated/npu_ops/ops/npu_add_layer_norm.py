@@ -8,9 +8,11 @@ from ..runtime.contracts import rules
 from ..runtime.pytorch.backward import Backward, Written
 from ..runtime.pytorch.library import register
 from ..runtime.pytorch.namespace import TORCH_OPS
+from ..runtime.pytorch.reference import only_reads
 from ..target.env import Env
 
 
+@only_reads("x1", "x2", "gamma", "beta")
 def npu_add_layer_norm(
     x1: torch.Tensor,
     x2: torch.Tensor,

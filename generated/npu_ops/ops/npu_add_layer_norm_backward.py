@@ -5,8 +5,10 @@ import torch
 
 from ..contracts.npu_add_layer_norm_backward import CONTRACTS
 from ..runtime.pytorch.library import register
+from ..runtime.pytorch.reference import only_reads
 
 
+@only_reads("x2", "gamma", "dsum_opt")
 def npu_add_layer_norm_backward(
     dy_opt: torch.Tensor | None,
     x1: torch.Tensor,

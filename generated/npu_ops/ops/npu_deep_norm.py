@@ -7,8 +7,10 @@ from ..contracts.npu_deep_norm import CONTRACTS
 from ..runtime.pytorch.backward import Backward
 from ..runtime.pytorch.library import register
 from ..runtime.pytorch.namespace import TORCH_OPS
+from ..runtime.pytorch.reference import only_reads
 
 
+@only_reads("x", "gx", "beta", "gamma")
 def npu_deep_norm(
     x: torch.Tensor,
     gx: torch.Tensor,

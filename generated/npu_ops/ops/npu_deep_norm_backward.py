@@ -5,8 +5,10 @@ import torch
 
 from ..contracts.npu_deep_norm_backward import CONTRACTS
 from ..runtime.pytorch.library import register
+from ..runtime.pytorch.reference import only_reads
 
 
+@only_reads("x", "gx", "gamma", "mean", "rstd")
 def npu_deep_norm_backward(
     dy: torch.Tensor,
     x: torch.Tensor,

@@ -5,8 +5,10 @@ import torch
 
 from ..contracts.npu_dynamic_quant import CONTRACTS
 from ..runtime.pytorch.library import register
+from ..runtime.pytorch.reference import only_reads
 
 
+@only_reads("group_index")
 def npu_dynamic_quant(
     input: torch.Tensor,
     *,

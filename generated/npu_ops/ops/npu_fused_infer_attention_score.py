@@ -8,8 +8,10 @@ import torch.nn.functional as F
 
 from ..contracts.npu_fused_infer_attention_score import CONTRACTS
 from ..runtime.pytorch.library import register
+from ..runtime.pytorch.reference import only_reads
 
 
+@only_reads("quant_scale1", "key_rope_antiquant_scale")
 def npu_fused_infer_attention_score(
     query: torch.Tensor,
     key: torch.Tensor,
@@ -161,6 +163,7 @@ def npu_fused_infer_attention_score(
     return attention_out, softmax_lse
 
 
+@only_reads("quant_scale1", "key_rope_antiquant_scale", "workspace")
 def npu_fused_infer_attention_score_with_workspace(
     query: torch.Tensor,
     key: torch.Tensor,

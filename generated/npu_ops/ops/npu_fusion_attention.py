@@ -10,9 +10,11 @@ from ..contracts.npu_fusion_attention import CONTRACTS
 from ..runtime.pytorch.backward import Backward
 from ..runtime.pytorch.library import register
 from ..runtime.pytorch.namespace import TORCH_OPS
+from ..runtime.pytorch.reference import only_reads
 from ..runtime.pytorch.twins import overload_for
 
 
+@only_reads("padding_mask")
 def npu_fusion_attention(
     query: torch.Tensor,
     key: torch.Tensor,

@@ -6,9 +6,10 @@ import torch.nn.functional as F
 
 from ..contracts.npu_fusion_attention_grad import CONTRACTS
 from ..runtime.pytorch.library import register
-from ..runtime.pytorch.reference import reference
+from ..runtime.pytorch.reference import only_reads, reference
 
 
+@only_reads("padding_mask", "softmax_in")
 def npu_fusion_attention_grad(
     query: torch.Tensor,
     key: torch.Tensor,
@@ -57,6 +58,7 @@ def npu_fusion_attention_grad(
     return dq, dk, dv, dpse, dsink
 
 
+@only_reads("padding_mask", "softmax_in")
 def npu_fusion_attention_grad_masked(
     query: torch.Tensor,
     key: torch.Tensor,

@@ -5,8 +5,10 @@ import torch
 
 from ..contracts.npu_geglu_grad import CONTRACTS
 from ..runtime.pytorch.library import register
+from ..runtime.pytorch.reference import only_reads
 
 
+@only_reads("grad_output", "gelu")
 def npu_geglu_grad(
     grad_output: torch.Tensor,
     self: torch.Tensor,

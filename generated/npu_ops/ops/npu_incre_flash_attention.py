@@ -5,9 +5,10 @@ import torch
 
 from ..contracts.npu_incre_flash_attention import CONTRACTS
 from ..runtime.pytorch.library import register
-from ..runtime.pytorch.reference import reference
+from ..runtime.pytorch.reference import only_reads, reference
 
 
+@only_reads("padding_mask", "dequant_scale1", "quant_scale1", "dequant_scale2")
 def npu_incre_flash_attention(
     query: torch.Tensor,
     key: torch.Tensor,

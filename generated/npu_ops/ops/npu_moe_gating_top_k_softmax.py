@@ -5,8 +5,10 @@ import torch
 
 from ..contracts.npu_moe_gating_top_k_softmax import CONTRACTS
 from ..runtime.pytorch.library import register
+from ..runtime.pytorch.reference import only_reads
 
 
+@only_reads("x")
 def npu_moe_gating_top_k_softmax(
     x: torch.Tensor,
     finished: torch.Tensor | None = None,

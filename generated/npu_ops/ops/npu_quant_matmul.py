@@ -5,8 +5,10 @@ import torch
 
 from ..contracts.npu_quant_matmul import CONTRACTS
 from ..runtime.pytorch.library import register
+from ..runtime.pytorch.reference import only_reads
 
 
+@only_reads("offset", "y_scale")
 def npu_quant_matmul(
     x1: torch.Tensor,
     x2: torch.Tensor,

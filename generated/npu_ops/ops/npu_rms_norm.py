@@ -7,8 +7,10 @@ from ..contracts.npu_rms_norm import CONTRACTS
 from ..runtime.pytorch.backward import Backward
 from ..runtime.pytorch.library import register
 from ..runtime.pytorch.namespace import TORCH_OPS
+from ..runtime.pytorch.reference import only_reads
 
 
+@only_reads("self", "gamma")
 def npu_rms_norm(self: torch.Tensor, gamma: torch.Tensor, epsilon: float = 1e-06) -> tuple[torch.Tensor, torch.Tensor]:
     """Divides self by its root mean square over gamma's axes, and scales it by gamma."""
     rstd = torch.rsqrt(self.square().mean(list(range(-gamma.ndim, 0)), keepdim=True) + epsilon)

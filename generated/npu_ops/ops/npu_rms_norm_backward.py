@@ -5,8 +5,10 @@ import torch
 
 from ..contracts.npu_rms_norm_backward import CONTRACTS
 from ..runtime.pytorch.library import register
+from ..runtime.pytorch.reference import only_reads
 
 
+@only_reads("dy", "self", "gamma", "rstd")
 def npu_rms_norm_backward(
     dy: torch.Tensor,
     self: torch.Tensor,

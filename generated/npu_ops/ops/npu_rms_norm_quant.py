@@ -5,9 +5,10 @@ import torch
 
 from ..contracts.npu_rms_norm_quant import CONTRACTS
 from ..runtime.pytorch.library import register
-from ..runtime.pytorch.reference import reference
+from ..runtime.pytorch.reference import only_reads, reference
 
 
+@only_reads("beta", "scale", "offset")
 def npu_rms_norm_quant(
     x: torch.Tensor,
     gamma: torch.Tensor,

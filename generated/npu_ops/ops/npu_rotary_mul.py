@@ -7,8 +7,10 @@ from ..contracts.npu_rotary_mul import CONTRACTS
 from ..runtime.pytorch.backward import Backward
 from ..runtime.pytorch.library import register
 from ..runtime.pytorch.namespace import TORCH_OPS
+from ..runtime.pytorch.reference import only_reads
 
 
+@only_reads("r1", "r2", "rotate")
 def npu_rotary_mul(
     self: torch.Tensor,
     r1: torch.Tensor,

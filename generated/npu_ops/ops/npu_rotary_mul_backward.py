@@ -5,9 +5,10 @@ import torch
 
 from ..contracts.npu_rotary_mul_backward import CONTRACTS
 from ..runtime.pytorch.library import register
-from ..runtime.pytorch.reference import reference
+from ..runtime.pytorch.reference import only_reads, reference
 
 
+@only_reads("grad", "r1", "r2")
 def npu_rotary_mul_backward(
     grad: torch.Tensor,
     self: torch.Tensor,

@@ -7,8 +7,10 @@ from ..contracts.npu_scaled_masked_softmax import CONTRACTS
 from ..runtime.pytorch.backward import Backward
 from ..runtime.pytorch.library import register
 from ..runtime.pytorch.namespace import TORCH_OPS
+from ..runtime.pytorch.reference import only_reads
 
 
+@only_reads("x")
 def npu_scaled_masked_softmax(
     x: torch.Tensor,
     mask: torch.Tensor,

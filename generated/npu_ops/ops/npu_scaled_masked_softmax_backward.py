@@ -5,8 +5,10 @@ import torch
 
 from ..contracts.npu_scaled_masked_softmax_backward import CONTRACTS
 from ..runtime.pytorch.library import register
+from ..runtime.pytorch.reference import only_reads
 
 
+@only_reads("y_grad", "y")
 def npu_scaled_masked_softmax_backward(
     y_grad: torch.Tensor,
     y: torch.Tensor,

@@ -5,8 +5,10 @@ import torch
 
 from ..contracts.npu_swiglu_backward import CONTRACTS
 from ..runtime.pytorch.library import register
+from ..runtime.pytorch.reference import only_reads
 
 
+@only_reads("grad_output")
 def npu_swiglu_backward(grad_output: torch.Tensor, self: torch.Tensor, dim: int = -1) -> torch.Tensor:
     """The gradient of npu_swiglu."""
     gate, value = self.tensor_split(2, dim)

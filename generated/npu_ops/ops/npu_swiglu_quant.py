@@ -6,8 +6,10 @@ import torch.nn.functional as F
 
 from ..contracts.npu_swiglu_quant import CONTRACTS
 from ..runtime.pytorch.library import register
+from ..runtime.pytorch.reference import only_reads
 
 
+@only_reads("smooth_scales", "offsets", "group_index")
 def npu_swiglu_quant(
     x: torch.Tensor,
     *,

@@ -5,8 +5,10 @@ import torch
 
 from ..contracts.topk import CONTRACTS
 from ..runtime.pytorch.library import register
+from ..runtime.pytorch.reference import only_reads
 
 
+@only_reads("self")
 def topk(
     self: torch.Tensor,
     k: int,

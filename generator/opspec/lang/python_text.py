@@ -11,7 +11,7 @@ from opspec.lang.source_text import INDENT, WIDTH, docstring, python_string, wra
 Literal = ir.Value | Sequence["Literal"] | Mapping[str, "Literal"]
 
 # What the modules that call rule functions import in lower case, beside names that `check` refuses.
-_IMPORTED = ("annotations", "assigning", "aten_reference", "whole_op")
+_IMPORTED = ("annotations", "assigning", "aten_reference", "only_reads", "whole_op")
 
 
 def private_name(function: str) -> str:

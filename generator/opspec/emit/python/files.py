@@ -74,7 +74,7 @@ class PythonFiles:
             *from_import("..runtime.pytorch.device", uses & {"get_env"}),
             "from ..runtime.pytorch.library import register",
             *from_import("..runtime.pytorch.namespace", uses & {"TORCH_OPS"}),
-            *from_import("..runtime.pytorch.reference", uses & {"aten_reference", "reference"}),
+            *from_import("..runtime.pytorch.reference", uses & {"aten_reference", "only_reads", "reference"}),
             *from_import("..runtime.pytorch.sizes", uses & {"rules_on_sizes"}),
             *from_import("..runtime.pytorch.twins", uses & {"overload_for"}),
             *from_import("..target.env", uses & {"Env"}),

@@ -8,16 +8,18 @@ from dataclasses import replace
 
 from opspec.emit.python.entries import Entry, keyword_lines
 from opspec.emit.python.gradients import BackwardCode
+from opspec.emit.python.only_read import only_read
 from opspec.emit.python.torch_rules import TorchRules, returning, spec_code, torch_annotation
 from opspec.lang import ir
 from opspec.lang.python_text import definition, literal
-from opspec.lang.source_text import INDENT, python_long_string
+from opspec.lang.source_text import INDENT, python_long_string, wrapped
 from opspec.runtime.contracts.kinds import FormKind
+from opspec.runtime.contracts.schema_types import BaseType
 from opspec.spec.model.kernel import Code
 from opspec.spec.model.op import Form, Op, Overload, schema
 from opspec.spec.model.tensors import Input, Output
 
-_IMPORTED = ("register", "Backward", "Written", "aten_reference", "get_env", "overload_for", "Autocast")
+_IMPORTED = ("register", "Backward", "Written", "aten_reference", "get_env", "overload_for", "Autocast", "only_reads")
 _LONGEST_BARE_TUPLE = 99  # characters. A longer one gets brackets, inside which its line can be broken.
 
 
@@ -100,8 +102,20 @@ class PackageModule:
             returned = f"({returned})"
         absent = [f"{INDENT}{output.name} = None" for output in made if _may_stay_unassigned(output)]
         body = [*absent, *spec_code(code), *returning(returned)]
-        self.functions.append(definition(name, self._parameters(overload.inputs), result, body, overload.doc))
+        function = definition(name, self._parameters(overload.inputs), result, body, overload.doc)
+        self.functions.append("\n".join([*self._only_reads(overload, code), function]))
         return name
+
+    def _only_reads(self, overload: Overload, code: Code) -> list[str]:
+        """The lines of the decorator that spares those inputs their copies, if there are any."""
+        if any(each.mutated for each in overload.inputs):
+            return []  # The caller may pass a tensor that is written for another input too.
+        tensors = [each for each in overload.inputs if each.type.base is BaseType.TENSOR and not each.type.is_list]
+        names = only_read(code, [each.name for each in tensors])
+        if not names:
+            return []
+        self.uses.add("only_reads")
+        return wrapped(f"@only_reads({', '.join(map(literal, names))})", inside_brackets=True)
 
     def _parameters(self, inputs: Sequence[Input]) -> list[str]:
         params: list[str] = []

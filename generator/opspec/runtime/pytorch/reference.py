@@ -77,13 +77,24 @@ def _copy(tensor: torch.Tensor) -> torch.Tensor:
     return tensor.clone()
 
 
+def only_reads(*inputs: str) -> Callable[[Mathematics], Mathematics]:
+    """Marks mathematics that neither writes to these tensors nor takes a view of them."""
+
+    def mark(mathematics: Mathematics) -> Mathematics:
+        vars(mathematics)["only_reads"] = inputs
+        return mathematics
+
+    return mark
+
+
 def compute(contract: Contract, mathematics: Mathematics, args: Sequence[Any]) -> Computed:
-    """Runs the mathematics. Its code may work in place, so it gets a caller's tensor only if the op mutates it."""
+    """Runs the mathematics. Its code may work in place, so it gets copies of what the op does not mutate."""
     callers = {id(tensor) for tensor in tensors_in(args)}
 
     def private(tensor: torch.Tensor) -> torch.Tensor:
         return _copy(tensor) if id(tensor) in callers else tensor
 
+    only_read = getattr(mathematics, "only_reads", ())
     positional, keywords, mutated_names = [], {}, []
     operands = widened(with_numbers_as_tensors(contract, args))
     for position, (declared, arg) in enumerate(zip(contract.inputs, operands, strict=False)):
@@ -93,7 +104,7 @@ def compute(contract: Contract, mathematics: Mathematics, args: Sequence[Any]) -
         is_inplace_target = position == 0 and contract.kind == FormKind.INPLACE
         if declared.mutated and not is_inplace_target:
             mutated_names.append(declared.name)
-        else:
+        elif declared.name not in only_read:
             arg = map_items(arg, torch.Tensor, private)
         if declared.keyword:
             keywords[declared.name] = arg
