@@ -6,7 +6,10 @@ import atexit
 import gc
 import importlib
 import keyword
+import os
+import sys
 from collections.abc import Sequence
+from typing import Any
 
 import click
 
@@ -32,7 +35,19 @@ COMMANDS = {
 }
 
 
+_SHORT_COMMANDS = ("check", "generate")  # They leave nothing for Python to close or to remove.
+
+
 class _Commands(click.Group):
+    def main(self, args: Sequence[str] | None = None, *more: Any, **options: Any) -> Any:
+        try:
+            return super().main(args, *more, **options)
+        except SystemExit as ending:
+            is_whole_program = args is None
+            if is_whole_program and ending.code == 0 and sys.argv[1:] and sys.argv[1] in _SHORT_COMMANDS:
+                atexit.register(_end_at_once)
+            raise
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
@@ -66,6 +81,11 @@ class _Commands(click.Group):
         except OSError as error:
             click.echo(f"error: {error.filename}: {error.strerror}" if error.filename else f"error: {error}", err=True)
         ctx.exit(1)
+
+
+def _end_at_once() -> None:
+    """Python would free every module, which is a twentieth of a short run. `click.echo` has flushed all the output."""
+    os._exit(0)
 
 
 def _print_findings(findings: Sequence[Finding], output: OutputFormat) -> None:

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 from opspec.analysis.example_calls import bad_examples
 from opspec.analysis.lints import lint, named_kernels
@@ -13,8 +13,7 @@ from opspec.project import Project
 from opspec.spec.check.project import check_files
 
 
-@dataclass(frozen=True)
-class CheckedProject:
+class CheckedProject(NamedTuple):
     ops: int  # how many there are, with or without faults
     findings: list[Finding]
 

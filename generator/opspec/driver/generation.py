@@ -9,7 +9,6 @@ from collections.abc import Mapping, Sequence
 from opspec.diagnostics import Finding, Findings, Report, Source
 from opspec.discovery import is_table
 from opspec.driver.memo import Checksums, Memo, RememberedOp, RememberedSpec, digest
-from opspec.emit import shared
 from opspec.emit.cpp import layout
 from opspec.emit.render import Renderer
 from opspec.emit.units import Emitter, Unit
@@ -94,6 +93,8 @@ def _generate(
         return _generate(project, specs, Memo(still_true, known.shared), last, only_cpp)
     if known.shared and memo.summaries() == last.summaries():
         return Generated(texts, memo)
+
+    from opspec.emit import shared
 
     files = shared.cpp_files(renderer, memo.summaries())
     if not only_cpp:

@@ -11,7 +11,7 @@ import os
 import pickle
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ import opspec
 from opspec.emit.summary import OpSummary, Relations, Summaries
 from opspec.errors import UserError
 from opspec.host.cache import cache_dir
+from opspec.lang.records import record
 from opspec.project import STANDARD, TEMPLATES, Project
 from opspec.write.changes import Stamps
 from opspec.write.files import write_together
@@ -42,8 +43,10 @@ class RememberedSpec(NamedTuple):
     op: RememberedOp | None = None  # None for a library or a table of kernels
 
 
-@dataclass(frozen=True)
+@record
 class Memo:
+    """All that is remembered of a project."""
+
     specs: dict[str, RememberedSpec] = field(default_factory=dict)  # by path
     shared: Checksums = field(default_factory=dict)  # the project-wide files
     stamps: Stamps = field(default_factory=dict)
@@ -68,17 +71,17 @@ def digest(data: bytes) -> str:
 def fingerprint(project: Project, only_cpp: bool) -> str:
     """Everything but the specs that decides the output. The installed torch does not."""
     summed = hashlib.sha256(repr((project.settings, only_cpp, sys.version)).encode())
-    for root in (Path(opspec.__file__).parent, TEMPLATES, STANDARD):
+    for root in (os.path.dirname(opspec.__file__), TEMPLATES, STANDARD):
         for path in _files_under(root):
             status = os.stat(path)  # as Python judges its own bytecode, which is quicker than reading
-            summed.update(repr((path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)).encode())
+            summed.update(os.fsencode(f"{path} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}\0"))
     if project.overrides:
         for path in _files_under(project.overrides):
             summed.update(repr((path, Path(path).read_bytes())).encode())
     return summed.hexdigest()
 
 
-def _files_under(root: Path) -> Iterator[str]:
+def _files_under(root: str | Path) -> Iterator[str]:
     for parent, folders, names in os.walk(root):
         folders[:] = sorted(name for name in folders if name != "__pycache__")
         yield from (f"{parent}/{name}" for name in sorted(names))
@@ -93,11 +96,11 @@ def load(project: Project, key: str) -> Memo:
     with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):  # none yet, or one cut short
         stored_key, _, pickled = (cache_folder(project) / "memo").read_bytes().partition(b"\n")
         if stored_key == key.encode():
-            memo: Memo = pickle.loads(pickled)
-            return memo
+            return Memo(*pickle.loads(pickled))
     return Memo()
 
 
 def save(project: Project, key: str, memo: Memo) -> None:
     with contextlib.suppress(UserError):  # with no cache, the next run only takes longer
-        write_together(cache_folder(project), {"memo": key.encode() + b"\n" + pickle.dumps(memo)})
+        pickled = pickle.dumps((memo.specs, memo.shared, memo.stamps))
+        write_together(cache_folder(project), {"memo": key.encode() + b"\n" + pickled})

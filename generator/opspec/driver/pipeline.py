@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import importlib
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
@@ -15,9 +16,10 @@ from opspec.discovery import is_table
 from opspec.driver import memo
 from opspec.driver.memo import Memo, RememberedOp
 from opspec.host.cache import NoCache, writable
+from opspec.host.cores import together
 from opspec.project import MAX_SPEC_BYTES, Project
 from opspec.write import changes, manifest
-from opspec.write.changes import Changes, Folder
+from opspec.write.changes import Changes, Folder, Stamps
 from opspec.write.files import write_together
 
 if TYPE_CHECKING:
@@ -33,6 +35,14 @@ class _Pending(NamedTuple):
     memo: Memo
     fingerprint: str
     is_remembered: bool
+
+
+class _OnDisk(NamedTuple):
+    """Whether the remembered files are as they were written."""
+
+    spoilt: set[str]  # the specs of those that are not
+    has_shared: bool
+    stamps: Stamps  # of those that had to be read
 
 
 def check(project: Project) -> Checked:
@@ -108,7 +118,15 @@ def _prepare(project: Project, only_cpp: bool) -> _Pending:
     fingerprint = memo.fingerprint(project, only_cpp)
     last = memo.load(project, fingerprint)
     folder = Folder(project.generated, last.stamps)
-    known = _still_true(last, specs, folder)
+    known = _with_specs_unchanged(last, specs)
+    if last.specs and not known.specs.keys() == specs.keys() == last.specs.keys():
+        _, on_disk = together(lambda: importlib.import_module("opspec.driver.generation"), lambda: _look(known, folder))
+    else:
+        on_disk = _look(known, folder)
+    known = Memo(
+        {path: spec for path, spec in known.specs.items() if path not in on_disk.spoilt},
+        known.shared if on_disk.has_shared else {},
+    )
     texts: dict[str, str] = {}
     if not (known.shared and known.specs.keys() == specs.keys() == last.specs.keys()):
         from opspec.driver import generation
@@ -126,7 +144,10 @@ def _prepare(project: Project, only_cpp: bool) -> _Pending:
         return not only_cpp or name.startswith(_CPP_FOLDERS)
 
     planned = changes.compare(folder, texts, known.files(), is_in_scope)
-    known = Memo(known.specs, known.shared, folder.stamps)
+    stamps = last.stamps | on_disk.stamps | folder.stamps
+    for name in stamps.keys() - planned.after.keys():
+        del stamps[name]
+    known = Memo(known.specs, known.shared, stamps)
     return _Pending(planned, known, fingerprint, is_remembered=known == last)
 
 
@@ -139,17 +160,18 @@ def _read_specs(project: Project) -> dict[str, bytes]:
     return specs
 
 
-def _still_true(last: Memo, specs: Mapping[str, bytes], folder: Folder) -> Memo:
-    """The part of the memo whose specs are unchanged, and whose files are on disk as they were written."""
-    shared = last.shared if folder.holds(last.shared) else {}
+def _with_specs_unchanged(last: Memo, specs: Mapping[str, bytes]) -> Memo:
+    """The part of the memo whose specs, and the specs that those use, are as they were."""
     unchanged = {path for path, spec in last.specs.items() if path in specs and memo.digest(specs[path]) == spec.digest}
-    if any(is_table(path) and path not in unchanged for path in (*last.specs, *specs)):
-        return Memo(shared=shared)
-    still_true = {}
-    for path, spec in last.specs.items():
-        if unchanged.issuperset([path, *spec.uses]) and (spec.op is None or folder.holds(spec.op.files)):
-            still_true[path] = spec
-    return Memo(still_true, shared)
+    if any(map(is_table, (last.specs.keys() | specs.keys()) - unchanged)):
+        return Memo(shared=last.shared)
+    kept = {path: spec for path, spec in last.specs.items() if path in unchanged and unchanged.issuperset(spec.uses)}
+    return Memo(kept, last.shared)
+
+
+def _look(known: Memo, folder: Folder) -> _OnDisk:
+    spoilt = {path for path, spec in known.specs.items() if spec.op and not folder.holds(spec.op.files)}
+    return _OnDisk(spoilt, folder.holds(known.shared), folder.stamps)
 
 
 @contextlib.contextmanager

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import pickle
 import sys
@@ -18,12 +19,33 @@ Answer = TypeVar("Answer")
 _MOST_PROCESSES = 32
 _LARGEST_BATCH = 64
 _MOST_BATCHES = 1000  # of that size. The numbers of all the batches must fit in a pipe
+_FAILED = (EOFError, pickle.UnpicklingError)  # on reading the answers of a process that has
+_KILL = 9  # SIGKILL
+
+_children: list[int] = []  # A process that has any, or that is one, starts no more.
 
 
 def cores() -> int:
     if hasattr(os, "sched_getaffinity"):
         return len(os.sched_getaffinity(0))
     return os.cpu_count() or 1
+
+
+def _free_cores() -> int:
+    can_fork = sys.platform == "linux" and threading.active_count() == 1  # It is not safe otherwise.
+    return cores() if can_fork and not _children else 1
+
+
+def together(here: Callable[[], Item], elsewhere: Callable[[], Answer]) -> tuple[Item, Answer]:
+    """Both results. The second is worked out in another process meanwhile, if a core is free."""
+    if _free_cores() < 2:
+        return here(), elsewhere()
+    with contextlib.ExitStack() as cleanup:
+        pipe = _forked(elsewhere, cleanup)
+        own = here()
+        with contextlib.suppress(*_FAILED):
+            return own, pickle.load(pipe)
+    return own, elsewhere()  # Its error can be raised here.
 
 
 def map_on_cores(
@@ -41,9 +63,7 @@ def map_batches(
     The other processes are forked, so only the answers are pickled. The batches of one that fails are done again here,
     where its error can be raised.
     """
-    count = max(1, min(cores(), len(items) // least_share, _MOST_PROCESSES))
-    if sys.platform != "linux" or threading.active_count() > 1:  # Forking is not safe there.
-        count = 1
+    count = max(1, min(_free_cores(), len(items) // least_share, _MOST_PROCESSES))
     batches = list(_batches(len(items), count))
     answers: dict[int, list[Answer]] = {}
     with contextlib.ExitStack() as cleanup:
@@ -53,13 +73,13 @@ def map_batches(
             assert queue is not None
             return {number: work(items[batches[number]]) for number in queue.starting_with(process)}
 
-        pipes = [_forked(share, process, cleanup) for process in range(1, count)]
+        pipes = [_forked(functools.partial(share, process), cleanup) for process in range(1, count)]
         progress = cleanup.enter_context(Progress())
         for number in queue.starting_with(0) if queue else range(len(batches)):
             progress.show(f"{title}: {batches[number].start} of {len(items)}")
             answers[number] = work(items[batches[number]])
         for pipe in pipes:
-            with contextlib.suppress(EOFError, pickle.UnpicklingError):  # it has failed
+            with contextlib.suppress(*_FAILED):
                 answers |= pickle.load(pipe)
     return [answer for number, batch in enumerate(batches) for answer in answers.get(number) or work(items[batch])]
 
@@ -69,7 +89,7 @@ def _batches(length: int, processes: int) -> Iterator[slice]:
     largest = max(_LARGEST_BATCH, length // _MOST_BATCHES)
     start = 0
     while start < length:
-        size = max(1, min(largest, (length - start) // (2 * processes)))
+        size = largest if processes == 1 else max(1, min(largest, (length - start) // (2 * processes)))
         yield slice(start, start + size)
         start += size
 
@@ -89,16 +109,17 @@ class _Queue:
             yield int.from_bytes(number, "big")
 
 
-def _forked(share: Callable[[int], object], process: int, cleanup: contextlib.ExitStack) -> BinaryIO:
-    """The pipe on which a new process sends its answers. `multiprocessing` takes too long to import."""
+def _forked(work: Callable[[], object], cleanup: contextlib.ExitStack) -> BinaryIO:
+    """The pipe on which a new process sends its result. `multiprocessing` takes too long to import."""
     reader, writer = os.pipe()
     pipe = cleanup.enter_context(os.fdopen(reader, "rb"))
     with os.fdopen(writer, "wb") as sender:
         pid = os.fork()
+        _children.append(pid)
         if pid == 0:
             try:
                 pipe.close()
-                sender.write(pickle.dumps(share(process)))
+                sender.write(pickle.dumps(work()))
                 sender.close()
             finally:
                 os._exit(0)
@@ -107,8 +128,7 @@ def _forked(share: Callable[[int], object], process: int, cleanup: contextlib.Ex
 
 
 def _end(pid: int) -> None:
-    import signal
-
+    _children.remove(pid)
     with contextlib.suppress(ProcessLookupError, ChildProcessError):  # where SIGCHLD is ignored, none is left to end
-        os.kill(pid, signal.SIGKILL)
+        os.kill(pid, _KILL)
         os.waitpid(pid, 0)

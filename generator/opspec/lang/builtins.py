@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from enum import Enum, auto
 
 from opspec.lang.notation import Notation
@@ -173,7 +172,7 @@ class OptionRead:
     name: str
 
 
-@dataclass(frozen=True, slots=True, eq=False, repr=False, kw_only=True)
+@record
 class Builtin:
     """One signature of a built-in. Each exists once, so they compare by identity."""
 
@@ -195,6 +194,9 @@ class Builtin:
     writes: tuple[int, ...] = ()  # the arguments that it writes to
     feature: Feature | None = None
     origin: Lookup | AtenOp | OtherOp | TupleMember | OptionRead | None = None
+
+    __eq__ = object.__eq__
+    __hash__ = object.__hash__
 
     def __repr__(self) -> str:
         return f"<{self.name} of {', '.join(map(str, self.params)) or 'nothing'}>"

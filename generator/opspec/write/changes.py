@@ -24,7 +24,7 @@ class Folder:
 
     def __init__(self, path: Path, earlier: Stamps | None = None) -> None:
         self.path = path
-        self.stamps: Stamps = {}
+        self.stamps: Stamps = {}  # of the files that have been read
         self._earlier = earlier or {}
         self._settled_before = time.time_ns() - _SETTLED_AFTER_NS
         self._prefix = f"{path}/"
@@ -48,7 +48,6 @@ class Folder:
             times = status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns
             stamp = self._earlier.get(name)
             if stamp is not None and stamp[0] == times:
-                self.stamps[name] = stamp
                 found = stamp[1]
             else:
                 with open(path, "rb", buffering=0) as file:

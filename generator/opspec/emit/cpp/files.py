@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 
 from opspec.emit.cpp import extension
@@ -44,11 +44,11 @@ class CppFiles:
         return files | self.function_headers(op)
 
     def function_headers(self, op: Op) -> dict[str, str]:
-        return self._headers_for(op, [root for overload in op.overloads for root in overload.roots()])
+        return self._headers_for(op, op.functions)
 
-    def _headers_for(self, op: Op, roots: Sequence[ir.Node]) -> dict[str, str]:
+    def _headers_for(self, op: Op, functions: Mapping[str, ir.Function]) -> dict[str, str]:
         files = {}
-        for name, function in ir.functions(roots).items():
+        for name, function in functions.items():
             if name not in self._function_headers:
                 self._function_headers[name] = self._function_header(op, function)
             files[function_header(name)] = self._function_headers[name]
@@ -110,4 +110,4 @@ class CppFiles:
             registrations=registrations,
         )
         formulas = [each.value for overload in differentiated for each in overload.backward]
-        return {f"extension/ops/{op.name}.cpp": text} | self._headers_for(op, formulas)
+        return {f"extension/ops/{op.name}.cpp": text} | self._headers_for(op, ir.functions(formulas))

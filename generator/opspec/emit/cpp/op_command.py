@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from opspec.emit.cpp.kernel_arguments import converted, named_tensor, slot
 from opspec.emit.cpp.launch_checks import checks_host_values, unconverted
 from opspec.emit.cpp.rules import is_none
 from opspec.lang import ir, types
+from opspec.lang.records import record
 from opspec.lang.source_text import INDENT, WIDTH
 from opspec.runtime.contracts.kinds import Role
 from opspec.spec.model.kernel import CType, Kernel, Param
@@ -30,7 +30,7 @@ def run_op_command(body: CppActions, kernel: Kernel, node: ir.Launch) -> None:
     command.run()
 
 
-@dataclass(frozen=True)
+@record
 class _OptionalInput:
     """OpCommand has another method for an absent tensor, so this one breaks the chain of calls."""
 

@@ -3,16 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from opspec.emit.python.torch_rules import returning, spec_code
 from opspec.lang.python_text import definition, dict_of, literal
+from opspec.lang.records import record
 from opspec.lang.source_text import INDENT
 from opspec.spec.model.kernel import Code
 from opspec.spec.model.op import Op, Overload
 
 
-@dataclass(frozen=True, kw_only=True)
+@record
 class FormTests:
     """For the template: a form's name, and the code of each argument that its tests take."""
 

@@ -11,7 +11,7 @@ import yaml
 
 from opspec.lang.records import record
 
-_ENTRY = re.compile(r"^- func: (?P<name>\w+)[.(].*(?:\n(?!- func).*)*", re.MULTILINE)
+_ENTRY = re.compile(r"\n- (?=func: (\w+)[.(])")
 
 
 @record
@@ -30,8 +30,9 @@ class AtenEntry:
 def _texts() -> dict[str, list[str]]:
     table = Path(torchgen.__file__).parent / "packaged/ATen/native/native_functions.yaml"
     texts: dict[str, list[str]] = {}
-    for match in _ENTRY.finditer(table.read_text("utf-8")):
-        texts.setdefault(match["name"], []).append(match[0])
+    parts = _ENTRY.split(table.read_text("utf-8"))
+    for name, text in zip(parts[1::2], parts[2::2], strict=True):
+        texts.setdefault(name, []).append(text)
     return texts
 
 
@@ -44,7 +45,7 @@ def aten_entries(name: str) -> tuple[AtenEntry, ...]:
     """The overloads of an op, in the table's order."""
     entries = []
     for text in _texts().get(name, []):
-        (fields,) = yaml.load(text, yaml.CSafeLoader)
+        (fields,) = yaml.load(f"- {text}", yaml.CSafeLoader)
         keys = {key.strip() for listed in fields.get("dispatch", ()) for key in listed.split(",")}
         if "structured_delegate" in fields or "ufunc_inner_loop" in fields:
             keys.add("CPU")
