@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import bisect
 import functools
-import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
@@ -151,6 +150,8 @@ def render(findings: Iterable[Finding], output: OutputFormat, records: Iterable[
         case OutputFormat.TEXT:
             return "\n".join(map(_as_text, findings))
         case OutputFormat.JSON:
+            import json  # late, since start-up time counts
+
             return json.dumps([*map(as_record, findings), *records], indent=2, ensure_ascii=False)
         case OutputFormat.GITHUB:
             return "\n".join(map(_as_annotation, findings))

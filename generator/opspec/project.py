@@ -9,7 +9,7 @@ import sys
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import opspec.std
 import opspec.templates
@@ -114,8 +114,7 @@ def spec_files(folder: Path, shown: str, skip: Path | None = None) -> dict[str, 
     return find_specs(Disk(), folder, shown, skip)
 
 
-@dataclass(frozen=True)
-class Project:
+class Project(NamedTuple):
     root: Path
     settings: Settings
 

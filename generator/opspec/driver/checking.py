@@ -1,14 +1,15 @@
-"""All that `opspec check` reports: the faults, the warnings, and how the kernels compare with headers."""
+"""All that `opspec check` reports: the faults, the warnings, and how the kernels compare with headers.
+
+What few projects need is imported late, since starting is most of a small check.
+"""
 
 from __future__ import annotations
 
 from pathlib import Path
 from typing import NamedTuple
 
-from opspec.analysis.example_calls import bad_examples
 from opspec.analysis.lints import lint, named_kernels
 from opspec.diagnostics import Finding, Findings, ordered
-from opspec.emit import externals
 from opspec.project import Project
 from opspec.spec.check.project import check_files
 
@@ -31,11 +32,17 @@ def check_project(project: Project, headers: Path | None) -> CheckedProject:
         known_kernels |= {name for name, kernel in kernels.items() if kernel.declared}
     for op in checked.ops.values():
         findings += lint(op, known_kernels=known_kernels)
-        findings += bad_examples(op)
-    try:
-        externals.copies(project.root, [each for op in checked.ops.values() for each in externals.files_of(op)])
-    except Findings as faults:
-        findings += faults.findings
+        if any(overload.examples for overload in op.overloads):
+            from opspec.analysis.example_calls import bad_examples
+
+            findings += bad_examples(op)
+    if with_externals := [op for op in checked.ops.values() if any(each.external for each in op.functions.values())]:
+        from opspec.emit import externals
+
+        try:
+            externals.copies(project.root, [each for op in with_externals for each in externals.files_of(op)])
+        except Findings as faults:
+            findings += faults.findings
     if not checked.findings:
         project.settings.check_moved(checked.ops)
     return CheckedProject(len(checked.catalog.ops.own), ordered(findings))

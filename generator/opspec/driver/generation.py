@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import contextlib
 import functools
+import pickle
+import re
 from collections.abc import Mapping, Sequence
 
 from opspec.diagnostics import Finding, Findings, Report, Source
@@ -22,6 +24,7 @@ from opspec.spec.read.sources import decode
 from opspec.write.manifest import checksum
 
 _OPS_WORTH_A_PROCESS = 12
+_OP_LINE = re.compile(rb"^op: +(\w+)\r?$", re.MULTILINE)  # A spec that has this key can define nothing else.
 
 
 @record
@@ -54,7 +57,7 @@ def generate(project: Project, specs: Mapping[str, bytes], known: Memo, last: Me
 def _generate(
     project: Project, specs: Mapping[str, bytes], known: Memo, last: Memo, only_cpp: bool, *, check_first: bool = False
 ) -> Generated:
-    catalog, stems = _read(specs, known, last)
+    catalog, due, stems = _read(specs, known, last, at_once=check_first)
     if check_first:
         catalog.check_libraries()
         check_ops(catalog).or_raise()
@@ -69,8 +72,12 @@ def _generate(
 
     def check_and_emit(paths: Sequence[str]) -> list[tuple[dict[str, str], dict[str, RememberedSpec]]]:
         """For each op, its files, and what to remember of its spec and of the changed libraries that it uses."""
+        for path in paths:
+            catalog.read_op(due[path])
+            if catalog.defined.get(path) != due[path]:
+                raise _SeemsFaulty
         uses = [checked(path).uses for path in paths]
-        ops = catalog.ops.sound([catalog.defined[path] for path in paths])
+        ops = catalog.ops.sound([due[path] for path in paths])
         made = []
         for path, used, op, unit in zip(paths, uses, ops, emitter.units(ops, stems, only_cpp=only_cpp), strict=True):
             own = {each: checked(each) for each in used if each not in catalog.defined and each not in known.specs}
@@ -78,10 +85,9 @@ def _generate(
             made.append((unit.files, own))
         return made
 
-    due = [path for path in catalog.defined if path not in known.specs]
     done = dict(known.specs)
     texts: dict[str, str] = {}
-    for own_texts, own_specs in map_batches(check_and_emit, due, _OPS_WORTH_A_PROCESS, "Generating"):
+    for own_texts, own_specs in map_batches(check_and_emit, list(due), _OPS_WORTH_A_PROCESS, "Generating"):
         texts |= own_texts
         done |= own_specs
     remembered = {path: done.get(path) or checked(path) for path in specs}
@@ -91,16 +97,18 @@ def _generate(
     if not only_cpp and (outdated := _link_pages(remembered, texts)):
         still_true = {path: spec for path, spec in known.specs.items() if path not in outdated}
         return _generate(project, specs, Memo(still_true, known.shared), last, only_cpp)
-    if known.shared and memo.summaries() == last.summaries():
+    if known.shared and memo.has_summaries_of(last):
         return Generated(texts, memo)
 
     from opspec.emit import shared
 
-    files = shared.cpp_files(renderer, memo.summaries())
+    summaries = memo.summaries()
+    files = shared.cpp_files(renderer, summaries)
     if not only_cpp:
-        files |= shared.other_files(renderer, memo.summaries())
+        files |= shared.other_files(renderer, summaries)
     for other in memo.ops():
-        if other.name in catalog.ops.places and (clash := files.keys() & other.files.keys()):
+        if clash := files.keys() & other.files.keys():
+            catalog.read_op(other.name)
             message = f"this op's file would replace {min(clash)}"
             raise Findings([Finding("bad-name", message, catalog.ops.places[other.name](), "rename the op")])
     return Generated(texts | files, Memo(remembered, _checksums(files)))
@@ -122,7 +130,7 @@ def _link_pages(remembered: dict[str, RememberedSpec], texts: dict[str, str]) ->
     from opspec.emit.docs.index import page_path, with_relations
     from opspec.emit.docs.relations import relations
 
-    related = relations({spec.op.name: spec.op.summary.uses for spec in remembered.values() if spec.op})
+    related = relations({spec.op.name: spec.op.uses for spec in remembered.values() if spec.op})
     outdated = set()
     for path, spec in remembered.items():
         op = spec.op
@@ -138,32 +146,41 @@ def _link_pages(remembered: dict[str, RememberedSpec], texts: dict[str, str]) ->
     return outdated
 
 
-def _read(specs: Mapping[str, bytes], known: Memo, last: Memo) -> tuple[Catalog, dict[str, str]]:
-    """The changed specs, and the stem of every op's C++ files. Any other spec is read only if one of those uses it."""
+def _read(
+    specs: Mapping[str, bytes], known: Memo, last: Memo, *, at_once: bool
+) -> tuple[Catalog, dict[str, str], dict[str, str]]:
+    """The changed specs, the names of their ops by path, and the stem of every op's C++ files.
+
+    Any other spec is read only if one of those uses it. Unless all are read `at_once`, so is a spec that plainly names
+    its op. That leaves the work to the process which checks the op.
+    """
     report = Report()
     sources: list[Source] = []
+    due: dict[str, str] = {}
     for path, data in specs.items():
-        if path not in known.specs or is_table(path):
-            with report:
-                sources.append(decode(data, path))
-    deferred = {
-        definition: functools.partial(decode, specs[path], path)
-        for path, spec in known.specs.items()
-        for definition in spec.defines
-    }
+        if path in known.specs and not is_table(path):
+            continue
+        if not at_once and not is_table(path) and (line := _OP_LINE.search(data)):
+            due[path] = line[1].decode()
+            continue
+        with report:
+            sources.append(decode(data, path))
+    paths = {definition: path for path, spec in known.specs.items() for definition in spec.defines}
+    paths |= {("op", name): path for path, name in due.items()}
+    deferred = {definition: functools.partial(decode, specs[path], path) for definition, path in paths.items()}
     catalog = Catalog(sources, standard_sources(), deferred)
     catalog.report.extend(report)
-    names = [op.name for op in known.ops()] + [
-        name for path, name in catalog.defined.items() if path not in known.specs
-    ]
+    due |= {path: name for path, name in catalog.defined.items() if path not in known.specs}
+    names = [*(op.name for op in known.ops()), *due.values()]
     stems = layout.stems(names)
+    if len(stems) != len(names) and not at_once:
+        raise _SeemsFaulty
     if known.specs:
         libraries = [source.path for source in sources if source.path not in catalog.defined]
-        has_duplicate = len(stems) != len(names)
         renames_files = any(op.stem != stems.get(op.name) for op in known.ops())
-        if has_duplicate or renames_files or any(_defines_more(catalog, path, last) for path in libraries):
+        if renames_files or any(_defines_more(catalog, path, last) for path in libraries):
             raise _ReachesFurther
-    return catalog, stems
+    return catalog, due, stems
 
 
 def _defines_more(catalog: Catalog, library: str, last: Memo) -> bool:
@@ -181,7 +198,9 @@ def _remembered_op(op: Op, stem: str, unit: Unit) -> RememberedOp:
         name=op.name,
         stem=stem,
         claims=claims,
-        summary=unit.summary,
+        uses=unit.summary.uses,
+        has_externals=bool(unit.summary.externals),
+        pickled_summary=pickle.dumps(unit.summary),
         files=_checksums(unit.files),
         related={},
     )

@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import opspec
-from opspec.emit.summary import OpSummary, Relations, Summaries
+from opspec.emit.summary import OpSummary, Relations, Summaries, Uses
 from opspec.errors import UserError
 from opspec.host.cache import cache_dir
 from opspec.lang.records import record
@@ -31,9 +31,16 @@ class RememberedOp(NamedTuple):
     name: str
     stem: str  # of its C++ files' names
     claims: dict[str, str]  # what no other op may see differently: its functions' owner, and inferred prototypes
-    summary: OpSummary
+    uses: Uses
+    has_externals: bool
+    pickled_summary: bytes  # Most runs read only the two fields above, and the rest is half of the memo.
     files: Checksums
     related: Relations  # as its page has them. Other ops' specs decide some
+
+    @property
+    def summary(self) -> OpSummary:
+        summary: OpSummary = pickle.loads(self.pickled_summary)
+        return summary
 
 
 class RememberedSpec(NamedTuple):
@@ -56,6 +63,12 @@ class Memo:
 
     def summaries(self) -> Summaries:
         return {op.name: op.summary for op in sorted(self.ops(), key=lambda op: op.name)}
+
+    def has_summaries_of(self, other: Memo) -> bool:
+        own, others = ({op.name: op for op in memo.ops()} for memo in (self, other))
+        if own.keys() != others.keys():
+            return False
+        return all(op is others[name] or op.summary == others[name].summary for name, op in own.items())
 
     def files(self) -> Checksums:
         files = dict(self.shared)

@@ -16,7 +16,7 @@ from opspec.discovery import is_table
 from opspec.driver import memo
 from opspec.driver.memo import Memo, RememberedOp
 from opspec.host.cache import NoCache, writable
-from opspec.host.cores import together
+from opspec.host.cores import free_cores, together
 from opspec.project import MAX_SPEC_BYTES, Project
 from opspec.write import changes, manifest
 from opspec.write.changes import Changes, Folder, Stamps
@@ -37,12 +37,13 @@ class _Pending(NamedTuple):
     is_remembered: bool
 
 
-class _OnDisk(NamedTuple):
-    """Whether the remembered files are as they were written."""
+class _Survey(NamedTuple):
+    """The specs as they are now, and the part of the memo that still holds."""
 
-    spoilt: set[str]  # the specs of those that are not
+    specs: dict[str, bytes]
+    outdated: set[str]  # the remembered specs that have changed, or whose files are not as they were written
     has_shared: bool
-    stamps: Stamps  # of those that had to be read
+    stamps: Stamps  # of the files that had to be read
 
 
 def check(project: Project) -> Checked:
@@ -51,9 +52,10 @@ def check(project: Project) -> Checked:
     return check_files(project.spec_files())
 
 
-def generate(project: Project, *, only_cpp: bool = False, force: bool = False) -> Changes:
+def generate(project: Project, *, only_cpp: bool = False, force: bool = False, expects_edit: bool = False) -> Changes:
+    """If it `expects_edit`, it imports the stages while another core finds out whether they have work."""
     with _locked(project):
-        pending = _prepare(project, only_cpp)
+        pending = _prepare(project, only_cpp, expects_edit=expects_edit)
         conflicts = pending.changes.conflicts
         if conflicts and not force:
             fix = "move your change into a spec or a template override, or pass --force to `opspec generate` to lose it"
@@ -113,20 +115,17 @@ def _key_of_all_specs(project: Project) -> str:
     return memo.digest(repr((memo.fingerprint(project, only_cpp=False), _read_specs(project))).encode())
 
 
-def _prepare(project: Project, only_cpp: bool) -> _Pending:
-    specs = _read_specs(project)
+def _prepare(project: Project, only_cpp: bool, *, expects_edit: bool = False) -> _Pending:
     fingerprint = memo.fingerprint(project, only_cpp)
     last = memo.load(project, fingerprint)
     folder = Folder(project.generated, last.stamps)
-    known = _with_specs_unchanged(last, specs)
-    if last.specs and not known.specs.keys() == specs.keys() == last.specs.keys():
-        _, on_disk = together(lambda: importlib.import_module("opspec.driver.generation"), lambda: _look(known, folder))
+    if expects_edit and free_cores() > 1:
+        _, survey = together(_import_stages, lambda: _survey(project, last, folder))
     else:
-        on_disk = _look(known, folder)
-    known = Memo(
-        {path: spec for path, spec in known.specs.items() if path not in on_disk.spoilt},
-        known.shared if on_disk.has_shared else {},
-    )
+        survey = _survey(project, last, folder)
+    specs = survey.specs
+    still_true = {path: spec for path, spec in last.specs.items() if path not in survey.outdated}
+    known = Memo(still_true, last.shared if survey.has_shared else {})
     texts: dict[str, str] = {}
     if not (known.shared and known.specs.keys() == specs.keys() == last.specs.keys()):
         from opspec.driver import generation
@@ -135,7 +134,7 @@ def _prepare(project: Project, only_cpp: bool) -> _Pending:
         texts, known = generated.texts, generated.memo
 
     # The memo knows nothing of these files, so they are read each time.
-    if declared := [each for op in known.ops() for each in op.summary.externals]:
+    if declared := [each for op in known.ops() if op.has_externals for each in op.summary.externals]:
         from opspec.emit import externals
 
         texts |= externals.copies(project.root, declared)
@@ -144,7 +143,7 @@ def _prepare(project: Project, only_cpp: bool) -> _Pending:
         return not only_cpp or name.startswith(_CPP_FOLDERS)
 
     planned = changes.compare(folder, texts, known.files(), is_in_scope)
-    stamps = last.stamps | on_disk.stamps | folder.stamps
+    stamps = last.stamps | survey.stamps | folder.stamps
     for name in stamps.keys() - planned.after.keys():
         del stamps[name]
     known = Memo(known.specs, known.shared, stamps)
@@ -152,26 +151,29 @@ def _prepare(project: Project, only_cpp: bool) -> _Pending:
 
 
 def _read_specs(project: Project) -> dict[str, bytes]:
-    """One byte past the limit is enough for the reader to refuse a file."""
+    """The reader refuses a file that is past the limit by its length alone, so that is not read."""
     specs = {}
     for shown, path in project.spec_files().items():
-        with open(path, "rb") as file:
-            specs[shown] = file.read(min(os.fstat(file.fileno()).st_size, MAX_SPEC_BYTES) + 1)
+        with open(path, "rb", buffering=0) as file:
+            is_too_large = os.fstat(file.fileno()).st_size > MAX_SPEC_BYTES
+            specs[shown] = bytes(MAX_SPEC_BYTES + 1) if is_too_large else file.readall()
     return specs
 
 
-def _with_specs_unchanged(last: Memo, specs: Mapping[str, bytes]) -> Memo:
-    """The part of the memo whose specs, and the specs that those use, are as they were."""
+def _import_stages() -> None:
+    importlib.import_module("opspec.driver.generation")
+
+
+def _survey(project: Project, last: Memo, folder: Folder) -> _Survey:
+    specs = _read_specs(project)
     unchanged = {path for path, spec in last.specs.items() if path in specs and memo.digest(specs[path]) == spec.digest}
-    if any(map(is_table, (last.specs.keys() | specs.keys()) - unchanged)):
-        return Memo(shared=last.shared)
-    kept = {path: spec for path, spec in last.specs.items() if path in unchanged and unchanged.issuperset(spec.uses)}
-    return Memo(kept, last.shared)
-
-
-def _look(known: Memo, folder: Folder) -> _OnDisk:
-    spoilt = {path for path, spec in known.specs.items() if spec.op and not folder.holds(spec.op.files)}
-    return _OnDisk(spoilt, folder.holds(known.shared), folder.stamps)
+    has_new_table = any(map(is_table, (last.specs.keys() | specs.keys()) - unchanged))
+    outdated = set()
+    for path, spec in last.specs.items():
+        is_same = not has_new_table and unchanged.issuperset([path, *spec.uses])
+        if not is_same or (spec.op and not folder.holds(spec.op.files)):
+            outdated.add(path)
+    return _Survey(specs, outdated, folder.holds(last.shared), folder.stamps)
 
 
 @contextlib.contextmanager

@@ -91,13 +91,14 @@ def select(project: Project, names: Sequence[str], socs: Sequence[Soc]) -> Selec
 
 
 def _files_of(op: memo.RememberedOp) -> OpFiles:
-    forms = op.summary.routes
+    summary = op.summary
+    forms = summary.routes
     functions = {op.name, *op.claims, *(form.replace(".", "_") for form in forms)}
     return OpFiles(
         files=tuple(name for name in op.files if not name.startswith("docs/")),
-        callees=tuple(op.summary.needs),
+        callees=tuple(summary.needs),
         functions=frozenset(functions),
-        has_externals=bool(op.summary.externals),
+        has_externals=op.has_externals,
     )
 
 

@@ -31,14 +31,14 @@ def cores() -> int:
     return os.cpu_count() or 1
 
 
-def _free_cores() -> int:
+def free_cores() -> int:
     can_fork = sys.platform == "linux" and threading.active_count() == 1  # It is not safe otherwise.
     return cores() if can_fork and not _children else 1
 
 
 def together(here: Callable[[], Item], elsewhere: Callable[[], Answer]) -> tuple[Item, Answer]:
     """Both results. The second is worked out in another process meanwhile, if a core is free."""
-    if _free_cores() < 2:
+    if free_cores() < 2:
         return here(), elsewhere()
     with contextlib.ExitStack() as cleanup:
         pipe = _forked(elsewhere, cleanup)
@@ -63,7 +63,7 @@ def map_batches(
     The other processes are forked, so only the answers are pickled. The batches of one that fails are done again here,
     where its error can be raised.
     """
-    count = max(1, min(_free_cores(), len(items) // least_share, _MOST_PROCESSES))
+    count = max(1, min(free_cores(), len(items) // least_share, _MOST_PROCESSES))
     batches = list(_batches(len(items), count))
     answers: dict[int, list[Answer]] = {}
     with contextlib.ExitStack() as cleanup:

@@ -32,8 +32,11 @@ class Text(NamedTuple):
     def within(self, start: int, end: int) -> Span:
         """Where `value[start:end]` stands in the file, across quotes, folded lines and indentation."""
         span = self.span
-        end = max(end, start + 1)
+        if end <= start:
+            end = start + 1
         if span.end - span.start == len(self.value):
+            if start >= 0 and end <= len(self.value):
+                return Span(span.source, span.start + start, span.start + end)
             return Span(span.source, min(span.start + max(start, 0), span.end), min(span.start + end, span.end))
         indices, positions = _alignment(self)
         low, high = bisect.bisect_left(indices, start), bisect.bisect_left(indices, end)

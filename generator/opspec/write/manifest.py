@@ -43,5 +43,5 @@ def load(folder: Path) -> Manifest:
 
 
 def dumped(manifest: Manifest) -> bytes:
-    files = {name: manifest[name] for name in sorted(manifest)}
-    return json.dumps({"format": FORMAT, "files": files}, separators=(",\n", ": ")).encode() + b"\n"
+    files = json.dumps(manifest, sort_keys=True, separators=(",\n", ": "))
+    return f'{{"format": {FORMAT},\n"files": {files}}}\n'.encode()

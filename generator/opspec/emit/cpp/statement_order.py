@@ -31,7 +31,7 @@ class StatementOrder:
             case ir.Assign():
                 value = self._one(node.value)
                 self._bounds.note_assigned(node)
-                return (*value.before, replace(node, value=value.value))
+                return (*value.before, replace(node, value=value.value)) if value.before else (node,)
             case ir.Append() | ir.Unpack() | ir.Return() | ir.Effect():
                 if node.value is None:
                     return (node,)
@@ -49,23 +49,24 @@ class StatementOrder:
                 return self._launch(node)
             case ir.Launch():
                 assert node.workspace is not None
-                *before, launch = self._launch(node)
+                *earlier, launch = self._launch(node)
                 workspace = self._operands.named(self._operands.ordered(node.workspace), "workspace")
                 assert isinstance(launch, ir.Launch)
-                return (*before, *workspace.before, replace(launch, workspace=workspace.value))
+                return (*earlier, *workspace.before, replace(launch, workspace=workspace.value))
             case ir.OpCall():
                 args = self._operands.operands(node.args, cpp_keeps_order=False)
                 return (*statements_of(args), replace(node, args=values_of(args)))
             case ir.Finish():
                 results = self._operands.operands(node.results, cpp_keeps_order=False)
-                return (*statements_of(results), replace(node, results=values_of(results)))
+                before = statements_of(results)
+                return (*before, replace(node, results=values_of(results))) if before else (node,)
             case ir.Allocate():
                 return self._allocate(node)
             case ir.Resize() | ir.ExpectSizes() | ir.CheckOverlap():
                 if node.shape is None:
                     return (node,)
                 shape = self._one(node.shape)
-                return (*shape.before, replace(node, shape=shape.value))
+                return (*shape.before, replace(node, shape=shape.value)) if shape.before else (node,)
             case ir.ExpectRank():
                 if node.subject.type.required == types.TENSOR:  # of a list, it is the items that have the rank
                     self._bounds.note_least(node.subject.name, node.least)
@@ -120,7 +121,7 @@ class StatementOrder:
         parts = self._operands.operands(shown, cpp_keeps_order=False)
         self._bounds.note_outcome(node.test, outcome=True)
         if not statements_of(parts):
-            return (*test.before, replace(node, test=test.value))
+            return (*test.before, replace(node, test=test.value)) if test.before else (node,)
         # The message is evaluated only if the test fails, and so must its temporaries be.
         values = iter(values_of(parts))
         message = tuple(part if isinstance(part, str) else next(values) for part in node.message)
@@ -156,7 +157,8 @@ class StatementOrder:
         parts = [self._operands.ordered(arg) for arg in node.args]
         raising = [index for index, part in enumerate(parts) if part.raises]
         if not raising:
-            return (*statements_of(parts), replace(node, args=values_of(parts)))
+            before = statements_of(parts)
+            return (*before, replace(node, args=values_of(parts))) if before else (node,)
 
         pairs = list(zip(kernel.params, node.args, strict=True))
         turns = [(phase(kernel, param, arg), index) for index, (param, arg) in enumerate(pairs)]

@@ -46,7 +46,8 @@ class Snippet:
         self.text = text
         self.code = code
         self.offset = offset
-        self._line_starts = [0, *(match.end() for match in re.finditer("\n", code))]
+        self._is_ascii = code.isascii()
+        self._line_starts = [0, *(match.end() for match in re.finditer("\n", code))] if "\n" in code else [0]
 
     @functools.cached_property
     def _byte_starts(self) -> list[int]:
@@ -72,8 +73,8 @@ class Snippet:
 
     def _index(self, line: int, byte: int) -> int:
         """The index in the scalar of a position in Python's tree, whose columns count bytes."""
-        start = 0 if line == 1 else self._line_start(line)
-        if self.code.isascii():
+        start = self._line_starts[line - 1] if 0 < line <= len(self._line_starts) else self._line_start(line)
+        if self._is_ascii:
             return self.offset + start + byte
         return self.offset + bisect.bisect_left(self._byte_starts, self._byte_starts[start] + byte)
 
@@ -124,13 +125,19 @@ class Snippet:
 
     def parse(self, mode: str) -> ast.AST:
         try:
-            return ast.parse(self.code, SPEC_FILE, mode)
+            return _parsed(self.code, mode)
         except SyntaxError as error:
             raise self.syntax_fault(error) from None
         except ValueError as error:
             raise fault("syntax", str(error), self.text.span) from None
         except (RecursionError, MemoryError):
             raise too_deep(self.text.span) from None
+
+
+@functools.lru_cache(maxsize=512)
+def _parsed(code: str, mode: str) -> ast.AST:
+    """Variants repeat their overload's steps, and many specs have the same short rules. Nothing changes a tree."""
+    return ast.parse(code, SPEC_FILE, mode)
 
 
 def too_deep(span: Span) -> Fault:

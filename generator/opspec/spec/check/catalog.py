@@ -31,7 +31,7 @@ Deferred = Mapping[Definition, Callable[[], Source]]
 class Catalog:
     """Reads the project's files at once, and the standard library's only when a name is not found.
 
-    `deferred` has more of the project's files, known to be sound, by what they define. Each is read when needed.
+    `deferred` has more of the project's files, by what they define. Each is read when needed.
     """
 
     def __init__(self, sources: Sequence[Source], standard: Sequence[Source], deferred: Deferred | None = None) -> None:
@@ -176,6 +176,11 @@ class Catalog:
         with report:
             overloads = check_overloads(name, table, self, linker, report)
         return Attempt(overloads, linker, report, consulted)
+
+    def read_op(self, name: str) -> None:
+        """Reads its file, if that is deferred."""
+        with self.report:
+            self._read_deferred(self.ops.noun, name)
 
     def find_op(self, name: str, span: Span) -> Op:
         self._read_deferred(self.ops.noun, name)
