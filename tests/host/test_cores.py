@@ -36,3 +36,18 @@ def test_the_share_of_a_process_that_dies_is_done_again():
 def test_an_error_is_raised_once_whichever_process_meets_it(faulty):
     done = run(f"cores.map_on_cores(lambda n: 1 / (n - {faulty}), range(6), 2)")
     assert done.stderr.count("ZeroDivisionError") == 1
+
+
+def test_two_pieces_of_work_run_in_two_processes_which_start_no_more():
+    done = run(
+        "both = lambda: cores.together(os.getpid, os.getpid)\n"
+        "first, second = cores.together(both, both)\n"
+        "print(set(first) == {parent}, len(set(second) - {parent}), len(set(both())))"
+    )
+    assert done.stdout == "True 1 2\n", done.stderr
+
+
+def test_work_that_fails_elsewhere_is_done_again_and_raises_once():
+    done = run("print(cores.together(int, lambda: 7 if os.getpid() == parent else os._exit(1)))")
+    assert done.stdout == "(0, 7)\n", done.stderr
+    assert run("cores.together(int, lambda: 1 / 0)").stderr.count("ZeroDivisionError") == 1

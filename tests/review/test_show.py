@@ -240,3 +240,17 @@ def test_steps_that_hand_the_call_over_take_the_aclop_route(workspace):
     spec = {"op": "f", "inputs": {"x": "Tensor"}, "outputs": {"y": {"like": "x"}}}
     workspace.write("specs/f.yaml", yaml.safe_dump(spec | {"op_api": {"steps": steps}, "acl_op": "hand_written"}))
     assert rows(workspace.run("show"))[1] == "f aclnn? aclop? aclnn?/aclop? aclnn? aclnn? aclnn?"
+
+
+def test_an_ops_relations_are_found_through_libraries_and_by_name(workspace):
+    spec = "op: {}\ninputs: {{x: Tensor}}\noutputs: {{y: {{like: x}}}}\nop_api: {{steps: '{}'}}\n"
+    for op in ("warp_forward", "warp_backward", "unrelated"):
+        workspace.write(f"specs/{op}.yaml", spec.format(op, "aclnnAbs(x, y)"))
+    workspace.write("specs/caller.yaml", spec.format("caller", "y = outer(x)"))
+    for name, body in {"outer": "inner(x)", "inner": "op_api.warp_forward(x)"}.items():
+        workspace.write(
+            f"specs/{name}.yaml", f"functions: |\n  def {name}(x: Tensor) -> Tensor:\n      return {body}\n"
+        )
+    shown = workspace.run("show", "warp_forward")
+    assert "caller" in shown and "warp_backward" in shown and "unrelated" not in shown
+    assert "warp_forward" in workspace.run("show", "warp_backward")

@@ -308,3 +308,20 @@ def test_an_override_runs_in_the_sandbox(generated, template):
     generated.write("mine/op_plugin/source.cpp.j2", f"\n{template}")
     assert "source.cpp.j2:2: the template fails" in generated.run("generate", status=1)
     assert not (generated.root / "ran").exists()
+
+
+def test_a_line_that_only_looks_like_an_ops_name_does_not_mislead(workspace, new_workspace):
+    spec = "inputs: {x: Tensor}\noutputs: {y: {like: x}}\nop_api: hand_written\n"
+    workspace.write("specs/f.yaml", f'doc: "text\nop: other\n"\n"op": f\n{spec}')
+    workspace.write("specs/other.yaml", f"op: other  # a comment\n{spec}")
+    workspace.write("specs/library.yaml", 'kernels:\n  aclnnMine: {params: "x, out y", doc: "text\nop: g\n"}\n')
+    workspace.run("generate")
+    assert {"docs/f.md", "docs/other.md"} <= workspace.generated().keys()
+    workspace.write("specs/other.yaml", f"op: f\n{spec}")
+    assert "error[duplicate-op]" in workspace.run("generate", status=1)
+
+
+def test_a_fault_in_a_library_that_no_op_uses_stops_the_first_run(workspace):
+    workspace.add_samples()
+    workspace.write("specs/unused.yaml", function("unused", "m"))
+    assert "specs/unused.yaml:3" in workspace.run("generate", status=1)

@@ -17,7 +17,6 @@ from opspec.project import Project
 from opspec.target.options import OPTIONS
 
 if TYPE_CHECKING:
-    from opspec.spec.check.project import Checked
     from opspec.spec.model.op import Op
 
 _PIPED_WIDTH = 200
@@ -80,41 +79,53 @@ def command(
     only = env.soc if soc else None
 
     from opspec.review import terminal
-    from opspec.spec.check.project import check_files
 
     project = Project.open()
-    checked = check_files(project.spec_files())
     width = shutil.get_terminal_size().columns if sys.stdout.isatty() else _PIPED_WIDTH
     if site:
         from opspec.review.site.pages import write
 
-        write(project, checked.or_raise().ops, site)
-        click.echo(f"wrote the pages of {counted(len(checked.ops), 'op')}; open {site / 'index.html'}")
+        ops = _all_ops(project)
+        write(project, ops, site)
+        click.echo(f"wrote the pages of {counted(len(ops), 'op')}; open {site / 'index.html'}")
     elif not name:
-        click.echo(terminal.listing(checked.or_raise().ops.values(), only, width))
+        click.echo(terminal.listing(_all_ops(project).values(), only, width))
     elif call is None:
-        op, _ = _find(checked, name)
-        click.echo(terminal.contract(op, checked.ops, only, width))
+        ops, op, _ = _find(project, name)
+        click.echo(terminal.contract(op, ops, only, width))
         click.echo(f"\nIt is in torch.ops.{project.settings.namespace_of(op.name)}.")
     else:
         from opspec.emit.python.loading import Contracts
         from opspec.review.calls import answer
 
-        with Contracts(checked.ops) as contracts:
-            text, works = answer(contracts, *_find(checked, name), call, env)
+        ops, op, forms = _find(project, name)
+        with Contracts(ops) as contracts:
+            text, works = answer(contracts, op, forms, call, env)
         click.echo(text)
         if not works:
             raise SystemExit(1)
 
 
-def _find(checked: Checked, name: str) -> tuple[Op, list[str]]:
-    """The op, and the forms that the name may mean. Faults in other ops' specs do not stand in the way."""
-    known = list(checked.ops)
-    for op in checked.ops.values():
+def _all_ops(project: Project) -> dict[str, Op]:
+    from opspec.spec.check.project import check_files
+
+    return check_files(project.spec_files()).or_raise().ops
+
+
+def _find(project: Project, name: str) -> tuple[dict[str, Op], Op, list[str]]:
+    """The ops around the one that is named, that op, and the forms that the name may mean.
+
+    Faults in other ops' specs do not stand in the way.
+    """
+    from opspec.emit.docs.relations import common_stem
+    from opspec.spec.check.project import ops_mentioning
+
+    ops = ops_mentioning(project.spec_files(), common_stem(name.partition(".")[0]))
+    for _, op in sorted(ops.items()):
         forms = [form for _, form in op.forms()]
-        known += [form.name for form in forms]
         meant = [form.name for form in forms if name in (form.op, form.name, f"{form.name}.default")]
         if meant or name == op.name:
-            return op, meant or [form.name for form in forms]
-    checked.or_raise()
+            return ops, op, meant or [form.name for form in forms]
+    ops = _all_ops(project)
+    known = [*ops, *(form.name for op in ops.values() for _, form in op.forms())]
     raise UserError(f"no op is named `{name}`", suggest(name, known))

@@ -5,6 +5,7 @@ What few projects need is imported late, since starting is most of a small check
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +13,9 @@ from opspec.analysis.lints import lint, named_kernels
 from opspec.diagnostics import Finding, Findings, ordered
 from opspec.project import Project
 from opspec.spec.check.project import check_files
+from opspec.spec.model.op import Op
+
+_OPS_WORTH_A_PROCESS = 24
 
 
 class CheckedProject(NamedTuple):
@@ -30,13 +34,15 @@ def check_project(project: Project, headers: Path | None) -> CheckedProject:
         prototypes, known_kernels = read_headers(headers, {*kernels, *named_kernels(checked.ops.values())})
         findings += compare(kernels, [prototype for prototype in prototypes if prototype.name in kernels])
         known_kernels |= {name for name, kernel in kernels.items() if kernel.declared}
-    for op in checked.ops.values():
-        findings += lint(op, known_kernels=known_kernels)
-        if any(overload.examples for overload in op.overloads):
-            from opspec.analysis.example_calls import bad_examples
+    ops = list(checked.ops.values())
+    if len(ops) < 2 * _OPS_WORTH_A_PROCESS:
+        warnings = [_warnings(op, known_kernels) for op in ops]
+    else:
+        from opspec.host.cores import map_on_cores
 
-            findings += bad_examples(op)
-    if with_externals := [op for op in checked.ops.values() if any(each.external for each in op.functions.values())]:
+        warnings = map_on_cores(lambda op: _warnings(op, known_kernels), ops, _OPS_WORTH_A_PROCESS, "Checking")
+    findings += [finding for own in warnings for finding in own]
+    if with_externals := [op for op in ops if any(each.external for each in op.functions.values())]:
         from opspec.emit import externals
 
         try:
@@ -46,3 +52,12 @@ def check_project(project: Project, headers: Path | None) -> CheckedProject:
     if not checked.findings:
         project.settings.check_moved(checked.ops)
     return CheckedProject(len(checked.catalog.ops.own), ordered(findings))
+
+
+def _warnings(op: Op, known_kernels: Collection[str] | None) -> list[Finding]:
+    findings = lint(op, known_kernels=known_kernels)
+    if any(overload.examples for overload in op.overloads):
+        from opspec.analysis.example_calls import bad_examples
+
+        findings += bad_examples(op)
+    return findings

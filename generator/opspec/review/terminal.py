@@ -13,9 +13,11 @@ from opspec.emit.docs.markdown import one_line
 from opspec.emit.docs.relations import relations, relations_table
 from opspec.emit.docs.tables import Line, TextTable
 from opspec.emit.docs.uses import uses_of
+from opspec.host.cores import map_on_cores
 from opspec.spec.model.op import Op
 from opspec.target.socs import FAMILIES, Soc
 
+_OPS_WORTH_A_PROCESS = 24
 _GAP = "  "
 _UNLIMITED_WIDTH = 1000
 _NARROWEST = 18  # a column is not squeezed below this, even if the table then overflows
@@ -59,7 +61,11 @@ def _legend(forms: Mapping[str, Mapping[str, Cell]], width: int) -> list[str]:
 
 
 def listing(ops: Iterable[Op], only: Soc | None, width: int) -> str:
-    forms = {form: by_family(routing) for op in ops for form, routing in _routings(op, only).items()}
+    def cells(op: Op) -> dict[str, dict[str, Cell]]:
+        return {form: by_family(routing) for form, routing in _routings(op, only).items()}
+
+    planned = map_on_cores(cells, list(ops), _OPS_WORTH_A_PROCESS, "Planning routes")
+    forms = {form: by_soc for own in planned for form, by_soc in own.items()}
     if not forms:
         return "there are no ops yet; add one with `opspec new NAME`"
     return "\n".join([*_matrix(forms, only), *_legend(forms, width), "For all of an op's routes, run: opspec show OP"])

@@ -38,6 +38,11 @@ def relations(ops: Mapping[str, Uses]) -> dict[str, Relations]:
     }
 
 
+def common_stem(op: str) -> str:
+    """What its name shares with those of the ops that it may be paired with by name."""
+    return re.split("_(?:backward|grad|forward)", op)[0].rstrip("_")
+
+
 def relations_table(related: Relations) -> TextTable:
     rows: list[Row] = [
         (words(label), joined([(OpLink(name),) for name in names], ", ")) for label, names in related.items()

@@ -10,6 +10,7 @@ from opspec.analysis import routes
 from opspec.analysis.table import Routing
 from opspec.emit.docs.description import versions_text
 from opspec.emit.python.loading import Contracts
+from opspec.lang import ir
 from opspec.project import Settings
 from opspec.review.diff.changes import Change, Impact, Subject, breaking_if, now_or_no_longer
 from opspec.review.diff.conditions import compare_checks
@@ -24,6 +25,7 @@ from opspec.review.diff.pairs import Pair, Side
 from opspec.review.diff.revisions import Snapshot
 from opspec.review.diff.routing import compare_routing
 from opspec.review.diff.steps import compare_backends, compare_kernels
+from opspec.spec.model.kernel import Code
 from opspec.spec.model.op import Op
 
 
@@ -69,10 +71,29 @@ def compare(old: Snapshot, new: Snapshot) -> list[OpChange]:
         for name in sorted({*old_ops, *new_ops, *old.checked.catalog.defined.values()}):
             if name in old_ops and name in new_ops:
                 found += _compare_moves(name, old.settings, new.settings)
-                found += _compare_op(old_ops[name], new_ops[name], old_version, new_version)
+                if _may_differ(name, old, new):
+                    found += _compare_op(old_ops[name], new_ops[name], old_version, new_version)
             else:
                 found.append(OpChange(name, (name,), _unmatched_op(name, old, new)))
     return found
+
+
+def _may_differ(op: str, old: Snapshot, new: Snapshot) -> bool:
+    old_texts, new_texts = (each.checked.catalog.texts_behind(each.checked.ops[op]) for each in (old, new))
+    return old_texts != new_texts or _goes_beyond_its_texts(new.checked.ops[op])
+
+
+def _goes_beyond_its_texts(op: Op) -> bool:
+    """An external function has files of C++, and Python may call the reference of any op."""
+    for each in (op, *op.all_callees()):
+        required = ir.functions(rule.expr for kernel in each.kernels.values() for rule in kernel.requires)
+        if any(function.external for function in (*each.functions.values(), *required.values())):
+            return True
+    codes: list[Code | str | None] = [kernel.model for kernel in op.kernels.values()]
+    for overload in op.overloads:
+        codes += [overload.reference, overload.oracle]
+        codes += [tensor.on_device.value for tensor in overload.tensors() if tensor.on_device]
+    return any(isinstance(code, Code) and "reference" in code.reads for code in codes)
 
 
 def _renamings(old: Settings, new: Settings) -> list[Change]:

@@ -41,18 +41,20 @@ class Catalog:
         self.kernels = Definitions[Kernel]("kernel", self.report, self.usage)
         self.functions = Definitions[ir.Function]("function", self.report, self.usage)
         self.defined: dict[str, str] = {}  # a spec's path: its op's name
+        self.texts: dict[str, str] = {}  # of the files that have been read, by their paths
         self.damaged: set[str] = set()  # paths whose faults were found while reading
         self._unread = list(standard)
         self._deferred = deferred or {}
-        tables = [source for source in sources if is_table(source.path)]
-        self.listed = ListedKernels(tables, self.report)
+        self.tables = [source for source in sources if is_table(source.path)]
+        self.listed = ListedKernels(self.tables, self.report)
         for source in sources:
-            if source not in tables:
+            if source not in self.tables:
                 self._read(source, standard=False)
 
     def _read(self, source: Source, *, standard: bool) -> None:
         before = len(self.report)
         self.usage.start_file(source.path)
+        self.texts[source.path] = source.text
         with self.report:
             table = read_document(source, self.report)
             if name := table.text("op"):
@@ -130,6 +132,25 @@ class Catalog:
         """Checks all that a file defines."""
         for definitions in (self.kernels, self.functions, self.ops):
             definitions.sound(name for noun, name in self.usage.definitions[path] if noun == definitions.noun)
+
+    def texts_behind(self, op: Op) -> dict[str, str]:
+        """All the files that decided what the op is, by their paths."""
+        path = op.span.source.path
+        return {each: self.texts[each] for each in (path, *self.usage.files_used_by(path))} | dict(self.tables)
+
+    def ops_mentioning(self, word: str) -> list[str]:
+        """Those whose specs have the word, or a name from a library that mentions it. Only they can call such an op."""
+        words = [word]
+        unseen = dict(self.texts)
+        found = []
+        for each in words:
+            for path in [path for path, text in unseen.items() if each in text]:
+                del unseen[path]
+                if path in self.defined:
+                    found.append(self.defined[path])
+                else:
+                    words += [name for _, name in self.usage.definitions[path]]
+        return sorted(found)
 
     def function_places(self) -> dict[str, Span]:
         self.read_standard()

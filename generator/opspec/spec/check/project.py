@@ -73,6 +73,13 @@ def check_files(files: Mapping[str, Path]) -> Checked:
     return replace(checked, findings=[*report, *checked.findings])
 
 
+def ops_mentioning(files: Mapping[str, Path], word: str) -> dict[str, Op]:
+    """The sound ops whose specs mention a word, and those that they call. No other is checked."""
+    catalog = Catalog(read_sources(files, Report()), standard_sources())
+    ops = catalog.ops.sound(catalog.ops_mentioning(word))
+    return {each.name: each for op in ops for each in (op, *op.all_callees())}
+
+
 def check_sources(sources: Sequence[Source], standard: Sequence[Source] | None = None) -> Checked:
     return check_ops(open_catalog(sources, standard))
 
