@@ -14,8 +14,6 @@ SAMPLE = [
     *("npu_add_rms_norm", "npu_gelu", "npu_gelu_backward", "npu_group_quant", "npu_moe_token_permute"),
     *("npu_nsa_compress", "npu_hans_encode"),
 ]
-# For a table with no checkout, table_helpers.toml leaves out the checks that read a tensor.
-NOT_VERIFIED = {"searchsorted.Scalar", "searchsorted.Tensor", "searchsorted.Tensor_out"}
 
 
 def test_the_table_imports_and_passes_check(project, upstream):
@@ -35,8 +33,8 @@ def verified(upstream, needs_device, tmp_path_factory):
 def test_a_sample_matches_the_vendors_binary(verified):
     _, verdicts, status = verified
     assert len(verdicts) > 2 * len(SAMPLE)
-    assert {name for name, verdict in verdicts.items() if verdict["status"] != "verified"} == NOT_VERIFIED
-    assert status == 1
+    assert {name for name, verdict in verdicts.items() if verdict["status"] != "verified"} == set()
+    assert status == 0
 
 
 def test_a_fault_in_a_spec_with_declared_differences_still_fails(verified, tmp_path):

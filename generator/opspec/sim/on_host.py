@@ -15,6 +15,10 @@ from opspec.target.env import Env
 from opspec.target.socs import Soc
 
 
+class WrongItemSize(ValueError):
+    """A tensor cannot be seen as the dtype that a launch gives it."""
+
+
 def model_of(kernel: Kernel) -> Run | None:
     """It takes the arguments in the order of the kernel's parameters. Outside the simulator it is the shipped one."""
     if device.running is not None:
@@ -40,7 +44,7 @@ def as_argument(tensor: Tensor, acl_dtype: str, acl_format: str) -> Tensor:
     elif acl_dtype in PER_BYTE or tensor.itemsize == dtype.itemsize:
         seen = tensor.view(dtype)
     else:
-        raise ValueError(f"a tensor of {tensor.dtype} is passed as {acl_dtype}")
+        raise WrongItemSize(f"a tensor of {tensor.dtype} is passed as {acl_dtype}")
     vars(seen).update(acl_dtype=acl_dtype, acl_format=acl_format, acl_storage_shape=tuple(seen.shape), acl_address=0)
     return seen
 

@@ -43,6 +43,10 @@ class Declined(NotModelled):
     """A model raises for its launch. It is not one that the kernel takes, or is in a mode that the model leaves out."""
 
 
+class Mistyped(Declined):
+    """A tensor is passed as a dtype of another size. The simulator reads its bytes as it is told to."""
+
+
 class Random(NotModelled):
     def __init__(self) -> None:
         super().__init__("its values are random")
@@ -138,6 +142,8 @@ class _LiveRun(Run):
         try:
             args = [_model_argument(kernel, param, value) for param, value in zip(kernel.params, values, strict=True)]
             _on_host().compute(model, args, self.env)
+        except _on_host().WrongItemSize as error:
+            raise Mistyped(f"{kernel.name} cannot be computed, since {error}") from None
         except Exception as error:
             raise Declined(f"the model of {kernel.name} raises `{first_line(error)}`") from None
         for param, value, arg in zip(kernel.params, values, args, strict=True):

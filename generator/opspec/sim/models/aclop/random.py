@@ -95,6 +95,8 @@ def choose_nonzero(x: Tensor, y: Out, valid: Out, *, count: int, seed: int, seed
 @model("SubSample")
 def sample_labels(labels: Tensor, y: Out, *, batch_size_per_images: int, positive_fraction: float) -> Tensor:
     """Keeps some positive labels (1), fills the batch with negative ones (0), and marks the rest as ignored (-1)."""
+    if labels.ndim != 1:
+        raise ValueError(f"the labels must have one axis, but have {labels.ndim}")
     generator = stream(0, next(own_offsets))
     positives = _sample((labels == 1).nonzero(), int(batch_size_per_images * positive_fraction), generator)
     negatives = _sample((labels == 0).nonzero(), batch_size_per_images - len(positives), generator)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from ....runtime.contracts.kinds import Route
 from ....runtime.contracts.plan import Plan
 from ...cases.case import Case
 from ..common.declared import hold_to_contract
 from ..common.form import Values
-from ..results import HAND_WRITTEN, Failure, Outcome, Result
+from ..results import HAND_WRITTEN, Failure, Outcome, Result, SetUpError
 from .calls import Caller
 from .truth import warn_unlike_aten
 
@@ -26,6 +27,9 @@ def check(caller: Caller, case: Case, plan: Plan, values: Values, result: Result
         hold_to_contract(form, plan, given, results, "the device")
     except Failure as failure:
         if form.contract.steps is None:
+            if plan.route is Route.ACL_OP and form.contract.op_api is not None:
+                # The outputs were imported from the op_api adapter alone.
+                raise SetUpError(f"torch_npu's aclop adapter gives other outputs than the spec: {failure}") from None
             raise
         warn_unlike_aten(form, case, failure, result)  # The outputs are those of ATen's meta.
         return Outcome.VENDOR_CODE

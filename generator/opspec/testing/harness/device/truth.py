@@ -20,7 +20,7 @@ from ..common.declared import written
 from ..common.expectations import ReferenceRun, may_crash_again, run_reference
 from ..common.foreign_errors import failure_of_a_model
 from ..common.form import FormUnderTest, Values, find_overload
-from ..common.modelled import Declined, NotModelled, Random, results_on_models
+from ..common.modelled import Declined, Mistyped, NotModelled, Random, results_on_models
 from ..results import NO_MODEL, NO_REFERENCE, Failure, Problem, ProblemKind, Result
 from ..verify.schemas import counterpart
 from .calls import Caller
@@ -69,6 +69,7 @@ def find_truth(caller: Caller, case: Case, plan: Plan, values: Values, result: R
                 raise Failure(ProblemKind.REFERENCE, f"the domain allows this call, but {obstacle}") from None
             if (
                 isinstance(obstacle, Declined)
+                and not isinstance(obstacle, Mistyped)
                 and _is_meant_to_match(form, case)
                 and _vendor_computes(caller, case, values)
             ):
@@ -158,6 +159,15 @@ def vendor_gives(caller: Caller, case: Case, values: Values, results: Values) ->
     except (Failure, RuntimeError, ChildProcessError):
         return False
     return True
+
+
+def declares_other_shapes(form: FormUnderTest, case: Case) -> bool:
+    """Whether the spec says that torch_npu's op gives this call's outputs other shapes, and so is no witness."""
+    shapes = {f"output {name} shape" for name in form.contract.output_names}
+    return any(
+        shapes.intersection(each.what) and (each.when is None or each.when(case.env, *case.args))
+        for each in form.contract.differences
+    )
 
 
 def vendor_departs_alike(caller: Caller, case: Case, plan: Plan, values: Values, failure: Failure) -> bool:
