@@ -118,7 +118,7 @@ class Coverage:
         return found.values()
 
     def _watch_edge(self, number: int, value: T, limit: int) -> T:
-        if type(value) is int and -1 <= value - limit <= 1:
+        if isinstance(value, int) and -1 <= value - limit <= 1 and not isinstance(value, bool):
             self.edges.append(_edge(number, value - limit))
         return value
 

@@ -14,7 +14,6 @@ import torch
 from ....runtime.backports import StrEnum
 from ....runtime.contracts.kinds import EXTRA_COPIES, LAUNCH_ORDER
 from ....target.formats import FORMATS
-from ..common.form import Values
 from ..common.recorded import RecordedLaunch, is_recorded_scalar, is_recorded_tensor, names_by_storage, storage
 from ..common.tensors import effective_strides
 from .traces import CallTrace
@@ -119,7 +118,9 @@ def _differences(ours: CallTrace, vendor: CallTrace, outputs: Iterable[str]) -> 
     elif ours.error is None:
         yield from _launch_differences(_Launches.of(ours), _Launches.of(vendor))
         for name in outputs:
-            mine, theirs = (_output_facts(trace.results[name], trace.given) for trace in (ours, vendor))
+            mine, theirs = (
+                _output_facts(trace.results[name], names_by_storage(trace.given)) for trace in (ours, vendor)
+            )
             yield from _compare(f"output {name}", _as_topics(mine), _as_topics(theirs))
         for name, state in ours.generators.items():
             if state != vendor.generators[name]:
@@ -219,9 +220,10 @@ def _as_topics(facts: dict[Aspect, str]) -> _Facts:
     return {_Topic("", aspect): text for aspect, text in facts.items()}
 
 
-def _output_facts(tensor: object, given: Values) -> dict[Aspect, str]:
+def _output_facts(tensor: object, arguments: dict[int, list[str]]) -> dict[Aspect, str]:
+    """`arguments` has the names of those at each address."""
     if isinstance(tensor, list):
-        items = _of_list([_output_facts(item, given) for item in tensor])
+        items = _of_list([_output_facts(item, arguments) for item in tensor])
         return items | {Aspect.PRESENCE: "present", Aspect.LENGTH: str(len(tensor))}
     if tensor is None:
         return {Aspect.PRESENCE: "absent"}
@@ -236,7 +238,7 @@ def _output_facts(tensor: object, given: Values) -> dict[Aspect, str]:
         code = torch.ops.npu.get_npu_format(tensor)
         facts[Aspect.STRIDES] = str(effective_strides(tensor.shape, tensor.stride()))
         facts[Aspect.FORMAT] = next((name for name, known in FORMATS.items() if known.code == code), str(code))
-        facts[Aspect.IDENTITY] = names_by_storage(given).get(storage(tensor), ["a new tensor"])[0]
+        facts[Aspect.IDENTITY] = arguments.get(storage(tensor), ["a new tensor"])[0]
     return facts
 
 
