@@ -14,7 +14,6 @@ import torch
 from ....runtime.backports import StrEnum
 from ....runtime.contracts.kinds import EXTRA_COPIES, LAUNCH_ORDER
 from ....target.formats import FORMATS
-from ..common.form import Values
 from ..common.recorded import RecordedLaunch, is_recorded_scalar, is_recorded_tensor, names_by_storage, storage
 from ..common.tensors import effective_strides
 from .traces import CallTrace
@@ -119,7 +118,9 @@ def _differences(ours: CallTrace, vendor: CallTrace, outputs: Iterable[str]) -> 
     elif ours.error is None:
         yield from _launch_differences(_Launches.of(ours), _Launches.of(vendor))
         for name in outputs:
-            mine, theirs = (_output_facts(trace.results[name], names_by_storage(trace.given)) for trace in (ours, vendor))
+            mine, theirs = (
+                _output_facts(trace.results[name], names_by_storage(trace.given)) for trace in (ours, vendor)
+            )
             yield from _compare(f"output {name}", _as_topics(mine), _as_topics(theirs))
         for name, state in ours.generators.items():
             if state != vendor.generators[name]:
