@@ -35,3 +35,8 @@ def test_a_refusal_is_raised_each_time():
     for _ in range(2):
         with pytest.raises(ValueError, match=r"aten\.mm refuses its arguments"):
             infer_aten("mm", [Tensor((2, 3), "float32"), Tensor((4, 5), "float32")])
+
+
+def test_an_index_that_a_meta_refuses_is_a_refusal_too():
+    with pytest.raises(ValueError, match=r"aten\.select\.int refuses its arguments: .*out of range"):
+        infer_aten("select.int", [Tensor((2, 3), "float32"), 0, 5])

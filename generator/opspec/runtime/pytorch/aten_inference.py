@@ -85,7 +85,7 @@ def _inferred(op: Any, name: str, args: Sequence[Argument], symbols: Sequence[An
             return call.described(call.run())
         except (NotImplementedError, DynamicOutputShapeException, DataDependentOutputException):
             raise PlanEnds(f"torch cannot say what aten.{name} gives without running it") from None
-        except (RuntimeError, AssertionError, TypeError, ZeroDivisionError) as error:
+        except (RuntimeError, AssertionError, IndexError, TypeError, ValueError, ZeroDivisionError) as error:
             reason, _, _ = str(error).partition("\n")
             raise ValueError(f"aten.{name} refuses its arguments: {reason}") from None
 
