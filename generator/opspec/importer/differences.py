@@ -12,6 +12,7 @@ from opspec.importer.dtype_codes import code_differences
 from opspec.importer.lifting import Lifted
 from opspec.importer.measured import measured_differences
 from opspec.importer.passes.body import is_pure
+from opspec.importer.passes.dead_code import without_dead_code
 from opspec.importer.passes.memory import tensors_behind
 from opspec.importer.results import Result, slot
 from opspec.importer.simplify import joined
@@ -66,7 +67,13 @@ def known(
                 None,
             )
         )
-    return [*found, *_of_devices(form), *code_differences(form, holders), *measured_differences(form, arguments)]
+    return [
+        *found,
+        *_of_devices(form),
+        *_of_unread_tensors(form),
+        *code_differences(form, holders),
+        *measured_differences(form, arguments),
+    ]
 
 
 def _names_of(note: Note, form: Lifted, holders: Sequence[str]) -> tuple[str, ...]:
@@ -95,6 +102,19 @@ def _of_devices(form: Lifted) -> Iterator[Difference]:
         when = ir.Rule(joined(ir.Connective.OR, rule("x is None", x=device), *pinned), "", entry.span)
         reason = "The vendor fails to allocate with no device, or in pinned memory."
         yield Difference((_VENDOR_RAISES,), reason, None, when)
+
+
+def _of_unread_tensors(form: Lifted) -> Iterator[Difference]:
+    """The dispatcher checks the devices of positional tensors at most."""
+    block = form.adapter.body.block
+    if form.outline is not None:
+        return
+    reads = ir.reads(without_dead_code(block))
+    unchecked = (each.var for each in form.schema.inputs if each.keyword or not form.entry.checks_devices)
+    unread = [each.name for each in unchecked if each.type.holds_tensors and each.name not in reads]
+    if unread:
+        names = tuple(f"{OURS_RAISES_WITH}got {name} on cpu" for name in unread)
+        yield Difference(names, "The vendor does not check the device of a tensor that it never reads.", None, None)
 
 
 def _of_results(
@@ -164,7 +184,7 @@ def declare_copies(op: Op, drafts: Sequence[OverloadDraft]) -> None:
                     own.differences = [*own.differences, _cannot_copy(op.span)]
 
 
-def _copies_an_input(statements: ir.Block) -> bool:
+def _copies_an_input(statements: Sequence[ir.Statement]) -> bool:
     return may_copy(ir.walk([each for each in statements if isinstance(each, ir.Assign)]))
 
 

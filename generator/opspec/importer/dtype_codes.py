@@ -16,7 +16,10 @@ from opspec.target.dtypes import ACL_CODES, ACL_NAME_OF_CODE, ACL_OFFSET
 _FLOAT4 = ACL_CODES["float4_e2m1"] + ACL_OFFSET
 _UNDEFINED = (ACL_CODES["int4"] + ACL_OFFSET, ACL_CODES["uint1"] + ACL_OFFSET)
 _UNKNOWN_CODE = Difference(
-    (OURS_RAISES_WITH + "is not the code of a dtype",), "The vendor takes any code from 256 on.", None, None
+    (OURS_RAISES_WITH + "is not the code of a dtype",),
+    "The vendor does not check that a number names a dtype.",
+    None,
+    None,
 )
 
 
@@ -79,7 +82,7 @@ def _decoded_names(roots: Sequence[ir.Node]) -> set[str]:
 
 def _decodes_a_number(node: ir.Node) -> bool:
     match node:
-        case ir.Apply(args=(code,)) if node.builtin.name == "acl_dtype" and code.type == types.INT:
+        case ir.Apply(args=(code,)) if node.builtin.name in ("acl_dtype", "torch_dtype") and code.type == types.INT:
             is_a_dtype = isinstance(code, ir.Apply) and code.builtin.name == "torch_code"
             return not is_a_dtype and not isinstance(code, ir.Const)
     return False

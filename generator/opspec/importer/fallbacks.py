@@ -24,6 +24,13 @@ def rebindings(entry: TableEntry, library: Library) -> list[Note]:
     if entry.schema.kind is not FormKind.OUT or entry.route is not Route.OP_API or not entry.acl_op:
         return []
     twin = replace(entry, route=Route.ACL_OP)
+    try:
+        function = find_function(twin, library)
+    except Untranslatable:
+        return []
+    targets = [name for each in function.parameters if each.type.is_writable_reference for name in each.names]
+    if not re.search(rf"\b({'|'.join(targets)})\s*=[^=]", text(function.node)):
+        return []
     notes: list[Note] = []
 
     def write(translator: Translator) -> None:
@@ -32,10 +39,7 @@ def rebindings(entry: TableEntry, library: Library) -> list[Note]:
 
     # What it does before a statement that cannot be passed over still counts.
     with contextlib.suppress(Untranslatable, RecursionError):
-        function = find_function(twin, library)
-        targets = [name for each in function.parameters if each.type.is_writable_reference for name in each.names]
-        if re.search(rf"\b({'|'.join(targets)})\s*=[^=]", text(function.node)):
-            translate_adapter(twin, library, write, function)
+        translate_adapter(twin, library, write, function)
     rebound = [(note, _self_contained(note.when)) for note in notes if note.when and note.text.endswith(REBOUND)]
     return [replace(note, when=when, route=Route.ACL_OP) for note, when in rebound if when != ir.TRUE]
 

@@ -25,7 +25,7 @@ from opspec.importer.templates import rule
 from opspec.lang import ir, types
 from opspec.lang.check.gates import is_aclnn_name
 from opspec.lang.types import Type
-from opspec.runtime.contracts.kinds import FormKind, Role, Route
+from opspec.runtime.contracts.kinds import OURS_RAISES_WITH, FormKind, Role, Route
 from opspec.spec.read.nodes import Items, Node, Table
 
 _OPTIONS = ("exec", "new_params", "structured_inherit", "integral_identity_tensor", "cpu_scalar_h2d", "cpu_scalar_op")
@@ -130,7 +130,7 @@ class _Recipe:
             passed = [argument.name for argument in schema.arguments]
             passed += results if schema.kind is FormKind.FUNCTIONAL else []
         returned = [self._named(name) for name in results]
-        self._copy_integers(returned)
+        self._copy_integers(kernel, returned)
         self._launch(kernel, passed, scalar_kernels)
         translator.give_back(returned[0] if len(returned) == 1 else Aggregate(tuple(returned)))
 
@@ -175,7 +175,7 @@ class _Recipe:
         if shape != rule("x.shape", x=target) and isinstance(target, ir.Var):
             self.flow.emit(ir.Resize(target, shape))
 
-    def _copy_integers(self, results: Sequence[Value]) -> None:
+    def _copy_integers(self, kernel: str, results: Sequence[Value]) -> None:
         names = self._tensors_of(self.fields.get("integral_identity_tensor"), "integral_identity_tensor")
         if not names:
             return
@@ -186,6 +186,11 @@ class _Recipe:
         if self.entry.schema.kind is not FormKind.FUNCTIONAL:
             words = "integers are copied more often than they need be"
             self.translator.note(words, differences=FEWER_COPIES, when=rule("is_integer(x.dtype)", x=source))
+
+        if self.entry.acl_op:
+            words = "integers are copied before the kernel is looked for, and so even on a 950 that lacks it"
+            refusal = f"{OURS_RAISES_WITH}{kernel} is not in the installed CANN"
+            self.translator.note(words, differences=(refusal,), when=rule("is_integer(x.dtype)", x=source))
 
         def copy() -> None:
             if results and as_term(results[0]).expr != source:

@@ -94,6 +94,7 @@ SAMPLES = {
         f"{NEW} if (other.item().toLong() == 1) {{ return y; }} {NEG}",
     ),
     "scaled": (WITH_SCALE, f"{NEW} if (scale.has_value() && scale.value().item().toLong() == 1) {{ return y; }} {NEG}"),
+    "ignored": (WITH_SCALE, f"{NEW} {NEG}"),
     "made": (
         FACTORY,
         """auto options = at::TensorOptions().dtype(at::kFloat).device(device);
@@ -153,6 +154,7 @@ def declared(project, op):
         ("npu_overlapping", "ours raises with only support aclnn operator", "soc in [Ascend950] and jit", False),
         ("npu_recast", "any", "y.format != ND", False),
         ("npu_copied", "missing gradient of other", None, False),
+        ("npu_ignored", "ours raises with got scale on cpu", None, False),
         ("npu_made", "only vendor raises", "device is None", False),
     ],
 )
@@ -168,6 +170,7 @@ def test_a_difference_is_declared_for_the_calls_that_it_touches(imported, op, di
     [
         ("npu_sound", OUT_OF_RANGE),
         ("npu_owned", "any"),
+        ("npu_scaled", "ours raises with got scale on cpu"),
         ("npu_halved", "any"),
         ("npu_signed", "any"),
         ("npu_coded", "output y dtype"),
