@@ -202,6 +202,9 @@ class _Comparison:
             is_promised = case.valid and self.has_domain
         else:
             is_promised = case.valid or isinstance(plan.error, CheckError)
+        # Ours may fall back before it meets the fault, and then both sides run the code whose behaviour is undefined.
+        if self.hand_written and plan.error and self.declarations.leaves_out(case, str(plan.error)):
+            return None
         ours = self._trace(case, values, None, models=models)
         if ours is None or (ours.error and self.declarations.leaves_out(case, ours.error.text)):
             return None
