@@ -29,7 +29,7 @@ def about(findings, op, severity):
     return {each["rule"]: each["message"] for each in found}
 
 
-@pytest.mark.parametrize("op", ["npu_rms_norm", "shuffled"])
+@pytest.mark.parametrize("op", ["npu_rms_norm", "shuffled", "counted"])
 def test_values_are_compared_with_the_steps_on_the_models(run, op):
     findings, lines = run
     assert not about(findings, op, "error") and "no-values" not in about(findings, op, "warning")

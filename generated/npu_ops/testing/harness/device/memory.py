@@ -34,7 +34,7 @@ def check(form: FormUnderTest, case: Case, values: Values, given: Values, before
     contract = form.contract
     made = dict(named_tensors({name: results[name] for name in contract.made_outputs}))
     # The CPU tier holds any other fake to the strides that the contract declares.
-    if form.has_plain_fake(case):
+    if form.has_plain_fake(case) and not (form.is_open and form.outputs_need_the_device(case)):
         with using_env(case.env), torch.no_grad():
             fakes = dict(named_tensors(form.call(tensors.place(form, case, values, "meta"))))
         for name, tensor in made.items():

@@ -12,7 +12,9 @@ import torch
 
 from ....runtime.contracts.calls import Sample, format_call, samples
 from ....runtime.contracts.contract import Contract
+from ....runtime.contracts.errors import RuleError
 from ....runtime.contracts.plan import Plan
+from ....runtime.contracts.unpredicted import PlanEnds
 from ....runtime.pytorch.library import OPS, RegisteredOp
 from ....target.env import Env
 from ...cases.case import Case
@@ -84,6 +86,11 @@ class FormUnderTest:
 
     def plan(self, case: Case) -> Plan:
         return _plan(self, case)
+
+    def outputs_need_the_device(self, case: Case) -> bool:
+        """Whether the steps give the outputs, and to do so read what a fake does not have."""
+        errors = (self.plan(case).error, self.plan_without_values(case).error)
+        return any(isinstance(error, RuleError) and isinstance(error.cause, PlanEnds) for error in errors)
 
     def has_plain_fake(self, case: Case) -> bool:
         """Whether meta tensors give the call's fake. They have no symbols, and cannot choose a device for it."""

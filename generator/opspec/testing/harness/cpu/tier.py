@@ -7,8 +7,6 @@ from functools import partial
 
 import torch
 
-from ....runtime.contracts.errors import RuleError
-from ....runtime.contracts.unpredicted import PlanEnds
 from ....runtime.pytorch.device import using_env
 from ....runtime.pytorch.reference import describe_call_with_values
 from ....target.env import Env
@@ -122,8 +120,7 @@ def _fake_has_the_plan(form: FormUnderTest, case: Case) -> bool:
     if any(tensor.format != "ND" for tensor in case.tensors):
         return False
     plans = (form.plan(case), form.plan_without_values(case))
-    is_cut_short = any(isinstance(plan.error, RuleError) and isinstance(plan.error.cause, PlanEnds) for plan in plans)
-    return not is_cut_short and all(is_admitted(plan) == case.valid for plan in plans)
+    return not form.outputs_need_the_device(case) and all(is_admitted(plan) == case.valid for plan in plans)
 
 
 def _check_case(form: FormUnderTest, case: Case, result: Result, computed: list[Case]) -> Outcome:
