@@ -51,7 +51,7 @@ def command(
     if check:
         pipeline.require_up_to_date(project, only_cpp=only == "cpp")
     else:
-        changed = pipeline.generate(project, only_cpp=only == "cpp", force=force, expects_edit=True)
+        changed = pipeline.generate(project, only_cpp=only == "cpp", force=force)
     if output is OutputFormat.JSON:
         click.echo("[]")
     elif changed and (changed.write or changed.remove):

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from opspec.analysis.lints import lint, named_kernels
 from opspec.diagnostics import Finding, Findings, ordered
+from opspec.host.cores import map_on_cores
 from opspec.project import Project
 from opspec.spec.check.project import check_files
 from opspec.spec.model.op import Op
@@ -35,12 +36,7 @@ def check_project(project: Project, headers: Path | None) -> CheckedProject:
         findings += compare(kernels, [prototype for prototype in prototypes if prototype.name in kernels])
         known_kernels |= {name for name, kernel in kernels.items() if kernel.declared}
     ops = list(checked.ops.values())
-    if len(ops) < 2 * _OPS_WORTH_A_PROCESS:
-        warnings = [_warnings(op, known_kernels) for op in ops]
-    else:
-        from opspec.host.cores import map_on_cores
-
-        warnings = map_on_cores(lambda op: _warnings(op, known_kernels), ops, _OPS_WORTH_A_PROCESS, "Checking")
+    warnings = map_on_cores(lambda op: _warnings(op, known_kernels), ops, _OPS_WORTH_A_PROCESS, "Checking")
     findings += [finding for own in warnings for finding in own]
     if with_externals := [op for op in ops if any(each.external for each in op.functions.values())]:
         from opspec.emit import externals

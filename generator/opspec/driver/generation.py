@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 
 from opspec.diagnostics import Finding, Findings, Report, Source
 from opspec.discovery import is_table
-from opspec.driver.memo import Checksums, Memo, RememberedOp, RememberedSpec, digest
+from opspec.driver.memo import Checksums, Memo, RememberedOp, RememberedSpec, cache_folder, digest
 from opspec.emit.cpp import layout
 from opspec.emit.render import Renderer
 from opspec.emit.units import Emitter, Unit
@@ -63,7 +63,7 @@ def _generate(
         check_ops(catalog).or_raise()
     elif catalog.report:
         raise _SeemsFaulty
-    renderer = Renderer(project.settings, project.overrides)
+    renderer = Renderer(project.settings, project.overrides, cache_folder(project))
     emitter = Emitter(renderer)
 
     @functools.cache

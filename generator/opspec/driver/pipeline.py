@@ -16,7 +16,7 @@ from opspec.discovery import is_table
 from opspec.driver import memo
 from opspec.driver.memo import Memo, RememberedOp
 from opspec.host.cache import NoCache, writable
-from opspec.host.cores import free_cores, together
+from opspec.host.cores import together
 from opspec.project import MAX_SPEC_BYTES, Project
 from opspec.write import changes, manifest
 from opspec.write.changes import Changes, Folder, Stamps
@@ -37,11 +37,10 @@ class _Pending(NamedTuple):
     is_remembered: bool
 
 
-class _Survey(NamedTuple):
-    """The specs as they are now, and the part of the memo that still holds."""
+class _OnDisk(NamedTuple):
+    """Whether the remembered files are as they were written."""
 
-    specs: dict[str, bytes]
-    outdated: set[str]  # the remembered specs that have changed, or whose files are not as they were written
+    spoilt: set[str]  # the specs of those that are not
     has_shared: bool
     stamps: Stamps  # of the files that had to be read
 
@@ -52,10 +51,9 @@ def check(project: Project) -> Checked:
     return check_files(project.spec_files())
 
 
-def generate(project: Project, *, only_cpp: bool = False, force: bool = False, expects_edit: bool = False) -> Changes:
-    """If it `expects_edit`, it imports the stages while another core finds out whether they have work."""
+def generate(project: Project, *, only_cpp: bool = False, force: bool = False) -> Changes:
     with _locked(project):
-        pending = _prepare(project, only_cpp, expects_edit=expects_edit)
+        pending = _prepare(project, only_cpp)
         conflicts = pending.changes.conflicts
         if conflicts and not force:
             fix = "move your change into a spec or a template override, or pass --force to `opspec generate` to lose it"
@@ -115,17 +113,18 @@ def _key_of_all_specs(project: Project) -> str:
     return memo.digest(repr((memo.fingerprint(project, only_cpp=False), _read_specs(project))).encode())
 
 
-def _prepare(project: Project, only_cpp: bool, *, expects_edit: bool = False) -> _Pending:
+def _prepare(project: Project, only_cpp: bool) -> _Pending:
+    specs = _read_specs(project)
     fingerprint = memo.fingerprint(project, only_cpp)
     last = memo.load(project, fingerprint)
     folder = Folder(project.generated, last.stamps)
-    if expects_edit and free_cores() > 1:
-        _, survey = together(_import_stages, lambda: _survey(project, last, folder))
+    unchanged = _with_specs_unchanged(last, specs)
+    if last.specs and unchanged.specs.keys() != specs.keys():
+        _, on_disk = together(_import_stages, lambda: _look_at(folder, unchanged))
     else:
-        survey = _survey(project, last, folder)
-    specs = survey.specs
-    still_true = {path: spec for path, spec in last.specs.items() if path not in survey.outdated}
-    known = Memo(still_true, last.shared if survey.has_shared else {})
+        on_disk = _look_at(folder, unchanged)
+    still_true = {path: spec for path, spec in unchanged.specs.items() if path not in on_disk.spoilt}
+    known = Memo(still_true, last.shared if on_disk.has_shared else {})
     texts: dict[str, str] = {}
     if not (known.shared and known.specs.keys() == specs.keys() == last.specs.keys()):
         from opspec.driver import generation
@@ -143,7 +142,7 @@ def _prepare(project: Project, only_cpp: bool, *, expects_edit: bool = False) ->
         return not only_cpp or name.startswith(_CPP_FOLDERS)
 
     planned = changes.compare(folder, texts, known.files(), is_in_scope)
-    stamps = last.stamps | survey.stamps | folder.stamps
+    stamps = last.stamps | on_disk.stamps | folder.stamps
     for name in stamps.keys() - planned.after.keys():
         del stamps[name]
     known = Memo(known.specs, known.shared, stamps)
@@ -164,16 +163,18 @@ def _import_stages() -> None:
     importlib.import_module("opspec.driver.generation")
 
 
-def _survey(project: Project, last: Memo, folder: Folder) -> _Survey:
-    specs = _read_specs(project)
+def _with_specs_unchanged(last: Memo, specs: Mapping[str, bytes]) -> Memo:
+    """The part of the memo whose specs, and the specs that those use, are as they were."""
     unchanged = {path for path, spec in last.specs.items() if path in specs and memo.digest(specs[path]) == spec.digest}
-    has_new_table = any(map(is_table, (last.specs.keys() | specs.keys()) - unchanged))
-    outdated = set()
-    for path, spec in last.specs.items():
-        is_same = not has_new_table and unchanged.issuperset([path, *spec.uses])
-        if not is_same or (spec.op and not folder.holds(spec.op.files)):
-            outdated.add(path)
-    return _Survey(specs, outdated, folder.holds(last.shared), folder.stamps)
+    if any(map(is_table, (last.specs.keys() | specs.keys()) - unchanged)):
+        return Memo(shared=last.shared)
+    kept = {path: spec for path, spec in last.specs.items() if unchanged.issuperset([path, *spec.uses])}
+    return Memo(kept, last.shared)
+
+
+def _look_at(folder: Folder, known: Memo) -> _OnDisk:
+    spoilt = {path for path, spec in known.specs.items() if spec.op and not folder.holds(spec.op.files)}
+    return _OnDisk(spoilt, folder.holds(known.shared), folder.stamps)
 
 
 @contextlib.contextmanager

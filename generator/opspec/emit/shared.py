@@ -55,7 +55,6 @@ def cpp_files(renderer: Renderer, ops: Summaries) -> dict[str, str]:
             "op_plugin/OpSpecRules.h.j2",
             families=FAMILIES,
             dtypes=DTYPES,
-            lacking=[dtype.torch_code for dtype in DTYPES.values() if dtype.acl == "undefined"],
             limits=LIMITS,
             codes=sorted(ACL_NAME_OF_CODE),
         ),

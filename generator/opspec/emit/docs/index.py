@@ -30,7 +30,6 @@ def index(renderer: Renderer, ops: Summaries) -> dict[str, str]:
         "docs/README.md.j2",
         settings=renderer.settings,
         families=list(FAMILIES),
-        rules=["---"] * len(FAMILIES),
         rows=rows,
         legend=MEANINGS,
         setting=SETTING,

@@ -23,7 +23,7 @@ def call_aten(call: Invocation, *, is_method: bool) -> Value | None:
     overloads = [
         overload
         for overload in aten_overloads(name.rpartition("_")[0] if is_out else name)
-        if bool(overload.schema.out) == is_out
+        if bool(overload.schema.arguments.out) == is_out
     ]
     for converting in (False, True):
         for overload in overloads:
@@ -36,7 +36,7 @@ def call_aten(call: Invocation, *, is_method: bool) -> Value | None:
 
 def _by_name(call: Invocation, overload: AtenOverload, *, is_method: bool, outs_first: bool) -> dict[str, Value] | None:
     names = [argument.name for argument in overload.arguments]
-    first = [argument.name for argument in overload.schema.out] if outs_first else []
+    first = [argument.name for argument in overload.schema.arguments.out] if outs_first else []
     if is_method:
         first = ["self"]
     if not set(first) <= set(names):
@@ -88,11 +88,12 @@ def _fitted(overload: AtenOverload, values: dict[str, Value], *, converting: boo
 
 
 def _called(call: Invocation, overload: AtenOverload, args: dict[str, ir.Expr]) -> Value:
+    name = overload.schema.name
     # An argument may be named `from`, which Python takes only by its position.
-    positional = [argument.name for argument in overload.schema.positional]
+    positional = [argument.name for argument in overload.schema.arguments.flat_positional]
     leading = list(itertools.takewhile(args.__contains__, positional))
     listed = ", ".join(f"arg_{key}" if key in leading else f"{key}=arg_{key}" for key in args)
-    template = f"aten.{overload.schema.op}.{overload.schema.overload}({listed})"
+    template = f"aten.{name.name}.{name.overload_name or 'default'}({listed})"
     expr = rule(template, **{f"arg_{key}": value for key, value in args.items()})
     if expr.type.members:
         return unpacked(call, expr)

@@ -41,7 +41,7 @@ class _ActionTyper(Typer):
     def call(self, node: ast.Call) -> ir.Expr:
         value: ir.Expr
         if namespace_of(self, node.func) == "aten":
-            from opspec.spec.check.aten_calls import aten_call  # Few specs call ATen.
+            from opspec.spec.check.aten_calls import aten_call  # few specs need torchgen, which is slow to import
 
             value = aten_call(self, node)
         elif callee := self.actions.linker.callee(self, node):

@@ -4,7 +4,10 @@ from __future__ import annotations
 
 import ast
 import functools
+import re
 from collections.abc import Mapping, Sequence
+
+from torchgen.model import Argument, FunctionSchema
 
 from opspec.diagnostics import Fault, suggest
 from opspec.lang import ir, types
@@ -18,7 +21,6 @@ from opspec.lang.types import Type
 from opspec.spec.check.defaults import with_default
 from opspec.spec.model.schema import SchemaType
 from opspec.spec.model.tensors import Input
-from opspec.spec.read.aten_schema import AtenSchema, Declaration
 from opspec.spec.read.aten_table import AtenEntry, aten_entries, aten_names
 
 # Their schemas say that they give a view, but they copy where they must.
@@ -38,8 +40,8 @@ class AtenOverload:
     """An overload all of whose types rules have."""
 
     entry: AtenEntry
-    schema: AtenSchema
-    arguments: tuple[Declaration, ...]  # in the schema's order
+    schema: FunctionSchema
+    arguments: tuple[Argument, ...]  # in the schema's order
     params: tuple[SchemaType, ...]
     results: tuple[Type, ...]
 
@@ -48,18 +50,22 @@ class AtenOverload:
 
     @property
     def name(self) -> str:
-        return self.schema.name
+        return str(self.schema.name)
+
+
+def _schema_type(spelled: object) -> SchemaType:
+    return SchemaType.parse(re.sub(r"\(.*\)", "", str(spelled)))
 
 
 @functools.cache
 def aten_overloads(name: str) -> tuple[AtenOverload, ...]:
     overloads = []
     for entry in aten_entries(name):
-        schema = AtenSchema.parse(entry.schema)
-        arguments = (*schema.positional, *schema.keywords)
+        schema = FunctionSchema.parse(entry.schema)
+        arguments = tuple(schema.schema_order_arguments())
         try:
-            params = tuple(SchemaType.parse(argument.type) for argument in arguments)
-            results = tuple(SchemaType.parse(result.type).rule_type for result in schema.returns)
+            params = tuple(_schema_type(argument.type) for argument in arguments)
+            results = tuple(_schema_type(result.type).rule_type for result in schema.returns)
         except ValueError:
             continue  # no step could pass it a Dimname or a Storage
         overloads.append(AtenOverload(entry, schema, arguments, params, results))
@@ -88,7 +94,7 @@ def aten_call(typer: Typer, node: ast.Call) -> ir.Apply:
 def _candidates(typer: Typer, node: ast.Call, name: str, chosen: str) -> Sequence[AtenOverload]:
     if not aten_entries(name):
         raise typer.fault("unknown-name", f"ATen has no op named `{name}`", node.func, suggest(name, aten_names()))
-    overloads = {overload.schema.overload: overload for overload in aten_overloads(name)}
+    overloads = {overload.schema.name.overload_name or "default": overload for overload in aten_overloads(name)}
     if not overloads:
         message = f"`aten.{name}` takes or gives a type that rules lack"
         raise typer.fault("type", message, node.func, "call it from an external function")
@@ -106,7 +112,7 @@ def _fitted(
     """The arguments that the call gives, by position. None if they do not fit."""
     positions = {argument.name: index for index, argument in enumerate(overload.arguments)}
     given = dict(enumerate(positional))
-    if len(positional) > len(overload.schema.positional):
+    if len(positional) > len(overload.schema.arguments.flat_positional):
         return None
     for name, value in named.items():
         if name not in positions or positions[name] in given:
@@ -135,7 +141,7 @@ def _applied(typer: Typer, node: ast.Call, overload: AtenOverload, given: Mappin
         message = f"`aten.{overload.name}` changes a tensor's shape or strides in place"
         raise typer.fault("bad-call", message, node.func, "make a view, and give it a name")
     # C++ has defaults only where it has one parameter for each argument, and the out= tensors do not come last.
-    is_spelled_out = bool(overload.schema.out or overload.schema.has_tensor_options)
+    is_spelled_out = bool(overload.schema.arguments.out or overload.schema.arguments.tensor_options)
     count = len(overload.arguments) if is_spelled_out else max(given, default=-1) + 1
     args = tuple(given.get(index) or _default(typer, node, overload, index) for index in range(count))
     unsaid = frozenset(
@@ -171,7 +177,7 @@ def _origin(overload: AtenOverload, *, takes_over: bool) -> AtenOp:
 
 
 def _cpp_name(overload: AtenOverload) -> str:
-    return f"{overload.schema.op}_outf" if overload.schema.out else overload.schema.op
+    return f"{overload.schema.name.name}_outf" if overload.schema.arguments.out else str(overload.schema.name.name)
 
 
 def _slots(indices: Sequence[int]) -> list[str]:
@@ -185,15 +191,15 @@ def _calling(overload: AtenOverload, count: int, unsaid: frozenset[int]) -> Buil
     A rule leaves out the keyword arguments among `unsaid`, which have their defaults.
     """
     slots, written = _slots(range(count)), _written(overload)
-    keyword_from = len(overload.schema.positional)
+    keyword_from = len(overload.schema.arguments.flat_positional)
     as_rule = [
         f"{argument.name}={slot}" if index >= keyword_from else slot
         for index, (argument, slot) in enumerate(zip(overload.arguments, slots, strict=False))
         if index < keyword_from or index not in unsaid
     ]
-    name = overload.schema.op
-    if [each.name for each in aten_overloads(name) if not each.schema.out] != [overload.name]:
-        name += f".{overload.schema.overload}"
+    name = str(overload.schema.name.name)
+    if [each.name for each in aten_overloads(name) if not each.schema.arguments.out] != [overload.name]:
+        name += f".{overload.schema.name.overload_name or 'default'}"
     gives_aliases = any(result.is_write for result in overload.schema.returns)
     python = [f'"{overload.name}"', *slots]
     if written:
@@ -227,8 +233,8 @@ def _cpp_call(overload: AtenOverload, count: int) -> Notation:
 
 
 def _sharing(overload: AtenOverload) -> Sharing:
-    is_view = any(result.is_alias for result in overload.schema.returns)
-    if is_view and overload.schema.op not in _MAY_COPY:
+    is_view = any(result.annotation for result in overload.schema.returns)
+    if is_view and str(overload.schema.name.name) not in _MAY_COPY:
         return Sharing.REARRANGED
     # An op with no kernel of its own may return its argument although its schema does not say so, as `dropout` does.
     may_alias = is_view or "CompositeImplicitAutograd" in overload.entry.dispatch_keys
@@ -268,7 +274,7 @@ def taking_over(typer: Typer, node: ast.AST, name: str, params: Sequence[Input],
 
 @functools.cache
 def _taking_over(overload: AtenOverload, namespace: str, result: Type) -> Builtin:
-    header = f"ATen/ops/{overload.schema.base_name}_{namespace}_dispatch.h"
+    header = f"ATen/ops/{overload.schema.name.name.base}_{namespace}_dispatch.h"
     slots = ", ".join(_slots(range(len(overload.params))))
     return Builtin(
         name=f"aten.{overload.name}",

@@ -142,7 +142,7 @@ def _backends(owner: StepsOwner, scope: Names, linker: Linker) -> dict[Route, Ba
 
 def _has_atens_types(owner: StepsOwner) -> bool:
     """Then the meta of ATen's op can say what the outputs are."""
-    from opspec.spec.check.aten_calls import aten_overloads  # Few specs call ATen.
+    from opspec.spec.check.aten_calls import aten_overloads  # few specs need torchgen, which is slow to import
 
     overloads = aten_overloads(owner.name.partition(".")[0])
     own = [param.type.rule_type for param in owner.params]

@@ -54,7 +54,7 @@ class _GradientTyper(Typer):
 
     def call(self, node: ast.Call) -> ir.Expr:
         if namespace_of(self, node.func) == "aten":
-            from opspec.spec.check.aten_calls import aten_call  # Few specs call ATen.
+            from opspec.spec.check.aten_calls import aten_call  # few specs need torchgen, which is slow to import
 
             return aten_call(self, node)
         if not (isinstance(node.func, ast.Name) and node.func.id == "needs_grad"):

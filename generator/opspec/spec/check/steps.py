@@ -125,7 +125,7 @@ class Steps(Actions):
         return [ir.Finish((), empty=word is not None)]
 
     def hand_to_aten(self, node: ast.Return) -> list[ir.Statement]:
-        from opspec.spec.check.aten_calls import taking_over  # Few specs call ATen.
+        from opspec.spec.check.aten_calls import taking_over  # few specs need torchgen, which is slow to import
 
         if not self.owner.table.flag("aten"):
             advice = "add `aten: true`, or call ATen's ops as `aten.name(...)`"
