@@ -5,15 +5,19 @@ import re
 from dataclasses import replace
 
 from opspec.importer.adapters import find_function, run_function, translate_adapter
-from opspec.importer.cpp.hazards import REBOUND
+from opspec.importer.cpp.declarators import declared_by
+from opspec.importer.cpp.hazards import OUTPUT_SHAPES, REBOUND
 from opspec.importer.cpp.library import Library
+from opspec.importer.cpp.sources import Function
 from opspec.importer.cpp.translator import Note, Translator
 from opspec.importer.failure import Untranslatable
 from opspec.importer.simplify import joined
-from opspec.importer.syntax import text
+from opspec.importer.syntax import children, text, walk
 from opspec.importer.table import TableEntry
 from opspec.lang import ir
 from opspec.runtime.contracts.kinds import FormKind, Route
+
+_OF_GARBAGE = ("vendor crashes", "only vendor raises", "only ours raises", OUTPUT_SHAPES)
 
 
 def rebindings(entry: TableEntry, library: Library) -> list[Note]:
@@ -28,6 +32,25 @@ def rebindings(entry: TableEntry, library: Library) -> list[Note]:
         function = find_function(twin, library)
     except Untranslatable:
         return []
+    return [*_dangling_result(function), *_rebound_targets(twin, function, library)]
+
+
+def _dangling_result(function: Function) -> list[Note]:
+    """For a function that returns a reference to one of its own variables."""
+    if not function.result.is_writable_reference:
+        return []
+    nodes = [node for node, _ in walk(function.node, skipping="lambda_expression")]
+    declared = (each for node in nodes if node.type == "declaration" for each in declared_by(node))
+    own = {name for each in declared if not each.type.is_writable_reference for name in each.names}
+    returned = {text(value) for node in nodes if node.type == "return_statement" for value in children(node)}
+    words = "the aclop adapter returns a reference to its variable `{}`, whose life has ended"
+    return [
+        Note(words.format(name), function.span, is_fault=True, differences=_OF_GARBAGE, route=Route.ACL_OP)
+        for name in sorted(own & returned)
+    ]
+
+
+def _rebound_targets(twin: TableEntry, function: Function, library: Library) -> list[Note]:
     targets = [name for each in function.parameters if each.type.is_writable_reference for name in each.names]
     if not re.search(rf"\b({'|'.join(targets)})\s*=[^=]", text(function.node)):
         return []

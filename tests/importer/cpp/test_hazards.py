@@ -103,6 +103,7 @@ SAMPLES = {
     ),
 }
 TENSORS = ("f16[16, 16]", "nz(f16[16, 16])")
+OF_GARBAGE = ("vendor crashes", "only vendor raises", "only ours raises", "output y shape")
 OUT_OF_RANGE = "ours raises with is out of range for a list"
 
 
@@ -246,6 +247,8 @@ def test_a_measured_difference_is_declared_only_while_the_checkout_differs(proje
         ("y = at::zeros_like(x);", {"any": "n == 0"}),
         ("y = y.unsqueeze(0);", {"output y shape": "n == 0"}),
         ("at::Tensor same = n == 0 ? y : y.clone(); y = same;", {}),
+        ("at::Tensor flat = y.view({-1}); return flat;", dict.fromkeys(OF_GARBAGE)),
+        ("at::Tensor& same = y; return same;", {}),
     ],
 )
 def test_a_hand_written_fallback_that_returns_another_tensor_is_declared(project, statement, differences):
@@ -256,7 +259,7 @@ def test_a_hand_written_fallback_that_returns_another_tensor_is_declared(project
     }
     project.import_cpp(f"- func: npu_f{schema}\n  op_api: all_version\n  acl_op: all_version\n", sources)
     assert declared(project, "npu_f") == differences
-    assert project.spec("npu_f").count("route: acl_op") == len(differences)
+    assert project.spec("npu_f").count("route: acl_op") == bool(differences)
 
 
 def test_a_call_through_the_dispatcher_has_the_callees_formats_and_gradients(project):

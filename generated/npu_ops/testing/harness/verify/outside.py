@@ -6,7 +6,7 @@ different nonsense of tensors that do not fit one another, and a kernel then ref
 
 from __future__ import annotations
 
-from ....runtime.contracts.errors import CheckError
+from ....runtime.contracts.errors import CheckError, RuleError
 from ....runtime.contracts.kinds import is_aclnn
 from ....runtime.contracts.plan import Plan
 from ...cases.case import Case
@@ -37,6 +37,11 @@ def must_take(case: Case, plan: Plan, ours: CallTrace, *, has_domain: bool) -> b
     if isinstance(plan.error, CheckError):
         return has_domain or change_of(case) is Alteration.VALUE
     return _has_fitting_operands(case)
+
+
+def indexes_out_of_range(plan: Plan) -> bool:
+    """Whether a rule does. Hand-written C++ seldom checks an index, and then does something else on each run."""
+    return isinstance(plan.error, RuleError) and isinstance(plan.error.cause, IndexError)
 
 
 def has_tripped(vendor: CallTrace) -> bool:

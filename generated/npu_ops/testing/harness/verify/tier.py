@@ -64,6 +64,7 @@ def check(
         declarations=declarations,
         bugs=bugs,
         hand_written=any(plan.hand_written for plan in plans),
+        only_hand_written=bool(plans) and all(plan.hand_written for plan in plans),
         has_domain=has_domain,
         branch_count=len(all_branches(form)),
     )
@@ -94,6 +95,7 @@ class _Comparison:
     declarations: Declarations
     bugs: BugFinder
     hand_written: bool  # whether some of this environment's valid calls reach the vendor's code
+    only_hand_written: bool  # whether all of them do
     has_domain: bool  # whether the spec says which calls are meaningful
     branch_count: int
     launching: list[Case] = field(default_factory=list)  # the spec's own cases that launched on both sides
@@ -202,8 +204,7 @@ class _Comparison:
             is_promised = case.valid and self.has_domain
         else:
             is_promised = case.valid or isinstance(plan.error, CheckError)
-        # Ours may fall back before it meets the fault, and then both sides run the code whose behaviour is undefined.
-        if self.hand_written and plan.error and self.declarations.leaves_out(case, str(plan.error)):
+        if self._may_fall_back_into_undefined_code(case, plan):
             return None
         ours = self._trace(case, values, None, models=models)
         if ours is None or (ours.error and self.declarations.leaves_out(case, ours.error.text)):
@@ -224,7 +225,9 @@ class _Comparison:
         if ours.crashed:
             # The dispatcher may choose the vendor's code before any check of ours.
             is_our_fault = is_promised and self.has_domain and (case.valid or not self.hand_written)
-            if vendor.crashed and not is_our_fault:
+            # Where it always does, both sides have run that code, and one may have been lucky.
+            is_vendors = vendor.crashed or (self.only_hand_written and not case.valid)
+            if is_vendors and not is_our_fault:
                 return None
             raise Failure(ProblemKind.CRASH, ours.ending)
         found = differences(ours, vendor, [name for name in self.form.contract.output_names if name in ours.results])
@@ -244,6 +247,12 @@ class _Comparison:
         if any(entry.when is not None for entry in declared):
             found = [difference for difference in found if self.declarations.covering(case, difference)]
         return _Runs(ours, vendor, found, is_whole=len(found) == count)
+
+    def _may_fall_back_into_undefined_code(self, case: Case, plan: Plan) -> bool:
+        """Ours may fall back before it meets the contract's error, and then both sides run the vendor's code."""
+        if self.only_hand_written and outside.indexes_out_of_range(plan):
+            return True
+        return self.hand_written and plan.error is not None and self.declarations.leaves_out(case, str(plan.error))
 
     def _trace(
         self, case: Case, values: Values, overload: schemas.Counterpart | None, *, models: bool
