@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -125,7 +126,7 @@ class Worker:
 @contextlib.contextmanager
 def start_worker(place: Place, variables: Mapping[str, str], preload: Sequence[str] = ()) -> Iterator[Worker]:
     """A process that imports torch at once, while the caller may still be building what it will run."""
-    with tempfile.TemporaryDirectory() as folder:
+    with _unwinding_on_termination(), tempfile.TemporaryDirectory() as folder:
         Path(folder, TALLY_FILE).touch()
         command = [sys.executable, *module_arguments("opspec.testing.runner.worker"), place, folder, *preload]
         # Standard output is the report's alone. The group lets the worker's children be stopped with it.
@@ -137,3 +138,18 @@ def start_worker(place: Place, variables: Mapping[str, str], preload: Sequence[s
             finally:
                 if process.poll() is None:
                     os.killpg(process.pid, signal.SIGKILL)
+
+
+@contextlib.contextmanager
+def _unwinding_on_termination() -> Iterator[None]:
+    """Python would otherwise end at once, and a worker, which has a session of its own, would run on."""
+
+    def leave(number: int, frame: object) -> None:
+        sys.exit(128 + number)
+
+    with contextlib.ExitStack() as cleanup:
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            if threading.current_thread() is threading.main_thread() and signal.getsignal(number) is signal.SIG_DFL:
+                signal.signal(number, leave)
+                cleanup.callback(signal.signal, number, signal.SIG_DFL)
+        yield
