@@ -30,6 +30,9 @@ if TYPE_CHECKING:
     Draw = Callable[[FormUnderTest, Soc], Drawn]
     CheckBatch = Callable[[Batch, Simulator, Watch], Result]
 
+# The vendor's op may crash on every call of a batch, each of which is made up to four times. That is no fault of ours.
+_MOST_CRASHES_TO_VERIFY = 1000
+
 
 class Execution:
     def __init__(
@@ -195,9 +198,10 @@ class Execution:
 
         def unit(batch: Batch) -> WorkItem[Simulator, Result]:
             form = self._harness.forms[batch.form]
-            return _noting_kernels(
-                WorkItem(run=partial(check, batch), lost=partial(_lost, form, family=batch.env.family))
-            )
+            item = WorkItem(run=partial(check, batch), lost=partial(_lost, form, family=batch.env.family))
+            if Tier.VERIFY in self._job.tiers:
+                item = replace(item, most_crashes=_MOST_CRASHES_TO_VERIFY)
+            return _noting_kernels(item)
 
         groups = sorted(schedule.pack(needs), key=lambda group: (group.env.jit, len(group.env.missing)))
         tasks = [

@@ -26,7 +26,7 @@ Context = TypeVar("Context")
 T = TypeVar("T")
 
 SECONDS = 300  # for one watched block, or for the work between two
-MAX_CRASHES = 12  # in one unit
+MAX_CRASHES = 12  # in one unit, unless it allows more
 _MARK_BYTES = 4096
 _IMPORTED_BY_METAS = ("torch._dynamo", "torch.fx.experimental.symbolic_shapes")
 
@@ -43,6 +43,7 @@ class _Phase(IntEnum):
 class WorkItem(Generic[Context, T]):
     run: Callable[[Context, Watch], T]  # takes what the task's `start` gave
     lost: Callable[[str], T]  # the answer if it cannot be run to its end, given the reason
+    most_crashes: int = MAX_CRASHES  # in its watched blocks, past which it is lost
 
 
 @dataclass
@@ -53,6 +54,7 @@ class Task(Generic[Context, T]):
     start: Callable[[], Context]
     answers: list[T] = field(default_factory=list)
     crashes: dict[str, str] = field(default_factory=dict)  # in the current unit, by the block's key
+    unconfirmed: str = ""  # how a process died in the current unit, when an earlier unit may have been the cause
 
 
 def run(tasks: Sequence[Task[Context, T]], on_answer: Callable[[], None] = lambda: None) -> list[T]:
@@ -98,6 +100,7 @@ class _Child(Generic[Context, T]):
 
     def __init__(self, task: Task[Context, T], on_answer: Callable[[], None]) -> None:
         self._task = task
+        self._first_unit = len(task.answers)
         self._on_answer = on_answer
         self._open = contextlib.ExitStack()
         self._answers = self._open.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
@@ -151,7 +154,7 @@ class _Child(Generic[Context, T]):
             self._mark(_Phase.UNWATCHED)
 
     def _marked_key(self) -> str:
-        return self._shared[1:].partition(b"\0")[0].decode(errors="replace")
+        return self._shared[1 : self._shared.find(b"\0", 1)].decode(errors="replace")
 
     def collect(self, status: int) -> Task[Context, T]:
         """Takes the child's answers, and notes where it died if it did."""
@@ -161,19 +164,30 @@ class _Child(Generic[Context, T]):
             while self._answers.peek(1):
                 task.answers.append(pickle.load(self._answers))
                 task.crashes.clear()
+            ran_other_units = len(task.answers) > self._first_unit
+            if task.unconfirmed and ran_other_units:
+                print(
+                    f"warning: an op passed in a new process, but not after other ops: {task.unconfirmed}", flush=True
+                )
+            task.unconfirmed = ""
             if len(task.answers) < len(task.units):
-                self._note_death(self._cause(status))
+                if ran_other_units and status != -signal.SIGALRM:
+                    # One of them may have damaged the heap, so the unit gets another try in a process of its own.
+                    task.unconfirmed = self._cause(status)
+                else:
+                    self._note_death(status)
             self._imports.seek(0)
             for module in self._imports.read().split():
                 importlib.import_module(module)
         return task
 
-    def _note_death(self, reason: str) -> None:
-        task, phase = self._task, _Phase(self._shared[0])
-        if phase is _Phase.WATCHED and len(task.crashes) < MAX_CRASHES:
+    def _note_death(self, status: int) -> None:
+        task, phase, reason = self._task, _Phase(self._shared[0]), self._cause(status)
+        unanswered = task.units[len(task.answers) :]
+        limit = MAX_CRASHES if status == -signal.SIGALRM else unanswered[0].most_crashes  # A hang takes far longer.
+        if phase is _Phase.WATCHED and len(task.crashes) < limit:
             task.crashes[self._marked_key()] = reason
             return
-        unanswered = task.units[len(task.answers) :]
         lost = unanswered if phase is _Phase.STARTING else unanswered[:1]
         task.answers += [unit.lost(reason) for unit in lost]
         task.crashes.clear()

@@ -28,7 +28,7 @@ from .schemas import Counterpart
 from .traces import Tracer
 
 MAX_CALLS = 150
-MAX_CRASHES = 8  # Each costs a new process, and the runner gives up on a unit after a few more.
+MAX_CRASHES = 8  # Each costs a new process.
 
 
 def shrink(form: FormUnderTest, theirs: Counterpart, bug: VendorBug, device: Simulator, watch: Watch) -> VendorBug:

@@ -103,7 +103,9 @@ class _Comparison:
     def check_case(self, case: Case) -> Outcome:
         plan = self.form.plan(case)
         is_drawn = not isinstance(case, Variation)
-        if not graphs.can_call_in(case, plan):
+        # Once ours has crashed the op has failed, and each further crash would cost a new process.
+        has_crashed = any(problem.rule is ProblemKind.CRASH for problem in self.result.failures)
+        if has_crashed or not graphs.can_call_in(case, plan):
             return Outcome.NOT_RUN
         values = values_for(self.form, case)
         if plan.hand_written:
