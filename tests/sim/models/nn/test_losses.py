@@ -1,6 +1,8 @@
+import pytest
 import torch
 import torch.nn.functional as F
 
+from opspec.sim.models.nn.losses import Reduction, nll_backward
 from tests.sim.models.harness import case, rand, randint, randn, table, torch_npu
 
 REDUCTIONS = ("none", "mean", "sum")
@@ -89,3 +91,11 @@ test_like_the_cpu = table(
     case("aclnnCtcLossBackward", ctc([9, 7, 2], zero_infinity=True), randn(9, 3, 6), randint(0, 5, 9), grad=True),
     *map(fused_cross_entropy, REDUCTIONS),
 )
+
+
+@pytest.mark.parametrize("rest", [(), (1, 1)])
+@pytest.mark.parametrize("wrong", [-1, 4])
+def test_a_target_that_is_no_class_is_refused(rest, wrong):
+    x, target = torch.ones(3, 4, *rest), torch.tensor([0, wrong, 0]).view(3, *rest)
+    with pytest.raises(ValueError, match="not one of the classes"):
+        nll_backward(target.float(), x, target, torch.ones(4), Reduction.NONE, -100, torch.zeros(()), x.clone())

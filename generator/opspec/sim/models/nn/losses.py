@@ -136,7 +136,8 @@ def nll_backward(
 ) -> Tensor | None:
     op = aten.nll_loss2d_backward if x.ndim == 4 else aten.nll_loss_backward
     counted = target[target != ignore_index]
-    if x.ndim == 4 and ((counted < 0) | (counted >= x.shape[1])).any():  # ATen's kernel would write out of bounds.
+    classes = x.shape[1] if x.ndim > 1 else x.numel()
+    if ((counted < 0) | (counted >= classes)).any():  # ATen's kernels would write out of bounds.
         raise ValueError("a target is not one of the classes")
     x = wide(x)
     args = (grad.to(x.dtype), x, target.long(), weight.to(x.dtype), reduction, ignore_index, total_weight.to(x.dtype))
