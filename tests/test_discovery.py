@@ -49,12 +49,12 @@ def test_what_cannot_be_read_is_an_error(workspace, command, name, target, cause
 
 
 def test_a_folder_that_may_not_be_listed_is_an_error(workspace, monkeypatch):
-    def listdir(folder):
+    def scandir(folder):
         if str(folder).endswith("private"):  # permissions would not stop a test that runs as root
             raise PermissionError(13, "Permission denied")
         return real(folder)
 
     workspace.write("specs/private/f.yaml", SPEC.format("f"))
-    real = os.listdir
-    monkeypatch.setattr(os, "listdir", listdir)
+    real = os.scandir
+    monkeypatch.setattr(os, "scandir", scandir)
     assert "specs/private: Permission denied" in workspace.run("check", status=1)

@@ -21,6 +21,7 @@ SIZES = [
         "x.narrow(0, 0, N // 2).shape[0]",
     ),
     *("round_up(N, 4)", "trunc_div(N - 5, 2) + 3", "trunc_mod(N - M, 3) + 3", "kept_tokens(N, M)"),
+    "N * acl_itemsize(float16)",
     *("compressed_length([N, N + M], 3, 2)", "local_experts(N, 1, 2, 0)", "received_tokens(N, 2, M, 1, 2, 0)"),
     *("packed_token_size(N, 3)", "pooled_size(N + 3, 3, 1, 2, 1, False)", "pooled_size(N + 3, 2, 1, 2, 1, True)"),
     *(

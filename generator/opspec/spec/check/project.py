@@ -74,8 +74,8 @@ def check_files(files: Mapping[str, Path]) -> Checked:
 
 
 def ops_mentioning(files: Mapping[str, Path], word: str) -> dict[str, Op]:
-    """The sound ops whose specs mention a word, and those that they call. No other is checked."""
-    catalog = Catalog(read_sources(files, Report()), standard_sources())
+    """The sound ops whose specs mention a word, and those that they call. No other op is checked."""
+    catalog = open_catalog(read_sources(files, Report()))
     ops = catalog.ops.sound(catalog.ops_mentioning(word))
     return {each.name: each for op in ops for each in (op, *op.all_callees())}
 
