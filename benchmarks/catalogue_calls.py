@@ -23,7 +23,8 @@ from npu_ops.testing.harness.common import tensors
 from npu_ops.testing.harness.common.form import FormUnderTest, find_overload
 from opspec.sim import session
 
-CALLS_TRIED = 3
+CALLS_TRIED = 10
+Work = Callable[[FormUnderTest, Case, Any], Callable[[], object]]  # what to time, for a call and an overload
 
 
 class Call(NamedTuple):
@@ -81,14 +82,18 @@ def kernels_of(work: Callable[[], object]) -> list[str]:
     return [launch.kernel for launch in launches]
 
 
-def common_case(form: FormUnderTest, vendors: Any) -> tuple[Case | None, str]:
+def forward_only(form: FormUnderTest, case: Case, overload: Any) -> Callable[[], object]:
+    return call_of(form, case, overload).of(overload)
+
+
+def common_case(form: FormUnderTest, vendors: Any, work: Work) -> tuple[Case | None, str]:
     """The least odd call for which both ops launch the same kernels, or else one with how they differ."""
     found: tuple[Case | None, str] = None, "its calls wait for the device, or reach hand-written code"
     cases = [case for case in form.cases([session.env()]) if can_be_timed(form, case)]
     for case in sorted(cases, key=lambda case: oddness(form, case))[:CALLS_TRIED]:
         try:
             with session.record(values=False, refusals=False, models=False):
-                calls = [call_of(form, case, each).of(each) for each in (form.op.overload, vendors)]
+                calls = [work(form, case, each) for each in (form.op.overload, vendors)]
             ours, theirs = map(kernels_of, calls)
         except RuntimeError as error:
             found = found if found[0] else (None, str(error).splitlines()[0])
@@ -115,6 +120,16 @@ def with_backward(form: FormUnderTest, case: Case, overload: Any) -> Callable[[]
     return lambda: torch.autograd.grad(output(), sources, grad, allow_unused=True)
 
 
+def time_the_backward(form: FormUnderTest, vendors: Any) -> None:
+    case, note = common_case(form, vendors, with_backward)
+    if case is None:
+        print(f"The backward pass of `{form.name}` is not timed: {note}", file=sys.stderr)
+        return
+    with session.idle():
+        times = per_call(*(with_backward(form, case, each) for each in (form.op.overload, vendors)))
+    row(f"`{form.name}`, forward and backward{note}", times["ours"], times["other"], 1.05)
+
+
 def summary(work: str, times: dict[str, dict[str, float]], pick: Callable[[list[float]], float], target: float) -> None:
     ratios = {name: each["ours"] / each["other"] for name, each in times.items()}
     chosen = pick(list(ratios.values()))
@@ -129,7 +144,7 @@ def main(ops: list[str]) -> None:
     for form in forms(ops):
         name, ours = form.name, form.op.overload
         vendors = find_overload(form.contract.vendor, name)
-        case, note = (None, "torch_npu has no such op") if vendors is None else common_case(form, vendors)
+        case, note = (None, "torch_npu has no such op") if vendors is None else common_case(form, vendors, forward_only)
         if case is None:
             print(f"`{name}` is not timed: {note}", file=sys.stderr)
             continue
@@ -143,9 +158,8 @@ def main(ops: list[str]) -> None:
                     our_call.of(getattr(npu_ops, op)), their_call.of(getattr(torch_npu, op))
                 )
                 row(f"`npu_ops.{op}`, against `torch_npu.{op}`", times["ours"], times["other"])
-            if form.op.gradients and form.contract.kind is FormKind.FUNCTIONAL:
-                times = per_call(*(with_backward(form, case, each) for each in (ours, vendors)))
-                row(f"`{name}`, forward and backward", times["ours"], times["other"], 1.05)
+        if form.op.gradients and form.contract.kind is FormKind.FUNCTIONAL:
+            time_the_backward(form, vendors)
     summary("Through `torch.ops`, the worst", through_torch_ops, max, 1.1)
     if direct:
         summary("`npu_ops.<op>` against `torch_npu.<op>`, the median", direct, statistics.median_high, 0.7)
