@@ -12,6 +12,17 @@ torch_npu::NPUStorageDesc& description(const at::Tensor& tensor)
     return static_cast<torch_npu::NPUStorageImpl*>(tensor.storage().unsafeGetStorageImpl())->npu_desc_;
 }
 
+// A storage that torch made by itself has none. torch_npu hides its type, which is known by name until it has been seen.
+bool has_description(const at::Tensor& tensor)
+{
+    static std::atomic<const std::type_info*> npu_storage = nullptr;
+    const std::type_info& type = typeid(*tensor.storage().unsafeGetStorageImpl());
+    if (&type != npu_storage && std::string_view(type.name()) == "N9torch_npu14NPUStorageImplE") {
+        npu_storage = &type;
+    }
+    return &type == npu_storage;
+}
+
 bool is_whole_view(const at::Tensor& tensor)
 {
     const torch_npu::NPUStorageDesc& storage = description(tensor);
@@ -81,9 +92,7 @@ bool FormatHelper::IsOpInputBaseFormat(const at::Tensor& tensor)
     if (!tensor.defined() || !tensor.is_privateuseone()) {
         return true;
     }
-    // A storage that torch made by itself has no description. The type is hidden in torch_npu, so it is known by name.
-    const std::string_view type = typeid(*tensor.storage().unsafeGetStorageImpl()).name();
-    return type != "N9torch_npu14NPUStorageImplE" || IsBaseFormatType(opspec::description(tensor).npu_format_);
+    return !opspec::has_description(tensor) || IsBaseFormatType(opspec::description(tensor).npu_format_);
 }
 
 bool FormatHelper::IsOpInputBaseFormat(const std::optional<at::Tensor>& tensor)

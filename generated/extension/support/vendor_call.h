@@ -20,7 +20,7 @@ template <typename T>
 T unbox_result(c10::IValue& value)
 {
     if constexpr (std::is_same_v<T, at::Tensor>) {
-        return value.isNone() ? at::Tensor() : value.toTensor();
+        return value.isNone() ? at::Tensor() : std::move(value).toTensor();
     } else {
         return std::move(value).to<T>();
     }

@@ -71,6 +71,9 @@ class Toolchain:
         flags += ["-fPIC", "-fno-plt", "-fvisibility=hidden", "-w"]
         if self.sanitize:
             flags += ["-fsanitize=address", "-fno-omit-frame-pointer", "-g1"]
+        else:
+            # As torch itself is built. Its headers otherwise assert on each count of a reference, and trace each call.
+            flags.append("-DNDEBUG")
         return flags
 
     def external_flags(self) -> list[str]:

@@ -147,9 +147,9 @@ at::Generator Call::read(size_t index, As<at::Generator>)
     return arguments_[index].toGenerator();
 }
 
-void Call::give(const at::Tensor& result)
+void Call::give(at::Tensor result)
 {
-    results.emplace_back(result);
+    results.emplace_back(std::move(result));
 }
 
 void Call::give(const std::optional<at::Tensor>& result)

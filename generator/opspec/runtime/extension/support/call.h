@@ -60,7 +60,7 @@ public:
         return read(index, As<std::optional<at::ArrayRef<T>>>{});
     }
 
-    void give(const at::Tensor& result);
+    void give(at::Tensor result);
     void give(const std::optional<at::Tensor>& result);
     void give(const std::vector<at::Tensor>& result);
     void give(const at::Scalar& result);
@@ -123,11 +123,12 @@ struct Invoker<Result(Parameters...)> {
         if constexpr (results == 0) {
             run(guard, backend, call.read(In, As<std::remove_cvref_t<Parameters>>{})...);
         } else {
-            const auto& result = run(guard, backend, call.read(In, As<std::remove_cvref_t<Parameters>>{})...);
+            // Forwarding moves a new tensor, and copies one that the function returns by reference.
+            Result&& result = run(guard, backend, call.read(In, As<std::remove_cvref_t<Parameters>>{})...);
             if constexpr (requires { std::tuple_size<Result>::value; }) {
-                (call.give(std::get<Out>(result)), ...);
+                (call.give(std::get<Out>(std::forward<Result>(result))), ...);
             } else {
-                call.give(result);
+                call.give(std::forward<Result>(result));
             }
         }
     }
