@@ -64,7 +64,6 @@ def check(
         declarations=declarations,
         bugs=bugs,
         hand_written=any(plan.hand_written for plan in plans),
-        only_hand_written=bool(plans) and all(plan.hand_written for plan in plans),
         has_domain=has_domain,
         branch_count=len(all_branches(form)),
     )
@@ -95,7 +94,6 @@ class _Comparison:
     declarations: Declarations
     bugs: BugFinder
     hand_written: bool  # whether some of this environment's valid calls reach the vendor's code
-    only_hand_written: bool  # whether all of them do
     has_domain: bool  # whether the spec says which calls are meaningful
     branch_count: int
     launching: list[Case] = field(default_factory=list)  # the spec's own cases that launched on both sides
@@ -227,8 +225,8 @@ class _Comparison:
         if ours.crashed:
             # The dispatcher may choose the vendor's code before any check of ours.
             is_our_fault = is_promised and self.has_domain and (case.valid or not self.hand_written)
-            # Where it always does, both sides have run that code, and one may have been lucky.
-            is_vendors = vendor.crashed or (self.only_hand_written and not case.valid)
+            # Where it does, both sides have run that code, and one may have been lucky.
+            is_vendors = vendor.crashed or (not case.valid and self._falls_back(case))
             if is_vendors and not is_our_fault:
                 return None
             raise Failure(ProblemKind.CRASH, ours.ending)
@@ -252,9 +250,13 @@ class _Comparison:
 
     def _may_fall_back_into_undefined_code(self, case: Case, plan: Plan) -> bool:
         """Ours may fall back before it meets the contract's error, and then both sides run the vendor's code."""
-        if self.only_hand_written and outside.indexes_out_of_range(plan):
-            return True
-        return self.hand_written and plan.error is not None and self.declarations.leaves_out(case, str(plan.error))
+        if plan.error is None or not self._falls_back(case):
+            return False
+        return outside.indexes_out_of_range(plan) or self.declarations.leaves_out(case, str(plan.error))
+
+    def _falls_back(self, case: Case) -> bool:
+        """Whether the call reaches the vendor's code, unless a check of ours comes first."""
+        return self.hand_written and self.form.contract.plan_steps(case.env, case.args).hand_written
 
     def _trace(
         self, case: Case, values: Values, overload: schemas.Counterpart | None, *, models: bool
