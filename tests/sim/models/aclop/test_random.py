@@ -2,6 +2,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
+from opspec.sim.models.aclop.random import sample_labels
 from tests.sim.models import harness
 from tests.sim.models.aclop.jit import launches
 from tests.sim.models.harness import randn, torch_npu
@@ -80,6 +81,13 @@ def test_a_sample_of_labels_has_its_share_of_positives():
     sampled = torch_npu.npu_sub_sample(labels.npu(), 12, 0.25).cpu()
     assert [int((sampled == label).sum()) for label in (1, 0, -1)] == [3, 9, 28]
     assert torch.equal(sampled[sampled >= 0], labels[sampled >= 0])
+
+
+@pytest.mark.parametrize("shape", [(), (4, 2)])
+def test_labels_to_sample_must_have_one_axis(shape):
+    labels = torch.ones(shape, dtype=torch.int32)
+    with pytest.raises(ValueError, match="must have one axis"):
+        sample_labels(labels, labels.clone(), batch_size_per_images=2, positive_fraction=0.5)
 
 
 @launches("MultinomialWithReplacement")
