@@ -43,6 +43,7 @@ def test_values_are_compared_with_the_steps_on_the_models(run, op):
         ("neg", "values", "differ in out"),
         ("npu_gemma_rms_norm", "reference", "torch_npu's op takes this call, but the model of aclnnGemmaRmsNorm"),
         ("npu_fast_gelu", "output", "the contract says"),
+        ("npu_silu", "output", "the contract says"),
         ("widened", "launch", "the contract says aten.to(...), float64"),
     ],
 )
@@ -56,6 +57,17 @@ def test_what_the_vendors_op_does_too_is_a_warning(run):
 
 def test_so_is_a_launch_that_departs_from_the_plan_as_the_vendors_does(run):
     assert not about(run[0], "abs", "error") and "gets float32" in about(run[0], "abs", "warning")["unlike-aten"]
+
+
+def test_a_fault_past_such_a_launch_still_fails(run):
+    assert "gets float32" in about(run[0], "all", "warning")["unlike-aten"]
+    assert list(about(run[0], "all", "error")) == ["values"]
+
+
+def test_other_outputs_from_the_aclop_adapter_alone_are_not_judged(run):
+    findings, lines = run
+    assert "aclop adapter gives other outputs" in about(findings, "fast_gelu", "warning")["not-judged"]
+    assert not about(findings, "fast_gelu", "error") and "passed" in lines["fast_gelu"]
 
 
 def test_an_op_whose_model_takes_no_call_says_why_no_values_were_compared(run):

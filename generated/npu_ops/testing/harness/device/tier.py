@@ -132,8 +132,7 @@ class _Checker:
                 # The contract has ATen's word for what its ops give, and on the device they are torch_npu's.
                 if not (plan.aten_calls and vendor_departs_alike(caller, case, plan, values, failure)):
                     raise
-                warn_unlike_aten(form, case, failure, self.result)
-                return Outcome.VENDOR_CODE
+                warn_unlike_aten(form, case, failure, self.result)  # Only the values can show a fault past that.
         if plan.unknown_after:
             self.result.caveats.add(PLAN_STOPS)
         if plan.draws_random and not drawn_from:

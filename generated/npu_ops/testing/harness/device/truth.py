@@ -15,18 +15,20 @@ from ....runtime.contracts.signature import Output
 from ....runtime.contracts.tensor import Shape
 from ....target.env import Env
 from ...cases.case import Case
-from ..common.compare import hold_to_values
+from ..common.compare import defined, first_line, hold_to_values
 from ..common.declared import written
-from ..common.expectations import ReferenceRun, may_crash_again, run_reference
+from ..common.expectations import ReferenceRun, aten_results, may_crash_again, run_reference
 from ..common.foreign_errors import failure_of_a_model
 from ..common.form import FormUnderTest, Values, find_overload
 from ..common.modelled import Declined, Mistyped, NotModelled, Random, results_on_models
+from ..common.tensors import flat
 from ..results import NO_MODEL, NO_REFERENCE, Failure, Problem, ProblemKind, Result
 from ..verify.schemas import counterpart
 from .calls import Caller
 from .launches import hold_to_plan
 
 _ADDRESS = re.compile(r"@[0-9a-f]+")
+_ERRORS_OF_A_CALL = (RuntimeError, IndexError, ValueError, TypeError, ChildProcessError)
 
 
 @dataclass
@@ -69,9 +71,9 @@ def find_truth(caller: Caller, case: Case, plan: Plan, values: Values, result: R
                 raise Failure(ProblemKind.REFERENCE, f"the domain allows this call, but {obstacle}") from None
             if (
                 isinstance(obstacle, Declined)
-                and not isinstance(obstacle, Mistyped)
                 and _is_meant_to_match(form, case)
-                and _vendor_computes(caller, case, values)
+                and _vendors_results(caller, case, values) is not None
+                and not (isinstance(obstacle, Mistyped) and _vendors_departure(caller, case, plan, values) == "")
             ):
                 raise Failure(ProblemKind.REFERENCE, f"torch_npu's op takes this call, but {obstacle}") from None
     if form.op.reference is not None and not truth.is_declined:
@@ -96,19 +98,36 @@ def is_invalid_call(caller: Caller, case: Case, values: Values, truth: Truth, er
         return True
     if _vendors_op(caller.form) is None:
         return truth.on_models is None
-    if not _vendor_computes(caller, case, values):
-        return True
-    # Ours resizes its out= tensors first, and that op may have got by only because it does not.
-    shapes = _shapes_of_resized_targets(caller.form, case, values)
-    return bool(shapes) and not _vendor_computes(caller, case, values, shapes)
+    vendors = _vendors_results(caller, case, values)
+    return vendors is None or _vendor_fails_alike_once_resized(caller, case, values, vendors, error)
 
 
-def _shapes_of_resized_targets(form: FormUnderTest, case: Case, values: Values) -> dict[str, Shape]:
+def _vendor_fails_alike_once_resized(
+    caller: Caller, case: Case, values: Values, vendors: Values, error: Exception
+) -> bool:
+    """Ours resizes its out= tensors first. torch_npu's op may have given `vendors` only because it does not."""
+    shapes = _shapes_that_only_ours_gives(caller.form, case, values, vendors)
+    if not shapes:
+        return False
+    given = caller.place(case, values)
+    given |= {name: given[name].new_empty(shape) for name, shape in shapes.items()}
+    try:
+        caller.call(case, given, values=True, overload=_vendors_op(caller.form))
+    except _ERRORS_OF_A_CALL as other:
+        return first_line(other) == first_line(error)
+    return False
+
+
+def _shapes_that_only_ours_gives(form: FormUnderTest, case: Case, values: Values, vendors: Values) -> dict[str, Shape]:
+    """Our shapes for the out= tensors that ours resizes, and that torch_npu's op has left as they came."""
     outputs = zip(form.contract.output_names, form.plan(case).outputs, strict=False)
     return {
         name: output.shape
         for name, output in outputs
-        if name in form.target_names and isinstance(output, Output) and not output.admits(values[name].shape)
+        if name in form.target_names
+        and isinstance(output, Output)
+        and not output.admits(values[name].shape)
+        and vendors[name].shape == values[name].shape
     }
 
 
@@ -125,21 +144,15 @@ def _is_meant_to_match(form: FormUnderTest, case: Case) -> bool:
     )
 
 
-def _vendor_computes(caller: Caller, case: Case, values: Values, shapes: dict[str, Shape] | None = None) -> bool:
-    """Whether torch_npu has such an op, and on the simulator both it and its kernels' models take the call.
-
-    `shapes` are others for some of its out= tensors.
-    """
+def _vendors_results(caller: Caller, case: Case, values: Values) -> Values | None:
+    """None unless torch_npu has such an op, and on the simulator both it and its kernels' models take the call."""
     theirs = _vendors_op(caller.form)
     if theirs is None or not caller.device.is_simulated:
-        return False
+        return None
     try:
-        given = caller.place(case, values)
-        given |= {name: given[name].new_empty(shape) for name, shape in (shapes or {}).items()}
-        caller.call(case, given, values=True, overload=theirs)
-    except (RuntimeError, IndexError, ValueError, TypeError, ChildProcessError):
-        return False
-    return True
+        return caller.call(case, caller.place(case, values), values=True, overload=theirs)
+    except _ERRORS_OF_A_CALL:
+        return None
 
 
 def vendor_gives(caller: Caller, case: Case, values: Values, results: Values) -> bool:
@@ -161,30 +174,57 @@ def vendor_gives(caller: Caller, case: Case, values: Values, results: Values) ->
     return True
 
 
-def declares_other_shapes(form: FormUnderTest, case: Case) -> bool:
-    """Whether the spec says that torch_npu's op gives this call's outputs other shapes, and so is no witness."""
-    shapes = {f"output {name} shape" for name in form.contract.output_names}
-    return any(
-        shapes.intersection(each.what) and (each.when is None or each.when(case.env, *case.args))
+def differs_only_in_declared_shapes(
+    form: FormUnderTest, case: Case, plan: Plan, values: Values, results: Values
+) -> bool:
+    """Whether the results are ATen's, but for shapes in which the spec says that torch_npu's op differs from ours.
+
+    That op then cannot show where those shapes came from.
+    """
+    declared = {
+        name
         for each in form.contract.differences
-    )
+        for name in form.contract.output_names
+        if f"output {name} shape" in each.what
+        and each.route in (None, plan.route)
+        and (each.when is None or each.when(case.env, *case.args))
+    }
+    atens = aten_results(form, case, values) if declared and form.contract.vendor == "aten" else None
+    if atens is None:
+        return False
+    misshapen = {name for name in declared if _shapes(results[name]) != _shapes(atens[name])}
+    others = {name: value for name, value in written(form, plan, results).items() if name not in misshapen}
+    try:
+        hold_to_values(form, others, defined(case, atens), values, ProblemKind.VALUES, "the device and ATen")
+    except Failure:
+        return False
+    return bool(misshapen)
+
+
+def _shapes(result: object) -> list[torch.Size]:
+    return [tensor.shape for tensor in flat(result)]
 
 
 def vendor_departs_alike(caller: Caller, case: Case, plan: Plan, values: Values, failure: Failure) -> bool:
-    """Whether the launches of torch_npu's own op depart from the plan just as ours have."""
+    """Whether the launches of torch_npu's own op first depart from the plan just as ours have."""
+    return _vendors_departure(caller, case, plan, values) == _ADDRESS.sub("", str(failure))
+
+
+def _vendors_departure(caller: Caller, case: Case, plan: Plan, values: Values) -> str | None:
+    """How the launches of torch_npu's own op first depart from the plan: "" if they do not, and None if it fails."""
     form = caller.form
     theirs = _vendors_op(form) if form.is_open else None
     if theirs is None:
-        return False
+        return None
     given = caller.place(case, values)
     try:
         results = caller.call(case, given, values=False, overload=theirs)
         hold_to_plan(form, plan, caller.seen or [], given, results)
-    except Failure as vendors:
-        return _ADDRESS.sub("", str(vendors)) == _ADDRESS.sub("", str(failure))
-    except (RuntimeError, ChildProcessError):
-        return False
-    return False
+    except Failure as departure:
+        return _ADDRESS.sub("", str(departure))
+    except _ERRORS_OF_A_CALL:
+        return None
+    return ""
 
 
 def warn_unlike_aten(form: FormUnderTest, case: Case, failure: Failure, result: Result) -> None:

@@ -16,7 +16,7 @@ from ..common.form import FormUnderTest, Values
 from ..common.modelled import NotModelled, results_on_models
 from ..results import LEFT_OUT, RANDOM_VALUES, Failure, Outcome, ProblemKind, Result, SetUpError
 from .calls import Caller
-from .truth import Truth, declares_other_shapes, vendor_gives, warn_unlike_aten
+from .truth import Truth, differs_only_in_declared_shapes, vendor_gives, warn_unlike_aten
 
 _REPEATS = 16  # Few random values may well come out the same twice.
 
@@ -55,7 +55,7 @@ class ValueCheck:
                 failure = difference
         if failure:
             if form.contract.vendor != "aten" or not vendor_gives(caller, case, values, results):
-                if failure is truth.misfit and declares_other_shapes(form, case):
+                if failure is truth.misfit and differs_only_in_declared_shapes(form, case, plan, values, results):
                     raise SetUpError(f"its shapes are not ATen's, nor by its `differences` torch_npu's: {failure}")
                 return self._unless_repeatable(case, plan, values, results, failure)
             warn_unlike_aten(form, case, failure, self.result)
