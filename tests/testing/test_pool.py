@@ -49,17 +49,25 @@ def test_any_other_crash_loses_its_unit_and_a_failed_start_loses_all():
     assert answers[3] == answers[4] and answers[3].startswith("lost: the process ended with status 1")
 
 
-def test_a_crash_that_an_earlier_unit_causes_is_a_warning(capfd):
-    def dies_if_damaged(heap, watch):
-        with watch("innocent"):
-            return die() if heap else "fine"
+def test_only_a_unit_that_asks_for_it_is_tried_again_after_a_crash():
+    def dies_if_damaged(heap, _):
+        return die() if heap else "fine"
 
-    units = [WorkItem(lambda heap, _: heap.append("damage"), lost), WorkItem(dies_if_damaged, lost)]
-    assert pool.run([Task(units, list)]) == [None, "fine"]
-    assert "not after other ops: the process died of SIGTERM" in capfd.readouterr().out
+    damage, reasons = WorkItem(lambda heap, _: heap.append("damage"), lost), []
+    asking = WorkItem(dies_if_damaged, lost, on_unrepeated_crash=reasons.append)
+    assert pool.run([Task([damage, asking], list)]) == [None, "fine"]
+    assert reasons == ["the process died of SIGTERM"]
+    assert pool.run([Task([damage, WorkItem(dies_if_damaged, lost)], list)])[1] == "lost: the process died of SIGTERM"
 
 
-def test_a_unit_is_lost_after_as_many_crashes_as_it_allows(capfd):
+def test_a_crash_that_comes_again_is_the_units_own():
+    reasons = []
+    units = [WorkItem(lambda *_: "fine", lost), WorkItem(lambda *_: die(), lost, on_unrepeated_crash=reasons.append)]
+    assert pool.run([Task(units, list)]) == ["fine", "lost: the process died of SIGTERM"]
+    assert not reasons
+
+
+def test_a_unit_is_lost_after_as_many_crashes_as_it_allows():
     def run(_, watch):
         for call in range(pool.MAX_CRASHES + 2):
             with contextlib.suppress(ChildProcessError), watch(str(call)):
@@ -68,7 +76,6 @@ def test_a_unit_is_lost_after_as_many_crashes_as_it_allows(capfd):
 
     units = [WorkItem(run, lost, most_crashes=pool.MAX_CRASHES + 2), WorkItem(run, lost)]
     assert pool.run([Task(units, os.getpid)]) == ["ended", "lost: the process died of SIGTERM"]
-    assert not capfd.readouterr().out
 
 
 def test_a_hang_is_ended(monkeypatch):

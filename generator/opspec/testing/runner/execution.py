@@ -44,12 +44,17 @@ class Execution:
         self._place = place
         self._tally = tally
         self._forms = list(harness.forms.values())
+        self._has_open_domains = any(form.is_open for form in self._forms)
         self._used_kernels: defaultdict[str, set[str]] = defaultdict(set)  # by op
         self._other_cann: dict[str, list[bytes]] = {}
         self._their_ops: list[str] = []
+        self._unrepeated_crashes: list[Result] = []  # of the tier that is running
 
     def answer(self) -> Answer:
-        results = {tier: [_adopt(result) for result in self._run(tier)] for tier in self._job.tiers}
+        results = {}
+        for tier in self._job.tiers:
+            self._unrepeated_crashes = []
+            results[tier] = [_adopt(result) for result in self._run(tier)] + self._unrepeated_crashes
         for result in itertools.chain(*results.values()):
             result.used_kernels = self._used_kernels[result.op]  # Some runs' own results are dropped.
         return Answer(results, self._other_cann, self._their_ops)
@@ -75,6 +80,22 @@ class Execution:
         self._tally.begin(stage, len(units))
         return pool.spread(units, start, self._tally.count_one)
 
+    def _tried_again(self, unit: WorkItem[Context, T], form: FormUnderTest, family: str = "") -> WorkItem[Context, T]:
+        """Spares the op the blame for a crash, where others in its process may have run code that nobody vouches for.
+
+        That is hand-written code, torch_npu's or ATen's, on a call that may not be valid. Any other crash is a failure.
+        """
+        if Tier.VERIFY not in self._job.tiers and not self._has_open_domains:
+            return unit
+
+        def warn(reason: str) -> None:
+            message = f"{form.name}: it passed in a new process, but after other ops {reason}"
+            remedy = "another op may damage memory; look for it with `opspec test --fresh --tier device --sanitize`"
+            warning = Problem(ProblemKind.CRASH, message, remedy)
+            self._unrepeated_crashes.append(Result(form.spec, form.name, family, warnings=[warning]))
+
+        return replace(unit, on_unrepeated_crash=warn)
+
     def _cpu(self) -> list[Result]:
         def unit(forms: list[FormUnderTest]) -> WorkItem[None, list[Result]]:
             return WorkItem(
@@ -82,7 +103,7 @@ class Execution:
                 lost=lambda reason: [_lost(form, reason) for form in forms],
             )
 
-        units = [unit(forms) for forms in self._harness.forms_by_op if forms]
+        units = [self._tried_again(unit(forms), forms[0]) for forms in self._harness.forms_by_op if forms]
         return [result for results in self._spread("Testing on the CPU", units, lambda: None) for result in results]
 
     def _compile(self) -> list[Result]:
@@ -101,7 +122,7 @@ class Execution:
                 results: dict[str, Result] = {}
                 pending = self._forms
                 for soc in sorted(self._job.selection.socs, key=lambda soc: (soc != Env().soc, -soc)):
-                    units = [_noting_kernels(unit(form)) for form in pending]
+                    units = [self._tried_again(_noting_kernels(unit(form)), form) for form in pending]
                     for result in self._spread(stage, units, partial(self._open_simulator, Env(soc))):
                         results[result.form] = result
                         self._used_kernels[result.op] |= result.used_kernels
@@ -171,7 +192,7 @@ class Execution:
 
         results: list[Result] = []
         batches: list[Batch] = []
-        units = [unit(form, soc) for form in forms for soc in self._harness.socs]
+        units = [self._tried_again(unit(form, soc), form) for form in forms for soc in self._harness.socs]
         for drawn in self._spread("Drawing calls", units, lambda: None):
             if isinstance(drawn, Result):  # The child was lost.
                 results.append(drawn)
@@ -201,7 +222,7 @@ class Execution:
             item = WorkItem(run=partial(check, batch), lost=partial(_lost, form, family=batch.env.family))
             if Tier.VERIFY in self._job.tiers:
                 item = replace(item, most_crashes=_MOST_CRASHES_TO_VERIFY)
-            return _noting_kernels(item)
+            return self._tried_again(_noting_kernels(item), form, batch.env.family)
 
         groups = sorted(schedule.pack(needs), key=lambda group: (group.env.jit, len(group.env.missing)))
         tasks = [

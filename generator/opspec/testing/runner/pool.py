@@ -44,6 +44,9 @@ class WorkItem(Generic[Context, T]):
     run: Callable[[Context, Watch], T]  # takes what the task's `start` gave
     lost: Callable[[str], T]  # the answer if it cannot be run to its end, given the reason
     most_crashes: int = MAX_CRASHES  # in its watched blocks, past which it is lost
+    # With this, a unit that dies after others is tried again in a new process. If it then gives an answer, the parent
+    # calls this with the reason for the death.
+    on_unrepeated_crash: Callable[[str], None] | None = None
 
 
 @dataclass
@@ -165,14 +168,12 @@ class _Child(Generic[Context, T]):
                 task.answers.append(pickle.load(self._answers))
                 task.crashes.clear()
             ran_other_units = len(task.answers) > self._first_unit
-            if task.unconfirmed and ran_other_units:
-                print(
-                    f"warning: an op passed in a new process, but not after other ops: {task.unconfirmed}", flush=True
-                )
+            if task.unconfirmed and ran_other_units and (report := task.units[self._first_unit].on_unrepeated_crash):
+                report(task.unconfirmed)
             task.unconfirmed = ""
             if len(task.answers) < len(task.units):
-                if ran_other_units and status != -signal.SIGALRM:
-                    # One of them may have damaged the heap, so the unit gets another try in a process of its own.
+                may_try_again = task.units[len(task.answers)].on_unrepeated_crash is not None
+                if may_try_again and ran_other_units and status != -signal.SIGALRM:
                     task.unconfirmed = self._cause(status)
                 else:
                     self._note_death(status)
