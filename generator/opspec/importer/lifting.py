@@ -15,7 +15,7 @@ from opspec.importer.passes.body import is_pure, statements_in
 from opspec.importer.passes.closing import Closer
 from opspec.importer.passes.dead_code import with_checks_kept, without_dead_code
 from opspec.importer.passes.memory import Memory
-from opspec.importer.results import Result, Returned, lift_target
+from opspec.importer.results import Result, Returned, lift_target, written_in_some_environments
 from opspec.importer.signatures import Schema
 from opspec.importer.simplify import joined, negated
 from opspec.importer.table import TableEntry
@@ -86,6 +86,8 @@ def lifted(adapter: Adapter, kernel: Callable[[str], Kernel | None]) -> Lifted:
         form.results, block = Returned(block, form.closer, form.memory).lift(kinds)
     for target in form.targets:
         result, block = lift_target(block, target, form.closer)
+        if schema.kind is FormKind.OUT:
+            result.written_if = written_in_some_environments(block, target, form.closer, form.memory)
         form.results.append(result)
     form.steps = _without_preamble(block, form)
     return form

@@ -63,6 +63,18 @@ def _rule_or_none(closer: Closer, block: ir.Block, at: Leaf) -> ir.Expr | None:
         return None
 
 
+def _written_if(block: ir.Block, tensor: ir.Var, closer: Closer, known: Memory) -> ir.Expr | None:
+    memory = Memory(replace(closer.body, block=block), known.kernel, [tensor.name])
+
+    def at(statement: ir.Statement) -> ir.Expr | bool | None:
+        inside = statement.body if isinstance(statement, ir.For) else ()
+        if tensor.name in (*ir.bound_by(statement), *memory.written_by(statement), *memory.written(inside)):
+            return ir.TRUE
+        return ir.FALSE if isinstance(statement, ir.Finish) else False
+
+    return _rule_or_none(closer, block, at)
+
+
 class Returned:
     """The results of a functional adapter."""
 
@@ -154,23 +166,12 @@ class Returned:
         allocated = self._allocated(position, result) if result.is_described else set()
         block = self._named(position, holder, allocated, result)
         if allocated:
-            written = self._written_if(block, holder)
+            written = _written_if(block, holder, self.closer, self.memory)
             if written is None:
                 block, result.format = self._named(position, holder, set(), result), None
             elif written != ir.TRUE and not (result.present_if and self.closer.same(written, result.present_if)):
                 result.written_if = written
         self.block = block
-
-    def _written_if(self, block: ir.Block, holder: ir.Var) -> ir.Expr | None:
-        memory = Memory(replace(self.body, block=block), self.memory.kernel, [holder.name])
-
-        def at(statement: ir.Statement) -> ir.Expr | bool | None:
-            inside = statement.body if isinstance(statement, ir.For) else ()
-            if holder.name in (*ir.bound_by(statement), *memory.written_by(statement), *memory.written(inside)):
-                return ir.TRUE
-            return ir.FALSE if isinstance(statement, ir.Finish) else False
-
-        return _rule_or_none(self.closer, block, at)
 
     def _family(self, value: ir.Expr) -> set[str] | None:
         """The names that lead from allocations to the value, if it is nothing but one of those, or None."""
@@ -338,6 +339,14 @@ def lift_target(block: ir.Block, target: ir.Var, closer: Closer) -> tuple[Result
     if result.dtype is not None:
         block = with_each_statement(block, lambda each: [] if is_dtype_check(each) else [each])
     return result, block
+
+
+def written_in_some_environments(block: ir.Block, target: ir.Var, closer: Closer, memory: Memory) -> ir.Expr | None:
+    """When an out= tensor is written, if no argument decides that. Where one does, the tensor is taken to be empty."""
+    written = _written_if(block, target, closer, memory)
+    if written is None or isinstance(written, ir.Const) or ir.reads([closer.in_full(written)]):
+        return None
+    return written
 
 
 def _is_on_every_way(block: ir.Block, is_it: Callable[[ir.Statement], bool], after: bool = True) -> bool:

@@ -341,3 +341,15 @@ def test_each_result_of_a_foreach_op_has_its_own_items_dtype(project):
     entry = "- func: _foreach_neg(Tensor[] self) -> Tensor[]\n  op_api: all_version\n"
     project.import_cpp(entry, {"ops/opapi/A.cpp": f"namespace op_api {{ {code} }}"}, section="official")
     assert spec_of(project, "_foreach_neg")["outputs"] == {"result": {"like": "self"}}
+
+
+@pytest.mark.parametrize(
+    ("test", "written_if"),
+    [("c10_npu::GetSocVersion() >= c10_npu::SocVersion::Ascend910B1", "soc >= Ascend910B1"), ("x.numel() > 0", None)],
+)
+def test_an_out_tensor_that_only_some_environments_write(project, test, written_if):
+    schema, head = OUT
+    body = f"npu_preparation::check_tensor({{x}}, y, x); if ({test}) {{ EXEC_NPU_CMD(aclnnNeg, x, y); }} return y;"
+    code = f"namespace op_api {{ {head.replace('NAME', 'npu_f')} {{ {body} }} }}"
+    project.import_cpp(f"- func: npu_f{schema}\n  op_api: all_version\n", {"ops/opapi/A.cpp": code})
+    assert spec_of(project, "npu_f")["outputs"]["y"].get("written_if") == written_if
