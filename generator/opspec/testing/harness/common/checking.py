@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import traceback
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -15,6 +16,7 @@ from .compare import first_line
 from .form import FormUnderTest
 
 MAX_SHRINKS = 80
+_SHAPES_AND_NUMBERS = re.compile(r"\[[^\]]*\]|-?\d+")
 
 # Says what the case showed, or raises `Failure`.
 Check = Callable[[Case], Outcome]
@@ -67,7 +69,7 @@ def explain_error(error: Exception) -> str:
 
 
 def smallest(form: FormUnderTest, check: Check, case: Case, failure: Failure) -> tuple[Case, Failure]:
-    """The simplest call found that fails by the same rule, and its failure."""
+    """The simplest call found that fails in the same way, and its failure."""
     candidates = simpler(case.choices if case.valid else {})
     for _ in range(MAX_SHRINKS):
         smaller = next(filter(None, (redraw(form.contract, case.env, each) for each in candidates)), None)
@@ -76,6 +78,13 @@ def smallest(form: FormUnderTest, check: Check, case: Case, failure: Failure) ->
         if smaller.size > case.size:
             continue
         outcome = _attempt(check, smaller)
-        if isinstance(outcome, Failure) and outcome.rule == failure.rule:
+        if isinstance(outcome, Failure) and _is_alike(outcome, failure):
             case, failure, candidates = smaller, outcome, simpler(smaller.choices)
     return case, failure
+
+
+def _is_alike(one: Failure, other: Failure) -> bool:
+    """Any error at all is a `RAISES`, and a simpler call may raise only because it is not valid. So its words count."""
+    if one.rule is other.rule is ProblemKind.RAISES:
+        return _SHAPES_AND_NUMBERS.sub("", str(one)) == _SHAPES_AND_NUMBERS.sub("", str(other))
+    return one.rule is other.rule
