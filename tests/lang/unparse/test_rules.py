@@ -78,3 +78,18 @@ def test_statements_are_printed_as_they_are_typed():
             require(len(kept) > 0, f"{{none}} of \\"{xs}\\" for {mode == 'all'} and {float('inf')}")
             return total + value_or(best, 0)''')
     assert function_text(checked(code)) == code
+
+
+def test_long_statements_are_broken_where_they_bind_least():
+    code = textwrap.dedent("""\
+        def subject(the_first_long_list: list[int], the_second_long_list: list[int], mode: str) -> int:
+            total = (sum(the_first_long_list) + len(the_first_long_list) if mode == "the first of them"
+                else sum(the_second_long_list) + len(the_second_long_list))
+            if (len(the_first_long_list) > len(the_second_long_list) + 1000000
+                    or len(the_second_long_list) > len(the_first_long_list) + 1000000):
+                return 0
+            require(total > 0,
+                f"the {{total}} must be positive, whichever of the two lists the mode chooses, but here it is only "
+                f"{total + len(the_first_long_list)} for {mode == 'a } b'}")
+            return total""")
+    assert function_text(checked(code)) == code

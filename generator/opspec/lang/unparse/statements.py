@@ -6,12 +6,15 @@ from collections.abc import Callable, Iterable
 
 from opspec.diagnostics import Span
 from opspec.lang import ir, types
-from opspec.lang.source_text import wrapped
+from opspec.lang.source_text import WIDTH
 from opspec.lang.unparse.expressions import escaped, is_implicit, message_literal, rule_text, string_literal
+from opspec.lang.unparse.lines import fitted
 from opspec.runtime.backports import assert_never
 
 _INDENT = "    "
-_MARGIN = " " * 8  # that of an overload's steps in a spec
+# What is left of a line in the steps of an overload's variant, and in a library's functions.
+_STEPS_WIDTH = WIDTH - 10
+_FUNCTION_WIDTH = WIDTH - 2
 
 # How a launch or a call to an op is spelt depends on the callee's parameters, which the IR does not hold.
 CallPrinter = Callable[[ir.Launch | ir.OpCall], str]
@@ -21,7 +24,7 @@ def steps_text(
     block: ir.Block, call_text: CallPrinter, outputs: Iterable[str], comments: Iterable[ir.Comment] = ()
 ) -> str:
     """`outputs` are the names that have their type before any step assigns them."""
-    return "\n".join(_fitted(_Statements(call_text, set(outputs), comments).block(block)))
+    return "\n".join(fitted(_Statements(call_text, set(outputs), comments).block(block), _STEPS_WIDTH))
 
 
 def function_text(function: ir.Function, call_text: CallPrinter | None = None) -> str:
@@ -35,18 +38,8 @@ def function_text(function: ir.Function, call_text: CallPrinter | None = None) -
     head = [f"def {function.name}({', '.join(params)}) -> {result}:"]
     if function.external:
         head.insert(0, _decorator(function.external))
-    return "\n".join([*_fitted(head), *_indented(_docstring(function.doc)), *_fitted(_indented(body))])
-
-
-def _fitted(lines: list[str]) -> list[str]:
-    """Breaks long lines of code inside their brackets."""
-    fitted = []
-    for line in lines:
-        if line.lstrip().startswith("#"):
-            fitted.append(line)
-        else:
-            fitted += [part.removeprefix(_MARGIN) for part in wrapped(_MARGIN + line, inside_brackets=True)]
-    return fitted
+    head, body = fitted(head, _FUNCTION_WIDTH), fitted(_indented(body), _FUNCTION_WIDTH)
+    return "\n".join([*head, *_indented(_docstring(function.doc)), *body])
 
 
 def _decorator(external: ir.External) -> str:

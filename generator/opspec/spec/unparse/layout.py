@@ -1,17 +1,25 @@
 """Lays out keys and values as YAML, the way a person would type them."""
 
 import re
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import Enum
 
 from opspec.lang.unparse.expressions import string_literal
+from opspec.lang.unparse.lines import Break, breaks_in, broken
 
 WIDTH = 120
 _INDENT = "  "
 _PLAIN_START = re.compile(r"[\w(]|-\S|\.\.\.")
 _ENDS_PLAIN_TEXT = re.compile(r": | #|[ :]$")
 _SPECIAL_IN_BRACKETS = re.compile(r"[][{},?:]")
+# YAML reads a line break, with the indentation after it, as one space.
+_LONE_SPACE = re.compile(r"(?<=\S) (?=\S)")
+
+
+class Prose(str):
+    """Text that is no code, so that any space is as good a place to fold it as another."""
 
 
 @dataclass(frozen=True)
@@ -60,8 +68,14 @@ def as_lines(text: str) -> str:
 
 
 def document(fields: Fields, comments: Sequence[str] = ()) -> str:
-    lines = [*(_comment(text) for text in comments), *_mapping(fields, "")]
+    remarks = (_comment(line) for text in comments for line in _comment_lines(text))
+    lines = [*remarks, *_mapping(fields, "")]
     return "".join(f"{line}\n" for line in lines)
+
+
+def _comment_lines(text: str) -> list[str]:
+    width = WIDTH - len("# ")
+    return textwrap.wrap(text, width, break_long_words=False, break_on_hyphens=False) if len(text) > width else [text]
 
 
 def _comment(text: str) -> str:
@@ -77,6 +91,8 @@ def _entry(head: str, value: Value, indent: str) -> Iterator[str]:
     """`head` is a key or a dash, and `indent` is that of the lines under it."""
     if isinstance(value, Remark):
         first, *rest = _entry(head, value.value, indent)
+        if isinstance(value.value, str) and not first.endswith((" |", " |-")):  # a comment would end folded text
+            first, rest = f"{head} {_scalar(value.value)}", []
         yield f"{first}  {_comment(value.comment)}"
         yield from rest
     elif isinstance(value, Empty):
@@ -114,7 +130,25 @@ def _text(head: str, text: str, indent: str) -> Iterator[str]:
         yield f"{head} |" if text.endswith("\n") else f"{head} |-"
         yield from (indent + line if line else line for line in lines)
     else:
-        yield f"{head} {_scalar(text)}"
+        yield from _folded(head, text, indent)
+
+
+def _folded(head: str, text: str, indent: str) -> list[str]:
+    scalar = _scalar(text)
+    line = f"{head} {scalar}"
+    if len(line) <= WIDTH:
+        return [line]
+    if len(head) > WIDTH // 2:
+        return [head, *_folded(indent[:-1], text, indent + _INDENT)] if head.strip() else [line]
+    spaces = [space.end() for space in _LONE_SPACE.finditer(scalar)]
+    if isinstance(text, Prose) or scalar not in (text, f'"{text}"', f"'{text}'"):
+        breaks = [Break(position, 0, 0) for position in spaces]
+    else:
+        quote = (len(scalar) - len(text)) // 2
+        breaks = [each._replace(position=each.position + quote) for each in breaks_in(text)]
+    start = len(line) - len(scalar)
+    breaks = [each._replace(position=start + each.position) for each in breaks if each.position in spaces]
+    return broken(line, breaks, WIDTH, indent, _INDENT)
 
 
 def on_one_line(value: Value) -> str | None:

@@ -26,6 +26,7 @@ from opspec.spec.unparse.drafts import (
 from opspec.spec.unparse.layout import (
     NO_ENTRIES,
     Fields,
+    Prose,
     Section,
     Value,
     as_lines,
@@ -51,7 +52,7 @@ _NOTHING: Fields = {
 
 
 def spec_text(op: OpDraft) -> str:
-    fields: Fields = {"op": op.name, "doc": as_lines(op.doc), "aten": flag(op.aten)}
+    fields: Fields = {"op": op.name, "doc": Prose(as_lines(op.doc)), "aten": flag(op.aten)}
     overloads = {overload.name or "default": _overload(overload, op) for overload in op.overloads}
     if list(overloads) == ["default"]:
         fields |= overloads["default"]
@@ -82,7 +83,7 @@ def _overload(overload: OverloadDraft, op: OpDraft) -> Fields:
     own = {form.kind: _form(form, overload, op.callees) for form in overload.forms}
     usual = _inherited(overload.forms, own)
     fields: Fields = {
-        "doc": "" if overload.doc == op.doc else as_lines(overload.doc),
+        "doc": "" if overload.doc == op.doc else Prose(as_lines(overload.doc)),
         "exposed": usual["exposed"],
         "versions": usual["versions"],
         "inputs": inputs_section([draft for draft in overload.inputs if not draft.keyword]),
@@ -156,13 +157,14 @@ def _release(release: Version) -> str:
 
 def _check(check: CheckDraft) -> Fields:
     code = "" if check.code is ir.ErrorCode.PARAM else str(check.code)
-    return without_blanks({"require": rule_text(check.test), "message": message_template(check.message), "code": code})
+    message = Prose(message_template(check.message))
+    return without_blanks({"require": rule_text(check.test), "message": message, "code": code})
 
 
 def _unsupported(mode: KeptAtDefault | RefusedMode) -> Value:
     if isinstance(mode, KeptAtDefault):
         return mode.input
-    return {"when": rule_text(mode.when.expr), "message": message_template(mode.message)}
+    return {"when": rule_text(mode.when.expr), "message": Prose(message_template(mode.message))}
 
 
 def _tolerances(tolerances: Mapping[str, Tolerance]) -> Fields:
@@ -179,7 +181,7 @@ def _difference(difference: Difference) -> Fields:
             "what": list(difference.what),
             "route": str(difference.route or ""),
             "when": optional_rule(difference.when),
-            "reason": difference.reason,
+            "reason": Prose(difference.reason),
         }
     )
 
