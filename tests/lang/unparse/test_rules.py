@@ -93,3 +93,20 @@ def test_long_statements_are_broken_where_they_bind_least():
                 f"{total + len(the_first_long_list)} for {mode == 'a } b'}")
             return total""")
     assert function_text(checked(code)) == code
+
+
+@pytest.mark.parametrize(
+    ("short", "device"),
+    [("x.cpu()", "cpu_device()"), ("x.to(y.device)", "y.device"), ("x.to(current_device())", "current_device()")],
+)
+def test_moving_a_tensor_is_short_for_a_call_to_aten(short, device):
+    code = "def subject(x: Tensor, y: Tensor) -> Tensor:\n    return {}"
+    function = checked(code.format(f"aten.to.device(x, {device}, x.dtype)"))
+    assert checked(code.format(short)) == function
+    assert function_text(function) == code.format(short)
+
+
+def test_only_a_tensor_with_a_name_is_moved():
+    text = "functions: |\n  def subject(x: Tensor) -> Tensor:\n      return x.clone().cpu()\n"
+    (finding,) = check_sources([Source("f.yaml", text)]).findings
+    assert "only a tensor with a name" in finding.message

@@ -11,7 +11,7 @@ from opspec.diagnostics import Fault, suggest
 from opspec.lang import ir, types
 from opspec.lang.builtin_table import BUILTINS, FUNCTIONS
 from opspec.lang.builtins import BuiltinName, Syntax
-from opspec.lang.check import gates, lists, mappings, operators
+from opspec.lang.check import gates, lists, mappings, moves, operators
 from opspec.lang.check.conversions import built
 from opspec.lang.check.loop_heads import LOOP_HELPERS
 from opspec.runtime.contracts.kinds import Route
@@ -44,7 +44,7 @@ def call(typer: Typer, node: ast.Call) -> ir.Expr:
     if isinstance(callee, ast.Attribute):
         if isinstance(callee.value, ast.Dict) and callee.attr == "get" and len(node.args) == 2:
             return mappings.lookup(typer, node, callee.value, *node.args)
-        return _member(typer, f".{callee.attr}()", node, callee, node.args)
+        return moves.moved(typer, node, callee) or _member(typer, f".{callee.attr}()", node, callee, node.args)
     return _builtin_function(typer, name, node)
 
 

@@ -10,6 +10,7 @@ from opspec.lang.notation import Precedence, Printed
 from opspec.lang.printer import Printer, constant_precedence
 
 _ASCENDING = (BuiltinName.LESS, BuiltinName.LESS_OR_EQUAL)
+_DEVICES = (".device", "current_device", "cpu_device")
 
 
 def rule_text(expr: ir.Expr) -> str:
@@ -95,6 +96,9 @@ class _RulePrinter(Printer):
             (operand,) = node.args
             if isinstance(operand, ir.Gate) and operand.subject is not ir.GateSubject.KERNEL:
                 return self._version_test(operand, "<")
+        if tensor := moved_tensor(node):
+            device = self.expr(node.args[1])
+            return Printed(f"{tensor.name}.cpu()" if device == "cpu_device()" else f"{tensor.name}.to({device})")
         printed = node.builtin.rule.filled([self.printed(arg) for arg in node.args])
         if not node.args:  # `float("inf")` is spelt with quotes of its own
             return Printed(printed.text.replace('"', self.quote), printed.precedence)
@@ -165,6 +169,17 @@ def defaulted_optional(choice: ir.Conditional) -> ir.Var | None:
     match choice.test:
         case ir.IsNone(value=ir.Var() as optional, negated=True) if isinstance(then, ir.Var):
             return optional if then.name == optional.name else None
+    return None
+
+
+def moved_tensor(call: ir.Apply) -> ir.Var | None:
+    """The `x` of `aten.to.device(x, device, x.dtype)`, which is what `x.cpu()` and `x.to(device)` stand for."""
+    if call.builtin.name != "aten.to.device":
+        return None
+    match call.args:
+        case (ir.Var() as tensor, ir.Var() | ir.Apply() as device, ir.Apply(args=(owner,)) as dtype):
+            is_plain = isinstance(device, ir.Var) or device.builtin.name in _DEVICES
+            return tensor if is_plain and dtype.builtin.name == ".dtype" and owner == tensor else None
     return None
 
 
