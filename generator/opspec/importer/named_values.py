@@ -9,7 +9,7 @@ from opspec.importer.lifting import Lifted
 from opspec.importer.passes.body import free_names, with_each_statement
 from opspec.importer.passes.dead_code import without_dead_code
 from opspec.importer.passes.finishing import shortened, without_last_return
-from opspec.importer.passes.names import free_name, local_names, usable_name, with_names
+from opspec.importer.passes.names import free_name, local_names, usable_name, vague_name, with_names
 from opspec.importer.passes.presence import Present, guarded, guarded_block
 from opspec.importer.passes.tidying import is_worth_a_name, tidied
 from opspec.importer.simplify import simpler
@@ -25,7 +25,7 @@ class NamedValues:
 
     def adopt(self, form: Lifted, rules: Sequence[ir.Expr], steps: ir.Block, outputs: Iterable[str]) -> FormNames:
         """Names what these rules of the form read. Its steps read the same names, and those that other forms gave."""
-        closer, hints = form.closer, form.adapter.body.hints
+        closer, hints, helpers = form.closer, form.adapter.body.hints, form.adapter.body.helpers
         needed = free_names(rules)
         for name, value in reversed(closer.lets.items()):
             if name in needed:
@@ -41,13 +41,21 @@ class NamedValues:
             if in_full in self._by_value:
                 names.values[name] = self._by_value[in_full]
             elif name in needed and is_worth_a_name(value, reads[name], is_named=name in hints):
-                own_name = free_name(usable_name(hints.get(name, "value")), self.taken | self.items)
+                wanted = usable_name(hints.get(name) or helpers.get(in_full) or vague_name(value.type))
+                is_update = wanted in ir.reads([value])
+                own_name = free_name(f"new_{wanted}" if is_update else wanted, self.taken | self.items)
                 self.taken.add(own_name)
                 self.lets[own_name] = names.rule(closed)
                 names.values[name] = self._by_value[in_full] = ir.Var(value.type, own_name, value.type)
             elif name in needed:
                 names.values[name] = value
         return names
+
+    def share(self, form: Lifted, names: FormNames) -> None:
+        """Has the form read the `let`s that later forms gave, where it has the same values."""
+        for name, closed in form.closer.lets.items():
+            if let := self._by_value.get(form.closer.in_full(closed)):
+                names.values[name] = let
 
 
 class FormNames:

@@ -16,6 +16,7 @@ from opspec.importer.passes.memory import Memory
 from opspec.importer.passes.names import free_name, usable_name, with_names
 from opspec.importer.passes.presence import Present
 from opspec.importer.references import counterpart, reference
+from opspec.importer.result_names import result_names
 from opspec.importer.results import Result, slot, with_empty_returns
 from opspec.importer.signatures import Schema
 from opspec.importer.skeletons import input_draft, like_first_tensor, output_names
@@ -130,6 +131,8 @@ class _Builder:
             self.values.adopt(form, self._rules(form), block, self.outputs)
             for form, block in zip(self.forms, steps, strict=True)
         ]
+        for form, own in zip(self.forms, names, strict=True):
+            self.values.share(form, own)
         checks = [self._checks(form, own) for form, own in zip(self.forms, names, strict=True)]
         # A variant's checks must guard all that the outputs rely on.
         present = frozenset.intersection(*map(_guarded_by, checks))
@@ -176,10 +179,9 @@ class _Builder:
                 return [target.name for target in schema.targets][: len(schema.returns)]
         if self.main.kind is FormKind.INPLACE:
             return [""]
-        pairs = zip(self.schema.returns, self.main.results, strict=True)
+        pairs = zip(self.schema.returns, result_names(self.main), strict=True)
         return [
-            returned.name or (result.name and free_name(usable_name(result.name), self.library.functions))
-            for returned, result in pairs
+            returned.name or (name and free_name(usable_name(name), self.library.functions)) for returned, name in pairs
         ]
 
     # Results

@@ -11,7 +11,7 @@ from opspec.lang.builtins import BuiltinName
 from opspec.lang.check.conversions import negated_operands, negation
 from opspec.lang.types import Type
 from opspec.lower.socs import truth_on
-from opspec.target.dtypes import DTYPES
+from opspec.target.dtypes import DTYPES, Category
 from opspec.target.socs import FAMILIES
 
 _FOLDED: dict[str, Callable[[Any, Any], Any]] = {
@@ -30,6 +30,11 @@ _NEUTRAL: dict[str, int] = {
     BuiltinName.SUBTRACT: 0,
     BuiltinName.MULTIPLY: 1,
     BuiltinName.FLOOR_DIVIDE: 1,
+}
+_CATEGORIES = {
+    "is_integral": (Category.BOOL, Category.INTEGRAL),
+    "is_floating": (Category.FLOATING,),
+    "is_complex": (Category.COMPLEX,),
 }
 
 
@@ -97,6 +102,8 @@ def _application(node: ir.Apply) -> ir.Expr:
             return negated(operand)
         case (value,) if name == BuiltinName.GIVEN and not value.type.optional:
             return value
+        case (ir.Const(type=types.DTYPE, value=str(dtype)),) if name in _CATEGORIES:
+            return ir.Const(types.BOOL, DTYPES[dtype].category in _CATEGORIES[name])
         case (ir.Const() as left, ir.Const() as right) if name in _FOLDED:
             return _folded(node, left, right)
         case (value, ir.Const(type=types.INT) as right) if node.type == types.INT and _NEUTRAL.get(name) == right.value:
@@ -234,6 +241,10 @@ def _as_one(first: ir.Expr, second: ir.Expr, connective: ir.Connective) -> ir.Ex
     left, right = _as_member(first), _as_member(second)
     if left and right and left.value == right.value and left.negated == right.negated == is_and:
         return replace(left, options=tuple(dict.fromkeys(left.options + right.options)))
+    match first, second:
+        case ir.Logic(operands=(ir.IsNone() as guard, one)), ir.Logic(operands=(again, other)) if guard == again:
+            # Neither has the connective between them, which is flattened.
+            return joined(first.operator, guard, joined(connective, one, other))
     for one, other in ((first, second), (second, first)):
         if not is_and:
             one, other = negation(one), negation(other)

@@ -43,7 +43,13 @@ def call_function(call: Invocation) -> Value | None:
             raise Untranslatable(f"`{call.name}` calls itself")
         return None
     arguments = _with_defaults(call, function)
-    return translator.library.call_shared(call, function, arguments) or inline(call, function, arguments)
+    if shared := translator.library.call_shared(call, function, arguments):
+        return shared
+    value = inline(call, function, arguments)
+    if isinstance(value, Term) and value.type == types.BOOL:
+        body = translator.flow.body
+        body.helpers[body.inlined(value.expr)] = function.name
+    return value
 
 
 def _is_open(home: Home, viewer: Sequence[str]) -> bool:

@@ -27,6 +27,8 @@ from opspec.spec.model.kernel import Kernel
 from opspec.spec.model.op import Version
 
 RELEASE = (2, 13)  # whose C++ is translated, where an entry's differs between releases of torch
+_NUMBERS = ("ZERO", "ONE", "TWO", "THREE", "FOUR", "FIVE", "SIX", "SEVEN", "EIGHT")
+_FILLERS = ("DIM", "DIMS", "DIMENSION", "INDEX", "IDX", "NUM", "NUMS", "NUMBER", "SHAPE", "SIZE")
 Signature = tuple[Function, tuple[Type, ...]]
 
 
@@ -88,6 +90,8 @@ class Library:
         is_literal = isinstance(value, ir.Const) and value.type in (types.INT, types.FLOAT, types.STR)
         if not isinstance(value, ir.Const) or not is_literal or why_not_a_constant(name):
             return value
+        if _only_spells(name, value):
+            return replace(value, name="")
         named = replace(value, name=name)
         return named if self.constants.setdefault(name, named) == named else replace(value, name="")
 
@@ -115,6 +119,13 @@ class Library:
             name = f"{stem}_{number}"
         self.functions[name] = replace(function, name=name)
         return self.functions[name]
+
+
+def _only_spells(name: str, number: ir.Const) -> bool:
+    """Whether the name says no more than the number, as `DIM_2`, `NUM_TWO` and `DIMENSION_2D` do."""
+    words = [word for word in name.split("_") if word not in _FILLERS]
+    spellings = ((str(each), f"{each}D", word) for each, word in enumerate(_NUMBERS) if each == number.value)
+    return len(words) == 1 and words[0] in next(spellings, ())
 
 
 def _value_of(translator: Translator, definition: Constant | Macro) -> Value:

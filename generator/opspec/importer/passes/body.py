@@ -23,6 +23,7 @@ class Body:
     block: ir.Block = ()
     count: int = 0
     hints: dict[str, str] = field(default_factory=dict)  # what the C++ calls each
+    helpers: dict[ir.Expr, str] = field(default_factory=dict)  # the inlined function that gave each of these tests
     cell_names: dict[int, str] = field(default_factory=dict)
     values: dict[str, ir.Expr] = field(default_factory=dict)  # of the names that are assigned once
     joins: dict[str, ir.Conditional] = field(default_factory=dict)  # of those that end both arms of an `if`

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from opspec.importer.cpp.vocabulary import vocabulary
-from opspec.importer.passes.body import Body
+from opspec.importer.passes.body import Body, is_pure
 from opspec.importer.passes.dead_code import with_checks_kept
 from opspec.importer.passes.names import free_name, local_names, usable_name, with_names
 from opspec.importer.passes.presence import guarded_block
@@ -24,12 +24,12 @@ def finished_function(
     name: str, body: Body, params: Sequence[ir.Var], result: Type, writes: tuple[int, ...]
 ) -> ir.Function:
     block = body.block if result != types.VOID else without_last_return(body.block)
-    block = shortened(tidied(with_checks_kept(block), body))
+    block = shortened(_returning_at_once(tidied(with_checks_kept(block), body), body))
     names: dict[str, str] = {}
     for param in params:
         names[param.name] = free_name(usable_name(body.hints[param.name]), [*names.values(), *ir.functions(block)])
-    names |= local_names(block, body.hints, list(names.values()))
-    block = guarded_block(with_names(block, names))
+    block = with_names(block, names)
+    block = guarded_block(with_names(block, local_names(block, body.hints, list(names.values()))))
     return ir.Function(
         name=name,
         doc="",
@@ -44,6 +44,16 @@ def finished_function(
         writes=writes,
         comments=body.comments_in(block),
     )
+
+
+def _returning_at_once(block: ir.Block, body: Body) -> ir.Block:
+    """`size = value; return size` as `return value`."""
+    match block[-2:]:
+        case (ir.Assign(name=name, value=value) as named, ir.Return(value=ir.Var() as result) as last):
+            is_plain = is_pure(value) and value.type == result.type and last.span not in body.comments
+            if result.name == name and is_plain:
+                return (*block[:-2], ir.Return(value, span=named.span))
+    return block
 
 
 def without_last_return(block: ir.Block) -> ir.Block:

@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import TypeVar
 
 from opspec.importer.passes.body import blocks_of, head_of, is_numbered
+from opspec.importer.passes.descriptions import description
 from opspec.importer.templates import standard_library
 from opspec.kernel_table.names import snake_case
 from opspec.lang import ir
@@ -19,6 +20,7 @@ from opspec.target.layouts import LAYOUTS, MEMORY_FORMATS
 _Tree = TypeVar("_Tree", bound=ir.Node | tuple[ir.Node, ...])
 _WORDS = frozenset({"aten", "options", "empty", "op_api", "acl_op", "require", "warn", "true", "false", "workspace"})
 _BY_KIND = {Kind.TENSOR: "tensor", Kind.LIST: "items", Kind.BOOL: "holds", Kind.DTYPE: "dtype"}
+_VAGUE = ("", "value", *_BY_KIND.values())
 
 
 def usable_name(cpp_name: str) -> str:
@@ -27,6 +29,11 @@ def usable_name(cpp_name: str) -> str:
     if name.startswith(("aclnn", "aclop_")):
         return f"for_{name}"
     return f"{name}_value" if why_not(name) or is_constant or name in _WORDS else name
+
+
+def vague_name(kind: Type) -> str:
+    """For a value of which only the type is known."""
+    return _BY_KIND.get(kind.kind, "value")
 
 
 def with_names(tree: _Tree, names: Mapping[str, str]) -> _Tree:
@@ -56,6 +63,7 @@ class _Life:
     type: Type | None  # None for a loop's variable
     first: int
     last: int
+    value: ir.Expr | None = None  # that it is first assigned
 
 
 def local_names(roots: Iterable[ir.Node], hints: Mapping[str, str], taken: Collection[str]) -> dict[str, str]:
@@ -65,16 +73,29 @@ def local_names(roots: Iterable[ir.Node], hints: Mapping[str, str], taken: Colle
     lives = _Lives()
     lives.visit(roots)
     holders: dict[str, _Life] = {}
-    names = {}
+    names: dict[str, str] = {}
     for numbered, life in lives.lives.items():
-        default = "item" if life.type is None else _BY_KIND.get(life.type.kind, "value")
-        for name in _variants(usable_name(hints.get(numbered, default))):
+        for name in _candidates(numbered, life, hints, names):
             holder = holders.get(name)
             is_over = holder is None or (holder.type == life.type and holder.last <= life.first)
             if is_over and name not in taken and not standard_library().function(name):
                 names[numbered], holders[name] = name, life
                 break
     return names
+
+
+def _candidates(numbered: str, life: _Life, hints: Mapping[str, str], names: Mapping[str, str]) -> Iterator[str]:
+    """The best first. A number is the last resort. `names` are those that have been given."""
+    hint = hints.get(numbered, "")
+    wanted = usable_name(hint or ("item" if life.type is None else vague_name(life.type)))
+    if life.value is not None:
+        described = description(life.value, lambda read: names.get(read.name, read.name))
+        if described and hint in _VAGUE:
+            wanted = usable_name(described)
+        elif hint and any(usable_name(hints.get(read, read)) == wanted for read in ir.reads([life.value])):
+            yield wanted
+            wanted = usable_name(described if described.startswith(wanted) else f"new_{wanted}")
+    yield from _variants(wanted)
 
 
 class _Lives:
@@ -88,7 +109,7 @@ class _Lives:
             start = self.position
             self.read(ir.walk(head_of(node) if isinstance(node, ir.Statement) else [node]))
             for name, kind in ir.bound_by(node).items():
-                self.use(name, kind)
+                self.use(name, kind, node.value if isinstance(node, ir.Assign) else None)
             if isinstance(node, ir.If | ir.For):
                 if isinstance(node, ir.For):
                     self.use(node.name, None)
@@ -108,7 +129,7 @@ class _Lives:
             elif isinstance(node, ir.Var) and node.name in self.lives:
                 self.lives[node.name].last = max(self.lives[node.name].last, self.position)
 
-    def use(self, name: str, kind: Type | None) -> None:
+    def use(self, name: str, kind: Type | None, value: ir.Expr | None = None) -> None:
         if is_numbered(name):
-            life = self.lives.setdefault(name, _Life(kind, self.position, self.position))
+            life = self.lives.setdefault(name, _Life(kind, self.position, self.position, value))
             life.last = max(life.last, self.position + (0 if kind is None else 1))
