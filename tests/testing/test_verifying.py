@@ -46,7 +46,7 @@ def test_right_ops_and_declared_differences_are_verified(report):
 
 def test_a_declared_difference_that_never_occurs_is_reported(report):
     (message,) = messages(report, "ceil", "stale-difference")
-    assert "`output y shape`" in message
+    assert "`output y shape` or `output y dtype` (This is out of date.)" in message
 
 
 def test_raising_on_both_sides_verifies_nothing(report):

@@ -185,14 +185,24 @@ def unverified(forms: dict[str, list[Result]], named: Sequence[str], against: Ag
 
 
 def _never_occurring(results: list[Result]) -> list[Finding]:
-    """An op's variants share its declarations, so one occurrence in any of them is enough."""
+    """One warning for each entry. An op's variants share its entries, so one occurrence in any of them is enough."""
     occurred: defaultdict[tuple[str, str], bool] = defaultdict(bool)
     for result in results:
         for label, seen in result.declared.items():
             occurred[result.op, label] |= seen
+    unseen: defaultdict[tuple[str, str], list[str]] = defaultdict(list)
+    for (op, label), seen in occurred.items():
+        if not seen:
+            # A label is a name in backquotes, and then the route and the reason of its entry.
+            name, _, entry = label.partition("` ")
+            unseen[op, entry].append(f"{name}`")
     remedy = "remove it, or add a call that shows it to `examples`"
     return [
-        Finding("stale-difference", f"{op}: no call shows the declared {label}", help=remedy, severity=Severity.WARNING)
-        for (op, label), seen in occurred.items()
-        if not seen
+        Finding(
+            "stale-difference",
+            f"{op}: no call shows the declared {' or '.join(names)} {entry}",
+            help=remedy,
+            severity=Severity.WARNING,
+        )
+        for (op, entry), names in unseen.items()
     ]
