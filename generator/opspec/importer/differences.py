@@ -42,8 +42,9 @@ def known(
     """`holders` are the form's names for the overload's results. `finished` gives a rule as the spec has it."""
     found = [*_of_results(form, holders, results, finished), *_of_schema(form, holders)]
     checks_target = form.kind is FormKind.OUT and draft.target_dtype is not TargetDtype.ANY
+    checks_target &= not form.fallback_checks_dtypes
     checks_target |= form.kind is FormKind.INPLACE and form.results[0].is_sized
-    if (form.when_missing or form.also_when) and (form.checks_follow_fallback or checks_target):
+    if form.falls_back and (form.checks_follow_fallback or checks_target):
         reason = "The vendor falls back before it checks the call."
         found.append(Difference((_OURS_RAISES,), reason, Route.ACL_OP, None))
     targets = form.targets if draft.kind is FormKind.OUT else []
@@ -202,11 +203,23 @@ def declare_stale_history(forms: Sequence[Lifted], draft: OverloadDraft) -> None
             continue
         results = [slot(position).name for position in range(len(form.results))]
         reaching = tensors_behind(form.steps, [*results, *(result.alias for result in form.results), *form.mutated])
-        written = [each.var.name for each in form.schema.inputs if each.var.name in reaching]
+        written = [name for name in _differentiable(form, forms) if name in reaching]
         if written:
             names = tuple(f"missing gradient of {name}" for name in written)
             reason = "The vendor has no formula, and passes the gradient on as if its kernel had written nothing."
             own.differences = [*own.differences, Difference(names, reason, None, None)]
+
+
+def _differentiable(form: Lifted, forms: Sequence[Lifted]) -> list[str]:
+    """The inputs whose gradients `verify` compares. Of those that the op writes, that is only an in-place target."""
+    if form.outline is not None:  # Nothing is compared, so what is declared only informs the reader.
+        return [each.var.name for each in form.schema.inputs]
+    mutated = {name for each in forms for name in each.mutated - {target.name for target in each.targets}}
+    return [
+        each.var.name
+        for each in form.schema.inputs
+        if each.var in form.targets or not (each.type.annotated or each.var.name in mutated)
+    ]
 
 
 def declare_callees_gradients(form: Lifted, draft: FormDraft, differentiated: Mapping[str, Sequence[int]]) -> None:

@@ -1,16 +1,17 @@
-"""What the import reads from an `out=` entry's aclop adapter, which stays hand-written beside the translated one."""
+"""What the import reads from an entry's aclop adapter, which stays hand-written beside the translated one."""
 
 import contextlib
 import re
 from dataclasses import replace
 
-from opspec.importer.adapters import find_function, run_function, translate_adapter
+from opspec.importer.adapters import find_function, hand_written, run_function, translate_adapter
 from opspec.importer.cpp.declarators import declared_by
 from opspec.importer.cpp.hazards import OUTPUT_SHAPES, REBOUND
 from opspec.importer.cpp.library import Library
 from opspec.importer.cpp.sources import Function
 from opspec.importer.cpp.translator import Note, Translator
 from opspec.importer.failure import Untranslatable
+from opspec.importer.lifting import Lifted, lifted
 from opspec.importer.simplify import joined
 from opspec.importer.syntax import children, text, walk
 from opspec.importer.table import TableEntry
@@ -18,6 +19,28 @@ from opspec.lang import ir
 from opspec.runtime.contracts.kinds import FormKind, Route
 
 _OF_GARBAGE = ("vendor crashes", "only vendor raises", "only ours raises", OUTPUT_SHAPES)
+
+
+def note_repeated_checks(form: Lifted, library: Library) -> None:
+    """Notes which of the form's checks its fallback makes too. Those refuse a call whether or not they come first."""
+    if not form.falls_back or not (form.checks_follow_fallback or form.kind is FormKind.OUT):
+        return
+    try:
+        adapter = hand_written(replace(form.entry, route=Route.ACL_OP), library, skips_statements=True)
+        twin = lifted(adapter, library.kernel)
+    except (Untranslatable, RecursionError):
+        return
+    if _tests(form) <= _tests(twin):
+        form.checks_follow_fallback = False
+    form.fallback_checks_dtypes = None not in _dtypes(form) and _dtypes(form) == _dtypes(twin)
+
+
+def _tests(form: Lifted) -> set[ir.Expr]:
+    return {form.closer.in_full(check.test) for check in form.checks}
+
+
+def _dtypes(form: Lifted) -> list[ir.Expr | None]:
+    return [result.dtype and form.closer.in_full(result.dtype) for result in form.results]
 
 
 def rebindings(entry: TableEntry, library: Library) -> list[Note]:

@@ -46,6 +46,7 @@ class Lifted:
     when_missing: list[str] = field(default_factory=list)
     also_when: ir.Expr | None = None
     checks_follow_fallback: bool = False  # in the C++, where a spec's checks come first
+    fallback_checks_dtypes: bool = False  # those of the out= tensors, by the same rules
     steps: ir.Block = ()
     mutated: set[str] = field(default_factory=set)
     cpu_scalars: set[str] = field(default_factory=set)
@@ -62,6 +63,10 @@ class Lifted:
     @property
     def kind(self) -> FormKind:
         return self.schema.kind
+
+    @property
+    def falls_back(self) -> bool:
+        return bool(self.when_missing or self.also_when)
 
     @property
     def targets(self) -> list[ir.Var]:
@@ -101,7 +106,7 @@ def _without_preamble(block: ir.Block, form: Lifted) -> ir.Block:
                 return (*kept, *block[position:])
         elif (checks := _as_checks(statement, ir.TRUE, form.closer)) is not None:
             form.checks += [check for check in checks if check not in form.checks]
-            form.checks_follow_fallback |= bool(checks and (form.when_missing or form.also_when))
+            form.checks_follow_fallback |= bool(checks) and form.falls_back
             if not isinstance(statement, ir.Require):
                 kept.append(_without_checks(statement))
         elif _only_prepares(statement):

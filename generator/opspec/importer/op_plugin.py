@@ -106,6 +106,7 @@ class TableImport:
                 )
                 adapter = replace(adapter, notes=(*adapter.notes, *fallbacks.rebindings(entry, aside)))
                 forms.append(lifted(adapter, self.library.kernel))
+                fallbacks.note_repeated_checks(forms[-1], aside)
             except Untranslatable as error:
                 self.leave(entry, str(error), error.span)
             except RecursionError:
@@ -317,7 +318,9 @@ class TableImport:
     def _drop_gradient(self, overload: ImportedOverload, derivative: Table, reason: str) -> None:
         name = overload.schema.full_name
         overload.draft.backward = ()
-        differences.declare_missing_gradients(overload.draft, differentiated_inputs(derivative, overload.schema))
+        main = overload.forms[0]
+        if main.outline is not None or not main.entry.aten:  # `verify` leaves the gradients of ATen's ops to PyTorch.
+            differences.declare_missing_gradients(overload.draft, differentiated_inputs(derivative, overload.schema))
         overload.todo.append(f"TODO: declare the backward of {name}, which was not imported: {reason}.")
         self.warn(derivative.entries["name"].span, f"the gradient of {name} is not imported: {reason}")
 

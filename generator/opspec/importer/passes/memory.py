@@ -13,6 +13,7 @@ from opspec.spec.model.kernel import Kernel
 _SAME_MEMORY = (Sharing.VIEW, Sharing.REARRANGED, Sharing.ITEMS)
 # A write to one of these reaches its source in a spec, whether or not a copy was made.
 _COPIES = (Sharing.ITSELF_OR_COPY,)
+_TAKE_ONLY_A_LAYOUT = ("aten.empty_like", "aten.zeros_like", "aten.ones_like")
 
 
 def is_allocation(value: ir.Expr) -> bool:
@@ -52,7 +53,7 @@ def _operands(value: ir.Node) -> set[str]:
     """The tensors whose values a rule reads."""
     if isinstance(value, ir.Var):
         return {value.name}
-    if isinstance(value, ir.Expr) and is_allocation(value):
+    if isinstance(value, ir.Apply) and (is_allocation(value) or value.builtin.name in _TAKE_ONLY_A_LAYOUT):
         return set()
     parts = (each for each in ir.children(value) if isinstance(each, ir.Expr) and each.type.holds_tensors)
     return set().union(*map(_operands, parts))
