@@ -78,3 +78,35 @@ def test_statements_are_printed_as_they_are_typed():
             require(len(kept) > 0, f"{{none}} of \\"{xs}\\" for {mode == 'all'} and {float('inf')}")
             return total + value_or(best, 0)''')
     assert function_text(checked(code)) == code
+
+
+def test_long_statements_are_broken_where_they_bind_least():
+    code = textwrap.dedent("""\
+        def subject(the_first_long_list: list[int], the_second_long_list: list[int], mode: str) -> int:
+            total = (sum(the_first_long_list) + len(the_first_long_list) if mode == "the first of them"
+                else sum(the_second_long_list) + len(the_second_long_list))
+            if (len(the_first_long_list) > len(the_second_long_list) + 1000000
+                    or len(the_second_long_list) > len(the_first_long_list) + 1000000):
+                return 0
+            require(total > 0,
+                f"the {{total}} must be positive, whichever of the two lists the mode chooses, but here it is only "
+                f"{total + len(the_first_long_list)} for {mode == 'a } b'}")
+            return total""")
+    assert function_text(checked(code)) == code
+
+
+@pytest.mark.parametrize(
+    ("short", "device"),
+    [("x.cpu()", "cpu_device()"), ("x.to(y.device)", "y.device"), ("x.to(current_device())", "current_device()")],
+)
+def test_moving_a_tensor_is_short_for_a_call_to_aten(short, device):
+    code = "def subject(x: Tensor, y: Tensor) -> Tensor:\n    return {}"
+    function = checked(code.format(f"aten.to.device(x, {device}, x.dtype)"))
+    assert checked(code.format(short)) == function
+    assert function_text(function) == code.format(short)
+
+
+def test_only_a_tensor_with_a_name_is_moved():
+    text = "functions: |\n  def subject(x: Tensor) -> Tensor:\n      return x.clone().cpu()\n"
+    (finding,) = check_sources([Source("f.yaml", text)]).findings
+    assert "only a tensor with a name" in finding.message
